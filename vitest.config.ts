@@ -1,0 +1,14 @@
+import { defineConfig } from "vitest/config";
+
+// Tests wait on conditions, so these bounds only end a test that is stuck.
+const patience = { testTimeout: 120_000, hookTimeout: 120_000 };
+
+export default defineConfig({
+  test: {
+    maxWorkers: 2,
+    projects: [
+      { test: { ...patience, name: "default", include: ["test/**/*.test.ts"], exclude: ["test/e2e/**"] } },
+      { test: { ...patience, name: "e2e", include: ["test/e2e/**/*.test.ts"] } },
+    ],
+  },
+});
