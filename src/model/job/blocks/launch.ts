@@ -1,0 +1,21 @@
+import type { z } from "zod";
+import { block, boolean, flag, oneOf, requiredText, text, textList } from "./fields.ts";
+
+export const periodicSchema = block({
+  Enabled: boolean.default(true),
+  /** A job has either one `Spec` or several `Specs`. */
+  Spec: text,
+  Specs: textList,
+  SpecType: oneOf("cron").default("cron"),
+  ProhibitOverlap: flag,
+  TimeZone: requiredText.default("UTC"),
+});
+
+export const parameterizedSchema = block({
+  Payload: oneOf("optional", "required", "forbidden").default("optional"),
+  MetaRequired: textList,
+  MetaOptional: textList,
+});
+
+export type PeriodicConfig = z.output<typeof periodicSchema>;
+export type ParameterizedConfig = z.output<typeof parameterizedSchema>;

@@ -1,0 +1,17 @@
+/** The JSON text of a job with its defaults filled in. A job version is stored as one D1 row. */
+export const MAX_JOB_BYTES = 1_000_000;
+/** How deeply lists and maps may nest in a submitted job. A driver's Config starts at level 6. */
+export const MAX_JOB_DEPTH = 24;
+/** How many values of any kind a submitted job may hold. It bounds the work done before the size is known. */
+export const MAX_JOB_VALUES = 200_000;
+export const MAX_GROUPS_PER_JOB = 500;
+export const MAX_TASKS_PER_GROUP = 100;
+/** The sum of the counts of a job's groups. */
+export const MAX_COUNT_PER_JOB = 50_000;
+/** Job IDs, and the names of jobs, groups and tasks. */
+export const MAX_NAME_LENGTH = 200;
+/** A regular expression or a version constraint. */
+export const MAX_PATTERN_LENGTH = 1000;
+export const MAX_CRONS_PER_JOB = 32;
+/** How many faults one refusal lists. */
+export const MAX_REPORTED_ERRORS = 20;
