@@ -1,0 +1,65 @@
+import type { JobType } from "./job/job.ts";
+import type { JobRef } from "./job-record.ts";
+import type { Stamped } from "./stamped.ts";
+
+export type Trigger =
+  | "job-register"
+  | "job-deregister"
+  | "job-scaling"
+  | "periodic-job"
+  | "node-update"
+  | "node-drain"
+  | "alloc-stop"
+  | "alloc-failure"
+  | "deployment-watcher"
+  | "queued-allocs"
+  | "preemption"
+  | "max-disconnect-timeout"
+  | "rebalance"
+  | "scheduled";
+
+/** How the nodes were narrowed down for one group. Counts are of nodes. */
+export interface PlacementMetrics {
+  readonly pool: string;
+  /** Ready and eligible, in the job's pool and datacenters. */
+  readonly nodesEvaluated: number;
+  readonly nodesInPool: number;
+  /** `nodesEvaluated` by datacenter; a datacenter that the job names and that has none is listed with 0. */
+  readonly nodesAvailable: Readonly<Record<string, number>>;
+  readonly nodesFiltered: number;
+  readonly constraintFiltered: Readonly<Record<string, number>>;
+  readonly nodesExhausted: number;
+  readonly dimensionExhausted: Readonly<Record<string, number>>;
+}
+
+export interface PlacementFailure extends PlacementMetrics {
+  /** How many allocations found no place. */
+  readonly unplaced: number;
+  /** The same facts in one line. */
+  readonly summary: string;
+}
+
+export interface Evaluation extends Stamped, JobRef {
+  readonly id: string;
+  readonly jobType: JobType;
+  readonly priority: number;
+  readonly trigger: Trigger;
+  readonly status: "pending" | "blocked" | "complete" | "canceled";
+  readonly description: string;
+  readonly versionId: number;
+  readonly createdAtMs: number;
+  readonly modifiedAtMs: number;
+  readonly nodeId?: string;
+  readonly deploymentId?: string;
+  readonly previousId?: string;
+  readonly blockedId?: string;
+  /** By group name. */
+  readonly failures?: Readonly<Record<string, PlacementFailure>>;
+  /** By group name, for the allocations that it placed. */
+  readonly metrics?: Readonly<Record<string, PlacementMetrics>>;
+}
+
+/** Open evaluations are held in memory; the others are history. */
+export function isOpen(evaluation: Evaluation): boolean {
+  return evaluation.status === "pending" || evaluation.status === "blocked";
+}

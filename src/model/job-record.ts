@@ -1,0 +1,96 @@
+import type { Job, JobType } from "./job/job.ts";
+import type { Stamped } from "./stamped.ts";
+
+export interface JobRef {
+  readonly namespace: string;
+  readonly jobId: string;
+}
+
+/** One immutable specification of a job. */
+export interface JobVersion extends Stamped, JobRef {
+  /** The index at which it was submitted: unique in the region, and Nomad's `JobModifyIndex`. */
+  readonly id: number;
+  readonly version: number;
+  readonly stable: boolean;
+  readonly submittedAtMs: number;
+  readonly spec: Job;
+}
+
+/** The job file as submitted. It is stored beside its version and never held in memory. */
+export interface JobSubmission {
+  readonly Source: string;
+  readonly Format: string;
+  readonly VariableFlags: Readonly<Record<string, string>> | null;
+  readonly Variables: string;
+}
+
+export interface GroupSummary {
+  readonly queued: number;
+  readonly starting: number;
+  readonly running: number;
+  readonly complete: number;
+  readonly failed: number;
+  readonly lost: number;
+  readonly unknown: number;
+}
+
+export interface ScalingEvent {
+  readonly group: string;
+  readonly atMs: number;
+  readonly count: number | null;
+  readonly previousCount: number;
+  readonly message: string;
+  readonly error: boolean;
+  readonly meta: Readonly<Record<string, unknown>> | null;
+  readonly evalId: string;
+}
+
+export type JobStatus = "pending" | "running" | "dead";
+
+/**
+ * A job's changing state, with the few fields of its specification that lists show. Versions, allocations and
+ * deployments with a version id below its `createIndex` belong to a purged job of the same name.
+ */
+export interface JobRecord extends Stamped, JobRef {
+  readonly name: string;
+  readonly type: JobType;
+  readonly priority: number;
+  readonly pool: string;
+  readonly datacenters: readonly string[];
+  readonly parentId: string;
+  readonly periodic: boolean;
+  /** True of the parent only, not of what it dispatches. */
+  readonly parameterized: boolean;
+  readonly stop: boolean;
+  readonly version: number;
+  readonly versionId: number;
+  readonly submittedAtMs: number;
+  /** The newest stable version, to which a failed deployment reverts. */
+  readonly stableVersionId: number | null;
+  /** Its latest deployment. */
+  readonly deploymentId: string | null;
+  readonly status: JobStatus;
+  readonly statusUpdatedAtMs: number;
+  /** By group name, retired allocations included. */
+  readonly summary: Readonly<Record<string, GroupSummary>>;
+  /** The part of `summary` that retired allocations make up. */
+  readonly retiredSummary: Readonly<Record<string, GroupSummary>>;
+  readonly children: { readonly pending: number; readonly running: number; readonly dead: number };
+  /** Periodic jobs: every launch time up to this one has been dealt with. */
+  readonly launchedThroughMs: number;
+  readonly scalingEvents: readonly ScalingEvent[];
+}
+
+/** A namespace's name has no slash, so this is unambiguous. */
+export function jobKey({ namespace, jobId }: JobRef): string {
+  return `${namespace}/${jobId}`;
+}
+
+/** System and sysbatch jobs have a slot on each matching node, instead of a count. */
+export function runsOnEveryNode(type: JobType): boolean {
+  return type === "system" || type === "sysbatch";
+}
+
+export function runsToCompletion(type: JobType): boolean {
+  return type === "batch" || type === "sysbatch";
+}

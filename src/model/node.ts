@@ -1,0 +1,54 @@
+import type { NodeFingerprint } from "./protocol/registration.ts";
+import type { Stamped } from "./stamped.ts";
+
+/** `disconnected` is a silent node that has allocations whose `disconnect` block still waits for it. */
+export type NodeStatus = "ready" | "down" | "disconnected";
+
+export interface DrainSpec {
+  /** Positive is a deadline, 0 is none, negative stops everything at once. */
+  readonly deadlineMs: number;
+  readonly ignoreSystemJobs: boolean;
+  /** Start each successor, and see it healthy, before the old allocation stops. */
+  readonly surge: boolean;
+  /** These kinds of work may end by themselves, or by redeployment, until the deadline. */
+  readonly waitFor: readonly ("batch" | "service")[];
+}
+
+export interface Drain extends DrainSpec {
+  readonly startedAtMs: number;
+  readonly deadlineAtMs: number | null;
+  /** What holds the drain up, in words, one entry a job and cause. */
+  readonly waitingFor: readonly string[];
+}
+
+export interface DrainHistory {
+  readonly status: "draining" | "complete" | "canceled";
+  readonly startedAtMs: number;
+  readonly updatedAtMs: number;
+  readonly meta: Readonly<Record<string, string>>;
+}
+
+export interface NodeEvent {
+  readonly atMs: number;
+  readonly subsystem: "Cluster" | "Drain";
+  readonly message: string;
+}
+
+export interface Node extends Stamped, Readonly<NodeFingerprint> {
+  /** What constraints see: `staticMeta` with `dynamicMeta` laid over it. */
+  readonly meta: Readonly<Record<string, string>>;
+  /** Set by operators; null hides a static key. */
+  readonly dynamicMeta: Readonly<Record<string, string | null>>;
+  readonly status: NodeStatus;
+  readonly statusUpdatedAtMs: number;
+  readonly eligible: boolean;
+  readonly ineligibleReason: string;
+  readonly drain: Drain | null;
+  readonly lastDrain: DrainHistory | null;
+  readonly events: readonly NodeEvent[];
+}
+
+/** "May take new work". Whether a node may keep its work is a different question, which `fits` answers. */
+export function takesNewWork(node: Node): boolean {
+  return node.status === "ready" && node.eligible && node.drain === null;
+}

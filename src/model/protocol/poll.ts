@@ -1,0 +1,80 @@
+import { z } from "zod";
+import type { AllocatedPort, DiskSource } from "../allocation.ts";
+import type { Job } from "../job/job.ts";
+import type { HeartbeatReply } from "./registration.ts";
+
+/** The poll is held until something differs from what the agent says it has, for half the heartbeat TTL at most. */
+export const pollRequestSchema = z.object({
+  /** The revision of each allocation in the last reply, by id. */
+  known: z.record(z.string().max(64), z.int()),
+  /** `NodeView.revision` from the last reply; 0 at first, which is always answered at once. */
+  nodeRevision: z.int(),
+  /** For each watch key that a template depends on, the index at which it was last read. */
+  watches: z.record(z.string().max(512), z.int()),
+});
+
+export type PollRequest = z.infer<typeof pollRequestSchema>;
+
+/** How the agent judges an allocation's health. A new epoch starts the judging afresh. */
+export interface HealthPolicy {
+  readonly epoch: number;
+  /** With `manual` the agent gives no verdict. */
+  readonly check: "checks" | "task_states" | "manual";
+  readonly minHealthyMs: number;
+  readonly deadlineMs: number;
+}
+
+/** All that an agent needs to know of one allocation. After each new revision it reports the allocation again. */
+export interface Assignment {
+  readonly id: string;
+  readonly revision: number;
+  readonly namespace: string;
+  readonly jobId: string;
+  readonly group: string;
+  readonly index: number;
+  /** The key into `PollReply.jobs`. It changes in an in-place update, which restarts nothing. */
+  readonly versionId: number;
+  readonly jobVersion: number;
+  /**
+   * `prepare`: pull images, report `prepared`, and start nothing yet.
+   * `run`: put the disk in place, then run the tasks.
+   * `stop`: end the tasks, or never start them, and report `complete`. Keep the folder while it is assigned.
+   */
+  readonly action: "prepare" | "run" | "stop";
+  readonly stopReason: string;
+  readonly skipShutdownDelay: boolean;
+  readonly canary: boolean;
+  readonly ports: readonly AllocatedPort[];
+  readonly cores: Readonly<Record<string, readonly number[]>>;
+  /** Whether tasks may use up to their `memory_max`. */
+  readonly memoryOversubscription: boolean;
+  /** Null for batch and sysbatch jobs. */
+  readonly health: HealthPolicy | null;
+  /** A template restart may go ahead once this reaches the `restartWanted` that the agent reported. */
+  readonly restartGranted: number;
+  /** Where `alloc/data` and each task's `local` come from. Never `undecided` when the action is `run`. */
+  readonly disk: DiskSource | null;
+  /** Once the tasks have exited, send the disk to R2 and report `upload`. */
+  readonly uploadDisk: boolean;
+}
+
+/** The parts of a node that the region decides. */
+export interface NodeView {
+  readonly revision: number;
+  readonly meta: Readonly<Record<string, string>>;
+  readonly draining: boolean;
+}
+
+export interface PollReply extends HeartbeatReply {
+  /** The node's whole set, as revisions by id. The agent stops whatever is not listed, and may then collect it. */
+  readonly allocations: Readonly<Record<string, number>>;
+  /** Only those whose revision the agent lacks. */
+  readonly assignments: readonly Assignment[];
+  /** The specifications that `assignments` refer to, by version id. */
+  readonly jobs: Readonly<Record<string, Job>>;
+  readonly node: NodeView;
+  /** The watch keys that may have changed since the given index. */
+  readonly changed: readonly string[];
+  /** Ids of relay requests (logs, files, exec, statistics) for the agent to dial out to. An id may come twice. */
+  readonly relays: readonly string[];
+}

@@ -1,0 +1,92 @@
+import { z } from "zod";
+
+export const MAX_TASK_EVENTS = 10;
+export const MAX_REPORTS_PER_REQUEST = 500;
+export const MAX_MESSAGE_LENGTH = 4096;
+
+const name = z.string().max(512);
+const message = z.string().max(MAX_MESSAGE_LENGTH);
+const timeMs = z.int().min(0).max(8e12);
+
+const taskEventSchema = z.object({
+  /** Nomad's name for it: `Received`, `Task Setup`, `Started`, `Terminated`, `Restarting`, `Killing`, and so on. */
+  type: name,
+  atMs: timeMs,
+  /** What `alloc status` displays. */
+  message,
+  failsTask: z.boolean().optional(),
+  exitCode: z.int().optional(),
+  signal: z.int().optional(),
+  details: z.record(name, message).optional(),
+});
+
+const taskStateSchema = z.object({
+  state: z.enum(["pending", "running", "dead"]),
+  failed: z.boolean(),
+  restarts: z.int().min(0),
+  startedAtMs: timeMs.nullable(),
+  finishedAtMs: timeMs.nullable(),
+  lastRestartAtMs: timeMs.nullable(),
+  /** The latest ones, oldest first. */
+  events: z.array(taskEventSchema).max(MAX_TASK_EVENTS),
+});
+
+const checkResultSchema = z.object({
+  id: name,
+  name,
+  service: name,
+  /** Empty for a group's service. */
+  task: name,
+  /** `readiness` for a check with `on_update = "ignore"`. */
+  mode: z.enum(["healthiness", "readiness"]),
+  status: z.enum(["pending", "success", "failure"]),
+  statusCode: z.int().optional(),
+  output: message,
+  atMs: timeMs,
+});
+
+const serviceInstanceSchema = z.object({
+  /** Unique within its allocation. */
+  id: name,
+  name,
+  provider: z.enum(["nomad", "consul"]),
+  tags: z.array(z.string().max(2048)).max(256),
+  meta: z.record(name, message),
+  address: name,
+  port: z.int().min(0).max(65_535),
+  /** Whether all its checks pass. */
+  healthy: z.boolean(),
+});
+
+/** The whole state of one allocation, so that a report may be lost, repeated or overtaken. */
+const allocationReportSchema = z.object({
+  id: z.string().max(64),
+  /** Rises with each report of this allocation, across restarts of the agent too. The region ignores older ones. */
+  sequence: z.int().min(1),
+  /** `complete` and `failed` are final, and mean that every process has exited. */
+  status: z.enum(["pending", "running", "complete", "failed"]),
+  description: message,
+  tasks: z.record(name, taskStateSchema),
+  checks: z.array(checkResultSchema).max(256),
+  services: z.array(serviceInstanceSchema).max(256),
+  prepared: z.boolean(),
+  /** The verdict for one epoch. An unhealthy allocation that comes good later is then reported healthy. */
+  health: z.object({ epoch: z.int().min(0), healthy: z.boolean() }).nullable(),
+  /** To ask for a turn to restart after a template change: the assignment's `restartGranted` plus one. Else 0. */
+  restartWanted: z.int().min(0),
+  /** The disk that the assignment named is in place, or the agent has started empty and said so. */
+  diskReceived: z.boolean(),
+  /** `failed` only once the agent has given up, as when the folder is gone. */
+  upload: z.enum(["done", "failed"]).nullable(),
+});
+
+export const reportRequestSchema = z.object({
+  reports: z.array(allocationReportSchema).max(MAX_REPORTS_PER_REQUEST),
+});
+
+export type TaskEvent = z.infer<typeof taskEventSchema>;
+export type TaskState = z.infer<typeof taskStateSchema>;
+export type CheckResult = z.infer<typeof checkResultSchema>;
+export type ServiceInstance = z.infer<typeof serviceInstanceSchema>;
+export type AllocationReport = z.infer<typeof allocationReportSchema>;
+export type ReportRequest = z.infer<typeof reportRequestSchema>;

@@ -1,0 +1,68 @@
+import type { Allocation } from "./allocation.ts";
+import type { CollectionSchedule, Namespace, NodePool, SchedulerConfig } from "./configuration.ts";
+import type { Deployment } from "./deployment.ts";
+import type { Evaluation } from "./evaluation.ts";
+import { type JobRecord, type JobVersion, jobKey } from "./job-record.ts";
+import type { Node } from "./node.ts";
+import type { ServiceRegistration } from "./service-registration.ts";
+import type { Unstamped } from "./stamped.ts";
+import type { Variable } from "./variable.ts";
+
+/** Everything a region stores, by kind. Records are immutable: a change makes a new one. */
+export interface Records {
+  schedulerConfig: SchedulerConfig;
+  collection: CollectionSchedule;
+  namespace: Namespace;
+  pool: NodePool;
+  node: Node;
+  version: JobVersion;
+  job: JobRecord;
+  deployment: Deployment;
+  evaluation: Evaluation;
+  allocation: Allocation;
+  service: ServiceRegistration;
+  variable: Variable;
+}
+
+export type Kind = keyof Records;
+
+/** The key of a kind that has one record. */
+export const SINGLETON = "region";
+
+const KEYS: { [K in Kind]: (record: Unstamped<Records[K]>) => string } = {
+  schedulerConfig: () => SINGLETON,
+  collection: () => SINGLETON,
+  namespace: ({ name }) => name,
+  pool: ({ name }) => name,
+  node: ({ id }) => id,
+  version: ({ id }) => String(id),
+  job: jobKey,
+  deployment: ({ id }) => id,
+  evaluation: ({ id }) => id,
+  allocation: ({ id }) => id,
+  service: ({ allocId, id }) => `${allocId}/${id}`,
+  variable: ({ namespace, path }) => `${namespace}/${path}`,
+};
+
+export const KINDS = Object.keys(KEYS) as Kind[];
+
+export function keyOf<K extends Kind>(kind: K, record: Unstamped<Records[K]>): string {
+  return KEYS[kind](record);
+}
+
+export interface ChangeOf<K extends Kind> {
+  readonly kind: K;
+  readonly key: string;
+  /** The record as it now is or, if `deleted`, as it last was. */
+  readonly record: Records[K];
+  /** The record as of the previous commit, if the region held it then. */
+  readonly previous: Records[K] | undefined;
+  readonly deleted: boolean;
+  /**
+   * JSON text kept beside the record in storage only: an allocation's details, a version's submission, a variable's
+   * sealed items. If undefined, what is stored stays.
+   */
+  readonly details: string | undefined;
+}
+
+export type Change = { [K in Kind]: ChangeOf<K> }[Kind];

@@ -1,0 +1,11 @@
+import type { JobRef } from "./job-record.ts";
+import type { ServiceInstance } from "./protocol/report.ts";
+import type { Stamped } from "./stamped.ts";
+
+/** One entry in the catalogue. It goes as soon as its allocation is told to stop, exits, or falls silent. */
+export interface ServiceRegistration extends Stamped, JobRef, Readonly<ServiceInstance> {
+  readonly allocId: string;
+  readonly nodeId: string;
+  readonly nodeName: string;
+  readonly datacenter: string;
+}

@@ -1,0 +1,125 @@
+import type { Namespace, NodePool, SchedulerConfig } from "../model/configuration.ts";
+import type { Job } from "../model/job/job.ts";
+import type { JobRef, JobSubmission, JobVersion } from "../model/job-record.ts";
+import type { DrainSpec } from "../model/node.ts";
+import type { RebalancePreview } from "../model/previews.ts";
+import type { NodeFingerprint } from "../model/protocol/registration.ts";
+import type { AllocationReport } from "../model/protocol/report.ts";
+import type { Unstamped } from "../model/stamped.ts";
+import type { Variable } from "../model/variable.ts";
+
+export interface JobWritten {
+  /** Empty for periodic and parameterized jobs, and when an unknown job is stopped. */
+  readonly evalId: string;
+  readonly jobModifyIndex: number;
+}
+
+export interface DeploymentWritten {
+  readonly evalId: string;
+  readonly revertedToVersion: number | null;
+}
+
+export interface NodesWritten {
+  readonly evalIds: readonly string[];
+}
+
+export interface DrainOrder {
+  readonly nodeIds: readonly string[];
+  /** Null cancels. */
+  readonly spec: DrainSpec | null;
+  /** Counts only on a cancel. */
+  readonly markEligible: boolean;
+  readonly meta: Readonly<Record<string, string>> | null;
+}
+
+/** Narrows a question to some jobs. */
+export interface JobScope {
+  /** Null for every namespace. */
+  readonly namespaces: readonly string[] | null;
+  readonly jobId: string | null;
+}
+
+export type Nothing = Record<string, never>;
+
+/**
+ * Every write that a region accepts, as a function from its input to its result. The API checks an input's shape; the
+ * region checks it against state, and refuses with a `Refusal`. Ids are whole, never prefixes.
+ */
+export interface Commands {
+  /** Also starts a stopped job, and reverts one: the caller reads the old specification from storage. */
+  registerJob(input: {
+    job: Job;
+    submission?: JobSubmission;
+    enforceIndex?: number;
+    enforcePriorVersion?: number;
+    preserveCounts?: boolean;
+    preserveResources?: boolean;
+    evalPriority?: number;
+  }): JobWritten;
+  stopJob(input: JobRef & { purge: boolean; skipShutdownDelay: boolean; evalPriority?: number }): JobWritten;
+  evaluateJob(input: JobRef & { forceReschedule: boolean }): JobWritten;
+  /** A null count only records the event. */
+  scaleJob(
+    input: JobRef & {
+      group: string;
+      count: number | null;
+      message: string;
+      error: boolean;
+      meta: Record<string, unknown> | null;
+      enforceIndex?: number;
+    },
+  ): JobWritten;
+  /** Both versions come from storage. `otherStable` is the job's newest stable version but for `version`. */
+  setStability(input: { version: JobVersion; stable: boolean; otherStable: JobVersion | null }): Nothing;
+  /** The payload is base64. */
+  dispatchJob(
+    input: JobRef & {
+      payload: string | null;
+      meta: Record<string, string>;
+      idempotencyToken: string;
+      idPrefix: string;
+      priority?: number;
+    },
+  ): JobWritten & { childId: string };
+  forcePeriodic(input: JobRef): JobWritten;
+
+  promoteDeployment(input: { deploymentId: string; groups: readonly string[] | "all" }): DeploymentWritten;
+  failDeployment(input: { deploymentId: string }): DeploymentWritten;
+  pauseDeployment(input: { deploymentId: string; pause: boolean }): DeploymentWritten;
+  setAllocationHealth(input: {
+    deploymentId: string;
+    healthyIds: readonly string[];
+    unhealthyIds: readonly string[];
+  }): DeploymentWritten;
+
+  /** Stops it at once; its slot is then filled again. */
+  stopAllocation(input: JobRef & { allocId: string; skipShutdownDelay: boolean }): { evalId: string };
+  reportAllocations(input: { nodeId: string; reports: readonly AllocationReport[] }): Nothing;
+  rebalance(input: JobScope): RebalancePreview;
+
+  registerNode(input: NodeFingerprint): Nothing;
+  setEligibility(input: { nodeIds: readonly string[]; eligible: boolean; reason: string }): NodesWritten;
+  setDrain(input: DrainOrder): NodesWritten;
+  applyNodeMeta(input: { nodeId: string; meta: Record<string, string | null> }): Nothing;
+  evaluateNode(input: { nodeId: string }): NodesWritten;
+  purgeNode(input: { nodeId: string }): NodesWritten;
+
+  putNodePools(input: { pools: readonly Unstamped<NodePool>[] }): Nothing;
+  deleteNodePool(input: { name: string }): Nothing;
+  putNamespaces(input: { namespaces: readonly Unstamped<Namespace>[] }): Nothing;
+  deleteNamespace(input: { name: string }): Nothing;
+  setSchedulerConfig(input: { config: Unstamped<SchedulerConfig>; cas?: number }): { updated: boolean };
+
+  /** `sealedItems` is JSON text, stored as given. The result is null if `cas` does not match. */
+  putVariable(input: { namespace: string; path: string; sealedItems: string; cas?: number }): Variable | null;
+  deleteVariable(input: { namespace: string; path: string; cas?: number }): { conflict: boolean };
+
+  /** Collects all history, dead jobs and down nodes now, whatever their age. */
+  collectGarbage(input: Nothing): Nothing;
+  /** Evaluates every job, which also recounts its summary. */
+  evaluateAll(input: Nothing): Nothing;
+}
+
+export type CommandName = keyof Commands;
+export type CommandInput<Name extends CommandName> = Parameters<Commands[Name]>[0];
+export type CommandResult<Name extends CommandName> = ReturnType<Commands[Name]>;

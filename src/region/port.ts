@@ -1,0 +1,44 @@
+import type { PollReply, PollRequest } from "../model/protocol/poll.ts";
+import type { HeartbeatReply } from "../model/protocol/registration.ts";
+import type { Change } from "../model/records.ts";
+import type { RefusalStatus } from "../model/refusal.ts";
+import type { CommandInput, CommandName, CommandResult } from "./commands.ts";
+import type { Answer, QuestionInput, QuestionName } from "./questions.ts";
+
+/** A refusal travels as a value, because RPC keeps only an error's message. A 503 leaves a write's fate unknown. */
+export type Outcome<T> =
+  | { readonly ok: true; readonly value: T; readonly index: number }
+  | { readonly ok: false; readonly status: RefusalStatus; readonly message: string };
+
+/** One commit's changes, for the event stream. */
+export interface ChangeSet {
+  readonly index: number;
+  readonly changes: readonly Change[];
+}
+
+/** Since the instance started. */
+export interface RegionCounters {
+  readonly commits: number;
+  readonly commitRetries: number;
+  readonly recordsWritten: number;
+  readonly evaluations: number;
+  readonly reloads: number;
+  readonly parkedPolls: number;
+  readonly blockingQueries: number;
+}
+
+/** A region as the Worker sees it. Nothing is answered before the commit that covers it. */
+export interface RegionPort {
+  execute<Name extends CommandName>(name: Name, input: CommandInput<Name>): Promise<Outcome<CommandResult<Name>>>;
+  ask<Name extends QuestionName>(name: Name, input: QuestionInput<Name>): Promise<Outcome<Answer<Name>>>;
+  /** Returns once one of the watch keys may have changed after `index`, or the time is up. */
+  waitForChange(keys: readonly string[], index: number, timeoutMs: number): Promise<Outcome<null>>;
+  /** The recent commits after `index`, from a bounded buffer; waits up to `timeoutMs` if there are none. */
+  changesSince(index: number, timeoutMs: number): Promise<Outcome<readonly ChangeSet[]>>;
+  poll(nodeId: string, request: PollRequest): Promise<Outcome<PollReply>>;
+  heartbeat(nodeId: string): Promise<Outcome<HeartbeatReply>>;
+  /** Has the node's poll deliver the id of a relay request. */
+  summon(nodeId: string, relayId: string): Promise<Outcome<null>>;
+  /** Also makes sure that the region has started, and so has stored its built-in records. */
+  counters(): Promise<Outcome<RegionCounters>>;
+}

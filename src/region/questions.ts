@@ -1,0 +1,57 @@
+import type { Allocation } from "../model/allocation.ts";
+import type { PlacementFailure } from "../model/evaluation.ts";
+import type { Job } from "../model/job/job.ts";
+import type { JobRef } from "../model/job-record.ts";
+import type { DrainSpec } from "../model/node.ts";
+import type { Audit, DrainPreview, Explanation, PlannedVerdict, RebalancePreview } from "../model/previews.ts";
+import type { JobScope, Nothing } from "./commands.ts";
+
+/** Nomad's `DesiredUpdates`, for the whole change rather than its first batch. */
+export interface GroupUpdates {
+  readonly ignore: number;
+  readonly place: number;
+  readonly migrate: number;
+  readonly stop: number;
+  readonly inPlace: number;
+  readonly destructive: number;
+  readonly canary: number;
+  readonly preemptions: number;
+}
+
+export interface JobPreview {
+  /** The job as it stands, to compare with. */
+  readonly previous: Job | null;
+  readonly jobModifyIndex: number;
+  readonly updates: Readonly<Record<string, GroupUpdates>>;
+  readonly verdicts: readonly PlannedVerdict[];
+  readonly failures: Readonly<Record<string, PlacementFailure>>;
+  readonly preempted: readonly Allocation[];
+  readonly warnings: readonly string[];
+  readonly nextLaunchMs: number | null;
+}
+
+/** Counts of live records, each by status. */
+export interface Census {
+  readonly nodes: Readonly<Record<string, number>>;
+  readonly ineligibleNodes: number;
+  readonly drainingNodes: number;
+  readonly jobs: Readonly<Record<string, number>>;
+  readonly allocations: Readonly<Record<string, number>>;
+  readonly misplacedAllocations: number;
+  readonly evaluations: Readonly<Record<string, number>>;
+  readonly deployments: Readonly<Record<string, number>>;
+}
+
+/** What a region answers from memory. None of these changes anything. */
+export interface Questions {
+  planJob(input: { job: Job }): JobPreview;
+  explainJob(input: JobRef): Explanation;
+  previewDrain(input: { nodeIds: readonly string[]; spec: DrainSpec }): DrainPreview;
+  previewRebalance(input: JobScope): RebalancePreview;
+  audit(input: JobScope): Audit;
+  census(input: Nothing): Census;
+}
+
+export type QuestionName = keyof Questions;
+export type QuestionInput<Name extends QuestionName> = Parameters<Questions[Name]>[0];
+export type Answer<Name extends QuestionName> = ReturnType<Questions[Name]>;

@@ -1,0 +1,40 @@
+import type { Change, Kind, Records } from "../model/records.ts";
+
+/** One fenced, atomic write. It may span several indexes, as each command has its own. */
+export interface Commit {
+  /** It lands only if this is the index of the last commit. */
+  readonly afterIndex: number;
+  readonly index: number;
+  /** Tells the writer, after an ambiguous error, whether the commit that landed was its own. */
+  readonly token: string;
+  /** At most one for each record. */
+  readonly changes: readonly Change[];
+  /**
+   * After the changes, delete the history last modified at or before this time: retired allocations, closed
+   * evaluations, deployments that no job refers to, and versions that no job or allocation refers to and that are not
+   * among their job's latest six.
+   */
+  readonly collectThroughMs: number | null;
+}
+
+/**
+ * `landed`: this commit is stored, by this attempt or an earlier one.
+ * `refused`: it is not stored and never will be, as another writer has the fence or a statement failed.
+ * `unknown`: no answer came. Send the very same commit again.
+ */
+export type CommitOutcome =
+  { readonly status: "landed" } | { readonly status: "refused" | "unknown"; readonly cause: string };
+
+export type RecordSink = <K extends Kind>(kind: K, record: Records[K]) => void;
+
+/** What the region needs of storage. */
+export interface RecordStore {
+  /** Lands an empty commit, which shuts every earlier writer out, and gives its index. Throws if it cannot. */
+  takeFence(token: string): Promise<number>;
+  /**
+   * Hands over the live records, in any order: all but retired allocations, closed evaluations, deployments that no
+   * job refers to, and versions that neither a job (as current or stable) nor a live allocation refers to.
+   */
+  load(sink: RecordSink): Promise<void>;
+  commit(commit: Commit): Promise<CommitOutcome>;
+}
