@@ -1,0 +1,41 @@
+import { resolve } from "node:path";
+import type { Command } from "commander";
+import { toMs } from "../../model/job/duration.ts";
+import { durationNs, keyValues, portNumber } from "../option-values.ts";
+import { packageFile } from "../package-files.ts";
+import { print, printError } from "../terminal/print.ts";
+
+interface ServerOptions {
+  port: number;
+  dataDir: string;
+  heartbeatTtl?: number;
+  config?: string;
+  var?: Record<string, string>;
+}
+
+async function serve(options: ServerOptions): Promise<void> {
+  // Every acknowledged write is on disk already, so there is nothing to flush. Miniflare ends workerd on exit.
+  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => process.exit(0));
+
+  const vars = { ...options.var };
+  if (options.heartbeatTtl) vars.HEARTBEAT_TTL_MS = String(toMs(options.heartbeatTtl));
+  const dataDir = resolve(options.dataDir);
+  const configPath = resolve(options.config ?? packageFile("wrangler.toml"));
+  const { startServer } = await import("../local-server/start-server.ts");
+  const server = await startServer({ port: options.port, dataDir, configPath, vars });
+  print(`Drover is listening on ${server.url} and keeps its state in ${dataDir}`);
+
+  printError(`workerd ended (${await server.crashed}). Start the server again: its state is on disk.`);
+  process.exit(1);
+}
+
+export function define(command: Command): void {
+  command
+    .option("--port <port>", "the port on 127.0.0.1; 0 picks a free one", portNumber, 4646)
+    .option("--data-dir <dir>", "where the state is kept", ".drover/server")
+    .option("--heartbeat-ttl <duration>", "how long a node may be silent before it is down (default: 60s)", durationNs)
+    .option("--config <file>", "a wrangler.toml to use in place of the package's own")
+    .option("--var <key=value>", "set a variable of the Worker; may be repeated", keyValues)
+    .addHelpText("after", "\nExample:\n  drover server --port 4646 --data-dir /var/lib/drover")
+    .action(serve);
+}

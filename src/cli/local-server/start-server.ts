@@ -1,0 +1,78 @@
+import type { ChildProcess } from "node:child_process";
+import { subscribe } from "node:diagnostics_channel";
+import { mkdirSync, readFileSync, rmSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
+import { Miniflare, type SharedOptions } from "miniflare";
+import { Failure } from "../failure.ts";
+import { packageFile } from "../package-files.ts";
+import { enterDataDirectory } from "./data-directory.ts";
+import { LOOPBACK, requireFreePort } from "./free-port.ts";
+import { migrate } from "./migrations.ts";
+import { tether } from "./tether.ts";
+import { readWorkerConfig } from "./wrangler-config.ts";
+
+export interface ServerSettings {
+  port: number;
+  /** Absolute, like `configPath`. */
+  dataDir: string;
+  configPath: string;
+  vars: Record<string, string>;
+}
+
+export interface LocalServer {
+  url: string;
+  /** Settles, with the cause, if the runtime ends by itself. */
+  crashed: Promise<string>;
+}
+
+/** Miniflare does not expose the workerd processes that it starts, so Node is asked to announce them. */
+function onWorkerd(listener: (workerd: ChildProcess) => void): void {
+  subscribe("child_process", (message) => {
+    const child = (message as { process: ChildProcess }).process;
+    child.once("spawn", () => {
+      if (basename(child.spawnfile).startsWith("workerd")) listener(child);
+    });
+  });
+}
+
+/** Miniflare keeps scratch files in the system's temporary folder, where a killed server would leave them. */
+function keepScratchFilesIn(folder: string): void {
+  rmSync(folder, { recursive: true, force: true });
+  mkdirSync(folder);
+  process.env.TMPDIR = folder;
+}
+
+/** Runs the built Worker on workerd until this process ends. It takes over the process's working directory. */
+export async function startServer({ port, dataDir, configPath, vars }: ServerSettings): Promise<LocalServer> {
+  const config = readWorkerConfig(configPath);
+  const scriptPath = packageFile("dist/worker/worker.js");
+  const script = readFileSync(scriptPath, "utf8");
+  await requireFreePort(port);
+  await enterDataDirectory(dataDir);
+  keepScratchFilesIn(join(dataDir, "miniflare-scratch"));
+  onWorkerd((workerd) => tether(workerd, "KILL"));
+
+  // Wrangler's layout, so that `wrangler d1 execute --local --persist-to DIR` opens the same databases.
+  const persistRoot = join(dataDir, "v3");
+  const shared: SharedOptions = { host: LOOPBACK, port: 0, cf: false, defaultPersistRoot: persistRoot };
+  await migrate(config, shared, persistRoot);
+
+  const crashed = new Promise<string>((resolve) => {
+    onWorkerd((workerd) => workerd.once("exit", (code, signal) => resolve(signal ?? `exit code ${code}`)));
+  });
+  const runtime = new Miniflare({
+    ...shared,
+    ...config.options,
+    modules: [{ type: "ESModule", path: scriptPath, contents: script }],
+    modulesRoot: dirname(scriptPath),
+    bindings: { ...config.vars, ...vars },
+    // Miniflare's usual socket puts a Worker of its own in front of each request, and so of each held poll.
+    unsafeDirectSockets: [{ host: LOOPBACK, port }],
+  });
+  try {
+    return { url: (await runtime.unsafeGetDirectURL()).origin, crashed };
+  } catch (error) {
+    await runtime.dispose().catch(() => {});
+    throw new Failure(`The server did not start: ${(error as Error).message}`);
+  }
+}

@@ -1,0 +1,97 @@
+import { readFileSync } from "node:fs";
+import { dirname, resolve } from "node:path";
+import type { Json, WorkerOptions } from "miniflare";
+import { parse } from "smol-toml";
+import { Failure } from "../failure.ts";
+
+/** The part of wrangler.toml that matters locally. Wrangler itself takes seconds to load, so it is not asked. */
+interface WranglerFile {
+  name?: string;
+  compatibility_date?: string;
+  compatibility_flags?: string[];
+  vars?: Record<string, Json>;
+  durable_objects?: { bindings?: { name: string; class_name: string }[] };
+  migrations?: { new_sqlite_classes?: string[] }[];
+  d1_databases?: { binding: string; database_id?: string; migrations_dir?: string; migrations_table?: string }[];
+  r2_buckets?: { binding: string; bucket_name?: string }[];
+  assets?: {
+    directory: string;
+    binding?: string;
+    run_worker_first?: boolean | string[];
+    html_handling?: "auto-trailing-slash" | "force-trailing-slash" | "drop-trailing-slash" | "none";
+    not_found_handling?: "single-page-application" | "404-page" | "none";
+  };
+}
+
+export interface Database {
+  binding: string;
+  id: string;
+  migrationsDir: string;
+  migrationsTable: string;
+}
+
+export interface WorkerConfig {
+  databases: Database[];
+  vars: Record<string, Json>;
+  options: Partial<WorkerOptions>;
+}
+
+function assetOptions({ assets }: WranglerFile, folder: string): WorkerOptions["assets"] {
+  if (!assets) return undefined;
+  const first = assets.run_worker_first;
+  const routes = Array.isArray(first) && {
+    user_worker: first.filter((route) => !route.startsWith("!")),
+    asset_worker: first.filter((route) => route.startsWith("!")).map((route) => route.slice(1)),
+  };
+  return {
+    directory: resolve(folder, assets.directory),
+    binding: assets.binding,
+    routerConfig: {
+      has_user_worker: true,
+      invoke_user_worker_ahead_of_assets: first === true,
+      static_routing: routes || undefined,
+    },
+    assetConfig: { html_handling: assets.html_handling, not_found_handling: assets.not_found_handling },
+  };
+}
+
+function readToml(path: string): WranglerFile {
+  try {
+    return parse(new TextDecoder().decode(readFileSync(path))) as WranglerFile;
+  } catch (error) {
+    throw new Failure(`Cannot read the configuration ${path}: ${(error as Error).message}`);
+  }
+}
+
+/** Reads a wrangler.toml into Miniflare's terms. Paths in it are relative to the file, as for wrangler. */
+export function readWorkerConfig(path: string): WorkerConfig {
+  const file = readToml(path);
+  const folder = dirname(path);
+  const databases = (file.d1_databases ?? []).map((database) => ({
+    binding: database.binding,
+    id: database.database_id ?? database.binding,
+    migrationsDir: resolve(folder, database.migrations_dir ?? "migrations"),
+    migrationsTable: database.migrations_table ?? "d1_migrations",
+  }));
+  if (databases.length === 0) throw new Failure(`${path} has no [[d1_databases]]. Each region needs one.`);
+
+  const sqliteClasses = (file.migrations ?? []).flatMap((step) => step.new_sqlite_classes ?? []);
+  const objects = (file.durable_objects?.bindings ?? []).map(({ name, class_name }) => [
+    name,
+    { className: class_name, useSQLite: sqliteClasses.includes(class_name) },
+  ]);
+  const buckets = (file.r2_buckets ?? []).map(({ binding, bucket_name }) => [binding, bucket_name ?? binding]);
+  return {
+    databases,
+    vars: file.vars ?? {},
+    options: {
+      name: file.name ?? "drover",
+      compatibilityDate: file.compatibility_date,
+      compatibilityFlags: file.compatibility_flags,
+      durableObjects: Object.fromEntries(objects),
+      d1Databases: Object.fromEntries(databases.map(({ binding, id }) => [binding, id])),
+      r2Buckets: Object.fromEntries(buckets),
+      assets: assetOptions(file, folder),
+    },
+  };
+}

@@ -1,0 +1,30 @@
+import { InvalidArgumentError } from "commander";
+import { parseDuration } from "../model/job/duration.ts";
+
+export function wholeNumber(text: string): number {
+  if (!/^\d{1,15}$/.test(text)) throw new InvalidArgumentError("Give a whole number.");
+  return Number(text);
+}
+
+export function portNumber(text: string): number {
+  if (!/^\d+$/.test(text) || Number(text) > 65_535) throw new InvalidArgumentError("Give a port up to 65535.");
+  return Number(text);
+}
+
+export function durationNs(text: string): number {
+  const ns = parseDuration(text);
+  if (ns === null || ns <= 0) throw new InvalidArgumentError('Give a duration above zero, such as "90s" or "1h30m".');
+  return ns;
+}
+
+/** For a flag that may be given many times. */
+export function repeated(text: string, earlier: string[] = []): string[] {
+  return [...earlier, text];
+}
+
+/** For a flag that may be given many times, each as `KEY=VALUE`. */
+export function keyValues(text: string, earlier: Record<string, string> = {}): Record<string, string> {
+  const equals = text.indexOf("=");
+  if (equals < 1) throw new InvalidArgumentError("Give it as KEY=VALUE.");
+  return { ...earlier, [text.slice(0, equals)]: text.slice(equals + 1) };
+}

@@ -1,0 +1,205 @@
+import { randomUUID } from "node:crypto";
+import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { buildJob, type JobSketch } from "./job-builder.ts";
+import { killAll, listProcesses, type ProcessInfo, processTrees } from "./processes.ts";
+import { DROVER, Program, type RunOptions, temporaryFolder } from "./programs.ts";
+import { until } from "./until.ts";
+
+// biome-ignore lint/suspicious/noExplicitAny: tests read replies freely, and assert on what they find.
+export type Json = any;
+
+export interface NodeSketch {
+  name: string;
+  datacenter?: string;
+  pool?: string;
+  cpu?: number;
+  memory?: number;
+  meta?: Record<string, string>;
+  drivers?: string[];
+  /** More arguments for `drover agent`. */
+  args?: string[];
+  env?: Record<string, string>;
+}
+
+export interface ClusterSketch {
+  nodes?: NodeSketch[];
+  heartbeatTtl?: string;
+  /** More arguments for `drover server`. */
+  serverArgs?: string[];
+}
+
+/** A real server and real agents from dist/, in a temporary folder and on a free port. */
+export class Cluster {
+  readonly dir = temporaryFolder();
+  url = "";
+  /** Sent with every request and command, once set. */
+  token = "";
+  readonly #serverArgs: string[];
+  readonly #programs = new Map<string, Program>();
+  readonly #commands: Program[] = [];
+  readonly #nodes = new Map<string, NodeSketch>();
+  readonly #orphans: ProcessInfo[] = [];
+
+  private constructor({ heartbeatTtl, serverArgs = [] }: ClusterSketch) {
+    this.#serverArgs = [...(heartbeatTtl ? ["--heartbeat-ttl", heartbeatTtl] : []), ...serverArgs];
+  }
+
+  static async start(sketch: ClusterSketch = {}) {
+    const cluster = new Cluster(sketch);
+    try {
+      await cluster.startServer();
+      await Promise.all((sketch.nodes ?? []).map((node) => cluster.startAgent(node)));
+      return cluster;
+    } catch (error) {
+      await cluster.stop();
+      throw error;
+    }
+  }
+
+  /** Starts the server; after `kill("server")`, again on the same port and data. */
+  async startServer() {
+    const port = this.url ? new URL(this.url).port : "0";
+    const args = ["server", "--port", port, "--data-dir", join(this.dir, "server"), ...this.#serverArgs];
+    const server = new Program([...DROVER, ...args]);
+    this.#programs.set("server", server);
+    [this.url] = await server.says(/http:\/\/127\.0\.0\.1:\d+/);
+  }
+
+  /** Starts an agent and waits for its node. Given a known name, starts that node again with any changes. */
+  async startAgent(changes: NodeSketch) {
+    const node = { ...this.#nodes.get(changes.name), ...changes };
+    this.#nodes.set(node.name, node);
+    const { name, datacenter = "dc1", pool = "default", cpu = 4000, memory = 8192, drivers = ["raw_exec"] } = node;
+    // Tells this agent's registration from an earlier one's.
+    const launch = randomUUID();
+    const args = [
+      ...["agent", "--server", this.url, "--data-dir", join(this.dir, name), "--name", name, "--address", "127.0.0.1"],
+      ...["--datacenter", datacenter, "--node-pool", pool, "--cpu", `${cpu}`, "--memory", `${memory}`],
+      ...drivers.flatMap((driver) => ["--driver", driver]),
+      ...Object.entries({ ...node.meta, launch }).flatMap(([key, value]) => ["--meta", `${key}=${value}`]),
+    ];
+    const agent = new Program([...DROVER, ...args, ...(node.args ?? [])], { env: node.env });
+    this.#programs.set(name, agent);
+    await until(`node ${name} is ready`, async () => {
+      if (!agent.running) return true;
+      const { Status, Meta } = await this.node(name);
+      return Status === "ready" && Meta.launch === launch;
+    });
+    if (!agent.running) throw new Error(`The agent of ${name} ended:\n${(await agent.ended).output}`);
+  }
+
+  /** The process of "server", or of a node's agent: for its `output`, or to `signal` it. */
+  program(name: string) {
+    const program = this.#programs.get(name);
+    if (!program) throw new Error(`Nothing named ${name} was started`);
+    return program;
+  }
+
+  /** Ends "server" or a node's agent. A node's tasks keep running, until `stop`. */
+  async kill(name: string, signal: NodeJS.Signals = "SIGKILL") {
+    const program = this.program(name);
+    if (program.running) this.#orphans.push(...processTrees(({ pid }) => pid === program.pid));
+    await program.kill(signal);
+    // The port is free only once workerd, which shares the server's output, has gone too.
+    if (name === "server") await program.ended;
+  }
+
+  async restart(name: string) {
+    await this.kill(name);
+    await (name === "server" ? this.startServer() : this.startAgent({ name }));
+  }
+
+  /** Sends a request and gives the reply, whatever its status. A string body is sent as it is. */
+  request(path: string, body?: unknown, method = body === undefined ? "GET" : "PUT") {
+    // workerd closes idle connections after 5 s, which would race with their reuse.
+    const headers = { Connection: "close", ...(this.token && { "X-Nomad-Token": this.token }) };
+    return fetch(this.url + path, { method, headers, body: typeof body === "string" ? body : JSON.stringify(body) });
+  }
+
+  /** Sends a request that must succeed, and gives its JSON. */
+  async api(path: string, body?: unknown, method?: string): Promise<Json> {
+    const reply = await this.request(path, body, method);
+    const text = await reply.text();
+    if (!reply.ok) throw new Error(`${path} answered ${reply.status}: ${text}`);
+    return text ? JSON.parse(text) : null;
+  }
+
+  /** Starts a program that talks to this cluster. `stop` ends it, if it has not ended by then. */
+  launch(command: string[], options: RunOptions = {}) {
+    const env = { NOMAD_ADDR: this.url, NOMAD_TOKEN: this.token, NOMAD_CLI_SHOW_HINTS: "0", ...options.env };
+    const program = new Program(command, { cwd: this.dir, ...options, env });
+    this.#commands.push(program);
+    return program;
+  }
+
+  drover(...args: string[]) {
+    return this.launch([...DROVER, ...args]).ended;
+  }
+
+  /** Needs Nomad's CLI on the PATH, so only for test/e2e. */
+  nomad(...args: string[]) {
+    return this.launch(["nomad", ...args]).ended;
+  }
+
+  /** Writes a file into the cluster's folder, and gives its path. */
+  file(name: string, content: string | Uint8Array) {
+    writeFileSync(join(this.dir, name), content);
+    return join(this.dir, name);
+  }
+
+  job(sketch: JobSketch = {}) {
+    return buildJob(sketch, join(this.dir, "processes"));
+  }
+
+  jobFile(sketch: JobSketch = {}) {
+    return this.file(`${randomUUID()}.json`, JSON.stringify({ Job: this.job(sketch) }));
+  }
+
+  submit(sketch: JobSketch = {}) {
+    return this.api("/v1/jobs", { Job: this.job(sketch) });
+  }
+
+  async node(name: string) {
+    const listed = (await this.api("/v1/nodes")).find((node: Json) => node.Name === name);
+    if (!listed) throw new Error(`There is no node ${name}`);
+    return this.api(`/v1/node/${listed.ID}`);
+  }
+
+  allocations(job = "app"): Promise<Json[]> {
+    return this.api(`/v1/job/${encodeURIComponent(job)}/allocations`);
+  }
+
+  /** Every process that the job's tasks ever started, as they recorded it themselves. */
+  started(job = "app") {
+    const path = join(this.dir, "processes");
+    const lines = existsSync(path) ? readFileSync(path, "utf8").split("\n") : [];
+    return lines
+      .map((line) => line.split("\t"))
+      .filter(([id]) => id === job)
+      .map(([, allocId = "", node = "", pid]) => ({ allocId, node, pid: Number(pid) }));
+  }
+
+  running(job = "app") {
+    const alive = new Set(listProcesses().map(({ pid }) => pid));
+    return this.started(job).filter(({ pid }) => alive.has(pid));
+  }
+
+  /** Waits until the job's processes run on exactly these nodes, one name for each process, and gives them. */
+  runsOn(nodes: string[], job = "app") {
+    return until(`${job} runs on [${nodes}]`, () => {
+      const running = this.running(job);
+      const where = running.map(({ node }) => node).sort();
+      if (where.join() !== [...nodes].sort().join()) throw new Error(`It runs on [${where}]`);
+      return running;
+    });
+  }
+
+  /** Ends everything that the cluster started, tasks included, and removes its folder. */
+  async stop() {
+    await Promise.all(this.#commands.map((command) => command.kill()));
+    await Promise.all([...this.#programs.keys()].map((name) => this.kill(name)));
+    await killAll(this.dir, this.#orphans);
+    rmSync(this.dir, { recursive: true, force: true, maxRetries: 3 });
+  }
+}

@@ -1,0 +1,80 @@
+import { execFileSync } from "node:child_process";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { until } from "./until.ts";
+
+export interface ProcessInfo {
+  pid: number;
+  parent: number;
+  /** Tells a process from a later one with the same pid. */
+  startedAt: string;
+  commandLine: string;
+}
+
+function fromProc(pid: number): ProcessInfo[] {
+  try {
+    const stat = readFileSync(`/proc/${pid}/stat`, "utf8");
+    const fields = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
+    const commandLine = readFileSync(`/proc/${pid}/cmdline`, "utf8").replaceAll("\0", " ");
+    return fields[0] === "Z" ? [] : [{ pid, parent: Number(fields[1]), startedAt: fields[19] ?? "", commandLine }];
+  } catch {
+    return [];
+  }
+}
+
+function fromPs(): ProcessInfo[] {
+  const lines = execFileSync("ps", ["-Aww", "-o", "pid=,ppid=,stat=,lstart=,args="], { encoding: "utf8" }).split("\n");
+  return lines.flatMap((line) => {
+    const [pid, parent, state, ...rest] = line.trim().split(/\s+/);
+    if (!state || state.startsWith("Z")) return [];
+    const [startedAt, commandLine] = [rest.slice(0, 5).join(" "), rest.slice(5).join(" ")];
+    return [{ pid: Number(pid), parent: Number(parent), startedAt, commandLine }];
+  });
+}
+
+/** Every live process. Linux may lack `ps`, and macOS lacks /proc. */
+export function listProcesses(): ProcessInfo[] {
+  if (!existsSync("/proc/self/stat")) return fromPs();
+  return readdirSync("/proc").map(Number).filter(Number.isInteger).flatMap(fromProc);
+}
+
+export function isAlive(pid: number) {
+  return listProcesses().some((each) => each.pid === pid);
+}
+
+/** The chosen processes and everything below them. */
+export function processTrees(isRoot: (each: ProcessInfo) => boolean) {
+  const all = listProcesses();
+  const found = new Set(all.filter(isRoot));
+  for (const { pid } of found) {
+    for (const child of all.filter(({ parent }) => parent === pid)) found.add(child);
+  }
+  return [...found];
+}
+
+export function isSameProcess(a: ProcessInfo, b: ProcessInfo) {
+  return a.pid === b.pid && a.startedAt === b.startedAt;
+}
+
+/** Those of `processes` that still run. */
+export function survivors(processes: ProcessInfo[]) {
+  return listProcesses().filter((each) => processes.some((known) => isSameProcess(known, each)));
+}
+
+export function sendSignal(pid: number, signal: NodeJS.Signals) {
+  try {
+    process.kill(pid, signal);
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== "ESRCH") throw error;
+  }
+}
+
+/** Kills `known`, whatever was started on files in the test's own folder `dir`, and all that is below either. */
+export async function killAll(dir: string, known: ProcessInfo[] = []) {
+  await until("the test's processes have ended", () => {
+    const left = processTrees(
+      (each) => each.commandLine.includes(`${dir}/`) || known.some((other) => isSameProcess(other, each)),
+    );
+    for (const { pid } of left) sendSignal(pid, "SIGKILL");
+    return left.length === 0;
+  });
+}
