@@ -1,0 +1,36 @@
+import type { NodeFingerprint } from "../model/protocol/registration.ts";
+
+export interface DockerSettings {
+  /** `DOCKER_HOST`, or null for the usual sockets. */
+  readonly host: string | null;
+  readonly allowPrivileged: boolean;
+  /** Whether a task may mount paths from outside its allocation's folder. */
+  readonly allowHostPaths: boolean;
+}
+
+/** What the operator chose for this node. A null means "as detected". */
+export interface AgentConfig {
+  readonly server: string;
+  readonly region: string | null;
+  /** An absolute path. */
+  readonly dataDir: string;
+  readonly name: string;
+  readonly datacenter: string;
+  readonly pool: string;
+  readonly nodeClass: string;
+  readonly address: string | null;
+  readonly cpuMhz: number | null;
+  readonly memoryMb: number | null;
+  readonly diskMb: number | null;
+  readonly meta: Readonly<Record<string, string>>;
+  /** The drivers that were named. With none, those that are on by default are detected. */
+  readonly drivers: readonly string[];
+  readonly reserved: NodeFingerprint["reserved"];
+  readonly hostNetworks: NodeFingerprint["hostNetworks"];
+  readonly hostVolumes: NodeFingerprint["hostVolumes"];
+  readonly docker: DockerSettings;
+  /** How many finished allocations keep their folders, and so their logs. */
+  readonly keptAllocations: number;
+  /** The deadline of the drain that SIGTERM starts, or null to leave the tasks running. */
+  readonly drainOnShutdownMs: number | null;
+}

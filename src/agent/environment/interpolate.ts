@@ -1,0 +1,15 @@
+export type Lookup = (name: string) => string | undefined;
+
+/** Replaces each `${name}` that is known, once, and leaves the others as they are written. */
+export function interpolate(text: string, lookup: Lookup): string {
+  return text.replace(/\$\{([\w.-]+)\}/g, (written, name: string) => lookup(name) ?? written);
+}
+
+/** Interpolates every string in a JSON value, the keys of objects too. */
+export function interpolateDeep<Value>(value: Value, fill: (text: string) => string): Value {
+  if (typeof value === "string") return fill(value) as Value;
+  if (Array.isArray(value)) return value.map((item) => interpolateDeep(item, fill)) as Value;
+  if (typeof value !== "object" || value === null) return value;
+  const entries = Object.entries(value).map(([key, item]) => [fill(key), interpolateDeep(item, fill)]);
+  return Object.fromEntries(entries);
+}

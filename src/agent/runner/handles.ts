@@ -1,0 +1,81 @@
+import type { Job, Task, TaskGroup } from "../../model/job/job.ts";
+import type { Assignment } from "../../model/protocol/poll.ts";
+import type { NodeFingerprint } from "../../model/protocol/registration.ts";
+import type { AllocationReport, TaskState } from "../../model/protocol/report.ts";
+import type { AgentConfig } from "../config.ts";
+import type { ControlClient } from "../control/client.ts";
+import type { Watches } from "../control/watches.ts";
+import type { AllocNetwork, EventDraft, TaskProcess } from "../drivers/driver.ts";
+import type { AllocDir, TaskDir } from "../files/alloc-dir.ts";
+
+/** What all allocations of a node share. */
+export interface NodeHandle {
+  readonly config: AgentConfig;
+  readonly client: ControlClient;
+  readonly watches: Watches;
+  readonly fingerprint: NodeFingerprint;
+  readonly region: string;
+  /** Static and dynamic metadata together. */
+  readonly meta: Readonly<Record<string, string>>;
+  /** Finished allocations too, until their folders are collected. */
+  allocation(id: string): AllocHandle | undefined;
+}
+
+export interface RestartRequest {
+  /** The message of the `Restart Signaled` event. */
+  readonly reason: string;
+  /** Whether it counts against the restart policy, and waits out its delay. */
+  readonly failure: boolean;
+}
+
+/** An allocation on this node. Its fields are live: an in-place update changes `assignment`, `job` and `group`. */
+export interface AllocHandle {
+  readonly id: string;
+  readonly node: NodeHandle;
+  readonly assignment: Assignment;
+  readonly job: Job;
+  readonly group: TaskGroup;
+  readonly dir: AllocDir;
+  readonly network: AllocNetwork | null;
+  readonly tasks: ReadonlyMap<string, TaskHandle>;
+  /** Fills in `${...}` from the group's environment and the node. */
+  interpolate(text: string): string;
+  report(): Omit<AllocationReport, "sequence">;
+  /** Says that a hook's `checks` or `services` have changed, so that health is judged and a report is sent. */
+  changed(): void;
+  /** Restarts the running tasks or, with `allTasks`, runs the whole lifecycle again, finished hooks included. */
+  restart(request: RestartRequest, allTasks?: boolean): Promise<void>;
+  /** Resolves when the group's budget lets this allocation restart; rejects if the signal aborts first. */
+  awaitRestartTurn(signal: AbortSignal): Promise<void>;
+}
+
+export interface TaskHandle {
+  readonly name: string;
+  readonly alloc: AllocHandle;
+  /** Live, and not interpolated. */
+  readonly task: Task;
+  readonly dir: TaskDir;
+  readonly state: TaskState;
+  /** Null unless it runs. */
+  readonly process: TaskProcess | null;
+  /** What the task would be started with now. `NOMAD_TASK_DIR` and the like are as the task sees them. */
+  env(): Record<string, string>;
+  /** Replaces the variables that one source, such as "template", adds to later starts. They are not saved. */
+  setEnv(source: string, variables: Readonly<Record<string, string>>): void;
+  interpolate(text: string): string;
+  /**
+   * Turns a path from the job, such as `local/x` or `${NOMAD_ALLOC_DIR}/x`, into one on this machine, and refuses
+   * one that leaves the allocation's folder. Links are not looked at: use it through `files/confine.ts`.
+   */
+  hostPath(path: string): string;
+  emit(event: EventDraft): void;
+  /** Resolves once the process has exited. Refuses if the task is not running. */
+  restart(request: RestartRequest): Promise<void>;
+  /** Takes `HUP` or `SIGHUP`, and emits a `Signaling` event. Refuses an unknown signal, or if it is not running. */
+  signal(name: string, reason: string): Promise<void>;
+  /** Ends the task as failed, with no restart. */
+  fail(reason: string): void;
+  /** Whether a step that is done once in an allocation's life, such as a download, is done. It is saved. */
+  isDone(step: string): boolean;
+  markDone(step: string): void;
+}

@@ -1,0 +1,10 @@
+import type { NodeHandle } from "./runner/handles.ts";
+import type { AllocHookFactory, TaskHookFactory } from "./runner/hooks.ts";
+
+/** In order: the payload and artifacts come before the templates that may read them. */
+export const TASK_HOOKS: readonly TaskHookFactory[] = [];
+
+export const ALLOC_HOOKS: readonly AllocHookFactory[] = [];
+
+/** Each is called once for every relay id that a poll delivers. */
+export const RELAY_HANDLERS: readonly ((node: NodeHandle, relayId: string) => Promise<void>)[] = [];
