@@ -1,0 +1,88 @@
+import { z } from "zod";
+import type { Kind } from "../../model/records.ts";
+import { Refusal } from "../../model/refusal.ts";
+import type { Row, Selection } from "../../store/reader.ts";
+import { MAX_PAGE_ITEMS } from "../limits.ts";
+import { flagParameter, wholeParameter } from "./parameters.ts";
+import type { Call } from "./route.ts";
+import { jsonArrayResponse } from "./streams.ts";
+
+/** What every list takes. The route decides what `prefix` is a prefix of. */
+export const listQuery = z.object({
+  prefix: z.string().max(512).default(""),
+  per_page: wholeParameter.default(0),
+  next_token: z.string().max(4096).optional(),
+  reverse: flagParameter,
+});
+
+export type ListQuery = z.infer<typeof listQuery>;
+
+type ForEachRow<K extends Kind> = (rows: Row<K>[]) => unknown[] | Promise<unknown[]>;
+
+export interface Listing<K extends Kind> {
+  readonly kind: K;
+  readonly selection: Selection;
+  /** Leaves out the rows that a selection cannot. */
+  readonly keep?: (row: Row<K>) => boolean;
+  /** One item for each row of a page. */
+  readonly present: ForEachRow<K>;
+}
+
+/** Answers a list with one page of it or, without `per_page`, with a stream of it all. */
+export async function listResponse<K extends Kind>(call: Call<ListQuery>, listing: Listing<K>): Promise<Response> {
+  const wanted = Math.min(call.query.per_page, MAX_PAGE_ITEMS);
+  if (wanted === 0) return jsonArrayResponse(presentEach(matchingPages(call, listing), listing.present));
+
+  const rows: Row<K>[] = [];
+  for await (const page of matchingPages(call, listing, wanted + 1)) {
+    rows.push(...page);
+    if (rows.length > wanted) break;
+  }
+  const next = rows[wanted];
+  const headers = next && { "X-Nomad-NextToken": encodeURIComponent(next.cursor) };
+  return jsonArrayResponse([await listing.present(rows.slice(0, wanted))], headers);
+}
+
+async function* matchingPages<K extends Kind>(
+  { store, query }: Call<ListQuery>,
+  { kind, selection, keep }: Listing<K>,
+  rowsNeeded?: number,
+): AsyncGenerator<Row<K>[]> {
+  const from = query.next_token === undefined ? undefined : cursorOf(query.next_token, selection);
+  const reverse = query.reverse !== (selection.reverse ?? false);
+  const pageRows = keep ? undefined : rowsNeeded;
+  for await (const page of store.pages(kind, { pageRows, ...selection, from, reverse })) {
+    yield keep ? page.filter(keep) : page;
+  }
+}
+
+async function* presentEach<K extends Kind>(
+  pages: AsyncIterable<Row<K>[]>,
+  present: ForEachRow<K>,
+): AsyncGenerator<unknown[]> {
+  for await (const page of pages) yield await present(page);
+}
+
+function cursorOf(token: string, { order }: Selection): string {
+  const refusal = new Refusal(400, "invalid query: next_token: is not one that this list gave out");
+  if (order === "creation" && !/^\d{1,15}$/.test(token)) throw refusal;
+  try {
+    return decodeURIComponent(token);
+  } catch {
+    throw refusal;
+  }
+}
+
+/** Records whose keys are UUIDs: oldest first or, given a prefix with or without its hyphens, by id. */
+export function byIdPrefix(prefix: string): Selection {
+  if (prefix === "") return { order: "creation" };
+  const digits = prefix.toLowerCase().replaceAll("-", "");
+  const groups = [
+    digits.slice(0, 8),
+    digits.slice(8, 12),
+    digits.slice(12, 16),
+    digits.slice(16, 20),
+    digits.slice(20),
+  ];
+  return { keyPrefix: groups.filter((group) => group !== "").join("-") || prefix };
+}

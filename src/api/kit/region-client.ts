@@ -1,0 +1,111 @@
+import type { PollReply, PollRequest } from "../../model/protocol/poll.ts";
+import type { HeartbeatReply } from "../../model/protocol/registration.ts";
+import { Refusal } from "../../model/refusal.ts";
+import type { CommandInput, CommandName, CommandResult } from "../../region/commands.ts";
+import type { ChangeSet, Outcome, RegionCounters, RegionPort } from "../../region/port.ts";
+import type { Answer, QuestionInput, QuestionName } from "../../region/questions.ts";
+import type { Env } from "../env.ts";
+
+const RETRY_DELAYS_MS = [50, 250, 1000, 2000];
+
+/** Running one of these twice is the same as running it once, so it may be sent again when its fate is unknown. */
+const REPEATABLE: ReadonlySet<CommandName> = new Set<CommandName>([
+  "registerNode",
+  "reportAllocations",
+  "setEligibility",
+  "applyNodeMeta",
+  "evaluateNode",
+  "putNodePools",
+  "putNamespaces",
+  "collectGarbage",
+  "evaluateAll",
+]);
+
+/** One request's line to a region. Each call gives a value or throws a `Refusal`. */
+export class RegionClient {
+  readonly name: string;
+  readonly #objects: DurableObjectNamespace;
+  #index: number | null = null;
+
+  constructor(env: Env, name: string) {
+    this.name = name;
+    this.#objects = env.REGION;
+  }
+
+  /** The index of the last command or question. */
+  get index(): number | null {
+    return this.#index;
+  }
+
+  async execute<Name extends CommandName>(name: Name, input: CommandInput<Name>): Promise<CommandResult<Name>> {
+    const delaysMs = REPEATABLE.has(name) ? RETRY_DELAYS_MS : [];
+    return this.#noteIndex(await this.#call((region) => region.execute(name, input), delaysMs));
+  }
+
+  async ask<Name extends QuestionName>(name: Name, input: QuestionInput<Name>): Promise<Answer<Name>> {
+    return this.#noteIndex(await this.#call((region) => region.ask(name, input)));
+  }
+
+  /** Answering early is always safe, so a region that stays away ends the wait instead of failing it. */
+  async waitForChange(keys: readonly string[], index: number, timeoutMs: number): Promise<void> {
+    const endMs = Date.now() + timeoutMs;
+    try {
+      await this.#call((region) => region.waitForChange(keys, index, Math.max(0, endMs - Date.now())));
+    } catch (error) {
+      if (!(error instanceof Refusal && error.status === 503)) throw error;
+    }
+  }
+
+  async changesSince(index: number, timeoutMs: number): Promise<readonly ChangeSet[]> {
+    return (await this.#call((region) => region.changesSince(index, timeoutMs))).value;
+  }
+
+  async poll(nodeId: string, request: PollRequest): Promise<PollReply> {
+    return (await this.#call((region) => region.poll(nodeId, request))).value;
+  }
+
+  async heartbeat(nodeId: string): Promise<HeartbeatReply> {
+    return (await this.#call((region) => region.heartbeat(nodeId))).value;
+  }
+
+  async summon(nodeId: string, relayId: string): Promise<void> {
+    await this.#call((region) => region.summon(nodeId, relayId));
+  }
+
+  async counters(): Promise<RegionCounters> {
+    return this.#noteIndex(await this.#call((region) => region.counters()));
+  }
+
+  #noteIndex<T>({ value, index }: { value: T; index: number }): T {
+    this.#index = index;
+    return value;
+  }
+
+  async #call<T>(
+    send: (region: RegionPort) => Promise<Outcome<T>>,
+    delaysMs: readonly number[] = RETRY_DELAYS_MS,
+  ): Promise<{ value: T; index: number }> {
+    for (let attempt = 0; ; attempt++) {
+      const outcome = await this.#attempt(send);
+      if (outcome.ok) return outcome;
+      const delayMs = delaysMs[attempt];
+      if (outcome.status !== 503 || delayMs === undefined) throw new Refusal(outcome.status, outcome.message);
+      await scheduler.wait(delayMs * (0.5 + Math.random()));
+    }
+  }
+
+  async #attempt<T>(send: (region: RegionPort) => Promise<Outcome<T>>): Promise<Outcome<T>> {
+    // A stub stays broken once its object has been reset, so each attempt makes its own.
+    const stub = this.#objects.get(this.#objects.idFromName(this.name));
+    try {
+      return await send(stub as unknown as RegionPort);
+    } catch (error) {
+      if (error instanceof Error && "overloaded" in error && error.overloaded) {
+        return { ok: false, status: 429, message: `region ${this.name} is overloaded; try again later` };
+      }
+      console.error(`region ${this.name} did not answer`, error);
+      const message = `region ${this.name} did not answer, so a write may or may not have been made; try again`;
+      return { ok: false, status: 503, message };
+    }
+  }
+}

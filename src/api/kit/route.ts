@@ -1,0 +1,51 @@
+import type { z } from "zod";
+import type { RecordReader } from "../../store/reader.ts";
+import type { Env } from "../env.ts";
+import type { RegionClient } from "./region-client.ts";
+
+export type Method = "GET" | "PUT" | "POST" | "DELETE";
+
+/** Nomad takes either verb for a write. */
+export const WRITE: readonly Method[] = ["PUT", "POST"];
+
+/** One request, checked against its route's schemas. */
+export interface Call<Query = unknown, Body = unknown> {
+  readonly request: Request;
+  readonly env: Env;
+  readonly query: Query;
+  readonly body: Body;
+  /** `?namespace=`, or the default one. It may be `*`. */
+  readonly namespace: string;
+  readonly region: RegionClient;
+  readonly store: RecordReader;
+  /** A part of the path, decoded. */
+  param(name: string): string;
+  waitUntil(work: Promise<unknown>): void;
+}
+
+export interface Route<Query = unknown, Body = unknown> {
+  readonly method: Method | readonly Method[];
+  /** In Hono's syntax; `:id{.+}` may hold slashes. The more specific path wins, whatever the order of declaration. */
+  readonly path: string;
+  readonly summary: string;
+  /** Parameters beyond `region`, `namespace`, `index` and `wait`. Each arrives as text. */
+  readonly query?: z.ZodType<Query>;
+  /** A JSON body; an absent one reads as `{}`. Without a schema, the body is left for the handler to read. */
+  readonly body?: z.ZodType<Body>;
+  readonly maxBodyBytes?: number;
+  /** For a body that can name a region: given `?region=`, the region that the request is for. */
+  regionOf?(body: Body, queried: string | undefined): string | undefined;
+  /** Makes this a blocking query: with `?index=`, the handler runs once one of these watch keys has changed. */
+  watch?(call: Call<Query, Body>): readonly string[];
+  /** Gives a `Response`, or a value to send as JSON. The index of what it read or wrote is added as a header. */
+  handle(call: Call<Query, Body>): unknown;
+}
+
+/** Declares a route. It is served once it is listed in `route-table.ts`. */
+export function route<Query = unknown, Body = unknown>(declaration: Route<Query, Body>): Route {
+  return declaration as Route;
+}
+
+export function methodsOf({ method }: Route): Method[] {
+  return [method].flat();
+}

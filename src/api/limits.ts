@@ -1,0 +1,13 @@
+/** A JSON request body, unless its route allows more. */
+export const MAX_BODY_BYTES = 1_000_000;
+/** A request that carries a job and its source, or an agent's reports. */
+export const MAX_LARGE_BODY_BYTES = 8_000_000;
+export const MAX_BODY_DEPTH = 32;
+/** The source kept beside a job version. With the job itself, it must fit one D1 row. */
+export const MAX_SUBMISSION_BYTES = 900_000;
+/** The default and the cap of a blocking query's `wait`. */
+export const MAX_WAIT_MS = 300_000;
+/** A larger `per_page` gets this many, and a token for the rest. */
+export const MAX_PAGE_ITEMS = 2000;
+export const MAX_FILTER_LENGTH = 4096;
+export const MAX_FILTER_DEPTH = 32;

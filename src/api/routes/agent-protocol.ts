@@ -1,0 +1,43 @@
+import { pollRequestSchema } from "../../model/protocol/poll.ts";
+import { nodeFingerprintSchema, type RegistrationReply } from "../../model/protocol/registration.ts";
+import { reportRequestSchema } from "../../model/protocol/report.ts";
+import { agentRoute } from "../../model/protocol/routes.ts";
+import { Refusal } from "../../model/refusal.ts";
+import { type Route, route } from "../kit/route.ts";
+import { MAX_LARGE_BODY_BYTES } from "../limits.ts";
+
+export const agentProtocolRoutes: Route[] = [
+  route({
+    method: "POST",
+    path: agentRoute.register(":nodeId"),
+    summary: "Register a node, or update its fingerprint",
+    body: nodeFingerprintSchema,
+    async handle({ body, param, region, env }): Promise<RegistrationReply> {
+      if (body.id !== param("nodeId")) throw new Refusal(400, "invalid request: id: differs from the id in the path");
+      await region.execute("registerNode", body);
+      return { region: region.name, heartbeatTtlMs: Number(env.HEARTBEAT_TTL_MS) };
+    },
+  }),
+  route({
+    method: "POST",
+    path: agentRoute.poll(":nodeId"),
+    summary: "Wait for a node's work to change; this is also its heartbeat",
+    body: pollRequestSchema,
+    handle: ({ body, param, region }) => region.poll(param("nodeId"), body),
+  }),
+  route({
+    method: "POST",
+    path: agentRoute.heartbeat(":nodeId"),
+    summary: "Show that a node is alive",
+    handle: ({ param, region }) => region.heartbeat(param("nodeId")),
+  }),
+  route({
+    method: "POST",
+    path: agentRoute.report(":nodeId"),
+    summary: "Report the state of a node's allocations",
+    body: reportRequestSchema,
+    maxBodyBytes: MAX_LARGE_BODY_BYTES,
+    handle: ({ body, param, region }) =>
+      region.execute("reportAllocations", { nodeId: param("nodeId"), reports: body.reports }),
+  }),
+];

@@ -1,0 +1,4 @@
+import { createApp } from "./app.ts";
+import { ROUTES } from "./route-table.ts";
+
+export default createApp(ROUTES);

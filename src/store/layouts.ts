@@ -1,0 +1,64 @@
+import type { SQLiteColumn, SQLiteTable } from "drizzle-orm/sqlite-core";
+import { isOpen } from "../model/evaluation.ts";
+import type { Kind, Records } from "../model/records.ts";
+import * as schema from "./schema.ts";
+
+/** The columns that every table of records has, and those that some can be selected by. */
+export type RecordTable = SQLiteTable &
+  Record<"seq" | "key" | "body" | "details", SQLiteColumn> &
+  Partial<Record<"namespace" | "jobId" | "nodeId" | "name", SQLiteColumn>>;
+
+export interface Layout<K extends Kind> {
+  readonly table: RecordTable;
+  /** The values of the columns between `key` and `body`, in the table's order. */
+  readonly columns: (record: Records[K]) => (string | number | null)[];
+  /** Those columns that an update can change. Leaving out the others spares their indexes a write. */
+  readonly changing?: readonly string[];
+  /** How many rows one query reads, by how large they tend to be. */
+  readonly pageRows: number;
+}
+
+export const LAYOUTS: { readonly [K in Kind]: Layout<K> } = {
+  schedulerConfig: { table: schema.schedulerConfigs, columns: () => [], pageRows: 1000 },
+  collection: { table: schema.collections, columns: () => [], pageRows: 1000 },
+  namespace: { table: schema.namespaces, columns: () => [], pageRows: 1000 },
+  pool: { table: schema.pools, columns: () => [], pageRows: 1000 },
+  node: { table: schema.nodes, columns: () => [], pageRows: 500 },
+  job: { table: schema.jobs, columns: (job) => [job.namespace, job.jobId], pageRows: 500 },
+  version: {
+    table: schema.versions,
+    columns: (version) => [version.namespace, version.jobId, version.version, version.submittedAtMs],
+    pageRows: 10,
+  },
+  deployment: {
+    table: schema.deployments,
+    columns: (deployment) => [deployment.namespace, deployment.jobId, deployment.modifiedAtMs],
+    changing: ["modifiedAtMs"],
+    pageRows: 1000,
+  },
+  evaluation: {
+    table: schema.evaluations,
+    columns: (each) => [each.namespace, each.jobId, isOpen(each) ? null : each.modifiedAtMs],
+    changing: ["closedAtMs"],
+    pageRows: 1000,
+  },
+  allocation: {
+    table: schema.allocations,
+    columns: (alloc) => [
+      alloc.namespace,
+      alloc.jobId,
+      alloc.nodeId,
+      alloc.versionId,
+      alloc.retired ? alloc.modifiedAtMs : null,
+    ],
+    changing: ["versionId", "retiredAtMs"],
+    pageRows: 1000,
+  },
+  service: {
+    table: schema.services,
+    columns: (service) => [service.namespace, service.jobId, service.name],
+    changing: ["name"],
+    pageRows: 1000,
+  },
+  variable: { table: schema.variables, columns: (variable) => [variable.namespace, variable.path], pageRows: 200 },
+};

@@ -1,0 +1,110 @@
+import {
+  type IndexBuilder,
+  index,
+  integer,
+  type SQLiteColumn,
+  sqliteTable,
+  text,
+  uniqueIndex,
+} from "drizzle-orm/sqlite-core";
+
+// A table for each kind of record. The record is the JSON in `body`; the other columns repeat what queries select by.
+// Rows are keyed by `seq`, so that a burst appends to the table and touches only small indexes at random.
+
+const identity = {
+  seq: integer("seq").primaryKey(),
+  key: text("key").notNull(),
+};
+
+const owner = {
+  namespace: text("namespace").notNull(),
+  jobId: text("job_id").notNull(),
+};
+
+// These come last in a row, so that SQLite reaches the small columns without following overflow pages.
+const content = {
+  body: text("body").notNull(),
+  details: text("details"),
+};
+
+/** The fence: a commit lands only if it follows the last row here. */
+export const commits = sqliteTable("commits", {
+  index: integer("idx").primaryKey(),
+  token: text("token").notNull(),
+});
+
+export const schedulerConfigs = sqliteTable(
+  "scheduler_configs",
+  { ...identity, ...content },
+  byKey("scheduler_configs"),
+);
+export const collections = sqliteTable("collections", { ...identity, ...content }, byKey("collections"));
+export const namespaces = sqliteTable("namespaces", { ...identity, ...content }, byKey("namespaces"));
+export const pools = sqliteTable("pools", { ...identity, ...content }, byKey("pools"));
+export const nodes = sqliteTable("nodes", { ...identity, ...content }, byKey("nodes"));
+
+export const jobs = sqliteTable(
+  "jobs",
+  { ...identity, namespace: owner.namespace, name: text("name").notNull(), ...content },
+  byKey("jobs"),
+);
+
+export const versions = sqliteTable(
+  "versions",
+  {
+    ...identity,
+    ...owner,
+    version: integer("version").notNull(),
+    submittedAtMs: integer("submitted_at_ms").notNull(),
+    ...content,
+  },
+  byKeyAndJob("versions"),
+);
+
+export const deployments = sqliteTable(
+  "deployments",
+  { ...identity, ...owner, modifiedAtMs: integer("modified_at_ms").notNull(), ...content },
+  byKeyAndJob("deployments"),
+);
+
+export const evaluations = sqliteTable(
+  "evaluations",
+  { ...identity, ...owner, closedAtMs: integer("closed_at_ms"), ...content },
+  byKeyAndJob("evaluations"),
+);
+
+export const allocations = sqliteTable(
+  "allocations",
+  {
+    ...identity,
+    ...owner,
+    nodeId: text("node_id").notNull(),
+    versionId: integer("version_id").notNull(),
+    retiredAtMs: integer("retired_at_ms"),
+    ...content,
+  },
+  (table) => [...byKeyAndJob("allocations")(table), index("allocations_by_node").on(table.nodeId)],
+);
+
+export const services = sqliteTable(
+  "services",
+  { ...identity, ...owner, name: text("name").notNull(), ...content },
+  (table) => [...byKey("services")(table), index("services_by_name").on(table.name, table.namespace)],
+);
+
+export const variables = sqliteTable(
+  "variables",
+  { ...identity, namespace: owner.namespace, name: text("name").notNull(), ...content },
+  byKey("variables"),
+);
+
+type Indexes<Columns extends string> = (table: Record<Columns, SQLiteColumn>) => IndexBuilder[];
+
+function byKey(name: string): Indexes<"key"> {
+  return (table) => [uniqueIndex(`${name}_by_key`).on(table.key)];
+}
+
+/** The job comes first, or SQLite would use this index to list a namespace and then sort the lot for every page. */
+function byKeyAndJob(name: string): Indexes<"key" | "jobId" | "namespace"> {
+  return (table) => [...byKey(name)(table), index(`${name}_by_job`).on(table.jobId, table.namespace)];
+}
