@@ -1,7 +1,11 @@
 import { z } from "zod";
 import { Refusal } from "../refusal.ts";
+import { isMap } from "./blocks/fields.ts";
 import { withDefaults } from "./defaults.ts";
 import { type Job, jobSchema } from "./job.ts";
+import { MAX_JOB_BYTES, MAX_JOB_DEPTH, MAX_JOB_VALUES, MAX_REPORTED_ERRORS } from "./limits.ts";
+import { checkRules } from "./rules/job.ts";
+import { Report } from "./rules/report.ts";
 
 export interface JobCheck {
   /** Null if there are errors. */
@@ -10,19 +14,69 @@ export interface JobCheck {
   warnings: string[];
 }
 
+const encoder = new TextEncoder();
+
 /** Reads a submitted job into canonical form, or lists what is wrong with it, each fault with its field's path. */
 export function checkJob(input: unknown): JobCheck {
-  const parsed = jobSchema.safeParse(input);
-  if (!parsed.success) {
-    const errors = parsed.error.issues.map(({ path, message }) => `${z.core.toDotPath(path)}: ${message}`);
-    return { job: null, errors, warnings: [] };
-  }
-  return { job: withDefaults(parsed.data), errors: [], warnings: [] };
+  const report = new Report();
+  const job = read(input, report);
+  const { errors, warnings } = report;
+  return { job: errors.length > 0 ? null : job, errors: shortened(errors), warnings: shortened(warnings) };
 }
 
 /** As `checkJob`, but refuses a job that has errors. */
 export function admitJob(input: unknown): { job: Job; warnings: string[] } {
   const { job, errors, warnings } = checkJob(input);
-  if (job === null) throw new Refusal(400, `invalid job: ${errors.join("; ")}`);
-  return { job, warnings };
+  if (job !== null) return { job, warnings };
+  throw new Refusal(
+    400,
+    `invalid job:${errors.length > 1 ? errors.map((error) => `\n* ${error}`).join("") : ` ${errors[0]}`}`,
+  );
+}
+
+function read(input: unknown, report: Report): Job | null {
+  const fault = isMap(input) ? extentFault(input) : "must be a JSON object";
+  if (fault) {
+    report.error("Job", fault);
+    return null;
+  }
+
+  const parsed = jobSchema.safeParse(input);
+  if (!parsed.success) {
+    for (const { path, message } of parsed.error.issues) report.error(z.core.toDotPath(path), message);
+    return null;
+  }
+
+  const job = withDefaults(parsed.data);
+  if (isTooLarge(job)) report.error("Job", `is larger than the limit of ${MAX_JOB_BYTES} bytes, with its defaults`);
+  else checkRules(job, parsed.data, report);
+  return job;
+}
+
+/** Goes level by level, so that no input can overflow the stack. */
+function extentFault(job: object): string | null {
+  let values = 0;
+  let level = [job];
+  for (let depth = 1; level.length > 0; depth++) {
+    if (depth > MAX_JOB_DEPTH) return `nests deeper than the limit of ${MAX_JOB_DEPTH} levels`;
+    const next: object[] = [];
+    for (const parent of level) {
+      for (const child of Object.values(parent)) {
+        if (++values > MAX_JOB_VALUES) return `holds more than the limit of ${MAX_JOB_VALUES} values`;
+        if (typeof child === "object" && child !== null) next.push(child);
+      }
+    }
+    level = next;
+  }
+  return null;
+}
+
+function isTooLarge(job: Job): boolean {
+  const text = JSON.stringify(job);
+  return text.length * 3 > MAX_JOB_BYTES && encoder.encode(text).length > MAX_JOB_BYTES;
+}
+
+function shortened(messages: string[]): string[] {
+  const surplus = messages.length - MAX_REPORTED_ERRORS;
+  return surplus > 0 ? [...messages.slice(0, MAX_REPORTED_ERRORS), `and ${surplus} more`] : messages;
 }

@@ -122,6 +122,11 @@ function completeTask(task: WrittenTask, groupRestart: RestartPolicy, owner: Own
     ...task,
     RestartPolicy: { ...groupRestart, ...task.RestartPolicy },
     Services: task.Services.map((service) => completeService(service, owner)),
+    Templates: task.Templates.map((template) =>
+      template.ChangeMode === "signal" && template.ChangeSignal === ""
+        ? { ...template, ChangeSignal: "SIGHUP" }
+        : template,
+    ),
     Artifacts: task.Artifacts.map((artifact) => ({ ...artifact, RelativeDest: artifactDestination(artifact) })),
   };
 }

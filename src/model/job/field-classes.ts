@@ -21,6 +21,7 @@ const RESOURCES = {
   MemoryMB: "restart",
   MemoryMaxMB: "restart",
   SecretsMB: "live",
+  DiskMB: "live",
   IOPS: "live",
   Networks: "restart",
   Devices: "restart",
@@ -153,7 +154,7 @@ function firstRestartField(classes: ClassTable, before: object, after: object): 
   return null;
 }
 
-function sameValue(a: unknown, b: unknown): boolean {
+export function sameValue(a: unknown, b: unknown): boolean {
   if (a === b) return true;
   if (typeof a !== "object" || typeof b !== "object" || a === null || b === null) return false;
   const keys = Object.keys(a);

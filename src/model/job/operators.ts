@@ -28,8 +28,8 @@ const COMPILERS = new Map<string, Compiler>([
 
 /** The operators that can hold for an attribute that is not set. */
 const ON_UNSET = new Map<string, Operator>([
-  ["!=", (left, right) => left !== right],
-  ["not", (left, right) => left !== right],
+  ["!=", (left = "", right = "") => left !== right],
+  ["not", (left = "", right = "") => left !== right],
   ["is_set", (left) => left !== undefined],
   ["is_not_set", (left) => left === undefined],
 ]);

@@ -3,6 +3,10 @@ import type { PeriodicConfig } from "./job.ts";
 
 const DAY_MS = 24 * 3600 * 1000;
 
+/** Croner knows days and months by their first three letters only. */
+const LONG_NAME =
+  /(sun|mon|tues|wednes|thurs|fri|satur)day|january|february|march|april|june|july|august|(septem|octo|novem|decem)ber/gi;
+
 /** The offset of a time zone's clocks from UTC at an instant. */
 type OffsetMs = (atMs: number) => number;
 
@@ -40,7 +44,10 @@ export function isTimeZone(name: string): boolean {
 function parseCron(expression: string): Cron {
   // Croner would read a text with a colon as a date.
   if (expression.includes(":")) throw new Error("contains illegal characters");
-  const fields = expression.trim().split(/\s+/);
+  const fields = expression
+    .replace(LONG_NAME, (name) => name.slice(0, 3))
+    .trim()
+    .split(/\s+/);
   // Nomad's sixth field is the year, where Croner's six start with the second.
   if (fields.length === 6) fields.unshift("0");
   return new Cron(fields.join(" "), { utcOffset: 0, sloppyRanges: true });

@@ -39,16 +39,12 @@ const resourcesSchema = block(
     /** 0 means the same as MemoryMB, and -1 no limit. */
     MemoryMaxMB: integer(-1).default(0),
     SecretsMB: integer(0).default(0),
+    DiskMB: integer(0).default(0),
     IOPS: integer(0).default(0),
     Networks: listOf(networkSchema),
     Devices: listOf(deviceSchema),
   },
-  {
-    refused: {
-      DiskMB: "a task cannot ask for disk; set the size of the group's ephemeral_disk",
-      NUMA: "NUMA placement is not supported",
-    },
-  },
+  { refused: { NUMA: "NUMA placement is not supported" } },
 ).transform(({ CPU, ...rest }) => ({ CPU: CPU ?? (rest.Cores > 0 ? 0 : DEFAULT_CPU_MHZ), ...rest }));
 
 const logConfigSchema = block({

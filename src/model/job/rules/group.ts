@@ -1,0 +1,71 @@
+import type { Job, Scaling, TaskGroup, VolumeRequest } from "../job.ts";
+import { MAX_TASKS_PER_GROUP } from "../limits.ts";
+import { checkName } from "./names.ts";
+import { checkGroupNetworks } from "./network.ts";
+import { checkPlacement, runsOnEveryNode } from "./placement.ts";
+import { checkHealthTimes, checkReschedule, checkRestart, checkUpdate } from "./policies.ts";
+import { quote, type Report } from "./report.ts";
+import { checkGroupServices } from "./service.ts";
+import { checkTask, NO_CONSUL } from "./task.ts";
+
+export function checkGroup(group: TaskGroup, job: Job, report: Report): void {
+  checkName("Name", group.Name, report);
+  if (runsOnEveryNode(job.Type) && group.Count > 1) {
+    report.error("Count", `a ${job.Type} job runs once on each node, so the count must be 0 or 1`);
+  }
+  if (group.Tasks.length > MAX_TASKS_PER_GROUP) {
+    report.error("Tasks", `has more than the limit of ${MAX_TASKS_PER_GROUP} tasks`);
+    return;
+  }
+  checkPlacement(group, job.Type, report);
+  checkPolicies(group, job, report);
+  checkTasks(group, job, report);
+  checkGroupNetworks(group, report);
+  checkGroupServices(group, report);
+  for (const [name, volume] of Object.entries(group.Volumes)) {
+    checkVolume(volume, group, job, report.in(`Volumes[${quote(name)}]`));
+  }
+  if (group.Scaling) checkScaling(group.Scaling, group.Count, report);
+  if (group.Consul) report.warn("Consul", NO_CONSUL);
+}
+
+function checkPolicies(group: TaskGroup, job: Job, report: Report): void {
+  const { Update, Migrate, ReschedulePolicy, RestartPolicy, Disconnect } = group;
+  if (Update) checkUpdate(Update, report.in("Update"));
+  if (Migrate) checkHealthTimes(Migrate, report.in("Migrate"));
+  if (ReschedulePolicy) checkReschedule(ReschedulePolicy, report.in("ReschedulePolicy"));
+  checkRestart(RestartPolicy, report.in("RestartPolicy"));
+
+  if (!Disconnect?.StopOnClientAfter) return;
+  if (Disconnect.LostAfter > 0) report.error("Disconnect.StopOnClientAfter", "cannot be combined with LostAfter");
+  if (runsOnEveryNode(job.Type)) report.error("Disconnect.StopOnClientAfter", "is only for service and batch jobs");
+}
+
+function checkTasks(group: TaskGroup, job: Job, report: Report): void {
+  const { Tasks } = group;
+  if (Tasks.length === 0) report.error("Tasks", "a group needs at least one task");
+  if (Tasks.filter((task) => task.Leader).length > 1) report.error("Tasks", "only one task may be the Leader");
+  const names = Tasks.map((task) => task.Name);
+  report.unique("Tasks", "task", names);
+  report.each("Tasks", Tasks, (task, inTask) => checkTask(task, group, job, inTask));
+}
+
+function checkVolume(volume: VolumeRequest, group: TaskGroup, job: Job, report: Report): void {
+  if (volume.PerAlloc && runsOnEveryNode(job.Type)) report.error("PerAlloc", `is not for ${job.Type} jobs`);
+  if (volume.PerAlloc && group.Update?.Canary) report.error("PerAlloc", "cannot be combined with canaries");
+  if (volume.Type === "csi") {
+    report.warn("Type", "Drover has no CSI volumes, so the group waits; use a host volume");
+    return;
+  }
+  if (volume.MountOptions) report.error("MountOptions", "are not for host volumes");
+  if (volume.AttachmentMode === "block-device") report.error("AttachmentMode", "a host volume is a file system");
+  if (!["", "single-node-writer", "single-node-multi-writer"].includes(volume.AccessMode)) {
+    report.error("AccessMode", `${quote(volume.AccessMode)} is not supported for host volumes; see ReadOnly`);
+  }
+}
+
+function checkScaling({ Min, Max, Policy }: Scaling, count: number, report: Report): void {
+  if (Max < Min) report.error("Scaling.Max", `must be at least Min, ${Min}`);
+  else if (count < Min || count > Max) report.error("Count", `must be within the scaling range of ${Min} to ${Max}`);
+  if (Object.keys(Policy).length > 0) report.warn("Scaling.Policy", "has no effect: Drover has no autoscaler");
+}

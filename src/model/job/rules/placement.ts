@@ -1,0 +1,66 @@
+import type { Affinity, Constraint, JobType, Spread } from "../job.ts";
+import { OPERANDS, rightSideFault } from "../operators.ts";
+import { quote, type Report } from "./report.ts";
+
+interface Placed {
+  Constraints: Constraint[];
+  Affinities: Affinity[];
+  Spreads?: Spread[];
+}
+
+export function runsOnEveryNode(type: JobType): boolean {
+  return type === "system" || type === "sysbatch";
+}
+
+/** Checks the constraints, affinities and spreads of a job, a group, a task or a device. */
+export function checkPlacement({ Constraints, Affinities, Spreads = [] }: Placed, type: JobType, report: Report): void {
+  report.each("Constraints", Constraints, checkConstraint);
+  report.each("Affinities", Affinities, checkAffinity);
+  report.each("Spreads", Spreads, checkSpread);
+  if (!runsOnEveryNode(type)) return;
+  const reason = `a ${type} job runs on every node that fits, so it cannot have`;
+  if (Affinities.length > 0) report.error("Affinities", `${reason} an affinity`);
+  if (Spreads.length > 0) report.error("Spreads", `${reason} a spread`);
+}
+
+function checkConstraint(constraint: Constraint, report: Report): void {
+  const { LTarget, RTarget, Operand } = constraint;
+  if (Operand === "distinct_hosts") return;
+  if (Operand !== "distinct_property") {
+    checkComparison(constraint, report);
+    return;
+  }
+  if (LTarget === "") report.error("LTarget", "distinct_property needs an attribute");
+  if (RTarget !== "" && !/^0*[1-9]\d{0,14}$/.test(RTarget)) {
+    report.error("RTarget", `distinct_property needs a count of 1 or more, not ${quote(RTarget)}`);
+  }
+}
+
+function checkAffinity(affinity: Affinity, report: Report): void {
+  if (affinity.Operand.startsWith("distinct_")) report.error("Operand", "can be used only in a constraint");
+  else checkComparison(affinity, report);
+}
+
+function checkComparison({ LTarget, RTarget, Operand }: Constraint, report: Report): void {
+  if (!OPERANDS.includes(Operand)) {
+    report.error("Operand", `${quote(Operand)} is not one of ${OPERANDS.join(", ")}`);
+    return;
+  }
+  if (LTarget === "") report.error("LTarget", `operator "${Operand}" needs an attribute`);
+
+  if (Operand === "is_set" || Operand === "is_not_set") {
+    if (RTarget !== "") report.error("RTarget", `operator "${Operand}" takes no value`);
+  } else if (RTarget === "") {
+    if (Operand !== "regexp") report.error("RTarget", `operator "${Operand}" needs a value`);
+  } else if (!RTarget.startsWith("${")) {
+    const fault = rightSideFault(Operand, RTarget);
+    if (fault) report.error("RTarget", `${quote(RTarget)} ${fault}`);
+  }
+}
+
+function checkSpread({ SpreadTarget }: Spread, report: Report): void {
+  const values = SpreadTarget.map((target) => target.Value);
+  report.unique("SpreadTarget", "target", values);
+  const percent = SpreadTarget.reduce((sum, target) => sum + target.Percent, 0);
+  if (percent > 100) report.error("SpreadTarget", `percentages add up to ${percent}, which is more than 100`);
+}
