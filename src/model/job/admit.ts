@@ -1,9 +1,8 @@
-import { z } from "zod";
 import { Refusal } from "../refusal.ts";
-import { isMap } from "./blocks/fields.ts";
+import { fitsInBytes, isMap } from "./blocks/fields.ts";
 import { withDefaults } from "./defaults.ts";
 import { type Job, jobSchema } from "./job.ts";
-import { MAX_JOB_BYTES, MAX_JOB_DEPTH, MAX_JOB_VALUES, MAX_REPORTED_ERRORS } from "./limits.ts";
+import { MAX_JOB_BYTES, MAX_JOB_COLLECTIONS, MAX_JOB_DEPTH, MAX_JOB_VALUES, MAX_REPORTED_ERRORS } from "./limits.ts";
 import { checkRules } from "./rules/job.ts";
 import { Report } from "./rules/report.ts";
 
@@ -13,8 +12,6 @@ export interface JobCheck {
   errors: string[];
   warnings: string[];
 }
-
-const encoder = new TextEncoder();
 
 /** Reads a submitted job into canonical form, or lists what is wrong with it, each fault with its field's path. */
 export function checkJob(input: unknown): JobCheck {
@@ -43,19 +40,20 @@ function read(input: unknown, report: Report): Job | null {
 
   const parsed = jobSchema.safeParse(input);
   if (!parsed.success) {
-    for (const { path, message } of parsed.error.issues) report.error(z.core.toDotPath(path), message);
+    report.issues([], parsed.error.issues);
     return null;
   }
 
   const job = withDefaults(parsed.data);
-  if (isTooLarge(job)) report.error("Job", `is larger than the limit of ${MAX_JOB_BYTES} bytes, with its defaults`);
-  else checkRules(job, parsed.data, report);
+  if (fitsInBytes(JSON.stringify(job), MAX_JOB_BYTES)) checkRules(job, parsed.data, report);
+  else report.error("Job", `is larger than the limit of ${MAX_JOB_BYTES} bytes, with its defaults`);
   return job;
 }
 
 /** Goes level by level, so that no input can overflow the stack. */
 function extentFault(job: object): string | null {
   let values = 0;
+  let collections = 0;
   let level = [job];
   for (let depth = 1; level.length > 0; depth++) {
     if (depth > MAX_JOB_DEPTH) return `nests deeper than the limit of ${MAX_JOB_DEPTH} levels`;
@@ -66,17 +64,13 @@ function extentFault(job: object): string | null {
         if (typeof child === "object" && child !== null) next.push(child);
       }
     }
+    collections += next.length;
+    if (collections > MAX_JOB_COLLECTIONS) return `holds more than the limit of ${MAX_JOB_COLLECTIONS} lists and maps`;
     level = next;
   }
   return null;
 }
 
-function isTooLarge(job: Job): boolean {
-  const text = JSON.stringify(job);
-  return text.length * 3 > MAX_JOB_BYTES && encoder.encode(text).length > MAX_JOB_BYTES;
-}
-
 function shortened(messages: string[]): string[] {
-  const surplus = messages.length - MAX_REPORTED_ERRORS;
-  return surplus > 0 ? [...messages.slice(0, MAX_REPORTED_ERRORS), `and ${surplus} more`] : messages;
+  return messages.length > MAX_REPORTED_ERRORS ? [...messages.slice(0, MAX_REPORTED_ERRORS), "and more"] : messages;
 }

@@ -16,6 +16,7 @@ import type {
   UpdateStrategy,
   WrittenJob,
 } from "./job.ts";
+import { MAX_NAME_BYTES } from "./limits.ts";
 
 const DEFAULT_PRIORITY = 50;
 
@@ -158,5 +159,10 @@ function completeService({ CheckRestart: inherited, ...service }: WrittenService
 function serviceName(written: string, { job, group, task }: Owner): string {
   const base = task === "" ? `${job}-${group}` : `${job}-${group}-${task}`;
   const names: Record<string, string> = { JOB: job, TASKGROUP: group, TASK: task, BASE: base };
-  return (written || base).replace(/\$\{(JOB|TASKGROUP|TASK|BASE)\}/g, (reference, key) => names[key] || reference);
+  const name = (written || base).replace(
+    /\$\{(JOB|TASKGROUP|TASK|BASE)\}/g,
+    (reference, key) => names[key] || reference,
+  );
+  // Checks repeat the name, so one that is too long is cut to the least length at which it is still refused.
+  return name.slice(0, MAX_NAME_BYTES + 1);
 }

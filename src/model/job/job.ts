@@ -1,5 +1,17 @@
 import { z } from "zod";
-import { block, flag, integer, listOf, oneOf, orNull, requiredText, text, textList, textMap } from "./blocks/fields.ts";
+import {
+  block,
+  flag,
+  integer,
+  listOf,
+  name,
+  oneOf,
+  orNull,
+  requiredText,
+  text,
+  textList,
+  textMap,
+} from "./blocks/fields.ts";
 import { groupSchema, type TaskGroup } from "./blocks/group.ts";
 import { parameterizedSchema, periodicSchema } from "./blocks/launch.ts";
 import { affinitySchema, constraintSchema, spreadSchema } from "./blocks/placement.ts";
@@ -27,8 +39,8 @@ const uiSchema = block({ Description: text, Links: listOf(block({ Label: text, U
 /** A job as it is submitted, in the shape of Nomad's JSON API. Durations are nanoseconds. */
 export const jobSchema = block(
   {
-    ID: requiredText,
-    Name: text,
+    ID: name,
+    Name: name.default(""),
     Namespace: requiredText.default("default"),
     Region: requiredText.default("global"),
     Type: oneOf("service", "batch", "system", "sysbatch").default("service"),

@@ -3,15 +3,19 @@ export const MAX_JOB_BYTES = 1_000_000;
 /** How deeply lists and maps may nest in a submitted job. A driver's Config starts at level 6. */
 export const MAX_JOB_DEPTH = 24;
 /** How many values of any kind a submitted job may hold. It bounds the work done before the size is known. */
-export const MAX_JOB_VALUES = 200_000;
+export const MAX_JOB_VALUES = 100_000;
+/** How many of those values may be lists or maps. An empty block grows some fifty times as its defaults are filled in. */
+export const MAX_JOB_COLLECTIONS = 20_000;
 export const MAX_GROUPS_PER_JOB = 500;
 export const MAX_TASKS_PER_GROUP = 100;
 /** The sum of the counts of a job's groups. */
 export const MAX_COUNT_PER_JOB = 50_000;
-/** Job IDs, and the names of jobs, groups and tasks. */
-export const MAX_NAME_LENGTH = 200;
-/** A regular expression or a version constraint. */
+/** Job IDs, and the names of jobs, groups, tasks and services. */
+export const MAX_NAME_BYTES = 200;
+/** A regular expression, a version constraint or a cron expression. */
 export const MAX_PATTERN_LENGTH = 1000;
+/** The length of all of a job's regular expressions, with counted repetitions such as `{8}` written out. */
+export const MAX_EXPANDED_REGEXP_LENGTH = 30_000;
 export const MAX_CRONS_PER_JOB = 32;
 /** How many faults one refusal lists. */
 export const MAX_REPORTED_ERRORS = 20;

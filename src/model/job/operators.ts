@@ -1,5 +1,5 @@
 import { RE2JS } from "re2js";
-import { MAX_PATTERN_LENGTH } from "./limits.ts";
+import { MAX_EXPANDED_REGEXP_LENGTH, MAX_PATTERN_LENGTH } from "./limits.ts";
 import { compileVersionRange, ORDERINGS, type VersionDialect } from "./version-range.ts";
 
 /** Compares the two sides of a constraint or an affinity. `undefined` is an attribute that the node does not have. */
@@ -75,8 +75,24 @@ function compareValues(left: string, right: string): number {
 
 const TOO_LONG = `is longer than the limit of ${MAX_PATTERN_LENGTH} characters`;
 
+/** RE2 refuses a repetition, or a nest of them, with more copies than this. */
+const MAX_RE2_COPIES = 1000;
+
+/** An upper bound on a pattern's length with its counted repetitions written out, which is what compiling it costs. */
+export function expandedLength(pattern: string): number {
+  let length = pattern.length;
+  let copies = 1;
+  for (const [, repeatsGroup, min, max] of pattern.matchAll(/(\))?\{(\d{1,4})(?:,(\d{0,4}))?\}/g)) {
+    const count = Math.max(1, Number(max || min));
+    if (repeatsGroup) copies = Math.min(copies * count, MAX_RE2_COPIES);
+    else length += count;
+  }
+  return length * copies;
+}
+
 function matching(right: string): Test | string {
   if (right.length > MAX_PATTERN_LENGTH) return TOO_LONG;
+  if (expandedLength(right) > MAX_EXPANDED_REGEXP_LENGTH) return "repeats too much";
   try {
     const pattern = RE2JS.compile(right);
     return (left) => pattern.test(left);

@@ -1,5 +1,6 @@
 import { Cron } from "croner";
 import type { PeriodicConfig } from "./job.ts";
+import { MAX_PATTERN_LENGTH } from "./limits.ts";
 
 const DAY_MS = 24 * 3600 * 1000;
 
@@ -42,6 +43,7 @@ export function isTimeZone(name: string): boolean {
 
 /** The result reads its fields as UTC. Croner's own time zones treat daylight saving otherwise than Nomad does. */
 function parseCron(expression: string): Cron {
+  if (expression.length > MAX_PATTERN_LENGTH) throw new Error(`it is longer than ${MAX_PATTERN_LENGTH} characters`);
   // Croner would read a text with a colon as a date.
   if (expression.includes(":")) throw new Error("contains illegal characters");
   const fields = expression

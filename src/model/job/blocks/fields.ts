@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { MAX_DURATION_NS } from "../duration.ts";
+import { MAX_NAME_BYTES, MAX_REPORTED_ERRORS } from "../limits.ts";
 
 export function isMap(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && !Array.isArray(value);
@@ -61,6 +62,7 @@ export function mapOf<Value>(values: z.ZodType<Value>): z.ZodType<Record<string,
       for (const { path, message } of result.error?.issues ?? []) {
         context.addIssue({ code: "custom", path: [key, ...path], message });
       }
+      if (context.issues.length > MAX_REPORTED_ERRORS) break;
     }
     return Object.fromEntries(entries);
   };
@@ -100,6 +102,20 @@ export const requiredText = z.string({
   error: (issue) => (issue.input === undefined ? "is required" : "must be a string"),
 });
 export const boolean = z.boolean("must be true or false");
+
+const encoder = new TextEncoder();
+
+/** Whether a text's UTF-8 form fits. That takes at most three bytes for each unit of its length. */
+export function fitsInBytes(text: string, maxBytes: number): boolean {
+  return text.length * 3 <= maxBytes || encoder.encode(text).length <= maxBytes;
+}
+
+export const NAME_TOO_LONG = `is longer than the limit of ${MAX_NAME_BYTES} bytes`;
+
+/** Names are bounded this early because defaults repeat them. */
+export const name = requiredText
+  .refine((written) => fitsInBytes(written, MAX_NAME_BYTES), NAME_TOO_LONG)
+  .refine((written) => !/[\p{Cc}\p{Cs}]/u.test(written), "must not contain control characters");
 
 export const text = requiredText.default("");
 export const flag = boolean.default(false);

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { block, boolean, duration, integer, listOf, mapOf, orNull, requiredText, textMap } from "./fields.ts";
+import { block, boolean, duration, integer, listOf, mapOf, name, orNull, textMap } from "./fields.ts";
 import { consulSchema } from "./identity.ts";
 import { networkSchema } from "./network.ts";
 import { affinitySchema, constraintSchema, spreadSchema } from "./placement.ts";
@@ -30,7 +30,7 @@ const scalingSchema = block(
 
 export const groupSchema = block(
   {
-    Name: requiredText,
+    Name: name,
     Count: integer(0).exactOptional(),
     Meta: textMap,
     Constraints: listOf(constraintSchema),

@@ -7,6 +7,7 @@ import {
   integer,
   listOf,
   mapOf,
+  name,
   oneOf,
   orNull,
   requiredText,
@@ -68,7 +69,7 @@ const weightsSchema = block({ Passing: integer(0).default(1), Warning: integer(0
 
 export const serviceSchema = block(
   {
-    Name: text,
+    Name: name.default(""),
     Provider: oneOf("consul", "nomad").default("consul"),
     PortLabel: text,
     Address: text,
@@ -80,7 +81,7 @@ export const serviceSchema = block(
     Checks: listOf(checkSchema),
     CheckRestart: orNull(checkRestartSchema),
     OnUpdate: onUpdateSchema.default("require_healthy"),
-    TaskName: text,
+    TaskName: name.default(""),
     Cluster: requiredText.default("default"),
     EnableTagOverride: flag,
     TaggedAddresses: textMap,

@@ -8,6 +8,7 @@ import {
   integer,
   listOf,
   mapOf,
+  name,
   oneOf,
   orNull,
   requiredText,
@@ -58,7 +59,7 @@ const lifecycleSchema = block({ Hook: oneOf("prestart", "poststart", "poststop")
 
 export const taskSchema = block(
   {
-    Name: requiredText,
+    Name: name,
     Driver: requiredText,
     User: text,
     /** As written, before interpolation. `drivers/` reads it into a driver's own type. */

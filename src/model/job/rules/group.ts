@@ -1,6 +1,5 @@
 import type { Job, Scaling, TaskGroup, VolumeRequest } from "../job.ts";
 import { MAX_TASKS_PER_GROUP } from "../limits.ts";
-import { checkName } from "./names.ts";
 import { checkGroupNetworks } from "./network.ts";
 import { checkPlacement, runsOnEveryNode } from "./placement.ts";
 import { checkHealthTimes, checkReschedule, checkRestart, checkUpdate } from "./policies.ts";
@@ -9,7 +8,6 @@ import { checkGroupServices } from "./service.ts";
 import { checkTask, NO_CONSUL } from "./task.ts";
 
 export function checkGroup(group: TaskGroup, job: Job, report: Report): void {
-  checkName("Name", group.Name, report);
   if (runsOnEveryNode(job.Type) && group.Count > 1) {
     report.error("Count", `a ${job.Type} job runs once on each node, so the count must be 0 or 1`);
   }

@@ -1,19 +1,21 @@
 import { isEmpty } from "../blocks/fields.ts";
 import type { Job, ParameterizedConfig, PeriodicConfig, WrittenJob } from "../job.ts";
-import { MAX_COUNT_PER_JOB, MAX_CRONS_PER_JOB, MAX_GROUPS_PER_JOB } from "../limits.ts";
+import { MAX_COUNT_PER_JOB, MAX_CRONS_PER_JOB, MAX_EXPANDED_REGEXP_LENGTH, MAX_GROUPS_PER_JOB } from "../limits.ts";
 import { cronFault, isTimeZone } from "../schedule.ts";
 import { checkGroup } from "./group.ts";
-import { checkName } from "./names.ts";
-import { checkPlacement } from "./placement.ts";
+import { checkPlacement, regexpLength } from "./placement.ts";
 import { quote, type Report } from "./report.ts";
 
 /** Checks what involves more than one field, in a job whose every field is well formed. */
 export function checkRules(job: Job, written: WrittenJob, report: Report): void {
-  checkName("ID", job.ID, report);
+  // This comes first because the other checks compile them.
+  if (regexpLength(job) > MAX_EXPANDED_REGEXP_LENGTH) {
+    report.error("Job", `its regular expressions expand past the limit of ${MAX_EXPANDED_REGEXP_LENGTH} characters`);
+    return;
+  }
   if (job.ID.includes(" ")) report.error("ID", "must not contain a space");
   // A URL's path cannot hold these segments, so the job could never be read or stopped.
   if (job.ID === "." || job.ID === "..") report.error("ID", `must not be "${job.ID}"`);
-  if (job.Name !== job.ID) checkName("Name", job.Name, report);
   if (job.Datacenters.includes("")) report.error("Datacenters", "must not hold an empty name");
   if (job.AllAtOnce) report.warn("AllAtOnce", "has no effect: a plan is never partly committed");
 

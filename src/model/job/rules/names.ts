@@ -1,4 +1,3 @@
-import { MAX_NAME_LENGTH } from "../limits.ts";
 import { quote, type Report } from "./report.ts";
 
 const SIGNALS = new Set(
@@ -7,16 +6,6 @@ const SIGNALS = new Set(
     ..."STOP SYS TERM TRAP TSTP TTIN TTOU URG USR1 USR2 VTALRM WINCH XCPU XFSZ".split(" "),
   ].map((name) => `SIG${name}`),
 );
-
-const encoder = new TextEncoder();
-
-export function checkName(field: string, name: string, report: Report): void {
-  // A character takes at most three bytes for each unit of a string's length.
-  if (name.length * 3 > MAX_NAME_LENGTH && encoder.encode(name).length > MAX_NAME_LENGTH) {
-    report.error(field, `is longer than the limit of ${MAX_NAME_LENGTH} bytes`);
-  }
-  if (/[\p{Cc}\p{Cs}]/u.test(name)) report.error(field, "must not contain control characters");
-}
 
 export function checkSignal(field: string, name: string, report: Report): void {
   if (!SIGNALS.has(name.toUpperCase())) report.error(field, `${quote(name)} is not a signal, such as "SIGHUP"`);

@@ -1,5 +1,5 @@
-import type { Affinity, Constraint, JobType, Spread } from "../job.ts";
-import { OPERANDS, rightSideFault } from "../operators.ts";
+import type { Affinity, Constraint, Job, JobType, Spread } from "../job.ts";
+import { expandedLength, OPERANDS, rightSideFault } from "../operators.ts";
 import { quote, type Report } from "./report.ts";
 
 interface Placed {
@@ -21,6 +21,14 @@ export function checkPlacement({ Constraints, Affinities, Spreads = [] }: Placed
   const reason = `a ${type} job runs on every node that fits, so it cannot have`;
   if (Affinities.length > 0) report.error("Affinities", `${reason} an affinity`);
   if (Spreads.length > 0) report.error("Spreads", `${reason} a spread`);
+}
+
+/** The expanded length of all the regular expressions in a job. */
+export function regexpLength(job: Job): number {
+  const tasks = job.TaskGroups.flatMap((group) => group.Tasks);
+  return [job, ...job.TaskGroups, ...tasks, ...tasks.flatMap((task) => task.Resources.Devices)]
+    .flatMap((placed) => [...placed.Constraints, ...placed.Affinities])
+    .reduce((sum, { Operand, RTarget }) => sum + (Operand === "regexp" ? expandedLength(RTarget) : 0), 0);
 }
 
 function checkConstraint(constraint: Constraint, report: Report): void {

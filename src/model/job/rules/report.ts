@@ -1,3 +1,6 @@
+import { z } from "zod";
+import { MAX_REPORTED_ERRORS } from "../limits.ts";
+
 /** Collects faults and warnings, each under the path of its field. */
 export class Report {
   readonly errors: string[];
@@ -16,6 +19,13 @@ export class Report {
 
   warn(field: string, message: string): void {
     this.warnings.push(`${this.#path}${field}: ${message}`);
+  }
+
+  /** Takes a schema's issues as errors: one more than are ever shown, so that it is known that some were left out. */
+  issues(prefix: string[], issues: z.core.$ZodIssue[]): void {
+    for (const { path, message } of issues.slice(0, MAX_REPORTED_ERRORS + 1)) {
+      this.error(z.core.toDotPath([...prefix, ...path]), message);
+    }
   }
 
   /** A view of this report for the block at `field`. */

@@ -1,5 +1,7 @@
+import { fitsInBytes, NAME_TOO_LONG } from "../blocks/fields.ts";
 import { SECOND_NS } from "../duration.ts";
 import type { Service, ServiceCheck, Task, TaskGroup } from "../job.ts";
+import { MAX_NAME_BYTES } from "../limits.ts";
 import { portsOf } from "./network.ts";
 import { atLeast } from "./policies.ts";
 import { isInterpolated, quote, type Report } from "./report.ts";
@@ -37,6 +39,7 @@ export function checkGroupServices(group: TaskGroup, report: Report): void {
 }
 
 function checkService(service: Service, scope: Scope, report: Report): void {
+  if (!fitsInBytes(service.Name, MAX_NAME_BYTES)) report.error("Name", NAME_TOO_LONG);
   if (!SERVICE_NAME.test(service.Name.replace(/\$\{[^${}]*\}/g, "x"))) {
     report.error("Name", `${quote(service.Name)} must be at most 63 letters, digits and inner hyphens`);
   }

@@ -1,9 +1,9 @@
-import { z } from "zod";
+import type { z } from "zod";
 import { dockerConfigSchema } from "../drivers/docker.ts";
 import { rawExecConfigSchema } from "../drivers/raw-exec.ts";
 import type { Job, Resources, Task, TaskGroup, WorkloadIdentity } from "../job.ts";
 import { checkArtifact, checkTemplate, TASK_FOLDER_DEPTH } from "./files.ts";
-import { checkName, checkSignal, checkStaysInAllocation } from "./names.ts";
+import { checkSignal, checkStaysInAllocation } from "./names.ts";
 import { checkPlacement } from "./placement.ts";
 import { checkRestart, lessThan } from "./policies.ts";
 import { isInterpolated, quote, type Report } from "./report.ts";
@@ -16,7 +16,6 @@ const CONFIG_SCHEMAS = new Map<string, z.ZodType>([
 export const NO_CONSUL = "has no effect: services and keys are served by Drover itself";
 
 export function checkTask(task: Task, group: TaskGroup, job: Job, report: Report): void {
-  checkName("Name", task.Name, report);
   if (/[/\\]/.test(task.Name) || [".", "..", "alloc"].includes(task.Name)) {
     report.error("Name", `${quote(task.Name)} cannot be the name of the task's folder`);
   }
@@ -42,9 +41,9 @@ function checkConfig({ Driver, Config }: Task, report: Report): void {
     report.warn("Driver", `Drover's agent has raw_exec and docker, so the task waits for a node with ${quote(Driver)}`);
     return;
   }
-  for (const { path, message } of schema.safeParse(Config).error?.issues ?? []) {
-    if (!awaitsInterpolation(Config, path, message)) report.error(z.core.toDotPath(["Config", ...path]), message);
-  }
+  const issues = schema.safeParse(Config).error?.issues ?? [];
+  const certain = issues.filter(({ path, message }) => !awaitsInterpolation(Config, path, message));
+  report.issues(["Config"], certain);
 }
 
 /** A known option whose value holds `${...}` is checked on the node, once that is resolved. */
