@@ -19,9 +19,10 @@ import type {
 import { MAX_NAME_BYTES } from "./limits.ts";
 
 const DEFAULT_PRIORITY = 50;
+export const DEFAULT_STAGGER_NS = 30 * SECOND_NS;
 
 const UPDATE: UpdateStrategy = {
-  Stagger: 30 * SECOND_NS,
+  Stagger: DEFAULT_STAGGER_NS,
   MaxParallel: 1,
   HealthCheck: "checks",
   MinHealthyTime: 10 * SECOND_NS,

@@ -1,3 +1,4 @@
+import { DEFAULT_STAGGER_NS } from "../defaults.ts";
 import { formatDuration, SECOND_NS } from "../duration.ts";
 import type { MigrateStrategy, ReschedulePolicy, RestartPolicy, UpdateStrategy } from "../job.ts";
 import type { Report } from "./report.ts";
@@ -10,6 +11,7 @@ export function checkUpdate(update: UpdateStrategy, report: Report): void {
   const { Stagger, HealthyDeadline, ProgressDeadline, AutoPromote, Canary } = update;
   checkHealthTimes(update, report);
   if (Stagger === 0) report.error("Stagger", "must be more than zero");
+  else if (Stagger !== DEFAULT_STAGGER_NS) report.warn("Stagger", "has no effect: MinHealthyTime paces an update");
   if (ProgressDeadline !== 0 && HealthyDeadline >= ProgressDeadline) {
     report.error("HealthyDeadline", lessThan(HealthyDeadline, "ProgressDeadline", ProgressDeadline));
   }
