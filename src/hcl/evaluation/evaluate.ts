@@ -1,0 +1,124 @@
+import { HclError, HclLimitError, locate, quote, withPlace } from "../error.ts";
+import type { Expression, ExpressionOf, Loop } from "../syntax/tree.ts";
+import { sizeOf } from "../values/size.ts";
+import { unify } from "../values/unify.ts";
+import { asBool, asString, elementsOf, type Value, type ValueMap } from "../values/value.ts";
+import { evaluateCall } from "./call.ts";
+import { applyBinary, applyUnary } from "./operators.ts";
+import { evaluateReference, traverse } from "./reference.ts";
+import { bind, type Scope } from "./scope.ts";
+import { evaluateTemplate } from "./template.ts";
+
+/** An error costs far more to build than a value. */
+const STEPS_PER_HIDDEN_ERROR = 100;
+
+export function evaluate(expression: Expression, scope: Scope): Value {
+  try {
+    scope.budget.enter();
+    const value = compute(expression, scope);
+    sizeOf(value);
+    return value;
+  } catch (error) {
+    throw withPlace(error, expression.at);
+  } finally {
+    scope.budget.leave();
+  }
+}
+
+/** Evaluates and converts, so that a value of the wrong type is reported where it is written. */
+export function evaluateAs<Result>(expression: Expression, scope: Scope, convert: (value: Value) => Result): Result {
+  const value = evaluate(expression, scope);
+  return locate(expression.at, () => convert(value));
+}
+
+/** Gives the error rather than throwing it, unless a limit was passed. */
+export function attempt(expression: Expression, scope: Scope): Value | HclError {
+  try {
+    return evaluate(expression, scope);
+  } catch (error) {
+    if (!(error instanceof HclError) || error instanceof HclLimitError) throw error;
+    scope.budget.spend(STEPS_PER_HIDDEN_ERROR);
+    return error;
+  }
+}
+
+/** One scope for each turn of a loop. */
+export function* iterate(loop: Loop, scope: Scope): Generator<Scope> {
+  const elements = evaluateAs(loop.collection, scope, elementsOf);
+  scope.budget.spend(elements.length);
+  for (const [key, value] of elements) {
+    yield bind(loop.keyName === undefined ? scope : bind(scope, loop.keyName, key), loop.valueName, value);
+  }
+}
+
+function compute(expression: Expression, scope: Scope): Value {
+  switch (expression.kind) {
+    case "literal":
+      return expression.value;
+    case "template":
+      return evaluateTemplate(expression.parts, scope);
+    case "tuple":
+      return expression.items.map((item) => evaluate(item, scope));
+    case "object":
+      return new Map(expression.entries.map(({ key, value }) => [evaluateKey(key, scope), evaluate(value, scope)]));
+    case "reference":
+      return evaluateReference(expression, scope);
+    case "traversal":
+      return traverse(evaluate(expression.source, scope), expression.steps, scope);
+    case "parentheses":
+      return evaluate(expression.inner, scope);
+    case "call":
+      return evaluateCall(expression, scope);
+    case "unary":
+      return applyUnary(expression.operator, evaluate(expression.operand, scope));
+    case "binary":
+      return evaluateBinary(expression, scope);
+    case "conditional":
+      return evaluateConditional(expression, scope);
+    case "for":
+      return evaluateFor(expression, scope);
+  }
+}
+
+function evaluateKey(expression: Expression, scope: Scope): string {
+  const key = evaluateAs(expression, scope, asString);
+  scope.budget.spendOn(key);
+  return key;
+}
+
+function evaluateBinary({ operator, left, right }: ExpressionOf<"binary">, scope: Scope): Value {
+  const operands = [evaluate(left, scope), evaluate(right, scope)] as const;
+  for (const operand of operands) scope.budget.spendOn(operand);
+  return applyBinary(operator, ...operands);
+}
+
+/** The result that is not chosen may fail, but if it does not, it has a say in the type. */
+function evaluateConditional({ condition, whenTrue, whenFalse }: ExpressionOf<"conditional">, scope: Scope): Value {
+  const holds = evaluateAs(condition, scope, asBool);
+  const chosen = evaluate(holds ? whenTrue : whenFalse, scope);
+  const other = attempt(holds ? whenFalse : whenTrue, scope);
+  if (other instanceof HclError || other === null || typeof chosen === "string") return chosen;
+  scope.budget.spendOn(chosen);
+  scope.budget.spendOn(other);
+  return unify([chosen, other])[0] ?? null;
+}
+
+function evaluateFor({ loop, key, value, groups, filter }: ExpressionOf<"for">, scope: Scope): Value {
+  const items: Value[] = [];
+  const object: ValueMap = new Map();
+  for (const turn of iterate(loop, scope)) {
+    if (filter && !evaluateAs(filter, turn, asBool)) continue;
+    const item = evaluate(value, turn);
+    if (!key) {
+      items.push(item);
+      continue;
+    }
+    const name = evaluateKey(key, turn);
+    const earlier = object.get(name);
+    if (earlier === undefined) object.set(name, groups ? [item] : item);
+    else if (groups && Array.isArray(earlier)) earlier.push(item);
+    else
+      throw new HclError(key.at, `Two elements have the key ${quote(name)}. To group them, put "..." after the value.`);
+  }
+  return key ? object : items;
+}
