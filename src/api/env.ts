@@ -3,6 +3,7 @@ import type { DatabaseEnv } from "../store/databases.ts";
 /** The bindings in wrangler.toml. Each region's database is found through `REGIONS`. */
 export interface Env extends DatabaseEnv {
   readonly REGION: DurableObjectNamespace;
+  readonly KEYRING: DurableObjectNamespace;
   readonly DISKS: R2Bucket;
   readonly HEARTBEAT_TTL_MS: number;
 }

@@ -1,4 +1,6 @@
 import { createApp } from "./app.ts";
 import { ROUTES } from "./route-table.ts";
 
+export { Keyring } from "./keyring/keyring.ts";
+
 export default createApp(ROUTES);

@@ -6,7 +6,7 @@ import { type JobRecord, type JobVersion, jobKey } from "./job-record.ts";
 import type { Node } from "./node.ts";
 import type { ServiceRegistration } from "./service-registration.ts";
 import type { Unstamped } from "./stamped.ts";
-import type { Variable } from "./variable.ts";
+import { type Variable, variableKey } from "./variable.ts";
 
 /** Everything a region stores, by kind. Records are immutable: a change makes a new one. */
 export interface Records {
@@ -41,7 +41,7 @@ const KEYS: { [K in Kind]: (record: Unstamped<Records[K]>) => string } = {
   evaluation: ({ id }) => id,
   allocation: ({ id }) => id,
   service: ({ allocId, id }) => `${allocId}/${id}`,
-  variable: ({ namespace, path }) => `${namespace}/${path}`,
+  variable: variableKey,
 };
 
 export const KINDS = Object.keys(KEYS) as Kind[];

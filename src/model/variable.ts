@@ -7,3 +7,25 @@ export interface Variable extends Stamped {
   readonly createdAtMs: number;
   readonly modifiedAtMs: number;
 }
+
+/** Pairs rather than an object, as any text may be an item's name. */
+export type VariableItems = readonly (readonly [string, string])[];
+
+export const MAX_VARIABLE_PATH_LENGTH = 128;
+/** Of the names and values of one variable's items together. */
+export const MAX_VARIABLE_BYTES = 65_536;
+
+/** Why no variable can have this path, or null if one can. */
+export function variablePathFault(path: string): string | null {
+  if (!/^[\w~/-]+$/.test(path) || path.length > MAX_VARIABLE_PATH_LENGTH) {
+    return `a path is 1 to ${MAX_VARIABLE_PATH_LENGTH} letters, digits and the characters - _ ~ /`;
+  }
+  if (/^nomad(\/|$)/.test(path) && !/^nomad\/(jobs(\/.*)?|job-templates\/[^/]+)$/.test(path)) {
+    return '"nomad" is reserved, but for "nomad/jobs", the paths below it, and "nomad/job-templates/NAME"';
+  }
+  return null;
+}
+
+export function variableKey({ namespace, path }: Pick<Variable, "namespace" | "path">): string {
+  return `${namespace}/${path}`;
+}

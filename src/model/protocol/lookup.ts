@@ -1,15 +1,16 @@
 import { z } from "zod";
 import type { ServiceRegistration } from "../service-registration.ts";
-import type { Variable } from "../variable.ts";
+import type { Variable, VariableItems } from "../variable.ts";
 
 export const MAX_QUERIES_PER_LOOKUP = 50;
+export const MAX_QUERY_NAME_LENGTH = 256;
 
 /** `LookupRequest` to `LookupReply`; 404 if the node has no such allocation. */
 export function lookupRoute(nodeId: string): string {
   return `/drover/v1/agent/${nodeId}/lookup`;
 }
 
-const name = z.string().max(256);
+const name = z.string().max(MAX_QUERY_NAME_LENGTH);
 
 const querySchema = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("variable"), path: name }),
@@ -30,8 +31,8 @@ export type Query = z.infer<typeof querySchema>;
 export type LookupRequest = z.infer<typeof lookupRequestSchema>;
 
 export interface OpenedVariable extends Variable {
-  /** Pairs rather than an object, as any text may be an item's name. Empty in a list that did not ask for them. */
-  readonly items: readonly (readonly [string, string])[];
+  /** Empty in a list that did not ask for them. */
+  readonly items: VariableItems;
 }
 
 export interface ServiceSummary {
@@ -64,7 +65,7 @@ export interface Answer<Kind extends Query["kind"] = Query["kind"]> {
 }
 
 export interface LookupReply {
-  /** The index at which every answer was read. */
+  /** No answer is older than this index. */
   readonly index: number;
   /** In the order of the queries. */
   readonly answers: readonly Answer[];

@@ -1,11 +1,4 @@
-import {
-  BYTES_PER_STEP,
-  checkListLength,
-  checkTextLength,
-  MAX_NESTING,
-  MAX_RENDER_MS,
-  MAX_STEPS,
-} from "./limits.ts";
+import { BYTES_PER_STEP, checkListLength, checkTextLength, MAX_NESTING, MAX_RENDER_MS, MAX_STEPS } from "./limits.ts";
 import type { Block, Branch, Command, Operand, ParsedTemplate, Pipeline, Statement } from "./syntax.ts";
 import { located, TemplateError } from "./template-error.ts";
 import {

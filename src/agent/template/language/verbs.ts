@@ -1,7 +1,7 @@
 import { bytesOf } from "./bytes.ts";
 import { formatFloat } from "./float-format.ts";
-import { SIMPLE_ESCAPES } from "./literals.ts";
 import { checkTextLength } from "./limits.ts";
+import { SIMPLE_ESCAPES } from "./literals.ts";
 import { checkWalkable, Struct, sortedEntries, typeNameOf, unwrapText, type Value } from "./value.ts";
 
 /** One `%` directive of Go's fmt. */
@@ -44,7 +44,8 @@ function padNumber(negative: boolean, prefix: string, digits: string, directive:
   const { flags, width = 0 } = directive;
   const positiveSign = flags.includes("+") ? "+" : flags.includes(" ") ? " " : "";
   const sign = negative ? "-" : positiveSign;
-  const filled = zeros && flags.includes("0") && !flags.includes("-") ? digits.padStart(width - sign.length, "0") : digits;
+  const filled =
+    zeros && flags.includes("0") && !flags.includes("-") ? digits.padStart(width - sign.length, "0") : digits;
   return pad(sign + prefix + filled, directive, " ");
 }
 

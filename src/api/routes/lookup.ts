@@ -1,0 +1,25 @@
+import { type Answer, type LookupReply, lookupRequestSchema, lookupRoute } from "../../model/protocol/lookup.ts";
+import { Refusal } from "../../model/refusal.ts";
+import { type Route, route } from "../kit/route.ts";
+import { TaskLookup } from "../lookup/task-lookup.ts";
+
+export const lookupRoutes: Route[] = [
+  route({
+    method: "POST",
+    path: lookupRoute(":nodeId"),
+    summary: "Read the variables and services that one task's templates need",
+    body: lookupRequestSchema,
+    async handle(call): Promise<LookupReply> {
+      const { allocId, task, queries } = call.body;
+      const allocation = await call.store.get("allocation", allocId);
+      if (allocation === null || allocation.retired || allocation.nodeId !== call.param("nodeId")) {
+        throw new Refusal(404, "this node runs no such allocation");
+      }
+      const { namespace, jobId, group } = allocation;
+      const lookup = new TaskLookup(call, { namespace, jobId, group, task });
+      const answers: Answer[] = [];
+      for (const query of queries) answers.push(await lookup.answer(query));
+      return { index: call.store.index ?? 0, answers };
+    },
+  }),
+];

@@ -1,0 +1,97 @@
+import { z } from "zod";
+import { jobKey } from "../../model/job-record.ts";
+import { keyOf } from "../../model/records.ts";
+import { Refusal } from "../../model/refusal.ts";
+import { chooseInstances } from "../../model/service-choice.ts";
+import { watchKey } from "../../model/watch-keys.ts";
+import type { Selection } from "../../store/reader.ts";
+import { summarizeServices } from "../../store/service-summaries.ts";
+import { type ListQuery, listQuery, listResponse } from "../kit/listing.ts";
+import { namespacesOf } from "../kit/parameters.ts";
+import { type Call, type Route, route } from "../kit/route.ts";
+import { wireService } from "../wire/service.ts";
+
+const chooseParameter = z
+  .string()
+  .max(512)
+  .regex(/^\d{1,9}\|./, "must be in the form '<number>|<key>'")
+  .transform((text) => ({ count: Number.parseInt(text, 10), key: text.slice(text.indexOf("|") + 1) }));
+
+function watchNamespace({ namespace }: Pick<Call, "namespace">): string[] {
+  return [namespace === "*" ? watchKey.all("service") : watchKey.inNamespace("service", namespace)];
+}
+
+function listInstances(call: Call<ListQuery>, selection: Selection): Promise<Response> {
+  return listResponse(call, {
+    kind: "service",
+    selection,
+    present: (rows) => rows.map(({ record }) => wireService(record)),
+  });
+}
+
+export const serviceRoutes: Route[] = [
+  route({
+    method: "GET",
+    path: "/v1/services",
+    summary: "List the names and tags of services",
+    query: listQuery.pick({ prefix: true }),
+    watch: watchNamespace,
+    async handle(call) {
+      const selection = { namespaces: namespacesOf(call), namePrefix: call.query.prefix };
+      return [...(await summarizeServices(call.store, selection))].map(([namespace, services]) => ({
+        Namespace: namespace,
+        Services: services.map(({ name, tags }) => ({ ServiceName: name, Tags: tags })),
+      }));
+    },
+  }),
+  route({
+    method: "GET",
+    path: "/v1/service/:name",
+    summary: "List a service's instances, or a stable choice of them",
+    query: listQuery.extend({ choose: chooseParameter.optional() }),
+    watch: ({ namespace, param }) => [
+      namespace === "*" ? watchKey.all("service") : watchKey.serviceNamed(namespace, param("name")),
+    ],
+    async handle(call) {
+      const { choose } = call.query;
+      const selection = { namespaces: namespacesOf(call), name: call.param("name") };
+      if (choose === undefined) return listInstances(call, selection);
+      const instances = (await call.store.all("service", selection)).map(({ record }) => record);
+      const chosen = chooseInstances(instances, choose.count, choose.key);
+      return listInstances(call, { keys: chosen.map((instance) => keyOf("service", instance)) });
+    },
+  }),
+  route({
+    method: "DELETE",
+    path: "/v1/service/:name/:id",
+    summary: "Refused: an instance leaves the catalogue with its allocation",
+    handle() {
+      const reason = "one leaves the catalogue when its allocation stops or its node falls silent";
+      throw new Refusal(400, `deleting a service registration is not supported: ${reason}`);
+    },
+  }),
+  route({
+    method: "GET",
+    path: "/v1/job/:id{.+}/services",
+    summary: "List a job's service instances",
+    query: listQuery,
+    watch: watchNamespace,
+    async handle(call) {
+      const job = { namespace: call.namespace, jobId: call.param("id") };
+      if ((await call.store.get("job", jobKey(job))) === null) throw new Refusal(404, "job not found");
+      return listInstances(call, { job });
+    },
+  }),
+  route({
+    method: "GET",
+    path: "/v1/allocation/:id/services",
+    summary: "List an allocation's service instances",
+    query: listQuery,
+    watch: () => [watchKey.all("service")],
+    async handle(call) {
+      const allocation = await call.store.get("allocation", call.param("id"));
+      if (allocation === null) throw new Refusal(404, "alloc not found");
+      return listInstances(call, { keyPrefix: `${allocation.id}/` });
+    },
+  }),
+];

@@ -1,0 +1,28 @@
+import type { ServiceSummary } from "../model/protocol/lookup.ts";
+import type { RecordReader, Selection } from "./reader.ts";
+
+/** Each service's name with the tags of all its instances, by namespace. Everything is sorted. */
+export async function summarizeServices(
+  store: RecordReader,
+  selection: Selection,
+): Promise<Map<string, ServiceSummary[]>> {
+  const namespaces = new Map<string, Map<string, Set<string>>>();
+  for await (const page of store.pages("service", selection)) {
+    for (const { record } of page) {
+      const names = namespaces.get(record.namespace) ?? new Map<string, Set<string>>();
+      const tags = names.get(record.name) ?? new Set<string>();
+      for (const tag of record.tags) tags.add(tag);
+      namespaces.set(record.namespace, names.set(record.name, tags));
+    }
+  }
+  return new Map(
+    sortedByKey(namespaces).map(([namespace, names]) => [
+      namespace,
+      sortedByKey(names).map(([name, tags]) => ({ name, tags: [...tags].sort() })),
+    ]),
+  );
+}
+
+function sortedByKey<Value>(map: Map<string, Value>): [string, Value][] {
+  return [...map].sort(([left], [right]) => (left < right ? -1 : 1));
+}
