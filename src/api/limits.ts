@@ -11,3 +11,12 @@ export const MAX_WAIT_MS = 300_000;
 export const MAX_PAGE_ITEMS = 2000;
 export const MAX_FILTER_LENGTH = 4096;
 export const MAX_FILTER_DEPTH = 32;
+/** How many of a job's newest versions its history shows. */
+export const MAX_VERSIONS_LISTED = 20;
+/** How many matches a search gives for each kind of record. */
+export const MAX_PREFIX_MATCHES = 20;
+export const MAX_FUZZY_MATCHES = 100;
+/** How many records of each kind a fuzzy search looks at. */
+export const MAX_FUZZY_RECORDS = 5000;
+/** The metadata of a pool, a namespace, a drain or a scaling event, and one change to a node's, as JSON. */
+export const MAX_META_BYTES = 65_536;

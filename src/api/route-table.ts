@@ -1,7 +1,25 @@
 import type { Route } from "./kit/route.ts";
 import { agentProtocolRoutes } from "./routes/agent-protocol.ts";
+import { allocationRoutes } from "./routes/allocations.ts";
+import { deploymentRoutes } from "./routes/deployments.ts";
+import { evaluationRoutes } from "./routes/evaluations.ts";
+import { eventStreamRoutes } from "./routes/event-stream.ts";
+import { jobLaunchRoutes } from "./routes/job-launches.ts";
+import { jobScalingRoutes } from "./routes/job-scaling.ts";
+import { jobSubmissionRoutes } from "./routes/job-submission.ts";
+import { jobVersionRoutes } from "./routes/job-versions.ts";
+import { jobRoutes } from "./routes/jobs.ts";
 import { lookupRoutes } from "./routes/lookup.ts";
+import { metricsRoutes } from "./routes/metrics.ts";
+import { namespaceRoutes } from "./routes/namespaces.ts";
+import { nodeMaintenanceRoutes } from "./routes/node-maintenance.ts";
+import { nodePoolRoutes } from "./routes/node-pools.ts";
+import { nodeRoutes } from "./routes/nodes.ts";
+import { operatorRoutes } from "./routes/operator.ts";
+import { placementRoutes } from "./routes/placement.ts";
+import { searchRoutes } from "./routes/search.ts";
 import { serviceRoutes } from "./routes/services.ts";
+import { statusRoutes } from "./routes/status.ts";
 import { variableRoutes } from "./routes/variables.ts";
 
 /** Every route that the Worker serves. */
@@ -11,4 +29,22 @@ export const ROUTES: readonly Route[] = [
   ...lookupRoutes,
   ...serviceRoutes,
   ...variableRoutes,
+  ...allocationRoutes,
+  ...deploymentRoutes,
+  ...evaluationRoutes,
+  ...eventStreamRoutes,
+  ...jobLaunchRoutes,
+  ...jobScalingRoutes,
+  ...jobSubmissionRoutes,
+  ...jobVersionRoutes,
+  ...jobRoutes,
+  ...metricsRoutes,
+  ...namespaceRoutes,
+  ...nodeMaintenanceRoutes,
+  ...nodePoolRoutes,
+  ...nodeRoutes,
+  ...operatorRoutes,
+  ...placementRoutes,
+  ...searchRoutes,
+  ...statusRoutes,
 ];

@@ -6,7 +6,7 @@ import * as schema from "./schema.ts";
 /** The columns that every table of records has, and those that some can be selected by. */
 export type RecordTable = SQLiteTable &
   Record<"seq" | "key" | "body" | "details", SQLiteColumn> &
-  Partial<Record<"namespace" | "jobId" | "nodeId" | "name", SQLiteColumn>>;
+  Partial<Record<"namespace" | "jobId" | "nodeId" | "version" | "name", SQLiteColumn>>;
 
 export interface Layout<K extends Kind> {
   readonly table: RecordTable;

@@ -17,6 +17,8 @@ export interface Selection {
   readonly job?: JobRef;
   /** Of allocations. */
   readonly nodeId?: string;
+  /** Of versions: the number that users see. */
+  readonly version?: number;
   /** A job's id, a service's name or a variable's path. */
   readonly name?: string;
   readonly namePrefix?: string;
@@ -65,7 +67,7 @@ export class RecordReader {
   }
 
   async get<K extends Kind>(kind: K, key: string): Promise<Records[K] | null> {
-    const [row] = await this.all(kind, { keys: [key] });
+    const [row] = await this.first(kind, { keys: [key] }, 1);
     return row?.record ?? null;
   }
 
@@ -80,6 +82,15 @@ export class RecordReader {
     if (distinct.length === 0) return new Map();
     const rows = await this.#read(LAYOUTS[kind].table, { keys: distinct }, null, distinct.length);
     return new Map(rows.map((row) => [String(row.cursor), JSON.parse(row.body)]));
+  }
+
+  async first<K extends Kind>(kind: K, selection: Selection, most: number): Promise<Row<K>[]> {
+    const rows: Row<K>[] = [];
+    for await (const page of this.pages(kind, { ...selection, pageRows: most })) {
+      rows.push(...page);
+      if (rows.length >= most) break;
+    }
+    return rows.slice(0, most);
   }
 
   /** Only for selections that are known to be small. */
@@ -128,8 +139,8 @@ function startOf(cursor: SQLiteColumn, { from, reverse, order }: Selection, afte
 }
 
 function conditionsOf(table: RecordTable, selection: Selection): SQL[] {
-  const { keys, keyPrefix, namespaces, job, nodeId, name, namePrefix, fields = {} } = selection;
-  const column = (field: "namespace" | "jobId" | "nodeId" | "name"): SQLiteColumn => {
+  const { keys, keyPrefix, namespaces, job, nodeId, version, name, namePrefix, fields = {} } = selection;
+  const column = (field: "namespace" | "jobId" | "nodeId" | "version" | "name"): SQLiteColumn => {
     const found = table[field];
     if (found === undefined) throw new Error(`these records cannot be selected by ${field}`);
     return found;
@@ -140,6 +151,7 @@ function conditionsOf(table: RecordTable, selection: Selection): SQL[] {
   if (namespaces) conditions.push(isAmong(column("namespace"), namespaces));
   if (job !== undefined) conditions.push(eq(column("jobId"), job.jobId), eq(column("namespace"), job.namespace));
   if (nodeId !== undefined) conditions.push(eq(column("nodeId"), nodeId));
+  if (version !== undefined) conditions.push(eq(column("version"), version));
   if (name !== undefined) conditions.push(eq(column("name"), name));
   if (namePrefix) conditions.push(startsWith(column("name"), namePrefix));
   return conditions;

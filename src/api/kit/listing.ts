@@ -2,6 +2,7 @@ import { z } from "zod";
 import type { Kind } from "../../model/records.ts";
 import { Refusal } from "../../model/refusal.ts";
 import type { Row, Selection } from "../../store/reader.ts";
+import { type Filter, filterParameter } from "../filter/filter.ts";
 import { MAX_PAGE_ITEMS } from "../limits.ts";
 import { flagParameter, wholeParameter } from "./parameters.ts";
 import type { Call } from "./route.ts";
@@ -10,6 +11,7 @@ import { jsonArrayResponse } from "./streams.ts";
 /** What every list takes. The route decides what `prefix` is a prefix of. */
 export const listQuery = z.object({
   prefix: z.string().max(512).default(""),
+  filter: filterParameter.optional(),
   per_page: wholeParameter.default(0),
   next_token: z.string().max(4096).optional(),
   reverse: flagParameter,
@@ -26,6 +28,8 @@ export interface Listing<K extends Kind> {
   readonly keep?: (row: Row<K>) => boolean;
   /** One item for each row of a page. */
   readonly present: ForEachRow<K>;
+  /** Whether the filter accepts each row, where it should see more than `present` shows. */
+  readonly judge?: (rows: Row<K>[], filter: Filter) => boolean[] | Promise<boolean[]>;
 }
 
 /** Answers a list with one page of it or, without `per_page`, with a stream of it all. */
@@ -43,16 +47,25 @@ export async function listResponse<K extends Kind>(call: Call<ListQuery>, listin
   return jsonArrayResponse([await listing.present(rows.slice(0, wanted))], headers);
 }
 
+export async function countOf<K extends Kind>(call: Call<ListQuery>, listing: Listing<K>): Promise<number> {
+  let count = 0;
+  for await (const page of matchingPages(call, listing)) count += page.length;
+  return count;
+}
+
 async function* matchingPages<K extends Kind>(
   { store, query }: Call<ListQuery>,
-  { kind, selection, keep }: Listing<K>,
+  { kind, selection, keep, present, judge }: Listing<K>,
   rowsNeeded?: number,
 ): AsyncGenerator<Row<K>[]> {
   const from = query.next_token === undefined ? undefined : cursorOf(query.next_token, selection);
   const reverse = query.reverse !== (selection.reverse ?? false);
-  const pageRows = keep ? undefined : rowsNeeded;
+  const { filter } = query;
+  const pageRows = keep || filter ? undefined : rowsNeeded;
   for await (const page of store.pages(kind, { pageRows, ...selection, from, reverse })) {
-    yield keep ? page.filter(keep) : page;
+    const rows = keep ? page.filter(keep) : page;
+    const accepted = filter && (judge ? await judge(rows, filter) : (await present(rows)).map(filter.accepts));
+    yield accepted ? rows.filter((_, position) => accepted[position]) : rows;
   }
 }
 

@@ -34,11 +34,11 @@ export interface Route<Query = unknown, Body = unknown> {
   readonly body?: z.ZodType<Body>;
   readonly maxBodyBytes?: number;
   /** For a body that can name a region: given `?region=`, the region that the request is for. */
-  regionOf?(body: Body, queried: string | undefined): string | undefined;
+  regionOf?(body: NoInfer<Body>, queried: string | undefined): string | undefined;
   /** Makes this a blocking query: with `?index=`, the handler runs once one of these watch keys has changed. */
-  watch?(call: Call<Query, Body>): readonly string[];
+  watch?(call: NoInfer<Call<Query, Body>>): readonly string[];
   /** Gives a `Response`, or a value to send as JSON. The index of what it read or wrote is added as a header. */
-  handle(call: Call<Query, Body>): unknown;
+  handle(call: NoInfer<Call<Query, Body>>): unknown;
 }
 
 /** Declares a route. It is served once it is listed in `route-table.ts`. */

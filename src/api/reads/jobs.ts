@@ -1,0 +1,94 @@
+import { type JobRecord, type JobRef, type JobVersion, jobKey } from "../../model/job-record.ts";
+import { watchKey } from "../../model/watch-keys.ts";
+import type { RecordReader, Row, Selection } from "../../store/reader.ts";
+import type { Filter } from "../filter/filter.ts";
+import type { Listing } from "../kit/listing.ts";
+import type { Call } from "../kit/route.ts";
+import { jobStub, jobToWire } from "../wire/job.ts";
+import type { Wire } from "../wire/values.ts";
+import { found } from "./found.ts";
+
+/** A job's id may hold slashes. */
+export const JOB_PATH = "/v1/job/:id{.+}";
+
+/** Specifications run to a megabyte each, so few are held at once. */
+const SPECS_PER_READ = 25;
+
+export function jobRefOf(call: Pick<Call, "namespace" | "param">): JobRef {
+  return { namespace: call.namespace, jobId: call.param("id") };
+}
+
+export function watchJob(call: Call): string[] {
+  const job = jobRefOf(call);
+  return [watchKey.one("job", jobKey(job)), watchKey.ofJob("version", job)];
+}
+
+export async function readJob(call: Call): Promise<JobRecord> {
+  return found(await call.store.get("job", jobKey(jobRefOf(call))), "job");
+}
+
+export async function readCurrentVersion(store: RecordReader, job: JobRecord): Promise<JobVersion> {
+  return found(await store.get("version", String(job.versionId)), "job");
+}
+
+/** A job's newest versions, without those of a purged job that had its name. */
+export async function readVersions(
+  store: RecordReader,
+  job: JobRecord,
+  most: number,
+  narrowed: Selection = {},
+): Promise<Row<"version">[]> {
+  const rows = await store.first("version", { job, order: "creation", reverse: true, ...narrowed }, most);
+  return rows.filter(({ record }) => record.id >= job.createIndex);
+}
+
+/** Calls `use` with each job and its current version. A job purged in the meantime is given none. */
+export async function withVersions<T>(
+  store: RecordReader,
+  jobs: readonly JobRecord[],
+  use: (job: JobRecord, version: JobVersion | undefined) => T,
+): Promise<T[]> {
+  const results: T[] = [];
+  for (let start = 0; start < jobs.length; start += SPECS_PER_READ) {
+    const some = jobs.slice(start, start + SPECS_PER_READ);
+    const versions = await store.getMany(
+      "version",
+      some.map((job) => String(job.versionId)),
+    );
+    results.push(...some.map((job) => use(job, versions.get(String(job.versionId)))));
+  }
+  return results;
+}
+
+/** A list of jobs. It reads specifications only for `meta`, or for a filter that looks into them. */
+export function jobListing(store: RecordReader, selection: Selection, withMeta: boolean): Listing<"job"> {
+  return {
+    kind: "job",
+    selection,
+    async present(rows): Promise<Wire[]> {
+      const jobs = rows.map((row) => row.record);
+      if (!withMeta) return jobs.map(jobStub);
+      return withVersions(store, jobs, (job, version) => ({ ...jobStub(job), Meta: version?.spec.Meta ?? null }));
+    },
+    async judge(rows, filter): Promise<boolean[]> {
+      const jobs = rows.map((row) => row.record);
+      if (jobs[0] === undefined || !needsSpec(filter, jobs[0])) return jobs.map((job) => filter.accepts(outline(job)));
+      return withVersions(store, jobs, (job, version) =>
+        version === undefined ? false : filter.accepts({ ...jobStub(job), ...jobToWire(version, job) }),
+      );
+    },
+  };
+}
+
+/** Filters see the whole job, where these two are blocks and not flags. */
+function outline(job: JobRecord): Wire {
+  return { ...jobStub(job), Periodic: job.periodic ? {} : null, ParameterizedJob: job.parameterized ? {} : null };
+}
+
+function needsSpec(filter: Filter, sample: JobRecord): boolean {
+  const known = outline(sample);
+  return filter.selectors.some(
+    ([field = "", ...rest]) =>
+      !Object.hasOwn(known, field) || (rest.length > 0 && (field === "Periodic" || field === "ParameterizedJob")),
+  );
+}

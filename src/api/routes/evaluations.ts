@@ -1,0 +1,79 @@
+import { z } from "zod";
+import type { Evaluation } from "../../model/evaluation.ts";
+import { watchKey } from "../../model/watch-keys.ts";
+import type { RecordReader } from "../../store/reader.ts";
+import { byIdPrefix, countOf, type Listing, listQuery, listResponse } from "../kit/listing.ts";
+import { flagParameter, namespacesOf } from "../kit/parameters.ts";
+import { type Call, type Route, route } from "../kit/route.ts";
+import { allocationListing } from "../reads/allocations.ts";
+import { found } from "../reads/found.ts";
+import { evaluationStub, evaluationToWire } from "../wire/evaluation.ts";
+
+const MAX_RELATED = 20;
+
+const evaluationsQuery = z.object({ ...listQuery.shape, job: z.string().optional(), status: z.string().optional() });
+
+function evaluationListing(call: Call<z.infer<typeof evaluationsQuery>>): Listing<"evaluation"> {
+  const { prefix, job, status } = call.query;
+  const fields = { ...(job !== undefined && { jobId: job }), ...(status !== undefined && { status }) };
+  return {
+    kind: "evaluation",
+    selection: { ...byIdPrefix(prefix), namespaces: namespacesOf(call), fields },
+    present: (rows) => rows.map((row) => evaluationToWire(row.record)),
+  };
+}
+
+/** The evaluations that led to this one or that it left blocked, nearest first. */
+async function relatedTo(store: RecordReader, start: Evaluation): Promise<Evaluation[]> {
+  const seen = new Map([[start.id, start]]);
+  for (let edge = [start]; edge.length > 0 && seen.size <= MAX_RELATED; ) {
+    const linked = edge.flatMap(({ previousId, blockedId }) => [previousId ?? [], blockedId ?? []].flat());
+    const unseen = linked.filter((id) => !seen.has(id));
+    edge = [...(await store.getMany("evaluation", unseen)).values()];
+    for (const evaluation of edge) seen.set(evaluation.id, evaluation);
+  }
+  return [...seen.values()].slice(1);
+}
+
+export const evaluationRoutes: Route[] = [
+  route({
+    method: "GET",
+    path: "/v1/evaluations",
+    summary: "List evaluations",
+    query: evaluationsQuery,
+    watch: () => [watchKey.all("evaluation")],
+    handle: (call) => listResponse(call, evaluationListing(call)),
+  }),
+  route({
+    method: "GET",
+    path: "/v1/evaluations/count",
+    summary: "Count evaluations",
+    query: evaluationsQuery,
+    watch: () => [watchKey.all("evaluation")],
+    handle: async (call) => ({ Count: await countOf(call, evaluationListing(call)), Index: call.store.index }),
+  }),
+  route({
+    method: "GET",
+    path: "/v1/evaluation/:id",
+    summary: "Read an evaluation",
+    query: z.object({ related: flagParameter }),
+    watch: ({ param }) => [watchKey.one("evaluation", param("id"))],
+    async handle({ store, query, param }) {
+      const evaluation = found(await store.get("evaluation", param("id")), "eval");
+      const related = query.related ? await relatedTo(store, evaluation) : null;
+      return { ...evaluationToWire(evaluation), RelatedEvals: related?.map(evaluationStub) };
+    },
+  }),
+  route({
+    method: "GET",
+    path: "/v1/evaluation/:id/allocations",
+    summary: "List the allocations that an evaluation placed or updated",
+    query: listQuery,
+    watch: () => [watchKey.all("allocation")],
+    async handle(call) {
+      const job = await call.store.get("evaluation", call.param("id"));
+      if (job === null) return [];
+      return listResponse(call, allocationListing(call.store, { job, order: "creation", fields: { evalId: job.id } }));
+    },
+  }),
+];

@@ -1,0 +1,78 @@
+import { z } from "zod";
+import { Refusal } from "../../model/refusal.ts";
+import type { ChangeSet } from "../../region/port.ts";
+import { namespacesOf, wholeParameter } from "../kit/parameters.ts";
+import { type Call, type Route, route } from "../kit/route.ts";
+import { streamOf } from "../kit/streams.ts";
+import { type EventHead, headOf, payloadsOf, TOPICS } from "../reads/events.ts";
+
+const HEARTBEAT = "{}\n";
+const HEARTBEAT_MS = 10_000;
+
+type Subscription = (head: EventHead) => boolean;
+
+/** `topic` may be repeated. Each is `Topic` or `Topic:key`, where either part may be `*`. */
+function subscriptionOf(call: Call): Subscription {
+  const written = new URL(call.request.url).searchParams.getAll("topic").filter((topic) => topic !== "");
+  const topics = (written.length > 0 ? written : ["*"]).map((text) => {
+    const [topic = "", ...key] = text.split(":");
+    if (topic !== "*" && !TOPICS.some((known) => known === topic)) {
+      throw new Refusal(400, `invalid query: topic: ${JSON.stringify(topic)} is not one of ${TOPICS.join(", ")}`);
+    }
+    return { topic, key: key.join(":") || "*" };
+  });
+  const namespaces = namespacesOf(call);
+  return ({ Topic, Key, FilterKeys, Namespace }) =>
+    (Namespace === "" || namespaces === null || namespaces.includes(Namespace)) &&
+    topics.some(
+      ({ topic, key }) =>
+        (topic === "*" || topic === Topic) && (key === "*" || key === Key || FilterKeys?.includes(key)),
+    );
+}
+
+/** One commit as a line, or null if none of it is wanted. */
+async function lineOf(call: Call, { index, changes }: ChangeSet, wanted: Subscription): Promise<string | null> {
+  const events = changes.flatMap((change) => {
+    const head = headOf(change);
+    return head !== null && wanted(head) ? [{ change, head }] : [];
+  });
+  if (events.length === 0) return null;
+  const payloads = await payloadsOf(
+    call.store,
+    events.map((event) => event.change),
+  );
+  const Events = events.map(({ head }, position) => ({ ...head, Index: index, Payload: payloads[position] }));
+  return `${JSON.stringify({ Index: index, Events })}\n`;
+}
+
+async function* linesAfter(call: Call, startIndex: number, wanted: Subscription): AsyncGenerator<string, void> {
+  let index = startIndex;
+  // A client that has gone is noticed only when something is written to it.
+  let heartbeatAtMs = Date.now() + HEARTBEAT_MS;
+  for (;;) {
+    for (const commit of await call.region.changesSince(index, Math.max(1, heartbeatAtMs - Date.now()))) {
+      index = commit.index;
+      const line = await lineOf(call, commit, wanted);
+      if (line !== null) yield line;
+    }
+    if (Date.now() < heartbeatAtMs) continue;
+    yield HEARTBEAT;
+    heartbeatAtMs = Date.now() + HEARTBEAT_MS;
+  }
+}
+
+export const eventStreamRoutes: Route[] = [
+  route({
+    method: "GET",
+    path: "/v1/event/stream",
+    summary: "Stream changes as lines of JSON, from an index or from now",
+    query: z.object({ topic: z.string().optional(), index: wholeParameter.default(0) }),
+    async handle(call) {
+      const wanted = subscriptionOf(call);
+      await call.region.counters();
+      const after = call.query.index > 0 ? call.query.index - 1 : (call.region.index ?? 0);
+      const body = streamOf(HEARTBEAT, linesAfter(call, after, wanted));
+      return new Response(body, { headers: { "Content-Type": "application/json", "Cache-Control": "no-cache" } });
+    },
+  }),
+];

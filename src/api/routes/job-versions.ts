@@ -1,0 +1,99 @@
+import { z } from "zod";
+import { flag, orNull } from "../../model/job/blocks/fields.ts";
+import { diffJobs, type JobDiff } from "../../model/job/diff.ts";
+import type { JobRecord, JobVersion } from "../../model/job-record.ts";
+import { Refusal } from "../../model/refusal.ts";
+import type { RecordReader, Row } from "../../store/reader.ts";
+import { indexField, writeBody } from "../kit/bodies.ts";
+import { flagParameter, wholeParameter } from "../kit/parameters.ts";
+import { type Route, route, WRITE } from "../kit/route.ts";
+import { MAX_VERSIONS_LISTED } from "../limits.ts";
+import { found } from "../reads/found.ts";
+import { JOB_PATH, readJob, readVersions, watchJob } from "../reads/jobs.ts";
+import { jobToWire } from "../wire/job.ts";
+import { nullIfEmpty } from "../wire/values.ts";
+import { jobWrittenToWire } from "../wire/written.ts";
+
+async function readVersion(store: RecordReader, job: JobRecord, version: number): Promise<Row<"version">> {
+  const [row] = await readVersions(store, job, 1, { version, withDetails: true });
+  return found(row, `version ${version} of job ${JSON.stringify(job.jobId)}`);
+}
+
+/** Each version against `base` or, without one, against the version before it. */
+function diffsOf(versions: readonly JobVersion[], base: JobVersion | undefined): JobDiff[] {
+  return versions.flatMap((version, position) => {
+    const earlier = base ?? versions[position + 1];
+    return earlier ? [diffJobs(earlier.spec, version.spec, { contextual: true, annotated: false })] : [];
+  });
+}
+
+export const jobVersionRoutes: Route[] = [
+  route({
+    method: "GET",
+    path: `${JOB_PATH}/versions`,
+    summary: "List a job's versions, newest first",
+    query: z.object({
+      diffs: flagParameter,
+      diff_version: wholeParameter.optional(),
+      diff_tag: z.never("version tags are not supported").optional(),
+    }),
+    watch: watchJob,
+    async handle(call) {
+      const { store, query } = call;
+      const job = await readJob(call);
+      const versions = (await readVersions(store, job, MAX_VERSIONS_LISTED)).map((row) => row.record);
+      const base = query.diff_version === undefined ? undefined : await readVersion(store, job, query.diff_version);
+      return {
+        Versions: versions.map((version) => jobToWire(version, job)),
+        Diffs: query.diffs ? nullIfEmpty(diffsOf(versions, base?.record)) : null,
+        Index: store.index,
+      };
+    },
+  }),
+  route({
+    method: "GET",
+    path: `${JOB_PATH}/submission`,
+    summary: "Read the source of one version of a job",
+    query: z.object({ version: wholeParameter.optional() }),
+    watch: watchJob,
+    async handle(call) {
+      const job = await readJob(call);
+      const { record, details } = await readVersion(call.store, job, call.query.version ?? job.version);
+      const submission = JSON.parse(found(details, "job source"));
+      return { ...submission, JobID: job.jobId, Namespace: job.namespace, Version: record.version };
+    },
+  }),
+  route({
+    method: WRITE,
+    path: `${JOB_PATH}/revert`,
+    summary: "Register an earlier version of a job again",
+    body: writeBody({ JobVersion: indexField.default(0), EnforcePriorVersion: orNull(indexField) }),
+    async handle(call) {
+      const { body, store, region } = call;
+      const job = await readJob(call);
+      if (body.JobVersion === job.version) throw new Refusal(400, "can't revert to current version");
+      const { record, details } = await readVersion(store, job, body.JobVersion);
+      const written = await region.execute("registerJob", {
+        job: record.spec,
+        submission: details === null ? undefined : JSON.parse(details),
+        enforcePriorVersion: body.EnforcePriorVersion ?? undefined,
+      });
+      return jobWrittenToWire(written, region.index);
+    },
+  }),
+  route({
+    method: WRITE,
+    path: `${JOB_PATH}/stable`,
+    summary: "Mark a version of a job stable or not",
+    body: writeBody({ JobVersion: indexField.default(0), Stable: flag }),
+    async handle(call) {
+      const { body, store, region } = call;
+      const job = await readJob(call);
+      const { record: version } = await readVersion(store, job, body.JobVersion);
+      const stableOnes = await readVersions(store, job, 2, { fields: { stable: 1 } });
+      const otherStable = stableOnes.find(({ record }) => record.id !== version.id)?.record ?? null;
+      await region.execute("setStability", { version, stable: body.Stable, otherStable });
+      return { JobModifyIndex: job.versionId, Index: region.index };
+    },
+  }),
+];

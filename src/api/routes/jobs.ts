@@ -1,0 +1,143 @@
+import { z } from "zod";
+import { block, flag } from "../../model/job/blocks/fields.ts";
+import { jobKey } from "../../model/job-record.ts";
+import { watchKey } from "../../model/watch-keys.ts";
+import type { Selection } from "../../store/reader.ts";
+import { priorityField, writeBody } from "../kit/bodies.ts";
+import { listQuery, listResponse } from "../kit/listing.ts";
+import { flagParameter, namespacesOf, wholeParameter } from "../kit/parameters.ts";
+import { type Call, type Route, route, WRITE } from "../kit/route.ts";
+import { allocationListing } from "../reads/allocations.ts";
+import { JOB_PATH, jobListing, jobRefOf, readCurrentVersion, readJob, watchJob } from "../reads/jobs.ts";
+import { deploymentToWire } from "../wire/deployment.ts";
+import { evaluationToWire } from "../wire/evaluation.ts";
+import { jobSummaryToWire, jobToWire } from "../wire/job.ts";
+import { jobWrittenToWire } from "../wire/written.ts";
+
+const historyQuery = z.object({ ...listQuery.shape, all: flagParameter });
+
+/** Unless `all` is asked for, a job's lists leave out what a purged job of the same name left behind. */
+async function ownedByJob(
+  call: Call<{ all: boolean }>,
+): Promise<((row: { record: { versionId: number } }) => boolean) | undefined> {
+  const job = call.query.all ? null : await call.store.get("job", jobKey(jobRefOf(call)));
+  return job === null ? undefined : ({ record }) => record.versionId >= job.createIndex;
+}
+
+function ofJob(call: Call): Selection {
+  return { job: jobRefOf(call), order: "creation" };
+}
+
+export const jobRoutes: Route[] = [
+  route({
+    method: "GET",
+    path: "/v1/jobs",
+    summary: "List jobs",
+    query: z.object({ ...listQuery.shape, meta: flagParameter }),
+    watch: () => [watchKey.all("job")],
+    handle(call) {
+      const { prefix, meta } = call.query;
+      const selection =
+        namespacesOf(call) === null
+          ? { namePrefix: prefix }
+          : { keyPrefix: jobKey({ namespace: call.namespace, jobId: prefix }) };
+      return listResponse(call, jobListing(call.store, selection, meta));
+    },
+  }),
+  route({
+    method: "GET",
+    path: JOB_PATH,
+    summary: "Read a job",
+    watch: watchJob,
+    async handle(call) {
+      const job = await readJob(call);
+      return jobToWire(await readCurrentVersion(call.store, job), job);
+    },
+  }),
+  route({
+    method: "DELETE",
+    path: JOB_PATH,
+    summary: "Stop a job, and purge it if asked",
+    query: z.object({
+      purge: flagParameter,
+      no_shutdown_delay: flagParameter,
+      eval_priority: wholeParameter.optional().pipe(priorityField),
+      global: flagParameter.refine((global) => !global, "multiregion jobs are not supported; stop it in each region"),
+    }),
+    async handle(call) {
+      const { purge, no_shutdown_delay: skipShutdownDelay, eval_priority: evalPriority } = call.query;
+      const written = await call.region.execute("stopJob", {
+        ...jobRefOf(call),
+        purge,
+        skipShutdownDelay,
+        evalPriority,
+      });
+      return jobWrittenToWire(written, call.region.index);
+    },
+  }),
+  route({
+    method: WRITE,
+    path: `${JOB_PATH}/evaluate`,
+    summary: "Evaluate a job now",
+    body: writeBody({ EvalOptions: block({ ForceReschedule: flag }).prefault({}) }),
+    async handle(call) {
+      const forceReschedule = call.body.EvalOptions.ForceReschedule;
+      const written = await call.region.execute("evaluateJob", { ...jobRefOf(call), forceReschedule });
+      return jobWrittenToWire(written, call.region.index);
+    },
+  }),
+  route({
+    method: "GET",
+    path: `${JOB_PATH}/summary`,
+    summary: "Count a job's allocations by group and status",
+    watch: watchJob,
+    handle: async (call) => jobSummaryToWire(await readJob(call)),
+  }),
+  route({
+    method: "GET",
+    path: `${JOB_PATH}/allocations`,
+    summary: "List a job's allocations",
+    query: historyQuery,
+    watch: (call) => [watchKey.ofJob("allocation", jobRefOf(call))],
+    handle: async (call) =>
+      listResponse(call, { ...allocationListing(call.store, ofJob(call)), keep: await ownedByJob(call) }),
+  }),
+  route({
+    method: "GET",
+    path: `${JOB_PATH}/evaluations`,
+    summary: "List a job's evaluations",
+    query: listQuery,
+    watch: (call) => [watchKey.ofJob("evaluation", jobRefOf(call))],
+    handle: (call) =>
+      listResponse(call, {
+        kind: "evaluation",
+        selection: ofJob(call),
+        present: (rows) => rows.map((row) => evaluationToWire(row.record)),
+      }),
+  }),
+  route({
+    method: "GET",
+    path: `${JOB_PATH}/deployments`,
+    summary: "List a job's deployments",
+    query: historyQuery,
+    watch: (call) => [watchKey.ofJob("deployment", jobRefOf(call))],
+    handle: async (call) =>
+      listResponse(call, {
+        kind: "deployment",
+        selection: ofJob(call),
+        keep: await ownedByJob(call),
+        present: (rows) => rows.map((row) => deploymentToWire(row.record)),
+      }),
+  }),
+  route({
+    method: "GET",
+    path: `${JOB_PATH}/deployment`,
+    summary: "Read a job's latest deployment",
+    watch: (call) => [watchKey.ofJob("deployment", jobRefOf(call))],
+    async handle(call) {
+      const job = await call.store.get("job", jobKey(jobRefOf(call)));
+      const deployment = job?.deploymentId ? await call.store.get("deployment", job.deploymentId) : null;
+      return deployment && deploymentToWire(deployment);
+    },
+  }),
+];

@@ -1,0 +1,96 @@
+import { z } from "zod";
+import type { RegionCounters } from "../../region/port.ts";
+import type { Census } from "../../region/questions.ts";
+import { type Route, route } from "../kit/route.ts";
+import type { Wire } from "../wire/values.ts";
+
+interface Metric {
+  readonly name: string;
+  readonly help: string;
+  /** One number, or one for each status. */
+  readonly value: number | Readonly<Record<string, number>>;
+}
+
+interface Sample {
+  readonly labels: Readonly<Record<string, string>>;
+  readonly value: number;
+}
+
+function metricsOf(census: Census, counters: RegionCounters): Metric[] {
+  return [
+    { name: "nodes", help: "Nodes, by status.", value: census.nodes },
+    { name: "nodes_ineligible", help: "Nodes that take no new work.", value: census.ineligibleNodes },
+    { name: "nodes_draining", help: "Nodes that are being drained.", value: census.drainingNodes },
+    { name: "jobs", help: "Jobs, by status.", value: census.jobs },
+    { name: "allocations", help: "Allocations that are not yet history, by status.", value: census.allocations },
+    {
+      name: "allocations_misplaced",
+      help: "Allocations that their node no longer fits.",
+      value: census.misplacedAllocations,
+    },
+    { name: "evaluations", help: "Open evaluations, by status.", value: census.evaluations },
+    { name: "deployments", help: "Each job's latest deployment, by status.", value: census.deployments },
+    { name: "parked_polls", help: "Polls from agents that are waiting.", value: counters.parkedPolls },
+    { name: "blocking_queries", help: "Blocking queries that are waiting.", value: counters.blockingQueries },
+    { name: "evaluations_run_total", help: "Evaluations run.", value: counters.evaluations },
+    { name: "commits_total", help: "Commits to D1.", value: counters.commits },
+    { name: "commit_retries_total", help: "Commits that were sent again.", value: counters.commitRetries },
+    { name: "records_written_total", help: "Records written to D1.", value: counters.recordsWritten },
+    { name: "reloads_total", help: "Times that the region read its state from D1.", value: counters.reloads },
+  ];
+}
+
+function isCounter({ name }: Metric): boolean {
+  return name.endsWith("_total");
+}
+
+function samplesOf({ value }: Metric, region: string): Sample[] {
+  if (typeof value === "number") return [{ labels: { region }, value }];
+  return Object.entries(value).map(([status, count]) => ({ labels: { region, status }, value: count }));
+}
+
+function asPrometheus(metrics: readonly Metric[], region: string): Response {
+  const lines = metrics.flatMap((metric) => [
+    `# HELP drover_${metric.name} ${metric.help}`,
+    `# TYPE drover_${metric.name} ${isCounter(metric) ? "counter" : "gauge"}`,
+    ...samplesOf(metric, region).map(({ labels, value }) => {
+      const pairs = Object.entries(labels).map(([label, text]) => `${label}=${JSON.stringify(text)}`);
+      return `drover_${metric.name}{${pairs.join(",")}} ${value}`;
+    }),
+  ]);
+  const headers = { "Content-Type": "text/plain; version=0.0.4; charset=utf-8" };
+  return new Response(`${lines.join("\n")}\n`, { headers });
+}
+
+function asJson(metrics: readonly Metric[], region: string): Wire {
+  const entries = (counters: boolean, amount: (value: number) => Wire): Wire[] =>
+    metrics
+      .filter((metric) => isCounter(metric) === counters)
+      .flatMap((metric) =>
+        samplesOf(metric, region).map(({ labels, value }) => ({
+          Name: `drover.${metric.name}`,
+          Labels: labels,
+          ...amount(value),
+        })),
+      );
+  return {
+    Timestamp: new Date().toISOString(),
+    Gauges: entries(false, (Value) => ({ Value })),
+    Counters: entries(true, (total) => ({ Count: total, Sum: total })),
+    Points: [],
+    Samples: [],
+  };
+}
+
+export const metricsRoutes: Route[] = [
+  route({
+    method: "GET",
+    path: "/v1/metrics",
+    summary: "Read a region's metrics, as JSON or for Prometheus",
+    query: z.object({ format: z.enum(["prometheus", "json"]).default("json") }),
+    async handle({ region, query }) {
+      const metrics = metricsOf(await region.ask("census", {}), await region.counters());
+      return query.format === "prometheus" ? asPrometheus(metrics, region.name) : asJson(metrics, region.name);
+    },
+  }),
+];

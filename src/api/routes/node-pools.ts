@@ -1,0 +1,107 @@
+import { z } from "zod";
+import { ALL_POOLS } from "../../model/configuration.ts";
+import { block, boolean, oneOf, orNull } from "../../model/job/blocks/fields.ts";
+import { poolNameSchema } from "../../model/protocol/registration.ts";
+import { watchKey } from "../../model/watch-keys.ts";
+import type { Selection } from "../../store/reader.ts";
+import { metaField, nameOfBodyOrPath, textUpTo } from "../kit/bodies.ts";
+import { listQuery, listResponse } from "../kit/listing.ts";
+import { flagParameter, namespacesOf } from "../kit/parameters.ts";
+import { type Call, type Route, route, WRITE } from "../kit/route.ts";
+import { found } from "../reads/found.ts";
+import { jobListing } from "../reads/jobs.ts";
+import { nodeListing, nodeListQuery } from "../reads/nodes.ts";
+import { poolToWire } from "../wire/configuration.ts";
+
+const poolBody = block(
+  {
+    Name: poolNameSchema.optional(),
+    Description: textUpTo(256),
+    Meta: metaField,
+    SchedulerConfiguration: block({
+      SchedulerAlgorithm: orNull(oneOf("binpack", "spread")),
+      MemoryOversubscriptionEnabled: orNull(boolean),
+    }).prefault({}),
+  },
+  {
+    dropped: ["Hash", "CreateIndex", "ModifyIndex"],
+    refused: { NodeIdentityTTL: "node identities that expire are not supported" },
+  },
+);
+
+async function putPool({ body, region, param }: Call<unknown, z.infer<typeof poolBody>>): Promise<null> {
+  const pool = {
+    name: nameOfBodyOrPath(poolNameSchema, body.Name, param("name")),
+    description: body.Description,
+    meta: body.Meta,
+    algorithm: body.SchedulerConfiguration.SchedulerAlgorithm,
+    memoryOversubscription: body.SchedulerConfiguration.MemoryOversubscriptionEnabled,
+  };
+  await region.execute("putNodePools", { pools: [pool] });
+  return null;
+}
+
+async function readPoolName({ store, param }: Call): Promise<string> {
+  return found(await store.get("pool", param("name")), "node pool").name;
+}
+
+export const nodePoolRoutes: Route[] = [
+  route({
+    method: "GET",
+    path: "/v1/node/pools",
+    summary: "List node pools",
+    query: listQuery,
+    watch: () => [watchKey.all("pool")],
+    handle: (call) =>
+      listResponse(call, {
+        kind: "pool",
+        selection: { keyPrefix: call.query.prefix },
+        present: (rows) => rows.map((row) => poolToWire(row.record)),
+      }),
+  }),
+  route({ method: WRITE, path: "/v1/node/pools", summary: "Write a node pool", body: poolBody, handle: putPool }),
+  route({
+    method: WRITE,
+    path: "/v1/node/pool/:name",
+    summary: "Write a node pool under its name",
+    body: poolBody,
+    handle: putPool,
+  }),
+  route({
+    method: "GET",
+    path: "/v1/node/pool/:name",
+    summary: "Read a node pool",
+    watch: ({ param }) => [watchKey.one("pool", param("name"))],
+    handle: async ({ store, param }) => poolToWire(found(await store.get("pool", param("name")), "node pool")),
+  }),
+  route({
+    method: "DELETE",
+    path: "/v1/node/pool/:name",
+    summary: "Delete a node pool that has no nodes or jobs",
+    handle: ({ region, param }) => region.execute("deleteNodePool", { name: param("name") }),
+  }),
+  route({
+    method: "GET",
+    path: "/v1/node/pool/:name/nodes",
+    summary: "List a pool's nodes",
+    query: nodeListQuery,
+    watch: () => [watchKey.all("node")],
+    async handle(call) {
+      const pool = await readPoolName(call);
+      return listResponse(call, nodeListing(pool === ALL_POOLS ? {} : { fields: { pool } }, call.query));
+    },
+  }),
+  route({
+    method: "GET",
+    path: "/v1/node/pool/:name/jobs",
+    summary: "List the jobs that run in a pool",
+    query: z.object({ ...listQuery.shape, namespace: z.string().default("*"), meta: flagParameter }),
+    watch: () => [watchKey.all("job")],
+    async handle(call) {
+      const { prefix, meta } = call.query;
+      const fields = { pool: await readPoolName(call) };
+      const selection: Selection = { fields, namespaces: namespacesOf(call.query), namePrefix: prefix };
+      return listResponse(call, jobListing(call.store, selection, meta));
+    },
+  }),
+];

@@ -1,0 +1,55 @@
+import type { AllocatedPort, Allocation } from "../../model/allocation.ts";
+import type { Network, Task } from "../../model/job/job.ts";
+import type { JobVersion } from "../../model/job-record.ts";
+import { entryOf, nullIfEmpty, type Wire } from "./values.ts";
+
+/** What an allocation was given, in Nomad's current form and in the three older ones that its CLI still reads. */
+export function resourcesToWire(alloc: Allocation, version: JobVersion | undefined): Wire {
+  const group = version?.spec.TaskGroups.find((each) => each.Name === alloc.group);
+  const tasks = group?.Tasks ?? [];
+  const portsOf = (task?: string): AllocatedPort[] => (alloc.ports ?? []).filter((port) => port.task === task);
+  const byTask = (convert: (task: Task) => unknown): Wire =>
+    Object.fromEntries(tasks.map((task) => [task.Name, convert(task)]));
+  const total = (amount: (task: Task) => number): number => tasks.reduce((sum, task) => sum + amount(task), 0);
+  const taskNetworks = (task: Task): Wire[] | null => networksToWire(task.Resources.Networks, portsOf(task.Name));
+  const shared = {
+    DiskMB: group?.EphemeralDisk.SizeMB ?? 0,
+    Networks: networksToWire(group?.Networks ?? [], portsOf()),
+  };
+
+  return {
+    AllocatedResources: {
+      Tasks: byTask((task) => ({
+        Cpu: { CpuShares: task.Resources.CPU, ReservedCores: entryOf(alloc.cores, task.Name) ?? null },
+        Memory: { MemoryMB: task.Resources.MemoryMB, MemoryMaxMB: task.Resources.MemoryMaxMB },
+        Networks: taskNetworks(task),
+        Devices: null,
+      })),
+      TaskLifecycles: byTask((task) => task.Lifecycle),
+      Shared: { ...shared, Ports: nullIfEmpty(portsOf().map(portToWire)) },
+    },
+    Resources: {
+      ...shared,
+      CPU: total((task) => task.Resources.CPU),
+      Cores: total((task) => task.Resources.Cores),
+      MemoryMB: total((task) => task.Resources.MemoryMB),
+      MemoryMaxMB: total((task) => Math.max(task.Resources.MemoryMB, task.Resources.MemoryMaxMB)),
+    },
+    SharedResources: { ...shared, CPU: 0, Cores: 0, MemoryMB: 0, MemoryMaxMB: 0 },
+    TaskResources: byTask((task) => ({ ...task.Resources, DiskMB: 0, Devices: null, Networks: taskNetworks(task) })),
+  };
+}
+
+function portToWire({ label, value, to, hostIp }: AllocatedPort): Wire {
+  return { Label: label, Value: value, To: to === -1 ? value : to, HostIP: hostIp };
+}
+
+function networksToWire(networks: readonly Network[], ports: readonly AllocatedPort[]): Wire[] | null {
+  const values = new Map(ports.map((port) => [port.label, port.value]));
+  const wires = networks.map((network) => ({
+    ...network,
+    IP: ports[0]?.hostIp ?? "",
+    DynamicPorts: network.DynamicPorts.map((port) => ({ ...port, Value: values.get(port.Label) ?? 0 })),
+  }));
+  return nullIfEmpty(wires);
+}

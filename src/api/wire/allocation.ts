@@ -1,0 +1,132 @@
+import {
+  type Allocation,
+  type AllocationDetails,
+  allocationName,
+  clientStatus,
+  isActive,
+  type Retry,
+} from "../../model/allocation.ts";
+import type { Evaluation } from "../../model/evaluation.ts";
+import { toNs } from "../../model/job/duration.ts";
+import type { JobRecord, JobVersion } from "../../model/job-record.ts";
+import type { TaskEvent, TaskState } from "../../model/protocol/report.ts";
+import { resourcesToWire } from "./allocation-resources.ts";
+import { metricsToWire } from "./evaluation.ts";
+import { jobToWire } from "./job.ts";
+import { entryOf, mapValues, nullIfEmpty, timestamp, type Wire } from "./values.ts";
+
+/** An allocation with the records around it. Any of them may have been collected. */
+export interface AllocationFacts {
+  readonly alloc: Allocation;
+  readonly details: AllocationDetails | null;
+  readonly job: JobRecord | null;
+  readonly version?: JobVersion;
+  readonly evaluation?: Evaluation;
+}
+
+const ABSENCE_DESCRIPTIONS = {
+  lost: "alloc is lost since its node is down",
+  unknown: "alloc is unknown since its node is disconnected",
+};
+
+export function allocationStub({ alloc, details, job }: AllocationFacts): Wire {
+  return {
+    ID: alloc.id,
+    EvalID: alloc.evalId,
+    Name: allocationName(alloc),
+    Namespace: alloc.namespace,
+    NodeID: alloc.nodeId,
+    NodeName: alloc.nodeName,
+    JobID: alloc.jobId,
+    JobType: alloc.jobType,
+    JobVersion: alloc.jobVersion,
+    TaskGroup: alloc.group,
+    DesiredStatus: alloc.desired,
+    DesiredDescription: alloc.stopReason ?? "",
+    DesiredTransition: {
+      Migrate: alloc.migrated ?? null,
+      Reschedule: null,
+      ForceReschedule: alloc.forceReschedule ?? null,
+      NoShutdownDelay: alloc.skipShutdownDelay ?? null,
+    },
+    ClientStatus: clientStatus(alloc),
+    ClientDescription: alloc.absence ? ABSENCE_DESCRIPTIONS[alloc.absence] : (details?.description ?? ""),
+    TaskStates: details && mapValues(details.tasks, taskStateToWire),
+    DeploymentID: alloc.deploymentId ?? "",
+    DeploymentStatus: deploymentStatus(alloc),
+    FollowupEvalID: "",
+    PreviousAllocation: alloc.previousId ?? "",
+    NextAllocation: alloc.nextId ?? "",
+    RescheduleTracker: alloc.retries ? { Events: alloc.retries.map(retryToWire), LastReschedule: "ok" } : null,
+    PreemptedAllocations: nullIfEmpty(alloc.preempted),
+    PreemptedByAllocation: alloc.preemptedBy ?? "",
+    CreateIndex: alloc.createIndex,
+    ModifyIndex: alloc.modifyIndex,
+    CreateTime: toNs(alloc.createdAtMs),
+    ModifyTime: toNs(alloc.modifiedAtMs),
+    // Nomad has none of the fields below.
+    Misplaced: alloc.misplaced ?? "",
+    Outdated: job !== null && isActive(alloc) && alloc.versionId !== job.versionId,
+    PlaceReason: alloc.placeReason ?? "",
+    RescheduleAt: timestamp(alloc.rescheduleAtMs),
+  };
+}
+
+export function allocationToWire(facts: AllocationFacts): Wire {
+  const { alloc, job, version, evaluation } = facts;
+  return {
+    ...allocationStub(facts),
+    ...resourcesToWire(alloc, version),
+    Job: version ? jobToWire(version, job) : null,
+    Metrics: {
+      ...metricsToWire(entryOf(evaluation?.metrics, alloc.group)),
+      ScoreMetaData: [{ NodeID: alloc.nodeId, NormScore: alloc.score, Scores: {} }],
+    },
+    NetworkStatus: null,
+    AllocModifyIndex: alloc.modifyIndex,
+  };
+}
+
+function deploymentStatus(alloc: Allocation): Wire | null {
+  if (alloc.health === undefined && !alloc.canary) return null;
+  return {
+    Healthy: alloc.health === undefined ? null : alloc.health !== "unhealthy",
+    Timestamp: timestamp(alloc.healthAtMs),
+    Canary: alloc.canary ?? false,
+    ModifyIndex: alloc.modifyIndex,
+  };
+}
+
+function retryToWire(retry: Retry): Wire {
+  return {
+    RescheduleTime: toNs(retry.atMs),
+    PrevAllocID: retry.previousId,
+    PrevNodeID: retry.previousNodeId,
+    Delay: toNs(retry.delayMs),
+  };
+}
+
+function taskStateToWire(task: TaskState): Wire {
+  return {
+    State: task.state,
+    Failed: task.failed,
+    Restarts: task.restarts,
+    LastRestart: timestamp(task.lastRestartAtMs),
+    StartedAt: timestamp(task.startedAtMs),
+    FinishedAt: timestamp(task.finishedAtMs),
+    Events: task.events.map(taskEventToWire),
+  };
+}
+
+function taskEventToWire(event: TaskEvent): Wire {
+  return {
+    Type: event.type,
+    Time: toNs(event.atMs),
+    DisplayMessage: event.message,
+    Message: event.message,
+    Details: event.details ?? {},
+    FailsTask: event.failsTask ?? false,
+    ExitCode: event.exitCode ?? 0,
+    Signal: event.signal ?? 0,
+  };
+}

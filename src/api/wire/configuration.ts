@@ -1,0 +1,50 @@
+import type { Namespace, NodePool, SchedulerConfig } from "../../model/configuration.ts";
+import { nullIfEmpty, type Wire } from "./values.ts";
+
+export function poolToWire(pool: NodePool): Wire {
+  const { algorithm, memoryOversubscription } = pool;
+  const scheduler = { SchedulerAlgorithm: algorithm ?? "", MemoryOversubscriptionEnabled: memoryOversubscription };
+  return {
+    Name: pool.name,
+    Description: pool.description,
+    Meta: nullIfEmpty(pool.meta),
+    NodeIdentityTTL: "",
+    SchedulerConfiguration: algorithm === null && memoryOversubscription === null ? null : scheduler,
+    CreateIndex: pool.createIndex,
+    ModifyIndex: pool.modifyIndex,
+  };
+}
+
+export function namespaceToWire(namespace: Namespace): Wire {
+  const enabled = nullIfEmpty(namespace.enabledDrivers);
+  const disabled = nullIfEmpty(namespace.disabledDrivers);
+  return {
+    Name: namespace.name,
+    Description: namespace.description,
+    Meta: nullIfEmpty(namespace.meta),
+    Capabilities: (enabled ?? disabled) && { EnabledTaskDrivers: enabled, DisabledTaskDrivers: disabled },
+    Quota: "",
+    NodePoolConfiguration: null,
+    VaultConfiguration: null,
+    ConsulConfiguration: null,
+    CreateIndex: namespace.createIndex,
+    ModifyIndex: namespace.modifyIndex,
+  };
+}
+
+export function schedulerConfigToWire(config: SchedulerConfig): Wire {
+  return {
+    SchedulerAlgorithm: config.algorithm,
+    PreemptionConfig: {
+      SystemSchedulerEnabled: config.preemption.system,
+      SysBatchSchedulerEnabled: config.preemption.sysbatch,
+      BatchSchedulerEnabled: config.preemption.batch,
+      ServiceSchedulerEnabled: config.preemption.service,
+    },
+    MemoryOversubscriptionEnabled: config.memoryOversubscription,
+    RejectJobRegistration: config.rejectJobRegistration,
+    PauseEvalBroker: config.pauseEvaluations,
+    CreateIndex: config.createIndex,
+    ModifyIndex: config.modifyIndex,
+  };
+}

@@ -1,0 +1,90 @@
+import { toNs } from "../../model/job/duration.ts";
+import type { GroupSummary, JobRecord, JobVersion, ScalingEvent } from "../../model/job-record.ts";
+import { mapValues, type Wire } from "./values.ts";
+
+/** One version of a job. `job` is null once the job has been purged. */
+export function jobToWire(version: JobVersion, job: JobRecord | null): Wire {
+  const { spec } = version;
+  const owner = job !== null && version.id >= job.createIndex ? job : null;
+  const current = owner?.versionId === version.id ? owner : null;
+  const update = spec.TaskGroups[0]?.Update;
+  return {
+    ...spec,
+    Update: update ? { Stagger: update.Stagger, MaxParallel: update.MaxParallel } : null,
+    Stop: current?.stop ?? spec.Stop,
+    Status: owner?.status ?? "dead",
+    StatusDescription: "",
+    Stable: version.stable,
+    Version: version.version,
+    VersionTag: null,
+    Multiregion: null,
+    ConsulNamespace: "",
+    VaultNamespace: "",
+    NomadTokenID: "",
+    SubmitTime: toNs(version.submittedAtMs),
+    CreateIndex: owner?.createIndex ?? version.id,
+    ModifyIndex: current?.modifyIndex ?? version.modifyIndex,
+    JobModifyIndex: version.id,
+  };
+}
+
+export function jobStub(job: JobRecord): Wire {
+  return {
+    ID: job.jobId,
+    ParentID: job.parentId,
+    Name: job.name,
+    Namespace: job.namespace,
+    Datacenters: job.datacenters,
+    NodePool: job.pool,
+    Multiregion: null,
+    Type: job.type,
+    Priority: job.priority,
+    Periodic: job.periodic,
+    ParameterizedJob: job.parameterized,
+    Stop: job.stop,
+    Status: job.status,
+    StatusDescription: "",
+    JobSummary: jobSummaryToWire(job),
+    Version: job.version,
+    SubmitTime: toNs(job.submittedAtMs),
+    CreateIndex: job.createIndex,
+    ModifyIndex: job.modifyIndex,
+    JobModifyIndex: job.versionId,
+  };
+}
+
+export function jobSummaryToWire(job: JobRecord): Wire {
+  return {
+    JobID: job.jobId,
+    Namespace: job.namespace,
+    Summary: mapValues(job.summary, groupSummaryToWire),
+    Children: { Pending: job.children.pending, Running: job.children.running, Dead: job.children.dead },
+    CreateIndex: job.createIndex,
+    ModifyIndex: job.modifyIndex,
+  };
+}
+
+function groupSummaryToWire(summary: GroupSummary): Wire {
+  return {
+    Queued: summary.queued,
+    Starting: summary.starting,
+    Running: summary.running,
+    Complete: summary.complete,
+    Failed: summary.failed,
+    Lost: summary.lost,
+    Unknown: summary.unknown,
+  };
+}
+
+export function scalingEventToWire(event: ScalingEvent): Wire {
+  return {
+    Count: event.count,
+    PreviousCount: event.previousCount,
+    Error: event.error,
+    Message: event.message,
+    Meta: event.meta,
+    EvalID: event.evalId || null,
+    Time: toNs(event.atMs),
+    CreateIndex: 0,
+  };
+}

@@ -1,0 +1,117 @@
+import { toNs } from "../../model/job/duration.ts";
+import type { Drain, DrainHistory, Node } from "../../model/node.ts";
+import { entryOf, mapValues, nullIfEmpty, timestamp, type Wire } from "./values.ts";
+
+export function nodeStub(node: Node): Wire {
+  return {
+    ID: node.id,
+    Name: node.name,
+    Address: node.address,
+    Datacenter: node.datacenter,
+    NodePool: node.pool,
+    NodeClass: node.nodeClass,
+    Version: entryOf(node.attributes, "drover.version") ?? "",
+    Status: node.status,
+    StatusDescription: "",
+    SchedulingEligibility: node.eligible ? "eligible" : "ineligible",
+    IneligibleReason: node.ineligibleReason,
+    Drain: node.drain !== null,
+    LastDrain: node.lastDrain && lastDrainToWire(node.lastDrain),
+    Drivers: mapValues(node.drivers, (driver, name) => ({
+      Attributes: driverAttributes(node, name),
+      Detected: true,
+      Healthy: driver.healthy,
+      HealthDescription: driver.description,
+      UpdateTime: timestamp(node.statusUpdatedAtMs),
+    })),
+    HostVolumes: mapValues(node.hostVolumes, ({ path, readOnly }, Name) => ({ Name, Path: path, ReadOnly: readOnly })),
+    CreateIndex: node.createIndex,
+    ModifyIndex: node.modifyIndex,
+  };
+}
+
+export function nodeToWire(node: Node): Wire {
+  return {
+    ...nodeStub(node),
+    ...nodeResourcesToWire(node),
+    // With no address here, Nomad's CLI asks the server for logs and files instead of dialling the node.
+    HTTPAddr: "",
+    TLSEnabled: false,
+    Attributes: node.attributes,
+    Meta: node.meta,
+    Links: {},
+    HostNetworks: nullIfEmpty(
+      mapValues(node.hostNetworks, (address, Name) => ({
+        Name,
+        CIDR: cidrOf(address),
+        Interface: "",
+        ReservedPorts: "",
+      })),
+    ),
+    CSIControllerPlugins: {},
+    CSINodePlugins: {},
+    DrainStrategy: node.drain && drainToWire(node.drain),
+    StatusUpdatedAt: Math.floor(node.statusUpdatedAtMs / 1000),
+    Events: node.events.map(({ message, subsystem, atMs }) => ({
+      Message: message,
+      Subsystem: subsystem,
+      Details: null,
+      Timestamp: timestamp(atMs),
+      CreateIndex: 0,
+    })),
+  };
+}
+
+export function nodeResourcesToWire({ capacity, reserved, address }: Node): Wire {
+  const cores = Array.from({ length: capacity.cores }, (_, id) => id);
+  return {
+    NodeResources: {
+      Cpu: { CpuShares: capacity.cpuMhz, TotalCpuCores: capacity.cores, ReservableCpuCores: cores },
+      Memory: { MemoryMB: capacity.memoryMb },
+      Disk: { DiskMB: capacity.diskMb },
+      Networks: [{ Mode: "host", IP: address, CIDR: cidrOf(address) }],
+      Devices: null,
+    },
+    ReservedResources: {
+      Cpu: { CpuShares: reserved.cpuMhz, ReservedCpuCores: null },
+      Memory: { MemoryMB: reserved.memoryMb },
+      Disk: { DiskMB: reserved.diskMb },
+      Networks: { ReservedHostPorts: reserved.ports.join(",") },
+    },
+  };
+}
+
+export function nodeMetaToWire(node: Node): Wire {
+  return { Meta: node.meta, Dynamic: node.dynamicMeta, Static: node.staticMeta };
+}
+
+function cidrOf(address: string): string {
+  return `${address}/${address.includes(":") ? 128 : 32}`;
+}
+
+function driverAttributes(node: Node, driver: string): Wire {
+  const attributes = Object.entries(node.attributes);
+  return Object.fromEntries(attributes.filter(([key]) => `${key}.`.startsWith(`driver.${driver}.`)));
+}
+
+function drainToWire(drain: Drain): Wire {
+  return {
+    Deadline: drain.deadlineMs < 0 ? -1 : toNs(drain.deadlineMs),
+    IgnoreSystemJobs: drain.ignoreSystemJobs,
+    StartedAt: timestamp(drain.startedAtMs),
+    ForceDeadline: timestamp(drain.deadlineAtMs),
+    Surge: drain.surge,
+    WaitFor: drain.waitFor,
+    WaitingFor: drain.waitingFor,
+  };
+}
+
+function lastDrainToWire(drain: DrainHistory): Wire {
+  return {
+    StartedAt: timestamp(drain.startedAtMs),
+    UpdatedAt: timestamp(drain.updatedAtMs),
+    Status: drain.status,
+    AccessorID: "",
+    Meta: nullIfEmpty(drain.meta),
+  };
+}

@@ -1,0 +1,63 @@
+import { diffJobs, type JobDiff } from "../../model/job/diff.ts";
+import type { Job } from "../../model/job/job.ts";
+import type { GroupUpdates, JobPreview } from "../../region/questions.ts";
+import { allocationStub } from "./allocation.ts";
+import { failuresToWire } from "./evaluation.ts";
+import { bulletList, entryOf, mapValues, nullIfEmpty, timestamp, type Wire } from "./values.ts";
+
+export function planToWire(job: Job, preview: JobPreview, warnings: readonly string[], withDiff: boolean): Wire {
+  const preempted = preview.preempted.map((alloc) => allocationStub({ alloc, details: null, job: null }));
+  return {
+    JobModifyIndex: preview.jobModifyIndex,
+    CreatedEvals: null,
+    Diff: withDiff ? annotatedDiff(job, preview) : null,
+    Annotations: {
+      DesiredTGUpdates: mapValues(preview.updates, updatesToWire),
+      PreemptedAllocs: nullIfEmpty(preempted),
+    },
+    FailedTGAllocs: failuresToWire(preview.failures),
+    NextPeriodicLaunch: timestamp(preview.nextLaunchMs),
+    Warnings: bulletList("warning", [...warnings, ...preview.warnings]),
+    Verdicts: preview.verdicts,
+  };
+}
+
+function updatesToWire(updates: GroupUpdates): Wire {
+  return {
+    Ignore: updates.ignore,
+    Place: updates.place,
+    Migrate: updates.migrate,
+    Stop: updates.stop,
+    InPlaceUpdate: updates.inPlace,
+    DestructiveUpdate: updates.destructive,
+    Canary: updates.canary,
+    Preemptions: updates.preemptions,
+    Disconnect: 0,
+    Reconnect: 0,
+    RescheduleNow: 0,
+    RescheduleLater: 0,
+  };
+}
+
+function annotatedDiff(job: Job, preview: JobPreview): JobDiff {
+  const diff = diffJobs(preview.previous, job, { contextual: true });
+  const groups = diff.TaskGroups?.map((group) => {
+    const updates = entryOf(preview.updates, group.Name);
+    return { ...group, Updates: updates ? countsInWords(updates) : null };
+  });
+  return { ...diff, TaskGroups: groups ?? null };
+}
+
+/** Nomad's CLI prints these keys as they are, and picks its colours by them. */
+function countsInWords(updates: GroupUpdates): Record<string, number> | null {
+  const counts = {
+    ignore: updates.ignore,
+    create: updates.place,
+    migrate: updates.migrate,
+    destroy: updates.stop,
+    "in-place update": updates.inPlace,
+    "create/destroy update": updates.destructive,
+    canary: updates.canary,
+  };
+  return nullIfEmpty(Object.fromEntries(Object.entries(counts).filter(([, count]) => count > 0)));
+}

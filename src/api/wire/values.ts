@@ -1,0 +1,32 @@
+// How Nomad's JSON writes values that Drover keeps differently.
+
+export function timestamp(atMs: number | null | undefined): string | null {
+  return atMs === null || atMs === undefined ? null : new Date(atMs).toISOString();
+}
+
+/** Go writes an empty list or map as null. */
+export function nullIfEmpty<T extends object>(collection: T | null | undefined): T | null {
+  return collection && Object.keys(collection).length > 0 ? collection : null;
+}
+
+export function mapValues<From, To>(
+  map: Readonly<Record<string, From>>,
+  convert: (value: From, key: string) => To,
+): Record<string, To> {
+  return Object.fromEntries(Object.entries(map).map(([key, value]) => [key, convert(value, key)]));
+}
+
+/** The value under one of the user's names, which may be `constructor`. */
+export function entryOf<Value>(map: Readonly<Record<string, Value>> | undefined, key: string): Value | undefined {
+  return map !== undefined && Object.hasOwn(map, key) ? map[key] : undefined;
+}
+
+/** Errors or warnings as the one string that Nomad's CLI prints. */
+export function bulletList(noun: "warning" | "error", lines: readonly string[]): string {
+  if (lines.length === 0) return "";
+  const heading = `${lines.length} ${noun}${lines.length === 1 ? "" : "s"}:`;
+  return [heading, "", ...lines.map((line) => `* ${line}`)].join("\n");
+}
+
+/** A JSON object in one of Nomad's shapes. */
+export type Wire = Record<string, unknown>;
