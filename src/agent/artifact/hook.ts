@@ -1,0 +1,47 @@
+import { join } from "node:path";
+import type { Artifact } from "../../model/job/job.ts";
+import { Refusal } from "../../model/refusal.ts";
+import { interpolateDeep } from "../environment/interpolate.ts";
+import { messageOf } from "../log.ts";
+import type { TaskHandle } from "../runner/handles.ts";
+import type { TaskHooks } from "../runner/hooks.ts";
+import { downloadArtifact } from "./download.ts";
+import { ownerOf } from "./owner.ts";
+
+/** Each artifact is fetched once in an allocation's life. After a failure, only the missing ones are tried again. */
+export function artifactHooks(task: TaskHandle): TaskHooks {
+  return {
+    async beforeStart(signal: AbortSignal): Promise<void> {
+      const missing = [...task.task.Artifacts.entries()].filter(([index]) => !task.isDone(stepName(index)));
+      if (missing.length === 0) return;
+      task.emit({ type: "Downloading Artifacts", message: "Client is downloading artifacts" });
+      for (const [index, artifact] of missing) {
+        await fetchOne(task, artifact, signal);
+        task.markDone(stepName(index));
+      }
+    },
+  };
+}
+
+function stepName(index: number): string {
+  return `artifact-${index}`;
+}
+
+async function fetchOne(task: TaskHandle, written: Artifact, signal: AbortSignal): Promise<void> {
+  try {
+    const placement = {
+      root: task.alloc.dir.root,
+      destination: task.hostPath(written.RelativeDest),
+      scratch: join(task.dir.state, "artifact"),
+      owner: written.Chown ? await ownerOf(task.task.User) : null,
+    };
+    const artifact = interpolateDeep(written, (text) => task.interpolate(text));
+    await downloadArtifact(artifact, placement, signal);
+  } catch (error) {
+    if (signal.aborted) throw error;
+    // A URL's password and query often hold secrets.
+    const source = written.GetterSource.replace(/\/\/[^/]*@/, "//").replace(/\?.*/s, "");
+    const message = `failed to download artifact "${source}": ${messageOf(error)}`;
+    throw error instanceof Refusal ? new Refusal(error.status, message) : new Error(message);
+  }
+}

@@ -1,0 +1,45 @@
+import { lchown, lstat, readdir, rename } from "node:fs/promises";
+import { basename, dirname, join } from "node:path";
+import { withFolderInside } from "../files/confine.ts";
+
+export interface Owner {
+  readonly uid: number;
+  readonly gid: number;
+}
+
+/** Moves a staged tree's entries into a folder of the allocation, over whatever has the same names. */
+export async function installFolder(staged: string, root: string, destination: string): Promise<void> {
+  await withFolderInside(root, destination, async (folder) => {
+    for (const entry of await readdir(staged, { withFileTypes: true })) {
+      const from = join(staged, entry.name);
+      // A folder that is already there may be mounted in a container, so it is filled and not replaced.
+      if (entry.isDirectory() && (await exists(join(folder, entry.name)))) {
+        await installFolder(from, root, join(destination, entry.name));
+      } else {
+        await rename(from, join(folder, entry.name));
+      }
+    }
+  });
+}
+
+/** Moves the only file of a staged tree to `destination`. */
+export async function installFile(staged: string, root: string, destination: string): Promise<void> {
+  const entries = await readdir(staged, { withFileTypes: true, recursive: true });
+  const [file, ...others] = entries.filter((entry) => !entry.isDirectory());
+  if (!file?.isFile() || others.length > 0) throw new Error('mode "file" needs an archive of exactly one file');
+  await withFolderInside(root, dirname(destination), (folder) =>
+    rename(join(file.parentPath, file.name), join(folder, basename(destination))),
+  );
+}
+
+export async function chownTree(staged: string, { uid, gid }: Owner): Promise<void> {
+  for (const entry of await readdir(staged, { withFileTypes: true })) {
+    const path = join(staged, entry.name);
+    await lchown(path, uid, gid);
+    if (entry.isDirectory()) await chownTree(path, { uid, gid });
+  }
+}
+
+function exists(path: string): Promise<boolean> {
+  return lstat(path).then(Boolean, () => false);
+}
