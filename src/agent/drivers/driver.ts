@@ -95,6 +95,8 @@ export interface ExecSession {
 export interface TaskProcess {
   /** The container's own address, for `address_mode = "driver"`. */
   readonly address: string | null;
+  /** Ports inside the container by label, where the driver's own options override the group's `to`. */
+  readonly portMap?: Readonly<Record<string, number>>;
   /** Resolves, and never rejects, once the task has exited and its output is in the log files. */
   wait(): Promise<ExitResult>;
   /** Takes a name such as `SIGHUP`. */
@@ -110,6 +112,7 @@ export interface TaskProcess {
 /** The network namespace that the tasks of a `bridge` group share. */
 export interface AllocNetwork {
   readonly address: string | null;
+  readonly ipv6Address?: string;
 }
 
 export interface Driver {

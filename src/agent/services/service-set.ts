@@ -1,0 +1,161 @@
+import { createHash } from "node:crypto";
+import type { Service, ServiceCheck } from "../../model/job/job.ts";
+import type { CheckResult, ServiceInstance } from "../../model/protocol/report.ts";
+import { interpolateDeep } from "../environment/interpolate.ts";
+import { messageOf } from "../log.ts";
+import { type CheckListener, CheckRunner } from "./check-runner.ts";
+import { type Addressing, type Endpoint, resolveEndpoint } from "./endpoint.ts";
+import type { CheckTarget } from "./probes.ts";
+
+// The region refuses a whole report that holds anything larger.
+const MAX_NAME_LENGTH = 512;
+const MAX_TAGS = 256;
+const MAX_TAG_LENGTH = 2048;
+const MAX_META_LENGTH = 4096;
+
+/** The services of one task, or of the group, and all that is needed to fill them in. */
+export interface ServiceScope {
+  readonly allocId: string;
+  readonly group: string;
+  /** "" for the group's services. */
+  readonly task: string;
+  readonly services: readonly Service[];
+  readonly canary: boolean;
+  readonly addressing: Addressing;
+  interpolate(text: string): string;
+}
+
+export interface ServiceListener extends CheckListener {
+  /** A service cannot be registered. */
+  rejected(message: string): void;
+}
+
+interface Registration {
+  readonly instance: Omit<ServiceInstance, "healthy">;
+  readonly checks: readonly CheckRunner[];
+}
+
+/** Keeps the registrations and running checks of one scope in step with the job. */
+export class ServiceSet {
+  readonly #listener: ServiceListener;
+  #registrations: Registration[] = [];
+  #runners = new Map<string, CheckRunner>();
+  #rejections = new Set<string>();
+
+  constructor(listener: ServiceListener) {
+    this.#listener = listener;
+  }
+
+  services(): ServiceInstance[] {
+    return this.#registrations.map(({ instance, checks }) => ({
+      ...instance,
+      healthy: checks.every((check) => check.passing),
+    }));
+  }
+
+  checks(): CheckResult[] {
+    return [...this.#runners.values()].map((runner) => runner.result);
+  }
+
+  /** Registers, or updates in place. A check that has not changed keeps running, and keeps its status. */
+  register(scope: ServiceScope, previous: readonly CheckResult[] = []): void {
+    const before = JSON.stringify([this.services(), [...this.#runners.keys()]]);
+    const runners = new Map<string, CheckRunner>();
+    const rejections = new Set<string>();
+    const ids = new Set<string>();
+    this.#registrations = [];
+    for (const written of scope.services) {
+      const service = interpolateDeep(written, scope.interpolate);
+      const id = serviceId(service, scope, ids);
+      const checks = service.Checks.map((check) => {
+        const runner = this.#runnerFor(id, service, check, scope, previous, runners);
+        runners.set(runner.result.id, runner);
+        return runner;
+      });
+      try {
+        this.#registrations.push({ instance: describe(id, service, scope), checks });
+      } catch (error) {
+        rejections.add(`Service "${service.Name}" cannot be registered: ${messageOf(error)}`);
+      }
+    }
+    for (const [id, runner] of this.#runners) if (!runners.has(id)) runner.stop();
+    this.#runners = runners;
+    for (const message of rejections) if (!this.#rejections.has(message)) this.#listener.rejected(message);
+    this.#rejections = rejections;
+    if (JSON.stringify([this.services(), [...runners.keys()]]) !== before) this.#listener.changed();
+  }
+
+  /** After a task has started: probe at once, and count `check_restart`'s grace from now. */
+  restartChecks(): void {
+    for (const runner of this.#runners.values()) runner.start();
+  }
+
+  deregister(): void {
+    if (this.#registrations.length === 0 && this.#runners.size === 0) return;
+    for (const runner of this.#runners.values()) runner.stop();
+    this.#runners.clear();
+    this.#registrations = [];
+    this.#listener.changed();
+  }
+
+  #runnerFor(
+    serviceId: string,
+    service: Service,
+    check: ServiceCheck,
+    scope: ServiceScope,
+    previous: readonly CheckResult[],
+    chosen: ReadonlyMap<string, CheckRunner>,
+  ): CheckRunner {
+    const target: CheckTarget = { check, provider: service.Provider, endpoint: checkEndpoint(service, check, scope) };
+    const id = createHash("sha256")
+      .update(JSON.stringify([scope.allocId, serviceId, target]))
+      .digest("hex")
+      .slice(0, 32);
+    const existing = chosen.get(id) ?? this.#runners.get(id);
+    if (existing) return existing;
+    const identity = { id, name: shorten(check.Name), service: shorten(service.Name), task: scope.task };
+    const lastReported = previous.find((result) => result.id === id);
+    const runner = new CheckRunner(identity, target, this.#listener, lastReported);
+    runner.start();
+    return runner;
+  }
+}
+
+function shorten(name: string): string {
+  return name.slice(0, MAX_NAME_LENGTH);
+}
+
+function serviceId({ Name, PortLabel }: Service, { task, group }: ServiceScope, taken: Set<string>): string {
+  const base = `${task || `group-${group}`}-${Name}-${PortLabel}`.slice(0, MAX_NAME_LENGTH - 8);
+  let id = base;
+  for (let copy = 2; taken.has(id); copy++) id = `${base}-${copy}`;
+  taken.add(id);
+  return id;
+}
+
+function describe(id: string, service: Service, { canary, addressing }: ServiceScope): Registration["instance"] {
+  const request = { mode: service.AddressMode, portLabel: service.PortLabel, address: service.Address };
+  const endpoint = resolveEndpoint(request, addressing);
+  const tags = canary && service.CanaryTags.length > 0 ? service.CanaryTags : service.Tags;
+  const meta = canary && Object.keys(service.CanaryMeta).length > 0 ? service.CanaryMeta : service.Meta;
+  if (tags.length > MAX_TAGS) throw new Error(`it has more than ${MAX_TAGS} tags`);
+  requireShort("a tag", tags, MAX_TAG_LENGTH);
+  requireShort("a meta value", Object.values(meta), MAX_META_LENGTH);
+  requireShort("a name or address", [service.Name, endpoint.address, ...Object.keys(meta)], MAX_NAME_LENGTH);
+  return { id, name: service.Name, provider: service.Provider, tags, meta, ...endpoint };
+}
+
+function requireShort(what: string, texts: readonly string[], maxLength: number): void {
+  if (texts.some((text) => text.length > maxLength)) throw new Error(`${what} is over ${maxLength} characters long`);
+}
+
+/** A check goes to the host's address unless it says otherwise, whatever the service's `address_mode`. */
+function checkEndpoint(service: Service, check: ServiceCheck, { addressing }: ServiceScope): Endpoint | string {
+  const portLabel = check.PortLabel || service.PortLabel;
+  const address = check.AddressMode === "" ? service.Address : "";
+  try {
+    return resolveEndpoint({ mode: check.AddressMode || "host", portLabel, address }, addressing);
+  } catch (error) {
+    return messageOf(error);
+  }
+}
