@@ -1,0 +1,68 @@
+import type { TaskPaths } from "../driver.ts";
+import { type Engine, nullIfMissing } from "./engine.ts";
+
+export const CONTAINER_PATHS: TaskPaths = { alloc: "/alloc", local: "/local", secrets: "/secrets" };
+
+/** The agent's data folder, which tells its containers from those of other agents on the same engine. */
+export const AGENT_LABEL = "drover.data_dir";
+export const ALLOC_LABEL = "drover.alloc_id";
+export const TASK_LABEL = "drover.task";
+
+/** The parts of `GET /containers/{id}/json` that the driver reads. */
+export interface ContainerDetails {
+  readonly Id: string;
+  readonly State: {
+    readonly Status: string;
+    readonly Running: boolean;
+    readonly OOMKilled: boolean;
+    readonly ExitCode: number;
+    readonly Error: string;
+    readonly Pid: number;
+  };
+  readonly Config: { readonly StopSignal?: string; readonly Hostname: string };
+  readonly NetworkSettings: {
+    readonly Networks: Readonly<Record<string, { IPAddress?: string; GlobalIPv6Address?: string }>> | null;
+  };
+}
+
+export function inspectContainer(engine: Engine, id: string): Promise<ContainerDetails | null> {
+  return engine.call<ContainerDetails>("GET", `/containers/${id}/json`).catch(nullIfMissing);
+}
+
+/** Replaces any container of that name, which only an earlier run of the same task can have left. */
+export async function createContainer(engine: Engine, name: string, body: object): Promise<string> {
+  await removeContainer(engine, name);
+  return (await engine.call<{ Id: string }>("POST", "/containers/create", { query: { name }, body })).Id;
+}
+
+export async function startContainer(engine: Engine, id: string): Promise<ContainerDetails> {
+  await engine.call("POST", `/containers/${id}/start`);
+  return engine.call<ContainerDetails>("GET", `/containers/${id}/json`);
+}
+
+/** Removes its anonymous volumes too. */
+export async function removeContainer(engine: Engine, id: string): Promise<void> {
+  // Podman's forced removal would first wait out the container's stop timeout.
+  await engine.call("POST", `/containers/${id}/kill`).catch(() => {});
+  await engine.call("DELETE", `/containers/${id}`, { query: { force: true, v: true } }).catch(nullIfMissing);
+}
+
+/** Removes this agent's containers of the allocations that `isOver` picks. */
+export async function removeContainersOf(
+  engine: Engine,
+  dataDir: string,
+  isOver: (allocId: string) => boolean,
+): Promise<void> {
+  type Listed = { Id: string; Labels: Record<string, string> };
+  const query = { all: true, filters: JSON.stringify({ label: [ALLOC_LABEL] }) };
+  const listed = await engine.call<Listed[]>("GET", "/containers/json", { query });
+  const over = listed.filter(({ Labels }) => Labels[AGENT_LABEL] === dataDir && isOver(Labels[ALLOC_LABEL] ?? ""));
+  // Podman keeps a container for as long as another shares its network, so the tasks go first.
+  over.sort((a, b) => Number(TASK_LABEL in b.Labels) - Number(TASK_LABEL in a.Labels));
+  for (const { Id } of over) await removeContainer(engine, Id);
+}
+
+export function addressesOf({ NetworkSettings }: ContainerDetails): { ipv4: string; ipv6: string } {
+  const [network] = Object.values(NetworkSettings.Networks ?? {});
+  return { ipv4: network?.IPAddress ?? "", ipv6: network?.GlobalIPv6Address ?? "" };
+}

@@ -1,0 +1,54 @@
+import { existsSync } from "node:fs";
+import type { AgentConfig } from "../../config.ts";
+import { allocDir } from "../../files/alloc-dir.ts";
+import { log, messageOf } from "../../log.ts";
+import type { Driver, DriverFingerprint } from "../driver.ts";
+import { CONTAINER_PATHS, removeContainersOf } from "./containers.ts";
+import { Engine, locateEngine } from "./engine.ts";
+import type { Launcher } from "./launcher.ts";
+
+const FINGERPRINT_TIMEOUT_MS = 10_000;
+
+export function createDockerDriver(config: AgentConfig): Driver {
+  const engine = new Engine(config.docker.host);
+  // Most of the driver, and the schema library with it, is loaded only once the node has a container to run.
+  let loading: Promise<Launcher> | undefined;
+  const launcher = (): Promise<Launcher> => {
+    loading ??= import("./launcher.ts").then((module) => new module.Launcher(engine, config));
+    return loading;
+  };
+
+  return {
+    fingerprint: () => fingerprint(engine, config),
+    paths: () => CONTAINER_PATHS,
+    prepare: async (spec, signal) => (await launcher()).prepare(spec, signal),
+    setUpAlloc: async (spec, signal) => (await launcher()).setUpNetwork(spec, signal),
+    start: async (spec, save, signal) => (await launcher()).start(spec, save, signal),
+    recover: async (spec, handle) => (await launcher()).recover(spec, handle),
+    tearDownAlloc: async ({ assignment }) => {
+      (await launcher()).forgetNetwork(assignment.id);
+      await removeContainersOf(engine, config.dataDir, (allocId) => allocId === assignment.id);
+    },
+  };
+}
+
+async function fingerprint(engine: Engine, config: AgentConfig): Promise<DriverFingerprint | null> {
+  const { docker, dataDir } = config;
+  try {
+    if (locateEngine(docker.host) === null) return null;
+    const { version, isPodman } = await engine.refreshVersion(AbortSignal.timeout(FINGERPRINT_TIMEOUT_MS));
+    // An orphan's allocation is one that the agent has no record of, as after its data folder was wiped.
+    removeContainersOf(engine, dataDir, (allocId) => !existsSync(allocDir(dataDir, allocId).state)).catch((error) =>
+      log("cannot remove orphaned containers", error),
+    );
+    const attributes = {
+      "driver.docker.version": version,
+      "driver.docker.engine": isPodman ? "podman" : "docker",
+      ...(docker.allowPrivileged && { "driver.docker.privileged.enabled": "true" }),
+      ...(docker.allowHostPaths && { "driver.docker.volumes.enabled": "true" }),
+    };
+    return { healthy: true, description: "Healthy", attributes };
+  } catch (error) {
+    return { healthy: false, description: `Cannot reach the engine: ${messageOf(error)}`, attributes: {} };
+  }
+}

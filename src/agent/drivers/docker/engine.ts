@@ -1,0 +1,142 @@
+import { existsSync } from "node:fs";
+import { type ClientRequest, type IncomingMessage, type RequestOptions, request } from "node:http";
+import type { Duplex, Readable } from "node:stream";
+import { text } from "node:stream/consumers";
+
+/** The newest API version whose calls this driver was written against. Older engines are spoken to in theirs. */
+const NEWEST_API_MINOR = 47;
+const CALL_TIMEOUT_MS = 120_000;
+
+export class EngineError extends Error {
+  readonly status: number;
+
+  constructor(status: number, message: string) {
+    super(message);
+    this.name = "EngineError";
+    this.status = status;
+  }
+}
+
+/** For `catch`: a thing that is not there gives null. */
+export function nullIfMissing(error: unknown): null {
+  if (error instanceof EngineError && error.status === 404) return null;
+  throw error;
+}
+
+export interface Call {
+  readonly query?: Readonly<Record<string, string | number | boolean>>;
+  /** Bytes are sent as they are, anything else as JSON. */
+  readonly body?: unknown;
+  readonly headers?: Readonly<Record<string, string>>;
+  readonly signal?: AbortSignal;
+}
+
+export interface EngineVersion {
+  readonly version: string;
+  readonly isPodman: boolean;
+  readonly arch: string;
+  readonly pathPrefix: string;
+}
+
+interface VersionReply {
+  Version: string;
+  ApiVersion: string;
+  Arch: string;
+  Components?: { Name: string }[];
+}
+
+/** Where the engine listens: at `DOCKER_HOST`, or else the first of the usual sockets. Null if there is none. */
+export function locateEngine(host: string | null): RequestOptions | null {
+  if (host === null) {
+    const { XDG_RUNTIME_DIR: userDir } = process.env;
+    const rootless = userDir ? [`${userDir}/docker.sock`, `${userDir}/podman/podman.sock`] : [];
+    const socketPath = ["/var/run/docker.sock", "/run/podman/podman.sock", ...rootless].find(existsSync);
+    return socketPath ? { socketPath } : null;
+  }
+  if (host.startsWith("unix://")) return { socketPath: host.slice("unix://".length) };
+  const url = URL.parse(host);
+  if (url?.protocol !== "tcp:") throw new Error(`DOCKER_HOST must begin with unix:// or tcp://, but is "${host}"`);
+  if (process.env.DOCKER_TLS_VERIFY) throw new Error("TLS to the engine is not supported; use its unix:// socket");
+  return { host: url.hostname.replace(/^\[|\]$/g, ""), port: url.port || 2375 };
+}
+
+/** The Docker Engine API, which Podman also serves. */
+export class Engine {
+  readonly #host: string | null;
+  #version: EngineVersion | null = null;
+
+  constructor(host: string | null) {
+    this.#host = host;
+  }
+
+  /** Asks again, as the engine may have been upgraded or stopped. */
+  async refreshVersion(signal: AbortSignal): Promise<EngineVersion> {
+    const reply: VersionReply = JSON.parse(await text(await this.#send("GET", "/version", { signal })));
+    const minor = Math.min(NEWEST_API_MINOR, Number(reply.ApiVersion.split(".")[1]));
+    const isPodman = (reply.Components ?? []).some(({ Name }) => Name.startsWith("Podman"));
+    this.#version = { version: reply.Version, isPodman, arch: reply.Arch, pathPrefix: `/v1.${minor}` };
+    return this.#version;
+  }
+
+  async version(): Promise<EngineVersion> {
+    return this.#version ?? this.refreshVersion(AbortSignal.timeout(CALL_TIMEOUT_MS));
+  }
+
+  /** A call that is answered promptly, with JSON or with nothing. */
+  async call<Reply = unknown>(method: string, path: string, call: Omit<Call, "signal"> = {}): Promise<Reply> {
+    const reply = await this.stream(method, path, { ...call, signal: AbortSignal.timeout(CALL_TIMEOUT_MS) });
+    return JSON.parse((await text(reply)) || "null");
+  }
+
+  /** A call that may last for ever, unless its signal ends it. */
+  async stream(method: string, path: string, call: Call = {}): Promise<Readable> {
+    return this.#send(method, (await this.version()).pathPrefix + path, call);
+  }
+
+  /** Takes over the connection, for a command's input and output. */
+  async hijack(path: string, body: unknown): Promise<Duplex> {
+    const headers = { connection: "Upgrade", upgrade: "tcp" };
+    const outgoing = this.#open("POST", (await this.version()).pathPrefix + path, { body, headers });
+    return new Promise((resolve, reject) => {
+      outgoing.on("upgrade", (_reply, socket, head) => {
+        if (head.length > 0) socket.unshift(head);
+        resolve(socket);
+      });
+      outgoing.on("response", (reply) => failureOf(reply).then(reject, reject));
+      outgoing.on("error", reject);
+    });
+  }
+
+  async #send(method: string, path: string, call: Call): Promise<IncomingMessage> {
+    const reply = await new Promise<IncomingMessage>((resolve, reject) => {
+      this.#open(method, path, call).on("response", resolve).on("error", reject);
+    });
+    // 304 is how the engine says that a container already runs.
+    if ((reply.statusCode ?? 0) < 300 || reply.statusCode === 304) return reply;
+    throw await failureOf(reply);
+  }
+
+  #open(method: string, path: string, { query = {}, body, headers, signal }: Call): ClientRequest {
+    const address = locateEngine(this.#host);
+    if (address === null) throw new Error("no Docker or Podman socket was found");
+    const search = new URLSearchParams(
+      Object.entries(query).map(([name, value]): [string, string] => [name, String(value)]),
+    );
+    const isBytes = body instanceof Uint8Array;
+    return request({
+      ...address,
+      method,
+      path: `${path}?${search}`,
+      headers: { "content-type": isBytes ? "application/x-tar" : "application/json", ...headers },
+      agent: false,
+      signal,
+    }).end(isBytes ? body : JSON.stringify(body));
+  }
+}
+
+async function failureOf(reply: IncomingMessage): Promise<EngineError> {
+  const body = await text(reply);
+  const isJson = reply.headers["content-type"]?.startsWith("application/json") && body.startsWith("{");
+  const message: string | undefined = isJson ? JSON.parse(body).message : body.trim();
+  return new EngineError(reply.statusCode ?? 0, message || `the engine answered ${reply.statusCode}`);
+}

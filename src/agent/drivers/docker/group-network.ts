@@ -1,0 +1,89 @@
+import { type DockerNaming, parseDockerNaming } from "../../../model/job/drivers/docker.ts";
+import { interpolateDeep } from "../../environment/interpolate.ts";
+import type { AllocNetwork, AllocSpec } from "../driver.ts";
+import {
+  AGENT_LABEL,
+  ALLOC_LABEL,
+  addressesOf,
+  type ContainerDetails,
+  createContainer,
+  inspectContainer,
+  startContainer,
+} from "./containers.ts";
+import type { Engine } from "./engine.ts";
+import { ensureHolderImage, HOLDER_PROGRAM } from "./holder-image.ts";
+import { publish } from "./ports.ts";
+
+export function hasOwnNetwork({ group }: AllocSpec): boolean {
+  return (group.Networks[0]?.Mode ?? "host") !== "host";
+}
+
+/** The namespace of a group in `bridge` or `none` mode. An idle container holds it, and each task joins that one. */
+export class GroupNetwork implements AllocNetwork {
+  readonly #engine: Engine;
+  readonly #dataDir: string;
+  #holder: ContainerDetails | null = null;
+  #turn: Promise<unknown> = Promise.resolve();
+
+  constructor(engine: Engine, dataDir: string) {
+    this.#engine = engine;
+    this.#dataDir = dataDir;
+  }
+
+  get address(): string | null {
+    return (this.#holder && addressesOf(this.#holder).ipv4) || null;
+  }
+
+  get ipv6Address(): string {
+    return this.#holder ? addressesOf(this.#holder).ipv6 : "";
+  }
+
+  /** Runs before every task's start, since a reboot or a restart of the engine ends the holder too. */
+  ensureHolder(spec: AllocSpec, signal: AbortSignal): Promise<ContainerDetails> {
+    const holder = this.#turn.then(() => this.#findOrStart(spec, signal));
+    this.#turn = holder.catch(() => {});
+    return holder;
+  }
+
+  async #findOrStart(spec: AllocSpec, signal: AbortSignal): Promise<ContainerDetails> {
+    const name = `drover.network.${spec.assignment.id}`;
+    const found = await inspectContainer(this.#engine, name);
+    if (found?.State.Running) {
+      this.#holder = found;
+    } else {
+      const id = found?.Id ?? (await createContainer(this.#engine, name, await this.#holderSpec(spec, signal)));
+      this.#holder = await startContainer(this.#engine, id);
+    }
+    return this.#holder;
+  }
+
+  /** One namespace has one hostname, resolver and hosts file, so the tasks' settings are added to the group's. */
+  async #holderSpec(spec: AllocSpec, signal: AbortSignal): Promise<object> {
+    const fill = <Value>(value: Value): Value => interpolateDeep(value, (text) => spec.interpolate(text));
+    const { Mode, Hostname, DNS } = fill(spec.group.Networks[0]) ?? {};
+    const tasks = spec.group.Tasks.filter(({ Driver, Config }) => Driver === "docker" && !Config.network_mode);
+    const naming = tasks.map(({ Config }) => parseDockerNaming(fill(Config)));
+    const merge = (option: Exclude<keyof DockerNaming, "hostname">, groups: string[] = []): string[] => [
+      ...new Set([...groups, ...naming.flatMap((task) => task[option])]),
+    ];
+    const { ExposedPorts, PortBindings } = publish(Mode === "bridge" ? spec.assignment.ports : []);
+    return {
+      Image: await ensureHolderImage(this.#engine, signal),
+      Entrypoint: [HOLDER_PROGRAM],
+      User: "65534:65534",
+      Hostname: Hostname || naming.find(({ hostname }) => hostname !== "")?.hostname,
+      Labels: { [AGENT_LABEL]: this.#dataDir, [ALLOC_LABEL]: spec.assignment.id },
+      ExposedPorts,
+      HostConfig: {
+        NetworkMode: Mode,
+        PortBindings,
+        Dns: merge("dns_servers", DNS?.Servers),
+        DnsSearch: merge("dns_search_domains", DNS?.Searches),
+        DnsOptions: merge("dns_options", DNS?.Options),
+        ExtraHosts: merge("extra_hosts"),
+        CapDrop: ["ALL"],
+        LogConfig: { Type: "none" },
+      },
+    };
+  }
+}

@@ -1,0 +1,101 @@
+import { type DockerConfig, parseDockerConfig } from "../../../model/job/drivers/docker.ts";
+import { Refusal } from "../../../model/refusal.ts";
+import type { AgentConfig } from "../../config.ts";
+import type { AllocNetwork, AllocSpec, SavedHandle, TaskProcess, TaskSpec } from "../driver.ts";
+import { checkConsent } from "./consent.ts";
+import { ContainerProcess } from "./container-process.ts";
+import { containerName, containerSpec, type Surroundings } from "./container-spec.ts";
+import { createContainer, inspectContainer, removeContainer, startContainer } from "./containers.ts";
+import type { Engine } from "./engine.ts";
+import { GroupNetwork, hasOwnNetwork } from "./group-network.ts";
+import { ensureImage } from "./images.ts";
+import { planMounts } from "./mounts.ts";
+
+/** Starts containers and finds them again. */
+export class Launcher {
+  readonly #engine: Engine;
+  readonly #config: AgentConfig;
+  readonly #networks = new Map<string, GroupNetwork>();
+
+  constructor(engine: Engine, config: AgentConfig) {
+    this.#engine = engine;
+    this.#config = config;
+  }
+
+  prepare(spec: TaskSpec, signal: AbortSignal): Promise<void> {
+    return this.#pull(spec, parseDockerConfig(spec.config), signal);
+  }
+
+  async setUpNetwork(spec: AllocSpec, signal: AbortSignal): Promise<AllocNetwork | null> {
+    if (!hasOwnNetwork(spec)) return null;
+    const network = this.#networkOf(spec);
+    await network.ensureHolder(spec, signal);
+    return network;
+  }
+
+  forgetNetwork(allocId: string): void {
+    this.#networks.delete(allocId);
+  }
+
+  async start(spec: TaskSpec, save: (handle: SavedHandle) => void, signal: AbortSignal): Promise<TaskProcess> {
+    const engine = this.#engine;
+    const { docker: settings, dataDir } = this.#config;
+    const config = parseDockerConfig(spec.config);
+    checkConsent(config, settings, spec.alloc.assignment.id);
+    await this.#checkRuntime(config.runtime);
+    await this.#pull(spec, config, signal);
+    const holder = await this.#holderFor(spec.alloc, config, signal);
+
+    // Paths are resolved last, to leave the least time in which they could change.
+    const mounts = await planMounts(spec, config, settings);
+    for (const body of mounts.namedVolumes) await engine.call("POST", "/volumes/create", { body });
+    signal.throwIfAborted();
+    const body = containerSpec(spec, config, { dataDir, mounts, holder });
+    const containerId = await createContainer(engine, containerName(spec), body);
+    try {
+      save({ containerId, portMap: JSON.stringify(config.port_map) });
+      return new ContainerProcess(engine, await startContainer(engine, containerId), spec, config.port_map);
+    } catch (error) {
+      await removeContainer(engine, containerId).catch(() => {});
+      throw error;
+    }
+  }
+
+  async recover(spec: TaskSpec, { containerId, portMap }: SavedHandle): Promise<TaskProcess | null> {
+    const details = await inspectContainer(this.#engine, String(containerId));
+    // The agent ended between making the container and starting it. The next start replaces it.
+    if (details === null || details.State.Status === "created") return null;
+    return new ContainerProcess(this.#engine, details, spec, JSON.parse(String(portMap)));
+  }
+
+  #pull(spec: TaskSpec, config: DockerConfig, signal: AbortSignal): Promise<void> {
+    const say = (message: string): void => spec.emit({ type: "Driver", message, details: { image: config.image } });
+    return ensureImage(this.#engine, config, say, signal);
+  }
+
+  #networkOf({ assignment }: AllocSpec): GroupNetwork {
+    const network = this.#networks.get(assignment.id) ?? new GroupNetwork(this.#engine, this.#config.dataDir);
+    this.#networks.set(assignment.id, network);
+    return network;
+  }
+
+  /** A task with its own `network_mode` stays out of its group's network. */
+  async #holderFor(spec: AllocSpec, config: DockerConfig, signal: AbortSignal): Promise<Surroundings["holder"]> {
+    if (!hasOwnNetwork(spec) || config.network_mode !== "") return null;
+    if (config.network_aliases.length > 0 || config.ipv4_address !== "") {
+      throw new Refusal(400, "network_aliases and ipv4_address need a network_mode");
+    }
+    const holder = await this.#networkOf(spec).ensureHolder(spec, signal);
+    // Docker passes the holder's hostname on and refuses another. Podman does neither.
+    const { isPodman } = await this.#engine.version();
+    return { id: holder.Id, hostname: isPodman ? holder.Config.Hostname : "" };
+  }
+
+  /** Podman's API takes any runtime's name and uses its own, which would run a task outside the sandbox it asked for. */
+  async #checkRuntime(runtime: string): Promise<void> {
+    if (runtime === "" || !(await this.#engine.version()).isPodman) return;
+    const { DefaultRuntime } = await this.#engine.call<{ DefaultRuntime: string }>("GET", "/info");
+    if (runtime === DefaultRuntime) return;
+    throw new Refusal(400, `runtime "${runtime}" is not available: this Podman runs everything with ${DefaultRuntime}`);
+  }
+}
