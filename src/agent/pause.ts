@@ -15,3 +15,15 @@ export function backoffMs(failures: number, longestMs: number): number {
   const ceilingMs = Math.min(longestMs, 25 * 2 ** failures);
   return ceilingMs * (0.5 + Math.random() / 2);
 }
+
+/** Waits for the work, but no longer than until the signal aborts. */
+export function untilAborted(work: Promise<unknown> | undefined, signal: AbortSignal): Promise<void> {
+  return new Promise((resolve, reject) => {
+    const done = (): void => resolve();
+    if (signal.aborted) done();
+    signal.addEventListener("abort", done);
+    Promise.resolve(work)
+      .then(done, reject)
+      .finally(() => signal.removeEventListener("abort", done));
+  });
+}

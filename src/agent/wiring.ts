@@ -1,8 +1,9 @@
+import { dispatchPayloadHooks } from "./runner/dispatch-payload.ts";
 import type { NodeHandle } from "./runner/handles.ts";
 import type { AllocHookFactory, TaskHookFactory } from "./runner/hooks.ts";
 
 /** In order: the payload and artifacts come before the templates that may read them. */
-export const TASK_HOOKS: readonly TaskHookFactory[] = [];
+export const TASK_HOOKS: readonly TaskHookFactory[] = [dispatchPayloadHooks];
 
 export const ALLOC_HOOKS: readonly AllocHookFactory[] = [];
 

@@ -17,6 +17,13 @@ export function durationNs(text: string): number {
   return ns;
 }
 
+export function httpUrl(text: string): string {
+  if (!/^https?:\/\//.test(text) || !URL.canParse(text)) {
+    throw new InvalidArgumentError("Give a URL, such as http://127.0.0.1:4646.");
+  }
+  return text;
+}
+
 /** For a flag that may be given many times. */
 export function repeated(text: string, earlier: string[] = []): string[] {
   return [...earlier, text];

@@ -1,7 +1,9 @@
 import type { AgentConfig } from "../config.ts";
 import type { Driver, DriverEntry } from "./driver.ts";
 
-const DRIVERS = new Map<string, DriverEntry>([]);
+const DRIVERS = new Map<string, DriverEntry>([
+  ["raw_exec", { onByDefault: false, load: async () => (await import("./raw-exec/driver.ts")).rawExec }],
+]);
 
 export async function loadDrivers(config: AgentConfig): Promise<Map<string, Driver>> {
   const unknown = config.drivers.find((name) => !DRIVERS.has(name));

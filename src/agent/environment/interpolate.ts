@@ -13,3 +13,12 @@ export function interpolateDeep<Value>(value: Value, fill: (text: string) => str
   const entries = Object.entries(value).map(([key, item]) => [fill(key), interpolateDeep(item, fill)]);
   return Object.fromEntries(entries);
 }
+
+/** A driver's options are HCL templates: there `$${` stands for `${`, and `${env["a.b"]}` reaches an awkward name. */
+export function interpolateOption(text: string, lookup: Lookup): string {
+  const reference = /\$\$\{|\$\{(?:([\w.-]+)|(env|attr|meta)\["([^"{}]+)"\])\}/g;
+  return text.replace(reference, (written, name?: string, root?: string, key?: string) => {
+    if (written === "$${") return "${";
+    return lookup(name ?? (root === "env" ? `${key}` : `${root}.${key}`)) ?? written;
+  });
+}

@@ -19,6 +19,8 @@ export interface NodeHandle {
   readonly meta: Readonly<Record<string, string>>;
   /** Finished allocations too, until their folders are collected. */
   allocation(id: string): AllocHandle | undefined;
+  /** Removes the folders of one finished allocation, or of all. Refuses one that the region still needs. */
+  collect(allocId?: string): Promise<void>;
 }
 
 export interface RestartRequest {

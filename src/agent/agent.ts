@@ -1,0 +1,236 @@
+import { readdirSync } from "node:fs";
+import { join } from "node:path";
+import { isDeepStrictEqual } from "node:util";
+import { toMs, toNs } from "../model/job/duration.ts";
+import type { Job } from "../model/job/job.ts";
+import type { Assignment, PollReply } from "../model/protocol/poll.ts";
+import type { NodeFingerprint, RegistrationReply } from "../model/protocol/registration.ts";
+import { Refusal } from "../model/refusal.ts";
+import { isDueForCollection, removeFolders } from "./collection.ts";
+import type { AgentConfig } from "./config.ts";
+import { bareReport } from "./control/bare-report.ts";
+import { ControlClient, ControlError } from "./control/client.ts";
+import { Reporter } from "./control/reporter.ts";
+import { Session, type SessionListener } from "./control/session.ts";
+import type { Watches } from "./control/watches.ts";
+import type { Driver } from "./drivers/driver.ts";
+import { loadDrivers } from "./drivers/registry.ts";
+import { allocDir } from "./files/alloc-dir.ts";
+import { loadNode, openDataDir, type SavedNode, saveNode } from "./files/data-dir.ts";
+import { NewerStateError } from "./files/state-file.ts";
+import { log, messageOf } from "./log.ts";
+import { fingerprintMachine, withDrivers } from "./machine/fingerprint.ts";
+import { pause } from "./pause.ts";
+import { type AllocOwner, AllocRunner } from "./runner/alloc-runner.ts";
+import { RELAY_HANDLERS } from "./wiring.ts";
+
+const FINGERPRINT_EVERY_MS = 15_000;
+const REMEMBERED_RELAYS = 1000;
+
+/** One node: it does what each poll says, and reports what comes of it. */
+export class Agent implements AllocOwner, SessionListener {
+  readonly config: AgentConfig;
+  readonly client: ControlClient;
+  readonly drivers: ReadonlyMap<string, Driver>;
+  readonly watches: Watches;
+  fingerprint: NodeFingerprint;
+  contacted = false;
+  readonly #machine: NodeFingerprint;
+  readonly #session: Session;
+  readonly #reporter: Reporter;
+  readonly #allocations = new Map<string, AllocRunner>();
+  readonly #seenRelays = new Set<string>();
+  #saved: SavedNode;
+  #assigned = new Set<string>();
+  /** Aborted when the control plane answers again. */
+  #outage: AbortController | null = null;
+  #draining = false;
+  #halting = false;
+
+  private constructor(config: AgentConfig, drivers: ReadonlyMap<string, Driver>, droverVersion: string) {
+    this.config = config;
+    this.drivers = drivers;
+    this.#saved = loadNode(config.dataDir);
+    this.#machine = fingerprintMachine(config, this.#saved.id, droverVersion);
+    this.fingerprint = this.#machine;
+    this.client = new ControlClient(config.server, config.region);
+    this.#session = new Session(this.client, this);
+    this.watches = this.#session.watches;
+    this.#reporter = new Reporter(this.client, this.#saved.id);
+  }
+
+  /** Takes the data directory and the tasks that an earlier agent left, without yet contacting the control plane. */
+  static async open(written: AgentConfig, droverVersion: string): Promise<Agent> {
+    if (process.platform !== "linux") throw new Error("the agent runs only on Linux");
+    const config = { ...written, dataDir: openDataDir(written.dataDir) };
+    const agent = new Agent(config, await loadDrivers(config), droverVersion);
+    await agent.#detectDrivers();
+    agent.#restore();
+    return agent;
+  }
+
+  get region(): string {
+    return this.#saved.region;
+  }
+
+  get meta(): Readonly<Record<string, string>> {
+    return this.#saved.meta;
+  }
+
+  /** Rejects only if the control plane refuses the node for good. */
+  run(): Promise<never> {
+    setInterval(() => void this.#detectDrivers(), FINGERPRINT_EVERY_MS);
+    return this.#session.run();
+  }
+
+  allocation(id: string): AllocRunner | undefined {
+    return this.#allocations.get(id);
+  }
+
+  /** Ends every task's processes without the control plane. The next agent starts them again. */
+  async halt(): Promise<void> {
+    this.#halting = true;
+    await Promise.all([...this.#allocations.values()].map((alloc) => alloc.halt()));
+  }
+
+  registered({ region }: RegistrationReply): void {
+    const { name, id, drivers } = this.fingerprint;
+    log(`node ${name} (${id}) is in region ${region}, with drivers: ${Object.keys(drivers).join(", ") || "none"}`);
+    this.#remember({ ...this.#saved, region });
+  }
+
+  polled(reply: PollReply): void {
+    if (this.#halting) return;
+    this.#remember({ ...this.#saved, meta: reply.node.meta });
+    this.contacted = true;
+    this.#draining = reply.node.draining;
+    if (this.#outage !== null) this.#reporter.retryNow();
+    this.#outage?.abort();
+    this.#outage = null;
+
+    this.#assigned = new Set(Object.keys(reply.allocations));
+    for (const alloc of this.#allocations.values()) {
+      if (!this.#assigned.has(alloc.id)) alloc.abandon("Stopped, as the region no longer assigns it to this node");
+    }
+    for (const assignment of reply.assignments) this.#accept(assignment, reply.jobs[assignment.versionId]);
+    for (const id of reply.relays) this.#relay(id);
+    void this.#collectDue();
+  }
+
+  failed(error: unknown, failures: number): void {
+    if (error instanceof ControlError && error.status === 400 && !this.contacted) throw error;
+    // The first is usually a kept connection that the server has just closed.
+    if (failures === 2 || failures % 30 === 0) log(`cannot reach ${this.config.server}, and will keep trying`, error);
+    if (this.#outage !== null) return;
+    this.#outage = new AbortController();
+    for (const alloc of this.#allocations.values()) void this.#stopIfCutOff(alloc, this.#outage.signal);
+  }
+
+  progressed(alloc: AllocRunner): void {
+    if (!this.#halting) this.#reporter.send({ ...alloc.report(), sequence: alloc.sequence });
+  }
+
+  async collect(allocId?: string): Promise<void> {
+    const chosen = this.#unneeded().filter(({ id }) => allocId === undefined || id === allocId);
+    if (allocId !== undefined && chosen.length === 0) throw new Refusal(409, `allocation ${allocId} is still in use`);
+    for (const alloc of chosen) await this.#remove(alloc);
+  }
+
+  /** Asks for this node to be drained, and resolves once the drain is over. */
+  async drain(deadlineMs: number): Promise<void> {
+    const request = { DrainSpec: { Deadline: toNs(deadlineMs) }, Meta: { message: "The agent is shutting down" } };
+    const path = `/v1/node/${this.fingerprint.id}/drain`;
+    (await this.client.request("PUT", path, { body: JSON.stringify(request) })).resume();
+    const isBusy = (): boolean => [...this.#allocations.values()].some(({ finishedAtMs }) => finishedAtMs === null);
+    do await pause(100);
+    while (this.#draining || isBusy() || !this.#reporter.idle);
+  }
+
+  /** The finished allocations that the region has let go of, oldest first. */
+  #unneeded(): AllocRunner[] {
+    if (!this.contacted) return [];
+    return [...this.#allocations.values()]
+      .filter((alloc) => alloc.finishedAtMs !== null && !this.#assigned.has(alloc.id))
+      .sort((a, b) => (a.finishedAtMs ?? 0) - (b.finishedAtMs ?? 0));
+  }
+
+  async #collectDue(): Promise<void> {
+    const unneeded = this.#unneeded();
+    for (const [position, alloc] of unneeded.entries()) {
+      if (!isDueForCollection(alloc.finishedAtMs ?? 0, unneeded.length - position, this.config)) return;
+      await this.#remove(alloc);
+    }
+  }
+
+  async #remove(alloc: AllocRunner): Promise<void> {
+    if (this.#assigned.has(alloc.id) || !this.#allocations.delete(alloc.id)) return;
+    this.#reporter.forget(alloc.id);
+    await removeFolders(alloc.dir);
+  }
+
+  #remember(node: SavedNode): void {
+    if (isDeepStrictEqual(node, this.#saved)) return;
+    this.#saved = node;
+    try {
+      saveNode(this.config.dataDir, node);
+    } catch (error) {
+      log("cannot save the node's state", error);
+    }
+  }
+
+  async #detectDrivers(): Promise<void> {
+    const fingerprint = await withDrivers(this.#machine, this.drivers);
+    if (isDeepStrictEqual(fingerprint, this.fingerprint)) return;
+    this.fingerprint = fingerprint;
+    this.#session.refresh();
+  }
+
+  #restore(): void {
+    for (const id of readdirSync(join(this.config.dataDir, "state"))) {
+      try {
+        this.#allocations.set(id, AllocRunner.load(this, id));
+      } catch (error) {
+        if (error instanceof NewerStateError) throw error;
+        log(`cannot restore allocation ${id}; its folder stays in ${allocDir(this.config.dataDir, id).root}`, error);
+      }
+    }
+    for (const alloc of this.#allocations.values()) void alloc.run();
+  }
+
+  #accept(assignment: Assignment, sent: Job | undefined): void {
+    const known = this.#allocations.get(assignment.id);
+    const job = sent ?? known?.job;
+    try {
+      if (job === undefined) throw new Error("its job was not sent");
+      if (known !== undefined) return void known.update({ assignment, job });
+      const alloc = new AllocRunner(this, { assignment, job });
+      this.#allocations.set(alloc.id, alloc);
+      void alloc.run();
+    } catch (error) {
+      log(`cannot run allocation ${assignment.id}`, error);
+      if (known !== undefined) return;
+      const status = assignment.action === "stop" ? "complete" : "failed";
+      const report = bareReport(assignment.id, Date.now(), status);
+      this.#reporter.send({
+        ...report,
+        description: messageOf(error),
+        upload: assignment.uploadDisk ? "failed" : null,
+      });
+    }
+  }
+
+  #relay(id: string): void {
+    if (this.#seenRelays.has(id)) return;
+    this.#seenRelays.add(id);
+    const [oldest = ""] = this.#seenRelays;
+    if (this.#seenRelays.size > REMEMBERED_RELAYS) this.#seenRelays.delete(oldest);
+    for (const handle of RELAY_HANDLERS) handle(this, id).catch((error) => log(`relay request ${id} failed`, error));
+  }
+
+  async #stopIfCutOff(alloc: AllocRunner, reconnected: AbortSignal): Promise<void> {
+    const limitNs = alloc.group.Disconnect?.StopOnClientAfter;
+    if (!limitNs) return;
+    await pause(toMs(limitNs), reconnected);
+    if (!reconnected.aborted) alloc.abandon("Stopped by stop_on_client_after, as the node was cut off");
+  }
+}

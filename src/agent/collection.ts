@@ -1,0 +1,29 @@
+import { statfsSync } from "node:fs";
+import { rm } from "node:fs/promises";
+import type { AgentConfig } from "./config.ts";
+import type { AllocDir } from "./files/alloc-dir.ts";
+import { log } from "./log.ts";
+
+const KEPT_FOR_MS = 72 * 60 * 60 * 1000;
+const LOW_DISK_BYTES = 1024 ** 3;
+const LOW_INODES = 10_000;
+
+function isDiskLow(dataDir: string): boolean {
+  const { bavail, bsize, files, ffree } = statfsSync(dataDir);
+  return bavail * bsize < LOW_DISK_BYTES || (files > 0 && ffree < LOW_INODES);
+}
+
+/** Whether the oldest of `count` finished allocations, which the region no longer needs, should go. */
+export function isDueForCollection(finishedAtMs: number, count: number, config: AgentConfig): boolean {
+  return count > config.keptAllocations || Date.now() - finishedAtMs > KEPT_FOR_MS || isDiskLow(config.dataDir);
+}
+
+/** The notes go last, so that a removal that is cut short is taken up again. */
+export async function removeFolders(dir: AllocDir): Promise<void> {
+  try {
+    await rm(dir.root, { recursive: true, force: true });
+    await rm(dir.state, { recursive: true, force: true });
+  } catch (error) {
+    log(`cannot remove ${dir.root}`, error);
+  }
+}

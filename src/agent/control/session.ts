@@ -1,0 +1,107 @@
+import type { PollReply, PollRequest } from "../../model/protocol/poll.ts";
+import type { NodeFingerprint, RegistrationReply } from "../../model/protocol/registration.ts";
+import { agentRoute } from "../../model/protocol/routes.ts";
+import { backoffMs, pause } from "../pause.ts";
+import { type ControlClient, ControlError } from "./client.ts";
+import { Watches } from "./watches.ts";
+
+const LONGEST_BACKOFF_MS = 10_000;
+/** Watches come in bursts, as templates render. */
+const GATHER_WATCHES_MS = 20;
+/** A region that keeps repeating a relay id answers every poll at once, and must not be asked in a tight loop. */
+const IDLE_POLL_GAP_MS = 100;
+
+export interface SessionListener {
+  /** The node registers again whenever this gives another object. */
+  readonly fingerprint: NodeFingerprint;
+  registered(reply: RegistrationReply): void;
+  polled(reply: PollReply): void;
+  /** `failures` counts those in a row, from 1. */
+  failed(error: unknown, failures: number): void;
+}
+
+/** Keeps one node registered and one poll open, whatever becomes of the connection. */
+export class Session {
+  readonly watches = new Watches(() => this.#watchesGrew());
+  readonly #client: ControlClient;
+  readonly #listener: SessionListener;
+  #registered: NodeFingerprint | null = null;
+  #request: PollRequest = { known: {}, nodeRevision: 0, watches: {} };
+  #heartbeatTtlMs = 60_000;
+  #poll: AbortController | null = null;
+  #lastRelays: readonly string[] = [];
+  #watchTimer: NodeJS.Timeout | null = null;
+
+  constructor(client: ControlClient, listener: SessionListener) {
+    this.#client = client;
+    this.#listener = listener;
+  }
+
+  /** Gives up the open poll, and so takes note of a new fingerprint or new watches. */
+  refresh(): void {
+    this.#poll?.abort();
+  }
+
+  async register(): Promise<void> {
+    const { fingerprint } = this.#listener;
+    const reply = await this.#client.post<RegistrationReply>(agentRoute.register(fingerprint.id), fingerprint);
+    this.#registered = fingerprint;
+    this.#heartbeatTtlMs = reply.heartbeatTtlMs;
+    this.#request = { known: {}, nodeRevision: 0, watches: {} };
+    this.#listener.registered(reply);
+  }
+
+  /** Ends only if the listener throws from `failed`. */
+  async run(): Promise<never> {
+    for (let failures = 0; ; ) {
+      try {
+        while (this.#registered !== this.#listener.fingerprint) await this.register();
+        await this.#pollOnce();
+        failures = 0;
+      } catch (error) {
+        if (error instanceof ControlError && error.status === 404) this.#registered = null;
+        this.#listener.failed(error, failures + 1);
+        // The region gives one TTL of grace when it comes back, and the next try must fall within it.
+        await pause(backoffMs(failures++, Math.min(LONGEST_BACKOFF_MS, this.#heartbeatTtlMs / 4)));
+        // Ask for an answer at once, to learn that the connection is back.
+        this.#request = { ...this.#request, nodeRevision: 0 };
+      }
+    }
+  }
+
+  async #pollOnce(): Promise<void> {
+    const poll = new AbortController();
+    this.#poll = poll;
+    this.#request = { ...this.#request, watches: this.watches.indexes() };
+    const route = agentRoute.poll(this.#listener.fingerprint.id);
+    // The poll is held for half the TTL. Giving up before the TTL ends leaves time to be heard on a new connection.
+    const timeoutMs = this.#heartbeatTtlMs / 2 + Math.max(this.#heartbeatTtlMs / 4, 3000);
+    const sent = this.#request;
+    let reply: PollReply;
+    try {
+      reply = await this.#client.post<PollReply>(route, sent, { signal: poll.signal, timeoutMs });
+    } catch (error) {
+      if (poll.signal.aborted) return;
+      throw error;
+    } finally {
+      this.#poll = null;
+    }
+    this.#heartbeatTtlMs = reply.heartbeatTtlMs;
+    this.#listener.polled(reply);
+    this.#request = { known: reply.allocations, nodeRevision: reply.node.revision, watches: {} };
+    this.watches.fire(reply.changed);
+    const onlyRelays = reply.relays.length > 0 && reply.assignments.length === 0 && reply.changed.length === 0;
+    if (onlyRelays && reply.relays.every((id) => this.#lastRelays.includes(id))) await pause(IDLE_POLL_GAP_MS);
+    this.#lastRelays = reply.relays;
+  }
+
+  #watchesGrew(): void {
+    this.#watchTimer ??= setTimeout(() => {
+      this.#watchTimer = null;
+      const sent = new Map(Object.entries(this.#request.watches));
+      const isCovered = ([key, index]: [string, number]): boolean =>
+        (sent.get(key) ?? Number.POSITIVE_INFINITY) <= index;
+      if (!Object.entries(this.watches.indexes()).every(isCovered)) this.refresh();
+    }, GATHER_WATCHES_MS);
+  }
+}

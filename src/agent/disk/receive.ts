@@ -1,0 +1,81 @@
+import { mkdir, rm } from "node:fs/promises";
+import { join } from "node:path";
+import type { DiskSource } from "../../model/allocation.ts";
+import { diskRoute } from "../../model/protocol/disks.ts";
+import { ControlError } from "../control/client.ts";
+import { allocDir } from "../files/alloc-dir.ts";
+import { messageOf } from "../log.ts";
+import { backoffMs, pause } from "../pause.ts";
+import type { AllocHandle } from "../runner/handles.ts";
+import { unpack } from "./archive.ts";
+import { moveDisk } from "./folders.ts";
+
+type Tell = (message: string) => void;
+
+/** Carries on from where a connection broke, for as long as each one brings something. */
+async function* download(alloc: AllocHandle, sourceId: string, signal: AbortSignal): AsyncGenerator<Buffer> {
+  const { client, fingerprint } = alloc.node;
+  for (let offset = 0; ; ) {
+    const before = offset;
+    try {
+      const path = `${diskRoute(fingerprint.id, sourceId)}?offset=${offset}`;
+      for await (const chunk of await client.request("GET", path, { signal })) {
+        offset += chunk.length;
+        yield chunk;
+      }
+      return;
+    } catch (error) {
+      if (offset === before || signal.aborted) throw error;
+    }
+  }
+}
+
+/** The disk is unpacked aside, so that no task ever sees one that is partial or unchecked. */
+async function fetchDisk(alloc: AllocHandle, sourceId: string, signal: AbortSignal): Promise<boolean> {
+  const staging = join(alloc.dir.state, "incoming");
+  await rm(staging, { recursive: true, force: true });
+  await mkdir(staging, { recursive: true });
+  try {
+    await unpack(download(alloc, sourceId, signal), staging);
+    return moveDisk(staging, alloc);
+  } catch (error) {
+    if (error instanceof ControlError && error.status === 404) return false;
+    throw error;
+  } finally {
+    await rm(staging, { recursive: true, force: true });
+  }
+}
+
+/** Gives what a task event should say. */
+async function bringDisk(alloc: AllocHandle, disk: DiskSource, tell: Tell, signal: AbortSignal): Promise<string> {
+  const source = `allocation ${disk.allocId.slice(0, 8)}`;
+  const empty = (reason: string): string => `Starting with an empty disk: ${reason}`;
+  switch (disk.via) {
+    case "undecided":
+      throw new Error(`the disk of ${source} is not ready`);
+    case "empty":
+      return empty(disk.note ?? `the disk of ${source} is not available`);
+    case "local": {
+      const moved = moveDisk(allocDir(alloc.node.config.dataDir, disk.allocId).root, alloc);
+      return moved ? `Took over the disk of ${source}` : empty(`the disk of ${source} is no longer on this node`);
+    }
+    case "download": {
+      tell(`Downloading the disk of ${source}`);
+      const fetched = await fetchDisk(alloc, disk.allocId, signal);
+      return fetched ? `Received the disk of ${source}` : empty(`the disk of ${source} is no longer in storage`);
+    }
+  }
+}
+
+/** Puts the assigned disk in place, however many tries that takes. It rejects only when the signal aborts. */
+export async function receiveDisk(alloc: AllocHandle, tell: Tell, signal: AbortSignal): Promise<void> {
+  for (let failures = 0; alloc.assignment.disk !== null; failures++) {
+    try {
+      return tell(await bringDisk(alloc, alloc.assignment.disk, tell, signal));
+    } catch (error) {
+      signal.throwIfAborted();
+      tell(`Cannot get the disk, and will try again: ${messageOf(error)}`);
+      await pause(backoffMs(failures + 3, 60_000), signal);
+    }
+  }
+}

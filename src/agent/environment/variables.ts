@@ -1,0 +1,132 @@
+import { isIPv6 } from "node:net";
+import { type AllocatedPort, allocationName } from "../../model/allocation.ts";
+import type { Task } from "../../model/job/job.ts";
+import type { TaskPaths } from "../drivers/driver.ts";
+import type { AllocHandle, NodeHandle } from "../runner/handles.ts";
+import { interpolate, type Lookup } from "./interpolate.ts";
+
+export type Variables = Map<string, string>;
+
+function safeName(label: string): string {
+  return label.replace(/[^\w.]/g, "_");
+}
+
+function own(record: Readonly<Record<string, string>>, key: string): string | undefined {
+  return Object.hasOwn(record, key) ? record[key] : undefined;
+}
+
+function nodeValue(node: NodeHandle, name: string): string | undefined {
+  const { fingerprint } = node;
+  if (name.startsWith("attr.")) return own(fingerprint.attributes, name.slice("attr.".length));
+  if (name.startsWith("meta.")) return own(node.meta, name.slice("meta.".length));
+  const fields = {
+    "node.unique.id": fingerprint.id,
+    "node.unique.name": fingerprint.name,
+    "node.datacenter": fingerprint.datacenter,
+    "node.class": fingerprint.nodeClass,
+    "node.pool": fingerprint.pool,
+    "node.region": node.region,
+  };
+  return own(fields, name);
+}
+
+/** What `${...}` may name: the environment, then the node. */
+export function lookupIn(node: NodeHandle, variables: Variables): Lookup {
+  return (name) =>
+    variables.get(name) ??
+    nodeValue(node, name) ??
+    (name.startsWith("NOMAD_") ? variables.get(safeName(name)) : undefined);
+}
+
+function addressOf(port: AllocatedPort): string {
+  return isIPv6(port.hostIp) ? `[${port.hostIp}]:${port.value}` : `${port.hostIp}:${port.value}`;
+}
+
+function addPorts(variables: Variables, alloc: AllocHandle, taskName: string | null): void {
+  const ownAddress = alloc.network?.address;
+  for (const port of alloc.assignment.ports) {
+    const inside = port.to > 0 ? port.to : port.value;
+    const isSiblings = port.task !== undefined && port.task !== taskName;
+    const label = isSiblings ? `${port.task}_${port.label}` : port.label;
+    variables.set(`NOMAD_IP_${safeName(label)}`, port.hostIp);
+    variables.set(`NOMAD_ADDR_${safeName(label)}`, addressOf(port));
+    variables.set(`NOMAD_PORT_${safeName(label)}`, `${inside}`);
+    variables.set(`NOMAD_HOST_PORT_${safeName(label)}`, `${port.value}`);
+    if (port.task !== undefined) continue;
+    // Nomad leaves the label as it is written in these.
+    variables.set(`NOMAD_HOST_IP_${label}`, port.hostIp);
+    variables.set(`NOMAD_HOST_ADDR_${label}`, addressOf(port));
+    variables.set(`NOMAD_ALLOC_PORT_${label}`, `${inside}`);
+    if (!ownAddress) continue;
+    variables.set(`NOMAD_ALLOC_IP_${label}`, ownAddress);
+    variables.set(`NOMAD_ALLOC_ADDR_${label}`, `${ownAddress}:${inside}`);
+  }
+}
+
+function addMeta(variables: Variables, alloc: AllocHandle, taskMeta: Readonly<Record<string, string>>): void {
+  // An optional key that a dispatch left out is empty, and not unknown.
+  const optional = (alloc.job.ParameterizedJob?.MetaOptional ?? []).map((key) => [key, ""] as const);
+  const meta = new Map([...optional, ...Object.entries({ ...alloc.job.Meta, ...alloc.group.Meta, ...taskMeta })]);
+  const lookup = lookupIn(alloc.node, new Map(variables));
+  for (const [key, written] of meta) {
+    const value = interpolate(written, lookup);
+    variables.set(`NOMAD_META_${safeName(key).toUpperCase()}`, value);
+    variables.set(`NOMAD_META_${safeName(key)}`, value);
+  }
+}
+
+function identityVariables({ assignment, job, node }: AllocHandle): Variables {
+  const variables = new Map([
+    ["NOMAD_ALLOC_ID", assignment.id],
+    ["NOMAD_SHORT_ALLOC_ID", assignment.id.slice(0, 8)],
+    ["NOMAD_ALLOC_NAME", allocationName(assignment)],
+    ["NOMAD_ALLOC_INDEX", `${assignment.index}`],
+    ["NOMAD_GROUP_NAME", assignment.group],
+    ["NOMAD_JOB_ID", assignment.jobId],
+    ["NOMAD_JOB_NAME", job.Name],
+    ["NOMAD_NAMESPACE", assignment.namespace],
+    ["NOMAD_DC", node.fingerprint.datacenter],
+    ["NOMAD_REGION", node.region],
+  ]);
+  if (job.ParentID !== "") variables.set("NOMAD_JOB_PARENT_ID", job.ParentID);
+  return variables;
+}
+
+export function groupVariables(alloc: AllocHandle): Variables {
+  const variables = identityVariables(alloc);
+  addPorts(variables, alloc, null);
+  addMeta(variables, alloc, {});
+  return variables;
+}
+
+export interface TaskSetting {
+  readonly task: Task;
+  readonly paths: TaskPaths;
+  readonly cores: readonly number[];
+  /** From hooks. They win over the task's `env` block, which may also refer to them. */
+  readonly added: readonly (readonly [string, string])[];
+}
+
+export function taskVariables(alloc: AllocHandle, { task, paths, cores, added }: TaskSetting): Variables {
+  const { CPU, MemoryMB, MemoryMaxMB } = task.Resources;
+  const { capacity } = alloc.node.fingerprint;
+  const variables = identityVariables(alloc);
+  variables.set("NOMAD_TASK_NAME", task.Name);
+  variables.set("NOMAD_ALLOC_DIR", paths.alloc);
+  variables.set("NOMAD_TASK_DIR", paths.local);
+  variables.set("NOMAD_SECRETS_DIR", paths.secrets);
+  variables.set("NOMAD_CPU_LIMIT", `${CPU || Math.floor(capacity.cpuMhz / capacity.cores) * cores.length}`);
+  variables.set("NOMAD_MEMORY_LIMIT", `${MemoryMB}`);
+  if (cores.length > 0) variables.set("NOMAD_CPU_CORES", cores.join(","));
+  if (alloc.assignment.memoryOversubscription && MemoryMaxMB > 0) {
+    variables.set("NOMAD_MEMORY_MAX_LIMIT", `${MemoryMaxMB}`);
+  }
+  addPorts(variables, alloc, task.Name);
+  addMeta(variables, alloc, task.Meta);
+
+  for (const [name, value] of added) variables.set(name, value);
+  const lookup = lookupIn(alloc.node, variables);
+  for (const [name, value] of Object.entries(task.Env)) variables.set(name, interpolate(value, lookup));
+  for (const [name, value] of added) variables.set(name, value);
+  return variables;
+}

@@ -1,0 +1,66 @@
+import { randomUUID } from "node:crypto";
+import { chmodSync, linkSync, mkdirSync, realpathSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { identify, isAlive, type ProcessIdentity } from "../machine/processes.ts";
+import { readState, writeState } from "./state-file.ts";
+
+/** What a node must know of itself to restart its tasks while the control plane is unreachable. */
+export interface SavedNode {
+  readonly id: string;
+  readonly region: string;
+  readonly meta: Readonly<Record<string, string>>;
+}
+
+/** Makes the data directory, locks it for this process, and gives its real path. */
+export function openDataDir(path: string): string {
+  mkdirSync(join(path, "alloc"), { recursive: true });
+  mkdirSync(join(path, "state"), { recursive: true, mode: 0o700 });
+  const dataDir = realpathSync(path);
+  // A task's user can reach the folder whose name it knows, and cannot list the others.
+  chmodSync(join(dataDir, "alloc"), 0o711);
+  lock(dataDir);
+  return dataDir;
+}
+
+function lockHolder(path: string): ProcessIdentity | null {
+  try {
+    const holder = readState<ProcessIdentity>(path);
+    return holder !== null && isAlive(holder) ? holder : null;
+  } catch {
+    return null; // Only a loss of power damages it.
+  }
+}
+
+function lock(dataDir: string): void {
+  const path = join(dataDir, "agent.lock");
+  const claim = `${path}.${process.pid}`;
+  writeState(claim, identify(process.pid));
+  try {
+    for (;;) {
+      try {
+        linkSync(claim, path);
+        return;
+      } catch (error) {
+        if ((error as NodeJS.ErrnoException).code !== "EEXIST") throw error;
+      }
+      const holder = lockHolder(path);
+      if (holder) throw new Error(`another agent (pid ${holder.pid}) uses ${dataDir}; give each its own --data-dir`);
+      rmSync(path, { force: true });
+    }
+  } finally {
+    rmSync(claim);
+  }
+}
+
+/** A new data directory makes a new node. */
+export function loadNode(dataDir: string): SavedNode {
+  const saved = readState<SavedNode>(join(dataDir, "node.json"));
+  if (saved !== null) return saved;
+  const node = { id: randomUUID(), region: "global", meta: {} };
+  saveNode(dataDir, node);
+  return node;
+}
+
+export function saveNode(dataDir: string, node: SavedNode): void {
+  writeState(join(dataDir, "node.json"), node, true);
+}

@@ -1,0 +1,17 @@
+import { readFileSync } from "node:fs";
+
+/** Reads a list such as `22,8000-8010`. */
+export function expandRanges(list: string): number[] {
+  return list.split(",").flatMap((range) => {
+    const [first = 0, last = first] = range.split("-").map(Number);
+    return Array.from({ length: last - first + 1 }, (_, offset) => first + offset);
+  });
+}
+
+let allowed: number[] | undefined;
+
+/** The processors that the agent may use. The region numbers them from 0, whatever their real ids are. */
+export function allowedCores(): readonly number[] {
+  allowed ??= expandRanges(/^Cpus_allowed_list:\s*(\S+)/m.exec(readFileSync("/proc/self/status", "utf8"))?.[1] ?? "0");
+  return allowed;
+}

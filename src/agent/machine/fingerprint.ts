@@ -1,0 +1,97 @@
+import { statfsSync } from "node:fs";
+import os from "node:os";
+import type { NodeFingerprint } from "../../model/protocol/registration.ts";
+import type { AgentConfig } from "../config.ts";
+import type { Driver } from "../drivers/driver.ts";
+import { BYTES_PER_MB } from "../files/log-files.ts";
+import { readText } from "../files/state-file.ts";
+import { log } from "../log.ts";
+import { allowedCores } from "./cores.ts";
+
+/** The release of Nomad whose jobs and API Drover follows. Jobs constrain on it. */
+export const NOMAD_VERSION = "1.11.3";
+const UNKNOWN_CORE_MHZ = 1000;
+const GO_ARCHITECTURES = new Map([
+  ["x64", "amd64"],
+  ["ia32", "386"],
+  ["ppc64", "ppc64le"],
+]);
+
+/** The first address of the interface that has the default route, read from the kernel's table. */
+function defaultAddress(): string {
+  const routed = /^(\S+)\t00000000\t/m.exec(readText("/proc/net/route") ?? "")?.[1] ?? "";
+  const interfaces = os.networkInterfaces();
+  const candidates = [...(interfaces[routed] ?? []), ...Object.values(interfaces).flatMap((list) => list ?? [])];
+  return candidates.find(({ family, internal }) => family === "IPv4" && !internal)?.address ?? "127.0.0.1";
+}
+
+function coreMhz(): number {
+  const topKhz = Number(readText("/sys/devices/system/cpu/cpu0/cpufreq/cpuinfo_max_freq"));
+  const currentMhz = Number(/^cpu MHz\s*:\s*(\S+)/m.exec(readText("/proc/cpuinfo") ?? "")?.[1]);
+  return Math.floor(topKhz / 1000 || currentMhz || UNKNOWN_CORE_MHZ);
+}
+
+function systemAttributes(): Record<string, string> {
+  const release = readText("/etc/os-release") ?? "";
+  const field = (name: string): string => new RegExp(`^${name}="?([^"\n]*)`, "m").exec(release)?.[1] ?? "";
+  return {
+    "cpu.arch": GO_ARCHITECTURES.get(process.arch) ?? process.arch,
+    "cpu.modelname": os.cpus()[0]?.model ?? "",
+    "kernel.arch": os.machine(),
+    "kernel.name": os.platform(),
+    "kernel.version": os.release(),
+    "os.name": field("ID") || os.platform(),
+    "os.version": field("VERSION_ID"),
+    "os.signals": Object.keys(os.constants.signals).join(","),
+    "os.cgroups.version": readText("/sys/fs/cgroup/cgroup.controllers") === null ? "1" : "2",
+    "unique.hostname": os.hostname(),
+    "nomad.version": NOMAD_VERSION,
+    "nomad.service_discovery": "true",
+  };
+}
+
+/** Everything but the drivers. It reads local files only. */
+export function fingerprintMachine(config: AgentConfig, id: string, droverVersion: string): NodeFingerprint {
+  const cores = allowedCores().length;
+  const frequencyMhz = coreMhz();
+  const disk = statfsSync(config.dataDir);
+  const memoryBytes = Math.min(os.totalmem(), process.constrainedMemory() || Number.POSITIVE_INFINITY);
+  const address = config.address ?? defaultAddress();
+  const capacity = {
+    cores,
+    cpuMhz: config.cpuMhz ?? cores * frequencyMhz,
+    memoryMb: config.memoryMb ?? Math.floor(memoryBytes / BYTES_PER_MB),
+    // The disk's size, and not its free space, which the node's own allocations would eat into at each restart.
+    diskMb: config.diskMb ?? Math.floor(((disk.blocks - disk.bfree + disk.bavail) * disk.bsize) / BYTES_PER_MB),
+  };
+  const attributes = {
+    ...systemAttributes(),
+    "drover.version": droverVersion,
+    "cpu.frequency": `${frequencyMhz}`,
+    "cpu.numcores": `${cores}`,
+    "cpu.reservablecores": `${cores}`,
+    "cpu.totalcompute": `${capacity.cpuMhz}`,
+    "cpu.usablecompute": `${capacity.cpuMhz - config.reserved.cpuMhz}`,
+    "memory.totalbytes": `${capacity.memoryMb * BYTES_PER_MB}`,
+    "unique.network.ip-address": address,
+    "unique.storage.bytestotal": `${disk.blocks * disk.bsize}`,
+    "unique.storage.bytesfree": `${disk.bavail * disk.bsize}`,
+  };
+  const { name, datacenter, pool, nodeClass, meta, reserved, hostNetworks, hostVolumes } = config;
+  const configured = { name, datacenter, pool, nodeClass, staticMeta: meta, reserved, hostNetworks, hostVolumes };
+  return { id, ...configured, address, attributes, capacity, drivers: {} };
+}
+
+export async function withDrivers(
+  machine: NodeFingerprint,
+  drivers: ReadonlyMap<string, Driver>,
+): Promise<NodeFingerprint> {
+  const fingerprint = structuredClone(machine);
+  for (const [name, driver] of drivers) {
+    const found = await driver.fingerprint().catch((error) => log(`cannot detect the ${name} driver`, error));
+    if (!found) continue;
+    fingerprint.drivers[name] = { healthy: found.healthy, description: found.description.slice(0, 1024) };
+    Object.assign(fingerprint.attributes, { [`driver.${name}`]: "1" }, found.attributes);
+  }
+  return fingerprint;
+}

@@ -1,0 +1,370 @@
+import { rm } from "node:fs/promises";
+import { join } from "node:path";
+import { toMs } from "../../model/job/duration.ts";
+import type { Job, TaskGroup } from "../../model/job/job.ts";
+import type { Assignment } from "../../model/protocol/poll.ts";
+import type { AllocationReport, CheckResult } from "../../model/protocol/report.ts";
+import { Refusal } from "../../model/refusal.ts";
+import { receiveDisk } from "../disk/receive.ts";
+import { sendDisk } from "../disk/send.ts";
+import type { AllocNetwork, Driver, EventDraft } from "../drivers/driver.ts";
+import { interpolate } from "../environment/interpolate.ts";
+import { groupVariables, lookupIn } from "../environment/variables.ts";
+import { type AllocDir, allocDir, buildAllocDir } from "../files/alloc-dir.ts";
+import { readState, writeState } from "../files/state-file.ts";
+import { log, messageOf } from "../log.ts";
+import { backoffMs, pause } from "../pause.ts";
+import { ALLOC_HOOKS, TASK_HOOKS } from "../wiring.ts";
+import type { NodeHandle, RestartRequest } from "./handles.ts";
+import { HealthJudge } from "./health.ts";
+import { createHooks, tellHooks } from "./hook-calls.ts";
+import type { AllocHooks } from "./hooks.ts";
+import { causeToEnd, isDead, mayStart, phaseOf, stoppingOrder } from "./lifecycle.ts";
+import { type AllocProgress, newAllocProgress, newTaskProgress, type Orders } from "./progress.ts";
+import { RestartTurns } from "./restart-turns.ts";
+import { taskEvent } from "./task-events.ts";
+import { type TaskOwner, TaskRunner } from "./task-runner.ts";
+import { allocSpecOf, taskSpecOf } from "./task-spec.ts";
+
+export interface AllocOwner extends NodeHandle {
+  readonly drivers: ReadonlyMap<string, Driver>;
+  /** The region has answered a poll since the agent started. */
+  readonly contacted: boolean;
+  /** The allocation's report has changed, and is saved. */
+  progressed(alloc: AllocRunner): void;
+}
+
+const DESCRIPTIONS = {
+  pending: "No tasks have started",
+  running: "Tasks are running",
+  complete: "All tasks have completed",
+  failed: "Failed tasks",
+};
+
+/** Takes one allocation from its assignment to its end. Its course follows from saved state, so it can be resumed. */
+export class AllocRunner implements TaskOwner {
+  readonly id: string;
+  readonly node: AllocOwner;
+  readonly dir: AllocDir;
+  readonly tasks: ReadonlyMap<string, TaskRunner>;
+  network: AllocNetwork | null = null;
+  readonly #members: readonly TaskRunner[];
+  readonly #progress: AllocProgress;
+  readonly #judge: HealthJudge;
+  readonly #turns = new RestartTurns(() => this.changed());
+  /** Aborted once the allocation is to stop. */
+  readonly #stopping = new AbortController();
+  #orders: Orders;
+  #ordersSaved: Orders | null = null;
+  #hooks: readonly AllocHooks[] = [];
+  #upload: AbortController | null = null;
+  #wakers: (() => void)[] = [];
+  #flushPending = false;
+  #rewinding: Promise<void> | null = null;
+  #halted = false;
+
+  constructor(node: AllocOwner, orders: Orders, progress: AllocProgress = newAllocProgress()) {
+    this.id = orders.assignment.id;
+    this.node = node;
+    this.dir = allocDir(node.config.dataDir, this.id);
+    this.#orders = orders;
+    this.#progress = progress;
+    const isNew = progress.tasks.length === 0;
+    if (isNew) progress.tasks.push(...this.group.Tasks.map(({ Name }) => newTaskProgress(Name)));
+    this.#members = progress.tasks.map((task) => new TaskRunner(this, task, node.drivers));
+    this.tasks = new Map(this.#members.map((task) => [task.name, task]));
+    this.#judge = new HealthJudge(progress, this.#members, () => this.changed());
+    if (isNew) this.#emit(taskEvent.received);
+    if (orders.assignment.action === "stop" || progress.abandoned !== null) this.#stopping.abort();
+  }
+
+  static load(node: AllocOwner, id: string): AllocRunner {
+    const { state } = allocDir(node.config.dataDir, id);
+    const orders = readState<Orders>(join(state, "orders.json"));
+    const progress = readState<AllocProgress>(join(state, "progress.json"));
+    if (orders === null || progress === null) throw new Error(`${state} is incomplete`);
+    return new AllocRunner(node, orders, progress);
+  }
+
+  get assignment(): Assignment {
+    return this.#orders.assignment;
+  }
+
+  get job(): Job {
+    return this.#orders.job;
+  }
+
+  get group(): TaskGroup {
+    const group = this.job.TaskGroups.find(({ Name }) => Name === this.assignment.group);
+    if (group === undefined) throw new Error(`job ${this.job.ID} has no group "${this.assignment.group}"`);
+    return group;
+  }
+
+  get sequence(): number {
+    return this.#progress.sequence;
+  }
+
+  get finishedAtMs(): number | null {
+    return this.#progress.finishedAtMs;
+  }
+
+  interpolate(text: string): string {
+    return text.includes("${") ? interpolate(text, lookupIn(this.node, groupVariables(this))) : text;
+  }
+
+  report(): Omit<AllocationReport, "sequence"> {
+    const { prepared, health, diskReceived, upload, abandoned } = this.#progress;
+    const status = this.#status();
+    return {
+      id: this.id,
+      status,
+      description: status === "complete" && abandoned !== null ? abandoned : DESCRIPTIONS[status],
+      tasks: Object.fromEntries(this.#members.map(({ name, state }) => [name, state])),
+      checks: this.#checks(),
+      services: this.#allHooks().flatMap((hooks) => hooks.services?.() ?? []),
+      restartWanted: this.#turns.wanted,
+      ...{ prepared, health, diskReceived, upload },
+    };
+  }
+
+  changed(): void {
+    if (this.#flushPending) return;
+    this.#flushPending = true;
+    setImmediate(() => this.#flush());
+  }
+
+  save(): void {
+    if (this.#ordersSaved !== this.#orders) writeState(join(this.dir.state, "orders.json"), this.#orders);
+    this.#ordersSaved = this.#orders;
+    this.#progress.sequence += 1;
+    writeState(join(this.dir.state, "progress.json"), this.#progress);
+  }
+
+  awaitRestartTurn(signal: AbortSignal): Promise<void> {
+    return this.#turns.wait(this.assignment.restartGranted, signal);
+  }
+
+  async restart(request: RestartRequest, allTasks = false): Promise<void> {
+    const running = this.#members.filter(({ process }) => process !== null);
+    if (this.#isEnding() || (running.length === 0 && !allTasks)) throw new Refusal(409, "no task is running");
+    if (!allTasks) return void (await Promise.all(running.map((task) => task.restart(request))));
+    this.#rewinding ??= this.#rewind(request.reason).finally(() => {
+      this.#rewinding = null;
+      this.changed();
+    });
+    return this.#rewinding;
+  }
+
+  update(orders: Orders): void {
+    this.#orders = orders;
+    if (orders.assignment.action === "stop") this.#stopping.abort();
+    this.#turns.grant(orders.assignment.restartGranted);
+    tellHooks(this.#allHooks(), (hooks) => hooks.updated?.());
+    this.changed();
+    this.#wake();
+  }
+
+  /** Stops the allocation although the region has not said `stop`. */
+  abandon(reason: string): void {
+    this.#upload?.abort();
+    if (this.#stopping.signal.aborted || this.finishedAtMs !== null) return;
+    this.#progress.abandoned = reason;
+    this.#stopping.abort();
+    this.changed();
+  }
+
+  /** Ends every process, and leaves the allocation to be carried on by the next agent. */
+  async halt(): Promise<void> {
+    this.#halted = true;
+    this.#orders = { ...this.#orders, assignment: { ...this.assignment, skipShutdownDelay: true } };
+    await Promise.all(this.#members.map((task) => task.rewind()));
+    if (this.finishedAtMs === null) await this.#tearDown();
+  }
+
+  /** Resolves when the allocation has finished. */
+  async run(): Promise<void> {
+    if (this.finishedAtMs !== null) return;
+    try {
+      await this.#setUp();
+      await this.#runTasks();
+    } catch (error) {
+      const cause = { ...taskEvent.setupFailure(messageOf(error)), failsTask: true };
+      if (!this.#stopping.signal.aborted) await Promise.all(this.#members.map((task) => task.end(cause)));
+    }
+    await this.#stopTasks();
+    await this.#runPoststop();
+    this.#judge.review(this.#stopping.signal.aborted ? null : this.assignment.health, []);
+    this.#judge.stop();
+    await this.#tearDown();
+    const secrets = this.#members.map(({ dir }) => rm(dir.secrets, { recursive: true, force: true }));
+    await Promise.allSettled(secrets);
+    this.#progress.finishedAtMs = Date.now();
+    this.changed();
+  }
+
+  #emit(event: EventDraft): void {
+    for (const task of this.#members) task.emit(event);
+  }
+
+  #allHooks(): AllocHooks[] {
+    return [...this.#hooks, ...this.#members.flatMap(({ hooks }) => hooks)];
+  }
+
+  #checks(): CheckResult[] {
+    return this.#allHooks().flatMap((hooks) => hooks.checks?.() ?? []);
+  }
+
+  #drivers(): Driver[] {
+    const names = new Set(this.group.Tasks.map(({ Driver }) => Driver));
+    return [...names].flatMap((name) => this.node.drivers.get(name) ?? []);
+  }
+
+  #status(): AllocationReport["status"] {
+    const states = this.#members.map(({ state }) => state);
+    if (this.finishedAtMs !== null) return states.some(({ failed }) => failed) ? "failed" : "complete";
+    const isWindingUp = this.#progress.begun && this.#isEnding();
+    return isWindingUp || states.some(({ state }) => state === "running") ? "running" : "pending";
+  }
+
+  #isEnding(): boolean {
+    return this.#stopping.signal.aborted || causeToEnd(this.#members) !== null;
+  }
+
+  #nextChange(): Promise<void> {
+    return new Promise((resolve) => this.#wakers.push(resolve));
+  }
+
+  #wake(): void {
+    if (!this.#halted) for (const wake of this.#wakers.splice(0)) wake();
+  }
+
+  #flush(): void {
+    this.#flushPending = false;
+    if (this.node.allocation(this.id) !== this) return;
+    const isJudged = this.#progress.begun && this.finishedAtMs === null && !this.#stopping.signal.aborted;
+    this.#judge.review(isJudged ? this.assignment.health : null, this.#checks());
+    try {
+      this.save();
+    } catch (error) {
+      log(`cannot save the state of ${this.id}`, error);
+    }
+    this.node.progressed(this);
+    this.#uploadIfAsked();
+    this.#wake();
+  }
+
+  async #setUp(): Promise<void> {
+    const { signal } = this.#stopping;
+    try {
+      while (this.assignment.action === "prepare" && !signal.aborted) {
+        await (this.#progress.prepared ? this.#nextChange() : this.#prepare(signal));
+      }
+      if (!this.#progress.begun) await this.#buildFolders(signal);
+      for (const driver of this.#drivers()) await this.#setUpNetwork(driver, signal);
+      this.#hooks = await createHooks(ALLOC_HOOKS, this);
+      for (const task of this.#members) await task.loadHooks(TASK_HOOKS);
+    } finally {
+      await Promise.all(this.#members.map((task) => task.recover()));
+    }
+  }
+
+  async #setUpNetwork(driver: Driver, signal: AbortSignal): Promise<void> {
+    const { begun } = this.#progress;
+    for (let failures = 0; ; failures++) {
+      try {
+        // Even a stopping allocation needs its network, for its `poststop` tasks.
+        const network = await driver.setUpAlloc?.(allocSpecOf(this), begun ? new AbortController().signal : signal);
+        this.network = network ?? this.network;
+        return;
+      } catch (error) {
+        // Tasks that may be running are not failed because their engine starts later than the agent.
+        if (!begun || signal.aborted) throw error;
+        await pause(backoffMs(failures, 10_000), signal);
+      }
+    }
+  }
+
+  async #prepare(signal: AbortSignal): Promise<void> {
+    const pulls = this.#members.map(async (task) => {
+      await this.node.drivers.get(task.task.Driver)?.prepare?.(taskSpecOf(task), signal);
+    });
+    await Promise.all(pulls.map((pull) => pull.catch((error) => log(`cannot prepare ${this.id}`, error))));
+    this.#progress.prepared = true;
+    this.changed();
+  }
+
+  async #buildFolders(signal: AbortSignal): Promise<void> {
+    signal.throwIfAborted();
+    this.#emit(taskEvent.building);
+    buildAllocDir(this.dir, [...this.#members.map(({ dir }) => dir)]);
+    if (!this.#progress.diskReceived) await receiveDisk(this, (text) => this.#emit(taskEvent.disk(text)), signal);
+    Object.assign(this.#progress, { prepared: true, diskReceived: true });
+  }
+
+  async #runTasks(): Promise<void> {
+    if (!this.#isEnding()) tellHooks(this.#hooks, (hooks) => hooks.beforeTasks?.());
+    while (this.#rewinding !== null || !this.#isEnding()) {
+      // After a reboot the region may have replaced this allocation. A system job's is never replaced.
+      const isInDoubt = this.#members.some(({ lost }) => lost) && !this.node.contacted && this.job.Type !== "system";
+      if (this.#rewinding === null && !isInDoubt && !this.#halted) {
+        this.#progress.begun = true;
+        for (const task of this.#members) if (mayStart(task, this.#members)) task.begin();
+      }
+      await this.#nextChange();
+    }
+  }
+
+  async #rewind(reason: string): Promise<void> {
+    const started = this.#members.filter(({ launched }) => launched);
+    for (const task of started) task.emit(taskEvent.restartSignaled(reason));
+    await Promise.all(this.#members.map((task) => task.rewind()));
+    for (const task of started) {
+      await task.revive(TASK_HOOKS);
+      if (!isDead(task)) task.countRestart("", 0);
+    }
+  }
+
+  async #stopTasks(): Promise<void> {
+    const cause = this.#stopping.signal.aborted ? null : causeToEnd(this.#members);
+    tellHooks(this.#hooks, (hooks) => hooks.beforeStop?.());
+    // Nothing new may start during the delay.
+    const stages = stoppingOrder(this.#members);
+    const idle = stages.flat().filter(({ process }) => process === null);
+    await Promise.all(idle.map((task) => task.end(cause)));
+    const { ShutdownDelay } = this.group;
+    if (ShutdownDelay > 0 && !this.assignment.skipShutdownDelay && this.#members.some(({ process }) => process)) {
+      for (const task of this.#members) if (task.process) task.emit(taskEvent.shutdownDelay(ShutdownDelay));
+      await pause(toMs(ShutdownDelay));
+    }
+    for (const stage of stages) await Promise.all(stage.map((task) => task.end(cause)));
+  }
+
+  async #runPoststop(): Promise<void> {
+    const poststop = this.#members.filter((task) => phaseOf(task) === "poststop");
+    while (this.#progress.begun && !poststop.every(isDead)) {
+      if (!this.#halted) for (const task of poststop) task.begin();
+      await this.#nextChange();
+    }
+    await Promise.all(poststop.map((task) => task.end(null)));
+  }
+
+  async #tearDown(): Promise<void> {
+    tellHooks(this.#hooks, (hooks) => hooks.close?.());
+    this.#hooks = [];
+    for (const driver of this.#drivers()) {
+      await driver.tearDownAlloc?.(allocSpecOf(this)).catch((error) => log(`cannot tear down ${this.id}`, error));
+    }
+  }
+
+  #uploadIfAsked(): void {
+    if (!this.assignment.uploadDisk) this.#upload?.abort();
+    const isDue = this.assignment.uploadDisk && this.finishedAtMs !== null && this.#progress.upload === null;
+    if (!isDue || this.#upload !== null || !this.node.contacted) return;
+    this.#upload = new AbortController();
+    void sendDisk(this, this.#upload.signal).then((result) => {
+      this.#upload = null;
+      this.#progress.upload = result;
+      if (result !== null) this.changed();
+    });
+  }
+}

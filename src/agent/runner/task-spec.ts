@@ -1,0 +1,76 @@
+import { join, resolve } from "node:path";
+import type { VolumeMount } from "../../model/job/job.ts";
+import { Refusal } from "../../model/refusal.ts";
+import type { AllocSpec, HostMount, TaskPaths, TaskSpec } from "../drivers/driver.ts";
+import { interpolateDeep, interpolateOption } from "../environment/interpolate.ts";
+import { lookupIn } from "../environment/variables.ts";
+import { isInside, joinInside } from "../files/confine.ts";
+import { allowedCores } from "../machine/cores.ts";
+import type { AllocHandle, TaskHandle } from "./handles.ts";
+
+export function allocSpecOf(alloc: AllocHandle): AllocSpec {
+  const { assignment, group, dir } = alloc;
+  return { assignment, group, dir, interpolate: (text) => alloc.interpolate(text) };
+}
+
+export function coresOf({ alloc, name }: TaskHandle): number[] {
+  const { cores } = alloc.assignment;
+  const reserved = Object.hasOwn(cores, name) ? (cores[name] ?? []) : [];
+  return reserved.map((core) => allowedCores()[core] ?? core);
+}
+
+function resolveMount(handle: TaskHandle, mount: VolumeMount): HostMount {
+  const { group, assignment, node } = handle.alloc;
+  const request = new Map(Object.entries(group.Volumes)).get(mount.Volume);
+  const source = request?.PerAlloc ? `${request.Source}[${assignment.index}]` : (request?.Source ?? mount.Volume);
+  const volume = new Map(Object.entries(node.fingerprint.hostVolumes)).get(source);
+  if (!request || !volume) throw new Refusal(400, `this node has no host volume "${source}"`);
+  return {
+    hostPath: volume.path,
+    taskPath: handle.interpolate(mount.Destination),
+    readOnly: volume.readOnly || request.ReadOnly || mount.ReadOnly,
+    propagation: mount.PropagationMode,
+    selinuxLabel: mount.SELinuxLabel,
+  };
+}
+
+function memoryLimitOf({ task, alloc }: TaskHandle): number | null {
+  const { MemoryMB, MemoryMaxMB } = task.Resources;
+  if (!alloc.assignment.memoryOversubscription || MemoryMaxMB === 0) return MemoryMB;
+  return MemoryMaxMB < 0 ? null : MemoryMaxMB;
+}
+
+export function taskSpecOf(handle: TaskHandle): TaskSpec {
+  const { task, dir, alloc } = handle;
+  const env = handle.env();
+  const lookup = lookupIn(alloc.node, new Map(Object.entries(env)));
+  return {
+    alloc: allocSpecOf(alloc),
+    task,
+    dir,
+    env,
+    config: interpolateDeep(task.Config, (text) => interpolateOption(text, lookup)),
+    // Resolved only when asked for: a volume that the operator has removed must not keep a running task from recovery.
+    get mounts(): HostMount[] {
+      return task.VolumeMounts.map((mount) => resolveMount(handle, mount));
+    },
+    memoryLimitMb: memoryLimitOf(handle),
+    cores: coresOf(handle),
+    emit: (event) => handle.emit(event),
+  };
+}
+
+/** An absolute path means what it would mean to the task; any other starts from the task's folder. */
+export function hostPathOf(handle: TaskHandle, seen: TaskPaths, written: string): string {
+  const { dir } = handle;
+  const path = handle.interpolate(written);
+  if (!path.startsWith("/")) return joinInside(dir.alloc.root, resolve(dir.root, path));
+  const views = [
+    { inside: seen.alloc, outside: dir.alloc.shared },
+    { inside: seen.local, outside: dir.local },
+    { inside: seen.secrets, outside: dir.secrets },
+    { inside: dir.alloc.root, outside: dir.alloc.root },
+  ];
+  const view = views.find(({ inside }) => isInside(inside, path));
+  return joinInside(dir.alloc.root, view ? join(view.outside, path.slice(view.inside.length)) : join(dir.root, path));
+}
