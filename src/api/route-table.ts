@@ -2,6 +2,7 @@ import type { Route } from "./kit/route.ts";
 import { agentProtocolRoutes } from "./routes/agent-protocol.ts";
 import { allocationRoutes } from "./routes/allocations.ts";
 import { deploymentRoutes } from "./routes/deployments.ts";
+import { diskRoutes } from "./routes/disks.ts";
 import { evaluationRoutes } from "./routes/evaluations.ts";
 import { eventStreamRoutes } from "./routes/event-stream.ts";
 import { jobLaunchRoutes } from "./routes/job-launches.ts";
@@ -47,4 +48,5 @@ export const ROUTES: readonly Route[] = [
   ...placementRoutes,
   ...searchRoutes,
   ...statusRoutes,
+  ...diskRoutes,
 ];
