@@ -10,4 +10,6 @@ interface CommandEntry {
 /** Every top-level command, in the order of the help. */
 export const COMMANDS: CommandEntry[] = [
   { name: "server", summary: "Run the control plane on this machine", load: () => import("./commands/server.ts") },
+  { name: "agent", summary: "Run a node on this machine", load: () => import("./commands/agent.ts") },
+  { name: "fleet", summary: "Add many hollow nodes that run nothing", load: () => import("./commands/fleet.ts") },
 ];

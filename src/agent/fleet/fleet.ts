@@ -1,0 +1,33 @@
+import type { NodeFingerprint } from "../../model/protocol/registration.ts";
+import type { ControlClient } from "../control/client.ts";
+import { log } from "../log.ts";
+import { HollowNode } from "./hollow-node.ts";
+
+/** Enough to fill the region's group commits. */
+const REGISTRATIONS_AT_ONCE = 64;
+const COMPLAIN_EVERY_MS = 10_000;
+
+/** Registers every node, and leaves each polling or, if `idle`, sending heartbeats. */
+export async function startFleet(
+  client: ControlClient,
+  nodes: readonly NodeFingerprint[],
+  idle: boolean,
+): Promise<void> {
+  let complainedAtMs = 0;
+  function complain(error: unknown, failures: number): void {
+    if (failures < 2 || Date.now() - complainedAtMs < COMPLAIN_EVERY_MS) return;
+    complainedAtMs = Date.now();
+    log("cannot reach the control plane, and will keep trying", error);
+  }
+
+  const waiting = nodes.entries();
+  async function registerInTurn(): Promise<void> {
+    for (const [position, fingerprint] of waiting) {
+      const node = new HollowNode(client, fingerprint, complain);
+      await node.register();
+      const life = idle ? node.beat((position + 1) / nodes.length) : node.poll();
+      life.catch((error) => log(`node ${fingerprint.name} was refused`, error));
+    }
+  }
+  await Promise.all(Array.from({ length: REGISTRATIONS_AT_ONCE }, registerInTurn));
+}

@@ -1,0 +1,100 @@
+import type { Job } from "../../model/job/job.ts";
+import type { Assignment, PollReply } from "../../model/protocol/poll.ts";
+import type { HeartbeatReply, NodeFingerprint } from "../../model/protocol/registration.ts";
+import type { AllocationReport, TaskState } from "../../model/protocol/report.ts";
+import { agentRoute } from "../../model/protocol/routes.ts";
+import { bareReport } from "../control/bare-report.ts";
+import { type ControlClient, ControlError } from "../control/client.ts";
+import { Reporter } from "../control/reporter.ts";
+import { Session, type SessionListener } from "../control/session.ts";
+import { backoffMs, pause } from "../pause.ts";
+
+const STATUS_OF_ACTION = { prepare: "pending", run: "running", stop: "complete" } as const;
+const STATE_OF_ACTION = { prepare: "pending", run: "running", stop: "dead" } as const;
+
+/** What a node would report if it did what it is told at once, and all went well. */
+function obedientReport(assignment: Assignment, job: Job | undefined): AllocationReport {
+  const { id, revision, action, health } = assignment;
+  const nowMs = Date.now();
+  const state: TaskState = {
+    state: STATE_OF_ACTION[action],
+    failed: false,
+    restarts: 0,
+    startedAtMs: action === "run" ? nowMs : null,
+    finishedAtMs: action === "stop" ? nowMs : null,
+    lastRestartAtMs: null,
+    events: [],
+  };
+  const tasks = job?.TaskGroups.find(({ Name }) => Name === assignment.group)?.Tasks ?? [];
+  const isJudged = action === "run" && health !== null && health.check !== "manual";
+  return {
+    // It reports once for each revision, which makes that a sequence that needs no memory.
+    ...bareReport(id, revision + 1, STATUS_OF_ACTION[action]),
+    tasks: Object.fromEntries(tasks.map(({ Name }) => [Name, state])),
+    prepared: true,
+    health: isJudged ? { epoch: health.epoch, healthy: true } : null,
+    diskReceived: action === "run",
+    // It has no disk to send.
+    upload: assignment.uploadDisk ? "failed" : null,
+  };
+}
+
+/** A node that speaks the real protocol and runs nothing. */
+export class HollowNode implements SessionListener {
+  readonly fingerprint: NodeFingerprint;
+  readonly failed: (error: unknown, failures: number) => void;
+  readonly #client: ControlClient;
+  readonly #session: Session;
+  readonly #reporter: Reporter;
+  #heartbeatTtlMs = 0;
+
+  constructor(client: ControlClient, fingerprint: NodeFingerprint, failed: HollowNode["failed"]) {
+    this.fingerprint = fingerprint;
+    this.failed = failed;
+    this.#client = client;
+    this.#session = new Session(client, this);
+    this.#reporter = new Reporter(client, fingerprint.id);
+  }
+
+  /** Tries until the control plane answers. It rejects if that refuses the node. */
+  async register(): Promise<void> {
+    for (let failures = 1; ; failures++) {
+      try {
+        return await this.#session.register();
+      } catch (error) {
+        if (error instanceof ControlError && error.status < 500) throw error;
+        this.failed(error, failures);
+        await pause(backoffMs(failures, 5000));
+      }
+    }
+  }
+
+  poll(): Promise<never> {
+    return this.#session.run();
+  }
+
+  /** Sends only heartbeats, the first after the given share of their interval. */
+  async beat(share: number): Promise<never> {
+    await pause((this.#heartbeatTtlMs / 2) * share);
+    for (let failures = 0; ; ) {
+      const sentAtMs = performance.now();
+      try {
+        this.registered(await this.#client.post<HeartbeatReply>(agentRoute.heartbeat(this.fingerprint.id), {}));
+        failures = 0;
+        await pause(sentAtMs + this.#heartbeatTtlMs / 2 - performance.now());
+      } catch (error) {
+        this.failed(error, ++failures);
+        await pause(backoffMs(failures, this.#heartbeatTtlMs / 4));
+        if (error instanceof ControlError && error.status === 404) await this.register();
+      }
+    }
+  }
+
+  registered({ heartbeatTtlMs }: HeartbeatReply): void {
+    this.#heartbeatTtlMs = heartbeatTtlMs;
+  }
+
+  polled({ assignments, jobs }: PollReply): void {
+    for (const assignment of assignments) this.#reporter.send(obedientReport(assignment, jobs[assignment.versionId]));
+  }
+}

@@ -1,0 +1,74 @@
+import { createHash } from "node:crypto";
+import { z } from "zod";
+import { type NodeFingerprint, nodeFingerprintSchema } from "../../model/protocol/registration.ts";
+import { BYTES_PER_MB } from "../files/log-files.ts";
+import { NOMAD_VERSION } from "../machine/fingerprint.ts";
+
+const CORE_MHZ = 2000;
+const DISK_MB = 1_000_000;
+
+const { shape } = nodeFingerprintSchema;
+
+const sketchSchema = z.strictObject({
+  name: shape.name,
+  datacenter: shape.datacenter.default("dc1"),
+  pool: shape.pool.default("default"),
+  meta: shape.staticMeta.default({}),
+  cpu: shape.capacity.shape.cpuMhz.default(4000),
+  memory: shape.capacity.shape.memoryMb.default(8192),
+});
+
+/** The id follows from the name, so that a fleet that is started again is the same nodes. */
+function idOf(name: string): string {
+  const hex = createHash("sha256").update(`hollow ${name}`).digest("hex");
+  return hex.replace(/^(.{8})(.{4})(.{4})(.{4})(.{12}).*/, "$1-$2-$3-$4-$5");
+}
+
+function fingerprintOf(sketch: z.output<typeof sketchSchema>, position: number): NodeFingerprint {
+  const { name, datacenter, pool, meta, cpu, memory } = sketch;
+  const cores = Math.min(4096, Math.ceil(cpu / CORE_MHZ) || 1);
+  // On loopback, so that nothing which follows a service's address reaches a stranger.
+  const address = `127.${1 + (position >> 16)}.${(position >> 8) & 255}.${position & 255}`;
+  return {
+    id: idOf(name),
+    name,
+    datacenter,
+    pool,
+    nodeClass: "",
+    address,
+    attributes: {
+      "kernel.name": "linux",
+      "kernel.arch": "x86_64",
+      "cpu.arch": "amd64",
+      "cpu.numcores": `${cores}`,
+      "cpu.totalcompute": `${cpu}`,
+      "memory.totalbytes": `${memory * BYTES_PER_MB}`,
+      "driver.raw_exec": "1",
+      "nomad.version": NOMAD_VERSION,
+      "nomad.service_discovery": "true",
+      "unique.hostname": name,
+      "unique.network.ip-address": address,
+    },
+    staticMeta: meta,
+    drivers: { raw_exec: { healthy: true, description: "Hollow: it runs nothing" } },
+    capacity: { cpuMhz: cpu, memoryMb: memory, diskMb: DISK_MB, cores },
+    reserved: { cpuMhz: 0, memoryMb: 0, diskMb: 0, ports: [] },
+    hostNetworks: {},
+    hostVolumes: {},
+  };
+}
+
+/** Reads `[{ name, datacenter, pool, meta, cpu, memory }]`. */
+export function readNodeList(input: unknown): NodeFingerprint[] {
+  const parsed = z.array(sketchSchema).min(1).safeParse(input);
+  if (!parsed.success) {
+    const faults = parsed.error.issues.slice(0, 5).map(({ path, message }) => `${z.core.toDotPath(path)} ${message}`);
+    throw new Error(faults.join("; ").trim());
+  }
+  const names = new Set<string>();
+  for (const { name } of parsed.data) {
+    if (names.has(name)) throw new Error(`two nodes are named "${name}"`);
+    names.add(name);
+  }
+  return parsed.data.map(fingerprintOf);
+}

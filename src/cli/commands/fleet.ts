@@ -1,0 +1,52 @@
+import { readFileSync } from "node:fs";
+import type { Command } from "commander";
+import { ControlClient } from "../../agent/control/client.ts";
+import { startFleet } from "../../agent/fleet/fleet.ts";
+import { readNodeList } from "../../agent/fleet/node-list.ts";
+import { messageOf } from "../../agent/log.ts";
+import type { NodeFingerprint } from "../../model/protocol/registration.ts";
+import { Failure } from "../failure.ts";
+import { httpUrl } from "../option-values.ts";
+import { print, printError } from "../terminal/print.ts";
+
+interface FleetOptions {
+  server: string;
+  region?: string;
+  file: string;
+  idle?: boolean;
+}
+
+const EXAMPLE = `
+Example:
+  echo '[{"name": "n1", "datacenter": "dc1", "pool": "default", "meta": {}, "cpu": 4000, "memory": 8192}]' > nodes.json
+  drover fleet --server http://127.0.0.1:4646 --file nodes.json`;
+
+function nodesIn(file: string): NodeFingerprint[] {
+  try {
+    return readNodeList(JSON.parse(new TextDecoder().decode(readFileSync(file))));
+  } catch (error) {
+    throw new Failure(`cannot read the nodes in ${file}: ${messageOf(error)}`);
+  }
+}
+
+async function runFleet({ server, region, file, idle = false }: FleetOptions): Promise<void> {
+  const nodes = nodesIn(file);
+  try {
+    await startFleet(new ControlClient(server, region ?? null), nodes, idle);
+  } catch (error) {
+    // The nodes that did register would keep the process alive.
+    printError(`a node was refused: ${messageOf(error)}`);
+    process.exit(1);
+  }
+  print(`${nodes.length} hollow nodes have joined. They go down when this command ends.`);
+}
+
+export function define(command: Command): void {
+  command
+    .requiredOption("--server <url>", "the control plane", httpUrl)
+    .requiredOption("--file <file>", "the nodes, as JSON")
+    .option("--region <name>", "the region to join (default: the server's first)")
+    .option("--idle", "send only heartbeats, so that the nodes never hear of their allocations")
+    .addHelpText("after", EXAMPLE)
+    .action(runFleet);
+}
