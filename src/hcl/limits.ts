@@ -3,6 +3,9 @@ const MEBI = 1024 * 1024;
 /** Characters in one job file, variable file or policy. */
 export const MAX_SOURCE_LENGTH = 2 * MEBI;
 
+/** Words, symbols and heredoc lines in one file, which bounds the memory that its syntax tree takes. */
+export const MAX_TOKENS = 250_000;
+
 /** Levels of blocks, brackets and templates in a file, and of lists and objects in a value. */
 export const MAX_NESTING = 64;
 

@@ -47,6 +47,7 @@ export function* iterate(loop: Loop, scope: Scope): Generator<Scope> {
   const elements = evaluateAs(loop.collection, scope, elementsOf);
   scope.budget.spend(elements.length);
   for (const [key, value] of elements) {
+    scope.budget.spendOn(key);
     yield bind(loop.keyName === undefined ? scope : bind(scope, loop.keyName, key), loop.valueName, value);
   }
 }

@@ -18,6 +18,7 @@ export function isRuntimeReference(expression: Expression, scope: Scope): boolea
 export function evaluateReference(reference: ExpressionOf<"reference">, scope: Scope): Value {
   const { root, steps, at } = reference;
   scope.budget.spendOn(root);
+  scope.budget.spend(steps.length);
   const bound = boundValue(scope, root);
   if (bound !== undefined) return traverse(bound, steps, scope);
   const namespace = scope.namespaces.get(root);
@@ -26,7 +27,6 @@ export function evaluateReference(reference: ExpressionOf<"reference">, scope: S
     throw new HclError(at, `${quote(root)} is not known here. If it is text, put it in double quotes.`);
   }
 
-  scope.budget.spend(steps.length);
   let end = at.offset + root.length;
   for (const step of steps) {
     if (step.kind === "splat" || step.key.kind !== "literal") {
@@ -34,7 +34,9 @@ export function evaluateReference(reference: ExpressionOf<"reference">, scope: S
     }
     end = step.end;
   }
-  return `\${${at.file.text.slice(at.offset, end)}}`;
+  const text = `\${${at.file.text.slice(at.offset, end)}}`;
+  scope.budget.spendOn(text);
+  return text;
 }
 
 export function traverse(start: Value, steps: Step[], scope: Scope): Value {

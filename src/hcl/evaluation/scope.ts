@@ -41,12 +41,19 @@ export interface Scope extends CallContext {
   namespaces: ReadonlyMap<string, Namespace>;
   /** Whether an unknown name, such as `node.pool`, is kept as text for a node to fill in, rather than refused. */
   keepsUnknownNames: boolean;
-  binding?: Binding;
+  binding: Binding | undefined;
 }
 
 /** A scope with no names and no functions, for files that only hold data. */
 export function dataScope(budget: Budget): Scope {
-  return { budget, files: {}, functions: new Map(), namespaces: new Map(), keepsUnknownNames: false };
+  return {
+    budget,
+    files: {},
+    functions: new Map(),
+    namespaces: new Map(),
+    keepsUnknownNames: false,
+    binding: undefined,
+  };
 }
 
 export function bind(scope: Scope, name: string, value: Value): Scope {

@@ -50,9 +50,10 @@ function renderPart(part: TemplatePart, scope: Scope): string {
   }
 }
 
-/** A runtime reference stays just as it was written, inner spaces included, but without strip markers. */
+/** A runtime reference stays just as it was written, inner spaces included, but not strip markers or line ends. */
 function interpolate({ expression, written }: Extract<TemplatePart, { kind: "interpolation" }>, scope: Scope): Value {
   const value = evaluate(expression, scope);
-  const hasMarker = written.startsWith("${~") || written.endsWith("~}");
-  return isRuntimeReference(expression, scope) && !hasMarker ? written : value;
+  if (!isRuntimeReference(expression, scope)) return value;
+  scope.budget.spendOn(written);
+  return /^\$\{~|~\}$|\n/.test(written) ? value : written;
 }

@@ -8,8 +8,7 @@ const DIGITS = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
 
 export const NUMBER_FUNCTIONS: FunctionTable = {
   abs: fixed([asNumber], Math.abs),
-  // Adding zero turns -0 into 0.
-  ceil: fixed([asNumber], (number) => Math.ceil(number) + 0),
+  ceil: fixed([asNumber], Math.ceil),
   floor: fixed([asNumber], Math.floor),
   log: fixed([asNumber, asNumber], (number, base) => finite(Math.log(number) / Math.log(base))),
   max: variadic(1, asNumber, (numbers) => numbers.reduce((a, b) => Math.max(a, b))),

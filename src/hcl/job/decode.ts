@@ -52,7 +52,7 @@ export function decodeBlock(block: ScopedBlock, schema: BlockSchema): Decoded {
       throw new HclError(block.at, `A ${quote(block.type)} block needs the argument ${quote(name)}.`);
     }
   }
-  return locate(block.at, () => schema.finish?.(decoded) ?? decoded);
+  return locate(block.at, () => schema.finish?.(decoded, block.scope.budget) ?? decoded);
 }
 
 function pascalCase(name: string): string {

@@ -1,3 +1,4 @@
+import type { Budget } from "../evaluation/budget.ts";
 import { asDurationNs } from "../functions/time.ts";
 import { asBool, asInteger, asList, asString, type Value } from "../values/value.ts";
 
@@ -17,7 +18,7 @@ export interface BlockSchema {
   label?: string;
   fields: Record<string, Field>;
   /** Turns what was written into what the API takes, where the two differ. */
-  finish?: (decoded: Decoded) => Decoded;
+  finish?: (decoded: Decoded, budget: Budget) => Decoded;
 }
 
 export function text(key?: string): Field {

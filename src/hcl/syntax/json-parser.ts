@@ -23,6 +23,7 @@ export function parseJson(file: SourceFile): Expression {
 }
 
 function parseValue(lexer: Lexer): Expression {
+  lexer.countToken();
   lexer.match(SPACE);
   const at = lexer.here();
   if (accept(lexer, "[")) return { kind: "tuple", at, items: parseItems(lexer, "]", parseValue) };

@@ -1,5 +1,5 @@
 import { HclError, HclLimitError, quote } from "../error.ts";
-import { MAX_NESTING, MAX_SOURCE_LENGTH } from "../limits.ts";
+import { MAX_NESTING, MAX_SOURCE_LENGTH, MAX_TOKENS } from "../limits.ts";
 import type { Position, SourceFile } from "../source-file.ts";
 
 export interface Token {
@@ -33,6 +33,7 @@ export class Lexer {
   /** Just past the last thing read. */
   offset = 0;
   #depth = 0;
+  #tokens = 0;
   #skipsNewlines = false;
   #peeked: { from: number; skipsNewlines: boolean; token: Token } | undefined;
 
@@ -54,7 +55,14 @@ export class Lexer {
     return this.#peeked.token;
   }
 
+  countToken(): void {
+    if (++this.#tokens > MAX_TOKENS) {
+      throw new HclLimitError(this.here(), `The file has more than the limit of ${MAX_TOKENS} tokens.`);
+    }
+  }
+
   take(): Token {
+    this.countToken();
     const token = this.peek();
     this.offset = token.at.offset + token.text.length;
     return token;

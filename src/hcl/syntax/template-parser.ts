@@ -41,6 +41,7 @@ export function parseHeredoc(lexer: Lexer): Expression {
   const marker = opener.replace(/^<<-?/, "").trim();
   const pieces: Piece[] = [];
   while (!acceptClosingLine(lexer, marker)) {
+    lexer.countToken();
     for (;;) {
       const text = readText(lexer, HEREDOC_TEXT) + (lexer.match(/\n/y) ?? "");
       if (text !== "") pieces.push({ kind: "text", text });

@@ -32,8 +32,9 @@ export function withoutRoundingNoise(result: number): number {
 
 /** Plain decimal digits, never an exponent. */
 export function formatNumber(number: number | bigint): string {
-  const [mantissa = "", exponentText] = String(number).split("e");
-  if (exponentText === undefined) return mantissa;
+  const text = String(number);
+  if (!text.includes("e")) return text;
+  const [mantissa = "", exponentText] = text.split("e");
   const exponent = Number(exponentText);
   const sign = number < 0 ? "-" : "";
   const digits = mantissa.replace(/[-.]/g, "");

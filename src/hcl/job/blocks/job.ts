@@ -1,4 +1,5 @@
 import { ValueError } from "../../error.ts";
+import type { Budget } from "../../evaluation/budget.ts";
 import {
   type BlockSchema,
   byLabel,
@@ -62,7 +63,7 @@ const GROUP: BlockSchema = {
     scaling: one(GROUP_SCALING),
     consul: one(CONSUL),
   },
-  finish: ({ Vault, Secrets, ...group }) => handDown(group, Vault, Secrets),
+  finish: ({ Vault, Secrets, ...group }, budget) => handDown(group, Vault, Secrets, budget),
 };
 
 const PERIODIC: BlockSchema = {
@@ -89,7 +90,7 @@ const UI: BlockSchema = {
 };
 
 export const JOB: BlockSchema = {
-  label: "ID",
+  label: "Label",
   fields: {
     ...JOB_OR_GROUP_FIELDS,
     id: text("ID"),
@@ -108,15 +109,17 @@ export const JOB: BlockSchema = {
     ui: one(UI, "UI"),
     group: many(GROUP, "TaskGroups"),
   },
-  finish: ({ Vault, Secrets, Tasks, TaskGroups, ...job }) => {
+  finish: ({ Label, Vault, Secrets, Tasks, TaskGroups, ...job }, budget) => {
     const groupsOfOneTask = listOf(Tasks).map((task) => ({ Name: task.Name, Tasks: [task] }));
-    const groups = [...groupsOfOneTask, ...listOf(TaskGroups)].map((group) => handDown(group, Vault, Secrets));
-    return { Name: job.ID, ...job, ...withoutEmpty({ TaskGroups: groups }) };
+    const groups = [...groupsOfOneTask, ...listOf(TaskGroups)].map((group) => handDown(group, Vault, Secrets, budget));
+    return { ID: Label, Name: Label, ...job, ...withoutEmpty({ TaskGroups: groups }) };
   },
 };
 
 /** In the API only tasks have `vault` and `secret`; on a job or a group they stand for each of its tasks. */
-function handDown(group: Decoded, vault: unknown, secrets: unknown): Decoded {
+function handDown(group: Decoded, vault: unknown, secrets: unknown, budget: Budget): Decoded {
+  if (!vault && !secrets) return group;
+  budget.countOutput(Math.max(1, listOf(group.Tasks).length) * JSON.stringify([vault, secrets]).length);
   const tasks = listOf(group.Tasks).map((task) =>
     withoutEmpty({ ...task, Vault: task.Vault ?? vault, Secrets: [...listOf(task.Secrets), ...listOf(secrets)] }),
   );
