@@ -8,4 +8,6 @@ export const TASK_HOOKS: readonly TaskHookFactory[] = [dispatchPayloadHooks];
 export const ALLOC_HOOKS: readonly AllocHookFactory[] = [];
 
 /** Each is called once for every relay id that a poll delivers. */
-export const RELAY_HANDLERS: readonly ((node: NodeHandle, relayId: string) => Promise<void>)[] = [];
+export const RELAY_HANDLERS: readonly ((node: NodeHandle, relayId: string) => Promise<void>)[] = [
+  async (node, relayId) => (await import("./relay/serve.ts")).serveRelay(node, relayId),
+];

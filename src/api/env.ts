@@ -1,9 +1,11 @@
 import type { DatabaseEnv } from "../store/databases.ts";
+import type { Relay } from "./relay/relay.ts";
 
 /** The bindings in wrangler.toml. Each region's database is found through `REGIONS`. */
 export interface Env extends DatabaseEnv {
   readonly REGION: DurableObjectNamespace;
   readonly KEYRING: DurableObjectNamespace;
+  readonly RELAY: DurableObjectNamespace<Relay>;
   readonly DISKS: R2Bucket;
   readonly HEARTBEAT_TTL_MS: number;
 }

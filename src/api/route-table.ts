@@ -1,6 +1,9 @@
 import type { Route } from "./kit/route.ts";
 import { agentProtocolRoutes } from "./routes/agent-protocol.ts";
+import { agentRelayRoutes } from "./routes/agent-relay.ts";
 import { allocationRoutes } from "./routes/allocations.ts";
+import { clientControlRoutes } from "./routes/client-control.ts";
+import { clientFileRoutes } from "./routes/client-files.ts";
 import { deploymentRoutes } from "./routes/deployments.ts";
 import { diskRoutes } from "./routes/disks.ts";
 import { evaluationRoutes } from "./routes/evaluations.ts";
@@ -27,6 +30,9 @@ import { variableRoutes } from "./routes/variables.ts";
 export const ROUTES: readonly Route[] = [
   // One line for each file of routes, in any order.
   ...agentProtocolRoutes,
+  ...agentRelayRoutes,
+  ...clientControlRoutes,
+  ...clientFileRoutes,
   ...lookupRoutes,
   ...serviceRoutes,
   ...variableRoutes,

@@ -5,7 +5,9 @@ import { log } from "../../log.ts";
 import { isAlive, type ProcessIdentity, processesMarked, sendSignal } from "../../machine/processes.ts";
 import { pause } from "../../pause.ts";
 import type { ExecRequest, ExecSession, ExitResult, TaskProcess, TaskUsage } from "../driver.ts";
+import { execInTask } from "./exec.ts";
 import type { Launch } from "./launch.ts";
+import { sessionUsage } from "./stats.ts";
 
 const SIGNAL_EXIT_BASE = 128;
 const HIGHEST_SIGNAL = 64;
@@ -59,11 +61,11 @@ export class RawExecProcess implements TaskProcess {
   }
 
   async stats(): Promise<TaskUsage> {
-    throw new Error("raw_exec has no statistics");
+    return sessionUsage(this.#run.task.pid);
   }
 
   async exec(request: ExecRequest): Promise<ExecSession> {
-    throw new Error(`raw_exec cannot run ${request.command[0]} in ${(await this.#launch()).cwd}`);
+    return execInTask(await this.#launch(), request);
   }
 
   #killGroup(): void {

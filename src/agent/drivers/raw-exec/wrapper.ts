@@ -45,7 +45,7 @@ kill -9 0
 /** Says its pid, which the task will keep. If the agent dies before it sends the rest, the run counts as failed. */
 export const GREETING_SCRIPT = "trap 'exit 126' EXIT; echo $$ >&3\n";
 
-function quote(text: string): string {
+export function quote(text: string): string {
   if (text.includes("\0")) throw new Refusal(400, "a task's command and environment cannot hold a NUL character");
   return `'${text.replaceAll("'", "'\\''")}'`;
 }

@@ -1,0 +1,90 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { TaskProcess, TaskUsage } from "../drivers/driver.ts";
+import type { TaskHandle } from "../runner/handles.ts";
+import { CPU_SAMPLE_MS } from "./host-stats.ts";
+
+/** Nomad's name in `Measured` for each figure that a driver may give. */
+const CPU_LABELS = {
+  SystemMode: "System Mode",
+  UserMode: "User Mode",
+  Percent: "Percent",
+  ThrottledPeriods: "Throttled Periods",
+  ThrottledTime: "Throttled Time",
+};
+const MEMORY_LABELS = { RSS: "RSS", Cache: "Cache", Swap: "Swap", Usage: "Usage" };
+const UNMEASURED_MEMORY = { MappedFile: 0, MaxUsage: 0, KernelUsage: 0, KernelMaxUsage: 0 };
+
+type Figures = Partial<Record<keyof typeof CPU_LABELS | keyof typeof MEMORY_LABELS, number>>;
+
+interface ResourceUsage {
+  readonly CpuStats: object;
+  readonly MemoryStats: object;
+  readonly DeviceStats: readonly never[];
+}
+
+/** Nomad's `AllocResourceUsage`. Only running tasks are listed. */
+export interface AllocationStats {
+  readonly ResourceUsage: ResourceUsage;
+  readonly Tasks: Readonly<Record<string, { ResourceUsage: ResourceUsage; Timestamp: number; Pids: null }>>;
+  readonly Timestamp: number;
+}
+
+export async function allocationStats(tasks: readonly TaskHandle[], mhzPerCore: number): Promise<AllocationStats> {
+  const samples = await Promise.all(tasks.map(measureIfRunning));
+  const running = samples.filter((sample) => sample !== null);
+  const Timestamp = Date.now() * 1e6;
+  const byTask = running.map(({ name, figures }) => [
+    name,
+    { ResourceUsage: resourceUsage([figures], mhzPerCore), Timestamp, Pids: null },
+  ]);
+  const all = running.map(({ figures }) => figures);
+  return { ResourceUsage: resourceUsage(all, mhzPerCore), Tasks: Object.fromEntries(byTask), Timestamp };
+}
+
+async function measureIfRunning(task: TaskHandle): Promise<{ name: string; figures: Figures } | null> {
+  const { name, process } = task;
+  if (process === null) return null;
+  try {
+    return { name, figures: await measure(process) };
+  } catch (error) {
+    if (task.process === process) throw error;
+    return null;
+  }
+}
+
+async function measure(process: TaskProcess): Promise<Figures> {
+  const before = await process.stats();
+  const startedAt = performance.now();
+  await sleep(CPU_SAMPLE_MS);
+  const after = await process.stats();
+  const elapsedMs = performance.now() - startedAt;
+  // A counter falls when a process leaves the task and takes its share along.
+  const percent = (counter: keyof TaskUsage & `${string}CpuMs`): number =>
+    (100 * Math.max(0, after[counter] - before[counter])) / elapsedMs;
+  return {
+    UserMode: percent("userCpuMs"),
+    SystemMode: percent("systemCpuMs"),
+    Percent: percent("userCpuMs") + percent("systemCpuMs"),
+    ThrottledPeriods: after.throttledPeriods,
+    ThrottledTime: after.throttledMs === undefined ? undefined : Math.round(after.throttledMs * 1e6),
+    RSS: after.rssBytes,
+    Cache: after.cacheBytes,
+    Swap: after.swapBytes,
+    Usage: after.usageBytes,
+  };
+}
+
+function resourceUsage(tasks: readonly Figures[], mhzPerCore: number): ResourceUsage {
+  const total = (field: keyof Figures): number => tasks.reduce((sum, figures) => sum + (figures[field] ?? 0), 0);
+  const section = (labels: Partial<Record<keyof Figures, string>>): object => {
+    const fields = Object.keys(labels) as (keyof Figures)[];
+    const measured = fields.filter((field) => tasks.some((figures) => figures[field] !== undefined));
+    const totals = Object.fromEntries(fields.map((field) => [field, total(field)]));
+    return { ...totals, Measured: measured.map((field) => labels[field]) };
+  };
+  return {
+    CpuStats: { ...section(CPU_LABELS), TotalTicks: (total("Percent") / 100) * mhzPerCore },
+    MemoryStats: { ...section(MEMORY_LABELS), ...UNMEASURED_MEMORY },
+    DeviceStats: [],
+  };
+}

@@ -1,0 +1,118 @@
+import type { AllocationRequest, RelayRequest } from "../../model/protocol/relay.ts";
+import { Refusal } from "../../model/refusal.ts";
+import type { AllocHandle, NodeHandle, TaskHandle } from "../runner/handles.ts";
+import { allocationStats } from "./allocation-stats.ts";
+import { listFolder, statFile } from "./file-info.ts";
+import { encodePieces } from "./frames.ts";
+import { hostStats } from "./host-stats.ts";
+import { readRange, streamFile } from "./read-file.ts";
+import { streamLog } from "./read-logs.ts";
+
+/** The requests that are answered with bytes, which is all but `exec`. */
+export type Question = Exclude<RelayRequest, { kind: "exec" }>;
+
+/** What Nomad replies to an action. */
+const DONE = { Index: 0 };
+
+/** Nothing happens before the first chunk is asked for. An empty chunk means that there is nothing to send yet. */
+export async function* answer(node: NodeHandle, request: Question): AsyncGenerator<Buffer> {
+  if (request.kind === "hostStats") {
+    yield json(await hostStats(node.config.dataDir, mhzPerCore(node)));
+    return;
+  }
+  if (request.kind === "collectAll") {
+    await node.collect();
+    yield json({});
+    return;
+  }
+  const alloc = findAllocation(node, request.allocId);
+  const { dir } = alloc;
+  switch (request.kind) {
+    case "read":
+      return yield* encodePieces(readRange(dir.root, request.path, request.offset, request.limit), true);
+    case "stream":
+      return yield* encodePieces(streamFile(dir.root, request.path, request.options), request.options.plain);
+    case "logs": {
+      const { name, task } = findTask(alloc, request.task);
+      if (task.LogConfig.Disabled) throw new Refusal(400, `task "${name}" has its logs disabled`);
+      const log = { dir, task: name, type: request.type };
+      return yield* encodePieces(streamLog(log, request.options), request.options.plain);
+    }
+    default:
+      yield json(await reply(alloc, request));
+  }
+}
+
+async function reply(
+  alloc: AllocHandle,
+  request: Exclude<AllocationRequest, { kind: "read" | "stream" | "logs" | "exec" }>,
+): Promise<object> {
+  switch (request.kind) {
+    case "list":
+      return listFolder(alloc.dir.root, request.path);
+    case "stat":
+      return statFile(alloc.dir.root, request.path);
+    case "allocationStats":
+      return allocationStats(chosenTasks(alloc, request.task), mhzPerCore(alloc.node));
+    case "checks":
+      return checkResults(alloc);
+    case "restart": {
+      const restart = { reason: "User requested task to restart", failure: false };
+      await (request.task ? findTask(alloc, request.task).restart(restart) : alloc.restart(restart, request.allTasks));
+      return DONE;
+    }
+    case "signal":
+      await signalTasks(alloc, request.task, request.signal);
+      return DONE;
+    case "collect":
+      await alloc.node.collect(alloc.id);
+      return {};
+  }
+}
+
+export function findAllocation(node: NodeHandle, id: string): AllocHandle {
+  const alloc = node.allocation(id);
+  if (alloc) return alloc;
+  throw new Refusal(404, `Unknown allocation "${id}": its node has not begun it, or has collected its folder`);
+}
+
+export function findTask(alloc: AllocHandle, name: string): TaskHandle {
+  const task = alloc.tasks.get(name);
+  if (!task) throw new Refusal(400, `unknown task name ${JSON.stringify(name)}`);
+  return task;
+}
+
+function chosenTasks(alloc: AllocHandle, name: string): TaskHandle[] {
+  return name ? [findTask(alloc, name)] : [...alloc.tasks.values()];
+}
+
+async function signalTasks(alloc: AllocHandle, name: string, signal: string): Promise<void> {
+  const running = chosenTasks(alloc, name).filter((task) => task.process !== null);
+  if (running.length === 0) throw new Refusal(409, "Task not running");
+  await Promise.all(running.map((task) => task.signal(signal, "User requested a signal")));
+}
+
+function checkResults(alloc: AllocHandle): object {
+  const { jobId, group, index } = alloc.assignment;
+  const results = alloc.report().checks.map((check) => ({
+    ID: check.id,
+    Check: check.name,
+    Group: `${jobId}.${group}[${index}]`,
+    Task: check.task || undefined,
+    Service: check.service,
+    Mode: check.mode,
+    Status: check.status,
+    StatusCode: check.statusCode,
+    Output: check.output,
+    Timestamp: Math.floor(check.atMs / 1000),
+  }));
+  return Object.fromEntries(results.map((result) => [result.ID, result]));
+}
+
+function mhzPerCore({ fingerprint: { capacity } }: NodeHandle): number {
+  return capacity.cpuMhz / capacity.cores;
+}
+
+function json(value: object): Buffer {
+  return Buffer.from(JSON.stringify(value));
+}

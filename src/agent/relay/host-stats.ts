@@ -1,0 +1,127 @@
+import { readFile, statfs } from "node:fs/promises";
+import { type CpuInfo, cpus, uptime } from "node:os";
+import { setTimeout as sleep } from "node:timers/promises";
+
+/** CPU use is the difference between two readings this far apart. */
+export const CPU_SAMPLE_MS = 250;
+
+interface CoreStats {
+  readonly CPU: string;
+  readonly User: number;
+  readonly System: number;
+  readonly Idle: number;
+  readonly TotalPercent: number;
+  readonly TotalTicks: number;
+}
+
+interface DiskStats {
+  readonly Device: string;
+  readonly Mountpoint: string;
+  readonly Size: number;
+  readonly Used: number;
+  readonly Available: number;
+  readonly UsedPercent: number;
+  readonly InodesUsedPercent: number;
+}
+
+interface MemoryStats {
+  readonly Total: number;
+  readonly Available: number;
+  readonly Used: number;
+  readonly Free: number;
+}
+
+/** Nomad's `HostStats`. */
+export interface HostStats {
+  readonly Memory: MemoryStats;
+  readonly CPU: readonly CoreStats[];
+  readonly CPUTicksConsumed: number;
+  readonly DiskStats: readonly DiskStats[];
+  readonly AllocDirStats: DiskStats;
+  readonly DeviceStats: null;
+  readonly Uptime: number;
+  readonly Timestamp: number;
+}
+
+export async function hostStats(dataDir: string, mhzPerCore: number): Promise<HostStats> {
+  const [cores, memory, disks, allocDir] = await Promise.all([
+    coreStats(mhzPerCore),
+    memoryStats(),
+    mountedDisks(),
+    diskStats(dataDir, "", ""),
+  ]);
+  return {
+    Memory: memory,
+    CPU: cores,
+    CPUTicksConsumed: cores.reduce((sum, core) => sum + core.TotalTicks, 0),
+    DiskStats: disks,
+    AllocDirStats: allocDir,
+    DeviceStats: null,
+    Uptime: Math.floor(uptime()),
+    Timestamp: Date.now() * 1e6,
+  };
+}
+
+function percent(part: number, whole: number): number {
+  return whole > 0 ? (100 * part) / whole : 0;
+}
+
+async function coreStats(mhzPerCore: number): Promise<CoreStats[]> {
+  const before = cpus();
+  await sleep(CPU_SAMPLE_MS);
+  return cpus().map(({ times }, index) => {
+    const spent = (mode: keyof CpuInfo["times"]): number => times[mode] - (before[index]?.times ?? times)[mode];
+    const busy = spent("user") + spent("nice") + spent("sys") + spent("irq");
+    const total = busy + spent("idle");
+    return {
+      CPU: `cpu${index}`,
+      User: percent(spent("user"), total),
+      System: percent(spent("sys"), total),
+      Idle: percent(spent("idle"), total),
+      TotalPercent: percent(busy, total),
+      TotalTicks: (percent(busy, total) / 100) * mhzPerCore,
+    };
+  });
+}
+
+async function memoryStats(): Promise<MemoryStats> {
+  const meminfo = await readFile("/proc/meminfo", "utf8");
+  const bytes = (name: string): number =>
+    1024 * Number(meminfo.match(new RegExp(`^${name}:\\s*(\\d+)`, "m"))?.[1] ?? 0);
+  const reclaimable = bytes("Buffers") + bytes("Cached") + bytes("SReclaimable");
+  return {
+    Total: bytes("MemTotal"),
+    Available: bytes("MemAvailable"),
+    Used: bytes("MemTotal") - bytes("MemFree") - reclaimable,
+    Free: bytes("MemFree"),
+  };
+}
+
+/** The first mount of each block device. Network file systems are left out, as asking a dead one never returns. */
+async function mountedDisks(): Promise<DiskStats[]> {
+  const mountpoints = new Map<string, string>();
+  for (const line of (await readFile("/proc/mounts", "utf8")).split("\n")) {
+    const [device = "", mountpoint = ""] = line.split(" ").map(unescapeOctal);
+    if (device.startsWith("/dev/") && !mountpoints.has(device)) mountpoints.set(device, mountpoint);
+  }
+  const disks = await Promise.allSettled([...mountpoints].map(([device, path]) => diskStats(path, device, path)));
+  return disks.flatMap((disk) => (disk.status === "fulfilled" ? [disk.value] : []));
+}
+
+function unescapeOctal(field: string): string {
+  return field.replace(/\\([0-7]{3})/g, (_, digits: string) => String.fromCharCode(Number.parseInt(digits, 8)));
+}
+
+async function diskStats(path: string, device: string, mountpoint: string): Promise<DiskStats> {
+  const { bsize, blocks, bfree, bavail, files, ffree } = await statfs(path);
+  const usedBlocks = blocks - bfree;
+  return {
+    Device: device,
+    Mountpoint: mountpoint,
+    Size: blocks * bsize,
+    Used: usedBlocks * bsize,
+    Available: bavail * bsize,
+    UsedPercent: percent(usedBlocks, usedBlocks + bavail),
+    InodesUsedPercent: percent(files - ffree, files),
+  };
+}

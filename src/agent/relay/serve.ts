@@ -1,0 +1,68 @@
+import { WebSocket } from "ws";
+import { type RelayRequest, relayRoute } from "../../model/protocol/relay.ts";
+import { Refusal } from "../../model/refusal.ts";
+import { log, messageOf } from "../log.ts";
+import type { NodeHandle } from "../runner/handles.ts";
+import { answer, findAllocation, findTask, type Question } from "./answers.ts";
+import { bridgeExec } from "./exec-bridge.ts";
+import { RelayLine } from "./relay-line.ts";
+
+/** Streams and sessions may last for ever, so they are counted apart, and never keep a restart from being served. */
+const MAX_OPEN = { streams: 256, requests: 256 };
+const MAX_MESSAGE_BYTES = 1024 * 1024;
+
+const open = { streams: 0, requests: 0 };
+
+/** Dials out to a relay, and answers the one request that it holds. */
+export async function serveRelay(node: NodeHandle, relayId: string): Promise<void> {
+  const line = new RelayLine(dial(node, relayRoute.control(node.fingerprint.id, relayId)));
+  const request = await line.request().catch(() => null);
+  if (request === null) return log(`Could not reach relay ${relayId}`, line.signal.reason);
+  const pool = request.kind === "exec" || ("options" in request && request.options.follow) ? "streams" : "requests";
+  open[pool] += 1;
+  try {
+    if (open[pool] > MAX_OPEN[pool]) throw new Refusal(429, `the node has ${MAX_OPEN[pool]} ${pool} open, its limit`);
+    if (request.kind === "exec") await serveExec(node, relayId, line, request);
+    else await serveQuestion(node, line, request);
+    line.end();
+  } catch (error) {
+    if (line.signal.aborted) return;
+    if (!(error instanceof Refusal)) log(`Could not answer a ${request.kind} request`, error);
+    line.refuse(error instanceof Refusal ? error : new Refusal(503, messageOf(error)));
+  } finally {
+    open[pool] -= 1;
+  }
+}
+
+function dial({ client }: NodeHandle, path: string): WebSocket {
+  // Compressed, a megabyte in the system's buffers could stand for a gigabyte of output.
+  const settings = { headers: client.headers(), perMessageDeflate: false, maxPayload: MAX_MESSAGE_BYTES };
+  return new WebSocket(client.url(path), settings);
+}
+
+/** Accepts only once there is a first chunk, so that whatever goes wrong before then is the reply's status. */
+async function serveQuestion(node: NodeHandle, line: RelayLine, request: Question): Promise<void> {
+  for await (const chunk of answer(node, request)) {
+    line.signal.throwIfAborted();
+    line.accept();
+    await line.write(chunk);
+  }
+  line.accept();
+}
+
+async function serveExec(
+  node: NodeHandle,
+  relayId: string,
+  line: RelayLine,
+  { allocId, task, command, tty }: Extract<RelayRequest, { kind: "exec" }>,
+): Promise<void> {
+  const { process } = findTask(findAllocation(node, allocId), task);
+  if (process === null) throw new Refusal(409, `task "${task}" is not running`);
+  const session = await process.exec({ command, tty });
+  let isOver = false;
+  void process.wait().then(() => isOver || session.kill());
+  const socket = dial(node, relayRoute.session(node.fingerprint.id, relayId));
+  line.signal.addEventListener("abort", () => socket.terminate());
+  await bridgeExec(socket, session);
+  isOver = true;
+}

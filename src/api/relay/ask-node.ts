@@ -1,0 +1,51 @@
+import type { AllocationRequest, RelayRequest } from "../../model/protocol/relay.ts";
+import { Refusal, type RefusalStatus } from "../../model/refusal.ts";
+import type { Call } from "../kit/route.ts";
+import { relayUrl } from "./relay.ts";
+
+/** Passes a request to the node that holds its allocation. */
+export async function askAllocation(call: Call, request: AllocationRequest): Promise<Response> {
+  const alloc = await call.store.get("allocation", request.allocId);
+  if (alloc === null) throw new Refusal(404, "alloc not found");
+  return askNode(call, alloc.nodeId, request);
+}
+
+/** Gives the node's answer as it arrives, or throws its refusal. */
+export async function askNode({ env, region, store }: Call, nodeId: string, request: RelayRequest): Promise<Response> {
+  const node = await store.get("node", nodeId);
+  if (node === null) throw new Refusal(404, "node not found");
+  if (node.status !== "ready") throw new Refusal(503, `node ${node.name} is ${node.status}, so it cannot be asked`);
+
+  const relayId = env.RELAY.newUniqueId();
+  const relay = env.RELAY.get(relayId);
+  await relay.hold(node.id, node.name, request);
+  try {
+    await region.summon(node.id, relayId.toString());
+  } catch (error) {
+    await relay.cancel("the node could not be summoned");
+    throw error;
+  }
+  const headers: HeadersInit = request.kind === "exec" ? { Upgrade: "websocket" } : {};
+  const answer = await relay.fetch(relayUrl("client", node.id), { headers });
+  if (answer.webSocket) return answer;
+  if (!answer.ok) throw new Refusal(answer.status as RefusalStatus, await answer.text());
+  return new Response(answer.body, { headers: answerHeaders(request) });
+}
+
+/** Set here and never by the node, so that no task's file can become a page of this origin. */
+function answerHeaders(request: RelayRequest): HeadersInit {
+  const isBare = request.kind === "read" || ("options" in request && request.options.plain);
+  return {
+    "Content-Type": isBare ? "text/plain; charset=utf-8" : "application/json",
+    "X-Content-Type-Options": "nosniff",
+    "Content-Security-Policy": "sandbox; default-src 'none'",
+    // A proxy that compressed the stream would hold back its latest lines.
+    "Cache-Control": "no-store, no-transform",
+  };
+}
+
+export function requireWebSocket(request: Request): void {
+  if (request.headers.get("Upgrade")?.toLowerCase() !== "websocket") {
+    throw new Refusal(400, "this route needs a WebSocket connection");
+  }
+}

@@ -1,0 +1,86 @@
+import { DurableObject } from "cloudflare:workers";
+import type { RelayRequest } from "../../model/protocol/relay.ts";
+import { Refusal } from "../../model/refusal.ts";
+import { AgentLine } from "./agent-line.ts";
+
+/** How long a node has to dial in once it is summoned. */
+const DIAL_TIMEOUT_MS = 10_000;
+
+/** Who is calling a relay's `fetch`, which unlike RPC can return a WebSocket. */
+export type RelayCaller = "client" | "control" | "session";
+
+export function relayUrl(caller: RelayCaller, nodeId: string): string {
+  return `https://relay/${caller}?${new URLSearchParams({ nodeId })}`;
+}
+
+interface Held {
+  readonly nodeId: string;
+  readonly request: RelayRequest;
+  readonly answer: Promise<Response>;
+}
+
+/** Where one client's request meets the one node that may answer it. It stores nothing and serves once. */
+export class Relay extends DurableObject {
+  #held: Held | null = null;
+  #answer: (response: Response) => void = () => {};
+  #line: AgentLine | null = null;
+  #dialTimer: number | null = null;
+  #awaited: "control" | "session" | null = null;
+
+  hold(nodeId: string, nodeName: string, request: RelayRequest): void {
+    const answer = new Promise<Response>((resolve) => {
+      this.#answer = resolve;
+    });
+    this.#held = { nodeId, request, answer };
+    this.#awaited = "control";
+    const silent = `node ${nodeName} did not answer within ${DIAL_TIMEOUT_MS / 1000} s`;
+    this.#dialTimer = setTimeout(() => this.cancel(silent), DIAL_TIMEOUT_MS);
+  }
+
+  /** Withdraws the request, or breaks off its answer. */
+  cancel(reason: string): void {
+    this.#finish(new Refusal(503, reason));
+  }
+
+  override fetch(request: Request): Response | Promise<Response> {
+    const url = new URL(request.url);
+    const caller = url.pathname.slice(1);
+    const held = this.#held;
+    if (held && held.nodeId === url.searchParams.get("nodeId")) {
+      if (caller === "client") return held.answer;
+      if (caller === this.#awaited) {
+        clearTimeout(this.#dialTimer);
+        this.#awaited = caller === "control" && held.request.kind === "exec" ? "session" : null;
+        return caller === "control" ? this.#openLine(held.request) : this.#joinSession();
+      }
+    }
+    return new Response("relay request not found", { status: 404 });
+  }
+
+  #openLine(request: RelayRequest): Response {
+    const { 0: theirs, 1: ours } = new WebSocketPair();
+    this.#line = new AgentLine(ours, request, {
+      accepted: (body) => this.#answer(new Response(body)),
+      closed: (refusal) => this.#finish(refusal),
+    });
+    return new Response(null, { status: 101, webSocket: theirs });
+  }
+
+  /**
+   * A script cannot tell how much of what it sent on a WebSocket is still queued, and Nomad's exec protocol has no
+   * acknowledgements. So neither end is accepted here: the runtime pumps between the two, and reads from one only as
+   * fast as the other takes it.
+   */
+  #joinSession(): Response {
+    const { 0: clients, 1: agents } = new WebSocketPair();
+    this.#answer(new Response(null, { status: 101, webSocket: clients }));
+    return new Response(null, { status: 101, webSocket: agents });
+  }
+
+  #finish(refusal: Refusal): void {
+    this.#awaited = null;
+    clearTimeout(this.#dialTimer);
+    this.#answer(new Response(refusal.message, { status: refusal.status }));
+    this.#line?.close(refusal);
+  }
+}
