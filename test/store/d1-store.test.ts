@@ -1,0 +1,182 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { Miniflare } from "miniflare";
+import { afterAll, beforeEach, expect, test } from "vitest";
+import { keyOf } from "../../src/model/records.ts";
+import type { RecordStore } from "../../src/store/contract.ts";
+import { openStore } from "../../src/store/d1-store.ts";
+import { LAYOUTS } from "../../src/store/layouts.ts";
+import { RecordReader } from "../../src/store/reader.ts";
+
+const runtime = new Miniflare({
+  modules: true,
+  script: "export default {}",
+  cf: false,
+  d1Databases: Array.from({ length: 12 }, (_, number) => `DB${number}`),
+});
+const migrations = readdirSync("migrations")
+  .filter((name) => name.endsWith(".sql"))
+  .flatMap((name) => readFileSync(`migrations/${name}`, "utf8").split("--> statement-breakpoint"));
+
+let used = 0;
+let db: D1Database;
+let store: RecordStore;
+let index = 0;
+
+beforeEach(async () => {
+  db = await runtime.getD1Database(`DB${used++}`);
+  await db.batch(migrations.map((statement) => db.prepare(statement)));
+  store = openStore(db);
+  index = await store.takeFence("first");
+});
+
+afterAll(() => runtime.dispose());
+
+const owner = { namespace: "default", jobId: "web" };
+const change = (kind, record, rest = {}) => ({ kind, key: keyOf(kind, record), record, deleted: false, ...rest });
+const alloc = (id, fields = {}, rest = {}) =>
+  change("allocation", { ...owner, id, nodeId: "n", versionId: 1, modifiedAtMs: 10, ...fields }, rest);
+const version = (id, fields = {}, rest = {}) =>
+  change("version", { ...owner, id, version: id, submittedAtMs: 10, ...fields }, rest);
+const job = (fields) =>
+  change("job", { ...owner, createIndex: 1, stableVersionId: null, deploymentId: null, ...fields });
+const next = (changes, rest = {}) => ({
+  afterIndex: index,
+  index: index + 1,
+  token: crypto.randomUUID(),
+  changes,
+  collectThroughMs: null,
+  ...rest,
+});
+const reader = () => new RecordReader(db, async () => {});
+const keysOf = async (kind, selection) => (await reader().all(kind, selection)).map((row) => keyOf(kind, row.record));
+
+async function commit(changes, rest = {}) {
+  const sent = next(changes, rest);
+  expect(await store.commit(sent)).toEqual({ status: "landed" });
+  index = sent.index;
+}
+
+async function loadedKeys() {
+  const keys = {};
+  await store.load((kind, record) => {
+    keys[kind] = [...(keys[kind] ?? []), keyOf(kind, record)];
+  });
+  return keys;
+}
+
+test("a new writer's fence shuts out the old one, whose changes are not stored", async () => {
+  expect(await openStore(db).takeFence("second")).toBe(index + 1);
+  for (const stale of [next([alloc("a")]), next([alloc("a")], { index: index + 5 })]) {
+    expect(await store.commit(stale)).toMatchObject({ status: "refused", cause: expect.stringContaining("fence") });
+  }
+  expect(await keysOf("allocation")).toEqual([]);
+});
+
+test("a commit that is sent again is known by its token, and is not applied twice", async () => {
+  const first = next([alloc("a", { score: 1 })], { index: index + 3 });
+  await store.commit(first);
+  index = first.index;
+  await commit([alloc("a", { score: 2 })]);
+  expect(await store.commit(first)).toEqual({ status: "landed" });
+  expect(await reader().get("allocation", "a")).toMatchObject({ score: 2 });
+});
+
+test("a lost request is unknown, a lost reply has landed, and a failed statement undoes the whole commit", async () => {
+  const losingOnce = (send) => {
+    let lost = false;
+    const batch = async (statements) => {
+      if (lost) return db.batch(statements);
+      lost = true;
+      if (send) await db.batch(statements);
+      throw new Error("Network connection lost.");
+    };
+    return openStore({ prepare: (text) => db.prepare(text), batch });
+  };
+  const broken = next([job({}), alloc("a", { nodeId: null })]);
+  expect(await store.commit(broken)).toMatchObject({ status: "refused", cause: expect.stringContaining("node_id") });
+  expect(await keysOf("job")).toEqual([]);
+
+  const sent = next([alloc("a")]);
+  expect(await losingOnce(false).commit(sent)).toMatchObject({ status: "unknown" });
+  expect(await losingOnce(true).commit(sent)).toEqual({ status: "landed" });
+});
+
+test("records and details come back as they went in, and details stay until they are replaced", async () => {
+  const awkward = JSON.parse('{"__proto__":"\\u0000\\ud800 é 😀 \\" \\\\","time":1798227529961,"score":1e-7}');
+  await commit([alloc("a", { awkward }, { details: JSON.stringify("sealed") })]);
+  await commit([alloc("a", { awkward, score: 2 })]);
+  const row = await reader().getWithDetails("allocation", "a");
+  expect(JSON.stringify(row.record.awkward)).toBe(JSON.stringify(awkward));
+  expect(row).toMatchObject({ record: { score: 2 }, details: '"sealed"' });
+
+  await commit([alloc("a", {}, { deleted: true })]);
+  expect(await reader().get("allocation", "a")).toBeNull();
+});
+
+test("the largest job version fits beside its source, and several load", async () => {
+  const details = JSON.stringify({ Source: '"'.repeat(445_000) });
+  const ids = [1, 2, 3, 4, 5];
+  await commit(ids.map((id) => version(id, { spec: "é".repeat(499_000) }, { details })));
+  await commit(ids.map((id) => alloc(`a${id}`, { versionId: id })));
+  expect((await reader().getWithDetails("version", "3")).details).toBe(details);
+  expect((await loadedKeys()).version.sort()).toEqual(["1", "2", "3", "4", "5"]);
+});
+
+test("more rows than a statement or a page holds are all stored, loaded and listed in order", async () => {
+  const ids = Array.from({ length: LAYOUTS.allocation.pageRows * 5 + 7 }, () => crypto.randomUUID());
+  await commit(ids.map((id) => alloc(id)));
+  await commit([alloc(ids[0], { score: 1 })]);
+  expect((await loadedKeys()).allocation).toEqual(ids);
+  expect(await keysOf("allocation", { job: owner, order: "creation", reverse: true })).toEqual(ids.toReversed());
+  expect(await keysOf("allocation")).toEqual(ids.toSorted());
+});
+
+test("a prefix is plain text", async () => {
+  await commit(["a%b", "a_b", "aXb", "A%b", "a%😀"].map((jobId) => job({ jobId })));
+  expect(await keysOf("job", { namePrefix: "a%" })).toEqual(["default/a%b", "default/a%😀"]);
+});
+
+async function storeHistory() {
+  const evaluation = (id, status, modifiedAtMs) => change("evaluation", { ...owner, id, status, modifiedAtMs });
+  const deployment = (id, modifiedAtMs) => change("deployment", { ...owner, id, modifiedAtMs });
+  await commit([
+    job({ createIndex: 2, version: 12, versionId: 12, stableVersionId: 2, deploymentId: "latest" }),
+    job({ jobId: "bare", version: 0, versionId: 99 }),
+    version(1, { version: 11 }),
+    ...[2, 3, 4, 5, 6, 7, 12].map((id) => version(id)),
+    version(50, { jobId: "purged" }),
+    alloc("live", { versionId: 3 }),
+    alloc("old", { versionId: 4, retired: true }),
+    alloc("recent", { versionId: 5, retired: true, modifiedAtMs: 11 }),
+    ...[evaluation("blocked", "blocked", 1), evaluation("old", "complete", 10), evaluation("recent", "complete", 11)],
+    ...[deployment("latest", 1), deployment("old", 10), deployment("recent", 11)],
+  ]);
+}
+
+test("a load leaves history out", async () => {
+  await storeHistory();
+  const { allocation, evaluation, deployment, version } = await loadedKeys();
+  expect([allocation, evaluation, deployment]).toEqual([["live"], ["blocked"], ["latest"]]);
+  expect(version.sort()).toEqual(["12", "2", "3"]);
+});
+
+test("collection deletes old history, and spares what is live, recent, referred to or among the last six", async () => {
+  await storeHistory();
+  await commit([], { collectThroughMs: 10 });
+  expect(await keysOf("allocation")).toEqual(["live", "recent"]);
+  expect(await keysOf("evaluation")).toEqual(["blocked", "recent"]);
+  expect(await keysOf("deployment")).toEqual(["latest", "recent"]);
+  expect(await keysOf("version")).toEqual(["12", "2", "3", "5", "7"]);
+});
+
+test("old fence rows are pruned", async () => {
+  await commit([], { index: 50_000 });
+  await commit([]);
+  expect((await db.prepare("SELECT idx FROM commits").raw()).flat()).toEqual([50_000, 50_001]);
+});
+
+test("a read of a region that has not started starts it, and reports the index that it then saw", async () => {
+  const first = new RecordReader(db, () => commit([change("namespace", { name: "default" })]));
+  expect(await first.get("namespace", "default")).toEqual({ name: "default" });
+  expect(first.index).toBe(2);
+});
