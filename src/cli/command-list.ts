@@ -9,6 +9,37 @@ interface CommandEntry {
 
 /** Every top-level command, in the order of the help. */
 export const COMMANDS: CommandEntry[] = [
+  { name: "job", summary: "Plan, run, inspect and stop jobs", load: () => import("./commands/job.ts") },
+  {
+    name: "node",
+    summary: "Inspect and drain nodes, and manage their pools",
+    load: () => import("./commands/node.ts"),
+  },
+  {
+    name: "alloc",
+    summary: "Inspect allocations, and reach their logs and files",
+    load: () => import("./commands/alloc.ts"),
+  },
+  { name: "deployment", summary: "Follow, promote and pause rollouts", load: () => import("./commands/deployment.ts") },
+  { name: "eval", summary: "Inspect the scheduler's evaluations", load: () => import("./commands/eval.ts") },
+  { name: "var", summary: "Store secrets and settings for jobs", load: () => import("./commands/var.ts") },
+  { name: "service", summary: "Look up registered services", load: () => import("./commands/service.ts") },
+  { name: "namespace", summary: "Manage namespaces", load: () => import("./commands/namespace.ts") },
+  {
+    name: "audit",
+    summary: "Find misplaced and outdated allocations; exit 2 if there are any",
+    load: () => import("./commands/audit.ts"),
+  },
+  {
+    name: "rebalance",
+    summary: "Move misplaced allocations, and restore spreads",
+    load: () => import("./commands/rebalance.ts"),
+  },
+  {
+    name: "dev",
+    summary: "Run a small cluster on this machine, to try things out",
+    load: () => import("./commands/dev.ts"),
+  },
   { name: "server", summary: "Run the control plane on this machine", load: () => import("./commands/server.ts") },
   { name: "agent", summary: "Run a node on this machine", load: () => import("./commands/agent.ts") },
   { name: "fleet", summary: "Add many hollow nodes that run nothing", load: () => import("./commands/fleet.ts") },

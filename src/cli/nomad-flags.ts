@@ -16,7 +16,9 @@ function respell(command: Command, arg: string): { words: string[]; takesNext: b
       ? { words: [flag], takesNext: option.required }
       : { words: [flag, value], takesNext: false };
   }
-  if (value === "false" && findOption(command, `--no-${name}`)) return { words: [`--no-${name}`], takesNext: false };
+  const opposite = `--no-${option?.name() ?? name}`;
+  if (value === "false" && findOption(command, opposite)) return { words: [opposite], takesNext: false };
+  if (!option && findOption(command, opposite) && (value ?? "true") === "true") return { words: [], takesNext: false };
   if (flag && value === "false") return { words: [], takesNext: false };
   if (flag && (value === undefined || value === "true")) return { words: [flag], takesNext: false };
   // An unknown `-word` gets two dashes, so that the error suggests the nearest flag.

@@ -1,5 +1,6 @@
 import { InvalidArgumentError } from "commander";
 import { parseDuration } from "../model/job/duration.ts";
+import { Failure } from "./failure.ts";
 
 export function wholeNumber(text: string): number {
   if (!/^\d{1,15}$/.test(text)) throw new InvalidArgumentError("Give a whole number.");
@@ -34,4 +35,11 @@ export function keyValues(text: string, earlier: Record<string, string> = {}): R
   const equals = text.indexOf("=");
   if (equals < 1) throw new InvalidArgumentError("Give it as KEY=VALUE.");
   return { ...earlier, [text.slice(0, equals)]: text.slice(equals + 1) };
+}
+
+/** For arguments that are each `KEY=VALUE`. */
+export function keyValueArguments(args: string[]): Record<string, string> {
+  const malformed = args.find((arg) => arg.indexOf("=") < 1);
+  if (malformed !== undefined) throw new Failure(`"${malformed}" is not of the form KEY=VALUE.`);
+  return args.reduce<Record<string, string>>((pairs, arg) => keyValues(arg, pairs), {});
 }

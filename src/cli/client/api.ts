@@ -1,0 +1,162 @@
+import { readFileSync } from "node:fs";
+import type { IncomingMessage, RequestOptions } from "node:http";
+import { text } from "node:stream/consumers";
+import { Failure } from "../failure.ts";
+
+const DEFAULT_ADDRESS = "http://127.0.0.1:4646";
+/** Longer than any wait that a command asks the server for. Streams are exempt. */
+const REPLY_TIMEOUT_MS = 120_000;
+
+export type Query = Record<string, string | number | boolean | undefined>;
+
+export interface Connection {
+  address?: string;
+  token?: string;
+  namespace?: string;
+  region?: string;
+}
+
+/** The server's own refusal, or with status 0 the lack of any answer. */
+export class ApiFailure extends Failure {
+  readonly status: number;
+  readonly body: string;
+
+  constructor(status: number, message: string, body = "") {
+    super(message);
+    this.status = status;
+    this.body = body;
+  }
+}
+
+/** Builds a path in which each value is one segment: path`/v1/job/${id}`. */
+export function path(parts: TemplateStringsArray, ...values: (string | number)[]): string {
+  return String.raw(parts, ...values.map(encodeURIComponent));
+}
+
+function parseAddress(address: string): URL {
+  if (/^https?:\/\//.test(address) && URL.canParse(address)) return new URL(address);
+  throw new Failure(`"${address}" is not an address. Set NOMAD_ADDR or --address to a URL such as ${DEFAULT_ADDRESS}.`);
+}
+
+export function refusal(status: number, body: string): ApiFailure {
+  const message = body.trim().slice(0, 20_000) || `The server answered ${status}.`;
+  const advice = message === "Permission denied" ? ". Set NOMAD_TOKEN or --token to a token that may do this." : "";
+  return new ApiFailure(status, message + advice, body);
+}
+
+/** Nomad's HTTP API. It uses node:http because `fetch` alone would take a third of a command's start-up time. */
+export class Api {
+  readonly namespace: string | undefined;
+  readonly #region: string | undefined;
+  readonly #token: string | undefined;
+  readonly #address: URL;
+
+  constructor({ address, token, namespace, region }: Connection) {
+    this.#address = parseAddress(address || DEFAULT_ADDRESS);
+    this.#token = token?.trim() || undefined;
+    this.namespace = namespace || undefined;
+    this.#region = region || undefined;
+  }
+
+  /** The same server, for an object that names its own namespace or region. */
+  within(namespace: string | null | undefined, region?: string | null): Api {
+    return new Api({
+      address: this.#address.href,
+      token: this.#token,
+      namespace: namespace || this.namespace,
+      region: region || this.#region,
+    });
+  }
+
+  url(route: string, query: Query = {}): URL {
+    const url = new URL(this.#address.pathname.replace(/\/$/, "") + route, this.#address);
+    for (const [key, value] of Object.entries({ namespace: this.namespace, region: this.#region, ...query })) {
+      if (value !== undefined) url.searchParams.set(key, String(value));
+    }
+    return url;
+  }
+
+  requestOptions(): { headers: Record<string, string>; ca?: Buffer } {
+    const authority = process.env.NOMAD_CACERT;
+    return {
+      headers: this.#token ? { "X-Nomad-Token": this.#token } : {},
+      ca: authority ? readFileSync(authority) : undefined,
+    };
+  }
+
+  unreachable(error: NodeJS.ErrnoException): ApiFailure {
+    const advice = 'Start a server with "drover dev", or set NOMAD_ADDR or --address.';
+    return new ApiFailure(0, `No answer from ${this.#address.origin} (${error.code ?? error.message}).\n${advice}`);
+  }
+
+  async #send(url: URL, options: RequestOptions, body?: unknown): Promise<IncomingMessage> {
+    const { request } = url.protocol === "https:" ? await import("node:https") : await import("node:http");
+    const reply = await new Promise<IncomingMessage>((resolve, reject) => {
+      // A connection of its own, since the server may close an idle one just as it is reused.
+      const sent = request(url, { ...this.requestOptions(), agent: false, ...options }, resolve);
+      sent.on("timeout", () => sent.destroy(new Error("timed out")));
+      sent.on("error", (error) => reject(this.unreachable(error)));
+      sent.end(body === undefined ? undefined : JSON.stringify(body));
+    });
+    const status = reply.statusCode ?? 0;
+    if (status >= 300) throw refusal(status, await text(reply));
+    return reply;
+  }
+
+  async #read<T>(reply: IncomingMessage): Promise<T> {
+    const body = await text(reply).catch((error) => Promise.reject(this.unreachable(error)));
+    try {
+      return JSON.parse(body || "null");
+    } catch {
+      throw new Failure(`${this.#address.origin} does not answer as Drover does. Check NOMAD_ADDR or --address.`);
+    }
+  }
+
+  async #exchange<T>(method: string, route: string, query?: Query, body?: unknown): Promise<T> {
+    return this.#read(await this.#send(this.url(route, query), { method, timeout: REPLY_TIMEOUT_MS }, body));
+  }
+
+  get<T>(route: string, query?: Query): Promise<T> {
+    return this.#exchange("GET", route, query);
+  }
+
+  /** Gives null where `get` would fail with 404. */
+  async find<T>(route: string, query?: Query): Promise<T | null> {
+    try {
+      return await this.get<T>(route, query);
+    } catch (error) {
+      if (error instanceof ApiFailure && error.status === 404) return null;
+      throw error;
+    }
+  }
+
+  /** Reads every page of a list. */
+  async list<T>(route: string, query?: Query): Promise<T[]> {
+    const pages: T[][] = [];
+    let nextToken: string | undefined;
+    do {
+      const reply = await this.#send(this.url(route, { ...query, next_token: nextToken }), {
+        timeout: REPLY_TIMEOUT_MS,
+      });
+      pages.push((await this.#read<T[] | null>(reply)) ?? []);
+      nextToken = reply.headers["x-nomad-nexttoken"]?.toString();
+    } while (nextToken);
+    return pages.flat();
+  }
+
+  put<T>(route: string, body?: unknown, query?: Query): Promise<T> {
+    return this.#exchange("PUT", route, query, body);
+  }
+
+  post<T>(route: string, body: unknown, query?: Query): Promise<T> {
+    return this.#exchange("POST", route, query, body);
+  }
+
+  delete<T>(route: string, query?: Query): Promise<T> {
+    return this.#exchange("DELETE", route, query);
+  }
+
+  stream(route: string, query?: Query): Promise<IncomingMessage> {
+    return this.#send(this.url(route, query), {});
+  }
+}

@@ -1,0 +1,161 @@
+// Finds the one object that a name or the start of an id stands for.
+import { Failure } from "../failure.ts";
+import { type Api, ApiFailure, path } from "./api.ts";
+import type { Allocation, AllocationStub, Deployment, Evaluation, Job, JobStub, NodeStub } from "./shapes.ts";
+
+const MAX_CANDIDATES_SHOWN = 10;
+const ID_PREFIX = /^[0-9a-f][0-9a-f-]{0,35}$/i;
+
+function only<T>(kind: string, typed: string, matches: T[], describe: (match: T) => string, advice: string): T {
+  const [first] = matches;
+  if (first === undefined || typed === "") throw new Failure(`No ${kind} matches "${typed}". ${advice}`);
+  if (matches.length === 1) return first;
+  const lines = matches.slice(0, MAX_CANDIDATES_SHOWN).map((match) => `  ${describe(match)}`);
+  if (matches.length > lines.length) lines.push(`  and ${matches.length - lines.length} more`);
+  throw new Failure(`"${typed}" matches ${matches.length} ${kind}s. Choose one:\n${lines.join("\n")}`);
+}
+
+async function listByIdPrefix<T extends { ID: string }>(api: Api, route: string, typed: string): Promise<T[]> {
+  if (!ID_PREFIX.test(typed)) return [];
+  // Nomad's API takes whole bytes only.
+  const digits = typed.toLowerCase().replaceAll("-", "");
+  const prefix = typed.toLowerCase().slice(0, digits.length % 2 === 0 ? undefined : -1);
+  const found = await api.list<T>(route, { prefix, namespace: api.namespace ?? "*" });
+  return found.filter(({ ID }) => ID.replaceAll("-", "").startsWith(digits));
+}
+
+async function exactJob(api: Api, id: string): Promise<Job | null> {
+  if (api.namespace === "*" || id === "") return null;
+  try {
+    return await api.find<Job>(path`/v1/job/${id}`);
+  } catch (error) {
+    // A slash in the id can make it look like another route.
+    if (error instanceof ApiFailure && error.status === 405) return null;
+    throw error;
+  }
+}
+
+export async function findJob(api: Api, typed: string): Promise<Job> {
+  const exact = await exactJob(api, typed);
+  if (exact?.ID === typed) return exact;
+
+  const found = await api.list<JobStub>("/v1/jobs", { prefix: typed });
+  const named = found.filter(({ ID }) => ID === typed);
+  const withoutChildren = found.filter(({ ParentID }) => !found.some(({ ID }) => ID === ParentID));
+  const { ID, Namespace } = only(
+    "job",
+    typed,
+    named.length > 0 ? named : withoutChildren,
+    (job) => `${job.ID} (namespace ${job.Namespace})`,
+    `"drover job status --namespace '*'" lists the jobs of every namespace.`,
+  );
+  return api.within(Namespace).get<Job>(path`/v1/job/${ID}`);
+}
+
+/** A name wins over an id prefix. Of nodes that share a name, as a rebuilt machine's do, one that is not down wins. */
+function pickNode(nodes: NodeStub[], typed: string): NodeStub {
+  const named = nodes.filter(({ Name }) => Name === typed);
+  const choices = [
+    named.filter(({ Status }) => Status !== "down"),
+    named,
+    nodes.filter(({ ID }) => ID.startsWith(typed.toLowerCase())),
+  ];
+  const matches = choices.find((choice) => choice.length > 0) ?? [];
+  return only("node", typed, matches, (node) => `${node.ID} (${node.Name})`, '"drover node status" lists the nodes.');
+}
+
+export async function findNodes(api: Api, typed: string[]): Promise<NodeStub[]> {
+  const nodes = typed.length > 0 ? await api.list<NodeStub>("/v1/nodes") : [];
+  return [...new Set(typed.map((each) => pickNode(nodes, each)))];
+}
+
+export async function findNode(api: Api, typed: string): Promise<NodeStub> {
+  return pickNode(await api.list<NodeStub>("/v1/nodes"), typed);
+}
+
+export function isLive({ ClientStatus }: AllocationStub): boolean {
+  return ClientStatus === "running" || ClientStatus === "pending";
+}
+
+/** Running ones first, then the newest. */
+function byRelevance(a: AllocationStub, b: AllocationStub): number {
+  const runs = (alloc: AllocationStub): number =>
+    Number(alloc.ClientStatus === "running" && alloc.DesiredStatus === "run");
+  return runs(b) - runs(a) || b.CreateTime - a.CreateTime;
+}
+
+export function jobAllocations(
+  api: Api,
+  job: { ID: string; Namespace: string },
+  all?: boolean,
+): Promise<AllocationStub[]> {
+  return api.within(job.Namespace).list<AllocationStub>(path`/v1/job/${job.ID}/allocations`, { all });
+}
+
+async function allocationsNamed(api: Api, name: string): Promise<AllocationStub[]> {
+  if (!/\..*\[\d+\]$/.test(name)) return [];
+  // A job's id may hold dots too, so only the part before the first is sure to be its start.
+  const jobs = await api.list<JobStub>("/v1/jobs", { prefix: name.slice(0, name.indexOf(".")) });
+  const owners = jobs.filter(({ ID }) => name.startsWith(`${ID}.`));
+  const allocations = (await Promise.all(owners.map((job) => jobAllocations(api, job)))).flat();
+  const named = allocations.filter(({ Name }) => Name === name).sort(byRelevance);
+  return named.some(isLive) ? named.filter(isLive) : named.slice(0, 1);
+}
+
+function readAllocation(api: Api, { ID, Namespace }: AllocationStub): Promise<Allocation> {
+  return api.within(Namespace).get<Allocation>(path`/v1/allocation/${ID}`);
+}
+
+/** Takes the start of an id, or a name such as `web.app[0]`. */
+export async function findAllocation(api: Api, typed: string): Promise<Allocation> {
+  const matches = [
+    ...(await listByIdPrefix<AllocationStub>(api, "/v1/allocations", typed)),
+    ...(await allocationsNamed(api, typed)),
+  ];
+  const describe = (alloc: AllocationStub): string => `${alloc.ID} (${alloc.Name} on ${alloc.NodeName})`;
+  const advice = `Give an id or a name such as "web.app[0]"; "drover alloc status" lists them.`;
+  return readAllocation(api, only("allocation", typed, matches, describe, advice));
+}
+
+/** One of a job's allocations: the newest that runs, or else the newest. */
+export async function findAllocationOfJob(api: Api, typed: string, group?: string): Promise<Allocation> {
+  const job = await findJob(api, typed);
+  const allocations = await jobAllocations(api, job);
+  const [chosen] = allocations.filter(({ TaskGroup }) => !group || TaskGroup === group).sort(byRelevance);
+  if (chosen) return readAllocation(api, chosen);
+  throw new Failure(
+    `Job "${job.ID}" has no allocations${group ? ` in group "${group}"` : ""}. Try "drover job status".`,
+  );
+}
+
+export async function findEvaluation(api: Api, typed: string): Promise<Evaluation> {
+  const matches = await listByIdPrefix<Evaluation>(api, "/v1/evaluations", typed);
+  const describe = ({ ID, JobID }: Evaluation): string => `${ID} (job ${JobID})`;
+  const { ID, Namespace } = only("evaluation", typed, matches, describe, '"drover eval list" lists them.');
+  return api.within(Namespace).get<Evaluation>(path`/v1/evaluation/${ID}`);
+}
+
+export function latestDeployment(api: Api, job: { ID: string; Namespace: string }): Promise<Deployment | null> {
+  return api.within(job.Namespace).get<Deployment | null>(path`/v1/job/${job.ID}/deployment`);
+}
+
+/** Takes a job's whole name, for its latest deployment, or the start of an id. */
+export async function findDeployment(api: Api, typed: string): Promise<Deployment> {
+  const job = await exactJob(api, typed);
+  const latest = job && (await latestDeployment(api, job));
+  const matches = latest ? [latest] : await listByIdPrefix<Deployment>(api, "/v1/deployments", typed);
+  const describe = ({ ID, JobID }: Deployment): string => `${ID} (job ${JobID})`;
+  return only("deployment", typed, matches, describe, '"drover deployment list" lists them.');
+}
+
+/** For node pools and namespaces: a whole name, or the start of just one. */
+export async function findNamed<T extends { Name: string }>(
+  api: Api,
+  kind: string,
+  route: string,
+  typed: string,
+): Promise<T> {
+  const found = await api.list<T>(route, { prefix: typed });
+  const exact = found.filter(({ Name }) => Name === typed);
+  return only(kind, typed, exact.length > 0 ? exact : found, ({ Name }) => Name, `"drover ${kind} list" lists them.`);
+}

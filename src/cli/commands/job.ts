@@ -1,0 +1,14 @@
+import type { Command } from "commander";
+import { defineChanges } from "./job/change.ts";
+import { defineLaunches } from "./job/launch.ts";
+import { defineReads } from "./job/read.ts";
+import { defineRestart } from "./job/restart.ts";
+import { defineSubmissions } from "./job/submit.ts";
+
+export function define(command: Command): void {
+  defineSubmissions(command);
+  defineReads(command);
+  defineChanges(command);
+  defineRestart(command);
+  defineLaunches(command);
+}

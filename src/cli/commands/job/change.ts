@@ -1,0 +1,113 @@
+import type { Command } from "commander";
+import { path } from "../../client/api.ts";
+import { subcommand } from "../../client/client-command.ts";
+import { latestDeployment } from "../../client/lookup.ts";
+import type { Submission, Written } from "../../client/shapes.ts";
+import { Failure } from "../../failure.ts";
+import { repeated, wholeNumber } from "../../option-values.ts";
+import { DETACH, type FollowOptions, followChange } from "../../progress/follow-change.ts";
+import { confirm } from "../../terminal/confirm.ts";
+import { jobCommand } from "../../terminal/wording.ts";
+import { type PromoteOptions, promoteDeployment } from "../deployment.ts";
+import { openJob } from "./read.ts";
+
+interface StopOptions extends FollowOptions {
+  purge?: boolean;
+  yes?: boolean;
+  shutdownDelay: boolean;
+}
+
+async function stop(names: string[], options: StopOptions): Promise<void> {
+  // Every name is checked before any job is stopped.
+  const targets = [];
+  for (const typed of names) {
+    const target = await openJob(typed, options);
+    if (target.job.ID !== typed) await confirm(`"${typed}" is short for job "${target.job.ID}". Stop it?`, options);
+    targets.push(target);
+  }
+  for (const { api, job } of targets) {
+    const query = { purge: options.purge, no_shutdown_delay: !options.shutdownDelay };
+    const reply = await api.delete<Written>(path`/v1/job/${job.ID}`, query);
+    // A purge takes the job's evaluations with it, so there is nothing to follow.
+    const detach = options.detach || options.purge;
+    await followChange(api, reply, `Job "${job.ID}" is ${options.purge ? "purged" : "stopped"}.`, {
+      ...options,
+      detach,
+    });
+  }
+}
+
+async function start(typed: string, options: FollowOptions): Promise<void> {
+  const { api, job } = await openJob(typed, options);
+  if (!job.Stop)
+    throw new Failure(`Job "${job.ID}" is not stopped. To restart its tasks: ${jobCommand("restart", job)}`);
+  const reply = await api.put<Written>("/v1/jobs", {
+    Job: { ...job, Stop: false },
+    Submission: await api.find<Submission>(path`/v1/job/${job.ID}/submission`, { version: job.Version }),
+    EnforceIndex: true,
+    JobModifyIndex: job.JobModifyIndex,
+  });
+  await followChange(api, reply, `Job "${job.ID}" is started.`, options);
+}
+
+async function scale(typed: string, first: string, second: string | undefined, options: FollowOptions): Promise<void> {
+  const count = second ?? first;
+  if (!/^\d+$/.test(count)) throw new Failure(`The count must be a whole number, not "${count}".`);
+  const { api, job } = await openJob(typed, options);
+  const groups = job.TaskGroups.map(({ Name }) => Name);
+  if (second === undefined && groups.length > 1) {
+    throw new Failure(`Job "${job.ID}" has the groups ${groups.join(", ")}. Name one before the count.`);
+  }
+  const group = second === undefined ? groups[0] : first;
+  const body = { Count: Number(count), Target: { Job: job.ID, Group: group }, Message: "scaled with the drover CLI" };
+  const reply = await api.put<Written>(path`/v1/job/${job.ID}/scale`, body);
+  await followChange(api, reply, `Group "${group}" of job "${job.ID}" is scaled to ${count}.`, options);
+}
+
+async function revert(typed: string, version: number, options: FollowOptions): Promise<void> {
+  const { api, job } = await openJob(typed, options);
+  const reply = await api.put<Written>(path`/v1/job/${job.ID}/revert`, { JobID: job.ID, JobVersion: version });
+  await followChange(api, reply, `Job "${job.ID}" is reverted to what version ${version} was.`, options);
+}
+
+async function promote(typed: string, options: PromoteOptions): Promise<void> {
+  const { api, job } = await openJob(typed, options);
+  const deployment = await latestDeployment(api, job);
+  if (!deployment) throw new Failure(`Job "${job.ID}" has no deployment to promote.`);
+  await promoteDeployment(api, deployment, options);
+}
+
+async function evaluate(typed: string, options: FollowOptions & { forceReschedule?: boolean }): Promise<void> {
+  const { api, job } = await openJob(typed, options);
+  const body = { JobID: job.ID, EvalOptions: { ForceReschedule: options.forceReschedule ?? false } };
+  const reply = await api.put<Written>(path`/v1/job/${job.ID}/evaluate`, body);
+  await followChange(api, reply, `Job "${job.ID}" is being evaluated.`, options);
+}
+
+export function defineChanges(job: Command): void {
+  subcommand(job, "stop <job...>", "Stop jobs", ["job stop web", "job stop --purge web"])
+    .option("--purge", "also forget the job and its history")
+    .option("--no-shutdown-delay", "do not wait for shutdown_delay")
+    .option("-y, --yes", "accept a prefix of a job's name without asking")
+    .option(...DETACH)
+    .action(stop);
+  subcommand(job, "start <job>", "Start a stopped job", ["job start web"])
+    .option(...DETACH)
+    .action(start);
+  subcommand(job, "scale <job> <group> [count]", "Change a group's count", ["job scale web 5", "job scale shop api 5"])
+    .usage("[options] <job> [group] <count>")
+    .option(...DETACH)
+    .action(scale);
+  subcommand(job, "revert <job>", "Go back to an earlier version", ["job revert web 3"])
+    .argument("<version>", "a number from `job history`", wholeNumber)
+    .option(...DETACH)
+    .action(revert);
+  subcommand(job, "promote <job>", "Promote a job's canaries", ["job promote web"])
+    .option("--group <name>", "only this group; may be repeated", repeated)
+    .option(...DETACH)
+    .action(promote);
+  subcommand(job, "eval <job>", "Evaluate a job again", ["job eval --force-reschedule web"])
+    .option("--force-reschedule", "replace failed allocations now, whatever their policy")
+    .option(...DETACH)
+    .action(evaluate);
+}

@@ -1,0 +1,51 @@
+import type { Command } from "commander";
+import { path } from "../../client/api.ts";
+import { subcommand } from "../../client/client-command.ts";
+import type { Written } from "../../client/shapes.ts";
+import { readInput } from "../../files/input.ts";
+import { keyValues } from "../../option-values.ts";
+import { DETACH, type FollowOptions, followChange } from "../../progress/follow-change.ts";
+import { openJob } from "./read.ts";
+
+interface DispatchOptions extends FollowOptions {
+  meta?: Record<string, string>;
+  idempotencyToken?: string;
+  idPrefixTemplate?: string;
+}
+
+async function dispatch(typed: string, payloadFile: string | undefined, options: DispatchOptions): Promise<void> {
+  const payload = payloadFile === undefined ? undefined : await readInput(payloadFile);
+  const { api, job } = await openJob(typed, options);
+  const reply = await api.put<Written & { DispatchedJobID: string }>(
+    path`/v1/job/${job.ID}/dispatch`,
+    {
+      JobID: job.ID,
+      Payload: payload?.toString("base64"),
+      Meta: options.meta,
+      IdPrefixTemplate: options.idPrefixTemplate,
+    },
+    { idempotency_token: options.idempotencyToken },
+  );
+  await followChange(api, reply, `Job "${reply.DispatchedJobID}" is dispatched.`, options);
+}
+
+async function force(typed: string, options: FollowOptions): Promise<void> {
+  const { api, job } = await openJob(typed, options);
+  const reply = await api.put<Written>(path`/v1/job/${job.ID}/periodic/force`);
+  await followChange(api, reply, `Job "${job.ID}" is launched.`, options);
+}
+
+export function defineLaunches(job: Command): void {
+  const examples = ["job dispatch --meta size=small resize photo.jpg", "job dispatch resize - < photo.jpg"];
+  subcommand(job, "dispatch <job> [payload]", "Run an instance of a parameterized job", examples)
+    .option("--meta <key=value>", "metadata for this instance; may be repeated", keyValues)
+    .option("--idempotency-token <token>", "dispatch at most once for this token")
+    .option("--id-prefix-template <text>", "text to put in the instance's id")
+    .option(...DETACH)
+    .action(dispatch);
+
+  const periodic = job.command("periodic").description("Work with periodic jobs");
+  subcommand(periodic, "force <job>", "Launch a periodic job now", ["job periodic force backup"])
+    .option(...DETACH)
+    .action(force);
+}

@@ -1,0 +1,171 @@
+import type { Command } from "commander";
+import type { Explanation } from "../../../model/previews.ts";
+import { Api, path } from "../../client/api.ts";
+import { type ClientOptions, present, subcommand } from "../../client/client-command.ts";
+import { findJob, jobAllocations, latestDeployment } from "../../client/lookup.ts";
+import type { Deployment, Diff, Evaluation, Job, JobStub, JobSummary, Submission } from "../../client/shapes.ts";
+import { Failure } from "../../failure.ts";
+import { wholeNumber } from "../../option-values.ts";
+import { currentFailures } from "../../progress/follow-deployment.ts";
+import { print, printJson } from "../../terminal/print.ts";
+import { printHeading, printTable } from "../../terminal/table.ts";
+import { ago, jobCommand } from "../../terminal/wording.ts";
+import { printAllocations, printRecentAllocations } from "../../views/allocations.ts";
+import { printDeployment, printDeployments } from "../../views/deployments.ts";
+import { printJobDiff } from "../../views/diff.ts";
+import { printEvaluations, printPlacementFailures } from "../../views/evaluations.ts";
+import { printExplanation } from "../../views/explanation.ts";
+import { printJob, printJobSummary, printJobs } from "../../views/jobs.ts";
+
+interface StatusOptions extends ClientOptions {
+  short?: boolean;
+  evals?: boolean;
+  allAllocs?: boolean;
+}
+
+interface VersionOptions extends ClientOptions {
+  version?: number;
+}
+
+interface History {
+  Versions: Job[];
+  Diffs: Diff[] | null;
+}
+
+/** A job, and the API in its namespace. */
+export async function openJob(typed: string, options: ClientOptions): Promise<{ api: Api; job: Job }> {
+  const job = await findJob(new Api(options), typed);
+  return { api: new Api(options).within(job.Namespace), job };
+}
+
+async function list(options: ClientOptions): Promise<void> {
+  const jobs = await new Api(options).list<JobStub>("/v1/jobs");
+  present(options, jobs, () => printJobs(jobs, options, 'No jobs. "drover job run FILE" starts one.'));
+}
+
+async function parentStatus(api: Api, job: Job, options: StatusOptions): Promise<void> {
+  const found = await api.list<JobStub>("/v1/jobs", { prefix: `${job.ID}/` });
+  const children = found.filter(({ ParentID }) => ParentID === job.ID);
+  present(options, { Job: job, Children: children }, () => {
+    printJob(job);
+    printHeading("Launches");
+    printJobs(children, options, "None yet.");
+  });
+}
+
+async function status(typed: string | undefined, options: StatusOptions): Promise<void> {
+  if (typed === undefined) return list(options);
+  const { api, job } = await openJob(typed, options);
+  if (options.short) return present(options, { Job: job }, () => printJob(job));
+  if ((job.Periodic || job.ParameterizedJob) && !job.ParentID) return parentStatus(api, job, options);
+
+  const [Summary, Allocations, LatestDeployment, Evaluations, failures] = await Promise.all([
+    api.get<JobSummary>(path`/v1/job/${job.ID}/summary`),
+    jobAllocations(api, job, options.allAllocs),
+    latestDeployment(api, job),
+    api.list<Evaluation>(path`/v1/job/${job.ID}/evaluations`),
+    currentFailures(api, job.ID),
+  ]);
+  present(options, { Job: job, Summary, Allocations, LatestDeployment, Evaluations }, () => {
+    printJob(job);
+    printHeading("Summary");
+    printJobSummary(Summary);
+    if (failures) {
+      printHeading("Waiting for a place");
+      printPlacementFailures(failures);
+      print(`For every node's reasons: ${jobCommand("explain", job)}`);
+    }
+    if (LatestDeployment) {
+      printHeading("Latest deployment");
+      printDeployment(LatestDeployment, options);
+    }
+    if (options.evals) {
+      printHeading("Evaluations");
+      printEvaluations(Evaluations, options);
+    }
+    printRecentAllocations(Allocations, options);
+  });
+}
+
+async function explain(typed: string, options: ClientOptions): Promise<void> {
+  const { api, job } = await openJob(typed, options);
+  const explanation = await api.get<Explanation>(path`/drover/v1/job/${job.ID}/explain`);
+  present(options, explanation, () => printExplanation(explanation, options.verbose));
+}
+
+function noSuchVersion(job: Job, version: number | undefined): Failure {
+  return new Failure(`Job "${job.ID}" has no version ${version}. "${jobCommand("history", job)}" lists those it has.`);
+}
+
+async function inspect(typed: string, options: VersionOptions & { hcl?: boolean }): Promise<void> {
+  const { api, job } = await openJob(typed, options);
+  const { version = job.Version } = options;
+  if (options.hcl) {
+    const submission = await api.find<Submission>(path`/v1/job/${job.ID}/submission`, { version });
+    if (!submission)
+      throw new Failure(`No job file is stored for version ${version}. Leave out --hcl to see its JSON.`);
+    return present(options, submission, () => process.stdout.write(submission.Source));
+  }
+  const versions =
+    version === job.Version ? [job] : (await api.get<History>(path`/v1/job/${job.ID}/versions`)).Versions;
+  const found = versions.find(({ Version }) => Version === version);
+  if (!found) throw noSuchVersion(job, version);
+  printJson(options.json ? found : { Job: found });
+}
+
+async function history(typed: string, options: VersionOptions & { diff?: boolean }): Promise<void> {
+  const { api, job } = await openJob(typed, options);
+  const { Versions, Diffs } = await api.get<History>(path`/v1/job/${job.ID}/versions`, { diffs: options.diff });
+  const chosen = Versions.filter(({ Version }) => Version === (options.version ?? Version));
+  if (chosen.length === 0) throw noSuchVersion(job, options.version);
+  present(options, chosen, () => {
+    printTable(chosen, {
+      Version: (version) => version.Version,
+      Stable: (version) => (version.Stable ? "yes" : "no"),
+      Submitted: (version) => ago(version.SubmitTime),
+      Note: (version) => (version.Stop ? "stopped" : ""),
+    });
+    for (const version of chosen) {
+      const diff = Diffs?.[Versions.indexOf(version)];
+      if (!diff) continue;
+      printHeading(`Version ${version.Version}`);
+      printJobDiff(diff, options.verbose);
+    }
+  });
+}
+
+async function allocs(typed: string, options: ClientOptions & { all?: boolean }): Promise<void> {
+  const { api, job } = await openJob(typed, options);
+  present(options, await jobAllocations(api, job, options.all), (found) => printAllocations(found, options));
+}
+
+async function deployments(typed: string, options: ClientOptions & { all?: boolean }): Promise<void> {
+  const { api, job } = await openJob(typed, options);
+  const found = await api.list<Deployment>(path`/v1/job/${job.ID}/deployments`, { all: options.all });
+  present(options, found, () => printDeployments(found, options));
+}
+
+export function defineReads(job: Command): void {
+  const purged = "include those of a purged job of the same name";
+  subcommand(job, "status [job]", "List the jobs, or show one", ["job status", "job status web"])
+    .alias("list")
+    .option("--short", "show only the job's own fields")
+    .option("--evals", "show its evaluations too")
+    .option("--all-allocs", "include the allocations of a purged job of the same name")
+    .action(status);
+  subcommand(job, "explain <job>", "Give every reason against every node", ["job explain web"]).action(explain);
+  subcommand(job, "allocs <job>", "List a job's allocations", ["job allocs web"])
+    .option("--all", purged)
+    .action(allocs);
+  subcommand(job, "deployments <job>", "List a job's deployments", ["job deployments web"])
+    .option("--all", purged)
+    .action(deployments);
+  subcommand(job, "history <job>", "List a job's versions", ["job history -p web"])
+    .option("-p, --diff", "show what each version changed")
+    .option("--version <number>", "only this version", wholeNumber)
+    .action(history);
+  subcommand(job, "inspect <job>", "Print a job as JSON, or as it was written", ["job inspect --hcl web"])
+    .option("--hcl", "print the job file as it was submitted")
+    .option("--version <number>", "an earlier version", wholeNumber)
+    .action(inspect);
+}

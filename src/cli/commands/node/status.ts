@@ -1,0 +1,43 @@
+import type { Command } from "commander";
+import { Api, path } from "../../client/api.ts";
+import { type ClientOptions, present, subcommand } from "../../client/client-command.ts";
+import { findNode } from "../../client/lookup.ts";
+import type { Allocation, Node, NodeStub } from "../../client/shapes.ts";
+import { confirm } from "../../terminal/confirm.ts";
+import { print } from "../../terminal/print.ts";
+import { printNode, printNodeSummary, printNodes } from "../../views/nodes.ts";
+
+interface StatusOptions extends ClientOptions {
+  short?: boolean;
+  filter?: string;
+}
+
+async function status(typed: string | undefined, options: StatusOptions): Promise<void> {
+  const api = new Api(options);
+  if (typed === undefined) {
+    const nodes = await api.list<NodeStub>("/v1/nodes", { filter: options.filter });
+    return present(options, nodes, () => printNodes(nodes, options));
+  }
+  const node = await api.get<Node>(path`/v1/node/${(await findNode(api, typed)).ID}`);
+  if (options.short || options.json) return present(options, node, printNodeSummary);
+  printNode(node, await api.list<Allocation>(path`/v1/node/${node.ID}/allocations`), options);
+}
+
+async function purge(typed: string, options: ClientOptions & { yes?: boolean }): Promise<void> {
+  const api = new Api(options);
+  const node = await findNode(api, typed);
+  if (node.Status !== "down")
+    await confirm(`Node ${node.Name} is ${node.Status}, not down. Forget it anyway?`, options);
+  present(options, await api.put(path`/v1/node/${node.ID}/purge`), () => print(`Node ${node.Name} is forgotten.`));
+}
+
+export function defineStatus(node: Command): void {
+  subcommand(node, "status [node]", "List the nodes, or show one", ["node status", "node status --verbose web-1"])
+    .alias("list")
+    .option("--short", "show only the node's own fields")
+    .option("--filter <expression>", "list only the nodes that match a filter expression")
+    .action(status);
+  subcommand(node, "purge <node>", "Forget a node that is gone for good", ["node purge web-1"])
+    .option("-y, --yes", "do not ask, even if the node is not down")
+    .action(purge);
+}

@@ -1,0 +1,65 @@
+import type { ClientOptions } from "../client/client-command.ts";
+import type { GroupSummary, Job, JobStub, JobSummary } from "../client/shapes.ts";
+import { printFields, printTable } from "../terminal/table.ts";
+import { styled, type Text } from "../terminal/text.ts";
+import { ago, statusText } from "../terminal/wording.ts";
+
+function jobStatus(job: Job | JobStub): Text {
+  return job.Stop ? `${job.Status} (stopped)` : statusText(job.Status);
+}
+
+function jobKind(job: Job | JobStub): string {
+  if (job.ParentID) return job.Type;
+  if (job.Periodic) return `${job.Type}/periodic`;
+  return job.ParameterizedJob ? `${job.Type}/parameterized` : job.Type;
+}
+
+function total(job: JobStub, state: keyof GroupSummary): number {
+  return Object.values(job.JobSummary.Summary ?? {}).reduce((sum, group) => sum + group[state], 0);
+}
+
+export function printJobs(jobs: JobStub[], options: ClientOptions, ifEmpty = "No jobs."): void {
+  printTable(
+    jobs,
+    {
+      ID: (job) => job.ID,
+      Namespace: (job) => (options.namespace === "*" ? job.Namespace : ""),
+      Type: jobKind,
+      Pool: (job) => job.NodePool,
+      Status: jobStatus,
+      Running: (job) => total(job, "Running"),
+      Queued: (job) => styled("yellow", total(job, "Queued") || ""),
+      Submitted: (job) => ago(job.SubmitTime),
+    },
+    ifEmpty,
+  );
+}
+
+export function printJob(job: Job): void {
+  const schedule = job.Periodic && [job.Periodic.Spec, ...(job.Periodic.Specs ?? [])].filter(Boolean).join("; ");
+  printFields({
+    ID: job.ID,
+    Namespace: job.Namespace,
+    Type: jobKind(job),
+    Status: jobStatus(job),
+    Version: job.Version,
+    Priority: job.Priority,
+    "Node pool": job.NodePool,
+    Datacenters: job.Datacenters.join(", "),
+    Schedule: schedule ? `${schedule} (${job.Periodic?.TimeZone || "UTC"})` : "",
+    Submitted: ago(job.SubmitTime),
+  });
+}
+
+export function printJobSummary({ Summary }: JobSummary): void {
+  printTable(Object.entries(Summary ?? {}), {
+    Group: ([name]) => name,
+    Queued: ([, group]) => (group.Queued > 0 ? styled("yellow", group.Queued) : 0),
+    Starting: ([, group]) => group.Starting,
+    Running: ([, group]) => group.Running,
+    Failed: ([, group]) => (group.Failed > 0 ? styled("red", group.Failed) : 0),
+    Complete: ([, group]) => group.Complete,
+    Lost: ([, group]) => group.Lost,
+    Unknown: ([, group]) => group.Unknown || "",
+  });
+}

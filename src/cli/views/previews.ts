@@ -1,0 +1,100 @@
+import type {
+  AllocationNote,
+  DrainPreview,
+  PlannedVerdict,
+  RebalancePreview,
+  VerdictKind,
+} from "../../model/previews.ts";
+import type { ClientOptions } from "../client/client-command.ts";
+import { print } from "../terminal/print.ts";
+import { printHeading, printTable } from "../terminal/table.ts";
+import { type Style, styled } from "../terminal/text.ts";
+import { compareNames, counted, shortId, someOf } from "../terminal/wording.ts";
+
+const VERDICTS: Record<VerdictKind, { style: Style; tally: string }> = {
+  place: { style: "green", tally: "to place" },
+  move: { style: "cyan", tally: "to move" },
+  replace: { style: "yellow", tally: "to replace" },
+  "in-place": { style: "cyan", tally: "to update in place" },
+  stop: { style: "red", tally: "to stop" },
+  blocked: { style: "red", tally: "blocked" },
+  keep: { style: "dim", tally: "to keep" },
+};
+
+/** Beyond this many, the allocations that a plan leaves alone are only counted. */
+const MAX_KEPT_SHOWN = 20;
+
+function route(from: string, to: string): string {
+  return from && to && from !== to ? `${from} -> ${to}` : from || to;
+}
+
+function printDisksLeftBehind(items: readonly { Name: string; From: string; DiskLeftBehind: boolean }[]): void {
+  const left = items.filter((item) => item.DiskLeftBehind).map(({ Name, From }) => `${Name} on ${From}`);
+  if (left.length === 0) return;
+  print(styled("yellow", `Data left behind: the disk of ${someOf(left, 10)}.`));
+  print("Set migrate = true in the group's ephemeral_disk to take it along.");
+}
+
+export function printVerdicts(verdicts: readonly PlannedVerdict[], options: ClientOptions): void {
+  const changes = verdicts.filter(({ Verdict }) => Verdict !== "keep");
+  const shown = options.verbose || verdicts.length - changes.length <= MAX_KEPT_SHOWN ? verdicts : changes;
+  const columns = {
+    Verdict: ({ Verdict }: PlannedVerdict) => styled(VERDICTS[Verdict].style, Verdict),
+    Name: (verdict: PlannedVerdict) => verdict.Name,
+    ID: (verdict: PlannedVerdict) => shortId(verdict.AllocID, options),
+    Node: (verdict: PlannedVerdict) => route(verdict.From, verdict.To),
+    Reason: (verdict: PlannedVerdict) => verdict.Reason,
+  };
+  const sorted = shown.toSorted((a, b) => compareNames(`${a.Name} ${a.From || a.To}`, `${b.Name} ${b.From || b.To}`));
+  printTable(sorted, columns, "No allocation changes.");
+  if (verdicts.length === 0) return;
+
+  const tallies = Object.entries(VERDICTS).flatMap(([kind, { tally }]) => {
+    const count = verdicts.filter(({ Verdict }) => Verdict === kind).length;
+    return count > 0 ? [`${count} ${tally}`] : [];
+  });
+  print();
+  print(styled("bold", `Plan: ${tallies.join(", ")}.`));
+  printDisksLeftBehind(verdicts);
+}
+
+function namespaceOf(items: readonly { Namespace: string }[]): (item: { Namespace: string }) => string {
+  const matters = items.some(({ Namespace }) => Namespace !== "default");
+  return (item) => (matters ? item.Namespace : "");
+}
+
+/** Prints nothing if there are no notes. */
+export function printNotes(title: string, notes: readonly AllocationNote[], options: ClientOptions): void {
+  if (notes.length === 0) return;
+  printHeading(title);
+  printTable(notes, {
+    ID: (note) => shortId(note.AllocID, options),
+    Namespace: namespaceOf(notes),
+    Name: (note) => note.Name,
+    Node: (note) => note.Node,
+    Reason: (note) => note.Reason,
+  });
+}
+
+export function printMoves({ Moves, Stranded }: RebalancePreview, options: ClientOptions): void {
+  print(`${counted(Moves.length, "allocation")} to move, ${Stranded.length} stranded.`);
+  if (Moves.length > 0) {
+    printHeading("Moves");
+    printTable(Moves, {
+      ID: (move) => shortId(move.AllocID, options),
+      Namespace: namespaceOf(Moves),
+      Name: (move) => move.Name,
+      Node: (move) => route(move.From, move.To),
+      Surge: (move) => (move.Surge ? "yes" : ""),
+      Reason: (move) => move.Reason,
+    });
+    printDisksLeftBehind(Moves);
+  }
+  printNotes("Stranded: no other node can take these", Stranded, options);
+}
+
+export function printDrainPreview(preview: DrainPreview, options: ClientOptions): void {
+  printMoves(preview, options);
+  printNotes("Waits: these may end by themselves, until the deadline", preview.Waits, options);
+  printNotes("Stops: these end and are not replaced", preview.Stops, options);
+}
