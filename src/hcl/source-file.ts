@@ -11,7 +11,7 @@ export class SourceFile {
 
   constructor(name: string, text: string) {
     this.name = name;
-    this.text = text.replace(/^\uFEFF/, "").replaceAll("\r\n", "\n");
+    this.text = text.replace(/^\uFEFF/, "").replace(/\r\n?/g, "\n");
   }
 
   /** The line that holds an offset: its number, counted from 1, and where it starts and ends. */

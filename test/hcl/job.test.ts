@@ -64,6 +64,7 @@ describe("a job with variables, locals and dynamic blocks", () => {
   test.each([
     ["a byte-order mark", `\uFEFF${source}`],
     ["CRLF", source.replaceAll("\n", "\r\n")],
+    ["CR", source.replaceAll("\n", "\r")],
     ["tabs", source.replace(/^ {2,10}(?=\w)/gm, "\t").replaceAll(" = ", "\t=\t")],
     ["decomposed accents", source.normalize("NFD")],
     ["no final newline", source.trimEnd()],
