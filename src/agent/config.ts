@@ -7,7 +7,7 @@ export interface DockerSettings {
   /** Whether a task may mount paths from outside its allocation's folder. */
   readonly allowHostPaths: boolean;
   /** What `cap_add` may name beyond the ordinary ones. */
-  readonly allowedCapabilities?: readonly string[];
+  readonly allowedCapabilities: readonly string[];
 }
 
 /** What the operator chose for this node. A null means "as detected". */

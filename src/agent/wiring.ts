@@ -1,11 +1,16 @@
 import { dispatchPayloadHooks } from "./runner/dispatch-payload.ts";
 import type { NodeHandle } from "./runner/handles.ts";
 import type { AllocHookFactory, TaskHookFactory } from "./runner/hooks.ts";
+import { groupServices, taskServices } from "./services/hooks.ts";
 
 /** In order: the payload and artifacts come before the templates that may read them. */
-export const TASK_HOOKS: readonly TaskHookFactory[] = [dispatchPayloadHooks];
+export const TASK_HOOKS: readonly TaskHookFactory[] = [
+  dispatchPayloadHooks,
+  async (task) => (task.task.Artifacts.length > 0 ? (await import("./artifact/hook.ts")).artifactHooks(task) : null),
+  taskServices,
+];
 
-export const ALLOC_HOOKS: readonly AllocHookFactory[] = [];
+export const ALLOC_HOOKS: readonly AllocHookFactory[] = [groupServices];
 
 /** Each is called once for every relay id that a poll delivers. */
 export const RELAY_HANDLERS: readonly ((node: NodeHandle, relayId: string) => Promise<void>)[] = [

@@ -3,10 +3,11 @@ import type { Artifact } from "../../model/job/job.ts";
 import { Refusal } from "../../model/refusal.ts";
 import { interpolateDeep } from "../environment/interpolate.ts";
 import { messageOf } from "../log.ts";
+import { findAccount } from "../machine/users.ts";
 import type { TaskHandle } from "../runner/handles.ts";
 import type { TaskHooks } from "../runner/hooks.ts";
 import { downloadArtifact } from "./download.ts";
-import { ownerOf } from "./owner.ts";
+import type { Owner } from "./install.ts";
 
 /** Each artifact is fetched once in an allocation's life. After a failure, only the missing ones are tried again. */
 export function artifactHooks(task: TaskHandle): TaskHooks {
@@ -44,4 +45,11 @@ async function fetchOne(task: TaskHandle, written: Artifact, signal: AbortSignal
     const message = `failed to download artifact "${source}": ${messageOf(error)}`;
     throw error instanceof Refusal ? new Refusal(error.status, message) : new Error(message);
   }
+}
+
+/** A container's user is often a number, or `uid:gid`, that this machine has no account for. */
+async function ownerOf(user: string): Promise<Owner | null> {
+  if (user === "") return null;
+  const [, uid, gid = uid] = /^(\d+)(?::(\d+))?$/.exec(user) ?? [];
+  return uid === undefined ? findAccount(user) : { uid: Number(uid), gid: Number(gid) };
 }

@@ -2,6 +2,13 @@ import type { AgentConfig } from "../config.ts";
 import type { Driver, DriverEntry } from "./driver.ts";
 
 const DRIVERS = new Map<string, DriverEntry>([
+  [
+    "docker",
+    {
+      onByDefault: true,
+      load: async (config) => (await import("./docker/docker-driver.ts")).createDockerDriver(config),
+    },
+  ],
   ["raw_exec", { onByDefault: false, load: async () => (await import("./raw-exec/driver.ts")).rawExec }],
 ]);
 

@@ -1,137 +1,91 @@
-import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { CheckResult } from "../../model/protocol/report.ts";
+import { readState, writeState } from "../files/state-file.ts";
 import { log } from "../log.ts";
-import type { AllocHandle, RestartRequest, TaskHandle } from "../runner/handles.ts";
+import type { AllocHandle, TaskHandle } from "../runner/handles.ts";
 import type { AllocHooks, TaskHooks } from "../runner/hooks.ts";
-import type { Addressing, InnerNetwork } from "./endpoint.ts";
+import { groupScope, taskScope } from "./scopes.ts";
 import { scriptRunner } from "./script.ts";
-import { type ServiceScope, ServiceSet } from "./service-set.ts";
+import { ServiceSet } from "./service-set.ts";
 
-const SAVED_CHECKS = "checks.json";
+/** The sets of one allocation by task name, with the group's under "". They start and stop one another. */
+const setsByAlloc = new WeakMap<AllocHandle, Map<string, ServiceSet>>();
 
-/** So that a task's start can reach the checks of its group. */
-const groupSets = new WeakMap<AllocHandle, ServiceSet>();
+function setsOf(alloc: AllocHandle): Map<string, ServiceSet> {
+  const sets = setsByAlloc.get(alloc) ?? new Map<string, ServiceSet>();
+  setsByAlloc.set(alloc, sets);
+  return sets;
+}
 
 /** A group's services are registered from before its first task until it is told to stop. */
 export function groupServices(alloc: AllocHandle): AllocHooks {
-  const set = createSet(alloc, alloc.dir.state, () => alloc.tasks.values(), alloc);
-  groupSets.set(alloc, set);
-  let registered = false;
-  const deregister = (): void => {
-    registered = false;
-    set.deregister();
-  };
+  const set = createSet(alloc, null);
   return {
     checks: () => set.checks(),
     services: () => set.services(),
-    beforeTasks: () => {
-      registered = true;
-      set.register(groupScope(alloc), loadChecks(alloc.dir.state));
+    beforeTasks: () => set.register(groupScope(alloc), savedChecks(alloc)),
+    updated: () => set.update(groupScope(alloc)),
+    // The tasks' services go too, so that the group's `shutdown_delay` drains all traffic.
+    beforeStop: () => {
+      for (const each of setsOf(alloc).values()) each.deregister();
     },
-    updated: () => {
-      if (registered) set.register(groupScope(alloc));
-    },
-    beforeStop: deregister,
-    close: deregister,
+    close: () => set.deregister(),
   };
 }
 
 /** A task's services are registered while it runs. */
 export function taskServices(task: TaskHandle): TaskHooks {
-  const set = createSet(task.alloc, task.dir.state, () => [task], task);
-  let registered = false;
-  let previous: readonly CheckResult[] = loadChecks(task.dir.state);
-  const deregister = (): void => {
-    registered = false;
-    set.deregister();
-  };
+  const set = createSet(task.alloc, task);
+  let recovered = false;
   return {
     checks: () => set.checks(),
     services: () => set.services(),
-    beforeStart: async () => {
-      previous = [];
+    recovered: async () => {
+      recovered = true;
     },
     afterStart: () => {
-      registered = true;
-      set.register(taskScope(task), previous);
-      groupSets.get(task.alloc)?.restartChecks();
+      set.register(taskScope(task), recovered ? savedChecks(task) : []);
+      if (!recovered) setsOf(task.alloc).get("")?.restartChecks();
+      recovered = false;
     },
-    updated: () => {
-      if (registered) set.register(taskScope(task));
-    },
-    beforeStop: deregister,
-    afterExit: deregister,
-    close: deregister,
+    updated: () => set.update(taskScope(task)),
+    beforeStop: () => set.deregister(),
+    afterExit: () => set.deregister(),
   };
 }
 
-function createSet(
-  alloc: AllocHandle,
-  stateDir: string,
-  tasks: () => Iterable<TaskHandle>,
-  owner: { restart(request: RestartRequest): Promise<void> },
-): ServiceSet {
+function createSet(alloc: AllocHandle, task: TaskHandle | null): ServiceSet {
+  const owner = task ?? alloc;
+  const tasks = (): TaskHandle[] => (task ? [task] : [...alloc.tasks.values()]);
   const set: ServiceSet = new ServiceSet({
     runScript: scriptRunner(alloc),
     changed: () => {
-      saveChecks(stateDir, set.checks());
+      saveChecks(owner, set.checks());
       alloc.changed();
     },
     unhealthy: ({ name }) => {
+      // A group's check cannot pass while only `prestart` tasks run. The next task's start arms it again.
+      if (!task && !tasks().some((each) => each.process && !each.task.Lifecycle)) return;
       const request = { reason: `healthcheck: check "${name}" unhealthy`, failure: true };
       owner.restart(request).catch((error) => log(`check "${name}" restarted nothing in ${alloc.id}`, error));
     },
     rejected: (message) => {
-      for (const task of tasks()) task.emit({ type: "Service Registration Failed", message });
+      for (const each of tasks()) each.emit({ type: "Service Registration Failed", message });
     },
   });
+  setsOf(alloc).set(task?.name ?? "", set);
   return set;
 }
 
-function groupScope(alloc: AllocHandle): ServiceScope {
-  const ports = alloc.assignment.ports.filter(({ task }) => task === undefined);
-  return {
-    allocId: alloc.id,
-    group: alloc.group.Name,
-    task: "",
-    services: alloc.group.Services,
-    canary: alloc.assignment.canary,
-    addressing: { nodeAddress: alloc.node.fingerprint.address, ports, inner: groupNetwork(alloc) },
-    interpolate: (text) => alloc.interpolate(text),
-  };
-}
-
-function taskScope(task: TaskHandle): ServiceScope {
-  const group = groupScope(task.alloc);
-  const ownPorts = task.alloc.assignment.ports.filter((port) => port.task === task.name);
-  const { address, portMap = {} } = task.process ?? {};
-  const addressing: Addressing = {
-    ...group.addressing,
-    ports: [...ownPorts, ...group.addressing.ports],
-    inner: address ? { ipv4: address, ipv6: "", portMap: new Map(Object.entries(portMap)) } : group.addressing.inner,
-  };
-  const interpolate = (text: string): string => task.interpolate(text);
-  return { ...group, task: task.name, services: task.task.Services, addressing, interpolate };
-}
-
-function groupNetwork({ network }: AllocHandle): InnerNetwork | null {
-  return network && { ipv4: network.address ?? "", ipv6: network.ipv6Address ?? "", portMap: new Map() };
-}
-
-/** Without the saved statuses, checks merely begin as pending, so neither saving nor loading may fail a task. */
-function saveChecks(stateDir: string, checks: readonly CheckResult[]): void {
+/** Without the saved statuses, checks merely begin as pending, so a failure here stops nothing. */
+function saveChecks({ dir }: AllocHandle | TaskHandle, checks: readonly CheckResult[]): void {
   try {
-    writeFileSync(join(stateDir, SAVED_CHECKS), JSON.stringify(checks));
+    writeState(join(dir.state, "checks.json"), checks);
   } catch (error) {
     log("cannot save the statuses of checks", error);
   }
 }
 
-function loadChecks(stateDir: string): CheckResult[] {
-  try {
-    return JSON.parse(readFileSync(join(stateDir, SAVED_CHECKS), "utf8"));
-  } catch {
-    return [];
-  }
+function savedChecks({ dir }: AllocHandle | TaskHandle): CheckResult[] {
+  return readState<CheckResult[]>(join(dir.state, "checks.json")) ?? [];
 }

@@ -38,6 +38,7 @@ interface Registration {
 /** Keeps the registrations and running checks of one scope in step with the job. */
 export class ServiceSet {
   readonly #listener: ServiceListener;
+  #registered = false;
   #registrations: Registration[] = [];
   #runners = new Map<string, CheckRunner>();
   #rejections = new Set<string>();
@@ -57,8 +58,9 @@ export class ServiceSet {
     return [...this.#runners.values()].map((runner) => runner.result);
   }
 
-  /** Registers, or updates in place. A check that has not changed keeps running, and keeps its status. */
-  register(scope: ServiceScope, previous: readonly CheckResult[] = []): void {
+  /** Checks that are among `previous` begin with the status they have there. */
+  register(scope: ServiceScope, previous: readonly CheckResult[]): void {
+    this.#registered = true;
     const before = JSON.stringify([this.services(), [...this.#runners.keys()]]);
     const runners = new Map<string, CheckRunner>();
     const rejections = new Set<string>();
@@ -85,12 +87,18 @@ export class ServiceSet {
     if (JSON.stringify([this.services(), [...runners.keys()]]) !== before) this.#listener.changed();
   }
 
+  /** A check that has not changed keeps running, and keeps its status. */
+  update(scope: ServiceScope): void {
+    if (this.#registered) this.register(scope, []);
+  }
+
   /** After a task has started: probe at once, and count `check_restart`'s grace from now. */
   restartChecks(): void {
     for (const runner of this.#runners.values()) runner.start();
   }
 
   deregister(): void {
+    this.#registered = false;
     if (this.#registrations.length === 0 && this.#runners.size === 0) return;
     for (const runner of this.#runners.values()) runner.stop();
     this.#runners.clear();

@@ -38,6 +38,7 @@ interface AgentOptions {
   hostNetwork?: Record<string, string>;
   dockerAllowPrivileged?: boolean;
   dockerAllowHostPaths?: boolean;
+  dockerAllowCap?: string[];
   keepAllocations: number;
   drainOnShutdown?: number;
   ephemeral?: boolean;
@@ -97,6 +98,7 @@ function configOf(options: AgentOptions): AgentConfig {
       host: process.env.DOCKER_HOST || null,
       allowPrivileged: options.dockerAllowPrivileged ?? false,
       allowHostPaths: options.dockerAllowHostPaths ?? false,
+      allowedCapabilities: options.dockerAllowCap ?? [],
     },
     keptAllocations: options.keepAllocations,
     drainOnShutdownMs: options.drainOnShutdown === undefined ? null : toMs(options.drainOnShutdown),
@@ -157,6 +159,7 @@ export function define(command: Command): void {
     .option("--host-network <name=ip|interface>", "a named network for ports; may be repeated", keyValues)
     .option("--docker-allow-privileged", "let jobs run privileged containers")
     .option("--docker-allow-host-paths", "let jobs mount any path of this machine")
+    .option("--docker-allow-cap <name>", "a further capability that containers may add; may be repeated", repeated)
     .option("--keep-allocations <count>", "how many finished allocations keep their folders", wholeNumber, 50)
     .option("--drain-on-shutdown <deadline>", "on SIGTERM, drain the node before stopping", durationNs)
     .option("--ephemeral", "end the tasks when the agent stops, instead of leaving them running")

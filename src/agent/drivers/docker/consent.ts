@@ -47,7 +47,7 @@ export function checkConsent(config: DockerConfig, settings: DockerSettings, all
     if (leavesAllocation) requirePrivileged(settings, `${option} "${mode}"`);
   }
 
-  const allowed = new Set([...ORDINARY_CAPABILITIES, ...(settings.allowedCapabilities ?? []).map(capabilityName)]);
+  const allowed = new Set([...ORDINARY_CAPABILITIES, ...settings.allowedCapabilities.map(capabilityName)]);
   const lacking = config.cap_add.map(capabilityName).find((name) => !allowed.has(name));
   if (lacking !== undefined && !allowed.has("ALL") && !settings.allowPrivileged) {
     throw lacksConsent(`the capability ${lacking}`, `--docker-allow-cap ${lacking}`);

@@ -1,0 +1,33 @@
+import type { AllocHandle, TaskHandle } from "../runner/handles.ts";
+import type { Addressing, InnerNetwork } from "./endpoint.ts";
+import type { ServiceScope } from "./service-set.ts";
+
+export function groupScope(alloc: AllocHandle): ServiceScope {
+  const ports = alloc.assignment.ports.filter(({ task }) => task === undefined);
+  return {
+    allocId: alloc.id,
+    group: alloc.group.Name,
+    task: "",
+    services: alloc.group.Services,
+    canary: alloc.assignment.canary,
+    addressing: { nodeAddress: alloc.node.fingerprint.address, ports, inner: groupNetwork(alloc) },
+    interpolate: (text) => alloc.interpolate(text),
+  };
+}
+
+export function taskScope(task: TaskHandle): ServiceScope {
+  const group = groupScope(task.alloc);
+  const ownPorts = task.alloc.assignment.ports.filter((port) => port.task === task.name);
+  const { address, portMap = {} } = task.process ?? {};
+  const addressing: Addressing = {
+    ...group.addressing,
+    ports: [...ownPorts, ...group.addressing.ports],
+    inner: address ? { ipv4: address, ipv6: "", portMap: new Map(Object.entries(portMap)) } : group.addressing.inner,
+  };
+  const interpolate = (text: string): string => task.interpolate(text);
+  return { ...group, task: task.name, services: task.task.Services, addressing, interpolate };
+}
+
+function groupNetwork({ network }: AllocHandle): InnerNetwork | null {
+  return network && { ipv4: network.address ?? "", ipv6: network.ipv6Address ?? "", portMap: new Map() };
+}
