@@ -7,6 +7,8 @@ import { groupServices, taskServices } from "./services/hooks.ts";
 export const TASK_HOOKS: readonly TaskHookFactory[] = [
   dispatchPayloadHooks,
   async (task) => (task.task.Artifacts.length > 0 ? (await import("./artifact/hook.ts")).artifactHooks(task) : null),
+  async (task) =>
+    task.task.Templates.length > 0 ? new (await import("./template/template-hooks.ts")).TemplateHooks(task) : null,
   taskServices,
 ];
 

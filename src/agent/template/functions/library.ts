@@ -13,7 +13,7 @@ import type { Sources } from "./sources.ts";
 import { SPRIG_COLLECTION_FUNCTIONS } from "./sprig-collections.ts";
 import { SPRIG_TEXT_FUNCTIONS } from "./sprig-text.ts";
 import { TEXT_FUNCTIONS } from "./text.ts";
-import { SPRIG_TIME_FUNCTIONS, TIME_FUNCTIONS } from "./time.ts";
+import { TIME_FUNCTIONS } from "./time.ts";
 import { variableFunctions } from "./variables.ts";
 import { secretFunctions } from "./vault-secrets.ts";
 
@@ -22,7 +22,6 @@ const SPRIG_FUNCTIONS: FunctionTable = {
   ...SPRIG_NUMBER_FUNCTIONS,
   ...SPRIG_COLLECTION_FUNCTIONS,
   ...SPRIG_REGEX_FUNCTIONS,
-  ...SPRIG_TIME_FUNCTIONS,
   toJson: ENCODING_FUNCTIONS.toJSON,
   toPrettyJson: ENCODING_FUNCTIONS.toJSONPretty,
   toRawJson: ENCODING_FUNCTIONS.toUnescapedJSON,

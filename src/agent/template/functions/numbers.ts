@@ -105,7 +105,8 @@ function foldFloats(operation: Operation<number>): Callable {
 }
 
 function round(value: Value, places: number): number {
-  return Math.round(looseFloat(value) * 10 ** places) / 10 ** places;
+  const scaled = looseFloat(value) * 10 ** places;
+  return (Math.sign(scaled) * Math.round(Math.abs(scaled))) / 10 ** places;
 }
 
 export const SPRIG_NUMBER_FUNCTIONS: FunctionTable = {

@@ -1,14 +1,9 @@
-import { randomInt, randomUUID } from "node:crypto";
 import { posix } from "node:path";
 import { bytesOf, textOf } from "../language/bytes.ts";
-import { checkListLength } from "../language/limits.ts";
 import { type FunctionTable, fixed } from "../language/signature.ts";
-import { type Callable, stringMap, type Value } from "../language/value.ts";
+import { stringMap, type Value } from "../language/value.ts";
 import { display, quote } from "../language/verbs.ts";
 import { digest, join, repeat, split, TEXT_FUNCTIONS, textFunction } from "./text.ts";
-
-const DIGITS = "0123456789";
-const LETTERS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
 
 /** Sprig prints anything where it wants text, and leaves out nil. */
 export function textsOf(values: Value): string[] {
@@ -34,13 +29,6 @@ function splitToFields(separator: string, limit: number, text: string): Value {
 
 function wordsOf(text: string): string[] {
   return text.split(/[\s_-]+|(?<=[\p{Ll}\d])(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll})/u);
-}
-
-function randomText(alphabet: string): Callable {
-  return fixed(["int"], (length) => {
-    checkListLength(length);
-    return Array.from({ length }, () => alphabet.charAt(randomInt(alphabet.length))).join("");
-  });
 }
 
 export const SPRIG_TEXT_FUNCTIONS: FunctionTable = {
@@ -95,8 +83,4 @@ export const SPRIG_TEXT_FUNCTIONS: FunctionTable = {
   base: textFunction((path) => posix.basename(path) || (path ? "/" : ".")),
   dir: textFunction((path) => posix.normalize(posix.dirname(`${path}_`))),
   ext: textFunction((path) => posix.extname(`_${path.slice(path.lastIndexOf("/") + 1)}`)),
-  randAlpha: randomText(LETTERS),
-  randNumeric: randomText(DIGITS),
-  randAlphaNum: randomText(LETTERS + DIGITS),
-  uuidv4: fixed([], () => randomUUID()),
 };

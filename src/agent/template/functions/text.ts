@@ -61,7 +61,9 @@ function splitTrimmed(separator: string, text: string): string[] {
 }
 
 function splitToMap(between: string, within: string, text: string): Value {
-  const pairs = splitTrimmed(between, text).map((pair) => pair.split(within));
+  const pairs = splitTrimmed(between, text)
+    .map((pair) => pair.split(within))
+    .filter((parts) => parts.length > 1);
   return stringMap(pairs.map(([key = "", ...rest]) => [key, rest.join(within)]));
 }
 

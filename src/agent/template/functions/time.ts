@@ -1,5 +1,5 @@
 import { type FunctionTable, fixed, overloaded } from "../language/signature.ts";
-import { methodOf, Struct, typeNameOf, type Value } from "../language/value.ts";
+import { Struct } from "../language/value.ts";
 
 const RFC_3339 = "2006-01-02T15:04:05Z07:00";
 
@@ -40,7 +40,7 @@ function piecesOf(date: Date): Map<string, string> {
 }
 
 /** Formats a time in UTC by one of Go's layouts, such as "2006-01-02". */
-export function formatTime(ms: number, layout: string): string {
+function formatTime(ms: number, layout: string): string {
   const date = new Date(ms);
   const pieces = piecesOf(date);
   return layout.replace(LAYOUT_PIECE, (piece) => {
@@ -69,14 +69,6 @@ export function timeValue(ms: number): Struct {
   return new Struct("time.Time", {}, { methods, text, encoded: formatTime(ms, RFC_3339) });
 }
 
-/** Of a time, or of a count of seconds. */
-function millisecondsOf(time: Value): number {
-  if (typeof time === "bigint") return Number(time) * 1000;
-  const read = methodOf(time, "UnixMilli");
-  if (!read) throw new Error(`expected a time, got ${typeNameOf(time)}`);
-  return Number(read([]));
-}
-
 export const TIME_FUNCTIONS: FunctionTable = {
   timestamp: overloaded({
     0: () => formatTime(Date.now(), RFC_3339),
@@ -84,10 +76,4 @@ export const TIME_FUNCTIONS: FunctionTable = {
       layout === "unix" ? String(unixSeconds(Date.now())) : formatTime(Date.now(), layout),
     ),
   }),
-};
-
-export const SPRIG_TIME_FUNCTIONS: FunctionTable = {
-  now: fixed([], () => timeValue(Date.now())),
-  date: fixed(["string", "any"], (layout, time) => formatTime(millisecondsOf(time), layout)),
-  unixEpoch: fixed(["any"], (time) => String(unixSeconds(millisecondsOf(time)))),
 };

@@ -4,7 +4,7 @@ export const MAX_LIST_LENGTH = 1_000_000;
 /** Of blocks and parentheses, of template calls, and of values inside values. */
 export const MAX_NESTING = 100;
 /** A step is one action, one turn of a loop, one function call, or 64 bytes that a function made. */
-export const MAX_STEPS = 5_000_000;
+export const MAX_STEPS = 2_000_000;
 export const BYTES_PER_STEP = 64;
 /** Rendering holds up the whole agent, and one step may be a costly one, such as a regular expression. */
 export const MAX_RENDER_MS = 5000;

@@ -1,0 +1,103 @@
+import { toMs } from "../../model/job/duration.ts";
+import type { ChangeScript } from "../../model/job/job.ts";
+import { log, messageOf } from "../log.ts";
+import { pause } from "../pause.ts";
+import type { TaskHandle } from "../runner/handles.ts";
+import { scriptRunner } from "../services/script.ts";
+import type { TemplateFile } from "./template-file.ts";
+
+/** A restart may wait long for its turn, and signals and scripts do not wait with it. */
+type Lane = "restart" | "notify";
+
+/** Carries out the change modes, for one run of a task. */
+export class ChangeActions {
+  readonly #task: TaskHandle;
+  readonly #files: readonly TemplateFile[];
+  readonly #ended = new AbortController();
+  readonly #busy = new Set<Lane>();
+
+  constructor(task: TaskHandle, files: readonly TemplateFile[]) {
+    this.#task = task;
+    this.#files = files;
+  }
+
+  /** Starts on whatever the task has not been told yet. */
+  catchUp(): void {
+    for (const lane of ["restart", "notify"] as const) {
+      if (!this.#busy.has(lane) && this.#untold(lane).length > 0) void this.#work(lane);
+    }
+  }
+
+  /** The run is over. The next one starts on the files as they are. */
+  end(): void {
+    this.#ended.abort();
+  }
+
+  #untold(lane: Lane): TemplateFile[] {
+    return this.#files.filter(({ untold, spec }) => untold && (spec.ChangeMode === "restart") === (lane === "restart"));
+  }
+
+  async #work(lane: Lane): Promise<void> {
+    const { signal } = this.#ended;
+    this.#busy.add(lane);
+    try {
+      for (let files = this.#untold(lane); files.length > 0 && !signal.aborted; files = this.#untold(lane)) {
+        await pause(Math.random() * Math.max(...files.map(({ spec }) => toMs(spec.Splay))), signal);
+        signal.throwIfAborted();
+        await (lane === "restart" ? this.#restart(signal) : this.#notify(this.#untold(lane)));
+      }
+    } catch (error) {
+      if (!signal.aborted) log(`cannot act on a template change of task ${this.#task.name}`, error);
+    } finally {
+      this.#busy.delete(lane);
+    }
+  }
+
+  async #restart(signal: AbortSignal): Promise<void> {
+    await this.#task.alloc.awaitRestartTurn(signal);
+    signal.throwIfAborted();
+    await this.#task.restart({ reason: "Template with change_mode restart re-rendered", failure: false });
+  }
+
+  async #notify(files: readonly TemplateFile[]): Promise<void> {
+    for (const file of files) file.markTold();
+    const specs = files.map(({ spec }) => spec);
+    const signals = specs.filter(({ ChangeMode }) => ChangeMode === "signal").map(({ ChangeSignal }) => ChangeSignal);
+    for (const name of new Set(signals)) {
+      await this.#task.signal(name, "Template re-rendered").catch((error) => {
+        this.#report(`Template failed to send ${name}: ${messageOf(error)}`);
+      });
+    }
+    for (const { ChangeMode, ChangeScript } of specs) {
+      if (ChangeMode === "script" && ChangeScript) await this.#runScript(ChangeScript);
+    }
+  }
+
+  async #runScript(script: ChangeScript): Promise<void> {
+    const fault = await this.#faultOf(script);
+    if (this.#ended.signal.aborted) return;
+    const message = `Template ${fault ? "failed to run" : "ran"} script ${script.Command} on change`;
+    if (fault && script.FailOnError) this.#task.fail(`${message}: ${fault}`);
+    else this.#report(fault ? `${message}: ${fault}` : message);
+  }
+
+  /** Null if the script succeeds. */
+  async #faultOf({ Command, Args, Timeout }: ChangeScript): Promise<string | null> {
+    const task = this.#task;
+    // It ends the timer or the script, whichever is left.
+    const over = new AbortController();
+    const command = [Command, ...Args].map((word) => task.interpolate(word));
+    const running = scriptRunner(task.alloc)(task.name, command, over.signal).then(
+      ({ exitCode }) => (exitCode === 0 ? null : `it exited with code ${exitCode}`),
+      messageOf,
+    );
+    const expiring = pause(toMs(Timeout), over.signal).then(() => `it took more than ${toMs(Timeout)} ms`);
+    const fault = await Promise.race([running, expiring]);
+    over.abort();
+    return fault;
+  }
+
+  #report(message: string): void {
+    this.#task.emit({ type: "Template", message });
+  }
+}
