@@ -137,6 +137,20 @@ export class Cluster {
     return this.launch([...DROVER, ...args]).ended;
   }
 
+  /** Runs a `drover` command that must exit with `code`, and gives its output. */
+  async exits(code: number, ...args: string[]) {
+    const outcome = await this.drover(...args);
+    if (outcome.code !== code) throw new Error(`drover ${args.join(" ")} exited ${outcome.code}:\n${outcome.output}`);
+    return outcome.output;
+  }
+
+  /** Runs a `drover` command with `--json`, and gives what it prints. */
+  async json(...args: string[]): Promise<Json> {
+    const { stdout, output } = await this.drover(...args, "--json");
+    if (!stdout) throw new Error(`drover ${args.join(" ")} printed no JSON:\n${output}`);
+    return JSON.parse(stdout);
+  }
+
   /** Needs Nomad's CLI on the PATH, so only for test/e2e. */
   nomad(...args: string[]) {
     return this.launch(["nomad", ...args]).ended;

@@ -1,0 +1,80 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { afterEach, beforeEach, expect, test } from "vitest";
+import { survivors } from "../support/processes.ts";
+import { ROOT } from "../support/programs.ts";
+import { until } from "../support/until.ts";
+import { UserShell } from "../support/user-shell.ts";
+
+let shell: UserShell;
+beforeEach(() => {
+  shell = new UserShell();
+});
+afterEach(() => shell.close());
+
+function clusterProcesses() {
+  const processes = shell.processes();
+  expect(processes.some(({ commandLine }) => commandLine.includes("workerd"))).toBe(true);
+  expect(processes.some(({ commandLine }) => commandLine.includes("Hello from alpha"))).toBe(true);
+  return processes;
+}
+
+test("dev runs a job on three nodes, its suggestions work, and Ctrl-C leaves nothing", async () => {
+  const dev = await shell.startDev();
+  const nodes = await shell.json("drover node status");
+  expect(nodes.map((node) => `${node.Name} ${node.NodePool} ${node.Datacenter}`).sort()).toEqual([
+    "alpha default dc1",
+    "bravo default dc2",
+    "charlie edge dc1",
+  ]);
+  expect(await shell.nodesOf("hello")).toEqual(["alpha", "bravo"]);
+
+  const [status, logs, drain, plan] = [...dev.stdout.matchAll(/^ {2}(?:npx )?(drover .*)$/gm)].map((match) => match[1]);
+  await shell.type(status).says(/Status +running/);
+  await shell.type(drain).says(/alpha -> bravo/);
+  await shell.type(plan).says(/2 to move/);
+
+  const second = await shell.type(`drover dev --port ${new URL(shell.address).port}`).ended;
+  expect(second.code).toBe(1);
+  expect(second.stderr).toMatch(/^Error: Port \d+ is already in use.*--port\.\n$/);
+
+  const following = shell.type(logs);
+  await following.says(/Hello from/);
+  await following.kill();
+
+  const processes = clusterProcesses();
+  dev.signal("SIGINT");
+  expect((await dev.ended).code).toBe(0);
+  await until("nothing is left", () => survivors(processes).length === 0);
+  expect(shell.temporaryFiles()).toEqual([]);
+});
+
+test("even a killed dev takes its server, agents and tasks with it", async () => {
+  const dev = await shell.startDev();
+  const processes = clusterProcesses();
+  await dev.kill("SIGKILL");
+  await until("nothing is left", () => survivors(processes).length === 0);
+});
+
+test("the README's node replacement works as written", async () => {
+  const [, section = ""] =
+    /^## Replace a node\n([\s\S]*?)(?=^## |$(?![\s\S]))/m.exec(readFileSync(join(ROOT, "README.md"), "utf8")) ?? [];
+  const [dev, agent, ...steps] = [...section.matchAll(/```sh\n([^`]*)```/g)].flatMap(([, block]) =>
+    block.trim().split("\n"),
+  );
+
+  await shell.startDev(dev);
+  shell.type(agent.replace("http://127.0.0.1:4646", shell.address));
+  await until("the new node has joined", async () => (await shell.json("drover node status")).length === 4);
+
+  let transcript = "";
+  for (const step of steps) {
+    const { code, output } = await shell.type(step).ended;
+    expect(code, `${step}\n${output}`).toBe(0);
+    transcript += output;
+  }
+  expect(transcript).toMatch(/alpha .* ineligible +replaced by delta/);
+  expect(transcript).toMatch(/1 allocation to move, 0 stranded[\s\S]*alpha -> delta/);
+  expect(transcript).toContain("Drained node alpha");
+  expect(await shell.nodesOf("hello")).toEqual(["bravo", "delta"]);
+});

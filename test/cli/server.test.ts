@@ -1,0 +1,80 @@
+import { cpSync, mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { afterEach, beforeEach, expect, test } from "vitest";
+import { killAll, processTrees, sendSignal, survivors } from "../support/processes.ts";
+import { DROVER, Program, ROOT, temporaryFolder } from "../support/programs.ts";
+import { until } from "../support/until.ts";
+
+let dir: string;
+beforeEach(() => {
+  dir = temporaryFolder();
+  mkdirSync(join(dir, "elsewhere"));
+});
+afterEach(async () => {
+  await killAll(dir);
+  rmSync(dir, { recursive: true });
+});
+
+function launch(...args: string[]) {
+  const elsewhere = join(dir, "elsewhere");
+  const options = { cwd: elsewhere, env: { HOME: elsewhere, TMPDIR: elsewhere } };
+  return new Program([...DROVER, "server", "--port", "0", "--data-dir", join(dir, "data"), ...args], options);
+}
+
+async function start(...args: string[]) {
+  const server = launch(...args);
+  const [url] = await server.says(/http:\/\/127\.0\.0\.1:\d+/);
+  const workerd = processTrees(({ pid }) => pid === server.pid).filter(({ commandLine }) =>
+    commandLine.includes("workerd"),
+  );
+  expect(workerd).toHaveLength(1);
+  return { server, url, workerd };
+}
+
+test("a killed server takes workerd along, leaves no stale lock, and loses nothing", async () => {
+  const first = await start();
+  expect((await fetch(`${first.url}/v1/namespace`, { method: "PUT", body: '{"Name":"kept"}' })).status).toBe(200);
+  sendSignal(first.server.pid, "SIGKILL");
+  await until("workerd has gone", () => survivors(first.workerd).length === 0);
+
+  const second = await start();
+  expect((await fetch(`${second.url}/v1/namespace/kept`)).status).toBe(200);
+  sendSignal(second.server.pid, "SIGTERM");
+  expect((await second.server.ended).code).toBe(0);
+  await until("workerd has gone", () => survivors(second.workerd).length === 0);
+  expect(readdirSync(join(dir, "elsewhere"))).toEqual([]);
+});
+
+test("a busy port and a busy data directory are named, and a lost workerd ends the server", async () => {
+  const { server, url, workerd } = await start();
+  const { port } = new URL(url);
+  expect(await launch("--port", port, "--data-dir", join(dir, "other")).ended).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining(`Port ${port} is already in use`),
+  });
+  expect(await launch().ended).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining(`Another Drover is using the data directory ${join(dir, "data")}`),
+  });
+  expect((await fetch(`${url}/v1/status/leader`)).status).toBe(200);
+
+  sendSignal(workerd[0].pid, "SIGKILL");
+  expect(await server.ended).toMatchObject({ code: 1, stderr: expect.stringContaining("workerd ended") });
+});
+
+test("a failed migration leaves no trace, and a database from a newer version is refused", async () => {
+  for (const name of ["wrangler.toml", "migrations", "dist"])
+    cpSync(join(ROOT, name), join(dir, name), { recursive: true });
+  const config = ["--config", join(dir, "wrangler.toml")];
+  const migration = join(dir, "migrations/9999_extra.sql");
+
+  writeFileSync(migration, "CREATE TABLE extra (a);\nINSERT INTO missing VALUES (1);\n");
+  const failed = await launch(...config).ended;
+  expect(failed.code).toBe(1);
+  expect(failed.stderr).toMatch(/9999_extra.sql failed and was rolled back.*missing/);
+
+  writeFileSync(migration, "CREATE TABLE extra (a); -- fails if the first attempt left the table");
+  await (await start(...config)).server.kill("SIGTERM");
+
+  expect((await launch().ended).stderr).toContain("a newer Drover has applied 9999_extra.sql");
+});

@@ -1,0 +1,90 @@
+// What the command does before it reaches any server.
+import { once } from "node:events";
+import { rmSync, writeFileSync } from "node:fs";
+import { createServer } from "node:net";
+import { join } from "node:path";
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { DROVER, run, temporaryFolder } from "../support/programs.ts";
+
+const dir = temporaryFolder();
+const hangsUp = createServer((socket) => socket.destroy());
+let address: string;
+beforeAll(async () => {
+  await once(hangsUp.listen(0, "127.0.0.1"), "listening");
+  address = `http://127.0.0.1:${hangsUp.address().port}`;
+});
+afterAll(() => {
+  hangsUp.close();
+  rmSync(dir, { recursive: true });
+});
+
+function drover(line: string, env = {}, input = "") {
+  return run([...DROVER, ...line.split(" ")], { cwd: dir, env: { NOMAD_ADDR: address, ...env }, input });
+}
+
+const JOB = `variable "a" {}
+variable "b" {}
+variable "c" {}
+job "web" {
+  meta {
+    all  = "\${var.a} \${var.b} \${var.c}"
+    note = file("note.txt")
+  }
+}`;
+
+test("variables come from the environment, files and flags, in Nomad's spelling too", async () => {
+  writeFileSync(join(dir, "web.hcl"), JOB);
+  writeFileSync(join(dir, "note.txt"), "é");
+  writeFileSync(join(dir, "web.vars"), 'b = "file"\nc = "file"');
+  const env = { NOMAD_VAR_a: "env", NOMAD_VAR_b: "env", NOMAD_VAR_c: "env" };
+  const ours = await drover("job run --output --var-file web.vars --var c=-x=y web.hcl", env);
+  expect(JSON.parse(ours.stdout).Job.Meta).toEqual({ all: "env file -x=y", note: "é" });
+
+  const saved = `\uFEFF${JOB.replaceAll("\n", "\r\n")}`;
+  const nomads = await drover("job run -output=true -detach=false -var-file=web.vars -var=c=-x=y -", env, saved);
+  expect(nomads).toEqual(ours);
+});
+
+test("a fault in a job file is shown in its place, and job plan exits 255", async () => {
+  writeFileSync(join(dir, "typo.hcl"), 'job "web" {\n  datacenter = ["a"]\n}');
+  const { code, stderr } = await drover("job plan typo.hcl");
+  expect(code).toBe(255);
+  expect(stderr).toMatch(/typo\.hcl:2:3: .*Did you mean "datacenters"\?\n +2 \| +datacenter = /i);
+});
+
+test.each([
+  ["job run absent.hcl", "Cannot read absent.hcl: there is no such file."],
+  ["job run .", "it is a folder"],
+  ["job run -detatch x", "Did you mean --detach?"],
+  ["jbo status", "Did you mean job?"],
+  ["job status", "No answer from http://127.0.0.1:"],
+  ["job status --address localhost:1", '"localhost:1" is not an address'],
+  ["node drain", "Name some nodes"],
+  ["node drain --pool= --datacenter dc1", "cannot be empty"],
+  ["node drain --pool web a", "not both"],
+  ["node drain --force --surge a", "cannot be used with"],
+  ["node drain --deadline soon a", "Give a duration"],
+  ["node drain --wait-for system a", '"batch,service"'],
+  ["node eligibility a", "Add --disable"],
+  ["var get ../jobs", "not a variable's path"],
+  ["var put db password", "KEY=VALUE"],
+  ["server --port 70000", "up to 65535"],
+])("%s fails, and says why", async (line, message) => {
+  expect(await drover(line)).toMatchObject({ code: 1, stdout: "", stderr: expect.stringContaining(message) });
+});
+
+test("help has examples, and never shows the token", async () => {
+  const { code, stdout } = await drover("node drain -help", { NOMAD_TOKEN: "hunter2" });
+  expect(code).toBe(0);
+  expect(stdout).toMatch(/Examples:\n {2}drover node drain --dry-run/);
+  expect(stdout).not.toContain("hunter2");
+});
+
+test.each(["job status", "node status", "alloc status", "deployment list", "eval list", "var list", "audit"])(
+  "%s loads no library but commander",
+  async (line) => {
+    const { stderr } = await drover(line, { NODE_DEBUG: "esm" });
+    const libraries = new Set([...stderr.matchAll(/file:\S*node_modules\/([^/]+)\//g)].map(([, name]) => name));
+    expect([...libraries]).toEqual(["commander"]);
+  },
+);
