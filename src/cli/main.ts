@@ -2,6 +2,7 @@
 import { Command, CommanderError } from "commander";
 import { COMMANDS } from "./command-list.ts";
 import { Failure } from "./failure.ts";
+import { HELP_LAYOUT } from "./help-layout.ts";
 import { acceptNomadFlags } from "./nomad-flags.ts";
 import { packageVersion } from "./package-files.ts";
 import { printError } from "./terminal/print.ts";
@@ -15,6 +16,7 @@ async function buildProgram(args: string[]): Promise<Command> {
   const program = new Command("drover")
     .description("Runs Nomad's job files on your machines, with no servers to operate.")
     .version(packageVersion(), "-v, --version", "print the version")
+    .configureHelp(HELP_LAYOUT)
     .enablePositionalOptions()
     .showHelpAfterError("Add --help to see the usage.")
     .configureOutput({ outputError: (text, write) => write(text.replace(/^error/, "Error")) })

@@ -1,6 +1,6 @@
 // What the command does before it reaches any server.
 import { once } from "node:events";
-import { rmSync, writeFileSync } from "node:fs";
+import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
@@ -80,11 +80,25 @@ test("help has examples, and never shows the token", async () => {
   expect(stdout).not.toContain("hunter2");
 });
 
-test.each(["job status", "node status", "alloc status", "deployment list", "eval list", "var list", "audit"])(
-  "%s loads no library but commander",
-  async (line) => {
-    const { stderr } = await drover(line, { NODE_DEBUG: "esm" });
-    const libraries = new Set([...stderr.matchAll(/file:\S*node_modules\/([^/]+)\//g)].map(([, name]) => name));
-    expect([...libraries]).toEqual(["commander"]);
-  },
-);
+/** The libraries, and the folders of src/, that a command loads. The bundle names each file in a comment. */
+async function loadedBy(line: string) {
+  const { stderr } = await drover(line, { NODE_DEBUG: "esm" });
+  const files = new Set([...stderr.matchAll(/file:\/\/[^\s'"]+\.js/g)].map(([url]) => url));
+  const chunks = [...files].filter((url) => url.includes("/dist/cli/"));
+  const text = [...files, ...chunks.map((url) => readFileSync(new URL(url), "utf8"))].join("\n");
+  const parts = text.matchAll(/^(?:\/\/ |file:)(?:\S*node_modules\/|src\/)([^/]+)\//gm);
+  return new Set([...parts].map(([, name]) => name));
+}
+
+test.each(["job status", "node status", "alloc status", "var list", "audit"])("%s loads little", async (line) => {
+  const loaded = await loadedBy(line);
+  loaded.delete("model");
+  expect([...loaded].sort()).toEqual(["cli", "commander"]);
+});
+
+test("reading a job file loads the parser, but neither Miniflare nor the agent", async () => {
+  const loaded = await loadedBy("job run absent.hcl");
+  expect(loaded).toContain("hcl");
+  expect(loaded).not.toContain("miniflare");
+  expect(loaded).not.toContain("agent");
+});

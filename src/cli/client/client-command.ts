@@ -1,4 +1,5 @@
 import { type Command, Option } from "commander";
+import { GENERAL_OPTIONS } from "../help-layout.ts";
 import { printJson } from "../terminal/print.ts";
 import type { Connection } from "./api.ts";
 
@@ -18,7 +19,7 @@ export function asClient(command: Command, examples: string[]): Command {
     new Option("--region <name>", "the region").env("NOMAD_REGION"),
     new Option("--no-color", "no colour, even on a terminal"),
   ];
-  for (const option of general) command.addOption(option.helpGroup("General options:"));
+  for (const option of general) command.addOption(option.helpGroup(GENERAL_OPTIONS));
   return command
     .addHelpText("after", `\nExamples:\n${examples.map((example) => `  drover ${example}`).join("\n")}`)
     .on("option:no-color", () => {

@@ -141,7 +141,7 @@ export interface AllocationStub {
   NodeID: string;
   NodeName: string;
   JobID: string;
-  JobVersion?: number;
+  JobVersion: number;
   TaskGroup: string;
   DesiredStatus: string;
   DesiredDescription?: string;
@@ -149,6 +149,7 @@ export interface AllocationStub {
   ClientDescription?: string;
   DeploymentStatus?: { Healthy: boolean | null; Canary: boolean } | null;
   TaskStates: Record<string, TaskState> | null;
+  PreviousAllocation?: string;
   NextAllocation?: string;
   Misplaced?: string;
   Outdated?: boolean;
@@ -157,8 +158,8 @@ export interface AllocationStub {
 }
 
 export interface Allocation extends AllocationStub {
-  Job: Job;
-  PreviousAllocation?: string;
+  /** Null once its version has been collected. */
+  Job: Job | null;
   Resources: { CPU: number; MemoryMB: number; DiskMB: number };
   AllocatedResources: { Shared: { Ports: { Label: string; Value: number; To: number; HostIP: string }[] | null } };
 }

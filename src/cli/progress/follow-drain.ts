@@ -53,9 +53,7 @@ class DrainWatch {
 
   async #lookAtSuccessors(): Promise<void> {
     for (const [id, namespace] of this.#startingSuccessors) {
-      const successor = await this.#api
-        .within(namespace)
-        .find<AllocationStub & { PreviousAllocation: string }>(path`/v1/allocation/${id}`);
+      const successor = await this.#api.within(namespace).find<AllocationStub>(path`/v1/allocation/${id}`);
       if (successor) this.#progress.allocations([successor]);
       if (successor?.ClientStatus === "pending") continue;
       this.#startingSuccessors.delete(id);

@@ -44,18 +44,21 @@ function liveFirst(a: AllocationStub, b: AllocationStub): number {
   return isLive(a) ? compareNames(`${a.Name} ${a.NodeName}`, `${b.Name} ${b.NodeName}`) : b.CreateTime - a.CreateTime;
 }
 
-export function printAllocations(allocations: (AllocationStub | Allocation)[], options: ClientOptions): void {
-  const columns = {
-    ID: (alloc: AllocationStub) => shortId(alloc.ID, options),
-    Namespace: (alloc: AllocationStub) => (options.namespace === "*" ? alloc.Namespace : ""),
-    Name: (alloc: AllocationStub) => alloc.Name,
-    Node: (alloc: AllocationStub) => alloc.NodeName,
-    Version: (alloc: AllocationStub | Allocation) => ("Job" in alloc ? alloc.Job.Version : (alloc.JobVersion ?? "")),
-    Status: (alloc: AllocationStub) => statusText(allocationStatus(alloc)),
-    Created: (alloc: AllocationStub) => ago(alloc.CreateTime),
-    Note: noteOn,
-  };
-  printTable(allocations.toSorted(liveFirst), columns, "No allocations.");
+export function printAllocations(allocations: AllocationStub[], options: ClientOptions): void {
+  printTable(
+    allocations.toSorted(liveFirst),
+    {
+      ID: (alloc) => shortId(alloc.ID, options),
+      Namespace: (alloc) => (options.namespace === "*" ? alloc.Namespace : ""),
+      Name: (alloc) => alloc.Name,
+      Node: (alloc) => alloc.NodeName,
+      Version: (alloc) => alloc.JobVersion,
+      Status: (alloc) => statusText(allocationStatus(alloc)),
+      Created: (alloc) => ago(alloc.CreateTime),
+      Note: noteOn,
+    },
+    "No allocations.",
+  );
 }
 
 const MAX_ENDED_SHOWN = 10;
@@ -74,7 +77,7 @@ export function printAllocation(alloc: Allocation, options: ClientOptions): void
     ID: alloc.ID,
     Name: alloc.Name,
     Namespace: alloc.Namespace,
-    Job: `${alloc.JobID}, version ${alloc.Job.Version}${alloc.Outdated ? " (outdated)" : ""}`,
+    Job: `${alloc.JobID}, version ${alloc.JobVersion}${alloc.Outdated ? " (outdated)" : ""}`,
     Node: `${alloc.NodeName} (${shortId(alloc.NodeID, options)})`,
     Status: statusText(allocationStatus(alloc)),
     Description: alloc.ClientDescription,

@@ -26,7 +26,9 @@ export async function openAllocation(typed: string, options: TargetOptions): Pro
 
 /** The named task, or else the allocation's only main task. */
 export function chooseTask(alloc: Allocation, wanted: string | undefined): string {
-  const tasks = alloc.Job.TaskGroups.find(({ Name }) => Name === alloc.TaskGroup)?.Tasks ?? [];
+  const tasks =
+    alloc.Job?.TaskGroups.find(({ Name }) => Name === alloc.TaskGroup)?.Tasks ??
+    Object.keys(alloc.TaskStates ?? {}).map((Name) => ({ Name, Lifecycle: null }));
   const [chosen, another] = tasks.filter(({ Name, Lifecycle }) =>
     wanted === undefined ? !Lifecycle : Name === wanted,
   );
