@@ -90,6 +90,7 @@ export interface Allocation extends Stamped {
   readonly upload?: "wanted" | "done" | "failed";
   /** Its node is silent; this hides `reported`. */
   readonly absence?: "lost" | "unknown";
+  /** Outlasts `absence` until the returned node has reported on it. */
   readonly absentSinceMs?: number;
   /** When the region learned that all its tasks had ended. Its claims last until then. */
   readonly exitedAtMs?: number;
@@ -102,7 +103,7 @@ export interface Allocation extends Stamped {
   /** Rises when health must be judged afresh; absent means 0. */
   readonly healthEpoch?: number;
   /** Its slot was disrupted on purpose and has not been healthy since. */
-  readonly disrupted?: true;
+  readonly disrupted?: "update" | "move";
   readonly restartWanted?: number;
   readonly restartGranted?: number;
   readonly reportSequence?: number;
@@ -115,6 +116,8 @@ export interface Allocation extends Stamped {
   readonly rebalance?: "misplaced" | "spread";
   /** It was stopped to move its slot off a node, by a drain or a rebalance. */
   readonly migrated?: true;
+  /** Why it is still on a node that is draining. */
+  readonly drainWait?: string;
   /** Why its node no longer fits it. */
   readonly misplaced?: string;
   /** History: it has no role and no claims, nobody needs its disk, and the region has forgotten it. */

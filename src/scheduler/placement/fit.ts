@@ -1,0 +1,110 @@
+import { ALL_POOLS } from "../../model/configuration.ts";
+import type { VolumeRequest } from "../../model/job/job.ts";
+import type { Node } from "../../model/node.ts";
+import { matchesWildcard, own } from "./attributes.ts";
+import type { Demand } from "./demand.ts";
+import type { Neighbours } from "./neighbours.ts";
+
+export interface Misfit {
+  /** `pool`, `datacenter`, or the filter's name as placement metrics count it. */
+  readonly rule: string;
+  readonly reason: string;
+}
+
+/** The parts of the question that depend on more than the node. One left out is not asked. */
+export interface Company {
+  readonly neighbours?: Neighbours;
+  /** The slot's index, which picks a `per_alloc` volume. */
+  readonly index?: number;
+}
+
+/** Returns true to end the search. The reason is a function because most callers never read it. */
+type Objection = (rule: string, reason: () => string) => boolean;
+
+/**
+ * The one predicate: may this group run on this node, as the node is now? It decides placement, sticky reuse, in-place
+ * update, replacement and audit alike. It says nothing of room or eligibility, which gate only new allocations.
+ */
+export function fits(demand: Demand, node: Node, company: Company): boolean {
+  return !examine(demand, node, company, () => true);
+}
+
+/** Every reason why `fits` is false. */
+export function misfits(demand: Demand, node: Node, company: Company): Misfit[] {
+  const found: Misfit[] = [];
+  examine(demand, node, company, (rule, reason) => {
+    found.push({ rule, reason: reason() });
+    return false;
+  });
+  return found;
+}
+
+export function volumeName(volume: VolumeRequest, index: number): string {
+  return volume.PerAlloc ? `${volume.Source}[${index}]` : volume.Source;
+}
+
+function examine(demand: Demand, node: Node, company: Company, object: Objection): boolean {
+  return (
+    examineLocation(demand, node, object) ||
+    examineConstraints(demand, node, object) ||
+    examineEquipment(demand, node, object) ||
+    examineVolumes(demand, node, company.index, object) ||
+    examineNeighbours(demand, node, company.neighbours, object)
+  );
+}
+
+function examineLocation(demand: Demand, node: Node, object: Objection): boolean {
+  const { NodePool: pool, Datacenters: datacenters } = demand.version.spec;
+  const inPool = pool === node.pool || pool === ALL_POOLS;
+  if (!inPool && object("pool", () => `node pool is ${node.pool}, job wants ${pool}`)) return true;
+
+  const covered = datacenters.some((pattern) => matchesWildcard(pattern, node.datacenter));
+  return (
+    !covered && object("datacenter", () => `datacenter is ${node.datacenter}, job wants ${datacenters.join(", ")}`)
+  );
+}
+
+function examineConstraints(demand: Demand, node: Node, object: Objection): boolean {
+  for (const { text, subject, passes } of demand.constraints) {
+    if (passes(node)) continue;
+    const found = subject(node);
+    const reason = (): string => `constraint ${text}: node has ${found === undefined ? "no value" : `"${found}"`}`;
+    if (object(text, reason)) return true;
+  }
+  return false;
+}
+
+function examineEquipment(demand: Demand, node: Node, object: Objection): boolean {
+  const lacks = (what: string): boolean => object(`missing ${what}`, () => `node has no ${what}`);
+  for (const driver of demand.drivers) {
+    if (!Object.hasOwn(node.drivers, driver) && lacks(`driver ${driver}`)) return true;
+  }
+  for (const network of demand.hostNetworks) {
+    if (!Object.hasOwn(node.hostNetworks, network) && lacks(`host network ${network}`)) return true;
+  }
+  // Agents fingerprint no devices.
+  return demand.devices.some((device) => lacks(`device ${device}`));
+}
+
+function examineVolumes(demand: Demand, node: Node, index: number | undefined, object: Objection): boolean {
+  for (const volume of demand.volumes) {
+    if (volume.Type === "host" && volume.PerAlloc && index === undefined) continue;
+    const name = volumeName(volume, index ?? 0);
+    const offered = volume.Type === "host" ? own(node.hostVolumes, name) : undefined;
+    if (offered && (volume.ReadOnly || !offered.readOnly)) continue;
+
+    const what = `${offered ? "writable " : ""}${volume.Type === "csi" ? "CSI" : "host"} volume ${name}`;
+    if (object(`missing ${what}`, () => `node has no ${what}`)) return true;
+  }
+  return false;
+}
+
+function examineNeighbours(demand: Demand, node: Node, neighbours: Neighbours | undefined, object: Objection): boolean {
+  if (!neighbours) return false;
+  for (const rule of demand.distinct) {
+    if (neighbours.admits(rule, node)) continue;
+    const cause = rule.value(node) === undefined ? "node has no value" : "taken by another allocation of the job";
+    if (object(rule.text, () => `${rule.text}: ${cause}`)) return true;
+  }
+  return false;
+}

@@ -1,0 +1,21 @@
+import type { Node } from "../../model/node.ts";
+import type { DistinctRule } from "./demand.ts";
+
+/** How many of a job's allocations have each value that its `distinct_*` rules look at. */
+export class Neighbours {
+  readonly #counts = new Map<string, Map<string | undefined, number>>();
+
+  add(rules: readonly DistinctRule[], node: Node, amount = 1): void {
+    for (const rule of rules) {
+      const counts = this.#counts.get(rule.key) ?? new Map<string | undefined, number>();
+      const value = rule.value(node);
+      counts.set(value, (counts.get(value) ?? 0) + amount);
+      this.#counts.set(rule.key, counts);
+    }
+  }
+
+  admits(rule: DistinctRule, node: Node): boolean {
+    const value = rule.value(node);
+    return value !== undefined && (this.#counts.get(rule.key)?.get(value) ?? 0) < rule.limit;
+  }
+}

@@ -1,0 +1,48 @@
+import type { Allocation } from "../../model/allocation.ts";
+import { hasExited } from "../../model/allocation.ts";
+import type { TaskGroup } from "../../model/job/job.ts";
+import { runsToCompletion } from "../../model/job-record.ts";
+import { isServing, type Slot } from "../slot.ts";
+
+export type Purpose = NonNullable<Allocation["disrupted"]>;
+
+function isDisrupted({ holder, successor }: Slot): boolean {
+  if (holder && runsToCompletion(holder.jobType) && hasExited(holder)) return false;
+  return Boolean(holder?.disrupted ?? successor?.disrupted);
+}
+
+/** Replacing it takes nothing from the group that the group has not lost already. */
+export function costsNothing(holder: Allocation): boolean {
+  if (!isServing(holder) || holder.disrupted) return true;
+  return holder.reported !== "running" || holder.health === "unhealthy";
+}
+
+/** A group's one count of disruptions, derived from its slots. Updates and moves each have their own limit on it. */
+export class Budget {
+  readonly #limits: Record<Purpose, number>;
+  readonly #disrupted: Set<Slot>;
+
+  constructor(group: TaskGroup, slots: readonly Slot[], unlimited: boolean) {
+    this.#disrupted = new Set(slots.filter(isDisrupted));
+    this.#limits = {
+      update: unlimited ? Infinity : group.Update?.MaxParallel || Infinity,
+      move: group.Migrate?.MaxParallel ?? 1,
+    };
+    if (unlimited && this.#limits.move > 0) this.#limits.move = Infinity;
+  }
+
+  allows(purpose: Purpose, holder: Allocation): boolean {
+    return costsNothing(holder) || this.#disrupted.size < this.#limits[purpose];
+  }
+
+  /** Call after any change to a slot. */
+  recount(slot: Slot): void {
+    if (isDisrupted(slot)) this.#disrupted.add(slot);
+    else this.#disrupted.delete(slot);
+  }
+
+  describe(purpose: Purpose): string {
+    const setting = `${purpose === "update" ? "update" : "migrate"}.max_parallel is ${this.#limits[purpose]}`;
+    return this.#limits[purpose] === 0 ? setting : `waiting for other allocations to be healthy, as ${setting}`;
+  }
+}

@@ -1,0 +1,64 @@
+import type { Allocation } from "../../model/allocation.ts";
+import { hasExited } from "../../model/allocation.ts";
+import { runsOnEveryNode } from "../../model/job-record.ts";
+import type { Drain } from "../../model/node.ts";
+import type { Demand } from "../placement/demand.ts";
+import type { ClusterView } from "../view.ts";
+import type { Pass } from "./pass.ts";
+
+/** An operator's standing wish for an allocation to leave its node. */
+export interface Departure {
+  readonly reason: string;
+  /** `own-end`: it may run until it ends by itself, or until the drain's deadline. */
+  readonly manner: "migrate" | "surge" | "own-end";
+}
+
+/** Why two of a group's allocations cannot share a slot even briefly, or null if they can. */
+export function surgeObstacle(demand: Demand): string | null {
+  if (demand.sticky) return "a sticky disk";
+  return demand.volumes.some((volume) => !volume.ReadOnly) ? "a writable volume" : null;
+}
+
+/** Whether the drain of an allocation's node is meant to remove it. */
+export function isDrained(alloc: Allocation, drain: Drain): boolean {
+  return !(drain.ignoreSystemJobs && alloc.jobType === "system");
+}
+
+export function departureOf(pass: Pass, alloc: Allocation): Departure | null {
+  const drain = pass.view.node(alloc.nodeId)?.drain;
+  if (drain && isDrained(alloc, drain)) return drainDeparture(pass, alloc, drain);
+  if (alloc.rebalance === "spread") return { reason: "rebalance: to restore the spread", manner: "migrate" };
+  return alloc.rebalance ? { reason: `rebalance: ${alloc.misplaced}`, manner: "migrate" } : null;
+}
+
+function drainDeparture(pass: Pass, alloc: Allocation, drain: Drain): Departure {
+  const reason = `node ${alloc.nodeName} is draining`;
+  if (alloc.jobType !== "service" || drain.waitFor.includes("service")) return { reason, manner: "own-end" };
+  if (!drain.surge) return { reason, manner: "migrate" };
+
+  const obstacle = surgeObstacle(pass.demandOf(alloc));
+  if (obstacle) return { reason: `${reason}; no surge, as the group has ${obstacle}`, manner: "migrate" };
+  return { reason, manner: "surge" };
+}
+
+/** Whether anything but system jobs still runs on a node. Those stop last, as other work may rely on them. */
+export function hasForegroundWork(view: ClusterView, nodeId: string): boolean {
+  for (const alloc of view.allocationsOnNode(nodeId)) {
+    if (alloc.jobType !== "system" && !hasExited(alloc)) return true;
+  }
+  return false;
+}
+
+/** Stops an allocation whose node's drain can wait for it no longer. This overrides the group's budget. */
+export function enforceDrain(pass: Pass, alloc: Allocation): void {
+  const drain = pass.view.node(alloc.nodeId)?.drain;
+  if (!drain || !isDrained(alloc, drain)) return;
+
+  if (alloc.jobType === "system") {
+    if (!hasForegroundWork(pass.view, alloc.nodeId)) pass.stop(alloc, "node is drained", { migrated: true });
+  } else if (drain.deadlineAtMs !== null && pass.isDue(drain.deadlineAtMs)) {
+    const reason = drain.deadlineMs < 0 ? "node is drained by force" : "the drain's deadline has passed";
+    const disrupted = runsOnEveryNode(alloc.jobType) ? undefined : "move";
+    pass.stop(alloc, reason, { migrated: true, disrupted });
+  }
+}

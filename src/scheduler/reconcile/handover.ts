@@ -1,0 +1,122 @@
+import { type Allocation, hasExited } from "../../model/allocation.ts";
+import { type Deployment, isUnderWay } from "../../model/deployment.ts";
+import { toMs } from "../../model/job/duration.ts";
+import { own } from "../placement/attributes.ts";
+import { conditionOf, isServing, type Slot, seated } from "../slot.ts";
+import { departureOf, enforceDrain } from "./departure.ts";
+import type { Pass } from "./pass.ts";
+
+/** The job's current version, and that version's deployment if it has one. */
+export interface Target {
+  readonly versionId: number;
+  readonly deployment: Deployment | undefined;
+}
+
+/** Carries out what needs neither a place nor a budget: deadlines, promotions, and the ends of handovers. */
+export function settleSlot(pass: Pass, slot: Slot, target: Target): void {
+  for (const alloc of seated(slot)) {
+    if (alloc.absence === "unknown") expireAbsence(pass, alloc);
+    else if (isServing(alloc)) enforceDrain(pass, alloc);
+  }
+  if (slot.successor) settleSuccessor(pass, slot, slot.successor, target);
+  settleCanary(pass, slot, target);
+}
+
+function expireAbsence(pass: Pass, alloc: Allocation): void {
+  const disconnect = pass.demandOf(alloc).group.Disconnect;
+  if (disconnect && !disconnect.Replace && alloc.role === "holder") return;
+  const lostAtMs = (alloc.absentSinceMs ?? 0) + toMs(disconnect?.LostAfter ?? 0);
+  if (pass.isDue(lostAtMs)) pass.draft.amend(alloc, { absence: "lost" });
+}
+
+function takeOver(pass: Pass, slot: Slot, heir: Allocation, reason: string): void {
+  const { holder } = slot;
+  if (holder) {
+    const migrated = heir.handover === "healthy" || holder.migrated ? true : undefined;
+    pass.dismiss(holder, reason, { nextId: heir.id, migrated });
+  }
+  pass.draft.amend(heir, { role: "holder", handover: undefined, canary: undefined });
+}
+
+function settleCanary(pass: Pass, slot: Slot, { versionId, deployment }: Target): void {
+  const { canary, holder } = slot;
+  const promoted = deployment !== undefined && own(deployment.groups, slot.group)?.promoted === true;
+  // A system job has one allocation a node, so its canary is the holder already.
+  if (promoted && holder?.canary && holder.versionId === versionId) pass.draft.amend(holder, { canary: undefined });
+  if (!canary) return;
+
+  if (canary.versionId !== versionId || !deployment) {
+    pass.dismiss(canary, "a newer version of the job replaces this canary");
+  } else if (promoted) {
+    if (slot.successor) pass.dismiss(slot.successor, "its slot's canary was promoted");
+    takeOver(pass, slot, canary, "its canary was promoted");
+  } else if (!isUnderWay(deployment)) {
+    pass.dismiss(canary, "its deployment failed");
+  }
+}
+
+function settleSuccessor(pass: Pass, slot: Slot, successor: Allocation, target: Target): void {
+  const { holder } = slot;
+  if (successor.handover === "reconnect") {
+    settleReconnection(pass, slot, successor, target);
+    return;
+  }
+
+  const abandoned = holder && reasonToAbandon(pass, holder, successor, target);
+  const isReady = successor.handover === "prepared" ? successor.prepared : isSound(successor);
+  if (abandoned) pass.dismiss(successor, abandoned);
+  else if (!isServing(holder) || (isReady && isServing(successor))) {
+    takeOver(pass, slot, successor, successor.placeReason ?? "it was replaced");
+  }
+}
+
+function isSound(alloc: Allocation): boolean {
+  return alloc.health === "healthy" || alloc.health === "recovered";
+}
+
+function reasonToAbandon(pass: Pass, holder: Allocation, successor: Allocation, target: Target): string | null {
+  const condition = conditionOf(successor);
+  if (condition !== "serving" && condition !== "failed") return "it ended before it could take over";
+  if (condition === "serving" && departureOf(pass, successor)) return "its node is draining";
+
+  const isCurrent = successor.versionId === target.versionId;
+  if (successor.handover === "prepared") {
+    const isWanted = isCurrent && target.deployment !== undefined && isUnderWay(target.deployment);
+    return isWanted ? null : "its deployment has ended";
+  }
+  if (!isServing(holder)) return null;
+  if (departureOf(pass, holder)?.manner !== "surge") return "the drain that it was started for has ended";
+  return !isCurrent && successor.health === "unhealthy" ? "it is unhealthy, and the job has a newer version" : null;
+}
+
+/** The holder's node fell silent, and the successor stands in until it is known which of the two stays. */
+function settleReconnection(pass: Pass, slot: Slot, standIn: Allocation, target: Target): void {
+  const { holder } = slot;
+  const condition = holder ? conditionOf(holder) : "vacated";
+  if (condition === "finished") {
+    pass.dismiss(standIn, "the original allocation has finished");
+  } else if (!holder || (condition !== "unknown" && condition !== "serving") || conditionOf(standIn) === "finished") {
+    takeOver(pass, slot, standIn, "it was replaced while its node was silent");
+  } else if (condition === "unknown") {
+    const isRollingOut = standIn.versionId !== target.versionId && target.deployment?.status === "running";
+    if (isRollingOut) takeOver(pass, slot, standIn, "the job changed while its node was silent");
+  } else if (holder.absentSinceMs === undefined) {
+    // Only now has the returned node said how the original fares.
+    if (prefersStandIn(pass, holder, standIn)) takeOver(pass, slot, standIn, "its replacement was kept instead");
+    else pass.dismiss(standIn, "the original allocation has reconnected");
+  }
+}
+
+function prefersStandIn(pass: Pass, original: Allocation, standIn: Allocation): boolean {
+  if (hasExited(standIn) || !isServing(standIn)) return false;
+  switch (pass.demandOf(original).group.Disconnect?.Reconcile ?? "best_score") {
+    case "keep_original":
+      return false;
+    case "keep_replacement":
+      return true;
+    case "longest_running":
+      return (standIn.startedAtMs ?? Infinity) < (original.startedAtMs ?? Infinity);
+    case "best_score":
+      return standIn.score > original.score;
+  }
+}

@@ -1,0 +1,84 @@
+import { type Allocation, hasExited } from "../../model/allocation.ts";
+import type { PlacementFailure, PlacementMetrics } from "../../model/evaluation.ts";
+import type { JobRef } from "../../model/job-record.ts";
+import { Draft } from "../draft.ts";
+import { type Demand, demandOf } from "../placement/demand.ts";
+import type { Obstacle, Verdict } from "../verdict.ts";
+import type { ClusterView } from "../view.ts";
+
+export interface PlanRequest {
+  readonly job: JobRef;
+  readonly evalId: string;
+  readonly nowMs: number;
+  readonly newId: () => string;
+  /** The pass takes up no more slots once it has changed this many allocations. */
+  readonly maxChanges: number;
+  /** For previews of changes too large to play out step by step: no group's budget holds anything back. */
+  readonly ignoreBudgets: boolean;
+}
+
+/** One look at one job, and what it has decided so far. */
+export class Pass {
+  readonly view: ClusterView;
+  readonly request: PlanRequest;
+  readonly draft: Draft;
+  readonly failures = new Map<string, PlacementFailure>();
+  readonly metrics = new Map<string, PlacementMetrics>();
+  wakeAtMs: number | null = null;
+  readonly #verdicts = new Map<string | symbol, Verdict>();
+
+  constructor(view: ClusterView, request: PlanRequest) {
+    this.view = view;
+    this.request = request;
+    this.draft = new Draft(view, request.job);
+  }
+
+  get isFull(): boolean {
+    return this.draft.changeCount >= this.request.maxChanges;
+  }
+
+  verdicts(): Verdict[] {
+    return [...this.#verdicts.values()];
+  }
+
+  verdictOn(alloc: Allocation): Verdict | undefined {
+    return this.#verdicts.get(alloc.id);
+  }
+
+  /** An allocation has one verdict: a later one overrules an earlier. */
+  decide(verdict: Verdict): void {
+    this.#verdicts.set("alloc" in verdict ? verdict.alloc.id : Symbol(), verdict);
+  }
+
+  wait(alloc: Allocation, obstacle: Obstacle, reason: string): void {
+    this.decide({ kind: "wait", alloc, obstacle, reason });
+  }
+
+  /** Whether a time has come. If not, the job is looked at again when it does. */
+  isDue(atMs: number): boolean {
+    if (atMs <= this.request.nowMs) return true;
+    this.wakeAtMs = Math.min(this.wakeAtMs ?? atMs, atMs);
+    return false;
+  }
+
+  /** The demand of the version that an allocation is pinned to. */
+  demandOf(alloc: Allocation): Demand {
+    return demandOf(this.view.version(alloc.versionId), alloc.group);
+  }
+
+  /** Stops an allocation. It keeps its role, so its slot remembers its version and its disk. */
+  stop(alloc: Allocation, reason: string, more: Partial<Allocation> = {}): void {
+    const latest = this.draft.latest(alloc);
+    const endedWell = hasExited(latest) && latest.reported === "complete";
+    const order = latest.desired === "run" && !endedWell ? { desired: "stop" as const, stopReason: reason } : {};
+    const absence = latest.absence && "lost";
+    const settled = { misplaced: undefined, rebalance: undefined, drainWait: undefined, rescheduleAtMs: undefined };
+    this.draft.amend(latest, { ...order, ...settled, absence, ...more });
+    this.decide({ kind: "stop", alloc, reason });
+  }
+
+  /** Stops an allocation and takes it out of its slot. */
+  dismiss(alloc: Allocation, reason: string, more: Partial<Allocation> = {}): void {
+    this.stop(alloc, reason, { role: undefined, handover: undefined, ...more });
+  }
+}
