@@ -5,3 +5,4 @@ export { Keyring } from "./keyring/keyring.ts";
 export { Relay } from "./relay/relay.ts";
 
 export default createApp(ROUTES);
+export { Region } from "../region/durable-object.ts";

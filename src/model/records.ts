@@ -40,8 +40,9 @@ const KEYS: { [K in Kind]: (record: Unstamped<Records[K]>) => string } = {
   deployment: ({ id }) => id,
   evaluation: ({ id }) => id,
   allocation: ({ id }) => id,
-  service: ({ allocId, id }) => `${allocId}/${id}`,
   variable: variableKey,
+  // With its name in the key, a renamed service is seen to go by those who watch the old name.
+  service: ({ allocId, id, name }) => `${allocId}/${id}/${name}`,
 };
 
 export const KINDS = Object.keys(KEYS) as Kind[];

@@ -1,7 +1,7 @@
 import type { Allocation } from "../../model/allocation.ts";
 import { hasExited } from "../../model/allocation.ts";
 import { runsOnEveryNode } from "../../model/job-record.ts";
-import type { Drain } from "../../model/node.ts";
+import type { Drain, DrainSpec } from "../../model/node.ts";
 import type { Demand } from "../placement/demand.ts";
 import type { ClusterView } from "../view.ts";
 import type { Pass } from "./pass.ts";
@@ -20,7 +20,7 @@ export function surgeObstacle(demand: Demand): string | null {
 }
 
 /** Whether the drain of an allocation's node is meant to remove it. */
-export function isDrained(alloc: Allocation, drain: Drain): boolean {
+export function isDrained(alloc: Allocation, drain: DrainSpec): boolean {
   return !(drain.ignoreSystemJobs && alloc.jobType === "system");
 }
 
@@ -44,7 +44,7 @@ function drainDeparture(pass: Pass, alloc: Allocation, drain: Drain): Departure 
 /** Whether anything but system jobs still runs on a node. Those stop last, as other work may rely on them. */
 export function hasForegroundWork(view: ClusterView, nodeId: string): boolean {
   for (const alloc of view.allocationsOnNode(nodeId)) {
-    if (alloc.jobType !== "system" && !hasExited(alloc)) return true;
+    if (alloc.jobType !== "system" && !hasExited(alloc) && !alloc.absence) return true;
   }
   return false;
 }

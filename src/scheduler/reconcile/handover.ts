@@ -1,4 +1,4 @@
-import { type Allocation, hasExited } from "../../model/allocation.ts";
+import { type Allocation, hasExited, isActive } from "../../model/allocation.ts";
 import { type Deployment, isUnderWay } from "../../model/deployment.ts";
 import { toMs } from "../../model/job/duration.ts";
 import { own } from "../placement/attributes.ts";
@@ -16,7 +16,7 @@ export interface Target {
 export function settleSlot(pass: Pass, slot: Slot, target: Target): void {
   for (const alloc of seated(slot)) {
     if (alloc.absence === "unknown") expireAbsence(pass, alloc);
-    else if (isServing(alloc)) enforceDrain(pass, alloc);
+    if (isActive(alloc)) enforceDrain(pass, alloc);
   }
   if (slot.successor) settleSuccessor(pass, slot, slot.successor, target);
   settleCanary(pass, slot, target);

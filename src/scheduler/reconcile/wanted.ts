@@ -1,3 +1,4 @@
+import { isActive } from "../../model/allocation.ts";
 import { type JobVersion, runsOnEveryNode } from "../../model/job-record.ts";
 import { type Node, takesNewWork } from "../../model/node.ts";
 import { type Demand, demandsOf } from "../placement/demand.ts";
@@ -57,7 +58,7 @@ function slotsOnMatchingNodes(pass: Pass, demand: Demand, neighbours: Neighbours
   for (const slot of existing) {
     if (slot.nodeId === null || targetIds.has(slot.nodeId)) continue;
     if (matchesNone && mayStay(pass, name, slot.nodeId)) {
-      if (slot.holder) pass.wait(slot.holder, "room", "the job's new version matches no node");
+      if (slot.holder) pass.wait(slot.holder, "node", "the job's new version matches no node");
     } else {
       empty(pass, slot, count === 0 ? "the group's count is now 0" : whyNotMatched(pass, demand, slot.nodeId));
     }
@@ -93,7 +94,7 @@ function mayStay(pass: Pass, group: string, nodeId: string): boolean {
   const { holder, successor } = pass.draft.slot(group, nodeId);
   if (!node || !holder || !fits(pass.demandOf(holder), node, { index: 0 })) return false;
   if (successor) pass.dismiss(successor, "its deployment has ended");
-  if (isServing(holder)) enforceDrain(pass, holder);
+  if (isActive(holder)) enforceDrain(pass, holder);
   return true;
 }
 

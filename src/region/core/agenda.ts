@@ -1,0 +1,56 @@
+import TinyQueue from "tinyqueue";
+import type { Trigger } from "../../model/evaluation.ts";
+import { type JobRef, jobKey } from "../../model/job-record.ts";
+import { Deadlines } from "./deadlines.ts";
+
+/** A job that is due for an evaluation. */
+export interface DirtyJob extends JobRef {
+  readonly priority: number;
+  readonly trigger: Trigger;
+  readonly nodeId?: string;
+}
+
+interface Queued {
+  readonly job: DirtyJob;
+  readonly key: string;
+  readonly turn: number;
+}
+
+export type DeadlineKey = `job:${string}` | `heartbeat:${string}` | "collection:";
+
+/** What the region has yet to do. None of it is stored: after a reload every job is dirty, which derives it again. */
+export class Agenda {
+  readonly deadlines = new Deadlines<DeadlineKey>();
+  /** History up to this time is to be deleted by the next commit. */
+  collectThroughMs: number | null = null;
+  readonly #dirty = new Map<string, Queued>();
+  readonly #queue = new TinyQueue<Queued>([], (a, b) => b.job.priority - a.job.priority || a.turn - b.turn);
+  #turns = 0;
+
+  get hasDirtyJobs(): boolean {
+    return this.#dirty.size > 0;
+  }
+
+  /** A job that is dirty already keeps its turn and its trigger, unless it has become more urgent. */
+  markDirty(job: DirtyJob): void {
+    const key = jobKey(job);
+    if ((this.#dirty.get(key)?.job.priority ?? -1) >= job.priority) return;
+    const queued = { job, key, turn: this.#turns++ };
+    this.#dirty.set(key, queued);
+    this.#queue.push(queued);
+  }
+
+  markClean(job: JobRef): void {
+    this.#dirty.delete(jobKey(job));
+  }
+
+  /** The most urgent one, which is then no longer dirty. */
+  takeDirtyJob(): DirtyJob | undefined {
+    for (let queued = this.#queue.pop(); queued; queued = this.#queue.pop()) {
+      if (this.#dirty.get(queued.key) !== queued) continue;
+      this.#dirty.delete(queued.key);
+      return queued.job;
+    }
+    return undefined;
+  }
+}

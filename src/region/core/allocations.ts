@@ -1,0 +1,80 @@
+import { type Allocation, type DiskSource, hasExited, isActive } from "../../model/allocation.ts";
+import { demandOf } from "../../scheduler/placement/demand.ts";
+import { conditionOf } from "../../scheduler/slot.ts";
+import type { State } from "../state/state.ts";
+import { concernsAgent } from "./assignments.ts";
+import type { Context } from "./context.ts";
+
+/** The one way to write an allocation, so that no change that its agent must hear of goes without a new revision. */
+export function saveAllocation({ state, nowMs }: Context, alloc: Allocation, details?: string): Allocation {
+  const before = state.allocation(alloc.id);
+  if (!before) return state.put("allocation", alloc, details);
+  const revision = before.revision + Number(concernsAgent(before, alloc));
+  return state.put("allocation", { ...alloc, revision, modifiedAtMs: nowMs }, details);
+}
+
+/** Draws the consequences of evidence for one allocation: whether it may start, where its disk is, whether it is history. */
+export function settleAllocation(context: Context, id: string): void {
+  const { state } = context;
+  const alloc = state.allocation(id);
+  if (!alloc) return;
+
+  if (isActive(alloc)) {
+    const waitsFor = stillAwaited(state, alloc);
+    const disk = alloc.disk && resolveDisk(context, alloc, alloc.disk);
+    if (waitsFor !== alloc.waitsFor || disk !== alloc.disk) saveAllocation(context, { ...alloc, waitsFor, disk });
+  } else if (hasExited(alloc)) {
+    const isNeeded = alloc.role !== undefined || state.indexes.dependants.get(id).size > 0;
+    if (!isNeeded) saveAllocation(context, { ...alloc, retired: true, waitsFor: undefined });
+    else if (mustLeaveWithItsNode(state, alloc)) saveAllocation(context, { ...alloc, upload: "wanted" });
+    else if (alloc.waitsFor) saveAllocation(context, { ...alloc, waitsFor: undefined });
+  }
+}
+
+function isReachable(state: State, nodeId: string): boolean {
+  return state.node(nodeId)?.status === "ready";
+}
+
+/** No evidence will come from a silent node, so work elsewhere does not wait for it. */
+function stillAwaited(state: State, alloc: Allocation): Allocation["waitsFor"] {
+  const remaining = alloc.waitsFor?.filter((id) => {
+    const other = state.allocation(id);
+    return other && !hasExited(other) && (other.nodeId === alloc.nodeId || isReachable(state, other.nodeId));
+  });
+  if (remaining?.length === alloc.waitsFor?.length) return alloc.waitsFor;
+  return remaining?.length ? remaining : undefined;
+}
+
+/** A drained node may be switched off, so a migrating disk goes to R2 even before its slot has a new place. */
+function mustLeaveWithItsNode(state: State, alloc: Allocation): boolean {
+  if (alloc.upload || alloc.disk || !state.node(alloc.nodeId)?.drain || conditionOf(alloc) === "finished") return false;
+  const { group } = demandOf(state.version(alloc.versionId), alloc.group);
+  return alloc.role === "holder" && alloc.jobType !== "system" && group.EphemeralDisk.Migrate;
+}
+
+function resolveDisk(context: Context, alloc: Allocation, disk: DiskSource): DiskSource {
+  if (disk.via !== "undecided") return disk;
+  const { state } = context;
+  const { allocId } = disk;
+  const empty = (note: string): DiskSource => ({ allocId, via: "empty", note });
+
+  const source = state.allocation(allocId);
+  if (!source) return empty("the previous allocation is gone");
+  const isLocal = source.nodeId === alloc.nodeId;
+  const isSilent = !isLocal && !isReachable(state, source.nodeId);
+  if (!hasExited(source) && !isSilent) return disk;
+
+  // It never took delivery, so the disk is still where it was to come from.
+  if (source.disk?.via === "empty") return source.disk;
+  if (source.disk) return resolveDisk(context, alloc, { allocId: source.disk.allocId, via: "undecided" });
+
+  if (isLocal) return { allocId, via: "local" };
+  if (source.upload === "done") return { allocId, via: "download" };
+  if (!demandOf(state.version(alloc.versionId), alloc.group).group.EphemeralDisk.Migrate) {
+    return empty(`the disk was left behind on node ${source.nodeName}, as ephemeral_disk.migrate is not set`);
+  }
+  if (isSilent) return empty(`node ${source.nodeName} is down, and had not uploaded the disk`);
+  if (source.upload === "failed") return empty(`node ${source.nodeName} could not upload the disk`);
+  if (!source.upload) saveAllocation(context, { ...source, upload: "wanted" });
+  return disk;
+}

@@ -1,0 +1,104 @@
+import { type Allocation, hasExited, isActive } from "../../model/allocation.ts";
+import { isUnderWay } from "../../model/deployment.ts";
+import { toMs } from "../../model/job/duration.ts";
+import type { Job, TaskGroup } from "../../model/job/job.ts";
+import type { Node } from "../../model/node.ts";
+import type { Assignment, HealthPolicy, PollReply, PollRequest } from "../../model/protocol/poll.ts";
+import { own } from "../../scheduler/placement/attributes.ts";
+import { demandOf } from "../../scheduler/placement/demand.ts";
+import type { State } from "../state/state.ts";
+
+export type NodeOrders = Pick<PollReply, "allocations" | "assignments" | "jobs" | "node">;
+
+function actionFor(alloc: Allocation): Assignment["action"] {
+  if (!isActive(alloc)) return "stop";
+  return alloc.waitsFor || alloc.disk?.via === "undecided" ? "prepare" : "run";
+}
+
+/** Whether the agent has to hear of the change from one to the other. */
+export function concernsAgent(before: Allocation, after: Allocation): boolean {
+  return (
+    before.desired !== after.desired ||
+    before.versionId !== after.versionId ||
+    before.canary !== after.canary ||
+    before.healthEpoch !== after.healthEpoch ||
+    before.restartGranted !== after.restartGranted ||
+    (isActive(after) && actionFor(before) !== actionFor(after)) ||
+    (after.disk !== undefined && before.disk !== after.disk) ||
+    (after.upload === "wanted" && before.upload !== "wanted") ||
+    // A new revision makes the agent report again, which is how its services come back.
+    (before.absence !== undefined && after.absence === undefined)
+  );
+}
+
+/** An allocation that has exited stays assigned while its folder holds a disk that its slot may want. */
+function isAssigned(state: State, alloc: Allocation): boolean {
+  if (!hasExited(alloc) || state.indexes.dependants.get(alloc.id).size > 0) return true;
+  return alloc.role !== undefined && demandOf(state.version(alloc.versionId), alloc.group).sticky;
+}
+
+export function isUpToDate(state: State, node: Node, { known, nodeRevision }: PollRequest): boolean {
+  if (nodeRevision !== node.modifyIndex) return false;
+  let assigned = 0;
+  for (const alloc of state.allocationsOnNode(node.id)) {
+    if (!isAssigned(state, alloc)) continue;
+    if (known[alloc.id] !== alloc.revision) return false;
+    assigned++;
+  }
+  return assigned === Object.keys(known).length;
+}
+
+export function ordersFor(state: State, node: Node, { known }: PollRequest): NodeOrders {
+  const allocations: Record<string, number> = {};
+  const assignments: Assignment[] = [];
+  const jobs: Record<string, Job> = {};
+  for (const alloc of state.allocationsOnNode(node.id)) {
+    if (!isAssigned(state, alloc)) continue;
+    allocations[alloc.id] = alloc.revision;
+    if (own(known, alloc.id) === alloc.revision) continue;
+    assignments.push(assignmentOf(state, alloc));
+    jobs[alloc.versionId] = state.version(alloc.versionId).spec;
+  }
+  const view = { revision: node.modifyIndex, meta: node.meta, draining: node.drain !== null };
+  return { allocations, assignments, jobs, node: view };
+}
+
+function assignmentOf(state: State, alloc: Allocation): Assignment {
+  const { group, version } = demandOf(state.version(alloc.versionId), alloc.group);
+  const pool = state.pool(version.spec.NodePool);
+  return {
+    id: alloc.id,
+    revision: alloc.revision,
+    namespace: alloc.namespace,
+    jobId: alloc.jobId,
+    group: alloc.group,
+    index: alloc.index,
+    versionId: alloc.versionId,
+    jobVersion: alloc.jobVersion,
+    action: actionFor(alloc),
+    stopReason: alloc.stopReason ?? "",
+    skipShutdownDelay: alloc.skipShutdownDelay ?? false,
+    canary: alloc.canary ?? false,
+    ports: alloc.ports ?? [],
+    cores: alloc.cores ?? {},
+    memoryOversubscription: pool?.memoryOversubscription ?? state.config().memoryOversubscription,
+    health: healthPolicy(state, alloc, group),
+    restartGranted: alloc.restartGranted ?? 0,
+    disk: alloc.disk ?? null,
+    uploadDisk: alloc.upload === "wanted",
+  };
+}
+
+function healthPolicy(state: State, alloc: Allocation, { Update, Migrate }: TaskGroup): HealthPolicy | null {
+  const deployment = alloc.deploymentId === undefined ? undefined : state.deployment(alloc.deploymentId);
+  const isDeployed = deployment !== undefined && isUnderWay(deployment);
+  const strategy = (alloc.disrupted === "move" && !isDeployed && Migrate) || Update;
+  if (!strategy) return null;
+  return {
+    epoch: alloc.healthEpoch ?? 0,
+    // An operator sets health through a deployment. Outside one, nobody would.
+    check: strategy.HealthCheck === "manual" && !isDeployed ? "checks" : strategy.HealthCheck,
+    minHealthyMs: toMs(strategy.MinHealthyTime),
+    deadlineMs: toMs(strategy.HealthyDeadline),
+  };
+}

@@ -1,0 +1,41 @@
+import type { Trigger } from "../../model/evaluation.ts";
+import type { JobRecord, JobRef } from "../../model/job-record.ts";
+import type { Node } from "../../model/node.ts";
+import { Refusal } from "../../model/refusal.ts";
+import type { State } from "../state/state.ts";
+import type { Agenda } from "./agenda.ts";
+
+/** All that one step of the state machine may read or change. */
+export interface Context {
+  readonly state: State;
+  readonly agenda: Agenda;
+  readonly nowMs: number;
+  readonly newId: () => string;
+  readonly heartbeatTtlMs: number;
+  /** How much of the journal has had its consequences. */
+  propagated: number;
+}
+
+/** What is left of a purged job only has to stop, and that frees room for all the others. */
+const PURGED_JOB_PRIORITY = 101;
+
+export function markDirty({ state, agenda }: Context, ref: JobRef, trigger: Trigger, nodeId?: string): void {
+  const priority = state.job(ref)?.priority ?? PURGED_JOB_PRIORITY;
+  agenda.markDirty({ namespace: ref.namespace, jobId: ref.jobId, priority, trigger, nodeId });
+}
+
+export function requireJob({ state }: Context, ref: JobRef): JobRecord {
+  const job = state.job(ref);
+  if (!job) throw new Refusal(404, "job not found");
+  return job;
+}
+
+export function requireNode({ state }: Context, nodeId: string): Node {
+  const node = state.node(nodeId);
+  if (!node) throw new Refusal(404, "node not found");
+  return node;
+}
+
+export function expectHeartbeat({ agenda, nowMs, heartbeatTtlMs }: Context, nodeId: string): void {
+  agenda.deadlines.set(`heartbeat:${nodeId}`, nowMs + heartbeatTtlMs);
+}

@@ -1,0 +1,71 @@
+import type { PlacementFailure, PlacementMetrics } from "../../model/evaluation.ts";
+import { jobKey } from "../../model/job-record.ts";
+import { type Plan, planJob } from "../../scheduler/plan.ts";
+import type { Verdict } from "../../scheduler/verdict.ts";
+import type { DirtyJob } from "./agenda.ts";
+import { saveAllocation } from "./allocations.ts";
+import type { Context } from "./context.ts";
+import { openEvaluation, recordEvaluation } from "./evaluations.ts";
+import { keepSchedule } from "./periodic.ts";
+import { propagate } from "./propagate.ts";
+import { summarize } from "./summary.ts";
+import { saveDeployment } from "./versions.ts";
+
+/** Each pass takes up what the last made possible, such as a promotion. More than this continue in a later slice. */
+const MAX_PASSES = 8;
+
+export interface EvaluateOptions {
+  /** About how many allocations the evaluation may change before it has to continue in a later slice. */
+  readonly maxChanges: number;
+  readonly ignoreBudgets: boolean;
+  readonly observe?: (plan: Plan) => void;
+}
+
+function isAction({ kind }: Verdict): boolean {
+  return kind !== "keep" && kind !== "wait" && kind !== "unplaced";
+}
+
+/** Plans a job and applies the plan, until a plan changes nothing. */
+export function evaluate(context: Context, dirty: DirtyJob, options: EvaluateOptions): void {
+  const { state, agenda, nowMs, newId } = context;
+  const id = openEvaluation(state, dirty, "pending")?.id ?? newId();
+  const metrics = new Map<string, PlacementMetrics>();
+  let failures: ReadonlyMap<string, PlacementFailure> = new Map();
+  let wakeAtMs: number | null = null;
+  let [acted, touchedDeployment, finished] = [false, false, false];
+  let maxChanges = options.maxChanges;
+
+  for (let pass = 0; pass < MAX_PASSES && !finished && maxChanges > 0; pass++) {
+    const plan = planJob(state, {
+      job: dirty,
+      evalId: id,
+      nowMs,
+      newId,
+      maxChanges,
+      ignoreBudgets: options.ignoreBudgets,
+    });
+    options.observe?.(plan);
+    for (const alloc of plan.allocations) saveAllocation(context, alloc);
+    if (plan.deployment) saveDeployment(context, plan.deployment, plan.revert);
+    propagate(context);
+
+    for (const [group, measured] of plan.metrics) metrics.set(group, measured);
+    ({ failures, wakeAtMs } = plan);
+    acted ||= plan.verdicts.some(isAction);
+    touchedDeployment ||= plan.deployment !== null;
+    finished = plan.allocations.length === 0 && plan.deployment === null;
+    maxChanges -= plan.allocations.length;
+  }
+
+  recordEvaluation(context, dirty, { id, acted, touchedDeployment, finished, failures, metrics });
+  if (!finished) {
+    agenda.markDirty(dirty);
+    return;
+  }
+  agenda.markClean(dirty);
+  const job = state.job(dirty);
+  if (job) summarize(context, job, failures);
+  const summarized = state.job(dirty);
+  const launchAtMs = summarized ? keepSchedule(context, summarized) : null;
+  agenda.deadlines.set(`job:${jobKey(dirty)}`, launchAtMs ?? wakeAtMs);
+}

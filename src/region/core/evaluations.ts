@@ -1,0 +1,119 @@
+import { isUnderWay } from "../../model/deployment.ts";
+import type { Evaluation, PlacementFailure, PlacementMetrics, Trigger } from "../../model/evaluation.ts";
+import { type JobRecord, type JobRef, jobKey } from "../../model/job-record.ts";
+import type { State } from "../state/state.ts";
+import type { DirtyJob } from "./agenda.ts";
+import type { Context } from "./context.ts";
+import { sameData } from "./same-data.ts";
+
+export function openEvaluation(state: State, job: JobRef, status: "pending" | "blocked"): Evaluation | undefined {
+  return [...state.indexes.evaluationsOfJob.get(jobKey(job)).values()].find((open) => open.status === status);
+}
+
+function newEvaluation({ nowMs }: Context, id: string, job: JobRecord, trigger: Trigger): Evaluation {
+  return {
+    id,
+    namespace: job.namespace,
+    jobId: job.jobId,
+    jobType: job.type,
+    priority: job.priority,
+    trigger,
+    status: "pending",
+    description: "",
+    versionId: job.versionId,
+    createdAtMs: nowMs,
+    modifiedAtMs: nowMs,
+    createIndex: 0,
+    modifyIndex: 0,
+  };
+}
+
+type Extras = Partial<Pick<Evaluation, "priority" | "nodeId" | "deploymentId">>;
+
+/** Asks for an evaluation that a client can follow. A job has one pending at most, which later requests share. */
+export function requestEvaluation(context: Context, job: JobRecord, trigger: Trigger, extras: Extras = {}): string {
+  const { state, agenda } = context;
+  const id = openEvaluation(state, job, "pending")?.id ?? context.newId();
+  const priority = extras.priority || job.priority;
+  state.put("evaluation", { ...newEvaluation(context, id, job, trigger), ...extras, priority });
+  agenda.markDirty({ namespace: job.namespace, jobId: job.jobId, priority, trigger });
+  return id;
+}
+
+export interface EvaluationResult {
+  readonly id: string;
+  /** It placed, stopped or updated something. */
+  readonly acted: boolean;
+  readonly touchedDeployment: boolean;
+  /** The job came to rest. If not, the rest of the work follows in a later slice. */
+  readonly finished: boolean;
+  readonly failures: ReadonlyMap<string, PlacementFailure>;
+  readonly metrics: ReadonlyMap<string, PlacementMetrics>;
+}
+
+/** Records an evaluation if anybody asked for it or it did something. The many others leave no trace. */
+export function recordEvaluation(context: Context, dirty: DirtyJob, result: EvaluationResult): void {
+  const { state, nowMs } = context;
+  const job = state.job(dirty);
+  const requested = openEvaluation(state, dirty, "pending");
+  const blocked = openEvaluation(state, dirty, "blocked");
+  const failures = result.failures.size > 0 ? Object.fromEntries(result.failures) : undefined;
+
+  const isNews = result.acted || (failures !== undefined && blocked === undefined);
+  const unasked =
+    job && isNews ? { ...newEvaluation(context, result.id, job, dirty.trigger), nodeId: dirty.nodeId } : undefined;
+  const evaluation = requested ?? unasked;
+  const metrics =
+    result.metrics.size > 0 ? { ...evaluation?.metrics, ...Object.fromEntries(result.metrics) } : evaluation?.metrics;
+  if (!result.finished) {
+    if (evaluation) state.put("evaluation", { ...evaluation, metrics, modifiedAtMs: nowMs });
+    return;
+  }
+
+  const blockedId = updateBlocked(context, job, { blocked, failures, asked: requested !== undefined, id: result.id });
+  if (!evaluation) return;
+  const deployment = state.latestDeployment(job);
+  const follows =
+    deployment?.versionId === job?.versionId && deployment && (result.touchedDeployment || isUnderWay(deployment));
+  const deploymentId = evaluation.deploymentId ?? (follows ? deployment.id : undefined);
+  state.put("evaluation", {
+    ...evaluation,
+    status: "complete",
+    failures,
+    metrics,
+    blockedId,
+    deploymentId,
+    modifiedAtMs: nowMs,
+  });
+}
+
+interface Blockage {
+  readonly id: string;
+  readonly asked: boolean;
+  readonly blocked: Evaluation | undefined;
+  readonly failures: Evaluation["failures"];
+}
+
+/** A job has one blocked evaluation for as long as it has unplaced work. Gives its id. */
+function updateBlocked(
+  context: Context,
+  job: JobRecord | undefined,
+  { id, asked, blocked, failures }: Blockage,
+): string | undefined {
+  const { state, nowMs } = context;
+  if (blocked && failures && !asked) {
+    if (!sameData(failures, blocked.failures)) state.put("evaluation", { ...blocked, failures, modifiedAtMs: nowMs });
+    return blocked.id;
+  }
+  if (blocked) {
+    const ending = asked
+      ? ({ status: "canceled", description: "a newer evaluation of the job took its place" } as const)
+      : ({ status: "complete", description: "nothing is left to place" } as const);
+    state.put("evaluation", { ...blocked, ...ending, failures: undefined, modifiedAtMs: nowMs });
+  }
+  if (!failures || !job) return undefined;
+
+  const fresh = newEvaluation(context, context.newId(), job, "queued-allocs");
+  const description = "created to place remaining allocations";
+  return state.put("evaluation", { ...fresh, status: "blocked", description, previousId: id, failures }).id;
+}

@@ -1,0 +1,102 @@
+import { type Allocation, hasExited, isActive } from "../../model/allocation.ts";
+import type { Drain, Node, NodeEvent } from "../../model/node.ts";
+import type { Unstamped } from "../../model/stamped.ts";
+import { demandOf } from "../../scheduler/placement/demand.ts";
+import { hasForegroundWork, isDrained } from "../../scheduler/reconcile/departure.ts";
+import type { State } from "../state/state.ts";
+import { saveAllocation } from "./allocations.ts";
+import { type Context, markDirty } from "./context.ts";
+import { sameData } from "./same-data.ts";
+
+const MAX_NODE_EVENTS = 10;
+const MAX_DRAIN_NOTES = 20;
+
+export function saveNode(
+  { state, nowMs }: Context,
+  node: Unstamped<Node>,
+  message: string,
+  subsystem: NodeEvent["subsystem"] = "Cluster",
+): void {
+  const events = [...node.events, { atMs: nowMs, subsystem, message }].slice(-MAX_NODE_EVENTS);
+  state.put("node", { ...node, events });
+}
+
+/** Whether its `disconnect` block gives its node time to come back. */
+function outlastsSilence(state: State, alloc: Allocation): boolean {
+  const { Disconnect } = demandOf(state.version(alloc.versionId), alloc.group).group;
+  return isActive(alloc) && Disconnect !== null && (Disconnect.LostAfter > 0 || !Disconnect.Replace);
+}
+
+/** A silent node's tasks may well be running, so its allocations keep their claims until it says otherwise. */
+export function markSilent(context: Context, node: Node): void {
+  const { state, nowMs } = context;
+  let isAwaited = false;
+  for (const alloc of [...state.allocationsOnNode(node.id)]) {
+    if (hasExited(alloc) || alloc.absence) continue;
+    const absence = outlastsSilence(state, alloc) ? "unknown" : "lost";
+    isAwaited ||= absence === "unknown";
+    saveAllocation(context, { ...alloc, absence, absentSinceMs: nowMs });
+  }
+  const status = isAwaited ? "disconnected" : "down";
+  saveNode(context, { ...node, status, statusUpdatedAtMs: nowMs }, "Node heartbeat missed");
+}
+
+/** A node that returns keeps whatever was not replaced while it was away. */
+export function markReturned(context: Context, node: Node): void {
+  for (const alloc of [...context.state.allocationsOnNode(node.id)]) {
+    if (alloc.absence && alloc.desired === "run") saveAllocation(context, { ...alloc, absence: undefined });
+  }
+  const message = node.status === "disconnected" ? "Node reconnected" : "Node reregistered by heartbeat";
+  saveNode(context, { ...node, status: "ready", statusUpdatedAtMs: context.nowMs }, message);
+}
+
+/** Its allocations' claims go with it. Their slots are then filled again elsewhere. */
+export function removeNode(context: Context, nodeId: string): void {
+  const { state, nowMs } = context;
+  for (const alloc of [...state.allocationsOnNode(nodeId)]) {
+    if (!hasExited(alloc)) saveAllocation(context, { ...alloc, absence: "lost", exitedAtMs: nowMs });
+  }
+  state.delete("node", nodeId);
+}
+
+/** Draws the consequences for a node of what has happened to its allocations. */
+export function settleNode(context: Context, nodeId: string): void {
+  const { state, nowMs } = context;
+  const node = state.node(nodeId);
+  if (node?.drain) settleDrain(context, node, node.drain);
+
+  const latest = state.node(nodeId);
+  if (latest?.status !== "disconnected") return;
+  if ([...state.allocationsOnNode(nodeId)].some((alloc) => alloc.absence === "unknown")) return;
+  saveNode(context, { ...latest, status: "down", statusUpdatedAtMs: nowMs }, "Node did not reconnect in time");
+}
+
+function settleDrain(context: Context, node: Node, drain: Drain): void {
+  const { state, nowMs } = context;
+  const allocs = [...state.allocationsOnNode(node.id)].filter((alloc) => isDrained(alloc, drain));
+  if (!hasForegroundWork(state, node.id)) {
+    for (const alloc of allocs.filter(isActive)) markDirty(context, alloc, "node-drain", node.id);
+  }
+
+  const notes = new Set<string>();
+  for (const alloc of allocs) {
+    const cause = whyDrainWaits(node, alloc);
+    if (cause) notes.add(`${alloc.jobId}.${alloc.group}: ${cause}`);
+  }
+  if (notes.size === 0) {
+    const lastDrain = node.lastDrain && { ...node.lastDrain, status: "complete" as const, updatedAtMs: nowMs };
+    saveNode(context, { ...node, drain: null, lastDrain }, "Node drain complete", "Drain");
+    return;
+  }
+  const waitingFor = [...notes].sort().slice(0, MAX_DRAIN_NOTES);
+  if (!sameData(waitingFor, drain.waitingFor)) state.put("node", { ...node, drain: { ...drain, waitingFor } });
+}
+
+function whyDrainWaits(node: Node, alloc: Allocation): string | null {
+  if (node.status !== "ready") {
+    // It would run on if the node came back, so the drain is not over until its slot has moved.
+    return isActive(alloc) ? "its node is silent, and it has not been replaced yet" : null;
+  }
+  if (hasExited(alloc)) return alloc.upload === "wanted" ? "its disk is being uploaded" : null;
+  return isActive(alloc) ? (alloc.drainWait ?? "it is about to move") : "it is stopping";
+}

@@ -1,0 +1,44 @@
+import { nextLaunchMs } from "../../model/job/schedule.ts";
+import type { JobRecord } from "../../model/job-record.ts";
+import type { Context } from "./context.ts";
+import { requestEvaluation } from "./evaluations.ts";
+import { addVersion } from "./versions.ts";
+
+export interface Launch {
+  readonly child: JobRecord;
+  readonly evalId: string;
+}
+
+/** A parameterized job's schedule is for the jobs that it dispatches. */
+export function hasSchedule(job: JobRecord): boolean {
+  return job.periodic && !job.parameterized;
+}
+
+export function launchChild(context: Context, parent: JobRecord, atMs: number): Launch {
+  const { state } = context;
+  const idAt = (seconds: number): string => `${parent.jobId}/periodic-${seconds}`;
+  let seconds = Math.floor(atMs / 1000);
+  while (state.job({ namespace: parent.namespace, jobId: idAt(seconds) })) seconds++;
+
+  const id = idAt(seconds);
+  const { spec } = state.version(parent.versionId);
+  const child = addVersion(context, { ...spec, ID: id, Name: id, ParentID: parent.jobId, Periodic: null });
+  return { child, evalId: requestEvaluation(context, child, "periodic-job") };
+}
+
+/**
+ * Launches a child if one is due, and gives the next time. The child and the record that its time has been dealt with
+ * go into one commit, so no restart can double it. Times missed while the region was away make one launch between them.
+ */
+export function keepSchedule(context: Context, job: JobRecord): number | null {
+  const { state, nowMs } = context;
+  const periodic = state.version(job.versionId).spec.Periodic;
+  if (!hasSchedule(job) || job.stop || !periodic?.Enabled) return null;
+  const dueAtMs = nextLaunchMs(periodic, job.launchedThroughMs);
+  if (dueAtMs === null || dueAtMs > nowMs) return dueAtMs;
+
+  const overlaps = job.children.pending + job.children.running > 0;
+  const parent = state.put("job", { ...job, launchedThroughMs: nowMs });
+  if (!(periodic.ProhibitOverlap && overlaps)) launchChild(context, parent, dueAtMs);
+  return nextLaunchMs(periodic, nowMs);
+}

@@ -1,0 +1,80 @@
+import { type Allocation, type AllocationDetails, type Health, hasExited, isActive } from "../../model/allocation.ts";
+import { runsToCompletion } from "../../model/job-record.ts";
+import type { AllocationReport, ServiceInstance } from "../../model/protocol/report.ts";
+import { keyOf } from "../../model/records.ts";
+import { saveAllocation } from "./allocations.ts";
+import type { Context } from "./context.ts";
+import { sameData } from "./same-data.ts";
+
+/** In characters, which keeps a row well under D1's limit in bytes. The status of a larger report still counts. */
+const MAX_DETAILS_LENGTH = 300_000;
+
+/** The facts in a report that decisions rest on. */
+export type Evidence = Pick<
+  AllocationReport,
+  "status" | "prepared" | "health" | "restartWanted" | "diskReceived" | "upload"
+>;
+
+export function applyReport(context: Context, nodeId: string, report: AllocationReport): void {
+  const alloc = context.state.allocation(report.id);
+  if (alloc?.nodeId !== nodeId || report.sequence <= (alloc.reportSequence ?? 0)) return;
+
+  const reported = { ...withEvidence(alloc, report, context.nowMs), reportSequence: report.sequence };
+  // An agent that has lost its own record of a finished allocation must not blank the stored one.
+  const isStale = hasExited(alloc) && report.status !== alloc.reported;
+  const saved = saveAllocation(context, reported, isStale ? undefined : detailsOf(report));
+  if (isActive(saved) && !saved.absence) registerServices(context, saved, report.services);
+}
+
+export function withEvidence(alloc: Allocation, evidence: Evidence, nowMs: number): Allocation {
+  const next: { -readonly [Field in keyof Allocation]: Allocation[Field] } = { ...alloc };
+  if (evidence.upload && alloc.upload === "wanted") next.upload = evidence.upload;
+  if (evidence.diskReceived && alloc.disk && alloc.disk.via !== "undecided") next.disk = undefined;
+  if (hasExited(alloc)) return next;
+
+  const { status } = evidence;
+  next.reported = status;
+  if (status === "running") next.startedAtMs ??= nowMs;
+  if (status === "complete" || status === "failed") next.exitedAtMs = nowMs;
+  if (evidence.prepared && alloc.handover === "prepared") next.prepared = true;
+  if (evidence.restartWanted > (alloc.restartWanted ?? 0)) next.restartWanted = evidence.restartWanted;
+  if (!alloc.absence && alloc.absentSinceMs !== undefined) next.absentSinceMs = undefined;
+
+  const health = healthAfter(alloc, evidence);
+  if (health !== alloc.health) Object.assign(next, { health, healthAtMs: nowMs });
+  const isSound = runsToCompletion(alloc.jobType)
+    ? status === "running"
+    : health === "healthy" || health === "recovered";
+  if (alloc.disrupted && isSound && alloc.desired === "run") next.disrupted = undefined;
+  return next;
+}
+
+function healthAfter(alloc: Allocation, { health, status }: Evidence): Health | undefined {
+  if (runsToCompletion(alloc.jobType) || alloc.desired !== "run") return alloc.health;
+  const verdict = health?.epoch === (alloc.healthEpoch ?? 0) ? health.healthy : undefined;
+  if (alloc.health === "unhealthy" && verdict === true) return "recovered";
+  if (alloc.health) return alloc.health;
+  if (status === "failed" || verdict === false) return "unhealthy";
+  return verdict ? "healthy" : undefined;
+}
+
+function detailsOf({ description, tasks, checks }: AllocationReport): string | undefined {
+  const details: AllocationDetails = { description, tasks, checks };
+  const text = JSON.stringify(details);
+  return text.length <= MAX_DETAILS_LENGTH ? text : undefined;
+}
+
+/** Makes the catalogue hold exactly these services for an allocation. */
+export function registerServices({ state }: Context, alloc: Allocation, services: readonly ServiceInstance[]): void {
+  const obsolete = new Map(state.indexes.servicesOfAllocation.get(alloc.id));
+  for (const service of services) {
+    const { namespace, jobId, id: allocId, nodeId, nodeName } = alloc;
+    const datacenter = state.node(nodeId)?.datacenter ?? "";
+    const registration = { ...service, namespace, jobId, allocId, nodeId, nodeName, datacenter };
+    const key = keyOf("service", registration);
+    const stored = obsolete.get(key);
+    obsolete.delete(key);
+    if (!stored || !sameData({ ...stored, ...registration }, stored)) state.put("service", registration);
+  }
+  for (const key of obsolete.keys()) state.delete("service", key);
+}

@@ -1,0 +1,73 @@
+import { type Allocation, type ClientStatus, clientStatus, isActive } from "../../model/allocation.ts";
+import type { PlacementFailure } from "../../model/evaluation.ts";
+import type { GroupSummary, JobRecord, JobStatus } from "../../model/job-record.ts";
+import { own } from "../../scheduler/placement/attributes.ts";
+import { conditionOf } from "../../scheduler/slot.ts";
+import type { Context } from "./context.ts";
+import { sameData } from "./same-data.ts";
+
+const NOTHING: GroupSummary = { queued: 0, starting: 0, running: 0, complete: 0, failed: 0, lost: 0, unknown: 0 };
+
+function columnOf(status: ClientStatus): keyof GroupSummary {
+  return status === "pending" ? "starting" : status;
+}
+
+/** An allocation that leaves memory stays in its job's counts. */
+export function countRetired({ state }: Context, alloc: Allocation): void {
+  const job = state.job(alloc);
+  if (!job || alloc.versionId < job.createIndex) return;
+  const counts = own(job.retiredSummary, alloc.group) ?? NOTHING;
+  const column = columnOf(clientStatus(alloc));
+  const retiredSummary = { ...job.retiredSummary, [alloc.group]: { ...counts, [column]: counts[column] + 1 } };
+  state.put("job", { ...job, retiredSummary });
+}
+
+/** Recounts a job after its evaluation. */
+export function summarize(context: Context, job: JobRecord, failures: ReadonlyMap<string, PlacementFailure>): void {
+  const { state, nowMs } = context;
+  const groups = new Map(
+    state.version(job.versionId).spec.TaskGroups.map(({ Name }) => {
+      const queued = failures.get(Name)?.unplaced ?? 0;
+      return [Name, { ...(own(job.retiredSummary, Name) ?? NOTHING), queued }];
+    }),
+  );
+  const allocs = [...state.allocationsOfJob(job)].filter((alloc) => alloc.versionId >= job.createIndex);
+  for (const alloc of allocs) {
+    const counts = groups.get(alloc.group);
+    if (counts) counts[columnOf(clientStatus(alloc))]++;
+  }
+
+  const summary = Object.fromEntries(groups);
+  const status = statusOf(context, job, allocs, failures.size > 0);
+  if (status === job.status && sameData(summary, job.summary)) return;
+  const statusUpdatedAtMs = status === job.status ? job.statusUpdatedAtMs : nowMs;
+  state.put("job", { ...job, summary, status, statusUpdatedAtMs });
+}
+
+function statusOf({ state }: Context, job: JobRecord, allocs: readonly Allocation[], isBlocked: boolean): JobStatus {
+  if (job.stop) return "dead";
+  if (job.periodic || job.parameterized || job.type === "system") return "running";
+  if (allocs.some((alloc) => isActive(alloc) && alloc.absence !== "lost")) return "running";
+
+  const conditions = allocs.filter((alloc) => alloc.role).map((alloc) => [alloc, conditionOf(alloc)] as const);
+  const willRunAgain = conditions.some(([alloc, condition]) =>
+    condition === "failed" ? alloc.rescheduleAtMs !== undefined : condition !== "finished",
+  );
+  const wantsWork = state.version(job.versionId).spec.TaskGroups.some((group) => group.Count > 0);
+  const hasYetToRun = wantsWork && conditions.length === 0;
+  if (job.type === "sysbatch" && job.status === "dead" && !willRunAgain) return "dead";
+  return isBlocked || willRunAgain || hasYetToRun ? "pending" : "dead";
+}
+
+/** Keeps a periodic or parameterized job's count of its children. A dead one stays counted after it is collected. */
+export function countChild({ state }: Context, before: JobRecord | undefined, after: JobRecord | undefined): void {
+  const child = after ?? before;
+  const parent = child?.parentId ? state.job({ namespace: child.namespace, jobId: child.parentId }) : undefined;
+  const [from, to] = [before?.status, after?.status ?? "dead"];
+  if (!child || !parent || child.createIndex < parent.createIndex || from === to) return;
+
+  const children = { ...parent.children };
+  if (from) children[from]--;
+  children[to]++;
+  state.put("job", { ...parent, children });
+}

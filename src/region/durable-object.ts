@@ -1,0 +1,117 @@
+import { DurableObject } from "cloudflare:workers";
+import type { PollReply, PollRequest } from "../model/protocol/poll.ts";
+import type { HeartbeatReply } from "../model/protocol/registration.ts";
+import type { Change } from "../model/records.ts";
+import { openStore } from "../store/d1-store.ts";
+import { type DatabaseEnv, databaseOf } from "../store/databases.ts";
+import type { CommandInput, CommandName, CommandResult } from "./commands.ts";
+import { RegionEngine } from "./engine/engine.ts";
+import type { ChangeSet, Outcome, RegionCounters, RegionPort } from "./port.ts";
+import type { Answer, QuestionInput, QuestionName } from "./questions.ts";
+
+interface RegionEnv extends DatabaseEnv {
+  readonly REGION: DurableObjectNamespace;
+  readonly DISKS: R2Bucket;
+  readonly HEARTBEAT_TTL_MS: number;
+}
+
+/** Anything further off is left to the alarm, so that a timer does not keep an idle region in memory. */
+const LONGEST_TIMER_MS = 10 * 60_000;
+/** R2 deletes at most this many keys in a call. */
+const KEYS_PER_DELETE = 1000;
+
+/** Gives the engine a Durable Object's clock, alarm and bindings. It decides nothing itself. */
+export class Region extends DurableObject<RegionEnv> implements RegionPort {
+  readonly #name: string;
+  readonly #engine: RegionEngine;
+  #timer: { readonly atMs: number; readonly id: number } | null = null;
+  #alarmAtMs: number | null = null;
+
+  constructor(state: DurableObjectState, env: RegionEnv) {
+    super(state, env);
+    // An object is not told its name when an alarm wakes it.
+    const region = env.REGIONS.find(({ name }) => env.REGION.idFromName(name).equals(state.id));
+    if (!region) throw new Error("this object's region is no longer listed in REGIONS");
+    this.#name = region.name;
+    this.#engine = new RegionEngine({
+      store: openStore(databaseOf(env, region.name)),
+      heartbeatTtlMs: Number(env.HEARTBEAT_TTL_MS),
+      now: () => Date.now(),
+      newId: () => crypto.randomUUID(),
+      sleep: (ms) => scheduler.wait(ms),
+      wake: (timerAtMs, alarmAtMs) => this.#wake(timerAtMs, alarmAtMs),
+      committed: (changes) => this.#deleteDisks(changes),
+      fault: (error) => this.#log(error),
+    });
+  }
+
+  execute<Name extends CommandName>(name: Name, input: CommandInput<Name>): Promise<Outcome<CommandResult<Name>>> {
+    return this.#engine.execute(name, input);
+  }
+
+  ask<Name extends QuestionName>(name: Name, input: QuestionInput<Name>): Promise<Outcome<Answer<Name>>> {
+    return this.#engine.ask(name, input);
+  }
+
+  waitForChange(keys: readonly string[], index: number, timeoutMs: number): Promise<Outcome<null>> {
+    return this.#engine.waitForChange(keys, index, timeoutMs);
+  }
+
+  changesSince(index: number, timeoutMs: number): Promise<Outcome<readonly ChangeSet[]>> {
+    return this.#engine.changesSince(index, timeoutMs);
+  }
+
+  poll(nodeId: string, request: PollRequest): Promise<Outcome<PollReply>> {
+    return this.#engine.poll(nodeId, request);
+  }
+
+  heartbeat(nodeId: string): Promise<Outcome<HeartbeatReply>> {
+    return this.#engine.heartbeat(nodeId);
+  }
+
+  summon(nodeId: string, relayId: string): Promise<Outcome<null>> {
+    return this.#engine.summon(nodeId, relayId);
+  }
+
+  counters(): Promise<Outcome<RegionCounters>> {
+    return this.#engine.counters();
+  }
+
+  override async alarm(): Promise<void> {
+    this.#alarmAtMs = null;
+    await this.#engine.tick();
+  }
+
+  /** Both are only ever brought forward: a call that comes too early costs less than resetting them for each poll. */
+  #wake(timerAtMs: number | null, alarmAtMs: number | null): void {
+    if (alarmAtMs !== null && alarmAtMs < (this.#alarmAtMs ?? Infinity)) {
+      this.#alarmAtMs = alarmAtMs;
+      this.ctx.storage.setAlarm(alarmAtMs, { allowUnconfirmed: true }).catch((error: unknown) => this.#log(error));
+    }
+
+    const delayMs = timerAtMs === null ? Infinity : timerAtMs - Date.now();
+    if (timerAtMs !== null && timerAtMs >= (this.#timer?.atMs ?? Infinity)) return;
+    clearTimeout(this.#timer?.id ?? null);
+    this.#timer = null;
+    if (timerAtMs === null || delayMs > LONGEST_TIMER_MS) return;
+    const fire = (): void => {
+      this.#timer = null;
+      this.#engine.tick().catch((error: unknown) => this.#log(error));
+    };
+    this.#timer = { atMs: timerAtMs, id: setTimeout(fire, Math.max(1, delayMs)) };
+  }
+
+  /** An uploaded disk is needed no longer than the allocation that it came from. */
+  #deleteDisks(changes: readonly Change[]): void {
+    const keys = changes
+      .filter((change) => change.kind === "allocation" && change.record.retired && change.record.upload)
+      .map((change) => `disks/${this.#name}/${change.key}`);
+    while (keys.length > 0) {
+      this.env.DISKS.delete(keys.splice(0, KEYS_PER_DELETE)).catch((error: unknown) => this.#log(error));
+    }
+  }
+
+  #log(error: unknown): void {
+    console.error(`region ${this.#name}:`, error instanceof Error ? error.stack : error);
+  }
+}

@@ -1,0 +1,152 @@
+import { Refusal } from "../../model/refusal.ts";
+import type { Commit } from "../../store/contract.ts";
+import { RegionCore } from "../core/core.ts";
+import { State } from "../state/state.ts";
+import { ChangeFeed } from "./change-feed.ts";
+import type { Environment } from "./environment.ts";
+import { Polls } from "./polls.ts";
+import { Timeouts } from "./timeouts.ts";
+import { Watches } from "./watches.ts";
+
+/** The pauses before a commit of unknown fate is sent again. After the last, a reload finds out what became of it. */
+const RETRY_DELAYS_MS = [10, 50, 200, 500, 1000, 2000, 4000];
+/** An object with no request in flight is evicted after 10 s, and a reload would renew every node's grace. */
+const KEEP_ALIVE_MS = 5000;
+
+export interface Tally {
+  commits: number;
+  commitRetries: number;
+  recordsWritten: number;
+}
+
+interface Waiter {
+  readonly index: number;
+  readonly resolve: () => void;
+  readonly reject: (refusal: Refusal) => void;
+}
+
+/** One tenure of the fence: the memory that was loaded under it, and the loop that commits its changes. */
+export class Tenure {
+  readonly core: RegionCore;
+  readonly watches: Watches;
+  readonly polls: Polls;
+  readonly timeouts = new Timeouts();
+  readonly feed = new ChangeFeed();
+  /** Set once a commit has failed. Memory is then ahead of storage, and nothing may be said from it. */
+  ended: Refusal | null = null;
+  readonly #environment: Environment;
+  readonly #tally: Tally;
+  #committedIndex: number;
+  #waiters: Waiter[] = [];
+  #isPumping = false;
+
+  /** The fence comes first, so that no earlier writer can change what is being loaded. */
+  static async begin(environment: Environment, tally: Tally): Promise<Tenure> {
+    const state = new State(await environment.store.takeFence(environment.newId()));
+    await environment.store.load((kind, record) => state.load(kind, record));
+    return new Tenure(state, environment, tally);
+  }
+
+  private constructor(state: State, environment: Environment, tally: Tally) {
+    this.#environment = environment;
+    this.#tally = tally;
+    this.#committedIndex = state.index;
+    this.watches = new Watches(state.index);
+    this.polls = new Polls(state, environment, this.watches, this.timeouts);
+    const settings = {
+      heartbeatTtlMs: environment.heartbeatTtlMs,
+      newId: () => environment.newId(),
+      onFault: (error: unknown) => environment.fault(error),
+    };
+    this.core = new RegionCore(state, settings, environment.now());
+  }
+
+  get committedIndex(): number {
+    return this.#committedIndex;
+  }
+
+  /** Resolves with an index once all that memory holds now is committed. Nothing leaves the region before that. */
+  async covered(): Promise<number> {
+    const { index } = this.core.state;
+    if (this.ended) throw this.ended;
+    this.stir();
+    if (index > this.#committedIndex) {
+      await new Promise<void>((resolve, reject) => this.#waiters.push({ index, resolve, reject }));
+    }
+    return index;
+  }
+
+  /** Call after anything that may have made work or a deadline. */
+  stir(): void {
+    if (this.ended) return;
+    const isBusy = this.core.state.pendingCount > 0 || this.core.hasWork(this.#environment.now());
+    if (isBusy && !this.#isPumping) {
+      this.#isPumping = true;
+      this.#pump().catch((error: unknown) => this.#end(error));
+    }
+    this.#arm();
+  }
+
+  async #pump(): Promise<void> {
+    const { core } = this;
+    // Whoever stirred may be in the middle of a step.
+    await Promise.resolve();
+    while (core.state.pendingCount > 0 || core.hasWork(this.#environment.now())) {
+      core.work(this.#environment.now());
+      const cut = core.cut();
+      if (cut) await this.#commit({ ...cut, afterIndex: this.#committedIndex, token: this.#environment.newId() });
+      else if (core.hasWork(this.#environment.now())) await this.#environment.sleep(0);
+    }
+    this.#isPumping = false;
+    this.#arm();
+  }
+
+  async #commit(commit: Commit): Promise<void> {
+    const { store } = this.#environment;
+    this.polls.notice(commit.changes);
+    let outcome = await store.commit(commit);
+    for (const delayMs of RETRY_DELAYS_MS) {
+      if (outcome.status !== "unknown") break;
+      this.#tally.commitRetries++;
+      await this.#environment.sleep(delayMs);
+      outcome = await store.commit(commit);
+    }
+    if (outcome.status !== "landed") throw new Error(`commit ${commit.index} is ${outcome.status}: ${outcome.cause}`);
+
+    this.#committedIndex = commit.index;
+    this.#tally.commits++;
+    this.#tally.recordsWritten += commit.changes.length;
+    const waiters = this.#waiters;
+    this.#waiters = waiters.filter(({ index }) => index > commit.index);
+    for (const waiter of waiters) {
+      if (waiter.index <= commit.index) waiter.resolve();
+    }
+    this.feed.record(commit.changes, commit.index);
+    this.watches.record(commit.changes, commit.index);
+    this.#environment.committed(commit.changes);
+  }
+
+  #end(error: unknown): void {
+    this.#environment.fault(error);
+    const refusal = new Refusal(
+      503,
+      "the region lost its storage for a moment and is restarting; a write may or may not have landed",
+    );
+    this.ended = refusal;
+    for (const waiter of this.#waiters.splice(0)) waiter.reject(refusal);
+    this.timeouts.fire(Infinity);
+    // Not at once: if another instance has the fence, the alarm is that one's, and this one is never heard of again.
+    this.#environment.wake(null, this.#environment.now() + KEEP_ALIVE_MS);
+  }
+
+  #arm(): void {
+    const nowMs = this.#environment.now();
+    const deadlineMs = this.core.nextDeadlineMs() ?? Infinity;
+    const mayBeEvicted = this.polls.parkedCount === 0 && (this.core.state.indexes.readyNodes > 0 || this.#isPumping);
+    // While the loop runs it meets the core's deadlines itself.
+    const timerAtMs = Math.min(this.timeouts.nextMs() ?? Infinity, this.#isPumping ? Infinity : deadlineMs);
+    const laterDeadlineMs = this.#isPumping ? Math.max(deadlineMs, nowMs + KEEP_ALIVE_MS) : deadlineMs;
+    const alarmAtMs = Math.min(laterDeadlineMs, mayBeEvicted ? nowMs + KEEP_ALIVE_MS : Infinity);
+    this.#environment.wake(timerAtMs < Infinity ? timerAtMs : null, alarmAtMs < Infinity ? alarmAtMs : null);
+  }
+}

@@ -1,0 +1,36 @@
+import { runsOnEveryNode } from "../../model/job-record.ts";
+import { Refusal } from "../../model/refusal.ts";
+import { conditionOf } from "../../scheduler/slot.ts";
+import type { CommandResult, Nothing } from "../commands.ts";
+import { saveAllocation } from "../core/allocations.ts";
+import { requireJob, requireNode } from "../core/context.ts";
+import { requestEvaluation } from "../core/evaluations.ts";
+import { applyReport } from "../core/reports.ts";
+import type { Handler } from "./handler.ts";
+
+export const stopAllocation: Handler<"stopAllocation"> = (context, input): CommandResult<"stopAllocation"> => {
+  const job = requireJob(context, input);
+  const alloc = context.state.allocation(input.allocId);
+  if (alloc && (alloc.jobId !== job.jobId || alloc.namespace !== job.namespace))
+    throw new Refusal(404, "alloc not found");
+
+  // Stopping what has finished must not make it run again.
+  if (alloc?.desired === "run" && conditionOf(alloc) !== "finished") {
+    saveAllocation(context, {
+      ...alloc,
+      desired: "stop",
+      stopReason: "an operator stopped it",
+      skipShutdownDelay: input.skipShutdownDelay || undefined,
+      migrated: true,
+      absence: alloc.absence && "lost",
+      disrupted: alloc.disrupted ?? (alloc.role === "holder" && !runsOnEveryNode(job.type) ? "move" : undefined),
+    });
+  }
+  return { evalId: requestEvaluation(context, job, "alloc-stop") };
+};
+
+export const reportAllocations: Handler<"reportAllocations"> = (context, { nodeId, reports }): Nothing => {
+  requireNode(context, nodeId);
+  for (const report of reports) applyReport(context, nodeId, report);
+  return {};
+};

@@ -1,0 +1,75 @@
+import type { ParameterizedConfig } from "../../model/job/job.ts";
+import { jobKey } from "../../model/job-record.ts";
+import { Refusal } from "../../model/refusal.ts";
+import type { CommandInput, CommandResult, JobWritten } from "../commands.ts";
+import { requireJob } from "../core/context.ts";
+import { hasSchedule, launchChild } from "../core/periodic.ts";
+import { addVersion } from "../core/versions.ts";
+import { checkAcceptsJobs } from "./admission.ts";
+import type { Handler } from "./handler.ts";
+import { written } from "./jobs.ts";
+
+const MAX_PAYLOAD_BYTES = 16 * 1024;
+const MAX_DISPATCH_META_LENGTH = 64 * 1024;
+
+function checkDispatch(config: ParameterizedConfig, { payload, meta }: CommandInput<"dispatchJob">): void {
+  const size = atob(payload ?? "").length;
+  if (size > MAX_PAYLOAD_BYTES) throw new Refusal(413, `Payload exceeds maximum size; ${size} > ${MAX_PAYLOAD_BYTES}`);
+  if (size === 0 && config.Payload === "required")
+    throw new Refusal(400, "Payload is not provided but required by parameterized job");
+  if (size > 0 && config.Payload === "forbidden")
+    throw new Refusal(400, "Payload provided but forbidden by parameterized job");
+  if (JSON.stringify(meta).length > MAX_DISPATCH_META_LENGTH) {
+    throw new Refusal(413, `Meta is over the limit of ${MAX_DISPATCH_META_LENGTH} characters`);
+  }
+
+  const permitted = [...config.MetaRequired, ...config.MetaOptional];
+  const unpermitted = Object.keys(meta).filter((key) => !permitted.includes(key));
+  if (unpermitted.length > 0)
+    throw new Refusal(400, `Dispatch request included unpermitted metadata keys: ${unpermitted.join(", ")}`);
+  const missing = config.MetaRequired.filter((key) => !Object.hasOwn(meta, key));
+  if (missing.length > 0) throw new Refusal(400, `Dispatch did not provide required meta keys: ${missing.join(", ")}`);
+}
+
+export const dispatchJob: Handler<"dispatchJob"> = (context, input): CommandResult<"dispatchJob"> => {
+  const { state, nowMs } = context;
+  const parent = requireJob(context, input);
+  const { spec } = state.version(parent.versionId);
+  checkAcceptsJobs(state);
+  if (!parent.parameterized || !spec.ParameterizedJob)
+    throw new Refusal(400, `Specified job "${parent.jobId}" is not a parameterized job`);
+  if (parent.stop) throw new Refusal(400, `Specified job "${parent.jobId}" is stopped`);
+  checkDispatch(spec.ParameterizedJob, input);
+
+  for (const child of input.idempotencyToken ? state.indexes.childrenOfJob.get(jobKey(parent)).values() : []) {
+    if (state.version(child.versionId).spec.DispatchIdempotencyToken !== input.idempotencyToken) continue;
+    return { childId: child.jobId, evalId: "", jobModifyIndex: child.versionId };
+  }
+
+  const prefix = `${parent.jobId}/dispatch-${input.idPrefix && `${input.idPrefix}-`}${Math.floor(nowMs / 1000)}`;
+  let childId: string;
+  do childId = `${prefix}-${context.newId().slice(0, 8)}`;
+  while (state.job({ namespace: parent.namespace, jobId: childId }));
+
+  const child = addVersion(context, {
+    ...spec,
+    ID: childId,
+    Name: childId,
+    ParentID: parent.jobId,
+    Priority: input.priority || spec.Priority,
+    Meta: { ...spec.Meta, ...input.meta },
+    Dispatched: true,
+    DispatchIdempotencyToken: input.idempotencyToken,
+    Payload: input.payload || null,
+  });
+  return { childId, ...written(context, child, "job-register") };
+};
+
+export const forcePeriodic: Handler<"forcePeriodic"> = (context, input): JobWritten => {
+  const parent = requireJob(context, input);
+  if (!hasSchedule(parent)) throw new Refusal(400, "can't force launch non-periodic job");
+  if (parent.stop) throw new Refusal(400, `job "${parent.jobId}" is stopped`);
+  checkAcceptsJobs(context.state);
+  const { child, evalId } = launchChild(context, parent, context.nowMs);
+  return { evalId, jobModifyIndex: child.versionId };
+};

@@ -1,0 +1,213 @@
+import { isActive } from "../../model/allocation.ts";
+import { awaitsPromotion, isUnderWay } from "../../model/deployment.ts";
+import type { Evaluation } from "../../model/evaluation.ts";
+import { sameSpec } from "../../model/job/field-classes.ts";
+import type { Job, TaskGroup } from "../../model/job/job.ts";
+import { MAX_COUNT_PER_JOB } from "../../model/job/limits.ts";
+import {
+  type JobRecord,
+  type JobSubmission,
+  jobKey,
+  runsOnEveryNode,
+  runsToCompletion,
+} from "../../model/job-record.ts";
+import { Refusal } from "../../model/refusal.ts";
+import { conditionOf } from "../../scheduler/slot.ts";
+import type { JobWritten, Nothing } from "../commands.ts";
+import { saveAllocation } from "../core/allocations.ts";
+import { type Context, markDirty, requireJob } from "../core/context.ts";
+import { requestEvaluation } from "../core/evaluations.ts";
+import { addVersion, cancelDeployment } from "../core/versions.ts";
+import { checkAcceptsJobs, checkAgainstState, checkIndex } from "./admission.ts";
+import type { Handler } from "./handler.ts";
+
+/** A version's row holds its specification and its submission, within D1's two megabytes. */
+const MAX_SUBMISSION_BYTES = 900_000;
+const MAX_SCALING_EVENTS = 20;
+
+/** Periodic and parameterized jobs place nothing themselves, so there is no evaluation to follow. */
+export function written(
+  context: Context,
+  job: JobRecord,
+  trigger: Evaluation["trigger"],
+  priority?: number,
+): JobWritten {
+  const launchesChildren = job.periodic || job.parameterized;
+  if (launchesChildren) markDirty(context, job, trigger);
+  const evalId = launchesChildren ? "" : requestEvaluation(context, job, trigger, { priority });
+  return { evalId, jobModifyIndex: job.versionId };
+}
+
+/** Makes `submitted` the job's current version, unless it is that already. */
+export function storeJob(context: Context, submitted: Job, submission?: JobSubmission): JobRecord {
+  const { state } = context;
+  const existing = state.job({ namespace: submitted.Namespace, jobId: submitted.ID });
+  checkAgainstState(state, submitted, existing);
+  const previous = existing && state.version(existing.versionId).spec;
+  // A job's lineage is the region's to record.
+  const spec = { ...submitted, ParentID: previous?.ParentID ?? "" };
+  if (existing && previous && sameSpec(previous, spec)) return reopened(context, existing);
+
+  // A new version of work that has run its course, or was stopped, is a new run.
+  if (existing?.status === "dead" && (existing.stop || runsToCompletion(existing.type))) vacateSlots(context, existing);
+  return addVersion(context, spec, submission && submissionText(submission));
+}
+
+/** A finished sysbatch job that is run again goes to the nodes that have not had it. */
+function reopened({ state, nowMs }: Context, job: JobRecord): JobRecord {
+  if (job.type !== "sysbatch" || job.status !== "dead" || job.stop) return job;
+  return state.put("job", { ...job, status: "pending", statusUpdatedAtMs: nowMs });
+}
+
+function vacateSlots(context: Context, job: JobRecord): void {
+  for (const alloc of [...context.state.allocationsOfJob(job)]) {
+    if (!alloc.role) continue;
+    const order = isActive(alloc) ? ({ desired: "stop", stopReason: "its job was stopped" } as const) : {};
+    saveAllocation(context, { ...alloc, ...order, role: undefined, absence: alloc.absence && "lost" });
+  }
+}
+
+function submissionText(submission: JobSubmission): string {
+  const text = JSON.stringify(submission);
+  if (new TextEncoder().encode(text).length <= MAX_SUBMISSION_BYTES) return text;
+  throw new Refusal(
+    413,
+    `Submission: the job's source and variables are over the limit of ${MAX_SUBMISSION_BYTES} bytes`,
+  );
+}
+
+function withPreserved(spec: Job, previous: Job, counts: boolean, resources: boolean): Job {
+  const preserve = (group: TaskGroup): TaskGroup => {
+    const old = previous.TaskGroups.find(({ Name }) => Name === group.Name);
+    if (!old) return group;
+    const Tasks = group.Tasks.map((task) => {
+      const oldTask = resources ? old.Tasks.find(({ Name }) => Name === task.Name) : undefined;
+      return oldTask ? { ...task, Resources: oldTask.Resources } : task;
+    });
+    return { ...group, Count: counts ? old.Count : group.Count, Tasks };
+  };
+  return checkedCounts({ ...spec, TaskGroups: spec.TaskGroups.map(preserve) });
+}
+
+function checkedCounts(spec: Job): Job {
+  const total = spec.TaskGroups.reduce((sum, group) => sum + group.Count, 0);
+  if (total <= MAX_COUNT_PER_JOB) return spec;
+  throw new Refusal(400, `Count: the job's groups add up to ${total}, over the limit of ${MAX_COUNT_PER_JOB}`);
+}
+
+export const registerJob: Handler<"registerJob"> = (context, input): JobWritten => {
+  const { state } = context;
+  const { job, enforcePriorVersion, preserveCounts = false, preserveResources = false } = input;
+  const existing = state.job({ namespace: job.Namespace, jobId: job.ID });
+  checkAcceptsJobs(state);
+  checkIndex(existing, input.enforceIndex);
+  if (enforcePriorVersion !== undefined && enforcePriorVersion !== existing?.version) {
+    throw new Refusal(409, `Current job has version ${existing?.version}; enforcing version ${enforcePriorVersion}`);
+  }
+
+  const preserves = existing !== undefined && (preserveCounts || preserveResources);
+  const spec = preserves
+    ? withPreserved(job, state.version(existing.versionId).spec, preserveCounts, preserveResources)
+    : job;
+  return written(context, storeJob(context, spec, input.submission), "job-register", input.evalPriority);
+};
+
+export const stopJob: Handler<"stopJob"> = (context, input): JobWritten => {
+  const { state } = context;
+  const job = state.job(input);
+  if (!job) return { evalId: "", jobModifyIndex: 0 };
+  if (input.skipShutdownDelay) {
+    for (const alloc of [...state.allocationsOfJob(job)].filter(isActive)) {
+      saveAllocation(context, { ...alloc, skipShutdownDelay: true });
+    }
+  }
+
+  if (input.purge) {
+    cancelDeployment(context, job, "Cancelled because job is stopped");
+    const result = written(context, job, "job-deregister", input.evalPriority);
+    state.delete("job", jobKey(job));
+    return result;
+  }
+  const stopped = job.stop ? job : addVersion(context, { ...state.version(job.versionId).spec, Stop: true });
+  return written(context, stopped, "job-deregister", input.evalPriority);
+};
+
+export const evaluateJob: Handler<"evaluateJob"> = (context, input): JobWritten => {
+  const job = requireJob(context, input);
+  if (job.periodic || job.parameterized) {
+    throw new Refusal(400, `can't evaluate ${job.parameterized ? "parameterized" : "periodic"} job`);
+  }
+  for (const alloc of input.forceReschedule ? [...context.state.allocationsOfJob(job)] : []) {
+    if (alloc.role && conditionOf(alloc) === "failed") saveAllocation(context, { ...alloc, forceReschedule: true });
+  }
+  return written(context, reopened(context, job), "job-register");
+};
+
+function scaled(job: JobRecord, spec: Job, group: TaskGroup, count: number): Job {
+  if (job.stop) throw new Refusal(400, `job "${job.jobId}" is stopped; start it before you scale it`);
+  if (runsOnEveryNode(job.type) && count > 1) throw new Refusal(400, `Count: a ${job.type} job's group has 0 or 1`);
+  const { Min = 0, Max = Infinity } = group.Scaling ?? {};
+  if (count < Min) throw new Refusal(400, `group count was less than scaling policy minimum: ${count} < ${Min}`);
+  if (count > Max) throw new Refusal(400, `group count was greater than scaling policy maximum: ${count} > ${Max}`);
+  const TaskGroups = spec.TaskGroups.map((other) => (other === group ? { ...group, Count: count } : other));
+  return checkedCounts({ ...spec, TaskGroups });
+}
+
+export const scaleJob: Handler<"scaleJob"> = (context, input): JobWritten => {
+  const { state, nowMs } = context;
+  let job = requireJob(context, input);
+  checkAcceptsJobs(state);
+  checkIndex(job, input.enforceIndex);
+  const { spec } = state.version(job.versionId);
+  const group = spec.TaskGroups.find(({ Name }) => Name === input.group);
+  if (!group) throw new Refusal(400, `task group "${input.group}" specified for scaling does not exist in job`);
+
+  const { count, message, error, meta } = input;
+  let result: JobWritten = { evalId: "", jobModifyIndex: job.versionId };
+  if (count !== null) {
+    const next = scaled(job, spec, group, count);
+    if (count !== group.Count) {
+      checkNoGatedRollout(context, job);
+      job = addVersion(context, next);
+    }
+    result = written(context, job, "job-scaling");
+  }
+  const event = {
+    group: group.Name,
+    atMs: nowMs,
+    count,
+    previousCount: group.Count,
+    message,
+    error,
+    meta,
+    evalId: result.evalId,
+  };
+  state.put("job", { ...job, scalingEvents: [event, ...job.scalingEvents].slice(0, MAX_SCALING_EVENTS) });
+  return result;
+};
+
+/** A new version would cancel the deployment, and with it an operator's pause or the canaries under review. */
+function checkNoGatedRollout({ state }: Context, job: JobRecord): void {
+  const deployment = state.latestDeployment(job);
+  if (!deployment || !isUnderWay(deployment)) return;
+  if (deployment.status === "paused" || Object.values(deployment.groups).some(awaitsPromotion)) {
+    throw new Refusal(400, "job scaling blocked due to active deployment: promote, resume or fail it first");
+  }
+}
+
+export const setStability: Handler<"setStability"> = (context, { version, stable, otherStable }): Nothing => {
+  const { state } = context;
+  const job = requireJob(context, version);
+  if (version.id < job.createIndex) throw new Refusal(404, "job version not found");
+  state.put("version", { ...version, stable });
+
+  let { stableVersionId } = job;
+  if (stable && !version.spec.Stop) stableVersionId = Math.max(stableVersionId ?? 0, version.id);
+  if (!stable && stableVersionId === version.id) {
+    // Writing it brings it back into memory.
+    stableVersionId = otherStable && !otherStable.spec.Stop ? state.put("version", otherStable).id : null;
+  }
+  state.put("job", { ...job, stableVersionId });
+  markDirty(context, job, "scheduled");
+  return {};
+};

@@ -1,0 +1,25 @@
+import type { CommandName } from "../commands.ts";
+import * as allocations from "./allocations.ts";
+import * as children from "./children.ts";
+import * as configuration from "./configuration.ts";
+import * as deployments from "./deployments.ts";
+import type { Handler } from "./handler.ts";
+import { evaluateJob, registerJob, scaleJob, setStability, stopJob } from "./jobs.ts";
+import * as nodes from "./nodes.ts";
+import { rebalance } from "./rebalance.ts";
+import * as variables from "./variables.ts";
+
+export const HANDLERS: { [Name in CommandName]: Handler<Name> } = {
+  registerJob,
+  stopJob,
+  evaluateJob,
+  scaleJob,
+  setStability,
+  rebalance,
+  ...children,
+  ...deployments,
+  ...allocations,
+  ...nodes,
+  ...configuration,
+  ...variables,
+};

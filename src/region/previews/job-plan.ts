@@ -1,0 +1,131 @@
+import { type Allocation, allocationName, isActive } from "../../model/allocation.ts";
+import type { Job } from "../../model/job/job.ts";
+import { nextLaunchMs } from "../../model/job/schedule.ts";
+import type { PlannedVerdict } from "../../model/previews.ts";
+import type { Verdict } from "../../scheduler/verdict.ts";
+import { type Context, markDirty } from "../core/context.ts";
+import { addVersion } from "../core/versions.ts";
+import { storeJob } from "../handlers/jobs.ts";
+import type { GroupUpdates, JobPreview } from "../questions.ts";
+import { type Outcome, rehearse } from "./rehearsal.ts";
+
+type Tally = { -readonly [Column in keyof GroupUpdates]: number };
+
+interface Line extends PlannedVerdict {
+  readonly column: keyof GroupUpdates;
+  readonly index: number;
+}
+
+const MAX_NAMES_IN_WARNING = 5;
+
+export function planJob(context: Context, { job: spec }: { job: Job }): JobPreview {
+  const { state, nowMs } = context;
+  const ref = { namespace: spec.Namespace, jobId: spec.ID };
+  const existing = state.job(ref);
+  // A job that launches children is judged by what one of them would do.
+  const launchesChildren =
+    !spec.Stop && (spec.Periodic !== null || (spec.ParameterizedJob !== null && !spec.Dispatched));
+  const subject = launchesChildren ? { ...ref, jobId: `${spec.ID}/next` } : ref;
+
+  const outcome = rehearse(context, {
+    promotes: true,
+    involves: ({ namespace, jobId }) => namespace === subject.namespace && jobId === subject.jobId,
+    act: (scratch) => {
+      storeJob(scratch, spec);
+      if (launchesChildren) addVersion(scratch, { ...spec, ID: subject.jobId, Periodic: null, ParameterizedJob: null });
+      markDirty(scratch, subject, "job-register");
+    },
+  });
+
+  const lines = [
+    ...[...state.allocationsOfJob(subject)].flatMap((alloc) => lineFor(alloc, outcome)),
+    ...outcome.placements.map(({ next, reason }) => newLine(next, "place", next.nodeName, reason)),
+    ...outcome.unplaced.map(({ group, index, nodeId, reason }) => {
+      const node = nodeId === null ? undefined : state.node(nodeId);
+      return newLine({ jobId: subject.jobId, group, index }, "blocked", node?.name ?? "", reason);
+    }),
+  ].sort((a, b) => a.Group.localeCompare(b.Group) || a.index - b.index || (a.From + a.To).localeCompare(b.From + b.To));
+
+  return {
+    previous: existing ? state.version(existing.versionId).spec : null,
+    jobModifyIndex: existing?.versionId ?? 0,
+    updates: tally(spec, lines, outcome),
+    verdicts: lines.map(({ column: _column, index: _index, ...verdict }) => verdict),
+    failures: Object.fromEntries(outcome.failures),
+    preempted: outcome.victims,
+    warnings: diskWarnings(lines),
+    nextLaunchMs: spec.Periodic?.Enabled ? nextLaunchMs(spec.Periodic, nowMs) : null,
+  };
+}
+
+function newLine(
+  slot: Pick<Allocation, "jobId" | "group" | "index">,
+  kind: "place" | "blocked",
+  To: string,
+  Reason: string,
+): Line {
+  const names = { AllocID: "", Name: allocationName(slot), Group: slot.group, index: slot.index };
+  return { ...names, Verdict: kind, From: "", To, Reason, DiskLeftBehind: false, column: "place" };
+}
+
+function lineFor(alloc: Allocation, outcome: Outcome): Line[] {
+  const fate = outcome.fates.get(alloc.id);
+  // Taking a finished allocation out of its slot stops nothing.
+  if (!fate || (fate.kind === "stop" && !isActive(alloc))) return [];
+  const names = { AllocID: alloc.id, Name: allocationName(alloc), Group: alloc.group, index: alloc.index };
+  return [
+    { ...names, From: alloc.nodeName, Reason: fate.reason, To: "", DiskLeftBehind: false, ...effectOf(alloc, fate) },
+  ];
+}
+
+function effectOf(alloc: Allocation, fate: Verdict): Pick<Line, "Verdict" | "column"> & Partial<Line> {
+  switch (fate.kind) {
+    case "update":
+    case "migrate":
+    case "repair": {
+      const Verdict = fate.next.nodeId === alloc.nodeId ? "replace" : "move";
+      const disruption = fate.kind === "migrate" ? "migrate" : "destructive";
+      const column = isActive(alloc) && !alloc.absence ? disruption : "place";
+      return { Verdict, column, To: fate.next.nodeName, DiskLeftBehind: fate.diskLeftBehind };
+    }
+    case "in-place":
+      return { Verdict: "in-place", column: "inPlace", To: alloc.nodeName };
+    case "stop":
+      return { Verdict: "stop", column: "stop" };
+    case "wait":
+      if (fate.obstacle !== "room") return { Verdict: "keep", column: "ignore", To: alloc.nodeName };
+      return { Verdict: "blocked", column: isActive(alloc) && !alloc.absence ? "destructive" : "place" };
+    case "keep":
+    case "place":
+    case "unplaced":
+      return { Verdict: "keep", column: "ignore", To: alloc.nodeName };
+  }
+}
+
+function tally(spec: Job, lines: readonly Line[], outcome: Outcome): Record<string, GroupUpdates> {
+  const groups = new Map<string, Tally>();
+  const of = (group: string): Tally => {
+    const zero = { ignore: 0, place: 0, migrate: 0, stop: 0, inPlace: 0, destructive: 0, canary: 0, preemptions: 0 };
+    if (!groups.has(group)) groups.set(group, zero);
+    return groups.get(group) ?? zero;
+  };
+  for (const { Name } of spec.TaskGroups) of(Name);
+  for (const { Group, column } of lines) of(Group)[column]++;
+  for (const verdict of [...outcome.fates.values(), ...outcome.placements]) {
+    if (!("next" in verdict)) continue;
+    of(verdict.next.group).canary += Number(verdict.next.canary === true);
+    of(verdict.next.group).preemptions += verdict.next.preempted?.length ?? 0;
+  }
+  return Object.fromEntries(groups);
+}
+
+function diskWarnings(lines: readonly Line[]): string[] {
+  const losers = lines.filter((line) => line.DiskLeftBehind);
+  if (losers.length === 0) return [];
+  const named = losers.slice(0, MAX_NAMES_IN_WARNING).map(({ Name, From }) => `${Name} on ${From}`);
+  const more = losers.length > named.length ? ` and ${losers.length - named.length} more` : "";
+  const remedy = "A disk follows a move only with ephemeral_disk { migrate = true }, and never goes to a canary.";
+  return [
+    `The sticky disk is left behind, and the new allocation starts empty, for ${named.join(", ")}${more}. ${remedy}`,
+  ];
+}

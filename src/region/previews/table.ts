@@ -1,0 +1,15 @@
+import { explainJob } from "../../scheduler/explain.ts";
+import { type Context, requireJob } from "../core/context.ts";
+import type { Answer, QuestionInput, QuestionName } from "../questions.ts";
+import { census } from "./census.ts";
+import { planJob } from "./job-plan.ts";
+import { audit, previewDrain, previewRebalance } from "./moves.ts";
+
+export const ANSWERS: { [Name in QuestionName]: (context: Context, input: QuestionInput<Name>) => Answer<Name> } = {
+  planJob,
+  explainJob: (context, job) => explainJob(context.state, requireJob(context, job)),
+  previewDrain,
+  previewRebalance,
+  audit,
+  census,
+};

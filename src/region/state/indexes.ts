@@ -1,0 +1,102 @@
+import type { Allocation } from "../../model/allocation.ts";
+import type { Evaluation } from "../../model/evaluation.ts";
+import { type JobRecord, jobKey, runsOnEveryNode } from "../../model/job-record.ts";
+import type { Node } from "../../model/node.ts";
+import type { Kind, Records } from "../../model/records.ts";
+import type { ServiceRegistration } from "../../model/service-registration.ts";
+import { MultiIndex } from "./multi-index.ts";
+
+type Upkeep<T> = (key: string, before: T | undefined, after: T | undefined) => void;
+
+/** The allocations that this one cannot start without: those that it waits for, and the one that has its disk. */
+function dependencies({ waitsFor = [], disk }: Allocation): readonly string[] {
+  return disk && disk.via !== "empty" ? [...waitsFor, disk.allocId] : waitsFor;
+}
+
+/** Ways to find live records other than by their keys. All of it is derived. */
+export class Indexes {
+  readonly allocationsOfJob = new MultiIndex<Allocation>();
+  readonly allocationsOnNode = new MultiIndex<Allocation>();
+  readonly dependants = new MultiIndex<Allocation>();
+  readonly evaluationsOfJob = new MultiIndex<Evaluation>();
+  readonly blockedEvaluations = new Map<string, Evaluation>();
+  readonly servicesOfAllocation = new MultiIndex<ServiceRegistration>();
+  readonly childrenOfJob = new MultiIndex<JobRecord>();
+  readonly everyNodeJobs = new Map<string, JobRecord>();
+  /** Nodes whose load has to be worked out again. */
+  readonly staleHosts = new Set<string>();
+  readyNodes = 0;
+  readonly #versionUses = new Map<number, number>();
+
+  readonly #upkeep: { [K in Kind]?: Upkeep<Records[K]> } = {
+    allocation: (key, before, after) => this.#allocation(key, before, after),
+    job: (key, before, after) => this.#job(key, before, after),
+    node: (key, before, after) => this.#node(key, before, after),
+    evaluation: (key, before, after) => {
+      regroup(this.evaluationsOfJob, jobKey, key, before, after);
+      if (after?.status === "blocked") this.blockedEvaluations.set(key, after);
+      else this.blockedEvaluations.delete(key);
+    },
+    service: (key, before, after) => regroup(this.servicesOfAllocation, ({ allocId }) => allocId, key, before, after),
+  };
+
+  update<K extends Kind>(kind: K, key: string, before: Records[K] | undefined, after: Records[K] | undefined): void {
+    this.#upkeep[kind]?.(key, before, after);
+  }
+
+  isVersionUsed(id: number): boolean {
+    return this.#versionUses.has(id);
+  }
+
+  #allocation(id: string, before: Allocation | undefined, after: Allocation | undefined): void {
+    regroup(this.allocationsOfJob, jobKey, id, before, after);
+    regroup(this.allocationsOnNode, ({ nodeId }) => nodeId, id, before, after);
+    if (before) {
+      for (const other of dependencies(before)) this.dependants.delete(other, id);
+    }
+    if (after) {
+      for (const other of dependencies(after)) this.dependants.set(other, id, after);
+    }
+    this.#useVersion(before?.versionId, -1);
+    this.#useVersion(after?.versionId, 1);
+
+    const either = after ?? before;
+    const holdsTheSame = before?.desired === after?.desired && before?.exitedAtMs === after?.exitedAtMs;
+    if (either && !holdsTheSame) this.staleHosts.add(either.nodeId);
+  }
+
+  #job(key: string, before: JobRecord | undefined, after: JobRecord | undefined): void {
+    if ((after ?? before)?.parentId) {
+      regroup(
+        this.childrenOfJob,
+        ({ namespace, parentId }) => jobKey({ namespace, jobId: parentId }),
+        key,
+        before,
+        after,
+      );
+    }
+    if (after && runsOnEveryNode(after.type) && after.status !== "dead") this.everyNodeJobs.set(key, after);
+    else this.everyNodeJobs.delete(key);
+
+    for (const id of [before?.versionId, before?.stableVersionId]) this.#useVersion(id, -1);
+    for (const id of [after?.versionId, after?.stableVersionId]) this.#useVersion(id, 1);
+  }
+
+  #node(id: string, before: Node | undefined, after: Node | undefined): void {
+    this.readyNodes += Number(after?.status === "ready") - Number(before?.status === "ready");
+    this.staleHosts.add(id);
+  }
+
+  #useVersion(id: number | null | undefined, change: 1 | -1): void {
+    if (id === null || id === undefined) return;
+    const uses = (this.#versionUses.get(id) ?? 0) + change;
+    if (uses === 0) this.#versionUses.delete(id);
+    else this.#versionUses.set(id, uses);
+  }
+}
+
+/** For an index whose key never changes in a record's life. */
+function regroup<T>(index: MultiIndex<T>, groupOf: (record: T) => string, id: string, before?: T, after?: T): void {
+  if (after) index.set(groupOf(after), id, after);
+  else if (before) index.delete(groupOf(before), id);
+}

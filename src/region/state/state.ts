@@ -1,0 +1,79 @@
+import type { Allocation } from "../../model/allocation.ts";
+import type { NodePool, SchedulerConfig } from "../../model/configuration.ts";
+import type { Deployment } from "../../model/deployment.ts";
+import { type JobRecord, type JobRef, type JobVersion, jobKey } from "../../model/job-record.ts";
+import type { Node } from "../../model/node.ts";
+import { SINGLETON } from "../../model/records.ts";
+import { type Host, hostOf } from "../../scheduler/placement/host.ts";
+import type { ClusterView } from "../../scheduler/view.ts";
+import { Tables } from "./tables.ts";
+
+/** The tables, as the scheduler and the commands read them. */
+export class State extends Tables implements ClusterView {
+  readonly #hosts = new Map<string, Host>();
+
+  config(): SchedulerConfig {
+    const config = this.get("schedulerConfig", SINGLETON);
+    if (!config) throw new Error("the region has no scheduler configuration");
+    return config;
+  }
+
+  pool(name: string): NodePool | undefined {
+    return this.get("pool", name);
+  }
+
+  node(id: string): Node | undefined {
+    return this.get("node", id);
+  }
+
+  hosts(): Iterable<Host> {
+    return this.#freshHosts().values();
+  }
+
+  host(nodeId: string): Host | undefined {
+    return this.#freshHosts().get(nodeId);
+  }
+
+  job(ref: JobRef): JobRecord | undefined {
+    return this.get("job", jobKey(ref));
+  }
+
+  version(id: number): JobVersion {
+    const version = this.get("version", String(id));
+    if (!version) throw new Error(`job version ${id} is in use but not in memory`);
+    return version;
+  }
+
+  deployment(id: string): Deployment | undefined {
+    return this.get("deployment", id);
+  }
+
+  latestDeployment(job: JobRecord | undefined): Deployment | undefined {
+    return job?.deploymentId ? this.deployment(job.deploymentId) : undefined;
+  }
+
+  allocation(id: string): Allocation | undefined {
+    return this.get("allocation", id);
+  }
+
+  allocationsOfJob(ref: JobRef): Iterable<Allocation> {
+    return this.indexes.allocationsOfJob.get(jobKey(ref)).values();
+  }
+
+  allocationsOnNode(nodeId: string): Iterable<Allocation> {
+    return this.indexes.allocationsOnNode.get(nodeId).values();
+  }
+
+  #freshHosts(): ReadonlyMap<string, Host> {
+    const { staleHosts } = this.indexes;
+    if (staleHosts.size === 0) return this.#hosts;
+    const versionOf = (id: number): JobVersion => this.version(id);
+    for (const nodeId of staleHosts) {
+      const node = this.node(nodeId);
+      if (node) this.#hosts.set(nodeId, hostOf(node, this.allocationsOnNode(nodeId), versionOf));
+      else this.#hosts.delete(nodeId);
+    }
+    staleHosts.clear();
+    return this.#hosts;
+  }
+}

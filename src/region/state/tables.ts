@@ -1,0 +1,152 @@
+import { isOpen } from "../../model/evaluation.ts";
+import { type Change, type ChangeOf, KINDS, type Kind, keyOf, type Records } from "../../model/records.ts";
+import type { Stamped, Unstamped } from "../../model/stamped.ts";
+import { Indexes } from "./indexes.ts";
+
+/** A point in the open transaction to which it can be rolled back. */
+export interface Savepoint {
+  readonly length: number;
+  readonly index: number;
+}
+
+/** Records of these kinds can be history, which is stored and not held. */
+const IS_LIVE: { [K in Kind]?: (record: Records[K]) => boolean } = {
+  allocation: (alloc) => !alloc.retired,
+  evaluation: isOpen,
+};
+
+/**
+ * The region's live records. Writes go into a journal, from which they are either rolled back, as for a refusal or a
+ * preview, or accepted, to go out with the next commit.
+ */
+export class Tables {
+  readonly indexes = new Indexes();
+  /** The writes of the open transaction, in order. `previous` is the record just before each. */
+  readonly journal: Change[] = [];
+  #index: number;
+  readonly #tables = Object.fromEntries(KINDS.map((kind) => [kind, new Map()])) as {
+    [K in Kind]: Map<string, Records[K]>;
+  };
+  #pending = new Map<string, Change>();
+
+  constructor(index: number) {
+    this.#index = index;
+  }
+
+  /** The index of the last accepted transaction. */
+  get index(): number {
+    return this.#index;
+  }
+
+  /** What the open transaction stamps on the records that it writes. */
+  get nextIndex(): number {
+    return this.#index + 1;
+  }
+
+  get pendingCount(): number {
+    return this.#pending.size;
+  }
+
+  get<K extends Kind>(kind: K, key: string): Records[K] | undefined {
+    return this.#tables[kind].get(key);
+  }
+
+  all<K extends Kind>(kind: K): IterableIterator<Records[K]> {
+    return this.#tables[kind].values();
+  }
+
+  count(kind: Kind): number {
+    return this.#tables[kind].size;
+  }
+
+  /** Takes in a stored record. */
+  load<K extends Kind>(kind: K, record: Records[K]): void {
+    this.#hold(kind, keyOf(kind, record), record);
+  }
+
+  put<K extends Kind>(kind: K, fields: Unstamped<Records[K]> & Partial<Stamped>, details?: string): Records[K] {
+    const key = keyOf(kind, fields);
+    const previous = this.get(kind, key);
+    const createIndex = previous?.createIndex ?? (fields.createIndex || this.nextIndex);
+    const record = { ...fields, createIndex, modifyIndex: this.nextIndex } as Records[K];
+    this.#hold(kind, key, (IS_LIVE[kind]?.(record) ?? true) ? record : undefined);
+    this.#note({ kind, key, record, previous, deleted: false, details });
+    return record;
+  }
+
+  delete<K extends Kind>(kind: K, key: string): void {
+    const previous = this.get(kind, key);
+    if (!previous) return;
+    this.#hold(kind, key, undefined);
+    const record = { ...previous, modifyIndex: this.nextIndex };
+    this.#note({ kind, key, record, previous, deleted: true, details: undefined });
+  }
+
+  savepoint(): Savepoint {
+    return { length: this.journal.length, index: this.#index };
+  }
+
+  /** Gives the writes that follow an index of their own, within the same transaction. */
+  advance(): void {
+    this.#index++;
+  }
+
+  rollBack({ length, index }: Savepoint): void {
+    for (const { kind, key, previous } of this.journal.splice(length).reverse()) this.#hold(kind, key, previous);
+    this.#index = index;
+  }
+
+  /** Ends the open transaction, and keeps its writes. */
+  accept(): void {
+    if (this.journal.length === 0) return;
+    this.#index++;
+    for (const change of this.journal) {
+      this.#queue(change);
+      this.#forgetUnused(change);
+    }
+    this.journal.length = 0;
+  }
+
+  /** The accepted changes that no commit has carried yet, one for each record. */
+  takePending(): Change[] {
+    const changes = [...this.#pending.values()];
+    this.#pending = new Map();
+    return changes;
+  }
+
+  #note<K extends Kind>(change: ChangeOf<K>): void {
+    this.journal.push(change as Change);
+  }
+
+  #hold<K extends Kind>(kind: K, key: string, record: Records[K] | undefined): void {
+    const table: Map<string, Records[K]> = this.#tables[kind];
+    const before = table.get(key);
+    if (record) table.set(key, record);
+    else table.delete(key);
+    this.indexes.update(kind, key, before, record);
+  }
+
+  #queue(change: Change): void {
+    const name = `${change.kind}:${change.key}`;
+    const earlier = this.#pending.get(name);
+    const merged = earlier && { ...change, previous: earlier.previous, details: change.details ?? earlier.details };
+    this.#pending.set(name, (merged as Change | undefined) ?? change);
+  }
+
+  /** Versions and deployments become history when nothing refers to them any more. */
+  #forgetUnused(change: Change): void {
+    if (change.kind === "version") this.#forgetVersion(change.record.id);
+    if (change.kind === "allocation") this.#forgetVersion(change.previous?.versionId);
+    if (change.kind !== "job" || !change.previous) return;
+
+    const { versionId, stableVersionId, deploymentId } = change.previous;
+    this.#forgetVersion(versionId);
+    this.#forgetVersion(stableVersionId);
+    const isSuperseded = deploymentId !== null && this.get("job", change.key)?.deploymentId !== deploymentId;
+    if (isSuperseded) this.#hold("deployment", deploymentId, undefined);
+  }
+
+  #forgetVersion(id: number | null | undefined): void {
+    if (typeof id === "number" && !this.indexes.isVersionUsed(id)) this.#hold("version", String(id), undefined);
+  }
+}
