@@ -1,6 +1,5 @@
-import { keyOf } from "../../model/records.ts";
 import { Refusal } from "../../model/refusal.ts";
-import type { Variable } from "../../model/variable.ts";
+import { type Variable, variableKey } from "../../model/variable.ts";
 import type { CommandResult } from "../commands.ts";
 import type { Handler } from "./handler.ts";
 
@@ -15,7 +14,7 @@ export const putVariable: Handler<"putVariable"> = (
 ): Variable | null => {
   if (!state.get("namespace", namespace)) throw new Refusal(400, `nonexistent namespace "${namespace}"`);
   const variable = { namespace, path, createdAtMs: nowMs, modifiedAtMs: nowMs };
-  const existing = state.get("variable", keyOf("variable", variable));
+  const existing = state.get("variable", variableKey(variable));
   if (conflicts(existing, cas)) return null;
   return state.put("variable", { ...variable, createdAtMs: existing?.createdAtMs ?? nowMs }, sealedItems);
 };
@@ -24,7 +23,7 @@ export const deleteVariable: Handler<"deleteVariable"> = (
   { state },
   { namespace, path, cas },
 ): CommandResult<"deleteVariable"> => {
-  const key = keyOf("variable", { namespace, path, createdAtMs: 0, modifiedAtMs: 0 });
+  const key = variableKey({ namespace, path });
   const existing = state.get("variable", key);
   const conflict = existing !== undefined && conflicts(existing, cas);
   if (!conflict) state.delete("variable", key);
