@@ -1,3 +1,7 @@
+import { Refusal } from "../../model/refusal.ts";
+
+const MAX_WATCH_KEY_LENGTH = 512;
+
 interface Watch {
   readonly key: string;
   readonly index: number;
@@ -19,6 +23,8 @@ export class Watches {
    * new watch to hear more. Gives a function that cancels the watch.
    */
   add(key: string, index: number, onChange: () => void): () => void {
+    // A poll that the region refuses is no heartbeat, so one template could take the node down.
+    if (key.length > MAX_WATCH_KEY_LENGTH) throw new Refusal(400, `the name in "${key}" is too long to watch`);
     const watch = { key, index, onChange };
     this.#watches.add(watch);
     this.#onGrowth();

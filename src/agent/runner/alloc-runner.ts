@@ -123,7 +123,10 @@ export class AllocRunner implements TaskOwner {
       checks: this.#checks(),
       services: this.#allHooks().flatMap((hooks) => hooks.services?.() ?? []),
       restartWanted: this.#turns.wanted,
-      ...{ prepared, health, diskReceived, upload },
+      prepared,
+      health,
+      diskReceived,
+      upload,
     };
   }
 
@@ -296,18 +299,19 @@ export class AllocRunner implements TaskOwner {
   async #buildFolders(signal: AbortSignal): Promise<void> {
     signal.throwIfAborted();
     this.#emit(taskEvent.building);
-    buildAllocDir(this.dir, [...this.#members.map(({ dir }) => dir)]);
+    const taskDirs = this.#members.map(({ dir }) => dir);
+    buildAllocDir(this.dir, taskDirs);
     if (!this.#progress.diskReceived) await receiveDisk(this, (text) => this.#emit(taskEvent.disk(text)), signal);
     Object.assign(this.#progress, { prepared: true, diskReceived: true });
   }
 
   async #runTasks(): Promise<void> {
+    this.#progress.begun ||= !this.#stopping.signal.aborted;
     if (!this.#isEnding()) tellHooks(this.#hooks, (hooks) => hooks.beforeTasks?.());
     while (this.#rewinding !== null || !this.#isEnding()) {
       // After a reboot the region may have replaced this allocation. A system job's is never replaced.
       const isInDoubt = this.#members.some(({ lost }) => lost) && !this.node.contacted && this.job.Type !== "system";
       if (this.#rewinding === null && !isInDoubt && !this.#halted) {
-        this.#progress.begun = true;
         for (const task of this.#members) if (mayStart(task, this.#members)) task.begin();
       }
       await this.#nextChange();

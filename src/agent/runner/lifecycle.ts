@@ -43,7 +43,9 @@ export function causeToEnd(all: readonly Member[]): EventDraft | null {
   const failed = members.find(({ state }) => state.failed);
   if (failed) return taskEvent.siblingFailed(failed.task.Name);
   if (members.some((member) => member.task.Leader && isDead(member))) return taskEvent.leaderDead;
-  return members.every((member) => isSidecar(member) || isDead(member)) ? taskEvent.mainDead : null;
+  // In a group of nothing but sidecars, they are its work.
+  const served = members.every(isSidecar) ? members : members.filter((member) => !isSidecar(member));
+  return served.every(isDead) ? taskEvent.mainDead : null;
 }
 
 /** The leader stops first, and sidecars last, so that they serve the others to the end. */

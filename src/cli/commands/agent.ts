@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { statSync } from "node:fs";
 import { isIP } from "node:net";
 import { hostname, networkInterfaces } from "node:os";
@@ -120,6 +121,8 @@ async function runAgent(options: AgentOptions): Promise<void> {
   // One allocation's fault, or a log that nobody reads any more, must not take the whole node down.
   process.on("unhandledRejection", (error) => log("unexpected error", error instanceof Error ? error.stack : error));
   process.stderr.on("error", () => {});
+  // Any number of allocations may wait on one abort signal.
+  setMaxListeners(0);
 
   const agent = await Agent.open(configOf(options), packageVersion());
   const ephemeral = options.ephemeral ?? false;

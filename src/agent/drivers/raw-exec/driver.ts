@@ -36,12 +36,13 @@ function openOutput(spec: TaskSpec, stream: LogStream): OpenLog {
   return { fd: openSync("/dev/null", "w"), index: 0, sizeBytes: -Number.MAX_SAFE_INTEGER };
 }
 
-function spawnWrapper(spec: TaskSpec, { user }: Launch, folder: string): ChildProcess {
+function spawnWrapper(spec: TaskSpec, { cwd, user }: Launch, folder: string): ChildProcess {
   const { MaxFiles, MaxFileSizeMB } = spec.task.LogConfig;
   const outputs = [openOutput(spec, "stdout"), openOutput(spec, "stderr")];
   const words = [
     ...[folder, spec.task.Name, MaxFileSizeMB * BYTES_PER_MB, MaxFiles],
     ...outputs.flatMap(({ index, sizeBytes }) => [index, sizeBytes]),
+    cwd,
     "setsid",
     ...(spec.cores.length > 0 ? ["taskset", "-c", spec.cores.join(",")] : []),
     ...(user ? ["setpriv", `--reuid=${user.uid}`, `--regid=${user.gid}`, "--init-groups"] : []),
@@ -90,6 +91,9 @@ async function start(spec: TaskSpec, save: (handle: SavedHandle) => void): Promi
   refuseIsolation(spec);
   const config = parseRawExecConfig(spec.config);
   const launch = await launchOf(spec, config);
+  if (!statSync(launch.cwd, { throwIfNoEntry: false })?.isDirectory()) {
+    throw new Error(`the working directory ${launch.cwd} does not exist`);
+  }
   const program = findCommand(config.command, spec, launch);
   allowRunning(program, spec);
   const script = launchScript(launch, [program, ...config.args]);

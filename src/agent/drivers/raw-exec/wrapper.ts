@@ -4,7 +4,8 @@ import type { Launch } from "./launch.ts";
 /**
  * Supervises one run of a task, with or without an agent. It starts in the log folder, with the two newest log files
  * as its stdout and stderr. Its arguments are the run's folder, the task's name, the size and number of log files, the
- * index and size of each open log, and a command that ends in `sh -s`, which reads `launchScript` from stdin.
+ * index and size of each open log, the working directory, and a command that ends in `sh -s`, which reads
+ * `launchScript` from stdin. Once the task has exited, its process group is killed and the logs get 2 s to drain.
  *
  * The task writes to FIFOs, and `dd` copies no more than the current file has room for. So the logs stay within
  * their bounds and lose no byte in a rotation, and `> /dev/stderr` truncates nothing.
@@ -32,12 +33,13 @@ copy stdout "$5" "$6" <"$run/stdout" 3>&- &
 out=$!
 copy stderr "$7" "$8" <"$run/stderr" 3>&- >&2 &
 err=$!
-shift 8
+cwd=$9
+shift 9
 exec >/dev/null 2>&1
-(exec "$@" >"$run/stdout" 2>"$run/stderr")
+(exec >"$run/stdout" 2>"$run/stderr"; cd "$cwd" && exec "$@")
 echo $? >"$run/exit"
 read -r pid <"$run/pid" && kill -9 "-$pid"
-(sleep 1; kill -9 0) &
+(sleep 2; kill -9 0) &
 wait $out $err
 kill -9 0
 `;
@@ -54,14 +56,13 @@ export function quote(text: string): string {
  * The environment goes this way so that it is in no command line, and reaches no program that runs before the
  * task's user is set. The braces keep a script that was cut short from running in part.
  */
-export function launchScript({ cwd, env }: Launch, command: readonly string[]): string {
+export function launchScript({ env }: Launch, command: readonly string[]): string {
   const settings = Object.entries(env).map(([name, value]) => ({ name, word: quote(`${name}=${value}`) }));
   const isShellName = ({ name }: { name: string }): boolean => /^[a-z_]\w*$/i.test(name);
   const exports = settings.filter(isShellName).map(({ word }) => word);
   const others = settings.filter((setting) => !isShellName(setting)).map(({ word }) => word);
   const words = [...(others.length > 0 ? ["/usr/bin/env", "--", ...others] : []), ...command.map(quote)];
   return `{
-cd ${quote(cwd)} || exit
 unset OLDPWD LC_ALL
 export ${exports.join(" ")}
 exec ${words.join(" ")} </dev/null 3>&-
