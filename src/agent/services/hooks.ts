@@ -87,5 +87,10 @@ function saveChecks({ dir }: AllocHandle | TaskHandle, checks: readonly CheckRes
 }
 
 function savedChecks({ dir }: AllocHandle | TaskHandle): CheckResult[] {
-  return readState<CheckResult[]>(join(dir.state, "checks.json")) ?? [];
+  try {
+    return readState<CheckResult[]>(join(dir.state, "checks.json")) ?? [];
+  } catch (error) {
+    log("cannot read the statuses of checks", error);
+    return [];
+  }
 }

@@ -2,7 +2,7 @@ import { text } from "node:stream/consumers";
 import { log } from "../../log.ts";
 import { backoffMs, pause } from "../../pause.ts";
 import type { ExecRequest, ExecSession, ExitResult, TaskProcess, TaskSpec, TaskUsage } from "../driver.ts";
-import { addressesOf, type ContainerDetails, inspectContainer, removeContainer } from "./containers.ts";
+import { addressesOf, type ContainerDetails, inspectContainer, isProcessOf, removeContainer } from "./containers.ts";
 import { type Engine, nullIfMissing } from "./engine.ts";
 import { execInContainer } from "./exec.ts";
 import { copyLogs } from "./log-copy.ts";
@@ -37,7 +37,7 @@ export class ContainerProcess implements TaskProcess {
     this.address = addressesOf(details).ipv4 || null;
     this.portMap = portMap;
     const exit = this.#awaitExit().finally(() => this.#exited.abort());
-    this.#result = spec.task.LogConfig.Disabled ? exit : this.#keepLogs(spec).then(() => exit);
+    this.#result = spec.task.LogConfig.Disabled ? exit : this.#keepLogs(spec, details.State.Pid).then(() => exit);
   }
 
   wait(): Promise<ExitResult> {
@@ -102,17 +102,18 @@ export class ContainerProcess implements TaskProcess {
     }
   }
 
-  async #keepLogs(spec: TaskSpec): Promise<void> {
+  async #keepLogs(spec: TaskSpec, pid: number): Promise<void> {
     const { signal: exited } = this.#exited;
+    const isRunning = async (): Promise<boolean> =>
+      isProcessOf(this.#id, pid) || (await inspectContainer(this.#engine, this.#id))?.State.Running === true;
     const complain = (error: unknown): void => log(`cannot copy the output of container ${this.#id}`, error);
     for (let attempts = 0; !exited.aborted; attempts++) {
-      await copyLogs(this.#engine, this.#id, spec, { follow: true, signal: exited }).catch((error) => {
+      await copyLogs(this.#engine, this.#id, spec, { isRunning, signal: exited }).catch((error) => {
         if (attempts === 0 && !exited.aborted) complain(error);
       });
       await pause(backoffMs(attempts + 3, LONGEST_RETRY_MS), exited);
     }
-    // Following can end before the last lines.
     const signal = AbortSignal.timeout(LAST_OUTPUT_TIMEOUT_MS);
-    await copyLogs(this.#engine, this.#id, spec, { follow: false, signal }).catch(complain);
+    await copyLogs(this.#engine, this.#id, spec, { signal }).catch(complain);
   }
 }

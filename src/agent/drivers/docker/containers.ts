@@ -1,3 +1,4 @@
+import { readText } from "../../files/state-file.ts";
 import type { TaskPaths } from "../driver.ts";
 import { type Engine, nullIfMissing } from "./engine.ts";
 
@@ -65,4 +66,9 @@ export async function removeContainersOf(
 export function addressesOf({ NetworkSettings }: ContainerDetails): { ipv4: string; ipv6: string } {
   const [network] = Object.values(NetworkSettings.Networks ?? {});
   return { ipv4: network?.IPAddress ?? "", ipv6: network?.GlobalIPv6Address ?? "" };
+}
+
+/** False too where the engine's processes cannot be seen from here, as when it runs in a virtual machine. */
+export function isProcessOf(containerId: string, pid: number): boolean {
+  return pid > 1 && (readText(`/proc/${pid}/cgroup`)?.includes(containerId) ?? false);
 }

@@ -1,9 +1,9 @@
 import { once } from "node:events";
-import { readFile } from "node:fs/promises";
 import { type Duplex, PassThrough, Writable } from "node:stream";
 import { log } from "../../log.ts";
 import { backoffMs, pause } from "../../pause.ts";
 import type { ExecRequest, ExecSession } from "../driver.ts";
+import { isProcessOf } from "./containers.ts";
 import type { Engine } from "./engine.ts";
 import { readFrames } from "./frames.ts";
 
@@ -95,10 +95,7 @@ async function copyOutput(
   }
 }
 
-/** The API cannot end a command. Its pid is signalled only if, on this machine, it is in that container. */
-async function killOnHost({ Running, Pid }: ExecDetails, containerId: string): Promise<void> {
-  if (!Running || Pid <= 1) return;
-  const cgroups = await readFile(`/proc/${Pid}/cgroup`, "utf8");
-  // The runtime makes each command the leader of a new session, so its children go with it.
-  if (cgroups.includes(containerId)) process.kill(-Pid, "SIGKILL");
+/** The API cannot end a command. The runtime makes each one the leader of a session, so its children go with it. */
+function killOnHost({ Running, Pid }: ExecDetails, containerId: string): void {
+  if (Running && isProcessOf(containerId, Pid)) process.kill(-Pid, "SIGKILL");
 }

@@ -21,20 +21,29 @@ interface Mark {
   readonly fileBytes: number;
 }
 
-/** Appends to the task's log files whatever output they lack. With `follow`, goes on until the container exits. */
+export interface CopyOptions {
+  /** If given, the output is followed for as long as this holds. */
+  readonly isRunning?: () => Promise<boolean>;
+  readonly signal: AbortSignal;
+}
+
+/** Appends to the task's log files whatever output they lack. */
 export async function copyLogs(
   engine: Engine,
   containerId: string,
   spec: TaskSpec,
-  { follow, signal }: { follow: boolean; signal: AbortSignal },
+  { isRunning, signal }: CopyOptions,
 ): Promise<void> {
   const copies: StreamCopy[] = [];
   try {
     for (const stream of ["stdout", "stderr"] as const) copies.push(new StreamCopy(containerId, spec, stream));
     const since = Math.max(0, ...copies.map((copy) => copy.second - REORDERING_SECONDS));
+    const follow = isRunning !== undefined;
     const query = { stdout: true, stderr: true, timestamps: true, follow, ...(since > 0 && { since }) };
     const output = await engine.stream("GET", `/containers/${containerId}/logs`, { query, signal });
     for await (const frames of readFrames(output)) {
+      // Once a container has exited, Podman drops lines at random from output that is being followed.
+      if (follow && !(await isRunning())) return;
       for (const copy of copies) await copy.append(frames);
     }
   } finally {

@@ -1,0 +1,350 @@
+import { randomUUID } from "node:crypto";
+import { existsSync, mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { text } from "node:stream/consumers";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import type { AgentConfig, DockerSettings } from "../../src/agent/config.ts";
+import { createDockerDriver } from "../../src/agent/drivers/docker/docker-driver.ts";
+import type { EventDraft, TaskProcess, TaskSpec } from "../../src/agent/drivers/driver.ts";
+import { allocDir, buildAllocDir, taskDir } from "../../src/agent/files/alloc-dir.ts";
+import { logFileName, logIndexes } from "../../src/agent/files/log-files.ts";
+import { withDefaults } from "../../src/model/job/defaults.ts";
+import { jobSchema } from "../../src/model/job/job.ts";
+import type { Assignment } from "../../src/model/protocol/poll.ts";
+import { Refusal } from "../../src/model/refusal.ts";
+import { BUSYBOX, Podman, REGISTRY } from "../support/podman.ts";
+import { until } from "../support/until.ts";
+
+let podman: Podman;
+beforeAll(async () => {
+  podman = await Podman.start();
+});
+afterAll(() => podman?.stop());
+
+const never = new AbortController().signal;
+const CONSENT = { allowPrivileged: true, allowHostPaths: true };
+
+function driverWith(settings: Partial<DockerSettings> = {}, node = "node") {
+  const docker = { host: podman.host, allowPrivileged: false, allowHostPaths: false, allowedCapabilities: [] };
+  return createDockerDriver({ dataDir: join(podman.dir, node), docker: { ...docker, ...settings } } as AgentConfig);
+}
+
+interface Sketch {
+  config?: object;
+  task?: object;
+  group?: object;
+  ports?: Assignment["ports"];
+  spec?: Partial<TaskSpec>;
+  allocId?: string;
+}
+
+/** What the agent would hand the driver for a busybox task that runs `script`. */
+function specOf(script: string, { config, task, group, ports = [], spec, allocId = randomUUID() }: Sketch = {}) {
+  const Config = { image: BUSYBOX, command: "sh", args: ["-c", script], ...config };
+  const Tasks = [{ Name: "main", Driver: "docker", Config, Resources: { MemoryMB: 32 }, ...task }];
+  const [parsed] = withDefaults(
+    jobSchema.parse({ ID: "app", TaskGroups: [{ Name: "g", Tasks, ...group }] }),
+  ).TaskGroups;
+  const dir = taskDir(allocDir(join(podman.dir, "node"), allocId), parsed.Tasks[0].Name);
+  buildAllocDir(dir.alloc, [dir]);
+  const assignment = { id: allocId, jobId: "app", group: "g", namespace: "default", ports } as Assignment;
+  const events: EventDraft[] = [];
+  return {
+    alloc: { assignment, group: parsed, dir: dir.alloc, interpolate: (written: string) => written },
+    ...{ task: parsed.Tasks[0], dir, config: Config, env: {}, mounts: [], memoryLimitMb: 32, cores: [] },
+    events,
+    emit: (event: EventDraft) => events.push(event),
+    ...spec,
+  };
+}
+
+function logOf({ dir, task }: TaskSpec, stream: "stdout" | "stderr" = "stdout") {
+  const paths = logIndexes(dir.alloc, task.Name, stream).map((index) => logFileName(task.Name, stream, index));
+  return paths.map((name) => readFileSync(join(dir.alloc.logs, name), "utf8")).join("");
+}
+
+const start = (spec: TaskSpec, settings?: Partial<DockerSettings>) => driverWith(settings).start(spec, () => {}, never);
+
+async function finish(spec: TaskSpec, settings?: Partial<DockerSettings>) {
+  const process = await start(spec, settings);
+  const result = await process.wait();
+  await process.destroy();
+  return { ...result, stdout: logOf(spec), stderr: logOf(spec, "stderr") };
+}
+
+async function end(process: TaskProcess) {
+  await process.stop("SIGKILL", 0);
+  await process.destroy();
+}
+
+const port = (label: string, value: number, to = 0) => ({ label, value, to, hostIp: "127.0.0.1" });
+const serve = (page: string, on: number) => `echo ${page} > /local/index.html; exec httpd -f -p ${on} -h /local`;
+
+describe("options", () => {
+  test("command, user, folders and names reach the container", async () => {
+    const script = `echo "$0 $(id -u):$(id -G) $PWD $(hostname) $GREETING $$ $(ulimit -Sn):$(ulimit -Hn)"
+      df -k /dev/shm; cat /etc/resolv.conf /etc/hosts /proc/sys/net/core/somaxconn
+      echo a > /alloc/data/a; echo l > /local/l; echo s > /secrets/s; touch /file; exit 3`;
+    const config = {
+      ...{ entrypoint: ["sh", "-c"], command: script, args: ["zero"], work_dir: "/tmp", hostname: "box", init: true },
+      ...{ group_add: ["77"], ulimit: [{ nofile: "100:200", nproc: "4096" }], shm_size: 2_097_152, runtime: "runc" },
+      ...{ dns_servers: ["192.0.2.1"], dns_search_domains: ["example.test"], dns_options: ["ndots:3"] },
+      ...{ extra_hosts: ["db:192.0.2.2"], sysctl: { "net.core.somaxconn": "777" }, readonly_rootfs: true },
+    };
+    const spec = specOf("", { config, task: { User: "1000:1001" }, spec: { env: { GREETING: "a=b" } } });
+    const { exitCode, stdout, stderr } = await finish(spec);
+    expect(exitCode).toBe(3);
+    expect(stdout).toMatch(/^zero 1000:1001 77 \/tmp box a=b (?!1 )\d+ 100:200\n/);
+    for (const part of [/ 2048 /, /nameserver 192.0.2.1/, /example.test/, /ndots:3/, /192.0.2.2\s+db/, /^777$/m]) {
+      expect(stdout).toMatch(part);
+    }
+    expect(stderr).toContain("Read-only file system");
+    const written = [join(spec.dir.alloc.data, "a"), join(spec.dir.local, "l"), join(spec.dir.secrets, "s")];
+    expect(written.map((path) => readFileSync(path, "utf8"))).toEqual(["a\n", "l\n", "s\n"]);
+  });
+
+  test("every kind of mount and a device", async () => {
+    const outside = join(podman.dir, "outside");
+    mkdirSync(outside, { recursive: true });
+    writeFileSync(join(outside, "note"), "host ");
+    const config = {
+      volumes: ["local/conf:/etc/conf:ro", "made:/made", `${outside}:/host`],
+      mount: [{ type: "tmpfs", target: "/fast", tmpfs_options: [{ size: 1_048_576, mode: 0o750 }] }],
+      mounts: [
+        { type: "bind", source: "../alloc/data", target: "/data" },
+        { type: "volume", source: "kept", target: "/kept", volume_options: { no_copy: true, labels: { a: "b" } } },
+        { type: "volume", target: "/anonymous" },
+      ],
+      devices: [{ host_path: "/dev/zero", container_path: "/dev/nought" }],
+    };
+    const mounts = [
+      { hostPath: outside, taskPath: "/v", readOnly: true, propagation: "private", selinuxLabel: "" },
+    ] as const;
+    const script = `cat /etc/conf /host/note /v/note; stat -c %a /fast; df -k /fast; head -c 3 /dev/nought | wc -c
+      touch /made/a /data/a /kept/a /anonymous/a /v/a /etc/conf`;
+    const spec = specOf(script, { config, spec: { mounts } });
+    writeFileSync(join(spec.dir.local, "conf"), "conf ");
+    const { stdout, stderr } = await finish(spec, { allowHostPaths: true });
+    expect(stdout).toMatch(/^conf host host 750\n.* 1024 .*\n3\n$/s);
+    expect(stderr).toBe("touch: /v/a: Read-only file system\ntouch: /etc/conf: Read-only file system\n");
+    expect([join(spec.dir.root, "made/a"), join(spec.dir.alloc.data, "a")].map(existsSync)).toEqual([true, true]);
+    expect(await podman.command("volume", "ls", "--format", "{{.Name}} {{.Labels.a}}")).toBe("kept b\n");
+  });
+
+  test.each([
+    [{ cap_drop: ["all"], cap_add: ["chown"] }, {}, (bits: bigint) => bits === 1n],
+    [{ cap_drop: ["CAP_CHOWN"] }, {}, (bits: bigint) => bits > 0n && (bits & 0x2001n) === 0n],
+    [{ cap_add: ["net_admin"] }, { allowedCapabilities: ["NET_ADMIN"] }, (bits: bigint) => (bits & 0x1000n) !== 0n],
+  ])("capabilities %j", async (config, settings, isRight) => {
+    const { stdout } = await finish(specOf("awk '/CapEff/ { print $2 }' /proc/self/status", { config }), settings);
+    expect(BigInt(`0x${stdout.trim()}`)).toSatisfy(isRight);
+  });
+
+  test("privileged mode, with the node's consent", async () => {
+    const script = "mount -t tmpfs none /tmp";
+    expect((await finish(specOf(script))).exitCode).not.toBe(0);
+    expect((await finish(specOf(script, { config: { privileged: true } }), CONSENT)).exitCode).toBe(0);
+  });
+
+  test("limits and labels", async () => {
+    const config = { labels: { team: "a" }, pids_limit: 50 };
+    const spec = specOf("sleep 600", { config, spec: { memoryLimitMb: 64, cores: [0] } });
+    const process = await start(spec);
+    expect(await podman.api.call("GET", `/containers/main-${spec.alloc.assignment.id}/json`)).toMatchObject({
+      Config: { Labels: { team: "a", "drover.job": "app" } },
+      HostConfig: { Memory: 64 << 20, MemoryReservation: 32 << 20, CpusetCpus: "0", CpuShares: 1024, PidsLimit: 50 },
+    });
+    expect((await process.stats()).rssBytes).toBeGreaterThan(0);
+    await end(process);
+    expect(await process.wait()).toMatchObject({ exitCode: 137, oomKilled: false });
+  });
+
+  test("an out-of-memory kill is reported", async () => {
+    const result = await finish(specOf("exec dd if=/dev/zero of=/dev/null bs=100M count=1"));
+    expect(result).toMatchObject({ exitCode: 137, oomKilled: true });
+  });
+});
+
+describe("refusals", () => {
+  test.each([
+    [{ privileged: true }, "--docker-allow-privileged"],
+    [{ pid_mode: "host" }, "--docker-allow-privileged"],
+    [{ ipc_mode: "host" }, "--docker-allow-privileged"],
+    [{ network_mode: "container:another" }, "--docker-allow-privileged"],
+    [{ security_opt: ["seccomp=unconfined"] }, "--docker-allow-privileged"],
+    [{ volumes: ["local:/l:rshared"] }, "--docker-allow-privileged"],
+    [{ cap_add: ["sys_admin"] }, "--docker-allow-cap SYS_ADMIN"],
+    [{ volumes: ["/nowhere:/n"] }, "--docker-allow-host-paths"],
+    [{ mount: { type: "bind", source: "/nowhere", target: "/n" } }, "--docker-allow-host-paths"],
+    [{ mount: { type: "volume", source: "named", target: "/n" } }, "--docker-allow-host-paths"],
+    [{ devices: [{ host_path: "/dev/zero" }] }, "--docker-allow-host-paths"],
+    [{ volumes: ["local:/l:U"] }, "not an option"],
+    [{ volumes: ["local"] }, "source:target"],
+    [{ ports: ["http"] }, 'Port "http" not found'],
+    [{ runtime: "runsc" }, "not available"],
+    [{ image: "a/../../containers" }, "not the name of an image"],
+  ])("%j", async (config, message) => {
+    const error = await start(specOf("true", { config })).catch((thrown) => thrown);
+    expect(error).toBeInstanceOf(Refusal);
+    expect(error.message).toContain(message);
+  });
+
+  test.each(["../../beside", "local/link", "local/link/below"])("%s may not leave the allocation", async (source) => {
+    const spec = specOf("true", { config: { volumes: [`${source}:/n`] } });
+    symlinkSync(podman.dir, join(spec.dir.local, "link"));
+    await expect(start(spec, CONSENT)).rejects.toThrow("escapes the allocation's folder");
+  });
+
+  test("a container that cannot start is not left behind", async () => {
+    await expect(start(specOf("", { config: { command: "/missing" } }))).rejects.toThrow("/missing");
+    expect(await podman.containerNames()).toEqual([]);
+  });
+});
+
+describe("networks", () => {
+  test("ports and port_map are published", async () => {
+    const config = { ports: ["a"], port_map: [{ b: 81 }] };
+    const ports = [port("a", 21001, 80), { ...port("b", 21002), task: "main" }];
+    const process = await start(specOf(`httpd -p 80 -h /local; ${serve("$NOMAD_PORT_b", 81)}`, { config, ports }));
+    for (const where of ["127.0.0.1:21001", "127.0.0.1:21002", `${process.address}:80`]) {
+      expect(await until(`${where} answers`, () => podman.get(`http://${where}`))).toBe("81\n");
+    }
+    await end(process);
+  });
+
+  test("network_mode host listens on the host itself", async () => {
+    const config = { network_mode: "host", ports: ["a"] };
+    const process = await start(specOf(serve("host", 21003), { config, ports: [port("a", 21003)] }));
+    expect(await until("it answers", () => podman.get("http://127.0.0.1:21003"))).toBe("host\n");
+    await end(process);
+  });
+
+  test("the tasks of a bridge group share one namespace, which holds the ports", async () => {
+    const Networks = [{ Mode: "bridge", Hostname: "pod", DNS: { Servers: ["192.0.2.1"] } }];
+    const shared = { allocId: randomUUID(), group: { Networks }, ports: [port("http", 21004, 80)] };
+    const server = specOf(serve("bridged", 80), { ...shared, config: { extra_hosts: ["db:192.0.2.2"] } });
+    const network = await driverWith().setUpAlloc?.(server.alloc, never);
+    const process = await start(server);
+    for (const where of ["127.0.0.1:21004", `${network?.address}:80`]) {
+      expect(await until(`${where} answers`, () => podman.get(`http://${where}`))).toBe("bridged\n");
+    }
+
+    const script = "wget -qO- 127.0.0.1; hostname; cat /etc/resolv.conf /etc/hosts";
+    const { stdout } = await finish(specOf(script, { ...shared, task: { Name: "the client" } }));
+    expect(stdout).toMatch(/^bridged\npod\n.*nameserver 192.0.2.1.*192.0.2.2\s+db/s);
+    await driverWith().tearDownAlloc?.(server.alloc);
+    await process.wait();
+    expect(await podman.containerNames()).toEqual([]);
+  });
+
+  test("a group in mode none has only loopback", async () => {
+    const spec = specOf("ls /sys/class/net", { group: { Networks: [{ Mode: "none" }] } });
+    expect((await finish(spec)).stdout).toBe("lo\n");
+    await driverWith().tearDownAlloc?.(spec.alloc);
+  });
+});
+
+describe("a running container", () => {
+  let process: TaskProcess;
+  let spec: TaskSpec;
+  beforeAll(async () => {
+    spec = specOf("trap 'echo hup' HUP; trap 'echo term' TERM; echo up; while :; do sleep 0.1; done");
+    process = await start(spec);
+    await until("it is up", () => logOf(spec) === "up\n");
+  });
+
+  async function exec(script: string, input = "") {
+    const session = await process.exec({ command: ["sh", "-c", script], tty: false });
+    session.stdin.end(input);
+    return Promise.all([text(session.stdout), text(session.stderr), session.exitCode]);
+  }
+
+  test("runs a command with input, two outputs and an exit code", async () => {
+    const input = "x".repeat(300_000);
+    expect(await exec("cat; echo oops >&2; exit 7", input)).toEqual([input, "oops\n", 7]);
+  });
+
+  test("runs a command in a terminal", async () => {
+    const session = await process.exec({
+      command: ["sh", "-c", "until stty size | grep '30 100'; do sleep 0.1; done; read a; exit $a"],
+      tty: true,
+    });
+    session.resize(30, 100);
+    session.stdin.write("5\n");
+    expect(await text(session.stdout)).toContain("30 100\r\n");
+    expect(await session.exitCode).toBe(5);
+  });
+
+  test("ends a command that is given up on", async () => {
+    const session = await process.exec({ command: ["sh", "-c", "sleep 777; true"], tty: false });
+    await until("it runs", async () => (await exec("ps"))[0].includes("sleep 777"));
+    session.kill();
+    await session.exitCode;
+    await until("it has ended", async () => !(await exec("ps"))[0].includes("sleep 777"));
+  });
+
+  test("is watched through a restart of the engine, takes signals, and is killed if it ignores them", async () => {
+    await podman.killService();
+    expect(await driverWith().fingerprint()).toMatchObject({ healthy: false });
+    await podman.startService();
+    await process.signal("SIGHUP");
+    await until("the signal has arrived", () => logOf(spec).includes("hup"));
+    await process.stop("", 2000);
+    expect([logOf(spec), (await process.wait()).exitCode]).toEqual(["up\nhup\nterm\n", 137]);
+    await process.destroy();
+  });
+});
+
+test("output is rotated, and kept byte for byte", async () => {
+  const script = "head -c 1500000 /dev/zero | tr '\\0' x; seq 20000; printf unfinished";
+  const spec = specOf(script, { task: { LogConfig: { MaxFiles: 5, MaxFileSizeMB: 1 } } });
+  const numbers = Array.from({ length: 20_000 }, (_, index) => `${index + 1}\n`).join("");
+  expect((await finish(spec)).stdout === `${"x".repeat(1_500_000)}${numbers}unfinished`).toBe(true);
+  expect(logIndexes(spec.dir.alloc, "main", "stdout")).toEqual([0, 1]);
+  expect(await finish(specOf("echo unseen", { task: { LogConfig: { Disabled: true } } }))).toMatchObject({
+    stdout: "",
+  });
+});
+
+test("only this agent's containers of unknown allocations are removed as orphans", async () => {
+  const [known, orphan, foreign] = [specOf("sleep 600"), specOf("sleep 600"), specOf("sleep 600")];
+  const kept = [await start(known), await driverWith({}, "other-node").start(foreign, () => {}, never)];
+  const removed = await start(orphan);
+  rmSync(orphan.dir.alloc.state, { recursive: true });
+  expect(await driverWith().fingerprint()).toMatchObject({ healthy: true });
+  await removed.wait();
+  await until("the orphan is gone", async () => (await podman.containerNames()).length === 2);
+  await Promise.all(kept.map(end));
+});
+
+describe("pulling", () => {
+  const { username, password } = REGISTRY;
+  const auth = [{ username, password }];
+  beforeAll(() => podman.startRegistry());
+
+  test("needs the password, and happens again only with force_pull", async () => {
+    const image = await podman.push("app:1", "first");
+    const run = (config: object) => finish(specOf("echo $VERSION", { config: { image, ...config } }));
+    await expect(run({ auth: { username, password: "wrong" } })).rejects.toThrow(/Failed to pull.*(auth|password)/);
+
+    const spec = specOf("", { config: { image, auth } });
+    await driverWith().prepare?.(spec, never);
+    expect(spec.events[0]).toMatchObject({ type: "Driver", message: "Downloading image" });
+    await podman.push("app:1", "second");
+    expect((await run({})).stdout).toBe("first\n");
+    expect((await run({ auth, force_pull: true })).stdout).toBe("second\n");
+    await expect(run({ auth, image: `${image}.missing` })).rejects.toThrow("manifest unknown");
+  });
+
+  test("a slow pull shows progress, and ends at image_pull_timeout", async () => {
+    const silent = podman.launchInNetwork([
+      process.execPath,
+      "-e",
+      "net.createServer().listen(5001, () => console.log('up'))",
+    ]);
+    await silent.says(/up/);
+    const spec = specOf("", { config: { image: "127.0.0.1:5001/app:1", image_pull_timeout: "4s" } });
+    await expect(start(spec)).rejects.toThrow("image_pull_timeout of 4s");
+    expect(spec.events.at(-1)?.message).toContain("Docker image pull progress");
+  });
+});
