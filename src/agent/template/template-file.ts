@@ -106,23 +106,22 @@ export class TemplateFile {
       this.#source ??= await this.#readSource();
       ({ needs: this.needs, outcome: this.outcome } = render(this.#source, this.spec, surroundings));
       this.#seen = facts.digest(this.needs);
+      // A lookup on the way must not start the wait afresh.
+      if (this.outcome.status === "unfetched") return;
       this.#draft = this.outcome.status === "rendered" ? this.#draftOf(this.outcome.output, this.#seen) : null;
     } catch (error) {
       this.outcome = { status: "failed", reason: messageOf(error) };
     }
   }
 
-  /** Says whether it wrote the file. */
-  async writeIfDue(): Promise<boolean> {
+  async writeIfDue(): Promise<void> {
     const draft = this.#draft;
-    if (draft === null || draft.dueAtMs > Date.now()) return false;
+    if (draft === null || draft.dueAtMs > Date.now()) return;
     this.#draft = null;
     try {
       await this.#write(draft);
-      return true;
     } catch (error) {
       this.outcome = { status: "failed", reason: messageOf(error) };
-      return false;
     }
   }
 

@@ -1,5 +1,6 @@
 import { EventEmitter, once } from "node:events";
 import { Refusal } from "../../model/refusal.ts";
+import { ControlError } from "../control/client.ts";
 import { lookupIn } from "../environment/variables.ts";
 import { log, messageOf } from "../log.ts";
 import { backoffMs, pause } from "../pause.ts";
@@ -35,7 +36,7 @@ export class TemplateHooks implements TaskHooks {
   #begunPass = 0;
   #endedPass = 0;
   #awaitedPass = 1;
-  #lookupFault: string | null = null;
+  #lookupFault: unknown = null;
   #reported = new Set<string>();
 
   constructor(task: TaskHandle) {
@@ -134,8 +135,10 @@ export class TemplateHooks implements TaskHooks {
     await this.#renderAll(surroundings);
     if (this.#closed.signal.aborted) return;
     for (const file of this.#files) {
-      // Another template may read this one's output.
-      if ((await file.writeIfDue()) && this.#facts.includesFiles) this.#wakeUp.abort();
+      const wasPresent = file.present;
+      await file.writeIfDue();
+      // Another template may be waiting to read this one's output.
+      if (file.present && !wasPresent && this.#facts.includesFiles) this.#wakeUp.abort();
     }
     this.#facts.retain(this.#needs());
     this.#publishEnv();
@@ -147,7 +150,10 @@ export class TemplateHooks implements TaskHooks {
   async #renderAll(surroundings: Surroundings): Promise<void> {
     const unfetched = (): TemplateFile[] => this.#files.filter(({ outcome }) => outcome?.status === "unfetched");
     for (let round = 0; round <= MAX_LOOKUP_ROUNDS; round++) {
-      this.#lookupFault = await this.#facts.fetch(this.#needs(), this.#closed.signal).then(() => null, messageOf);
+      this.#lookupFault = await this.#facts.fetch(this.#needs(), this.#closed.signal).then(
+        () => null,
+        (error) => error,
+      );
       for (const file of this.#files) await file.update(this.#facts, surroundings);
       if (this.#lookupFault !== null || unfetched().length === 0) return;
     }
@@ -173,7 +179,11 @@ export class TemplateHooks implements TaskHooks {
       const failure = failureOf(file);
       // Before a start, a failure with no output to fall back on is told as the task's end.
       if (failure && (file.present || this.#task.process)) messages.add(`${failure}; the last output stays`);
-      if (this.#lookupFault !== null && !file.present) messages.add(`Waiting for the server: ${this.#lookupFault}`);
+    }
+    // An outage is no news to a task that has all its files, but a refusal is.
+    const waiting = this.#lookupFault !== null && this.#files.some(({ present }) => !present);
+    if (waiting || this.#lookupFault instanceof ControlError) {
+      messages.add(`Cannot read the templates' data: ${messageOf(this.#lookupFault)}`);
     }
     for (const message of messages) {
       if (!this.#reported.has(message)) this.#task.emit({ type: "Template", message });
