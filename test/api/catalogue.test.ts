@@ -1,0 +1,87 @@
+import { randomUUID } from "node:crypto";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { lookupRoute } from "../../src/model/protocol/lookup.ts";
+import { Cluster, type Json } from "../support/cluster.ts";
+import { until } from "../support/until.ts";
+
+let cluster: Cluster;
+let instances: Json[];
+
+function group(Name: string, Tags: string[], Provider = "nomad") {
+  return { Networks: [{ DynamicPorts: [{ Label: "http" }] }], Services: [{ Name, PortLabel: "http", Tags, Provider }] };
+}
+
+beforeAll(async () => {
+  cluster = await Cluster.start({ nodes: [{ name: "a" }] });
+  await cluster.api("/v1/namespace", { Name: "team" });
+  await cluster.submit({ id: "web", count: 3, group: group("web", ["b", "a"]) });
+  await cluster.submit({ id: "db", group: group("db", [], "consul"), job: { Namespace: "team" } });
+  await until("db is registered", async () => (await cluster.api("/v1/service/db?namespace=team")).length === 1);
+  await until("web is registered", async () => (await cluster.api("/v1/service/web")).length === 3);
+  instances = await cluster.api("/v1/service/web");
+});
+afterAll(() => cluster?.stop());
+
+test("services of both providers are listed by namespace", async () => {
+  const web = { Namespace: "default", Services: [{ ServiceName: "web", Tags: ["a", "b"] }] };
+  const db = { Namespace: "team", Services: [{ ServiceName: "db", Tags: [] }] };
+  expect(await cluster.api("/v1/services")).toEqual([web]);
+  expect(await cluster.api("/v1/services?namespace=*")).toEqual([web, db]);
+  expect(await cluster.api("/v1/services?prefix=x")).toEqual([]);
+  expect(await cluster.api("/v1/service/db")).toEqual([]);
+});
+
+test("instances are found by service, job and allocation", async () => {
+  const [first] = instances;
+  expect(first).toMatchObject({ ServiceName: "web", JobID: "web", Address: "127.0.0.1", Tags: ["b", "a"] });
+  expect(await cluster.api("/v1/job/web/services")).toEqual(instances);
+  expect(await cluster.api(`/v1/allocation/${first.AllocID}/services`)).toEqual([first]);
+  expect((await cluster.request("/v1/job/none/services")).status).toBe(404);
+  expect((await cluster.request(`/v1/allocation/${randomUUID()}/services`)).status).toBe(404);
+});
+
+test("choose gives the same instances for the same key", async () => {
+  const chosen = await cluster.api("/v1/service/web?choose=2|key");
+  expect(chosen).toHaveLength(2);
+  expect(await cluster.api("/v1/service/web?choose=2|key")).toEqual(chosen);
+  expect(await cluster.api("/v1/service/web?choose=9|key")).toEqual(instances);
+  expect(await (await cluster.request("/v1/service/web?choose=2")).text()).toContain("'<number>|<key>'");
+});
+
+describe("a template lookup", () => {
+  const lookUp = (nodeId: string, queries: unknown[]) =>
+    cluster.request(lookupRoute(nodeId), { allocId: instances[0].AllocID, task: "main", queries }, "POST");
+
+  test("sees only its allocation's namespace", async () => {
+    const own = await cluster.api("/v1/var/own", { Items: { a: "1" } });
+    await cluster.api("/v1/var/other?namespace=team", { Items: { a: "2" } });
+    const reply = await lookUp(instances[0].NodeID, [
+      { kind: "variable", path: "own" },
+      { kind: "variable", path: "other" },
+      { kind: "variables", prefix: "", withItems: false },
+      { kind: "service", name: "db" },
+      { kind: "services" },
+    ]);
+    const { index, answers } = await reply.json();
+    expect(index).toBeGreaterThan(own.ModifyIndex);
+    expect(answers.map(({ found }: Json) => found)).toMatchObject([
+      { path: "own", items: [["a", "1"]] },
+      null,
+      [{ path: "own", items: [] }],
+      [],
+      [{ name: "web" }],
+    ]);
+  });
+
+  test("is refused to another node, and past its limit", async () => {
+    expect((await lookUp(randomUUID(), [{ kind: "variable", path: "own" }])).status).toBe(404);
+    expect((await lookUp(instances[0].NodeID, Array(51).fill({ kind: "services" }))).status).toBe(400);
+  });
+});
+
+test("a blocking query ends when a stopped job's instances go", async () => {
+  const index = (await cluster.request("/v1/service/db?namespace=team")).headers.get("X-Nomad-Index");
+  const waiting = cluster.api(`/v1/service/db?namespace=team&index=${index}&wait=60s`);
+  await cluster.api("/v1/job/db?namespace=team", undefined, "DELETE");
+  expect(await waiting).toEqual([]);
+});

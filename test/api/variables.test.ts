@@ -1,0 +1,94 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { Cluster, type Json } from "../support/cluster.ts";
+
+let cluster: Cluster;
+beforeAll(async () => {
+  cluster = await Cluster.start();
+  await cluster.api("/v1/namespace", { Name: "team" });
+});
+afterAll(() => cluster?.stop());
+
+const put = (path: string, Items: unknown = { a: "1" }) => cluster.request(`/v1/var/${path}`, { Items });
+const remove = (path: string) => cluster.request(`/v1/var/${path}`, undefined, "DELETE");
+const paths = async (query: string) =>
+  (await cluster.api(`/v1/vars?${query}`)).map(({ Namespace, Path }: Json) => `${Namespace}:${Path}`);
+
+test("a variable is written, read and deleted, whatever its items are called", async () => {
+  const items = '{"__proto__":"p","constructor":"é\\n😀","empty":""}';
+  const written = await cluster.api("/v1/var/app/db", `{"Path":"app/db","Lock":null,"Items":${items}}`);
+  expect(JSON.stringify(written.Items)).toBe(items);
+  expect(written).toMatchObject({ Namespace: "default", Path: "app/db", ModifyIndex: written.CreateIndex });
+  expect(JSON.stringify(await cluster.api("/v1/var/app%2Fdb"))).toBe(JSON.stringify(written));
+  expect((await remove("app/db")).status).toBe(204);
+  const gone = await cluster.request("/v1/var/app/db");
+  expect([gone.status, await gone.text()]).toEqual([404, "variable not found"]);
+});
+
+test("check-and-set lets one of several writers win, and shows the others the current variable", async () => {
+  const replies = await Promise.all(["a", "b", "c"].map((by) => put("cas?cas=0", { by })));
+  expect(replies.map(({ status }) => status).sort()).toEqual([200, 409, 409]);
+  const current = await cluster.api("/v1/var/cas");
+  for (const reply of replies) expect(await reply.json()).toEqual(current);
+
+  expect((await remove(`cas?cas=${current.ModifyIndex + 1}`)).status).toBe(409);
+  const next = await cluster.api(`/v1/var/cas?cas=${current.ModifyIndex}`, { Items: { by: "d" } });
+  expect(next).toMatchObject({ CreateIndex: current.CreateIndex, CreateTime: current.CreateTime });
+  expect((await remove(`cas?cas=${next.ModifyIndex}`)).status).toBe(204);
+  const absent = await put(`cas?cas=${next.ModifyIndex}`);
+  expect([absent.status, await absent.json()]).toMatchObject([409, { Path: "cas", ModifyIndex: 0 }]);
+});
+
+test("lists go by prefix, namespace and page, and hold no items", async () => {
+  await Promise.all(["list/b", "list/a", "listless", "list/a?namespace=team"].map((path) => put(path)));
+  expect(await paths("prefix=list/")).toEqual(["default:list/a", "default:list/b"]);
+  expect(await paths("prefix=list/a&namespace=*")).toEqual(["default:list/a", "team:list/a"]);
+  const page = await cluster.request("/v1/vars?prefix=list/&per_page=1");
+  expect(await page.text()).not.toContain("Items");
+  const token = encodeURIComponent(page.headers.get("X-Nomad-NextToken") ?? "");
+  expect(await paths(`prefix=list/&per_page=1&next_token=${token}`)).toEqual(["default:list/b"]);
+});
+
+test("a blocking query waits for a variable to appear", async () => {
+  const index = (await cluster.request("/v1/var/later")).headers.get("X-Nomad-Index");
+  const waiting = cluster.api(`/v1/var/later?index=${index}&wait=60s`);
+  await put("unrelated");
+  await put("later", { a: "2" });
+  expect((await waiting).Items).toEqual({ a: "2" });
+});
+
+test("the size limit counts the bytes of names and values", async () => {
+  expect((await put("large", { ab: "é".repeat(32_767) })).status).toBe(200);
+  expect(await (await put("large", { abc: "é".repeat(32_767) })).text()).toContain("64KiB");
+  expect(Object.keys((await cluster.api("/v1/var/large")).Items)).toEqual(["ab"]);
+});
+
+test.each([
+  ["a.b", { Items: { a: "1" } }, 'invalid path "a.b"'],
+  ["x".repeat(129), { Items: { a: "1" } }, "1 to 128"],
+  ["nomad/x", { Items: { a: "1" } }, '"nomad" is reserved'],
+  ["bad", { Items: {} }, "missing required Items"],
+  ["bad", { Items: { a: 1 } }, "Items.a: must be a string"],
+  ["bad?cas=x", { Items: { a: "1" } }, "cas"],
+  ["bad?lock-acquire", { Items: { a: "1" } }, "locks are not supported"],
+  ["bad", { Items: { a: "1" }, Lock: { TTL: "10s" } }, "locks are not supported"],
+  ["bad?namespace=none", { Items: { a: "1" } }, "amespace"],
+])("%s with %j is refused", async (path, body, reason) => {
+  const reply = await cluster.request(`/v1/var/${path}`, body);
+  expect([Math.floor(reply.status / 100), await reply.text()]).toEqual([4, expect.stringContaining(reason)]);
+  expect(await paths("prefix=bad&namespace=*")).toEqual([]);
+});
+
+test("items are in no stored file in the clear, and open again after a restart", async () => {
+  await put("stored-path", { "stored-name": "stored-value" });
+  await cluster.restart("server");
+  const stored = readdirSync(join(cluster.dir, "server"), { recursive: true, withFileTypes: true })
+    .filter((entry) => entry.isFile())
+    .map((entry) => readFileSync(join(entry.parentPath, entry.name), "latin1"))
+    .join();
+  expect(["stored-path", "stored-name", "stored-value"].filter((text) => stored.includes(text))).toEqual([
+    "stored-path",
+  ]);
+  expect((await cluster.api("/v1/var/stored-path")).Items).toEqual({ "stored-name": "stored-value" });
+});
