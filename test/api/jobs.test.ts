@@ -1,0 +1,219 @@
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { Cluster } from "../support/cluster.ts";
+import { until } from "../support/until.ts";
+import { refusal, ScriptedNode } from "./scripted-node.ts";
+
+let cluster: Cluster;
+let node: ScriptedNode;
+
+beforeAll(async () => {
+  cluster = await Cluster.start({ heartbeatTtl: "10m" });
+  node = await ScriptedNode.join(cluster, "a");
+});
+afterAll(() => cluster.stop());
+
+const ids = async (path: string) => (await cluster.api(path)).map((item) => item.ID);
+const filtered = (filter: string) => `filter=${encodeURIComponent(filter)}`;
+
+function deployed(id: string) {
+  return until(`${id} is deployed`, async () => {
+    await node.obey();
+    const deployment = await cluster.api(`/v1/job/${id}/deployment`);
+    return deployment.Status === "successful" && deployment;
+  });
+}
+
+async function pagesOf(path: string) {
+  const pages = [];
+  for (let token: string | null = ""; token !== null; ) {
+    const reply = await cluster.request(`${path}&next_token=${encodeURIComponent(token)}`);
+    pages.push((await reply.json()).map((item) => item.ID));
+    token = reply.headers.get("X-Nomad-NextToken");
+  }
+  return pages;
+}
+
+test("a job leads to its evaluation, deployment and whole allocation", async () => {
+  const group = { Networks: [{ DynamicPorts: [{ Label: "http" }] }] };
+  const { EvalID, JobModifyIndex } = await cluster.submit({ id: "web", group });
+  const deployment = await deployed("web");
+  const evaluation = await cluster.api(`/v1/evaluation/${EvalID}`);
+  expect(evaluation).toMatchObject({ Status: "complete", DeploymentID: deployment.ID, FailedTGAllocs: null });
+  const [id] = await ids(`/v1/evaluation/${EvalID}/allocations`);
+  expect(await ids(`/v1/deployment/allocations/${deployment.ID}`)).toEqual([id]);
+  expect(await ids(`/v1/allocations?prefix=${id.replaceAll("-", "").slice(0, 14)}`)).toEqual([id]);
+
+  const alloc = await cluster.api(`/v1/allocation/${id}`);
+  expect(alloc).toMatchObject({
+    Name: "web.main[0]",
+    ClientStatus: "running",
+    Outdated: false,
+    Job: { ID: "web", Version: 0, Stable: true, Status: "running", JobModifyIndex },
+    Resources: { CPU: 50, MemoryMB: 32, DiskMB: 300 },
+    Metrics: { NodesEvaluated: 1 },
+    DeploymentStatus: { Healthy: true },
+    TaskStates: { main: { State: "running", Events: [{ Type: "Started" }] } },
+  });
+  expect(alloc.Resources.Networks[0].DynamicPorts[0].Value).toBe(alloc.AllocatedResources.Shared.Ports[0].Value);
+  expect(await cluster.api(`/v1/node/${node.id}/allocations?${filtered("JobID == web")}`)).toEqual([alloc]);
+  expect(await cluster.api("/v1/job/web/summary")).toMatchObject({ Summary: { main: { Running: 1 } } });
+});
+
+test("a job that is read and sent back is unchanged", async () => {
+  for (const type of ["service", "batch", "system"] as const) {
+    await cluster.submit({ id: `echo-${type}`, type });
+    const Job = await cluster.api(`/v1/job/echo-${type}`);
+    expect(await cluster.api(`/v1/job/echo-${type}/plan`, { Job, Diff: true })).toMatchObject({
+      Diff: { Type: "None" },
+      Warnings: "",
+    });
+  }
+});
+
+test("a plan has the diff, the counts, each verdict and the failures, and stores nothing", async () => {
+  await cluster.submit({ id: "planned" });
+  await deployed("planned");
+  const plan = (sketch) =>
+    cluster.api("/v1/job/planned/plan", { Job: cluster.job({ id: "planned", ...sketch }), Diff: true });
+  const grown = await plan({ count: 3, script: "sleep 1" });
+  expect(grown.Diff.TaskGroups[0].Updates).toEqual({ create: 2, "create/destroy update": 1 });
+  expect(grown.Annotations.DesiredTGUpdates.main).toMatchObject({ Place: 2, DestructiveUpdate: 1 });
+  expect(grown.Verdicts.map((each) => each.Verdict).sort()).toEqual(["place", "place", "replace"]);
+  expect((await plan({ memory: 900_000 })).FailedTGAllocs.main.DimensionExhausted).toEqual({ memory: 1 });
+  expect(await cluster.api("/v1/job/planned")).toMatchObject({ Version: 0 });
+});
+
+test("versions keep their source, can be compared, marked stable and reverted to", async () => {
+  const register = (script: string, rest = {}) =>
+    cluster.request("/v1/jobs", { Job: cluster.job({ id: "old", script }), Submission: { Source: script }, ...rest });
+  await register("first");
+  await register("second");
+  expect(await refusal(register("third", { EnforceIndex: true }))).toContain("Enforcing job modify index 0");
+  await cluster.api("/v1/job/old/stable", { JobVersion: 0, Stable: true });
+  expect(await refusal(cluster.request("/v1/job/old/revert", { JobVersion: 1 }))).toMatch(/^400 .*current version/);
+  expect(await refusal(cluster.request("/v1/job/old/revert", { JobVersion: 7 }))).toMatch(/^404 version 7/);
+  await cluster.api("/v1/job/old/revert", { JobVersion: 0 });
+
+  const { Versions, Diffs } = await cluster.api("/v1/job/old/versions?diffs=true");
+  expect(Versions.map(({ Version, Stable }) => `${Version} ${Stable}`)).toEqual(["2 false", "1 false", "0 true"]);
+  expect(Diffs.map((diff) => diff.Type)).toEqual(["Edited", "Edited"]);
+  expect(await cluster.api("/v1/job/old/submission?version=2")).toMatchObject({ Source: "first" });
+});
+
+test("a job that follows a purged one of its name has none of its history", async () => {
+  await cluster.submit({ id: "reborn" });
+  await cluster.submit({ id: "reborn", count: 2 });
+  await cluster.api("/v1/job/reborn?purge=true&global=false&eval_priority=0", undefined, "DELETE");
+  expect(await refusal(cluster.request("/v1/job/reborn"))).toBe("404 job not found");
+  await cluster.submit({ id: "reborn" });
+  expect((await cluster.api("/v1/job/reborn/versions")).Versions).toHaveLength(1);
+  expect(await ids("/v1/job/reborn/allocations")).toHaveLength(1);
+  expect((await ids("/v1/job/reborn/allocations?all=true")).length).toBeGreaterThan(1);
+});
+
+test("scaling changes the count and records an event", async () => {
+  await cluster.submit({ id: "scaled" });
+  await cluster.api("/v1/job/scaled/scale", { Count: 3, Target: { Group: "main" }, Message: "busy" });
+  await deployed("scaled");
+  expect((await cluster.api("/v1/job/scaled/scale")).TaskGroups.main).toMatchObject({
+    Desired: 3,
+    Running: 3,
+    Healthy: 3,
+    Events: [{ Count: 3, PreviousCount: 1, Message: "busy" }],
+  });
+});
+
+test("a deployment is paused, judged by hand, promoted and failed", async () => {
+  const version = (script: string, Update = {}) => cluster.submit({ id: "rolled", script, group: { Update } });
+  const latest = () => cluster.api("/v1/job/rolled/deployment");
+  await version("one");
+  await deployed("rolled");
+  await version("two", { Canary: 1, HealthCheck: "manual" });
+  const { ID, TaskGroups } = await latest();
+  await cluster.api(`/v1/deployment/pause/${ID}`, { Pause: true });
+  expect(await latest()).toMatchObject({ Status: "paused" });
+  await cluster.api(`/v1/deployment/pause/${ID}`, { Pause: false });
+  await node.obey();
+  await cluster.api(`/v1/deployment/allocation-health/${ID}`, { HealthyAllocationIDs: TaskGroups.main.PlacedCanaries });
+  await cluster.api(`/v1/deployment/promote/${ID}`, { All: true });
+  expect((await deployed("rolled")).TaskGroups.main.Promoted).toBe(true);
+
+  await version("three", { AutoRevert: true });
+  expect(await cluster.api(`/v1/deployment/fail/${(await latest()).ID}`, {})).toMatchObject({ RevertedJobVersion: 1 });
+});
+
+test("children of a parameterized job are reached with a slash or its escape", async () => {
+  await cluster.submit({ id: "task", type: "batch", job: { ParameterizedJob: { MetaRequired: ["who"] } } });
+  const dispatch = () =>
+    cluster.api("/v1/job/task/dispatch?idempotency_token=t", { Payload: "aGk=", Meta: { who: "x" } });
+  const { DispatchedJobID: child } = await dispatch();
+  expect(await dispatch()).toMatchObject({ DispatchedJobID: child });
+  for (const written of [child, encodeURIComponent(child)]) {
+    const Job = await cluster.api(`/v1/job/${written}`);
+    expect(Job).toMatchObject({ ParentID: "task", Payload: "aGk=" });
+    expect(await ids(`/v1/job/${written}/allocations`)).toHaveLength(1);
+    expect(await refusal(cluster.request("/v1/jobs", { Job }))).toMatch(/^400 .*Dispatched/);
+  }
+  expect(await ids(`/v1/jobs?${filtered('ParentID == "" and ParameterizedJob is not nil')}`)).toEqual(["task"]);
+});
+
+test("a periodic job is forced", async () => {
+  const { EvalID } = await cluster.submit({ id: "cron", type: "batch", job: { Periodic: { Spec: "0 0 1 1 *" } } });
+  expect(EvalID).toBe("");
+  await cluster.api("/v1/job/cron/periodic/force", undefined, "PUT");
+  expect(await ids("/v1/jobs?prefix=cron/periodic-")).toHaveLength(1);
+  expect(await ids(`/v1/jobs?${filtered("Periodic.Enabled == true")}`)).toEqual(["cron"]);
+});
+
+test("a job file is parsed and validated without being stored", async () => {
+  const JobHCL = 'variable "n" {}\njob "parsed" {\n  priority = var.n\n}';
+  const Job = await cluster.api("/v1/jobs/parse", { JobHCL, Variables: "n = 7" });
+  expect(Job).toMatchObject({ ID: "parsed", Priority: 7 });
+  expect((await cluster.api("/v1/validate/job", { Job })).ValidationErrors.join()).toContain("TaskGroups");
+  const reading = cluster.request("/v1/jobs/parse", { JobHCL: 'job "a" {\n  name = file("a.txt")\n}' });
+  expect(await refusal(reading)).toMatch(/^400 .*file/s);
+});
+
+describe("lists", () => {
+  const names = ["é-1", "é-2", "é-3", "é-4", "é-5"];
+
+  beforeAll(async () => {
+    await cluster.api("/v1/namespace", { Name: "team" });
+    for (const [number, id] of names.entries()) {
+      await cluster.submit({ id, count: 0, job: { Namespace: "team", Meta: { odd: `${number % 2}` } } });
+    }
+  });
+
+  test("keep to their namespace", async () => {
+    expect(await ids("/v1/jobs?prefix=é")).toEqual([]);
+    expect(await ids("/v1/jobs?namespace=team")).toEqual(names);
+    expect(await ids("/v1/jobs?namespace=*&prefix=é")).toEqual(names);
+    expect(await cluster.api("/v1/evaluations/count?namespace=team&job=é-1")).toMatchObject({ Count: 1 });
+  });
+
+  test("page forwards, backwards and through a filter", async () => {
+    const path = "/v1/jobs?namespace=team&per_page=2";
+    expect(await pagesOf(path)).toEqual([["é-1", "é-2"], ["é-3", "é-4"], ["é-5"]]);
+    expect(await pagesOf(`${path}&reverse=true`)).toEqual([["é-5", "é-4"], ["é-3", "é-2"], ["é-1"]]);
+    expect(await pagesOf(`${path}&${filtered("Meta.odd == 0")}`)).toEqual([["é-1", "é-3"], ["é-5"]]);
+  });
+
+  test("stream what is longer than a page of the store", async () => {
+    await cluster.submit({ id: "many", type: "batch", count: 2100, cpu: 1, memory: 10, job: { Namespace: "team" } });
+    const all = await until("all are placed", async () => {
+      const placed = await ids("/v1/allocations?namespace=team");
+      return placed.length === 2100 && placed;
+    });
+    expect((await pagesOf("/v1/job/many/allocations?namespace=team&per_page=900")).flat()).toEqual(all);
+  });
+
+  test("are searched by prefix and by part of a name", async () => {
+    expect(await cluster.api("/v1/search?namespace=team", { Prefix: "é", Context: "all" })).toMatchObject({
+      Matches: { jobs: names, allocs: null },
+      Truncations: { jobs: false },
+    });
+    const { Matches, Truncations } = await cluster.api("/v1/search/fuzzy?namespace=team", { Text: "MAI" });
+    expect(Matches.tasks).toContainEqual({ ID: "main", Scope: ["team", "é-1", "main"] });
+    expect([Matches.allocs.length, Truncations.allocs]).toEqual([100, true]);
+  });
+});
