@@ -20,6 +20,8 @@ export interface NodeSketch {
   /** More arguments for `drover agent`. */
   args?: string[];
   env?: Record<string, string>;
+  /** A command that the agent is started under, such as `nsenter`. */
+  under?: string[];
 }
 
 export interface ClusterSketch {
@@ -79,7 +81,7 @@ export class Cluster {
       ...drivers.flatMap((driver) => ["--driver", driver]),
       ...Object.entries({ ...node.meta, launch }).flatMap(([key, value]) => ["--meta", `${key}=${value}`]),
     ];
-    const agent = new Program([...DROVER, ...args, ...(node.args ?? [])], { env: node.env });
+    const agent = new Program([...(node.under ?? []), ...DROVER, ...args, ...(node.args ?? [])], { env: node.env });
     this.#programs.set(name, agent);
     await until(`node ${name} is ready`, async () => {
       if (!agent.running) return true;

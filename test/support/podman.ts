@@ -52,6 +52,20 @@ export class Podman {
     return program;
   }
 
+  /** Makes a loopback port of the test's network answer in the engine's too, by way of a socket file. */
+  async forward(port: number) {
+    const path = JSON.stringify(join(this.dir, `${port}.sock`));
+    const address = JSON.stringify({ host: "127.0.0.1", port });
+    const relay = (from: string, to: string) => [
+      process.execPath,
+      "-e",
+      `net.createServer((a) => stream.pipeline(a, net.connect(${to}), a, () => {})).listen(${from}, () => console.log("up"))`,
+    ];
+    const outer = new Program(relay(path, address));
+    this.#neighbours.push(outer);
+    await Promise.all([outer.says(/up/), this.launchInNetwork(relay(address, path)).says(/up/)]);
+  }
+
   async startService() {
     this.#service = this.#launch("system", "service", "--time", "0", this.host);
     await until("Podman answers", () => this.api.refreshVersion(AbortSignal.timeout(10_000)));
