@@ -1,4 +1,4 @@
-const ASSIGNMENT = /^(?:export\s+)?([^=]*)=(.*)$/s;
+const ASSIGNMENT = /^(?:export\s)?([^=]*)=(.*)$/s;
 const NAME = /^[A-Za-z_][\w./]*$/;
 /** A quoted stretch, a comment, plain text, or a quote that is never closed. */
 const VALUE_PIECE = /"((?:[^"\\]|\\.)*)"|'([^']*)'|#.*|([^"'#]+)|(["'])/gs;

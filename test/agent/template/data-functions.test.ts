@@ -96,7 +96,7 @@ test.each([
   ['{{ secret "pki/issue/x" "common_name=a" }}', "dynamic secrets"],
   ['{{ secret "kv/data/app?version=1" }}', "only its latest version"],
   ['{{ service "web|fine" }}', "a health filter is"],
-  ['{{ sockaddr "Nope" }}', 'line 1, column 4: sockaddr: sockaddr has no function "Nope"'],
+  ['{{ sockaddr "Nope" }}', 'line 1, column 4: sockaddr: function "Nope" is not defined'],
   ['{{ range 2000 }}{{ nomadVarExists (print "v" .) }}{{ end }}', "at most 1000"],
 ])("%s is an error", (source, reason) => {
   expect(failure(source, { variables })).toContain(reason);

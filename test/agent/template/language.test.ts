@@ -78,9 +78,20 @@ test.each([
   ["a doubling list", "{{ $x := 1 }}{{ range 60 }}{{ $x = sprig_list $x $x }}{{ end }}{{ toJSON $x }}", /elements/],
   ["a map inside itself", '{{ $x := sprig_dict }}{{ sprig_set $x "x" $x }}', /nested more than 100 deep/],
   ["a huge list", "{{ loop 9000000000 }}", /limit of 1000000 elements/],
+  ["a costly match", '{{ regexMatch "(a|b){1000}" (sprig_repeat 9000000 "a") }}', /too long for this pattern/],
   ["a huge width", '{{ printf "%999999999d" 1 }}', /width or precision/],
 ])("%s is stopped by a limit", (_, source, reason) => {
   expect(failure(source)).toMatch(reason);
+});
+
+test("any jumble of tokens gives an output, or an error with its position", () => {
+  const tokens = "{{ }} {{- -}} if else end range with $x := = , ( ) | . .a 1 'a' \"s\" nil len and define block /* */";
+  const jumbles = fc.array(fc.constantFrom(" ", ...tokens.split(" ")), { maxLength: 14 });
+  const isExplained = (parts: string[]) => {
+    const source = `{{ ${parts.join(" ")} }}`;
+    return typeof output(source) === "string" || /^line 1, column \d+: /.test(failure(source));
+  };
+  fc.assert(fc.property(jumbles, isExplained), { seed: 1, numRuns: 300 });
 });
 
 test("any bytes survive as a template's text", () => {

@@ -138,6 +138,27 @@ describe.concurrent("on a running cluster", () => {
     expect(cluster.started(id)).toEqual([]);
   });
 
+  test.each([
+    ["removed", false, "rm local/out", ["fresh", "fresh"]],
+    ["edited", false, "echo edited > local/out", ["fresh", "edited"]],
+    ["rerendered", true, "echo edited > local/out", ["fresh", "fresh"]],
+  ])("a restart finds a file that was %s, with render_templates = %s", async (id, RenderTemplates, spoil, expected) => {
+    const script = `cat local/out >> ${logPath(id)}; test -e local/again && exec sleep 600; touch local/again; ${spoil}`;
+    const group = { RestartPolicy: { ...QUICK_RESTARTS.RestartPolicy, RenderTemplates } };
+    await submit(id, [{ EmbeddedTmpl: "fresh\n", Envvars: false }], { script, group });
+    await logs(id, ...expected);
+  });
+
+  test("a folder that the task has swapped for a link is not written through", async () => {
+    await put("linked", { v: "1" });
+    const script = `rm -r local/conf; ln -s ${cluster.dir} local/conf; echo up >> ${logPath("linked")}; exec sleep 600`;
+    await submit("linked", [{ EmbeddedTmpl: `V=${valueIn("linked")}`, DestPath: "local/conf/escaped" }], { script });
+    await logs("linked", "up");
+    await put("linked", { v: "2" });
+    await stateWithEvent("linked", /escapes the allocation's folder/);
+    expect(existsSync(join(cluster.dir, "escaped"))).toBe(false);
+  });
+
   test("data that breaks a template, or goes away, leaves the task on its last output", async () => {
     await put("breaks", { v: "1" });
     await submit("breaks", [{ EmbeddedTmpl: 'V={{ (nomadVar "breaks").v | parseInt }}' }]);

@@ -53,10 +53,16 @@ export function mergeInto(target: Dictionary, sources: Dictionary[], override: b
   return target;
 }
 
-function holds(operand: Value, needle: Value): boolean {
-  const [collection, wanted] = [unwrapText(operand), unwrapText(needle)];
-  if (typeof collection === "string") return typeof wanted === "string" && collection.includes(wanted);
-  return Array.isArray(collection) && collection.some((element) => unwrapText(element) === wanted);
+/** A test for the elements of a list, or the parts of a text. */
+function within(operand: Value): (needle: Value) => boolean {
+  const collection = unwrapText(operand);
+  const elements = new Set(Array.isArray(collection) ? collection.map(unwrapText) : []);
+  return (needle) => {
+    const wanted = unwrapText(needle);
+    return typeof collection === "string" && typeof wanted === "string"
+      ? collection.includes(wanted)
+      : elements.has(wanted);
+  };
 }
 
 function bound(value: Value): number {
@@ -64,12 +70,12 @@ function bound(value: Value): number {
 }
 
 export const COLLECTION_FUNCTIONS: FunctionTable = {
-  in: fixed(["any", "any"], holds),
-  contains: fixed(["any", "any"], (needle, collection) => holds(collection, needle)),
-  containsAll: fixed(["list", "any"], (needles, within) => needles.every((needle) => holds(within, needle))),
-  containsAny: fixed(["list", "any"], (needles, within) => needles.some((needle) => holds(within, needle))),
-  containsNone: fixed(["list", "any"], (needles, within) => !needles.some((needle) => holds(within, needle))),
-  containsNotAll: fixed(["list", "any"], (needles, within) => !needles.every((needle) => holds(within, needle))),
+  in: fixed(["any", "any"], (collection, needle) => within(collection)(needle)),
+  contains: fixed(["any", "any"], (needle, collection) => within(collection)(needle)),
+  containsAll: fixed(["list", "any"], (needles, collection) => needles.every(within(collection))),
+  containsAny: fixed(["list", "any"], (needles, collection) => needles.some(within(collection))),
+  containsNone: fixed(["list", "any"], (needles, collection) => !needles.some(within(collection))),
+  containsNotAll: fixed(["list", "any"], (needles, collection) => !needles.every(within(collection))),
   loop: overloaded({
     1: fixed(["any"], (end) => sequence(0, bound(end), 1)),
     2: fixed(["any", "any"], (start, end) => sequence(bound(start), bound(end), 1)),

@@ -3,15 +3,23 @@ import { checkTextLength } from "../language/limits.ts";
 import { type FunctionTable, fixed } from "../language/signature.ts";
 
 const MAX_PATTERN_LENGTH = 4096;
+/** Matching takes time in proportion to the compiled pattern's size times the text's, and cannot be interrupted. */
+const MAX_MATCH_COST = 200_000_000;
 
-export function compile(pattern: string): RE2JS {
+function matcherOf(pattern: string, text: string): Matcher {
   if (pattern.length > MAX_PATTERN_LENGTH) throw new Error(`a pattern is limited to ${MAX_PATTERN_LENGTH} characters`);
-  return RE2JS.compile(pattern);
+  const compiled = RE2JS.compile(pattern);
+  if (compiled.programSize() * text.length > MAX_MATCH_COST) throw new Error("the text is too long for this pattern");
+  return compiled.matcher(text);
+}
+
+export function isMatch(pattern: string, text: string): boolean {
+  return matcherOf(pattern, text).find();
 }
 
 /** As in Go, an empty match right after another match does not count. A negative limit is none. */
 function* matchesOf(pattern: string, text: string, limit = -1): Generator<Matcher> {
-  const matcher = compile(pattern).matcher(text);
+  const matcher = matcherOf(pattern, text);
   for (let count = 0, previousEnd = -1; count !== limit && matcher.find(); previousEnd = matcher.end()) {
     if (matcher.end() === previousEnd) continue;
     count++;
@@ -55,7 +63,7 @@ function splitAround(pattern: string, text: string, limit: number): string[] {
   return [...parts, text.slice(position)];
 }
 
-const regexMatch = fixed(["string", "string"], (pattern, text) => compile(pattern).test(text));
+const regexMatch = fixed(["string", "string"], isMatch);
 
 export const REGEX_FUNCTIONS: FunctionTable = {
   regexMatch,

@@ -8,7 +8,7 @@ import { as, type FunctionTable, fixed } from "../language/signature.ts";
 import { TemplateError } from "../language/template-error.ts";
 import { type Callable, Struct, type Value } from "../language/value.ts";
 import { fieldOf } from "./collections.ts";
-import { compile } from "./regex.ts";
+import { isMatch } from "./regex.ts";
 
 // The argument of `sockaddr` is itself a template, over the machine's addresses.
 
@@ -40,7 +40,7 @@ function inRanges(ranges: string[]): Value[] {
 }
 
 function matches(selector: string, wanted: string, entry: Value): boolean {
-  if (selector === "name" || selector === "address") return compile(wanted).test(attribute(selector, entry));
+  if (selector === "name" || selector === "address") return isMatch(wanted, attribute(selector, entry));
   const alternatives = wanted.toLowerCase().split("|");
   if (selector === "type") return alternatives.some((type) => attribute("type", entry).toLowerCase().startsWith(type));
   if (selector !== "network") throw new Error("the selectors are name, address, type and network");
@@ -85,7 +85,7 @@ const FUNCTIONS = new Map(
 
 function functionNamed(name: string): Callable {
   const found = FUNCTIONS.get(name);
-  if (!found) throw new Error(`sockaddr has no function "${name}"`);
+  if (!found) throw new Error(`function "${name}" is not defined`);
   return found;
 }
 

@@ -45,7 +45,7 @@ export function readCharacter(literal: string): bigint {
 
 const INTEGER = /^(?:0x[\da-f]+|0o[0-7]+|0b[01]+|0[0-7]*|[1-9]\d*)$/;
 const DECIMAL_FLOAT = /^(?:(?:\d+\.\d*|\.\d+)(?:e[+-]?\d+)?|\d+e[+-]?\d+)$/;
-const HEX_FLOAT = /^0x([\da-f]*)\.?([\da-f]*)p([+-]?\d+)$/;
+const HEX_FLOAT = /^0x([\da-f]*)(?:\.([\da-f]*))?p([+-]?\d+)$/;
 const COMPLEX = /^(.*[^ep](?=[+-]))?(.+)i$/;
 
 function readUnsigned(digits: string): bigint | number | null {

@@ -25,13 +25,36 @@ function isBlank(block: Block): boolean {
   return block.every((statement) => statement.kind === "text" && statement.text.trim() === "");
 }
 
+/** The names in scope, in the order of their first declaration. */
+class VisibleVariables {
+  readonly #order = ["$"];
+  readonly #names = new Set(this.#order);
+
+  get count(): number {
+    return this.#order.length;
+  }
+
+  has(name: string): boolean {
+    return this.#names.has(name);
+  }
+
+  add(name: string): void {
+    if (!this.has(name)) this.#order.push(name);
+    this.#names.add(name);
+  }
+
+  keepFirst(count: number): void {
+    for (const name of this.#order.splice(count)) this.#names.delete(name);
+  }
+}
+
 class Parser {
   readonly #source: string;
   readonly #lexer: Lexer;
   readonly #checkFunction: FunctionCheck;
   readonly #lookahead: Token[] = [];
   readonly #definitions = new Map<string, Block>();
-  #variables = ["$"];
+  #variables = new VisibleVariables();
   #inRange = false;
   #depth = 0;
 
@@ -135,14 +158,14 @@ class Parser {
 
   #branch(kind: Branch["kind"], opener: Token): Branch {
     return this.#nested(opener.offset, () => {
-      const visibleVariables = this.#variables.length;
+      const visibleVariables = this.#variables.count;
       const wasInRange = this.#inRange;
       const pipeline = this.#closedPipeline(kind === "range");
       this.#inRange ||= kind === "range";
       const body = this.#block();
       this.#inRange = wasInRange;
       const otherwise = this.#otherwise(kind, opener);
-      this.#variables.length = visibleVariables;
+      this.#variables.keepFirst(visibleVariables);
       return { kind, offset: opener.offset, pipeline, body, otherwise };
     });
   }
@@ -186,7 +209,7 @@ class Parser {
 
   #definition(name: string, opener: Token): void {
     const [variables, inRange] = [this.#variables, this.#inRange];
-    [this.#variables, this.#inRange] = [["$"], false];
+    [this.#variables, this.#inRange] = [new VisibleVariables(), false];
     const body = this.#nested(opener.offset, () => this.#block());
     this.#end(opener);
     [this.#variables, this.#inRange] = [variables, inRange];
@@ -210,7 +233,7 @@ class Parser {
     const commands = [this.#command()];
     while (this.#accept("|")) commands.push(this.#command());
     const variables = targets.map(({ text }) => text);
-    if (declares) this.#variables.push(...variables);
+    if (declares) for (const name of variables) this.#variables.add(name);
     return { offset, variables, declares, commands };
   }
 
@@ -226,7 +249,7 @@ class Parser {
   }
 
   #checkVariable({ text, offset }: Token): void {
-    if (!this.#variables.includes(text)) throw this.#error(offset, `undefined variable ${text}`);
+    if (!this.#variables.has(text)) throw this.#error(offset, `undefined variable ${text}`);
   }
 
   #endsCommand(): boolean {
