@@ -207,6 +207,19 @@ describe("lists", () => {
     expect((await pagesOf("/v1/job/many/allocations?namespace=team&per_page=900")).flat()).toEqual(all);
   });
 
+  test("join each allocation to its own version, however many there are", async () => {
+    const sizes = Array.from({ length: 30 }, (_, number) => 100 + number);
+    await cluster.api("/v1/namespace", { Name: "sized" });
+    await Promise.all(sizes.map((memory) => cluster.submit({ id: `${memory}`, memory, job: { Namespace: "sized" } })));
+    const path = `/v1/allocations?namespace=sized&resources=true&${filtered("Resources.MemoryMB != 129")}`;
+    const listed = await until("all are placed", async () => {
+      const allocs = await cluster.api(path);
+      return allocs.length === 29 && allocs;
+    });
+    const memoryOf = (alloc) => `${alloc.AllocatedResources.Tasks.main.Memory.MemoryMB}`;
+    expect(listed.map(memoryOf)).toEqual(listed.map((alloc) => alloc.JobID));
+  });
+
   test("are searched by prefix and by part of a name", async () => {
     expect(await cluster.api("/v1/search?namespace=team", { Prefix: "é", Context: "all" })).toMatchObject({
       Matches: { jobs: names, allocs: null },

@@ -4,6 +4,7 @@ import type { Listing } from "../kit/listing.ts";
 import { type AllocationFacts, allocationStub, allocationToWire } from "../wire/allocation.ts";
 import { resourcesToWire } from "../wire/allocation-resources.ts";
 import type { Wire } from "../wire/values.ts";
+import { SPECS_PER_READ } from "./jobs.ts";
 
 type AllocationRow = Pick<Row<"allocation">, "record" | "details">;
 
@@ -33,15 +34,28 @@ async function factsOf(
   }));
 }
 
-export async function wholeAllocations(store: RecordReader, rows: readonly AllocationRow[]): Promise<Wire[]> {
-  return (await factsOf(store, rows, true)).map(allocationToWire);
+/** Calls `use` with each whole allocation, and holds only a few specifications at a time. */
+export async function withWholeFacts<T>(
+  store: RecordReader,
+  rows: readonly AllocationRow[],
+  use: (facts: AllocationFacts) => T,
+): Promise<T[]> {
+  const results: T[] = [];
+  while (results.length < rows.length) {
+    const rest = rows.slice(results.length);
+    const versionIds = new Set<number>();
+    const end = rest.findIndex(({ record }) => versionIds.add(record.versionId).size > SPECS_PER_READ);
+    const facts = await factsOf(store, end < 0 ? rest : rest.slice(0, end), true);
+    results.push(...facts.map(use));
+  }
+  return results;
 }
 
 export function wholeAllocationListing(store: RecordReader, selection: Selection): Listing<"allocation"> {
   return {
     kind: "allocation",
     selection: { withDetails: true, pageRows: WHOLE_PAGE_ROWS, ...selection },
-    present: (rows) => wholeAllocations(store, rows),
+    present: (rows) => withWholeFacts(store, rows, allocationToWire),
   };
 }
 
@@ -50,6 +64,8 @@ export function allocationListing(
   selection: Selection,
   withResources = false,
 ): Listing<"allocation"> {
+  const stubsOf = async (rows: readonly AllocationRow[]): Promise<Wire[]> =>
+    (await factsOf(store, rows, false)).map(allocationStub);
   const withItsResources = (facts: AllocationFacts): Wire => ({
     ...allocationStub(facts),
     AllocatedResources: resourcesToWire(facts.alloc, facts.version).AllocatedResources,
@@ -57,11 +73,11 @@ export function allocationListing(
   return {
     kind: "allocation",
     selection: { withDetails: true, ...selection },
-    present: async (rows) =>
-      (await factsOf(store, rows, withResources)).map(withResources ? withItsResources : allocationStub),
+    present: (rows) => (withResources ? withWholeFacts(store, rows, withItsResources) : stubsOf(rows)),
     async judge(rows, filter): Promise<boolean[]> {
       const whole = filter.selectors.some(([field = ""]) => WHOLE_FIELDS.includes(field));
-      return (await factsOf(store, rows, whole)).map(whole ? allocationToWire : allocationStub).map(filter.accepts);
+      if (whole) return withWholeFacts(store, rows, (facts) => filter.accepts(allocationToWire(facts)));
+      return (await stubsOf(rows)).map(filter.accepts);
     },
   };
 }

@@ -4,6 +4,7 @@ import type { JobRecord } from "../../model/job-record.ts";
 import type { Node } from "../../model/node.ts";
 import type { Change, ChangeOf } from "../../model/records.ts";
 import type { RecordReader } from "../../store/reader.ts";
+import { allocationToWire } from "../wire/allocation.ts";
 import { poolToWire } from "../wire/configuration.ts";
 import { deploymentToWire } from "../wire/deployment.ts";
 import { evaluationToWire } from "../wire/evaluation.ts";
@@ -11,7 +12,7 @@ import { jobStub, jobToWire } from "../wire/job.ts";
 import { nodeToWire } from "../wire/node.ts";
 import { wireService } from "../wire/service.ts";
 import type { Wire } from "../wire/values.ts";
-import { wholeAllocations } from "./allocations.ts";
+import { withWholeFacts } from "./allocations.ts";
 import { withVersions } from "./jobs.ts";
 
 export const TOPICS = ["Job", "Allocation", "Deployment", "Evaluation", "Node", "NodePool", "Service"] as const;
@@ -98,7 +99,7 @@ export async function payloadsOf(store: RecordReader, changes: readonly Change[]
       case "job":
         return { Job: jobWires.shift(), Deleted: change.deleted || undefined };
       case "allocation":
-        return { Allocation: { ...allocationWires.shift(), Job: null } };
+        return { Allocation: allocationWires.shift() };
       case "deployment":
         return { Deployment: deploymentToWire(change.record) };
       case "evaluation":
@@ -123,5 +124,5 @@ async function allocationPayloads(store: RecordReader, changes: readonly ChangeO
     record,
     details: details ?? storedDetails.get(record.id) ?? null,
   }));
-  return wholeAllocations(store, rows);
+  return withWholeFacts(store, rows, (facts) => ({ ...allocationToWire(facts), Job: null }));
 }

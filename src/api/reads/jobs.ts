@@ -12,7 +12,7 @@ import { found } from "./found.ts";
 export const JOB_PATH = "/v1/job/:id{.+}";
 
 /** Specifications run to a megabyte each, so few are held at once. */
-const SPECS_PER_READ = 25;
+export const SPECS_PER_READ = 25;
 
 export function jobRefOf(call: Pick<Call, "namespace" | "param">): JobRef {
   return { namespace: call.namespace, jobId: call.param("id") };

@@ -3,8 +3,9 @@ import { watchKey } from "../../model/watch-keys.ts";
 import { byIdPrefix, listQuery, listResponse } from "../kit/listing.ts";
 import { flagParameter, namespacesOf } from "../kit/parameters.ts";
 import { type Route, route, WRITE } from "../kit/route.ts";
-import { allocationListing, wholeAllocations } from "../reads/allocations.ts";
+import { allocationListing, withWholeFacts } from "../reads/allocations.ts";
 import { found } from "../reads/found.ts";
+import { allocationToWire } from "../wire/allocation.ts";
 
 export const allocationRoutes: Route[] = [
   route({
@@ -30,7 +31,7 @@ export const allocationRoutes: Route[] = [
     watch: ({ param }) => [watchKey.one("allocation", param("id"))],
     async handle({ store, param }) {
       const row = found(await store.getWithDetails("allocation", param("id")), "alloc");
-      return (await wholeAllocations(store, [row]))[0];
+      return (await withWholeFacts(store, [row], allocationToWire))[0];
     },
   }),
   route({

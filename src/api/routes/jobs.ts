@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { block, flag } from "../../model/job/blocks/fields.ts";
 import { jobKey } from "../../model/job-record.ts";
+import { Refusal } from "../../model/refusal.ts";
 import { watchKey } from "../../model/watch-keys.ts";
 import type { Selection } from "../../store/reader.ts";
 import { priorityField, writeBody } from "../kit/bodies.ts";
@@ -28,7 +29,22 @@ function ofJob(call: Call): Selection {
   return { job: jobRefOf(call), order: "creation" };
 }
 
+/** Without a route of its own, such a path would be taken for the id of a job. */
+function unsupported(suffix: string, reason: string): Route {
+  return route({
+    method: ["GET", ...WRITE, "DELETE"],
+    path: `${JOB_PATH}/${suffix}`,
+    summary: `Refuse, as ${reason}`,
+    handle() {
+      throw new Refusal(400, reason);
+    },
+  });
+}
+
 export const jobRoutes: Route[] = [
+  unsupported("versions/:name/tag", "version tags are not supported"),
+  unsupported("actions", "actions are not supported"),
+  unsupported("action", "actions are not supported"),
   route({
     method: "GET",
     path: "/v1/jobs",

@@ -82,7 +82,7 @@ export function allocationToWire(facts: AllocationFacts): Wire {
       ...metricsToWire(entryOf(evaluation?.metrics, alloc.group)),
       ScoreMetaData: [{ NodeID: alloc.nodeId, NormScore: alloc.score, Scores: {} }],
     },
-    NetworkStatus: null,
+    NetworkStatus: { InterfaceName: "", Address: "", AddressIPv6: "", DNS: null },
     AllocModifyIndex: alloc.modifyIndex,
   };
 }
