@@ -29,7 +29,8 @@ job "hello" {
     }
 
     task "greet" {
-      driver = "raw_exec"
+      driver      = "raw_exec"
+      kill_signal = "SIGTERM"
 
       config {
         command = "/bin/sh"

@@ -25,7 +25,8 @@ job "disk-monitor" {
 
   group "monitor" {
     task "watch" {
-      driver = "raw_exec"
+      driver      = "raw_exec"
+      kill_signal = "SIGTERM"
 
       config {
         command = "/bin/sh"

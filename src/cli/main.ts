@@ -49,5 +49,7 @@ try {
   const program = await buildProgram(args);
   await program.parseAsync(acceptNomadFlags(program, args), { from: "user" });
 } catch (error) {
-  process.exitCode = exitCodeOf(error);
+  const exitCode = exitCodeOf(error);
+  // A failed command may have other requests open, so it is ended, once all that it printed is out.
+  process.stdout.write("", () => process.stderr.write("", () => process.exit(exitCode)));
 }

@@ -28,7 +28,7 @@ test("change-pool", async () => {
   expect(plan).toMatch(/move .* -> charlie .*pool/);
   expect(plan).not.toContain("left behind");
   expect(visits).toMatch(/^ran on (alpha|bravo)\nran on charlie\n$/);
-  expect(planWithoutMigrate).toContain("Data left behind: the disk of diary.diary[0] on charlie");
+  expect(planWithoutMigrate).toContain("left behind on charlie");
 });
 
 test("change-datacenters", async () => {

@@ -125,6 +125,7 @@ export interface Deployment {
   StatusDescription: string;
   TaskGroups: Record<string, DeploymentGroup>;
   CreateIndex: number;
+  CreateTime: number;
 }
 
 export interface TaskState {
@@ -155,6 +156,7 @@ export interface AllocationStub {
   Outdated?: boolean;
   PlaceReason?: string;
   CreateTime: number;
+  ModifyTime: number;
 }
 
 export interface Allocation extends AllocationStub {

@@ -1,7 +1,7 @@
 import { type Api, path } from "../client/api.ts";
 import { type ClientOptions, present } from "../client/client-command.ts";
 import type { AllocationStub, Deployment, Evaluation, Written } from "../client/shapes.ts";
-import { print, printWarning } from "../terminal/print.ts";
+import { print, printWarnings } from "../terminal/print.ts";
 import { styled } from "../terminal/text.ts";
 import { counted, jobCommand, shortId } from "../terminal/wording.ts";
 import { hasFailures, printPlacementFailures } from "../views/evaluations.ts";
@@ -48,7 +48,7 @@ export async function monitorDeployment(api: Api, deployment: Deployment, option
 
 /** Says `done`, follows the write's evaluation and then its deployment, and sets the exit code by how they end. */
 export async function followChange(api: Api, reply: Written, done: string, options: FollowOptions): Promise<void> {
-  if (reply.Warnings) printWarning(reply.Warnings);
+  if (reply.Warnings) printWarnings(reply.Warnings);
   if (options.detach || !reply.EvalID) {
     present(options, reply, () => print(done, reply.EvalID ? ` Evaluation: ${shortId(reply.EvalID, options)}` : ""));
     return;

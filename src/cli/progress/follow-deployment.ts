@@ -1,6 +1,6 @@
 import { type Api, path } from "../client/api.ts";
 import { jobAllocations } from "../client/lookup.ts";
-import type { Deployment, DeploymentGroup, Evaluation, PlacementFailures } from "../client/shapes.ts";
+import type { AllocationStub, Deployment, DeploymentGroup, Evaluation, PlacementFailures } from "../client/shapes.ts";
 import type { Progress } from "./progress.ts";
 
 /** Larger deployments are followed by their counts alone. */
@@ -52,13 +52,18 @@ async function endingOf(api: Api, deployment: Deployment): Promise<DeploymentEnd
   return awaitsPromotion(deployment) ? { Outcome: "awaits-promotion", Deployment: deployment } : undefined;
 }
 
+function isTouchedBy(deployment: Deployment, alloc: AllocationStub): boolean {
+  if (alloc.DesiredStatus === "run") return alloc.JobVersion === deployment.JobVersion;
+  return alloc.ModifyTime >= deployment.CreateTime;
+}
+
 export function followDeployment(api: Api, id: string, progress: Progress): Promise<DeploymentEnding> {
   let isFirstLook = true;
   return progress.until(async () => {
     const deployment = await api.get<Deployment>(path`/v1/deployment/${id}`);
     if (sum(deployment, (group) => group.DesiredTotal) <= MAX_ALLOCATIONS_FOLLOWED) {
       const allocations = await jobAllocations(api, { ID: deployment.JobID, Namespace: deployment.Namespace });
-      if (isFirstLook) progress.skip(allocations.filter(({ JobVersion }) => JobVersion !== deployment.JobVersion));
+      if (isFirstLook) progress.skip(allocations.filter((alloc) => !isTouchedBy(deployment, alloc)));
       progress.allocations(allocations);
     }
     isFirstLook = false;

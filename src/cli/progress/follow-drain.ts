@@ -8,6 +8,9 @@ import type { Progress } from "./progress.ts";
 /** Each look reads this many of the nodes that still drain, so a large drain costs the server no more than a small one. */
 const NODES_PER_LOOK = 10;
 
+/** Every move holds a drain up for a moment. Only a cause that lasts this long is worth a line. */
+const NOTABLE_DELAY_MS = 3000;
+
 export interface DrainedNode {
   ID: string;
   Name: string;
@@ -18,7 +21,8 @@ class DrainWatch {
   readonly #api: Api;
   readonly #progress: Progress;
   readonly #seenNodes = new Set<string>();
-  readonly #seenCauses = new Set<string>();
+  /** When each cause of delay is due to be logged: never again, once it has been. */
+  readonly #causesDueAtMs = new Map<string, number>();
   /** Allocations that were live on a draining node, and so may get a successor. */
   readonly #leaving = new Set<string>();
   readonly #startingSuccessors = new Map<string, string>();
@@ -64,8 +68,10 @@ class DrainWatch {
   #logCauses(node: Node): void {
     for (const cause of node.DrainStrategy?.WaitingFor ?? []) {
       const line = `${node.Name} waits for ${cause}`;
-      if (!this.#seenCauses.has(line)) this.#progress.log(styled("yellow", line));
-      this.#seenCauses.add(line);
+      const dueAtMs = this.#causesDueAtMs.get(line) ?? Date.now() + NOTABLE_DELAY_MS;
+      const isDue = Date.now() >= dueAtMs;
+      if (isDue) this.#progress.log(styled("yellow", line));
+      this.#causesDueAtMs.set(line, isDue ? Number.POSITIVE_INFINITY : dueAtMs);
     }
   }
 }

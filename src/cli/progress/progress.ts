@@ -46,10 +46,10 @@ export class Progress {
 
   /** Off a terminal, each new status is one more line of the log. */
   status(text: string): void {
-    const changed = text !== this.#status;
+    if (text === this.#status) return;
     this.#status = text;
     if (this.#isLive) this.#drawStatus();
-    else if (changed && text) this.log(text);
+    else if (text) this.log(text);
   }
 
   #drawStatus(): void {

@@ -25,8 +25,10 @@ export function printError(message: string): void {
   printLabelled(styled("red", "Error: "), message);
 }
 
-export function printWarning(message: string): void {
-  printLabelled(styled("yellow", "Warning: "), message);
+/** Takes the API's text, which is a count and then a list with "* " before each warning. */
+export function printWarnings(text: string): void {
+  const [whole = "", ...items] = text.split(/^\s*\* /m);
+  for (const warning of items.length > 0 ? items : [whole]) printLabelled(styled("yellow", "Warning: "), warning);
 }
 
 export function printJson(value: unknown): void {

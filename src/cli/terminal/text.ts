@@ -32,6 +32,6 @@ export function plain(text: Text): string {
 export function render(text: Text, stream: NodeJS.WriteStream): string {
   const { NO_COLOR, NOMAD_CLI_NO_COLOR, TERM } = process.env;
   const wantsColour = stream.isTTY && !NO_COLOR && !NOMAD_CLI_NO_COLOR && TERM !== "dumb";
-  if (typeof text !== "object" || !wantsColour) return plain(text);
+  if (typeof text !== "object" || text.text === "" || !wantsColour) return plain(text);
   return `\u001b[${STYLE_CODES[text.style]}m${plain(text)}\u001b[0m`;
 }

@@ -8,8 +8,8 @@ import type {
 import type { ClientOptions } from "../client/client-command.ts";
 import { print } from "../terminal/print.ts";
 import { printHeading, printTable } from "../terminal/table.ts";
-import { type Style, styled } from "../terminal/text.ts";
-import { compareNames, counted, shortId, someOf } from "../terminal/wording.ts";
+import { type Style, styled, type Text } from "../terminal/text.ts";
+import { compareNames, counted, shortId } from "../terminal/wording.ts";
 
 const VERDICTS: Record<VerdictKind, { style: Style; tally: string }> = {
   place: { style: "green", tally: "to place" },
@@ -28,11 +28,8 @@ function route(from: string, to: string): string {
   return from && to && from !== to ? `${from} -> ${to}` : from || to;
 }
 
-function printDisksLeftBehind(items: readonly { Name: string; From: string; DiskLeftBehind: boolean }[]): void {
-  const left = items.filter((item) => item.DiskLeftBehind).map(({ Name, From }) => `${Name} on ${From}`);
-  if (left.length === 0) return;
-  print(styled("yellow", `Data left behind: the disk of ${someOf(left, 10)}.`));
-  print("Set migrate = true in the group's ephemeral_disk to take it along.");
+function diskNote({ From, DiskLeftBehind }: { From: string; DiskLeftBehind: boolean }): Text {
+  return styled("yellow", DiskLeftBehind ? `left behind on ${From}` : "");
 }
 
 export function printVerdicts(verdicts: readonly PlannedVerdict[], options: ClientOptions): void {
@@ -43,6 +40,7 @@ export function printVerdicts(verdicts: readonly PlannedVerdict[], options: Clie
     Name: (verdict: PlannedVerdict) => verdict.Name,
     ID: (verdict: PlannedVerdict) => shortId(verdict.AllocID, options),
     Node: (verdict: PlannedVerdict) => route(verdict.From, verdict.To),
+    Data: diskNote,
     Reason: (verdict: PlannedVerdict) => verdict.Reason,
   };
   const sorted = shown.toSorted((a, b) => compareNames(`${a.Name} ${a.From || a.To}`, `${b.Name} ${b.From || b.To}`));
@@ -55,7 +53,6 @@ export function printVerdicts(verdicts: readonly PlannedVerdict[], options: Clie
   });
   print();
   print(styled("bold", `Plan: ${tallies.join(", ")}.`));
-  printDisksLeftBehind(verdicts);
 }
 
 function namespaceOf(items: readonly { Namespace: string }[]): (item: { Namespace: string }) => string {
@@ -86,9 +83,9 @@ export function printMoves({ Moves, Stranded }: RebalancePreview, options: Clien
       Name: (move) => move.Name,
       Node: (move) => route(move.From, move.To),
       Surge: (move) => (move.Surge ? "yes" : ""),
+      Data: diskNote,
       Reason: (move) => move.Reason,
     });
-    printDisksLeftBehind(Moves);
   }
   printNotes("Stranded: no other node can take these", Stranded, options);
 }

@@ -6,7 +6,7 @@ import { Failure } from "../../failure.ts";
 import type { JobFile, JobFileOptions } from "../../files/job-file.ts";
 import { keyValues, repeated, wholeNumber } from "../../option-values.ts";
 import { DETACH, type FollowOptions, followChange } from "../../progress/follow-change.ts";
-import { print, printJson, printWarning } from "../../terminal/print.ts";
+import { print, printJson, printWarnings } from "../../terminal/print.ts";
 import { printHeading } from "../../terminal/table.ts";
 import { styled } from "../../terminal/text.ts";
 import { shellWord } from "../../terminal/wording.ts";
@@ -85,7 +85,7 @@ function printPlan(file: string, plan: Plan, options: PlanOptions): void {
   printPlacementFailures(plan.FailedTGAllocs);
   if (plan.NextPeriodicLaunch && Date.parse(plan.NextPeriodicLaunch) > 0)
     print(`Next launch: ${plan.NextPeriodicLaunch}`);
-  if (plan.Warnings) printWarning(plan.Warnings);
+  if (plan.Warnings) printWarnings(plan.Warnings);
   if (plan.Diff.Type === "None") return;
   print();
   print(styled("dim", "To apply this, unless someone changes the job first:"));
@@ -113,7 +113,7 @@ async function validate(file: string, options: ClientOptions & JobFileOptions): 
     Job: jobFile.job,
   });
   present(options, reply, () => {
-    if (reply.Warnings) printWarning(reply.Warnings);
+    if (reply.Warnings) printWarnings(reply.Warnings);
     if (!reply.Error) print(`Job "${jobFile.id}" is valid.`);
   });
   if (reply.Error) throw new Failure(reply.Error);
