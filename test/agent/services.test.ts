@@ -3,6 +3,7 @@ import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
+import { zipSync } from "fflate";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { Cluster, type Json } from "../support/cluster.ts";
 import { until } from "../support/until.ts";
@@ -135,18 +136,24 @@ describe.concurrent("services", () => {
   });
 
   test("a failed download is tried again by the restart policy, and a finished one is not repeated", async () => {
+    const bodies: Record<string, string | Uint8Array> = {
+      "/fetch": "first ",
+      "/second.zip": zipSync({ second: Buffer.from("second ") }),
+      "/third.txz": readFileSync(new URL("../fixtures/third.txz", import.meta.url)),
+    };
     const requests: string[] = [];
     const server = createServer(({ url = "" }, reply) => {
       requests.push(url);
-      reply.writeHead(requests.length === 2 ? 503 : 200).end(url);
+      reply.writeHead(requests.length === 2 ? 503 : 200).end(bodies[url]);
     });
     await once(server.listen(0, "127.0.0.1"), "listening");
     const origin = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
     const Artifacts = [
       { GetterSource: `${origin}/\${NOMAD_JOB_ID}` },
-      { GetterSource: `${origin}/second`, RelativeDest: "${NOMAD_ALLOC_DIR}/data" },
+      { GetterSource: `${origin}/second.zip`, RelativeDest: "${NOMAD_ALLOC_DIR}/data" },
+      { GetterSource: `${origin}/third.txz` },
     ];
-    const script = `cat local/fetch $NOMAD_ALLOC_DIR/data/second > ${pathOf("fetched")}`;
+    const script = `cat local/fetch $NOMAD_ALLOC_DIR/data/second local/third > ${pathOf("fetched")}`;
     await cluster.submit({
       id: "fetch",
       type: "batch",
@@ -154,8 +161,8 @@ describe.concurrent("services", () => {
       task: { Artifacts, RestartPolicy: { Delay: SECOND / 10 } },
     });
     await until("it has run", async () => (await mainTask("fetch")).State === "dead").finally(() => server.close());
-    expect(requests).toEqual(["/fetch", "/second", "/second"]);
-    expect(existsSync(pathOf("fetched")) && readFileSync(pathOf("fetched"), "utf8")).toBe("/fetch/second");
+    expect(requests).toEqual(["/fetch", "/second.zip", "/second.zip", "/third.txz"]);
+    expect(existsSync(pathOf("fetched")) && readFileSync(pathOf("fetched"), "utf8")).toBe("first second third");
   });
 });
 

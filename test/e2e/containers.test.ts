@@ -109,8 +109,15 @@ test("a container outlives its agent, and its log loses and repeats nothing", as
     "i=0; until [ -e /local/enough ]; do i=$((i + 1)); echo $i; echo $i >&2; usleep 2000; done; echo $i > /local/last; exec sleep 600";
   const alloc = await deploy("counter", `service { name = "counter" }\n ${task("main", script)}`);
   const registered = await cluster.api("/v1/service/counter");
-  for (let restarts = 0; restarts < 2; restarts++) {
+  for (const engineIsLate of [false, true]) {
+    if (engineIsLate) await podman.killService();
     await cluster.restart("a");
+    if (engineIsLate) {
+      await until("the agent says so", async () =>
+        JSON.stringify(await cluster.allocations("counter")).includes("Cannot reach"),
+      );
+      await podman.startService();
+    }
     const { length } = await logsOf(alloc);
     await until("the log grows again", async () => (await logsOf(alloc)).length > length);
   }

@@ -68,8 +68,9 @@ function addTarEntry(entry: ReadEntry, tree: StagedTree): Promise<void> {
 }
 
 async function unpackZip(path: string, tree: StagedTree, signal: AbortSignal): Promise<void> {
-  const { openPromise } = await import("yauzl");
-  const zip = await openPromise(path);
+  // The bundle gives a CommonJS library only a default export.
+  const { default: yauzl } = await import("yauzl");
+  const zip = await yauzl.openPromise(path);
   for await (const entry of zip.eachEntry()) {
     signal.throwIfAborted();
     const { fileName } = entry;

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { toMs } from "../../model/job/duration.ts";
 import type { Job, TaskGroup } from "../../model/job/job.ts";
 import type { Assignment } from "../../model/protocol/poll.ts";
-import type { AllocationReport, CheckResult } from "../../model/protocol/report.ts";
+import type { AllocationReport } from "../../model/protocol/report.ts";
 import { Refusal } from "../../model/refusal.ts";
 import { receiveDisk } from "../disk/receive.ts";
 import { sendDisk } from "../disk/send.ts";
@@ -20,7 +20,7 @@ import { HealthJudge } from "./health.ts";
 import { createHooks, tellHooks } from "./hook-calls.ts";
 import type { AllocHooks } from "./hooks.ts";
 import { causeToEnd, isDead, mayStart, phaseOf, stoppingOrder } from "./lifecycle.ts";
-import { type AllocProgress, newAllocProgress, newTaskProgress, type Orders } from "./progress.ts";
+import { type AllocProgress, type Listing, newAllocProgress, newTaskProgress, type Orders } from "./progress.ts";
 import { RestartTurns } from "./restart-turns.ts";
 import { taskEvent } from "./task-events.ts";
 import { type TaskOwner, TaskRunner } from "./task-runner.ts";
@@ -62,6 +62,7 @@ export class AllocRunner implements TaskOwner {
   #flushPending = false;
   #rewinding: Promise<void> | null = null;
   #halted = false;
+  #isSetUp = false;
 
   constructor(node: AllocOwner, orders: Orders, progress: AllocProgress = newAllocProgress()) {
     this.id = orders.assignment.id;
@@ -120,8 +121,7 @@ export class AllocRunner implements TaskOwner {
       status,
       description: status === "complete" && abandoned !== null ? abandoned : DESCRIPTIONS[status],
       tasks: Object.fromEntries(this.#members.map(({ name, state }) => [name, state])),
-      checks: this.#checks(),
-      services: this.#allHooks().flatMap((hooks) => hooks.services?.() ?? []),
+      ...this.#listing(),
       restartWanted: this.#turns.wanted,
       prepared,
       health,
@@ -213,8 +213,13 @@ export class AllocRunner implements TaskOwner {
     return [...this.#hooks, ...this.#members.flatMap(({ hooks }) => hooks)];
   }
 
-  #checks(): CheckResult[] {
-    return this.#allHooks().flatMap((hooks) => hooks.checks?.() ?? []);
+  /** Until a restarted agent has found the tasks again, their services must not seem to have gone. */
+  #listing(): Listing {
+    if (!this.#isSetUp) return this.#progress.listing ?? { checks: [], services: [] };
+    return {
+      checks: this.#allHooks().flatMap((hooks) => hooks.checks?.() ?? []),
+      services: this.#allHooks().flatMap((hooks) => hooks.services?.() ?? []),
+    };
   }
 
   #drivers(): Driver[] {
@@ -245,7 +250,8 @@ export class AllocRunner implements TaskOwner {
     this.#flushPending = false;
     if (this.node.allocation(this.id) !== this) return;
     const isJudged = this.#progress.begun && this.finishedAtMs === null && !this.#stopping.signal.aborted;
-    this.#judge.review(isJudged ? this.assignment.health : null, this.#checks());
+    this.#progress.listing = this.#listing();
+    this.#judge.review(isJudged ? this.assignment.health : null, this.#progress.listing.checks);
     try {
       this.save();
     } catch (error) {
@@ -268,6 +274,7 @@ export class AllocRunner implements TaskOwner {
       for (const task of this.#members) await task.loadHooks(TASK_HOOKS);
     } finally {
       await Promise.all(this.#members.map((task) => task.recover()));
+      this.#isSetUp = true;
     }
   }
 

@@ -26,6 +26,8 @@ export interface TaskProgress {
 }
 
 export interface AllocProgress {
+  /** As last reported. */
+  listing?: Listing;
   sequence: number;
   readonly tasks: TaskProgress[];
   prepared: boolean;
@@ -59,3 +61,5 @@ export function newAllocProgress(): AllocProgress {
     upload: null,
   };
 }
+
+export type Listing = Pick<AllocationReport, "checks" | "services">;

@@ -1,6 +1,3 @@
-import { join } from "node:path";
-import type { CheckResult } from "../../model/protocol/report.ts";
-import { readState, writeState } from "../files/state-file.ts";
 import { log } from "../log.ts";
 import type { AllocHandle, TaskHandle } from "../runner/handles.ts";
 import type { AllocHooks, TaskHooks } from "../runner/hooks.ts";
@@ -20,10 +17,11 @@ function setsOf(alloc: AllocHandle): Map<string, ServiceSet> {
 /** A group's services are registered from before its first task until it is told to stop. */
 export function groupServices(alloc: AllocHandle): AllocHooks {
   const set = createSet(alloc, null);
+  const { checks: lastReported } = alloc.report();
   return {
     checks: () => set.checks(),
     services: () => set.services(),
-    beforeTasks: () => set.register(groupScope(alloc), savedChecks(alloc)),
+    beforeTasks: () => set.register(groupScope(alloc), lastReported),
     updated: () => set.update(groupScope(alloc)),
     // The tasks' services go too, so that the group's `shutdown_delay` drains all traffic.
     beforeStop: () => {
@@ -36,6 +34,7 @@ export function groupServices(alloc: AllocHandle): AllocHooks {
 /** A task's services are registered while it runs. */
 export function taskServices(task: TaskHandle): TaskHooks {
   const set = createSet(task.alloc, task);
+  const { checks: lastReported } = task.alloc.report();
   let recovered = false;
   return {
     checks: () => set.checks(),
@@ -44,8 +43,11 @@ export function taskServices(task: TaskHandle): TaskHooks {
       recovered = true;
     },
     afterStart: () => {
-      set.register(taskScope(task), recovered ? savedChecks(task) : []);
-      if (!recovered) setsOf(task.alloc).get("")?.restartChecks();
+      set.register(taskScope(task), recovered ? lastReported : []);
+      const group = setsOf(task.alloc).get("");
+      // The group's namespace may have been made anew, with another address.
+      group?.update(groupScope(task.alloc));
+      if (!recovered) group?.restartChecks();
       recovered = false;
     },
     updated: () => set.update(taskScope(task)),
@@ -57,12 +59,9 @@ export function taskServices(task: TaskHandle): TaskHooks {
 function createSet(alloc: AllocHandle, task: TaskHandle | null): ServiceSet {
   const owner = task ?? alloc;
   const tasks = (): TaskHandle[] => (task ? [task] : [...alloc.tasks.values()]);
-  const set: ServiceSet = new ServiceSet({
+  const set = new ServiceSet({
     runScript: scriptRunner(alloc),
-    changed: () => {
-      saveChecks(owner, set.checks());
-      alloc.changed();
-    },
+    changed: () => alloc.changed(),
     unhealthy: ({ name }) => {
       // A group's check cannot pass while only `prestart` tasks run. The next task's start arms it again.
       if (!task && !tasks().some((each) => each.process && !each.task.Lifecycle)) return;
@@ -75,22 +74,4 @@ function createSet(alloc: AllocHandle, task: TaskHandle | null): ServiceSet {
   });
   setsOf(alloc).set(task?.name ?? "", set);
   return set;
-}
-
-/** Without the saved statuses, checks merely begin as pending, so a failure here stops nothing. */
-function saveChecks({ dir }: AllocHandle | TaskHandle, checks: readonly CheckResult[]): void {
-  try {
-    writeState(join(dir.state, "checks.json"), checks);
-  } catch (error) {
-    log("cannot save the statuses of checks", error);
-  }
-}
-
-function savedChecks({ dir }: AllocHandle | TaskHandle): CheckResult[] {
-  try {
-    return readState<CheckResult[]>(join(dir.state, "checks.json")) ?? [];
-  } catch (error) {
-    log("cannot read the statuses of checks", error);
-    return [];
-  }
 }

@@ -8,6 +8,8 @@ export const MAX_JOB_VALUES = 100_000;
 export const MAX_JOB_COLLECTIONS = 20_000;
 export const MAX_GROUPS_PER_JOB = 500;
 export const MAX_TASKS_PER_GROUP = 100;
+/** Also the limit on its checks: an allocation's report holds no more of either. */
+export const MAX_SERVICES_PER_GROUP = 256;
 /** The sum of the counts of a job's groups. */
 export const MAX_COUNT_PER_JOB = 50_000;
 /** Job IDs, and the names of jobs, groups, tasks and services. */

@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import type { AgentConfig } from "../../config.ts";
+import type { AgentConfig, DockerSettings } from "../../config.ts";
 import { allocDir } from "../../files/alloc-dir.ts";
 import { log, messageOf } from "../../log.ts";
 import type { Driver, DriverFingerprint } from "../driver.ts";
@@ -18,8 +18,22 @@ export function createDockerDriver(config: AgentConfig): Driver {
     return loading;
   };
 
+  /** Finished allocations whose containers could not be removed at the time. */
+  const leftOver = new Set<string>();
+  // An allocation may also be unknown to the agent, as after its data folder was wiped.
+  const isOrphan = (allocId: string): boolean =>
+    leftOver.has(allocId) || !existsSync(allocDir(config.dataDir, allocId).state);
+
   return {
-    fingerprint: () => fingerprint(engine, config),
+    fingerprint: async () => {
+      const found = await fingerprint(engine, config.docker);
+      if (found?.healthy) {
+        removeContainersOf(engine, config.dataDir, isOrphan).catch((error) =>
+          log("cannot remove orphaned containers", error),
+        );
+      }
+      return found;
+    },
     paths: () => CONTAINER_PATHS,
     prepare: async (spec, signal) => (await launcher()).prepare(spec, signal),
     setUpAlloc: async (spec, signal) => (await launcher()).setUpNetwork(spec, signal),
@@ -27,20 +41,17 @@ export function createDockerDriver(config: AgentConfig): Driver {
     recover: async (spec, handle) => (await launcher()).recover(spec, handle),
     tearDownAlloc: async ({ assignment }) => {
       (await launcher()).forgetNetwork(assignment.id);
+      leftOver.add(assignment.id);
       await removeContainersOf(engine, config.dataDir, (allocId) => allocId === assignment.id);
+      leftOver.delete(assignment.id);
     },
   };
 }
 
-async function fingerprint(engine: Engine, config: AgentConfig): Promise<DriverFingerprint | null> {
-  const { docker, dataDir } = config;
+async function fingerprint(engine: Engine, docker: DockerSettings): Promise<DriverFingerprint | null> {
   try {
     if (locateEngine(docker.host) === null) return null;
     const { version, isPodman } = await engine.refreshVersion(AbortSignal.timeout(FINGERPRINT_TIMEOUT_MS));
-    // An orphan's allocation is one that the agent has no record of, as after its data folder was wiped.
-    removeContainersOf(engine, dataDir, (allocId) => !existsSync(allocDir(dataDir, allocId).state)).catch((error) =>
-      log("cannot remove orphaned containers", error),
-    );
     const attributes = {
       "driver.docker.version": version,
       "driver.docker.engine": isPodman ? "podman" : "docker",

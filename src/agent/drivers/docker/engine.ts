@@ -3,8 +3,8 @@ import { type ClientRequest, type IncomingMessage, type RequestOptions, request 
 import type { Duplex, Readable } from "node:stream";
 import { text } from "node:stream/consumers";
 
-/** The newest API version whose calls this driver was written against. Older engines are spoken to in theirs. */
-const NEWEST_API_MINOR = 47;
+/** An engine that lacks this version of the API is spoken to in its nearest one. */
+const PREFERRED_API_MINOR = 47;
 const CALL_TIMEOUT_MS = 120_000;
 
 export class EngineError extends Error {
@@ -41,6 +41,7 @@ export interface EngineVersion {
 interface VersionReply {
   Version: string;
   ApiVersion: string;
+  MinAPIVersion: string;
   Arch: string;
   Components?: { Name: string }[];
 }
@@ -72,7 +73,8 @@ export class Engine {
   /** Asks again, as the engine may have been upgraded or stopped. */
   async refreshVersion(signal: AbortSignal): Promise<EngineVersion> {
     const reply: VersionReply = JSON.parse(await text(await this.#send("GET", "/version", { signal })));
-    const minor = Math.min(NEWEST_API_MINOR, Number(reply.ApiVersion.split(".")[1]));
+    const [newest = 0, oldest = 0] = [reply.ApiVersion, reply.MinAPIVersion].map((text) => Number(text.split(".")[1]));
+    const minor = Math.max(oldest, Math.min(newest, PREFERRED_API_MINOR));
     const isPodman = (reply.Components ?? []).some(({ Name }) => Name.startsWith("Podman"));
     this.#version = { version: reply.Version, isPodman, arch: reply.Arch, pathPrefix: `/v1.${minor}` };
     return this.#version;

@@ -85,6 +85,9 @@ export class Launcher {
     if (config.network_aliases.length > 0 || config.ipv4_address !== "") {
       throw new Refusal(400, "network_aliases and ipv4_address need a network_mode");
     }
+    if (Object.keys(config.port_map).length > 0) {
+      throw new Refusal(400, "port_map cannot map a port of the group's own network; set the port's `to`");
+    }
     const holder = await this.#networkOf(spec).ensureHolder(spec, signal);
     // Docker passes the holder's hostname on and refuses another. Podman does neither.
     const { isPodman } = await this.#engine.version();

@@ -1,7 +1,7 @@
 import { fitsInBytes, NAME_TOO_LONG } from "../blocks/fields.ts";
 import { SECOND_NS } from "../duration.ts";
 import type { Service, ServiceCheck, Task, TaskGroup } from "../job.ts";
-import { MAX_NAME_BYTES } from "../limits.ts";
+import { MAX_NAME_BYTES, MAX_SERVICES_PER_GROUP } from "../limits.ts";
 import { portsOf } from "./network.ts";
 import { atLeast } from "./policies.ts";
 import { isInterpolated, quote, type Report } from "./report.ts";
@@ -20,6 +20,12 @@ interface Scope {
 export function checkGroupServices(group: TaskGroup, report: Report): void {
   const all = [...group.Services, ...group.Tasks.flatMap((task) => task.Services)];
   if (all.length === 0) return;
+  if (Math.max(all.length, all.flatMap((service) => service.Checks).length) > MAX_SERVICES_PER_GROUP) {
+    report.error(
+      "Services",
+      `a group and its tasks may have at most ${MAX_SERVICES_PER_GROUP} services, and as many checks`,
+    );
+  }
   if (new Set(all.map((service) => service.Provider)).size > 1) {
     report.error("Services", "all the services of a group and its tasks must have the same Provider");
   }
