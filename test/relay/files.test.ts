@@ -217,7 +217,9 @@ describe("a client", () => {
 
   test("never takes an answer that broke off for a whole one", async () => {
     const reply = await open(hugeFile("main/local/broken", 4096 * MB));
+    const frames = await cluster.request(route("logs", { task: "main", type: "stdout", follow: true }));
     await cluster.kill("a");
+    expect(await frames.text()).toMatch(/\}\nerror: .*node.*\n$/);
     await expect(finished(reply.resume())).rejects.toThrow(/aborted/);
   });
 });

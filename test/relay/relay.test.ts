@@ -94,5 +94,5 @@ test.concurrent("a node that sends beyond its credit is cut off", async () => {
   const reply = await summons.reply;
   socket.send(Buffer.alloc(RELAY_WINDOW_BYTES + RELAY_CHUNK_BYTES));
   await once(socket, "close");
-  await expect(reply.text()).rejects.toThrow();
+  expect(await reply.text()).toBe("\nerror: the node broke the relay's protocol\n");
 });

@@ -3,7 +3,7 @@ import { Refusal } from "../../model/refusal.ts";
 import type { AllocHandle, NodeHandle, TaskHandle } from "../runner/handles.ts";
 import { allocationStats } from "./allocation-stats.ts";
 import { listFolder, statFile } from "./file-info.ts";
-import { encodePieces } from "./frames.ts";
+import { type Extent, encodePieces } from "./frames.ts";
 import { hostStats } from "./host-stats.ts";
 import { readRange, streamFile } from "./read-file.ts";
 import { streamLog } from "./read-logs.ts";
@@ -15,7 +15,7 @@ export type Question = Exclude<RelayRequest, { kind: "exec" }>;
 const DONE = { Index: 0 };
 
 /** Nothing happens before the first chunk is asked for. An empty chunk means that there is nothing to send yet. */
-export async function* answer(node: NodeHandle, request: Question): AsyncGenerator<Buffer> {
+export async function* answer(node: NodeHandle, request: Question): AsyncGenerator<Buffer | Extent> {
   if (request.kind === "hostStats") {
     yield json(await hostStats(node.config.dataDir, mhzPerCore(node)));
     return;

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { StreamOptions } from "../../model/protocol/relay.ts";
 import { FileCursor } from "./file-cursor.ts";
-import { FOLLOW_INTERVAL_MS, type Piece } from "./frames.ts";
+import { type Extent, FOLLOW_INTERVAL_MS, type Piece } from "./frames.ts";
 import { nullIfMissing, withServedPath } from "./served-path.ts";
 
 /** Where a stream of something `size` bytes long begins. */
@@ -14,22 +14,27 @@ export async function* readRange(
   path: string,
   offset: number,
   limit: number | null,
-): AsyncGenerator<Piece> {
+): AsyncGenerator<Piece | Extent> {
   const cursor = await FileCursor.open(root, path);
   try {
-    cursor.offset = Math.min(offset, (await cursor.stat()).size);
-    yield* cursor.read(offset + (limit ?? Number.POSITIVE_INFINITY));
+    const { size } = await cursor.stat();
+    const end = limit === null ? size : Math.min(size, offset + limit);
+    cursor.offset = Math.min(offset, size);
+    yield { totalBytes: end - cursor.offset };
+    yield* cursor.read(end);
   } finally {
     await cursor.close();
   }
 }
 
 /** Follows the name, as `tail -F` does: a file that is replaced, such as a template's, is read again from its start. */
-export async function* streamFile(root: string, path: string, options: StreamOptions): AsyncGenerator<Piece> {
+export async function* streamFile(root: string, path: string, options: StreamOptions): AsyncGenerator<Piece | Extent> {
   let cursor = await FileCursor.open(root, path);
   try {
-    cursor.offset = startOffset(options, (await cursor.stat()).size);
-    yield* cursor.read();
+    const { size } = await cursor.stat();
+    cursor.offset = startOffset(options, size);
+    if (!options.follow) yield { totalBytes: size - cursor.offset };
+    yield* cursor.read(size);
     while (options.follow) {
       yield "idle";
       await sleep(FOLLOW_INTERVAL_MS);

@@ -6,7 +6,7 @@ import { Refusal } from "../../model/refusal.ts";
 import type { AllocDir } from "../files/alloc-dir.ts";
 import { logFileName, logIndexes } from "../files/log-files.ts";
 import { FileCursor } from "./file-cursor.ts";
-import { FOLLOW_INTERVAL_MS, type Piece } from "./frames.ts";
+import { type Extent, FOLLOW_INTERVAL_MS, type Piece } from "./frames.ts";
 import { startOffset } from "./read-file.ts";
 import { nullIfMissing, withServedPath } from "./served-path.ts";
 
@@ -24,13 +24,14 @@ interface Span {
 }
 
 /** Reads a log's rotated files as one. A reader that falls behind the rotation goes on at the oldest file left. */
-export async function* streamLog(log: Log, options: StreamOptions): AsyncGenerator<Piece> {
+export async function* streamLog(log: Log, options: StreamOptions): AsyncGenerator<Piece | Extent> {
   const spans = await spansFrom(log, options);
   if (options.follow) {
     yield* follow(log, spans[0]?.index ?? 0, spans[0]?.start ?? 0);
     return;
   }
   if (spans.length === 0) throw new Refusal(404, `task "${log.task}" not started yet. No logs available`);
+  yield { totalBytes: spans.reduce((sum, { start, end }) => sum + end - start, 0) };
   for (const { index, start, end } of spans) {
     const cursor = await openAt(log, index, start);
     try {

@@ -48,8 +48,8 @@ export class RelayLine {
   }
 
   /** Idempotent. */
-  accept(): void {
-    if (!this.#accepted) this.#send({ type: "accept" });
+  accept(totalBytes?: number): void {
+    if (!this.#accepted) this.#send({ type: "accept", totalBytes });
     this.#accepted = true;
   }
 

@@ -44,8 +44,8 @@ function dial({ client }: NodeHandle, path: string): WebSocket {
 async function serveQuestion(node: NodeHandle, line: RelayLine, request: Question): Promise<void> {
   for await (const chunk of answer(node, request)) {
     line.signal.throwIfAborted();
-    line.accept();
-    await line.write(chunk);
+    line.accept("totalBytes" in chunk ? chunk.totalBytes : undefined);
+    if (Buffer.isBuffer(chunk)) await line.write(chunk);
   }
   line.accept();
 }

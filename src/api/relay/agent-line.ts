@@ -1,6 +1,7 @@
 import {
   type AgentMessage,
   agentMessageSchema,
+  isBare,
   RELAY_SILENCE_MS,
   RELAY_WINDOW_BYTES,
   type RelayMessage,
@@ -24,7 +25,7 @@ export interface LineEvents {
 export class AgentLine {
   readonly #socket: WebSocket;
   readonly #events: LineEvents;
-  readonly #isSession: boolean;
+  readonly #request: RelayRequest;
   #body: WritableStreamDefaultWriter | null = null;
   #heldBytes = 0;
   #lastTakenAt = Date.now();
@@ -34,7 +35,7 @@ export class AgentLine {
   constructor(socket: WebSocket, request: RelayRequest, events: LineEvents) {
     this.#socket = socket;
     this.#events = events;
-    this.#isSession = request.kind === "exec";
+    this.#request = request;
     socket.binaryType = "arraybuffer";
     socket.accept();
     socket.addEventListener("message", ({ data }) => this.#receive(data));
@@ -44,16 +45,25 @@ export class AgentLine {
     this.#send({ type: "request", request });
   }
 
-  /** Ends the agent's work. An answer that is not whole breaks off, so that no client takes it for complete. */
+  /** Ends the agent's work. */
   close(refusal: Refusal): void {
     if (this.#state === "closed") return;
-    // Either fails only when the client has already left.
-    const ending = this.#state === "complete" ? this.#body?.close() : this.#body?.abort(refusal);
-    ending?.catch(() => {});
+    // This fails only if the client has left, or the body is short of its length, which the client sees for itself.
+    this.#endBody(this.#state === "complete" ? null : refusal).catch(() => {});
     this.#state = "closed";
     clearTimeout(this.#silence);
     if (this.#socket.readyState !== WebSocket.CLOSED) this.#socket.close(1000);
     this.#events.closed(refusal);
+  }
+
+  /**
+   * workerd ends a chunked body as if it were whole even when its stream has failed. So bare answers state their
+   * length where they have one, and JSON that breaks off is followed by a line that no decoder accepts.
+   */
+  async #endBody(failure: Refusal | null): Promise<void> {
+    if (failure && isBare(this.#request)) return this.#body?.abort(failure);
+    if (failure) await this.#body?.write(new TextEncoder().encode(`\nerror: ${failure.message}\n`));
+    await this.#body?.close();
   }
 
   #receive(data: string | ArrayBuffer): void {
@@ -71,7 +81,9 @@ export class AgentLine {
     switch (message.type) {
       case "accept": {
         if (this.#body) throw new Error("accepted twice");
-        const { readable, writable } = new IdentityTransformStream();
+        const { totalBytes } = message;
+        const { readable, writable } =
+          totalBytes === undefined ? new IdentityTransformStream() : new FixedLengthStream(totalBytes);
         this.#body = writable.getWriter();
         this.#events.accepted(readable);
         break;
@@ -83,7 +95,7 @@ export class AgentLine {
         this.#end();
         break;
       case "alive":
-        if (!this.#isSession && Date.now() - this.#lastTakenAt > QUIET_ANSWER_MS) this.#giveUp();
+        if (this.#request.kind !== "exec" && Date.now() - this.#lastTakenAt > QUIET_ANSWER_MS) this.#giveUp();
         else this.#send({ type: "alive" });
         break;
     }

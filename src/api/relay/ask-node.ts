@@ -1,4 +1,4 @@
-import type { AllocationRequest, RelayRequest } from "../../model/protocol/relay.ts";
+import { type AllocationRequest, isBare, type RelayRequest } from "../../model/protocol/relay.ts";
 import { Refusal, type RefusalStatus } from "../../model/refusal.ts";
 import type { Call } from "../kit/route.ts";
 import { relayUrl } from "./relay.ts";
@@ -34,9 +34,8 @@ export async function askNode({ env, region, store }: Call, nodeId: string, requ
 
 /** Set here and never by the node, so that no task's file can become a page of this origin. */
 function answerHeaders(request: RelayRequest): HeadersInit {
-  const isBare = request.kind === "read" || ("options" in request && request.options.plain);
   return {
-    "Content-Type": isBare ? "text/plain; charset=utf-8" : "application/json",
+    "Content-Type": isBare(request) ? "text/plain; charset=utf-8" : "application/json",
     "X-Content-Type-Options": "nosniff",
     "Content-Security-Policy": "sandbox; default-src 'none'",
     // A proxy that compressed the stream would hold back its latest lines.

@@ -48,6 +48,11 @@ export type AllocationRequest = { readonly allocId: string } & (
 
 export type RelayRequest = AllocationRequest | { readonly kind: "hostStats" } | { readonly kind: "collectAll" };
 
+/** Whether the answer is a file's own bytes, and not JSON. */
+export function isBare(request: RelayRequest): boolean {
+  return request.kind === "read" || ("options" in request && request.options.plain);
+}
+
 /** From the relay, as JSON text. The agent starts with a window's worth of credit. */
 export type RelayMessage =
   | { readonly type: "request"; readonly request: RelayRequest }
@@ -56,7 +61,7 @@ export type RelayMessage =
 
 /** From the agent, as JSON text. An answer is whole only if `end` follows it. */
 export const agentMessageSchema = z.discriminatedUnion("type", [
-  z.object({ type: z.literal("accept") }),
+  z.object({ type: z.literal("accept"), totalBytes: z.int().min(0).optional() }),
   z.object({
     type: z.literal("refuse"),
     status: z.literal([400, 403, 404, 409, 413, 429, 503]),
