@@ -57,7 +57,10 @@ describe("a new node pool", () => {
     expect(world.plan(moved).warnings).toEqual([expect.stringMatching(/disk is left behind.*app\.main\[0\] on a/)]);
     world.submit(moved);
     world.step();
-    expect(world.assignment(world.active()[0]).disk).toMatchObject({ via: "empty", note: /left behind on node a/ });
+    expect(world.assignment(world.active()[0]).disk).toMatchObject({
+      via: "empty",
+      note: expect.stringMatching(/left behind on node a/),
+    });
   });
 
   test("a sticky disk keeps its node although another scores better", () => {

@@ -8,16 +8,7 @@ import { State } from "../../src/region/state/state.ts";
 export const SECOND = 1e9;
 const HEARTBEAT_TTL_MS = 60_000;
 
-export function jobSpec({
-  id = "app",
-  type = "service",
-  count = 1,
-  memory = 100,
-  env = "1",
-  job,
-  group,
-  task,
-}: any = {}) {
+export function jobSpec({ id = "app", type = "service", count = 1, memory = 100, env = "1", job, group, task } = {}) {
   const main = { Name: "main", Driver: "raw_exec", Config: { command: "/bin/true" }, Env: { V: env } };
   const Tasks = [{ ...main, Resources: { CPU: 100, MemoryMB: memory }, ...task }];
   return admitJob({ ID: id, Type: type, TaskGroups: [{ Name: "main", Count: count, Tasks, ...group }], ...job }).job;
@@ -38,7 +29,7 @@ export class World {
   #ids = 0;
   #reports = 0;
 
-  constructor(nodes: any[] = []) {
+  constructor(nodes = []) {
     this.core = this.#coreOver(new State(1));
     for (const node of nodes) this.join(node);
   }
@@ -69,13 +60,13 @@ export class World {
     return changes;
   }
 
-  do(name, input = {}): any {
+  do(name, input = {}) {
     const result = this.core.execute(name, input, this.nowMs);
     this.work();
     return result;
   }
 
-  ask(name, input = {}): any {
+  ask(name, input = {}) {
     return this.core.ask(name, input, this.nowMs);
   }
 
@@ -186,7 +177,7 @@ export class World {
   }
 
   /** Every agent does once what it is told. True if any had something to do. */
-  step({ healthy = true }: any = {}) {
+  step({ healthy = true } = {}) {
     const names = [...this.#nodeIds.keys()].filter((name) => !this.silent.has(name) && this.node(name));
     const todo = names
       .flatMap((name) => this.#assignments(name))
@@ -199,7 +190,7 @@ export class World {
   }
 
   /** Steps until nothing is left to do, calling `watch` after each step. */
-  settle({ watch = () => {}, ...options }: any = {}) {
+  settle({ watch = () => {}, ...options } = {}) {
     for (let steps = 0; this.step(options); steps++) {
       if (steps > 1000) throw new Error("the agents never come to rest");
       watch();

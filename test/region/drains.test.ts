@@ -1,0 +1,167 @@
+import { describe, expect, test } from "vitest";
+import { onMeta, World } from "./world.ts";
+
+const everything = { namespaces: null, jobId: null };
+const serving = (world) => world.active().filter((alloc) => alloc.reported === "running").length;
+
+function withWorkOnA(...jobs) {
+  const world = new World([{ name: "a", meta: { tier: "web" } }]);
+  for (const job of jobs) world.run(job);
+  world.join({ name: "b" });
+  world.settle();
+  return world;
+}
+
+describe("a drain", () => {
+  test("moves services, lets batch work finish, and stops system jobs last", () => {
+    const world = withWorkOnA({ count: 2 }, { id: "logs", type: "system" }, { id: "report", type: "batch" });
+    world.drain(["a"]);
+    world.settle();
+    expect([world.where(), world.where("report"), world.where("logs")]).toEqual(["b,b", "a", "a,b"]);
+    expect(world.node("a").drain.waitingFor).toEqual([
+      "logs.main: system jobs stop last",
+      "report.main: it may end by itself until the deadline",
+    ]);
+
+    world.report(world.active("report")[0], { status: "complete" });
+    world.settle();
+    expect([world.where("report"), world.where("logs")]).toEqual(["", "b"]);
+    expect(world.node("a")).toMatchObject({ drain: null, eligible: false, lastDrain: { status: "complete" } });
+  });
+
+  test("of several nodes shares one budget, and moves nothing twice", () => {
+    const world = new World([{ name: "a" }, { name: "b" }]);
+    world.run({ count: 4, group: { Migrate: { MaxParallel: 1 } } });
+    world.join({ name: "c" });
+    world.drain(["a", "b"]);
+    let fewest = serving(world);
+    world.settle({ watch: () => (fewest = Math.min(fewest, serving(world))) });
+    expect([fewest, world.where(), world.records("allocation").length]).toEqual([3, "c,c,c,c", 8]);
+  });
+
+  test("keeps a service with nowhere to go up until the deadline, and says what it waits for", () => {
+    const world = withWorkOnA({ job: { Constraints: onMeta("tier", "web") } });
+    world.drain(["a"], { deadlineMs: 100_000 });
+    world.restart();
+    world.pass(99_999);
+    world.settle();
+    expect(world.where()).toBe("a");
+    expect(world.node("a").drain.waitingFor).toEqual([expect.stringMatching(/no place.*meta\.tier/)]);
+
+    const [old] = world.active();
+    world.pass(1);
+    expect(world.assignment(old)).toMatchObject({ action: "stop", stopReason: "the drain's deadline has passed" });
+    world.settle();
+    world.join({ name: "c", meta: { tier: "web" } });
+    world.settle();
+    expect([world.where(), world.node("a").drain]).toEqual(["c", null]);
+  });
+
+  test("by force overrides the budget, and moves batch work too", () => {
+    const world = withWorkOnA({ count: 3 }, { id: "report", type: "batch" });
+    world.drain(["a"], { deadlineMs: -1 });
+    expect([...world.active(), ...world.active("report")].map((alloc) => alloc.nodeName).join()).toBe("b,b,b,b");
+  });
+
+  test("that ignores system jobs ends while they run", () => {
+    const world = withWorkOnA({ type: "system" });
+    world.drain(["a"], { ignoreSystemJobs: true });
+    expect([world.where(), world.node("a").drain]).toEqual(["a,b", null]);
+  });
+
+  test("that is cancelled moves nothing more", () => {
+    const world = withWorkOnA({ count: 3 });
+    world.drain(["a"]);
+    world.do("setDrain", { nodeIds: [world.node("a").id], spec: null, markEligible: true, meta: null });
+    world.settle();
+    expect(world.where()).toBe("a,a,b");
+    expect(world.node("a")).toMatchObject({ eligible: true, lastDrain: { status: "canceled" } });
+  });
+
+  test("is not complete before a migrating disk is uploaded, even one with no successor yet", () => {
+    const world = new World([{ name: "a" }]);
+    world.run({ group: { EphemeralDisk: { Migrate: true } } });
+    const [old] = world.active();
+    world.drain(["a"], { deadlineMs: -1 });
+    world.report(old, { status: "complete" });
+    expect(world.node("a").drain.waitingFor).toEqual(["app.main: its disk is being uploaded"]);
+    world.settle();
+    expect(world.node("a").drain).toBeNull();
+
+    world.do("purgeNode", { nodeId: old.nodeId });
+    world.join({ name: "b" });
+    expect(world.assignment(world.active()[0]).disk).toEqual({ allocId: old.id, via: "download" });
+  });
+
+  test("with surge stops the old allocation only once its successor is healthy", () => {
+    const world = withWorkOnA({});
+    world.drain(["a"], { surge: true });
+    world.settle({ healthy: null });
+    expect(world.where()).toBe("a,b");
+    world.settle();
+    expect(world.where()).toBe("b");
+  });
+
+  test("never surges a group with a sticky disk, and its dry run says so", () => {
+    const world = withWorkOnA({ group: { EphemeralDisk: { Sticky: true } } });
+    expect(world.ask("previewDrain", world.drainOrder(["a"], { surge: true })).Moves).toMatchObject([
+      {
+        Surge: false,
+        DiskLeftBehind: true,
+        Reason: expect.stringContaining("no surge, as the group has a sticky disk"),
+      },
+    ]);
+  });
+
+  test("that waits for services lets a redeployment empty the node", () => {
+    const world = withWorkOnA({ count: 2 });
+    world.drain(["a"], { waitFor: ["service"] });
+    world.settle();
+    expect(world.where()).toBe("a,a");
+    world.run({ count: 2, env: "2" });
+    expect([world.where(), world.node("a").drain]).toEqual(["b,b", null]);
+  });
+
+  test("does what its dry run said, and the dry run changes nothing", () => {
+    const world = new World([{ name: "a" }]);
+    world.run({ count: 3, memory: 400 });
+    world.run({ id: "other", count: 2, memory: 400 });
+    world.join({ name: "b", memory: 1300 });
+    const { Moves, Stranded } = world.ask("previewDrain", world.drainOrder(["a"]));
+    expect(world.work()).toEqual([]);
+    expect([Moves.length, Stranded[0].Reason]).toEqual([3, expect.stringContaining("memory exhausted")]);
+
+    world.drain(["a"]);
+    world.settle();
+    const left = [...world.active(), ...world.active("other")].filter((alloc) => alloc.nodeName === "a");
+    expect(left.map(({ id }) => id)).toEqual(Stranded.map(({ AllocID }) => AllocID));
+  });
+});
+
+describe("a rebalance", () => {
+  test("moves what a change to its node left misplaced, which nothing else does", () => {
+    const world = withWorkOnA({ job: { Constraints: onMeta("tier", "web") } });
+    world.do("applyNodeMeta", { nodeId: world.node("a").id, meta: { tier: null } });
+    expect(world.ask("audit", everything).Misplaced).toMatchObject([
+      { Node: "a", Reason: expect.stringMatching(/meta\.tier/) },
+    ]);
+    expect(world.do("rebalance", everything)).toMatchObject({ Moves: [], Stranded: [{ JobID: "app" }] });
+
+    world.do("applyNodeMeta", { nodeId: world.node("b").id, meta: { tier: "web" } });
+    world.settle();
+    expect(world.where()).toBe("a");
+    world.do("rebalance", everything);
+    world.settle();
+    expect([world.where(), world.ask("audit", everything).Misplaced]).toEqual(["b", []]);
+  });
+
+  test("restores a spread with the fewest moves, and then moves nothing", () => {
+    const world = withWorkOnA({ count: 7, group: { Spreads: [{ Attribute: "${node.unique.name}" }] } });
+    world.join({ name: "c" });
+    expect(world.do("rebalance", everything).Moves).toHaveLength(4);
+    let fewest = serving(world);
+    world.settle({ watch: () => (fewest = Math.min(fewest, serving(world))) });
+    expect([fewest, world.where()]).toEqual([6, "a,a,a,b,b,c,c"]);
+    expect(world.ask("previewRebalance", everything).Moves).toEqual([]);
+  });
+});
