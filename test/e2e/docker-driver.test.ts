@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { existsSync, mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, readlinkSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
@@ -146,6 +146,16 @@ describe("options", () => {
     expect((await finish(specOf(script, { config: { privileged: true } }), CONSENT)).exitCode).toBe(0);
   });
 
+  test("the host's namespaces, an open input and security options", async () => {
+    const script = `for kind in pid ipc uts; do readlink /proc/self/ns/$kind; done
+      grep NoNewPrivs /proc/self/status; timeout 1 cat; echo $?`;
+    const namespaces = { pid_mode: "host", ipc_mode: "host", uts_mode: "host", userns_mode: "host" };
+    const config = { ...namespaces, interactive: true, security_opt: ["no-new-privileges"] };
+    const own = ["pid", "ipc", "uts"].map((kind) => readlinkSync(`/proc/self/ns/${kind}`));
+    const { stdout } = await finish(specOf(script, { config }), CONSENT);
+    expect(stdout.split("\n")).toEqual([...own, "NoNewPrivs:\t1", "143", ""]);
+  });
+
   test("limits and labels", async () => {
     const config = { labels: { team: "a" }, pids_limit: 50 };
     const spec = specOf("sleep 600", { config, spec: { memoryLimitMb: 64, cores: [0] } });
@@ -235,6 +245,17 @@ describe("networks", () => {
     await driverWith().tearDownAlloc?.(server.alloc);
     await process.wait();
     expect(await podman.containerNames()).toEqual([]);
+  });
+
+  test("a named network gives the address and aliases that are asked for", async () => {
+    await podman.command("network", "create", "--subnet", "10.99.0.0/24", "named");
+    const spec = specOf("sleep 600", {
+      config: { network_mode: "named", ipv4_address: "10.99.0.7", network_aliases: ["db"] },
+    });
+    const process = await start(spec);
+    expect(process.address).toBe("10.99.0.7");
+    expect(await podman.command("inspect", `main-${spec.alloc.assignment.id}`)).toContain('"db"');
+    await end(process);
   });
 
   test("a group in mode none has only loopback", async () => {

@@ -10,6 +10,8 @@ import { publish, taskPorts } from "./ports.ts";
 const MIN_CPU_SHARES = 2;
 const MAX_CPU_SHARES = 262_144;
 const SHARES_PER_CORE = 1024;
+/** Podman empties a full log, with any lines that are still unread, so that should be rare. */
+const MIN_ENGINE_LOG_MB = 100;
 
 /** Monitoring tools find a container's allocation by this label. */
 const NOMAD_ALLOC_LABEL = "com.hashicorp.nomad.alloc_id";
@@ -146,5 +148,6 @@ function isolation(config: DockerConfig): object {
 function engineLog({ task }: TaskSpec): object {
   const { Disabled, MaxFiles, MaxFileSizeMB } = task.LogConfig;
   if (Disabled) return { Type: "none" };
-  return { Type: "json-file", Config: { "max-size": `${MaxFiles * MaxFileSizeMB}m`, "max-file": "2" } };
+  const sizeMb = Math.max(MaxFiles * MaxFileSizeMB, MIN_ENGINE_LOG_MB);
+  return { Type: "json-file", Config: { "max-size": `${sizeMb}m`, "max-file": "2" } };
 }
