@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterEach, beforeEach, expect, test } from "vitest";
-import { survivors } from "../support/processes.ts";
+import { sendSignal, survivors } from "../support/processes.ts";
 import { ROOT } from "../support/programs.ts";
 import { until } from "../support/until.ts";
 import { UserShell } from "../support/user-shell.ts";
@@ -47,6 +47,19 @@ test("dev runs a job on three nodes, its suggestions work, and Ctrl-C leaves not
   expect((await dev.ended).code).toBe(0);
   await until("nothing is left", () => survivors(processes).length === 0);
   expect(shell.temporaryFiles()).toEqual([]);
+});
+
+test("dev outlives a killed agent, and still ends that agent's tasks", async () => {
+  const dev = await shell.startDev();
+  const processes = clusterProcesses();
+  const agents = processes.filter(({ commandLine }) => commandLine.includes("--name alpha"));
+  expect(agents).toHaveLength(1);
+  sendSignal(agents[0].pid, "SIGKILL");
+  await dev.says(/agent alpha has ended/);
+  expect(await shell.nodesOf("hello")).toContain("bravo");
+  dev.signal("SIGINT");
+  expect((await dev.ended).code).toBe(0);
+  await until("nothing is left", () => survivors(processes).length === 0);
 });
 
 test("even a killed dev takes its server, agents and tasks with it", async () => {

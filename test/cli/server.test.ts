@@ -1,4 +1,4 @@
-import { cpSync, mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+import { cpSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterEach, beforeEach, expect, test } from "vitest";
 import { killAll, processTrees, sendSignal, survivors } from "../support/processes.ts";
@@ -19,6 +19,13 @@ function launch(...args: string[]) {
   const elsewhere = join(dir, "elsewhere");
   const options = { cwd: elsewhere, env: { HOME: elsewhere, TMPDIR: elsewhere } };
   return new Program([...DROVER, "server", "--port", "0", "--data-dir", join(dir, "data"), ...args], options);
+}
+
+/** Copies wrangler.toml with what it refers to, and gives the copy's path. */
+function copyConfiguration() {
+  for (const name of ["wrangler.toml", "migrations", "dist"])
+    cpSync(join(ROOT, name), join(dir, name), { recursive: true });
+  return join(dir, "wrangler.toml");
 }
 
 async function start(...args: string[]) {
@@ -63,9 +70,7 @@ test("a busy port and a busy data directory are named, and a lost workerd ends t
 });
 
 test("a failed migration leaves no trace, and a database from a newer version is refused", async () => {
-  for (const name of ["wrangler.toml", "migrations", "dist"])
-    cpSync(join(ROOT, name), join(dir, name), { recursive: true });
-  const config = ["--config", join(dir, "wrangler.toml")];
+  const config = ["--config", copyConfiguration()];
   const migration = join(dir, "migrations/9999_extra.sql");
 
   writeFileSync(migration, "CREATE TABLE extra (a);\nINSERT INTO missing VALUES (1);\n");
@@ -77,4 +82,16 @@ test("a failed migration leaves no trace, and a database from a newer version is
   await (await start(...config)).server.kill("SIGTERM");
 
   expect((await launch().ended).stderr).toContain("a newer Drover has applied 9999_extra.sql");
+});
+
+test("another configuration gives each of two regions a database of its own", async () => {
+  const regions = 'REGIONS = [{ name = "east", database = "DB" }, { name = "west", database = "WEST" }]';
+  const west = '\n[[d1_databases]]\nbinding = "WEST"\ndatabase_id = "west"\n';
+  const toml = readFileSync(copyConfiguration(), "utf8").replace(/^REGIONS = .*$/m, regions) + west;
+  writeFileSync(join(dir, "two.toml"), `\uFEFF${toml.replaceAll("\n", "\r\n")}`);
+
+  const { url } = await start("--config", join(dir, "two.toml"));
+  await fetch(`${url}/v1/namespace?region=west`, { method: "PUT", body: '{"Name":"only-west"}' });
+  expect((await fetch(`${url}/v1/namespace/only-west?region=west`)).status).toBe(200);
+  expect((await fetch(`${url}/v1/namespace/only-west?region=east`)).status).toBe(404);
 });

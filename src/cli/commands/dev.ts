@@ -3,7 +3,7 @@ import type { Command } from "commander";
 import { DEV_NODES, DevCluster } from "../dev-cluster/dev-cluster.ts";
 import { portNumber } from "../option-values.ts";
 import { packageFile } from "../package-files.ts";
-import { print } from "../terminal/print.ts";
+import { print, printWarnings } from "../terminal/print.ts";
 import { printColumns } from "../terminal/table.ts";
 import { styled } from "../terminal/text.ts";
 import { shellWord } from "../terminal/wording.ts";
@@ -45,7 +45,7 @@ async function dev({ port }: { port: number }): Promise<void> {
   const serve = async (): Promise<never> => {
     print("Starting a control plane and three nodes...");
     printWelcome(await cluster.start(port));
-    return cluster.failure();
+    return cluster.watch((name) => printWarnings(`The ${name} has ended, so its node will go down.`));
   };
   try {
     await Promise.race([serve(), interrupted]);

@@ -18,17 +18,35 @@ export const DEV_NODES = [
 
 const STEP_TIMEOUT_MS = 120_000;
 
+/** Rejects, with what it last said, when one of the members ends. */
+async function firstEnding(members: Member[]): Promise<never> {
+  const { name, output } = await Promise.race(members.map((member) => member.ended.then(() => member)));
+  throw new Failure(
+    output.startsWith("Error: ") ? output.slice("Error: ".length) : `The ${name} has ended.\n${output}`,
+  );
+}
+
+async function stopAgent(agent: Member): Promise<void> {
+  await agent.stop();
+  if (!agent.wasKilled) return;
+  // Its tasks outlived it, and only an agent on the same data directory can find them.
+  const heir = new Member(agent.name, agent.args);
+  await heir.spoken();
+  await heir.stop();
+}
+
 /** A server and three agents on this machine, with their state in a temporary folder. */
 export class DevCluster {
   readonly #dir = mkdtempSync(join(tmpdir(), "drover-dev-"));
   readonly #agents: Member[] = [];
   readonly #stopping = new AbortController();
-  #server: Member | undefined;
+  /** Empty until `start`. */
+  readonly #servers: Member[] = [];
 
   /** Gives the server's address once the nodes are ready and the example job runs. */
   async start(port: number): Promise<string> {
     const server = new Member("server", ["server", "--port", `${port}`, "--data-dir", join(this.#dir, "server")]);
-    this.#server = server;
+    this.#servers.push(server);
     const address = await this.#until("the server to start", async () => /(http:\S+) /.exec(server.output)?.[1]);
 
     for (const { name, pool, datacenter, disk } of DEV_NODES) {
@@ -54,13 +72,12 @@ export class DevCluster {
     return address;
   }
 
-  /** Rejects, with what it last said, when one of the members started so far ends. */
-  async failure(): Promise<never> {
-    const members = [...(this.#server ? [this.#server] : []), ...this.#agents];
-    const { name, output } = await Promise.race(members.map((member) => member.ended.then(() => member)));
-    throw new Failure(
-      output.startsWith("Error: ") ? output.slice("Error: ".length) : `The ${name} has ended.\n${output}`,
-    );
+  /** Reports each agent that ends, since stopping one is a fair experiment. Rejects when the server ends. */
+  watch(onAgentEnded: (name: string) => void): Promise<never> {
+    for (const agent of this.#agents) {
+      void agent.ended.then(() => this.#stopping.signal.aborted || onAgentEnded(agent.name));
+    }
+    return firstEnding(this.#servers);
   }
 
   #until<T>(what: string, probe: () => Promise<T | false | undefined>): Promise<T> {
@@ -73,14 +90,14 @@ export class DevCluster {
       }
       throw new Failure(`Gave up waiting for ${what}.`);
     };
-    return Promise.race([poll(), this.failure()]);
+    return Promise.race([poll(), firstEnding([...this.#servers, ...this.#agents])]);
   }
 
   /** The agents go first, and take their tasks with them. */
   async stop(): Promise<void> {
     this.#stopping.abort();
-    await Promise.all(this.#agents.map((agent) => agent.stop()));
-    await this.#server?.stop();
+    await Promise.all(this.#agents.map((agent) => stopAgent(agent)));
+    await Promise.all(this.#servers.map((server) => server.stop()));
     rmSync(this.#dir, { recursive: true, force: true, maxRetries: 3 });
   }
 }

@@ -8,6 +8,7 @@ const KEPT_OUTPUT_LENGTH = 4000;
 /** One `drover` process of a development cluster. */
 export class Member {
   readonly name: string;
+  readonly args: string[];
   readonly ended: Promise<unknown>;
   /** The end of what it has printed. */
   output = "";
@@ -15,6 +16,7 @@ export class Member {
 
   constructor(name: string, args: string[]) {
     this.name = name;
+    this.args = args;
     // A token or a region meant for some other cluster must not reach this one.
     const env = Object.fromEntries(Object.entries(process.env).filter(([key]) => !key.startsWith("NOMAD_")));
     // In a group of its own, so that Ctrl-C reaches only `drover dev`, which then stops its members in order.
@@ -30,6 +32,17 @@ export class Member {
         this.output = (this.output + text).slice(-KEPT_OUTPUT_LENGTH);
       });
     }
+  }
+
+  /** Whether it ended with no chance to clean up. */
+  get wasKilled(): boolean {
+    return this.#child.signalCode === "SIGKILL";
+  }
+
+  /** Settles once it has printed something, or has ended. */
+  spoken(): Promise<unknown> {
+    const streams = [this.#child.stdout, this.#child.stderr].filter((stream) => stream !== null);
+    return Promise.race([this.ended, ...streams.map((stream) => once(stream, "data"))]);
   }
 
   async stop(): Promise<void> {
