@@ -155,6 +155,15 @@ test("a command ends with its task, and none starts afterwards", async () => {
   await expect(sh("true", { id })).rejects.toThrow('409 task "main" is not running');
 });
 
+test("a client is not left waiting on a node that has frozen", async () => {
+  const client = await sh("echo $$; exec sleep 600");
+  const [pid] = await pidsPrintedBy(client);
+  cluster.program("a").child.kill("SIGSTOP");
+  expect((await client.ended()).exitCode).toBeNull();
+  cluster.program("a").child.kill("SIGCONT");
+  await until("it has ended", () => !isAlive(Number(pid)));
+});
+
 test("a command ends when the agent shuts down", async () => {
   const [pid] = await pidsPrintedBy(await sh("echo $$; exec sleep 600"));
   await cluster.kill("a", "SIGTERM");

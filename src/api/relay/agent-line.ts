@@ -18,7 +18,7 @@ const QUIET_ANSWER_MS = 15 * 60_000;
 export interface LineEvents {
   accepted(body: ReadableStream): void;
   /** Told once, however the line ends. The refusal is for a client that has had no answer yet. */
-  closed(refusal: Refusal): void;
+  closed(refusal: Refusal, isComplete: boolean): void;
 }
 
 /** The relay's end of an agent's control socket. It holds at most one window of the answer. */
@@ -48,12 +48,13 @@ export class AgentLine {
   /** Ends the agent's work. */
   close(refusal: Refusal): void {
     if (this.#state === "closed") return;
+    const isComplete = this.#state === "complete";
     // This fails only if the client has left, or the body is short of its length, which the client sees for itself.
-    this.#endBody(this.#state === "complete" ? null : refusal).catch(() => {});
+    this.#endBody(isComplete ? null : refusal).catch(() => {});
     this.#state = "closed";
     clearTimeout(this.#silence);
     if (this.#socket.readyState !== WebSocket.CLOSED) this.#socket.close(1000);
-    this.#events.closed(refusal);
+    this.#events.closed(refusal, isComplete);
   }
 
   /**

@@ -25,6 +25,7 @@ export class Relay extends DurableObject {
   #answer: (response: Response) => void = () => {};
   #line: AgentLine | null = null;
   #dialTimer: number | null = null;
+  #isJoined = false;
   #awaited: "control" | "session" | null = null;
 
   hold(nodeId: string, nodeName: string, request: RelayRequest): void {
@@ -61,7 +62,11 @@ export class Relay extends DurableObject {
     const { 0: theirs, 1: ours } = new WebSocketPair();
     this.#line = new AgentLine(ours, request, {
       accepted: (body) => this.#answer(new Response(body)),
-      closed: (refusal) => this.#finish(refusal),
+      closed: (refusal, isComplete) => {
+        this.#finish(refusal);
+        // Nothing else breaks a joined session, whose client would wait for ever on a node that has frozen.
+        if (this.#isJoined && !isComplete) this.ctx.abort(refusal.message);
+      },
     });
     return new Response(null, { status: 101, webSocket: theirs });
   }
@@ -72,6 +77,7 @@ export class Relay extends DurableObject {
    * fast as the other takes it.
    */
   #joinSession(): Response {
+    this.#isJoined = true;
     const { 0: clients, 1: agents } = new WebSocketPair();
     this.#answer(new Response(null, { status: 101, webSocket: clients }));
     return new Response(null, { status: 101, webSocket: agents });
