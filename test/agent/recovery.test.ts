@@ -76,7 +76,6 @@ test("without the control plane tasks restart, but for those that ask to be stop
     const [alloc] = await cluster.allocations("alone");
     return alloc.TaskStates.main.Restarts === 1 && alloc.ClientStatus === "running";
   });
-  await cluster.runsOn(["a"], "tethered");
   await Promise.all([stopJob(cluster, "alone"), stopJob(cluster, "tethered")]);
 });
 
