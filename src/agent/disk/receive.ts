@@ -1,7 +1,7 @@
 import { mkdir, rm } from "node:fs/promises";
 import { join } from "node:path";
 import type { DiskSource } from "../../model/allocation.ts";
-import { diskRoute } from "../../model/protocol/disks.ts";
+import { DISK_SIZE_HEADER, diskRoute } from "../../model/protocol/disks.ts";
 import { ControlError } from "../control/client.ts";
 import { allocDir } from "../files/alloc-dir.ts";
 import { messageOf } from "../log.ts";
@@ -10,22 +10,32 @@ import type { AllocHandle } from "../runner/handles.ts";
 import { unpack } from "./archive.ts";
 import { moveDisk } from "./folders.ts";
 
+const TRIES_PER_PIECE = 6;
+/** A local workerd hears its other clients, heartbeats included, only while it has nothing else to do. */
+const GAP_BETWEEN_PIECES_MS = 25;
+
 type Tell = (message: string) => void;
 
-/** Carries on from where a connection broke, for as long as each one brings something. */
+/** Fetches the archive piece by piece, and carries on from where a connection broke. */
 async function* download(alloc: AllocHandle, sourceId: string, signal: AbortSignal): AsyncGenerator<Buffer> {
   const { client, fingerprint } = alloc.node;
-  for (let offset = 0; ; ) {
-    const before = offset;
+  let offset = 0;
+  let sizeBytes = Number.POSITIVE_INFINITY;
+  for (let failures = 0; offset < sizeBytes; ) {
     try {
       const path = `${diskRoute(fingerprint.id, sourceId)}?offset=${offset}`;
-      for await (const chunk of await client.request("GET", path, { signal })) {
+      const response = await client.request("GET", path, { signal });
+      sizeBytes = Number(response.headers[DISK_SIZE_HEADER]);
+      for await (const chunk of response) {
         offset += chunk.length;
+        failures = 0;
         yield chunk;
       }
-      return;
+      await pause(GAP_BETWEEN_PIECES_MS, signal);
     } catch (error) {
-      if (offset === before || signal.aborted) throw error;
+      const isRefused = error instanceof ControlError && error.status < 500;
+      if (isRefused || signal.aborted || ++failures === TRIES_PER_PIECE) throw error;
+      await pause(backoffMs(failures + 1, 5000), signal);
     }
   }
 }

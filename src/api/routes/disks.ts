@@ -1,6 +1,7 @@
 import { z } from "zod";
 import {
   DISK_PART_BYTES,
+  DISK_SIZE_HEADER,
   type DiskPart,
   type DiskUpload,
   diskRoute,
@@ -12,6 +13,9 @@ import { type Call, type Route, route } from "../kit/route.ts";
 import { MAX_LARGE_BODY_BYTES } from "../limits.ts";
 
 const DISK = diskRoute(":nodeId", ":allocId");
+
+/** A local workerd answers nobody else while it streams to a reader that keeps up, so each reply is short. */
+const DOWNLOAD_PIECE_BYTES = 8 * 1024 * 1024;
 
 const uploadQuery = z.object({ upload: z.string().max(2048) });
 const partNumber = z.coerce.number().int().min(1).max(MAX_DISK_PARTS);
@@ -88,10 +92,13 @@ export const diskRoutes: Route[] = [
     async handle(call): Promise<Response> {
       const { offset } = call.query;
       const stored = await call.env.DISKS.head(keyOf(call));
-      if (stored !== null && offset >= stored.size) throw new Refusal(400, "invalid query: offset: is past the end");
-      const object = stored && (await call.env.DISKS.get(stored.key, { range: { offset } }));
+      if (stored === null) throw new Refusal(404, "disk not found");
+      if (offset >= stored.size) throw new Refusal(400, "invalid query: offset: is past the end");
+      const length = Math.min(DOWNLOAD_PIECE_BYTES, stored.size - offset);
+      const object = await call.env.DISKS.get(stored.key, { range: { offset, length } });
       if (object === null) throw new Refusal(404, "disk not found");
-      return new Response(object.body, { headers: { "Content-Type": "application/octet-stream" } });
+      const headers = { "Content-Type": "application/octet-stream", [DISK_SIZE_HEADER]: `${stored.size}` };
+      return new Response(object.body, { headers });
     },
   }),
 ];
