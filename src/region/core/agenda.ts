@@ -16,7 +16,7 @@ interface Queued {
   readonly turn: number;
 }
 
-export type DeadlineKey = `job:${string}` | `heartbeat:${string}` | "collection:";
+export type DeadlineKey = `job:${string}` | `heartbeat:${string}` | `drain:${string}` | "collection:";
 
 /** What the region has yet to do. None of it is stored: after a reload every job is dirty, which derives it again. */
 export class Agenda {

@@ -11,7 +11,7 @@ import { storeBuiltIns } from "./built-ins.ts";
 import { collect } from "./collection.ts";
 import { type Context, expectHeartbeat, markDirty, requireNode } from "./context.ts";
 import { evaluate } from "./evaluate.ts";
-import { markReturned, markSilent } from "./nodes.ts";
+import { completeDrain, markReturned, markSilent } from "./nodes.ts";
 import { propagate } from "./propagate.ts";
 
 /** Scheduling pauses when this many records wait for a commit, which makes about a megabyte. */
@@ -49,6 +49,7 @@ export class RegionCore {
       storeBuiltIns(state);
       for (const node of state.all("node")) {
         if (node.status === "ready") expectHeartbeat(context, node.id);
+        if (node.drain) this.#agenda.deadlines.set(`drain:${node.id}`, nowMs);
       }
       for (const open of state.all("evaluation")) markDirty(context, open, open.trigger);
       for (const job of state.all("job")) markDirty(context, job, "scheduled");
@@ -152,6 +153,8 @@ function meetDeadline(context: Context, key: DeadlineKey): void {
   } else if (key.startsWith("job:")) {
     const hasFailure = [...context.state.allocationsOfJob(refOf(subject))].some((alloc) => alloc.rescheduleAtMs);
     markDirty(context, refOf(subject), hasFailure ? "alloc-failure" : "scheduled");
+  } else if (key.startsWith("drain:")) {
+    completeDrain(context, subject);
   } else {
     const node = context.state.node(subject);
     if (node?.status === "ready") markSilent(context, node);

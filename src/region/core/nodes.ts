@@ -71,9 +71,13 @@ export function settleNode(context: Context, nodeId: string): void {
   saveNode(context, { ...latest, status: "down", statusUpdatedAtMs: nowMs }, "Node did not reconnect in time");
 }
 
+function drainedAllocations(state: State, node: Node, drain: Drain): Allocation[] {
+  return [...state.allocationsOnNode(node.id)].filter((alloc) => isDrained(alloc, drain));
+}
+
 function settleDrain(context: Context, node: Node, drain: Drain): void {
-  const { state, nowMs } = context;
-  const allocs = [...state.allocationsOnNode(node.id)].filter((alloc) => isDrained(alloc, drain));
+  const { state, agenda, nowMs } = context;
+  const allocs = drainedAllocations(state, node, drain);
   if (!hasForegroundWork(state, node.id)) {
     for (const alloc of allocs.filter(isActive)) markDirty(context, alloc, "node-drain", node.id);
   }
@@ -83,13 +87,18 @@ function settleDrain(context: Context, node: Node, drain: Drain): void {
     const cause = whyDrainWaits(node, alloc);
     if (cause) notes.add(`${alloc.jobId}.${alloc.group}: ${cause}`);
   }
-  if (notes.size === 0) {
-    const lastDrain = node.lastDrain && { ...node.lastDrain, status: "complete" as const, updatedAtMs: nowMs };
-    saveNode(context, { ...node, drain: null, lastDrain }, "Node drain complete", "Drain");
-    return;
-  }
   const waitingFor = [...notes].sort().slice(0, MAX_DRAIN_NOTES);
-  if (!sameData(waitingFor, drain.waitingFor)) state.put("node", { ...node, drain: { ...drain, waitingFor } });
+  if (notes.size === 0) agenda.deadlines.set(`drain:${node.id}`, nowMs);
+  else if (!sameData(waitingFor, drain.waitingFor)) state.put("node", { ...node, drain: { ...drain, waitingFor } });
+}
+
+/** This is a step of its own, as the `nomad` CLI waits for an index later than that of the order to drain. */
+export function completeDrain(context: Context, nodeId: string): void {
+  const { state, nowMs } = context;
+  const node = state.node(nodeId);
+  if (!node?.drain || drainedAllocations(state, node, node.drain).some((alloc) => whyDrainWaits(node, alloc))) return;
+  const lastDrain = node.lastDrain && { ...node.lastDrain, status: "complete" as const, updatedAtMs: nowMs };
+  saveNode(context, { ...node, drain: null, lastDrain }, "Node drain complete", "Drain");
 }
 
 function whyDrainWaits(node: Node, alloc: Allocation): string | null {
