@@ -9,7 +9,8 @@ let podman: Podman;
 let cluster: Cluster;
 
 beforeAll(async () => {
-  [podman, cluster] = await Promise.all([Podman.start(), Cluster.start()]);
+  podman = await Podman.start();
+  cluster = await Cluster.start();
   await podman.forward(Number(new URL(cluster.url).port));
   mkdirSync(join(cluster.dir, "volume"));
   const node = { drivers: ["docker"], env: { DOCKER_HOST: podman.host }, under: podman.inNetwork };
