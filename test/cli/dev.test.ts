@@ -29,7 +29,7 @@ test("dev runs a job on three nodes, its suggestions work, and Ctrl-C leaves not
   ]);
   expect(await shell.nodesOf("hello")).toEqual(["alpha", "bravo"]);
 
-  const [status, logs, drain, plan] = [...dev.stdout.matchAll(/^ {2}(?:npx )?(drover .*)$/gm)].map((match) => match[1]);
+  const [status, logs, drain, plan] = [...dev.stdout.matchAll(/^ {2}(drover .*)$/gm)].map((match) => match[1]);
   await shell.type(status).says(/Status +running/);
   await shell.type(drain).says(/alpha -> bravo/);
   await shell.type(plan).says(/2 to move/);

@@ -11,8 +11,6 @@ import { shellWord } from "../terminal/wording.ts";
 const DEFAULT_PORT = 4646;
 
 function printWelcome(address: string): void {
-  // Whoever came through `npm start` or `npx` may have no `drover` on the PATH.
-  const drover = process.env.npm_lifecycle_event ? "npx drover" : "drover";
   const nearby = relative(process.cwd(), packageFile("examples"));
   const examples = nearby.startsWith("..") ? packageFile("examples") : nearby;
   const needsAddress = address !== (process.env.NOMAD_ADDR || `http://127.0.0.1:${DEFAULT_PORT}`);
@@ -26,11 +24,13 @@ function printWelcome(address: string): void {
   print();
   print("In another terminal, try:");
   print();
+  // Whoever came through `npm start` or `npx` may have no `drover` on the PATH.
+  if (process.env.npm_lifecycle_event) print(`  alias drover=${shellWord(shellWord(packageFile("dist/cli/main.js")))}`);
   if (needsAddress) print(`  export NOMAD_ADDR=${address}`);
-  print(`  ${drover} job status hello`);
-  print(`  ${drover} alloc logs -f --job hello`);
-  print(`  ${drover} node drain --dry-run alpha`);
-  print(`  ${drover} job plan --var pool=edge ${shellWord(`${examples}/hello.nomad.hcl`)}`);
+  print("  drover job status hello");
+  print("  drover alloc logs -f --job hello");
+  print("  drover node drain --dry-run alpha");
+  print(`  drover job plan --var pool=edge ${shellWord(`${examples}/hello.nomad.hcl`)}`);
   print();
   print("Each file in that folder says what else to try. The nomad CLI works too.");
   print("Ctrl-C stops everything, and keeps nothing.");
