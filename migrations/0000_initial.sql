@@ -60,6 +60,14 @@ CREATE TABLE `jobs` (
 );
 --> statement-breakpoint
 CREATE UNIQUE INDEX `jobs_by_key` ON `jobs` (`key`);--> statement-breakpoint
+CREATE TABLE `join_tokens` (
+	`seq` integer PRIMARY KEY NOT NULL,
+	`key` text NOT NULL,
+	`body` text NOT NULL,
+	`details` text
+);
+--> statement-breakpoint
+CREATE UNIQUE INDEX `join_tokens_by_key` ON `join_tokens` (`key`);--> statement-breakpoint
 CREATE TABLE `namespaces` (
 	`seq` integer PRIMARY KEY NOT NULL,
 	`key` text NOT NULL,
@@ -76,6 +84,14 @@ CREATE TABLE `nodes` (
 );
 --> statement-breakpoint
 CREATE UNIQUE INDEX `nodes_by_key` ON `nodes` (`key`);--> statement-breakpoint
+CREATE TABLE `policies` (
+	`seq` integer PRIMARY KEY NOT NULL,
+	`key` text NOT NULL,
+	`body` text NOT NULL,
+	`details` text
+);
+--> statement-breakpoint
+CREATE UNIQUE INDEX `policies_by_key` ON `policies` (`key`);--> statement-breakpoint
 CREATE TABLE `pools` (
 	`seq` integer PRIMARY KEY NOT NULL,
 	`key` text NOT NULL,
@@ -84,6 +100,14 @@ CREATE TABLE `pools` (
 );
 --> statement-breakpoint
 CREATE UNIQUE INDEX `pools_by_key` ON `pools` (`key`);--> statement-breakpoint
+CREATE TABLE `revocations` (
+	`seq` integer PRIMARY KEY NOT NULL,
+	`key` text NOT NULL,
+	`body` text NOT NULL,
+	`details` text
+);
+--> statement-breakpoint
+CREATE UNIQUE INDEX `revocations_by_key` ON `revocations` (`key`);--> statement-breakpoint
 CREATE TABLE `scheduler_configs` (
 	`seq` integer PRIMARY KEY NOT NULL,
 	`key` text NOT NULL,
@@ -104,6 +128,16 @@ CREATE TABLE `services` (
 --> statement-breakpoint
 CREATE UNIQUE INDEX `services_by_key` ON `services` (`key`);--> statement-breakpoint
 CREATE INDEX `services_by_name` ON `services` (`name`,`namespace`);--> statement-breakpoint
+CREATE TABLE `tokens` (
+	`seq` integer PRIMARY KEY NOT NULL,
+	`key` text NOT NULL,
+	`name` text NOT NULL,
+	`body` text NOT NULL,
+	`details` text
+);
+--> statement-breakpoint
+CREATE UNIQUE INDEX `tokens_by_key` ON `tokens` (`key`);--> statement-breakpoint
+CREATE INDEX `tokens_by_name` ON `tokens` (`name`);--> statement-breakpoint
 CREATE TABLE `variables` (
 	`seq` integer PRIMARY KEY NOT NULL,
 	`key` text NOT NULL,

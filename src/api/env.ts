@@ -8,4 +8,6 @@ export interface Env extends DatabaseEnv {
   readonly RELAY: DurableObjectNamespace<Relay>;
   readonly DISKS: R2Bucket;
   readonly HEARTBEAT_TTL_MS: number;
+  /** With it every route needs a token. Without it the Worker answers only on loopback. */
+  readonly ROOT_SECRET?: string;
 }

@@ -1,4 +1,6 @@
 import type { Route } from "./kit/route.ts";
+import { aclPolicyRoutes } from "./routes/acl-policies.ts";
+import { aclTokenRoutes } from "./routes/acl-tokens.ts";
 import { agentProtocolRoutes } from "./routes/agent-protocol.ts";
 import { agentRelayRoutes } from "./routes/agent-relay.ts";
 import { allocationRoutes } from "./routes/allocations.ts";
@@ -8,11 +10,13 @@ import { deploymentRoutes } from "./routes/deployments.ts";
 import { diskRoutes } from "./routes/disks.ts";
 import { evaluationRoutes } from "./routes/evaluations.ts";
 import { eventStreamRoutes } from "./routes/event-stream.ts";
+import { identityRoutes } from "./routes/identity.ts";
 import { jobLaunchRoutes } from "./routes/job-launches.ts";
 import { jobScalingRoutes } from "./routes/job-scaling.ts";
 import { jobSubmissionRoutes } from "./routes/job-submission.ts";
 import { jobVersionRoutes } from "./routes/job-versions.ts";
 import { jobRoutes } from "./routes/jobs.ts";
+import { joinTokenRoutes } from "./routes/join-tokens.ts";
 import { lookupRoutes } from "./routes/lookup.ts";
 import { metricsRoutes } from "./routes/metrics.ts";
 import { namespaceRoutes } from "./routes/namespaces.ts";
@@ -29,6 +33,10 @@ import { variableRoutes } from "./routes/variables.ts";
 /** Every route that the Worker serves. */
 export const ROUTES: readonly Route[] = [
   // One line for each file of routes, in any order.
+  ...aclPolicyRoutes,
+  ...aclTokenRoutes,
+  ...identityRoutes,
+  ...joinTokenRoutes,
   ...agentProtocolRoutes,
   ...agentRelayRoutes,
   ...clientControlRoutes,

@@ -46,6 +46,8 @@ export interface Node extends Stamped, Readonly<NodeFingerprint> {
   readonly drain: Drain | null;
   readonly lastDrain: DrainHistory | null;
   readonly events: readonly NodeEvent[];
+  /** The one pool that its join token allowed. */
+  readonly allowedPool?: string;
 }
 
 /** "May take new work". Whether a node may keep its work is a different question, which `fits` answers. */

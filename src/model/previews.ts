@@ -44,6 +44,8 @@ export interface DrainPreview extends RebalancePreview {
   readonly Waits: readonly AllocationNote[];
   /** These stop and are not replaced: system jobs, and other jobs' allocations that a move preempts. */
   readonly Stops: readonly AllocationNote[];
+  /** How many entries are left out, as the token may not read their namespaces. */
+  readonly Hidden?: number;
 }
 
 export interface NodeReasons {
@@ -56,6 +58,8 @@ export interface NodeReasons {
 }
 
 export interface Explanation {
+  /** How many nodes are left out, as the token may not read them. */
+  readonly HiddenNodes?: number;
   readonly Groups: Readonly<Record<string, { readonly Unplaced: number; readonly Nodes: readonly NodeReasons[] }>>;
 }
 

@@ -1,3 +1,4 @@
+import type { JoinToken, Policy, Revocation, Token } from "./acl/credentials.ts";
 import type { Allocation } from "./allocation.ts";
 import type { CollectionSchedule, Namespace, NodePool, SchedulerConfig } from "./configuration.ts";
 import type { Deployment } from "./deployment.ts";
@@ -22,6 +23,10 @@ export interface Records {
   allocation: Allocation;
   service: ServiceRegistration;
   variable: Variable;
+  token: Token;
+  policy: Policy;
+  joinToken: JoinToken;
+  revocation: Revocation;
 }
 
 export type Kind = keyof Records;
@@ -41,6 +46,10 @@ const KEYS: { [K in Kind]: (record: Unstamped<Records[K]>) => string } = {
   evaluation: ({ id }) => id,
   allocation: ({ id }) => id,
   variable: variableKey,
+  token: ({ accessorId }) => accessorId,
+  policy: ({ name }) => name,
+  joinToken: ({ secretHash }) => secretHash,
+  revocation: ({ nodeId }) => nodeId,
   // With its name in the key, a renamed service is seen to go by those who watch the old name.
   service: ({ allocId, id, name }) => `${allocId}/${id}/${name}`,
 };
@@ -61,7 +70,7 @@ export interface ChangeOf<K extends Kind> {
   readonly deleted: boolean;
   /**
    * JSON text kept beside the record in storage only: an allocation's details, a version's submission, a variable's
-   * sealed items. If undefined, what is stored stays.
+   * sealed items, a policy's text. If undefined, what is stored stays.
    */
   readonly details: string | undefined;
 }

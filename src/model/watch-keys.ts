@@ -14,7 +14,7 @@ export const watchKey = {
   inNamespace: (kind: "service" | "variable", namespace: string): string => `${kind}@namespace:${namespace}`,
 };
 
-export function watchKeysOf({ kind, key, record }: Change): string[] {
+export function watchKeysOf({ kind, key, record, previous }: Change): string[] {
   const keys = [watchKey.all(kind), watchKey.one(kind, key)];
   switch (kind) {
     case "allocation":
@@ -31,6 +31,11 @@ export function watchKeysOf({ kind, key, record }: Change): string[] {
       ];
     case "variable":
       return [...keys, watchKey.inNamespace(kind, record.namespace)];
+    case "policy": {
+      // It changes which variables a namespace's tasks can read, and their templates may be waiting for one.
+      const namespaces = [record, previous].flatMap((policy) => policy?.workload?.namespace ?? []);
+      return [...keys, ...namespaces.map((namespace) => watchKey.inNamespace("variable", namespace))];
+    }
     default:
       return keys;
   }

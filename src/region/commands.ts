@@ -1,3 +1,4 @@
+import type { JoinToken, Policy, Token } from "../model/acl/credentials.ts";
 import type { Namespace, NodePool, SchedulerConfig } from "../model/configuration.ts";
 import type { Job } from "../model/job/job.ts";
 import type { JobRef, JobSubmission, JobVersion } from "../model/job-record.ts";
@@ -113,6 +114,19 @@ export interface Commands {
   /** `sealedItems` is JSON text, stored as given. The result is null if `cas` does not match. */
   putVariable(input: { namespace: string; path: string; sealedItems: string; cas?: number }): Variable | null;
   deleteVariable(input: { namespace: string; path: string; cas?: number }): { conflict: boolean };
+
+  bootstrap(input: { secretHash: string; reset: boolean }): Token;
+  createToken(
+    input: Pick<Token, "secretHash" | "name" | "type" | "policies" | "global"> & { ttlMs: number | null },
+  ): Token;
+  updateToken(input: Pick<Token, "accessorId" | "name" | "type" | "policies">): Token;
+  deleteToken(input: { accessorId: string }): Nothing;
+  putPolicy(input: { policy: Unstamped<Policy>; source: string }): Nothing;
+  deletePolicy(input: { name: string }): Nothing;
+  createJoinToken(input: { secretHash: string; pool: string | null; ttlMs: number }): JoinToken;
+  deleteJoinToken(input: { id: string }): Nothing;
+  /** `registerNode` on a server with a root secret. The caller has checked that the id is the agent's own. */
+  joinNode(input: { fingerprint: NodeFingerprint; joinTokenHash: string | null }): Nothing;
 
   /** Collects all history, dead jobs and down nodes now, whatever their age. */
   collectGarbage(input: Nothing): Nothing;

@@ -61,4 +61,8 @@ export const LAYOUTS: { readonly [K in Kind]: Layout<K> } = {
     pageRows: 1000,
   },
   variable: { table: schema.variables, columns: (variable) => [variable.namespace, variable.path], pageRows: 200 },
+  token: { table: schema.tokens, columns: (token) => [token.secretHash], pageRows: 500 },
+  policy: { table: schema.policies, columns: () => [], pageRows: 100 },
+  joinToken: { table: schema.joinTokens, columns: () => [], pageRows: 1000 },
+  revocation: { table: schema.revocations, columns: () => [], pageRows: 1000 },
 };

@@ -19,10 +19,10 @@ export interface Selection {
   readonly nodeId?: string;
   /** Of versions: the number that users see. */
   readonly version?: number;
-  /** A job's id, a service's name or a variable's path. */
+  /** A job's id, a service's name, a variable's path or the hash of a token's secret. */
   readonly name?: string;
   readonly namePrefix?: string;
-  /** Top-level fields of the record. No index serves these. */
+  /** Fields of the record, by name or by JSON path. No index serves these. */
   readonly fields?: Readonly<Record<string, string | number>>;
   /** By key unless given. */
   readonly order?: "key" | "creation";

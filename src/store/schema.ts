@@ -98,6 +98,15 @@ export const variables = sqliteTable(
   byKey("variables"),
 );
 
+/** `name` is the hash of the secret, by which a request finds its token. */
+export const tokens = sqliteTable("tokens", { ...identity, name: text("name").notNull(), ...content }, (table) => [
+  ...byKey("tokens")(table),
+  index("tokens_by_name").on(table.name),
+]);
+export const policies = sqliteTable("policies", { ...identity, ...content }, byKey("policies"));
+export const joinTokens = sqliteTable("join_tokens", { ...identity, ...content }, byKey("join_tokens"));
+export const revocations = sqliteTable("revocations", { ...identity, ...content }, byKey("revocations"));
+
 type Indexes<Columns extends string> = (table: Record<Columns, SQLiteColumn>) => IndexBuilder[];
 
 function byKey(name: string): Indexes<"key"> {

@@ -2,6 +2,7 @@ import { z } from "zod";
 import type { Kind } from "../../model/records.ts";
 import { Refusal } from "../../model/refusal.ts";
 import type { Row, Selection } from "../../store/reader.ts";
+import { visiblePages } from "../auth/visibility.ts";
 import { type Filter, filterParameter } from "../filter/filter.ts";
 import { MAX_PAGE_ITEMS } from "../limits.ts";
 import { flagParameter, wholeParameter } from "./parameters.ts";
@@ -32,7 +33,7 @@ export interface Listing<K extends Kind> {
   readonly judge?: (rows: Row<K>[], filter: Filter) => boolean[] | Promise<boolean[]>;
 }
 
-/** Answers a list with one page of it or, without `per_page`, with a stream of it all. */
+/** Answers a list with one page of it or, without `per_page`, with a stream of all that the token may see. */
 export async function listResponse<K extends Kind>(call: Call<ListQuery>, listing: Listing<K>): Promise<Response> {
   const wanted = Math.min(call.query.per_page, MAX_PAGE_ITEMS);
   if (wanted === 0) return jsonArrayResponse(presentEach(matchingPages(call, listing), listing.present));
@@ -54,15 +55,16 @@ export async function countOf<K extends Kind>(call: Call<ListQuery>, listing: Li
 }
 
 async function* matchingPages<K extends Kind>(
-  { store, query }: Call<ListQuery>,
+  call: Call<ListQuery>,
   { kind, selection, keep, present, judge }: Listing<K>,
   rowsNeeded?: number,
 ): AsyncGenerator<Row<K>[]> {
+  const { query } = call;
   const from = query.next_token === undefined ? undefined : cursorOf(query.next_token, selection);
   const reverse = query.reverse !== (selection.reverse ?? false);
   const { filter } = query;
   const pageRows = keep || filter ? undefined : rowsNeeded;
-  for await (const page of store.pages(kind, { pageRows, ...selection, from, reverse })) {
+  for await (const page of visiblePages(call, kind, { pageRows, ...selection, from, reverse })) {
     const rows = keep ? page.filter(keep) : page;
     const accepted = filter && (judge ? await judge(rows, filter) : (await present(rows)).map(filter.accepts));
     yield accepted ? rows.filter((_, position) => accepted[position]) : rows;

@@ -11,6 +11,7 @@ const RETRY_DELAYS_MS = [50, 250, 1000, 2000];
 /** Running one of these twice is the same as running it once, so it may be sent again when its fate is unknown. */
 const REPEATABLE: ReadonlySet<CommandName> = new Set<CommandName>([
   "registerNode",
+  "joinNode",
   "reportAllocations",
   "setEligibility",
   "applyNodeMeta",

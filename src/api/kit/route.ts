@@ -1,5 +1,7 @@
 import type { z } from "zod";
 import type { RecordReader } from "../../store/reader.ts";
+import type { Access } from "../auth/access.ts";
+import type { Permission } from "../auth/permission.ts";
 import type { Env } from "../env.ts";
 import type { RegionClient } from "./region-client.ts";
 
@@ -12,12 +14,15 @@ export const WRITE: readonly Method[] = ["PUT", "POST"];
 export interface Call<Query = unknown, Body = unknown> {
   readonly request: Request;
   readonly env: Env;
+  readonly access: Access;
   readonly query: Query;
   readonly body: Body;
   /** `?namespace=`, or the default one. It may be `*`. */
   readonly namespace: string;
   readonly region: RegionClient;
   readonly store: RecordReader;
+  /** For a request that stays open: checks its token and permission again, and refuses if they no longer hold. */
+  reauthorize(): Promise<Access>;
   /** A part of the path, decoded. */
   param(name: string): string;
   waitUntil(work: Promise<unknown>): void;
@@ -28,6 +33,7 @@ export interface Route<Query = unknown, Body = unknown> {
   /** In Hono's syntax; `:id{.+}` may hold slashes. The more specific path wins, whatever the order of declaration. */
   readonly path: string;
   readonly summary: string;
+  readonly permission: Permission;
   /** Parameters beyond `region`, `namespace`, `index` and `wait`. Each arrives as text. */
   readonly query?: z.ZodType<Query>;
   /** A JSON body; an absent one reads as `{}`. Without a schema, the body is left for the handler to read. */

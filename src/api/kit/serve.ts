@@ -1,11 +1,14 @@
 import type { Context } from "hono";
 import { Refusal } from "../../model/refusal.ts";
-import { databaseOf, regionSetting } from "../../store/databases.ts";
-import { RecordReader } from "../../store/reader.ts";
+import { regionSetting } from "../../store/databases.ts";
+import type { RecordReader } from "../../store/reader.ts";
+import type { Access } from "../auth/access.ts";
+import { authorize } from "../auth/permission.ts";
 import type { Env } from "../env.ts";
 import { checked, queryOf, readJson } from "./input.ts";
 import { requireLoopback } from "./loopback-guard.ts";
 import { blockingQuery, commonQuery } from "./parameters.ts";
+import { readerOf } from "./reader.ts";
 import { RegionClient } from "./region-client.ts";
 import type { Call, Route } from "./route.ts";
 
@@ -13,7 +16,7 @@ export type AppContext = Context<{ Bindings: Env }>;
 
 /** Runs before anything else of a request is read. */
 export function admit(context: AppContext, next: () => Promise<void>): Promise<void> {
-  requireLoopback(context.req.raw, new URL(context.req.url));
+  if (!context.env.ROOT_SECRET) requireLoopback(context.req.raw, new URL(context.req.url));
   return next();
 }
 
@@ -22,7 +25,7 @@ export async function serve(route: Route, context: AppContext): Promise<Response
   const call = await callOf(route, context, parameters);
   if (route.watch !== undefined) {
     const { index, wait } = checked(blockingQuery, parameters, "query");
-    if (index > 0) await call.region.waitForChange(route.watch(call), index, wait);
+    if (index > 0) await block(call, route.watch(call), index, wait);
   }
   let response: Response;
   try {
@@ -35,25 +38,47 @@ export async function serve(route: Route, context: AppContext): Promise<Response
   return withIndex(response, call.region.index ?? call.store.index);
 }
 
+/** The wait also ends when the token expires or changes, and what is read after it is judged afresh. */
+async function block(call: Call, keys: readonly string[], index: number, waitMs: number): Promise<void> {
+  const { lease } = call.access;
+  await call.region.waitForChange([...keys, ...lease.keys], index, Math.min(waitMs, lease.untilMs - Date.now()));
+  await call.reauthorize();
+}
+
 async function callOf(route: Route, context: AppContext, parameters: Record<string, string>): Promise<Call> {
   const { env } = context;
-  const common = checked(commonQuery, parameters, "query");
-  const query = route.query && checked(route.query, parameters, "query");
-  const body = route.body && checked(route.body, await readJson(context.req.raw), "request");
-  const { name } = regionSetting(env, route.regionOf ? route.regionOf(body, common.region) : common.region);
+  const request = context.req.raw;
+  const { namespace, region: queried } = checked(commonQuery, parameters, "query");
+  const param = (part: string): string => context.req.param(part) ?? "";
+  const accessIn = (regionName: string): Promise<Access> =>
+    authorize(route.permission, { request, env, regionName, namespace, param });
+
+  // A stranger's body is not parsed, unless only the body can tell whose tokens apply.
+  const isRouted = route.regionOf !== undefined && env.REGIONS.length > 1;
+  const early = isRouted ? null : await accessIn(regionSetting(env, route.regionOf ? undefined : queried).name);
+  const body = route.body && checked(route.body, await readJson(request), "request");
+  const { name } = regionSetting(env, route.regionOf ? route.regionOf(body, queried) : queried);
+  let access = early ?? (await accessIn(name));
   let store: RecordReader | undefined;
   return {
-    request: context.req.raw,
+    request,
     env,
-    query,
+    query: route.query && checked(route.query, parameters, "query"),
     body,
-    namespace: common.namespace,
+    namespace,
     region: new RegionClient(env, name),
+    get access(): Access {
+      return access;
+    },
     get store(): RecordReader {
-      store ??= new RecordReader(databaseOf(env, name), () => new RegionClient(env, name).counters());
+      store ??= readerOf(env, name);
       return store;
     },
-    param: (part) => context.req.param(part) ?? "",
+    async reauthorize(): Promise<Access> {
+      access = await accessIn(name);
+      return access;
+    },
+    param,
     waitUntil: (work) => context.executionCtx.waitUntil(work),
   };
 }

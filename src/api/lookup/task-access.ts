@@ -1,13 +1,22 @@
-import type { JobRef } from "../../model/job-record.ts";
-import type { Variable } from "../../model/variable.ts";
+import { Rights } from "../../model/acl/rights.ts";
+import { type Allocation, hasExited } from "../../model/allocation.ts";
+import { Refusal } from "../../model/refusal.ts";
+import { grantsOf, taskOf, workloadOf } from "../auth/workloads.ts";
+import type { Call } from "../kit/route.ts";
 
-/** The task on whose behalf a node asks. */
-export interface TaskIdentity extends JobRef {
-  readonly group: string;
-  readonly task: string;
+/** What a node may read on behalf of one task. */
+export interface TaskAccess {
+  readonly namespace: string;
+  readonly rights: Rights;
 }
 
-/** The one place that decides which variables a task's templates may read or see listed. */
-export function mayReadVariable(task: TaskIdentity, variable: Pick<Variable, "namespace" | "path">): boolean {
-  return variable.namespace === task.namespace;
+/** Without a root secret there are no policies to grant anything, so a task reads its whole namespace. */
+export async function taskAccessOf({ access, store }: Call, alloc: Allocation, task: string): Promise<TaskAccess> {
+  const { namespace } = alloc;
+  if (access.caller.kind === "local") return { namespace, rights: Rights.ALL };
+  if (hasExited(alloc) || (await taskOf(store, alloc, task)) === undefined) {
+    throw new Refusal(404, "this node runs no such task");
+  }
+  const { rights } = await grantsOf(store, await workloadOf(store, alloc, task));
+  return { namespace, rights };
 }

@@ -6,7 +6,7 @@ import type { Row } from "../../store/reader.ts";
 import { summarizeServices } from "../../store/service-summaries.ts";
 import { VariableCipher } from "../keyring/variable-cipher.ts";
 import type { Call } from "../kit/route.ts";
-import { mayReadVariable, type TaskIdentity } from "./task-access.ts";
+import type { TaskAccess } from "./task-access.ts";
 
 /** Of one reply. It is counted while reading, so that a wide prefix cannot fill the Worker's memory. */
 export const MAX_LOOKUP_BYTES = 16_000_000;
@@ -14,10 +14,10 @@ export const MAX_LOOKUP_BYTES = 16_000_000;
 /** Answers the queries of one request, for one task. */
 export class TaskLookup {
   readonly #call: Call;
-  readonly #task: TaskIdentity;
+  readonly #task: TaskAccess;
   #bytes = 0;
 
-  constructor(call: Call, task: TaskIdentity) {
+  constructor(call: Call, task: TaskAccess) {
     this.#call = call;
     this.#task = task;
   }
@@ -52,17 +52,21 @@ export class TaskLookup {
   async #variable(path: string): Promise<Answer<"variable">> {
     const address = { namespace: this.#task.namespace, path };
     const absent = { watchKey: watchKey.one("variable", variableKey(address)), found: null };
-    if (!mayReadVariable(this.#task, address)) return { ...absent, denied: true };
+    if (!this.#task.rights.onVariable(address, "read")) {
+      // A policy that is attached to this namespace's tasks changes this key.
+      return { watchKey: watchKey.inNamespace("variable", address.namespace), found: null, denied: true };
+    }
     const row = await this.#call.store.getWithDetails("variable", variableKey(address));
     return { ...absent, found: row && (await this.#open(row, true)) };
   }
 
   async #variables(prefix: string, withItems: boolean): Promise<Answer<"variables">> {
-    const { namespace } = this.#task;
+    const { namespace, rights } = this.#task;
     const selection = { keyPrefix: variableKey({ namespace, path: prefix }), withDetails: withItems };
     const found: OpenedVariable[] = [];
     for await (const page of this.#call.store.pages("variable", selection)) {
-      for (const row of page) if (mayReadVariable(this.#task, row.record)) found.push(await this.#open(row, withItems));
+      const visible = page.filter(({ record }) => rights.onVariable(record, withItems ? "read" : "list"));
+      for (const row of visible) found.push(await this.#open(row, withItems));
     }
     return { watchKey: watchKey.inNamespace("variable", namespace), found };
   }

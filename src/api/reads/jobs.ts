@@ -61,7 +61,7 @@ export async function withVersions<T>(
 }
 
 /** A list of jobs. It reads specifications only for `meta`, or for a filter that looks into them. */
-export function jobListing(store: RecordReader, selection: Selection, withMeta: boolean): Listing<"job"> {
+export function jobListing({ store, access }: Call, selection: Selection, withMeta: boolean): Listing<"job"> {
   return {
     kind: "job",
     selection,
@@ -73,8 +73,11 @@ export function jobListing(store: RecordReader, selection: Selection, withMeta: 
     async judge(rows, filter): Promise<boolean[]> {
       const jobs = rows.map((row) => row.record);
       if (jobs[0] === undefined || !needsSpec(filter, jobs[0])) return jobs.map((job) => filter.accepts(outline(job)));
+      // Filter by filter, a token that may only list jobs could spell out their specifications.
       return withVersions(store, jobs, (job, version) =>
-        version === undefined ? false : filter.accepts({ ...jobStub(job), ...jobToWire(version, job) }),
+        version === undefined || !access.rights.inNamespace(job.namespace, "read-job")
+          ? false
+          : filter.accepts({ ...jobStub(job), ...jobToWire(version, job) }),
       );
     },
   };

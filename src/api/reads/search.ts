@@ -1,8 +1,10 @@
 import { allocationName } from "../../model/allocation.ts";
 import type { JobRecord, JobVersion } from "../../model/job-record.ts";
 import type { Kind, Records } from "../../model/records.ts";
-import type { RecordReader, Selection } from "../../store/reader.ts";
+import type { Selection } from "../../store/reader.ts";
+import { visiblePages } from "../auth/visibility.ts";
 import { byIdPrefix } from "../kit/listing.ts";
+import type { Call } from "../kit/route.ts";
 import { MAX_FUZZY_MATCHES, MAX_FUZZY_RECORDS, MAX_PREFIX_MATCHES } from "../limits.ts";
 import { withVersions } from "./jobs.ts";
 
@@ -54,37 +56,42 @@ function idOf(record: Searchable): string {
 }
 
 export async function prefixSearch(
-  store: RecordReader,
+  call: Call,
   context: Context,
   prefix: string,
   namespaces: Namespaces,
 ): Promise<{ ids: string[]; truncated: boolean }> {
-  const selection = selectionOf(context, prefix, namespaces);
-  const rows = await store.first(CONTEXT_KINDS[context], selection, MAX_PREFIX_MATCHES + 1);
-  const ids = rows.slice(0, MAX_PREFIX_MATCHES).map((row) => idOf(row.record));
-  return { ids, truncated: rows.length > ids.length };
+  const selection = { ...selectionOf(context, prefix, namespaces), pageRows: MAX_PREFIX_MATCHES + 1 };
+  const ids: string[] = [];
+  for await (const page of visiblePages(call, CONTEXT_KINDS[context], selection)) {
+    ids.push(...page.map((row) => idOf(row.record)));
+    if (ids.length > MAX_PREFIX_MATCHES) break;
+  }
+  return { ids: ids.slice(0, MAX_PREFIX_MATCHES), truncated: ids.length > MAX_PREFIX_MATCHES };
 }
 
 /** Hits that start sooner come first, then shorter ones. Evaluations and deployments have only ids to match. */
 export async function fuzzySearch(
-  store: RecordReader,
+  call: Call,
   context: Context,
   text: string,
   namespaces: Namespaces,
 ): Promise<{ hits: Hit[]; truncated: boolean }> {
   if (context === "evals" || context === "deployment") {
-    const { ids, truncated } = await prefixSearch(store, context, text, namespaces);
+    const { ids, truncated } = await prefixSearch(call, context, text, namespaces);
     return { hits: ids.map((name) => ({ heading: context, name })), truncated };
   }
   const position = (hit: Hit): number => hit.name.toLowerCase().indexOf(text.toLowerCase());
   const matching = (hits: Hit[]): Hit[] => hits.filter((hit) => position(hit) >= 0);
   const hits: Hit[] = [];
   let seen = 0;
-  for await (const page of store.pages(CONTEXT_KINDS[context], selectionOf(context, "", namespaces))) {
+  for await (const page of visiblePages(call, CONTEXT_KINDS[context], selectionOf(context, "", namespaces))) {
     const records = page.map((row) => row.record);
-    const jobs = records.filter((record) => "summary" in record);
+    const jobs = records
+      .filter((record) => "summary" in record)
+      .filter((job) => call.access.rights.inNamespace(job.namespace, "read-job"));
     hits.push(...matching(records.map((record) => hitOf(context, record))));
-    hits.push(...(await withVersions(store, jobs, (job, version) => matching(partsOf(job, version)))).flat());
+    hits.push(...(await withVersions(call.store, jobs, (job, version) => matching(partsOf(job, version)))).flat());
     seen += page.length;
     if (seen >= MAX_FUZZY_RECORDS || hits.length > MAX_FUZZY_MATCHES) break;
   }

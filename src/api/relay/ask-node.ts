@@ -1,5 +1,6 @@
 import { type AllocationRequest, isBare, type RelayRequest } from "../../model/protocol/relay.ts";
 import { Refusal, type RefusalStatus } from "../../model/refusal.ts";
+import { type Warrant, warrantFor } from "../auth/warrant.ts";
 import type { Call } from "../kit/route.ts";
 import { relayUrl } from "./relay.ts";
 
@@ -7,18 +8,23 @@ import { relayUrl } from "./relay.ts";
 export async function askAllocation(call: Call, request: AllocationRequest): Promise<Response> {
   const alloc = await call.store.get("allocation", request.allocId);
   if (alloc === null) throw new Refusal(404, "alloc not found");
-  return askNode(call, alloc.nodeId, request);
+  return askNode(call, alloc.nodeId, request, await warrantFor(call, alloc, request));
 }
 
 /** Gives the node's answer as it arrives, or throws its refusal. */
-export async function askNode({ env, region, store }: Call, nodeId: string, request: RelayRequest): Promise<Response> {
+export async function askNode(
+  { env, region, store }: Call,
+  nodeId: string,
+  request: RelayRequest,
+  warrant: Warrant | null = null,
+): Promise<Response> {
   const node = await store.get("node", nodeId);
   if (node === null) throw new Refusal(404, "node not found");
   if (node.status !== "ready") throw new Refusal(503, `node ${node.name} is ${node.status}, so it cannot be asked`);
 
   const relayId = env.RELAY.newUniqueId();
   const relay = env.RELAY.get(relayId);
-  await relay.hold(node.id, node.name, request);
+  await relay.hold(node.id, node.name, request, warrant);
   try {
     await region.summon(node.id, relayId.toString());
   } catch (error) {

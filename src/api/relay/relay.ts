@@ -1,6 +1,8 @@
 import { DurableObject } from "cloudflare:workers";
 import type { RelayRequest } from "../../model/protocol/relay.ts";
 import { Refusal } from "../../model/refusal.ts";
+import { type Warrant, watchWarrant } from "../auth/warrant.ts";
+import type { Env } from "../env.ts";
 import { AgentLine } from "./agent-line.ts";
 
 /** How long a node has to dial in once it is summoned. */
@@ -20,15 +22,16 @@ interface Held {
 }
 
 /** Where one client's request meets the one node that may answer it. It stores nothing and serves once. */
-export class Relay extends DurableObject {
+export class Relay extends DurableObject<Env> {
   #held: Held | null = null;
   #answer: (response: Response) => void = () => {};
   #line: AgentLine | null = null;
   #dialTimer: number | null = null;
   #isJoined = false;
+  #isOver = false;
   #awaited: "control" | "session" | null = null;
 
-  hold(nodeId: string, nodeName: string, request: RelayRequest): void {
+  hold(nodeId: string, nodeName: string, request: RelayRequest, warrant: Warrant | null): void {
     const answer = new Promise<Response>((resolve) => {
       this.#answer = resolve;
     });
@@ -36,6 +39,13 @@ export class Relay extends DurableObject {
     this.#awaited = "control";
     const silent = `node ${nodeName} did not answer within ${DIAL_TIMEOUT_MS / 1000} s`;
     this.#dialTimer = setTimeout(() => this.cancel(silent), DIAL_TIMEOUT_MS);
+    if (warrant !== null) void this.#enforce(warrant);
+  }
+
+  /** The Worker that checked the token may be gone long before its stream ends. */
+  async #enforce(warrant: Warrant): Promise<void> {
+    const reason = await watchWarrant(this.env, warrant, () => !this.#isOver);
+    if (reason !== null) this.#finish(new Refusal(403, reason));
   }
 
   /** Withdraws the request, or breaks off its answer. */
@@ -84,6 +94,7 @@ export class Relay extends DurableObject {
   }
 
   #finish(refusal: Refusal): void {
+    this.#isOver = true;
     this.#awaited = null;
     clearTimeout(this.#dialTimer);
     this.#answer(new Response(refusal.message, { status: refusal.status }));

@@ -3,6 +3,7 @@ import { nodeFingerprintSchema, type RegistrationReply } from "../../model/proto
 import { reportRequestSchema } from "../../model/protocol/report.ts";
 import { agentRoute } from "../../model/protocol/routes.ts";
 import { Refusal } from "../../model/refusal.ts";
+import { allowNode, joinTokenHashOf } from "../auth/allow-node.ts";
 import { type Route, route } from "../kit/route.ts";
 import { MAX_LARGE_BODY_BYTES } from "../limits.ts";
 
@@ -11,10 +12,12 @@ export const agentProtocolRoutes: Route[] = [
     method: "POST",
     path: agentRoute.register(":nodeId"),
     summary: "Register a node, or update its fingerprint",
+    permission: allowNode.joining,
     body: nodeFingerprintSchema,
-    async handle({ body, param, region, env }): Promise<RegistrationReply> {
+    async handle({ access, body, param, region, request, env }): Promise<RegistrationReply> {
       if (body.id !== param("nodeId")) throw new Refusal(400, "invalid request: id: differs from the id in the path");
-      await region.execute("registerNode", body);
+      if (access.caller.kind === "local") await region.execute("registerNode", body);
+      else await region.execute("joinNode", { fingerprint: body, joinTokenHash: joinTokenHashOf(request) });
       return { region: region.name, heartbeatTtlMs: Number(env.HEARTBEAT_TTL_MS) };
     },
   }),
@@ -22,6 +25,7 @@ export const agentProtocolRoutes: Route[] = [
     method: "POST",
     path: agentRoute.poll(":nodeId"),
     summary: "Wait for a node's work to change; this is also its heartbeat",
+    permission: allowNode.knownToRegion,
     body: pollRequestSchema,
     handle: ({ body, param, region }) => region.poll(param("nodeId"), body),
   }),
@@ -29,12 +33,14 @@ export const agentProtocolRoutes: Route[] = [
     method: "POST",
     path: agentRoute.heartbeat(":nodeId"),
     summary: "Show that a node is alive",
+    permission: allowNode.knownToRegion,
     handle: ({ param, region }) => region.heartbeat(param("nodeId")),
   }),
   route({
     method: "POST",
     path: agentRoute.report(":nodeId"),
     summary: "Report the state of a node's allocations",
+    permission: allowNode.member,
     body: reportRequestSchema,
     maxBodyBytes: MAX_LARGE_BODY_BYTES,
     handle: ({ body, param, region }) =>

@@ -1,5 +1,6 @@
 import { relayRoute } from "../../model/protocol/relay.ts";
 import { Refusal } from "../../model/refusal.ts";
+import { allowNode } from "../auth/allow-node.ts";
 import { type Call, type Route, route } from "../kit/route.ts";
 import { requireWebSocket } from "../relay/ask-node.ts";
 import { relayUrl } from "../relay/relay.ts";
@@ -9,12 +10,14 @@ export const agentRelayRoutes: Route[] = [
     method: "GET",
     path: relayRoute.control(":nodeId", ":relayId"),
     summary: "Take a request that was relayed to a node, and answer it",
+    permission: allowNode.member,
     handle: (call) => connect(call, "control"),
   }),
   route({
     method: "GET",
     path: relayRoute.session(":nodeId", ":relayId"),
     summary: "Join the client of a relayed exec request",
+    permission: allowNode.member,
     handle: (call) => connect(call, "session"),
   }),
 ];

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { watchKey } from "../../model/watch-keys.ts";
+import { allow } from "../auth/allow.ts";
 import { byIdPrefix, listQuery, listResponse } from "../kit/listing.ts";
 import { flagParameter, namespacesOf } from "../kit/parameters.ts";
 import { type Route, route, WRITE } from "../kit/route.ts";
@@ -12,6 +13,7 @@ export const allocationRoutes: Route[] = [
     method: "GET",
     path: "/v1/allocations",
     summary: "List allocations",
+    permission: allow.listing("read-job"),
     query: z.object({
       ...listQuery.shape,
       resources: flagParameter,
@@ -28,6 +30,7 @@ export const allocationRoutes: Route[] = [
     method: "GET",
     path: "/v1/allocation/:id",
     summary: "Read an allocation, with its job",
+    permission: allow.allocation("read-job"),
     watch: ({ param }) => [watchKey.one("allocation", param("id"))],
     async handle({ store, param }) {
       const row = found(await store.getWithDetails("allocation", param("id")), "alloc");
@@ -38,6 +41,7 @@ export const allocationRoutes: Route[] = [
     method: WRITE,
     path: "/v1/allocation/:id/stop",
     summary: "Stop an allocation and replace it",
+    permission: allow.allocation("alloc-lifecycle"),
     query: z.object({ no_shutdown_delay: flagParameter }),
     async handle({ store, region, query, param }) {
       const { namespace, jobId, id } = found(await store.get("allocation", param("id")), "alloc");

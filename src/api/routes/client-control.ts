@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { Refusal } from "../../model/refusal.ts";
+import { allow } from "../auth/allow.ts";
 import { flagParameter } from "../kit/parameters.ts";
 import { type Route, route, WRITE } from "../kit/route.ts";
 import { askAllocation, askNode, requireWebSocket } from "../relay/ask-node.ts";
@@ -30,6 +31,7 @@ export const clientControlRoutes: Route[] = [
     method: "GET",
     path: "/v1/client/stats",
     summary: "Measure a node's use of CPU, memory and disks",
+    permission: allow.node("read"),
     query: nodeQuery,
     handle: (call) => askNode(call, call.query.node_id, { kind: "hostStats" }),
   }),
@@ -37,6 +39,7 @@ export const clientControlRoutes: Route[] = [
     method: ["GET", ...WRITE],
     path: "/v1/client/gc",
     summary: "Remove the folders of a node's finished allocations",
+    permission: allow.node("write"),
     query: nodeQuery,
     handle: (call) => askNode(call, call.query.node_id, { kind: "collectAll" }),
   }),
@@ -44,12 +47,14 @@ export const clientControlRoutes: Route[] = [
     method: ["GET", ...WRITE],
     path: "/v1/client/allocation/:id/gc",
     summary: "Remove a finished allocation's folder",
+    permission: allow.allocation("gc-allocation"),
     handle: (call) => askAllocation(call, { kind: "collect", allocId: call.param("id") }),
   }),
   route({
     method: "GET",
     path: "/v1/client/allocation/:id/stats",
     summary: "Measure an allocation's use of CPU and memory",
+    permission: allow.allocation("read-job"),
     query: z.object({ task: optionalName }),
     handle: (call) => askAllocation(call, { kind: "allocationStats", allocId: call.param("id"), ...call.query }),
   }),
@@ -57,12 +62,14 @@ export const clientControlRoutes: Route[] = [
     method: "GET",
     path: "/v1/client/allocation/:id/checks",
     summary: "Give the latest results of an allocation's checks",
+    permission: allow.allocation("read-job"),
     handle: (call) => askAllocation(call, { kind: "checks", allocId: call.param("id") }),
   }),
   route({
     method: WRITE,
     path: "/v1/client/allocation/:id/restart",
     summary: "Restart an allocation's tasks in place",
+    permission: allow.allocation("alloc-lifecycle"),
     body: z.object({ TaskName: optionalName, AllTasks: z.boolean().nullish() }),
     handle(call): Promise<Response> {
       const { TaskName: task, AllTasks } = call.body;
@@ -74,6 +81,7 @@ export const clientControlRoutes: Route[] = [
     method: WRITE,
     path: "/v1/client/allocation/:id/signal",
     summary: "Send a signal to an allocation's tasks",
+    permission: allow.allocation("alloc-lifecycle"),
     body: z.object({ Task: optionalName, Signal: optionalName }),
     handle(call): Promise<Response> {
       const { Task: task, Signal } = call.body;
@@ -84,6 +92,7 @@ export const clientControlRoutes: Route[] = [
     method: "GET",
     path: "/v1/client/allocation/:id/exec",
     summary: "Run a command in a task, over a WebSocket",
+    permission: allow.allocation("alloc-exec"),
     query: z.object({
       task: z.string({ error: "must provide task name" }),
       command: commandParameter,

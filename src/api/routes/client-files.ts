@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { allow } from "../auth/allow.ts";
 import { flagParameter, wholeParameter } from "../kit/parameters.ts";
 import { type Route, route } from "../kit/route.ts";
 import { askAllocation } from "../relay/ask-node.ts";
@@ -22,6 +23,7 @@ export const clientFileRoutes: Route[] = [
     method: "GET",
     path: "/v1/client/fs/ls/:id",
     summary: "List a folder of an allocation",
+    permission: allow.allocation("read-fs"),
     query: z.object({ path: path.default("/") }),
     handle: (call) => askAllocation(call, { kind: "list", allocId: call.param("id"), ...call.query }),
   }),
@@ -29,6 +31,7 @@ export const clientFileRoutes: Route[] = [
     method: "GET",
     path: "/v1/client/fs/stat/:id",
     summary: "Describe a file of an allocation",
+    permission: allow.allocation("read-fs"),
     query: z.object({ path }),
     handle: (call) => askAllocation(call, { kind: "stat", allocId: call.param("id"), ...call.query }),
   }),
@@ -36,6 +39,7 @@ export const clientFileRoutes: Route[] = [
     method: "GET",
     path: "/v1/client/fs/cat/:id",
     summary: "Read a file of an allocation",
+    permission: allow.allocation("read-fs"),
     query: z.object({ path }),
     handle: (call) =>
       askAllocation(call, { kind: "read", allocId: call.param("id"), ...call.query, offset: 0, limit: null }),
@@ -44,6 +48,7 @@ export const clientFileRoutes: Route[] = [
     method: "GET",
     path: "/v1/client/fs/readat/:id",
     summary: "Read part of a file of an allocation",
+    permission: allow.allocation("read-fs"),
     query: z.object({ path, offset: position.offset, limit }),
     handle: (call) => askAllocation(call, { kind: "read", allocId: call.param("id"), ...call.query }),
   }),
@@ -51,6 +56,7 @@ export const clientFileRoutes: Route[] = [
     method: "GET",
     path: "/v1/client/fs/stream/:id",
     summary: "Follow a file of an allocation",
+    permission: allow.allocation("read-fs"),
     query: z.object({ path, ...position, follow: flagParameter.unwrap().default(true), plain: flagParameter }),
     handle(call): Promise<Response> {
       const { path, ...options } = call.query;
@@ -61,6 +67,7 @@ export const clientFileRoutes: Route[] = [
     method: "GET",
     path: "/v1/client/fs/logs/:id",
     summary: "Read or follow a task's log",
+    permission: allow.allocation("read-logs"),
     query: z.object({
       task: z.string({ error: "must provide task name" }),
       type: z.enum(["stdout", "stderr"], { error: "must provide log type (stdout/stderr)" }),

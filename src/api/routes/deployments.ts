@@ -1,5 +1,6 @@
 import { flag, textList } from "../../model/job/blocks/fields.ts";
 import { watchKey } from "../../model/watch-keys.ts";
+import { allow } from "../auth/allow.ts";
 import { writeBody } from "../kit/bodies.ts";
 import { byIdPrefix, listQuery, listResponse } from "../kit/listing.ts";
 import { namespacesOf } from "../kit/parameters.ts";
@@ -14,6 +15,7 @@ export const deploymentRoutes: Route[] = [
     method: "GET",
     path: "/v1/deployments",
     summary: "List deployments",
+    permission: allow.listing("read-job"),
     query: listQuery,
     watch: () => [watchKey.all("deployment")],
     handle: (call) =>
@@ -27,6 +29,7 @@ export const deploymentRoutes: Route[] = [
     method: "GET",
     path: "/v1/deployment/:id",
     summary: "Read a deployment",
+    permission: allow.deployment("read-job"),
     watch: ({ param }) => [watchKey.one("deployment", param("id"))],
     handle: async ({ store, param }) =>
       deploymentToWire(found(await store.get("deployment", param("id")), "deployment")),
@@ -35,6 +38,7 @@ export const deploymentRoutes: Route[] = [
     method: "GET",
     path: "/v1/deployment/allocations/:id",
     summary: "List a deployment's allocations",
+    permission: allow.deployment("read-job"),
     query: listQuery,
     watch: () => [watchKey.all("allocation")],
     async handle(call) {
@@ -48,6 +52,7 @@ export const deploymentRoutes: Route[] = [
     method: WRITE,
     path: "/v1/deployment/promote/:id",
     summary: "Promote a deployment's canaries",
+    permission: allow.deployment("promote-deployment"),
     body: writeBody({ All: flag, Groups: textList }).refine(
       (body) => body.All || body.Groups.length > 0,
       "set All, or name the Groups to promote",
@@ -62,6 +67,7 @@ export const deploymentRoutes: Route[] = [
     method: WRITE,
     path: "/v1/deployment/fail/:id",
     summary: "Fail a deployment, which reverts the job if it asks for that",
+    permission: allow.deployment("fail-deployment"),
     body: writeBody({}),
     handle: async ({ region, param }) =>
       deploymentWrittenToWire(await region.execute("failDeployment", { deploymentId: param("id") }), region.index),
@@ -70,6 +76,7 @@ export const deploymentRoutes: Route[] = [
     method: WRITE,
     path: "/v1/deployment/pause/:id",
     summary: "Pause or resume a deployment",
+    permission: allow.deployment("pause-deployment"),
     body: writeBody({ Pause: flag }),
     async handle({ body, region, param }) {
       const written = await region.execute("pauseDeployment", { deploymentId: param("id"), pause: body.Pause });
@@ -80,6 +87,7 @@ export const deploymentRoutes: Route[] = [
     method: WRITE,
     path: "/v1/deployment/allocation-health/:id",
     summary: "Set the health of a deployment's allocations by hand",
+    permission: allow.deployment("set-alloc-health-deployment"),
     body: writeBody({ HealthyAllocationIDs: textList, UnhealthyAllocationIDs: textList }).refine(
       (body) => body.HealthyAllocationIDs.length + body.UnhealthyAllocationIDs.length > 0,
       "give HealthyAllocationIDs or UnhealthyAllocationIDs",

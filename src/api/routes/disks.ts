@@ -8,6 +8,9 @@ import {
   MAX_DISK_PARTS,
 } from "../../model/protocol/disks.ts";
 import { Refusal } from "../../model/refusal.ts";
+import { allow } from "../auth/allow.ts";
+import { allowNode } from "../auth/allow-node.ts";
+import type { Permission } from "../auth/permission.ts";
 import { checked } from "../kit/input.ts";
 import { type Call, type Route, route } from "../kit/route.ts";
 import { MAX_LARGE_BODY_BYTES } from "../limits.ts";
@@ -36,6 +39,14 @@ async function uploadKeyOf(call: Call): Promise<string> {
   return key;
 }
 
+const receiver: Permission = {
+  needs: "an allocation on that node which waits for this disk",
+  async allows({ store, param }): Promise<boolean> {
+    const fields = { desired: "run", "$.disk.allocId": param("allocId"), "$.disk.via": "download" };
+    return (await store.first("allocation", { nodeId: param("nodeId"), fields }, 1)).length > 0;
+  },
+};
+
 function blameCaller(error: Error): never {
   throw CALLERS_FAULT.test(error.message) ? new Refusal(400, error.message) : error;
 }
@@ -45,6 +56,7 @@ export const diskRoutes: Route[] = [
     method: "POST",
     path: `${DISK}/uploads`,
     summary: "Begin the upload of a migrating disk",
+    permission: allowNode.member,
     async handle(call): Promise<DiskUpload> {
       const { uploadId } = await call.env.DISKS.createMultipartUpload(await uploadKeyOf(call));
       return { uploadId };
@@ -54,6 +66,7 @@ export const diskRoutes: Route[] = [
     method: "PUT",
     path: `${DISK}/parts/:number`,
     summary: "Upload one part of a migrating disk",
+    permission: allowNode.member,
     query: uploadQuery,
     async handle(call): Promise<DiskPart> {
       const { body, headers } = call.request;
@@ -70,6 +83,7 @@ export const diskRoutes: Route[] = [
     method: "POST",
     path: `${DISK}/complete`,
     summary: "Finish the upload of a migrating disk",
+    permission: allowNode.member,
     query: uploadQuery,
     body: z.object({
       parts: z
@@ -88,6 +102,7 @@ export const diskRoutes: Route[] = [
     method: "GET",
     path: DISK,
     summary: "Download a migrating disk",
+    permission: allow.both(allowNode.member, receiver),
     query: z.object({ offset: z.coerce.number().int().min(0).default(0) }),
     async handle(call): Promise<Response> {
       const { offset } = call.query;

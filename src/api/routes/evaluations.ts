@@ -2,6 +2,7 @@ import { z } from "zod";
 import type { Evaluation } from "../../model/evaluation.ts";
 import { watchKey } from "../../model/watch-keys.ts";
 import type { RecordReader } from "../../store/reader.ts";
+import { allow } from "../auth/allow.ts";
 import { byIdPrefix, countOf, type Listing, listQuery, listResponse } from "../kit/listing.ts";
 import { flagParameter, namespacesOf } from "../kit/parameters.ts";
 import { type Call, type Route, route } from "../kit/route.ts";
@@ -40,6 +41,7 @@ export const evaluationRoutes: Route[] = [
     method: "GET",
     path: "/v1/evaluations",
     summary: "List evaluations",
+    permission: allow.listing("read-job"),
     query: evaluationsQuery,
     watch: () => [watchKey.all("evaluation")],
     handle: (call) => listResponse(call, evaluationListing(call)),
@@ -48,6 +50,7 @@ export const evaluationRoutes: Route[] = [
     method: "GET",
     path: "/v1/evaluations/count",
     summary: "Count evaluations",
+    permission: allow.listing("read-job"),
     query: evaluationsQuery,
     watch: () => [watchKey.all("evaluation")],
     handle: async (call) => ({ Count: await countOf(call, evaluationListing(call)), Index: call.store.index }),
@@ -56,6 +59,7 @@ export const evaluationRoutes: Route[] = [
     method: "GET",
     path: "/v1/evaluation/:id",
     summary: "Read an evaluation",
+    permission: allow.evaluation("read-job"),
     query: z.object({ related: flagParameter }),
     watch: ({ param }) => [watchKey.one("evaluation", param("id"))],
     async handle({ store, query, param }) {
@@ -68,6 +72,7 @@ export const evaluationRoutes: Route[] = [
     method: "GET",
     path: "/v1/evaluation/:id/allocations",
     summary: "List the allocations that an evaluation placed or updated",
+    permission: allow.evaluation("read-job"),
     query: listQuery,
     watch: () => [watchKey.all("allocation")],
     async handle(call) {

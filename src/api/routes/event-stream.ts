@@ -1,6 +1,10 @@
 import { z } from "zod";
+import type { Rights } from "../../model/acl/rights.ts";
 import { Refusal } from "../../model/refusal.ts";
 import type { ChangeSet } from "../../region/port.ts";
+import { demand } from "../auth/access.ts";
+import { allow } from "../auth/allow.ts";
+import { maySeeChange } from "../auth/visibility.ts";
 import { namespacesOf, wholeParameter } from "../kit/parameters.ts";
 import { type Call, type Route, route } from "../kit/route.ts";
 import { streamOf } from "../kit/streams.ts";
@@ -30,11 +34,16 @@ function subscriptionOf(call: Call): Subscription {
     );
 }
 
+/** Events of nodes and pools come with those of any namespace. */
+function maySubscribe(rights: Rights, namespace: string): boolean {
+  return rights.readsServicesIn(namespace) || rights.inArea("node", "read") || rights.onSomePool("read");
+}
+
 /** One commit as a line, or null if none of it is wanted. */
 async function lineOf(call: Call, { index, changes }: ChangeSet, wanted: Subscription): Promise<string | null> {
   const events = changes.flatMap((change) => {
     const head = headOf(change);
-    return head !== null && wanted(head) ? [{ change, head }] : [];
+    return head !== null && wanted(head) && maySeeChange(call.access.rights, change) ? [{ change, head }] : [];
   });
   if (events.length === 0) return null;
   const payloads = await payloadsOf(
@@ -45,12 +54,31 @@ async function lineOf(call: Call, { index, changes }: ChangeSet, wanted: Subscri
   return `${JSON.stringify({ Index: index, Events })}\n`;
 }
 
+/** Why the stream may not go on, if so. A revocation is a commit too, so it wakes the stream. */
+async function refusalNow(call: Call): Promise<string | null> {
+  try {
+    await call.reauthorize();
+    return null;
+  } catch (error) {
+    if (error instanceof Refusal) return error.message;
+    throw error;
+  }
+}
+
 async function* linesAfter(call: Call, startIndex: number, wanted: Subscription): AsyncGenerator<string, void> {
   let index = startIndex;
   // A client that has gone is noticed only when something is written to it.
   let heartbeatAtMs = Date.now() + HEARTBEAT_MS;
   for (;;) {
-    for (const commit of await call.region.changesSince(index, Math.max(1, heartbeatAtMs - Date.now()))) {
+    const wakeAtMs = Math.min(heartbeatAtMs, call.access.lease.untilMs);
+    const commits = await call.region.changesSince(index, Math.max(1, wakeAtMs - Date.now()));
+    const refusal = await refusalNow(call);
+    if (refusal !== null) {
+      // No decoder accepts this line, so a client cannot take the end for a clean one.
+      yield `error: ${refusal}\n`;
+      return;
+    }
+    for (const commit of commits) {
       index = commit.index;
       const line = await lineOf(call, commit, wanted);
       if (line !== null) yield line;
@@ -66,9 +94,11 @@ export const eventStreamRoutes: Route[] = [
     method: "GET",
     path: "/v1/event/stream",
     summary: "Stream changes as lines of JSON, from an index or from now",
+    permission: allow.anyToken,
     query: z.object({ topic: z.string().optional(), index: wholeParameter.default(0) }),
     async handle(call) {
       const wanted = subscriptionOf(call);
+      demand(call.namespace === "*" || maySubscribe(call.access.rights, call.namespace));
       await call.region.counters();
       const after = call.query.index > 0 ? call.query.index - 1 : (call.region.index ?? 0);
       const body = streamOf(HEARTBEAT, linesAfter(call, after, wanted));

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { orNull } from "../../model/job/blocks/fields.ts";
+import { allow } from "../auth/allow.ts";
 import { metaField, priorityField, textUpTo, writeBody } from "../kit/bodies.ts";
 import { type Route, route, WRITE } from "../kit/route.ts";
 import { JOB_PATH, jobRefOf } from "../reads/jobs.ts";
@@ -10,6 +11,7 @@ export const jobLaunchRoutes: Route[] = [
     method: WRITE,
     path: `${JOB_PATH}/dispatch`,
     summary: "Launch an instance of a parameterized job",
+    permission: allow.namespace("dispatch-job"),
     query: z.object({ idempotency_token: textUpTo(256) }),
     body: writeBody({
       Payload: orNull(z.base64("must be base64")),
@@ -39,6 +41,7 @@ export const jobLaunchRoutes: Route[] = [
     method: WRITE,
     path: `${JOB_PATH}/periodic/force`,
     summary: "Launch a periodic job now",
+    permission: allow.namespace("force-periodic-job"),
     handle: async (call) =>
       jobWrittenToWire(await call.region.execute("forcePeriodic", jobRefOf(call)), call.region.index),
   }),

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { type Allocation, isActive } from "../../model/allocation.ts";
 import { block, flag, integer, orNull, requiredText } from "../../model/job/blocks/fields.ts";
 import { watchKey } from "../../model/watch-keys.ts";
+import { allow } from "../auth/allow.ts";
 import { indexField, metaOf, textUpTo, writeBody } from "../kit/bodies.ts";
 import { type Call, type Route, route, WRITE } from "../kit/route.ts";
 import { JOB_PATH, jobRefOf, readCurrentVersion, readJob, watchJob } from "../reads/jobs.ts";
@@ -53,6 +54,7 @@ export const jobScalingRoutes: Route[] = [
     method: "GET",
     path: `${JOB_PATH}/scale`,
     summary: "Read each group's counts and scaling events",
+    permission: allow.namespace("read-job-scaling"),
     watch: (call) => [...watchJob(call), watchKey.ofJob("allocation", jobRefOf(call))],
     handle: scaleStatus,
   }),
@@ -60,6 +62,7 @@ export const jobScalingRoutes: Route[] = [
     method: WRITE,
     path: `${JOB_PATH}/scale`,
     summary: "Set a group's count, or record a scaling event",
+    permission: allow.namespace("scale-job"),
     body: writeBody({
       Target: block({ Group: requiredText }, { dropped: ["Job", "Namespace"] }),
       Count: orNull(integer(0)),

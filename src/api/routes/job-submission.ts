@@ -4,6 +4,9 @@ import { admitJob, checkJob } from "../../model/job/admit.ts";
 import { block, flag, isMap, mapOf, oneOf, orNull, requiredText, text } from "../../model/job/blocks/fields.ts";
 import type { Job } from "../../model/job/job.ts";
 import { Refusal } from "../../model/refusal.ts";
+import { allow } from "../auth/allow.ts";
+import { visiblePlan } from "../auth/previews.ts";
+import { demandRightToRun } from "../auth/submission.ts";
 import { indexField, jsonBytes, priorityField, writeBody } from "../kit/bodies.ts";
 import { type Call, type Route, route, WRITE } from "../kit/route.ts";
 import { MAX_LARGE_BODY_BYTES, MAX_SUBMISSION_BYTES } from "../limits.ts";
@@ -72,6 +75,7 @@ function admit(call: JobCall): { job: Job; warnings: string[] } {
 async function register(call: JobCall<z.infer<typeof registerBody>>): Promise<Wire> {
   const { body, region } = call;
   const { job, warnings } = admit(call);
+  demandRightToRun(call.access.rights, job, "register-job");
   const sourceFits = jsonBytes(body.Submission) <= MAX_SUBMISSION_BYTES;
   if (!sourceFits) warnings.push(`the job's source is larger than ${MAX_SUBMISSION_BYTES} bytes, so it is not kept`);
   const written = await region.execute("registerJob", {
@@ -86,11 +90,19 @@ async function register(call: JobCall<z.infer<typeof registerBody>>): Promise<Wi
 }
 
 export const jobSubmissionRoutes: Route[] = [
-  route({ ...carriesJob, path: "/v1/jobs", summary: "Register a job", body: registerBody, handle: register }),
+  route({
+    ...carriesJob,
+    path: "/v1/jobs",
+    summary: "Register a job",
+    permission: allow.someNamespace("register-job"),
+    body: registerBody,
+    handle: register,
+  }),
   route({
     ...carriesJob,
     path: JOB_PATH,
     summary: "Register a job under its id",
+    permission: allow.someNamespace("register-job"),
     body: registerBody,
     handle: register,
   }),
@@ -98,10 +110,13 @@ export const jobSubmissionRoutes: Route[] = [
     ...carriesJob,
     path: `${JOB_PATH}/plan`,
     summary: "Preview what registering a job would do",
+    permission: allow.someNamespace("plan-job"),
     body: writeBody({ ...envelope, Diff: flag }),
     async handle(call) {
       const { job, warnings } = admit(call);
-      const preview = await call.region.ask("planJob", { job });
+      const { rights } = call.access;
+      demandRightToRun(rights, job, "plan-job");
+      const preview = visiblePlan(rights, await call.region.ask("planJob", { job }));
       return { ...planToWire(job, preview, warnings, call.body.Diff), Index: call.region.index };
     },
   }),
@@ -109,6 +124,7 @@ export const jobSubmissionRoutes: Route[] = [
     method: WRITE,
     path: "/v1/jobs/parse",
     summary: "Read a job file into JSON",
+    permission: allow.namespace("parse-job"),
     body: block(
       { JobHCL: requiredText, Variables: text, Canonicalize: flag },
       { refused: { HCLv1: "HCL version 1 is not supported" } },
@@ -124,6 +140,7 @@ export const jobSubmissionRoutes: Route[] = [
     ...carriesJob,
     path: "/v1/validate/job",
     summary: "List what is wrong with a job",
+    permission: allow.someNamespace("read-job", "plan-job", "register-job"),
     body: writeBody(envelope),
     handle(call) {
       const { errors, warnings } = checkJob(addressed(call));

@@ -4,6 +4,8 @@ import { diffJobs, type JobDiff } from "../../model/job/diff.ts";
 import type { JobRecord, JobVersion } from "../../model/job-record.ts";
 import { Refusal } from "../../model/refusal.ts";
 import type { RecordReader, Row } from "../../store/reader.ts";
+import { allow } from "../auth/allow.ts";
+import { demandRightToRun } from "../auth/submission.ts";
 import { indexField, writeBody } from "../kit/bodies.ts";
 import { flagParameter, wholeParameter } from "../kit/parameters.ts";
 import { type Route, route, WRITE } from "../kit/route.ts";
@@ -32,6 +34,7 @@ export const jobVersionRoutes: Route[] = [
     method: "GET",
     path: `${JOB_PATH}/versions`,
     summary: "List a job's versions, newest first",
+    permission: allow.namespace("read-job"),
     query: z.object({
       diffs: flagParameter,
       diff_version: wholeParameter.optional(),
@@ -54,6 +57,7 @@ export const jobVersionRoutes: Route[] = [
     method: "GET",
     path: `${JOB_PATH}/submission`,
     summary: "Read the source of one version of a job",
+    permission: allow.namespace("read-job"),
     query: z.object({ version: wholeParameter.optional() }),
     watch: watchJob,
     async handle(call) {
@@ -67,12 +71,14 @@ export const jobVersionRoutes: Route[] = [
     method: WRITE,
     path: `${JOB_PATH}/revert`,
     summary: "Register an earlier version of a job again",
+    permission: allow.namespace("revert-job"),
     body: writeBody({ JobVersion: indexField.default(0), EnforcePriorVersion: orNull(indexField) }),
     async handle(call) {
       const { body, store, region } = call;
       const job = await readJob(call);
       if (body.JobVersion === job.version) throw new Refusal(400, "can't revert to current version");
       const { record, details } = await readVersion(store, job, body.JobVersion);
+      demandRightToRun(call.access.rights, record.spec, "revert-job");
       const written = await region.execute("registerJob", {
         job: record.spec,
         submission: details === null ? undefined : JSON.parse(details),
@@ -85,6 +91,7 @@ export const jobVersionRoutes: Route[] = [
     method: WRITE,
     path: `${JOB_PATH}/stable`,
     summary: "Mark a version of a job stable or not",
+    permission: allow.namespace("stable-job"),
     body: writeBody({ JobVersion: indexField.default(0), Stable: flag }),
     async handle(call) {
       const { body, store, region } = call;

@@ -4,6 +4,8 @@ import { jobKey } from "../../model/job-record.ts";
 import { Refusal } from "../../model/refusal.ts";
 import { watchKey } from "../../model/watch-keys.ts";
 import type { Selection } from "../../store/reader.ts";
+import { demand } from "../auth/access.ts";
+import { allow } from "../auth/allow.ts";
 import { priorityField, writeBody } from "../kit/bodies.ts";
 import { listQuery, listResponse } from "../kit/listing.ts";
 import { flagParameter, namespacesOf, wholeParameter } from "../kit/parameters.ts";
@@ -35,6 +37,7 @@ function unsupported(suffix: string, reason: string): Route {
     method: ["GET", ...WRITE, "DELETE"],
     path: `${JOB_PATH}/${suffix}`,
     summary: `Refuse, as ${reason}`,
+    permission: allow.namespace("read-job"),
     handle() {
       throw new Refusal(400, reason);
     },
@@ -49,6 +52,7 @@ export const jobRoutes: Route[] = [
     method: "GET",
     path: "/v1/jobs",
     summary: "List jobs",
+    permission: allow.listing("list-jobs"),
     query: z.object({ ...listQuery.shape, meta: flagParameter }),
     watch: () => [watchKey.all("job")],
     handle(call) {
@@ -57,13 +61,14 @@ export const jobRoutes: Route[] = [
         namespacesOf(call) === null
           ? { namePrefix: prefix }
           : { keyPrefix: jobKey({ namespace: call.namespace, jobId: prefix }) };
-      return listResponse(call, jobListing(call.store, selection, meta));
+      return listResponse(call, jobListing(call, selection, meta));
     },
   }),
   route({
     method: "GET",
     path: JOB_PATH,
     summary: "Read a job",
+    permission: allow.namespace("read-job"),
     watch: watchJob,
     async handle(call) {
       const job = await readJob(call);
@@ -74,6 +79,7 @@ export const jobRoutes: Route[] = [
     method: "DELETE",
     path: JOB_PATH,
     summary: "Stop a job, and purge it if asked",
+    permission: allow.namespace("deregister-job"),
     query: z.object({
       purge: flagParameter,
       no_shutdown_delay: flagParameter,
@@ -82,6 +88,7 @@ export const jobRoutes: Route[] = [
     }),
     async handle(call) {
       const { purge, no_shutdown_delay: skipShutdownDelay, eval_priority: evalPriority } = call.query;
+      demand(!purge || call.access.rights.inNamespace(call.namespace, "purge-job"));
       const written = await call.region.execute("stopJob", {
         ...jobRefOf(call),
         purge,
@@ -95,6 +102,7 @@ export const jobRoutes: Route[] = [
     method: WRITE,
     path: `${JOB_PATH}/evaluate`,
     summary: "Evaluate a job now",
+    permission: allow.namespace("evaluate-job"),
     body: writeBody({ EvalOptions: block({ ForceReschedule: flag }).prefault({}) }),
     async handle(call) {
       const forceReschedule = call.body.EvalOptions.ForceReschedule;
@@ -106,6 +114,7 @@ export const jobRoutes: Route[] = [
     method: "GET",
     path: `${JOB_PATH}/summary`,
     summary: "Count a job's allocations by group and status",
+    permission: allow.namespace("read-job"),
     watch: watchJob,
     handle: async (call) => jobSummaryToWire(await readJob(call)),
   }),
@@ -113,6 +122,7 @@ export const jobRoutes: Route[] = [
     method: "GET",
     path: `${JOB_PATH}/allocations`,
     summary: "List a job's allocations",
+    permission: allow.namespace("read-job"),
     query: historyQuery,
     watch: (call) => [watchKey.ofJob("allocation", jobRefOf(call))],
     handle: async (call) =>
@@ -122,6 +132,7 @@ export const jobRoutes: Route[] = [
     method: "GET",
     path: `${JOB_PATH}/evaluations`,
     summary: "List a job's evaluations",
+    permission: allow.namespace("read-job"),
     query: listQuery,
     watch: (call) => [watchKey.ofJob("evaluation", jobRefOf(call))],
     handle: (call) =>
@@ -135,6 +146,7 @@ export const jobRoutes: Route[] = [
     method: "GET",
     path: `${JOB_PATH}/deployments`,
     summary: "List a job's deployments",
+    permission: allow.namespace("read-job"),
     query: historyQuery,
     watch: (call) => [watchKey.ofJob("deployment", jobRefOf(call))],
     handle: async (call) =>
@@ -149,6 +161,7 @@ export const jobRoutes: Route[] = [
     method: "GET",
     path: `${JOB_PATH}/deployment`,
     summary: "Read a job's latest deployment",
+    permission: allow.namespace("read-job"),
     watch: (call) => [watchKey.ofJob("deployment", jobRefOf(call))],
     async handle(call) {
       const job = await call.store.get("job", jobKey(jobRefOf(call)));

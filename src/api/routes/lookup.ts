@@ -1,6 +1,8 @@
 import { type Answer, type LookupReply, lookupRequestSchema, lookupRoute } from "../../model/protocol/lookup.ts";
 import { Refusal } from "../../model/refusal.ts";
+import { allowNode } from "../auth/allow-node.ts";
 import { type Route, route } from "../kit/route.ts";
+import { taskAccessOf } from "../lookup/task-access.ts";
 import { TaskLookup } from "../lookup/task-lookup.ts";
 
 export const lookupRoutes: Route[] = [
@@ -8,6 +10,7 @@ export const lookupRoutes: Route[] = [
     method: "POST",
     path: lookupRoute(":nodeId"),
     summary: "Read the variables and services that one task's templates need",
+    permission: allowNode.member,
     body: lookupRequestSchema,
     async handle(call): Promise<LookupReply> {
       const { allocId, task, queries } = call.body;
@@ -15,8 +18,7 @@ export const lookupRoutes: Route[] = [
       if (allocation === null || allocation.retired || allocation.nodeId !== call.param("nodeId")) {
         throw new Refusal(404, "this node runs no such allocation");
       }
-      const { namespace, jobId, group } = allocation;
-      const lookup = new TaskLookup(call, { namespace, jobId, group, task });
+      const lookup = new TaskLookup(call, await taskAccessOf(call, allocation, task));
       const answers: Answer[] = [];
       for (const query of queries) answers.push(await lookup.answer(query));
       return { index: call.store.index ?? 0, answers };

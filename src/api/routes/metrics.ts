@@ -1,7 +1,9 @@
 import { z } from "zod";
 import type { RegionCounters } from "../../region/port.ts";
 import type { Census } from "../../region/questions.ts";
-import { type Route, route } from "../kit/route.ts";
+import { allow } from "../auth/allow.ts";
+import { readsEveryNamespace } from "../auth/visibility.ts";
+import { type Call, type Route, route } from "../kit/route.ts";
 import type { Wire } from "../wire/values.ts";
 
 interface Metric {
@@ -16,11 +18,16 @@ interface Sample {
   readonly value: number;
 }
 
-function metricsOf(census: Census, counters: RegionCounters): Metric[] {
+function nodeMetrics(census: Census): Metric[] {
   return [
     { name: "nodes", help: "Nodes, by status.", value: census.nodes },
     { name: "nodes_ineligible", help: "Nodes that take no new work.", value: census.ineligibleNodes },
     { name: "nodes_draining", help: "Nodes that are being drained.", value: census.drainingNodes },
+  ];
+}
+
+function workMetrics(census: Census): Metric[] {
+  return [
     { name: "jobs", help: "Jobs, by status.", value: census.jobs },
     { name: "allocations", help: "Allocations that are not yet history, by status.", value: census.allocations },
     {
@@ -30,6 +37,11 @@ function metricsOf(census: Census, counters: RegionCounters): Metric[] {
     },
     { name: "evaluations", help: "Open evaluations, by status.", value: census.evaluations },
     { name: "deployments", help: "Each job's latest deployment, by status.", value: census.deployments },
+  ];
+}
+
+function serverMetrics(counters: RegionCounters): Metric[] {
+  return [
     { name: "parked_polls", help: "Polls from agents that are waiting.", value: counters.parkedPolls },
     { name: "blocking_queries", help: "Blocking queries that are waiting.", value: counters.blockingQueries },
     { name: "evaluations_run_total", help: "Evaluations run.", value: counters.evaluations },
@@ -37,6 +49,17 @@ function metricsOf(census: Census, counters: RegionCounters): Metric[] {
     { name: "commit_retries_total", help: "Commits that were sent again.", value: counters.commitRetries },
     { name: "records_written_total", help: "Records written to D1.", value: counters.recordsWritten },
     { name: "reloads_total", help: "Times that the region read its state from D1.", value: counters.reloads },
+  ];
+}
+
+/** Work is counted across all namespaces, so it is shown only to a token that reads them all. */
+async function metricsOf(call: Call): Promise<Metric[]> {
+  const { region, access } = call;
+  const census = await region.ask("census", {});
+  return [
+    ...(access.rights.inArea("node", "read") ? nodeMetrics(census) : []),
+    ...((await readsEveryNamespace(call)) ? workMetrics(census) : []),
+    ...(access.rights.inArea("agent", "read") ? serverMetrics(await region.counters()) : []),
   ];
 }
 
@@ -87,9 +110,11 @@ export const metricsRoutes: Route[] = [
     method: "GET",
     path: "/v1/metrics",
     summary: "Read a region's metrics, as JSON or for Prometheus",
+    permission: allow.anyToken,
     query: z.object({ format: z.enum(["prometheus", "json"]).default("json") }),
-    async handle({ region, query }) {
-      const metrics = metricsOf(await region.ask("census", {}), await region.counters());
+    async handle(call) {
+      const { region, query } = call;
+      const metrics = await metricsOf(call);
       return query.format === "prometheus" ? asPrometheus(metrics, region.name) : asJson(metrics, region.name);
     },
   }),

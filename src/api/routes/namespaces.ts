@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { block, textList } from "../../model/job/blocks/fields.ts";
 import { watchKey } from "../../model/watch-keys.ts";
+import { allow } from "../auth/allow.ts";
 import { metaField, nameOfBodyOrPath, textUpTo } from "../kit/bodies.ts";
 import { listQuery, listResponse } from "../kit/listing.ts";
 import { type Call, type Route, route, WRITE } from "../kit/route.ts";
@@ -49,6 +50,7 @@ export const namespaceRoutes: Route[] = [
     method: "GET",
     path: "/v1/namespaces",
     summary: "List namespaces",
+    permission: allow.anyToken,
     query: listQuery,
     watch: () => [watchKey.all("namespace")],
     handle: (call) =>
@@ -62,6 +64,7 @@ export const namespaceRoutes: Route[] = [
     method: WRITE,
     path: "/v1/namespace",
     summary: "Write a namespace",
+    permission: allow.management,
     body: namespaceBody,
     handle: putNamespace,
   }),
@@ -69,6 +72,7 @@ export const namespaceRoutes: Route[] = [
     method: WRITE,
     path: "/v1/namespace/:name",
     summary: "Write a namespace under its name",
+    permission: allow.management,
     body: namespaceBody,
     handle: putNamespace,
   }),
@@ -76,6 +80,7 @@ export const namespaceRoutes: Route[] = [
     method: "GET",
     path: "/v1/namespace/:name",
     summary: "Read a namespace",
+    permission: allow.knownNamespace,
     watch: ({ param }) => [watchKey.one("namespace", param("name"))],
     handle: async ({ store, param }) =>
       namespaceToWire(found(await store.get("namespace", param("name")), "Namespace")),
@@ -84,6 +89,7 @@ export const namespaceRoutes: Route[] = [
     method: "DELETE",
     path: "/v1/namespace/:name",
     summary: "Delete a namespace that has no live jobs or variables",
+    permission: allow.management,
     handle: ({ region, param }) => region.execute("deleteNamespace", { name: param("name") }),
   }),
 ];

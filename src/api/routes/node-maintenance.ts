@@ -6,6 +6,10 @@ import type { DrainSpec, Node } from "../../model/node.ts";
 import { Refusal } from "../../model/refusal.ts";
 import type { DrainOrder } from "../../region/commands.ts";
 import type { RecordReader } from "../../store/reader.ts";
+import { demand } from "../auth/access.ts";
+import { allow } from "../auth/allow.ts";
+import { allowNode } from "../auth/allow-node.ts";
+import { visibleDrain } from "../auth/previews.ts";
 import { metaField, textUpTo, writeBody } from "../kit/bodies.ts";
 import { checked } from "../kit/input.ts";
 import { flagParameter } from "../kit/parameters.ts";
@@ -87,6 +91,7 @@ export const nodeMaintenanceRoutes: Route[] = [
     method: WRITE,
     path: "/v1/node/:id/eligibility",
     summary: "Say whether a node may take new work",
+    permission: allow.node("write"),
     body: writeBody({ Eligibility: oneOf("eligible", "ineligible"), Reason: reasonField }),
     async handle({ body, region, param }) {
       const order = { nodeIds: [param("id")], eligible: body.Eligibility === "eligible", reason: body.Reason };
@@ -97,14 +102,18 @@ export const nodeMaintenanceRoutes: Route[] = [
     method: WRITE,
     path: "/v1/node/:id/drain",
     summary: "Start, change or cancel a node's drain",
+    permission: allow.either(allow.node("write"), allowNode.member),
     body: writeBody(drainFields),
-    handle: async ({ body, region, param }) =>
-      nodesWrittenToWire(await region.execute("setDrain", drainOrder([param("id")], body)), region.index),
+    async handle({ access, body, region, param }) {
+      demand(access.caller.kind !== "node" || body.DrainSpec !== null, "a node may start its drain, but not cancel it");
+      return nodesWrittenToWire(await region.execute("setDrain", drainOrder([param("id")], body)), region.index);
+    },
   }),
   route({
     method: WRITE,
     path: "/drover/v1/nodes/eligibility",
     summary: "Say whether a set of nodes may take new work",
+    permission: allow.node("write"),
     body: writeBody({ ...choiceFields, Eligible: boolean, Reason: reasonField }),
     async handle({ body, region, store }) {
       const Nodes = await chooseNodes(store, body);
@@ -117,8 +126,10 @@ export const nodeMaintenanceRoutes: Route[] = [
     method: WRITE,
     path: "/drover/v1/nodes/drain",
     summary: "Drain a set of nodes at once, or preview that",
+    permission: allow.node("read"),
     body: writeBody({ ...choiceFields, ...drainFields, DryRun: flag }),
-    async handle({ body, region, store }) {
+    async handle({ access: { rights }, body, region, store }) {
+      demand(body.DryRun || rights.inArea("node", "write"));
       const Nodes = await chooseNodes(store, body);
       const nodeIds = Nodes.map((node) => node.ID);
       const order = drainOrder(nodeIds, body);
@@ -127,7 +138,7 @@ export const nodeMaintenanceRoutes: Route[] = [
         return { Nodes };
       }
       if (order.spec === null) throw new Refusal(400, "invalid request: DrainSpec: is required for a dry run");
-      return { Nodes, ...(await region.ask("previewDrain", { nodeIds, spec: order.spec })) };
+      return { Nodes, ...visibleDrain(rights, await region.ask("previewDrain", { nodeIds, spec: order.spec })) };
     },
   }),
 ];

@@ -4,6 +4,8 @@ import { block, boolean, oneOf, orNull } from "../../model/job/blocks/fields.ts"
 import { poolNameSchema } from "../../model/protocol/registration.ts";
 import { watchKey } from "../../model/watch-keys.ts";
 import type { Selection } from "../../store/reader.ts";
+import { demand } from "../auth/access.ts";
+import { allow } from "../auth/allow.ts";
 import { metaField, nameOfBodyOrPath, textUpTo } from "../kit/bodies.ts";
 import { listQuery, listResponse } from "../kit/listing.ts";
 import { flagParameter, namespacesOf } from "../kit/parameters.ts";
@@ -29,7 +31,7 @@ const poolBody = block(
   },
 );
 
-async function putPool({ body, region, param }: Call<unknown, z.infer<typeof poolBody>>): Promise<null> {
+async function putPool({ access, body, region, param }: Call<unknown, z.infer<typeof poolBody>>): Promise<null> {
   const pool = {
     name: nameOfBodyOrPath(poolNameSchema, body.Name, param("name")),
     description: body.Description,
@@ -37,6 +39,7 @@ async function putPool({ body, region, param }: Call<unknown, z.infer<typeof poo
     algorithm: body.SchedulerConfiguration.SchedulerAlgorithm,
     memoryOversubscription: body.SchedulerConfiguration.MemoryOversubscriptionEnabled,
   };
+  demand(access.rights.onPool(pool.name, "write"));
   await region.execute("putNodePools", { pools: [pool] });
   return null;
 }
@@ -50,6 +53,7 @@ export const nodePoolRoutes: Route[] = [
     method: "GET",
     path: "/v1/node/pools",
     summary: "List node pools",
+    permission: allow.anyToken,
     query: listQuery,
     watch: () => [watchKey.all("pool")],
     handle: (call) =>
@@ -59,11 +63,19 @@ export const nodePoolRoutes: Route[] = [
         present: (rows) => rows.map((row) => poolToWire(row.record)),
       }),
   }),
-  route({ method: WRITE, path: "/v1/node/pools", summary: "Write a node pool", body: poolBody, handle: putPool }),
+  route({
+    method: WRITE,
+    path: "/v1/node/pools",
+    summary: "Write a node pool",
+    permission: allow.pool("write"),
+    body: poolBody,
+    handle: putPool,
+  }),
   route({
     method: WRITE,
     path: "/v1/node/pool/:name",
     summary: "Write a node pool under its name",
+    permission: allow.pool("write"),
     body: poolBody,
     handle: putPool,
   }),
@@ -71,6 +83,7 @@ export const nodePoolRoutes: Route[] = [
     method: "GET",
     path: "/v1/node/pool/:name",
     summary: "Read a node pool",
+    permission: allow.pool("read"),
     watch: ({ param }) => [watchKey.one("pool", param("name"))],
     handle: async ({ store, param }) => poolToWire(found(await store.get("pool", param("name")), "node pool")),
   }),
@@ -78,12 +91,14 @@ export const nodePoolRoutes: Route[] = [
     method: "DELETE",
     path: "/v1/node/pool/:name",
     summary: "Delete a node pool that has no nodes or jobs",
+    permission: allow.pool("delete"),
     handle: ({ region, param }) => region.execute("deleteNodePool", { name: param("name") }),
   }),
   route({
     method: "GET",
     path: "/v1/node/pool/:name/nodes",
     summary: "List a pool's nodes",
+    permission: allow.both(allow.pool("read"), allow.node("read")),
     query: nodeListQuery,
     watch: () => [watchKey.all("node")],
     async handle(call) {
@@ -95,13 +110,14 @@ export const nodePoolRoutes: Route[] = [
     method: "GET",
     path: "/v1/node/pool/:name/jobs",
     summary: "List the jobs that run in a pool",
+    permission: allow.pool("read"),
     query: z.object({ ...listQuery.shape, namespace: z.string().default("*"), meta: flagParameter }),
     watch: () => [watchKey.all("job")],
     async handle(call) {
       const { prefix, meta } = call.query;
       const fields = { pool: await readPoolName(call) };
       const selection: Selection = { fields, namespaces: namespacesOf(call.query), namePrefix: prefix };
-      return listResponse(call, jobListing(call.store, selection, meta));
+      return listResponse(call, jobListing(call, selection, meta));
     },
   }),
 ];

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { requiredText, text } from "../../model/job/blocks/fields.ts";
 import { Refusal } from "../../model/refusal.ts";
 import { watchKey } from "../../model/watch-keys.ts";
+import { allow } from "../auth/allow.ts";
 import { metaOf, writeBody } from "../kit/bodies.ts";
 import { byIdPrefix, listQuery, listResponse } from "../kit/listing.ts";
 import { type Route, route, WRITE } from "../kit/route.ts";
@@ -30,6 +31,7 @@ export const nodeRoutes: Route[] = [
     method: "GET",
     path: "/v1/nodes",
     summary: "List nodes",
+    permission: allow.node("read"),
     query: nodeListQuery,
     watch: () => [watchKey.all("node")],
     handle: (call) => listResponse(call, nodeListing({ ...byIdPrefix(call.query.prefix), order: "key" }, call.query)),
@@ -38,6 +40,7 @@ export const nodeRoutes: Route[] = [
     method: "GET",
     path: "/v1/node/:id",
     summary: "Read a node",
+    permission: allow.node("read"),
     watch: ({ param }) => [watchKey.one("node", param("id"))],
     handle: async ({ store, param }) => nodeToWire(found(await store.get("node", param("id")), "node")),
   }),
@@ -45,6 +48,7 @@ export const nodeRoutes: Route[] = [
     method: "GET",
     path: "/v1/node/:id/allocations",
     summary: "List a node's allocations, each with its job",
+    permission: allow.node("read"),
     query: listQuery,
     watch: ({ param }) => [watchKey.allocationsOfNode(param("id"))],
     handle: (call) =>
@@ -54,6 +58,7 @@ export const nodeRoutes: Route[] = [
     method: WRITE,
     path: "/v1/node/:id/evaluate",
     summary: "Evaluate the jobs that a node runs or could run",
+    permission: allow.node("write"),
     handle: async ({ region, param }) =>
       nodesWrittenToWire(await region.execute("evaluateNode", { nodeId: param("id") }), region.index),
   }),
@@ -61,6 +66,7 @@ export const nodeRoutes: Route[] = [
     method: WRITE,
     path: "/v1/node/:id/purge",
     summary: "Forget a node, and replace its allocations",
+    permission: allow.node("write"),
     handle: async ({ region, param }) =>
       nodesWrittenToWire(await region.execute("purgeNode", { nodeId: param("id") }), region.index),
   }),
@@ -68,6 +74,7 @@ export const nodeRoutes: Route[] = [
     method: "GET",
     path: "/v1/client/metadata",
     summary: "Read a node's static and dynamic metadata",
+    permission: allow.node("read"),
     query: nodeQuery,
     handle: async ({ store, query }) =>
       nodeMetaToWire(found(await store.get("node", requireNodeId(query.node_id)), "node")),
@@ -76,6 +83,7 @@ export const nodeRoutes: Route[] = [
     method: WRITE,
     path: "/v1/client/metadata",
     summary: "Set or unset a node's dynamic metadata",
+    permission: allow.node("write"),
     query: nodeQuery,
     body: writeBody({ NodeID: text, Meta: metaChanges }),
     async handle({ store, region, query, body }) {

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { block, flag, oneOf } from "../../model/job/blocks/fields.ts";
 import { SINGLETON } from "../../model/records.ts";
 import { watchKey } from "../../model/watch-keys.ts";
+import { allow } from "../auth/allow.ts";
 import { wholeParameter } from "../kit/parameters.ts";
 import { type Route, route, WRITE } from "../kit/route.ts";
 import { found } from "../reads/found.ts";
@@ -28,6 +29,7 @@ export const operatorRoutes: Route[] = [
     method: "GET",
     path: "/v1/operator/scheduler/configuration",
     summary: "Read the scheduler's configuration",
+    permission: allow.operator("read"),
     watch: () => [watchKey.all("schedulerConfig")],
     async handle({ store }) {
       const config = found(await store.get("schedulerConfig", SINGLETON), "scheduler configuration");
@@ -38,6 +40,7 @@ export const operatorRoutes: Route[] = [
     method: WRITE,
     path: "/v1/operator/scheduler/configuration",
     summary: "Replace the scheduler's configuration",
+    permission: allow.operator("write"),
     query: z.object({ cas: wholeParameter.optional() }),
     body: configBody,
     async handle({ body, query, region }) {
@@ -61,12 +64,14 @@ export const operatorRoutes: Route[] = [
     method: WRITE,
     path: "/v1/system/gc",
     summary: "Collect history, dead jobs and down nodes now",
+    permission: allow.management,
     handle: ({ region }) => region.execute("collectGarbage", {}),
   }),
   route({
     method: WRITE,
     path: "/v1/system/reconcile/summaries",
     summary: "Evaluate every job, which recounts its summary",
+    permission: allow.management,
     handle: ({ region }) => region.execute("evaluateAll", {}),
   }),
 ];

@@ -1,6 +1,7 @@
 import { oneOf, requiredText } from "../../model/job/blocks/fields.ts";
 import type { Kind } from "../../model/records.ts";
 import { watchKey } from "../../model/watch-keys.ts";
+import { allow } from "../auth/allow.ts";
 import { textUpTo, writeBody } from "../kit/bodies.ts";
 import { namespacesOf } from "../kit/parameters.ts";
 import { type Route, route, WRITE } from "../kit/route.ts";
@@ -24,13 +25,14 @@ export const searchRoutes: Route[] = [
     method: WRITE,
     path: "/v1/search",
     summary: "Find the ids that start with a prefix",
+    permission: allow.anyToken,
     body: writeBody({ Prefix: textUpTo(512), Context: contextField }),
     watch: watchContexts,
     async handle(call) {
       const Matches: Record<string, string[] | null> = {};
       const Truncations: Record<string, boolean> = {};
       for (const context of call.body.Context) {
-        const { ids, truncated } = await prefixSearch(call.store, context, call.body.Prefix, namespacesOf(call));
+        const { ids, truncated } = await prefixSearch(call, context, call.body.Prefix, namespacesOf(call));
         Matches[context] = nullIfEmpty(ids);
         Truncations[context] = truncated;
       }
@@ -41,13 +43,14 @@ export const searchRoutes: Route[] = [
     method: WRITE,
     path: "/v1/search/fuzzy",
     summary: "Find the names that contain a text",
+    permission: allow.anyToken,
     body: writeBody({ Text: requiredText.min(2, "must be at least 2 characters").max(512), Context: contextField }),
     watch: watchContexts,
     async handle(call) {
       const Matches: Record<string, unknown[]> = {};
       const Truncations: Record<string, boolean> = {};
       for (const context of call.body.Context) {
-        const { hits, truncated } = await fuzzySearch(call.store, context, call.body.Text, namespacesOf(call));
+        const { hits, truncated } = await fuzzySearch(call, context, call.body.Text, namespacesOf(call));
         for (const { heading, name, scope } of hits) {
           Matches[heading] ??= [];
           Matches[heading].push({ ID: name, Scope: scope });

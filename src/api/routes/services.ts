@@ -6,6 +6,7 @@ import { chooseInstances } from "../../model/service-choice.ts";
 import { watchKey } from "../../model/watch-keys.ts";
 import type { Selection } from "../../store/reader.ts";
 import { summarizeServices } from "../../store/service-summaries.ts";
+import { allow } from "../auth/allow.ts";
 import { type ListQuery, listQuery, listResponse } from "../kit/listing.ts";
 import { namespacesOf } from "../kit/parameters.ts";
 import { type Call, type Route, route } from "../kit/route.ts";
@@ -34,11 +35,14 @@ export const serviceRoutes: Route[] = [
     method: "GET",
     path: "/v1/services",
     summary: "List the names and tags of services",
+    permission: allow.services,
     query: listQuery.pick({ prefix: true }),
     watch: watchNamespace,
     async handle(call) {
       const selection = { namespaces: namespacesOf(call), namePrefix: call.query.prefix };
-      return [...(await summarizeServices(call.store, selection))].map(([namespace, services]) => ({
+      const summaries = [...(await summarizeServices(call.store, selection))];
+      const visible = summaries.filter(([namespace]) => call.access.rights.readsServicesIn(namespace));
+      return visible.map(([namespace, services]) => ({
         Namespace: namespace,
         Services: services.map(({ name, tags }) => ({ ServiceName: name, Tags: tags })),
       }));
@@ -48,6 +52,7 @@ export const serviceRoutes: Route[] = [
     method: "GET",
     path: "/v1/service/:name",
     summary: "List a service's instances, or a stable choice of them",
+    permission: allow.services,
     query: listQuery.extend({ choose: chooseParameter.optional() }),
     watch: ({ namespace, param }) => [
       namespace === "*" ? watchKey.all("service") : watchKey.serviceNamed(namespace, param("name")),
@@ -65,6 +70,7 @@ export const serviceRoutes: Route[] = [
     method: "DELETE",
     path: "/v1/service/:name/:id",
     summary: "Refused: an instance leaves the catalogue with its allocation",
+    permission: allow.namespace("delete-service-registration"),
     handle() {
       const reason = "one leaves the catalogue when its allocation stops or its node falls silent";
       throw new Refusal(400, `deleting a service registration is not supported: ${reason}`);
@@ -74,6 +80,7 @@ export const serviceRoutes: Route[] = [
     method: "GET",
     path: "/v1/job/:id{.+}/services",
     summary: "List a job's service instances",
+    permission: allow.namespace("read-job"),
     query: listQuery,
     watch: watchNamespace,
     async handle(call) {
@@ -86,6 +93,7 @@ export const serviceRoutes: Route[] = [
     method: "GET",
     path: "/v1/allocation/:id/services",
     summary: "List an allocation's service instances",
+    permission: allow.allocation("read-job"),
     query: listQuery,
     watch: () => [watchKey.all("service")],
     async handle(call) {

@@ -1,3 +1,4 @@
+import { allow } from "../auth/allow.ts";
 import { type Call, type Route, route } from "../kit/route.ts";
 import type { Wire } from "../wire/values.ts";
 
@@ -31,23 +32,32 @@ function memberOf(call: Call, region: string): Wire {
 }
 
 export const statusRoutes: Route[] = [
-  route({ method: "GET", path: "/v1/status/leader", summary: "Give the server's address", handle: leaderOf }),
+  route({
+    method: "GET",
+    path: "/v1/status/leader",
+    summary: "Give the server's address",
+    permission: allow.anyToken,
+    handle: leaderOf,
+  }),
   route({
     method: "GET",
     path: "/v1/status/peers",
     summary: "Give the server's address, as a list",
+    permission: allow.anyToken,
     handle: async (call) => [await leaderOf(call)],
   }),
   route({
     method: "GET",
     path: "/v1/regions",
     summary: "List regions",
+    permission: allow.anyToken,
     handle: ({ env }) => env.REGIONS.map((region) => region.name).sort(),
   }),
   route({
     method: "GET",
     path: "/v1/agent/health",
     summary: "Check that the region answers",
+    permission: allow.anyone,
     async handle({ region }) {
       await region.counters();
       return { server: { ok: true, message: "ok" } };
@@ -57,6 +67,7 @@ export const statusRoutes: Route[] = [
     method: "GET",
     path: "/v1/agent/members",
     summary: "List regions, as servers",
+    permission: allow.node("read"),
     handle: (call) => ({
       ServerName: SERVER_NAME,
       ServerRegion: call.region.name,
@@ -68,6 +79,7 @@ export const statusRoutes: Route[] = [
     method: "GET",
     path: "/v1/agent/self",
     summary: "Describe the server",
+    permission: allow.agent("read"),
     handle: (call) => ({
       config: {
         Region: call.region.name,

@@ -3,6 +3,8 @@ import { block, fitsInBytes, text, textMap } from "../../model/job/blocks/fields
 import { Refusal } from "../../model/refusal.ts";
 import { MAX_VARIABLE_BYTES, type VariableItems, variableKey, variablePathFault } from "../../model/variable.ts";
 import { watchKey } from "../../model/watch-keys.ts";
+import { demand } from "../auth/access.ts";
+import { allow } from "../auth/allow.ts";
 import { VariableCipher } from "../keyring/variable-cipher.ts";
 import { listQuery, listResponse } from "../kit/listing.ts";
 import { namespacesOf, wholeParameter } from "../kit/parameters.ts";
@@ -40,7 +42,9 @@ async function readVariable(call: Call, namespace: string): Promise<WireVariable
 /** Clients read the current variable from the body, and take index 0 to mean that there is none. */
 async function conflict(call: Call, namespace: string): Promise<Response> {
   const absent = { Namespace: namespace, Path: call.param("path"), CreateIndex: 0, ModifyIndex: 0 };
-  return Response.json((await readVariable(call, namespace)) ?? absent, { status: 409 });
+  const current = await readVariable(call, namespace);
+  const mayRead = call.access.rights.onVariable({ namespace, path: call.param("path") }, "read");
+  return Response.json(current ? { ...current, ...(!mayRead && { Items: null }) } : absent, { status: 409 });
 }
 
 export const variableRoutes: Route[] = [
@@ -48,6 +52,7 @@ export const variableRoutes: Route[] = [
     method: "GET",
     path: "/v1/vars",
     summary: "List variables, without their items",
+    permission: allow.anyToken,
     query: listQuery,
     watch: ({ namespace }) => [
       namespace === "*" ? watchKey.all("variable") : watchKey.inNamespace("variable", namespace),
@@ -63,6 +68,7 @@ export const variableRoutes: Route[] = [
     method: "GET",
     path: PATH,
     summary: "Read a variable",
+    permission: allow.variable("read"),
     watch: ({ namespace, param }) => [watchKey.one("variable", variableKey({ namespace, path: param("path") }))],
     async handle(call) {
       const variable = await readVariable(call, call.namespace);
@@ -74,12 +80,14 @@ export const variableRoutes: Route[] = [
     method: WRITE,
     path: PATH,
     summary: "Create or replace a variable",
+    permission: allow.someVariable("write"),
     query: casQuery,
     body: variableSchema,
     async handle(call) {
       const { searchParams } = new URL(call.request.url);
       if (LOCK_PARAMETERS.some((name) => searchParams.has(name))) throw new Refusal(400, LOCKS_REFUSED);
       const address = { namespace: call.body.Namespace || call.namespace, path: call.param("path") };
+      demand(call.access.rights.onVariable(address, "write"));
       const fault = variablePathFault(address.path);
       if (fault !== null) throw new Refusal(400, `invalid path ${JSON.stringify(address.path)}: ${fault}`);
       const items = call.body.Items;
@@ -95,6 +103,7 @@ export const variableRoutes: Route[] = [
     method: "DELETE",
     path: PATH,
     summary: "Delete a variable",
+    permission: allow.variable("destroy"),
     query: casQuery,
     async handle(call) {
       const { namespace, query } = call;

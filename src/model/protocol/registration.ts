@@ -40,3 +40,9 @@ export interface HeartbeatReply {
 export interface RegistrationReply extends HeartbeatReply {
   readonly region: string;
 }
+
+/** On a registration. Every request carries the node's own credential as its token. */
+export const JOIN_TOKEN_HEADER = "X-Drover-Join-Token";
+
+/** How a 403 begins when the node is not in the region and cannot join it. */
+export const NOT_A_MEMBER = "Permission denied: this node is not in the region";

@@ -6,6 +6,7 @@ import { hasForegroundWork, isDrained } from "../../scheduler/reconcile/departur
 import type { State } from "../state/state.ts";
 import { saveAllocation } from "./allocations.ts";
 import { type Context, markDirty } from "./context.ts";
+import { revokeNode } from "./revocations.ts";
 import { sameData } from "./same-data.ts";
 
 const MAX_NODE_EVENTS = 10;
@@ -57,6 +58,7 @@ export function removeNode(context: Context, nodeId: string): void {
     if (!hasExited(alloc)) saveAllocation(context, { ...alloc, absence: "lost", exitedAtMs: nowMs });
   }
   state.delete("node", nodeId);
+  revokeNode(context, nodeId);
 }
 
 /** Draws the consequences for a node of what has happened to its allocations. */

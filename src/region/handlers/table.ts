@@ -1,10 +1,12 @@
 import type { CommandName } from "../commands.ts";
+import * as access from "./access.ts";
 import * as allocations from "./allocations.ts";
 import * as children from "./children.ts";
 import * as configuration from "./configuration.ts";
 import * as deployments from "./deployments.ts";
 import type { Handler } from "./handler.ts";
 import { evaluateJob, registerJob, scaleJob, setStability, stopJob } from "./jobs.ts";
+import * as joining from "./joining.ts";
 import * as nodes from "./nodes.ts";
 import { rebalance } from "./rebalance.ts";
 import * as variables from "./variables.ts";
@@ -22,4 +24,6 @@ export const HANDLERS: { [Name in CommandName]: Handler<Name> } = {
   ...nodes,
   ...configuration,
   ...variables,
+  ...access,
+  ...joining,
 };

@@ -1,0 +1,102 @@
+import { hasExpired, type Token } from "../../model/acl/credentials.ts";
+import { Rights } from "../../model/acl/rights.ts";
+import { hashOf, NODE_CREDENTIAL_PREFIX, nodeIdOf } from "../../model/acl/secrets.ts";
+import { hasExited } from "../../model/allocation.ts";
+import { Refusal } from "../../model/refusal.ts";
+import { watchKey } from "../../model/watch-keys.ts";
+import type { RecordReader } from "../../store/reader.ts";
+import type { Env } from "../env.ts";
+import { readerOf } from "../kit/reader.ts";
+import { verifyIdentity } from "./identity-tokens.ts";
+import { grantsOf, workloadOf } from "./workloads.ts";
+
+const MAX_SECRET_LENGTH = 8192;
+
+export type Caller =
+  /** The server has no root secret, so it asks nobody who they are. */
+  | { readonly kind: "local" }
+  | { readonly kind: "stranger" }
+  | { readonly kind: "root" }
+  | { readonly kind: "token"; readonly token: Token }
+  | { readonly kind: "task" }
+  /** It holds the credential of this id. Whether such a node is in the region is another question. */
+  | { readonly kind: "node"; readonly nodeId: string };
+
+/** Who makes a request in one region, and what they may do there. */
+export interface Access {
+  readonly caller: Caller;
+  readonly rights: Rights;
+  /** The names of the policies behind `rights`. */
+  readonly policies: readonly string[];
+  /** It holds until this time, or until one of the watch keys changes after the index. */
+  readonly lease: { readonly untilMs: number; readonly keys: readonly string[]; readonly index: number };
+}
+
+function plainAccess(caller: Caller, rights = Rights.NONE): Access {
+  return { caller, rights, policies: [], lease: { untilMs: Number.POSITIVE_INFINITY, keys: [], index: 0 } };
+}
+
+export const LOCAL = plainAccess({ kind: "local" }, Rights.ALL);
+export const STRANGER = plainAccess({ kind: "stranger" });
+
+/** Nomad's clients know this refusal by its first words. */
+export function denial(reason?: string): Refusal {
+  return new Refusal(403, reason === undefined ? "Permission denied" : `Permission denied: ${reason}`);
+}
+
+export function demand(isAllowed: boolean, reason?: string): void {
+  if (!isAllowed) throw denial(reason);
+}
+
+/** Empty if there is none. Never from the query or a cookie: the one is logged, and a browser sends the other unasked. */
+export function secretOf({ headers }: Request): string {
+  return headers.get("X-Nomad-Token") || (/^Bearer +(.+)$/i.exec(headers.get("Authorization") ?? "")?.[1] ?? "");
+}
+
+/** Reads storage each time, so that a revocation holds from its commit on. Refuses a secret that is worth nothing. */
+export async function identify(env: Env, region: string, secret: string): Promise<Access> {
+  if (!env.ROOT_SECRET) return LOCAL;
+  demand(secret !== "" && secret.length <= MAX_SECRET_LENGTH);
+  const hash = hashOf(secret);
+  if (isRootSecret(env.ROOT_SECRET, hash)) return plainAccess({ kind: "root" });
+  if (secret.startsWith(NODE_CREDENTIAL_PREFIX)) return plainAccess({ kind: "node", nodeId: nodeIdOf(secret) });
+  const store = readerOf(env, region);
+  return secret.includes(".") ? identifyTask(env, region, store, secret) : identifyToken(store, hash);
+}
+
+function isRootSecret(rootSecret: string, hash: string): boolean {
+  const encoder = new TextEncoder();
+  return crypto.subtle.timingSafeEqual(encoder.encode(hashOf(rootSecret)), encoder.encode(hash));
+}
+
+async function identifyToken(store: RecordReader, secretHash: string): Promise<Access> {
+  const [row] = await store.all("token", { name: secretHash });
+  if (row === undefined) throw denial();
+  const token = row.record;
+  demand(!hasExpired(token, Date.now()), "ACL token expired");
+  const rules = Array.from((await store.getMany("policy", token.policies)).values(), (policy) => policy.rules);
+  const keys = [watchKey.one("token", token.accessorId), ...token.policies.map((name) => watchKey.one("policy", name))];
+  return {
+    caller: { kind: "token", token },
+    rights: token.type === "management" ? Rights.ALL : new Rights(rules),
+    policies: token.policies,
+    lease: { untilMs: token.expiresAtMs ?? Number.POSITIVE_INFINITY, keys, index: store.index ?? 0 },
+  };
+}
+
+async function identifyTask(env: Env, region: string, store: RecordReader, secret: string): Promise<Access> {
+  const bearer = await verifyIdentity(env, region, secret);
+  if (bearer === null) throw denial();
+  const alloc = await store.get("allocation", bearer.allocId);
+  if (alloc === null || hasExited(alloc) || (alloc.absence === "lost" && alloc.desired !== "run")) {
+    throw denial("the token's allocation has ended");
+  }
+  const { policies, rights } = await grantsOf(store, await workloadOf(store, alloc, bearer.task));
+  const keys = [watchKey.one("allocation", alloc.id), watchKey.all("policy")];
+  return {
+    caller: { kind: "task" },
+    rights,
+    policies: policies.map((policy) => policy.name),
+    lease: { untilMs: bearer.expiresAtMs, keys, index: store.index ?? 0 },
+  };
+}

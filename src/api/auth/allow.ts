@@ -1,0 +1,109 @@
+import type { NamespaceCapability, NodePoolCapability, VariableCapability } from "../../model/acl/policy-rules.ts";
+import type { Area, AreaLevel } from "../../model/acl/rights.ts";
+import type { Attempt, Permission } from "./permission.ts";
+
+type Capabilities = readonly NamespaceCapability[];
+
+function inArea(area: Area): (level: AreaLevel) => Permission {
+  return (level) => ({ needs: `${area}: ${level}`, allows: ({ rights }) => rights.inArea(area, level) });
+}
+
+function holdsToken({ caller }: Attempt): boolean {
+  return caller.kind === "token" || caller.kind === "task";
+}
+
+function somewhere({ rights }: Attempt, anyOf: Capabilities): boolean {
+  return anyOf.some((capability) => rights.inSomeNamespace(capability));
+}
+
+function within({ rights }: Attempt, namespace: string, anyOf: Capabilities): boolean {
+  return anyOf.some((capability) => rights.inNamespace(namespace, capability));
+}
+
+/** A record that is fetched by id is judged by its own namespace, whatever the query says. */
+function ofRecord(kind: "allocation" | "evaluation" | "deployment"): (...anyOf: Capabilities) => Permission {
+  return (...anyOf) => ({
+    needs: `${anyOf.join(" or ")} in the ${kind}'s namespace`,
+    async allows(attempt): Promise<boolean> {
+      if (attempt.rights.isManagement) return true;
+      if (!somewhere(attempt, anyOf)) return false;
+      const record = await attempt.store.get(kind, attempt.param("id"));
+      return record === null || within(attempt, record.namespace, anyOf);
+    },
+  });
+}
+
+/** The permissions that users' routes declare. Those of agents' routes are in `allow-node.ts`. */
+export const allow = {
+  anyone: { needs: "no token", isPublic: true, allows: () => true } satisfies Permission,
+  anyToken: { needs: "any token; it is shown only what it may read", allows: holdsToken } satisfies Permission,
+  management: { needs: "a management token", allows: ({ rights }) => rights.isManagement } satisfies Permission,
+  rootSecret: { needs: "the root secret", allows: ({ caller }) => caller.kind === "root" } satisfies Permission,
+
+  node: inArea("node"),
+  agent: inArea("agent"),
+  operator: inArea("operator"),
+
+  allocation: ofRecord("allocation"),
+  evaluation: ofRecord("evaluation"),
+  deployment: ofRecord("deployment"),
+
+  namespace: (...anyOf: Capabilities): Permission => ({
+    needs: `${anyOf.join(" or ")} in the namespace`,
+    allows: (attempt) => within(attempt, attempt.namespace, anyOf),
+  }),
+
+  /** With `*`, the list leaves out the other namespaces. */
+  listing: (...anyOf: Capabilities): Permission => ({
+    needs: `${anyOf.join(" or ")} in each namespace that is listed`,
+    allows: (attempt) =>
+      attempt.namespace === "*" ? somewhere(attempt, anyOf) : within(attempt, attempt.namespace, anyOf),
+  }),
+
+  /** The handler demands the capability in the namespace that it finds to be concerned. */
+  someNamespace: (...anyOf: Capabilities): Permission => ({
+    needs: `${anyOf.join(" or ")} in the namespace concerned`,
+    allows: (attempt) => somewhere(attempt, anyOf),
+  }),
+
+  knownNamespace: {
+    needs: "any capability in the namespace",
+    allows: ({ rights, param }) => rights.knowsNamespace(param("name")),
+  } satisfies Permission,
+
+  services: {
+    needs: "read-job in the namespace, or the identity of a task in it",
+    allows: (attempt) =>
+      attempt.namespace === "*" ? holdsToken(attempt) : attempt.rights.readsServicesIn(attempt.namespace),
+  } satisfies Permission,
+
+  variable: (capability: VariableCapability): Permission => ({
+    needs: `${capability} on the variable's path`,
+    allows: ({ rights, namespace, param }) => rights.onVariable({ namespace, path: param("path") }, capability),
+  }),
+
+  /** The body may name the namespace, so the handler demands the capability on the very variable. */
+  someVariable: (capability: VariableCapability): Permission => ({
+    needs: `${capability} on the variable's path`,
+    allows: ({ rights }) => rights.onSomeVariable(capability),
+  }),
+
+  /** Without a name in the path, the handler demands the capability on the pool that the body names. */
+  pool: (capability: NodePoolCapability): Permission => ({
+    needs: `${capability} on the node pool`,
+    allows: ({ rights, param }) =>
+      param("name") === "" ? rights.onSomePool(capability) : rights.onPool(param("name"), capability),
+  }),
+
+  both: (first: Permission, second: Permission): Permission => ({
+    needs: `${first.needs}, and ${second.needs}`,
+    allows: async (attempt) => (await first.allows(attempt)) && second.allows(attempt),
+  }),
+
+  either: (first: Permission, second: Permission): Permission => ({
+    needs: `${first.needs}, or ${second.needs}`,
+    allows: async (attempt) => (await first.allows(attempt)) || second.allows(attempt),
+  }),
+
+  withAcls: (permission: Permission): Permission => ({ ...permission, needsAcls: true }),
+};

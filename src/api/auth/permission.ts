@@ -1,0 +1,48 @@
+import { Refusal } from "../../model/refusal.ts";
+import type { RecordReader } from "../../store/reader.ts";
+import type { Env } from "../env.ts";
+import { readerOf } from "../kit/reader.ts";
+import { type Access, demand, identify, LOCAL, STRANGER, secretOf } from "./access.ts";
+
+/** A request whose query and body have not been read. */
+export interface Knock {
+  readonly request: Request;
+  readonly env: Env;
+  readonly regionName: string;
+  readonly namespace: string;
+  param(name: string): string;
+}
+
+export interface Attempt extends Knock, Access {
+  readonly store: RecordReader;
+}
+
+/** Who may call a route. Where that also depends on the body, the handler demands the rest. */
+export interface Permission {
+  /** In words, for the API's description. */
+  readonly needs: string;
+  /** Nobody is asked for a token. */
+  readonly isPublic?: true;
+  /** The route has no meaning on a server without a root secret. */
+  readonly needsAcls?: true;
+  allows(attempt: Attempt): boolean | Promise<boolean>;
+}
+
+export async function authorize(permission: Permission, knock: Knock): Promise<Access> {
+  const { env, regionName, request } = knock;
+  if (!env.ROOT_SECRET) {
+    if (permission.needsAcls) throw new Refusal(400, "ACL support disabled");
+    return LOCAL;
+  }
+  if (permission.isPublic) return STRANGER;
+  const access = await identify(env, regionName, secretOf(request));
+  const attempt = {
+    ...knock,
+    ...access,
+    get store(): RecordReader {
+      return readerOf(env, regionName);
+    },
+  };
+  demand(await permission.allows(attempt));
+  return access;
+}

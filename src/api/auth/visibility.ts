@@ -1,0 +1,67 @@
+import type { NamespaceCapability } from "../../model/acl/policy-rules.ts";
+import type { Rights } from "../../model/acl/rights.ts";
+import type { Change, Kind, Records } from "../../model/records.ts";
+import type { Row, Selection } from "../../store/reader.ts";
+import type { Call } from "../kit/route.ts";
+import { demand } from "./access.ts";
+
+function readsJobsOf(rights: Rights, { namespace }: { readonly namespace: string }): boolean {
+  return rights.inNamespace(namespace, "read-job");
+}
+
+/** A kind that is not here is seen only by management tokens. */
+const SEES: { readonly [K in Kind]?: (rights: Rights, record: Records[K]) => boolean } = {
+  namespace: (rights, { name }) => rights.knowsNamespace(name),
+  pool: (rights, { name }) => rights.onPool(name, "read"),
+  node: (rights) => rights.inArea("node", "read"),
+  job: (rights, job) => rights.inNamespace(job.namespace, "list-jobs") || readsJobsOf(rights, job),
+  version: readsJobsOf,
+  deployment: readsJobsOf,
+  evaluation: readsJobsOf,
+  allocation: readsJobsOf,
+  service: (rights, { namespace }) => rights.readsServicesIn(namespace),
+  variable: (rights, variable) => rights.onVariable(variable, "list"),
+};
+
+/** Whether a list, a search or an event may show a record. */
+export function maySee<K extends Kind>(rights: Rights, kind: K, record: Records[K]): boolean {
+  return rights.isManagement || (SEES[kind]?.(rights, record) ?? false);
+}
+
+export async function* visiblePages<K extends Kind>(
+  { store, access }: Pick<Call, "store" | "access">,
+  kind: K,
+  selection: Selection,
+): AsyncGenerator<Row<K>[], void> {
+  const { rights } = access;
+  // A short page is of no use when most of it may be left out.
+  const paged = rights.isManagement ? selection : { ...selection, pageRows: undefined };
+  for await (const page of store.pages(kind, paged)) yield page.filter(({ record }) => maySee(rights, kind, record));
+}
+
+/** The namespaces that a name or `*` comes to, for the region's own questions. Null is all of them. */
+export async function permittedNamespaces(
+  { store, access: { rights } }: Pick<Call, "store" | "access">,
+  asked: string,
+  needed: readonly NamespaceCapability[],
+): Promise<string[] | null> {
+  const isPermitted = (name: string): boolean => needed.every((capability) => rights.inNamespace(name, capability));
+  if (asked === "*" && rights.isManagement) return null;
+  const candidates = asked === "*" ? (await store.all("namespace")).map(({ record }) => record.name) : [asked];
+  const permitted = candidates.filter(isPermitted);
+  demand(permitted.length > 0);
+  return permitted;
+}
+
+export async function readsEveryNamespace({
+  store,
+  access: { rights },
+}: Pick<Call, "store" | "access">): Promise<boolean> {
+  if (rights.isManagement) return true;
+  return (await store.all("namespace")).every(({ record }) => rights.inNamespace(record.name, "read-job"));
+}
+
+/** A job's event holds its whole specification, which is more than a list shows. */
+export function maySeeChange(rights: Rights, change: Change): boolean {
+  return change.kind === "job" ? readsJobsOf(rights, change.record) : maySee<Kind>(rights, change.kind, change.record);
+}

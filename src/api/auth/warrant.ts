@@ -1,0 +1,64 @@
+import type { NamespaceCapability } from "../../model/acl/policy-rules.ts";
+import type { Allocation } from "../../model/allocation.ts";
+import type { AllocationRequest } from "../../model/protocol/relay.ts";
+import { Refusal } from "../../model/refusal.ts";
+import type { Env } from "../env.ts";
+import { RegionClient } from "../kit/region-client.ts";
+import type { Call } from "../kit/route.ts";
+import { demand, identify, secretOf } from "./access.ts";
+import { taskOf } from "./workloads.ts";
+
+/** Most answers are over by then, and never cost a blocking query. */
+const FIRST_CHECK_MS = 1000;
+/** A wait outlives its stream by at most this long. */
+const LONGEST_WAIT_MS = 30_000;
+const RETRY_MS = 5000;
+
+/** What a relayed stream rests on, in a form that can be handed to its relay. */
+export interface Warrant {
+  readonly region: string;
+  readonly secret: string;
+  readonly namespace: string;
+  readonly capabilities: readonly NamespaceCapability[];
+}
+
+/** The requests whose answers can go on for long. */
+const STREAMS: Partial<Record<AllocationRequest["kind"], NamespaceCapability>> = {
+  read: "read-fs",
+  stream: "read-fs",
+  logs: "read-logs",
+  exec: "alloc-exec",
+};
+
+/** Null if nothing needs watching. A command in a task that is not in a container runs on the node itself. */
+export async function warrantFor(call: Call, alloc: Allocation, request: AllocationRequest): Promise<Warrant | null> {
+  const { access, region, store } = call;
+  const capability = STREAMS[request.kind];
+  if (access.caller.kind === "local" || capability === undefined) return null;
+  const { namespace } = alloc;
+  const capabilities = [capability];
+  if (request.kind === "exec" && (await taskOf(store, alloc, request.task))?.Driver !== "docker") {
+    demand(access.rights.inNamespace(namespace, "alloc-node-exec"), "outside a container, exec needs alloc-node-exec");
+    capabilities.push("alloc-node-exec");
+  }
+  return { region: region.name, secret: secretOf(call.request), namespace, capabilities };
+}
+
+/** Settles once the stream is over, or with the reason why it must end. If the token cannot be checked, it ends. */
+export async function watchWarrant(env: Env, warrant: Warrant, isOpen: () => boolean): Promise<string | null> {
+  const region = new RegionClient(env, warrant.region);
+  await scheduler.wait(FIRST_CHECK_MS);
+  try {
+    while (isOpen()) {
+      const { rights, lease } = await identify(env, warrant.region, warrant.secret);
+      demand(warrant.capabilities.every((capability) => rights.inNamespace(warrant.namespace, capability)));
+      const waitMs = Math.min(LONGEST_WAIT_MS, lease.untilMs - Date.now());
+      await region.waitForChange(lease.keys, lease.index, waitMs).catch(() => scheduler.wait(RETRY_MS));
+    }
+    return null;
+  } catch (error) {
+    if (error instanceof Refusal) return error.message;
+    console.error(error);
+    return "the token could not be checked";
+  }
+}

@@ -1,0 +1,23 @@
+import { z } from "zod";
+
+/** `IdentityRequest` to `IdentityReply`; 404 if the node runs no such task, or the task has no such identity. */
+export function identityRoute(nodeId: string): string {
+  return `/drover/v1/agent/${nodeId}/identity`;
+}
+
+export const DEFAULT_IDENTITY = "default";
+
+export const identityRequestSchema = z.object({
+  allocId: z.string().max(64),
+  task: z.string().max(512),
+  name: z.string().max(128),
+});
+
+export type IdentityRequest = z.infer<typeof identityRequestSchema>;
+
+export interface IdentityReply {
+  /** A signed JWT. */
+  readonly token: string;
+  /** A duration, as the node's clock may differ from the server's. */
+  readonly lifetimeMs: number;
+}
