@@ -6,14 +6,17 @@ import type { CommandInput, CommandName, CommandResult } from "./commands.ts";
 import type { Answer, QuestionInput, QuestionName } from "./questions.ts";
 
 /** A refusal travels as a value, because RPC keeps only an error's message. A 503 leaves a write's fate unknown. */
-export type Outcome<T> =
+export type Outcome<T> = (
   | { readonly ok: true; readonly value: T; readonly index: number }
-  | { readonly ok: false; readonly status: RefusalStatus; readonly message: string };
+  | { readonly ok: false; readonly status: RefusalStatus; readonly message: string }
+) & { readonly overloaded?: true };
 
 /** One commit's changes, for the event stream. */
 export interface ChangeSet {
   readonly index: number;
   readonly changes: readonly Change[];
+  /** Stands for the commits up to `index`, which the region no longer has. */
+  readonly missed?: true;
 }
 
 /** Since the instance started. */
@@ -33,7 +36,7 @@ export interface RegionPort {
   ask<Name extends QuestionName>(name: Name, input: QuestionInput<Name>): Promise<Outcome<Answer<Name>>>;
   /** Returns once one of the watch keys may have changed after `index`, or the time is up. */
   waitForChange(keys: readonly string[], index: number, timeoutMs: number): Promise<Outcome<null>>;
-  /** The recent commits after `index`, from a bounded buffer; waits up to `timeoutMs` if there are none. */
+  /** The recent commits after `index`, from a bounded buffer; waits up to `timeoutMs` if there are none. A stream opens with 0. */
   changesSince(index: number, timeoutMs: number): Promise<Outcome<readonly ChangeSet[]>>;
   poll(nodeId: string, request: PollRequest): Promise<Outcome<PollReply>>;
   heartbeat(nodeId: string): Promise<Outcome<HeartbeatReply>>;

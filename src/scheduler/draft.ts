@@ -15,6 +15,7 @@ export class Draft {
   readonly view: ClusterView;
   /** Every edit that starts or ends a claim, in order, for those who keep tallies. */
   readonly edits: Edit[] = [];
+  addedCount = 0;
   readonly #job: JobRef;
   /** Allocations of an earlier version id belong to a purged job of the same name, and have no seat. */
   readonly #firstVersionId: number;
@@ -101,6 +102,7 @@ export class Draft {
     this.#hosts.set(alloc.nodeId, withAllocation(host, alloc, demand));
     this.#addedOnNode.set(alloc.nodeId, [...(this.#addedOnNode.get(alloc.nodeId) ?? []), alloc.id]);
     this.#changed.set(alloc.id, alloc);
+    this.addedCount++;
     this.edits.push({ before: undefined, after: alloc });
     this.#seat(undefined, alloc);
   }

@@ -19,4 +19,6 @@ export interface ClusterView {
   allocation(id: string): Allocation | undefined;
   allocationsOfJob(ref: JobRef): Iterable<Allocation>;
   allocationsOnNode(nodeId: string): Iterable<Allocation>;
+  /** The limit that this many more allocations would pass, in words, or null. Replacements have some headroom. */
+  allocationLimit(more: number, replaces: boolean): string | null;
 }

@@ -2,9 +2,11 @@ import type { PollReply, PollRequest } from "../../model/protocol/poll.ts";
 import type { HeartbeatReply } from "../../model/protocol/registration.ts";
 import { Refusal } from "../../model/refusal.ts";
 import type { CommandInput, CommandName, CommandResult } from "../../region/commands.ts";
+import { NEW_WORK } from "../../region/overload.ts";
 import type { ChangeSet, Outcome, RegionCounters, RegionPort } from "../../region/port.ts";
 import type { Answer, QuestionInput, QuestionName } from "../../region/questions.ts";
 import type { Env } from "../env.ts";
+import { noteOverload, shedIfOverloaded } from "./shedding.ts";
 
 const RETRY_DELAYS_MS = [50, 250, 1000, 2000];
 
@@ -39,6 +41,7 @@ export class RegionClient {
   }
 
   async execute<Name extends CommandName>(name: Name, input: CommandInput<Name>): Promise<CommandResult<Name>> {
+    if (NEW_WORK.has(name)) shedIfOverloaded(this.name);
     const delaysMs = REPEATABLE.has(name) ? RETRY_DELAYS_MS : [];
     return this.#noteIndex(await this.#call((region) => region.execute(name, input), delaysMs));
   }
@@ -88,6 +91,7 @@ export class RegionClient {
   ): Promise<{ value: T; index: number }> {
     for (let attempt = 0; ; attempt++) {
       const outcome = await this.#attempt(send);
+      if (outcome.overloaded) noteOverload(this.name);
       if (outcome.ok) return outcome;
       const delayMs = delaysMs[attempt];
       if (outcome.status !== 503 || delayMs === undefined) throw new Refusal(outcome.status, outcome.message);
@@ -102,7 +106,12 @@ export class RegionClient {
       return await send(stub as unknown as RegionPort);
     } catch (error) {
       if (error instanceof Error && "overloaded" in error && error.overloaded) {
-        return { ok: false, status: 429, message: `region ${this.name} is overloaded; try again later` };
+        return {
+          ok: false,
+          status: 429,
+          message: `region ${this.name} is overloaded; try again later`,
+          overloaded: true,
+        };
       }
       console.error(`region ${this.name} did not answer`, error);
       const message = `region ${this.name} did not answer, so a write may or may not have been made; try again`;

@@ -1,5 +1,6 @@
 import type { Context } from "hono";
 import { Refusal } from "../../model/refusal.ts";
+import { RETRY_AFTER_SECONDS } from "../../model/region-limits.ts";
 import { regionSetting } from "../../store/databases.ts";
 import type { RecordReader } from "../../store/reader.ts";
 import type { Access } from "../auth/access.ts";
@@ -11,6 +12,7 @@ import { blockingQuery, commonQuery } from "./parameters.ts";
 import { readerOf } from "./reader.ts";
 import { RegionClient } from "./region-client.ts";
 import type { Call, Route } from "./route.ts";
+import { shedRead } from "./shedding.ts";
 
 export type AppContext = Context<{ Bindings: Env }>;
 
@@ -49,6 +51,7 @@ async function callOf(route: Route, context: AppContext, parameters: Record<stri
   const { env } = context;
   const request = context.req.raw;
   const { namespace, region: queried } = checked(commonQuery, parameters, "query");
+  shedRead(route, env, queried);
   const param = (part: string): string => context.req.param(part) ?? "";
   const accessIn = (regionName: string): Promise<Access> =>
     authorize(route.permission, { request, env, regionName, namespace, param });
@@ -94,7 +97,8 @@ function withIndex(response: Response, index: number | null): Response {
 
 export function plainText(status: number, message: string): Response {
   const headers = { "Content-Type": "text/plain; charset=utf-8", "X-Content-Type-Options": "nosniff" };
-  return new Response(message, { status, headers });
+  const retry = status === 429 && { "Retry-After": String(RETRY_AFTER_SECONDS) };
+  return new Response(message, { status, headers: { ...headers, ...retry } });
 }
 
 /** The one path from an error to a reply. */

@@ -65,11 +65,15 @@ async function refusalNow(call: Call): Promise<string | null> {
   }
 }
 
-async function* linesAfter(call: Call, startIndex: number, wanted: Subscription): AsyncGenerator<string, void> {
+async function* linesAfter(
+  call: Call<{ index: number }>,
+  startIndex: number,
+  wanted: Subscription,
+): AsyncGenerator<string, void> {
   let index = startIndex;
   // A client that has gone is noticed only when something is written to it.
   let heartbeatAtMs = Date.now() + HEARTBEAT_MS;
-  for (;;) {
+  for (let isFirst = true; ; isFirst = false) {
     const wakeAtMs = Math.min(heartbeatAtMs, call.access.lease.untilMs);
     const commits = await call.region.changesSince(index, Math.max(1, wakeAtMs - Date.now()));
     const refusal = await refusalNow(call);
@@ -79,6 +83,11 @@ async function* linesAfter(call: Call, startIndex: number, wanted: Subscription)
       return;
     }
     for (const commit of commits) {
+      if (commit.missed) {
+        // Without an `Index`, Nomad's clients take this line for a heartbeat. They notice that the stream ends.
+        yield `${JSON.stringify({ Missed: { From: index + 1, Through: commit.index } })}\n`;
+        if (!isFirst || call.query.index === 0) return;
+      }
       index = commit.index;
       const line = await lineOf(call, commit, wanted);
       if (line !== null) yield line;
@@ -100,6 +109,7 @@ export const eventStreamRoutes: Route[] = [
       const wanted = subscriptionOf(call);
       demand(call.namespace === "*" || maySubscribe(call.access.rights, call.namespace));
       await call.region.counters();
+      await call.region.changesSince(call.region.index ?? 0, 0);
       const after = call.query.index > 0 ? call.query.index - 1 : (call.region.index ?? 0);
       const body = streamOf(HEARTBEAT, linesAfter(call, after, wanted));
       return new Response(body, { headers: { "Content-Type": "application/json", "Cache-Control": "no-cache" } });

@@ -2,6 +2,7 @@ import type { Trigger } from "../../model/evaluation.ts";
 import type { JobRecord, JobRef } from "../../model/job-record.ts";
 import type { Node } from "../../model/node.ts";
 import { Refusal } from "../../model/refusal.ts";
+import type { PreviewBudget } from "../previews/budget.ts";
 import type { State } from "../state/state.ts";
 import type { Agenda } from "./agenda.ts";
 
@@ -9,6 +10,7 @@ import type { Agenda } from "./agenda.ts";
 export interface Context {
   readonly state: State;
   readonly agenda: Agenda;
+  readonly previews: PreviewBudget;
   readonly nowMs: number;
   readonly newId: () => string;
   readonly heartbeatTtlMs: number;

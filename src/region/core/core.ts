@@ -3,6 +3,7 @@ import { SINGLETON } from "../../model/records.ts";
 import type { Commit } from "../../store/contract.ts";
 import type { CommandInput, CommandName, CommandResult } from "../commands.ts";
 import { HANDLERS } from "../handlers/table.ts";
+import { PreviewBudget } from "../previews/budget.ts";
 import { ANSWERS } from "../previews/table.ts";
 import type { Answer, QuestionInput, QuestionName } from "../questions.ts";
 import type { State } from "../state/state.ts";
@@ -11,6 +12,7 @@ import { storeBuiltIns } from "./built-ins.ts";
 import { collect } from "./collection.ts";
 import { type Context, expectHeartbeat, markDirty, requireNode } from "./context.ts";
 import { evaluate } from "./evaluate.ts";
+import { checkGrowth } from "./growth.ts";
 import { completeDrain, markReturned, markSilent } from "./nodes.ts";
 import { propagate } from "./propagate.ts";
 
@@ -38,6 +40,7 @@ export class RegionCore {
   readonly state: State;
   evaluations = 0;
   readonly #agenda = new Agenda();
+  readonly #previews = new PreviewBudget();
   readonly #settings: CoreSettings;
 
   /** Takes over freshly loaded state. Every job is looked at again, and every ready node gets one TTL of grace. */
@@ -59,7 +62,11 @@ export class RegionCore {
 
   /** A command that throws, with a `Refusal` or otherwise, changes nothing. */
   execute<Name extends CommandName>(name: Name, input: CommandInput<Name>, nowMs: number): CommandResult<Name> {
-    return this.#transact(nowMs, (context) => HANDLERS[name](context, input));
+    return this.#transact(nowMs, (context) => {
+      const result = HANDLERS[name](context, input);
+      checkGrowth(this.state, name);
+      return result;
+    });
   }
 
   ask<Name extends QuestionName>(name: Name, input: QuestionInput<Name>, nowMs: number): Answer<Name> {
@@ -128,7 +135,15 @@ export class RegionCore {
 
   #context(nowMs: number): Context {
     const { newId, heartbeatTtlMs } = this.#settings;
-    return { state: this.state, agenda: this.#agenda, nowMs, newId, heartbeatTtlMs, propagated: 0 };
+    return {
+      state: this.state,
+      agenda: this.#agenda,
+      previews: this.#previews,
+      nowMs,
+      newId,
+      heartbeatTtlMs,
+      propagated: 0,
+    };
   }
 
   #transact<T>(nowMs: number, step: (context: Context) => T): T {

@@ -2,6 +2,7 @@ import { nextLaunchMs } from "../../model/job/schedule.ts";
 import type { JobRecord } from "../../model/job-record.ts";
 import type { Context } from "./context.ts";
 import { requestEvaluation } from "./evaluations.ts";
+import { hasRoomForChild } from "./growth.ts";
 import { addVersion } from "./versions.ts";
 
 export interface Launch {
@@ -39,6 +40,6 @@ export function keepSchedule(context: Context, job: JobRecord): number | null {
 
   const overlaps = job.children.pending + job.children.running > 0;
   const parent = state.put("job", { ...job, launchedThroughMs: nowMs });
-  if (!(periodic.ProhibitOverlap && overlaps)) launchChild(context, parent, dueAtMs);
+  if (!(periodic.ProhibitOverlap && overlaps) && hasRoomForChild(state)) launchChild(context, parent, dueAtMs);
   return nextLaunchMs(periodic, nowMs);
 }

@@ -119,6 +119,7 @@ class Wave {
     if (after.health === "unhealthy" && before.health !== "unhealthy") this.#countUnhealthy(after);
     if (after.retired) {
       countRetired(context, after);
+      this.#roomWasFreed = true;
       this.#historyWasMade = true;
     }
   }

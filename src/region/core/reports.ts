@@ -74,6 +74,7 @@ export function registerServices({ state }: Context, alloc: Allocation, services
     const key = keyOf("service", registration);
     const stored = obsolete.get(key);
     obsolete.delete(key);
+    if (!stored && state.capacity.passed("service", 1) !== null) continue;
     if (!stored || !sameData({ ...stored, ...registration }, stored)) state.put("service", registration);
   }
   for (const key of obsolete.keys()) state.delete("service", key);

@@ -1,27 +1,53 @@
+import { recordBytes } from "../../model/record-bytes.ts";
 import type { Change } from "../../model/records.ts";
+import { FEED_LIMITS } from "../../model/region-limits.ts";
 import type { ChangeSet } from "../port.ts";
 
-const MAX_COMMITS = 1000;
-const MAX_CHANGES = 4096;
-
-/** The latest commits, for the event stream. A reader who falls further behind than this misses some. */
+/** The latest commits, for the event stream. A reader who needs older ones is told what it has missed. */
 export class ChangeFeed {
-  readonly #sets: ChangeSet[] = [];
+  readonly #entries: { readonly set: ChangeSet; readonly bytes: number }[] = [];
+  /** Every change after this index is here. */
+  #floor: number;
   #changeCount = 0;
+  #bytes = 0;
+
+  /** The commit that took the fence changed nothing. */
+  constructor(fenceIndex: number) {
+    this.#floor = fenceIndex - 1;
+  }
 
   record(changes: readonly Change[], index: number): void {
     // Events show an allocation's tasks. Other details are large or secret.
     const visible = changes.map((change) =>
       change.kind === "allocation" ? change : { ...change, details: undefined },
     );
-    this.#sets.push({ index, changes: visible });
+    const bytes = visible.reduce((sum, change) => sum + bulkOf(change), 0);
+    this.#entries.push({ set: { index, changes: visible }, bytes });
     this.#changeCount += visible.length;
-    while (this.#sets.length > MAX_COMMITS || (this.#sets.length > 1 && this.#changeCount > MAX_CHANGES)) {
-      this.#changeCount -= this.#sets.shift()?.changes.length ?? 0;
-    }
+    this.#bytes += bytes;
+    while (this.#entries.length > 1 && this.#isOverfull()) this.#dropOldest();
   }
 
   since(index: number): ChangeSet[] {
-    return this.#sets.filter((set) => set.index > index);
+    const sets = this.#entries.filter(({ set }) => set.index > index).map(({ set }) => set);
+    return index < this.#floor ? [{ index: this.#floor, changes: [], missed: true }, ...sets] : sets;
   }
+
+  #isOverfull(): boolean {
+    const { commits, changes, bytes } = FEED_LIMITS;
+    return this.#entries.length > commits || this.#changeCount > changes || this.#bytes > bytes;
+  }
+
+  #dropOldest(): void {
+    const oldest = this.#entries.shift();
+    if (!oldest) return;
+    this.#floor = oldest.set.index;
+    this.#changeCount -= oldest.set.changes.length;
+    this.#bytes -= oldest.bytes;
+  }
+}
+
+/** An allocation's own record is small, and the limit on changes bounds those. */
+function bulkOf({ kind, record, details }: Change): number {
+  return kind === "allocation" ? (details?.length ?? 0) : recordBytes(record);
 }

@@ -2,17 +2,23 @@ import type { PollReply, PollRequest } from "../../model/protocol/poll.ts";
 import type { HeartbeatReply } from "../../model/protocol/registration.ts";
 import { KINDS } from "../../model/records.ts";
 import { Refusal } from "../../model/refusal.ts";
+import {
+  MAX_BLOCKING_QUERIES,
+  MAX_EVENT_STREAMS,
+  MAX_WAITING_REQUESTS,
+  OVERLOAD_LAG_MS,
+} from "../../model/region-limits.ts";
 import { watchKey } from "../../model/watch-keys.ts";
 import type { CommandInput, CommandName, CommandResult } from "../commands.ts";
+import { NEW_WORK, overloadRefusal } from "../overload.ts";
 import type { ChangeSet, Outcome, RegionCounters, RegionPort } from "../port.ts";
 import type { Answer, QuestionInput, QuestionName } from "../questions.ts";
 import type { Environment } from "./environment.ts";
 import { type Tally, Tenure } from "./tenure.ts";
 
-/** A wait costs memory until its time is up, even if its client has long gone. */
-export const MAX_BLOCKING_QUERIES = 5000;
-
 const EVERYTHING = KINDS.map(watchKey.all);
+
+type Step<T> = (tenure: Tenure, nowMs: number) => T;
 
 function refused(refusal: Refusal): Outcome<never> {
   return { ok: false, status: refusal.status, message: refusal.message };
@@ -26,6 +32,8 @@ export class RegionEngine implements RegionPort {
   #beginning: Promise<Tenure> | undefined;
   #loads = 0;
   #blockingQueries = 0;
+  #streams = 0;
+  #sheddableSteps = 0;
 
   constructor(environment: Environment) {
     this.#environment = environment;
@@ -37,11 +45,12 @@ export class RegionEngine implements RegionPort {
   }
 
   execute<Name extends CommandName>(name: Name, input: CommandInput<Name>): Promise<Outcome<CommandResult<Name>>> {
-    return this.#step(({ core }, nowMs) => core.execute(name, input, nowMs));
+    const step: Step<CommandResult<Name>> = ({ core }, nowMs) => core.execute(name, input, nowMs);
+    return NEW_WORK.has(name) ? this.#sheddableStep(step) : this.#step(step);
   }
 
   ask<Name extends QuestionName>(name: Name, input: QuestionInput<Name>): Promise<Outcome<Answer<Name>>> {
-    return this.#step(({ core }, nowMs) => core.ask(name, input, nowMs));
+    return this.#sheddableStep(({ core }, nowMs) => core.ask(name, input, nowMs));
   }
 
   heartbeat(nodeId: string): Promise<Outcome<HeartbeatReply>> {
@@ -95,7 +104,13 @@ export class RegionEngine implements RegionPort {
 
   changesSince(index: number, timeoutMs: number): Promise<Outcome<readonly ChangeSet[]>> {
     return this.#within(async (tenure) => {
-      await this.#block(tenure, EVERYTHING, timeoutMs, () => tenure.feed.since(index).length > 0);
+      if (timeoutMs <= 0 && this.#streams >= MAX_EVENT_STREAMS) {
+        throw new Refusal(429, `the region has reached its limit of ${MAX_EVENT_STREAMS} open event streams`);
+      }
+      this.#streams++;
+      await this.#block(tenure, EVERYTHING, timeoutMs, () => tenure.feed.since(index).length > 0).finally(() => {
+        this.#streams--;
+      });
       return { ok: true, value: tenure.feed.since(index), index: tenure.committedIndex };
     });
   }
@@ -105,6 +120,39 @@ export class RegionEngine implements RegionPort {
     const tenure = this.tenure ?? (await this.#begin());
     tenure.timeouts.fire(this.#environment.now());
     tenure.stir();
+  }
+
+  /** Drops memory, lets `rewrite` change storage while nothing else runs, and loads whatever is then stored. */
+  async reloadAfter(rewrite: () => Promise<void>): Promise<Outcome<null>> {
+    while (this.#beginning) await this.#beginning.catch(() => {});
+    this.tenure?.end(new Refusal(503, "the region is being restored; a write may or may not have landed"));
+    const rewritten = rewrite();
+    // A failure is for this caller alone. Those who wait at the gate get the region as it was.
+    const loaded = this.#begin(rewritten.catch(() => {}));
+    try {
+      const [{ committedIndex }] = await Promise.all([loaded, rewritten]);
+      return { ok: true, value: null, index: committedIndex };
+    } catch (error) {
+      if (error instanceof Refusal) return refused(error);
+      throw error;
+    }
+  }
+
+  #isOverloaded(): boolean {
+    return (this.tenure?.lagMs ?? 0) > OVERLOAD_LAG_MS;
+  }
+
+  async #sheddableStep<T>(step: Step<T>): Promise<Outcome<T>> {
+    if (this.#isOverloaded()) {
+      return { ...refused(overloadRefusal(`its commits are over ${OVERLOAD_LAG_MS} ms behind`)), overloaded: true };
+    }
+    if (this.#sheddableSteps >= MAX_WAITING_REQUESTS) {
+      return refused(overloadRefusal(`its limit of ${MAX_WAITING_REQUESTS} waiting requests is reached`));
+    }
+    this.#sheddableSteps++;
+    return this.#step(step).finally(() => {
+      this.#sheddableSteps--;
+    });
   }
 
   async #block(tenure: Tenure, keys: readonly string[], timeoutMs: number, isOver: () => boolean): Promise<void> {
@@ -128,7 +176,7 @@ export class RegionEngine implements RegionPort {
   }
 
   /** A refusal may rest on changes that are not committed yet, so it waits like any other answer. */
-  #step<T>(step: (tenure: Tenure, nowMs: number) => T): Promise<Outcome<T>> {
+  #step<T>(step: Step<T>): Promise<Outcome<T>> {
     return this.#within(async (tenure) => {
       let value: T;
       try {
@@ -143,24 +191,26 @@ export class RegionEngine implements RegionPort {
 
   async #within<T>(use: (tenure: Tenure) => Promise<Outcome<T>>): Promise<Outcome<T>> {
     try {
-      return await use(this.tenure ?? (await this.#begin()));
+      const outcome = await use(this.tenure ?? (await this.#begin()));
+      return this.#isOverloaded() ? { ...outcome, overloaded: true } : outcome;
     } catch (error) {
       if (error instanceof Refusal) return refused(error);
       throw error;
     }
   }
 
-  #begin(): Promise<Tenure> {
+  #begin(after?: Promise<void>): Promise<Tenure> {
     // The old memory goes before the new is loaded.
     this.#tenure = undefined;
-    this.#beginning ??= this.#load().finally(() => {
+    this.#beginning ??= this.#load(after).finally(() => {
       this.#beginning = undefined;
     });
     return this.#beginning;
   }
 
-  async #load(): Promise<Tenure> {
+  async #load(after?: Promise<void>): Promise<Tenure> {
     try {
+      if (after) await after;
       const tenure = await Tenure.begin(this.#environment, this.#tally);
       this.#tenure = tenure;
       this.#loads++;

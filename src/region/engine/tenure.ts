@@ -21,6 +21,7 @@ export interface Tally {
 
 interface Waiter {
   readonly index: number;
+  readonly sinceMs: number;
   readonly resolve: () => void;
   readonly reject: (refusal: Refusal) => void;
 }
@@ -31,7 +32,7 @@ export class Tenure {
   readonly watches: Watches;
   readonly polls: Polls;
   readonly timeouts = new Timeouts();
-  readonly feed = new ChangeFeed();
+  readonly feed: ChangeFeed;
   /** Set once a commit has failed. Memory is then ahead of storage, and nothing may be said from it. */
   ended: Refusal | null = null;
   readonly #environment: Environment;
@@ -52,6 +53,7 @@ export class Tenure {
     this.#tally = tally;
     this.#committedIndex = state.index;
     this.watches = new Watches(state.index);
+    this.feed = new ChangeFeed(state.index);
     this.polls = new Polls(state, environment, this.watches, this.timeouts);
     const settings = {
       heartbeatTtlMs: environment.heartbeatTtlMs,
@@ -65,13 +67,20 @@ export class Tenure {
     return this.#committedIndex;
   }
 
+  /** How long the answer that has waited longest for its commit has waited. */
+  get lagMs(): number {
+    const [oldest] = this.#waiters;
+    return oldest ? this.#environment.now() - oldest.sinceMs : 0;
+  }
+
   /** Resolves with an index once all that memory holds now is committed. Nothing leaves the region before that. */
   async covered(): Promise<number> {
     const { index } = this.core.state;
     if (this.ended) throw this.ended;
     this.stir();
     if (index > this.#committedIndex) {
-      await new Promise<void>((resolve, reject) => this.#waiters.push({ index, resolve, reject }));
+      const sinceMs = this.#environment.now();
+      await new Promise<void>((resolve, reject) => this.#waiters.push({ index, sinceMs, resolve, reject }));
     }
     return index;
   }
@@ -82,7 +91,7 @@ export class Tenure {
     const isBusy = this.core.state.pendingCount > 0 || this.core.hasWork(this.#environment.now());
     if (isBusy && !this.#isPumping) {
       this.#isPumping = true;
-      this.#pump().catch((error: unknown) => this.#end(error));
+      this.#pump().catch((error: unknown) => this.#fail(error));
     }
     this.#arm();
   }
@@ -91,7 +100,7 @@ export class Tenure {
     const { core } = this;
     // Whoever stirred may be in the middle of a step.
     await Promise.resolve();
-    while (core.state.pendingCount > 0 || core.hasWork(this.#environment.now())) {
+    while (!this.ended && (core.state.pendingCount > 0 || core.hasWork(this.#environment.now()))) {
       core.work(this.#environment.now());
       const cut = core.cut();
       if (cut) await this.#commit({ ...cut, afterIndex: this.#committedIndex, token: this.#environment.newId() });
@@ -111,6 +120,7 @@ export class Tenure {
       await this.#environment.sleep(delayMs);
       outcome = await store.commit(commit);
     }
+    if (this.ended) return;
     if (outcome.status !== "landed") throw new Error(`commit ${commit.index} is ${outcome.status}: ${outcome.cause}`);
 
     this.#committedIndex = commit.index;
@@ -126,12 +136,15 @@ export class Tenure {
     this.#environment.committed(commit.changes);
   }
 
-  #end(error: unknown): void {
+  #fail(error: unknown): void {
     this.#environment.fault(error);
-    const refusal = new Refusal(
-      503,
-      "the region lost its storage for a moment and is restarting; a write may or may not have landed",
-    );
+    const cause = "the region lost its storage for a moment and is restarting";
+    this.end(new Refusal(503, `${cause}; a write may or may not have landed`));
+  }
+
+  /** Gives this refusal to everyone who waits, and commits nothing more. */
+  end(refusal: Refusal): void {
+    if (this.ended) return;
     this.ended = refusal;
     for (const waiter of this.#waiters.splice(0)) waiter.reject(refusal);
     this.timeouts.fire(Infinity);
@@ -140,6 +153,7 @@ export class Tenure {
   }
 
   #arm(): void {
+    if (this.ended) return;
     const nowMs = this.#environment.now();
     const deadlineMs = this.core.nextDeadlineMs() ?? Infinity;
     const mayBeEvicted = this.polls.parkedCount === 0 && (this.core.state.indexes.readyNodes > 0 || this.#isPumping);

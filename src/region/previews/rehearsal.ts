@@ -74,6 +74,7 @@ export class Outcome {
  */
 export function rehearse(real: Context, script: Script): Outcome {
   const { state } = real;
+  real.previews.begin(real.nowMs);
   const savepoint = state.savepoint();
   const context = { ...real, agenda: new Agenda(), propagated: savepoint.length };
   const outcome = new Outcome();
@@ -99,6 +100,7 @@ function playRound(context: Context, script: Script, outcome: Outcome, ignoreBud
   let work = 0;
   for (let dirty = agenda.takeDirtyJob(); dirty; dirty = agenda.takeDirtyJob()) {
     if (!script.involves(dirty)) continue;
+    context.previews.spendOnPlanning(state, dirty);
     evaluate(context, dirty, { maxChanges: Infinity, ignoreBudgets, observe: (plan) => outcome.observe(plan) });
     propagate(context);
     evaluated.set(jobKey(dirty), dirty);

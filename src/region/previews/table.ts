@@ -7,7 +7,10 @@ import { audit, previewDrain, previewRebalance } from "./moves.ts";
 
 export const ANSWERS: { [Name in QuestionName]: (context: Context, input: QuestionInput<Name>) => Answer<Name> } = {
   planJob,
-  explainJob: (context, job) => explainJob(context.state, requireJob(context, job)),
+  explainJob: (context, job) => {
+    context.previews.beginExplaining(context.state, job, context.nowMs);
+    return explainJob(context.state, requireJob(context, job));
+  },
   previewDrain,
   previewRebalance,
   audit,

@@ -4,6 +4,7 @@ import type { Deployment } from "../../model/deployment.ts";
 import { type JobRecord, type JobRef, type JobVersion, jobKey } from "../../model/job-record.ts";
 import type { Node } from "../../model/node.ts";
 import { SINGLETON } from "../../model/records.ts";
+import { HEADROOM } from "../../model/region-limits.ts";
 import { type Host, hostOf } from "../../scheduler/placement/host.ts";
 import type { ClusterView } from "../../scheduler/view.ts";
 import { Tables } from "./tables.ts";
@@ -62,6 +63,10 @@ export class State extends Tables implements ClusterView {
 
   allocationsOnNode(nodeId: string): Iterable<Allocation> {
     return this.indexes.allocationsOnNode.get(nodeId).values();
+  }
+
+  allocationLimit(more: number, replaces: boolean): string | null {
+    return this.capacity.passed("allocation", more, replaces ? HEADROOM : 1);
   }
 
   #freshHosts(): ReadonlyMap<string, Host> {

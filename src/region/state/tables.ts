@@ -1,6 +1,7 @@
 import { isOpen } from "../../model/evaluation.ts";
 import { type Change, type ChangeOf, KINDS, type Kind, keyOf, type Records } from "../../model/records.ts";
 import type { Stamped, Unstamped } from "../../model/stamped.ts";
+import { Capacity } from "./capacity.ts";
 import { Indexes } from "./indexes.ts";
 
 /** A point in the open transaction to which it can be rolled back. */
@@ -21,6 +22,7 @@ const IS_LIVE: { [K in Kind]?: (record: Records[K]) => boolean } = {
  */
 export class Tables {
   readonly indexes = new Indexes();
+  readonly capacity = new Capacity();
   /** The writes of the open transaction, in order. `previous` is the record just before each. */
   readonly journal: Change[] = [];
   #index: number;
@@ -124,6 +126,7 @@ export class Tables {
     if (record) table.set(key, record);
     else table.delete(key);
     this.indexes.update(kind, key, before, record);
+    this.capacity.update(kind, before, record);
   }
 
   #queue(change: Change): void {

@@ -58,6 +58,8 @@ export class Placer {
     const predecessor = role === "holder" ? replaced : (slot.holder ?? replaced);
 
     const search = this.#search(demand);
+    const limit = draft.view.allocationLimit(draft.addedCount + 1, order.kind !== "place");
+    if (limit !== null) return this.#block(order, search, limit);
     for (const alloc of yielding) draft.amend(alloc, { desired: "stop" });
     const site = search.site({
       index: slot.index,
@@ -104,6 +106,17 @@ export class Placer {
     const failure = this.#failures.get(demand) ?? failureOf(demand, search.measure(slot.index, host && [host]), 1);
     this.#failures.set(demand, failure);
     return (host && shortages(demand, host, 0)[0]?.reason) ?? failure.summary;
+  }
+
+  /** A full region counts as a lack of room on every node, so the job is looked at again when room is freed. */
+  #block({ slot, demand }: Order, search: Search, limit: string): string {
+    this.#unplaced.add(slot);
+    if (this.#failures.has(demand)) return limit;
+    const metrics = search.measure(slot.index);
+    const nodesExhausted = metrics.nodesEvaluated - metrics.nodesFiltered;
+    const dimensionExhausted = { [limit]: nodesExhausted };
+    this.#failures.set(demand, failureOf(demand, { ...metrics, nodesExhausted, dimensionExhausted }, 1));
+    return limit;
   }
 
   #allocate(order: Order, site: Site, predecessor: Allocation | undefined): Allocation {

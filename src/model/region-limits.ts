@@ -1,0 +1,45 @@
+import type { Kind } from "./records.ts";
+
+/** How much of one kind of record a region holds in memory. History does not count. */
+export interface Holding {
+  /** What a refusal calls them. */
+  readonly name: string;
+  readonly count?: number;
+  /** As JSON. */
+  readonly bytes?: number;
+}
+
+export type Holdings = { readonly [K in Kind]?: Holding };
+
+export const HOLDINGS: Holdings = {
+  node: { name: "nodes", count: 10_000, bytes: 32_000_000 },
+  allocation: { name: "live allocations", count: 120_000 },
+  job: { name: "jobs", count: 20_000, bytes: 20_000_000 },
+  version: { name: "job specifications", bytes: 40_000_000 },
+  service: { name: "service registrations", count: 100_000, bytes: 40_000_000 },
+  namespace: { name: "namespaces", count: 1000, bytes: 2_000_000 },
+  pool: { name: "node pools", count: 1000, bytes: 2_000_000 },
+  variable: { name: "variables", count: 20_000 },
+};
+
+/** A full region must still update, drain and repair, so what it holds already may grow or be replaced this far. */
+export const HEADROOM = 1.1;
+
+/** A wait costs memory until its time is up, even if its client has long gone. */
+export const MAX_BLOCKING_QUERIES = 5000;
+/** Each is sent its own copy of every commit. */
+export const MAX_EVENT_STREAMS = 200;
+/** The recent commits that event streams are served from. */
+export const FEED_LIMITS = { commits: 1000, changes: 4096, bytes: 8_000_000 };
+
+/** In steps: one look at a node or an allocation. The clock cannot measure this, as it stands still during CPU work. */
+export const MAX_PREVIEW_STEPS = 10_000_000;
+export const PREVIEW_STEPS_PER_SECOND = 1_000_000;
+/** The groups of a job times the nodes of its region. */
+export const MAX_EXPLAINED_ROWS = 100_000;
+
+/** A region is overloaded while an answer has waited this long for its commit. */
+export const OVERLOAD_LAG_MS = 10_000;
+/** Previews and new jobs that wait for a commit at one time. */
+export const MAX_WAITING_REQUESTS = 2000;
+export const RETRY_AFTER_SECONDS = 2;

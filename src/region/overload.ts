@@ -1,0 +1,15 @@
+import { Refusal } from "../model/refusal.ts";
+import type { CommandName } from "./commands.ts";
+
+/** What an overloaded region sheds, beside reads. Polls, reports, stops and operators' repairs always get through. */
+export const NEW_WORK: ReadonlySet<CommandName> = new Set<CommandName>([
+  "registerJob",
+  "dispatchJob",
+  "forcePeriodic",
+  "rebalance",
+  "evaluateAll",
+]);
+
+export function overloadRefusal(cause: string): Refusal {
+  return new Refusal(429, `the region is overloaded, and sheds reads and new jobs: ${cause}; try again shortly`);
+}
