@@ -35,6 +35,8 @@ export interface PlacementMetrics {
 export interface PlacementFailure extends PlacementMetrics {
   /** How many allocations found no place. */
   readonly unplaced: number;
+  /** Room that comes free on some node might let one of them be placed. */
+  readonly awaitsRoom: boolean;
   /** The same facts in one line. */
   readonly summary: string;
 }

@@ -49,6 +49,11 @@ export function isServing(alloc: Allocation | undefined): boolean {
   return alloc !== undefined && conditionOf(alloc) === "serving";
 }
 
+/** It has been found well, if only after its deadline. */
+export function isSound(alloc: Allocation): boolean {
+  return alloc.health === "healthy" || alloc.health === "recovered";
+}
+
 export function isHealthy(alloc: Allocation | undefined): boolean {
   return alloc?.health === "healthy" && isServing(alloc);
 }

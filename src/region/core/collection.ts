@@ -35,9 +35,10 @@ function isFinished(job: JobRecord): boolean {
 /** A slot that waits for the node, or remembers having run on it, would decide differently without it. */
 function isForsaken(state: State, node: Node): boolean {
   if (node.status !== "down") return false;
-  return [...state.allocationsOnNode(node.id)].every(
-    (alloc) => !alloc.role || alloc.jobType === "system" || (hasExited(alloc) && alloc.jobType !== "sysbatch"),
-  );
+  return [...state.allocationsOnNode(node.id)].every((alloc) => {
+    if (!alloc.role || alloc.jobType === "system") return true;
+    return alloc.jobType === "sysbatch" ? !hasExited(alloc) : hasExited(alloc);
+  });
 }
 
 /** `force` collects whatever can be collected, however young. */

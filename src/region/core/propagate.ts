@@ -1,11 +1,13 @@
 import { type Allocation, hasExited, isActive } from "../../model/allocation.ts";
-import { isUnderWay } from "../../model/deployment.ts";
+import { type Deployment, isUnderWay } from "../../model/deployment.ts";
 import { type Evaluation, isOpen, type Trigger } from "../../model/evaluation.ts";
 import type { JobRecord } from "../../model/job-record.ts";
 import { type Node, takesNewWork } from "../../model/node.ts";
 import type { Change, ChangeOf } from "../../model/records.ts";
 import { own } from "../../scheduler/placement/attributes.ts";
-import { settleAllocation } from "./allocations.ts";
+import { demandOf } from "../../scheduler/placement/demand.ts";
+import { isSound } from "../../scheduler/slot.ts";
+import { saveAllocation, settleAllocation } from "./allocations.ts";
 import { scheduleCollection } from "./collection.ts";
 import { type Context, markDirty } from "./context.ts";
 import { settleNode } from "./nodes.ts";
@@ -46,7 +48,7 @@ function mattersToPlacement(before: Node | undefined, after: Node | undefined): 
 }
 
 function lacksRoom({ failures = {} }: Evaluation): boolean {
-  return Object.values(failures).some((failure) => failure.nodesExhausted > 0);
+  return Object.values(failures).some((failure) => failure.awaitsRoom);
 }
 
 /** The consequences of one run of writes. */
@@ -73,6 +75,9 @@ class Wave {
         break;
       case "job":
         this.#job(change.previous, change.deleted ? undefined : change.record);
+        break;
+      case "deployment":
+        if (change.previous && isUnderWay(change.previous) && !isUnderWay(change.record)) this.#ended(change.record);
         break;
       case "evaluation":
         this.#historyWasMade ||= !isOpen(change.record);
@@ -135,6 +140,16 @@ class Wave {
     if (!deployment || !counts) return;
     const groups = { ...deployment.groups, [group]: { ...counts, unhealthy: counts.unhealthy + 1 } };
     state.put("deployment", { ...deployment, groups, modifiedAtMs: nowMs });
+  }
+
+  /** No operator can vouch for its allocations any more, so their agents must be told to judge them. */
+  #ended(deployment: Deployment): void {
+    const { state } = this.#context;
+    for (const alloc of [...state.allocationsOfJob(deployment)]) {
+      if (alloc.deploymentId !== deployment.id || !isActive(alloc) || isSound(alloc)) continue;
+      if (demandOf(state.version(alloc.versionId), alloc.group).group.Update?.HealthCheck !== "manual") continue;
+      saveAllocation(this.#context, { ...alloc, healthEpoch: (alloc.healthEpoch ?? 0) + 1 });
+    }
   }
 
   #node({ key, previous, record, deleted }: ChangeOf<"node">): void {

@@ -17,7 +17,12 @@ export type Evidence = Pick<
 
 export function applyReport(context: Context, nodeId: string, report: AllocationReport): void {
   const alloc = context.state.allocation(report.id);
-  if (alloc?.nodeId !== nodeId || report.sequence <= (alloc.reportSequence ?? 0)) return;
+  if (alloc?.nodeId !== nodeId) return;
+  if (report.sequence <= (alloc.reportSequence ?? 0)) {
+    // An agent that has collected the allocation counts from the start again when it is asked for the disk.
+    if (report.upload && alloc.upload === "wanted") saveAllocation(context, { ...alloc, upload: report.upload });
+    return;
+  }
 
   const reported = { ...withEvidence(alloc, report, context.nowMs), reportSequence: report.sequence };
   // An agent that has lost its own record of a finished allocation must not blank the stored one.

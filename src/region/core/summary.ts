@@ -1,6 +1,7 @@
 import { type Allocation, type ClientStatus, clientStatus, isActive } from "../../model/allocation.ts";
 import type { PlacementFailure } from "../../model/evaluation.ts";
 import type { GroupSummary, JobRecord, JobStatus } from "../../model/job-record.ts";
+import { takesNewWork } from "../../model/node.ts";
 import { own } from "../../scheduler/placement/attributes.ts";
 import { conditionOf } from "../../scheduler/slot.ts";
 import type { Context } from "./context.ts";
@@ -50,9 +51,12 @@ function statusOf({ state }: Context, job: JobRecord, allocs: readonly Allocatio
   if (allocs.some((alloc) => isActive(alloc) && alloc.absence !== "lost")) return "running";
 
   const conditions = allocs.filter((alloc) => alloc.role).map((alloc) => [alloc, conditionOf(alloc)] as const);
-  const willRunAgain = conditions.some(([alloc, condition]) =>
-    condition === "failed" ? alloc.rescheduleAtMs !== undefined : condition !== "finished",
-  );
+  const willRunAgain = conditions.some(([alloc, condition]) => {
+    if (condition === "failed") return alloc.rescheduleAtMs !== undefined;
+    // A sysbatch job does not wait for a node that is down or drained, which may never be back.
+    const node = job.type === "sysbatch" ? state.node(alloc.nodeId) : undefined;
+    return condition !== "finished" && (!node || takesNewWork(node));
+  });
   const wantsWork = state.version(job.versionId).spec.TaskGroups.some((group) => group.Count > 0);
   const hasYetToRun = wantsWork && conditions.length === 0;
   if (job.type === "sysbatch" && job.status === "dead" && !willRunAgain) return "dead";

@@ -66,5 +66,8 @@ export function failureOf(demand: Demand, metrics: PlacementMetrics, unplaced: n
   } else if (metrics.nodesEvaluated === 0) {
     causes.push(`no ready and eligible node in datacenter ${demand.version.spec.Datacenters.join(", ")}`);
   }
-  return { ...metrics, unplaced, summary: causes.join("; ") || "no other node can take it" };
+  // The metrics are of one slot, and under these rules another slot may be kept off other nodes.
+  const differsBySlot = demand.distinct.length > 0 || demand.volumes.some((volume) => volume.PerAlloc);
+  const awaitsRoom = metrics.nodesExhausted > 0 || differsBySlot;
+  return { ...metrics, unplaced, awaitsRoom, summary: causes.join("; ") || "no other node can take it" };
 }

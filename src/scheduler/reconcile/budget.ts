@@ -20,9 +20,11 @@ export function costsNothing(holder: Allocation): boolean {
 /** A group's one count of disruptions, derived from its slots. Updates and moves each have their own limit on it. */
 export class Budget {
   readonly #limits: Record<Purpose, number>;
+  readonly #slots: ReadonlySet<Slot>;
   readonly #disrupted: Set<Slot>;
 
   constructor(group: TaskGroup, slots: readonly Slot[], unlimited: boolean) {
+    this.#slots = new Set(slots);
     this.#disrupted = new Set(slots.filter(isDisrupted));
     this.#limits = {
       update: unlimited ? Infinity : group.Update?.MaxParallel || Infinity,
@@ -37,7 +39,7 @@ export class Budget {
 
   /** Call after any change to a slot. */
   recount(slot: Slot): void {
-    if (isDisrupted(slot)) this.#disrupted.add(slot);
+    if (this.#slots.has(slot) && isDisrupted(slot)) this.#disrupted.add(slot);
     else this.#disrupted.delete(slot);
   }
 

@@ -30,7 +30,9 @@ export class GroupReconciler {
     this.#standings = standings;
     this.#gate = gate;
     this.#canariesWanted = gate.canariesWanted;
-    this.#budget = new Budget(demand.group, slots, pass.request.ignoreBudgets);
+    // A system job's slot that is down on a closed node cannot recover, and would hold the others up for good.
+    const recoverable = slots.filter((slot) => isServing(slot.holder) || this.#canTakeWork(slot));
+    this.#budget = new Budget(demand.group, recoverable, pass.request.ignoreBudgets);
     const deploymentFor = (placed: Demand): string | undefined => (placed === demand ? gate.deploymentId : undefined);
     this.#placer = new Placer(pass, this.#leaving(), deploymentFor);
   }

@@ -2,7 +2,7 @@ import { type Allocation, hasExited, isActive } from "../../model/allocation.ts"
 import { type Deployment, isUnderWay } from "../../model/deployment.ts";
 import { toMs } from "../../model/job/duration.ts";
 import { own } from "../placement/attributes.ts";
-import { conditionOf, isServing, type Slot, seated } from "../slot.ts";
+import { conditionOf, isServing, isSound, type Slot, seated } from "../slot.ts";
 import { departureOf, enforceDrain } from "./departure.ts";
 import type { Pass } from "./pass.ts";
 
@@ -68,10 +68,6 @@ function settleSuccessor(pass: Pass, slot: Slot, successor: Allocation, target: 
   else if (!isServing(holder) || (isReady && isServing(successor))) {
     takeOver(pass, slot, successor, successor.placeReason ?? "it was replaced");
   }
-}
-
-function isSound(alloc: Allocation): boolean {
-  return alloc.health === "healthy" || alloc.health === "recovered";
 }
 
 function reasonToAbandon(pass: Pass, holder: Allocation, successor: Allocation, target: Target): string | null {

@@ -89,7 +89,9 @@ export class Placer {
     const [demand, failure] = reported;
     // A system job's failure speaks only of the matching nodes that had no room.
     const metrics = this.#fullHosts.length > 0 ? measure(demand, this.#fullHosts, { index: 0 }) : failure;
-    this.#pass.failures.set(current.group.Name, failureOf(demand, metrics, this.#unplaced.size));
+    const overall = failureOf(demand, metrics, this.#unplaced.size);
+    const awaitsRoom = overall.awaitsRoom || failures.some(([, ofVersion]) => ofVersion.awaitsRoom);
+    this.#pass.failures.set(current.group.Name, { ...overall, awaitsRoom });
   }
 
   #search(demand: Demand): Search {

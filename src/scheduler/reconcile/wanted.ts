@@ -6,7 +6,7 @@ import { fits, misfits } from "../placement/fit.ts";
 import { failureOf, measure } from "../placement/metrics.ts";
 import { Neighbours } from "../placement/neighbours.ts";
 import { compareNodes } from "../placement/score.ts";
-import { isServing, type Slot, seated } from "../slot.ts";
+import { conditionOf, isServing, type Slot, seated } from "../slot.ts";
 import { enforceDrain } from "./departure.ts";
 import type { Pass } from "./pass.ts";
 import type { GroupSlots } from "./standing.ts";
@@ -51,12 +51,15 @@ function slotsOnMatchingNodes(pass: Pass, demand: Demand, neighbours: Neighbours
   const existing = pass.draft.slotsOf(name);
   const targets = count === 0 ? [] : matchingNodes(pass, demand, existing, neighbours);
   const matchesNone = count > 0 && !targets.some((node) => node.status === "ready");
-  if (matchesNone)
+  if (matchesNone && pass.view.job(demand.version)?.status !== "dead") {
     pass.failures.set(name, failureOf(demand, measure(demand, pass.view.hosts(), { neighbours, index: 0 }), 1));
+  }
 
   const targetIds = new Set(targets.map((node) => node.id));
   for (const slot of existing) {
     if (slot.nodeId === null || targetIds.has(slot.nodeId)) continue;
+    // The node may match again, and its slot must then remember that the work was done.
+    if (count > 0 && hasRunItsCourse(slot) && pass.view.node(slot.nodeId)) continue;
     if (matchesNone && mayStay(pass, name, slot.nodeId)) {
       if (slot.holder) pass.wait(slot.holder, "node", "the job's new version matches no node");
     } else {
@@ -66,6 +69,11 @@ function slotsOnMatchingNodes(pass: Pass, demand: Demand, neighbours: Neighbours
   return targets.map((node) => pass.draft.slot(name, node.id));
 }
 
+/** A sysbatch job runs once on a node, however that ends. */
+function hasRunItsCourse({ holder }: Slot): boolean {
+  return holder?.jobType === "sysbatch" && ["finished", "failed"].includes(conditionOf(holder));
+}
+
 function matchingNodes(pass: Pass, demand: Demand, existing: readonly Slot[], neighbours: Neighbours): Node[] {
   const matching = Array.from(pass.view.hosts(), ({ node }) => node).filter((node) => fits(demand, node, { index: 0 }));
   matching.sort(compareNodes);
@@ -73,9 +81,10 @@ function matchingNodes(pass: Pass, demand: Demand, existing: readonly Slot[], ne
 
   // Where distinctness admits only some nodes, those that have the job keep it, and those that can take it come next.
   const held = new Set(existing.filter(({ holder }) => holder && !holder.absence).map(({ nodeId }) => nodeId));
-  const serving = new Set(existing.filter(({ holder }) => isServing(holder)).map(({ nodeId }) => nodeId));
+  const keepers = existing.filter((slot) => isServing(slot.holder) || hasRunItsCourse(slot));
+  const kept = new Set(keepers.map(({ nodeId }) => nodeId));
   const claim = (node: Node): number => {
-    if (serving.has(node.id)) return 0;
+    if (kept.has(node.id)) return 0;
     if (!takesNewWork(node)) return 3;
     return held.has(node.id) ? 1 : 2;
   };

@@ -1,0 +1,86 @@
+// Each of these went wrong once. They are the shortest ways to get there again.
+import { expect, test } from "vitest";
+import { onMeta, SECOND, World } from "./world.ts";
+
+const HOUR_MS = 3_600_000;
+
+test("a drain with nothing to move completes at a later index than its order", () => {
+  const world = new World([{ name: "a" }]);
+  world.core.execute("setDrain", { ...world.drainOrder(["a"]), markEligible: false, meta: null }, world.nowMs);
+  const { index } = world.core.state;
+  world.work();
+  expect(world.node("a").lastDrain.status).toBe("complete");
+  expect(world.node("a").modifyIndex).toBeGreaterThan(index);
+});
+
+test("agents judge manual health once the deployment has ended", () => {
+  const world = new World([{ name: "a" }]);
+  world.run({ group: { Update: { HealthCheck: "manual" } } });
+  const [alloc] = world.active();
+  const { revision } = world.assignment(alloc);
+  world.do("failDeployment", { deploymentId: world.deployment().id });
+  expect(world.assignment(alloc)).toMatchObject({ revision: revision + 1, health: { check: "checks" } });
+});
+
+test("an upload counts although the agent has forgotten its earlier reports", () => {
+  const world = new World([{ name: "a" }, { name: "b" }]);
+  world.run({ group: { EphemeralDisk: { Migrate: true } } });
+  const [source] = world.active();
+  world.drain(["a"]);
+  world.report(source, { status: "complete" });
+  world.report(source, { status: "complete", sequence: 1, upload: "failed" });
+  expect(world.assignment(world.active()[0])).toMatchObject({ action: "run", disk: { via: "empty" } });
+});
+
+test("freed room wakes an update whose group's other slots are held back by distinctness", () => {
+  const world = new World([{ name: "a", memory: 1000 }]);
+  const group = { Constraints: [{ Operand: "distinct_hosts" }] };
+  world.run({ count: 2, group });
+  world.run({ id: "hog", memory: 800 });
+  world.run({ count: 2, group, memory: 500 });
+  expect(world.active()[0].jobVersion).toBe(0);
+  world.do("stopJob", { ...world.ref("hog"), purge: false, skipShutdownDelay: false });
+  expect(world.active()[0].jobVersion).toBe(1);
+});
+
+test("freed room wakes a repair whose job's new version fits no node", () => {
+  const world = new World([
+    { name: "a", memory: 1000 },
+    { name: "b", memory: 1000 },
+  ]);
+  world.run({ memory: 800 });
+  world.run({ id: "hog", memory: 800 });
+  world.run({ memory: 800, job: { Constraints: onMeta("rack", "none") } });
+  world.lose("a");
+  world.do("stopJob", { ...world.ref("hog"), purge: false, skipShutdownDelay: false });
+  world.settle();
+  expect(world.where()).toBe("b");
+});
+
+test("a system job's rollout goes on without a node that went down in the middle of it", () => {
+  const world = new World([{ name: "a" }, { name: "b" }]);
+  const group = { Update: { MinHealthyTime: SECOND } };
+  world.run({ type: "system", group });
+  world.submit({ type: "system", group, env: "2" });
+  world.lose("a");
+  world.settle();
+  expect(world.deployment().status).toBe("successful");
+});
+
+test("a sysbatch job does not run again on a node that stopped matching for a while", () => {
+  const world = new World(["a", "b"].map((name) => ({ name, meta: { role: "db" } })));
+  world.run({ type: "sysbatch", job: { Constraints: onMeta("role", "db") } });
+  world.report(world.active()[0], { status: "complete" });
+  for (const role of ["web", "db"]) world.do("applyNodeMeta", { nodeId: world.node("a").id, meta: { role } });
+  expect(world.active().map((alloc) => alloc.nodeName)).toEqual(["b"]);
+});
+
+test("a sysbatch job ends, and is collected, although one of its nodes is gone for good", () => {
+  const world = new World([{ name: "a" }, { name: "b" }]);
+  world.run({ type: "sysbatch" });
+  world.report(world.active()[0], { status: "complete" });
+  world.lose("b");
+  expect(world.job().status).toBe("dead");
+  world.pass(27 * HOUR_MS);
+  expect([world.job(), world.node("b")]).toEqual([undefined, undefined]);
+});
