@@ -1,0 +1,68 @@
+import type { Allocation } from "../../../src/model/allocation.ts";
+import type { World } from "../world/world.ts";
+import type { Decision } from "./decision.ts";
+import * as scene from "./scene.ts";
+
+const isSound = ({ health }: Allocation) => health === "healthy" || health === "recovered";
+
+/** Keeps its own list of what was disrupted on purpose, and so does not rely on the region's marks. */
+export class BudgetAuditor {
+  readonly #world: World;
+  /** Allocations that are not healthy yet after a disruption, by id and restart turn. */
+  readonly #recovering = new Set<string>();
+
+  constructor(world: World) {
+    this.#world = world;
+  }
+
+  check(decision: Decision) {
+    const disruptions: [Allocation, "Update" | "Migrate"][] = [];
+    for (const alloc of decision.placed) {
+      const previous = decision.predecessorOf(alloc);
+      if (!previous || alloc.role === "canary") continue;
+      if (this.#recovering.has(keyOf(previous))) this.#recovering.add(keyOf(alloc));
+      else if (isCostly(decision, previous)) {
+        disruptions.push([alloc, alloc.versionId === previous.versionId ? "Migrate" : "Update"]);
+      }
+    }
+    for (const { before, after } of decision.shifts) {
+      if (isSound(after)) this.#recovering.delete(keyOf(after));
+      if (after.restartGranted === before.restartGranted) continue;
+      this.#world.count("template restarts");
+      if (isCostly(decision, before)) disruptions.push([after, "Update"]);
+    }
+
+    const judged = disruptions.filter(([alloc]) => !scene.isBatch(alloc.jobType));
+    for (const [alloc] of judged) this.#recovering.add(keyOf(alloc));
+    for (const [alloc] of judged) {
+      const spec = decision.wanted(alloc);
+      if (!spec || decision.changesVersionOf(alloc)) continue;
+      const limits = judged
+        .filter(([other]) => other.group === alloc.group)
+        .map(([, block]) =>
+          block === "Update" ? spec.group.Update?.MaxParallel || Infinity : (spec.group.Migrate?.MaxParallel ?? 1),
+        );
+      const down = decision.membersOf(spec).filter((member) => this.#counts(decision, member));
+      const slots = new Set(down.map(scene.slotOf));
+      this.#world.demand(slots.size <= Math.max(...limits), "rule 8", () => `${[...slots]} are all disrupted at once`);
+    }
+  }
+
+  /** A system job's slot on a node that takes no new work cannot recover, and must not hold the others up. */
+  #counts(decision: Decision, alloc: Allocation) {
+    const node = decision.node(alloc);
+    const canRecover = !scene.isOnEveryNode(alloc.jobType) || (node && scene.isOpen(node));
+    return canRecover && this.#recovering.has(keyOf(alloc));
+  }
+}
+
+function keyOf({ id, restartGranted = 0 }: Allocation) {
+  return `${id}/${restartGranted}`;
+}
+
+/** It was a healthy holder, and no drain's deadline has forced it out. */
+function isCostly(decision: Decision, alloc: Allocation) {
+  const deadlineAtMs = decision.before("node", alloc.nodeId)?.drain?.deadlineAtMs ?? Infinity;
+  const serves = scene.isPresent(alloc) && alloc.reported === "running" && isSound(alloc);
+  return alloc.role === "holder" && serves && deadlineAtMs > decision.nowMs;
+}

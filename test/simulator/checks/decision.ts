@@ -1,0 +1,56 @@
+import type { Allocation } from "../../../src/model/allocation.ts";
+import type { Change, Kind, Records } from "../../../src/model/records.ts";
+import type { Tables } from "../../../src/region/state/tables.ts";
+import { isMeantToRun, Scene } from "./scene.ts";
+
+export interface Shift {
+  readonly before: Allocation;
+  readonly after: Allocation;
+}
+
+/** One transaction of the region: a command, an evaluation or a deadline, with what came before and after it. */
+export class Decision extends Scene {
+  readonly nowMs: number;
+  readonly placed: Allocation[] = [];
+  readonly shifts: Shift[] = [];
+  readonly #firstChanges = new Map<string, Change>();
+
+  constructor(records: Tables, changes: readonly Change[], nowMs: number) {
+    super(records);
+    this.nowMs = nowMs;
+    const latest = new Map<string, Allocation>();
+    for (const change of changes) {
+      const name = `${change.kind}:${change.key}`;
+      if (!this.#firstChanges.has(name)) this.#firstChanges.set(name, change);
+      if (change.kind === "allocation") latest.set(change.key, change.record);
+    }
+    for (const [id, after] of latest) {
+      const before = this.before("allocation", id);
+      if (before) this.shifts.push({ before, after });
+      else this.placed.push(after);
+    }
+  }
+
+  get stops() {
+    return this.shifts.filter(({ before, after }) => isMeantToRun(before) && after.desired !== "run");
+  }
+
+  before<K extends Kind>(kind: K, key: string) {
+    const change = this.#firstChanges.get(`${kind}:${key}`);
+    return change ? (change.previous as Records[K] | undefined) : this.records.get(kind, key);
+  }
+
+  jobBefore({ namespace, jobId }: Allocation) {
+    return this.before("job", `${namespace}/${jobId}`);
+  }
+
+  /** An evaluation that ends in an automatic revert acts for two versions, and only the second is seen. */
+  changesVersionOf(alloc: Allocation) {
+    return this.jobBefore(alloc)?.versionId !== this.job(alloc)?.versionId;
+  }
+
+  /** What a new allocation follows, as that was before. */
+  predecessorOf({ previousId }: Allocation) {
+    return previousId === undefined ? undefined : this.before("allocation", previousId);
+  }
+}

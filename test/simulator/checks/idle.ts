@@ -1,0 +1,62 @@
+import type { JobRecord } from "../../../src/model/job-record.ts";
+import type { Node } from "../../../src/model/node.ts";
+import { KINDS } from "../../../src/model/records.ts";
+import type { Tables } from "../../../src/region/state/tables.ts";
+import type { Row, Storage } from "../world/store.ts";
+import type { World } from "../world/world.ts";
+import * as scene from "./scene.ts";
+
+/** The record in memory that each row was last found equal to. Both are immutable. */
+const equals = new WeakMap<Row, object>();
+
+/** A reload would give exactly what is in memory. */
+export function checkReload(world: World, memory: Tables, storage: Storage) {
+  const live = storage.live();
+  for (const [kind, key, row] of live) {
+    const held = memory.get(kind, key);
+    if (held && equals.get(row) === held) continue;
+    world.demand(JSON.stringify(held) === row.body, "reload", () => `${kind} ${key} differs from what is stored`);
+    if (held) equals.set(row, held);
+  }
+  const heldCount = KINDS.reduce((sum, kind) => sum + memory.count(kind), 0);
+  world.demand(heldCount === live.length, "reload", () => `memory holds ${heldCount} records, storage ${live.length}`);
+}
+
+/** What must be true whenever the region has caught up with its work. */
+export function checkIdle(world: World, now: scene.Scene) {
+  for (const alloc of now.allocations) {
+    if (alloc.role !== "holder" || !scene.isPresent(alloc) || scene.isOnEveryNode(alloc.jobType)) continue;
+    const spec = now.pinned(alloc);
+    const fits = scene.suits(spec, now.node(alloc) as Node);
+    const isMarkedRightly = alloc.misplaced ? !fits || scene.hasDistinctRule(spec) : fits;
+    world.demand(isMarkedRightly, "rule 1", () => `${scene.nameOf(alloc)} has misplaced = ${alloc.misplaced}`);
+  }
+  for (const service of now.records.all("service")) {
+    const alloc = now.records.get("allocation", service.allocId);
+    world.demand(alloc && scene.isPresent(alloc), "rule 7", () => `service ${service.name} outlives its allocation`);
+  }
+  for (const job of now.runningJobs()) {
+    if (scene.isOnEveryNode(job.type)) checkTargets(world, now, job);
+  }
+}
+
+function checkTargets(world: World, now: scene.Scene, job: JobRecord) {
+  const deployment = now.deployment(job);
+  const blocked = [...now.records.all("evaluation")].find(({ jobId }) => jobId === job.jobId);
+  for (const spec of now.specs(job.versionId)) {
+    if (scene.hasDistinctRule(spec) || spec.group.Count === 0) continue;
+    const name = `${job.jobId}.${spec.group.Name}`;
+    const targets = now.targets(spec);
+    const open = targets.filter(scene.isOpen);
+    const total = deployment?.status === "running" ? deployment.groups[spec.group.Name]?.desiredTotal : undefined;
+    world.demand((total ?? open.length) === open.length, "rule 4", () => `${name} counts ${total} of ${open.length}`);
+
+    const failure = blocked?.failures?.[spec.group.Name];
+    if (!targets.some(({ status }) => status === "ready")) {
+      world.demand(failure || job.status === "dead", "rule 4", () => `${name} matches no node, and does not say so`);
+    } else if (failure && job.status !== "dead") {
+      const speaksOfTargets = failure.nodesFiltered === 0 && failure.unplaced <= open.length;
+      world.demand(speaksOfTargets, "rule 4", () => `${name} fails on nodes that it is not for: ${failure.summary}`);
+    }
+  }
+}

@@ -1,0 +1,92 @@
+import type { PollReply } from "../../../src/model/protocol/poll.ts";
+import { type Agent, groupOf, type Run, type Witness } from "../world/agent.ts";
+import type { Storage } from "../world/store.ts";
+import type { World } from "../world/world.ts";
+import type { Decision } from "./decision.ts";
+import * as scene from "./scene.ts";
+
+interface Surroundings {
+  readonly storage: Storage;
+  readonly agents: readonly Agent[];
+}
+
+const nameOf = ({ assignment: { jobId, group, id } }: Run) => `${jobId}.${group} ${id.slice(0, 6)}`;
+
+/** Judges what really happens on the machines, whatever the records say. */
+export class MachineWitness implements Witness {
+  readonly #world: World;
+  readonly #surroundings: () => Surroundings;
+  /** Allocations whose node has been silent, of which the region could have no evidence. */
+  readonly #unheard = new Set<string>();
+  /** Allocations whose node an operator purged, which gives up their claims. */
+  readonly #disowned = new Set<string>();
+  /** Allocations that have had a disk worth keeping. */
+  readonly #hadDisk = new Set<string>();
+  /** For each allocation that must not run beside the one before it, that one's id. */
+  readonly #follows = new Map<string, string>();
+
+  constructor(world: World, surroundings: () => Surroundings) {
+    this.#world = world;
+    this.#surroundings = surroundings;
+  }
+
+  notice(decision: Decision) {
+    for (const alloc of decision.allocations) {
+      if (decision.node(alloc)?.status !== "ready") this.#unheard.add(alloc.id);
+    }
+    for (const { after } of decision.shifts) {
+      if (decision.node(after)) continue;
+      this.#disowned.add(after.id);
+      this.#unheard.add(after.id);
+    }
+    for (const { id, role, handover, previousId } of decision.placed) {
+      if (previousId && (role === "holder" || handover === "prepared")) this.#follows.set(id, previousId);
+    }
+  }
+
+  hears({ allocations }: PollReply) {
+    const { storage } = this.#surroundings();
+    for (const [id, revision] of Object.entries(allocations)) {
+      const stored = storage.tables.allocation.get(id)?.record;
+      // One that is missing may have ended, and been collected, while the answer was on its way.
+      const isStored = stored ? stored.revision >= revision : storage.hasHeld(id);
+      this.#world.demand(isStored, "durability", () => `an agent hears of ${id} before it is stored`);
+    }
+  }
+
+  starts(agent: Agent, run: Run) {
+    const world = this.#world;
+    if (this.#disowned.has(run.assignment.id)) return;
+    const tenants = [...agent.processes.filter(({ assignment }) => !this.#disowned.has(assignment.id)), run];
+    const lacking = scene.shortfall(
+      agent.fingerprint,
+      tenants.map((tenant) => ({ ...tenant.assignment, group: groupOf(tenant) })),
+    );
+    world.demand(!lacking, "rule 7", () => `${nameOf(run)} starts while others still hold its ${lacking}`);
+
+    const previousId = this.#follows.get(run.assignment.id);
+    if (previousId === undefined || this.#unheard.has(previousId)) return;
+    const overlaps = this.#surroundings().agents.some(({ runs }) => runs.get(previousId)?.process);
+    world.demand(!overlaps, "rule 7", () => `${nameOf(run)} starts while its predecessor still runs`);
+  }
+
+  takesDisk(agent: Agent, run: Run, data: string | undefined) {
+    const world = this.#world;
+    const { id, disk } = run.assignment;
+    const isSticky = scene.isSticky({ job: run.job, group: groupOf(run) });
+    if (isSticky) this.#hadDisk.add(id);
+    if (!disk) {
+      const hadOne = this.#follows.has(id) && isSticky;
+      world.demand(!hadOne, "disks", () => `${nameOf(run)} is silently given an empty disk`);
+      return;
+    }
+    world.count(`disks: ${disk.via}`);
+    if (disk.via === "empty") {
+      world.demand(disk.note, "disks", () => `${nameOf(run)} is not told why its disk is empty`);
+    } else if (this.#hadDisk.has(disk.allocId) && !this.#unheard.has(disk.allocId) && !this.#unheard.has(id)) {
+      const isInUse = agent.runs.get(disk.allocId)?.process !== undefined;
+      world.demand(!isInUse, "disks", () => `${nameOf(run)} takes a disk that is still written to`);
+      world.demand(data !== undefined, "disks", () => `${nameOf(run)} finds no ${disk.via} disk of ${disk.allocId}`);
+    }
+  }
+}

@@ -1,0 +1,107 @@
+import type { Allocation } from "../../../src/model/allocation.ts";
+import type { Node } from "../../../src/model/node.ts";
+import type { World } from "../world/world.ts";
+import type { Decision } from "./decision.ts";
+import * as scene from "./scene.ts";
+
+const { nameOf } = scene;
+
+/** What must be true of every new allocation, and of every update in place. */
+export function checkPlacements(world: World, decision: Decision) {
+  // A successor that only prepares starts once its holder has exited, so what they share counts once.
+  const preparing = decision.allocations.filter(({ handover }) => handover === "prepared");
+  const yielding = preparing.map((successor) => decision.seated(successor, "holder")?.id);
+  for (const alloc of decision.placed) {
+    const node = decision.node(alloc) as Node;
+    const spec = decision.pinned(alloc);
+    world.count("allocations placed");
+    world.demand(scene.suits(spec, node), "rule 1", () => `${nameOf(alloc)} is placed on a node that does not fit`);
+    world.demand(scene.isOpen(node), "rule 2", () => `${nameOf(alloc)} is placed on a node that takes no new work`);
+    const lacking = scene.shortfall(node, decision.tenantsOf(node, yielding));
+    world.demand(!lacking, "capacity", () => `${nameOf(alloc)} overcommits its node's ${lacking}`);
+
+    checkPredecessor(world, decision, alloc);
+    if (!scene.isMeantToRun(alloc) || decision.changesVersionOf(alloc)) continue;
+    // Those placed after it answer for themselves, each by its own version's rules.
+    const later = decision.placed.slice(decision.placed.indexOf(alloc));
+    const others = decision.allocations.filter((other) => !later.includes(other) && !yielding.includes(other.id));
+    world.demand(decision.isDistinctAmong(spec, node, others), "rule 9", () => `${nameOf(alloc)} is not distinct`);
+    if (decision.placed.length === 1) checkSpread(world, decision, alloc);
+  }
+
+  for (const { before, after } of decision.shifts) {
+    if (before.versionId === after.versionId) continue;
+    const spec = decision.pinned(after);
+    const isSame = scene.whatTasksSee(decision.pinned(before)) === scene.whatTasksSee(spec);
+    world.count("updates in place");
+    world.demand(isSame, "rule 10", () => `${nameOf(before)} is updated in place, but its tasks would see the change`);
+    const fits = scene.suits(spec, decision.node(after) as Node);
+    world.demand(fits, "rule 1", () => `${nameOf(after)} is updated in place on a node that does not fit`);
+    checkRolloutStep(world, decision, after, true);
+  }
+}
+
+function checkPredecessor(world: World, decision: Decision, alloc: Allocation) {
+  const previous = decision.predecessorOf(alloc);
+  if (!previous) return;
+  if (previous.versionId !== alloc.versionId) {
+    // What follows a successor or a canary may be made for the slot's holder, whose version it then has.
+    if (previous.role === "holder") checkRolloutStep(world, decision, alloc, false);
+    return;
+  }
+
+  world.demand(!scene.isFinished(previous), "rule 5", () => `${nameOf(previous)} had finished, and is run again`);
+  if (previous.reported !== "failed" || previous.desired !== "run" || previous.forceReschedule) return;
+  const policy = decision.pinned(previous).group.ReschedulePolicy;
+  if (!policy || previous.absence) return;
+  const failedAtMs = previous.exitedAtMs ?? 0;
+  const tries = (previous.retries ?? []).filter(({ atMs }) => failedAtMs - atMs < policy.Interval / 1e6).length;
+  const isDue = decision.nowMs >= failedAtMs + policy.Delay / 1e6 && (policy.Unlimited || tries < policy.Attempts);
+  const isCounted = alloc.retries?.at(-1)?.previousId === previous.id;
+  world.count("reschedules");
+  world.demand(isDue && isCounted, "rule 5", () => `${nameOf(previous)} is rescheduled against its policy`);
+}
+
+/** A slot changes its version only to the job's current one, and only as far as the deployment lets it. */
+function checkRolloutStep(world: World, decision: Decision, alloc: Allocation, isInPlace: boolean) {
+  if (decision.changesVersionOf(alloc)) return;
+  const job = decision.job(alloc);
+  const deployment = decision.deployment(job);
+  const status = deployment && decision.before("deployment", deployment.id)?.status;
+  const group = deployment?.groups[alloc.group];
+  const awaitsPromotion = deployment?.status === "running" && group && group.desiredCanaries > 0 && !group.promoted;
+  const isAllowed = status !== "paused" && status !== "failed" && (isInPlace || alloc.canary || !awaitsPromotion);
+  world.demand(
+    isAllowed && alloc.versionId === job?.versionId,
+    "rule 6",
+    () => `${nameOf(alloc)} changes its slot's version while the deployment is ${status}`,
+  );
+}
+
+/** Where nothing else has a say, an even spread gives a new allocation a value that is rarest in the final layout. */
+function checkSpread(world: World, decision: Decision, alloc: Allocation) {
+  const spec = decision.pinned(alloc);
+  const job = decision.job(alloc);
+  const attribute = spec.group.Spreads[0]?.Attribute;
+  const hasOtherWishes = spec.group.Affinities.length > 0 || scene.isSticky(spec) || alloc.retries || alloc.preempted;
+  const isAlone = decision.stops.every(({ after }) => after.id === alloc.previousId);
+  const members = decision.membersOf(spec).filter((other) => other !== alloc && scene.isPresent(other));
+  const isPlain = [alloc, ...members].every(({ role }) => role === "holder") && !scene.hasDistinctRule(spec);
+  if (!attribute || hasOtherWishes || !isAlone || !isPlain || alloc.versionId !== job?.versionId) return;
+
+  const isRollingOut = !/paused|failed/.test(decision.deployment(job)?.status ?? "");
+  const staying = members.filter((other) => {
+    const isReplaced = isRollingOut && other.versionId !== job.versionId;
+    return !isReplaced && !other.rebalance && !decision.node(other)?.drain;
+  });
+  const crowding = (node: Node) => {
+    const value = scene.attributeOf(node, attribute);
+    const sharing = staying.filter((other) => scene.attributeOf(decision.node(other) as Node, attribute) === value);
+    return value === undefined ? Infinity : sharing.length;
+  };
+  const chosen = crowding(decision.node(alloc) as Node);
+  const left = decision.predecessorOf(alloc)?.nodeId;
+  const better = decision.vacancies(spec).find((node) => node.id !== left && crowding(node) < chosen);
+  world.count("spreads judged");
+  world.demand(!better, "rule 9", () => `${nameOf(alloc)} would have been better spread on ${better?.name}`);
+}

@@ -1,0 +1,125 @@
+import type { Mutation } from "./load.ts";
+import type { Promised } from "./world/world.ts";
+
+interface Sabotage extends Mutation {
+  readonly name: string;
+  /** The promise that the simulator must then find broken. */
+  readonly breaks: Promised;
+}
+
+const RECONCILE = "src/scheduler/reconcile";
+
+export const SABOTAGES: readonly Sabotage[] = [
+  {
+    name: "a sticky disk's node is reused without asking whether it fits",
+    breaks: "rule 1",
+    file: "src/scheduler/placement/search.ts",
+    from: "takesNewWork(node) && fits(this.#demand, node, company);",
+    to: "takesNewWork(node);",
+  },
+  {
+    name: "an ineligible node is no match for a system job",
+    breaks: "rule 2",
+    file: `${RECONCILE}/wanted.ts`,
+    from: "matching.sort(compareNodes);",
+    to: "matching.splice(0, Infinity, ...matching.filter((node) => node.eligible || node.drain)); matching.sort(compareNodes);",
+  },
+  {
+    name: "a change of a node does not wake blocked jobs",
+    breaks: "rule 3",
+    file: "src/region/core/propagate.ts",
+    from: "if (this.#clusterHasChanged || lacksRoom(blocked))",
+    to: "if (lacksRoom(blocked))",
+  },
+  {
+    name: "a system job's update that matches no node stops the job",
+    breaks: "rule 4",
+    file: `${RECONCILE}/wanted.ts`,
+    from: "if (matchesNone && mayStay(pass, name, slot.nodeId))",
+    to: "if (false)",
+  },
+  {
+    name: "an allocation that has ended leaves its slot",
+    breaks: "rule 5",
+    file: "src/region/core/allocations.ts",
+    from: "const isNeeded = alloc.role !== undefined ||",
+    to: "const isNeeded =",
+  },
+  {
+    name: "a repair uses the job's newest version",
+    breaks: "rule 6",
+    file: `${RECONCILE}/group.ts`,
+    from: "return { slot, demand: this.#pass.demandOf(alloc),",
+    to: "return { slot, demand: this.#demand,",
+  },
+  {
+    name: "a claim ends when the stop is asked for",
+    breaks: "rule 7",
+    file: "src/region/core/allocations.ts",
+    from: "return other && !hasExited(other) &&",
+    to: "return other && isActive(other) &&",
+  },
+  {
+    name: "the budget allows one disruption too many",
+    breaks: "rule 8",
+    file: `${RECONCILE}/budget.ts`,
+    from: "this.#disrupted.size < this.#limits[purpose]",
+    to: "this.#disrupted.size <= this.#limits[purpose]",
+  },
+  {
+    name: "a spread counts allocations that are on their way out",
+    breaks: "rule 9",
+    file: "src/scheduler/placement/layout.ts",
+    from: " || this.#leaving.has(alloc.id)",
+    to: "",
+  },
+  {
+    name: "a task's environment is classed as live",
+    breaks: "rule 10",
+    file: "src/model/job/field-classes.ts",
+    from: 'Env: "restart"',
+    to: 'Env: "live"',
+  },
+  {
+    name: "a node's reserved memory is given away",
+    breaks: "capacity",
+    file: "src/scheduler/placement/host.ts",
+    from: "capacity.memoryMb - reserved.memoryMb",
+    to: "capacity.memoryMb",
+  },
+  {
+    name: "an answer leaves before its commit",
+    breaks: "durability",
+    file: "src/region/engine/tenure.ts",
+    from: "if (index > this.#committedIndex)",
+    to: "if (false)",
+  },
+  {
+    name: "an instance that has lost the fence carries on",
+    breaks: "durability",
+    file: "src/region/engine/tenure.ts",
+    from: 'if (outcome.status !== "landed")',
+    to: 'if (outcome.status !== "landed" && !outcome.cause.includes("fence"))',
+  },
+  {
+    name: "a version that nothing uses stays in memory",
+    breaks: "reload",
+    file: "src/region/state/tables.ts",
+    from: "this.#forgetUnused(change);",
+    to: "",
+  },
+  {
+    name: "a folder is let go before its disk is taken over",
+    breaks: "disks",
+    file: "src/region/core/assignments.ts",
+    from: " || state.indexes.dependants.get(alloc.id).size > 0",
+    to: "",
+  },
+  {
+    name: "a dry run stops after the first batch",
+    breaks: "preview",
+    file: "src/region/previews/rehearsal.ts",
+    from: "turn < 3 &&",
+    to: "false &&",
+  },
+];

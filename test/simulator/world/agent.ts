@@ -1,0 +1,251 @@
+import type { Job, TaskGroup } from "../../../src/model/job/job.ts";
+import type { Assignment, PollReply, PollRequest } from "../../../src/model/protocol/poll.ts";
+import type { NodeFingerprint } from "../../../src/model/protocol/registration.ts";
+import type { AllocationReport } from "../../../src/model/protocol/report.ts";
+import { SECOND_MS } from "./clock.ts";
+import type { ControlPlane } from "./control-plane.ts";
+import type { World } from "./world.ts";
+
+/** One allocation as it really is on its machine. */
+export interface Run {
+  assignment: Assignment;
+  job: Job;
+  /** The job as it was when the process started; undefined while there is no process. */
+  process?: Job;
+  /** What its disk holds; undefined if it has none. */
+  data?: string;
+  /** It stops although the region has not said so. */
+  abandoned?: boolean;
+  report: AllocationReport;
+  next?: { readonly name: string; readonly cancel: () => void };
+}
+
+/** Judges what is about to happen on a machine. */
+export interface Witness {
+  starts(agent: Agent, run: Run): void;
+  takesDisk(agent: Agent, run: Run, data: string | undefined): void;
+  hears(reply: PollReply): void;
+}
+
+type Action = readonly [name: string, delayMs: number, act: () => void];
+
+export function groupOf({ job, assignment }: Pick<Run, "job" | "assignment">) {
+  return job.TaskGroups.find(({ Name }) => Name === assignment.group) as TaskGroup;
+}
+
+export function hasEnded({ report }: Run) {
+  return report.status === "complete" || report.status === "failed";
+}
+
+/** A machine and its agent, which knows only what the poll tells it and keeps its own truth. */
+export class Agent {
+  fingerprint: NodeFingerprint;
+  readonly runs = new Map<string, Run>();
+  state: "up" | "cut off" | "off" = "up";
+  readonly #world: World;
+  readonly #plane: ControlPlane;
+  readonly #witness: Witness;
+  readonly #unreported = new Set<Run>();
+  #isReporting = false;
+  #registered: NodeFingerprint | undefined;
+  #request: PollRequest = { known: {}, nodeRevision: 0, watches: {} };
+  #hasContact = false;
+  #outageSinceMs: number | undefined;
+  /** Ends the wait of a loop that has paused while the machine is away. */
+  #wakers: (() => void)[] = [];
+
+  constructor(world: World, plane: ControlPlane, witness: Witness, fingerprint: NodeFingerprint) {
+    this.#world = world;
+    this.#plane = plane;
+    this.#witness = witness;
+    this.fingerprint = fingerprint;
+    void this.#keepPolling();
+  }
+
+  get processes() {
+    return [...this.runs.values()].filter((run) => run.process);
+  }
+
+  get isBusy() {
+    return this.#isReporting || !this.#hasContact || [...this.runs.values()].some((run) => run.next);
+  }
+
+  become(state: Agent["state"]) {
+    this.state = state;
+    if (state === "up") for (const wake of this.#wakers.splice(0)) wake();
+    else this.#outageSinceMs ??= this.#world.clock.nowMs;
+    if (state === "off") {
+      this.#hasContact = false;
+      for (const run of this.runs.values()) run.process = undefined;
+    }
+    this.review();
+  }
+
+  /** The process ends by itself, and its restart policy has nothing more to try. */
+  exit(run: Run, status: "complete" | "failed") {
+    run.process = undefined;
+    this.#update(run, { status, services: [], restartWanted: 0 });
+  }
+
+  templateChanges(run: Run) {
+    this.#update(run, { restartWanted: run.assignment.restartGranted + 1 });
+  }
+
+  review() {
+    for (const run of this.runs.values()) this.#schedule(run);
+  }
+
+  async #online() {
+    while (this.state !== "up") await new Promise<void>((wake) => this.#wakers.push(wake));
+  }
+
+  async #keepPolling() {
+    for (;;) {
+      await this.#online();
+      const { fingerprint } = this;
+      if (this.#registered !== fingerprint) {
+        const reply = await this.#plane.send((engine) => engine.execute("registerNode", fingerprint), false);
+        if (reply?.ok) this.#registered = fingerprint;
+        this.#request = { known: {}, nodeRevision: 0, watches: {} };
+        continue;
+      }
+      const request = this.#request;
+      const reply = await this.#plane.send((engine) => engine.poll(fingerprint.id, request), false);
+      if (reply?.ok && this.state === "up") {
+        this.#obey(reply.value);
+        continue;
+      }
+      if (reply?.ok === false && reply.status === 404) this.#registered = undefined;
+      this.#request = { ...request, nodeRevision: 0 };
+      await this.#world.clock.sleep(SECOND_MS);
+    }
+  }
+
+  #obey(reply: PollReply) {
+    this.#witness.hears(reply);
+    this.#hasContact = true;
+    this.#outageSinceMs = undefined;
+    this.#request = { known: reply.allocations, nodeRevision: reply.node.revision, watches: {} };
+    for (const [id, run] of this.runs) {
+      if (id in reply.allocations) continue;
+      // It collects a folder as early as it may, so that a disk which the region lets go too soon is missed.
+      if (hasEnded(run)) this.runs.delete(id);
+      run.abandoned = true;
+    }
+    for (const assignment of reply.assignments) {
+      const job = reply.jobs[assignment.versionId] as Job;
+      const run = this.runs.get(assignment.id) ?? { assignment, job, report: firstReport(assignment.id) };
+      this.runs.set(assignment.id, Object.assign(run, { assignment, job }));
+      this.#update(run, {});
+    }
+    this.review();
+  }
+
+  #update(run: Run, facts: Partial<AllocationReport>) {
+    run.report = { ...run.report, ...facts, sequence: run.report.sequence + 1 };
+    this.#unreported.add(run);
+    this.#schedule(run);
+    if (!this.#isReporting) void this.#keepReporting();
+  }
+
+  async #keepReporting() {
+    const world = this.#world;
+    this.#isReporting = true;
+    while (this.#unreported.size > 0) {
+      await this.#online();
+      const runs = [...this.#unreported];
+      const input = { nodeId: this.fingerprint.id, reports: runs.map((run) => run.report) };
+      const send = () => this.#plane.send((engine) => engine.execute("reportAllocations", input));
+      this.#unreported.clear();
+      if (world.strikes("report repeated late", 0.05)) world.clock.after(world.random.between(1, 40_000), send);
+      if ((await send())?.ok) continue;
+      for (const run of runs) this.#unreported.add(run);
+      await world.clock.sleep(2 * SECOND_MS);
+    }
+    this.#isReporting = false;
+  }
+
+  #schedule(run: Run) {
+    const action = this.state === "off" ? undefined : this.#nextAction(run);
+    if (action?.[0] === run.next?.name) return;
+    run.next?.cancel();
+    run.next = undefined;
+    if (!action) return;
+    const [name, delayMs, act] = action;
+    const cancel = this.#world.clock.after(delayMs, () => {
+      this.#world.trace(() => `${this.fingerprint.name} ${run.assignment.id.slice(0, 6)}: ${name}`);
+      run.next = undefined;
+      act();
+    });
+    run.next = { name, cancel };
+  }
+
+  #nextAction(run: Run): Action | undefined {
+    const { random, clock } = this.#world;
+    const { assignment, report } = run;
+    if (hasEnded(run)) {
+      const uploads = assignment.uploadDisk && !report.upload && this.state === "up";
+      return uploads ? ["upload", random.between(50, 8000), () => this.#upload(run)] : undefined;
+    }
+    if (assignment.action === "stop" || run.abandoned) {
+      return ["stop", run.process ? random.pick([20, 500, 5000, 15_000]) : 5, () => this.exit(run, "complete")];
+    }
+    const cutOffNs = groupOf(run).Disconnect?.StopOnClientAfter;
+    if (cutOffNs && this.#outageSinceMs !== undefined && run.process) {
+      return ["stop alone", this.#outageSinceMs + cutOffNs / 1e6 - clock.nowMs, () => this.exit(run, "complete")];
+    }
+    if (assignment.action === "prepare") {
+      if (report.prepared) return undefined;
+      return ["prepare", random.between(5, 6000), () => this.#update(run, { prepared: true })];
+    }
+    if (!run.process) return this.#hasContact ? ["start", random.between(5, 1500), () => this.#start(run)] : undefined;
+    if (report.restartWanted > 0 && report.restartWanted <= assignment.restartGranted) {
+      return ["restart", random.between(5, 1500), () => this.#update(run, { restartWanted: 0 })];
+    }
+    return this.#nextVerdict(run);
+  }
+
+  /** A task's `TEMPER` makes it crash or fail its checks, for as long as there are faults at all. */
+  #nextVerdict(run: Run): Action | undefined {
+    const { random, stormy } = this.#world;
+    const temper = stormy ? groupOf(run).Tasks[0]?.Env.TEMPER : undefined;
+    if (temper === "crashes") return ["crash", random.between(100, 3000), () => this.exit(run, "failed")];
+
+    const policy = run.assignment.health;
+    if (!policy || policy.check === "manual") return undefined;
+    const { epoch } = policy;
+    const healthy = temper !== "sick";
+    const judged = run.report.health?.epoch === epoch ? run.report.health.healthy : undefined;
+    if (judged === true || judged === healthy) return undefined;
+    const delayMs = healthy ? policy.minHealthyMs : policy.deadlineMs;
+    return [`healthy=${healthy} in epoch ${epoch}`, delayMs, () => this.#update(run, { health: { epoch, healthy } })];
+  }
+
+  #start(run: Run) {
+    const { id, disk, jobId, ports } = run.assignment;
+    if (!run.report.diskReceived) {
+      const source = disk?.via === "local" ? this.runs.get(disk.allocId) : undefined;
+      const data = disk?.via === "download" ? this.#plane.storage.disks.get(disk.allocId) : source?.data;
+      this.#witness.takesDisk(this, run, data);
+      if (source) source.data = undefined;
+      run.data = data ?? id;
+    }
+    this.#witness.starts(this, run);
+    run.process = run.job;
+    const address = { address: this.fingerprint.address, port: ports[0]?.value ?? 0 };
+    const service = { id: "web", name: jobId, provider: "nomad" as const, tags: [], meta: {}, healthy: true };
+    const services = ports.length > 0 ? [{ ...service, ...address }] : [];
+    this.#update(run, { status: "running", prepared: true, diskReceived: true, services });
+  }
+
+  #upload(run: Run) {
+    const data = this.#world.strikes("upload fails", 0.05) ? undefined : run.data;
+    if (data !== undefined) this.#plane.storage.disks.set(run.assignment.id, data);
+    this.#update(run, { upload: data === undefined ? "failed" : "done" });
+  }
+}
+
+function firstReport(id: string): AllocationReport {
+  const progress = { prepared: false, health: null, restartWanted: 0, diskReceived: false, upload: null };
+  return { id, sequence: 0, status: "pending", description: "", tasks: {}, checks: [], services: [], ...progress };
+}

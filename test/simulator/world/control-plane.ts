@@ -1,0 +1,220 @@
+import type { Change } from "../../../src/model/records.ts";
+import { RegionEngine } from "../../../src/region/engine/engine.ts";
+import type { Outcome } from "../../../src/region/port.ts";
+import type { State } from "../../../src/region/state/state.ts";
+import type { Commit, CommitOutcome, RecordStore } from "../../../src/store/contract.ts";
+import { SECOND_MS } from "./clock.ts";
+import { Storage } from "./store.ts";
+import type { World } from "./world.ts";
+
+export const HEARTBEAT_TTL_MS = 60 * SECOND_MS;
+
+/** Sees each transaction as it is accepted. `state` has its changes already. */
+export type Observer = (state: State, changes: readonly Change[]) => void;
+
+/** Null if no answer came. */
+export type Reply<T> = Outcome<T> | null;
+
+interface Instance {
+  readonly engine: RegionEngine;
+  /** Each breaks the connection of one request that is in flight. */
+  readonly connections: Set<() => void>;
+  isDead: boolean;
+  timer?: Timer;
+}
+
+interface Timer {
+  readonly atMs: number;
+  readonly cancel: () => void;
+}
+
+/** The real engine on a platform that does all that Cloudflare's may: it loses answers, restarts, and runs twice. */
+export class ControlPlane {
+  readonly storage: Storage;
+  readonly #world: World;
+  readonly #observer: Observer;
+  readonly #observed = new WeakSet<State>();
+  /** How likely a request or a commit is to go wrong. */
+  readonly #faultRate: number;
+  #current: Instance;
+  /** An instance that has been replaced and does not know it yet. */
+  #stale: Instance | undefined;
+  #alarm: Timer | undefined;
+
+  constructor(world: World, observer: Observer) {
+    this.#world = world;
+    this.#observer = observer;
+    this.#faultRate = world.random.pick([0, 0.003, 0.01, 0.04]);
+    this.storage = new Storage(world);
+    this.#current = this.#newInstance();
+  }
+
+  get engine() {
+    return this.#current.engine;
+  }
+
+  /** The region's memory, if it has nothing to do and all of it is stored. */
+  idleState() {
+    const { tenure } = this.engine;
+    const isStored = tenure?.core.state.index === this.storage.index && tenure.committedIndex === this.storage.index;
+    return isStored && !tenure.core.hasWork(this.#world.clock.nowMs) ? tenure.core.state : undefined;
+  }
+
+  /** Called between any two steps. */
+  misbehave() {
+    if (this.#world.strikes("restart", this.#faultRate / 10)) this.restart();
+    else if (this.#world.strikes("stale instance", this.#faultRate / 10)) this.#supersede();
+  }
+
+  restart() {
+    this.#kill(this.#current);
+    this.#current = this.#newInstance();
+  }
+
+  /** A request over the network. Only one that `mayGoAstray` can reach a stale instance. */
+  send<T>(call: (engine: RegionEngine) => Promise<Outcome<T>>, mayGoAstray = true) {
+    const world = this.#world;
+    return new Promise<Reply<T>>((resolve) => {
+      const fail = () => void world.clock.after(world.random.between(10, 20 * SECOND_MS), () => resolve(null));
+      if (world.strikes("request lost", this.#faultRate)) return fail();
+
+      world.clock.after(this.#latencyMs(), async () => {
+        const stale = mayGoAstray && this.#stale?.engine.tenure && world.random.chance(0.5) ? this.#stale : undefined;
+        const { engine, connections } = stale ?? this.#current;
+        connections.add(fail);
+        const outcome = await call(engine).catch((error) => this.#fault(error));
+        if (!connections.delete(fail) || !outcome) return;
+        const isStored = !outcome.ok || outcome.index <= this.storage.index;
+        world.demand(isStored, "durability", () => `an answer left before the commit that covers it`);
+        if (world.strikes("answer lost", this.#faultRate)) fail();
+        else world.clock.after(this.#latencyMs(), () => resolve(outcome));
+      });
+    });
+  }
+
+  #latencyMs() {
+    const isSlow = this.#world.strikes("delay", this.#faultRate);
+    return this.#world.random.between(1, isSlow ? 10 * SECOND_MS : 40);
+  }
+
+  #supersede() {
+    const stale = this.#current;
+    if (this.#stale) this.#kill(this.#stale);
+    this.#stale = stale;
+    this.#current = this.#newInstance();
+    // The platform makes a new instance for a request, so that takes the fence at once.
+    void this.engine.counters();
+    const lifeMs = stale.engine.tenure ? this.#world.random.between(100, 20 * SECOND_MS) : 0;
+    this.#world.clock.after(lifeMs, () => this.#kill(stale));
+  }
+
+  #kill(instance: Instance) {
+    instance.isDead = true;
+    instance.timer?.cancel();
+    for (const fail of instance.connections) fail();
+    instance.connections.clear();
+    if (this.#stale === instance) this.#stale = undefined;
+  }
+
+  #newInstance() {
+    const { clock, random } = this.#world;
+    const whileAlive = <T>(value: T) => (instance.isDead ? new Promise<T>(() => {}) : value);
+    const engine = new RegionEngine({
+      store: this.#storeFor(whileAlive),
+      heartbeatTtlMs: HEARTBEAT_TTL_MS,
+      now: () => clock.nowMs,
+      newId: () => random.id(),
+      sleep: (ms) => clock.sleep(ms).then(whileAlive),
+      wake: (timerAtMs, alarmAtMs) => this.#wake(instance, timerAtMs, alarmAtMs),
+      committed: (changes) => {
+        for (const { kind, key, record } of changes) {
+          if (kind === "allocation" && record.retired) this.storage.disks.delete(key);
+        }
+      },
+      fault: (error) => this.#fault(error),
+    });
+    const instance: Instance = { engine, connections: new Set(), isDead: false };
+    return instance;
+  }
+
+  #fault(error: unknown) {
+    const isInjected = String(error).includes("injected");
+    this.#world.demand(isInjected, "no fault", () => String(error instanceof Error ? error.stack : error));
+  }
+
+  /** Like the Durable Object, it only ever brings a timer forward. The alarm outlives the instance. */
+  #wake(instance: Instance, timerAtMs: number | null, alarmAtMs: number | null) {
+    if (instance.isDead) return;
+    this.#observe(instance.engine.tenure?.core.state);
+    instance.timer = this.#broughtForward(instance.timer, timerAtMs, () => {
+      instance.timer = undefined;
+      if (instance === this.#current || instance.engine.tenure) this.#tick(instance);
+    });
+    if (instance === this.#current) this.#setAlarm(alarmAtMs);
+  }
+
+  #setAlarm(atMs: number | null) {
+    this.#alarm = this.#broughtForward(this.#alarm, atMs, () => {
+      this.#alarm = undefined;
+      this.#tick(this.#current);
+    });
+  }
+
+  #tick({ engine }: Instance) {
+    engine.tick().catch(() => this.#setAlarm(this.#world.clock.nowMs + 2 * SECOND_MS));
+  }
+
+  #broughtForward(timer: Timer | undefined, atMs: number | null, fire: () => void) {
+    if (atMs === null || (timer && timer.atMs <= atMs)) return timer;
+    const { clock } = this.#world;
+    timer?.cancel();
+    return { atMs, cancel: clock.after(Math.max(1, atMs - clock.nowMs), fire) };
+  }
+
+  /** A commit merges transactions, and the rules speak of single decisions, so those are watched where they end. */
+  #observe(state: State | undefined) {
+    if (!state || this.#observed.has(state)) return;
+    this.#observed.add(state);
+    const accept = state.accept.bind(state);
+    state.accept = () => {
+      try {
+        if (state.journal.length > 0) this.#observer(state, state.journal);
+      } catch (error) {
+        this.#fault(error);
+      }
+      accept();
+    };
+  }
+
+  /** What an instance has sent still lands after its death. */
+  #storeFor(whileAlive: <T>(value: T) => T | Promise<T>): RecordStore {
+    const world = this.#world;
+    const roundTrip = async <T>(act: () => T) => {
+      await world.clock.sleep(this.#latencyMs());
+      const result = act();
+      await world.clock.sleep(world.random.between(1, 20));
+      return whileAlive(result);
+    };
+    return {
+      takeFence: (token) => roundTrip(() => this.storage.takeFence(token)),
+      load: async (sink) => {
+        const rows = await roundTrip(() => this.storage.live());
+        if (world.strikes("load fails", this.#faultRate)) throw new Error("injected: the load failed");
+        if (world.random.chance(0.5)) rows.reverse();
+        for (const [kind, , { body }] of rows) sink(kind, JSON.parse(body));
+      },
+      commit: (commit) => roundTrip(() => this.#commit(commit)),
+    };
+  }
+
+  #commit(commit: Commit): CommitOutcome {
+    const world = this.#world;
+    const unknown = { status: "unknown", cause: "injected: no answer" } as const;
+    if (!this.storage.hasLanded(commit) && world.strikes("commit fails", this.#faultRate / 2)) {
+      return { status: "refused", cause: "injected: a statement failed" };
+    }
+    if (world.strikes("commit lost", this.#faultRate)) return unknown;
+    const outcome = this.storage.commit(commit);
+    return world.strikes("commit unacknowledged", this.#faultRate) ? unknown : outcome;
+  }
+}

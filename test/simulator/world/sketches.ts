@@ -1,0 +1,178 @@
+import { admitJob } from "../../../src/model/job/admit.ts";
+import type { JobType } from "../../../src/model/job/job.ts";
+import type { NodeFingerprint } from "../../../src/model/protocol/registration.ts";
+import type { Random } from "./random.ts";
+
+const SECOND_NS = 1e9;
+export const RACKS = ["r1", "r2", "r3"] as const;
+export const POOLS = ["default", "default", "default", "blue"] as const;
+export const DATACENTERS = ["east", "west"] as const;
+
+const rack = (Operand: string, RTarget: string) => ({ LTarget: "${meta.rack}", Operand, RTarget });
+const placements = (random: Random) =>
+  random.pick([
+    [rack("=", random.pick(RACKS))],
+    [rack("!=", random.pick(RACKS))],
+    [rack("=", "nowhere")],
+    [rack("distinct_property", random.pick(["1", "2"]))],
+    [{ Operand: "distinct_hosts" }],
+  ]);
+
+/** Each trait of a job, with the way to draw a value for it. Together they cover every class of field. */
+const JOB_TRAITS = {
+  priority: (random: Random) => random.pick([20, 50, 80]),
+  pool: (random: Random) => random.pick(["default", "blue", "all"]),
+  datacenters: (random: Random) => random.pick([["east"], ["west"], ["east", "west"], ["*"]]),
+  jobConstraints: placements,
+  meta: (random: Random) => ({ release: String(random.between(1, 3)) }),
+  secondGroup: () => true,
+};
+
+const GROUP_TRAITS = {
+  count: (random: Random) => random.between(0, 6),
+  build: (random: Random) => String(random.between(1, 1000)),
+  temper: (random: Random) => random.pick(["crashes", "sick", "well"]),
+  driver: () => "docker",
+  memory: (random: Random) => random.pick([200, 400, 700]),
+  cores: () => 1,
+  killTimeout: (random: Random) => random.between(1, 20) * SECOND_NS,
+  constraints: placements,
+  affinities: (random: Random) => [{ ...rack("=", random.pick(RACKS)), Weight: random.pick([-50, 80]) }],
+  spreads: (random: Random) => [{ Attribute: random.pick(["${meta.rack}", "${node.datacenter}"]) }],
+  network: (random: Random) =>
+    random.pick([
+      { ReservedPorts: [{ Label: "web", Value: random.pick([80, 81]) }] },
+      { DynamicPorts: [{ Label: "web" }] },
+    ]),
+  disk: (random: Random) => ({ Sticky: true, Migrate: random.chance(0.6) }),
+  volume: (random: Random) => ({ data: { Type: "host", Source: "data", ReadOnly: random.chance(0.5) } }),
+  maxParallel: (random: Random) => random.between(0, 3),
+  canary: (random: Random) => ({ Canary: random.between(1, 2), AutoPromote: random.chance(0.4) }),
+  autoRevert: () => true,
+  manualHealth: () => true,
+  progressDeadline: (random: Random) => random.pick([0, 45 * SECOND_NS]),
+  migrateParallel: (random: Random) => random.between(0, 3),
+  retries: (random: Random) => random.between(0, 2),
+  disconnect: (random: Random) =>
+    random.pick([
+      { LostAfter: random.pick([40, 300]) * SECOND_NS, Replace: random.chance(0.7) },
+      { LostAfter: 300 * SECOND_NS, Reconcile: random.pick(["keep_original", "keep_replacement", "longest_running"]) },
+      { StopOnClientAfter: 20 * SECOND_NS },
+    ]),
+};
+
+type Drawn<Traits extends Record<string, (random: Random) => unknown>> = {
+  [Name in keyof Traits]?: ReturnType<Traits[Name]>;
+};
+type GroupSketch = Drawn<typeof GROUP_TRAITS>;
+
+export const TRAITS = [...Object.keys(JOB_TRAITS), ...Object.keys(GROUP_TRAITS)];
+
+export interface JobSketch extends Drawn<typeof JOB_TRAITS> {
+  readonly id: string;
+  readonly type: JobType;
+  readonly launch: "itself" | "periodic" | "dispatch";
+  readonly groups: [GroupSketch, GroupSketch];
+}
+
+export function sketchJob(random: Random, id: string, traits: readonly string[]) {
+  const type = random.pick<JobType>(["service", "service", "service", "service", "system", "batch", "sysbatch"]);
+  const launch = type.endsWith("batch") ? random.pick(["itself", "itself", "periodic", "dispatch"] as const) : "itself";
+  const sketch: JobSketch = { id, type, launch, groups: [{ count: random.between(1, 5) }, {}] };
+  for (const trait of traits) editJob(random, sketch, trait);
+  return sketch;
+}
+
+/** Gives one trait a new value, or takes it away. */
+export function editJob(random: Random, sketch: JobSketch, trait: string) {
+  const ofJob = Object.hasOwn(JOB_TRAITS, trait);
+  const target = ofJob ? sketch : sketch.groups[sketch.secondGroup ? random.between(0, 1) : 0];
+  const draw = Reflect.get(ofJob ? JOB_TRAITS : GROUP_TRAITS, trait);
+  const removes = Reflect.get(target as object, trait) !== undefined && random.chance(0.4);
+  Reflect.set(target as object, trait, removes ? undefined : draw(random));
+}
+
+export function buildJob(sketch: JobSketch) {
+  const groups = sketch.groups.slice(0, sketch.secondGroup ? 2 : 1);
+  const job = {
+    ID: sketch.id,
+    Type: sketch.type,
+    Priority: sketch.priority,
+    NodePool: sketch.pool,
+    Datacenters: sketch.datacenters,
+    Constraints: sketch.jobConstraints,
+    Meta: sketch.meta,
+    Periodic: sketch.launch === "periodic" ? { Specs: ["*/3 * * * *"], ProhibitOverlap: !sketch.meta } : null,
+    ParameterizedJob: sketch.launch === "dispatch" ? {} : null,
+    TaskGroups: groups.map((group, position) => buildGroup(sketch.type, group, position === 0 ? "a" : "b")),
+  };
+  return admitJob(JSON.parse(JSON.stringify(job))).job;
+}
+
+function buildGroup(type: JobType, group: GroupSketch, Name: string) {
+  const everyNode = type === "system" || type === "sysbatch";
+  const { count = 2, driver = "raw_exec", disconnect } = group;
+  const task = {
+    Name: "main",
+    Driver: driver,
+    Config: driver === "docker" ? { image: "app" } : { command: "app" },
+    Env: { BUILD: group.build, TEMPER: group.temper },
+    KillTimeout: group.killTimeout,
+    Resources: { MemoryMB: group.memory ?? 100, ...(group.cores ? { Cores: group.cores } : { CPU: 200 }) },
+  };
+  return {
+    Name,
+    Count: everyNode ? Math.min(1, count) : count,
+    Constraints: group.constraints,
+    Networks: group.network && [group.network],
+    EphemeralDisk: group.disk,
+    Volumes: group.volume,
+    Disconnect: everyNode && disconnect && "StopOnClientAfter" in disconnect ? null : disconnect,
+    Tasks: [task],
+    ...(!everyNode && { Affinities: group.affinities, Spreads: group.spreads }),
+    ...policiesOf(type, group),
+  };
+}
+
+function policiesOf(type: JobType, group: GroupSketch) {
+  const health = { MinHealthyTime: 3 * SECOND_NS, HealthyDeadline: 20 * SECOND_NS };
+  const Update = {
+    ...health,
+    ...group.canary,
+    ...(type === "system" && group.canary && { Canary: group.canary.Canary * 30 }),
+    MaxParallel: group.maxParallel,
+    AutoRevert: group.autoRevert,
+    HealthCheck: group.manualHealth ? "manual" : "checks",
+    ProgressDeadline: group.progressDeadline ?? 120 * SECOND_NS,
+  };
+  const ReschedulePolicy = {
+    Unlimited: group.retries === undefined,
+    Attempts: group.retries ?? 0,
+    Interval: 3600 * SECOND_NS,
+    Delay: 10 * SECOND_NS,
+    DelayFunction: "exponential",
+    MaxDelay: 80 * SECOND_NS,
+  };
+  const Migrate = { ...health, MaxParallel: group.migrateParallel };
+  const byType = { service: { Update, Migrate, ReschedulePolicy }, system: { Update }, batch: { ReschedulePolicy } };
+  return type === "sysbatch" ? {} : byType[type];
+}
+
+export function sketchNode(random: Random, number: number): NodeFingerprint {
+  const healthy = { healthy: true, description: "" };
+  return {
+    id: random.id(),
+    name: `n${number}`,
+    datacenter: random.pick(DATACENTERS),
+    pool: random.pick(POOLS),
+    nodeClass: "",
+    address: `10.0.0.${number}`,
+    attributes: {},
+    staticMeta: { rack: random.pick(RACKS) },
+    drivers: random.chance(0.85) ? { raw_exec: healthy, docker: healthy } : { raw_exec: healthy },
+    capacity: { cpuMhz: 4000, memoryMb: random.pick([900, 1500, 3000]), diskMb: 5000, cores: 4 },
+    reserved: { cpuMhz: 0, memoryMb: random.pick([0, 100]), diskMb: 0, ports: [] },
+    hostNetworks: {},
+    hostVolumes: random.chance(0.7) ? { data: { path: "/data", readOnly: random.chance(0.2) } } : {},
+  };
+}

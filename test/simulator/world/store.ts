@@ -1,0 +1,109 @@
+import { KINDS, type Kind, type Records } from "../../../src/model/records.ts";
+import type { Commit, CommitOutcome } from "../../../src/store/contract.ts";
+import type { World } from "./world.ts";
+
+export interface Row<K extends Kind = Kind> {
+  readonly body: string;
+  /** The body, parsed. */
+  readonly record: Records[K];
+}
+
+type Tables = { [K in Kind]: Map<string, Row<K>> };
+
+const VERSIONS_KEPT = 6;
+
+/** D1 and R2 as their contracts describe them: a fence, JSON rows that are live or history, and collection. */
+export class Storage {
+  index = 0;
+  readonly tables = Object.fromEntries(KINDS.map((kind) => [kind, new Map()])) as Tables;
+  /** The data of uploaded disks, by allocation id. */
+  readonly disks = new Map<string, string>();
+  readonly #world: World;
+  readonly #keysEverHeld = new Set<string>();
+  readonly #tokens = new Map<number, string>();
+
+  constructor(world: World) {
+    this.#world = world;
+  }
+
+  takeFence(token: string) {
+    this.#tokens.set(++this.index, token);
+    return this.index;
+  }
+
+  hasLanded({ index, token }: Commit) {
+    return this.#tokens.get(index) === token;
+  }
+
+  hasHeld(key: string) {
+    return this.#keysEverHeld.has(key);
+  }
+
+  commit(commit: Commit): CommitOutcome {
+    if (this.hasLanded(commit)) return { status: "landed" };
+    if (commit.afterIndex !== this.index) return { status: "refused", cause: "injected: another writer has the fence" };
+    this.#world.demand(commit.index > this.index, "index", () => `commit ${commit.index} follows ${this.index}`);
+
+    for (const { kind, key, record, deleted } of commit.changes) {
+      const table: Map<string, Row> = this.tables[kind];
+      const isNewer = record.modifyIndex > this.index && record.modifyIndex <= commit.index;
+      this.#world.demand(isNewer, "index", () => `${kind} ${key} has index ${record.modifyIndex} in ${commit.index}`);
+      const body = JSON.stringify(record);
+      this.#keysEverHeld.add(key);
+      if (deleted) table.delete(key);
+      else table.set(key, { body, record: JSON.parse(body) });
+    }
+    if (commit.collectThroughMs !== null) this.#collect(commit.collectThroughMs);
+    this.index = commit.index;
+    this.#tokens.set(commit.index, commit.token);
+    return { status: "landed" };
+  }
+
+  records<K extends Kind>(kind: K): Records[K][] {
+    const table: Map<string, Row<K>> = this.tables[kind];
+    return Array.from(table.values(), (row) => row.record);
+  }
+
+  /** What a region holds in memory. */
+  live(): [Kind, string, Row][] {
+    const deployments = new Set(this.records("job").map((job) => job.deploymentId));
+    const versions = this.#usedVersions(false);
+    const isLive: { [K in Kind]?: (record: Records[K]) => boolean } = {
+      allocation: (alloc) => !alloc.retired,
+      evaluation: ({ status }) => status === "pending" || status === "blocked",
+      deployment: ({ id }) => deployments.has(id),
+      version: ({ id }) => versions.has(id),
+    };
+    const live: [Kind, string, Row][] = [];
+    for (const kind of KINDS) {
+      const test = isLive[kind] as ((record: Records[Kind]) => boolean) | undefined;
+      for (const [key, row] of this.tables[kind]) {
+        if (test?.(row.record) ?? true) live.push([kind, key, row]);
+      }
+    }
+    return live;
+  }
+
+  #usedVersions(byHistoryToo: boolean) {
+    const used = new Set(this.records("job").flatMap((job) => [job.versionId, job.stableVersionId]));
+    for (const { record } of this.tables.allocation.values()) {
+      if (byHistoryToo || !record.retired) used.add(record.versionId);
+    }
+    return used;
+  }
+
+  #collect(throughMs: number) {
+    const live = new Set(this.live().map(([, , row]) => row));
+    for (const kind of ["allocation", "evaluation", "deployment"] as const) {
+      for (const [key, row] of this.tables[kind]) {
+        if (!live.has(row) && row.record.modifiedAtMs <= throughMs) this.tables[kind].delete(key);
+      }
+    }
+    const used = this.#usedVersions(true);
+    for (const [key, { record }] of this.tables.version) {
+      const job = this.tables.job.get(`${record.namespace}/${record.jobId}`)?.record;
+      const isRecent = job && record.id >= job.createIndex && record.version > job.version - VERSIONS_KEPT;
+      if (record.submittedAtMs <= throughMs && !used.has(record.id) && !isRecent) this.tables.version.delete(key);
+    }
+  }
+}
