@@ -33,11 +33,17 @@ export class ControlClient {
   readonly #transport: typeof http | typeof https;
   readonly #pool: http.Agent;
 
-  constructor(server: string, region: string | null) {
+  /** Requests beyond `maxSockets` wait their turn, and their timeout starts only then. */
+  constructor(server: string, region: string | null, maxSockets: number = Number.POSITIVE_INFINITY) {
     this.#server = server.replace(/\/+$/, "");
     this.#region = region;
     this.#transport = new URL(server).protocol === "https:" ? https : http;
-    this.#pool = new this.#transport.Agent({ keepAlive: true, timeout: IDLE_CONNECTION_MS });
+    this.#pool = new this.#transport.Agent({
+      keepAlive: true,
+      maxSockets,
+      maxFreeSockets: maxSockets,
+      timeout: IDLE_CONNECTION_MS,
+    });
   }
 
   /** The full address of a path, which may have a query, in this node's region. */

@@ -1,18 +1,24 @@
 import type { NodeFingerprint } from "../../model/protocol/registration.ts";
-import type { ControlClient } from "../control/client.ts";
+import { ControlClient } from "../control/client.ts";
 import { log } from "../log.ts";
 import { HollowNode } from "./hollow-node.ts";
 
-/** Enough to fill the region's group commits. */
+/** Enough to fill the region's group commits. Thousands at once would time out, be sent again, and swamp it. */
+const REPORTS_AT_ONCE = 512;
 const REGISTRATIONS_AT_ONCE = 64;
 const COMPLAIN_EVERY_MS = 10_000;
 
 /** Registers every node, and leaves each polling or, if `idle`, sending heartbeats. */
 export async function startFleet(
-  client: ControlClient,
+  server: string,
+  region: string | null,
   nodes: readonly NodeFingerprint[],
   idle: boolean,
 ): Promise<void> {
+  const clients = {
+    held: new ControlClient(server, region),
+    brief: new ControlClient(server, region, REPORTS_AT_ONCE),
+  };
   let complainedAtMs = 0;
   function complain(error: unknown, failures: number): void {
     if (failures < 2 || Date.now() - complainedAtMs < COMPLAIN_EVERY_MS) return;
@@ -23,7 +29,7 @@ export async function startFleet(
   const waiting = nodes.entries();
   async function registerInTurn(): Promise<void> {
     for (const [position, fingerprint] of waiting) {
-      const node = new HollowNode(client, fingerprint, complain);
+      const node = new HollowNode(clients, fingerprint, complain);
       await node.register();
       const life = idle ? node.beat((position + 1) / nodes.length) : node.poll();
       life.catch((error) => log(`node ${fingerprint.name} was refused`, error));

@@ -39,6 +39,13 @@ function obedientReport(assignment: Assignment, job: Job | undefined): Allocatio
   };
 }
 
+export interface FleetClients {
+  /** For polls, which need a connection each. */
+  readonly held: ControlClient;
+  /** For reports and heartbeats, which share a few. */
+  readonly brief: ControlClient;
+}
+
 /** A node that speaks the real protocol and runs nothing. */
 export class HollowNode implements SessionListener {
   readonly fingerprint: NodeFingerprint;
@@ -48,12 +55,12 @@ export class HollowNode implements SessionListener {
   readonly #reporter: Reporter;
   #heartbeatTtlMs = 0;
 
-  constructor(client: ControlClient, fingerprint: NodeFingerprint, failed: HollowNode["failed"]) {
+  constructor(clients: FleetClients, fingerprint: NodeFingerprint, failed: HollowNode["failed"]) {
     this.fingerprint = fingerprint;
     this.failed = failed;
-    this.#client = client;
-    this.#session = new Session(client, this);
-    this.#reporter = new Reporter(client, fingerprint.id);
+    this.#client = clients.brief;
+    this.#session = new Session(clients.held, this);
+    this.#reporter = new Reporter(clients.brief, fingerprint.id);
   }
 
   /** Tries until the control plane answers. It rejects if that refuses the node. */

@@ -1,6 +1,5 @@
 import { readFileSync } from "node:fs";
 import type { Command } from "commander";
-import { ControlClient } from "../../agent/control/client.ts";
 import { startFleet } from "../../agent/fleet/fleet.ts";
 import { readNodeList } from "../../agent/fleet/node-list.ts";
 import { messageOf } from "../../agent/log.ts";
@@ -32,7 +31,7 @@ function nodesIn(file: string): NodeFingerprint[] {
 async function runFleet({ server, region, file, idle = false }: FleetOptions): Promise<void> {
   const nodes = nodesIn(file);
   try {
-    await startFleet(new ControlClient(server, region ?? null), nodes, idle);
+    await startFleet(server, region ?? null, nodes, idle);
   } catch (error) {
     // The nodes that did register would keep the process alive.
     printError(`a node was refused: ${messageOf(error)}`);
