@@ -10,6 +10,7 @@ interface ServerOptions {
   dataDir: string;
   heartbeatTtl?: number;
   config?: string;
+  inspectorPort?: number;
   var?: Record<string, string>;
 }
 
@@ -22,7 +23,9 @@ async function serve(options: ServerOptions): Promise<void> {
   const dataDir = resolve(options.dataDir);
   const configPath = resolve(options.config ?? packageFile("wrangler.toml"));
   const { startServer } = await import("../local-server/start-server.ts");
-  const server = await startServer({ port: options.port, dataDir, configPath, vars });
+  const { port, inspectorPort } = options;
+  const server = await startServer({ port, dataDir, configPath, vars, inspectorPort });
+  if (server.inspectorUrl) print(`The inspector is open on ${server.inspectorUrl}, to every user of this machine`);
   print(`Drover is listening on ${server.url} and keeps its state in ${dataDir}`);
 
   printError(`workerd ended (${await server.crashed}). Start the server again: its state is on disk.`);
@@ -36,6 +39,7 @@ export function define(command: Command): void {
     .option("--heartbeat-ttl <duration>", "how long a node may be silent before it is down (default: 60s)", durationNs)
     .option("--config <file>", "a wrangler.toml to use in place of the package's own")
     .option("--var <key=value>", "set a variable of the Worker; may be repeated", keyValues)
+    .option("--inspector-port <port>", "open workerd's inspector on 127.0.0.1, to profile the Worker", portNumber)
     .addHelpText("after", "\nExample:\n  drover server --port 4646 --data-dir /var/lib/drover")
     .action(serve);
 }

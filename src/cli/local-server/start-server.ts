@@ -17,10 +17,13 @@ export interface ServerSettings {
   dataDir: string;
   configPath: string;
   vars: Record<string, string>;
+  /** Opens workerd's inspector, on loopback. */
+  inspectorPort?: number;
 }
 
 export interface LocalServer {
   url: string;
+  inspectorUrl: string | null;
   /** Settles, with the cause, if the runtime ends by itself. */
   crashed: Promise<string>;
 }
@@ -43,7 +46,8 @@ function keepScratchFilesIn(folder: string): void {
 }
 
 /** Runs the built Worker on workerd until this process ends. It takes over the process's working directory. */
-export async function startServer({ port, dataDir, configPath, vars }: ServerSettings): Promise<LocalServer> {
+export async function startServer(settings: ServerSettings): Promise<LocalServer> {
+  const { port, dataDir, configPath, vars, inspectorPort } = settings;
   const config = readWorkerConfig(configPath);
   const scriptPath = packageFile("dist/worker/worker.js");
   const script = readFileSync(scriptPath, "utf8");
@@ -63,6 +67,7 @@ export async function startServer({ port, dataDir, configPath, vars }: ServerSet
   const runtime = new Miniflare({
     ...shared,
     ...config.options,
+    inspectorPort,
     modules: [{ type: "ESModule", path: scriptPath, contents: script }],
     modulesRoot: dirname(scriptPath),
     bindings: { ...config.vars, ...vars },
@@ -70,7 +75,9 @@ export async function startServer({ port, dataDir, configPath, vars }: ServerSet
     unsafeDirectSockets: [{ host: LOOPBACK, port }],
   });
   try {
-    return { url: (await runtime.unsafeGetDirectURL()).origin, crashed };
+    const url = (await runtime.unsafeGetDirectURL()).origin;
+    const inspectorUrl = inspectorPort === undefined ? null : (await runtime.getInspectorURL()).origin;
+    return { url, inspectorUrl, crashed };
   } catch (error) {
     await runtime.dispose().catch(() => {});
     throw new Failure(`The server did not start: ${(error as Error).message}`);

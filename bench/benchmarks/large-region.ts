@@ -1,0 +1,115 @@
+import assert from "node:assert/strict";
+import { setTimeout as sleep } from "node:timers/promises";
+import { until } from "../../test/support/until.ts";
+import { type Benchmark, type Figure, secondsFor } from "../figure.ts";
+import { Rig } from "../rig/rig.ts";
+import { jobs } from "../rig/workloads.ts";
+
+const NODES = 5000;
+const LOST_NODES = 500;
+const ALLOCATIONS = 100_000;
+const JOBS = jobs(100, { type: "service", count: 1000 });
+const HEAP_LIMIT_MB = 90;
+const HEAP_SAMPLE_GAP_MS = 500;
+const HEARTBEAT_TTL_MS = 60_000;
+
+/** Spreading puts work on every node, which is the most that polls can cost. */
+async function fill(rig: Rig): Promise<void> {
+  const { SchedulerConfig } = await rig.api("/v1/operator/scheduler/configuration");
+  await rig.api("/v1/operator/scheduler/configuration", { ...SchedulerConfig, SchedulerAlgorithm: "spread" });
+  await rig.place(JOBS);
+  await rig.reaches("allocations.running", ALLOCATIONS);
+  await rig.reaches("parked_polls", NODES);
+}
+
+/** The most that a full collection leaves, at any of many moments during `work`. */
+async function peakMb(rig: Rig, work: () => Promise<unknown>): Promise<number> {
+  const inspector = await rig.inspector();
+  let isOver = false;
+  let peak = 0;
+  async function sample(): Promise<void> {
+    for (; !isOver; await sleep(HEAP_SAMPLE_GAP_MS)) peak = Math.max(peak, await inspector.retainedMb());
+  }
+  await Promise.all([sample(), work().finally(() => (isOver = true))]);
+  return Math.max(peak, await inspector.retainedMb());
+}
+
+async function listEveryAllocation(rig: Rig): Promise<void> {
+  let listed = 0;
+  let tail = "";
+  for await (const chunk of await rig.open("/v1/allocations")) {
+    const parts = (tail + chunk).split('"ClientStatus"');
+    listed += parts.length - 1;
+    tail = parts.at(-1) ?? "";
+  }
+  assert.equal(listed, ALLOCATIONS, "allocations listed");
+}
+
+function heap(name: string, value: number): Figure {
+  return { name, value, unit: "MB", atMost: HEAP_LIMIT_MB };
+}
+
+export const memory: Benchmark = {
+  summary: "retained heap with 5,000 polling nodes and 100,000 running allocations",
+  async *run() {
+    await using rig = await Rig.start({ inspect: true });
+    await rig.addNodes(NODES, "polling");
+    yield heap("peak while they are placed and started", await peakMb(rig, () => fill(rig)));
+    yield heap("at rest", await (await rig.inspector()).retainedMb());
+    yield heap("peak while all are listed", await peakMb(rig, () => listEveryAllocation(rig)));
+    await rig.restartServer();
+    yield heap("peak while the region reloads", await peakMb(rig, () => rig.reaches("parked_polls", NODES)));
+  },
+};
+
+export const restart: Benchmark = {
+  summary: "that region's server is killed and started again",
+  async *run() {
+    await using rig = await Rig.start();
+    await rig.addNodes(NODES, "polling");
+    await fill(rig);
+
+    const launch = await secondsFor(() => rig.restartServer());
+    const load = await rig.seconds("restart", () => rig.api("/v1/namespace", { Name: "restarted" }));
+    yield { name: "from its port opening until a write is answered", value: load, unit: "s", atMost: 3 };
+    yield { name: "before that, for the local server to start", value: launch, unit: "s" };
+
+    // Past the grace that a reload gives, so that only a poll keeps a node ready.
+    await sleep(HEARTBEAT_TTL_MS + 5000);
+    const nodes: { ModifyIndex: number; CreateIndex: number }[] = await rig.api("/v1/nodes");
+    const value = nodes.filter((node) => node.ModifyIndex !== node.CreateIndex).length;
+    yield { name: "nodes ever marked down", value, unit: "nodes", atMost: 0 };
+  },
+};
+
+export const churn: Benchmark = {
+  summary: "that region loses 500 nodes at once",
+  async *run() {
+    await using rig = await Rig.start();
+    await rig.addNodes(NODES - LOST_NODES, "polling");
+    const doomed = await rig.addNodes(LOST_NODES, "polling", "doomed");
+    await fill(rig);
+    await doomed.kill();
+    // After a reload all their graces end in the same moment, which is the hardest case.
+    await rig.restartServer();
+    await rig.reaches("parked_polls", NODES - LOST_NODES);
+
+    const { ID } = (await rig.api("/v1/nodes")).find(({ Name }: { Name: string }) => Name === "doomed0");
+    const isDown = async (): Promise<number | false> => {
+      const { Status, Events } = await rig.api(`/v1/node/${ID}`);
+      return Status === "down" && Date.parse(Events.at(-1).Timestamp);
+    };
+    const downAtMs = await until("the nodes are marked down", isDown, 2 * HEARTBEAT_TTL_MS);
+    await rig.seconds("churn", () =>
+      until("every lost allocation has a successor", async () => {
+        const metric = await rig.metrics();
+        const placed = metric("allocations.running") + metric("allocations.pending");
+        return metric("nodes.down") === LOST_NODES && placed === ALLOCATIONS;
+      }),
+    );
+    yield { name: "from marked down until all is placed again", value: (Date.now() - downAtMs) / 1000, unit: "s", atMost: 5 };
+    await rig.reaches("allocations.running", ALLOCATIONS);
+    yield { name: "until all is reported running again", value: (Date.now() - downAtMs) / 1000, unit: "s" };
+    yield { name: "allocations replaced", value: (await rig.metrics())("allocations.lost"), unit: "" };
+  },
+};

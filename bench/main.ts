@@ -1,0 +1,34 @@
+import { availableParallelism, cpus, loadavg } from "node:os";
+import { agent, start } from "./benchmarks/agent.ts";
+import { idle, rows } from "./benchmarks/cost.ts";
+import { growth, independence } from "./benchmarks/growth.ts";
+import { churn, memory, restart } from "./benchmarks/large-region.ts";
+import { burst, small, spread, system } from "./benchmarks/placement.ts";
+import { reads } from "./benchmarks/reads.ts";
+import { type Benchmark, describe, isMissed } from "./figure.ts";
+
+const BENCHMARKS = new Map<string, Benchmark>(
+  Object.entries({ burst, spread, system, small, start, memory, restart, churn, reads, idle, rows, growth, independence, agent }),
+);
+
+const names = process.argv.length > 2 ? process.argv.slice(2) : [...BENCHMARKS.keys()];
+const unknown = names.filter((name) => !BENCHMARKS.has(name));
+if (unknown.length > 0) {
+  console.error(`There is no benchmark ${unknown.join(", ")}. Usage: npm run bench -- [NAME...]\n`);
+  for (const [name, { summary }] of BENCHMARKS) console.error(`  ${name.padEnd(14)}${summary}`);
+  process.exit(2);
+}
+
+console.log(`${availableParallelism()} cores of ${cpus()[0]?.model}, load ${loadavg()[0]}, Node.js ${process.version}`);
+for (const [name, benchmark] of [...BENCHMARKS].filter(([each]) => names.includes(each))) {
+  console.log(`\n${name}: ${benchmark.summary}`);
+  try {
+    for await (const figure of benchmark.run()) {
+      console.log(describe(figure));
+      if (isMissed(figure)) process.exitCode = 1;
+    }
+  } catch (error) {
+    console.error(error);
+    process.exitCode = 1;
+  }
+}
