@@ -18,12 +18,12 @@ export interface Commit {
 }
 
 /**
- * `landed`: this commit is stored, by this attempt or an earlier one.
+ * `landed`: this commit is stored, by this attempt or an earlier one. D1 counts its rows only in its answer.
  * `refused`: it is not stored and never will be, as another writer has the fence or a statement failed.
  * `unknown`: no answer came. Send the very same commit again.
  */
 export type CommitOutcome =
-  { readonly status: "landed" } | { readonly status: "refused" | "unknown"; readonly cause: string };
+  { readonly status: "landed"; readonly rowsWritten?: number } | { readonly status: "refused" | "unknown"; readonly cause: string };
 
 export type RecordSink = <K extends Kind>(kind: K, record: Records[K]) => void;
 

@@ -1,62 +1,61 @@
-import { eq, lt, sql } from "drizzle-orm";
-import { type DrizzleD1Database, drizzle } from "drizzle-orm/d1";
 import type { Commit, CommitOutcome, RecordStore } from "./contract.ts";
 import { collectionStatements } from "./history.ts";
 import { loadLiveRecords } from "./load.ts";
-import { commits } from "./schema.ts";
+import { LAST_INDEX, prepare, type Sql } from "./sql.ts";
 import { changeStatements } from "./write-changes.ts";
 
 /** How far back a writer can still find its own token after an ambiguous error. */
 const FENCE_INDEXES_KEPT = 10_000;
+/** Older fences are deleted each time the index passes a multiple of this. */
+const FENCE_TRIM_EVERY = 1000;
 
 /** SQLite itself rejected a statement, so the batch was rolled back and would be again. */
 const DEFINITE_FAILURE = /SQLITE_(CONSTRAINT|TOOBIG|FULL|ERROR|MISMATCH|AUTH|READONLY)/;
 
-const lastIndex = sql<number>`(SELECT coalesce(max(idx), 0) FROM ${commits})`;
-
 export function openStore(database: D1Database): RecordStore {
-  const db = drizzle(database);
   return {
-    takeFence: (token) => takeFence(db, token),
-    load: (sink) => loadLiveRecords(db, sink),
-    commit: (commit) => write(db, commit),
+    takeFence: (token) => takeFence(database, token),
+    load: (sink) => loadLiveRecords(database, sink),
+    commit: (commit) => write(database, commit),
   };
 }
 
-async function takeFence(db: DrizzleD1Database, token: string): Promise<number> {
-  const fence = await db
-    .insert(commits)
-    .values({ index: sql`${lastIndex} + 1`, token })
-    .returning()
-    .get();
-  return fence.index;
+async function takeFence(database: D1Database, token: string): Promise<number> {
+  const insert = database.prepare(`INSERT INTO commits VALUES (${LAST_INDEX} + 1, ?) RETURNING idx`).bind(token);
+  const index = await insert.first<number>("idx");
+  if (index === null) throw new Error("the fence was not stored");
+  return index;
 }
 
-async function write(db: DrizzleD1Database, commit: Commit): Promise<CommitOutcome> {
-  const { afterIndex, index, token, changes, collectThroughMs } = commit;
+function statementsOf({ afterIndex, index, token, changes, collectThroughMs }: Commit): Sql[] {
+  const trims = Math.floor(index / FENCE_TRIM_EVERY) > Math.floor(afterIndex / FENCE_TRIM_EVERY);
+  return [
+    // On a mismatch the token is NULL, which the column forbids, so the whole batch rolls back.
+    { text: `INSERT INTO commits VALUES (?, CASE WHEN ${LAST_INDEX} = ? THEN ? END)`, parameters: [index, afterIndex, token] },
+    ...(trims ? [{ text: "DELETE FROM commits WHERE idx < ?", parameters: [afterIndex - FENCE_INDEXES_KEPT] }] : []),
+    ...changeStatements(changes),
+    ...(collectThroughMs === null ? [] : collectionStatements(collectThroughMs)),
+  ];
+}
+
+async function write(database: D1Database, commit: Commit): Promise<CommitOutcome> {
   try {
-    await db.batch([
-      // On a mismatch the token is NULL, which the column forbids, so the whole batch rolls back.
-      db.insert(commits).values({ index, token: sql`CASE WHEN ${lastIndex} = ${afterIndex} THEN ${token} END` }),
-      db.delete(commits).where(lt(commits.index, afterIndex - FENCE_INDEXES_KEPT)),
-      ...changeStatements(db, changes),
-      ...(collectThroughMs === null ? [] : collectionStatements(db, collectThroughMs)),
-    ]);
-    return { status: "landed" };
+    const results = await database.batch(statementsOf(commit).map((statement) => prepare(database, statement)));
+    return { status: "landed", rowsWritten: results.reduce((sum, { meta }) => sum + meta.rows_written, 0) };
   } catch (error) {
-    return judgeFailure(db, commit, String(error));
+    return judgeFailure(database, commit, String(error));
   }
 }
 
-async function judgeFailure(db: DrizzleD1Database, commit: Commit, cause: string): Promise<CommitOutcome> {
+async function judgeFailure(database: D1Database, commit: Commit, cause: string): Promise<CommitOutcome> {
   try {
-    const [own, [last]] = await db.batch([
-      db.select().from(commits).where(eq(commits.index, commit.index)),
-      db.select({ index: sql<number>`coalesce(max(idx), 0)` }).from(commits),
-    ]);
-    if (own[0]?.token === commit.token) return { status: "landed" };
-    if (last?.index !== commit.afterIndex) {
-      return { status: "refused", cause: `another writer has the fence, at index ${last?.index}` };
+    const fence = await database
+      .prepare(`SELECT (SELECT token FROM commits WHERE idx = ?) AS token, ${LAST_INDEX} AS last`)
+      .bind(commit.index)
+      .first<{ token: string | null; last: number }>();
+    if (fence?.token === commit.token) return { status: "landed" };
+    if (fence?.last !== commit.afterIndex) {
+      return { status: "refused", cause: `another writer has the fence, at index ${fence?.last}` };
     }
     return { status: DEFINITE_FAILURE.test(cause) ? "refused" : "unknown", cause };
   } catch {

@@ -1,11 +1,8 @@
-import { and, asc, desc, eq, gt, gte, lt, lte, type SQL, sql } from "drizzle-orm";
-import { type DrizzleD1Database, drizzle } from "drizzle-orm/d1";
-import type { SQLiteColumn } from "drizzle-orm/sqlite-core";
+import { getTableName } from "drizzle-orm";
 import type { JobRef } from "../model/job-record.ts";
 import type { Kind, Records } from "../model/records.ts";
-import { isAmong, startsWith } from "./conditions.ts";
 import { LAYOUTS, type RecordTable } from "./layouts.ts";
-import { commits } from "./schema.ts";
+import { allOf, compares, isAmong, LAST_INDEX, prepare, type Sql, startsWith } from "./sql.ts";
 
 /** Which records to read. Every part that is given must hold. */
 export interface Selection {
@@ -52,12 +49,12 @@ const FIRST_USABLE_INDEX = 2;
 
 /** One request's view of a region's database. */
 export class RecordReader {
-  readonly #db: DrizzleD1Database;
+  readonly #database: D1Database;
   readonly #startRegion: () => Promise<unknown>;
   #index: number | null = null;
 
   constructor(database: D1Database, startRegion: () => Promise<unknown>) {
-    this.#db = drizzle(database);
+    this.#database = database;
     this.#startRegion = startRegion;
   }
 
@@ -67,13 +64,11 @@ export class RecordReader {
   }
 
   async get<K extends Kind>(kind: K, key: string): Promise<Records[K] | null> {
-    const [row] = await this.first(kind, { keys: [key] }, 1);
-    return row?.record ?? null;
+    return (await this.#readOne(kind, key, "NULL"))?.record ?? null;
   }
 
-  async getWithDetails<K extends Kind>(kind: K, key: string): Promise<Row<K> | null> {
-    const [row] = await this.all(kind, { keys: [key], withDetails: true });
-    return row ?? null;
+  getWithDetails<K extends Kind>(kind: K, key: string): Promise<Row<K> | null> {
+    return this.#readOne(kind, key, "details");
   }
 
   /** Those of the keys that exist, by key. */
@@ -111,48 +106,69 @@ export class RecordReader {
     } while (after !== null);
   }
 
-  async #read(table: RecordTable, selection: Selection, after: StoredRow | null, limit: number): Promise<StoredRow[]> {
-    const cursor = selection.order === "creation" ? table.seq : table.key;
-    const query = this.#db
-      .select({ cursor, body: table.body, details: selection.withDetails ? table.details : sql`NULL` })
-      .from(table)
-      .where(and(...conditionsOf(table, selection), startOf(cursor, selection, after)))
-      .orderBy(selection.reverse ? desc(cursor) : asc(cursor))
-      .limit(limit);
-    if (this.#index !== null) return (await query) as StoredRow[];
+  async #readOne<K extends Kind>(kind: K, key: string, details: "details" | "NULL"): Promise<Row<K> | null> {
+    // The join gives the index a row to travel in, even if there is no record.
+    const query = this.#database
+      .prepare(`SELECT ${LAST_INDEX}, body, ${details} FROM (SELECT 1) LEFT JOIN ${getTableName(LAYOUTS[kind].table)} ON key = ?`)
+      .bind(key);
+    return this.#withIndex(async () => {
+      const [[index, body, text] = [0, null, null]] = await query.raw<[number, string | null, string | null]>();
+      return [index, body === null ? null : { record: JSON.parse(body), details: text, cursor: key }];
+    });
+  }
 
-    const lastCommit = this.#db.select({ index: sql<number>`coalesce(max(idx), 0)` }).from(commits);
-    let [[last], rows] = await this.#db.batch([lastCommit, query]);
-    if ((last?.index ?? 0) < FIRST_USABLE_INDEX) {
+  async #read(table: RecordTable, selection: Selection, after: StoredRow | null, limit: number): Promise<StoredRow[]> {
+    const cursor = selection.order === "creation" ? "seq" : "key";
+    const where = allOf([...conditionsOf(table, selection), ...startOf(cursor, selection, after)]);
+    const query = prepare(this.#database, {
+      text: `SELECT ${cursor} AS cursor, body, ${selection.withDetails ? "details" : "NULL"} AS details
+        FROM ${getTableName(table)} WHERE ${where.text} ORDER BY ${cursor} ${selection.reverse ? "DESC" : "ASC"} LIMIT ?`,
+      parameters: [...where.parameters, limit],
+    });
+    if (this.#index !== null) return (await query.all<StoredRow>()).results;
+
+    return this.#withIndex(async () => {
+      const lastCommit = this.#database.prepare(`SELECT ${LAST_INDEX} AS cursor`);
+      const [last, page] = await this.#database.batch<StoredRow>([lastCommit, query]);
+      return [Number(last?.results[0]?.cursor), page?.results ?? []];
+    });
+  }
+
+  /** `read` gives its result, and the index as of the same moment. */
+  async #withIndex<T>(read: () => Promise<[number, T]>): Promise<T> {
+    let [index, result] = await read();
+    if (index < FIRST_USABLE_INDEX) {
       await this.#startRegion();
-      [[last], rows] = await this.#db.batch([lastCommit, query]);
+      [index, result] = await read();
     }
-    this.#index = Math.min(this.#index ?? Infinity, last?.index ?? 0);
-    return rows as StoredRow[];
+    this.#index = Math.min(this.#index ?? Infinity, index);
+    return result;
   }
 }
 
-function startOf(cursor: SQLiteColumn, { from, reverse, order }: Selection, after: StoredRow | null): SQL | undefined {
-  if (after !== null) return (reverse ? lt : gt)(cursor, after.cursor);
-  if (from === undefined) return undefined;
-  return (reverse ? lte : gte)(cursor, order === "creation" ? Number(from) : from);
+function startOf(cursor: string, { from, reverse, order }: Selection, after: StoredRow | null): Sql[] {
+  if (after !== null) return [compares(cursor, reverse ? "<" : ">", after.cursor)];
+  if (from === undefined) return [];
+  return [compares(cursor, reverse ? "<=" : ">=", order === "creation" ? Number(from) : from)];
 }
 
-function conditionsOf(table: RecordTable, selection: Selection): SQL[] {
+function conditionsOf(table: RecordTable, selection: Selection): Sql[] {
   const { keys, keyPrefix, namespaces, job, nodeId, version, name, namePrefix, fields = {} } = selection;
-  const column = (field: "namespace" | "jobId" | "nodeId" | "version" | "name"): SQLiteColumn => {
+  const column = (field: "namespace" | "jobId" | "nodeId" | "version" | "name"): string => {
     const found = table[field];
     if (found === undefined) throw new Error(`these records cannot be selected by ${field}`);
-    return found;
+    return found.name;
   };
-  const conditions = Object.entries(fields).map(([field, value]) => sql`${table.body} ->> ${field} = ${value}`);
-  if (keys !== undefined) conditions.push(isAmong(table.key, keys));
-  if (keyPrefix) conditions.push(startsWith(table.key, keyPrefix));
+  const conditions = Object.entries(fields).map((parameters): Sql => ({ text: "body ->> ? = ?", parameters }));
+  if (keys !== undefined) conditions.push(isAmong("key", keys));
+  if (keyPrefix) conditions.push(startsWith("key", keyPrefix));
   if (namespaces) conditions.push(isAmong(column("namespace"), namespaces));
-  if (job !== undefined) conditions.push(eq(column("jobId"), job.jobId), eq(column("namespace"), job.namespace));
-  if (nodeId !== undefined) conditions.push(eq(column("nodeId"), nodeId));
-  if (version !== undefined) conditions.push(eq(column("version"), version));
-  if (name !== undefined) conditions.push(eq(column("name"), name));
+  if (job !== undefined) {
+    conditions.push(compares(column("jobId"), "=", job.jobId), compares(column("namespace"), "=", job.namespace));
+  }
+  if (nodeId !== undefined) conditions.push(compares(column("nodeId"), "=", nodeId));
+  if (version !== undefined) conditions.push(compares(column("version"), "=", version));
+  if (name !== undefined) conditions.push(compares(column("name"), "=", name));
   if (namePrefix) conditions.push(startsWith(column("name"), namePrefix));
   return conditions;
 }

@@ -1,60 +1,75 @@
-import { getTableColumns, type SQL, sql } from "drizzle-orm";
-import type { BatchItem } from "drizzle-orm/batch";
-import type { DrizzleD1Database } from "drizzle-orm/d1";
+import { getTableColumns, getTableName } from "drizzle-orm";
 import { type Change, type ChangeOf, KINDS, type Kind } from "../model/records.ts";
-import { isAmong } from "./conditions.ts";
 import { LAYOUTS } from "./layouts.ts";
-
-export type Statement = BatchItem<"sqlite">;
+import { isAmong, type Parameter, type Sql } from "./sql.ts";
 
 /** In UTF-16 units, of up to three bytes each. */
 const STATEMENT_LENGTH = 300_000;
 /** Escaping could take a larger row past the 2 MB that D1 allows a parameter, so it is bound as it is. */
 const BULK_ROW_LENGTH = 100_000;
+/** `seq`, `body` and `details`. The others are a row's head: its key, and what queries select by. */
+const COLUMNS_BESIDE_HEAD = 3;
 
-interface EncodedRow {
-  /** The key, then the columns that come before the body. */
-  readonly head: readonly (string | number | null)[];
-  readonly body: string;
-  readonly details: string | null;
+interface Upserts {
+  /** Takes a row's head, body and details as parameters. */
+  readonly one: string;
+  /**
+   * Takes many rows as one object, `{body: [...head, details]}`. SQLite hands over a member's name as it is, but parses
+   * its value again to take a column from it, so the long body is the name. That saves a third of a commit's time.
+   */
+  readonly many: string;
 }
 
+function upsertsOf(kind: Kind): Upserts {
+  const { table, changing = [] } = LAYOUTS[kind];
+  const columns = Object.entries(getTableColumns(table));
+  const updates = columns
+    .filter(([field]) => field === "body" || changing.includes(field))
+    .map(([, { name }]) => `${name} = excluded.${name}`);
+  // Without a WHERE, SQLite would read ON CONFLICT as the start of a join condition.
+  const upsert = (source: string): string =>
+    `INSERT INTO ${getTableName(table)} SELECT NULL, ${source} WHERE true
+      ON CONFLICT (key) DO UPDATE SET ${updates.join(", ")}, details = coalesce(excluded.details, details)`;
+  const head = Array.from({ length: columns.length - COLUMNS_BESIDE_HEAD }, (_, position) => `value ->> ${position}`);
+  return {
+    one: upsert(`${"?, ".repeat(head.length)}?, ?`),
+    many: upsert(`${head.join(", ")}, key, value ->> ${head.length} FROM json_each(?)`),
+  };
+}
+
+const UPSERTS = Object.fromEntries(KINDS.map((kind) => [kind, upsertsOf(kind)])) as Record<Kind, Upserts>;
+
 /** A few statements for each kind, each with many rows in one JSON parameter: thrice as fast as a statement a row. */
-export function changeStatements(db: DrizzleD1Database, changes: readonly Change[]): Statement[] {
-  return KINDS.flatMap((kind) => {
-    const { table } = LAYOUTS[kind];
+export function changeStatements(changes: readonly Change[]): Sql[] {
+  const kinds = new Set(changes.map((change) => change.kind));
+  return [...kinds].flatMap((kind) => {
     const ofKind = changes.filter((change) => change.kind === kind);
     const deleted = ofKind.filter((change) => change.deleted).map((change) => change.key);
-    const rows = ofKind.filter((change) => !change.deleted).map((change) => encodeRow<Kind>(change));
-    const isLarge = ({ body, details }: EncodedRow): boolean => body.length + (details?.length ?? 0) > BULK_ROW_LENGTH;
-    return [
-      ...inStatements(deleted).map((keys) => db.delete(table).where(isAmong(table.key, keys))),
-      ...bulkSelects(rows.filter((row) => !isLarge(row))).map((select) => upsert(db, kind, select)),
-      ...rows.filter(isLarge).map((row) => upsert(db, kind, sql`SELECT NULL, ${parametersOf(row)}`)),
-    ];
+    const written = ofKind.filter((change) => !change.deleted);
+    return [...inStatements(deleted).map((keys) => deletion(kind, keys)), ...upserts<Kind>(kind, written)];
   });
 }
 
-function encodeRow<K extends Kind>({ kind, key, record, details }: ChangeOf<K>): EncodedRow {
-  return { head: [key, ...LAYOUTS[kind].columns(record)], body: JSON.stringify(record), details: details ?? null };
+function deletion(kind: Kind, keys: readonly string[]): Sql {
+  const { text, parameters } = isAmong("key", keys);
+  return { text: `DELETE FROM ${getTableName(LAYOUTS[kind].table)} WHERE ${text}`, parameters };
 }
 
-function parametersOf({ head, body, details }: EncodedRow): SQL {
-  const values = [...head, body, details].map((value) => sql`${value}`);
-  return sql.join(values, sql`, `);
-}
-
-/**
- * The rows travel as one object, `{body: [...head, details]}`. SQLite hands over a member's name as it is, but parses
- * its value again to take a column from it, so the long body is the name. That saves a third of a commit's time.
- */
-function bulkSelects(rows: readonly EncodedRow[]): SQL[] {
-  const head = rows[0]?.head ?? [];
-  const columns = [...head.map((_, position) => `value ->> ${position}`), "key", `value ->> ${head.length}`];
-  const members = rows.map((row) => `${JSON.stringify(row.body)}:${JSON.stringify([...row.head, row.details])}`);
-  return inStatements(members).map(
-    (some) => sql`SELECT NULL, ${sql.raw(columns.join(", "))} FROM json_each(${`{${some.join(",")}}`})`,
-  );
+function upserts<K extends Kind>(kind: K, changes: readonly ChangeOf<K>[]): Sql[] {
+  const { one, many } = UPSERTS[kind];
+  const members: string[] = [];
+  const singles: Sql[] = [];
+  for (const { key, record, details = null } of changes) {
+    const head: Parameter[] = [key, ...LAYOUTS[kind].columns(record)];
+    const body = JSON.stringify(record);
+    if (changes.length === 1 || body.length + (details?.length ?? 0) > BULK_ROW_LENGTH) {
+      singles.push({ text: one, parameters: [...head, body, details] });
+    } else {
+      head.push(details);
+      members.push(`${JSON.stringify(body)}:${JSON.stringify(head)}`);
+    }
+  }
+  return [...inStatements(members).map((some) => ({ text: many, parameters: [`{${some.join(",")}}`] })), ...singles];
 }
 
 function inStatements(items: readonly string[]): string[][] {
@@ -69,15 +84,4 @@ function inStatements(items: readonly string[]): string[][] {
     room -= item.length + 1;
   }
   return statements;
-}
-
-/** `select` gives every column, with NULL for `seq`. */
-function upsert(db: DrizzleD1Database, kind: Kind, select: SQL): Statement {
-  const { table, changing = [] } = LAYOUTS[kind];
-  const set: Record<string, SQL> = { details: sql`coalesce(excluded.details, details)` };
-  for (const [field, column] of Object.entries(getTableColumns(table))) {
-    if (field === "body" || changing.includes(field)) set[field] = sql.raw(`excluded.${column.name}`);
-  }
-  // Without a WHERE, SQLite would read ON CONFLICT as the start of a join condition.
-  return db.insert(table).select(sql`${select} WHERE true`).onConflictDoUpdate({ target: table.key, set });
 }

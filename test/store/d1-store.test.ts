@@ -52,7 +52,7 @@ const keysOf = async (kind, selection) => (await reader().all(kind, selection)).
 
 async function commit(changes, rest = {}) {
   const sent = next(changes, rest);
-  expect(await store.commit(sent)).toEqual({ status: "landed" });
+  expect(await store.commit(sent)).toMatchObject({ status: "landed" });
   index = sent.index;
 }
 
@@ -77,7 +77,7 @@ test("a commit that is sent again is known by its token, and is not applied twic
   await store.commit(first);
   index = first.index;
   await commit([alloc("a", { score: 2 })]);
-  expect(await store.commit(first)).toEqual({ status: "landed" });
+  expect(await store.commit(first)).toMatchObject({ status: "landed" });
   expect(await reader().get("allocation", "a")).toMatchObject({ score: 2 });
 });
 
@@ -98,7 +98,7 @@ test("a lost request is unknown, a lost reply has landed, and a failed statement
 
   const sent = next([alloc("a")]);
   expect(await losingOnce(false).commit(sent)).toMatchObject({ status: "unknown" });
-  expect(await losingOnce(true).commit(sent)).toEqual({ status: "landed" });
+  expect(await losingOnce(true).commit(sent)).toMatchObject({ status: "landed" });
 });
 
 test("records and details come back as they went in, and details stay until they are replaced", async () => {
