@@ -24,6 +24,7 @@ export interface RegionCounters {
   readonly commits: number;
   readonly commitRetries: number;
   readonly recordsWritten: number;
+  readonly rowsWritten: number;
   readonly evaluations: number;
   readonly reloads: number;
   readonly parkedPolls: number;

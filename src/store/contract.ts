@@ -23,7 +23,8 @@ export interface Commit {
  * `unknown`: no answer came. Send the very same commit again.
  */
 export type CommitOutcome =
-  { readonly status: "landed"; readonly rowsWritten?: number } | { readonly status: "refused" | "unknown"; readonly cause: string };
+  | { readonly status: "landed"; readonly rowsWritten?: number }
+  | { readonly status: "refused" | "unknown"; readonly cause: string };
 
 export type RecordSink = <K extends Kind>(kind: K, record: Records[K]) => void;
 

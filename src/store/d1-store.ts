@@ -31,7 +31,10 @@ function statementsOf({ afterIndex, index, token, changes, collectThroughMs }: C
   const trims = Math.floor(index / FENCE_TRIM_EVERY) > Math.floor(afterIndex / FENCE_TRIM_EVERY);
   return [
     // On a mismatch the token is NULL, which the column forbids, so the whole batch rolls back.
-    { text: `INSERT INTO commits VALUES (?, CASE WHEN ${LAST_INDEX} = ? THEN ? END)`, parameters: [index, afterIndex, token] },
+    {
+      text: `INSERT INTO commits VALUES (?, CASE WHEN ${LAST_INDEX} = ? THEN ? END)`,
+      parameters: [index, afterIndex, token],
+    },
     ...(trims ? [{ text: "DELETE FROM commits WHERE idx < ?", parameters: [afterIndex - FENCE_INDEXES_KEPT] }] : []),
     ...changeStatements(changes),
     ...(collectThroughMs === null ? [] : collectionStatements(collectThroughMs)),

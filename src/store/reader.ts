@@ -109,7 +109,9 @@ export class RecordReader {
   async #readOne<K extends Kind>(kind: K, key: string, details: "details" | "NULL"): Promise<Row<K> | null> {
     // The join gives the index a row to travel in, even if there is no record.
     const query = this.#database
-      .prepare(`SELECT ${LAST_INDEX}, body, ${details} FROM (SELECT 1) LEFT JOIN ${getTableName(LAYOUTS[kind].table)} ON key = ?`)
+      .prepare(
+        `SELECT ${LAST_INDEX}, body, ${details} FROM (SELECT 1) LEFT JOIN ${getTableName(LAYOUTS[kind].table)} ON key = ?`,
+      )
       .bind(key);
     return this.#withIndex(async () => {
       const [[index, body, text] = [0, null, null]] = await query.raw<[number, string | null, string | null]>();

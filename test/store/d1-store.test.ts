@@ -170,9 +170,9 @@ test("collection deletes old history, and spares what is live, recent, referred 
 });
 
 test("old fence rows are pruned", async () => {
-  await commit([], { index: 50_000 });
+  await commit([], { index: 50_999 });
   await commit([]);
-  expect((await db.prepare("SELECT idx FROM commits").raw()).flat()).toEqual([50_000, 50_001]);
+  expect((await db.prepare("SELECT idx FROM commits").raw()).flat()).toEqual([50_999, 51_000]);
 });
 
 test("a read of a region that has not started starts it, and reports the index that it then saw", async () => {

@@ -48,6 +48,11 @@ function serverMetrics(counters: RegionCounters): Metric[] {
     { name: "commits_total", help: "Commits to D1.", value: counters.commits },
     { name: "commit_retries_total", help: "Commits that were sent again.", value: counters.commitRetries },
     { name: "records_written_total", help: "Records written to D1.", value: counters.recordsWritten },
+    {
+      name: "rows_written_total",
+      help: "Rows written as D1 bills them, indexes included.",
+      value: counters.rowsWritten,
+    },
     { name: "reloads_total", help: "Times that the region read its state from D1.", value: counters.reloads },
   ];
 }

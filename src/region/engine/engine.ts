@@ -27,7 +27,7 @@ function refused(refusal: Refusal): Outcome<never> {
 /** A running region: every entry point passes one start-up gate, and every answer waits for the commit that covers it. */
 export class RegionEngine implements RegionPort {
   readonly #environment: Environment;
-  readonly #tally: Tally = { commits: 0, commitRetries: 0, recordsWritten: 0 };
+  readonly #tally: Tally = { commits: 0, commitRetries: 0, recordsWritten: 0, rowsWritten: 0 };
   #tenure: Tenure | undefined;
   #beginning: Promise<Tenure> | undefined;
   #loads = 0;

@@ -17,6 +17,7 @@ export interface Tally {
   commits: number;
   commitRetries: number;
   recordsWritten: number;
+  rowsWritten: number;
 }
 
 interface Waiter {
@@ -126,6 +127,7 @@ export class Tenure {
     this.#committedIndex = commit.index;
     this.#tally.commits++;
     this.#tally.recordsWritten += commit.changes.length;
+    this.#tally.rowsWritten += outcome.rowsWritten ?? 0;
     const waiters = this.#waiters;
     this.#waiters = waiters.filter(({ index }) => index > commit.index);
     for (const waiter of waiters) {
