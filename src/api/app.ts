@@ -1,15 +1,14 @@
 import { Hono, type MiddlewareHandler } from "hono";
 import { bodyLimit } from "hono/body-limit";
-import { PatternRouter } from "hono/router/pattern-router";
 import { Refusal } from "../model/refusal.ts";
 import type { Env } from "./env.ts";
 import { methodsOf, type Route } from "./kit/route.ts";
+import { SectionRouter } from "./kit/section-router.ts";
 import { admit, plainText, responseToError, serve } from "./kit/serve.ts";
 import { MAX_BODY_BYTES } from "./limits.ts";
 
 export function createApp(routes: readonly Route[]): Hono<{ Bindings: Env }> {
-  // Job ids hold slashes and are followed by a suffix, which only this router matches in every case.
-  const app = new Hono<{ Bindings: Env }>({ router: new PatternRouter() });
+  const app = new Hono<{ Bindings: Env }>({ router: new SectionRouter() });
   app.use(admit);
   for (const path of [...new Set(routes.map((route) => route.path))].sort(mostSpecificFirst)) {
     for (const route of routes.filter((each) => each.path === path)) {

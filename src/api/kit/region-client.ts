@@ -24,6 +24,9 @@ const REPEATABLE: ReadonlySet<CommandName> = new Set<CommandName>([
   "evaluateAll",
 ]);
 
+/** By region. Deriving one takes a keyed hash, which is too slow for every poll. */
+const objectIds = new Map<string, DurableObjectId>();
+
 /** One request's line to a region. Each call gives a value or throws a `Refusal`. */
 export class RegionClient {
   readonly name: string;
@@ -100,8 +103,10 @@ export class RegionClient {
   }
 
   async #attempt<T>(send: (region: RegionPort) => Promise<Outcome<T>>): Promise<Outcome<T>> {
+    const id = objectIds.get(this.name) ?? this.#objects.idFromName(this.name);
+    objectIds.set(this.name, id);
     // A stub stays broken once its object has been reset, so each attempt makes its own.
-    const stub = this.#objects.get(this.#objects.idFromName(this.name));
+    const stub = this.#objects.get(id);
     try {
       return await send(stub as unknown as RegionPort);
     } catch (error) {
