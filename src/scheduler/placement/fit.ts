@@ -39,6 +39,31 @@ export function misfits(demand: Demand, node: Node, company: Company): Misfit[] 
   return found;
 }
 
+/** The rule of the first reason why `fits` is false, or null if it is true. */
+export function firstMisfit(demand: Demand, node: Node, company: Company): string | null {
+  let first: string | null = null;
+  examine(demand, node, company, (rule) => {
+    first = rule;
+    return true;
+  });
+  return first;
+}
+
+/** All that `fits` reads of a demand when it is given no company. Where this is equal, so are its answers. */
+export function requirementsOf({ version: { spec }, group, drivers, hostNetworks, devices, volumes }: Demand): string {
+  const constraints = [spec, group, ...group.Tasks].map((owner) => owner.Constraints);
+  return JSON.stringify([
+    spec.Region,
+    spec.NodePool,
+    spec.Datacenters,
+    constraints,
+    drivers,
+    hostNetworks,
+    devices,
+    volumes,
+  ]);
+}
+
 export function volumeName(volume: VolumeRequest, index: number): string {
   return volume.PerAlloc ? `${volume.Source}[${index}]` : volume.Source;
 }

@@ -54,7 +54,8 @@ export function hostOf(node: Node, allocs: Iterable<Allocation>, versionOf: (id:
 }
 
 export function withAllocation(host: Host, alloc: Allocation, demand: Demand): Host {
-  return { ...host, committed: addedLoad(host.committed, host.node, [alloc], () => demand) };
+  const { node, usable, committed, stopping } = host;
+  return { node, usable, committed: addedLoad(committed, node, [alloc], () => demand), stopping };
 }
 
 function addedLoad(base: Load, node: Node, allocs: Allocation[], demandFor: (alloc: Allocation) => Demand): Load {

@@ -1,9 +1,10 @@
 import type { PlacementFailure, PlacementMetrics } from "../../model/evaluation.ts";
 import { takesNewWork } from "../../model/node.ts";
 import type { Demand } from "./demand.ts";
-import { type Company, fits, misfits } from "./fit.ts";
+import { type Company, firstMisfit } from "./fit.ts";
 import type { Host } from "./host.ts";
 import { hasRoom, shortages } from "./room.ts";
+import { screenFor } from "./screen.ts";
 
 /** Sorted, so that equal facts give equal records. */
 function tallied(counts: Map<string, number>): Record<string, number> {
@@ -25,17 +26,18 @@ export function measure(demand: Demand, hosts: Iterable<Host>, company: Company)
   const filtered = new Map<string, number>();
   const exhausted = new Map<string, number>();
   let nodesInPool = 0;
+  const screen = demand.volumes.length + demand.distinct.length === 0 ? screenFor(demand) : null;
 
   for (const host of hosts) {
     const { node } = host;
     if (!takesNewWork(node)) continue;
-    const rule = fits(demand, node, company) ? undefined : misfits(demand, node, company)[0]?.rule;
+    const rule = screen ? screen(node) : firstMisfit(demand, node, company);
     if (rule === "pool") continue;
     nodesInPool++;
     if (rule === "datacenter") continue;
     countIn(available, node.datacenter);
 
-    if (rule !== undefined) countIn(filtered, rule);
+    if (rule !== null) countIn(filtered, rule);
     else if (!hasRoom(demand, host, company.index)) {
       countIn(exhausted, shortages(demand, host, company.index)[0]?.dimension ?? "");
     }

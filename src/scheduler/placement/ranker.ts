@@ -15,6 +15,7 @@ import {
   spreadFloors,
   spreadValues,
 } from "./score.ts";
+import { type Screen, screenFor } from "./screen.ts";
 
 export interface Choice {
   readonly host: Host;
@@ -31,8 +32,6 @@ interface Bucket {
   readonly heap: TinyQueue<Entry>;
 }
 
-const ALONE = {};
-
 function bestFirst(a: Entry, b: Entry): number {
   return b.sum - a.sum || compareNodes(a.host.node, b.host.node);
 }
@@ -45,6 +44,7 @@ export class Ranker {
   readonly #demand: Demand;
   readonly #layout: Layout;
   readonly #algorithm: SchedulerAlgorithm;
+  readonly #screen: Screen;
   readonly #buckets = new Map<string | number, Bucket>();
   /** The entry that counts for each node that has changed; any other for it in a heap is stale. */
   readonly #replaced = new Map<string, Entry | null>();
@@ -53,6 +53,7 @@ export class Ranker {
     this.#demand = demand;
     this.#layout = layout;
     this.#algorithm = algorithm;
+    this.#screen = screenFor(demand);
     for (const host of hosts) this.#insert(host);
   }
 
@@ -105,7 +106,7 @@ export class Ranker {
   #insert(host: Host): Entry | null {
     const demand = this.#demand;
     const { node } = host;
-    if (!takesNewWork(node) || !hasRoom(demand, host) || !fits(demand, node, ALONE)) return null;
+    if (!takesNewWork(node) || this.#screen(node) !== null || !hasRoom(demand, host)) return null;
 
     const { sum, count } = nodeTerms(demand, host, this.#layout, this.#algorithm);
     const entry = { host, sum, count };

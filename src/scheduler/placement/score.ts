@@ -15,12 +15,17 @@ export type SpreadValues = readonly (string | undefined)[];
 
 const MISSING_ATTRIBUTE = -2;
 
+/** Several times as fast as `10 ** power`. */
+function tenToThe(power: number): number {
+  return Math.exp(power * Math.LN10);
+}
+
 export function nodeTerms(demand: Demand, host: Host, layout: Layout, algorithm: SchedulerAlgorithm): NodeTerms {
   const { node, usable, committed } = host;
   const freeCpu = 1 - (committed.cpuMhz + cpuNeeded(demand, node)) / Math.max(1, usable.cpuMhz);
   const freeMemory = 1 - (committed.memoryMb + demand.memoryMb) / usable.memoryMb;
   // From 0 on a full node to 1 on an empty one. The powers favour nodes whose two resources fill together.
-  const emptiness = (10 ** freeCpu + 10 ** freeMemory - 2) / 18;
+  const emptiness = (tenToThe(freeCpu) + tenToThe(freeMemory) - 2) / 18;
   let sum = algorithm === "spread" ? emptiness : 1 - emptiness;
   let count = 1;
 
