@@ -1,4 +1,4 @@
-import type { Allocation } from "../../model/allocation.ts";
+import { type Allocation, isActive } from "../../model/allocation.ts";
 import type { Evaluation } from "../../model/evaluation.ts";
 import { type JobRecord, jobKey, runsOnEveryNode } from "../../model/job-record.ts";
 import type { Node } from "../../model/node.ts";
@@ -25,6 +25,8 @@ export class Indexes {
   readonly everyNodeJobs = new Map<string, JobRecord>();
   /** Nodes whose load has to be worked out again. */
   readonly staleHosts = new Set<string>();
+  /** The ids of new allocations, which only have to be added to their nodes' load. */
+  readonly arrivals: string[] = [];
   readyNodes = 0;
   readonly #versionUses = new Map<number, number>();
 
@@ -57,12 +59,16 @@ export class Indexes {
     if (after) {
       for (const other of dependencies(after)) this.dependants.set(other, id, after);
     }
-    this.#useVersion(before?.versionId, -1);
-    this.#useVersion(after?.versionId, 1);
+    if (before?.versionId !== after?.versionId) {
+      this.#useVersion(before?.versionId, -1);
+      this.#useVersion(after?.versionId, 1);
+    }
 
     const either = after ?? before;
     const holdsTheSame = before?.desired === after?.desired && before?.exitedAtMs === after?.exitedAtMs;
-    if (either && !holdsTheSame) this.staleHosts.add(either.nodeId);
+    if (!either || holdsTheSame || this.staleHosts.has(either.nodeId)) return;
+    if (!before && isActive(either)) this.arrivals.push(id);
+    else this.staleHosts.add(either.nodeId);
   }
 
   #job(key: string, before: JobRecord | undefined, after: JobRecord | undefined): void {

@@ -5,7 +5,8 @@ import { type JobRecord, type JobRef, type JobVersion, jobKey } from "../../mode
 import type { Node } from "../../model/node.ts";
 import { SINGLETON } from "../../model/records.ts";
 import { HEADROOM } from "../../model/region-limits.ts";
-import { type Host, hostOf } from "../../scheduler/placement/host.ts";
+import { demandOf } from "../../scheduler/placement/demand.ts";
+import { type Host, hostOf, withAllocation } from "../../scheduler/placement/host.ts";
 import type { ClusterView } from "../../scheduler/view.ts";
 import { Tables } from "./tables.ts";
 
@@ -70,8 +71,15 @@ export class State extends Tables implements ClusterView {
   }
 
   #freshHosts(): ReadonlyMap<string, Host> {
-    const { staleHosts } = this.indexes;
-    if (staleHosts.size === 0) return this.#hosts;
+    const { staleHosts, arrivals } = this.indexes;
+    if (staleHosts.size + arrivals.length === 0) return this.#hosts;
+    for (const id of arrivals.splice(0)) {
+      // If it has changed what it holds since, or gone, then its node is stale.
+      const alloc = this.allocation(id);
+      const host = alloc && !staleHosts.has(alloc.nodeId) ? this.#hosts.get(alloc.nodeId) : undefined;
+      if (!alloc || !host) continue;
+      this.#hosts.set(alloc.nodeId, withAllocation(host, alloc, demandOf(this.version(alloc.versionId), alloc.group)));
+    }
     const versionOf = (id: number): JobVersion => this.version(id);
     for (const nodeId of staleHosts) {
       const node = this.node(nodeId);

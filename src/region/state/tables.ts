@@ -2,6 +2,7 @@ import { isOpen } from "../../model/evaluation.ts";
 import { type Change, type ChangeOf, KINDS, type Kind, keyOf, type Records } from "../../model/records.ts";
 import type { Stamped, Unstamped } from "../../model/stamped.ts";
 import { Capacity } from "./capacity.ts";
+import { Compactor } from "./compactor.ts";
 import { Indexes } from "./indexes.ts";
 
 /** A point in the open transaction to which it can be rolled back. */
@@ -29,6 +30,7 @@ export class Tables {
   readonly #tables = Object.fromEntries(KINDS.map((kind) => [kind, new Map()])) as {
     [K in Kind]: Map<string, Records[K]>;
   };
+  readonly #compactor = new Compactor((id) => this.get("node", id));
   #pending = new Map<string, Change>();
 
   constructor(index: number) {
@@ -63,14 +65,15 @@ export class Tables {
 
   /** Takes in a stored record. */
   load<K extends Kind>(kind: K, record: Records[K]): void {
-    this.#hold(kind, keyOf(kind, record), record);
+    this.#hold(kind, keyOf(kind, record), this.#compactor.compact(kind, record));
   }
 
   put<K extends Kind>(kind: K, fields: Unstamped<Records[K]> & Partial<Stamped>, details?: string): Records[K] {
     const key = keyOf(kind, fields);
     const previous = this.get(kind, key);
     const createIndex = previous?.createIndex ?? (fields.createIndex || this.nextIndex);
-    const record = { ...fields, createIndex, modifyIndex: this.nextIndex } as Records[K];
+    const stamped = { ...fields, createIndex, modifyIndex: this.nextIndex } as Records[K];
+    const record = this.#compactor.compact(kind, stamped, previous);
     this.#hold(kind, key, (IS_LIVE[kind]?.(record) ?? true) ? record : undefined);
     this.#note({ kind, key, record, previous, deleted: false, details });
     return record;

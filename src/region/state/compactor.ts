@@ -1,0 +1,100 @@
+import type { Allocation } from "../../model/allocation.ts";
+import type { Node } from "../../model/node.ts";
+import type { Kind, Records } from "../../model/records.ts";
+import { sameData } from "../core/same-data.ts";
+
+/** The other one, if they are equal, so that memory holds a single copy. */
+function shared<T>(value: T, other: T | undefined): T {
+  return value === other ? (other as T) : value;
+}
+
+function sharedData<T>(value: T, other: T): T {
+  return sameData(value, other) ? other : value;
+}
+
+/**
+ * Gives the most numerous records a form that is equal to them and takes less memory. Records that come in a row tend
+ * to be alike, so each shares what it can with the one before, and no table of strings has to be kept.
+ */
+export class Compactor {
+  readonly #nodeOf: (id: string) => Node | undefined;
+  #lastAllocation: Allocation | undefined;
+  #lastNode: Node | undefined;
+
+  readonly #forms: { [K in Kind]?: (record: Records[K], previous?: Records[K]) => Records[K] } = {
+    allocation: (alloc, previous) => this.#allocation(alloc, previous),
+    // Only a registration brings new attributes. Any other change shares with the node's last record already.
+    node: (node, previous) => (node.attributes === previous?.attributes ? node : this.#node(node)),
+  };
+
+  constructor(nodeOf: (id: string) => Node | undefined) {
+    this.#nodeOf = nodeOf;
+  }
+
+  compact<K extends Kind>(kind: K, record: Records[K], previous?: Records[K]): Records[K] {
+    return this.#forms[kind]?.(record, previous) ?? record;
+  }
+
+  /** One literal gives them all one layout, with the usual fields inside the object. That also makes them quick to read. */
+  #allocation(alloc: Allocation, previous: Allocation | undefined): Allocation {
+    const like = previous ?? this.#lastAllocation;
+    const node = previous ? undefined : this.#nodeOf(alloc.nodeId);
+    const compact: Allocation = {
+      id: alloc.id,
+      namespace: shared(alloc.namespace, like?.namespace),
+      jobId: shared(alloc.jobId, like?.jobId),
+      jobType: alloc.jobType,
+      group: shared(alloc.group, like?.group),
+      index: alloc.index,
+      versionId: alloc.versionId,
+      jobVersion: alloc.jobVersion,
+      nodeId: shared(alloc.nodeId, node?.id),
+      nodeName: shared(alloc.nodeName, node?.name),
+      evalId: shared(alloc.evalId, like?.evalId),
+      desired: alloc.desired,
+      reported: alloc.reported,
+      revision: alloc.revision,
+      score: alloc.score,
+      createdAtMs: alloc.createdAtMs,
+      modifiedAtMs: alloc.modifiedAtMs,
+      createIndex: alloc.createIndex,
+      modifyIndex: alloc.modifyIndex,
+      role: alloc.role,
+      deploymentId: shared(alloc.deploymentId, like?.deploymentId),
+      reportSequence: alloc.reportSequence,
+      startedAtMs: alloc.startedAtMs,
+      health: alloc.health,
+      healthAtMs: alloc.healthAtMs,
+    };
+    for (const field in alloc) {
+      const value = alloc[field as keyof Allocation];
+      if (value !== undefined && !(field in compact)) Reflect.set(compact, field, value);
+    }
+    this.#lastAllocation = compact;
+    return compact;
+  }
+
+  #node(node: Node): Node {
+    const like = this.#lastNode ?? node;
+    const attributes = Object.entries(node.attributes).map(([key, value]) => [
+      key,
+      shared(value, like.attributes[key]),
+    ]);
+    const staticMeta = sharedData(node.staticMeta, like.staticMeta);
+    this.#lastNode = {
+      ...node,
+      datacenter: shared(node.datacenter, like.datacenter),
+      pool: shared(node.pool, like.pool),
+      attributes: Object.fromEntries(attributes),
+      staticMeta,
+      meta: sharedData(node.meta, staticMeta),
+      dynamicMeta: sharedData(node.dynamicMeta, like.dynamicMeta),
+      drivers: sharedData(node.drivers, like.drivers),
+      capacity: sharedData(node.capacity, like.capacity),
+      reserved: sharedData(node.reserved, like.reserved),
+      hostNetworks: sharedData(node.hostNetworks, like.hostNetworks),
+      hostVolumes: sharedData(node.hostVolumes, like.hostVolumes),
+    };
+    return this.#lastNode;
+  }
+}
