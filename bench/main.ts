@@ -8,7 +8,22 @@ import { reads } from "./benchmarks/reads.ts";
 import { type Benchmark, describe, isMissed } from "./figure.ts";
 
 const BENCHMARKS = new Map<string, Benchmark>(
-  Object.entries({ burst, spread, system, small, start, memory, restart, churn, reads, idle, rows, growth, independence, agent }),
+  Object.entries({
+    burst,
+    spread,
+    system,
+    small,
+    start,
+    memory,
+    restart,
+    churn,
+    reads,
+    idle,
+    rows,
+    growth,
+    independence,
+    agent,
+  }),
 );
 
 const names = process.argv.length > 2 ? process.argv.slice(2) : [...BENCHMARKS.keys()];

@@ -65,6 +65,10 @@ export const rows: Benchmark = {
     await using rig = await Rig.start({ nodes: [{ name: "a", cpu: 20_000, memory: 50_000 }] });
     const forOne = await rowsForBatchJob(rig, "one", 1);
     yield { name: "a job of one allocation", value: forOne, unit: "rows" };
-    yield { name: "each further allocation", value: ((await rowsForBatchJob(rig, "many", 51)) - forOne) / 50, unit: "rows" };
+    yield {
+      name: "each further allocation",
+      value: ((await rowsForBatchJob(rig, "many", 51)) - forOne) / 50,
+      unit: "rows",
+    };
   },
 };

@@ -107,7 +107,12 @@ export const churn: Benchmark = {
         return metric("nodes.down") === LOST_NODES && placed === ALLOCATIONS;
       }),
     );
-    yield { name: "from marked down until all is placed again", value: (Date.now() - downAtMs) / 1000, unit: "s", atMost: 5 };
+    yield {
+      name: "from marked down until all is placed again",
+      value: (Date.now() - downAtMs) / 1000,
+      unit: "s",
+      atMost: 5,
+    };
     await rig.reaches("allocations.running", ALLOCATIONS);
     yield { name: "until all is reported running again", value: (Date.now() - downAtMs) / 1000, unit: "s" };
     yield { name: "allocations replaced", value: (await rig.metrics())("allocations.lost"), unit: "" };

@@ -70,11 +70,23 @@ export const spread: Benchmark = {
 export const system: Benchmark = {
   summary: "4 system jobs on 5,000 nodes",
   run: () =>
-    run({ name: "system", nodes: 5000, jobs: jobs(4, { type: "system", count: 1 }), allocations: 20_000, atMostSeconds: 2 }),
+    run({
+      name: "system",
+      nodes: 5000,
+      jobs: jobs(4, { type: "system", count: 1 }),
+      allocations: 20_000,
+      atMostSeconds: 2,
+    }),
 };
 
 export const small: Benchmark = {
   summary: "1,000 jobs of 2 allocations on 1,000 nodes",
   run: () =>
-    run({ name: "small", nodes: 1000, jobs: jobs(1000, { type: "service", count: 2 }), allocations: 2000, atMostSeconds: 3.2 }),
+    run({
+      name: "small",
+      nodes: 1000,
+      jobs: jobs(1000, { type: "service", count: 2 }),
+      allocations: 2000,
+      atMostSeconds: 3.2,
+    }),
 };
