@@ -25,6 +25,13 @@ function defaultAddress(): string {
   return candidates.find(({ family, internal }) => family === "IPv4" && !internal)?.address ?? "127.0.0.1";
 }
 
+/** The device of the deepest mount that holds the path. */
+function deviceOf(path: string): string {
+  const mounts = (readText("/proc/self/mounts") ?? "").split("\n").map((line) => line.split(" "));
+  const holding = mounts.filter(([, point]) => point === "/" || (point && `${path}/`.startsWith(`${point}/`)));
+  return holding.sort((a, b) => (a[1]?.length ?? 0) - (b[1]?.length ?? 0)).at(-1)?.[0] ?? "";
+}
+
 function coreMhz(): number {
   const topKhz = Number(readText("/sys/devices/system/cpu/cpu0/cpufreq/cpuinfo_max_freq"));
   const currentMhz = Number(/^cpu MHz\s*:\s*(\S+)/m.exec(readText("/proc/cpuinfo") ?? "")?.[1]);
@@ -74,6 +81,7 @@ export function fingerprintMachine(config: AgentConfig, id: string, droverVersio
     "cpu.usablecompute": `${capacity.cpuMhz - config.reserved.cpuMhz}`,
     "memory.totalbytes": `${capacity.memoryMb * BYTES_PER_MB}`,
     "unique.network.ip-address": address,
+    "unique.storage.volume": deviceOf(config.dataDir),
     "unique.storage.bytestotal": `${disk.blocks * disk.bsize}`,
     "unique.storage.bytesfree": `${disk.bavail * disk.bsize}`,
   };
