@@ -119,7 +119,7 @@ export interface Driver {
   /** Null if the driver's engine is not on this machine. Called again from time to time. */
   fingerprint(): Promise<DriverFingerprint | null>;
   paths(dir: TaskDir): TaskPaths;
-  /** Fetches what `start` will need, while a predecessor still runs. No hook has run, so a failure is only logged. */
+  /** Fetches what `start` will need, while a predecessor still runs. No hook has run. It fails as `start` does. */
   prepare?(spec: TaskSpec, signal: AbortSignal): Promise<void>;
   /** Runs before any of an allocation's tasks, and again after the agent restarts, so it must be idempotent. */
   setUpAlloc?(spec: AllocSpec, signal: AbortSignal): Promise<AllocNetwork | null>;

@@ -20,11 +20,12 @@ import { HealthJudge } from "./health.ts";
 import { createHooks, tellHooks } from "./hook-calls.ts";
 import type { AllocHooks } from "./hooks.ts";
 import { causeToEnd, isDead, mayStart, phaseOf, stoppingOrder } from "./lifecycle.ts";
+import { prepareTask } from "./preparation.ts";
 import { type AllocProgress, type Listing, newAllocProgress, newTaskProgress, type Orders } from "./progress.ts";
 import { RestartTurns } from "./restart-turns.ts";
 import { taskEvent } from "./task-events.ts";
 import { type TaskOwner, TaskRunner } from "./task-runner.ts";
-import { allocSpecOf, taskSpecOf } from "./task-spec.ts";
+import { allocSpecOf } from "./task-spec.ts";
 
 export interface AllocOwner extends NodeHandle {
   readonly drivers: ReadonlyMap<string, Driver>;
@@ -54,6 +55,7 @@ export class AllocRunner implements TaskOwner {
   readonly #turns = new RestartTurns(() => this.changed());
   /** Aborted once the allocation is to stop. */
   readonly #stopping = new AbortController();
+  #preparing = new AbortController();
   #orders: Orders;
   #ordersSaved: Orders | null = null;
   #hooks: readonly AllocHooks[] = [];
@@ -161,6 +163,7 @@ export class AllocRunner implements TaskOwner {
   update(orders: Orders): void {
     this.#orders = orders;
     if (orders.assignment.action === "stop") this.#stopping.abort();
+    if (orders.assignment.action === "run") this.#preparing.abort();
     this.#turns.grant(orders.assignment.restartGranted);
     tellHooks(this.#allHooks(), (hooks) => hooks.updated?.());
     this.changed();
@@ -294,13 +297,20 @@ export class AllocRunner implements TaskOwner {
     }
   }
 
-  async #prepare(signal: AbortSignal): Promise<void> {
-    const pulls = this.#members.map(async (task) => {
-      await this.node.drivers.get(task.task.Driver)?.prepare?.(taskSpecOf(task), signal);
-    });
-    await Promise.all(pulls.map((pull) => pull.catch((error) => log(`cannot prepare ${this.id}`, error))));
-    this.#progress.prepared = true;
-    this.changed();
+  /** A predecessor runs on until `prepared` is reported, so an image that cannot be pulled never replaces it. */
+  async #prepare(stopping: AbortSignal): Promise<void> {
+    const signal = AbortSignal.any([stopping, this.#preparing.signal]);
+    const pulls = this.#members.map((task) =>
+      prepareTask(task, this.node.drivers.get(task.task.Driver), signal, stopping),
+    );
+    try {
+      await Promise.all(pulls);
+      this.#progress.prepared = !signal.aborted;
+      this.changed();
+    } finally {
+      this.#preparing.abort();
+      this.#preparing = new AbortController();
+    }
   }
 
   async #buildFolders(signal: AbortSignal): Promise<void> {

@@ -1,0 +1,61 @@
+import { randomUUID } from "node:crypto";
+import { rmSync } from "node:fs";
+import { afterAll, expect, test } from "vitest";
+import { type AllocOwner, AllocRunner } from "../../src/agent/runner/alloc-runner.ts";
+import { admitJob } from "../../src/model/job/admit.ts";
+import type { Assignment } from "../../src/model/protocol/poll.ts";
+import { temporaryFolder } from "../support/programs.ts";
+import { until } from "../support/until.ts";
+import { MS, shellTask } from "./sketches.ts";
+
+const dataDir = temporaryFolder();
+afterAll(() => rmSync(dataDir, { recursive: true }));
+
+/** An allocation told to prepare, whose driver's first pulls fail. */
+function preparing(failingPulls: number, delayMs = 5) {
+  const group = {
+    Name: "main",
+    RestartPolicy: { Attempts: 2, Delay: delayMs * MS },
+    Tasks: [shellTask("main", "true")],
+  };
+  const { job } = admitJob({ ID: "app", Type: "batch", TaskGroups: [group] });
+  const fields = { id: randomUUID(), group: "main", action: "prepare", ports: [], cores: {}, health: null, disk: null };
+  const assignment = fields as unknown as Assignment;
+  const calls = { pulls: 0, starts: 0 };
+  const driver = {
+    paths: () => ({ alloc: "/alloc", local: "/local", secrets: "/secrets" }),
+    prepare: async () => (++calls.pulls > failingPulls ? undefined : Promise.reject(new Error("no such image"))),
+    start: () => new Promise(() => calls.starts++),
+  };
+  const node = {
+    config: { dataDir },
+    fingerprint: { capacity: { cpuMhz: 1000, cores: 1 } },
+    drivers: new Map([["raw_exec", driver]]),
+    allocation: () => alloc,
+    progressed: () => {},
+  };
+  const alloc: AllocRunner = new AllocRunner(node as unknown as AllocOwner, { assignment, job });
+  return { alloc, calls, finished: alloc.run() };
+}
+
+test("an allocation whose image never comes fails, and is never prepared", async () => {
+  const { alloc, calls, finished } = preparing(99);
+  await finished;
+  expect(calls.pulls).toBe(3);
+  expect(alloc.report()).toMatchObject({ status: "failed", prepared: false });
+  expect(JSON.stringify(alloc.report().tasks)).toContain("no such image");
+});
+
+test("it is prepared once a pull succeeds", async () => {
+  const { alloc, calls } = preparing(2);
+  await until("it is prepared", () => alloc.report().prepared);
+  expect(calls).toEqual({ pulls: 3, starts: 0 });
+});
+
+test("told to run, it stops waiting to pull again", async () => {
+  const { alloc, calls } = preparing(99, 300_000);
+  await until("a pull has failed", () => calls.pulls === 1);
+  alloc.update({ job: alloc.job, assignment: { ...alloc.assignment, action: "run" } });
+  await until("it starts", () => calls.starts === 1, 10_000);
+  expect(calls.pulls).toBe(1);
+});
