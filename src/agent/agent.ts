@@ -1,6 +1,7 @@
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
+import { nodeIdOf } from "../model/acl/secrets.ts";
 import { toMs, toNs } from "../model/job/duration.ts";
 import type { Job } from "../model/job/job.ts";
 import type { Assignment, PollReply } from "../model/protocol/poll.ts";
@@ -16,7 +17,7 @@ import type { Watches } from "./control/watches.ts";
 import type { Driver } from "./drivers/driver.ts";
 import { loadDrivers } from "./drivers/registry.ts";
 import { allocDir } from "./files/alloc-dir.ts";
-import { loadNode, openDataDir, type SavedNode, saveNode } from "./files/data-dir.ts";
+import { loadCredential, loadNode, openDataDir, type SavedNode, saveNode } from "./files/data-dir.ts";
 import { NewerStateError } from "./files/state-file.ts";
 import { log, messageOf } from "./log.ts";
 import { fingerprintMachine, withDrivers } from "./machine/fingerprint.ts";
@@ -26,6 +27,11 @@ import { RELAY_HANDLERS } from "./wiring.ts";
 
 const FINGERPRINT_EVERY_MS = 15_000;
 const REMEMBERED_RELAYS = 1000;
+
+/** Once a node has been heard, other refusals may be a proxy's, or pass. */
+function isFinal({ status, isShutOut }: ControlError, contacted: boolean): boolean {
+  return isShutOut || (!contacted && [400, 403, 409].includes(status));
+}
 
 /** One node: it does what each poll says, and reports what comes of it. */
 export class Agent implements AllocOwner, SessionListener {
@@ -51,12 +57,13 @@ export class Agent implements AllocOwner, SessionListener {
     this.config = config;
     this.drivers = drivers;
     this.#saved = loadNode(config.dataDir);
-    this.#machine = fingerprintMachine(config, this.#saved.id, droverVersion);
+    const credential = loadCredential(config.dataDir);
+    this.#machine = fingerprintMachine(config, nodeIdOf(credential), droverVersion);
     this.fingerprint = this.#machine;
-    this.client = new ControlClient(config.server, config.region);
+    this.client = new ControlClient(config.server, config.region, { credential, joinToken: config.joinToken });
     this.#session = new Session(this.client, this);
     this.watches = this.#session.watches;
-    this.#reporter = new Reporter(this.client, this.#saved.id);
+    this.#reporter = new Reporter(this.client, this.#machine.id);
   }
 
   /** Takes the data directory and the tasks that an earlier agent left, without yet contacting the control plane. */
@@ -118,7 +125,7 @@ export class Agent implements AllocOwner, SessionListener {
   }
 
   failed(error: unknown, failures: number): void {
-    if (error instanceof ControlError && error.status === 400 && !this.contacted) throw error;
+    if (error instanceof ControlError && isFinal(error, this.contacted)) throw error;
     // The first is usually a kept connection that the server has just closed.
     if (failures === 2 || failures % 30 === 0) log(`cannot reach ${this.config.server}, and will keep trying`, error);
     if (this.#outage !== null) return;

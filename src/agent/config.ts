@@ -14,6 +14,7 @@ export interface DockerSettings {
 export interface AgentConfig {
   readonly server: string;
   readonly region: string | null;
+  readonly joinToken: string | null;
   /** An absolute path. */
   readonly dataDir: string;
   readonly name: string;

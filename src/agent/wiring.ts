@@ -1,10 +1,12 @@
+import { identityHooks } from "./identity/identity-hooks.ts";
 import { dispatchPayloadHooks } from "./runner/dispatch-payload.ts";
 import type { NodeHandle } from "./runner/handles.ts";
 import type { AllocHookFactory, TaskHookFactory } from "./runner/hooks.ts";
 import { groupServices, taskServices } from "./services/hooks.ts";
 
-/** In order: the payload and artifacts come before the templates that may read them. */
+/** In order: identities, the payload and artifacts come before the templates that may read them. */
 export const TASK_HOOKS: readonly TaskHookFactory[] = [
+  identityHooks,
   dispatchPayloadHooks,
   async (task) => (task.task.Artifacts.length > 0 ? (await import("./artifact/hook.ts")).artifactHooks(task) : null),
   async (task) =>

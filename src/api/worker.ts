@@ -4,5 +4,6 @@ import { ROUTES } from "./route-table.ts";
 export { Keyring } from "./keyring/keyring.ts";
 export { Relay } from "./relay/relay.ts";
 
-export default createApp(ROUTES);
+// Only `fetch`: the runtime offers every function of this object for RPC.
+export default { fetch: createApp(ROUTES).fetch };
 export { Region } from "../region/durable-object.ts";

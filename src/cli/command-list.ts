@@ -25,6 +25,7 @@ export const COMMANDS: CommandEntry[] = [
   { name: "var", summary: "Store secrets and settings for jobs", load: () => import("./commands/var.ts") },
   { name: "service", summary: "Look up registered services", load: () => import("./commands/service.ts") },
   { name: "namespace", summary: "Manage namespaces", load: () => import("./commands/namespace.ts") },
+  { name: "acl", summary: "Manage tokens and policies", load: () => import("./commands/acl.ts") },
   {
     name: "audit",
     summary: "Find misplaced and outdated allocations; exit 2 if there are any",

@@ -29,6 +29,8 @@ export interface ClusterSketch {
   heartbeatTtl?: string;
   /** More arguments for `drover server`. */
   serverArgs?: string[];
+  /** Closes the server. The cluster is then bootstrapped, and its agents join by token. */
+  rootSecret?: string;
 }
 
 /** A real server and real agents from dist/, in a temporary folder and on a free port. */
@@ -38,12 +40,14 @@ export class Cluster {
   /** Sent with every request and command, once set. */
   token = "";
   readonly #serverArgs: string[];
+  readonly #rootSecret: string | undefined;
   readonly #programs = new Map<string, Program>();
   readonly #commands: Program[] = [];
   readonly #nodes = new Map<string, NodeSketch>();
   readonly #orphans: ProcessInfo[] = [];
 
-  private constructor({ heartbeatTtl, serverArgs = [] }: ClusterSketch) {
+  private constructor({ heartbeatTtl, serverArgs = [], rootSecret }: ClusterSketch) {
+    this.#rootSecret = rootSecret;
     this.#serverArgs = [...(heartbeatTtl ? ["--heartbeat-ttl", heartbeatTtl] : []), ...serverArgs];
   }
 
@@ -51,6 +55,10 @@ export class Cluster {
     const cluster = new Cluster(sketch);
     try {
       await cluster.startServer();
+      if (sketch.rootSecret) {
+        cluster.token = sketch.rootSecret;
+        cluster.token = (await cluster.api("/v1/acl/bootstrap", {})).SecretID;
+      }
       await Promise.all((sketch.nodes ?? []).map((node) => cluster.startAgent(node)));
       return cluster;
     } catch (error) {
@@ -63,7 +71,9 @@ export class Cluster {
   async startServer() {
     const port = this.url ? new URL(this.url).port : "0";
     const args = ["server", "--port", port, "--data-dir", join(this.dir, "server"), ...this.#serverArgs];
-    const server = new Program([...DROVER, ...args]);
+    const server = new Program([...DROVER, ...args], {
+      env: this.#rootSecret ? { DROVER_ROOT_SECRET: this.#rootSecret } : {},
+    });
     this.#programs.set("server", server);
     [this.url] = await server.says(/http:\/\/127\.0\.0\.1:\d+/);
   }
@@ -81,6 +91,9 @@ export class Cluster {
       ...drivers.flatMap((driver) => ["--driver", driver]),
       ...Object.entries({ ...node.meta, launch }).flatMap(([key, value]) => ["--meta", `${key}=${value}`]),
     ];
+    if (this.#rootSecret && node.env?.DROVER_JOIN_TOKEN === undefined) {
+      node.env = { ...node.env, DROVER_JOIN_TOKEN: await this.joinToken({ Pool: pool }) };
+    }
     const agent = new Program([...(node.under ?? []), ...DROVER, ...args, ...(node.args ?? [])], { env: node.env });
     this.#programs.set(name, agent);
     await until(`node ${name} is ready`, async () => {
@@ -89,6 +102,10 @@ export class Cluster {
       return Status === "ready" && Meta.launch === launch;
     });
     if (!agent.running) throw new Error(`The agent of ${name} ended:\n${(await agent.ended).output}`);
+  }
+
+  async joinToken(terms: { Pool?: string; TTL?: string } = {}): Promise<string> {
+    return (await this.api("/drover/v1/join-tokens", terms, "POST")).Secret;
   }
 
   /** The process of "server", or of a node's agent: for its `output`, or to `signal` it. */

@@ -28,7 +28,7 @@ export function temporaryFolder() {
   return realpathSync(mkdtempSync(join(tmpdir(), "drover-test-")));
 }
 
-/** A program in a process group of its own, as a shell would start it. It never sees the developer's NOMAD_* settings. */
+/** A program in a process group of its own, as a shell would start it. It never sees the developer's own settings. */
 export class Program {
   readonly child: ChildProcess;
   readonly ended: Promise<Outcome>;
@@ -37,7 +37,7 @@ export class Program {
   output = "";
 
   constructor([command = "", ...args]: string[], { env, cwd, input }: RunOptions = {}) {
-    const inherited = Object.entries(process.env).filter(([name]) => !name.startsWith("NOMAD_"));
+    const inherited = Object.entries(process.env).filter(([name]) => !/^(NOMAD|DROVER)_/.test(name));
     this.child = spawn(command, args, { cwd, detached: true, env: { ...Object.fromEntries(inherited), ...env } });
     for (const stream of ["stdout", "stderr"] as const) {
       this.child[stream]?.setEncoding("utf8").on("data", (text) => {

@@ -3,6 +3,7 @@ import https from "node:https";
 import { Readable } from "node:stream";
 import { json, text } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
+import { JOIN_TOKEN_HEADER, NOT_A_MEMBER } from "../../model/protocol/registration.ts";
 
 const DEFAULT_TIMEOUT_MS = 30_000;
 /** workerd closes an idle connection after 5 s, so ours goes first. */
@@ -11,10 +12,13 @@ const IDLE_CONNECTION_MS = 4000;
 /** The control plane answered, but not with success. */
 export class ControlError extends Error {
   readonly status: number;
+  /** The node was purged or never joined, and has no join token that would let it in. */
+  readonly isShutOut: boolean;
 
   constructor(status: number, body: string) {
     super(`the server answered ${status}: ${body.trim().slice(0, 500)}`);
     this.status = status;
+    this.isShutOut = status === 403 && body.startsWith(NOT_A_MEMBER);
   }
 }
 
@@ -26,24 +30,35 @@ export interface RequestOptions {
   readonly timeoutMs?: number;
 }
 
+export interface NodeSecrets {
+  readonly credential: string;
+  readonly joinToken: string | null;
+}
+
+function transportOf(server: string): typeof http | typeof https {
+  return new URL(server).protocol === "https:" ? https : http;
+}
+
+/** Requests beyond `maxSockets` wait their turn, and their timeout starts only then. */
+export function connectionPool(server: string, maxSockets: number = Number.POSITIVE_INFINITY): http.Agent {
+  const { Agent } = transportOf(server);
+  return new Agent({ keepAlive: true, maxSockets, maxFreeSockets: maxSockets, timeout: IDLE_CONNECTION_MS });
+}
+
 /** The agent's way to the control plane. It uses `node:http`, as `fetch` costs tens of megabytes. */
 export class ControlClient {
   readonly #server: string;
   readonly #region: string | null;
   readonly #transport: typeof http | typeof https;
   readonly #pool: http.Agent;
+  readonly #secrets: NodeSecrets;
 
-  /** Requests beyond `maxSockets` wait their turn, and their timeout starts only then. */
-  constructor(server: string, region: string | null, maxSockets: number = Number.POSITIVE_INFINITY) {
+  constructor(server: string, region: string | null, secrets: NodeSecrets, pool: http.Agent = connectionPool(server)) {
     this.#server = server.replace(/\/+$/, "");
     this.#region = region;
-    this.#transport = new URL(server).protocol === "https:" ? https : http;
-    this.#pool = new this.#transport.Agent({
-      keepAlive: true,
-      maxSockets,
-      maxFreeSockets: maxSockets,
-      timeout: IDLE_CONNECTION_MS,
-    });
+    this.#secrets = secrets;
+    this.#transport = transportOf(server);
+    this.#pool = pool;
   }
 
   /** The full address of a path, which may have a query, in this node's region. */
@@ -55,12 +70,18 @@ export class ControlClient {
 
   /** The headers that every request carries. */
   headers(): Record<string, string> {
-    return { "User-Agent": "drover-agent" };
+    return { "User-Agent": "drover-agent", "X-Nomad-Token": this.#secrets.credential };
+  }
+
+  /** The further headers of a registration. */
+  joinHeaders(): Record<string, string> {
+    const { joinToken } = this.#secrets;
+    return joinToken ? { [JOIN_TOKEN_HEADER]: joinToken } : {};
   }
 
   /** Sends and receives JSON, once. */
   async post<Reply>(path: string, body: unknown, options: RequestOptions = {}): Promise<Reply> {
-    const headers = { "Content-Type": "application/json" };
+    const headers = { "Content-Type": "application/json", ...options.headers };
     return (await json(await this.request("POST", path, { ...options, headers, body: JSON.stringify(body) }))) as Reply;
   }
 

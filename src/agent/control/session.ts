@@ -44,7 +44,9 @@ export class Session {
 
   async register(): Promise<void> {
     const { fingerprint } = this.#listener;
-    const reply = await this.#client.post<RegistrationReply>(agentRoute.register(fingerprint.id), fingerprint);
+    const reply = await this.#client.post<RegistrationReply>(agentRoute.register(fingerprint.id), fingerprint, {
+      headers: this.#client.joinHeaders(),
+    });
     this.#registered = fingerprint;
     this.#heartbeatTtlMs = reply.heartbeatTtlMs;
     this.#request = { known: {}, nodeRevision: 0, watches: {} };
@@ -59,7 +61,7 @@ export class Session {
         await this.#pollOnce();
         failures = 0;
       } catch (error) {
-        if (error instanceof ControlError && error.status === 404) this.#registered = null;
+        if (error instanceof ControlError && [403, 404].includes(error.status)) this.#registered = null;
         this.#listener.failed(error, failures + 1);
         // The region gives one TTL of grace when it comes back, and the next try must fall within it.
         await pause(backoffMs(failures++, Math.min(LONGEST_BACKOFF_MS, this.#heartbeatTtlMs / 4)));

@@ -1,12 +1,11 @@
-import { randomUUID } from "node:crypto";
 import { chmodSync, linkSync, mkdirSync, realpathSync, rmSync } from "node:fs";
 import { join } from "node:path";
+import { NODE_CREDENTIAL_PREFIX, newSecret } from "../../model/acl/secrets.ts";
 import { identify, isAlive, type ProcessIdentity } from "../machine/processes.ts";
 import { readState, writeState } from "./state-file.ts";
 
 /** What a node must know of itself to restart its tasks while the control plane is unreachable. */
 export interface SavedNode {
-  readonly id: string;
   readonly region: string;
   readonly meta: Readonly<Record<string, string>>;
 }
@@ -52,13 +51,18 @@ function lock(dataDir: string): void {
   }
 }
 
-/** A new data directory makes a new node. */
+/** The node's id follows from its credential, so a data directory without one makes a new node. */
+export function loadCredential(dataDir: string): string {
+  const path = join(dataDir, "credential.json");
+  const credential = readState<string>(path);
+  if (credential !== null) return credential;
+  const made = newSecret(NODE_CREDENTIAL_PREFIX);
+  writeState(path, made, true);
+  return made;
+}
+
 export function loadNode(dataDir: string): SavedNode {
-  const saved = readState<SavedNode>(join(dataDir, "node.json"));
-  if (saved !== null) return saved;
-  const node = { id: randomUUID(), region: "global", meta: {} };
-  saveNode(dataDir, node);
-  return node;
+  return readState<SavedNode>(join(dataDir, "node.json")) ?? { region: "global", meta: {} };
 }
 
 export function saveNode(dataDir: string, node: SavedNode): void {

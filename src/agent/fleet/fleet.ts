@@ -1,7 +1,8 @@
 import type { NodeFingerprint } from "../../model/protocol/registration.ts";
-import { ControlClient } from "../control/client.ts";
+import { ControlClient, ControlError, connectionPool } from "../control/client.ts";
 import { log } from "../log.ts";
 import { HollowNode } from "./hollow-node.ts";
+import { credentialOf } from "./node-list.ts";
 
 /** Enough to fill the region's group commits. Thousands at once would time out, be sent again, and swamp it. */
 const REPORTS_AT_ONCE = 512;
@@ -12,15 +13,15 @@ const COMPLAIN_EVERY_MS = 10_000;
 export async function startFleet(
   server: string,
   region: string | null,
+  joinToken: string | null,
   nodes: readonly NodeFingerprint[],
   idle: boolean,
 ): Promise<void> {
-  const clients = {
-    held: new ControlClient(server, region),
-    brief: new ControlClient(server, region, REPORTS_AT_ONCE),
-  };
+  const heldPool = connectionPool(server);
+  const briefPool = connectionPool(server, REPORTS_AT_ONCE);
   let complainedAtMs = 0;
   function complain(error: unknown, failures: number): void {
+    if (error instanceof ControlError && error.isShutOut) throw error;
     if (failures < 2 || Date.now() - complainedAtMs < COMPLAIN_EVERY_MS) return;
     complainedAtMs = Date.now();
     log("cannot reach the control plane, and will keep trying", error);
@@ -29,6 +30,11 @@ export async function startFleet(
   const waiting = nodes.entries();
   async function registerInTurn(): Promise<void> {
     for (const [position, fingerprint] of waiting) {
+      const secrets = { credential: credentialOf(fingerprint.name, joinToken), joinToken };
+      const clients = {
+        held: new ControlClient(server, region, secrets, heldPool),
+        brief: new ControlClient(server, region, secrets, briefPool),
+      };
       const node = new HollowNode(clients, fingerprint, complain);
       await node.register();
       const life = idle ? node.beat((position + 1) / nodes.length) : node.poll();

@@ -92,7 +92,7 @@ export class HollowNode implements SessionListener {
       } catch (error) {
         this.failed(error, ++failures);
         await pause(backoffMs(failures, this.#heartbeatTtlMs / 4));
-        if (error instanceof ControlError && error.status === 404) await this.register();
+        if (error instanceof ControlError && [403, 404].includes(error.status)) await this.register();
       }
     }
   }

@@ -1,5 +1,5 @@
-import { createHash } from "node:crypto";
 import { z } from "zod";
+import { hashOf, NODE_CREDENTIAL_PREFIX, nodeIdOf } from "../../model/acl/secrets.ts";
 import { type NodeFingerprint, nodeFingerprintSchema } from "../../model/protocol/registration.ts";
 import { BYTES_PER_MB } from "../files/log-files.ts";
 import { NOMAD_VERSION } from "../machine/fingerprint.ts";
@@ -18,19 +18,26 @@ const sketchSchema = z.strictObject({
   memory: shape.capacity.shape.memoryMb.default(8192),
 });
 
-/** The id follows from the name, so that a fleet that is started again is the same nodes. */
-function idOf(name: string): string {
-  const hex = createHash("sha256").update(`hollow ${name}`).digest("hex");
-  return hex.replace(/^(.{8})(.{4})(.{4})(.{4})(.{12}).*/, "$1-$2-$3-$4-$5");
+/**
+ * It follows from the name, so that a fleet that is started again is the same nodes. Without a join token anyone could
+ * work it out, so it is then not of a form that a server with a root secret would ever take.
+ */
+export function credentialOf(name: string, joinToken: string | null): string {
+  const digest = hashOf(`hollow ${name} ${joinToken}`);
+  return joinToken === null ? digest : NODE_CREDENTIAL_PREFIX + digest;
 }
 
-function fingerprintOf(sketch: z.output<typeof sketchSchema>, position: number): NodeFingerprint {
+function fingerprintOf(
+  sketch: z.output<typeof sketchSchema>,
+  position: number,
+  joinToken: string | null,
+): NodeFingerprint {
   const { name, datacenter, pool, meta, cpu, memory } = sketch;
   const cores = Math.min(4096, Math.ceil(cpu / CORE_MHZ) || 1);
   // On loopback, so that nothing which follows a service's address reaches a stranger.
   const address = `127.${1 + (position >> 16)}.${(position >> 8) & 255}.${position & 255}`;
   return {
-    id: idOf(name),
+    id: nodeIdOf(credentialOf(name, joinToken)),
     name,
     datacenter,
     pool,
@@ -59,7 +66,7 @@ function fingerprintOf(sketch: z.output<typeof sketchSchema>, position: number):
 }
 
 /** Reads `[{ name, datacenter, pool, meta, cpu, memory }]`. */
-export function readNodeList(input: unknown): NodeFingerprint[] {
+export function readNodeList(input: unknown, joinToken: string | null): NodeFingerprint[] {
   const parsed = z.array(sketchSchema).min(1).safeParse(input);
   if (!parsed.success) {
     const faults = parsed.error.issues.slice(0, 5).map(({ path, message }) => `${z.core.toDotPath(path)} ${message}`);
@@ -70,5 +77,5 @@ export function readNodeList(input: unknown): NodeFingerprint[] {
     if (names.has(name)) throw new Error(`two nodes are named "${name}"`);
     names.add(name);
   }
-  return parsed.data.map(fingerprintOf);
+  return parsed.data.map((sketch, position) => fingerprintOf(sketch, position, joinToken));
 }

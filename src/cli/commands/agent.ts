@@ -6,20 +6,27 @@ import { resolve } from "node:path";
 import { type Command, InvalidArgumentError } from "commander";
 import { Agent } from "../../agent/agent.ts";
 import type { AgentConfig } from "../../agent/config.ts";
+import { ControlError } from "../../agent/control/client.ts";
 import { log } from "../../agent/log.ts";
 import { expandRanges } from "../../agent/machine/cores.ts";
 import { pause } from "../../agent/pause.ts";
 import { toMs } from "../../model/job/duration.ts";
 import { Failure } from "../failure.ts";
+import { joinTokenOption } from "../join-token-option.ts";
 import { durationNs, httpUrl, keyValues, portNumber, repeated, wholeNumber } from "../option-values.ts";
 import { packageVersion } from "../package-files.ts";
 
 /** After a drain's deadline, tasks still have their kill timeouts and disks their uploads. */
 const DRAIN_GRACE_MS = 60_000;
 
+const SHUT_OUT =
+  "this node has not joined, or was purged or collected, so the agent stops and ends any tasks. " +
+  'To join, get a new token from "drover node join-token" and set DROVER_JOIN_TOKEN or --join-token.';
+
 interface AgentOptions {
   server: string;
   region?: string;
+  joinToken?: string;
   dataDir: string;
   name: string;
   datacenter: string;
@@ -76,6 +83,7 @@ function configOf(options: AgentOptions): AgentConfig {
   return {
     server: options.server,
     region: options.region ?? null,
+    joinToken: options.joinToken || null,
     dataDir: resolve(options.dataDir),
     name: options.name,
     datacenter: options.datacenter,
@@ -123,6 +131,7 @@ async function runAgent(options: AgentOptions): Promise<void> {
   process.stderr.on("error", () => {});
   // Any number of allocations may wait on one abort signal.
   setMaxListeners(0);
+  delete process.env.DROVER_JOIN_TOKEN;
 
   const agent = await Agent.open(configOf(options), packageVersion());
   const ephemeral = options.ephemeral ?? false;
@@ -134,8 +143,11 @@ async function runAgent(options: AgentOptions): Promise<void> {
       isStopping = true;
     });
   }
-  await agent.run().catch((error) => log("the node was refused", error));
-  if (ephemeral) await agent.halt();
+  const refusal: unknown = await agent.run().catch((error) => error);
+  log("the node was refused", refusal);
+  const isShutOut = refusal instanceof ControlError && refusal.isShutOut;
+  if (isShutOut) log(SHUT_OUT);
+  if (ephemeral || isShutOut) await agent.halt();
   process.exit(1);
 }
 
@@ -143,6 +155,7 @@ export function define(command: Command): void {
   command
     .requiredOption("--server <url>", "the control plane", httpUrl)
     .option("--region <name>", "the region to join (default: the server's first)")
+    .addOption(joinTokenOption())
     .option("--data-dir <dir>", "where the node's identity and allocations are kept", ".drover/agent")
     .option("--name <name>", "the node's name", hostname())
     .option("--datacenter <name>", "the node's datacenter", "dc1")

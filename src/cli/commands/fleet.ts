@@ -5,12 +5,14 @@ import { readNodeList } from "../../agent/fleet/node-list.ts";
 import { messageOf } from "../../agent/log.ts";
 import type { NodeFingerprint } from "../../model/protocol/registration.ts";
 import { Failure } from "../failure.ts";
+import { joinTokenOption } from "../join-token-option.ts";
 import { httpUrl } from "../option-values.ts";
 import { print, printError } from "../terminal/print.ts";
 
 interface FleetOptions {
   server: string;
   region?: string;
+  joinToken?: string;
   file: string;
   idle?: boolean;
 }
@@ -20,18 +22,19 @@ Example:
   echo '[{"name": "n1", "datacenter": "dc1", "pool": "default", "meta": {}, "cpu": 4000, "memory": 8192}]' > nodes.json
   drover fleet --server http://127.0.0.1:4646 --file nodes.json`;
 
-function nodesIn(file: string): NodeFingerprint[] {
+function nodesIn(file: string, joinToken: string | null): NodeFingerprint[] {
   try {
-    return readNodeList(JSON.parse(new TextDecoder().decode(readFileSync(file))));
+    return readNodeList(JSON.parse(new TextDecoder().decode(readFileSync(file))), joinToken);
   } catch (error) {
     throw new Failure(`cannot read the nodes in ${file}: ${messageOf(error)}`);
   }
 }
 
-async function runFleet({ server, region, file, idle = false }: FleetOptions): Promise<void> {
-  const nodes = nodesIn(file);
+async function runFleet({ server, region, file, idle = false, ...options }: FleetOptions): Promise<void> {
+  const joinToken = options.joinToken || null;
+  const nodes = nodesIn(file, joinToken);
   try {
-    await startFleet(server, region ?? null, nodes, idle);
+    await startFleet(server, region ?? null, joinToken, nodes, idle);
   } catch (error) {
     // The nodes that did register would keep the process alive.
     printError(`a node was refused: ${messageOf(error)}`);
@@ -45,6 +48,7 @@ export function define(command: Command): void {
     .requiredOption("--server <url>", "the control plane", httpUrl)
     .requiredOption("--file <file>", "the nodes, as JSON")
     .option("--region <name>", "the region to join (default: the server's first)")
+    .addOption(joinTokenOption())
     .option("--idle", "send only heartbeats, so that the nodes never hear of their allocations")
     .addHelpText("after", EXAMPLE)
     .action(runFleet);

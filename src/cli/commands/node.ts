@@ -1,6 +1,7 @@
 import type { Command } from "commander";
 import { defineDrain } from "./node/drain.ts";
 import { defineEligibility } from "./node/eligibility.ts";
+import { defineJoinToken } from "./node/join-token.ts";
 import { defineMeta } from "./node/meta.ts";
 import { definePool } from "./node/pool.ts";
 import { defineStatus } from "./node/status.ts";
@@ -10,6 +11,7 @@ export function define(command: Command): void {
   defineStatus(command);
   defineEligibility(command);
   defineDrain(command);
+  defineJoinToken(command);
   defineMeta(command.command("meta").description("Read and change a node's metadata"));
   definePool(command.command("pool").description("Manage node pools"));
 }

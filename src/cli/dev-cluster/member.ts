@@ -18,7 +18,7 @@ export class Member {
     this.name = name;
     this.args = args;
     // A token or a region meant for some other cluster must not reach this one.
-    const env = Object.fromEntries(Object.entries(process.env).filter(([key]) => !key.startsWith("NOMAD_")));
+    const env = Object.fromEntries(Object.entries(process.env).filter(([key]) => !/^(NOMAD|DROVER)_/.test(key)));
     // In a group of its own, so that Ctrl-C reaches only `drover dev`, which then stops its members in order.
     this.#child = spawn(process.execPath, [packageFile("dist/cli/main.js"), ...args], {
       env,

@@ -8,11 +8,14 @@ import { packageFile } from "../package-files.ts";
 import { enterDataDirectory } from "./data-directory.ts";
 import { LOOPBACK, requireFreePort } from "./free-port.ts";
 import { migrate } from "./migrations.ts";
+import { keepClosed } from "./root-secret.ts";
 import { tether } from "./tether.ts";
 import { readWorkerConfig } from "./wrangler-config.ts";
 
 export interface ServerSettings {
+  host: string;
   port: number;
+  rootSecret: string | null;
   /** Absolute, like `configPath`. */
   dataDir: string;
   configPath: string;
@@ -47,12 +50,13 @@ function keepScratchFilesIn(folder: string): void {
 
 /** Runs the built Worker on workerd until this process ends. It takes over the process's working directory. */
 export async function startServer(settings: ServerSettings): Promise<LocalServer> {
-  const { port, dataDir, configPath, vars, inspectorPort } = settings;
+  const { host, port, rootSecret, dataDir, configPath, vars, inspectorPort } = settings;
   const config = readWorkerConfig(configPath);
   const scriptPath = packageFile("dist/worker/worker.js");
   const script = readFileSync(scriptPath, "utf8");
-  await requireFreePort(port);
+  await requireFreePort(port, host);
   await enterDataDirectory(dataDir);
+  keepClosed(dataDir, rootSecret);
   keepScratchFilesIn(join(dataDir, "miniflare-scratch"));
   onWorkerd((workerd) => tether(workerd, "KILL"));
 
@@ -70,9 +74,9 @@ export async function startServer(settings: ServerSettings): Promise<LocalServer
     inspectorPort,
     modules: [{ type: "ESModule", path: scriptPath, contents: script }],
     modulesRoot: dirname(scriptPath),
-    bindings: { ...config.vars, ...vars },
+    bindings: { ...config.vars, ...vars, ...(rootSecret !== null && { ROOT_SECRET: rootSecret }) },
     // Miniflare's usual socket puts a Worker of its own in front of each request, and so of each held poll.
-    unsafeDirectSockets: [{ host: LOOPBACK, port }],
+    unsafeDirectSockets: [{ host, port }],
   });
   try {
     const url = (await runtime.unsafeGetDirectURL()).origin;

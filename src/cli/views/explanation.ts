@@ -33,11 +33,15 @@ function printNodeSet(nodes: NodeReasons[], verbose: boolean): void {
   }
 }
 
-export function printExplanation({ Groups }: Explanation, verbose = false): void {
+export function printExplanation({ Groups, HiddenNodes }: Explanation, verbose = false): void {
   for (const [index, [name, { Unplaced, Nodes }]] of Object.entries(Groups).entries()) {
     if (index > 0) print();
     const open = Nodes.filter(({ Reasons }) => Reasons.length === 0).length;
     const state = Unplaced > 0 ? styled("yellow", `no place for ${counted(Unplaced, "allocation")}`) : "nothing waits";
+    if (HiddenNodes) {
+      print(styled("bold", `Group "${name}": `), state, "; the reasons need a token that may read nodes");
+      continue;
+    }
     const room = `${open} of ${counted(Nodes.length, "node")} could take another`;
     print(styled("bold", `Group "${name}": `), state, `; ${Nodes.length > 0 ? room : "the cluster has no nodes"}`);
 

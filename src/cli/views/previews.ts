@@ -94,4 +94,6 @@ export function printDrainPreview(preview: DrainPreview, options: ClientOptions)
   printMoves(preview, options);
   printNotes("Waits: these may end by themselves, until the deadline", preview.Waits, options);
   printNotes("Stops: these end and are not replaced", preview.Stops, options);
+  if (preview.Hidden)
+    print(`Not shown: ${counted(preview.Hidden, "allocation")} in namespaces that the token may not read.`);
 }

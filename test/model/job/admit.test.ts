@@ -53,7 +53,6 @@ describe("warnings", () => {
     ['waits for a node with "java"', { task: { Driver: "java", Config: { jar_path: "a.jar" } } }],
     ["offers no devices", { task: { Resources: { Devices: [{ Name: "gpu" }] } } }],
     ["no CSI volumes", { group: { Volumes: { data: { Type: "csi", Source: "data" } } } }],
-    ["Identity.Env: the task gets no signed token", { task: { Identity: { Env: true } } }],
     ["Stagger: has no effect", { job: { Update: { Stagger: SECOND } } }],
     ["AllAtOnce: has no effect", { job: { AllAtOnce: true } }],
     ["MBits: has no effect", { group: { Networks: [{ MBits: 10 }] } }],

@@ -118,7 +118,5 @@ function checkIdentity(identity: WorkloadIdentity, report: Report): void {
   if (ChangeMode === "signal") checkSignal("ChangeSignal", ChangeSignal, report);
   else if (ChangeSignal !== "") report.error("ChangeSignal", 'needs ChangeMode "signal"');
   if (Filepath !== "" && !File) report.error("Filepath", "needs File to be true");
-  if (identity.Env || File)
-    report.warn(File ? "File" : "Env", "the task gets no signed token, in NOMAD_TOKEN or in a file");
   checkStaysInAllocation("Filepath", Filepath, TASK_FOLDER_DEPTH, report);
 }
