@@ -1,6 +1,7 @@
 import { Hono, type MiddlewareHandler } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import { Refusal } from "../model/refusal.ts";
+import { serveConsole } from "./console-pages.ts";
 import type { Env } from "./env.ts";
 import { methodsOf, type Route } from "./kit/route.ts";
 import { SectionRouter } from "./kit/section-router.ts";
@@ -9,6 +10,9 @@ import { MAX_BODY_BYTES } from "./limits.ts";
 
 export function createApp(routes: readonly Route[]): Hono<{ Bindings: Env }> {
   const app = new Hono<{ Bindings: Env }>({ router: new SectionRouter() });
+  // The console's files hold nothing of the cluster, and someone without a token needs them to sign in.
+  app.get("/", (context) => context.redirect("/ui/"));
+  app.get("/ui/*", serveConsole);
   app.use(admit);
   for (const path of [...new Set(routes.map((route) => route.path))].sort(mostSpecificFirst)) {
     for (const route of routes.filter((each) => each.path === path)) {

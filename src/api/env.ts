@@ -7,6 +7,7 @@ export interface Env extends DatabaseEnv {
   readonly KEYRING: DurableObjectNamespace;
   readonly RELAY: DurableObjectNamespace<Relay>;
   readonly DISKS: R2Bucket;
+  readonly ASSETS: Fetcher;
   readonly HEARTBEAT_TTL_MS: number;
   /** With it every route needs a token. Without it the Worker answers only on loopback. */
   readonly ROOT_SECRET?: string;

@@ -18,6 +18,7 @@ import { jobVersionRoutes } from "./routes/job-versions.ts";
 import { jobRoutes } from "./routes/jobs.ts";
 import { joinTokenRoutes } from "./routes/join-tokens.ts";
 import { lookupRoutes } from "./routes/lookup.ts";
+import { mapRoutes } from "./routes/map.ts";
 import { metricsRoutes } from "./routes/metrics.ts";
 import { namespaceRoutes } from "./routes/namespaces.ts";
 import { nodeMaintenanceRoutes } from "./routes/node-maintenance.ts";
@@ -53,6 +54,7 @@ export const ROUTES: readonly Route[] = [
   ...jobSubmissionRoutes,
   ...jobVersionRoutes,
   ...jobRoutes,
+  ...mapRoutes,
   ...metricsRoutes,
   ...namespaceRoutes,
   ...nodeMaintenanceRoutes,

@@ -1,4 +1,5 @@
 import type { Allocation } from "../model/allocation.ts";
+import type { ClusterMap } from "../model/cluster-map.ts";
 import type { PlacementFailure } from "../model/evaluation.ts";
 import type { Job } from "../model/job/job.ts";
 import type { JobRef } from "../model/job-record.ts";
@@ -50,6 +51,7 @@ export interface Questions {
   previewRebalance(input: JobScope): RebalancePreview;
   audit(input: JobScope): Audit;
   census(input: Nothing): Census;
+  clusterMap(input: Pick<JobScope, "namespaces">): ClusterMap;
 }
 
 export type QuestionName = keyof Questions;

@@ -16,6 +16,7 @@ function printWelcome(address: string): void {
   const needsAddress = address !== (process.env.NOMAD_ADDR || `http://127.0.0.1:${DEFAULT_PORT}`);
 
   print(styled("green", `Drover is ready at ${address}`), ', running the job "hello" on this machine.');
+  print(`The console is at ${address}/ui/`);
   print();
   printColumns(
     DEV_NODES.map((node) => [node.name, `pool ${node.pool}`, `datacenter ${node.datacenter}`]),

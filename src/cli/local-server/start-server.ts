@@ -75,6 +75,8 @@ export async function startServer(settings: ServerSettings): Promise<LocalServer
     modules: [{ type: "ESModule", path: scriptPath, contents: script }],
     modulesRoot: dirname(scriptPath),
     bindings: { ...config.vars, ...vars, ...(rootSecret !== null && { ROOT_SECRET: rootSecret }) },
+    // Miniflare's `assets` option would put its router in front of the API, too.
+    serviceBindings: { ASSETS: { disk: { path: packageFile("dist/console") } } },
     // Miniflare's usual socket puts a Worker of its own in front of each request, and so of each held poll.
     unsafeDirectSockets: [{ host, port }],
   });

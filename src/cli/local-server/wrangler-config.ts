@@ -14,13 +14,6 @@ interface WranglerFile {
   migrations?: { new_sqlite_classes?: string[] }[];
   d1_databases?: { binding: string; database_id?: string; migrations_dir?: string; migrations_table?: string }[];
   r2_buckets?: { binding: string; bucket_name?: string }[];
-  assets?: {
-    directory: string;
-    binding?: string;
-    run_worker_first?: boolean | string[];
-    html_handling?: "auto-trailing-slash" | "force-trailing-slash" | "drop-trailing-slash" | "none";
-    not_found_handling?: "single-page-application" | "404-page" | "none";
-  };
 }
 
 export interface Database {
@@ -34,25 +27,6 @@ export interface WorkerConfig {
   databases: Database[];
   vars: Record<string, Json>;
   options: Partial<WorkerOptions>;
-}
-
-function assetOptions({ assets }: WranglerFile, folder: string): WorkerOptions["assets"] {
-  if (!assets) return undefined;
-  const first = assets.run_worker_first;
-  const routes = Array.isArray(first) && {
-    user_worker: first.filter((route) => !route.startsWith("!")),
-    asset_worker: first.filter((route) => route.startsWith("!")).map((route) => route.slice(1)),
-  };
-  return {
-    directory: resolve(folder, assets.directory),
-    binding: assets.binding,
-    routerConfig: {
-      has_user_worker: true,
-      invoke_user_worker_ahead_of_assets: first === true,
-      static_routing: routes || undefined,
-    },
-    assetConfig: { html_handling: assets.html_handling, not_found_handling: assets.not_found_handling },
-  };
 }
 
 function readToml(path: string): WranglerFile {
@@ -91,7 +65,6 @@ export function readWorkerConfig(path: string): WorkerConfig {
       durableObjects: Object.fromEntries(objects),
       d1Databases: Object.fromEntries(databases.map(({ binding, id }) => [binding, id])),
       r2Buckets: Object.fromEntries(buckets),
-      assets: assetOptions(file, folder),
     },
   };
 }

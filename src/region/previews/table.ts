@@ -3,6 +3,7 @@ import { type Context, requireJob } from "../core/context.ts";
 import type { Answer, QuestionInput, QuestionName } from "../questions.ts";
 import { census } from "./census.ts";
 import { planJob } from "./job-plan.ts";
+import { clusterMap } from "./map.ts";
 import { audit, previewDrain, previewRebalance } from "./moves.ts";
 
 export const ANSWERS: { [Name in QuestionName]: (context: Context, input: QuestionInput<Name>) => Answer<Name> } = {
@@ -15,4 +16,5 @@ export const ANSWERS: { [Name in QuestionName]: (context: Context, input: Questi
   previewRebalance,
   audit,
   census,
+  clusterMap,
 };

@@ -1,0 +1,89 @@
+import type { VNode } from "preact";
+import { post, withQuery } from "../data/client.ts";
+import type { Allocation } from "../data/shapes.ts";
+import { useLive } from "../data/use-live.ts";
+import { Link } from "../navigation/link.tsx";
+import { useParameter } from "../navigation/location.ts";
+import { pages } from "../navigation/pages.ts";
+import { Action } from "../parts/action.tsx";
+import { Facts, PageHeading, Tabs } from "../parts/layout.tsx";
+import { Await } from "../parts/states.tsx";
+import { When } from "../parts/when.tsx";
+import { AllocationBadges, isLive } from "./allocation-table.tsx";
+import { Files } from "./files.tsx";
+import { Lineage } from "./lineage.tsx";
+import { Logs } from "./logs.tsx";
+import { nodeRoute } from "./node-route.ts";
+import { Checks, Tasks } from "./tasks.tsx";
+
+function Controls({ alloc }: { alloc: Allocation }): VNode {
+  const restart = async (): Promise<string> => {
+    await post(nodeRoute(alloc, `allocation/${alloc.ID}/restart`));
+    return `Restarted ${alloc.Name}`;
+  };
+  const stop = async (): Promise<string> => {
+    await post(withQuery(`/v1/allocation/${alloc.ID}/stop`, { namespace: alloc.Namespace }));
+    return `Stopping ${alloc.Name}`;
+  };
+  return (
+    <>
+      <Action title={`Restart ${alloc.Name}?`} verb="Restart" tone="danger" run={restart}>
+        <p>Its running tasks stop and start again on {alloc.NodeName}.</p>
+      </Action>
+      <Action title={`Stop ${alloc.Name}?`} verb="Stop" tone="danger" run={stop}>
+        <p>The scheduler places another allocation in its stead.</p>
+      </Action>
+    </>
+  );
+}
+
+function Overview({ alloc }: { alloc: Allocation }): VNode {
+  return (
+    <div class="columns wide-first">
+      <div class="stack">
+        <Tasks alloc={alloc} />
+      </div>
+      <div class="stack">
+        <Lineage alloc={alloc} />
+        {alloc.ClientStatus === "running" && <Checks alloc={alloc} />}
+      </div>
+    </div>
+  );
+}
+
+function AllocationView({ alloc }: { alloc: Allocation }): VNode {
+  const [tab] = useParameter("tab");
+  const ports = alloc.AllocatedResources.Shared.Ports ?? [];
+  const job = <Link href={pages.job(alloc)}>{alloc.JobID}</Link>;
+  return (
+    <>
+      <PageHeading title={alloc.Name} above={job} beside={<AllocationBadges alloc={alloc} />}>
+        {isLive(alloc) && alloc.DesiredStatus === "run" && <Controls alloc={alloc} />}
+      </PageHeading>
+      <Facts
+        facts={{
+          Node: <Link href={pages.node(alloc.NodeID)}>{alloc.NodeName}</Link>,
+          Namespace: alloc.Namespace,
+          "Job version": alloc.JobVersion,
+          Created: <When time={alloc.CreateTime} />,
+          Ports: ports.map(({ Label, HostIP, Value }) => `${Label} ${HostIP}:${Value}`).join(", "),
+          ID: <code>{alloc.ID}</code>,
+          "Its node says": alloc.ClientDescription,
+        }}
+      />
+      {isLive(alloc) && alloc.Misplaced && <p class="notice warn">Its node no longer fits it: {alloc.Misplaced}</p>}
+      <Tabs names={["overview", "logs", "files"]} current={tab} />
+      {tab === "logs" && <Logs alloc={alloc} />}
+      {tab === "files" && <Files alloc={alloc} />}
+      {tab !== "logs" && tab !== "files" && <Overview alloc={alloc} />}
+    </>
+  );
+}
+
+export function AllocationPage({ id }: { id: string }): VNode {
+  return (
+    <Await value={useLive<Allocation>(`/v1/allocation/${encodeURIComponent(id)}`, "blocking")} what="allocation">
+      {(alloc) => <AllocationView alloc={alloc} />}
+    </Await>
+  );
+}

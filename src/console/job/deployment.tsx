@@ -1,0 +1,97 @@
+import type { VNode } from "preact";
+import { post, withQuery } from "../data/client.ts";
+import type { Deployment, DeploymentGroup, Job } from "../data/shapes.ts";
+import type { JobName } from "../navigation/pages.ts";
+import { Action } from "../parts/action.tsx";
+import { Badge } from "../parts/badge.tsx";
+import { Panel } from "../parts/layout.tsx";
+import { Meter, type MeterPart } from "../parts/meter.tsx";
+import { Table } from "../parts/table.tsx";
+import { Revert } from "./versions.tsx";
+
+interface DeploymentProps {
+  name: JobName;
+  job: Job;
+  deployment: Deployment;
+  /** The newest stable version before the deployment's. */
+  fallback: number | undefined;
+}
+
+function progress({ HealthyAllocs, UnhealthyAllocs, PlacedAllocs, DesiredTotal }: DeploymentGroup): VNode {
+  const parts: MeterPart[] = [
+    ["healthy", HealthyAllocs, "good"],
+    ["unhealthy", UnhealthyAllocs, "bad"],
+    ["not yet judged", PlacedAllocs - HealthyAllocs - UnhealthyAllocs, "busy"],
+  ];
+  const caption = `${HealthyAllocs} of ${DesiredTotal} healthy${UnhealthyAllocs ? `, ${UnhealthyAllocs} unhealthy` : ""}`;
+  return <Meter parts={parts} whole={DesiredTotal} caption={caption} />;
+}
+
+function canaries({ DesiredCanaries, PlacedCanaries, Promoted }: DeploymentGroup): string {
+  if (DesiredCanaries === 0) return "–";
+  return Promoted ? "promoted" : `${PlacedCanaries?.length ?? 0} of ${DesiredCanaries} placed`;
+}
+
+function Controls({ name, deployment }: Pick<DeploymentProps, "name" | "deployment">): VNode {
+  const order = (verb: string, body: object, done: string) => async (): Promise<string> => {
+    await post(withQuery(`/v1/deployment/${verb}/${deployment.ID}`, { namespace: name.Namespace }), body);
+    return done;
+  };
+  const awaitsPromotion = Object.values(deployment.TaskGroups).some((each) => each.DesiredCanaries && !each.Promoted);
+  const paused = deployment.Status === "paused";
+  const pauseVerb = paused ? "Resume" : "Pause";
+  return (
+    <>
+      {awaitsPromotion && (
+        <Action
+          title="Promote the canaries?"
+          verb="Promote"
+          prominent
+          run={order("promote", { All: true }, "Promoted")}
+        >
+          <p>Version {deployment.JobVersion} then replaces the rest of the job's allocations.</p>
+        </Action>
+      )}
+      <Action
+        title={`${pauseVerb} the deployment?`}
+        verb={pauseVerb}
+        run={order("pause", { Pause: !paused }, `${pauseVerb}d`)}
+      >
+        <p>{paused ? "It goes on from where it was." : "It replaces no more allocations until it is resumed."}</p>
+      </Action>
+      <Action title="Fail the deployment?" verb="Fail" tone="danger" run={order("fail", {}, "Failed the deployment")}>
+        <p>The rollout ends here. A job with auto_revert goes back to its last stable version.</p>
+      </Action>
+    </>
+  );
+}
+
+export function DeploymentPanel({ name, job, deployment, fallback }: DeploymentProps): VNode {
+  const { Status, JobVersion } = deployment;
+  const underWay = Status === "running" || Status === "paused";
+  const revertible = (underWay || Status === "failed") && JobVersion === job.Version && fallback !== undefined;
+  const actions = (
+    <>
+      {underWay && <Controls name={name} deployment={deployment} />}
+      {revertible && <Revert name={name} from={job.Version} to={fallback} />}
+    </>
+  );
+  return (
+    <Panel title="Deployment" beside={<Badge word={Status === "running" ? "deploying" : Status} />} actions={actions}>
+      <p class="muted">
+        Version {JobVersion}: {deployment.StatusDescription}
+      </p>
+      {Status !== "successful" && (
+        <Table
+          rows={Object.entries(deployment.TaskGroups)}
+          keyOf={([group]) => group}
+          columns={{
+            Group: ([group]) => <strong>{group}</strong>,
+            Progress: ([, state]) => progress(state),
+            Canaries: ([, state]) => canaries(state),
+          }}
+        />
+      )}
+    </Panel>
+  );
+}

@@ -1,0 +1,83 @@
+import type { VNode } from "preact";
+import { jobRoute, post } from "../data/client.ts";
+import type { GroupCounts, Job, JobScale, JobSummary } from "../data/shapes.ts";
+import type { JobName } from "../navigation/pages.ts";
+import { Action } from "../parts/action.tsx";
+import { cpuAmount, memoryAmount } from "../parts/format.ts";
+import { Panel } from "../parts/layout.tsx";
+import { Meter, type MeterPart } from "../parts/meter.tsx";
+import { Table } from "../parts/table.tsx";
+
+type Group = Job["TaskGroups"][number];
+
+/** For work that runs to completion, ended allocations are part of the picture. For the rest they are history. */
+export function CountsMeter({ type, groups }: { type: string; groups: readonly GroupCounts[] }): VNode {
+  const sum = (name: keyof GroupCounts): number => groups.reduce((total, counts) => total + counts[name], 0);
+  const live: MeterPart[] = [
+    ["running", sum("Running"), "good"],
+    ["starting", sum("Starting"), "busy"],
+    ["unknown", sum("Unknown"), "warn"],
+    ["unplaced", sum("Queued"), "bad"],
+  ];
+  const ended: MeterPart[] = [
+    ["complete", sum("Complete"), "quiet"],
+    ["failed", sum("Failed") + sum("Lost"), "bad"],
+  ];
+  return <Meter parts={type.endsWith("batch") ? [...live, ...ended] : live} />;
+}
+
+function Scale({ name, job, group }: { name: JobName; job: Job; group: Group }): VNode {
+  const run = async (fields: FormData): Promise<string> => {
+    const Count = Number(fields.get("count"));
+    await post(jobRoute(name, "/scale"), { Target: { Group: group.Name }, Count, Message: "Scaled in the console" });
+    return `Scaled ${group.Name} to ${Count}`;
+  };
+  return (
+    <Action title={`Scale ${group.Name}`} verb="Scale" disabled={job.Stop} run={run}>
+      <label class="field">
+        Count
+        <input name="count" type="number" min={0} required defaultValue={String(group.Count)} />
+      </label>
+      <p class="muted">It is {group.Count} now. A lower count stops allocations.</p>
+    </Action>
+  );
+}
+
+function reservation({ Tasks }: Group): string {
+  const sum = (name: "CPU" | "Cores" | "MemoryMB"): number =>
+    Tasks.reduce((all, task) => all + task.Resources[name], 0);
+  const amounts = [sum("Cores") && `${sum("Cores")} cores`, sum("CPU") && cpuAmount(sum("CPU"))];
+  return [...amounts.filter(Boolean), memoryAmount(sum("MemoryMB"))].join(" · ");
+}
+
+export function Groups(props: { name: JobName; job: Job; scale?: JobScale; summary?: JobSummary }): VNode {
+  const { name, job } = props;
+  const counts = new Map(Object.entries(props.summary?.Summary ?? {}));
+  const tallies = new Map(Object.entries(props.scale?.TaskGroups ?? {}));
+  const everyNode = job.Type.startsWith("sys");
+  const health = (group: Group): string => {
+    const { Healthy = 0, Unhealthy = 0 } = tallies.get(group.Name) ?? {};
+    return [Healthy && `${Healthy} healthy`, Unhealthy && `${Unhealthy} unhealthy`].filter(Boolean).join(", ") || "–";
+  };
+  const meter = (group: Group): VNode => {
+    const own = counts.get(group.Name);
+    return <CountsMeter type={job.Type} groups={own ? [own] : []} />;
+  };
+  const scalable = !everyNode && !job.Periodic && !job.ParameterizedJob;
+  return (
+    <Panel title="Groups">
+      <Table
+        rows={job.TaskGroups}
+        keyOf={(group) => group.Name}
+        columns={{
+          Group: (group) => <strong>{group.Name}</strong>,
+          Count: (group) => (everyNode ? "one a node" : group.Count),
+          Allocations: meter,
+          Health: health,
+          "Each reserves": reservation,
+          "": (group) => scalable && <Scale name={name} job={job} group={group} />,
+        }}
+      />
+    </Panel>
+  );
+}

@@ -1,0 +1,94 @@
+import type { VNode } from "preact";
+import { jobRoute, post, request } from "../data/client.ts";
+import type { Job } from "../data/shapes.ts";
+import { Link } from "../navigation/link.tsx";
+import { navigate } from "../navigation/location.ts";
+import { type JobName, jobLabel, pages } from "../navigation/pages.ts";
+import { Action } from "../parts/action.tsx";
+
+interface JobProps {
+  name: JobName;
+  job: Job;
+}
+
+function base64Of(text: string): string {
+  return btoa(Array.from(new TextEncoder().encode(text), (byte) => String.fromCharCode(byte)).join(""));
+}
+
+function Dispatch({ name, rules }: { name: JobName; rules: NonNullable<Job["ParameterizedJob"]> }): VNode {
+  const required = rules.MetaRequired ?? [];
+  const keys = [...required, ...(rules.MetaOptional ?? [])];
+  const run = async (fields: FormData): Promise<string> => {
+    const given = keys.map((key) => [key, fields.get(`meta:${key}`)]).filter(([, value]) => value !== "");
+    const payload = String(fields.get("payload") ?? "");
+    const body = { Meta: Object.fromEntries(given), Payload: payload === "" ? null : base64Of(payload) };
+    const { DispatchedJobID } = await post<{ DispatchedJobID: string }>(jobRoute(name, "/dispatch"), body);
+    navigate(pages.job({ ...name, JobID: DispatchedJobID }));
+    return "Dispatched";
+  };
+  return (
+    <Action title={`Dispatch ${name.JobID}`} verb="Dispatch" prominent run={run}>
+      {keys.map((key) => (
+        <label key={key} class="field">
+          {required.includes(key) ? key : `${key} (optional)`}
+          <input name={`meta:${key}`} required={required.includes(key)} />
+        </label>
+      ))}
+      {rules.Payload !== "forbidden" && (
+        <label class="field">
+          {rules.Payload === "required" ? "Payload" : "Payload (optional)"}
+          <textarea name="payload" rows={4} required={rules.Payload === "required"} />
+        </label>
+      )}
+    </Action>
+  );
+}
+
+function LaunchNow({ name }: { name: JobName }): VNode {
+  const run = async (): Promise<string> => {
+    await post(jobRoute(name, "/periodic/force"));
+    return "Launched";
+  };
+  return (
+    <Action title={`Launch ${name.JobID} now?`} verb="Launch now" run={run}>
+      <p>This is in addition to its schedule.</p>
+    </Action>
+  );
+}
+
+function Stop({ name, job }: JobProps): VNode {
+  const run = async (): Promise<string> => {
+    await request(jobRoute(name, "", { purge: job.Stop }), { method: "DELETE" });
+    if (job.Stop) navigate(pages.jobs());
+    return `${job.Stop ? "Purged" : "Stopped"} ${name.JobID}`;
+  };
+  const verb = job.Stop ? "Purge" : "Stop";
+  // Keyed, so that an open question about stopping never turns into one about purging.
+  return (
+    <Action key={verb} title={`${verb} ${name.JobID}?`} verb={verb} tone="danger" run={run}>
+      <p>
+        {job.Stop
+          ? "The job and its versions are forgotten. This cannot be undone."
+          : "All its allocations stop. The job is kept, and can be run again."}
+      </p>
+    </Action>
+  );
+}
+
+export function JobActions({ name, job }: JobProps): VNode {
+  return (
+    <>
+      {!job.Stop && job.ParameterizedJob && !job.Dispatched && <Dispatch name={name} rules={job.ParameterizedJob} />}
+      {!job.Stop && job.Periodic && !job.ParameterizedJob && <LaunchNow name={name} />}
+      <Link class="button" href={pages.map({ job: jobLabel(name) })}>
+        Show on the map
+      </Link>
+      {!job.ParentID && (
+        <Link class="button" href={pages.run({ job: jobLabel(name) })}>
+          {job.Stop ? "Run again" : "Edit"}
+        </Link>
+      )}
+      <Stop name={name} job={job} />
+    </>
+  );
+}

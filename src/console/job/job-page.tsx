@@ -1,0 +1,100 @@
+import type { VNode } from "preact";
+import { AllocationTable } from "../allocation/allocation-table.tsx";
+import { jobRoute, withQuery } from "../data/client.ts";
+import type { Deployment, Job, JobScale, JobStub, JobSummary, JobVersions } from "../data/shapes.ts";
+import { type Live, useLive } from "../data/use-live.ts";
+import { Link } from "../navigation/link.tsx";
+import { useParameter } from "../navigation/location.ts";
+import { type JobName, pages } from "../navigation/pages.ts";
+import { Badge } from "../parts/badge.tsx";
+import { Facts, PageHeading, Panel, Tabs } from "../parts/layout.tsx";
+import { Await, Empty } from "../parts/states.tsx";
+import { When } from "../parts/when.tsx";
+import { DeploymentPanel } from "./deployment.tsx";
+import { Groups } from "./groups.tsx";
+import { JobActions } from "./job-actions.tsx";
+import { JobTable } from "./jobs-page.tsx";
+import { Placement } from "./placement.tsx";
+import { Versions } from "./versions.tsx";
+
+interface ViewProps {
+  name: JobName;
+  job: Job;
+  scale: Live<JobScale>;
+}
+
+function Launches({ name }: { name: JobName }): VNode {
+  const query = { namespace: name.Namespace, prefix: `${name.JobID}/` };
+  const list = (jobs: JobStub[]): VNode => {
+    if (jobs.length === 0) return <Empty title="It has launched nothing yet" />;
+    return <JobTable jobs={jobs.toSorted((a, b) => b.SubmitTime - a.SubmitTime)} />;
+  };
+  return (
+    <Panel title="Launches">
+      <Await value={useLive<JobStub[]>(withQuery("/v1/jobs", query), "blocking")} what="launches">
+        {list}
+      </Await>
+    </Panel>
+  );
+}
+
+function Overview({ name, job, scale }: ViewProps): VNode {
+  const deployment = useLive<Deployment | null>(jobRoute(name, "/deployment"), "blocking").data;
+  const summary = useLive<JobSummary>(jobRoute(name, "/summary"), { follows: scale.index }).data;
+  const unsettled = deployment && deployment.Status !== "successful";
+  const history = useLive<JobVersions>(unsettled ? jobRoute(name, "/versions") : null, { follows: job.Version }).data;
+  const fallback = history?.Versions.find((each) => each.Stable && each.Version < job.Version)?.Version;
+  const unplaced = Object.values(summary?.Summary ?? {}).some((counts) => counts.Queued > 0);
+  return (
+    <>
+      {unplaced && <Placement name={name} onlyUnplaced />}
+      {deployment && <DeploymentPanel {...{ name, job, deployment, fallback }} />}
+      <Groups name={name} job={job} scale={scale.data} summary={summary} />
+      <AllocationTable path={jobRoute(name, "/allocations")} freshness={{ follows: scale.index }} withNode />
+    </>
+  );
+}
+
+function JobView(props: ViewProps): VNode {
+  const { name, job } = props;
+  const [tab] = useParameter("tab");
+  const launches = job.ParameterizedJob ? !job.Dispatched || job.Periodic !== null : job.Periodic !== null;
+  const status = <Badge word={job.Stop ? "stopped" : job.Status} />;
+  const overview = launches ? <Launches name={name} /> : <Overview {...props} />;
+  return (
+    <>
+      <PageHeading title={name.JobID} above={<Link href={pages.jobs()}>Jobs</Link>} beside={status}>
+        <JobActions name={name} job={job} />
+      </PageHeading>
+      <Facts
+        facts={{
+          Type: job.Type,
+          Namespace: job.Namespace,
+          Pool: job.NodePool,
+          Datacenters: job.Datacenters.join(", ").replace(/^\*$/, "any"),
+          Priority: job.Priority,
+          Version: job.Version,
+          Schedule: job.Periodic && (job.Periodic.Spec || job.Periodic.Specs.join("; ")),
+          Submitted: <When time={job.SubmitTime} />,
+          "Launched by": job.ParentID && <Link href={pages.job({ ...name, JobID: job.ParentID })}>{job.ParentID}</Link>,
+          ...Object.fromEntries(Object.entries(job.Meta ?? {}).map(([key, value]) => [`meta.${key}`, value])),
+        }}
+      />
+      <Tabs names={["overview", "versions", "placement"]} current={tab} />
+      {tab === "versions" && <Versions name={name} job={job} />}
+      {tab === "placement" && <Placement name={name} />}
+      {tab !== "versions" && tab !== "placement" && overview}
+    </>
+  );
+}
+
+export function JobPage({ name }: { name: JobName }): VNode {
+  // This one query wakes for the job and for its allocations, so the page's other readings follow it.
+  const scale = useLive<JobScale>(jobRoute(name, "/scale"), "blocking");
+  const job = useLive<Job>(jobRoute(name), { follows: `${scale.index} ${scale.error?.status}` });
+  return (
+    <Await value={job} what="job">
+      {(data) => <JobView name={name} job={data} scale={scale} />}
+    </Await>
+  );
+}

@@ -1,0 +1,83 @@
+import type { ClusterMap, MapNode, MapShape } from "../../model/cluster-map.ts";
+import { jobLabel } from "../navigation/pages.ts";
+import { byName } from "../parts/format.ts";
+
+const PALETTE_SIZE = 12;
+
+export type Resource = "CPU" | "MemoryMB";
+export type Condition = "ready" | "ineligible" | "draining" | "down";
+
+export interface MapJob {
+  readonly label: string;
+  readonly shape: MapShape;
+  readonly colour: string;
+  readonly allocations: number;
+}
+
+/** A cluster map, sorted and coloured for drawing. */
+export interface Atlas {
+  readonly nodes: readonly MapNode[];
+  readonly shapes: readonly MapShape[];
+  /** By label, the job with most allocations first. */
+  readonly jobs: ReadonlyMap<string, MapJob>;
+}
+
+export function conditionOf(node: MapNode): Condition {
+  if (node.Status !== "ready") return "down";
+  if (node.Drain) return "draining";
+  return node.Eligible ? "ready" : "ineligible";
+}
+
+export function reserved({ shapes }: Atlas, node: MapNode, resource: Resource): number {
+  return node.Stacks.reduce((sum, [shape, , count]) => sum + count * (shapes[shape]?.[resource] ?? 0), 0);
+}
+
+export function allocationsOn(node: MapNode): number {
+  return node.Stacks.reduce((sum, [, , count]) => sum + count, 0);
+}
+
+/** A job keeps the colour that it was first drawn in, whatever comes and goes around it. */
+const colours = new Map<string, string>();
+
+function colourOf(label: string): string {
+  const colour = colours.get(label) ?? `var(--job-${colours.size % PALETTE_SIZE})`;
+  colours.set(label, colour);
+  return colour;
+}
+
+export function atlasOf({ Nodes, Shapes }: ClusterMap): Atlas {
+  const counts = Shapes.map(() => 0);
+  for (const { Stacks } of Nodes) {
+    for (const [shape, , count] of Stacks) counts[shape] = (counts[shape] ?? 0) + count;
+  }
+  const totals = new Map<string, Omit<MapJob, "colour">>();
+  for (const [position, shape] of Shapes.entries()) {
+    if (shape.JobID === "") continue;
+    const label = jobLabel(shape);
+    totals.set(label, { label, shape, allocations: (totals.get(label)?.allocations ?? 0) + (counts[position] ?? 0) });
+  }
+  const jobs = [...totals.values()].sort((a, b) => b.allocations - a.allocations || byName(a.label, b.label));
+  return {
+    nodes: Nodes.toSorted((a, b) => byName(a.Name, b.Name)),
+    shapes: Shapes,
+    jobs: new Map(jobs.map((job) => [job.label, { ...job, colour: colourOf(job.label) }])),
+  };
+}
+
+export interface NodeFilter {
+  readonly text: string;
+  readonly condition: string;
+}
+
+export function matchingNodes({ nodes }: Atlas, { text, condition }: NodeFilter): MapNode[] {
+  const words = text.toLowerCase().split(/\s+/);
+  return nodes.filter((node) => {
+    const names = `${node.Name} ${node.Pool} ${node.Datacenter}`.toLowerCase();
+    const named = words.every((word) => names.includes(word) || (word.length >= 8 && node.ID.startsWith(word)));
+    return named && (condition === "" || conditionOf(node) === condition);
+  });
+}
+
+export function groupedBy(nodes: readonly MapNode[], field: "Pool" | "Datacenter"): [string, MapNode[]][] {
+  return [...Map.groupBy(nodes, (node) => node[field])].sort(([a], [b]) => byName(a, b));
+}

@@ -1,0 +1,63 @@
+import type { VNode } from "preact";
+import type { MapNode } from "../../model/cluster-map.ts";
+import { Check, Choice, type Option } from "../parts/fields.tsx";
+import type { Order } from "./dry-run.ts";
+
+export const DRAIN_ROUTE = "/drover/v1/nodes/drain";
+const NS_PER_MINUTE = 60e9;
+
+export interface DrainOptions {
+  /** 0 is no deadline, and a negative one has passed already. */
+  deadlineMinutes: number;
+  surge: boolean;
+  keepSystemJobs: boolean;
+  waitForBatch: boolean;
+}
+
+export const USUAL_DRAIN: DrainOptions = {
+  deadlineMinutes: 60,
+  surge: false,
+  keepSystemJobs: false,
+  waitForBatch: false,
+};
+
+const DEADLINES: Option[] = [
+  ["10", "Stop what is left after 10 minutes"],
+  ["60", "Stop what is left after 1 hour"],
+  ["1440", "Stop what is left after 1 day"],
+  ["0", "No deadline"],
+  ["-1", "Stop everything at once"],
+];
+
+export function deadlineInWords({ deadlineMinutes }: DrainOptions): string {
+  return DEADLINES.find(([minutes]) => Number(minutes) === deadlineMinutes)?.[1] ?? "";
+}
+
+export function drainOrder(nodes: readonly MapNode[], options: DrainOptions): Order {
+  const DrainSpec = {
+    Deadline: options.deadlineMinutes * NS_PER_MINUTE,
+    Surge: options.surge,
+    IgnoreSystemJobs: options.keepSystemJobs,
+    WaitFor: options.waitForBatch ? ["batch"] : [],
+  };
+  return { path: DRAIN_ROUTE, body: { NodeIDs: nodes.map((node) => node.ID), DrainSpec } };
+}
+
+export function DrainForm({ options, onChange }: { options: DrainOptions; onChange(next: DrainOptions): void }): VNode {
+  const check = (name: "surge" | "keepSystemJobs" | "waitForBatch", label: string): VNode => (
+    <Check label={label} on={options[name]} onChange={(on) => onChange({ ...options, [name]: on })} />
+  );
+  return (
+    <div class="drain-options">
+      <Choice
+        label="Deadline"
+        value={String(options.deadlineMinutes)}
+        options={DEADLINES}
+        onChange={(minutes) => onChange({ ...options, deadlineMinutes: Number(minutes) })}
+      />
+      {check("surge", "Start successors before stopping")}
+      {check("waitForBatch", "Let batch work finish")}
+      {check("keepSystemJobs", "Keep system jobs running")}
+    </div>
+  );
+}

@@ -1,0 +1,141 @@
+import type { VNode } from "preact";
+import type { MapNode } from "../../model/cluster-map.ts";
+import { post } from "../data/client.ts";
+import type { Loaded } from "../data/use-live.ts";
+import { Link } from "../navigation/link.tsx";
+import { pages } from "../navigation/pages.ts";
+import { Action } from "../parts/action.tsx";
+import { Badge } from "../parts/badge.tsx";
+import { counted } from "../parts/format.ts";
+import { Panel } from "../parts/layout.tsx";
+import { Await } from "../parts/states.tsx";
+import { useFirst } from "../parts/table.tsx";
+import { allocationsOn, conditionOf } from "./atlas.ts";
+import { DRAIN_ROUTE, DrainForm, type DrainOptions, deadlineInWords, drainOrder } from "./drain-options.tsx";
+import type { Preview } from "./overlay.ts";
+import { PreviewList, previewSummary } from "./preview-list.tsx";
+import type { Selection } from "./selection.ts";
+
+type Nodes = readonly MapNode[];
+
+function nameOf(nodes: Nodes): string {
+  return nodes.length > 3 ? counted(nodes.length, "node") : nodes.map((node) => node.Name).join(", ");
+}
+
+/** The selected nodes that a drain would change: those that neither drain now nor have been emptied. */
+export function drainable(nodes: Nodes): Nodes {
+  return nodes.filter((node) => !node.Drain && (node.Eligible || node.Stacks.length > 0));
+}
+
+function Eligibility({ nodes, eligible }: { nodes: Nodes; eligible: boolean }): VNode | null {
+  if (nodes.length === 0) return null;
+  const word = eligible ? "eligible" : "ineligible";
+  const run = async (fields: FormData): Promise<string> => {
+    const NodeIDs = nodes.map((node) => node.ID);
+    await post("/drover/v1/nodes/eligibility", { NodeIDs, Eligible: eligible, Reason: fields.get("reason") ?? "" });
+    return `Made ${nameOf(nodes)} ${word}`;
+  };
+  return (
+    <Action title={`Make ${nameOf(nodes)} ${word}?`} verb={`Make ${word}`} run={run}>
+      <p>{eligible ? "New work may be placed there again." : "No new work is placed there. What runs there stays."}</p>
+      {!eligible && (
+        <label class="field">
+          Reason (optional)
+          <input name="reason" maxLength={1024} />
+        </label>
+      )}
+    </Action>
+  );
+}
+
+function CancelDrain({ nodes }: { nodes: Nodes }): VNode | null {
+  if (nodes.length === 0) return null;
+  const run = async (): Promise<string> => {
+    await post(DRAIN_ROUTE, { NodeIDs: nodes.map((node) => node.ID), DrainSpec: null, MarkEligible: true });
+    return `Ended the drain of ${nameOf(nodes)}`;
+  };
+  return (
+    <Action title={`End the drain of ${nameOf(nodes)}?`} verb="End drain" run={run}>
+      <p>What has not moved stays, and new work may be placed there again. What has moved does not come back.</p>
+    </Action>
+  );
+}
+
+function Drain({ nodes, options, preview }: { nodes: Nodes; options: DrainOptions; preview?: Preview }): VNode {
+  const run = async (): Promise<string> => {
+    const { path, body } = drainOrder(nodes, options);
+    await post(path, body);
+    return `Draining ${nameOf(nodes)}`;
+  };
+  const stranded = preview?.Stranded.length ?? 0;
+  return (
+    <Action title={`Drain ${nameOf(nodes)}?`} verb="Drain" tone="danger" prominent disabled={!preview} run={run}>
+      <p>
+        {preview && previewSummary(preview)}. {deadlineInWords(options)}. A drained node stays ineligible.
+      </p>
+      {stranded > 0 && (
+        <p class="notice bad">
+          There is no place for {counted(stranded, "allocation")}.{" "}
+          {options.deadlineMinutes === 0 ? "The drain waits until there is." : "The deadline stops such work anyway."}
+        </p>
+      )}
+    </Action>
+  );
+}
+
+function Progress({ nodes }: { nodes: Nodes }): VNode {
+  const [shown, more] = useFirst(nodes, 5);
+  return (
+    <ul class="selected-nodes">
+      {shown.map((node) => (
+        <li key={node.ID}>
+          <div>
+            <Link href={pages.node(node.ID)}>{node.Name}</Link>
+            <span class="muted">{node.Stacks.length > 0 ? counted(allocationsOn(node), "allocation") : "empty"}</span>
+            <Badge word={conditionOf(node)} />
+          </div>
+          {node.Drain?.WaitingFor.map((cause) => (
+            <span key={cause} class="muted">
+              {cause}
+            </span>
+          ))}
+        </li>
+      ))}
+      {more && <li>{more}</li>}
+    </ul>
+  );
+}
+
+interface MaintenanceProps {
+  selection: Selection;
+  options: DrainOptions;
+  onOptions(options: DrainOptions): void;
+  dryRun: Loaded<Preview>;
+}
+
+export function MaintenancePanel({ selection, options, onOptions, dryRun }: MaintenanceProps): VNode {
+  const { nodes } = selection;
+  const toDrain = drainable(nodes);
+  const clear = (
+    <button type="button" class="plain" onClick={() => selection.set(nodes, false)}>
+      Clear selection
+    </button>
+  );
+  return (
+    <Panel title="Maintenance" actions={clear}>
+      <Progress nodes={nodes} />
+      {toDrain.length > 0 && <DrainForm options={options} onChange={onOptions} />}
+      <div class="actions">
+        {toDrain.length > 0 && <Drain nodes={toDrain} options={options} preview={dryRun.data} />}
+        <CancelDrain nodes={nodes.filter((node) => node.Drain)} />
+        <Eligibility nodes={nodes.filter((node) => node.Eligible)} eligible={false} />
+        <Eligibility nodes={nodes.filter((node) => !node.Eligible && !node.Drain)} eligible />
+      </div>
+      {toDrain.length > 0 && (
+        <Await value={dryRun} what="dry run">
+          {(preview) => <PreviewList preview={preview} />}
+        </Await>
+      )}
+    </Panel>
+  );
+}

@@ -1,0 +1,105 @@
+import type { VNode } from "preact";
+import { useMemo, useState } from "preact/hooks";
+import type { ClusterMap } from "../../model/cluster-map.ts";
+import { withQuery } from "../data/client.ts";
+import { useLive } from "../data/use-live.ts";
+import { Link } from "../navigation/link.tsx";
+import { chosenNamespace, hrefWith, useParameter } from "../navigation/location.ts";
+import { Choice, Filter, type Option } from "../parts/fields.tsx";
+import { counted, cpuAmount, figure, memoryAmount, percent } from "../parts/format.ts";
+import { PageHeading } from "../parts/layout.tsx";
+import { Await, Empty } from "../parts/states.tsx";
+import { type Atlas, allocationsOn, atlasOf, conditionOf, matchingNodes, type Resource, reserved } from "./atlas.ts";
+import { Attention } from "./attention.tsx";
+import { drainOrder, USUAL_DRAIN } from "./drain-options.tsx";
+import { useDryRun } from "./dry-run.ts";
+import { Legend } from "./legend.tsx";
+import { drainable, MaintenancePanel } from "./maintenance-panel.tsx";
+import { overlayOf } from "./overlay.ts";
+import { Pools } from "./pools.tsx";
+import { EVERY_JOB, RebalancePanel, rebalanceOrder } from "./rebalance-panel.tsx";
+import { useSelection } from "./selection.ts";
+
+function Totals({ atlas }: { atlas: Atlas }): VNode {
+  const up = atlas.nodes.filter((node) => node.Status === "ready");
+  const use = (resource: Resource, amount: (total: number) => string): string => {
+    const capacity = up.reduce((sum, node) => sum + node[resource], 0);
+    const taken = up.reduce((sum, node) => sum + reserved(atlas, node, resource), 0);
+    return `${percent(taken, capacity)} of ${amount(capacity)}`;
+  };
+  const allocations = atlas.nodes.reduce((sum, node) => sum + allocationsOn(node), 0);
+  const counts = [counted(atlas.nodes.length, "node"), counted(allocations, "allocation")];
+  return <p class="muted">{[...counts, use("CPU", cpuAmount), use("MemoryMB", memoryAmount)].join(" · ")}</p>;
+}
+
+function conditionOptions({ nodes }: Atlas): Option[] {
+  const groups = Map.groupBy(nodes, conditionOf);
+  const conditions = ["ready", "ineligible", "draining", "down"] as const;
+  return [
+    ["", "Any state"],
+    ...conditions.map((each): Option => [each, `${figure(groups.get(each)?.length ?? 0)} ${each}`]),
+  ];
+}
+
+function Cluster({ map, index }: { map: ClusterMap; index: number | undefined }): VNode {
+  const atlas = useMemo(() => atlasOf(map), [map]);
+  const [text, setText] = useParameter("filter");
+  const [condition, setCondition] = useParameter("state");
+  const [focus] = useParameter("job");
+  const [rebalancing, setRebalancing] = useParameter("rebalance");
+  const [options, setOptions] = useState(USUAL_DRAIN);
+  const selection = useSelection(atlas);
+
+  const maintaining = selection.nodes.length > 0;
+  const toDrain = drainable(selection.nodes);
+  const drain = toDrain.length > 0 ? drainOrder(toDrain, options) : null;
+  const dryRun = useDryRun(maintaining || rebalancing === "" ? drain : rebalanceOrder(rebalancing), index);
+  const overlay = useMemo(() => overlayOf(atlas, dryRun.data), [atlas, dryRun.data]);
+  const nodes = matchingNodes(atlas, { text, condition });
+  return (
+    <>
+      <PageHeading title="Cluster" beside={<Totals atlas={atlas} />}>
+        <Filter label="Filter nodes" value={text} onChange={setText} />
+        <Choice label="State" value={condition} options={conditionOptions(atlas)} onChange={setCondition} />
+        <Link class="button" href={hrefWith({ rebalance: EVERY_JOB, select: "" })}>
+          Preview rebalance
+        </Link>
+      </PageHeading>
+      <Attention map={map} />
+      <div class="map">
+        <div class="stack">
+          <Legend atlas={atlas} />
+          {nodes.length === 0 && <Empty title="No node matches">A filter looks at names, pools and datacenters.</Empty>}
+          <Pools atlas={atlas} nodes={nodes} focus={atlas.jobs.has(focus) ? focus : ""} {...{ overlay, selection }} />
+          {!maintaining && <p class="muted">Select nodes to preview a drain, or to change their eligibility.</p>}
+        </div>
+        {maintaining && <MaintenancePanel {...{ selection, options, dryRun }} onOptions={setOptions} />}
+        {!maintaining && rebalancing && (
+          <RebalancePanel scope={rebalancing} dryRun={dryRun} onClose={() => setRebalancing("")} />
+        )}
+      </div>
+    </>
+  );
+}
+
+function NoNodes({ map }: { map: ClusterMap }): VNode {
+  return (
+    <>
+      <PageHeading title="Cluster" />
+      {map.Concerns.length > 0 && <Attention map={map} />}
+      <Empty title="No node has joined yet">
+        <p>Start an agent on a machine, and it appears here.</p>
+        <code>drover agent --server {location.origin}</code>
+      </Empty>
+    </>
+  );
+}
+
+export function MapPage(): VNode {
+  const live = useLive<ClusterMap>(withQuery("/drover/v1/map", { namespace: chosenNamespace() }), "blocking");
+  return (
+    <Await value={live} what="cluster">
+      {(map) => (map.Nodes.length > 0 ? <Cluster map={map} index={live.index} /> : <NoNodes map={map} />)}
+    </Await>
+  );
+}

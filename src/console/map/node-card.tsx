@@ -1,0 +1,93 @@
+import type { TargetedMouseEvent, VNode } from "preact";
+import type { MapNode } from "../../model/cluster-map.ts";
+import { Link } from "../navigation/link.tsx";
+import { pages } from "../navigation/pages.ts";
+import { Badge } from "../parts/badge.tsx";
+import { counted, cpuAmount, memoryAmount, percent } from "../parts/format.ts";
+import { type Atlas, allocationsOn, conditionOf, type Resource, reserved } from "./atlas.ts";
+import { type NodeChanges, total } from "./overlay.ts";
+import { type Segment, segmentsOf } from "./segments.ts";
+
+/** Narrower than this share of a bar, allocations are drawn as one block. */
+const LEAST_SHARE = 0.02;
+
+export interface NodeProps {
+  atlas: Atlas;
+  node: MapNode;
+  focus: string;
+  changes: NodeChanges | undefined;
+  selected: boolean;
+  /** One node of each datacenter is a tab stop; the arrow keys reach the rest. */
+  tabStop: boolean;
+  onToggle(): void;
+}
+
+function describe({ shape, look, count }: Segment): string {
+  const name = shape.JobID === "" ? "Work in another namespace" : `${shape.JobID}.${shape.Group}`;
+  return `${name}: ${count} ${look}, each ${cpuAmount(shape.CPU)} and ${memoryAmount(shape.MemoryMB)}`;
+}
+
+function Bar({ segments, resource, capacity }: { segments: Segment[]; resource: Resource; capacity: number }): VNode {
+  const blocks = segments.flatMap((segment) => {
+    const share = segment.shape[resource] / Math.max(capacity, 1);
+    const shares = share < LEAST_SHARE ? [share * segment.count] : Array<number>(segment.count).fill(share);
+    return shares.map((width) => ({ segment, width }));
+  });
+  return (
+    <div class="bar">
+      {blocks.map(({ segment, width }, position) => (
+        <i
+          key={position}
+          class={segment.look}
+          title={describe(segment)}
+          style={{ width: `${100 * width}%`, "--colour": segment.colour }}
+        />
+      ))}
+    </div>
+  );
+}
+
+function Changes({ changes }: { changes: NodeChanges }): VNode {
+  const [leaving, stranded, arriving] = [total(changes.leaving), total(changes.stranded), total(changes.arriving)];
+  return (
+    <span class="changes">
+      {leaving > 0 && <Badge word={`−${leaving}`} tone="busy" />}
+      {arriving > 0 && <Badge word={`+${arriving}`} tone="good" />}
+      {stranded > 0 && <Badge word={`${stranded} stranded`} tone="bad" />}
+    </span>
+  );
+}
+
+export function NodeCard({ atlas, node, focus, changes, selected, tabStop, onToggle }: NodeProps): VNode {
+  const condition = conditionOf(node);
+  const segments = segmentsOf(atlas, node, focus, changes);
+  const onClick = (event: TargetedMouseEvent<HTMLElement>): void => {
+    if (!(event.target as Element).closest("a, input")) onToggle();
+  };
+  return (
+    // biome-ignore lint/a11y/useKeyWithClickEvents: the checkbox does the same from the keyboard.
+    <article class={`node ${condition}`} data-node={node.ID} aria-label={node.Name} onClick={onClick}>
+      <header>
+        <input
+          type="checkbox"
+          aria-label={`Select ${node.Name}`}
+          checked={selected}
+          tabIndex={tabStop ? 0 : -1}
+          onChange={onToggle}
+        />
+        <Link href={pages.node(node.ID)}>{node.Name}</Link>
+        {condition !== "ready" && <Badge word={condition === "down" ? node.Status : condition} />}
+      </header>
+      <span>CPU</span>
+      <Bar segments={segments} resource="CPU" capacity={node.CPU} />
+      <span>{percent(reserved(atlas, node, "CPU"), node.CPU)}</span>
+      <span>Mem</span>
+      <Bar segments={segments} resource="MemoryMB" capacity={node.MemoryMB} />
+      <span>{percent(reserved(atlas, node, "MemoryMB"), node.MemoryMB)}</span>
+      <footer>
+        <span>{counted(allocationsOn(node), "alloc")}</span>
+        {changes ? <Changes changes={changes} /> : `${cpuAmount(node.CPU)} · ${memoryAmount(node.MemoryMB)}`}
+      </footer>
+    </article>
+  );
+}

@@ -1,0 +1,41 @@
+import type { MapNode, MapShape, StackState } from "../../model/cluster-map.ts";
+import { jobLabel } from "../navigation/pages.ts";
+import { byName } from "../parts/format.ts";
+import type { Atlas } from "./atlas.ts";
+import type { Fate, NodeChanges } from "./overlay.ts";
+
+/** Like allocations that are drawn side by side. */
+export interface Segment {
+  readonly shape: MapShape;
+  readonly look: StackState | Fate;
+  readonly count: number;
+  readonly colour: string;
+}
+
+/** What is on a node, then what a dry run would bring. With a job in focus, the others lose their colour. */
+export function segmentsOf(atlas: Atlas, node: MapNode, focus: string, changes?: NodeChanges): Segment[] {
+  const segments: Segment[] = [];
+  const add = (position: number, look: Segment["look"], count: number): void => {
+    const shape = atlas.shapes[position];
+    if (!shape || count === 0) return;
+    const label = jobLabel(shape);
+    const colour = focus === "" || focus === label ? atlas.jobs.get(label)?.colour : undefined;
+    segments.push({ shape, look, count, colour: colour ?? "var(--job-other)" });
+  };
+
+  const marks = changes && { stranded: new Map(changes.stranded), leaving: new Map(changes.leaving) };
+  for (const [position, state, count] of node.Stacks) {
+    let unmarked = count;
+    for (const fate of ["stranded", "leaving"] as const) {
+      const wanted = marks?.[fate].get(position) ?? 0;
+      const marked = state === "stopping" ? 0 : Math.min(unmarked, wanted);
+      marks?.[fate].set(position, wanted - marked);
+      add(position, fate, marked);
+      unmarked -= marked;
+    }
+    add(position, state, unmarked);
+  }
+  segments.sort((a, b) => byName(a.shape.JobID, b.shape.JobID));
+  for (const [position, count] of changes?.arriving ?? []) add(position, "arriving", count);
+  return segments;
+}

@@ -1,0 +1,28 @@
+import { useMemo, useState } from "preact/hooks";
+import type { MapNode } from "../../model/cluster-map.ts";
+import { useParameter } from "../navigation/location.ts";
+import type { Atlas } from "./atlas.ts";
+
+/** A larger selection would make the address too long to load, so it is kept in the page alone. */
+const MOST_IN_ADDRESS = 50;
+const KEPT_IN_PAGE = "many";
+
+export interface Selection {
+  readonly ids: ReadonlySet<string>;
+  readonly nodes: readonly MapNode[];
+  set(nodes: readonly MapNode[], selected: boolean): void;
+}
+
+export function useSelection(atlas: Atlas): Selection {
+  const [written, write] = useParameter("select");
+  const [many, setMany] = useState<readonly string[]>([]);
+  const ids = useMemo(() => new Set(written === KEPT_IN_PAGE ? many : written.split(",")), [written, many]);
+  const nodes = atlas.nodes.filter((node) => ids.has(node.ID));
+  const set = (changed: readonly MapNode[], selected: boolean): void => {
+    const next = new Set(nodes.map((node) => node.ID));
+    for (const { ID } of changed) next[selected ? "add" : "delete"](ID);
+    setMany([...next]);
+    write(next.size > MOST_IN_ADDRESS ? KEPT_IN_PAGE : [...next].join());
+  };
+  return { ids, nodes, set };
+}

@@ -1,0 +1,84 @@
+import type { VNode } from "preact";
+import { AllocationTable } from "../allocation/allocation-table.tsx";
+import type { NodeDetails } from "../data/shapes.ts";
+import { useLive } from "../data/use-live.ts";
+import { Link } from "../navigation/link.tsx";
+import { pages } from "../navigation/pages.ts";
+import { Badge } from "../parts/badge.tsx";
+import { byName, cpuAmount, memoryAmount } from "../parts/format.ts";
+import { Facts, PageHeading, Panel } from "../parts/layout.tsx";
+import { Await } from "../parts/states.tsx";
+import { Table } from "../parts/table.tsx";
+import { When } from "../parts/when.tsx";
+
+function properties({ Meta, Attributes }: NodeDetails): [string, string][] {
+  const prefixed = (prefix: string, values: Record<string, string>): [string, string][] =>
+    Object.entries(values)
+      .sort(([a], [b]) => byName(a, b))
+      .map(([name, value]) => [`${prefix}.${name}`, value]);
+  return [...prefixed("meta", Meta), ...prefixed("attr", Attributes)];
+}
+
+function NodeView({ node, path }: { node: NodeDetails; path: string }): VNode {
+  const badges = (
+    <>
+      <Badge word={node.Status} />
+      {node.DrainStrategy && <Badge word="draining" />}
+      {node.SchedulingEligibility === "ineligible" && <Badge word="ineligible" />}
+    </>
+  );
+  const drivers = Object.entries(node.Drivers).map(([name, { Healthy }]) => (Healthy ? name : `${name} (unhealthy)`));
+  return (
+    <>
+      <PageHeading title={node.Name} above={<Link href={pages.map()}>Cluster</Link>} beside={badges}>
+        <Link class="button" href={pages.map({ select: node.ID })}>
+          Maintenance
+        </Link>
+      </PageHeading>
+      <Facts
+        facts={{
+          Pool: node.NodePool,
+          Datacenter: node.Datacenter,
+          Class: node.NodeClass,
+          Address: node.Address,
+          CPU: cpuAmount(node.NodeResources.Cpu.CpuShares),
+          Memory: memoryAmount(node.NodeResources.Memory.MemoryMB),
+          Drivers: drivers.join(", "),
+          ID: <code>{node.ID}</code>,
+          "Ineligible because": node.IneligibleReason,
+        }}
+      />
+      {node.DrainStrategy?.WaitingFor.map((cause) => (
+        <p key={cause} class="notice">
+          The drain waits for {cause}
+        </p>
+      ))}
+      <AllocationTable path={`${path}/allocations`} freshness="blocking" withNode={false} />
+      <div class="columns">
+        <Panel title="Events">
+          <Table
+            rows={node.Events.toReversed()}
+            keyOf={(_, position) => position}
+            columns={{ When: (event) => <When time={event.Timestamp} />, Event: (event) => event.Message }}
+          />
+        </Panel>
+        <Panel title="Metadata and attributes">
+          <Table
+            rows={properties(node)}
+            keyOf={([name]) => name}
+            columns={{ Name: ([name]) => <code>{name}</code>, Value: ([, value]) => value }}
+          />
+        </Panel>
+      </div>
+    </>
+  );
+}
+
+export function NodePage({ id }: { id: string }): VNode {
+  const path = `/v1/node/${encodeURIComponent(id)}`;
+  return (
+    <Await value={useLive<NodeDetails>(path, "blocking")} what="node">
+      {(node) => <NodeView node={node} path={path} />}
+    </Await>
+  );
+}

@@ -1,0 +1,60 @@
+import type { ComponentChildren, VNode } from "preact";
+import { type ApiError, token, UNREACHABLE } from "../data/client.ts";
+import type { Loaded } from "../data/use-live.ts";
+import { openDialog } from "../shell/open-dialog.ts";
+
+export function Empty({ title, children }: { title: string; children?: ComponentChildren }): VNode {
+  return (
+    <div class="empty">
+      <strong>{title}</strong>
+      {children}
+    </div>
+  );
+}
+
+export function Failure({ error }: { error: ApiError }): VNode {
+  if (error.status === 403) {
+    return (
+      <Empty title={token.value === "" ? "Sign in to see this" : "Your token does not allow this"}>
+        <p>{error.message}</p>
+        <button type="button" class="primary" onClick={() => openDialog.set("token")}>
+          Enter a token
+        </button>
+      </Empty>
+    );
+  }
+  if (error.status === 404) {
+    return (
+      <Empty title="Not found">
+        <p>The server says: {error.message}. It may have been removed, or be in another region.</p>
+      </Empty>
+    );
+  }
+  return (
+    <p class="notice bad" role="alert">
+      {error.message} {error.status === UNREACHABLE && "Check that it is running."}
+    </p>
+  );
+}
+
+interface AwaitProps<T> {
+  value: Loaded<T>;
+  /** For "Loading the ...". */
+  what: string;
+  children(data: T): ComponentChildren;
+}
+
+/** Shows data once it has come, and until then why it has not. */
+export function Await<T>({ value: { data, error }, what, children }: AwaitProps<T>): VNode {
+  if (data === undefined) return error ? <Failure error={error} /> : <p class="loading">Loading the {what}…</p>;
+  return (
+    <>
+      {error && (
+        <p class="notice warn" role="alert">
+          {error.message} This is the last known state; trying again.
+        </p>
+      )}
+      {children(data)}
+    </>
+  );
+}

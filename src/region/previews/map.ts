@@ -1,0 +1,119 @@
+import { type Allocation, hasExited } from "../../model/allocation.ts";
+import type { ClusterMap, JobConcern, MapNode, MapShape, MapStack, StackState } from "../../model/cluster-map.ts";
+import { awaitsPromotion, type Deployment } from "../../model/deployment.ts";
+import { type JobRecord, type JobRef, jobKey } from "../../model/job-record.ts";
+import type { Node } from "../../model/node.ts";
+import { type Demand, demandOf } from "../../scheduler/placement/demand.ts";
+import { cpuNeeded } from "../../scheduler/placement/host.ts";
+import type { Context } from "../core/context.ts";
+import type { QuestionInput } from "../questions.ts";
+import type { State } from "../state/state.ts";
+
+type IsVisible = (job: JobRef) => boolean;
+
+/** Numbers the shapes as they are met. Reserved cores are worth more on some nodes, so a group may have several. */
+class ShapeList {
+  readonly shapes: MapShape[] = [];
+  readonly #positions = new Map<Demand, Map<number, number>>();
+  readonly #isVisible: IsVisible;
+
+  constructor(isVisible: IsVisible) {
+    this.#isVisible = isVisible;
+  }
+
+  positionOf(demand: Demand, node: Node): number {
+    const CPU = cpuNeeded(demand, node);
+    const byCpu = this.#positions.get(demand) ?? new Map<number, number>();
+    const known = byCpu.get(CPU);
+    if (known !== undefined) return known;
+
+    const { version, group, memoryMb: MemoryMB } = demand;
+    const names = this.#isVisible(version)
+      ? { Namespace: version.namespace, JobID: version.jobId, Group: group.Name }
+      : { Namespace: "", JobID: "", Group: "" };
+    this.#positions.set(demand, byCpu.set(CPU, this.shapes.length));
+    return this.shapes.push({ ...names, CPU, MemoryMB }) - 1;
+  }
+}
+
+export function clusterMap({ state }: Context, { namespaces }: QuestionInput<"clusterMap">): ClusterMap {
+  const isVisible: IsVisible = (job) => namespaces === null || namespaces.includes(job.namespace);
+  const list = new ShapeList(isVisible);
+  const Nodes = [...state.hosts()].map(
+    ({ node, usable }): MapNode => ({
+      ID: node.id,
+      Name: node.name,
+      Pool: node.pool,
+      Datacenter: node.datacenter,
+      Status: node.status,
+      Eligible: node.eligible,
+      Drain: node.drain && { WaitingFor: node.drain.waitingFor },
+      CPU: usable.cpuMhz,
+      MemoryMB: usable.memoryMb,
+      Stacks: stacksOn(state, node, list),
+    }),
+  );
+  const jobs = [...state.all("job")].filter((job) => isVisible(job) && !job.stop);
+  return { Nodes, Shapes: list.shapes, Concerns: jobs.flatMap((job) => concernsOf(state, job)) };
+}
+
+function stacksOn(state: State, node: Node, list: ShapeList): MapStack[] {
+  const stacks = new Map<string, MapStack>();
+  for (const alloc of state.allocationsOnNode(node.id)) {
+    if (hasExited(alloc) || alloc.absence === "lost") continue;
+    const shape = list.positionOf(demandOf(state.version(alloc.versionId), alloc.group), node);
+    const stackState = stateOf(alloc);
+    const key = shape + stackState;
+    stacks.set(key, [shape, stackState, (stacks.get(key)?.[2] ?? 0) + 1]);
+  }
+  return [...stacks.values()];
+}
+
+function stateOf(alloc: Allocation): StackState {
+  if (alloc.desired !== "run") return "stopping";
+  if (alloc.absence) return "unknown";
+  if (alloc.misplaced !== undefined) return "misplaced";
+  return alloc.reported === "running" ? "running" : "starting";
+}
+
+function concernsOf(state: State, job: JobRecord): JobConcern[] {
+  const findings = [
+    blockage(state, job),
+    misplacement(state, job),
+    deploymentTrouble(state.latestDeployment(job), job),
+  ];
+  return findings.flatMap((finding) => (finding ? [{ Namespace: job.namespace, JobID: job.jobId, ...finding }] : []));
+}
+
+type Finding = Omit<JobConcern, "Namespace" | "JobID"> | null;
+
+function blockage(state: State, job: JobRecord): Finding {
+  const evaluations = [...state.indexes.evaluationsOfJob.get(jobKey(job)).values()];
+  const blocked = evaluations.find((evaluation) => evaluation.status === "blocked");
+  const Count = Object.values(job.summary).reduce((sum, group) => sum + group.queued, 0);
+  if (!blocked && Count === 0) return null;
+  const [failure] = Object.values(blocked?.failures ?? {});
+  return { Kind: "blocked", Count, Reason: failure?.summary ?? "" };
+}
+
+function misplacement(state: State, job: JobRecord): Finding {
+  let Count = 0;
+  let Reason = "";
+  for (const alloc of state.allocationsOfJob(job)) {
+    if (hasExited(alloc) || stateOf(alloc) !== "misplaced") continue;
+    Count++;
+    Reason ||= alloc.misplaced ?? "";
+  }
+  return Count > 0 ? { Kind: "misplaced", Count, Reason } : null;
+}
+
+function deploymentTrouble(deployment: Deployment | undefined, job: JobRecord): Finding {
+  if (deployment?.versionId !== job.versionId) return null;
+  const { status, description: Reason } = deployment;
+  const groups = Object.values(deployment.groups);
+  const Count = groups.reduce((sum, group) => sum + group.unhealthy, 0);
+  if (status === "failed" || (status === "running" && Count > 0)) return { Kind: "deployment-failing", Count, Reason };
+  const needsOperator = groups.some((group) => awaitsPromotion(group) && !group.autoPromote);
+  const waits = status === "paused" || (status === "running" && needsOperator);
+  return waits ? { Kind: "deployment-waiting", Count: 0, Reason } : null;
+}
