@@ -35,6 +35,12 @@ test.each([
   ["Stop == true and (Stop == true or Priority == 50)", false],
   ["not Stop == true and not (Priority == 1)", true],
   ['Name == "and"', false],
+  ['any Tags as tag { tag == "b" }', true],
+  ['all Tags as tag { tag == "b" }', false],
+  ["any Tags as i, tag { i == 1 and tag == b and Priority == 50 }", true],
+  ["any Meta as key { key == rack } and not any Meta as _, value { value == rack }", true],
+  ["all Groups as g { any g as key, value { key == Name and value == main } }", true],
+  ["any Periodic as p { p == x } or all in Tags", false],
 ])("%s is %s", (source, expected) => {
   expect(compileFilter(source).accepts(item)).toBe(expected);
 });
@@ -44,6 +50,8 @@ test.each([
   ["Name ==", "found the end"],
   ["(Name == a", 'expected ")"'],
   ["Name == a Stop", 'found "Stop"'],
+  ["any Tags as a { a == b", 'expected "}"'],
+  ["any Tags as a { any Tags as b { a == b } }", 'must go through a field of "a"'],
   ["Name is blue", '"empty" or "nil"'],
   ['Name matches "("', "missing closing )"],
   [`${"(".repeat(40)}A == b${")".repeat(40)}`, "levels deep"],

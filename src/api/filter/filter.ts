@@ -4,9 +4,13 @@ import { isMap } from "../../model/job/blocks/fields.ts";
 import { MAX_PATTERN_LENGTH } from "../../model/job/limits.ts";
 import { Refusal } from "../../model/refusal.ts";
 import { MAX_FILTER_LENGTH } from "../limits.ts";
-import { type Expression, FilterError, parseFilter, type Selector, type Test } from "./parse.ts";
+import { type Expression, FilterError, parseFilter, type Quantified, type Selector, type Test } from "./parse.ts";
 
 type Predicate = (value: unknown) => boolean;
+/** The names that the enclosing `any` and `all` have given. */
+type Bindings = ReadonlyMap<string, unknown>;
+type Reader = (item: unknown, bound: Bindings) => unknown;
+type Condition = (item: unknown, bound: Bindings) => boolean;
 
 export interface Filter {
   /** Every field that it looks at. */
@@ -29,26 +33,59 @@ export const filterParameter = z
 
 export function compileFilter(source: string): Filter {
   const selectors: Selector[] = [];
-  const compile = (expression: Expression): Predicate => {
+  const reader = (selector: Selector, enclosing: readonly Quantified[]): Reader => {
+    const [name = "", ...rest] = selector;
+    if (enclosing.some(({ names }) => names.includes(name))) return (_item, bound) => descend(bound.get(name), rest);
+    selectors.push(selector);
+    return (item) => select(item, selector);
+  };
+  const compile = (expression: Expression, enclosing: readonly Quantified[]): Condition => {
     switch (expression.kind) {
       case "and":
       case "or": {
-        const operands = expression.operands.map(compile);
+        const operands = expression.operands.map((operand) => compile(operand, enclosing));
         const quantifier = expression.kind === "and" ? "every" : "some";
-        return (item) => operands[quantifier]((operand) => operand(item));
+        return (item, bound) => operands[quantifier]((operand) => operand(item, bound));
       }
       case "not": {
-        const operand = compile(expression.operand);
-        return (item) => !operand(item);
+        const operand = compile(expression.operand, enclosing);
+        return (item, bound) => !operand(item, bound);
+      }
+      case "any":
+      case "all": {
+        checkNesting(expression, enclosing.at(-1));
+        const read = reader(expression.selector, enclosing);
+        const operand = compile(expression.operand, [...enclosing, expression]);
+        const quantifier = expression.kind === "all" ? "every" : "some";
+        return (item, bound) =>
+          bindingsOf(read(item, bound), expression.names)[quantifier]((inner) =>
+            operand(item, new Map([...bound, ...inner])),
+          );
       }
       case "test": {
-        selectors.push(expression.selector);
+        const read = reader(expression.selector, enclosing);
         const passes = TESTS[expression.test](expression.value);
-        return (item) => passes(select(item, expression.selector));
+        return (item, bound) => passes(read(item, bound));
       }
     }
   };
-  return { accepts: compile(parseFilter(source)), selectors };
+  const condition = compile(parseFilter(source), []);
+  return { accepts: (item) => condition(item, new Map()), selectors };
+}
+
+/** Loops that only go deeper visit each value once. Any others would multiply. */
+function checkNesting(inner: Quantified, outer: Quantified | undefined): void {
+  const element = outer?.names.at(-1);
+  if (element === undefined || inner.selector[0] === element) return;
+  throw new FilterError(`an "${inner.kind}" inside another must go through a field of ${JSON.stringify(element)}`);
+}
+
+function bindingsOf(collection: unknown, [first = "", second]: readonly string[]): Bindings[] {
+  if (typeof collection !== "object" || collection === null) return [];
+  return Object.entries(collection).map(([key, value]) => {
+    if (second !== undefined) return new Map<string, unknown>().set(first, key).set(second, value);
+    return new Map().set(first, Array.isArray(collection) ? value : key);
+  });
 }
 
 /** A misspelt field is refused. Below the top level a missing key is just absent, as maps differ from item to item. */
@@ -57,8 +94,12 @@ function select(item: unknown, selector: Selector): unknown {
   if (!isMap(item) || !Object.hasOwn(item, field)) {
     throw new Refusal(400, `invalid query: filter: the items of this list have no field ${JSON.stringify(field)}`);
   }
-  let value: unknown = item;
-  for (const key of selector) {
+  return descend(item, selector);
+}
+
+function descend(start: unknown, keys: Selector): unknown {
+  let value = start;
+  for (const key of keys) {
     if (typeof value !== "object" || value === null || !Object.hasOwn(value, key)) return undefined;
     value = Reflect.get(value, key);
   }

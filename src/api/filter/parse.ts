@@ -3,9 +3,18 @@ import { MAX_FILTER_DEPTH } from "../limits.ts";
 export type Selector = readonly string[];
 export type Test = "equals" | "contains" | "matches" | "empty" | "nil";
 
+/** `any Tags as tag { ... }`. Two names are a key or position and its value; one is a list's value or a map's key. */
+export interface Quantified {
+  readonly kind: "any" | "all";
+  readonly selector: Selector;
+  readonly names: readonly string[];
+  readonly operand: Expression;
+}
+
 export type Expression =
   | { readonly kind: "and" | "or"; readonly operands: readonly Expression[] }
   | { readonly kind: "not"; readonly operand: Expression }
+  | Quantified
   | { readonly kind: "test"; readonly test: Test; readonly selector: Selector; readonly value: string };
 
 export class FilterError extends Error {}
@@ -15,7 +24,7 @@ interface Token {
   readonly text: string;
 }
 
-const TOKEN = /\s*(?:("(?:[^"\\]|\\.)*")|`([^`]*)`|(==|!=|[()[\]])|([\w./-]+)|(\S))/gy;
+const TOKEN = /\s*(?:("(?:[^"\\]|\\.)*")|`([^`]*)`|(==|!=|[(){},[\]])|([\w./-]+)|(\S))/gy;
 
 function tokenize(source: string): Token[] {
   return [...source.matchAll(TOKEN)].map(([, quoted, raw, sign, word, other]): Token => {
@@ -68,10 +77,26 @@ class Parser {
   #unary(depth: number): Expression {
     if (depth > MAX_FILTER_DEPTH) throw new FilterError(`nests more than ${MAX_FILTER_DEPTH} levels deep`);
     if (this.#take("not")) return { kind: "not", operand: this.#unary(depth + 1) };
+    // In `all in Datacenters` the word is a value.
+    const isValue = ["in", "not"].includes(this.#tokens[this.#position + 1]?.text ?? "");
+    for (const kind of isValue ? [] : (["any", "all"] as const)) {
+      if (this.#take(kind)) return this.#quantified(kind, depth + 1);
+    }
     if (!this.#take("(")) return this.#comparison();
     const inner = this.#either(depth + 1);
     if (!this.#take(")")) throw this.#expected('")"');
     return inner;
+  }
+
+  #quantified(kind: Quantified["kind"], depth: number): Quantified {
+    const selector = this.#selector();
+    if (!this.#take("as")) throw this.#expected('"as"');
+    const names = [this.#value()];
+    if (this.#take(",")) names.push(this.#value());
+    if (!this.#take("{")) throw this.#expected('"{"');
+    const operand = this.#either(depth);
+    if (!this.#take("}")) throw this.#expected('"}"');
+    return { kind, selector, names, operand };
   }
 
   #comparison(): Expression {
