@@ -26,6 +26,7 @@ import { nodePoolRoutes } from "./routes/node-pools.ts";
 import { nodeRoutes } from "./routes/nodes.ts";
 import { operatorRoutes } from "./routes/operator.ts";
 import { placementRoutes } from "./routes/placement.ts";
+import { scalingPolicyRoutes } from "./routes/scaling-policies.ts";
 import { searchRoutes } from "./routes/search.ts";
 import { serviceRoutes } from "./routes/services.ts";
 import { statusRoutes } from "./routes/status.ts";
@@ -62,6 +63,7 @@ export const ROUTES: readonly Route[] = [
   ...nodeRoutes,
   ...operatorRoutes,
   ...placementRoutes,
+  ...scalingPolicyRoutes,
   ...searchRoutes,
   ...statusRoutes,
   ...diskRoutes,

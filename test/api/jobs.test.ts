@@ -123,6 +123,32 @@ test("scaling changes the count and records an event", async () => {
   });
 });
 
+test("versions made by scaling and stopping keep the job's file, and an edit without one does not", async () => {
+  await cluster.submit({ id: "filed" });
+  const Job = { ...(await cluster.api("/v1/job/filed")), Priority: 60 };
+  await cluster.api("/v1/jobs", { Job, Submission: { Source: "the file", Format: "hcl2" } });
+  await cluster.api("/v1/job/filed/scale", { Count: 2, Target: { Group: "main" } });
+  await cluster.api("/v1/job/filed", undefined, "DELETE");
+  expect(await cluster.api("/v1/job/filed/submission?version=3")).toMatchObject({ Source: "the file", Version: 3 });
+  await cluster.api("/v1/jobs", { Job: { ...Job, Priority: 70 } });
+  for (const version of [0, 4]) {
+    expect((await cluster.request(`/v1/job/filed/submission?version=${version}`)).status).toBe(404);
+  }
+});
+
+test("a group's scaling block is a policy, which keeps its id and is disabled while the job is stopped", async () => {
+  await cluster.submit({ id: "elastic", group: { Scaling: { Min: 1, Max: 4, Policy: { cooldown: "1m" } } } });
+  const policies = await cluster.api("/v1/scaling/policies");
+  expect(policies).toMatchObject([{ Enabled: true, Target: { Namespace: "default", Job: "elastic", Group: "main" } }]);
+  const [{ ID }] = policies;
+  expect(await ids(`/v1/scaling/policies?job=elastic&type=horizontal&prefix=${ID.slice(0, 11)}`)).toEqual([ID]);
+  expect(await ids("/v1/scaling/policies?job=scaled")).toEqual([]);
+  await cluster.api("/v1/job/elastic", undefined, "DELETE");
+  const policy = await cluster.api(`/v1/scaling/policy/${ID}`);
+  expect(policy).toMatchObject({ Enabled: false, Min: 1, Max: 4, Policy: { cooldown: "1m" } });
+  expect(await refusal(cluster.request("/v1/scaling/policy/none"))).toMatch(/^404/);
+});
+
 test("a deployment is paused, judged by hand, promoted and failed", async () => {
   const version = (script: string, Update = {}) => cluster.submit({ id: "rolled", script, group: { Update } });
   const latest = () => cluster.api("/v1/job/rolled/deployment");

@@ -12,6 +12,7 @@ import { type Route, route, WRITE } from "../kit/route.ts";
 import { MAX_VERSIONS_LISTED } from "../limits.ts";
 import { found } from "../reads/found.ts";
 import { JOB_PATH, readJob, readVersions, watchJob } from "../reads/jobs.ts";
+import { submissionOf } from "../reads/submissions.ts";
 import { jobToWire } from "../wire/job.ts";
 import { nullIfEmpty } from "../wire/values.ts";
 import { jobWrittenToWire } from "../wire/written.ts";
@@ -62,9 +63,10 @@ export const jobVersionRoutes: Route[] = [
     watch: watchJob,
     async handle(call) {
       const job = await readJob(call);
-      const { record, details } = await readVersion(call.store, job, call.query.version ?? job.version);
-      const submission = JSON.parse(found(details, "job source"));
-      return { ...submission, JobID: job.jobId, Namespace: job.namespace, Version: record.version };
+      const row = await readVersion(call.store, job, call.query.version ?? job.version);
+      const submission = found(await submissionOf(call.store, job, row), "job source");
+      const { version: Version, id: JobModifyIndex } = row.record;
+      return { ...submission, JobID: job.jobId, Namespace: job.namespace, Version, JobModifyIndex };
     },
   }),
   route({
@@ -77,11 +79,11 @@ export const jobVersionRoutes: Route[] = [
       const { body, store, region } = call;
       const job = await readJob(call);
       if (body.JobVersion === job.version) throw new Refusal(400, "can't revert to current version");
-      const { record, details } = await readVersion(store, job, body.JobVersion);
-      demandRightToRun(call.access.rights, record.spec, "revert-job");
+      const row = await readVersion(store, job, body.JobVersion);
+      demandRightToRun(call.access.rights, row.record.spec, "revert-job");
       const written = await region.execute("registerJob", {
-        job: record.spec,
-        submission: details === null ? undefined : JSON.parse(details),
+        job: row.record.spec,
+        submission: (await submissionOf(store, job, row)) ?? undefined,
         enforcePriorVersion: body.EnforcePriorVersion ?? undefined,
       });
       return jobWrittenToWire(written, region.index);

@@ -8,7 +8,7 @@ import { type Route, route, WRITE } from "../kit/route.ts";
 import { CONTEXT_KINDS, type Context, fuzzySearch, prefixSearch } from "../reads/search.ts";
 import { nullIfEmpty } from "../wire/values.ts";
 
-/** Drover has none of these, so a search of them finds nothing. */
+/** Drover stores none of these, so a search of them finds nothing. */
 const EMPTY_CONTEXTS = ["plugins", "volumes", "host_volumes", "scaling_policy"] as const;
 const CONTEXTS = Object.keys(CONTEXT_KINDS) as Context[];
 

@@ -80,7 +80,7 @@ export function allocationToWire(facts: AllocationFacts): Wire {
     Job: version ? jobToWire(version, job) : null,
     Metrics: {
       ...metricsToWire(entryOf(evaluation?.metrics, alloc.group)),
-      ScoreMetaData: [{ NodeID: alloc.nodeId, NormScore: alloc.score, Scores: {} }],
+      ScoreMetaData: [{ NodeID: alloc.nodeId, NormScore: alloc.score, Scores: { combined: alloc.score } }],
     },
     NetworkStatus: { InterfaceName: "", Address: "", AddressIPv6: "", DNS: null },
     AllocModifyIndex: alloc.modifyIndex,

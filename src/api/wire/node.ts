@@ -62,14 +62,20 @@ export function nodeToWire(node: Node): Wire {
   };
 }
 
-export function nodeResourcesToWire({ capacity, reserved, address }: Node): Wire {
+export function nodeResourcesToWire({ capacity, reserved, address, hostNetworks }: Node): Wire {
   const cores = Array.from({ length: capacity.cores }, (_, id) => id);
+  const Addresses = Object.entries({ default: address, ...hostNetworks }).map(([Alias, Address]) => ({
+    Alias,
+    Address,
+    Family: Address.includes(":") ? "ipv6" : "ipv4",
+  }));
   return {
     NodeResources: {
       Cpu: { CpuShares: capacity.cpuMhz, TotalCpuCores: capacity.cores, ReservableCpuCores: cores },
       Memory: { MemoryMB: capacity.memoryMb },
       Disk: { DiskMB: capacity.diskMb },
       Networks: [{ Mode: "host", IP: address, CIDR: cidrOf(address) }],
+      NodeNetworks: [{ Mode: "host", Addresses }],
       Devices: null,
     },
     ReservedResources: {

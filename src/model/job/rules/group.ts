@@ -65,5 +65,6 @@ function checkVolume(volume: VolumeRequest, group: TaskGroup, job: Job, report: 
 function checkScaling({ Min, Max, Policy }: Scaling, count: number, report: Report): void {
   if (Max < Min) report.error("Scaling.Max", `must be at least Min, ${Min}`);
   else if (count < Min || count > Max) report.error("Count", `must be within the scaling range of ${Min} to ${Max}`);
-  if (Object.keys(Policy).length > 0) report.warn("Scaling.Policy", "has no effect: Drover has no autoscaler");
+  if (Object.keys(Policy).length > 0)
+    report.warn("Scaling.Policy", "has no effect unless an autoscaler reads it: Drover has none");
 }

@@ -1,0 +1,72 @@
+import { z } from "zod";
+import type { NamespaceCapability } from "../../model/acl/policy-rules.ts";
+import { Refusal } from "../../model/refusal.ts";
+import { watchKey } from "../../model/watch-keys.ts";
+import type { Selection } from "../../store/reader.ts";
+import { allow } from "../auth/allow.ts";
+import { listQuery } from "../kit/listing.ts";
+import { namespacesOf } from "../kit/parameters.ts";
+import { type Call, type Route, route } from "../kit/route.ts";
+import { jsonArrayResponse } from "../kit/streams.ts";
+import { withVersions } from "../reads/jobs.ts";
+import { type ScalingPolicy, scalingPoliciesToWire } from "../wire/scaling-policy.ts";
+import type { Wire } from "../wire/values.ts";
+
+const TO_LIST: NamespaceCapability[] = ["list-scaling-policies", "read-job"];
+const TO_READ: NamespaceCapability[] = ["read-scaling-policy", "read-job"];
+
+const policiesQuery = z.object({
+  prefix: listQuery.shape.prefix,
+  job: z.string().max(512).optional(),
+  type: z.string().max(512).default(""),
+});
+
+/** Launches of periodic and parameterized jobs are left out: there may be very many, and they are not scaled. */
+async function* policyPages(
+  { store, access }: Call,
+  selection: Selection,
+  anyOf: readonly NamespaceCapability[],
+): AsyncGenerator<ScalingPolicy[]> {
+  for await (const page of store.pages("job", { ...selection, fields: { parentId: "" } })) {
+    const jobs = page
+      .map(({ record }) => record)
+      .filter(({ namespace }) => anyOf.some((capability) => access.rights.inNamespace(namespace, capability)));
+    yield (await withVersions(store, jobs, scalingPoliciesToWire)).flat();
+  }
+}
+
+async function* stubPages(call: Call<z.infer<typeof policiesQuery>>): AsyncGenerator<Wire[]> {
+  const { prefix, job, type } = call.query;
+  const selection = { namespaces: namespacesOf(call), name: job || undefined };
+  for await (const page of policyPages(call, selection, TO_LIST)) {
+    yield page
+      .filter(({ ID, Type }) => ID.replaceAll("-", "").startsWith(prefix.replaceAll("-", "")) && Type.startsWith(type))
+      .map(({ Min: _min, Max: _max, Policy: _policy, ...stub }) => stub);
+  }
+}
+
+export const scalingPolicyRoutes: Route[] = [
+  route({
+    method: "GET",
+    path: "/v1/scaling/policies",
+    summary: "List the groups' scaling policies",
+    permission: allow.listing(...TO_LIST),
+    query: policiesQuery,
+    watch: () => [watchKey.all("job")],
+    handle: (call) => jsonArrayResponse(stubPages(call)),
+  }),
+  route({
+    method: "GET",
+    path: "/v1/scaling/policy/:id",
+    summary: "Read a scaling policy",
+    permission: allow.someNamespace(...TO_READ),
+    watch: () => [watchKey.all("job")],
+    async handle(call) {
+      for await (const page of policyPages(call, {}, TO_READ)) {
+        const policy = page.find(({ ID }) => ID === call.param("id"));
+        if (policy) return policy;
+      }
+      throw new Refusal(404, "policy not found");
+    },
+  }),
+];

@@ -1,0 +1,37 @@
+import { sha256 } from "@noble/hashes/sha2.js";
+import { bytesToHex, utf8ToBytes } from "@noble/hashes/utils.js";
+import type { JobRecord, JobVersion } from "../../model/job-record.ts";
+
+export interface ScalingPolicy {
+  readonly ID: string;
+  readonly Type: "horizontal";
+  readonly Target: { readonly Namespace: string; readonly Job: string; readonly Group: string };
+  readonly Enabled: boolean;
+  readonly Min: number;
+  readonly Max: number;
+  readonly Policy: Readonly<Record<string, unknown>>;
+  readonly CreateIndex: number;
+  readonly ModifyIndex: number;
+}
+
+/** A policy is not stored, so its id comes from what stays the same across its job's versions. */
+function idOf(job: JobRecord, group: string): string {
+  const digits = bytesToHex(sha256(utf8ToBytes(JSON.stringify([job.namespace, job.jobId, job.createIndex, group]))));
+  return digits.replace(/^(.{8})(.{4})(.{4})(.{4})(.{12}).*/, "$1-$2-$3-$4-$5");
+}
+
+/** One for each group that has a `scaling` block. */
+export function scalingPoliciesToWire(job: JobRecord, version: JobVersion | undefined): ScalingPolicy[] {
+  return (version?.spec.TaskGroups ?? []).flatMap(({ Name, Scaling }) => {
+    if (Scaling === null) return [];
+    return {
+      ...Scaling,
+      ID: idOf(job, Name),
+      Type: "horizontal",
+      Target: { Namespace: job.namespace, Job: job.jobId, Group: Name },
+      Enabled: Scaling.Enabled && !job.stop,
+      CreateIndex: job.createIndex,
+      ModifyIndex: job.versionId,
+    };
+  });
+}
