@@ -26,6 +26,8 @@ export const COMMANDS: CommandEntry[] = [
   { name: "service", summary: "Look up registered services", load: () => import("./commands/service.ts") },
   { name: "namespace", summary: "Manage namespaces", load: () => import("./commands/namespace.ts") },
   { name: "acl", summary: "Manage tokens and policies", load: () => import("./commands/acl.ts") },
+  { name: "operator", summary: "Configure the scheduler", load: () => import("./commands/operator.ts") },
+  { name: "system", summary: "Collect garbage", load: () => import("./commands/system.ts") },
   {
     name: "audit",
     summary: "Find misplaced and outdated allocations; exit 2 if there are any",

@@ -3,7 +3,7 @@ import { Command, CommanderError } from "commander";
 import { COMMANDS } from "./command-list.ts";
 import { Failure } from "./failure.ts";
 import { HELP_LAYOUT } from "./help-layout.ts";
-import { acceptNomadFlags } from "./nomad-flags.ts";
+import { acceptNomadFlags, expandShorthand } from "./nomad-flags.ts";
 import { packageVersion } from "./package-files.ts";
 import { printError } from "./terminal/print.ts";
 
@@ -45,7 +45,7 @@ process.stdout.on("error", (error: NodeJS.ErrnoException) => {
 });
 
 try {
-  const args = process.argv.slice(2);
+  const args = expandShorthand(process.argv.slice(2));
   const program = await buildProgram(args);
   await program.parseAsync(acceptNomadFlags(program, args), { from: "user" });
 } catch (error) {

@@ -1,5 +1,16 @@
 import type { Command, Option } from "commander";
 
+const SHORTHANDS = new Map<string, readonly string[]>([
+  ...["run", "plan", "validate", "status", "inspect", "stop", "start"].map((verb) => [verb, ["job", verb]] as const),
+  ...["logs", "exec", "fs"].map((verb) => [verb, ["alloc", verb]] as const),
+  ["version", ["--version"]],
+]);
+
+/** As in Nomad, `run` is short for `job run`. */
+export function expandShorthand([first, ...rest]: string[]): string[] {
+  return first === undefined ? [] : [...(SHORTHANDS.get(first) ?? [first]), ...rest];
+}
+
 function findOption(command: Command, flag: string): Option | undefined {
   return command.options.find((option) => option.long === flag || option.short === flag);
 }

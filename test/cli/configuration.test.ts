@@ -88,3 +88,28 @@ test("a node pool comes from Nomad's file or from flags", async () => {
 test("an unknown region is refused", async () => {
   expect(await cluster.exits(1, "job", "status", "-region", "mars")).toMatch(/region/);
 });
+
+test("the scheduler's settings change one at a time, and not from a stale index", async () => {
+  const set = ["operator", "scheduler", "set-config"];
+  const { SchedulerConfig: first } = await cluster.json(...set, "-preempt-batch-scheduler=true");
+  await cluster.exits(0, ...set, "--scheduler-algorithm", "spread", "--preempt-system-scheduler=false");
+  const stale = ["--check-index", `${first.ModifyIndex}`, "--scheduler-algorithm", "binpack"];
+  expect(await cluster.exits(1, ...set, ...stale)).toContain("nothing has changed");
+  expect((await cluster.json("operator", "scheduler", "get-config")).SchedulerConfig).toMatchObject({
+    SchedulerAlgorithm: "spread",
+    PreemptionConfig: { BatchSchedulerEnabled: true, SystemSchedulerEnabled: false, ServiceSchedulerEnabled: false },
+  });
+});
+
+test("a job is disturbed by a prefix only with consent, scaled only at its index, and collected once stopped", async () => {
+  const { JobModifyIndex } = await cluster.submit({ id: "brief" });
+  expect(await cluster.exits(1, "job", "restart", "bri")).toContain("Restart it? Nothing has changed");
+  await cluster.exits(0, "job", "restart", "-yes", "bri");
+  await cluster.exits(1, "job", "scale", "-detach", "-check-index", `${JobModifyIndex + 1}`, "brief", "2");
+  await cluster.exits(0, "job", "scale", "-detach", "-check-index", `${JobModifyIndex}`, "brief", "2");
+  expect(await cluster.json("job", "deployments", "--latest", "brief")).toMatchObject({ JobVersion: 1 });
+  const { EvalID } = await cluster.json("stop", "--detach", "--eval-priority", "77", "brief");
+  expect(await cluster.api(`/v1/evaluation/${EvalID}`)).toMatchObject({ Priority: 77 });
+  await cluster.exits(0, "system", "gc");
+  expect(await cluster.json("status")).toEqual([]);
+});

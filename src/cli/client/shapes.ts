@@ -227,3 +227,12 @@ export interface FileInfo {
   FileMode: string;
   ModTime: string;
 }
+
+export interface SchedulerConfig {
+  SchedulerAlgorithm: string;
+  MemoryOversubscriptionEnabled: boolean;
+  RejectJobRegistration: boolean;
+  PauseEvalBroker: boolean;
+  PreemptionConfig: Record<`${"Service" | "Batch" | "System" | "SysBatch"}SchedulerEnabled`, boolean>;
+  ModifyIndex: number;
+}

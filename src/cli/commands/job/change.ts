@@ -6,27 +6,31 @@ import type { Submission, Written } from "../../client/shapes.ts";
 import { Failure } from "../../failure.ts";
 import { repeated, wholeNumber } from "../../option-values.ts";
 import { DETACH, type FollowOptions, followChange } from "../../progress/follow-change.ts";
-import { confirm } from "../../terminal/confirm.ts";
 import { jobCommand } from "../../terminal/wording.ts";
 import { type PromoteOptions, promoteDeployment } from "../deployment.ts";
-import { openJob } from "./read.ts";
+import { openJob, openJobTo } from "./read.ts";
 
 interface StopOptions extends FollowOptions {
   purge?: boolean;
   yes?: boolean;
   shutdownDelay: boolean;
+  evalPriority?: number;
+}
+
+interface ScaleOptions extends FollowOptions {
+  checkIndex?: number;
 }
 
 async function stop(names: string[], options: StopOptions): Promise<void> {
   // Every name is checked before any job is stopped.
   const targets = [];
-  for (const typed of names) {
-    const target = await openJob(typed, options);
-    if (target.job.ID !== typed) await confirm(`"${typed}" is short for job "${target.job.ID}". Stop it?`, options);
-    targets.push(target);
-  }
+  for (const typed of names) targets.push(await openJobTo("Stop", typed, options));
   for (const { api, job } of targets) {
-    const query = { purge: options.purge, no_shutdown_delay: !options.shutdownDelay };
+    const query = {
+      purge: options.purge,
+      no_shutdown_delay: !options.shutdownDelay,
+      eval_priority: options.evalPriority,
+    };
     const reply = await api.delete<Written>(path`/v1/job/${job.ID}`, query);
     // A purge takes the job's evaluations with it, so there is nothing to follow.
     const detach = options.detach || options.purge;
@@ -50,7 +54,7 @@ async function start(typed: string, options: FollowOptions): Promise<void> {
   await followChange(api, reply, `Job "${job.ID}" is started.`, options);
 }
 
-async function scale(typed: string, first: string, second: string | undefined, options: FollowOptions): Promise<void> {
+async function scale(typed: string, first: string, second: string | undefined, options: ScaleOptions): Promise<void> {
   const count = second ?? first;
   if (!/^\d+$/.test(count)) throw new Failure(`The count must be a whole number, not "${count}".`);
   const { api, job } = await openJob(typed, options);
@@ -59,7 +63,12 @@ async function scale(typed: string, first: string, second: string | undefined, o
     throw new Failure(`Job "${job.ID}" has the groups ${groups.join(", ")}. Name one before the count.`);
   }
   const group = second === undefined ? groups[0] : first;
-  const body = { Count: Number(count), Target: { Job: job.ID, Group: group }, Message: "scaled with the drover CLI" };
+  const body = {
+    Count: Number(count),
+    Target: { Job: job.ID, Group: group },
+    Message: "scaled with the drover CLI",
+    JobModifyIndex: options.checkIndex,
+  };
   const reply = await api.put<Written>(path`/v1/job/${job.ID}/scale`, body);
   await followChange(api, reply, `Group "${group}" of job "${job.ID}" is scaled to ${count}.`, options);
 }
@@ -88,6 +97,7 @@ export function defineChanges(job: Command): void {
   subcommand(job, "stop <job...>", "Stop jobs", ["job stop web", "job stop --purge web"])
     .option("--purge", "also forget the job and its history")
     .option("--no-shutdown-delay", "do not wait for shutdown_delay")
+    .option("--eval-priority <priority>", "the evaluation's priority, if not the job's", wholeNumber)
     .option("-y, --yes", "accept a prefix of a job's name without asking")
     .option(...DETACH)
     .action(stop);
@@ -96,6 +106,7 @@ export function defineChanges(job: Command): void {
     .action(start);
   subcommand(job, "scale <job> <group> [count]", "Change a group's count", ["job scale web 5", "job scale shop api 5"])
     .usage("[options] <job> [group] <count>")
+    .option("--check-index <index>", "scale only if this is still the job's modify index", wholeNumber)
     .option(...DETACH)
     .action(scale);
   subcommand(job, "revert <job>", "Go back to an earlier version", ["job revert web 3"])

@@ -3,7 +3,7 @@ import { path } from "../../client/api.ts";
 import { subcommand } from "../../client/client-command.ts";
 import type { Written } from "../../client/shapes.ts";
 import { readInput } from "../../files/input.ts";
-import { keyValues } from "../../option-values.ts";
+import { keyValues, wholeNumber } from "../../option-values.ts";
 import { DETACH, type FollowOptions, followChange } from "../../progress/follow-change.ts";
 import { openJob } from "./read.ts";
 
@@ -11,6 +11,7 @@ interface DispatchOptions extends FollowOptions {
   meta?: Record<string, string>;
   idempotencyToken?: string;
   idPrefixTemplate?: string;
+  priority?: number;
 }
 
 async function dispatch(typed: string, payloadFile: string | undefined, options: DispatchOptions): Promise<void> {
@@ -23,6 +24,7 @@ async function dispatch(typed: string, payloadFile: string | undefined, options:
       Payload: payload?.toString("base64"),
       Meta: options.meta,
       IdPrefixTemplate: options.idPrefixTemplate,
+      Priority: options.priority,
     },
     { idempotency_token: options.idempotencyToken },
   );
@@ -39,6 +41,7 @@ export function defineLaunches(job: Command): void {
   const examples = ["job dispatch --meta size=small resize photo.jpg", "job dispatch resize - < photo.jpg"];
   subcommand(job, "dispatch <job> [payload]", "Run an instance of a parameterized job", examples)
     .option("--meta <key=value>", "metadata for this instance; may be repeated", keyValues)
+    .option("--priority <priority>", "the launch's priority, if not the job's", wholeNumber)
     .option("--idempotency-token <token>", "dispatch at most once for this token")
     .option("--id-prefix-template <text>", "text to put in the instance's id")
     .option(...DETACH)

@@ -7,6 +7,7 @@ import type { Deployment, Diff, Evaluation, Job, JobStub, JobSummary, Submission
 import { Failure } from "../../failure.ts";
 import { wholeNumber } from "../../option-values.ts";
 import { currentFailures } from "../../progress/follow-deployment.ts";
+import { confirm } from "../../terminal/confirm.ts";
 import { print, printJson } from "../../terminal/print.ts";
 import { printHeading, printTable } from "../../terminal/table.ts";
 import { ago, jobCommand } from "../../terminal/wording.ts";
@@ -36,6 +37,17 @@ interface History {
 export async function openJob(typed: string, options: ClientOptions): Promise<{ api: Api; job: Job }> {
   const job = await findJob(new Api(options), typed);
   return { api: new Api(options).within(job.Namespace), job };
+}
+
+/** For a command that disturbs a job: the start of a name is taken only if the user agrees. */
+export async function openJobTo(
+  verb: string,
+  typed: string,
+  options: ClientOptions & { yes?: boolean },
+): Promise<{ api: Api; job: Job }> {
+  const target = await openJob(typed, options);
+  if (target.job.ID !== typed) await confirm(`"${typed}" is short for job "${target.job.ID}". ${verb} it?`, options);
+  return target;
 }
 
 async function list(options: ClientOptions): Promise<void> {
@@ -139,8 +151,12 @@ async function allocs(typed: string, options: ClientOptions & { all?: boolean })
   present(options, await jobAllocations(api, job, options.all), (found) => printAllocations(found, options));
 }
 
-async function deployments(typed: string, options: ClientOptions & { all?: boolean }): Promise<void> {
+async function deployments(typed: string, options: ClientOptions & { all?: boolean; latest?: boolean }): Promise<void> {
   const { api, job } = await openJob(typed, options);
+  if (options.latest) {
+    const latest = await latestDeployment(api, job);
+    return present(options, latest, () => (latest ? printDeployment(latest, options) : printDeployments([], options)));
+  }
   const found = await api.list<Deployment>(path`/v1/job/${job.ID}/deployments`, { all: options.all });
   present(options, found, () => printDeployments(found, options));
 }
@@ -159,6 +175,7 @@ export function defineReads(job: Command): void {
     .action(allocs);
   subcommand(job, "deployments <job>", "List a job's deployments", ["job deployments web"])
     .option("--all", purged)
+    .option("--latest", "show only the latest, in full")
     .action(deployments);
   subcommand(job, "history <job>", "List a job's versions", ["job history -p web"])
     .option("-p, --diff", "show what each version changed")

@@ -11,7 +11,7 @@ import { currentFailures } from "../../progress/follow-deployment.ts";
 import { Progress } from "../../progress/progress.ts";
 import { print } from "../../terminal/print.ts";
 import { compareNames, counted, jobCommand, shortId } from "../../terminal/wording.ts";
-import { openJob } from "./read.ts";
+import { openJobTo } from "./read.ts";
 
 interface RestartOptions extends ClientOptions {
   group?: string[];
@@ -20,6 +20,8 @@ interface RestartOptions extends ClientOptions {
   reschedule?: boolean;
   batchSize: string;
   batchWait?: number;
+  shutdownDelay: boolean;
+  yes?: boolean;
 }
 
 interface Restart {
@@ -47,8 +49,8 @@ async function restartInPlace({ api, progress, options }: Restart, alloc: Alloca
   progress.log(`${shortId(alloc.ID, options)}  ${alloc.Name} on ${alloc.NodeName}: restarted`);
 }
 
-async function reschedule({ api, job, progress }: Restart, alloc: AllocationStub): Promise<void> {
-  await api.put(path`/v1/allocation/${alloc.ID}/stop`);
+async function reschedule({ api, job, progress, options }: Restart, alloc: AllocationStub): Promise<void> {
+  await api.put(path`/v1/allocation/${alloc.ID}/stop`, undefined, { no_shutdown_delay: !options.shutdownDelay });
   await progress.until(async () => {
     const allocations = await jobAllocations(api, job);
     progress.allocations(allocations);
@@ -69,7 +71,8 @@ async function reschedule({ api, job, progress }: Restart, alloc: AllocationStub
 }
 
 async function restart(typed: string, options: RestartOptions): Promise<void> {
-  const { api, job } = await openJob(typed, options);
+  if (!options.shutdownDelay && !options.reschedule) throw new Failure("--no-shutdown-delay needs --reschedule.");
+  const { api, job } = await openJobTo("Restart", typed, options);
   const groups = job.TaskGroups.filter(({ Name }) => options.group?.includes(Name) ?? true);
   checkNames(
     "group",
@@ -111,5 +114,7 @@ export function defineRestart(job: Command): void {
     .addOption(new Option("--reschedule", "replace each allocation with a new one").conflicts(["task", "allTasks"]))
     .option("--batch-size <size>", "how many at a time, as a number or a share", batchSize, "1")
     .option("--batch-wait <duration>", "how long to wait between batches", durationNs)
+    .option("--no-shutdown-delay", "with --reschedule, do not wait for shutdown_delay")
+    .option("-y, --yes", "accept a prefix of a job's name without asking")
     .action(restart);
 }
