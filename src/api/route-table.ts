@@ -24,11 +24,13 @@ import { namespaceRoutes } from "./routes/namespaces.ts";
 import { nodeMaintenanceRoutes } from "./routes/node-maintenance.ts";
 import { nodePoolRoutes } from "./routes/node-pools.ts";
 import { nodeRoutes } from "./routes/nodes.ts";
+import { openApiRoute } from "./routes/openapi.ts";
 import { operatorRoutes } from "./routes/operator.ts";
 import { placementRoutes } from "./routes/placement.ts";
 import { scalingPolicyRoutes } from "./routes/scaling-policies.ts";
 import { searchRoutes } from "./routes/search.ts";
 import { serviceRoutes } from "./routes/services.ts";
+import { restoreRoutes, snapshotRoutes } from "./routes/snapshots.ts";
 import { statusRoutes } from "./routes/status.ts";
 import { variableRoutes } from "./routes/variables.ts";
 
@@ -62,8 +64,11 @@ export const ROUTES: readonly Route[] = [
   ...nodePoolRoutes,
   ...nodeRoutes,
   ...operatorRoutes,
+  openApiRoute(() => ROUTES),
   ...placementRoutes,
   ...scalingPolicyRoutes,
+  ...restoreRoutes,
+  ...snapshotRoutes,
   ...searchRoutes,
   ...statusRoutes,
   ...diskRoutes,

@@ -38,10 +38,16 @@ export const COMMANDS: CommandEntry[] = [
     summary: "Move misplaced allocations, and restore spreads",
     load: () => import("./commands/rebalance.ts"),
   },
+  { name: "snapshot", summary: "Save and restore a whole region", load: () => import("./commands/snapshot.ts") },
   {
     name: "dev",
     summary: "Run a small cluster on this machine, to try things out",
     load: () => import("./commands/dev.ts"),
+  },
+  {
+    name: "deploy",
+    summary: "Deploy the control plane to Cloudflare, or upgrade it",
+    load: () => import("./commands/deploy.ts"),
   },
   { name: "server", summary: "Run the control plane on this machine", load: () => import("./commands/server.ts") },
   { name: "agent", summary: "Run a node on this machine", load: () => import("./commands/agent.ts") },

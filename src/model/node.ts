@@ -43,6 +43,8 @@ export interface Node extends Stamped, Readonly<NodeFingerprint> {
   readonly statusUpdatedAtMs: number;
   readonly eligible: boolean;
   readonly ineligibleReason: string;
+  /** The last restore that it came through. */
+  readonly restoreId?: string;
   readonly drain: Drain | null;
   readonly lastDrain: DrainHistory | null;
   readonly events: readonly NodeEvent[];

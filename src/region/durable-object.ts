@@ -4,9 +4,10 @@ import type { HeartbeatReply } from "../model/protocol/registration.ts";
 import type { Change } from "../model/records.ts";
 import { openStore } from "../store/d1-store.ts";
 import { type DatabaseEnv, databaseOf } from "../store/databases.ts";
+import { Transfer } from "../store/transfers.ts";
 import type { CommandInput, CommandName, CommandResult } from "./commands.ts";
 import { RegionEngine } from "./engine/engine.ts";
-import type { ChangeSet, Outcome, RegionCounters, RegionPort } from "./port.ts";
+import type { ChangeSet, Outcome, RegionCounters, RestorableRegion } from "./port.ts";
 import type { Answer, QuestionInput, QuestionName } from "./questions.ts";
 
 interface RegionEnv extends DatabaseEnv {
@@ -21,7 +22,7 @@ const LONGEST_TIMER_MS = 10 * 60_000;
 const KEYS_PER_DELETE = 1000;
 
 /** Gives the engine a Durable Object's clock, alarm and bindings. It decides nothing itself. */
-export class Region extends DurableObject<RegionEnv> implements RegionPort {
+export class Region extends DurableObject<RegionEnv> implements RestorableRegion {
   readonly #name: string;
   readonly #engine: RegionEngine;
   #timer: { readonly atMs: number; readonly id: number } | null = null;
@@ -75,6 +76,11 @@ export class Region extends DurableObject<RegionEnv> implements RegionPort {
 
   counters(): Promise<Outcome<RegionCounters>> {
     return this.#engine.counters();
+  }
+
+  restore(restoreId: string, snapshotIndex: number): Promise<Outcome<null>> {
+    const transfer = new Transfer(databaseOf(this.env, this.#name), "restore", restoreId);
+    return this.#engine.reloadAfter(() => transfer.replaceRegion(snapshotIndex));
   }
 
   override async alarm(): Promise<void> {

@@ -46,3 +46,9 @@ export interface RegionPort {
   /** Also makes sure that the region has started, and so has stored its built-in records. */
   counters(): Promise<Outcome<RegionCounters>>;
 }
+
+/** What only a region on D1 can do. */
+export interface RestorableRegion extends RegionPort {
+  /** Replaces every record with those that a restore has gathered. */
+  restore(restoreId: string, snapshotIndex: number): Promise<Outcome<null>>;
+}

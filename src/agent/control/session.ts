@@ -30,6 +30,8 @@ export class Session {
   #heartbeatTtlMs = 60_000;
   #poll: AbortController | null = null;
   #lastRelays: readonly string[] = [];
+  /** Null until the first reply. */
+  #restoreId: string | null = null;
   #watchTimer: NodeJS.Timeout | null = null;
 
   constructor(client: ControlClient, listener: SessionListener) {
@@ -92,9 +94,19 @@ export class Session {
     this.#listener.polled(reply);
     this.#request = { known: reply.allocations, nodeRevision: reply.node.revision, watches: {} };
     this.watches.fire(reply.changed);
+    this.#followRestore(reply.node.restoreId ?? "");
     const onlyRelays = reply.relays.length > 0 && reply.assignments.length === 0 && reply.changed.length === 0;
     if (onlyRelays && reply.relays.every((id) => this.#lastRelays.includes(id))) await pause(IDLE_POLL_GAP_MS);
     this.#lastRelays = reply.relays;
+  }
+
+  /** A restored region has an old fingerprint, and may use revisions and indexes again. So everything is said anew. */
+  #followRestore(restoreId: string): void {
+    const isRestored = this.#restoreId !== null && this.#restoreId !== restoreId;
+    this.#restoreId = restoreId;
+    if (!isRestored) return;
+    this.#registered = null;
+    this.watches.fire(Object.keys(this.watches.indexes()));
   }
 
   #watchesGrew(): void {

@@ -161,6 +161,8 @@ export class AllocRunner implements TaskOwner {
   }
 
   update(orders: Orders): void {
+    // Only a restored region asks for a disk a second time, and it no longer has the first upload.
+    if (orders.assignment.uploadDisk && !this.assignment.uploadDisk) this.#progress.upload = null;
     this.#orders = orders;
     if (orders.assignment.action === "stop") this.#stopping.abort();
     if (orders.assignment.action === "run") this.#preparing.abort();

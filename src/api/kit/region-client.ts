@@ -3,7 +3,7 @@ import type { HeartbeatReply } from "../../model/protocol/registration.ts";
 import { Refusal } from "../../model/refusal.ts";
 import type { CommandInput, CommandName, CommandResult } from "../../region/commands.ts";
 import { NEW_WORK } from "../../region/overload.ts";
-import type { ChangeSet, Outcome, RegionCounters, RegionPort } from "../../region/port.ts";
+import type { ChangeSet, Outcome, RegionCounters, RestorableRegion } from "../../region/port.ts";
 import type { Answer, QuestionInput, QuestionName } from "../../region/questions.ts";
 import type { Env } from "../env.ts";
 import { noteOverload, shedIfOverloaded } from "./shedding.ts";
@@ -83,13 +83,17 @@ export class RegionClient {
     return this.#noteIndex(await this.#call((region) => region.counters()));
   }
 
+  async restore(restoreId: string, snapshotIndex: number): Promise<void> {
+    this.#noteIndex(await this.#call((region) => region.restore(restoreId, snapshotIndex), []));
+  }
+
   #noteIndex<T>({ value, index }: { value: T; index: number }): T {
     this.#index = index;
     return value;
   }
 
   async #call<T>(
-    send: (region: RegionPort) => Promise<Outcome<T>>,
+    send: (region: RestorableRegion) => Promise<Outcome<T>>,
     delaysMs: readonly number[] = RETRY_DELAYS_MS,
   ): Promise<{ value: T; index: number }> {
     for (let attempt = 0; ; attempt++) {
@@ -102,13 +106,13 @@ export class RegionClient {
     }
   }
 
-  async #attempt<T>(send: (region: RegionPort) => Promise<Outcome<T>>): Promise<Outcome<T>> {
+  async #attempt<T>(send: (region: RestorableRegion) => Promise<Outcome<T>>): Promise<Outcome<T>> {
     const id = objectIds.get(this.name) ?? this.#objects.idFromName(this.name);
     objectIds.set(this.name, id);
     // A stub stays broken once its object has been reset, so each attempt makes its own.
     const stub = this.#objects.get(id);
     try {
-      return await send(stub as unknown as RegionPort);
+      return await send(stub as unknown as RestorableRegion);
     } catch (error) {
       if (error instanceof Error && "overloaded" in error && error.overloaded) {
         return {

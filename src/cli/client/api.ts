@@ -96,7 +96,7 @@ export class Api {
       const sent = request(url, { ...this.requestOptions(), agent: false, ...options }, resolve);
       sent.on("timeout", () => sent.destroy(new Error("timed out")));
       sent.on("error", (error) => reject(this.unreachable(error)));
-      sent.end(body === undefined ? undefined : JSON.stringify(body));
+      sent.end(body === undefined || body instanceof Uint8Array ? body : JSON.stringify(body));
     });
     const status = reply.statusCode ?? 0;
     if (status >= 300) throw refusal(status, await text(reply));

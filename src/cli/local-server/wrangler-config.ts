@@ -5,15 +5,22 @@ import { parse } from "smol-toml";
 import { Failure } from "../failure.ts";
 
 /** The part of wrangler.toml that matters locally. Wrangler itself takes seconds to load, so it is not asked. */
-interface WranglerFile {
+export interface WranglerFile {
   name?: string;
   compatibility_date?: string;
   compatibility_flags?: string[];
   vars?: Record<string, Json>;
   durable_objects?: { bindings?: { name: string; class_name: string }[] };
   migrations?: { new_sqlite_classes?: string[] }[];
-  d1_databases?: { binding: string; database_id?: string; migrations_dir?: string; migrations_table?: string }[];
+  d1_databases?: {
+    binding: string;
+    database_name?: string;
+    database_id?: string;
+    migrations_dir?: string;
+    migrations_table?: string;
+  }[];
   r2_buckets?: { binding: string; bucket_name?: string }[];
+  assets?: { directory: string };
 }
 
 export interface Database {
@@ -29,7 +36,7 @@ export interface WorkerConfig {
   options: Partial<WorkerOptions>;
 }
 
-function readToml(path: string): WranglerFile {
+export function readToml(path: string): WranglerFile {
   try {
     return parse(new TextDecoder().decode(readFileSync(path))) as WranglerFile;
   } catch (error) {

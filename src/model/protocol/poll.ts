@@ -63,6 +63,8 @@ export interface NodeView {
   readonly revision: number;
   readonly meta: Readonly<Record<string, string>>;
   readonly draining: boolean;
+  /** When this changes, the revisions and indexes that the agent holds mean nothing any more. */
+  readonly restoreId?: string;
 }
 
 export interface PollReply extends HeartbeatReply {

@@ -59,7 +59,12 @@ export function ordersFor(state: State, node: Node, { known }: PollRequest): Nod
     assignments.push(assignmentOf(state, alloc));
     jobs[alloc.versionId] = state.version(alloc.versionId).spec;
   }
-  const view = { revision: node.modifyIndex, meta: node.meta, draining: node.drain !== null };
+  const view = {
+    revision: node.modifyIndex,
+    meta: node.meta,
+    draining: node.drain !== null,
+    restoreId: node.restoreId,
+  };
   return { allocations, assignments, jobs, node: view };
 }
 

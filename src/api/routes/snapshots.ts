@@ -1,0 +1,120 @@
+import { z } from "zod";
+import { entrySchema, MAX_PAGE_RECORDS, type SnapshotCopy, type SnapshotPage } from "../../model/snapshot.ts";
+import { databaseOf } from "../../store/databases.ts";
+import { type Direction, Transfer } from "../../store/transfers.ts";
+import { allow } from "../auth/allow.ts";
+import { VariableCipher } from "../keyring/variable-cipher.ts";
+import { diskDownloadRoute, diskUploadRoutes } from "../kit/disk-transfer.ts";
+import { type Call, type Route, route } from "../kit/route.ts";
+import { MAX_LARGE_BODY_BYTES } from "../limits.ts";
+import { exported, imported, withUploadedDisks } from "../snapshot/entries.ts";
+import { deleteUnusedDisks } from "../snapshot/unused-disks.ts";
+
+const permission = allow.management;
+
+/** Far above any real index, and far below where a number stops being exact. */
+const count = z.int().min(0).max(1e15);
+
+function open({ env, region }: Call, direction: Direction): Promise<Transfer> {
+  return Transfer.open(databaseOf(env, region.name), direction);
+}
+
+function transferOf({ env, region, param }: Call, direction: Direction): Transfer {
+  return new Transfer(databaseOf(env, region.name), direction, param("id"));
+}
+
+export const snapshotRoutes: Route[] = [
+  route({
+    method: "POST",
+    path: "/drover/v1/snapshots",
+    summary: "Copy the region as of one index, to be read page by page",
+    permission,
+    async handle(call): Promise<SnapshotCopy> {
+      await call.region.counters();
+      const transfer = await open(call, "snapshot");
+      const { index, records } = await transfer.copyRegion();
+      return { ID: transfer.id, Region: call.region.name, Index: index, Records: records };
+    },
+  }),
+  route({
+    method: "POST",
+    path: "/drover/v1/snapshots/:id/read",
+    summary: "Read a page of a snapshot's records, with its variables in the clear",
+    permission,
+    body: z.object({ Offset: count }),
+    async handle(call): Promise<SnapshotPage> {
+      const entries = await transferOf(call, "snapshot").page(call.body.Offset);
+      const cipher = await VariableCipher.of(call.env, call.region.name);
+      const Entries = await Promise.all(entries.map((entry) => exported(entry, cipher)));
+      return { Entries, Disks: withUploadedDisks(entries) };
+    },
+  }),
+  diskDownloadRoute({
+    path: "/drover/v1/snapshots/disks/:allocId",
+    subject: "a migrating disk, for a snapshot",
+    permission,
+  }),
+  route({
+    method: "DELETE",
+    path: "/drover/v1/snapshots/:id",
+    summary: "Drop the copy that a snapshot was read from",
+    permission,
+    async handle(call): Promise<object> {
+      await transferOf(call, "snapshot").discard();
+      return {};
+    },
+  }),
+];
+
+export const restoreRoutes: Route[] = [
+  route({
+    method: "POST",
+    path: "/drover/v1/restores",
+    summary: "Begin a restore, which changes nothing until it is committed",
+    permission,
+    handle: async (call) => ({ ID: (await open(call, "restore")).id }),
+  }),
+  route({
+    method: "PUT",
+    path: "/drover/v1/restores/:id/records",
+    summary: "Send a page of a snapshot's records",
+    permission,
+    body: z.object({ Offset: count, Entries: z.array(entrySchema).min(1).max(MAX_PAGE_RECORDS) }),
+    maxBodyBytes: MAX_LARGE_BODY_BYTES,
+    async handle(call): Promise<object> {
+      const cipher = await VariableCipher.of(call.env, call.region.name);
+      const entries = await Promise.all(call.body.Entries.map((entry) => imported(entry, cipher)));
+      await transferOf(call, "restore").gather(call.body.Offset, entries);
+      return {};
+    },
+  }),
+  ...diskUploadRoutes(
+    { path: "/drover/v1/restores/:id/disks/:allocId", subject: "a snapshot's disk", permission },
+    (call) => transferOf(call, "restore").requireOpen(),
+  ),
+  route({
+    method: "POST",
+    path: "/drover/v1/restores/:id/commit",
+    summary: "Replace the region with the records that were sent, in one step",
+    permission,
+    body: z.object({ Index: count, Records: count }),
+    async handle(call): Promise<{ Index: number | null }> {
+      const transfer = transferOf(call, "restore");
+      await transfer.requireWhole(call.body.Records);
+      await call.region.restore(transfer.id, call.body.Index);
+      call.waitUntil(deleteUnusedDisks(call));
+      return { Index: call.region.index };
+    },
+  }),
+  route({
+    method: "DELETE",
+    path: "/drover/v1/restores/:id",
+    summary: "Give up a restore",
+    permission,
+    async handle(call): Promise<object> {
+      await transferOf(call, "restore").discard();
+      await deleteUnusedDisks(call);
+      return {};
+    },
+  }),
+];

@@ -1,0 +1,52 @@
+import { DISK_SIZE_HEADER } from "../../model/protocol/disks.ts";
+import { SNAPSHOT_VERSION, type SnapshotCopy, type SnapshotPage } from "../../model/snapshot.ts";
+import { type Api, ApiFailure, path } from "../client/api.ts";
+import { Failure } from "../failure.ts";
+import { packageVersion } from "../package-files.ts";
+import { printWarnings } from "../terminal/print.ts";
+import { FORMAT, type Line, type Piece, writeSnapshot } from "./file-format.ts";
+
+export async function saveSnapshot(api: Api, file: string): Promise<void> {
+  const copy = await api.post<SnapshotCopy>("/drover/v1/snapshots", {});
+  try {
+    await writeSnapshot(file, linesOf(api, copy));
+  } finally {
+    // If this fails too, the server drops the copy by itself later.
+    await api.delete(path`/drover/v1/snapshots/${copy.ID}`).catch(() => {});
+  }
+}
+
+async function* linesOf(api: Api, { ID, Region, Index, Records }: SnapshotCopy): AsyncGenerator<Line> {
+  const origin = { drover: packageVersion(), savedAt: new Date().toISOString() };
+  yield { format: FORMAT, version: SNAPSHOT_VERSION, ...origin, region: Region, index: Index, records: Records };
+
+  const disks: string[] = [];
+  for (let offset = 0; offset < Records; ) {
+    const { Entries, Disks } = await api.post<SnapshotPage>(path`/drover/v1/snapshots/${ID}/read`, { Offset: offset });
+    if (Entries.length === 0) throw new Failure(`The server gave only ${offset} of ${Records} records.`);
+    yield* Entries;
+    disks.push(...Disks);
+    offset += Entries.length;
+  }
+  for (const allocId of disks) yield* piecesOf(api, allocId);
+}
+
+async function* piecesOf(api: Api, allocId: string): AsyncGenerator<Piece> {
+  let offset = 0;
+  try {
+    for (let size = Infinity; offset < size; ) {
+      const reply = await api.stream(path`/drover/v1/snapshots/disks/${allocId}`, { offset });
+      const start = offset;
+      size = Number(reply.headers[DISK_SIZE_HEADER.toLowerCase()]);
+      for await (const chunk of reply) {
+        offset += chunk.length;
+        yield { disk: allocId, data: chunk.toString("base64") };
+      }
+      if (offset === start || Number.isNaN(size)) throw new Failure(`The disk of allocation ${allocId} broke off.`);
+    }
+  } catch (error) {
+    if (!(error instanceof ApiFailure && error.status === 404)) throw error;
+    if (offset > 0) throw new Failure(`The disk of allocation ${allocId} went while it was being read. Save again.`);
+    printWarnings(`The disk of allocation ${allocId} is left out: its move ended while the snapshot was being saved.`);
+  }
+}

@@ -1,0 +1,152 @@
+import { getTableColumns, getTableName } from "drizzle-orm";
+import { KINDS, type Kind, keyOf, type Records } from "../model/records.ts";
+import { Refusal } from "../model/refusal.ts";
+import { type Entry, MAX_PAGE_RECORDS, PAGE_LENGTH } from "../model/snapshot.ts";
+import { LAYOUTS } from "./layouts.ts";
+
+// A region is too large for one request, but one D1 batch is atomic. So a snapshot is first copied into a table of its
+// own, and a restore is gathered in one, and only the copy or the swap has to be a single batch. Dropping such a table
+// costs no rows written, as deleting from a shared one would.
+
+/** The time in base 36, so that ids sort by age, and then a random part. It is also safe in a table's name. */
+export const TRANSFER_ID = /^[0-9a-z]{9}[0-9a-f]{16}$/;
+/** A further one takes the place of the oldest, so that transfers which were cut off never stand in the way. */
+export const MAX_OPEN_TRANSFERS = 4;
+const TRANSFER_LIFE_MS = 24 * 3_600_000;
+
+const LAST_INDEX = "(SELECT coalesce(max(idx), 0) FROM commits)";
+/** `seq`, `body` and `details`. The others are a row's head: its key, and what queries select by. */
+const COLUMNS_BESIDE_HEAD = 3;
+
+export type Direction = "snapshot" | "restore";
+
+/** The records of a whole region on their way out of its database, or into it. */
+export class Transfer {
+  readonly id: string;
+  readonly #db: D1Database;
+  readonly #direction: Direction;
+  readonly #table: string;
+
+  constructor(db: D1Database, direction: Direction, id: string) {
+    if (!TRANSFER_ID.test(id)) throw new Refusal(404, `${direction} not found`);
+    this.id = id;
+    this.#db = db;
+    this.#direction = direction;
+    this.#table = `transfer_${id}_${direction}`;
+  }
+
+  static async open(db: D1Database, direction: Direction): Promise<Transfer> {
+    const timePart = (ms: number): string => ms.toString(36).padStart(9, "0");
+    const transfer = new Transfer(
+      db,
+      direction,
+      timePart(Date.now()) + crypto.randomUUID().replaceAll("-", "").slice(16),
+    );
+    const listing = "SELECT name FROM sqlite_master WHERE type = 'table' AND name GLOB 'transfer_*' ORDER BY name DESC";
+    const names = (await db.prepare(listing).raw<[string]>()).flat();
+    const expiry = `transfer_${timePart(Date.now() - TRANSFER_LIFE_MS)}`;
+    const abandoned = names.filter((name, position) => position >= MAX_OPEN_TRANSFERS - 1 || name < expiry);
+    const columns = "seq INTEGER PRIMARY KEY, kind TEXT NOT NULL, head TEXT, body TEXT NOT NULL, details TEXT";
+    await db.batch([
+      ...abandoned.map((name) => db.prepare(`DROP TABLE IF EXISTS ${name}`)),
+      db.prepare(`CREATE TABLE ${transfer.#table} (${columns})`),
+    ]);
+    return transfer;
+  }
+
+  async discard(): Promise<void> {
+    await this.#db.prepare(`DROP TABLE IF EXISTS ${this.#table}`).run();
+  }
+
+  /** Copies every record as of one index. */
+  async copyRegion(): Promise<{ index: number; records: number }> {
+    const copies = KINDS.map((kind) => {
+      const rows = `SELECT ?, body, details FROM ${getTableName(LAYOUTS[kind].table)} ORDER BY seq`;
+      return this.#db.prepare(`INSERT INTO ${this.#table} (kind, body, details) ${rows}`).bind(kind);
+    });
+    const tally = this.#db.prepare(`SELECT ${LAST_INDEX} AS "index", count(*) AS records FROM ${this.#table}`);
+    const [copied] = await this.#run<{ index: number; records: number }>([...copies, tally]);
+    if (!copied) throw new Error("the copy was not counted");
+    return copied;
+  }
+
+  /** The entries that follow the first `offset`: at least one, unless there are no more. */
+  page(offset: number): Promise<Entry[]> {
+    const size = "length(body) + coalesce(length(details), 0)";
+    const next = `SELECT seq, ${size} AS size FROM ${this.#table} WHERE seq > ?1 ORDER BY seq LIMIT ${MAX_PAGE_RECORDS}`;
+    const starts = `SELECT seq, sum(size) OVER (ORDER BY seq) - size AS start FROM (${next})`;
+    const last = `SELECT max(seq) FROM (${starts}) WHERE start < ${PAGE_LENGTH}`;
+    const query = `SELECT kind, body, details FROM ${this.#table} WHERE seq > ?1 AND seq <= (${last}) ORDER BY seq`;
+    return this.#run<Entry>([this.#db.prepare(query).bind(offset)]);
+  }
+
+  /** Gathers the entries that follow the first `offset`. Sending them again does no harm. */
+  async gather(offset: number, entries: readonly Entry[]): Promise<void> {
+    const insert = this.#db.prepare(`INSERT OR REPLACE INTO ${this.#table} VALUES (?, ?, ?, ?, ?)`);
+    await this.#run(
+      entries.map((entry, position) =>
+        insert.bind(offset + position + 1, entry.kind, headOf(entry), entry.body, entry.details),
+      ),
+    );
+  }
+
+  async requireOpen(): Promise<void> {
+    await this.#run([this.#db.prepare(`SELECT 1 FROM ${this.#table} LIMIT 0`)]);
+  }
+
+  /** Refuses unless exactly this many entries were gathered, with no gap. */
+  async requireWhole(records: number): Promise<void> {
+    const tallies = "count(*) AS count, max(seq) AS last, sum(kind = 'schedulerConfig') AS configs";
+    const query = this.#db.prepare(`SELECT ${tallies} FROM ${this.#table}`);
+    const [found] = await this.#run<{ count: number; last: number; configs: number }>([query]);
+    if (found?.count !== records || found.last !== records) {
+      throw new Refusal(409, `the restore has ${found?.count} of ${records} records, so nothing was changed`);
+    }
+    if (found.configs !== 1) throw new Refusal(400, "these records are not a region's, so nothing was changed");
+  }
+
+  /**
+   * Replaces every record with those gathered, or nothing. It takes the fence, at an index above both the region's and
+   * the snapshot's. Each node is marked with this restore, which is how its agent learns of it.
+   */
+  async replaceRegion(snapshotIndex: number): Promise<void> {
+    const db = this.#db;
+    const replacements = KINDS.flatMap((kind) => {
+      const { table } = LAYOUTS[kind];
+      const length = Object.keys(getTableColumns(table)).length - COLUMNS_BESIDE_HEAD;
+      const head = Array.from({ length }, (_, position) => `head ->> ${position}`).join(", ");
+      const rows = `SELECT NULL, ${head}, body, details FROM ${this.#table} WHERE kind = ? ORDER BY seq`;
+      return [
+        db.prepare(`DELETE FROM ${getTableName(table)}`),
+        db.prepare(`INSERT INTO ${getTableName(table)} ${rows}`).bind(kind),
+      ];
+    });
+    const marked = `json_set(body, '$.restoreId', ?, '$.modifyIndex', ${LAST_INDEX})`;
+    await this.#run([
+      db.prepare(`INSERT INTO commits VALUES (max(${LAST_INDEX}, ?) + 1, ?)`).bind(snapshotIndex, this.id),
+      ...replacements,
+      db.prepare(`UPDATE ${getTableName(LAYOUTS.node.table)} SET body = ${marked}`).bind(this.id),
+      db.prepare(`DROP TABLE ${this.#table}`),
+    ]);
+  }
+
+  /** Runs one batch, and gives the rows of its last statement. */
+  async #run<Row>(statements: D1PreparedStatement[]): Promise<Row[]> {
+    try {
+      return (await this.#db.batch<Row>(statements)).at(-1)?.results ?? [];
+    } catch (error) {
+      const cause = String(error);
+      if (cause.includes("no such table")) throw new Refusal(404, `${this.#direction} not found; start it again`);
+      if (!/SQLITE_(CONSTRAINT|TOOBIG)/.test(cause)) throw error;
+      throw new Refusal(400, `the records cannot be stored, so nothing was changed: ${cause}`);
+    }
+  }
+}
+
+function headOf({ kind, body }: Entry): string {
+  const head = <K extends Kind>(of: K, record: Records[K]): unknown[] => [
+    keyOf(of, record),
+    ...LAYOUTS[of].columns(record),
+  ];
+  return JSON.stringify(head(kind, JSON.parse(body)));
+}
