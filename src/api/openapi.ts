@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { jobSchema } from "../model/job/job.ts";
 import { blockingQuery, commonQuery } from "./kit/parameters.ts";
 import { type Method, methodsOf, type Route } from "./kit/route.ts";
 
@@ -69,6 +70,7 @@ export function openApiDocument(routes: readonly Route[]): object {
     info: { title: "Drover", version: "1", description: "Nomad's API under /v1, and Drover's own under /drover/v1." },
     security: [{ token: [] }, { bearer: [] }],
     components: {
+      schemas: { Job: describe(jobSchema) },
       securitySchemes: {
         token: { type: "apiKey", in: "header", name: "X-Nomad-Token" },
         bearer: { type: "http", scheme: "bearer" },

@@ -19,7 +19,9 @@ const ANY_REGION = "global";
 
 /** `admitJob` checks the job itself. */
 const envelope = {
-  Job: z.custom<Record<string, unknown>>(isMap, "must be a job, as a JSON object"),
+  Job: z
+    .custom<Record<string, unknown>>(isMap, "must be a job, as a JSON object")
+    .meta({ $ref: "#/components/schemas/Job" }),
   Region: text,
   Namespace: text,
 };

@@ -68,6 +68,7 @@ export function mapOf<Value>(values: z.ZodType<Value>): z.ZodType<Record<string,
   };
   return z
     .unknown()
+    .meta({ type: "object" })
     .transform(parseEntries)
     .default(() => ({}));
 }
@@ -89,7 +90,10 @@ export function oneOf<const Choices extends readonly string[]>(
 
 export function integer(min: number, max = 2 ** 31 - 1): z.ZodNumber {
   const message = `must be a whole number from ${min} to ${max}`;
-  return z.number(message).refine((value) => Number.isInteger(value) && value >= min && value <= max, message);
+  return z
+    .number(message)
+    .refine((value) => Number.isInteger(value) && value >= min && value <= max, message)
+    .meta({ type: "integer", minimum: min, maximum: max });
 }
 
 const DURATION_MESSAGE = "must be a duration that is not negative, as a whole number of nanoseconds";
