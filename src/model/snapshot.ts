@@ -19,6 +19,8 @@ export interface SnapshotCopy {
   readonly Region: string;
   readonly Index: number;
   readonly Records: number;
+  /** The private key that signs its tasks' identities. */
+  readonly IdentityKey: string;
 }
 
 export interface SnapshotPage {

@@ -88,7 +88,12 @@ export class MockCloudflare {
   async #answerForWorker(call: string, body: Response) {
     if (call === "GET WORKER")
       return { default_environment: { script: { tag: "tag", last_deployed_from: "wrangler" } } };
-    if (call === "GET WORKER/deployments") return { deployments: [] };
+    if (call.endsWith(" WORKER/deployments")) return { deployments: [] };
+    if (call === "PATCH WORKER/script-settings") return {};
+    if (call === "POST WORKER/versions") {
+      await this.#upload(await body.formData());
+      return { id: randomUUID(), resources: { script: { etag: "etag" } } };
+    }
     if (call === "GET WORKER/settings") return { bindings: this.uploads.at(-1).metadata.bindings };
     if (call === "GET WORKER/secrets") return [...this.secrets.keys()].map((name) => ({ name, type: "secret_text" }));
     if (call === "PUT WORKER/secrets") return body.json().then(({ name, text }) => void this.secrets.set(name, text));

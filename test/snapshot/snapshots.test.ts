@@ -83,7 +83,7 @@ describe("a restore changes nothing", () => {
     await target.restart("server");
     const reply = await target.request(
       `/drover/v1/restores/${ID}/commit`,
-      { Index: 9, Records: entries.length },
+      { Index: 9, Records: entries.length, IdentityKey: JSON.parse(linesOf(file)[0]).identityKey },
       "POST",
     );
     expect(`${reply.status} ${await reply.text()}`).toMatch(/^409 the restore has 5 of/);
@@ -111,6 +111,7 @@ test("a restore replaces a used region whole, with its history, under another ke
   expect(Object.entries((await target.api("/v1/var/db?namespace=team")).Items).sort()).toEqual(
     Object.entries(ITEMS).sort(),
   );
+  expect(await target.api("/.well-known/jwks.json")).toEqual(await source.api("/.well-known/jwks.json"));
   expect((await waiting).map(({ Path }) => Path)).toEqual(["db"]);
   expect(entriesOf(await save(target, "again.snap"))).toEqual(entriesOf(file));
 

@@ -27,4 +27,9 @@ export class Keyring extends DurableObject {
     await this.ctx.storage.put(purpose, made);
     return made;
   }
+
+  /** A restored region's running tasks hold identities that this key signed. */
+  adoptIdentityKey(key: Uint8Array): Promise<void> {
+    return this.ctx.storage.put("identity", key);
+  }
 }

@@ -3,6 +3,7 @@ import { entrySchema, MAX_PAGE_RECORDS, type SnapshotCopy, type SnapshotPage } f
 import { databaseOf } from "../../store/databases.ts";
 import { type Direction, Transfer } from "../../store/transfers.ts";
 import { allow } from "../auth/allow.ts";
+import { adoptIdentityKey, exportIdentityKey, parseIdentityKey } from "../keyring/identity-keys.ts";
 import { VariableCipher } from "../keyring/variable-cipher.ts";
 import { diskDownloadRoute, diskUploadRoutes } from "../kit/disk-transfer.ts";
 import { type Call, type Route, route } from "../kit/route.ts";
@@ -33,7 +34,8 @@ export const snapshotRoutes: Route[] = [
       await call.region.counters();
       const transfer = await open(call, "snapshot");
       const { index, records } = await transfer.copyRegion();
-      return { ID: transfer.id, Region: call.region.name, Index: index, Records: records };
+      const IdentityKey = await exportIdentityKey(call.env, call.region.name);
+      return { ID: transfer.id, Region: call.region.name, Index: index, Records: records, IdentityKey };
     },
   }),
   route({
@@ -97,11 +99,13 @@ export const restoreRoutes: Route[] = [
     path: "/drover/v1/restores/:id/commit",
     summary: "Replace the region with the records that were sent, in one step",
     permission,
-    body: z.object({ Index: count, Records: count }),
+    body: z.object({ Index: count, Records: count, IdentityKey: z.string().max(8192) }),
     async handle(call): Promise<{ Index: number | null }> {
       const transfer = transferOf(call, "restore");
+      const identityKey = await parseIdentityKey(call.body.IdentityKey);
       await transfer.requireWhole(call.body.Records);
       await call.region.restore(transfer.id, call.body.Index);
+      await adoptIdentityKey(call.env, call.region.name, identityKey);
       call.waitUntil(deleteUnusedDisks(call));
       return { Index: call.region.index };
     },

@@ -18,7 +18,7 @@ async function save(file: string, options: ClientOptions): Promise<void> {
   await saveSnapshot(new Api(options), file);
   present(options, await inspectSnapshot(file), (summary) => {
     printSummary(summary);
-    print(`Saved to ${file}. It holds every variable in the clear, so keep it as you would a secret.`);
+    print(`Saved to ${file}. It holds every variable and a signing key in the clear, so keep it secret.`);
   });
 }
 

@@ -4,6 +4,7 @@ import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node
 import { createRequire } from "node:module";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
+import { stripVTControlCharacters } from "node:util";
 import { Failure } from "../failure.ts";
 
 /** Wrangler sends no metrics or crash reports, looks for no update, and prints plain text that can be parsed. */
@@ -47,8 +48,9 @@ export class Wrangler {
     });
     child.stdin.on("error", () => {}).end(input);
     const [stdout, stderr, [code]] = await Promise.all([text(child.stdout), text(child.stderr), once(child, "close")]);
-    if (code !== 0) throw new WranglerFailure(`wrangler ${args.join(" ")} failed:\n${stderr.trim() || stdout.trim()}`);
-    return stdout;
+    if (code === 0) return stdout;
+    const cause = stripVTControlCharacters(stderr.trim() || stdout.trim());
+    throw new WranglerFailure(`wrangler ${args.join(" ")} failed:\n${cause}`);
   }
 
   /** The list that a command prints as JSON, which notices such as that of a proxy may precede. */

@@ -23,6 +23,7 @@ const headerSchema = z.object({
   region: z.string(),
   index: z.int(),
   records: z.int(),
+  identityKey: z.string(),
 });
 /** `data` is base64. */
 const pieceSchema = z.object({ disk: z.guid(), data: z.string() });

@@ -23,12 +23,13 @@ export async function restoreSnapshot(api: Api, file: string): Promise<number> {
   }
 }
 
-async function send(api: Api, route: string, file: string): Promise<{ Index: number; Records: number }> {
-  const totals = { Index: 0, Records: 0 };
+/** Gives what the commit must be told. */
+async function send(api: Api, route: string, file: string): Promise<object> {
+  let totals = {};
   const records = new RecordSender(api, `${route}/records`);
   let disk: DiskSender | undefined;
   for await (const line of readSnapshot(file)) {
-    if ("format" in line) Object.assign(totals, { Index: line.index, Records: line.records });
+    if ("format" in line) totals = { Index: line.index, Records: line.records, IdentityKey: line.identityKey };
     else if ("kind" in line) await records.add(line);
     else {
       if (disk?.allocId !== line.disk) {

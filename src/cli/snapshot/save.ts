@@ -16,9 +16,10 @@ export async function saveSnapshot(api: Api, file: string): Promise<void> {
   }
 }
 
-async function* linesOf(api: Api, { ID, Region, Index, Records }: SnapshotCopy): AsyncGenerator<Line> {
+async function* linesOf(api: Api, { ID, Region, Index, Records, IdentityKey }: SnapshotCopy): AsyncGenerator<Line> {
   const origin = { drover: packageVersion(), savedAt: new Date().toISOString() };
-  yield { format: FORMAT, version: SNAPSHOT_VERSION, ...origin, region: Region, index: Index, records: Records };
+  const contents = { region: Region, index: Index, records: Records, identityKey: IdentityKey };
+  yield { format: FORMAT, version: SNAPSHOT_VERSION, ...origin, ...contents };
 
   const disks: string[] = [];
   for (let offset = 0; offset < Records; ) {

@@ -12,15 +12,15 @@ const PATIENCE = { timeout: 900_000 };
 let cluster: Cluster;
 let stage: Awaited<ReturnType<typeof setStage>>;
 let operations: Json[];
-let staged: { Index: number; Entries: unknown[] };
+let staged: Json;
 
 beforeAll(async () => {
   cluster = await Cluster.start({ heartbeatTtl: "1h", serverArgs: ["--var", `ROOT_SECRET=${ROOT_SECRET}`] });
   cluster.token = ROOT_SECRET;
   cluster.token = (await cluster.api("/v1/acl/bootstrap", {})).SecretID;
   stage = await setStage(cluster);
-  const { ID, Index } = await cluster.api("/drover/v1/snapshots", {}, "POST");
-  staged = { Index, ...(await cluster.api(`/drover/v1/snapshots/${ID}/read`, { Offset: 0 }, "POST")) };
+  const copy = await cluster.api("/drover/v1/snapshots", {}, "POST");
+  staged = { ...copy, ...(await cluster.api(`/drover/v1/snapshots/${copy.ID}/read`, { Offset: 0 }, "POST")) };
   const { paths } = await cluster.api("/drover/v1/openapi.json");
   operations = Object.entries(paths).flatMap(([path, item]) =>
     Object.entries(item)
@@ -34,7 +34,7 @@ afterAll(() => cluster?.stop());
 async function resetStage() {
   const { ID } = await cluster.api("/drover/v1/restores", {}, "POST");
   await cluster.api(`/drover/v1/restores/${ID}/records`, { Offset: 0, Entries: staged.Entries });
-  await cluster.api(`/drover/v1/restores/${ID}/commit`, { Index: 0, Records: staged.Entries.length }, "POST");
+  await cluster.api(`/drover/v1/restores/${ID}/commit`, staged, "POST");
 }
 
 /** `fetch` would tidy a spoiled path. A reply that succeeds is not read to its end, as some have none. */
