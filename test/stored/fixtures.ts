@@ -1,0 +1,7 @@
+import { join } from "node:path";
+import { ROOT } from "../support/programs.ts";
+
+/** A folder for each version. The secrets in them were made for these tests, and open nothing else. */
+export const FIXTURES = join(ROOT, "test/fixtures/stored");
+export const ROOT_SECRET = "the-stored-fixtures-root-secret";
+export const NODE = "stored";
