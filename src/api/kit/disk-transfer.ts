@@ -25,6 +25,12 @@ function blameCaller(error: Error): never {
   throw CALLERS_FAULT.test(error.message) ? new Refusal(400, error.message) : error;
 }
 
+/** R2 calls the completion of an unknown upload an internal error. Beginning again mends a true one too. */
+function blameUpload(error: Error): never {
+  if (!error.message.endsWith("(10001)")) blameCaller(error);
+  throw new Refusal(409, "the upload is unknown, or cannot be completed; begin it again");
+}
+
 function diskKeyOf({ region, param }: Call): string {
   return `disks/${region.name}/${checked(z.guid(), param("allocId"), "allocation id")}`;
 }
@@ -91,7 +97,7 @@ export function diskUploadRoutes(
       maxBodyBytes: MAX_LARGE_BODY_BYTES,
       async handle(call): Promise<object> {
         const upload = call.env.DISKS.resumeMultipartUpload(await keyOf(call), call.query.upload);
-        await upload.complete(call.body.parts).catch(blameCaller);
+        await upload.complete(call.body.parts).catch(blameUpload);
         return {};
       },
     }),

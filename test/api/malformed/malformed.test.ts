@@ -15,9 +15,7 @@ let operations: Json[];
 let staged: Json;
 
 beforeAll(async () => {
-  cluster = await Cluster.start({ heartbeatTtl: "1h", serverArgs: ["--var", `ROOT_SECRET=${ROOT_SECRET}`] });
-  cluster.token = ROOT_SECRET;
-  cluster.token = (await cluster.api("/v1/acl/bootstrap", {})).SecretID;
+  cluster = await Cluster.start({ heartbeatTtl: "1h", rootSecret: ROOT_SECRET });
   stage = await setStage(cluster);
   const copy = await cluster.api("/drover/v1/snapshots", {}, "POST");
   staged = { ...copy, ...(await cluster.api(`/drover/v1/snapshots/${copy.ID}/read`, { Offset: 0 }, "POST")) };
@@ -134,8 +132,7 @@ test(`none gets a 5xx, and none that is refused changes anything (seed ${SEED})`
 });
 
 test(`none that is relayed to a real agent gets a 5xx, or ends the agent (seed ${SEED})`, PATIENCE, async () => {
-  const { Secret } = await cluster.api("/drover/v1/join-tokens", {}, "POST");
-  await cluster.startAgent({ name: "real", pool: "real", args: ["--join-token", Secret] });
+  await cluster.startAgent({ name: "real", pool: "real" });
   await cluster.submit({ id: "real", job: { NodePool: "real" } });
   const [{ allocId }] = await cluster.runsOn(["real"], "real");
   const query = {
