@@ -1,7 +1,11 @@
+import { eq, lt, sql } from "drizzle-orm";
+import { type DrizzleD1Database, drizzle } from "drizzle-orm/d1";
+import { lastIndex } from "./conditions.ts";
 import type { Commit, CommitOutcome, RecordStore } from "./contract.ts";
 import { collectionStatements } from "./history.ts";
 import { loadLiveRecords } from "./load.ts";
-import { LAST_INDEX, prepare, type Sql } from "./sql.ts";
+import { commits } from "./schema.ts";
+import { bind, builder, type Statement } from "./statements.ts";
 import { changeStatements } from "./write-changes.ts";
 
 /** How far back a writer can still find its own token after an ambiguous error. */
@@ -12,50 +16,60 @@ const FENCE_TRIM_EVERY = 1000;
 /** SQLite itself rejected a statement, so the batch was rolled back and would be again. */
 const DEFINITE_FAILURE = /SQLITE_(CONSTRAINT|TOOBIG|FULL|ERROR|MISMATCH|AUTH|READONLY)/;
 
+/** On a mismatch the token is NULL, which the column forbids, so the whole batch rolls back. */
+const FENCE = builder
+  .insert(commits)
+  .values({
+    index: sql.placeholder("index"),
+    token: sql`CASE WHEN ${lastIndex} = ${sql.placeholder("afterIndex")} THEN ${sql.placeholder("token")} END`,
+  })
+  .toSQL();
+
+const TRIM = builder
+  .delete(commits)
+  .where(lt(commits.index, sql.placeholder("oldest")))
+  .toSQL();
+
 export function openStore(database: D1Database): RecordStore {
+  const db = drizzle(database);
   return {
-    takeFence: (token) => takeFence(database, token),
-    load: (sink) => loadLiveRecords(database, sink),
-    commit: (commit) => write(database, commit),
+    takeFence: (token) => takeFence(db, token),
+    load: (sink) => loadLiveRecords(db, sink),
+    commit: (commit) => write(database, commit).catch((error: unknown) => judgeFailure(db, commit, String(error))),
   };
 }
 
-async function takeFence(database: D1Database, token: string): Promise<number> {
-  const insert = database.prepare(`INSERT INTO commits VALUES (${LAST_INDEX} + 1, ?) RETURNING idx`).bind(token);
-  const index = await insert.first<number>("idx");
-  if (index === null) throw new Error("the fence was not stored");
-  return index;
+async function takeFence(db: DrizzleD1Database, token: string): Promise<number> {
+  const fence = await db
+    .insert(commits)
+    .values({ index: sql`${lastIndex} + 1`, token })
+    .returning()
+    .get();
+  return fence.index;
 }
 
-function statementsOf({ afterIndex, index, token, changes, collectThroughMs }: Commit): Sql[] {
+function statementsOf({ afterIndex, index, token, changes, collectThroughMs }: Commit): Statement[] {
   const trims = Math.floor(index / FENCE_TRIM_EVERY) > Math.floor(afterIndex / FENCE_TRIM_EVERY);
   return [
-    // On a mismatch the token is NULL, which the column forbids, so the whole batch rolls back.
-    {
-      text: `INSERT INTO commits VALUES (?, CASE WHEN ${LAST_INDEX} = ? THEN ? END)`,
-      parameters: [index, afterIndex, token],
-    },
-    ...(trims ? [{ text: "DELETE FROM commits WHERE idx < ?", parameters: [afterIndex - FENCE_INDEXES_KEPT] }] : []),
+    { query: FENCE, values: { index, afterIndex, token } },
+    ...(trims ? [{ query: TRIM, values: { oldest: afterIndex - FENCE_INDEXES_KEPT } }] : []),
     ...changeStatements(changes),
     ...(collectThroughMs === null ? [] : collectionStatements(collectThroughMs)),
   ];
 }
 
 async function write(database: D1Database, commit: Commit): Promise<CommitOutcome> {
-  try {
-    const results = await database.batch(statementsOf(commit).map((statement) => prepare(database, statement)));
-    return { status: "landed", rowsWritten: results.reduce((sum, { meta }) => sum + meta.rows_written, 0) };
-  } catch (error) {
-    return judgeFailure(database, commit, String(error));
-  }
+  const results = await database.batch(statementsOf(commit).map((statement) => bind(database, statement)));
+  return { status: "landed", rowsWritten: results.reduce((sum, { meta }) => sum + meta.rows_written, 0) };
 }
 
-async function judgeFailure(database: D1Database, commit: Commit, cause: string): Promise<CommitOutcome> {
+async function judgeFailure(db: DrizzleD1Database, commit: Commit, cause: string): Promise<CommitOutcome> {
   try {
-    const fence = await database
-      .prepare(`SELECT (SELECT token FROM commits WHERE idx = ?) AS token, ${LAST_INDEX} AS last`)
-      .bind(commit.index)
-      .first<{ token: string | null; last: number }>();
+    const fence = await db
+      .select({ token: commits.token, last: lastIndex })
+      .from(sql`(SELECT 1)`)
+      .leftJoin(commits, eq(commits.index, commit.index))
+      .get();
     if (fence?.token === commit.token) return { status: "landed" };
     if (fence?.last !== commit.afterIndex) {
       return { status: "refused", cause: `another writer has the fence, at index ${fence?.last}` };

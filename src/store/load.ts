@@ -1,29 +1,34 @@
-import { getTableName } from "drizzle-orm";
+import { and, gt, sql } from "drizzle-orm";
+import type { DrizzleD1Database } from "drizzle-orm/d1";
 import { KINDS, type Kind } from "../model/records.ts";
+import { isAmong } from "./conditions.ts";
 import type { RecordSink } from "./contract.ts";
 import { IS_LIVE } from "./history.ts";
 import { LAYOUTS } from "./layouts.ts";
-import { isAmong } from "./sql.ts";
+import { versions } from "./schema.ts";
 
 /** A load reads no details, so its pages hold more rows than a listing's. */
-const PAGE_FACTOR = 4;
+const PAGE_FACTOR = 5;
 const VERSION_PAGE_LENGTH = 4_000_000;
 
-export async function loadLiveRecords(database: D1Database, sink: RecordSink): Promise<void> {
+export async function loadLiveRecords(db: DrizzleD1Database, sink: RecordSink): Promise<void> {
   for (const kind of KINDS) {
-    await (kind === "version" ? loadVersions(database, sink) : loadKind(database, kind, sink));
+    await (kind === "version" ? loadVersions(db, sink) : loadKind(db, kind, sink));
   }
 }
 
-async function loadKind(database: D1Database, kind: Kind, sink: RecordSink): Promise<void> {
+async function loadKind(db: DrizzleD1Database, kind: Kind, sink: RecordSink): Promise<void> {
   const { table, pageRows } = LAYOUTS[kind];
   const limit = pageRows * PAGE_FACTOR;
-  const page = database.prepare(
-    `SELECT seq, body FROM ${getTableName(table)} WHERE seq > ? AND ${IS_LIVE[kind] ?? "true"} ORDER BY seq LIMIT ?`,
-  );
   let after = 0;
   for (;;) {
-    const rows = await page.bind(after, limit).raw<[number, string]>();
+    const rows = (await db
+      .select({ seq: table.seq, body: table.body })
+      .from(table)
+      .where(and(gt(table.seq, after), IS_LIVE[kind]))
+      .orderBy(table.seq)
+      .limit(limit)
+      .values()) as [number, string][];
     for (const [seq, body] of rows) {
       sink(kind, JSON.parse(body));
       after = seq;
@@ -33,15 +38,15 @@ async function loadKind(database: D1Database, kind: Kind, sink: RecordSink): Pro
 }
 
 /** Versions range from a kilobyte to a megabyte, so their pages are cut by size. */
-async function loadVersions(database: D1Database, sink: RecordSink): Promise<void> {
-  const pageNumber = `sum(length(body)) OVER (ORDER BY seq) / ${VERSION_PAGE_LENGTH}`;
-  const live = await database
-    .prepare(`SELECT key, ${pageNumber} FROM versions WHERE ${IS_LIVE.version}`)
-    .raw<[string, number]>();
-  for (const number of new Set(live.map(([, page]) => page))) {
-    const keys = live.filter(([, page]) => page === number).map(([key]) => key);
-    const { text, parameters } = isAmong("key", keys);
-    const query = database.prepare(`SELECT body FROM versions WHERE ${text}`).bind(...parameters);
-    for (const [body] of await query.raw<[string]>()) sink("version", JSON.parse(body));
+async function loadVersions(db: DrizzleD1Database, sink: RecordSink): Promise<void> {
+  const page = sql<number>`sum(length(${versions.body})) OVER (ORDER BY ${versions.seq}) / ${sql.raw(String(VERSION_PAGE_LENGTH))}`;
+  const live = await db.select({ key: versions.key, page }).from(versions).where(IS_LIVE.version);
+  for (const number of new Set(live.map((row) => row.page))) {
+    const keys = live.filter((row) => row.page === number).map((row) => row.key);
+    const rows = await db
+      .select({ body: versions.body })
+      .from(versions)
+      .where(isAmong(versions.key, JSON.stringify(keys)));
+    for (const { body } of rows) sink("version", JSON.parse(body));
   }
 }

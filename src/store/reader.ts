@@ -1,8 +1,10 @@
-import { getTableName } from "drizzle-orm";
+import { eq, type Query, sql } from "drizzle-orm";
 import type { JobRef } from "../model/job-record.ts";
 import type { Kind, Records } from "../model/records.ts";
-import { LAYOUTS, type RecordTable } from "./layouts.ts";
-import { allOf, compares, isAmong, LAST_INDEX, prepare, type Sql, startsWith } from "./sql.ts";
+import { lastIndex } from "./conditions.ts";
+import { LAYOUTS } from "./layouts.ts";
+import { pageStatement } from "./page-query.ts";
+import { bind, builder } from "./statements.ts";
 
 /** Which records to read. Every part that is given must hold. */
 export interface Selection {
@@ -47,6 +49,29 @@ interface StoredRow {
 /** A region's first commit takes the fence, and its second stores the built-in records. */
 const FIRST_USABLE_INDEX = 2;
 
+const NO_TABLE = sql`(SELECT 1)`;
+const LAST_COMMIT = builder
+  .select({ cursor: lastIndex.as("cursor") })
+  .from(NO_TABLE)
+  .toSQL();
+
+const builtLookups = new Map<string, Query>();
+
+/** Selects the index, a body and its details. The join gives the index a row to travel in if there is no record. */
+function lookupQuery(kind: Kind, withDetails: boolean): Query {
+  const { table } = LAYOUTS[kind];
+  const shape = `${kind} ${withDetails}`;
+  const query =
+    builtLookups.get(shape) ??
+    builder
+      .select({ index: lastIndex, body: table.body, details: withDetails ? table.details : sql`NULL` })
+      .from(NO_TABLE)
+      .leftJoin(table, eq(table.key, sql.placeholder("key")))
+      .toSQL();
+  builtLookups.set(shape, query);
+  return query;
+}
+
 /** One request's view of a region's database. */
 export class RecordReader {
   readonly #database: D1Database;
@@ -64,18 +89,18 @@ export class RecordReader {
   }
 
   async get<K extends Kind>(kind: K, key: string): Promise<Records[K] | null> {
-    return (await this.#readOne(kind, key, "NULL"))?.record ?? null;
+    return (await this.#readOne(kind, key, false))?.record ?? null;
   }
 
   getWithDetails<K extends Kind>(kind: K, key: string): Promise<Row<K> | null> {
-    return this.#readOne(kind, key, "details");
+    return this.#readOne(kind, key, true);
   }
 
   /** Those of the keys that exist, by key. */
   async getMany<K extends Kind>(kind: K, keys: Iterable<string>): Promise<Map<string, Records[K]>> {
     const distinct = [...new Set(keys)];
     if (distinct.length === 0) return new Map();
-    const rows = await this.#read(LAYOUTS[kind].table, { keys: distinct }, null, distinct.length);
+    const rows = await this.#read(kind, { keys: distinct }, null, distinct.length);
     return new Map(rows.map((row) => [String(row.cursor), JSON.parse(row.body)]));
   }
 
@@ -96,41 +121,30 @@ export class RecordReader {
   }
 
   async *pages<K extends Kind>(kind: K, selection: Selection = {}): AsyncGenerator<Row<K>[], void> {
-    const { table, pageRows } = LAYOUTS[kind];
+    const { pageRows } = LAYOUTS[kind];
     const limit = Math.min(pageRows, selection.pageRows ?? pageRows);
     let after: StoredRow | null = null;
     do {
-      const rows: StoredRow[] = await this.#read(table, selection, after, limit);
+      const rows: StoredRow[] = await this.#read(kind, selection, after, limit);
       yield rows.map(({ cursor, body, details }) => ({ record: JSON.parse(body), details, cursor: String(cursor) }));
       after = rows[limit - 1] ?? null;
     } while (after !== null);
   }
 
-  async #readOne<K extends Kind>(kind: K, key: string, details: "details" | "NULL"): Promise<Row<K> | null> {
-    // The join gives the index a row to travel in, even if there is no record.
-    const query = this.#database
-      .prepare(
-        `SELECT ${LAST_INDEX}, body, ${details} FROM (SELECT 1) LEFT JOIN ${getTableName(LAYOUTS[kind].table)} ON key = ?`,
-      )
-      .bind(key);
+  async #readOne<K extends Kind>(kind: K, key: string, withDetails: boolean): Promise<Row<K> | null> {
+    const query = bind(this.#database, { query: lookupQuery(kind, withDetails), values: { key } });
     return this.#withIndex(async () => {
       const [[index, body, text] = [0, null, null]] = await query.raw<[number, string | null, string | null]>();
       return [index, body === null ? null : { record: JSON.parse(body), details: text, cursor: key }];
     });
   }
 
-  async #read(table: RecordTable, selection: Selection, after: StoredRow | null, limit: number): Promise<StoredRow[]> {
-    const cursor = selection.order === "creation" ? "seq" : "key";
-    const where = allOf([...conditionsOf(table, selection), ...startOf(cursor, selection, after)]);
-    const query = prepare(this.#database, {
-      text: `SELECT ${cursor} AS cursor, body, ${selection.withDetails ? "details" : "NULL"} AS details
-        FROM ${getTableName(table)} WHERE ${where.text} ORDER BY ${cursor} ${selection.reverse ? "DESC" : "ASC"} LIMIT ?`,
-      parameters: [...where.parameters, limit],
-    });
+  async #read(kind: Kind, selection: Selection, after: StoredRow | null, limit: number): Promise<StoredRow[]> {
+    const query = bind(this.#database, pageStatement(kind, selection, after?.cursor ?? null, limit));
     if (this.#index !== null) return (await query.all<StoredRow>()).results;
 
     return this.#withIndex(async () => {
-      const lastCommit = this.#database.prepare(`SELECT ${LAST_INDEX} AS cursor`);
+      const lastCommit = bind(this.#database, { query: LAST_COMMIT, values: {} });
       const [last, page] = await this.#database.batch<StoredRow>([lastCommit, query]);
       return [Number(last?.results[0]?.cursor), page?.results ?? []];
     });
@@ -146,31 +160,4 @@ export class RecordReader {
     this.#index = Math.min(this.#index ?? Infinity, index);
     return result;
   }
-}
-
-function startOf(cursor: string, { from, reverse, order }: Selection, after: StoredRow | null): Sql[] {
-  if (after !== null) return [compares(cursor, reverse ? "<" : ">", after.cursor)];
-  if (from === undefined) return [];
-  return [compares(cursor, reverse ? "<=" : ">=", order === "creation" ? Number(from) : from)];
-}
-
-function conditionsOf(table: RecordTable, selection: Selection): Sql[] {
-  const { keys, keyPrefix, namespaces, job, nodeId, version, name, namePrefix, fields = {} } = selection;
-  const column = (field: "namespace" | "jobId" | "nodeId" | "version" | "name"): string => {
-    const found = table[field];
-    if (found === undefined) throw new Error(`these records cannot be selected by ${field}`);
-    return found.name;
-  };
-  const conditions = Object.entries(fields).map((parameters): Sql => ({ text: "body ->> ? = ?", parameters }));
-  if (keys !== undefined) conditions.push(isAmong("key", keys));
-  if (keyPrefix) conditions.push(startsWith("key", keyPrefix));
-  if (namespaces) conditions.push(isAmong(column("namespace"), namespaces));
-  if (job !== undefined) {
-    conditions.push(compares(column("jobId"), "=", job.jobId), compares(column("namespace"), "=", job.namespace));
-  }
-  if (nodeId !== undefined) conditions.push(compares(column("nodeId"), "=", nodeId));
-  if (version !== undefined) conditions.push(compares(column("version"), "=", version));
-  if (name !== undefined) conditions.push(compares(column("name"), "=", name));
-  if (namePrefix) conditions.push(startsWith(column("name"), namePrefix));
-  return conditions;
 }

@@ -1,7 +1,8 @@
-import { getTableColumns, getTableName } from "drizzle-orm";
-import { type Change, type ChangeOf, KINDS, type Kind } from "../model/records.ts";
+import { getTableColumns, type Query, type SQL, sql } from "drizzle-orm";
+import type { Change, ChangeOf, Kind } from "../model/records.ts";
+import { isAmong } from "./conditions.ts";
 import { LAYOUTS } from "./layouts.ts";
-import { isAmong, type Parameter, type Sql } from "./sql.ts";
+import { builder, type Statement } from "./statements.ts";
 
 /** In UTF-16 units, of up to three bytes each. */
 const STATEMENT_LENGTH = 300_000;
@@ -10,66 +11,83 @@ const BULK_ROW_LENGTH = 100_000;
 /** `seq`, `body` and `details`. The others are a row's head: its key, and what queries select by. */
 const COLUMNS_BESIDE_HEAD = 3;
 
-interface Upserts {
-  /** Takes a row's head, body and details as parameters. */
-  readonly one: string;
+interface Writes {
+  /** Takes the keys as `keys`, a JSON array. */
+  readonly deletion: Query;
+  /** Takes a row's head, body and details by their positions. */
+  readonly one: Query;
   /**
-   * Takes many rows as one object, `{body: [...head, details]}`. SQLite hands over a member's name as it is, but parses
-   * its value again to take a column from it, so the long body is the name. That saves a third of a commit's time.
+   * Takes `rows` as one object, `{body: [...head, details]}`. SQLite hands over a member's name as it is, but parses its
+   * value again to take a column from it, so the long body is the name. That saves a third of a commit's time.
    */
-  readonly many: string;
+  readonly many: Query;
 }
 
-function upsertsOf(kind: Kind): Upserts {
+const built = new Map<Kind, Writes>();
+
+function buildWrites(kind: Kind): Writes {
   const { table, changing = [] } = LAYOUTS[kind];
   const columns = Object.entries(getTableColumns(table));
-  const updates = columns
-    .filter(([field]) => field === "body" || changing.includes(field))
-    .map(([, { name }]) => `${name} = excluded.${name}`);
-  // Without a WHERE, SQLite would read ON CONFLICT as the start of a join condition.
-  const upsert = (source: string): string =>
-    `INSERT INTO ${getTableName(table)} SELECT NULL, ${source} WHERE true
-      ON CONFLICT (key) DO UPDATE SET ${updates.join(", ")}, details = coalesce(excluded.details, details)`;
+  const set: Record<string, SQL> = { details: sql`coalesce(excluded.details, details)` };
+  for (const [field, column] of columns) {
+    if (field === "body" || changing.includes(field)) set[field] = sql.raw(`excluded.${column.name}`);
+  }
+  // The NULL is for `seq`. Without a WHERE, SQLite would read ON CONFLICT as the start of a join condition.
+  const upsert = (source: SQL): Query =>
+    builder
+      .insert(table)
+      .select(sql`SELECT NULL, ${source} WHERE true`)
+      .onConflictDoUpdate({ target: table.key, set })
+      .toSQL();
+
+  const parameters = columns.slice(1).map((_, position) => sql.placeholder(String(position)));
   const head = Array.from({ length: columns.length - COLUMNS_BESIDE_HEAD }, (_, position) => `value ->> ${position}`);
+  const fromMember = sql.raw([...head, "key", `value ->> ${head.length}`].join(", "));
   return {
-    one: upsert(`${"?, ".repeat(head.length)}?, ?`),
-    many: upsert(`${head.join(", ")}, key, value ->> ${head.length} FROM json_each(?)`),
+    deletion: builder
+      .delete(table)
+      .where(isAmong(table.key, sql.placeholder("keys")))
+      .toSQL(),
+    one: upsert(sql.join(parameters, sql`, `)),
+    many: upsert(sql`${fromMember} FROM json_each(${sql.placeholder("rows")})`),
   };
 }
 
-const UPSERTS = Object.fromEntries(KINDS.map((kind) => [kind, upsertsOf(kind)])) as Record<Kind, Upserts>;
-
 /** A few statements for each kind, each with many rows in one JSON parameter: thrice as fast as a statement a row. */
-export function changeStatements(changes: readonly Change[]): Sql[] {
+export function changeStatements(changes: readonly Change[]): Statement[] {
   const kinds = new Set(changes.map((change) => change.kind));
-  return [...kinds].flatMap((kind) => {
-    const ofKind = changes.filter((change) => change.kind === kind);
-    const deleted = ofKind.filter((change) => change.deleted).map((change) => change.key);
-    const written = ofKind.filter((change) => !change.deleted);
-    return [...inStatements(deleted).map((keys) => deletion(kind, keys)), ...upserts<Kind>(kind, written)];
-  });
+  return [...kinds].flatMap((kind) =>
+    statementsOf<Kind>(
+      kind,
+      changes.filter((change) => change.kind === kind),
+    ),
+  );
 }
 
-function deletion(kind: Kind, keys: readonly string[]): Sql {
-  const { text, parameters } = isAmong("key", keys);
-  return { text: `DELETE FROM ${getTableName(LAYOUTS[kind].table)} WHERE ${text}`, parameters };
-}
-
-function upserts<K extends Kind>(kind: K, changes: readonly ChangeOf<K>[]): Sql[] {
-  const { one, many } = UPSERTS[kind];
+function statementsOf<K extends Kind>(kind: K, changes: readonly ChangeOf<K>[]): Statement[] {
+  const writes = built.get(kind) ?? buildWrites(kind);
+  built.set(kind, writes);
+  const deletedKeys: string[] = [];
   const members: string[] = [];
-  const singles: Sql[] = [];
-  for (const { key, record, details = null } of changes) {
-    const head: Parameter[] = [key, ...LAYOUTS[kind].columns(record)];
+  const singles: Statement[] = [];
+  for (const { key, record, deleted, details = null } of changes) {
+    if (deleted) {
+      deletedKeys.push(key);
+      continue;
+    }
+    const head = [key, ...LAYOUTS[kind].columns(record)];
     const body = JSON.stringify(record);
     if (changes.length === 1 || body.length + (details?.length ?? 0) > BULK_ROW_LENGTH) {
-      singles.push({ text: one, parameters: [...head, body, details] });
+      singles.push({ query: writes.one, values: Object.fromEntries([...head, body, details].entries()) });
     } else {
-      head.push(details);
-      members.push(`${JSON.stringify(body)}:${JSON.stringify(head)}`);
+      members.push(`${JSON.stringify(body)}:${JSON.stringify([...head, details])}`);
     }
   }
-  return [...inStatements(members).map((some) => ({ text: many, parameters: [`{${some.join(",")}}`] })), ...singles];
+  return [
+    ...inStatements(deletedKeys).map((keys) => ({ query: writes.deletion, values: { keys: JSON.stringify(keys) } })),
+    ...inStatements(members).map((some) => ({ query: writes.many, values: { rows: `{${some.join(",")}}` } })),
+    ...singles,
+  ];
 }
 
 function inStatements(items: readonly string[]): string[][] {

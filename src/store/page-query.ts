@@ -1,0 +1,106 @@
+import { and, asc, desc, eq, gt, gte, lt, lte, type Placeholder, type Query, type SQL, sql } from "drizzle-orm";
+import type { SQLiteColumn } from "drizzle-orm/sqlite-core";
+import type { Kind } from "../model/records.ts";
+import { isAmong, startsWith } from "./conditions.ts";
+import { LAYOUTS, type RecordTable } from "./layouts.ts";
+import type { Selection } from "./reader.ts";
+import { builder, type Statement } from "./statements.ts";
+
+/** All that a page's SQL depends on. */
+interface Shape {
+  readonly kind: Kind;
+  readonly conditions: readonly Condition[];
+  readonly fieldCount: number;
+  readonly byCreation: boolean;
+  readonly reverse: boolean;
+  readonly withDetails: boolean;
+}
+
+function column(table: RecordTable, field: "namespace" | "jobId" | "nodeId" | "version" | "name"): SQLiteColumn {
+  const found = table[field];
+  if (found === undefined) throw new Error(`these records cannot be selected by ${field}`);
+  return found;
+}
+
+const CONDITIONS = {
+  keys: (table, value) => isAmong(table.key, value),
+  keyPrefix: (table, value) => startsWith(table.key, value),
+  namespaces: (table, value) => isAmong(column(table, "namespace"), value),
+  jobId: (table, value) => eq(column(table, "jobId"), value),
+  namespace: (table, value) => eq(column(table, "namespace"), value),
+  nodeId: (table, value) => eq(column(table, "nodeId"), value),
+  version: (table, value) => eq(column(table, "version"), value),
+  name: (table, value) => eq(column(table, "name"), value),
+  namePrefix: (table, value) => startsWith(column(table, "name"), value),
+  after: (table, value, shape) => (shape.reverse ? lt : gt)(cursorOf(table, shape), value),
+  from: (table, value, shape) => (shape.reverse ? lte : gte)(cursorOf(table, shape), value),
+} satisfies Record<string, (table: RecordTable, value: Placeholder, shape: Shape) => SQL>;
+
+type Condition = keyof typeof CONDITIONS;
+
+/** By shape. The routes can ask for only so many. */
+const built = new Map<string, Query>();
+
+/** Selects `cursor`, `body` and `details` of up to `limit` rows, from the start or `after` a cursor. */
+export function pageStatement(
+  kind: Kind,
+  selection: Selection,
+  after: string | number | null,
+  limit: number,
+): Statement {
+  const { keys, namespaces, job, from, reverse = false, withDetails = false } = selection;
+  const byCreation = selection.order === "creation";
+  const wanted: Record<Condition, string | number | null | undefined> = {
+    keys: keys && JSON.stringify(keys),
+    keyPrefix: selection.keyPrefix || null,
+    namespaces: namespaces && JSON.stringify(namespaces),
+    jobId: job?.jobId,
+    namespace: job?.namespace,
+    nodeId: selection.nodeId,
+    version: selection.version,
+    name: selection.name,
+    namePrefix: selection.namePrefix || null,
+    after,
+    from: after !== null || from === undefined ? null : byCreation ? Number(from) : from,
+  };
+  const values: Record<string, string | number> = { limit };
+  const conditions: Condition[] = [];
+  for (const [name, value] of Object.entries(wanted)) {
+    if (value === null || value === undefined) continue;
+    conditions.push(name as Condition);
+    values[name] = value;
+  }
+  const fields = Object.entries(selection.fields ?? {});
+  for (const [position, [field, value]] of fields.entries()) {
+    Object.assign(values, { [`field${position}`]: field, [`value${position}`]: value });
+  }
+
+  const shape: Shape = { kind, conditions, fieldCount: fields.length, byCreation, reverse, withDetails };
+  const key = JSON.stringify(shape);
+  const query = built.get(key) ?? build(shape);
+  built.set(key, query);
+  return { query, values };
+}
+
+function cursorOf(table: RecordTable, { byCreation }: Shape): SQLiteColumn {
+  return byCreation ? table.seq : table.key;
+}
+
+function build(shape: Shape): Query {
+  const { table } = LAYOUTS[shape.kind];
+  const cursor = cursorOf(table, shape);
+  const conditions = shape.conditions.map((name) => CONDITIONS[name](table, sql.placeholder(name), shape));
+  for (let position = 0; position < shape.fieldCount; position++) {
+    conditions.push(
+      sql`${table.body} ->> ${sql.placeholder(`field${position}`)} = ${sql.placeholder(`value${position}`)}`,
+    );
+  }
+  const details = shape.withDetails ? table.details : sql`NULL`.as("details");
+  return builder
+    .select({ cursor: sql`${cursor}`.as("cursor"), body: table.body, details })
+    .from(table)
+    .where(and(...conditions))
+    .orderBy(shape.reverse ? desc(cursor) : asc(cursor))
+    .limit(sql.placeholder("limit"))
+    .toSQL();
+}

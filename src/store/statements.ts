@@ -1,0 +1,17 @@
+import { fillPlaceholders, type Query } from "drizzle-orm";
+import { drizzle } from "drizzle-orm/sqlite-proxy";
+
+// Building a query costs about as much as running it. So the frequent ones are built once, with placeholders, and
+// belong to no database until they are bound.
+
+export const builder = drizzle(() => Promise.reject(new Error("a statement must be bound to a database to run")));
+
+/** A built query, and the values of its placeholders. */
+export interface Statement {
+  readonly query: Query;
+  readonly values: Readonly<Record<string, string | number | null>>;
+}
+
+export function bind(database: D1Database, { query, values }: Statement): D1PreparedStatement {
+  return database.prepare(query.sql).bind(...fillPlaceholders(query.params, values));
+}
