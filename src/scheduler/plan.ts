@@ -84,5 +84,8 @@ function reconcile(pass: Pass, job: JobRecord): Progress | null {
   for (const group of groups) {
     new GroupReconciler(pass, group, standings, gateFor(pass, job, group, deployment)).run();
   }
-  return deployment ? trackProgress(pass, deployment, groups) : null;
+  const progress = deployment ? trackProgress(pass, deployment, groups) : null;
+  // A deployment with no slot to answer for would succeed at once, and hide that nothing was placed.
+  const isIdle = Object.values(progress?.deployment.groups ?? {}).every((group) => group.desiredTotal === 0);
+  return isIdle && !existing ? null : progress;
 }

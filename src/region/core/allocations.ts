@@ -1,4 +1,5 @@
 import { type Allocation, type DiskSource, hasExited, isActive } from "../../model/allocation.ts";
+import type { TaskGroup } from "../../model/job/job.ts";
 import { demandOf } from "../../scheduler/placement/demand.ts";
 import { conditionOf } from "../../scheduler/slot.ts";
 import type { State } from "../state/state.ts";
@@ -31,15 +32,21 @@ export function settleAllocation(context: Context, id: string): void {
   }
 }
 
+function groupOf(state: State, alloc: Allocation): TaskGroup {
+  return demandOf(state.version(alloc.versionId), alloc.group).group;
+}
+
 function isReachable(state: State, nodeId: string): boolean {
   return state.node(nodeId)?.status === "ready";
 }
 
-/** No evidence will come from a silent node, so work elsewhere does not wait for it. */
+/** No evidence will come from a silent node, so work elsewhere waits for it only if its group forbids a second. */
 function stillAwaited(state: State, alloc: Allocation): Allocation["waitsFor"] {
   const remaining = alloc.waitsFor?.filter((id) => {
     const other = state.allocation(id);
-    return other && !hasExited(other) && (other.nodeId === alloc.nodeId || isReachable(state, other.nodeId));
+    if (!other || hasExited(other)) return false;
+    if (other.nodeId === alloc.nodeId || isReachable(state, other.nodeId)) return true;
+    return groupOf(state, other).Disconnect?.Replace === false;
   });
   if (remaining?.length === alloc.waitsFor?.length) return alloc.waitsFor;
   return remaining?.length ? remaining : undefined;
@@ -48,8 +55,10 @@ function stillAwaited(state: State, alloc: Allocation): Allocation["waitsFor"] {
 /** A drained node may be switched off, so a migrating disk goes to R2 even before its slot has a new place. */
 function mustLeaveWithItsNode(state: State, alloc: Allocation): boolean {
   if (alloc.upload || alloc.disk || !state.node(alloc.nodeId)?.drain || conditionOf(alloc) === "finished") return false;
-  const { group } = demandOf(state.version(alloc.versionId), alloc.group);
-  return alloc.role === "holder" && alloc.jobType !== "system" && group.EphemeralDisk.Migrate;
+  // The slot's holder may have been stopped before it could take the disk over.
+  const heirs = [...state.indexes.dependants.get(alloc.id).values()].filter(({ disk }) => disk?.allocId === alloc.id);
+  const holder = [alloc, ...heirs].find((candidate) => candidate.role === "holder" && !isActive(candidate));
+  return holder !== undefined && alloc.jobType !== "system" && groupOf(state, holder).EphemeralDisk.Migrate;
 }
 
 function resolveDisk(context: Context, alloc: Allocation, disk: DiskSource): DiskSource {
@@ -62,7 +71,7 @@ function resolveDisk(context: Context, alloc: Allocation, disk: DiskSource): Dis
   if (!source) return empty("the previous allocation is gone");
   const isLocal = source.nodeId === alloc.nodeId;
   const isSilent = !isLocal && !isReachable(state, source.nodeId);
-  if (!hasExited(source) && !isSilent) return disk;
+  if (!hasExited(source) && (!isSilent || stillAwaited(state, alloc)?.includes(allocId))) return disk;
 
   // It never took delivery, so the disk is still where it was to come from.
   if (source.disk?.via === "empty") return source.disk;
@@ -70,7 +79,7 @@ function resolveDisk(context: Context, alloc: Allocation, disk: DiskSource): Dis
 
   if (isLocal) return { allocId, via: "local" };
   if (source.upload === "done") return { allocId, via: "download" };
-  if (!demandOf(state.version(alloc.versionId), alloc.group).group.EphemeralDisk.Migrate) {
+  if (!groupOf(state, alloc).EphemeralDisk.Migrate) {
     return empty(`the disk was left behind on node ${source.nodeName}, as ephemeral_disk.migrate is not set`);
   }
   if (isSilent) return empty(`node ${source.nodeName} is down, and had not uploaded the disk`);

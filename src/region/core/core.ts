@@ -42,11 +42,13 @@ export class RegionCore {
   readonly #agenda = new Agenda();
   readonly #previews = new PreviewBudget();
   readonly #settings: CoreSettings;
+  #cutIndex: number;
 
   /** Takes over freshly loaded state. Every job is looked at again, and every ready node gets one TTL of grace. */
   constructor(state: State, settings: CoreSettings, nowMs: number) {
     this.state = state;
     this.#settings = settings;
+    this.#cutIndex = state.index;
     this.#agenda.deadlines.set("collection:", state.get("collection", SINGLETON)?.dueAtMs ?? null);
     this.#transact(nowMs, (context) => {
       storeBuiltIns(state);
@@ -62,11 +64,14 @@ export class RegionCore {
 
   /** A command that throws, with a `Refusal` or otherwise, changes nothing. */
   execute<Name extends CommandName>(name: Name, input: CommandInput<Name>, nowMs: number): CommandResult<Name> {
-    return this.#transact(nowMs, (context) => {
-      const result = HANDLERS[name](context, input);
+    const result = this.#transact(nowMs, (context) => {
+      const handled = HANDLERS[name](context, input);
       checkGrowth(this.state, name);
-      return result;
+      return handled;
     });
+    // A stale instance may find nothing to do where the true state has work, so even this answer must pass the fence.
+    if (!this.#hasUncutIndex()) this.state.advance();
+    return result;
   }
 
   ask<Name extends QuestionName>(name: Name, input: QuestionInput<Name>, nowMs: number): Answer<Name> {
@@ -87,7 +92,7 @@ export class RegionCore {
   }
 
   hasWork(nowMs: number): boolean {
-    return this.#hasEvaluations() || (this.nextDeadlineMs() ?? Infinity) <= nowMs;
+    return this.#hasUncutIndex() || this.#hasEvaluations() || (this.nextDeadlineMs() ?? Infinity) <= nowMs;
   }
 
   /** One bounded slice: the deadlines that have come, then evaluations by priority. */
@@ -123,10 +128,15 @@ export class RegionCore {
 
   /** Everything accepted since the last cut, or null if there is nothing. */
   cut(): Pick<Commit, "index" | "changes" | "collectThroughMs"> | null {
-    if (this.state.pendingCount === 0) return null;
+    if (!this.#hasUncutIndex()) return null;
+    this.#cutIndex = this.state.index;
     const { collectThroughMs } = this.#agenda;
     this.#agenda.collectThroughMs = null;
     return { index: this.state.index, changes: this.state.takePending(), collectThroughMs };
+  }
+
+  #hasUncutIndex(): boolean {
+    return this.state.index > this.#cutIndex;
   }
 
   #hasEvaluations(): boolean {

@@ -1,3 +1,4 @@
+import { isActive } from "../../model/allocation.ts";
 import { isUnderWay } from "../../model/deployment.ts";
 import type { Evaluation, PlacementFailure, PlacementMetrics, Trigger } from "../../model/evaluation.ts";
 import { type JobRecord, type JobRef, jobKey } from "../../model/job-record.ts";
@@ -73,8 +74,14 @@ export function recordEvaluation(context: Context, dirty: DirtyJob, result: Eval
   const blockedId = updateBlocked(context, job, { blocked, failures, asked: requested !== undefined, id: result.id });
   if (!evaluation) return;
   const deployment = state.latestDeployment(job);
-  const follows =
-    deployment?.versionId === job?.versionId && deployment && (result.touchedDeployment || isUnderWay(deployment));
+  // A system job that runs wherever it can is submitted again with the result that it had the first time.
+  const runsInPart =
+    failures &&
+    job?.type === "system" &&
+    deployment?.status === "successful" &&
+    [...state.allocationsOfJob(job)].some(isActive);
+  const isCurrent = deployment !== undefined && deployment.versionId === job?.versionId;
+  const follows = isCurrent && (result.touchedDeployment || isUnderWay(deployment) || runsInPart);
   const deploymentId = evaluation.deploymentId ?? (follows ? deployment.id : undefined);
   state.put("evaluation", {
     ...evaluation,

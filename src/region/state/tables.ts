@@ -91,7 +91,7 @@ export class Tables {
     return { length: this.journal.length, index: this.#index };
   }
 
-  /** Gives the writes that follow an index of their own, within the same transaction. */
+  /** Uses up an index, so that the writes which follow have a later one, even within the same transaction. */
   advance(): void {
     this.#index++;
   }

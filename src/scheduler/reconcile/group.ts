@@ -97,6 +97,7 @@ export class GroupReconciler {
     const reason = slot.nodeId === null ? "the group wants it" : "the node matches the job";
     const obstacle = this.#placer.place({ kind: "place", slot, demand, reason, role: "holder" });
     if (obstacle === null) return;
+    if (slot.nodeId !== null) this.#pass.crowdedOut.add(slot);
     this.#pass.decide({
       kind: "unplaced",
       group: slot.group,

@@ -3,6 +3,7 @@ import type { PlacementFailure, PlacementMetrics } from "../../model/evaluation.
 import type { JobRef } from "../../model/job-record.ts";
 import { Draft } from "../draft.ts";
 import { type Demand, demandOf } from "../placement/demand.ts";
+import type { Slot } from "../slot.ts";
 import type { Obstacle, Verdict } from "../verdict.ts";
 import type { ClusterView } from "../view.ts";
 
@@ -24,6 +25,8 @@ export class Pass {
   readonly draft: Draft;
   readonly failures = new Map<string, PlacementFailure>();
   readonly metrics = new Map<string, PlacementMetrics>();
+  /** A system job's empty slots whose nodes have no room for it. */
+  readonly crowdedOut = new Set<Slot>();
   wakeAtMs: number | null = null;
   readonly #verdicts = new Map<string | symbol, Verdict>();
 

@@ -189,7 +189,9 @@ export class Placer {
     }
     if (followsPredecessor(order)) {
       const members = slot.members.flatMap((id) => draft.allocation(id) ?? []);
-      awaited.push(...members.filter((alloc) => isStopping(alloc) && view.node(alloc.nodeId)?.status === "ready"));
+      const inherited = slot[order.role]?.waitsFor ?? [];
+      const isHeard = (alloc: Allocation): boolean => view.node(alloc.nodeId)?.status === "ready";
+      awaited.push(...members.filter((alloc) => isStopping(alloc) && (isHeard(alloc) || inherited.includes(alloc.id))));
     }
     return awaited.length > 0 ? [...new Set(awaited.map((alloc) => alloc.id))] : undefined;
   }

@@ -24,7 +24,9 @@ export function trackProgress(pass: Pass, deployment: Deployment, groups: readon
   if (!isUnderWay(deployment)) return { deployment, revert: false };
   const progress = groups.flatMap(({ demand, slots }) => {
     const state = own(deployment.groups, demand.group.Name);
-    return state ? [groupProgress(pass, deployment, demand.group.Name, state, countedSlots(pass, slots))] : [];
+    // One full node is a placement failure, and no reason to fail or revert a system job everywhere.
+    const answered = countedSlots(pass, slots).filter((slot) => !pass.crowdedOut.has(slot));
+    return state ? [groupProgress(pass, deployment, demand.group.Name, state, answered)] : [];
   });
   const unpromoted = progress.filter(({ state }) => awaitsPromotion(state));
   const isRunning = deployment.status === "running";

@@ -84,3 +84,43 @@ test("a sysbatch job ends, and is collected, although one of its nodes is gone f
   world.pass(27 * HOUR_MS);
   expect([world.job(), world.node("b")]).toEqual([undefined, undefined]);
 });
+
+test("a command that changes nothing is still answered only after a commit, which a stale instance cannot make", () => {
+  const world = new World([{ name: "a" }]);
+  const { index } = world.core.state;
+  world.core.execute("setEligibility", { nodeIds: [world.node("a").id], eligible: true, reason: "" }, world.nowMs);
+  expect(world.core.cut()).toMatchObject({ index: index + 1, changes: [] });
+});
+
+test("a group that must not run twice waits for a predecessor whose node falls silent while it stops", () => {
+  const world = new World([{ name: "a" }, { name: "b" }]);
+  world.run({ group: { Disconnect: { Replace: false } } });
+  world.drain(["a"]);
+  world.lose("a");
+  expect(world.assignment(world.active()[0]).action).toBe("prepare");
+  world.revive("a");
+  world.settle();
+  expect(world.where()).toBe("b");
+});
+
+test("a drain uploads a disk that a stopped holder had not yet taken over", () => {
+  const world = new World([{ name: "a" }]);
+  const group = { EphemeralDisk: { Migrate: true } };
+  world.run({ group });
+  const [source] = world.active();
+  world.submit({ group, env: "2" });
+  world.drain(["a"], { deadlineMs: -1 });
+  world.settle();
+  expect(world.node("a").drain).toBeNull();
+  expect(world.core.state.allocation(source.id).upload).toBe("done");
+});
+
+test("a full node neither holds a system job's deployment up nor changes the result of running it again", () => {
+  const world = new World([{ name: "a", memory: 50 }]);
+  expect(world.run({ type: "system" }).deploymentId).toBeUndefined();
+  world.join({ name: "b" });
+  world.settle();
+  expect(world.deployment()).toMatchObject({ status: "successful", groups: { main: { desiredTotal: 1 } } });
+  const again = world.run({ type: "system" });
+  expect(again).toMatchObject({ deploymentId: world.deployment().id, failures: { main: { unplaced: 1 } } });
+});
