@@ -56,8 +56,8 @@ export const SABOTAGES: readonly Sabotage[] = [
     name: "a claim ends when the stop is asked for",
     breaks: "rule 7",
     file: "src/region/core/allocations.ts",
-    from: "return other && !hasExited(other) &&",
-    to: "return other && isActive(other) &&",
+    from: "if (!other || hasExited(other))",
+    to: "if (!other || !isActive(other))",
   },
   {
     name: "the budget allows one disruption too many",

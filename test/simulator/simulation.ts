@@ -6,17 +6,17 @@ import { Decision } from "./checks/decision.ts";
 import { checkIdle, checkReload } from "./checks/idle.ts";
 import { MachineWitness } from "./checks/machines.ts";
 import { checkPlacements } from "./checks/placements.ts";
-import { checkDrainPreview, checkRebalance } from "./checks/previews.ts";
+import { checkDrainPreview, checkPlan, checkRebalance } from "./checks/previews.ts";
 import { isBatch, isMeantToRun, Scene } from "./checks/scene.ts";
 import { checkStops } from "./checks/stops.ts";
 import { describeChange } from "./trace.ts";
-import { MINUTE_MS, SECOND_MS } from "./world/clock.ts";
+import { SECOND_MS } from "./world/clock.ts";
 import { ControlPlane, HEARTBEAT_TTL_MS } from "./world/control-plane.ts";
 import { Operator } from "./world/operator.ts";
 import { type Tracer, type Violation, World } from "./world/world.ts";
 
-/** The longest reschedule delay is an hour. */
-const LONGEST_SETTLING_MS = 180 * MINUTE_MS;
+/** A run takes about a thousand. */
+const MAX_STEPS = 50_000;
 
 export interface Result {
   readonly seed: number;
@@ -106,7 +106,7 @@ export class Simulation {
     world.trace(() => "the faults stop");
     for (const agent of operator.agents) agent.become("up");
     await this.#pass(HEARTBEAT_TTL_MS);
-    await this.#converge();
+    await this.converge();
     await this.#expectNothing("an evaluation of every job", () => operator.command("evaluateAll", {}));
     await this.#expectNothing("a restart", async () => {
       this.#plane.restart();
@@ -116,13 +116,14 @@ export class Simulation {
     await this.finish(operator.command("collectGarbage", {}));
     await this.#expectNothing("a collection", () => operator.command("evaluateAll", {}));
 
+    await checkPlan(this);
     await checkRebalance(this);
-    await this.#converge();
+    await this.converge();
     await checkDrainPreview(this);
-    await this.#converge();
+    await this.converge();
   }
 
-  async #converge() {
+  async converge() {
     const { world, operator } = this;
     await this.#settle(() => this.#lendAHand());
     checkConverged(world, this.scene(), operator.agents);
@@ -159,10 +160,7 @@ export class Simulation {
   }
 
   async #settle(help: () => void) {
-    const { clock } = this.world;
-    const deadlineMs = clock.nowMs + LONGEST_SETTLING_MS;
     do {
-      this.world.demand(clock.nowMs < deadlineMs, "convergence", () => "the cluster never comes to rest");
       if (this.#plane.engine.tenure) help();
       await this.#pass(10 * SECOND_MS);
     } while (!this.#isAtRest());
@@ -208,6 +206,7 @@ export class Simulation {
   async #step(untilMs: number) {
     const stepped = await this.world.clock.step(untilMs);
     this.#steps += Number(stepped);
+    this.world.demand(this.#steps < MAX_STEPS, "convergence", () => "the cluster never comes to rest");
     const { storage } = this.#plane;
     const memory = storage.index > this.#checkedIndex ? this.#plane.idleState() : undefined;
     if (memory) {
@@ -244,11 +243,11 @@ export class Simulation {
   }
 }
 
-/** A deployment's description may catch up with why it waits, as nothing follows from that. */
+/** The words in which a wait is explained may catch up, as nothing follows from them. */
 function isPlanned({ kind, record, previous }: Change) {
-  const substance = (deployment?: object) =>
-    JSON.stringify({ ...deployment, description: "", modifiedAtMs: 0, modifyIndex: 0 });
-  return kind === "allocation" || (kind === "deployment" && substance(record) !== substance(previous));
+  const incidental = { description: "", drainWait: "", modifiedAtMs: 0, modifyIndex: 0 };
+  const substance = (of?: object) => JSON.stringify({ ...incidental, ...of, ...incidental });
+  return (kind === "allocation" || kind === "deployment") && substance(record) !== substance(previous);
 }
 
 export function describeFailure({ seed, violations }: Result) {

@@ -22,7 +22,9 @@ export class BudgetAuditor {
       if (!previous || alloc.role === "canary") continue;
       if (this.#recovering.has(keyOf(previous))) this.#recovering.add(keyOf(alloc));
       else if (isCostly(decision, previous)) {
-        disruptions.push([alloc, alloc.versionId === previous.versionId ? "Migrate" : "Update"]);
+        // It may have been updated in place just before it moved.
+        const { versionId } = decision.shifts.find(({ after }) => after.id === previous.id)?.after ?? previous;
+        disruptions.push([alloc, alloc.versionId === versionId ? "Migrate" : "Update"]);
       }
     }
     for (const { before, after } of decision.shifts) {

@@ -35,6 +35,20 @@ export function checkIdle(world: World, now: scene.Scene) {
     const alloc = now.records.get("allocation", service.allocId);
     world.demand(alloc && scene.isPresent(alloc), "rule 7", () => `service ${service.name} outlives its allocation`);
   }
+  for (const { jobId, status } of now.records.all("evaluation")) {
+    world.demand(status !== "pending", "rule 3", () => `an evaluation of ${jobId} is left pending`);
+  }
+  const jobs = [...now.records.all("job")];
+  for (const { jobId, createIndex, children } of jobs) {
+    const alive = jobs.filter(
+      (job) => job.parentId === jobId && job.createIndex > createIndex && job.status !== "dead",
+    );
+    world.demand(
+      children.pending + children.running === alive.length,
+      "rule 3",
+      () => `${jobId} miscounts its children`,
+    );
+  }
   for (const job of now.runningJobs()) {
     if (scene.isOnEveryNode(job.type)) checkTargets(world, now, job);
   }
@@ -49,9 +63,12 @@ function checkTargets(world: World, now: scene.Scene, job: JobRecord) {
     const targets = now.targets(spec);
     const open = targets.filter(scene.isOpen);
     const total = deployment?.status === "running" ? deployment.groups[spec.group.Name]?.desiredTotal : undefined;
-    world.demand((total ?? open.length) === open.length, "rule 4", () => `${name} counts ${total} of ${open.length}`);
-
     const failure = blocked?.failures?.[spec.group.Name];
+    // Only a node that has no room for a first allocation is left out.
+    const held = open.filter(({ id }) => now.membersOf(spec).some(({ nodeId }) => nodeId === id));
+    const isCountedRightly = total === undefined || (total <= open.length && total >= (failure ? held : open).length);
+    world.demand(isCountedRightly, "rule 4", () => `${name} counts ${total} of ${open.length} nodes`);
+
     if (!targets.some(({ status }) => status === "ready")) {
       world.demand(failure || job.status === "dead", "rule 4", () => `${name} matches no node, and does not say so`);
     } else if (failure && job.status !== "dead") {

@@ -25,6 +25,9 @@ export class MachineWitness implements Witness {
   /** For each allocation that must not run beside the one before it, that one's id. */
   readonly #follows = new Map<string, string>();
 
+  /** Those of them that wait even if that one's node falls silent. */
+  readonly #waitsOutSilence = new Set<string>();
+
   constructor(world: World, surroundings: () => Surroundings) {
     this.#world = world;
     this.#surroundings = surroundings;
@@ -39,8 +42,12 @@ export class MachineWitness implements Witness {
       this.#disowned.add(after.id);
       this.#unheard.add(after.id);
     }
-    for (const { id, role, handover, previousId } of decision.placed) {
-      if (previousId && (role === "holder" || handover === "prepared")) this.#follows.set(id, previousId);
+    for (const alloc of decision.placed) {
+      const previous = decision.predecessorOf(alloc);
+      if (!previous || (alloc.role !== "holder" && alloc.handover !== "prepared")) continue;
+      this.#follows.set(alloc.id, previous.id);
+      const isOnlyOne = decision.pinned(previous).group.Disconnect?.Replace === false;
+      if (isOnlyOne && decision.node(previous)?.status === "ready") this.#waitsOutSilence.add(alloc.id);
     }
   }
 
@@ -65,7 +72,8 @@ export class MachineWitness implements Witness {
     world.demand(!lacking, "rule 7", () => `${nameOf(run)} starts while others still hold its ${lacking}`);
 
     const previousId = this.#follows.get(run.assignment.id);
-    if (previousId === undefined || this.#unheard.has(previousId)) return;
+    const excused = this.#waitsOutSilence.has(run.assignment.id) ? this.#disowned : this.#unheard;
+    if (previousId === undefined || excused.has(previousId)) return;
     const overlaps = this.#surroundings().agents.some(({ runs }) => runs.get(previousId)?.process);
     world.demand(!overlaps, "rule 7", () => `${nameOf(run)} starts while its predecessor still runs`);
   }

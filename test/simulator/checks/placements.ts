@@ -26,7 +26,7 @@ export function checkPlacements(world: World, decision: Decision) {
     const later = decision.placed.slice(decision.placed.indexOf(alloc));
     const others = decision.allocations.filter((other) => !later.includes(other) && !yielding.includes(other.id));
     world.demand(decision.isDistinctAmong(spec, node, others), "rule 9", () => `${nameOf(alloc)} is not distinct`);
-    if (decision.placed.length === 1) checkSpread(world, decision, alloc);
+    if (alloc === decision.placed.at(-1)) checkSpread(world, decision, alloc);
   }
 
   for (const { before, after } of decision.shifts) {
@@ -84,7 +84,9 @@ function checkSpread(world: World, decision: Decision, alloc: Allocation) {
   const job = decision.job(alloc);
   const attribute = spec.group.Spreads[0]?.Attribute;
   const hasOtherWishes = spec.group.Affinities.length > 0 || scene.isSticky(spec) || alloc.retries || alloc.preempted;
-  const isAlone = decision.stops.every(({ after }) => after.id === alloc.previousId);
+  const isAlone = decision.stops.every(({ after }) =>
+    decision.placed.some(({ previousId }) => previousId === after.id),
+  );
   const members = decision.membersOf(spec).filter((other) => other !== alloc && scene.isPresent(other));
   const isPlain = [alloc, ...members].every(({ role }) => role === "holder") && !scene.hasDistinctRule(spec);
   if (!attribute || hasOtherWishes || !isAlone || !isPlain || alloc.versionId !== job?.versionId) return;

@@ -26,19 +26,20 @@ export async function checkDrainPreview(simulation: Simulation) {
 
   const after = simulation.scene();
   const stayed = residents.filter(({ id }) => after.allocations.some((alloc) => alloc.id === id && isDrained(alloc)));
-  const ofServices = (notes: readonly AllocationNote[]) =>
-    notes.filter(({ AllocID }) => residents.some(({ id }) => id === AllocID));
-  const moved = residents.filter(
-    (alloc) => !stayed.includes(alloc) && !idsOf(preview.Stops).includes(alloc.id.slice(0, 6)),
-  );
+  const isResident = ({ AllocID }: AllocationNote) => residents.some(({ id }) => id === AllocID);
+  const left = [...preview.Stranded, ...preview.Waits].filter(isResident);
+  const stopped = preview.Stops.filter(isResident);
+  compare(simulation, "on the drained nodes", idsOf([...preview.Moves, ...left, ...stopped]), shortIds(residents));
+
+  // When several groups compete for too little room, who gets it depends on whose tasks are healthy sooner.
+  const reasons = [...left.map(({ Reason }) => Reason), ...after.allocations.map(({ drainWait }) => drainWait)];
+  const rivals = new Set(residents.map(({ jobId, group }) => `${jobId}.${group}`));
+  if (rivals.size > 1 && preview.Moves.length > 0 && reasons.some((reason) => reason?.startsWith("no place"))) {
+    world.count("drain previews with a race for room");
+    return;
+  }
   world.count("drain previews compared");
-  compare(simulation, "moved by the drain", idsOf(preview.Moves), shortIds(moved));
-  compare(
-    simulation,
-    "left by the drain",
-    idsOf(ofServices([...preview.Stranded, ...preview.Waits])),
-    shortIds(stayed),
-  );
+  compare(simulation, "left by the drain", idsOf(left), shortIds(stayed));
 }
 
 /** The audit names what is misplaced and outdated, a rebalance moves what it says, and a second one moves nothing. */
@@ -64,4 +65,27 @@ export async function checkRebalance(simulation: Simulation) {
   compare(simulation, "listed by the rebalance but not moved", [], idsOf(stayed));
   const second = await simulation.finish(operator.ask("previewRebalance", EVERY_JOB));
   compare(simulation, "moved by a second rebalance", [], idsOf(second?.Moves ?? []));
+}
+
+/** If a new version of a service finds room and rolls out, it ends the allocations that its plan said, and no others. */
+export async function checkPlan(simulation: Simulation) {
+  const { operator, world } = simulation;
+  const job = operator.editedJob();
+  if (scene.isBatch(job.Type)) return;
+  const isRunning = (alloc: Allocation) => alloc.jobId === job.ID && scene.isMeantToRun(alloc);
+  const running = simulation.scene().allocations.filter(isRunning);
+  const plan = await simulation.finish(operator.ask("planJob", { job }));
+  world.trace(() => `planJob ${JSON.stringify(plan?.verdicts)}`);
+  await simulation.finish(operator.command("registerJob", { job }));
+  await simulation.converge();
+
+  const after = simulation.scene();
+  const isBlocked = [...after.records.all("evaluation")].length > 0 || Object.keys(plan?.failures ?? {}).length > 0;
+  const status = after.deployment(after.records.get("job", `default/${job.ID}`))?.status ?? "successful";
+  if (!plan || isBlocked || status !== "successful") return;
+  const ends = (alloc: Allocation) =>
+    plan.verdicts.some(({ AllocID, Verdict }) => AllocID === alloc.id && ["replace", "move", "stop"].includes(Verdict));
+  const ended = running.filter(({ id }) => !after.allocations.some((alloc) => alloc.id === id && isRunning(alloc)));
+  world.count("plans compared");
+  compare(simulation, "ended by the new version", shortIds(running.filter(ends)), shortIds(ended));
 }

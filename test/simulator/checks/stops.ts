@@ -17,12 +17,30 @@ export function checkStops(world: World, decision: Decision, stoppedByOperator: 
   }
 
   for (const { before, after } of decision.shifts) {
-    if (before.role !== "holder" || after.role || decision.seated(before, "holder")) continue;
+    if (before.role !== "holder" || (after.role && !after.retired) || decision.seated(before, "holder")) continue;
     const isRunAnew = decision.jobBefore(before)?.status === "dead" && decision.changesVersionOf(before);
     const isGone = isRunAnew || isUnwanted(world, decision, before);
     world.demand(isGone, "rule 5", () => `the slot of ${nameOf(before)} has forgotten its holder`);
   }
   checkSeats(world, decision);
+  checkCompletedDrains(world, decision);
+}
+
+/** Once its drain is complete a node may be switched off, so nothing may be left that a slot needs. */
+function checkCompletedDrains(world: World, decision: Decision) {
+  for (const { id, name, status, lastDrain } of decision.nodes) {
+    if (lastDrain?.status !== "complete" || status !== "ready" || !decision.before("node", id)?.drain) continue;
+    for (const alloc of decision.allocations.filter(({ jobType }) => jobType !== "system")) {
+      const isLeft = alloc.nodeId === id && !scene.hasExited(alloc);
+      world.demand(!isLeft, "rule 7", () => `${name} is drained, but ${nameOf(alloc)} has not exited`);
+
+      const needsDisk = alloc.role === "holder" && decision.pinned(alloc).group.EphemeralDisk.Migrate;
+      if (!needsDisk || scene.isFinished(alloc) || alloc.disk?.via === "empty") continue;
+      const keeper = alloc.disk ? decision.records.get("allocation", alloc.disk.allocId) : alloc;
+      const isSafe = keeper?.nodeId !== id || keeper.disk || keeper.upload === "done" || keeper.upload === "failed";
+      world.demand(isSafe, "disks", () => `${name} is drained, but has the only disk of ${nameOf(alloc)}`);
+    }
+  }
 }
 
 function checkSeats(world: World, decision: Decision) {

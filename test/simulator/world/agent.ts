@@ -192,7 +192,8 @@ export class Agent {
     }
     const cutOffNs = groupOf(run).Disconnect?.StopOnClientAfter;
     if (cutOffNs && this.#outageSinceMs !== undefined && run.process) {
-      return ["stop alone", this.#outageSinceMs + cutOffNs / 1e6 - clock.nowMs, () => this.exit(run, "complete")];
+      const status = run.job.Type === "batch" ? "failed" : "complete";
+      return ["stop alone", this.#outageSinceMs + cutOffNs / 1e6 - clock.nowMs, () => this.exit(run, status)];
     }
     if (assignment.action === "prepare") {
       if (report.prepared) return undefined;

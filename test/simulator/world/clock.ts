@@ -7,7 +7,6 @@ interface Event {
 }
 
 export const SECOND_MS = 1000;
-export const MINUTE_MS = 60_000;
 export const START_MS = Date.UTC(2030, 0, 1);
 
 /** Virtual time. One event, with all the promises that it settles, is one step. */

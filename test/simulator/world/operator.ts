@@ -19,6 +19,7 @@ const THEMES = [
   { traits: ["disk", "driver"], deeds: ["drain", "stopAllocation", "cutOff", "editJob"] },
   { traits: ["disconnect", "disk"], deeds: ["cutOff", "powerOff", "nodeReturns", "drain"] },
   { traits: ["spreads", "constraints"], deeds: ["setMeta", "moveNode", "addNode", "rebalance", "drain"] },
+  { traits: ["spreads", "spreads", "count"], deeds: ["drain", "setMeta", "editJob"] },
   { traits: ["maxParallel", "migrateParallel", "spreads"], deeds: ["drain", "changeTemplate", "cordon", "uncordon"] },
   { traits: ["retries", "secondGroup"], deeds: ["endTask", "collect", "purgeNode", "powerOff", "writeVariable"] },
 ] as const;
