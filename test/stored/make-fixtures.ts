@@ -1,11 +1,12 @@
 // Stores what this version writes to disk, for every later version to open:
 //   npm run build && npx tsx test/stored/make-fixtures.ts
 // Run it for each release that changes how anything is stored. Never remake the fixtures of a version that is out.
-import { mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
+
+import { execFileSync } from "node:child_process";
+import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { homedir, hostname } from "node:os";
 import { dirname, join } from "node:path";
 import { gunzipSync } from "node:zlib";
-import { create } from "tar";
 import { Cluster } from "../support/cluster.ts";
 import { ROOT } from "../support/programs.ts";
 import { until } from "../support/until.ts";
@@ -57,19 +58,23 @@ async function populate(cluster: Cluster) {
   return { managementToken: cluster.token, readerToken: reader.SecretID, nodeId, allocId, keyId: keys[0].kid };
 }
 
-async function pack(from: string, file: string, leftOut: RegExp) {
-  const filter = (path: string) => !leftOut.test(path) && !statSync(join(from, path)).isSocket();
-  await create({ cwd: from, file, gzip: { level: 9 }, portable: true, noMtime: true, filter }, readdirSync(from));
+function pack(from: string, file: string, leftOut: string[]) {
+  const anonymous = ["--owner=0", "--group=0", "--numeric-owner", "--mtime=@0", "--sort=name"];
+  execFileSync("tar", ["-czf", file, "-C", from, ...anonymous, ...leftOut.map((name) => `--exclude=${name}`), "."]);
 }
 
 function requireAnonymous(file: string, cluster: Cluster) {
   const content = gunzipSync(readFileSync(file));
-  const marks = [hostname(), `${homedir()}/`, ROOT, cluster.dir, dirname(process.execPath)];
+  // In quotes, as a short name would turn up by chance.
+  const marks = [`"${hostname()}"`, `"${hostname()}\\"`, `${homedir()}/`, ROOT, cluster.dir, dirname(process.execPath)];
   const found = marks.find((mark) => content.includes(mark));
   if (found) throw new Error(`${file} names "${found}", which belongs to this machine`);
 }
 
-const cluster = await Cluster.start({ rootSecret: ROOT_SECRET, nodes: [{ name: NODE, env: { NODE_OPTIONS: ANONYMOUS } }] });
+const cluster = await Cluster.start({
+  rootSecret: ROOT_SECRET,
+  nodes: [{ name: NODE, env: { NODE_OPTIONS: ANONYMOUS } }],
+});
 try {
   const facts = await populate(cluster);
   rmSync(folder, { recursive: true, force: true });
@@ -78,8 +83,8 @@ try {
   await cluster.kill(NODE);
   await cluster.exits(0, "snapshot", "save", join(folder, "region.snap"));
   await cluster.kill("server");
-  await pack(join(cluster.dir, "server"), join(folder, "server.tgz"), /^miniflare-scratch|-shm$/);
-  await pack(join(cluster.dir, NODE), join(folder, "agent.tgz"), /^agent\.lock$/);
+  pack(join(cluster.dir, "server"), join(folder, "server.tar.gz"), ["miniflare-scratch", "*-shm", "./lock"]);
+  pack(join(cluster.dir, NODE), join(folder, "agent.tar.gz"), ["agent.lock"]);
   for (const name of readdirSync(folder)) requireAnonymous(join(folder, name), cluster);
   writeFileSync(join(folder, "facts.json"), `${JSON.stringify(facts, null, 2)}\n`);
 } finally {

@@ -61,13 +61,13 @@ describe.each(readdirSync(FIXTURES))("what version %s stored", (version) => {
 
   test("its server's data directory opens", async () => {
     await cluster.kill("server");
-    await unpack("server.tgz", "server");
+    await unpack("server.tar.gz", "server");
     await cluster.startServer();
     await expectWholeRegion();
   });
 
   test("its agent's data directory opens as the same node, which runs its allocation again on the same disk", async () => {
-    await unpack("agent.tgz", NODE);
+    await unpack("agent.tar.gz", NODE);
     await cluster.startAgent({ name: NODE, env: { DROVER_JOIN_TOKEN: "" } });
     expect((await cluster.api("/v1/nodes")).map(({ ID }) => ID)).toEqual([facts.nodeId]);
     const runs = join(cluster.dir, NODE, "alloc", facts.allocId, "main/local/runs");

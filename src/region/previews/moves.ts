@@ -77,7 +77,10 @@ export function previewDrain(context: Context, { nodeIds, spec }: QuestionInput<
 
 /** Marks the allocations that a rebalance should move, of those that `accepts` lets through, and gives them. */
 export function nominate(context: Context, scope: JobScope, accepts: (alloc: Allocation) => boolean): Allocation[] {
-  const nominations = jobsIn(context.state, scope).flatMap((job) => nominateMoves(context.state, job));
+  const nominations = jobsIn(context.state, scope).flatMap((job) => {
+    context.previews.spendOnMending(context.state, job);
+    return nominateMoves(context.state, job);
+  });
   const accepted = nominations.filter(({ alloc }) => accepts(alloc));
   return accepted.map(({ alloc, why }) => saveAllocation(context, { ...alloc, rebalance: why }));
 }
