@@ -16,6 +16,7 @@ export function checked<T>(schema: z.ZodType<T>, input: unknown, what: string): 
 
 /** Each parameter's last value, without those that are empty. */
 export function queryOf(url: URL): Record<string, string> {
+  if (url.search === "") return {};
   return Object.fromEntries([...url.searchParams].filter(([, value]) => value !== ""));
 }
 

@@ -9,33 +9,26 @@ function sectionOf(path: string): string {
 /**
  * Job ids hold slashes and are followed by a suffix, which only Hono's pattern router matches in every case. It tries
  * each of its patterns on each request, so every section of the API has one of its own.
+ *
+ * Only the first route that matches is run, so there is no middleware: each layer would stay in memory for as long as
+ * a poll is held.
  */
 export class SectionRouter<Handler> implements Router<Handler> {
   readonly name = "SectionRouter";
   readonly #sections = new Map<string, PatternRouter<Handler>>();
-  /** Routes that name no section, such as middleware. They apply in all. */
-  readonly #general: [method: string, path: string, handler: Handler][] = [];
+  /** Routes that name no one section, such as `/ui/*`. */
   readonly #elsewhere = new PatternRouter<Handler>();
 
   add(method: string, path: string, handler: Handler): void {
     const section = sectionOf(path);
-    if (/[:*]/.test(section)) {
-      this.#general.push([method, path, handler]);
-      for (const router of [this.#elsewhere, ...this.#sections.values()]) router.add(method, path, handler);
-    } else {
-      (this.#sections.get(section) ?? this.#open(section)).add(method, path, handler);
-    }
+    const isGeneral = /[:*]/.test(section);
+    if (!isGeneral && !this.#sections.has(section)) this.#sections.set(section, new PatternRouter());
+    (this.#sections.get(section) ?? this.#elsewhere).add(method, path, handler);
   }
 
   match(method: string, path: string): Result<Handler> {
-    const router = this.#sections.get(sectionOf(path)) ?? this.#sections.get(path.slice(0, -1)) ?? this.#elsewhere;
-    return router.match(method, path);
-  }
-
-  #open(section: string): PatternRouter<Handler> {
-    const router = new PatternRouter<Handler>();
-    for (const route of this.#general) router.add(...route);
-    this.#sections.set(section, router);
-    return router;
+    const [inSection = []] = this.#sections.get(sectionOf(path))?.match(method, path) ?? [];
+    const matches = inSection.length > 0 ? inSection : this.#elsewhere.match(method, path)[0];
+    return [matches.slice(0, 1)] as Result<Handler>;
   }
 }

@@ -1,11 +1,12 @@
 import type { Context } from "hono";
+import { bodyLimit } from "hono/body-limit";
 import { Refusal } from "../../model/refusal.ts";
 import { RETRY_AFTER_SECONDS } from "../../model/region-limits.ts";
 import { regionSetting } from "../../store/databases.ts";
-import type { RecordReader } from "../../store/reader.ts";
 import type { Access } from "../auth/access.ts";
 import { authorize } from "../auth/permission.ts";
 import type { Env } from "../env.ts";
+import { MAX_BODY_BYTES } from "../limits.ts";
 import { checked, queryOf, readJson } from "./input.ts";
 import { requireLoopback } from "./loopback-guard.ts";
 import { blockingQuery, commonQuery } from "./parameters.ts";
@@ -17,13 +18,20 @@ import { shedRead } from "./shedding.ts";
 export type AppContext = Context<{ Bindings: Env }>;
 
 /** Runs before anything else of a request is read. */
-export function admit(context: AppContext, next: () => Promise<void>): Promise<void> {
-  if (!context.env.ROOT_SECRET) requireLoopback(context.req.raw, new URL(context.req.url));
-  return next();
+function admittedUrl({ env, req }: AppContext): URL {
+  const url = new URL(req.url);
+  if (!env.ROOT_SECRET) requireLoopback(req.raw, url);
+  return url;
+}
+
+/** Answers a request that no route takes. */
+export async function turnAway(context: AppContext, status: number, message: string): Promise<Response> {
+  admittedUrl(context);
+  return plainText(status, message);
 }
 
 export async function serve(route: Route, context: AppContext): Promise<Response> {
-  const parameters = queryOf(new URL(context.req.url));
+  const parameters = queryOf(admittedUrl(context));
   const call = await callOf(route, context, parameters);
   if (route.watch !== undefined) {
     const { index, wait } = checked(blockingQuery, parameters, "query");
@@ -32,7 +40,7 @@ export async function serve(route: Route, context: AppContext): Promise<Response
   let response: Response;
   try {
     const result = await route.handle(call);
-    response = result instanceof Response ? result : Response.json(result);
+    response = result instanceof Response ? editable(result) : Response.json(result);
   } catch (error) {
     // A "not found" carries the index too, so that a client can wait for the record to appear.
     response = responseToError(error);
@@ -59,40 +67,47 @@ async function callOf(route: Route, context: AppContext, parameters: Record<stri
   // A stranger's body is not parsed, unless only the body can tell whose tokens apply.
   const isRouted = route.regionOf !== undefined && env.REGIONS.length > 1;
   const early = isRouted ? null : await accessIn(regionSetting(env, route.regionOf ? undefined : queried).name);
-  const body = route.body && checked(route.body, await readJson(request), "request");
+  const body = route.body && checked(route.body, await bodyOf(route, context), "request");
   const { name } = regionSetting(env, route.regionOf ? route.regionOf(body, queried) : queried);
-  let access = early ?? (await accessIn(name));
-  let store: RecordReader | undefined;
-  return {
+  const call = {
     request,
     env,
+    access: early ?? (await accessIn(name)),
     query: route.query && checked(route.query, parameters, "query"),
     body,
     namespace,
     region: new RegionClient(env, name),
-    get access(): Access {
-      return access;
-    },
-    get store(): RecordReader {
-      store ??= readerOf(env, name);
-      return store;
-    },
+    store: readerOf(env, name),
     async reauthorize(): Promise<Access> {
-      access = await accessIn(name);
-      return access;
+      call.access = await accessIn(name);
+      return call.access;
     },
     param,
-    waitUntil: (work) => context.executionCtx.waitUntil(work),
+    waitUntil: (work: Promise<unknown>) => context.executionCtx.waitUntil(work),
   };
+  return call;
+}
+
+async function bodyOf({ maxBodyBytes: maxSize = MAX_BODY_BYTES }: Route, context: AppContext): Promise<unknown> {
+  const onError = (): never => {
+    throw new Refusal(413, `the request body is larger than the limit of ${maxSize} bytes`);
+  };
+  await bodyLimit({ maxSize, onError })(context, async () => {});
+  return readJson(context.req.raw);
+}
+
+/** The headers of a response that came from another object are immutable. */
+function editable(response: Response): Response {
+  return response.webSocket ? response : new Response(response.body, response);
 }
 
 function withIndex(response: Response, index: number | null): Response {
   if (index === null || response.webSocket) return response;
-  const stamped = new Response(response.body, response);
-  stamped.headers.set("X-Nomad-Index", String(Math.max(index, 1)));
-  stamped.headers.set("X-Nomad-LastContact", "0");
-  stamped.headers.set("X-Nomad-KnownLeader", "true");
-  return stamped;
+  const { headers } = response;
+  headers.set("X-Nomad-Index", String(Math.max(index, 1)));
+  headers.set("X-Nomad-LastContact", "0");
+  headers.set("X-Nomad-KnownLeader", "true");
+  return response;
 }
 
 export function plainText(status: number, message: string): Response {
