@@ -16,7 +16,8 @@ interface Queued {
   readonly turn: number;
 }
 
-export type DeadlineKey = `job:${string}` | `heartbeat:${string}` | `drain:${string}` | "collection:";
+export type DeadlineKey =
+  `progress:${string}` | `job:${string}` | `heartbeat:${string}` | `drain:${string}` | "collection:";
 
 /** What the region has yet to do. None of it is stored: after a reload every job is dirty, which derives it again. */
 export class Agenda {

@@ -1,5 +1,5 @@
 import type { Trigger } from "../../model/evaluation.ts";
-import type { JobRecord, JobRef } from "../../model/job-record.ts";
+import { type JobRecord, type JobRef, jobKey } from "../../model/job-record.ts";
 import type { Node } from "../../model/node.ts";
 import { Refusal } from "../../model/refusal.ts";
 import type { PreviewBudget } from "../previews/budget.ts";
@@ -14,16 +14,36 @@ export interface Context {
   readonly nowMs: number;
   readonly newId: () => string;
   readonly heartbeatTtlMs: number;
+  /** False in a preview, whose clock stands still. */
+  readonly timePasses: boolean;
   /** How much of the journal has had its consequences. */
   propagated: number;
 }
 
 /** What is left of a purged job only has to stop, and that frees room for all the others. */
 const PURGED_JOB_PRIORITY = 101;
+const LARGE_JOB_ALLOCATIONS = 100;
+const GATHER_MS_PER_ALLOCATION = 2;
+const MAX_GATHER_MS = 2000;
 
 export function markDirty({ state, agenda }: Context, ref: JobRef, trigger: Trigger, nodeId?: string): void {
   const priority = state.job(ref)?.priority ?? PURGED_JOB_PRIORITY;
   agenda.markDirty({ namespace: ref.namespace, jobId: ref.jobId, priority, trigger, nodeId });
+}
+
+/**
+ * For news that changes only a job's counts. An evaluation looks at every allocation, so a large job gathers such news
+ * for a moment, or starting it would take time in the square of its size.
+ */
+export function noteProgress(context: Context, ref: JobRef): void {
+  const { state, agenda, nowMs, timePasses } = context;
+  const key = jobKey(ref);
+  const { size } = state.indexes.allocationsOfJob.get(key);
+  if (size < LARGE_JOB_ALLOCATIONS || !timePasses) {
+    markDirty(context, ref, "deployment-watcher");
+  } else if (!agenda.deadlines.has(`progress:${key}`)) {
+    agenda.deadlines.set(`progress:${key}`, nowMs + Math.min(MAX_GATHER_MS, size * GATHER_MS_PER_ALLOCATION));
+  }
 }
 
 export function requireJob({ state }: Context, ref: JobRef): JobRecord {

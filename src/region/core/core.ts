@@ -19,7 +19,7 @@ import { propagate } from "./propagate.ts";
 /** Scheduling pauses when this many records wait for a commit, which makes about a megabyte. */
 const MAX_PENDING_RECORDS = 2000;
 /** One slice looks at about this many allocations and nodes before requests are served again. */
-const MAX_WORK_PER_SLICE = 100_000;
+const MAX_WORK_PER_SLICE = 30_000;
 
 export interface CoreSettings {
   readonly heartbeatTtlMs: number;
@@ -152,6 +152,7 @@ export class RegionCore {
       nowMs,
       newId,
       heartbeatTtlMs,
+      timePasses: true,
       propagated: 0,
     };
   }
@@ -178,6 +179,8 @@ function meetDeadline(context: Context, key: DeadlineKey): void {
   } else if (key.startsWith("job:")) {
     const hasFailure = [...context.state.allocationsOfJob(refOf(subject))].some((alloc) => alloc.rescheduleAtMs);
     markDirty(context, refOf(subject), hasFailure ? "alloc-failure" : "scheduled");
+  } else if (key.startsWith("progress:")) {
+    markDirty(context, refOf(subject), "deployment-watcher");
   } else if (key.startsWith("drain:")) {
     completeDrain(context, subject);
   } else {

@@ -22,6 +22,10 @@ export class Deadlines<Key> {
     if (this.#queue.length > 2 * this.#times.size + 64) this.#queue = this.#rebuilt();
   }
 
+  has(key: Key): boolean {
+    return this.#times.has(key);
+  }
+
   nextMs(): number | null {
     for (let entry = this.#queue.peek(); entry; entry = this.#queue.peek()) {
       if (this.#times.get(entry.key) === entry.atMs) return entry.atMs;

@@ -9,7 +9,7 @@ import { demandOf } from "../../scheduler/placement/demand.ts";
 import { isSound } from "../../scheduler/slot.ts";
 import { saveAllocation, settleAllocation } from "./allocations.ts";
 import { scheduleCollection } from "./collection.ts";
-import { type Context, markDirty } from "./context.ts";
+import { type Context, markDirty, noteProgress } from "./context.ts";
 import { settleNode } from "./nodes.ts";
 import { registerServices } from "./reports.ts";
 import { countChild, countRetired } from "./summary.ts";
@@ -109,7 +109,8 @@ class Wave {
     const context = this.#context;
     const { state } = context;
     const node = state.node(after.nodeId);
-    markDirty(context, after, triggerFor(after), after.absence && after.nodeId);
+    if (before && isPlainProgress(before, after)) noteProgress(context, after);
+    else markDirty(context, after, triggerFor(after), after.absence && after.nodeId);
     if (node?.drain || node?.status === "disconnected") this.#touchedNodes.add(node.id);
     if (after.disk || hasExited(after) || after.waitsFor) this.#unsettled.add(after.id);
     if (!before) return;
@@ -171,6 +172,13 @@ class Wave {
     this.#historyWasMade ||=
       before !== undefined && (after?.status !== before.status || after.version !== before.version);
   }
+}
+
+/** A report that a holder runs, or is healthy, where no budget, promotion or restart waits to hear it. */
+function isPlainProgress(before: Allocation, after: Allocation): boolean {
+  const isAwaited = before.disrupted ?? before.canary ?? before.absentSinceMs ?? after.restartWanted;
+  const isWell = isActive(after) && !after.absence && after.health !== "unhealthy";
+  return after.reportSequence !== before.reportSequence && after.role === "holder" && isWell && isAwaited === undefined;
 }
 
 function triggerFor(alloc: Allocation): Trigger {

@@ -76,7 +76,7 @@ export function rehearse(real: Context, script: Script): Outcome {
   const { state } = real;
   real.previews.begin(real.nowMs);
   const savepoint = state.savepoint();
-  const context = { ...real, agenda: new Agenda(), propagated: savepoint.length };
+  const context = { ...real, agenda: new Agenda(), timePasses: false, propagated: savepoint.length };
   const outcome = new Outcome();
   try {
     script.act(context);

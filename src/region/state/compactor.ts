@@ -52,7 +52,7 @@ export class Compactor {
       nodeName: shared(alloc.nodeName, node?.name),
       evalId: shared(alloc.evalId, like?.evalId),
       desired: alloc.desired,
-      reported: alloc.reported,
+      reported: shared(alloc.reported, this.#lastAllocation?.reported),
       revision: alloc.revision,
       score: alloc.score,
       createdAtMs: alloc.createdAtMs,

@@ -12,6 +12,9 @@ import { Tables } from "./tables.ts";
 
 /** The tables, as the scheduler and the commands read them. */
 export class State extends Tables implements ClusterView {
+  readonly #nodes = this.table("node");
+  readonly #versions = this.table("version");
+  readonly #allocations = this.table("allocation");
   readonly #hosts = new Map<string, Host>();
 
   config(): SchedulerConfig {
@@ -25,7 +28,7 @@ export class State extends Tables implements ClusterView {
   }
 
   node(id: string): Node | undefined {
-    return this.get("node", id);
+    return this.#nodes.get(id);
   }
 
   hosts(): Iterable<Host> {
@@ -41,7 +44,7 @@ export class State extends Tables implements ClusterView {
   }
 
   version(id: number): JobVersion {
-    const version = this.get("version", String(id));
+    const version = this.#versions.get(String(id));
     if (!version) throw new Error(`job version ${id} is in use but not in memory`);
     return version;
   }
@@ -55,7 +58,7 @@ export class State extends Tables implements ClusterView {
   }
 
   allocation(id: string): Allocation | undefined {
-    return this.get("allocation", id);
+    return this.#allocations.get(id);
   }
 
   allocationsOfJob(ref: JobRef): Iterable<Allocation> {

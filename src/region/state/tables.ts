@@ -55,6 +55,11 @@ export class Tables {
     return this.#tables[kind].get(key);
   }
 
+  /** For lookups that are frequent enough to be worth keeping the table at hand. */
+  protected table<K extends Kind>(kind: K): ReadonlyMap<string, Records[K]> {
+    return this.#tables[kind];
+  }
+
   all<K extends Kind>(kind: K): IterableIterator<Records[K]> {
     return this.#tables[kind].values();
   }
