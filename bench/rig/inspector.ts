@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { WebSocket } from "ws";
 
 const BYTES_PER_MB = 2 ** 20;
+const RARELY_BYTES = 2 ** 30;
 
 interface Pending {
   resolve(result: unknown): void;
@@ -44,10 +45,16 @@ export class Inspector {
     });
   }
 
-  /** What is left after a full collection. */
+  /**
+   * What is left after a full collection. `collectGarbage` is put off until the isolate next has work, which then makes
+   * new garbage. Reading a sampling profile collects at once, so the two messages are sent together.
+   */
   async retainedMb(): Promise<number> {
-    await this.send("HeapProfiler.collectGarbage");
-    const { usedSize } = await this.send<{ usedSize: number }>("Runtime.getHeapUsage");
+    const [, , { usedSize }] = await Promise.all([
+      this.send("HeapProfiler.startSampling", { samplingInterval: RARELY_BYTES }),
+      this.send("HeapProfiler.stopSampling"),
+      this.send<{ usedSize: number }>("Runtime.getHeapUsage"),
+    ]);
     return usedSize / BYTES_PER_MB;
   }
 
