@@ -10,7 +10,7 @@ export const TASK_HOOKS: readonly TaskHookFactory[] = [
   dispatchPayloadHooks,
   async (task) => (task.task.Artifacts.length > 0 ? (await import("./artifact/hook.ts")).artifactHooks(task) : null),
   async (task) =>
-    task.task.Templates.length > 0 ? new (await import("./template/template-hooks.ts")).TemplateHooks(task) : null,
+    task.task.Templates.length > 0 ? (await import("./template/template-hooks.ts")).TemplateHooks.open(task) : null,
   taskServices,
 ];
 

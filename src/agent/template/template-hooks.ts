@@ -39,10 +39,18 @@ export class TemplateHooks implements TaskHooks {
   #lookupFault: unknown = null;
   #reported = new Set<string>();
 
-  constructor(task: TaskHandle) {
+  private constructor(task: TaskHandle) {
     this.#task = task;
     this.#files = task.task.Templates.map((spec, position) => new TemplateFile(task, spec, position));
     this.#facts = new Facts(task, () => this.#wakeUp.abort());
+  }
+
+  /** A running task's environment is back before the task is found again, as its services and scripts need it. */
+  static async open(task: TaskHandle): Promise<TemplateHooks> {
+    const hooks = new TemplateHooks(task);
+    for (const file of hooks.#files) await file.restore();
+    hooks.#publishEnv();
+    return hooks;
   }
 
   async beforeStart(signal: AbortSignal): Promise<void> {
@@ -93,7 +101,6 @@ export class TemplateHooks implements TaskHooks {
 
   async #run(): Promise<void> {
     const surroundings = this.#surroundings();
-    for (const file of this.#files) await file.restore();
     this.#publishEnv();
     for (let failures = 0; !this.#closed.signal.aborted; ) {
       this.#wakeUp = new AbortController();

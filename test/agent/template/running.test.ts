@@ -204,6 +204,20 @@ test("after an agent's restart, only the templates whose data changed meanwhile 
   expect(cluster.started("same")).toHaveLength(1);
 });
 
+test("after an agent's restart, a task's services and script checks still have its templates' environment", async () => {
+  const check = { Type: "script", Command: "/bin/sh", Interval: SECOND_NS, Timeout: 10 * SECOND_NS };
+  const Checks = [{ ...check, Args: ["-c", `echo "[$V]" >> ${logPath("kept")}`] }];
+  const Templates = [{ EmbeddedTmpl: "V=rendered", DestPath: "secrets/env", Envvars: true }];
+  await cluster.submit({ id: "kept", task: { Templates, Services: [{ Name: "kept", Tags: ["${V}"], Checks }] } });
+  await until("the check has run", () => lines("kept").length > 0);
+
+  await cluster.restart("a");
+  const { length } = lines("kept");
+  await until("the check has run again", () => lines("kept").length > length + 1);
+  expect(new Set(lines("kept"))).toEqual(new Set(["[rendered]"]));
+  expect((await cluster.api("/v1/service/kept"))[0].Tags).toEqual(["rendered"]);
+});
+
 test("with the server away, even a restarted agent restarts a task on its last output", async () => {
   await put("alone", { v: "1" });
   await submit("alone", [{ EmbeddedTmpl: `V=${valueIn("alone")}`, DestPath: "secrets/env" }], {
