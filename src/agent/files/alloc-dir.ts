@@ -51,7 +51,7 @@ export function buildAllocDir(dir: AllocDir, tasks: readonly TaskDir[]): void {
   makeFolder(dir.root, 0o755);
   makeFolder(dir.shared, STICKY);
   makeFolder(dir.data, OPEN_TO_ALL);
-  makeFolder(dir.logs, 0o755);
+  makeFolder(dir.logs, STICKY);
   makeFolder(join(dir.shared, "tmp"), STICKY);
   for (const task of tasks) {
     makeFolder(task.root, STICKY);

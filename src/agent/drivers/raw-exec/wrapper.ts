@@ -8,19 +8,19 @@ import type { Launch } from "./launch.ts";
  * `launchScript` from stdin. Once the task has exited, its process group is killed and the logs get 2 s to drain.
  *
  * The task writes to FIFOs, and `dd` copies no more than the current file has room for. So the logs stay within
- * their bounds and lose no byte in a rotation, and `> /dev/stderr` truncates nothing.
+ * their bounds and lose no byte in a rotation, and `> /dev/stderr` truncates nothing. A new file is moved into
+ * place, which follows no link that a task has left under its name.
  */
 export const WRAPPER_SCRIPT = `
 run=$1 task=$2 limit=$3 files=$4
 copy() {
-  name=./$task.$1 index=$2 size=$3
+  name=./$task.$1 next=$run/$1.next index=$2 size=$3
   exec 4>&1 >/dev/null 2>&1
-  set -C
   while :; do
     if [ $((limit - size)) -lt 16384 ]; then
       index=$((index + 1)) size=0
-      rm -f "$name.$((index - files))" "$name.$index"
-      command exec 4>"$name.$index" || exec 4>/dev/null
+      rm -f "$name.$((index - files))"
+      command exec 4>"$next" && mv -fT "$next" "$name.$index" || exec 4>/dev/null
     fi
     tally=$(exec dd bs=4096 count=$(((limit - size) / 4096)) 2>&1 >&4)
     case $tally in "0+0 records in"* | "") return ;; esac
