@@ -64,14 +64,19 @@ test("after a reboot a task starts again, and a stranger with its old pid is lef
 test("without the control plane tasks restart, but for those that ask to be stopped", async () => {
   await cluster.submit({ id: "alone", group: { RestartPolicy: { Attempts: 5, Delay: 50 * MS } } });
   await cluster.submit({ id: "tethered", group: { Disconnect: { StopOnClientAfter: 500 * MS } } });
+  const tether = { ...NO_RETRIES, Disconnect: { StopOnClientAfter: 500 * MS } };
+  await cluster.submit({ id: "unfinished", type: "batch", group: tether });
+  await cluster.runsOn(["a"], "unfinished");
   const [first] = await cluster.runsOn(["a"], "alone");
   await cluster.runsOn(["a"], "tethered");
   await cluster.kill("server");
   sendSignal(first?.pid ?? Number.NaN, "SIGKILL");
   await until("it has restarted", () => cluster.started("alone").length === 2);
   await cluster.runsOn([], "tethered");
+  await cluster.runsOn([], "unfinished");
 
   await cluster.startServer();
+  expect((await allocationOnce(cluster, "unfinished", "failed")).ClientDescription).toMatch(/stop_on_client_after/);
   await until("the restart is reported", async () => {
     const [alloc] = await cluster.allocations("alone");
     return alloc.TaskStates.main.Restarts === 1 && alloc.ClientStatus === "running";

@@ -21,7 +21,8 @@ let cluster: Cluster;
 
 beforeAll(async () => {
   const args = ["--node-class", "small", "--host-network", "private=127.0.0.9"];
-  const node = { name: "a", cpu: 40_000, meta: { rack: "r1" }, env: { AGENT_SECRET: "hunter2" }, args };
+  const env = { AGENT_SECRET: "hunter2", TZ: "Europe/Oslo" };
+  const node = { name: "a", cpu: 40_000, meta: { rack: "r1" }, env, args };
   cluster = await Cluster.start({ nodes: [node] });
 });
 
@@ -33,12 +34,14 @@ async function runBatch(id: string, sketch: Parameters<Cluster["submit"]>[0], st
 }
 
 describe.concurrent("a raw_exec task", () => {
-  test("gets Nomad's environment and none of the agent's", async () => {
+  test("gets Nomad's environment and the machine's settings, and nothing else of the agent's", async () => {
     const ports = [{ Label: "http" }, { Label: "a-b", To: 80, HostNetwork: "private" }];
     const Env = {
       WHERE: "${node.class} ${meta.rack} ${attr.kernel.name} ${nope}",
       "x.y": "it's $HOME",
       LC_ALL: "C.UTF-8",
+      PATH: "${PATH}:/opt/bin",
+      CACHE: "${HOME}/cache",
     };
     const alloc = await runBatch("env", {
       job: { Meta: { "team-name": "${node.datacenter}" } },
@@ -51,6 +54,9 @@ describe.concurrent("a raw_exec task", () => {
       WHERE: "small r1 linux ${nope}",
       "x.y": "it's $HOME",
       LC_ALL: "C.UTF-8",
+      TZ: "Europe/Oslo",
+      PATH: `${process.env.PATH}:/opt/bin`,
+      CACHE: `${env.HOME}/cache`,
       NOMAD_ALLOC_ID: alloc.ID,
       NOMAD_ALLOC_NAME: "env.main[0]",
       NOMAD_TASK_DIR: allocPath(cluster, alloc, "main/local"),
@@ -71,6 +77,16 @@ describe.concurrent("a raw_exec task", () => {
     expect(cluster.started("failing")).toHaveLength(3);
     expect(alloc.TaskStates.main).toMatchObject({ State: "dead", Failed: true, Restarts: 2 });
     expect(eventMessages(alloc)).toMatch(/Exit Code: 3\nExceeded allowed attempts 2/);
+  });
+
+  test("is spared the rest of its restart delay by a restart on request", async () => {
+    const RestartPolicy = { Attempts: 1, Delay: 600_000 * MS, Interval: 3_600_000 * MS };
+    await cluster.submit({ id: "resting", script: "exit 1", group: { RestartPolicy } });
+    const { ID } = await until("it waits to restart", async () =>
+      (await cluster.allocations("resting")).find(({ TaskStates }) => TaskStates?.main?.Restarts === 1),
+    );
+    await cluster.api(`/v1/client/allocation/${ID}/restart`, {});
+    await until("it has run again", () => cluster.started("resting").length === 2);
   });
 
   test("fails at once, by name, if its command is missing", async () => {
@@ -103,6 +119,13 @@ describe.concurrent("a raw_exec task", () => {
     expect(readFileSync(`${logs}/main.stderr.0`, "utf8")).toBe("one\ntwo\n");
   });
 
+  test("rotates its logs over a link, and never through it", async () => {
+    const script = `echo untouched > local/target; ln -s "$PWD/local/target" ../alloc/logs/main.stdout.1; seq 1 200000`;
+    const alloc = await runBatch("linked", { script });
+    expect(readFileSync(allocPath(cluster, alloc, "main/local/target"), "utf8")).toBe("untouched\n");
+    expect(readFileSync(allocPath(cluster, alloc, "alloc/logs/main.stdout.1"), "utf8")).toMatch(/\n200000\n$/);
+  });
+
   test("starts in its work_dir, on its reserved core", async () => {
     const Config = { command: "sh", args: ["-c", "pwd; nproc"], work_dir: "/usr" };
     const alloc = await runBatch("pinned", { task: { Config, Resources: { Cores: 1, MemoryMB: 16 } } });
@@ -111,7 +134,8 @@ describe.concurrent("a raw_exec task", () => {
 
   test("runs as its user, or says why it cannot", async () => {
     const isRoot = process.getuid?.() === 0;
-    const task = shellTask("main", "id -un > local/me; cat local/me", { User: "nobody" });
+    const script = "id -un > local/me; cp local/me ../alloc/logs/own.log; cat ../alloc/logs/own.log";
+    const task = shellTask("main", script, { User: "nobody" });
     const alloc = await runBatch("nobody", { task }, isRoot ? "complete" : "failed");
     if (isRoot) expect(stdoutOf(cluster, alloc)).toBe("nobody\n");
     else expect(eventMessages(alloc)).toMatch(/only an agent that runs as root/);

@@ -119,6 +119,8 @@ export interface Driver {
   /** Null if the driver's engine is not on this machine. Called again from time to time. */
   fingerprint(): Promise<DriverFingerprint | null>;
   paths(dir: TaskDir): TaskPaths;
+  /** What a task takes from this machine. The job may refer to these, and override them. */
+  inheritedEnv?(task: Task): Readonly<Record<string, string>>;
   /** Fetches what `start` will need, while a predecessor still runs. No hook has run. It fails as `start` does. */
   prepare?(spec: TaskSpec, signal: AbortSignal): Promise<void>;
   /** Runs before any of an allocation's tasks, and again after the agent restarts, so it must be idempotent. */

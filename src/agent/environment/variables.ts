@@ -103,14 +103,15 @@ export interface TaskSetting {
   readonly task: Task;
   readonly paths: TaskPaths;
   readonly cores: readonly number[];
+  readonly inherited: Readonly<Record<string, string>>;
   /** From hooks. They win over the task's `env` block, which may also refer to them. */
   readonly added: readonly (readonly [string, string])[];
 }
 
-export function taskVariables(alloc: AllocHandle, { task, paths, cores, added }: TaskSetting): Variables {
+export function taskVariables(alloc: AllocHandle, { task, paths, cores, inherited, added }: TaskSetting): Variables {
   const { CPU, MemoryMB, MemoryMaxMB } = task.Resources;
   const { capacity } = alloc.node.fingerprint;
-  const variables = identityVariables(alloc);
+  const variables = new Map([...Object.entries(inherited), ...identityVariables(alloc)]);
   variables.set("NOMAD_TASK_NAME", task.Name);
   variables.set("NOMAD_ALLOC_DIR", paths.alloc);
   variables.set("NOMAD_TASK_DIR", paths.local);

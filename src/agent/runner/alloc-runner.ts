@@ -121,7 +121,7 @@ export class AllocRunner implements TaskOwner {
     return {
       id: this.id,
       status,
-      description: status === "complete" && abandoned !== null ? abandoned : DESCRIPTIONS[status],
+      description: this.finishedAtMs !== null && abandoned !== null ? abandoned : DESCRIPTIONS[status],
       tasks: Object.fromEntries(this.#members.map(({ name, state }) => [name, state])),
       ...this.#listing(),
       restartWanted: this.#turns.wanted,
@@ -150,7 +150,7 @@ export class AllocRunner implements TaskOwner {
   }
 
   async restart(request: RestartRequest, allTasks = false): Promise<void> {
-    const running = this.#members.filter(({ process }) => process !== null);
+    const running = this.#members.filter(({ process, resting }) => process !== null || (resting && !request.failure));
     if (this.#isEnding() || (running.length === 0 && !allTasks)) throw new Refusal(409, "no task is running");
     if (!allTasks) return void (await Promise.all(running.map((task) => task.restart(request))));
     this.#rewinding ??= this.#rewind(request.reason).finally(() => {
@@ -234,7 +234,9 @@ export class AllocRunner implements TaskOwner {
 
   #status(): AllocationReport["status"] {
     const states = this.#members.map(({ state }) => state);
-    if (this.finishedAtMs !== null) return states.some(({ failed }) => failed) ? "failed" : "complete";
+    // The region would take `complete` to mean that the work is done.
+    const isCutShort = this.#progress.abandoned !== null && this.job.Type === "batch";
+    if (this.finishedAtMs !== null) return isCutShort || states.some(({ failed }) => failed) ? "failed" : "complete";
     const isWindingUp = this.#progress.begun && this.#isEnding();
     return isWindingUp || states.some(({ state }) => state === "running") ? "running" : "pending";
   }

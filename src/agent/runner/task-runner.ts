@@ -85,6 +85,11 @@ export class TaskRunner implements TaskHandle {
     return this.state.state === "running" && this.#interruption === null;
   }
 
+  /** It has exited, and waits for its restart policy's delay to pass. */
+  get resting(): boolean {
+    return this.#loop !== null && this.#process === null && this.#progress.notBeforeMs > Date.now();
+  }
+
   env(): Record<string, string> {
     return Object.fromEntries(this.#variables());
   }
@@ -116,7 +121,7 @@ export class TaskRunner implements TaskHandle {
   }
 
   async restart(request: RestartRequest): Promise<void> {
-    this.#runningProcess();
+    if (request.failure || !this.resting) this.#runningProcess();
     if (this.#interruption === null) {
       this.emit(taskEvent.restartSignaled(request.reason));
       this.#interrupt(request);
@@ -203,7 +208,9 @@ export class TaskRunner implements TaskHandle {
 
   #variables(): Variables {
     const added = [...this.#addedEnv.values()].flatMap((variables) => Object.entries(variables));
-    return taskVariables(this.alloc, { task: this.task, paths: this.#paths(), cores: coresOf(this), added });
+    const { task } = this;
+    const inherited = this.#driver?.inheritedEnv?.(task) ?? {};
+    return taskVariables(this.alloc, { task, paths: this.#paths(), cores: coresOf(this), inherited, added });
   }
 
   #enabledDriver(): Driver {

@@ -8,7 +8,7 @@ import { BYTES_PER_MB, type LogStream, type OpenLog, openLog } from "../../files
 import { identify, isAlive, type ProcessIdentity } from "../../machine/processes.ts";
 import { pause } from "../../pause.ts";
 import type { Driver, DriverFingerprint, SavedHandle, TaskProcess, TaskSpec } from "../driver.ts";
-import { findCommand, isExecutable, type Launch, launchOf, SEARCH_PATH } from "./launch.ts";
+import { findCommand, inheritedEnv, isExecutable, type Launch, launchOf, SEARCH_PATH } from "./launch.ts";
 import { RawExecProcess, type Run, recordedExitCode } from "./process.ts";
 import { GREETING_SCRIPT, launchScript, WRAPPER_SCRIPT } from "./wrapper.ts";
 
@@ -137,6 +137,7 @@ export const rawExec: Driver = {
     return { healthy: !missing, description: missing ? `${missing} is not installed` : "Healthy", attributes: {} };
   },
   paths: (dir) => ({ alloc: dir.alloc.shared, local: dir.local, secrets: dir.secrets }),
+  inheritedEnv,
   start,
   recover,
 };

@@ -2,6 +2,7 @@ import { accessSync, constants, statSync } from "node:fs";
 import { homedir, userInfo } from "node:os";
 import { resolve } from "node:path";
 import type { RawExecConfig } from "../../../model/job/drivers/raw-exec.ts";
+import type { Task } from "../../../model/job/job.ts";
 import { Refusal } from "../../../model/refusal.ts";
 import { findAccount } from "../../machine/users.ts";
 import type { TaskSpec } from "../driver.ts";
@@ -14,7 +15,9 @@ export interface Launch {
   readonly user: { readonly uid: number; readonly gid: number } | null;
 }
 
-/** The one thing that a task takes from the agent's environment, so that it finds the machine's programs. */
+/** The settings that describe the machine. The rest of the agent's environment may hold secrets. */
+const MACHINE_SETTING = /^(LANG|LANGUAGE|LC_[A-Z]+|TZ|TMPDIR|SSL_CERT_(FILE|DIR))$/;
+
 export const SEARCH_PATH = process.env.PATH ?? "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
 function ownAccountVariables(): Record<string, string> {
@@ -26,17 +29,20 @@ function ownAccountVariables(): Record<string, string> {
   }
 }
 
+export function inheritedEnv({ User }: Task): Record<string, string> {
+  const settings = Object.entries(process.env).filter(([name]) => MACHINE_SETTING.test(name));
+  return { ...Object.fromEntries(settings), PATH: SEARCH_PATH, ...(User === "" && ownAccountVariables()) };
+}
+
 export async function launchOf(spec: TaskSpec, config: RawExecConfig): Promise<Launch> {
   const cwd = config.work_dir || spec.dir.root;
-  if (spec.task.User === "") {
-    return { cwd, env: { PATH: SEARCH_PATH, ...ownAccountVariables(), ...spec.env }, user: null };
-  }
+  if (spec.task.User === "") return { cwd, env: spec.env, user: null };
   const { name, uid, gid, home } = await findAccount(spec.task.User);
   const isOwn = uid === process.getuid?.();
   if (!isOwn && process.getuid?.() !== 0) {
     throw new Refusal(400, `only an agent that runs as root can start a task as user "${name}"`);
   }
-  const env = { PATH: SEARCH_PATH, HOME: home, USER: name, LOGNAME: name, ...spec.env };
+  const env = { HOME: home, USER: name, LOGNAME: name, ...spec.env };
   return { cwd, env, user: isOwn ? null : { uid, gid } };
 }
 
