@@ -72,7 +72,7 @@ export function DeploymentPanel({ name, job, deployment, fallback }: DeploymentP
   const revertible = (underWay || Status === "failed") && JobVersion === job.Version && fallback !== undefined;
   const actions = (
     <>
-      {underWay && <Controls name={name} deployment={deployment} />}
+      {underWay && <Controls key={deployment.ID + Status} name={name} deployment={deployment} />}
       {revertible && <Revert name={name} from={job.Version} to={fallback} />}
     </>
   );

@@ -15,8 +15,16 @@ export function Revert({ name, from, to }: { name: JobName; from: number; to: nu
     await post(jobRoute(name, "/revert"), { JobVersion: to, EnforcePriorVersion: from });
     return `Reverted to version ${to}`;
   };
+  // Keyed, so that the question closes if someone else changes the job meanwhile.
   return (
-    <Action label={`Revert to version ${to}`} title={`Revert to version ${to}?`} verb="Revert" tone="danger" run={run}>
+    <Action
+      key={from}
+      label={`Revert to version ${to}`}
+      title={`Revert to version ${to}?`}
+      verb="Revert"
+      tone="danger"
+      run={run}
+    >
       <p>
         Its specification is submitted again as version {from + 1} of {name.JobID}, and rolls out like any other change.
       </p>

@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import { useMemo, useState } from "preact/hooks";
+import { useEffect, useMemo, useState } from "preact/hooks";
 import type { ClusterMap } from "../../model/cluster-map.ts";
 import { withQuery } from "../data/client.ts";
 import { useLive } from "../data/use-live.ts";
@@ -29,7 +29,8 @@ function Totals({ atlas }: { atlas: Atlas }): VNode {
   };
   const allocations = atlas.nodes.reduce((sum, node) => sum + allocationsOn(node), 0);
   const counts = [counted(atlas.nodes.length, "node"), counted(allocations, "allocation")];
-  return <p class="muted">{[...counts, use("CPU", cpuAmount), use("MemoryMB", memoryAmount)].join(" · ")}</p>;
+  const shares = [`CPU ${use("CPU", cpuAmount)}`, `Memory ${use("MemoryMB", memoryAmount)}`];
+  return <p class="muted">{[...counts, ...shares].join(" · ")}</p>;
 }
 
 function conditionOptions({ nodes }: Atlas): Option[] {
@@ -55,6 +56,10 @@ function Cluster({ map, index }: { map: ClusterMap; index: number | undefined })
   const drain = toDrain.length > 0 ? drainOrder(toDrain, options) : null;
   const dryRun = useDryRun(maintaining || rebalancing === "" ? drain : rebalanceOrder(rebalancing), index);
   const overlay = useMemo(() => overlayOf(atlas, dryRun.data), [atlas, dryRun.data]);
+  // A link may select a node that is far down the page.
+  useEffect(() => {
+    document.querySelector(`[data-node="${selection.nodes[0]?.ID}"]`)?.scrollIntoView({ block: "nearest" });
+  }, []);
   const nodes = matchingNodes(atlas, { text, condition });
   return (
     <>

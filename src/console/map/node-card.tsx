@@ -67,7 +67,7 @@ export function NodeCard({ atlas, node, focus, changes, selected, tabStop, onTog
   return (
     // biome-ignore lint/a11y/useKeyWithClickEvents: the checkbox does the same from the keyboard.
     <article class={`node ${condition}`} data-node={node.ID} aria-label={node.Name} onClick={onClick}>
-      <header>
+      <header title={node.Name}>
         <input
           type="checkbox"
           aria-label={`Select ${node.Name}`}
@@ -76,7 +76,6 @@ export function NodeCard({ atlas, node, focus, changes, selected, tabStop, onTog
           onChange={onToggle}
         />
         <Link href={pages.node(node.ID)}>{node.Name}</Link>
-        {condition !== "ready" && <Badge word={condition === "down" ? node.Status : condition} />}
       </header>
       <span>CPU</span>
       <Bar segments={segments} resource="CPU" capacity={node.CPU} />
@@ -85,7 +84,11 @@ export function NodeCard({ atlas, node, focus, changes, selected, tabStop, onTog
       <Bar segments={segments} resource="MemoryMB" capacity={node.MemoryMB} />
       <span>{percent(reserved(atlas, node, "MemoryMB"), node.MemoryMB)}</span>
       <footer>
-        <span>{counted(allocationsOn(node), "alloc")}</span>
+        {condition === "ready" ? (
+          <span>{counted(allocationsOn(node), "alloc")}</span>
+        ) : (
+          <Badge word={condition === "down" ? node.Status : condition} />
+        )}
         {changes ? <Changes changes={changes} /> : `${cpuAmount(node.CPU)} · ${memoryAmount(node.MemoryMB)}`}
       </footer>
     </article>

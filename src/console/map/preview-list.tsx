@@ -3,14 +3,14 @@ import type { AllocationNote, Move } from "../../model/previews.ts";
 import { Link } from "../navigation/link.tsx";
 import { pages } from "../navigation/pages.ts";
 import { Badge } from "../parts/badge.tsx";
-import { counted } from "../parts/format.ts";
+import { counted, figure } from "../parts/format.ts";
 import { useFirst } from "../parts/table.tsx";
 import type { Preview } from "./overlay.ts";
 
 export function previewSummary({ Moves, Stranded, Waits = [], Stops = [] }: Preview): string {
   const others = Object.entries({ stranded: Stranded, "left to finish": Waits, stopped: Stops })
     .filter(([, notes]) => notes.length > 0)
-    .map(([words, notes]) => `${notes.length} ${words}`);
+    .map(([words, notes]) => `${figure(notes.length)} ${words}`);
   return [counted(Moves.length, "move"), ...others].join(", ");
 }
 

@@ -68,7 +68,7 @@ export function Tabs({ names, current }: { names: readonly string[]; current: st
     <nav class="tabs" aria-label="Sections">
       {names.map((name) => (
         <Link key={name} href={hrefWith({ tab: name === names[0] ? "" : name })} current={name === chosen}>
-          {name}
+          {name.charAt(0).toUpperCase() + name.slice(1)}
         </Link>
       ))}
     </nav>

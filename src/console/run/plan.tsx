@@ -5,7 +5,7 @@ import { asApiError } from "../data/client.ts";
 import type { JobPlan } from "../data/shapes.ts";
 import { Diff } from "../job/diff.tsx";
 import { Badge } from "../parts/badge.tsx";
-import { counted, dateOf } from "../parts/format.ts";
+import { counted, dateOf, figure } from "../parts/format.ts";
 import { useFirst } from "../parts/table.tsx";
 
 function route({ From, To }: PlannedVerdict): string {
@@ -17,7 +17,9 @@ function Verdicts({ verdicts }: { verdicts: readonly PlannedVerdict[] }): VNode 
     verdicts.toSorted((a, b) => Number(a.Verdict === "keep") - Number(b.Verdict === "keep")),
     20,
   );
-  const tally = [...Map.groupBy(verdicts, (each) => each.Verdict)].map(([word, all]) => `${all.length} ${word}`);
+  const tally = [...Map.groupBy(verdicts, (each) => each.Verdict)].map(
+    ([word, all]) => `${figure(all.length)} ${word}`,
+  );
   return (
     <>
       <h3>Allocations: {tally.join(", ") || "none are affected"}</h3>

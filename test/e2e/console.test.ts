@@ -1,0 +1,273 @@
+import { appendFileSync } from "node:fs";
+import type { Browser } from "playwright-core";
+import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
+import { launchBrowser, openPage, shows } from "../support/browser.ts";
+import { Cluster, type Json } from "../support/cluster.ts";
+import { until } from "../support/until.ts";
+
+let cluster: Cluster;
+let browser: Browser;
+
+beforeAll(async () => {
+  const nodes = [{ name: "alpha" }, { name: "bravo" }, { name: "charlie", pool: "edge", meta: { disk: "ssd" } }];
+  [cluster, browser] = await Promise.all([Cluster.start({ nodes }), launchBrowser()]);
+});
+
+afterEach(async () => {
+  for (const { ID } of await cluster.api("/v1/jobs")) {
+    await cluster.api(`/v1/job/${encodeURIComponent(ID)}?purge=true`, undefined, "DELETE");
+  }
+  await cluster.api("/drover/v1/nodes/drain", { Selector: { Pool: "all" }, DrainSpec: null, MarkEligible: true });
+  await cluster.api("/drover/v1/nodes/eligibility", { Selector: { Pool: "all" }, Eligible: true });
+  await until("the nodes are empty", async () => (await cluster.api("/drover/v1/map")).Shapes.length === 0);
+});
+
+afterAll(() => Promise.all([browser?.close(), cluster?.stop()]));
+
+const open = (path: string) => openPage(browser, cluster.url + path);
+const isStable = (job: string) => until(`${job} is stable`, async () => (await cluster.api(`/v1/job/${job}`)).Stable);
+
+const JOB_FILE = `job "diary" {
+  node_pool = "default"
+  update {
+    min_healthy_time = "200ms"
+  }
+  group "diary" {
+    task "write" {
+      driver = "raw_exec"
+      config {
+        command = "/bin/sh"
+        args    = ["-c", "echo started on \${node.unique.name}; exec sleep 600"]
+      }
+      resources {
+        cpu = 50
+      }
+    }
+  }
+}`;
+
+test("a job is submitted, moved to another pool by its plan, and traced back", async () => {
+  const { page, button, link, region } = await open("/");
+  await link("Run a job").click();
+  const editor = page.getByRole("textbox", { name: "Job file" });
+  await editor.fill(JOB_FILE.replace("driver =", "drivre ="));
+  await shows(page.getByRole("alert"), "Line 8");
+  await editor.fill(JOB_FILE.replace("cpu = 50", "cpu = 0"));
+  await shows(page.getByRole("alert"), "Line 14");
+
+  await editor.fill(JOB_FILE);
+  await button("Plan").click();
+  await shows(region("Plan"), "1 place");
+  await button("Submit").click();
+  await shows(region("Deployment"), "successful");
+  const [{ NodeName: first }] = await cluster.allocations("diary");
+
+  await link("Edit").click();
+  expect(await editor.inputValue()).toBe(JOB_FILE);
+  await editor.fill(JOB_FILE.replace('"default"', '"edge"'));
+  await editor.press("Control+Enter");
+  await shows(region("Plan"), `${first} → charlie`);
+  await shows(region("Plan"), "node pool is default, job wants edge");
+  await button("Submit").click();
+
+  const moved = page.getByRole("row").filter({ hasText: "charlie" });
+  await shows(moved, "running");
+  await moved.getByRole("link", { name: "diary.diary[0]" }).click();
+  await shows(region("Predecessors"), `Placed on ${first}`);
+  await shows(region("Predecessors"), "Replaced: node pool is default, job wants edge");
+  await shows(region("Task write"), "Started");
+  await shows(region("Task write"), "of 300 MiB");
+  await link("Logs").click();
+  await shows(page.getByRole("log"), "started on charlie");
+
+  await page.goto(`${cluster.url}/ui/jobs/diary@default?tab=versions`);
+  await shows(region("Version 1"), 'NodePool: "default" → "edge"');
+});
+
+test("a plan that the job has outrun is not submitted", async () => {
+  await cluster.submit();
+  const { page, button, region } = await open("/ui/run?job=app@default");
+  await button("Plan").click();
+  await shows(region("Plan"), "1 keep");
+  await cluster.submit({ count: 2 });
+  await button("Submit").click();
+  await shows(page.getByRole("alert"), "Plan again");
+  expect((await cluster.api("/v1/job/app")).TaskGroups[0].Count).toBe(2);
+});
+
+test("a drain is previewed on the map, asks first, and is watched to its end", async () => {
+  await cluster.submit();
+  await isStable("app");
+  const [{ NodeName: from }] = await cluster.allocations();
+  const to = from === "alpha" ? "bravo" : "alpha";
+  const { page, button, region, confirm } = await open("/ui/");
+  const card = (name: string) => page.getByRole("article", { name });
+
+  await page.getByRole("checkbox", { name: `Select ${from}` }).check();
+  await shows(region("Dry run"), `${from} → ${to}`);
+  await shows(card(to), "+1");
+  await page.locator(".journeys path").waitFor({ state: "attached" });
+
+  await button("Drain").click();
+  await button("Cancel").click();
+  expect((await cluster.node(from)).SchedulingEligibility).toBe("eligible");
+
+  await button("Drain").click();
+  await confirm("Drain");
+  await cluster.runsOn([to]);
+  await shows(card(from), "ineligible");
+  await shows(region("Maintenance"), "empty");
+  await button("Make eligible").click();
+  await confirm("Make eligible");
+  expect((await cluster.node(from)).SchedulingEligibility).toBe("eligible");
+});
+
+test("stranded work shows in the dry run, and then as a stuck drain", async () => {
+  await cluster.submit({ job: { NodePool: "edge" } });
+  await isStable("app");
+  const { page, button, region, confirm } = await open(`/ui/?select=${(await cluster.node("charlie")).ID}`);
+  await shows(page.getByRole("article", { name: "charlie" }), "1 stranded");
+  await button("Drain").click();
+  await shows(page.getByRole("dialog"), "There is no place for 1 allocation");
+  await confirm("Drain");
+  await shows(region("Needs attention"), "stuck drain");
+  await button("End drain").click();
+  await confirm("End drain");
+  await shows(region("Needs attention"), "Nothing needs attention");
+});
+
+test("a blocked job is explained node by node, and a misplaced one is rebalanced", async () => {
+  const { page, button, region, confirm } = await open("/ui/");
+  await cluster.submit({ id: "huge", memory: 100_000 });
+  await region("Needs attention")
+    .getByRole("link", { name: /blocked/ })
+    .click();
+  await shows(region("Placement of main").getByRole("row", { name: /alpha/ }), "memory");
+  await shows(region("Placement of main").getByRole("row", { name: /charlie/ }), "pool");
+
+  const setDisk = async (name: string, disk: string) =>
+    cluster.api("/v1/client/metadata", { NodeID: (await cluster.node(name)).ID, Meta: { disk } });
+  await cluster.submit({
+    job: { NodePool: "all", Constraints: [{ LTarget: "${meta.disk}", Operand: "=", RTarget: "ssd" }] },
+  });
+  await isStable("app");
+  await setDisk("charlie", "hdd");
+  await setDisk("alpha", "ssd");
+  await page.goBack();
+  await region("Needs attention")
+    .getByRole("link", { name: /misplaced/ })
+    .click();
+  await shows(region("Dry run"), "charlie → alpha");
+  await button("Rebalance").click();
+  await confirm("Rebalance");
+  await cluster.runsOn(["alpha"]);
+  await shows(region("Rebalance"), "Nothing needs to move");
+});
+
+test("a deployment is promoted, failed and reverted, and its job scaled and stopped", async () => {
+  const release = (name: string) =>
+    cluster.submit({ task: { Env: { RELEASE: name } }, group: { Update: { Canary: 1, MinHealthyTime: 2e8 } } });
+  const job = (): Promise<Json> => cluster.api("/v1/job/app");
+  await release("one");
+  await isStable("app");
+  const { page, button, region, confirm } = await open("/ui/jobs/app@default");
+  const act = async (label: string, verb = label) => {
+    await button(label).click();
+    await confirm(verb);
+  };
+
+  await release("two");
+  await shows(region("Deployment"), "1 of 1 healthy");
+  await act("Promote");
+  await shows(region("Deployment"), "successful");
+
+  await release("three");
+  await act("Fail");
+  await shows(region("Deployment"), "failed");
+  expect((await cluster.api("/drover/v1/map")).Concerns).toMatchObject([{ Kind: "deployment-failing", JobID: "app" }]);
+  await act("Revert to version 1", "Revert");
+  expect((await job()).TaskGroups[0].Tasks[0].Env).toEqual({ RELEASE: "two" });
+  await shows(region("Deployment"), "successful");
+
+  await button("Scale").click();
+  await page.getByLabel("Count").fill("3");
+  await confirm("Scale");
+  await shows(region("Groups"), "3 running");
+  await act("Stop");
+  await cluster.runsOn([]);
+});
+
+test("a parameterized job is dispatched with its metadata and payload", async () => {
+  const script = 'echo "$NOMAD_META_who: $(cat local/in)"';
+  const job = { ParameterizedJob: { MetaRequired: ["who"] } };
+  await cluster.submit({ type: "batch", script, job, task: { DispatchPayload: { File: "in" } } });
+  const { page, button, link, region, confirm } = await open("/ui/jobs/app@default");
+  await button("Dispatch").click();
+  await page.getByLabel("who").fill("world");
+  await page.getByLabel("Payload").fill("grüße ✓");
+  await confirm("Dispatch");
+  await region("Allocations")
+    .getByRole("link", { name: /main\[0\]/ })
+    .click();
+  await link("Logs").click();
+  await shows(page.getByRole("log"), "world: grüße ✓");
+});
+
+test("markup in names, metadata, logs and files stays text", async () => {
+  const markup = `<img/src=x/onerror=alert(1)><b>"&amp;'</b>`;
+  const lines = `<script>alert(2)</script><b>bold</b>`;
+  const feed = cluster.file("feed", `${lines}\n`);
+  const script = `cp '${feed}' local/page.html; exec tail -f '${feed}'`;
+  await cluster.submit({ id: markup, script, job: { Meta: { note: lines } } });
+  const { page, link, region } = await open("/ui/");
+  const main = page.getByRole("main");
+  const hasAsText = async (text: string) => {
+    await shows(main, text);
+    expect(await main.locator("img, b, script").count()).toBe(0);
+  };
+  await hasAsText(markup);
+
+  await page.keyboard.press("/");
+  await page.keyboard.type("onerror");
+  await shows(page.getByRole("dialog"), markup);
+  await page.keyboard.press("Enter");
+  await hasAsText(lines);
+  await page.reload();
+  expect(await page.getByRole("heading", { level: 1 }).textContent()).toBe(markup);
+
+  await region("Allocations")
+    .getByRole("link", { name: `${markup}.main[0]` })
+    .click();
+  await link("Logs").click();
+  await hasAsText(lines);
+  appendFileSync(feed, `${markup} came later\n`);
+  await hasAsText(`${markup} came later`);
+
+  for (const name of ["Files", "main/", "local/", "page.html"]) await link(name).click();
+  await hasAsText(lines);
+});
+
+test("the keyboard reaches pages and nodes, and the theme is remembered", async () => {
+  const { page, region } = await open("/ui/jobs");
+  await shows(page.getByRole("main"), "There are no jobs here yet");
+  await page.keyboard.type("gc");
+  await page.getByRole("checkbox", { name: "Select alpha" }).press("ArrowRight");
+  await page.keyboard.press("Space");
+  await shows(region("Maintenance"), "bravo");
+
+  await page.getByLabel("Theme").selectOption("dark");
+  await page.reload();
+  await shows(region("Maintenance"), "bravo");
+  expect(await page.evaluate("getComputedStyle(document.documentElement).colorScheme")).toBe("dark");
+});
+
+test("a page outlasts a restart of the server", async () => {
+  const { page } = await open("/ui/jobs");
+  await shows(page.getByRole("main"), "There are no jobs here yet");
+  await cluster.kill("server");
+  await shows(page.getByRole("alert"), "cannot be reached");
+  await cluster.startServer();
+  await cluster.submit({ id: "after" });
+  await shows(page.getByRole("table"), "after");
+  expect(await page.getByRole("alert").count()).toBe(0);
+});

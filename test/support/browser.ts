@@ -1,0 +1,58 @@
+import { execFileSync } from "node:child_process";
+import { type Browser, chromium, type Locator } from "playwright-core";
+import { expect, onTestFinished } from "vitest";
+
+/** Without these, Chromium calls its maker's servers. */
+const OFFLINE = [
+  "--disable-gpu",
+  "--disable-quic",
+  "--no-first-run",
+  "--disable-background-networking",
+  "--disable-component-update",
+  "--disable-sync",
+];
+
+const PATIENCE_MS = 60_000;
+
+export function launchBrowser() {
+  const executablePath = execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim();
+  return chromium.launch({ executablePath, args: OFFLINE });
+}
+
+/** A page for one test. The test fails if the page throws, breaks its security policy or asks another host. */
+export async function openPage(browser: Browser, url: string) {
+  const page = await browser.newPage({ viewport: { width: 1360, height: 900 } });
+  page.setDefaultTimeout(PATIENCE_MS);
+  const faults: string[] = [];
+  const requested: string[] = [];
+  page.on("pageerror", (error) => faults.push(error.message));
+  page.on("dialog", (dialog) => faults.push(`a script opened a dialog: ${dialog.message()}`));
+  page.on("console", (message) => /Content Security|Trusted/.test(message.text()) && faults.push(message.text()));
+  page.on("request", (request) => requested.push(request.url()));
+  onTestFinished(async () => {
+    await page.close();
+    expect(faults).toEqual([]);
+    expect(requested.filter((each) => new URL(each).origin !== new URL(url).origin)).toEqual([]);
+  });
+  await page.goto(url);
+
+  const button = (name: string, within: Pick<Locator, "getByRole"> = page) =>
+    within.getByRole("button", { name, exact: true });
+  return {
+    page,
+    requested,
+    button,
+    link: (name: string) => page.getByRole("link", { name, exact: true }).first(),
+    region: (name: string) => page.getByRole("region", { name, exact: true }),
+    /** Answers yes to the question that is open. */
+    async confirm(verb: string) {
+      await button(verb, page.getByRole("dialog")).click();
+      await page.getByRole("dialog").waitFor({ state: "detached" });
+    },
+  };
+}
+
+/** Waits until an element's text holds this. */
+export function shows(locator: Locator, text: string) {
+  return expect.poll(() => locator.textContent(), { timeout: PATIENCE_MS }).toContain(text);
+}
