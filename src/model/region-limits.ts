@@ -20,6 +20,9 @@ export const HOLDINGS: Holdings = {
   namespace: { name: "namespaces", count: 1000, bytes: 2_000_000 },
   pool: { name: "node pools", count: 1000, bytes: 2_000_000 },
   variable: { name: "variables", count: 20_000 },
+  token: { name: "tokens", count: 10_000, bytes: 8_000_000 },
+  policy: { name: "policies", count: 1000, bytes: 4_000_000 },
+  joinToken: { name: "join tokens", count: 1000 },
 };
 
 /** A full region must still update, drain and repair, so what it holds already may grow or be replaced this far. */

@@ -51,7 +51,9 @@ export async function serve(route: Route, context: AppContext): Promise<Response
 /** The wait also ends when the token expires or changes, and what is read after it is judged afresh. */
 async function block(call: Call, keys: readonly string[], index: number, waitMs: number): Promise<void> {
   const { lease } = call.access;
-  await call.region.waitForChange([...keys, ...lease.keys], index, Math.min(waitMs, lease.untilMs - Date.now()));
+  // An index from the future would sleep through a revocation.
+  const after = Math.min(index, lease.index || index);
+  await call.region.waitForChange([...keys, ...lease.keys], after, Math.min(waitMs, lease.untilMs - Date.now()));
   await call.reauthorize();
 }
 

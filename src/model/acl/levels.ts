@@ -78,5 +78,5 @@ export function grantOf<Level extends string, Each extends Capability>(
   { name, policy, capabilities }: NamedRule<Level, Each>,
   shorthands: Record<Level, Each[]>,
 ): Grant<Each> {
-  return { pattern: name, capabilities: withImplied([...capabilities, ...(policy ? shorthands[policy] : [])]) };
+  return { patterns: [name], capabilities: withImplied([...capabilities, ...(policy ? shorthands[policy] : [])]) };
 }

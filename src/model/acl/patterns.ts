@@ -1,6 +1,6 @@
-/** A pattern with all that it grants. `deny` is one of the capabilities. */
 export interface Grant<Capability> {
-  readonly pattern: string;
+  /** One for each part of a name: a variable has a namespace and a path. */
+  readonly patterns: readonly [string, ...string[]];
   readonly capabilities: readonly (Capability | "deny")[];
 }
 
@@ -24,13 +24,21 @@ function closeness(pattern: string): number {
   return pattern.includes("*") ? pattern.replaceAll("*", "").length : Number.POSITIVE_INFINITY;
 }
 
-/** Only the closest patterns that match count. Among those, capabilities add up and a `deny` cancels the rest. */
+/**
+ * A grant that matches counts unless another is closer in one part and no further in any. Among those that count,
+ * capabilities add up and a `deny` cancels the rest.
+ */
 export function capabilitiesFor<Capability>(
   grants: readonly Grant<Capability>[],
-  name: string,
+  ...names: string[]
 ): readonly (Capability | "deny")[] {
-  const matching = grants.filter(({ pattern }) => matchesGlob(pattern, name));
-  const closest = matching.reduce((most, { pattern }) => Math.max(most, closeness(pattern)), 0);
-  const granted = matching.filter(({ pattern }) => closeness(pattern) === closest).flatMap((each) => each.capabilities);
+  const matching = grants
+    .filter(({ patterns }) => names.every((name, part) => matchesGlob(patterns[part] ?? "", name)))
+    .map(({ patterns, capabilities }) => ({ capabilities, ranks: patterns.map(closeness) }));
+  const reaches = (ranks: number[], others: number[]): boolean =>
+    ranks.every((rank, part) => rank >= (others[part] ?? 0));
+  const granted = matching
+    .filter(({ ranks }) => !matching.some((other) => reaches(other.ranks, ranks) && !reaches(ranks, other.ranks)))
+    .flatMap(({ capabilities }) => capabilities);
   return granted.includes("deny") ? ["deny"] : granted;
 }

@@ -2,7 +2,7 @@ import { ALL_POOLS } from "../configuration.ts";
 import type { Variable } from "../variable.ts";
 import type { Workload } from "./credentials.ts";
 import { grantOf, HOST_VOLUME_SHORTHANDS, NAMESPACE_SHORTHANDS, NODE_POOL_SHORTHANDS, withImplied } from "./levels.ts";
-import { capabilitiesFor, type Grant } from "./patterns.ts";
+import { capabilitiesFor, type Grant, matchesGlob } from "./patterns.ts";
 import type {
   HostVolumeCapability,
   NamespaceCapability,
@@ -13,9 +13,6 @@ import type {
 
 export type Area = "node" | "agent" | "operator";
 export type AreaLevel = "read" | "write";
-
-/** In no namespace's name and no variable's path, so that one pattern can match both at once. */
-const SEPARATOR = "\0";
 
 /** What a set of policies allows, together. */
 export class Rights {
@@ -41,7 +38,7 @@ export class Rights {
     this.#namespaces = namespaces.map((rule) => grantOf(rule, NAMESPACE_SHORTHANDS));
     this.#variables = namespaces.flatMap(({ name, variables }) =>
       variables.map((rule) => ({
-        pattern: name + SEPARATOR + rule.path,
+        patterns: [name, rule.path] as const,
         capabilities: withImplied(rule.capabilities),
       })),
     );
@@ -55,7 +52,9 @@ export class Rights {
 
   /** Whether there could be a namespace in which it has the capability. */
   inSomeNamespace(capability: NamespaceCapability): boolean {
-    return this.isManagement || this.#namespaces.some(({ pattern }) => this.inNamespace(pattern, capability));
+    return (
+      this.isManagement || this.#namespaces.some(({ patterns: [pattern] }) => this.inNamespace(pattern, capability))
+    );
   }
 
   /** Whether it may know that the namespace exists. */
@@ -67,8 +66,8 @@ export class Rights {
 
   onVariable({ namespace, path }: Pick<Variable, "namespace" | "path">, capability: VariableCapability): boolean {
     if (this.isManagement) return true;
-    if (this.#capabilitiesIn(namespace).includes("deny") || path.includes(SEPARATOR)) return false;
-    const granted = capabilitiesFor(this.#variables, namespace + SEPARATOR + path);
+    if (this.#capabilitiesIn(namespace).includes("deny")) return false;
+    const granted = capabilitiesFor(this.#variables, namespace, path);
     if (granted.includes(capability)) return true;
     const onlyReads = capability === "read" || capability === "list";
     return onlyReads && !granted.includes("deny") && this.#isOwnVariable(namespace, path);
@@ -88,12 +87,12 @@ export class Rights {
   }
 
   onSomePool(capability: NodePoolCapability): boolean {
-    return this.isManagement || this.#pools.some(({ pattern }) => this.onPool(pattern, capability));
+    return this.isManagement || this.#pools.some(({ patterns: [pattern] }) => this.onPool(pattern, capability));
   }
 
   /** Jobs may run in any pool that is not denied. The pool of all nodes would reach into one that is. */
   placesIn(pool: string): boolean {
-    const reached = pool === ALL_POOLS ? this.#pools.map(({ pattern }) => pattern) : [pool];
+    const reached = pool === ALL_POOLS ? this.#pools.map(({ patterns: [pattern] }) => pattern) : [pool];
     return !reached.some((name) => capabilitiesFor(this.#pools, name).includes("deny"));
   }
 
@@ -111,18 +110,15 @@ export class Rights {
 
   #capabilitiesIn(namespace: string): readonly NamespaceCapability[] {
     // Keys join a namespace and a name with a slash, so "prod/x" would reach into "prod" under another rule.
-    if (namespace.includes("/") || namespace.includes(SEPARATOR)) return ["deny"];
+    if (namespace.includes("/")) return ["deny"];
     const granted = this.#byNamespace.get(namespace) ?? capabilitiesFor(this.#namespaces, namespace);
     this.#byNamespace.set(namespace, granted);
     return granted;
   }
 
   #hasVariablesIn(namespace: string): boolean {
-    const byNamespace = this.#variables.map(({ pattern, capabilities }) => ({
-      pattern: pattern.slice(0, pattern.indexOf(SEPARATOR)),
-      capabilities: capabilities.filter((capability) => capability !== "deny"),
-    }));
-    return this.#task?.namespace === namespace || capabilitiesFor(byNamespace, namespace).length > 0;
+    const matching = this.#variables.filter(({ patterns: [pattern] }) => matchesGlob(pattern, namespace));
+    return this.#task?.namespace === namespace || matching.some(({ capabilities }) => !capabilities.includes("deny"));
   }
 
   /** Compared as text, so that a `*` in a job's name is no pattern. */

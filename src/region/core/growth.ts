@@ -14,6 +14,7 @@ const NEVER_REFUSED: ReadonlySet<CommandName> = new Set<CommandName>([
   "reportAllocations",
   "purgeNode",
   "collectGarbage",
+  "bootstrap",
 ]);
 
 const JOB_ADVICE = '; finished jobs count until they are collected, which "nomad system gc" does at once';

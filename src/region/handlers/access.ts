@@ -5,9 +5,6 @@ import type { Context } from "../core/context.ts";
 import { sweepExpired } from "../core/revocations.ts";
 import type { Handler } from "./handler.ts";
 
-const MAX_TOKENS = 10_000;
-const MAX_POLICIES = 1000;
-
 function requireToken({ state }: Context, accessorId: string): Token {
   const token = state.get("token", accessorId);
   if (!token) throw new Refusal(404, "ACL token not found");
@@ -42,7 +39,6 @@ export const bootstrap: Handler<"bootstrap"> = ({ state, nowMs, newId }, { secre
 export const createToken: Handler<"createToken"> = (context, { ttlMs, ...fields }): Token => {
   const { state, nowMs, newId } = context;
   sweepExpired(context);
-  if (state.count("token") >= MAX_TOKENS) throw new Refusal(400, `the region has its limit of ${MAX_TOKENS} tokens`);
   const expiresAtMs = ttlMs === null ? null : nowMs + ttlMs;
   return state.put("token", { ...fields, accessorId: newId(), bootstrap: false, createdAtMs: nowMs, expiresAtMs });
 };
@@ -56,9 +52,6 @@ export const deleteToken: Handler<"deleteToken"> = (context, { accessorId }): No
 };
 
 export const putPolicy: Handler<"putPolicy"> = ({ state }, { policy, source }): Nothing => {
-  if (!state.get("policy", policy.name) && state.count("policy") >= MAX_POLICIES) {
-    throw new Refusal(400, `the region has its limit of ${MAX_POLICIES} policies`);
-  }
   state.put("policy", policy, JSON.stringify(source));
   return {};
 };

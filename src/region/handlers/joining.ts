@@ -7,14 +7,9 @@ import { sweepExpired } from "../core/revocations.ts";
 import type { Handler } from "./handler.ts";
 import { registerNode } from "./nodes.ts";
 
-const MAX_JOIN_TOKENS = 1000;
-
 export const createJoinToken: Handler<"createJoinToken"> = (context, { secretHash, pool, ttlMs }): JoinToken => {
   const { state, nowMs, newId } = context;
   sweepExpired(context);
-  if (state.count("joinToken") >= MAX_JOIN_TOKENS) {
-    throw new Refusal(400, `the region has its limit of ${MAX_JOIN_TOKENS} join tokens`);
-  }
   return state.put("joinToken", { id: newId(), secretHash, pool, createdAtMs: nowMs, expiresAtMs: nowMs + ttlMs });
 };
 

@@ -1,0 +1,84 @@
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { checkBindAddress } from "../../src/cli/local-server/root-secret.ts";
+import { parsePolicy } from "../../src/hcl/policy/parse-policy.ts";
+import { matchesGlob } from "../../src/model/acl/patterns.ts";
+import { Rights } from "../../src/model/acl/rights.ts";
+
+const parsed = (policies: string[]) => policies.map((policy) => parsePolicy(policy));
+const rightsOf = (...policies: string[]) => new Rights(parsed(policies));
+const level = (name: string, policy: string) => `namespace "${name}" { policy = "${policy}" }`;
+const paths = (name: string, path: string, ...capabilities: string[]) =>
+  `namespace "${name}" { variables { path "${path}" { capabilities = ${JSON.stringify(capabilities)} } } }`;
+
+test("a glob matches what its regular expression does", () => {
+  const text = (...letters: string[]) => fc.string({ unit: fc.constantFrom(...letters), maxLength: 7 });
+  const agrees = (glob: string, name: string) =>
+    matchesGlob(glob, name) === new RegExp(`^${glob.replaceAll("*", ".*")}$`).test(name);
+  fc.assert(fc.property(text("a", "b", "*"), text("a", "b"), agrees), { seed: 1, numRuns: 5000 });
+});
+
+test.each([
+  [[level("a", "read")], "a", "read-job", true],
+  [[level("a", "read")], "a", "read-logs", false],
+  [[level("a", "read")], "ab", "read-job", false],
+  [[level("a", "write")], "a", "purge-job", true],
+  [[level("a", "write")], "a", "alloc-node-exec", false],
+  [[level("a", "scale")], "a", "scale-job", true],
+  [[level("a", "scale")], "a", "read-job", false],
+  [[level("a", "write"), level("a", "deny")], "a", "read-job", false],
+  [[level("*", "write"), level("prod-*", "deny")], "prod-web", "read-job", false],
+  [[level("*", "write"), level("prod-*", "read")], "prod-web", "register-job", false],
+  [[level("*", "deny"), level("a", "read")], "a", "read-job", true],
+  [[level("a*", "write"), level("a", "read")], "a", "register-job", false],
+  [[level("a*", "write"), level("*b", "deny")], "ab", "read-job", false],
+  [[level("*", "write"), level("prod", "deny")], "prod/x", "read-job", false],
+  [[level("*", "read")], "constructor", "read-job", true],
+  [['namespace "a" { capabilities = ["register-job"] }'], "a", "deregister-job", false],
+] as const)("%j in %s has %s: %s", (policies, namespace, capability, expected) => {
+  expect(rightsOf(...policies).inNamespace(namespace, capability)).toBe(expected);
+});
+
+test.each([
+  [[level("a", "write")], "x", "read", false],
+  [[paths("a", "x/*", "read")], "x/y/z", "list", true],
+  [[paths("a", "x/*", "read")], "x", "read", false],
+  [[paths("a", "x/*", "write")], "x/y", "read", false],
+  [[paths("b", "*", "read")], "x", "read", false],
+  [[paths("*", "*", "read"), paths("a", "x/*", "deny")], "x/y", "read", false],
+  [[paths("a", "x", "read"), paths("a", "x", "deny")], "x", "read", false],
+  [[paths("*", "*", "read"), level("a", "deny")], "x", "read", false],
+  [[paths("*", "*", "deny"), paths("a", "x/*", "read")], "x/y", "read", true],
+  [[paths("a", "*", "deny"), paths("*", "x/*", "read")], "x/y", "read", false],
+  [[paths("*", "x", "deny"), paths("a", "*", "read")], "x", "read", false],
+] as const)("%j on variable %s has %s: %s", (policies, path, capability, expected) => {
+  expect(rightsOf(...policies).onVariable({ namespace: "a", path }, capability)).toBe(expected);
+});
+
+test("a task reads the variables on its own path, unless a policy denies them", () => {
+  const task = { namespace: "a", jobId: "w*", group: "g", task: "t" };
+  const reads = (path: string, ...policies: string[]) =>
+    new Rights(parsed(policies), task).onVariable({ namespace: "a", path }, "read");
+  const own = ["nomad/jobs", "nomad/jobs/w*", "nomad/jobs/w*/g", "nomad/jobs/w*/g/t"];
+  expect([...own, "nomad/jobs/web", "nomad/jobs/w*/h", "consul/w*"].filter((path) => reads(path))).toEqual(own);
+  expect(reads("nomad/jobs", paths("a", "nomad/*", "deny"))).toBe(false);
+  expect(new Rights([], task).onVariable({ namespace: "b", path: "nomad/jobs" }, "read")).toBe(false);
+  expect(new Rights([], task).onVariable({ namespace: "a", path: "nomad/jobs" }, "write")).toBe(false);
+});
+
+test("for nodes and the operator, write includes read and deny wins", () => {
+  expect(rightsOf('node { policy = "write" }').inArea("node", "read")).toBe(true);
+  expect(rightsOf('node { policy = "read" }').inArea("node", "write")).toBe(false);
+  expect(rightsOf('node { policy = "write" }', 'node { policy = "deny" }').inArea("node", "read")).toBe(false);
+  expect(
+    rightsOf('operator { policy = "write" }', 'operator { capabilities = ["deny"] }').inArea("operator", "read"),
+  ).toBe(false);
+});
+
+test("only loopback may be bound without a root secret", () => {
+  for (const address of ["127.0.0.1", "127.8.0.1", "::1"]) expect(() => checkBindAddress(address, null)).not.toThrow();
+  for (const address of ["0.0.0.0", "::", "192.0.2.1"]) {
+    expect(() => checkBindAddress(address, null)).toThrow(/DROVER_ROOT_SECRET/);
+    expect(() => checkBindAddress(address, "a secret")).not.toThrow();
+  }
+});

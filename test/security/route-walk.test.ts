@@ -1,0 +1,161 @@
+import { afterAll, beforeAll, expect, test, vi } from "vitest";
+import { allow } from "../../src/api/auth/allow.ts";
+import { methodsOf, type Route } from "../../src/api/kit/route.ts";
+import { ROUTES } from "../../src/api/route-table.ts";
+import { NAMESPACE_CAPABILITIES } from "../../src/model/acl/policy-rules.ts";
+import { Cluster, type Json } from "../support/cluster.ts";
+import { until } from "../support/until.ts";
+import { Caller, DENIED, ROOT_SECRET, runIn } from "./callers.ts";
+
+// Only the table is read here. The routes themselves run in workerd.
+vi.mock("cloudflare:workers", () => ({ DurableObject: class {} }));
+
+/** In the name of everything that the callers below must not see: a namespace, job, service, variable, node and pool. */
+const HIDDEN = "hidden";
+const PUBLIC = ["/.well-known/jwks.json", "/v1/agent/health"];
+
+const EVERYTHING_ELSEWHERE = `namespace "elsewhere" {
+  capabilities = ${JSON.stringify(NAMESPACE_CAPABILITIES.filter((capability) => capability !== "deny"))}
+  variables { path "*" { capabilities = ["list", "read", "write", "destroy"] } }
+}`;
+
+let cluster: Cluster;
+let alloc: Json;
+let deploymentId: string;
+let outsider: Caller;
+let expired: Caller;
+let accessor: string;
+
+beforeAll(async () => {
+  const nodes = [{ name: HIDDEN, pool: HIDDEN }, { name: "neighbour" }];
+  cluster = await Cluster.start({ rootSecret: ROOT_SECRET, nodes, heartbeatTtl: "10m" });
+  outsider = await Caller.with(cluster, "outsider", EVERYTHING_ELSEWHERE);
+  expired = await managerFor("1ms");
+  await cluster.api("/v1/namespace", { Name: "elsewhere" });
+  await cluster.api(`/v1/acl/policy/${HIDDEN}`, { Rules: EVERYTHING_ELSEWHERE });
+  const task = { Services: [{ Name: HIDDEN, Provider: "nomad" }] };
+  alloc = await runIn(cluster, HIDDEN, { id: HIDDEN, job: { NodePool: HIDDEN }, task });
+  await cluster.api(`/v1/var/${HIDDEN}?namespace=${HIDDEN}`, { Items: { key: HIDDEN } });
+  deploymentId = await until("the deployment is over", async () => {
+    const deployment = await cluster.api(`/v1/job/${HIDDEN}/deployment?namespace=${HIDDEN}`);
+    return deployment.Status === "successful" && deployment.ID;
+  });
+  accessor = (await cluster.api("/v1/acl/token/self")).AccessorID;
+});
+afterAll(() => cluster?.stop());
+
+async function managerFor(ExpirationTTL: string) {
+  return new Caller(cluster, (await cluster.api("/v1/acl/token", { Type: "management", ExpirationTTL })).SecretID);
+}
+
+/** Each path names records that exist, so a 404 cannot pass for a refusal. */
+function pathOf({ path }: Route, namespace: string) {
+  const ids: [RegExp, string][] = [
+    [/\/deployment\/(.*\/)?:id/, deploymentId],
+    [/\/evaluation\/:id/, alloc.EvalID],
+    [/\/(allocation|fs\/\w+)\/:id/, alloc.ID],
+    [/\/node\/:id/, alloc.NodeID],
+    [/\/token\/:id/, accessor],
+  ];
+  const values = { id: ids.find(([pattern]) => pattern.test(path))?.[1], nodeId: alloc.NodeID, allocId: alloc.ID };
+  const filled = path.replace(/:(\w+)(\{[^}]*\})?/g, (_, name) => values[name] ?? HIDDEN);
+  return `${filled}?namespace=${namespace}&node_id=${alloc.NodeID}`;
+}
+
+/** For the routes that judge by their body, one that they would accept. */
+function bodyOf({ path, regionOf }: Route, method: string) {
+  if (method === "GET" || method === "DELETE") return undefined;
+  if (regionOf) return { Job: cluster.job({ id: HIDDEN, count: 2, job: { Namespace: HIDDEN } }) };
+  if (path.startsWith("/v1/var/")) return { Items: { key: "overwritten" } };
+  return path === "/v1/search/fuzzy" ? { Text: HIDDEN.slice(1) } : {};
+}
+
+const isStream = ({ path }: Route) => path === "/v1/event/stream";
+
+/** Calls every route by every method, and gives the answers that `accepts` does not. */
+async function walk(caller: Caller, namespace: string, accepts: (outcome: string, route: Route) => boolean) {
+  const indexNow = async () => (await cluster.request("/v1/nodes")).headers.get("X-Nomad-Index");
+  const before = await indexNow();
+  const faults: string[] = [];
+  for (const route of ROUTES.filter(({ path }) => !PUBLIC.includes(path))) {
+    for (const method of methodsOf(route)) {
+      const reply = await caller.request(pathOf(route, namespace), bodyOf(route, method), method);
+      const text = reply.ok && isStream(route) ? await reply.body?.cancel() : await reply.text();
+      const outcome = `${reply.status} ${text}`;
+      if (!accepts(outcome, route)) faults.push(`${method} ${route.path}: ${outcome.slice(0, 200)}`);
+    }
+  }
+  if ((await indexNow()) !== before) faults.push("something was written");
+  return faults;
+}
+
+const isDenied = (outcome: string) => DENIED.test(outcome);
+const showsNothing = (outcome: string) => outcome.startsWith("200") && !outcome.includes(HIDDEN);
+const takesAnyToken = (route: Route) => route.permission.allows === allow.anyToken.allows;
+
+test("every route declares a permission, and only two are public", async () => {
+  expect(ROUTES.filter(({ permission }) => typeof permission?.allows !== "function" || !permission.needs)).toEqual([]);
+  const open = ROUTES.filter(({ permission }) => permission.isPublic).map(({ path }) => path);
+  expect(open.sort()).toEqual(PUBLIC);
+  for (const path of PUBLIC) expect(await new Caller(cluster).tries(path)).toMatch(/^200/);
+});
+
+test("the walk's paths lead to real records", async () => {
+  const manager = new Caller(cluster, cluster.token);
+  const reads = ROUTES.filter((route) => route.watch && route.method === "GET" && !route.path.endsWith("/submission"));
+  expect(reads.length).toBeGreaterThan(30);
+  for (const route of reads) expect(await manager.tries(pathOf(route, HIDDEN)), route.path).toMatch(/^200/);
+});
+
+test("no token is refused everywhere", async () => {
+  expect(await walk(new Caller(cluster), HIDDEN, isDenied)).toEqual([]);
+});
+
+test("an expired management token is refused everywhere", async () => {
+  expect(await walk(expired, HIDDEN, (outcome) => outcome === "403 Permission denied: ACL token expired")).toEqual([]);
+});
+
+test("another node's credential is refused everywhere", async () => {
+  expect(await walk(Caller.ofNode(cluster, "neighbour"), HIDDEN, isDenied)).toEqual([]);
+});
+
+test("a node's own credential opens nothing outside the agent protocol", async () => {
+  const isOwn = ({ path }: Route) => path.includes(":nodeId");
+  const routes = ROUTES.filter((route) => !isOwn(route) && !PUBLIC.includes(route.path));
+  const node = Caller.ofNode(cluster, HIDDEN);
+  for (const route of routes) {
+    const [method = "GET"] = methodsOf(route);
+    expect(await node.tries(pathOf(route, HIDDEN), bodyOf(route, method), method), route.path).toMatch(DENIED);
+  }
+});
+
+test("the root secret opens nothing but the bootstrap", async () => {
+  const accepts = (outcome: string, { path }: Route) =>
+    path === "/v1/acl/bootstrap" ? outcome.startsWith("400 ACL bootstrap already done") : isDenied(outcome);
+  expect(await walk(new Caller(cluster, ROOT_SECRET), HIDDEN, accepts)).toEqual([]);
+});
+
+test("a token for another namespace is refused, or shown nothing", async () => {
+  const accepts = (outcome: string, route: Route) =>
+    isDenied(outcome) || ((takesAnyToken(route) || route.path === "/v1/validate/job") && showsNothing(outcome));
+  expect(await walk(outsider, HIDDEN, accepts)).toEqual([]);
+});
+
+test.each(["*", "elsewhere"])("asking with namespace=%s shows that token nothing either", async (namespace) => {
+  const reads = ROUTES.filter((route) => route.method === "GET" || route.path.startsWith("/v1/search"));
+  for (const route of reads.filter((each) => !isStream(each))) {
+    const [method = "GET"] = methodsOf(route);
+    const outcome = await outsider.tries(pathOf(route, namespace), bodyOf(route, method), method);
+    expect(outcome, route.path).not.toContain(HIDDEN);
+    expect(outcome, route.path).toMatch(/^(200|400|403|404)/);
+  }
+});
+
+test("naming its own namespace does not give that token another's records by id", async () => {
+  const byId = ROUTES.filter(({ path }) => /^\/v1\/(client\/)?(allocation|fs|deployment|evaluation)\//.test(path));
+  expect(byId.length).toBeGreaterThan(20);
+  for (const route of byId) {
+    const [method = "GET"] = methodsOf(route);
+    expect(await outsider.tries(pathOf(route, "elsewhere"), bodyOf(route, method), method), route.path).toMatch(DENIED);
+  }
+});
