@@ -19,6 +19,8 @@ export interface Drain extends DrainSpec {
   readonly deadlineAtMs: number | null;
   /** What holds the drain up, in words, one entry a job and cause. */
   readonly waitingFor: readonly string[];
+  /** The namespaces of the jobs that `waitingFor` names. */
+  readonly waitingIn?: readonly string[];
 }
 
 export interface DrainHistory {
@@ -55,4 +57,11 @@ export interface Node extends Stamped, Readonly<NodeFingerprint> {
 /** "May take new work". Whether a node may keep its work is a different question, which `fits` answers. */
 export function takesNewWork(node: Node): boolean {
   return node.status === "ready" && node.eligible && node.drain === null;
+}
+
+/** A drain's notes name jobs, which whoever may read the node need not be allowed to know of. */
+export function withVisibleDrain(node: Node, mayRead: (namespace: string) => boolean): Node {
+  const { drain } = node;
+  if (!drain?.waitingIn || drain.waitingIn.every(mayRead)) return node;
+  return { ...node, drain: { ...drain, waitingFor: ["work in a namespace that is not shown"] } };
 }

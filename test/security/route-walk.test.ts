@@ -25,6 +25,7 @@ let deploymentId: string;
 let outsider: Caller;
 let expired: Caller;
 let accessor: string;
+let scalingPolicyId: string;
 
 beforeAll(async () => {
   const nodes = [{ name: HIDDEN, pool: HIDDEN }, { name: "neighbour" }];
@@ -33,8 +34,10 @@ beforeAll(async () => {
   expired = await managerFor("1ms");
   await cluster.api("/v1/namespace", { Name: "elsewhere" });
   await cluster.api(`/v1/acl/policy/${HIDDEN}`, { Rules: EVERYTHING_ELSEWHERE });
+  const group = { Scaling: { Min: 0, Max: 5 } };
   const task = { Services: [{ Name: HIDDEN, Provider: "nomad" }] };
-  alloc = await runIn(cluster, HIDDEN, { id: HIDDEN, job: { NodePool: HIDDEN }, task });
+  alloc = await runIn(cluster, HIDDEN, { id: HIDDEN, job: { NodePool: HIDDEN }, group, task });
+  [{ ID: scalingPolicyId }] = await cluster.api(`/v1/scaling/policies?namespace=${HIDDEN}`);
   await cluster.api(`/v1/var/${HIDDEN}?namespace=${HIDDEN}`, { Items: { key: HIDDEN } });
   deploymentId = await until("the deployment is over", async () => {
     const deployment = await cluster.api(`/v1/job/${HIDDEN}/deployment?namespace=${HIDDEN}`);
@@ -55,6 +58,7 @@ function pathOf({ path }: Route, namespace: string) {
     [/\/evaluation\/:id/, alloc.EvalID],
     [/\/(allocation|fs\/\w+)\/:id/, alloc.ID],
     [/\/node\/:id/, alloc.NodeID],
+    [/\/scaling\/policy\/:id/, scalingPolicyId],
     [/\/token\/:id/, accessor],
   ];
   const values = { id: ids.find(([pattern]) => pattern.test(path))?.[1], nodeId: alloc.NodeID, allocId: alloc.ID };
@@ -137,7 +141,10 @@ test("the root secret opens nothing but the bootstrap", async () => {
 
 test("a token for another namespace is refused, or shown nothing", async () => {
   const accepts = (outcome: string, route: Route) =>
-    isDenied(outcome) || ((takesAnyToken(route) || route.path === "/v1/validate/job") && showsNothing(outcome));
+    isDenied(outcome) ||
+    // It is searched for among the token's own jobs.
+    (route.path === "/v1/scaling/policy/:id" && outcome === "404 policy not found") ||
+    ((takesAnyToken(route) || route.path === "/v1/validate/job") && showsNothing(outcome));
   expect(await walk(outsider, HIDDEN, accepts)).toEqual([]);
 });
 

@@ -1,5 +1,5 @@
 import { readdirSync, readFileSync } from "node:fs";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { WebSocket } from "ws";
 import { opened } from "../relay/exec-client.ts";
@@ -95,6 +95,18 @@ test("lists, search, metrics and previews show a token its own part", async () =
   const urgent = jobIn("dev", { id: "urgent", type: "system", count: 1, memory: 800, job: { Priority: 90 } });
   expect(jobsOf((await cluster.api("/v1/job/urgent/plan", urgent)).Annotations.PreemptedAllocs)).toEqual(["theirs"]);
   expect(await dev.tries("/v1/job/urgent/plan", urgent)).toMatch(/^200 (?!.*theirs)/);
+});
+
+test("a drain does not name the jobs that a token may not read", async () => {
+  const watcher = await Caller.with(cluster, "watcher", 'node { policy = "read" }');
+  const node = `/v1/node/${devAlloc.NodeID}`;
+  await cluster.api(`${node}/drain`, { DrainSpec: {} });
+  await until("the drain is held up", async () => JSON.stringify(await cluster.api(node)).includes("theirs.main"));
+  const probe = `/v1/nodes?filter=${encodeURIComponent('DrainStrategy.WaitingFor contains "work in a namespace that is not shown"')}`;
+  expect(await watcher.gets(probe)).toHaveLength(1);
+  for (const path of [node, "/drover/v1/map?namespace=*"])
+    expect(await watcher.tries(path)).toMatch(/^200 (?!.*theirs)/);
+  await cluster.api(`${node}/drain`, { MarkEligible: true });
 });
 
 test("a token that only lists jobs cannot filter by their contents", async () => {
@@ -241,5 +253,27 @@ test("without a root secret there are no ACL routes", async () => {
     }
   } finally {
     await open.stop();
+  }
+});
+
+test("a token belongs to its region, also when only a job's body names another", async () => {
+  const second = `[[d1_databases]]\nbinding = "EU"\ndatabase_name = "eu"\ndatabase_id = "eu"\nmigrations_dir = "migrations"\n`;
+  const config = `${readFileSync("wrangler.toml", "utf8")}\n${second}`
+    .replace('database = "DB" }', 'database = "DB" }, { name = "eu", database = "EU" }')
+    .replace(/"(migrations|dist\/console)"/g, (_, folder) => JSON.stringify(resolve(folder)));
+  const both = await Cluster.start({
+    rootSecret: ROOT_SECRET,
+    serverArgs: ["--config", cluster.file("two.toml", config)],
+  });
+  try {
+    const home = new Caller(both, both.token);
+    const eu = new Caller(both, (await new Caller(both, ROOT_SECRET).gets("/v1/acl/bootstrap?region=eu", {})).SecretID);
+    const abroad = jobIn("default", { job: { Region: "eu" } });
+    expect(await home.tries("/v1/jobs?region=eu")).toMatch(DENIED);
+    expect(await home.tries("/v1/jobs", abroad)).toMatch(DENIED);
+    expect(await eu.tries("/v1/jobs")).toMatch(DENIED);
+    expect(await eu.tries("/v1/jobs", abroad)).toMatch(/^200/);
+  } finally {
+    await both.stop();
   }
 });

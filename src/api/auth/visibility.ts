@@ -1,5 +1,6 @@
 import type { NamespaceCapability } from "../../model/acl/policy-rules.ts";
 import type { Rights } from "../../model/acl/rights.ts";
+import { type Node, withVisibleDrain } from "../../model/node.ts";
 import type { Change, Kind, Records } from "../../model/records.ts";
 import type { Row, Selection } from "../../store/reader.ts";
 import type { Call } from "../kit/route.ts";
@@ -64,4 +65,8 @@ export async function readsEveryNamespace({
 /** A job's event holds its whole specification, which is more than a list shows. */
 export function maySeeChange(rights: Rights, change: Change): boolean {
   return change.kind === "job" ? readsJobsOf(rights, change.record) : maySee<Kind>(rights, change.kind, change.record);
+}
+
+export function visibleNode(rights: Rights, node: Node): Node {
+  return withVisibleDrain(node, (namespace) => readsJobsOf(rights, { namespace }));
 }

@@ -1,14 +1,18 @@
 import { z } from "zod";
 import type { Node } from "../../model/node.ts";
-import type { Selection } from "../../store/reader.ts";
+import type { Row, Selection } from "../../store/reader.ts";
+import { visibleNode } from "../auth/visibility.ts";
 import { type Listing, listQuery } from "../kit/listing.ts";
 import { flagParameter } from "../kit/parameters.ts";
+import type { Call } from "../kit/route.ts";
 import { nodeResourcesToWire, nodeStub, nodeToWire } from "../wire/node.ts";
 import { entryOf, type Wire } from "../wire/values.ts";
 
 export const nodeListQuery = z.object({ ...listQuery.shape, resources: flagParameter, os: flagParameter });
 
-export function nodeListing(selection: Selection, { resources, os }: z.infer<typeof nodeListQuery>): Listing<"node"> {
+export function nodeListing(call: Call<z.infer<typeof nodeListQuery>>, selection: Selection): Listing<"node"> {
+  const { resources, os } = call.query;
+  const visible = ({ record }: Row<"node">): Node => visibleNode(call.access.rights, record);
   const entry = (node: Node): Wire => ({
     ...nodeStub(node),
     ...(resources && nodeResourcesToWire(node)),
@@ -17,7 +21,7 @@ export function nodeListing(selection: Selection, { resources, os }: z.infer<typ
   return {
     kind: "node",
     selection,
-    present: (rows) => rows.map((row) => entry(row.record)),
-    judge: (rows, filter) => rows.map((row) => filter.accepts(nodeToWire(row.record))),
+    present: (rows) => rows.map((row) => entry(visible(row))),
+    judge: (rows, filter) => rows.map((row) => filter.accepts(nodeToWire(visible(row)))),
   };
 }

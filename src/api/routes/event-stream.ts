@@ -4,7 +4,7 @@ import { Refusal } from "../../model/refusal.ts";
 import type { ChangeSet } from "../../region/port.ts";
 import { demand } from "../auth/access.ts";
 import { allow } from "../auth/allow.ts";
-import { maySeeChange } from "../auth/visibility.ts";
+import { maySeeChange, visibleNode } from "../auth/visibility.ts";
 import { namespacesOf, wholeParameter } from "../kit/parameters.ts";
 import { type Call, type Route, route } from "../kit/route.ts";
 import { streamOf } from "../kit/streams.ts";
@@ -48,7 +48,9 @@ async function lineOf(call: Call, { index, changes }: ChangeSet, wanted: Subscri
   if (events.length === 0) return null;
   const payloads = await payloadsOf(
     call.store,
-    events.map((event) => event.change),
+    events.map(({ change }) =>
+      change.kind === "node" ? { ...change, record: visibleNode(call.access.rights, change.record) } : change,
+    ),
   );
   const Events = events.map(({ head }, position) => ({ ...head, Index: index, Payload: payloads[position] }));
   return `${JSON.stringify({ Index: index, Events })}\n`;

@@ -103,7 +103,7 @@ export const nodePoolRoutes: Route[] = [
     watch: () => [watchKey.all("node")],
     async handle(call) {
       const pool = await readPoolName(call);
-      return listResponse(call, nodeListing(pool === ALL_POOLS ? {} : { fields: { pool } }, call.query));
+      return listResponse(call, nodeListing(call, pool === ALL_POOLS ? {} : { fields: { pool } }));
     },
   }),
   route({

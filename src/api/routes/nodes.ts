@@ -3,6 +3,7 @@ import { requiredText, text } from "../../model/job/blocks/fields.ts";
 import { Refusal } from "../../model/refusal.ts";
 import { watchKey } from "../../model/watch-keys.ts";
 import { allow } from "../auth/allow.ts";
+import { visibleNode } from "../auth/visibility.ts";
 import { metaOf, writeBody } from "../kit/bodies.ts";
 import { byIdPrefix, listQuery, listResponse } from "../kit/listing.ts";
 import { type Route, route, WRITE } from "../kit/route.ts";
@@ -34,7 +35,7 @@ export const nodeRoutes: Route[] = [
     permission: allow.node("read"),
     query: nodeListQuery,
     watch: () => [watchKey.all("node")],
-    handle: (call) => listResponse(call, nodeListing({ ...byIdPrefix(call.query.prefix), order: "key" }, call.query)),
+    handle: (call) => listResponse(call, nodeListing(call, { ...byIdPrefix(call.query.prefix), order: "key" })),
   }),
   route({
     method: "GET",
@@ -42,7 +43,8 @@ export const nodeRoutes: Route[] = [
     summary: "Read a node",
     permission: allow.node("read"),
     watch: ({ param }) => [watchKey.one("node", param("id"))],
-    handle: async ({ store, param }) => nodeToWire(found(await store.get("node", param("id")), "node")),
+    handle: async ({ access, store, param }) =>
+      nodeToWire(visibleNode(access.rights, found(await store.get("node", param("id")), "node"))),
   }),
   route({
     method: "GET",

@@ -15,7 +15,7 @@ const READ: NamespaceCapability[] = ["list-jobs", "parse-job", "read-job", "read
 export const NAMESPACE_SHORTHANDS: Record<NamespaceLevel, NamespaceCapability[]> = {
   deny: ["deny"],
   read: READ,
-  scale: ["read-job-scaling", "scale-job"],
+  scale: ["list-scaling-policies", "read-scaling-policy", "read-job-scaling", "scale-job"],
   write: [
     ...READ,
     "submit-job",

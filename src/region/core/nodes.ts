@@ -85,13 +85,17 @@ function settleDrain(context: Context, node: Node, drain: Drain): void {
   }
 
   const notes = new Set<string>();
+  const namespaces = new Set<string>();
   for (const alloc of allocs) {
     const cause = whyDrainWaits(node, alloc);
-    if (cause) notes.add(`${alloc.jobId}.${alloc.group}: ${cause}`);
+    if (!cause) continue;
+    notes.add(`${alloc.jobId}.${alloc.group}: ${cause}`);
+    namespaces.add(alloc.namespace);
   }
   const waitingFor = [...notes].sort().slice(0, MAX_DRAIN_NOTES);
+  const noted = { ...drain, waitingFor, waitingIn: [...namespaces].sort() };
   if (notes.size === 0) agenda.deadlines.set(`drain:${node.id}`, nowMs);
-  else if (!sameData(waitingFor, drain.waitingFor)) state.put("node", { ...node, drain: { ...drain, waitingFor } });
+  else if (!sameData(noted, drain)) state.put("node", { ...node, drain: noted });
 }
 
 /** This is a step of its own, as the `nomad` CLI waits for an index later than that of the order to drain. */

@@ -2,7 +2,7 @@ import { type Allocation, hasExited } from "../../model/allocation.ts";
 import type { ClusterMap, JobConcern, MapNode, MapShape, MapStack, StackState } from "../../model/cluster-map.ts";
 import { awaitsPromotion, type Deployment } from "../../model/deployment.ts";
 import { type JobRecord, type JobRef, jobKey } from "../../model/job-record.ts";
-import type { Node } from "../../model/node.ts";
+import { type Node, withVisibleDrain } from "../../model/node.ts";
 import { type Demand, demandOf } from "../../scheduler/placement/demand.ts";
 import { cpuNeeded } from "../../scheduler/placement/host.ts";
 import type { Context } from "../core/context.ts";
@@ -37,7 +37,8 @@ class ShapeList {
 }
 
 export function clusterMap({ state }: Context, { namespaces }: QuestionInput<"clusterMap">): ClusterMap {
-  const isVisible: IsVisible = (job) => namespaces === null || namespaces.includes(job.namespace);
+  const mayRead = (namespace: string): boolean => namespaces === null || namespaces.includes(namespace);
+  const isVisible: IsVisible = (job) => mayRead(job.namespace);
   const list = new ShapeList(isVisible);
   const Nodes = [...state.hosts()].map(
     ({ node, usable }): MapNode => ({
@@ -47,7 +48,7 @@ export function clusterMap({ state }: Context, { namespaces }: QuestionInput<"cl
       Datacenter: node.datacenter,
       Status: node.status,
       Eligible: node.eligible,
-      Drain: node.drain && { WaitingFor: node.drain.waitingFor },
+      Drain: node.drain && { WaitingFor: withVisibleDrain(node, mayRead).drain?.waitingFor ?? [] },
       CPU: usable.cpuMhz,
       MemoryMB: usable.memoryMb,
       Stacks: stacksOn(state, node, list),
