@@ -141,6 +141,11 @@ describe.concurrent("a raw_exec task", () => {
     else expect(eventMessages(alloc)).toMatch(/only an agent that runs as root/);
   });
 
+  test("may be named __proto__", async () => {
+    const alloc = await runBatch("odd", { task: { Name: "__proto__" }, script: "true" });
+    expect(Object.keys(alloc.TaskStates)).toEqual(["__proto__"]);
+  });
+
   test("finds its dispatch payload", async () => {
     const job = { ParameterizedJob: { Payload: "required", MetaOptional: ["size"] } };
     const script = 'cat local/in/payload; echo " [${NOMAD_META_size}]"';

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { namedMap } from "./named-map.ts";
 
 const name = z.string().min(1).max(128);
 const amount = z
@@ -6,7 +7,7 @@ const amount = z
   .min(0)
   .max(2 ** 40);
 const port = z.int().min(1).max(65_535);
-const textMap = z.record(z.string().min(1).max(256), z.string().max(4096));
+const textMap = namedMap(z.string().min(1).max(256), z.string().max(4096));
 
 export const poolNameSchema = z.string().regex(/^[\w-]{1,128}$/, "must be 1 to 128 letters, digits, - or _");
 
@@ -27,8 +28,8 @@ export const nodeFingerprintSchema = z.object({
   /** Kept back from allocations. */
   reserved: z.object({ cpuMhz: amount, memoryMb: amount, diskMb: amount, ports: z.array(port).max(4096) }),
   /** Addresses by the name that a port's `host_network` gives. */
-  hostNetworks: z.record(name, z.string().min(1).max(64)),
-  hostVolumes: z.record(name, z.object({ path: z.string().max(4096), readOnly: z.boolean() })),
+  hostNetworks: namedMap(name, z.string().min(1).max(64)),
+  hostVolumes: namedMap(name, z.object({ path: z.string().max(4096), readOnly: z.boolean() })),
 });
 
 export type NodeFingerprint = z.infer<typeof nodeFingerprintSchema>;

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { namedMap } from "./named-map.ts";
 
 export const MAX_TASK_EVENTS = 10;
 export const MAX_REPORTS_PER_REQUEST = 500;
@@ -51,7 +52,7 @@ const serviceInstanceSchema = z.object({
   name,
   provider: z.enum(["nomad", "consul"]),
   tags: z.array(z.string().max(2048)).max(256),
-  meta: z.record(name, message),
+  meta: namedMap(name, message),
   address: name,
   port: z.int().min(0).max(65_535),
   /** Whether all its checks pass. */
@@ -66,7 +67,7 @@ const allocationReportSchema = z.object({
   /** `complete` and `failed` are final, and mean that every process has exited. */
   status: z.enum(["pending", "running", "complete", "failed"]),
   description: message,
-  tasks: z.record(name, taskStateSchema),
+  tasks: namedMap(name, taskStateSchema),
   checks: z.array(checkResultSchema).max(256),
   services: z.array(serviceInstanceSchema).max(256),
   prepared: z.boolean(),
