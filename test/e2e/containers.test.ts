@@ -147,3 +147,46 @@ test("an update pulls its image before the old task is stopped", async () => {
   };
   expect(await timeOf(updated, /Downloading image/)).toBeLessThan(await timeOf(old, /^Killing/));
 });
+
+test("an update to an image that does not exist leaves the old task running", async () => {
+  const policy = 'restart {\n attempts = 0\n mode = "fail"\n }';
+  const old = await deploy("typo", `${policy}\n ${task("main", "exec sleep 600")}`);
+  const broken = task("main", "exec sleep 600", { image: `${REGISTRY.address}/missing:1` });
+  const file = cluster.file("typo.hcl", `job "typo" {\n group "g" {\n${policy}\n${broken}\n}\n}`);
+  await cluster.nomad("job", "run", "-detach", file);
+  const failed = await until("the successor has failed", async () =>
+    (await cluster.allocations("typo")).find(({ ClientStatus }) => ClientStatus === "failed"),
+  );
+  expect(JSON.stringify(failed.TaskStates)).toContain("Failed to pull");
+  expect(await cluster.api(`/v1/allocation/${old.ID}`)).toMatchObject({
+    DesiredStatus: "run",
+    ClientStatus: "running",
+  });
+  expect(await podman.containerNames()).toEqual([`main-${old.ID}`]);
+});
+
+test("a container's user reads its own template, is signalled when it changes, and may use memory_max", async () => {
+  const settings = (await cluster.api("/v1/operator/scheduler/configuration")).SchedulerConfig;
+  await cluster.api("/v1/operator/scheduler/configuration", { ...settings, MemoryOversubscriptionEnabled: true });
+  await cluster.api("/v1/var/nomad/jobs/owned", { Items: { word: "first" } });
+  const template = `user = "1234:1234"
+    template {
+      data          = "{{ (nomadVar \\"nomad/jobs/owned\\").word }}\\n"
+      destination   = "\${NOMAD_SECRETS_DIR}/word"
+      perms         = "400"
+      uid           = 1234
+      change_mode   = "signal"
+      change_signal = "SIGHUP"
+      splay         = "0s"
+    }`;
+  const script = "trap 'cat /secrets/word' HUP; cat /secrets/word | tee /alloc/logs/own.log; while :; do sleep 1; done";
+  const main = task("main", script, { rest: template }).replace("memory = 32", "\nmemory = 32\nmemory_max = 64\n");
+  const alloc = await deploy("owned", main);
+  await until("it has read the template", async () => (await logsOf(alloc)) === "first\n");
+  await cluster.api("/v1/var/nomad/jobs/owned", { Items: { word: "second" } });
+  await until("it has read it again", async () => (await logsOf(alloc)) === "first\nsecond\n");
+
+  expect((await cluster.nomad("alloc", "fs", alloc.ID, "alloc/logs/own.log")).stdout).toBe("first\n");
+  const { HostConfig } = await podman.api.call<Json>("GET", `/containers/main-${alloc.ID}/json`);
+  expect([HostConfig.MemoryReservation, HostConfig.Memory]).toEqual([32 * 2 ** 20, 64 * 2 ** 20]);
+});
