@@ -23,6 +23,7 @@ import { causeToEnd, isDead, mayStart, phaseOf, stoppingOrder } from "./lifecycl
 import { prepareTask } from "./preparation.ts";
 import { type AllocProgress, type Listing, newAllocProgress, newTaskProgress, type Orders } from "./progress.ts";
 import { RestartTurns } from "./restart-turns.ts";
+import { statusOf } from "./status.ts";
 import { taskEvent } from "./task-events.ts";
 import { type TaskOwner, TaskRunner } from "./task-runner.ts";
 import { allocSpecOf } from "./task-spec.ts";
@@ -34,13 +35,6 @@ export interface AllocOwner extends NodeHandle {
   /** The allocation's report has changed, and is saved. */
   progressed(alloc: AllocRunner): void;
 }
-
-const DESCRIPTIONS = {
-  pending: "No tasks have started",
-  running: "Tasks are running",
-  complete: "All tasks have completed",
-  failed: "Failed tasks",
-};
 
 /** Takes one allocation from its assignment to its end. Its course follows from saved state, so it can be resumed. */
 export class AllocRunner implements TaskOwner {
@@ -55,6 +49,7 @@ export class AllocRunner implements TaskOwner {
   readonly #turns = new RestartTurns(() => this.changed());
   /** Aborted once the allocation is to stop. */
   readonly #stopping = new AbortController();
+  readonly #hurry = new AbortController();
   #preparing = new AbortController();
   #orders: Orders;
   #ordersSaved: Orders | null = null;
@@ -79,6 +74,7 @@ export class AllocRunner implements TaskOwner {
     this.#judge = new HealthJudge(progress, this.#members, () => this.changed());
     if (isNew) this.#emit(taskEvent.received);
     if (orders.assignment.action === "stop" || progress.abandoned !== null) this.#stopping.abort();
+    if (orders.assignment.skipShutdownDelay) this.#hurry.abort();
   }
 
   static load(node: AllocOwner, id: string): AllocRunner {
@@ -111,17 +107,19 @@ export class AllocRunner implements TaskOwner {
     return this.#progress.finishedAtMs;
   }
 
+  get hurry(): AbortSignal {
+    return this.#hurry.signal;
+  }
+
   interpolate(text: string): string {
     return text.includes("${") ? interpolate(text, lookupIn(this.node, groupVariables(this))) : text;
   }
 
   report(): Omit<AllocationReport, "sequence"> {
-    const { prepared, health, diskReceived, upload, abandoned } = this.#progress;
-    const status = this.#status();
+    const { prepared, health, diskReceived, upload } = this.#progress;
     return {
       id: this.id,
-      status,
-      description: this.finishedAtMs !== null && abandoned !== null ? abandoned : DESCRIPTIONS[status],
+      ...statusOf(this.#progress, this.job, this.#isEnding()),
       tasks: Object.fromEntries(this.#members.map(({ name, state }) => [name, state])),
       ...this.#listing(),
       restartWanted: this.#turns.wanted,
@@ -166,6 +164,7 @@ export class AllocRunner implements TaskOwner {
     this.#orders = orders;
     if (orders.assignment.action === "stop") this.#stopping.abort();
     if (orders.assignment.action === "run") this.#preparing.abort();
+    if (orders.assignment.skipShutdownDelay) this.#hurry.abort();
     this.#turns.grant(orders.assignment.restartGranted);
     tellHooks(this.#allHooks(), (hooks) => hooks.updated?.());
     this.changed();
@@ -184,7 +183,7 @@ export class AllocRunner implements TaskOwner {
   /** Ends every process, and leaves the allocation to be carried on by the next agent. */
   async halt(): Promise<void> {
     this.#halted = true;
-    this.#orders = { ...this.#orders, assignment: { ...this.assignment, skipShutdownDelay: true } };
+    this.#hurry.abort();
     await Promise.all(this.#members.map((task) => task.rewind()));
     if (this.finishedAtMs === null) await this.#tearDown();
   }
@@ -230,15 +229,6 @@ export class AllocRunner implements TaskOwner {
   #drivers(): Driver[] {
     const names = new Set(this.group.Tasks.map(({ Driver }) => Driver));
     return [...names].flatMap((name) => this.node.drivers.get(name) ?? []);
-  }
-
-  #status(): AllocationReport["status"] {
-    const states = this.#members.map(({ state }) => state);
-    // The region would take `complete` to mean that the work is done.
-    const isCutShort = this.#progress.abandoned !== null && this.job.Type === "batch";
-    if (this.finishedAtMs !== null) return isCutShort || states.some(({ failed }) => failed) ? "failed" : "complete";
-    const isWindingUp = this.#progress.begun && this.#isEnding();
-    return isWindingUp || states.some(({ state }) => state === "running") ? "running" : "pending";
   }
 
   #isEnding(): boolean {
@@ -357,9 +347,9 @@ export class AllocRunner implements TaskOwner {
     const idle = stages.flat().filter(({ process }) => process === null);
     await Promise.all(idle.map((task) => task.end(cause)));
     const { ShutdownDelay } = this.group;
-    if (ShutdownDelay > 0 && !this.assignment.skipShutdownDelay && this.#members.some(({ process }) => process)) {
+    if (ShutdownDelay > 0 && !this.hurry.aborted && this.#members.some(({ process }) => process)) {
       for (const task of this.#members) if (task.process) task.emit(taskEvent.shutdownDelay(ShutdownDelay));
-      await pause(toMs(ShutdownDelay));
+      await pause(toMs(ShutdownDelay), this.hurry);
     }
     for (const stage of stages) await Promise.all(stage.map((task) => task.end(cause)));
   }

@@ -21,6 +21,8 @@ import { coresOf, hostPathOf, taskSpecOf } from "./task-spec.ts";
 export interface TaskOwner extends AllocHandle {
   /** Writes the allocation's progress to disk before it returns. */
   save(): void;
+  /** Aborted once shutdown delays are to be skipped, even one that has begun. */
+  readonly hurry: AbortSignal;
 }
 
 /** How one run came to its end. A `fatal` one would only fail again. */
@@ -319,9 +321,9 @@ export class TaskRunner implements TaskHandle {
     void process.wait().then(() => exited.abort());
     tellHooks(this.#hooks, (hooks) => hooks.beforeStop?.());
     const { ShutdownDelay, KillSignal, KillTimeout } = this.task;
-    if (ShutdownDelay > 0 && !this.alloc.assignment.skipShutdownDelay) {
+    if (ShutdownDelay > 0 && !this.alloc.hurry.aborted) {
       this.emit(taskEvent.shutdownDelay(ShutdownDelay));
-      await pause(toMs(ShutdownDelay), exited.signal);
+      await pause(toMs(ShutdownDelay), AbortSignal.any([exited.signal, this.alloc.hurry]));
     }
     for (let failures = 0; !exited.signal.aborted; failures++) {
       try {

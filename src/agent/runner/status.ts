@@ -1,0 +1,29 @@
+import type { Job } from "../../model/job/job.ts";
+import type { AllocationReport } from "../../model/protocol/report.ts";
+import type { AllocProgress } from "./progress.ts";
+
+const DESCRIPTIONS = {
+  pending: "No tasks have started",
+  running: "Tasks are running",
+  complete: "All tasks have completed",
+  failed: "Failed tasks",
+};
+
+type Status = Pick<AllocationReport, "status" | "description">;
+
+/** An allocation that is ending stays `running` until it has finished, as it still holds its ports. */
+export function statusOf(
+  { tasks, begun, abandoned, finishedAtMs }: AllocProgress,
+  job: Job,
+  isEnding: boolean,
+): Status {
+  if (finishedAtMs === null) {
+    const isRunning = (begun && isEnding) || tasks.some(({ state }) => state.state === "running");
+    const status = isRunning ? "running" : "pending";
+    return { status, description: DESCRIPTIONS[status] };
+  }
+  // The region would take `complete` to mean that the work is done.
+  const isCutShort = abandoned !== null && job.Type === "batch";
+  const status = isCutShort || tasks.some(({ state }) => state.failed) ? "failed" : "complete";
+  return { status, description: abandoned ?? DESCRIPTIONS[status] };
+}
