@@ -10,6 +10,7 @@ import { demandRightToRun } from "../auth/submission.ts";
 import { indexField, jsonBytes, priorityField, writeBody } from "../kit/bodies.ts";
 import { type Call, type Route, route, WRITE } from "../kit/route.ts";
 import { MAX_LARGE_BODY_BYTES, MAX_SUBMISSION_BYTES } from "../limits.ts";
+import { configurationWarnings } from "../reads/job-warnings.ts";
 import { JOB_PATH } from "../reads/jobs.ts";
 import { planToWire } from "../wire/plan.ts";
 import { bulletList, nullIfEmpty, type Wire } from "../wire/values.ts";
@@ -78,6 +79,7 @@ async function register(call: JobCall<z.infer<typeof registerBody>>): Promise<Wi
   const { body, region } = call;
   const { job, warnings } = admit(call);
   demandRightToRun(call.access.rights, job, "register-job");
+  warnings.push(...(await configurationWarnings(call, job)));
   const sourceFits = jsonBytes(body.Submission) <= MAX_SUBMISSION_BYTES;
   if (!sourceFits) warnings.push(`the job's source is larger than ${MAX_SUBMISSION_BYTES} bytes, so it is not kept`);
   const written = await region.execute("registerJob", {
@@ -118,6 +120,7 @@ export const jobSubmissionRoutes: Route[] = [
       const { job, warnings } = admit(call);
       const { rights } = call.access;
       demandRightToRun(rights, job, "plan-job");
+      warnings.push(...(await configurationWarnings(call, job)));
       const preview = visiblePlan(rights, await call.region.ask("planJob", { job }));
       return { ...planToWire(job, preview, warnings, call.body.Diff), Index: call.region.index };
     },
