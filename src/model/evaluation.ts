@@ -41,6 +41,19 @@ export interface PlacementFailure extends PlacementMetrics {
   readonly summary: string;
 }
 
+/** How many of a group's allocations an evaluation treated in each way. A count of zero is left out. */
+export type PlanCounts = {
+  readonly [Column in
+    | "ignore"
+    | "place"
+    | "migrate"
+    | "stop"
+    | "inPlace"
+    | "destructive"
+    | "canary"
+    | "preemptions"]?: number;
+};
+
 export interface Evaluation extends Stamped, JobRef {
   readonly id: string;
   readonly jobType: JobType;
@@ -59,6 +72,8 @@ export interface Evaluation extends Stamped, JobRef {
   readonly failures?: Readonly<Record<string, PlacementFailure>>;
   /** By group name, for the allocations that it placed. */
   readonly metrics?: Readonly<Record<string, PlacementMetrics>>;
+  /** By group name. */
+  readonly counts?: Readonly<Record<string, PlanCounts>>;
 }
 
 /** Open evaluations are held in memory; the others are history. */

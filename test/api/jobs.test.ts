@@ -149,6 +149,26 @@ test("a group's scaling block is a policy, which keeps its id and is disabled wh
   expect(await refusal(cluster.request("/v1/scaling/policy/none"))).toMatch(/^404/);
 });
 
+test("an evaluation counts what it did to each group, once", async () => {
+  const counted = async (spec) => {
+    const { EvalID } = await cluster.submit({ id: "counted", ...spec });
+    const { PlanAnnotations } = await cluster.api(`/v1/evaluation/${EvalID}`);
+    await deployed("counted");
+    return PlanAnnotations.DesiredTGUpdates.main;
+  };
+  expect(await counted({ count: 3 })).toMatchObject({ Place: 3, Ignore: 0 });
+  expect(await counted({ count: 3 })).toMatchObject({ Place: 0, Ignore: 3 });
+  expect(await counted({ count: 2, script: "new" })).toMatchObject({ Stop: 1, DestructiveUpdate: 1, Ignore: 1 });
+});
+
+test("memory_max draws a warning unless the job's pool may oversubscribe", async () => {
+  const task = { Resources: { MemoryMB: 32, MemoryMaxMB: 64 } };
+  const { Warnings } = await cluster.submit({ id: "roomy", task });
+  expect(Warnings).toContain('memory_max has no effect on "main.main"');
+  await cluster.api("/v1/node/pools", { Name: "big", SchedulerConfiguration: { MemoryOversubscriptionEnabled: true } });
+  expect((await cluster.submit({ id: "roomy", task, job: { NodePool: "big" } })).Warnings).toBe("");
+});
+
 test("a deployment is paused, judged by hand, promoted and failed", async () => {
   const version = (script: string, Update = {}) => cluster.submit({ id: "rolled", script, group: { Update } });
   const latest = () => cluster.api("/v1/job/rolled/deployment");

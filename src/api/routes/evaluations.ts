@@ -3,12 +3,13 @@ import type { Evaluation } from "../../model/evaluation.ts";
 import { watchKey } from "../../model/watch-keys.ts";
 import type { RecordReader } from "../../store/reader.ts";
 import { allow } from "../auth/allow.ts";
+import { maySee } from "../auth/visibility.ts";
 import { byIdPrefix, countOf, type Listing, listQuery, listResponse } from "../kit/listing.ts";
 import { flagParameter, namespacesOf } from "../kit/parameters.ts";
 import { type Call, type Route, route } from "../kit/route.ts";
 import { allocationListing } from "../reads/allocations.ts";
 import { found } from "../reads/found.ts";
-import { evaluationStub, evaluationToWire } from "../wire/evaluation.ts";
+import { evaluationStub, evaluationToWire, followupToWire } from "../wire/evaluation.ts";
 
 const MAX_RELATED = 20;
 
@@ -62,8 +63,13 @@ export const evaluationRoutes: Route[] = [
     permission: allow.evaluation("read-job"),
     query: z.object({ related: flagParameter }),
     watch: ({ param }) => [watchKey.one("evaluation", param("id"))],
-    async handle({ store, query, param }) {
-      const evaluation = found(await store.get("evaluation", param("id")), "eval");
+    async handle({ store, access, query, param }) {
+      const evaluation = await store.get("evaluation", param("id"));
+      if (evaluation === null) {
+        const alloc = await store.get("allocation", param("id"));
+        const isShown = alloc?.reported === "failed" && maySee(access.rights, "allocation", alloc);
+        return followupToWire(found(isShown ? alloc : null, "eval"));
+      }
       const related = query.related ? await relatedTo(store, evaluation) : null;
       return { ...evaluationToWire(evaluation), RelatedEvals: related?.map(evaluationStub) };
     },

@@ -54,7 +54,7 @@ export function allocationStub({ alloc, details, job }: AllocationFacts): Wire {
     TaskStates: details && mapValues(details.tasks, taskStateToWire),
     DeploymentID: alloc.deploymentId ?? "",
     DeploymentStatus: deploymentStatus(alloc),
-    FollowupEvalID: "",
+    FollowupEvalID: alloc.rescheduleAtMs === undefined ? "" : alloc.id,
     PreviousAllocation: alloc.previousId ?? "",
     NextAllocation: alloc.nextId ?? "",
     RescheduleTracker: alloc.retries ? { Events: alloc.retries.map(retryToWire), LastReschedule: "ok" } : null,

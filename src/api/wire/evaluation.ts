@@ -1,6 +1,7 @@
-import type { Evaluation, PlacementFailure, PlacementMetrics } from "../../model/evaluation.ts";
+import type { Allocation } from "../../model/allocation.ts";
+import type { Evaluation, PlacementFailure, PlacementMetrics, PlanCounts } from "../../model/evaluation.ts";
 import { toNs } from "../../model/job/duration.ts";
-import { mapValues, nullIfEmpty, type Wire } from "./values.ts";
+import { mapValues, nullIfEmpty, timestamp, type Wire } from "./values.ts";
 
 export function evaluationStub(evaluation: Evaluation): Wire {
   return {
@@ -25,13 +26,35 @@ export function evaluationStub(evaluation: Evaluation): Wire {
 }
 
 export function evaluationToWire(evaluation: Evaluation): Wire {
-  const { failures = {}, metrics = {} } = evaluation;
+  const { failures = {}, metrics = {}, counts } = evaluation;
   return {
     ...evaluationStub(evaluation),
     JobModifyIndex: evaluation.versionId,
     FailedTGAllocs: failuresToWire(failures),
     QueuedAllocations: { ...mapValues(metrics, () => 0), ...mapValues(failures, (failure) => failure.unplaced) },
+    PlanAnnotations: counts ? { DesiredTGUpdates: mapValues(counts, updatesToWire), PreemptedAllocs: null } : null,
     SnapshotIndex: evaluation.modifyIndex,
+  };
+}
+
+/**
+ * Nomad's CLI learns when a failed allocation will be replaced from a waiting evaluation. Drover stores none, so the
+ * allocation stands in for it, under its own id.
+ */
+export function followupToWire(alloc: Allocation): Wire {
+  return {
+    ID: alloc.id,
+    Namespace: alloc.namespace,
+    Type: alloc.jobType,
+    TriggeredBy: "alloc-reschedule",
+    JobID: alloc.jobId,
+    Status: alloc.rescheduleAtMs === undefined ? "complete" : "pending",
+    StatusDescription: "created for delayed rescheduling",
+    WaitUntil: timestamp(alloc.rescheduleAtMs),
+    CreateIndex: alloc.modifyIndex,
+    ModifyIndex: alloc.modifyIndex,
+    CreateTime: toNs(alloc.modifiedAtMs),
+    ModifyTime: toNs(alloc.modifiedAtMs),
   };
 }
 
@@ -64,5 +87,22 @@ export function metricsToWire(metrics: PlacementMetrics | undefined): Wire {
     ScoreMetaData: null,
     AllocationTime: 0,
     CoalescedFailures: 0,
+  };
+}
+
+export function updatesToWire(updates: PlanCounts): Wire {
+  return {
+    Ignore: updates.ignore ?? 0,
+    Place: updates.place ?? 0,
+    Migrate: updates.migrate ?? 0,
+    Stop: updates.stop ?? 0,
+    InPlaceUpdate: updates.inPlace ?? 0,
+    DestructiveUpdate: updates.destructive ?? 0,
+    Canary: updates.canary ?? 0,
+    Preemptions: updates.preemptions ?? 0,
+    Disconnect: 0,
+    Reconnect: 0,
+    RescheduleNow: 0,
+    RescheduleLater: 0,
   };
 }

@@ -2,7 +2,7 @@ import { diffJobs, type JobDiff } from "../../model/job/diff.ts";
 import type { Job } from "../../model/job/job.ts";
 import type { GroupUpdates, JobPreview } from "../../region/questions.ts";
 import { allocationStub } from "./allocation.ts";
-import { failuresToWire } from "./evaluation.ts";
+import { failuresToWire, updatesToWire } from "./evaluation.ts";
 import { bulletList, entryOf, mapValues, nullIfEmpty, timestamp, type Wire } from "./values.ts";
 
 export function planToWire(job: Job, preview: JobPreview, warnings: readonly string[], withDiff: boolean): Wire {
@@ -19,23 +19,6 @@ export function planToWire(job: Job, preview: JobPreview, warnings: readonly str
     NextPeriodicLaunch: timestamp(preview.nextLaunchMs),
     Warnings: bulletList("warning", [...warnings, ...preview.warnings]),
     Verdicts: preview.verdicts,
-  };
-}
-
-function updatesToWire(updates: GroupUpdates): Wire {
-  return {
-    Ignore: updates.ignore,
-    Place: updates.place,
-    Migrate: updates.migrate,
-    Stop: updates.stop,
-    InPlaceUpdate: updates.inPlace,
-    DestructiveUpdate: updates.destructive,
-    Canary: updates.canary,
-    Preemptions: updates.preemptions,
-    Disconnect: 0,
-    Reconnect: 0,
-    RescheduleNow: 0,
-    RescheduleLater: 0,
   };
 }
 

@@ -7,6 +7,7 @@ import { saveAllocation } from "./allocations.ts";
 import type { Context } from "./context.ts";
 import { openEvaluation, recordEvaluation } from "./evaluations.ts";
 import { keepSchedule } from "./periodic.ts";
+import { PlanCounter } from "./plan-counts.ts";
 import { propagate } from "./propagate.ts";
 import { summarize } from "./summary.ts";
 import { saveDeployment } from "./versions.ts";
@@ -28,7 +29,9 @@ function isAction({ kind }: Verdict): boolean {
 /** Plans a job and applies the plan, until a plan changes nothing. */
 export function evaluate(context: Context, dirty: DirtyJob, options: EvaluateOptions): void {
   const { state, agenda, nowMs, newId } = context;
-  const id = openEvaluation(state, dirty, "pending")?.id ?? newId();
+  const pending = openEvaluation(state, dirty, "pending");
+  const id = pending?.id ?? newId();
+  const counter = new PlanCounter(pending?.counts);
   const metrics = new Map<string, PlacementMetrics>();
   let failures: ReadonlyMap<string, PlacementFailure> = new Map();
   let wakeAtMs: number | null = null;
@@ -51,13 +54,22 @@ export function evaluate(context: Context, dirty: DirtyJob, options: EvaluateOpt
 
     for (const [group, measured] of plan.metrics) metrics.set(group, measured);
     ({ failures, wakeAtMs } = plan);
+    counter.addPass(plan.verdicts);
     acted ||= plan.verdicts.some(isAction);
     touchedDeployment ||= plan.deployment !== null;
     finished = plan.allocations.length === 0 && plan.deployment === null;
     maxChanges -= plan.allocations.length;
   }
 
-  recordEvaluation(context, dirty, { id, acted, touchedDeployment, finished, failures, metrics });
+  recordEvaluation(context, dirty, {
+    id,
+    acted,
+    touchedDeployment,
+    finished,
+    failures,
+    metrics,
+    counts: counter.byGroup(),
+  });
   if (!finished) {
     agenda.markDirty(dirty);
     return;

@@ -50,6 +50,7 @@ export interface EvaluationResult {
   readonly finished: boolean;
   readonly failures: ReadonlyMap<string, PlacementFailure>;
   readonly metrics: ReadonlyMap<string, PlacementMetrics>;
+  readonly counts: Evaluation["counts"];
 }
 
 /** Records an evaluation if anybody asked for it or it did something. The many others leave no trace. */
@@ -67,7 +68,7 @@ export function recordEvaluation(context: Context, dirty: DirtyJob, result: Eval
   const metrics =
     result.metrics.size > 0 ? { ...evaluation?.metrics, ...Object.fromEntries(result.metrics) } : evaluation?.metrics;
   if (!result.finished) {
-    if (evaluation) state.put("evaluation", { ...evaluation, metrics, modifiedAtMs: nowMs });
+    if (evaluation) state.put("evaluation", { ...evaluation, metrics, counts: result.counts, modifiedAtMs: nowMs });
     return;
   }
 
@@ -88,6 +89,7 @@ export function recordEvaluation(context: Context, dirty: DirtyJob, result: Eval
     status: "complete",
     failures,
     metrics,
+    counts: result.counts,
     blockedId,
     deploymentId,
     modifiedAtMs: nowMs,
