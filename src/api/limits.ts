@@ -20,3 +20,6 @@ export const MAX_FUZZY_MATCHES = 100;
 export const MAX_FUZZY_RECORDS = 5000;
 /** The metadata of a pool, a namespace, a drain or a scaling event, and one change to a node's, as JSON. */
 export const MAX_META_BYTES = 65_536;
+
+export const MAX_TAG_NAME_LENGTH = 128;
+export const MAX_TAG_DESCRIPTION_LENGTH = 1000;

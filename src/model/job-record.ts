@@ -45,6 +45,13 @@ export interface ScalingEvent {
   readonly evalId: string;
 }
 
+export interface VersionTag {
+  readonly name: string;
+  readonly description: string;
+  readonly versionId: number;
+  readonly atMs: number;
+}
+
 export type JobStatus = "pending" | "running" | "dead";
 
 /**
@@ -79,6 +86,8 @@ export interface JobRecord extends Stamped, JobRef {
   /** Periodic jobs: every launch time up to this one has been dealt with. */
   readonly launchedThroughMs: number;
   readonly scalingEvents: readonly ScalingEvent[];
+  /** Neither a tagged version nor its job is collected. */
+  readonly versionTags?: readonly VersionTag[];
 }
 
 /** A namespace's name has no slash, so this is unambiguous. */

@@ -1,7 +1,7 @@
 import type { JoinToken, Policy, Token } from "../model/acl/credentials.ts";
 import type { Namespace, NodePool, SchedulerConfig } from "../model/configuration.ts";
 import type { Job } from "../model/job/job.ts";
-import type { JobRef, JobSubmission, JobVersion } from "../model/job-record.ts";
+import type { JobRef, JobSubmission, JobVersion, VersionTag } from "../model/job-record.ts";
 import type { DrainSpec } from "../model/node.ts";
 import type { RebalancePreview } from "../model/previews.ts";
 import type { NodeFingerprint } from "../model/protocol/registration.ts";
@@ -72,6 +72,8 @@ export interface Commands {
   ): JobWritten;
   /** Both versions come from storage. `otherStable` is the job's newest stable version but for `version`. */
   setStability(input: { version: JobVersion; stable: boolean; otherStable: JobVersion | null }): Nothing;
+  tagVersion(input: JobRef & Omit<VersionTag, "atMs">): { atMs: number };
+  untagVersion(input: JobRef & { name: string }): Nothing;
   /** The payload is base64. */
   dispatchJob(
     input: JobRef & {

@@ -17,6 +17,9 @@ function versionIsUsedBy(allocationsThatCount: SQL): SQL {
 
 const deploymentIsLatest = sql`${deployments.key} IN (${heldByJobs("deploymentId")})`;
 
+const versionIsTagged = sql`${versions.key} IN (SELECT CAST(tag.value ->> 'versionId' AS TEXT)
+  FROM ${jobs}, json_each(jobs.body, '$.versionTags') AS tag)`;
+
 const versionIsRecent = sql`EXISTS (SELECT 1 FROM ${jobs}
   WHERE jobs.key = versions.namespace || '/' || versions.job_id
     AND CAST(versions.key AS INTEGER) >= jobs.body ->> 'createIndex'
@@ -38,6 +41,13 @@ export function collectionStatements(throughMs: number): Statement[] {
     builder.delete(deployments).where(and(lte(deployments.modifiedAtMs, throughMs), not(deploymentIsLatest))),
     builder
       .delete(versions)
-      .where(and(lte(versions.submittedAtMs, throughMs), not(versionIsUsedBy(sql`true`)), not(versionIsRecent))),
+      .where(
+        and(
+          lte(versions.submittedAtMs, throughMs),
+          not(versionIsUsedBy(sql`true`)),
+          not(versionIsRecent),
+          not(versionIsTagged),
+        ),
+      ),
   ].map((deletion) => ({ query: deletion.toSQL(), values: {} }));
 }

@@ -113,3 +113,23 @@ test("a job is disturbed by a prefix only with consent, scaled only at its index
   await cluster.exits(0, "system", "gc");
   expect(await cluster.json("status")).toEqual([]);
 });
+
+test("a tagged version outlives collection, and can be compared with and reverted to", async () => {
+  await cluster.submit({ id: "kept", script: "golden" });
+  await cluster.exits(0, "job", "tag", "apply", "--name", "known good", "--description", "it works", "kept");
+  for (let edit = 0; edit < 8; edit++) await cluster.submit({ id: "kept", script: `edit ${edit}` });
+  expect(await cluster.exits(1, "job", "tag", "apply", "--name", "known good", "kept")).toContain("already exists");
+  await cluster.api("/v1/job/kept", undefined, "DELETE");
+  await cluster.api("/v1/system/gc", undefined, "PUT");
+
+  const { Versions, Diffs } = await cluster.api("/v1/job/kept/versions?diffs=true&diff_tag=known%20good");
+  expect(Versions.map(({ Version }) => Version)).toEqual([9, 8, 7, 6, 5, 4, 0]);
+  expect(Versions.at(-1).VersionTag).toMatchObject({ Name: "known good", Description: "it works" });
+  expect(Diffs.at(-1).Type).toBe("None");
+  await cluster.exits(0, "job", "revert", "--detach", "kept", "known good");
+  expect(JSON.stringify((await cluster.api("/v1/job/kept")).TaskGroups)).toContain("golden");
+
+  await cluster.exits(0, "job", "tag", "unset", "--name", "known good", "kept");
+  await cluster.api("/v1/system/gc", undefined, "PUT");
+  expect((await cluster.api("/v1/job/kept/versions")).Versions.at(-1).Version).toBe(5);
+});

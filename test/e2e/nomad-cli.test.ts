@@ -87,6 +87,31 @@ test("a job that fits nowhere exits 2 and says why", async () => {
   expect(await nomad("job status huge")).toContain("Placement Failure");
 });
 
+test("versions are tagged, scaling policies shown, and a stopped job starts with its file", async () => {
+  await run({ id: "elastic", group: { Scaling: { Min: 1, Max: 4 } } });
+  await nomad("job tag apply -name good -description fine elastic");
+  await nomad("job scale elastic 2");
+  expect(await nomad("job history -p -diff-tag good elastic")).toMatch(/Count: "1" => "2".*Tag Name += good/s);
+  await nomad("job revert elastic good");
+  await nomad("job tag unset -name good elastic");
+  const [policy] = /^[0-9a-f]{8}/m.exec(await nomad("scaling policy list -job elastic"));
+  expect(await nomad("scaling policy info", policy)).toMatch(/Max += 4/);
+  await nomad("job stop elastic");
+  expect(await nomad("job start elastic")).not.toContain("resubmit");
+  await nomad("job stop -purge elastic");
+});
+
+test("a failed allocation's coming replacement is shown with its time", async () => {
+  const ReschedulePolicy = { Attempts: 1, Interval: 3600e9, Delay: 600e9, DelayFunction: "constant", Unlimited: false };
+  const group = { RestartPolicy: { Attempts: 0, Mode: "fail" }, ReschedulePolicy };
+  await run({ id: "flaky", type: "batch", script: "exit 1", group });
+  const waiting = await until("it waits", async () => (await cluster.allocations("flaky")).find((a) => a.RescheduleAt));
+  expect(await nomad("job status flaky")).toMatch(/Future Rescheduling Attempts\n.*\nmain .* \d+m\d*s? from now/);
+  expect(await nomad("alloc status", waiting.ID)).toMatch(/Reschedule Eligibility += .* from now/);
+  expect(await nomad("eval status -verbose", waiting.EvalID)).toMatch(/Plan Annotations\n.*\nmain +0 +1 /);
+  await nomad("job stop -purge flaky");
+});
+
 test("a deployment is paused, resumed, promoted and failed", async () => {
   const group = { Update: { Canary: 1, MinHealthyTime: 200_000_000 } };
   const latest = () => cluster.api("/v1/job/canary/deployment");

@@ -6,20 +6,40 @@ import { Refusal } from "../../model/refusal.ts";
 import type { RecordReader, Row } from "../../store/reader.ts";
 import { allow } from "../auth/allow.ts";
 import { demandRightToRun } from "../auth/submission.ts";
-import { indexField, writeBody } from "../kit/bodies.ts";
+import { indexField, textUpTo, writeBody } from "../kit/bodies.ts";
+import { checked } from "../kit/input.ts";
 import { flagParameter, wholeParameter } from "../kit/parameters.ts";
 import { type Route, route, WRITE } from "../kit/route.ts";
-import { MAX_VERSIONS_LISTED } from "../limits.ts";
+import { MAX_TAG_DESCRIPTION_LENGTH, MAX_TAG_NAME_LENGTH, MAX_VERSIONS_LISTED } from "../limits.ts";
 import { found } from "../reads/found.ts";
-import { JOB_PATH, readJob, readVersions, watchJob } from "../reads/jobs.ts";
+import { JOB_PATH, jobRefOf, readJob, readVersions, watchJob } from "../reads/jobs.ts";
 import { submissionOf } from "../reads/submissions.ts";
-import { jobToWire } from "../wire/job.ts";
+import { jobToWire, versionTagToWire } from "../wire/job.ts";
 import { nullIfEmpty } from "../wire/values.ts";
 import { jobWrittenToWire } from "../wire/written.ts";
 
 async function readVersion(store: RecordReader, job: JobRecord, version: number): Promise<Row<"version">> {
   const [row] = await readVersions(store, job, 1, { version, withDetails: true });
   return found(row, `version ${version} of job ${JSON.stringify(job.jobId)}`);
+}
+
+/** The newest versions, and then the older ones that are tagged. */
+async function readHistory(store: RecordReader, job: JobRecord): Promise<JobVersion[]> {
+  const newest = (await readVersions(store, job, MAX_VERSIONS_LISTED)).map((row) => row.record);
+  const unlisted = (job.versionTags ?? []).filter(({ versionId }) => !newest.some(({ id }) => id === versionId));
+  const older = await store.getMany(
+    "version",
+    unlisted.map(({ versionId }) => String(versionId)),
+  );
+  return [...newest, ...older.values()].sort((a, b) => b.id - a.id);
+}
+
+function versionTagged(job: JobRecord, versions: readonly JobVersion[], name: string): JobVersion {
+  const tag = job.versionTags?.find((each) => each.name === name);
+  return found(
+    versions.find(({ id }) => id === tag?.versionId),
+    `tag ${JSON.stringify(name)}`,
+  );
 }
 
 /** Each version against `base` or, without one, against the version before it. */
@@ -39,17 +59,18 @@ export const jobVersionRoutes: Route[] = [
     query: z.object({
       diffs: flagParameter,
       diff_version: wholeParameter.optional(),
-      diff_tag: z.never("version tags are not supported").optional(),
+      diff_tag: z.string().optional(),
     }),
     watch: watchJob,
     async handle(call) {
       const { store, query } = call;
       const job = await readJob(call);
-      const versions = (await readVersions(store, job, MAX_VERSIONS_LISTED)).map((row) => row.record);
+      const versions = await readHistory(store, job);
       const base = query.diff_version === undefined ? undefined : await readVersion(store, job, query.diff_version);
+      const tagged = query.diff_tag ? versionTagged(job, versions, query.diff_tag) : undefined;
       return {
         Versions: versions.map((version) => jobToWire(version, job)),
-        Diffs: query.diffs ? nullIfEmpty(diffsOf(versions, base?.record)) : null,
+        Diffs: query.diffs ? nullIfEmpty(diffsOf(versions, tagged ?? base?.record)) : null,
         Index: store.index,
       };
     },
@@ -103,6 +124,34 @@ export const jobVersionRoutes: Route[] = [
       const otherStable = stableOnes.find(({ record }) => record.id !== version.id)?.record ?? null;
       await region.execute("setStability", { version, stable: body.Stable, otherStable });
       return { JobModifyIndex: job.versionId, Index: region.index };
+    },
+  }),
+  route({
+    method: WRITE,
+    path: `${JOB_PATH}/versions/:name/tag`,
+    summary: "Tag a version of a job, by default the current one",
+    permission: allow.namespace("tag-job-version"),
+    body: writeBody({ Version: orNull(indexField), Description: textUpTo(MAX_TAG_DESCRIPTION_LENGTH) }),
+    async handle(call) {
+      const { body, store, region } = call;
+      const tag = {
+        name: checked(textUpTo(MAX_TAG_NAME_LENGTH), call.param("name"), "tag"),
+        description: body.Description,
+      };
+      const job = await readJob(call);
+      const { record } = await readVersion(store, job, body.Version ?? job.version);
+      const { atMs } = await region.execute("tagVersion", { ...jobRefOf(call), ...tag, versionId: record.id });
+      return { ...versionTagToWire({ ...tag, atMs }), Index: region.index };
+    },
+  }),
+  route({
+    method: "DELETE",
+    path: `${JOB_PATH}/versions/:name/tag`,
+    summary: "Remove a version's tag",
+    permission: allow.namespace("tag-job-version"),
+    async handle(call) {
+      await call.region.execute("untagVersion", { ...jobRefOf(call), name: call.param("name") });
+      return { Index: call.region.index };
     },
   }),
 ];

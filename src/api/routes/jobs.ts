@@ -45,7 +45,6 @@ function unsupported(suffix: string, reason: string): Route {
 }
 
 export const jobRoutes: Route[] = [
-  unsupported("versions/:name/tag", "version tags are not supported"),
   unsupported("actions", "actions are not supported"),
   unsupported("action", "actions are not supported"),
   route({

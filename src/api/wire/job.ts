@@ -1,5 +1,5 @@
 import { toNs } from "../../model/job/duration.ts";
-import type { GroupSummary, JobRecord, JobVersion, ScalingEvent } from "../../model/job-record.ts";
+import type { GroupSummary, JobRecord, JobVersion, ScalingEvent, VersionTag } from "../../model/job-record.ts";
 import { mapValues, type Wire } from "./values.ts";
 
 /** One version of a job. `job` is null once the job has been purged. */
@@ -7,6 +7,7 @@ export function jobToWire(version: JobVersion, job: JobRecord | null): Wire {
   const { spec } = version;
   const owner = job !== null && version.id >= job.createIndex ? job : null;
   const current = owner?.versionId === version.id ? owner : null;
+  const tag = owner?.versionTags?.find(({ versionId }) => versionId === version.id);
   const update = spec.TaskGroups[0]?.Update;
   return {
     ...spec,
@@ -16,7 +17,7 @@ export function jobToWire(version: JobVersion, job: JobRecord | null): Wire {
     StatusDescription: "",
     Stable: version.stable,
     Version: version.version,
-    VersionTag: null,
+    VersionTag: tag ? versionTagToWire(tag) : null,
     Multiregion: null,
     ConsulNamespace: "",
     VaultNamespace: "",
@@ -26,6 +27,10 @@ export function jobToWire(version: JobVersion, job: JobRecord | null): Wire {
     ModifyIndex: current?.modifyIndex ?? version.modifyIndex,
     JobModifyIndex: version.id,
   };
+}
+
+export function versionTagToWire({ name, description, atMs }: Omit<VersionTag, "versionId">): Wire {
+  return { Name: name, Description: description, TaggedTime: toNs(atMs) };
 }
 
 export function jobStub(job: JobRecord): Wire {

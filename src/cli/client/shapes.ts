@@ -39,6 +39,7 @@ export interface JobStub extends JobHead {
 export interface Job extends JobHead {
   Version: number;
   Stable: boolean;
+  VersionTag: { Name: string; Description: string } | null;
   JobModifyIndex: number;
   Dispatched: boolean;
   Periodic: { Spec?: string; Specs?: string[] | null; TimeZone?: string } | null;

@@ -4,6 +4,7 @@ import { defineLaunches } from "./job/launch.ts";
 import { defineReads } from "./job/read.ts";
 import { defineRestart } from "./job/restart.ts";
 import { defineSubmissions } from "./job/submit.ts";
+import { defineTags } from "./job/tag.ts";
 
 export function define(command: Command): void {
   defineSubmissions(command);
@@ -11,4 +12,5 @@ export function define(command: Command): void {
   defineChanges(command);
   defineRestart(command);
   defineLaunches(command);
+  defineTags(command);
 }

@@ -55,7 +55,7 @@ export function collect(context: Context, force: boolean): void {
   }
   for (const job of [...state.all("job")].filter(isFinished)) {
     const allocs = [...state.allocationsOfJob(job)];
-    if (allocs.every(hasExited) && isRipe(job.statusUpdatedAtMs, DEAD_JOB_RETENTION_MS)) {
+    if (!job.versionTags?.length && allocs.every(hasExited) && isRipe(job.statusUpdatedAtMs, DEAD_JOB_RETENTION_MS)) {
       state.delete("job", jobKey(job));
       for (const alloc of allocs) saveAllocation(context, { ...alloc, role: undefined });
     } else again = true;

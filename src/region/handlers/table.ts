@@ -10,6 +10,7 @@ import * as joining from "./joining.ts";
 import * as nodes from "./nodes.ts";
 import { rebalance } from "./rebalance.ts";
 import * as variables from "./variables.ts";
+import * as versionTags from "./version-tags.ts";
 
 export const HANDLERS: { [Name in CommandName]: Handler<Name> } = {
   registerJob,
@@ -18,6 +19,7 @@ export const HANDLERS: { [Name in CommandName]: Handler<Name> } = {
   scaleJob,
   setStability,
   rebalance,
+  ...versionTags,
   ...children,
   ...deployments,
   ...allocations,

@@ -1,14 +1,14 @@
 import type { Command } from "commander";
-import { path } from "../../client/api.ts";
+import { type Api, path } from "../../client/api.ts";
 import { subcommand } from "../../client/client-command.ts";
 import { latestDeployment } from "../../client/lookup.ts";
-import type { Submission, Written } from "../../client/shapes.ts";
+import type { Job, Submission, Written } from "../../client/shapes.ts";
 import { Failure } from "../../failure.ts";
 import { repeated, wholeNumber } from "../../option-values.ts";
 import { DETACH, type FollowOptions, followChange } from "../../progress/follow-change.ts";
 import { jobCommand } from "../../terminal/wording.ts";
 import { type PromoteOptions, promoteDeployment } from "../deployment.ts";
-import { openJob, openJobTo } from "./read.ts";
+import { type History, openJob, openJobTo } from "./read.ts";
 
 interface StopOptions extends FollowOptions {
   purge?: boolean;
@@ -73,8 +73,16 @@ async function scale(typed: string, first: string, second: string | undefined, o
   await followChange(api, reply, `Group "${group}" of job "${job.ID}" is scaled to ${count}.`, options);
 }
 
-async function revert(typed: string, version: number, options: FollowOptions): Promise<void> {
+async function taggedVersion(api: Api, job: Job, tag: string): Promise<number> {
+  const { Versions } = await api.get<History>(path`/v1/job/${job.ID}/versions`);
+  const tagged = Versions.find(({ VersionTag }) => VersionTag?.Name === tag);
+  if (!tagged) throw new Failure(`Job "${job.ID}" has no tag "${tag}". See: ${jobCommand("history", job)}`);
+  return tagged.Version;
+}
+
+async function revert(typed: string, target: string, options: FollowOptions): Promise<void> {
   const { api, job } = await openJob(typed, options);
+  const version = /^\d+$/.test(target) ? Number(target) : await taggedVersion(api, job, target);
   const reply = await api.put<Written>(path`/v1/job/${job.ID}/revert`, { JobID: job.ID, JobVersion: version });
   await followChange(api, reply, `Job "${job.ID}" is reverted to what version ${version} was.`, options);
 }
@@ -110,7 +118,7 @@ export function defineChanges(job: Command): void {
     .option(...DETACH)
     .action(scale);
   subcommand(job, "revert <job>", "Go back to an earlier version", ["job revert web 3"])
-    .argument("<version>", "a number from `job history`", wholeNumber)
+    .argument("<version>", "a number or a tag from `job history`")
     .option(...DETACH)
     .action(revert);
   subcommand(job, "promote <job>", "Promote a job's canaries", ["job promote web"])

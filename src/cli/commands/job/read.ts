@@ -28,7 +28,7 @@ interface VersionOptions extends ClientOptions {
   version?: number;
 }
 
-interface History {
+export interface History {
   Versions: Job[];
   Diffs: Diff[] | null;
 }
@@ -135,7 +135,8 @@ async function history(typed: string, options: VersionOptions & { diff?: boolean
       Version: (version) => version.Version,
       Stable: (version) => (version.Stable ? "yes" : "no"),
       Submitted: (version) => ago(version.SubmitTime),
-      Note: (version) => (version.Stop ? "stopped" : ""),
+      Tag: (version) => version.VersionTag?.Name ?? "",
+      Note: (version) => (version.Stop ? "stopped" : (version.VersionTag?.Description ?? "")),
     });
     for (const version of chosen) {
       const diff = Diffs?.[Versions.indexOf(version)];

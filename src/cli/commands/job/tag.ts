@@ -1,0 +1,37 @@
+import type { Command } from "commander";
+import { path } from "../../client/api.ts";
+import { type ClientOptions, present, subcommand } from "../../client/client-command.ts";
+import { wholeNumber } from "../../option-values.ts";
+import { print } from "../../terminal/print.ts";
+import { openJob } from "./read.ts";
+
+interface TagOptions extends ClientOptions {
+  name: string;
+  description?: string;
+  version?: number;
+}
+
+async function apply(typed: string, options: TagOptions): Promise<void> {
+  const { api, job } = await openJob(typed, options);
+  const { name, description: Description, version: Version = job.Version } = options;
+  const reply = await api.put(path`/v1/job/${job.ID}/versions/${name}/tag`, { Version, Description });
+  present(options, reply, () => print(`Version ${Version} of job "${job.ID}" is tagged "${name}".`));
+}
+
+async function unset(typed: string, options: TagOptions): Promise<void> {
+  const { api, job } = await openJob(typed, options);
+  const reply = await api.delete(path`/v1/job/${job.ID}/versions/${options.name}/tag`);
+  present(options, reply, () => print(`Job "${job.ID}" no longer has the tag "${options.name}".`));
+}
+
+export function defineTags(job: Command): void {
+  const tag = job.command("tag").description("Name a version, and keep it from being collected");
+  subcommand(tag, "apply <job>", "Tag a version", ["job tag apply --name golden web"])
+    .requiredOption("--name <name>", "the tag")
+    .option("--description <text>", "what is special about the version")
+    .option("--version <number>", "the version, if not the current one", wholeNumber)
+    .action(apply);
+  subcommand(tag, "unset <job>", "Remove a tag", ["job tag unset --name golden web"])
+    .requiredOption("--name <name>", "the tag")
+    .action(unset);
+}
