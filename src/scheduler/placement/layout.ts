@@ -34,6 +34,10 @@ export class Layout {
     }
   }
 
+  get isEmpty(): boolean {
+    return this.#onNode.size === 0;
+  }
+
   onNode(nodeId: string): number {
     return this.#onNode.get(nodeId) ?? 0;
   }

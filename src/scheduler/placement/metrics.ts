@@ -4,15 +4,17 @@ import type { Demand } from "./demand.ts";
 import { type Company, firstMisfit } from "./fit.ts";
 import type { Host } from "./host.ts";
 import { hasRoom, shortages } from "./room.ts";
-import { screenFor } from "./screen.ts";
+import { type Screen, screenFor } from "./screen.ts";
 
 /** Sorted, so that equal facts give equal records. */
 function tallied(counts: Map<string, number>): Record<string, number> {
   return Object.fromEntries([...counts].sort(([a], [b]) => (a < b ? -1 : 1)));
 }
 
-function countIn(counts: Map<string, number>, key: string): void {
-  counts.set(key, (counts.get(key) ?? 0) + 1);
+function countIn(counts: Map<string, number>, key: string, amount: number): void {
+  const count = (counts.get(key) ?? 0) + amount;
+  if (count === 0) counts.delete(key);
+  else counts.set(key, count);
 }
 
 function total(counts: Map<string, number>): number {
@@ -20,38 +22,58 @@ function total(counts: Map<string, number>): number {
 }
 
 /** Counts each node once, under the first thing that rules it out. */
-export function measure(demand: Demand, hosts: Iterable<Host>, company: Company): PlacementMetrics {
-  const { NodePool: pool, Datacenters: datacenters } = demand.version.spec;
-  const available = new Map(datacenters.filter((name) => !name.includes("*")).map((name) => [name, 0]));
-  const filtered = new Map<string, number>();
-  const exhausted = new Map<string, number>();
-  let nodesInPool = 0;
-  const screen = demand.volumes.length + demand.distinct.length === 0 ? screenFor(demand) : null;
+export class Tally {
+  readonly #demand: Demand;
+  readonly #index: number | undefined;
+  readonly #screen: Screen;
+  readonly #available = new Map<string, number>();
+  readonly #filtered = new Map<string, number>();
+  readonly #exhausted = new Map<string, number>();
+  #nodesInPool = 0;
 
-  for (const host of hosts) {
-    const { node } = host;
-    if (!takesNewWork(node)) continue;
-    const rule = screen ? screen(node) : firstMisfit(demand, node, company);
-    if (rule === "pool") continue;
-    nodesInPool++;
-    if (rule === "datacenter") continue;
-    countIn(available, node.datacenter);
-
-    if (rule !== null) countIn(filtered, rule);
-    else if (!hasRoom(demand, host, company.index)) {
-      countIn(exhausted, shortages(demand, host, company.index)[0]?.dimension ?? "");
-    }
+  constructor(demand: Demand, company: Company) {
+    this.#demand = demand;
+    this.#index = company.index;
+    const mindsCompany = demand.volumes.length + demand.distinct.length > 0;
+    this.#screen = mindsCompany ? (node) => firstMisfit(demand, node, company) : screenFor(demand);
   }
-  return {
-    pool,
-    nodesInPool,
-    nodesEvaluated: total(available),
-    nodesAvailable: tallied(available),
-    nodesFiltered: total(filtered),
-    constraintFiltered: tallied(filtered),
-    nodesExhausted: total(exhausted),
-    dimensionExhausted: tallied(exhausted),
-  };
+
+  /** Counts a host in, or out again. True if nothing rules it out. */
+  count(host: Host, amount: 1 | -1): boolean {
+    const { node } = host;
+    if (!takesNewWork(node)) return false;
+    const rule = this.#screen(node);
+    if (rule === "pool") return false;
+    this.#nodesInPool += amount;
+    if (rule === "datacenter") return false;
+    countIn(this.#available, node.datacenter, amount);
+
+    if (rule !== null) countIn(this.#filtered, rule, amount);
+    else if (hasRoom(this.#demand, host, this.#index)) return true;
+    else countIn(this.#exhausted, shortages(this.#demand, host, this.#index)[0]?.dimension ?? "", amount);
+    return false;
+  }
+
+  metrics(): PlacementMetrics {
+    const { NodePool: pool, Datacenters: datacenters } = this.#demand.version.spec;
+    const named = datacenters.filter((name) => !name.includes("*")).map((name) => [name, 0] as const);
+    return {
+      pool,
+      nodesInPool: this.#nodesInPool,
+      nodesEvaluated: total(this.#available),
+      nodesAvailable: tallied(new Map([...named, ...this.#available])),
+      nodesFiltered: total(this.#filtered),
+      constraintFiltered: tallied(this.#filtered),
+      nodesExhausted: total(this.#exhausted),
+      dimensionExhausted: tallied(this.#exhausted),
+    };
+  }
+}
+
+export function measure(demand: Demand, hosts: Iterable<Host>, company: Company): PlacementMetrics {
+  const tally = new Tally(demand, company);
+  for (const host of hosts) tally.count(host, 1);
+  return tally.metrics();
 }
 
 function nodes(count: number): string {

@@ -6,33 +6,22 @@ import { fits } from "./fit.ts";
 import type { Host } from "./host.ts";
 import type { Layout } from "./layout.ts";
 import { hasRoom } from "./room.ts";
-import {
-  compareNodes,
-  finalScore,
-  type NodeTerms,
-  nodeTerms,
-  type SpreadValues,
-  spreadFloors,
-  spreadValues,
-} from "./score.ts";
+import { compareNodes, finalScore, nodeTerms, type SpreadValues, spreadFloors, spreadValues } from "./score.ts";
 import { type Screen, screenFor } from "./screen.ts";
+import { type Candidate, Survey } from "./survey.ts";
 
 export interface Choice {
   readonly host: Host;
   readonly score: number;
 }
 
-interface Entry extends NodeTerms {
-  readonly host: Host;
-}
-
 /** Nodes whose order among themselves no placement elsewhere can change. */
 interface Bucket {
   readonly values: SpreadValues;
-  readonly heap: TinyQueue<Entry>;
+  readonly heap: TinyQueue<Candidate>;
 }
 
-function bestFirst(a: Entry, b: Entry): number {
+function bestFirst(a: Candidate, b: Candidate): number {
   return b.sum - a.sum || compareNodes(a.host.node, b.host.node);
 }
 
@@ -47,14 +36,15 @@ export class Ranker {
   readonly #screen: Screen;
   readonly #buckets = new Map<string | number, Bucket>();
   /** The entry that counts for each node that has changed; any other for it in a heap is stale. */
-  readonly #replaced = new Map<string, Entry | null>();
+  readonly #replaced = new Map<string, Candidate | null>();
 
   constructor(demand: Demand, layout: Layout, algorithm: SchedulerAlgorithm, hosts: Iterable<Host>) {
     this.#demand = demand;
     this.#layout = layout;
     this.#algorithm = algorithm;
     this.#screen = screenFor(demand);
-    for (const host of hosts) this.#insert(host);
+    if (Survey.serves(demand)) this.#adopt(Survey.of(demand, algorithm, hosts));
+    else for (const host of hosts) this.#insert(host);
   }
 
   /** Call after any change on a node, once the layout has counted it. */
@@ -64,8 +54,8 @@ export class Ranker {
 
   /** The best node for the slot at `index`, among those that `allow` lets through. */
   best(index: number, allow: (host: Host) => boolean): Choice | null {
-    const setAside: [Bucket, Entry][] = [];
-    const tops: [Bucket, Entry][] = [];
+    const setAside: [Bucket, Candidate][] = [];
+    const tops: [Bucket, Candidate][] = [];
     for (const bucket of this.#buckets.values()) {
       const top = this.#top(bucket, index, allow, setAside);
       if (top) tops.push([bucket, top]);
@@ -83,7 +73,12 @@ export class Ranker {
     return best;
   }
 
-  #top(bucket: Bucket, index: number, allow: (host: Host) => boolean, setAside: [Bucket, Entry][]): Entry | null {
+  #top(
+    bucket: Bucket,
+    index: number,
+    allow: (host: Host) => boolean,
+    setAside: [Bucket, Candidate][],
+  ): Candidate | null {
     const demand = this.#demand;
     for (let entry = bucket.heap.peek(); entry; entry = bucket.heap.peek()) {
       const { host } = entry;
@@ -103,7 +98,20 @@ export class Ranker {
     return null;
   }
 
-  #insert(host: Host): Entry | null {
+  /** Its scores hold wherever the group has no allocation. */
+  #adopt({ candidates }: Survey): void {
+    const layout = this.#layout;
+    const untouched: Candidate[] = [];
+    for (const candidate of candidates) {
+      if (!candidate) continue;
+      if (!layout.isEmpty && layout.onNode(candidate.host.node.id) > 0) this.#insert(candidate.host);
+      else untouched.push(candidate);
+    }
+    const [first] = untouched;
+    if (first) this.#buckets.set(first.count, { values: [], heap: new TinyQueue(untouched, bestFirst) });
+  }
+
+  #insert(host: Host): Candidate | null {
     const demand = this.#demand;
     const { node } = host;
     if (!takesNewWork(node) || this.#screen(node) !== null || !hasRoom(demand, host)) return null;

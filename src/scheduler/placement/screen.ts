@@ -1,6 +1,7 @@
 import type { Node } from "../../model/node.ts";
 import type { Demand } from "./demand.ts";
 import { firstMisfit, requirementsOf } from "./fit.ts";
+import { Recent } from "./recent.ts";
 
 /** The first rule that a node breaks with no company, or null if it fits. */
 export type Screen = (node: Node) => string | null;
@@ -9,18 +10,12 @@ export type Screen = (node: Node) => string | null;
 const MAX_SCREENS = 16;
 const ALONE = {};
 
-/** The least recently used comes first. A node that changes is a new record, so no answer can go stale. */
-const recent = new Map<string, WeakMap<Node, string | null>>();
+/** A node that changes is a new record, so no answer can go stale. */
+const answersByRequirements = new Recent<WeakMap<Node, string | null>>(MAX_SCREENS);
 
 /** `fits`, for a scan of every node. Groups that require the same of a node share the answers. */
 export function screenFor(demand: Demand): Screen {
-  const requirements = requirementsOf(demand);
-  const answers = recent.get(requirements) ?? new WeakMap<Node, string | null>();
-  recent.delete(requirements);
-  recent.set(requirements, answers);
-  const [oldest] = recent.keys();
-  if (oldest !== undefined && recent.size > MAX_SCREENS) recent.delete(oldest);
-
+  const answers = answersByRequirements.get(requirementsOf(demand), () => new WeakMap());
   return (node) => {
     let rule = answers.get(node);
     if (rule === undefined) {

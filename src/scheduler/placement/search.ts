@@ -12,6 +12,7 @@ import { cheapestEviction, compareEvictions, type Eviction } from "./preempt.ts"
 import { type Choice, Ranker } from "./ranker.ts";
 import { hasRoom } from "./room.ts";
 import { nodeTerms } from "./score.ts";
+import { Survey } from "./survey.ts";
 
 export interface Wish {
   readonly index: number;
@@ -84,8 +85,10 @@ export class Search {
     return best && { ...this.#scored(best.host), victims: best.victims };
   }
 
-  measure(index: number, hosts: Iterable<Host> = this.#draft.hosts()): PlacementMetrics {
+  measure(index: number, only?: Iterable<Host>): PlacementMetrics {
     this.#catchUp();
+    const hosts = only ?? this.#draft.hosts();
+    if (!only && Survey.serves(this.#demand)) return Survey.of(this.#demand, this.#algorithm, hosts).metrics();
     return measure(this.#demand, hosts, { neighbours: this.layout.neighbours, index });
   }
 
