@@ -1,8 +1,9 @@
 import { appendFileSync } from "node:fs";
 import type { Browser } from "playwright-core";
-import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
+import { afterAll, afterEach, beforeAll, expect, onTestFinished, test } from "vitest";
 import { launchBrowser, openPage, shows } from "../support/browser.ts";
 import { Cluster, type Json } from "../support/cluster.ts";
+import { DROVER } from "../support/programs.ts";
 import { until } from "../support/until.ts";
 
 let cluster: Cluster;
@@ -270,4 +271,21 @@ test("a page outlasts a restart of the server", async () => {
   await cluster.submit({ id: "after" });
   await shows(page.getByRole("table"), "after");
   expect(await page.getByRole("alert").count()).toBe(0);
+});
+
+test("many nodes are drawn as tiles, and a filter brings their details back", async () => {
+  const large = await Cluster.start();
+  onTestFinished(() => large.stop());
+  const { page, button, region, confirm } = await openPage(browser, `${large.url}/ui/`);
+  await shows(page.getByRole("main"), "No node has joined yet");
+  const nodes = large.file("nodes.json", JSON.stringify(Array.from({ length: 200 }, (_, at) => ({ name: `n${at}` }))));
+  large.launch([...DROVER, "fleet", "--idle", "--server", large.url, "--file", nodes]);
+  await shows(page.getByRole("main"), "200 nodes");
+  expect(await page.locator(".tile").count()).toBe(200);
+
+  await button("Select all in pool default").click();
+  await button("Make ineligible").click();
+  await confirm("Make ineligible");
+  await page.getByLabel("Filter nodes").fill("n199");
+  await shows(region("Pool default").getByRole("article"), "ineligible");
 });

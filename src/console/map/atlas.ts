@@ -12,12 +12,19 @@ export interface MapJob {
   readonly shape: MapShape;
   readonly colour: string;
   readonly allocations: number;
+  /** Every node draws its jobs in this order. */
+  readonly rank: number;
+}
+
+export interface DrawnShape extends MapShape {
+  /** Absent for work in another namespace. */
+  readonly job: MapJob | undefined;
 }
 
 /** A cluster map, sorted and coloured for drawing. */
 export interface Atlas {
   readonly nodes: readonly MapNode[];
-  readonly shapes: readonly MapShape[];
+  readonly shapes: readonly DrawnShape[];
   /** By label, the job with most allocations first. */
   readonly jobs: ReadonlyMap<string, MapJob>;
 }
@@ -50,17 +57,23 @@ export function atlasOf({ Nodes, Shapes }: ClusterMap): Atlas {
   for (const { Stacks } of Nodes) {
     for (const [shape, , count] of Stacks) counts[shape] = (counts[shape] ?? 0) + count;
   }
-  const totals = new Map<string, Omit<MapJob, "colour">>();
+  const totals = new Map<string, Omit<MapJob, "colour" | "rank">>();
   for (const [position, shape] of Shapes.entries()) {
     if (shape.JobID === "") continue;
     const label = jobLabel(shape);
     totals.set(label, { label, shape, allocations: (totals.get(label)?.allocations ?? 0) + (counts[position] ?? 0) });
   }
-  const jobs = [...totals.values()].sort((a, b) => b.allocations - a.allocations || byName(a.label, b.label));
+  const ranks = new Map([...totals.keys()].sort(byName).map((label, rank) => [label, rank]));
+  const largestFirst = [...totals].sort(
+    ([a, first], [b, second]) => second.allocations - first.allocations || byName(a, b),
+  );
+  const jobs = new Map(
+    largestFirst.map(([label, job]) => [label, { ...job, colour: colourOf(label), rank: ranks.get(label) ?? 0 }]),
+  );
   return {
     nodes: Nodes.toSorted((a, b) => byName(a.Name, b.Name)),
-    shapes: Shapes,
-    jobs: new Map(jobs.map((job) => [job.label, { ...job, colour: colourOf(job.label) }])),
+    shapes: Shapes.map((shape) => ({ ...shape, job: jobs.get(jobLabel(shape)) })),
+    jobs,
   };
 }
 

@@ -1,11 +1,12 @@
-import { useEffect, useState } from "preact/hooks";
+import { useEffect, useRef, useState } from "preact/hooks";
 import { post } from "../data/client.ts";
 import { useAnswer } from "../data/use-answer.ts";
 import type { Loaded } from "../data/use-live.ts";
 import type { Preview } from "./overlay.ts";
 
-/** A dry run costs the region a rehearsal, so on a busy cluster it is repeated no more often than this. */
-const REFRESH_MS = 3000;
+// A dry run holds up the region while it lasts, so the longer one took, the later it is repeated.
+const LEAST_REST_MS = 2000;
+const REST_PER_MS_TAKEN = 20;
 
 /** A request that can be previewed or made. */
 export interface Order {
@@ -16,21 +17,27 @@ export interface Order {
 /** The dry run of an order, asked again as the cluster's index moves. */
 export function useDryRun(order: Order | null, index: number | undefined): Loaded<Preview> {
   const subject = order && JSON.stringify(order);
-  const [askedAt, setAskedAt] = useState(index);
+  const [round, setRound] = useState(0);
   const [last, setLast] = useState<Loaded<Preview> & { subject?: string | null }>({});
-  const { data, error } = useAnswer(subject && `${askedAt} ${subject}`, (signal) =>
-    post<Preview>(order?.path ?? "", { ...order?.body, DryRun: true }, signal),
-  );
+  const asked = useRef({ index, tookMs: 0 });
+  const { data, error } = useAnswer(subject && `${round} ${subject}`, async (signal) => {
+    const startMs = performance.now();
+    asked.current.index = index;
+    const preview = await post<Preview>(order?.path ?? "", { ...order?.body, DryRun: true }, signal);
+    asked.current.tookMs = performance.now() - startMs;
+    return preview;
+  });
   const answered = data !== undefined || error !== undefined;
-  const behind = index !== askedAt;
+  const outdated = answered && (index !== asked.current.index || error !== undefined);
   useEffect(() => {
     if (answered) setLast({ data, error, subject });
   }, [answered, data, error, subject]);
   useEffect(() => {
-    if (!answered || !behind) return;
-    const timer = setTimeout(() => setAskedAt(index), REFRESH_MS);
+    if (!outdated) return;
+    const restMs = Math.max(LEAST_REST_MS, asked.current.tookMs * REST_PER_MS_TAKEN);
+    const timer = setTimeout(() => setRound(round + 1), restMs);
     return () => clearTimeout(timer);
-  }, [answered, behind, askedAt]);
+  }, [outdated, round]);
 
   if (answered) return { data, error };
   return subject !== null && last.subject === subject ? last : {};

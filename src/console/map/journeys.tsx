@@ -3,7 +3,7 @@ import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Journey } from "./overlay.ts";
 
 /** Any more lines would hide the nodes, whose own marks tell the same story. */
-const MOST_LINES = 40;
+const MOST_LINES = 24;
 
 interface Line {
   readonly path: string;

@@ -8,10 +8,11 @@ import { type Segment, segmentsOf } from "./segments.ts";
 
 function column(segments: readonly Segment[], resource: Resource, capacity: number): string {
   let filled = 0;
-  const stops = segments.map(({ shape, count, colour }) => {
+  const stops: string[] = [];
+  for (const [position, { shape, count, colour }] of segments.entries()) {
     filled += (100 * shape[resource] * count) / Math.max(capacity, 1);
-    return `${colour} 0 ${filled.toFixed(1)}%`;
-  });
+    if (segments[position + 1]?.colour !== colour) stops.push(`${colour} 0 ${Math.round(filled)}%`);
+  }
   return `linear-gradient(to top, ${[...stops, "transparent 0 100%"].join()})`;
 }
 

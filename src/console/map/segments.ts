@@ -1,12 +1,10 @@
-import type { MapNode, MapShape, StackState } from "../../model/cluster-map.ts";
-import { jobLabel } from "../navigation/pages.ts";
-import { byName } from "../parts/format.ts";
-import type { Atlas } from "./atlas.ts";
+import type { MapNode, StackState } from "../../model/cluster-map.ts";
+import type { Atlas, DrawnShape } from "./atlas.ts";
 import type { Fate, NodeChanges } from "./overlay.ts";
 
 /** Like allocations that are drawn side by side. */
 export interface Segment {
-  readonly shape: MapShape;
+  readonly shape: DrawnShape;
   readonly look: StackState | Fate;
   readonly count: number;
   readonly colour: string;
@@ -18,8 +16,7 @@ export function segmentsOf(atlas: Atlas, node: MapNode, focus: string, changes?:
   const add = (position: number, look: Segment["look"], count: number): void => {
     const shape = atlas.shapes[position];
     if (!shape || count === 0) return;
-    const label = jobLabel(shape);
-    const colour = focus === "" || focus === label ? atlas.jobs.get(label)?.colour : undefined;
+    const colour = focus === "" || focus === shape.job?.label ? shape.job?.colour : undefined;
     segments.push({ shape, look, count, colour: colour ?? "var(--job-other)" });
   };
 
@@ -35,7 +32,7 @@ export function segmentsOf(atlas: Atlas, node: MapNode, focus: string, changes?:
     }
     add(position, state, unmarked);
   }
-  segments.sort((a, b) => byName(a.shape.JobID, b.shape.JobID));
+  segments.sort((a, b) => (a.shape.job?.rank ?? -1) - (b.shape.job?.rank ?? -1));
   for (const [position, count] of changes?.arriving ?? []) add(position, "arriving", count);
   return segments;
 }
