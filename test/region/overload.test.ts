@@ -7,7 +7,7 @@ import {
   OVERLOAD_LAG_MS,
 } from "../../src/model/region-limits.ts";
 import { RegionEngine } from "../../src/region/engine/engine.ts";
-import { jobSpec } from "./world.ts";
+import { jobSpec, World } from "./world.ts";
 
 /** An engine over a store that keeps nothing, and whose commits wait while it is stalled. */
 async function startRegion() {
@@ -92,4 +92,27 @@ test("a reader who has fallen behind the feed is told how far", async () => {
   expect(sets[0]).toEqual({ index: index + 5, changes: [], missed: true });
   expect(sets[1].index).toBe(index + 6);
   expect((await engine.changesSince(index + 5, 0)).value.some((set) => set.missed)).toBe(false);
+});
+
+test("many nodes with news are woken in waves, until every one has heard", async () => {
+  const region = await startRegion();
+  const { engine } = region;
+  const { createIndex, modifyIndex, ...fingerprint } = new World([{ name: "model" }]).node("model");
+  const ids = Array.from({ length: 120 }, (_, position) => `node-${position}`);
+  const heard = [];
+  for (const id of ids) {
+    const { index } = await engine.execute("registerNode", { ...fingerprint, id, name: id });
+    const poll = engine.poll(id, { known: {}, nodeRevision: index, watches: {} });
+    poll.then(({ value }) => heard.push(value.assignments.length));
+  }
+
+  await engine.execute("registerJob", { job: jobSpec({ type: "system" }) });
+  const parked = [];
+  for (let wave = 0; wave < 3; wave++) {
+    parked.push((await engine.counters()).value.parkedPolls);
+    region.nowMs += 25;
+    await engine.tick();
+  }
+  expect(parked).toEqual([70, 20, 0]);
+  expect(heard).toEqual(ids.map(() => 1));
 });

@@ -11,6 +11,12 @@ import type { Watches } from "./watches.ts";
 const RELAY_DELIVERIES = 2;
 const RELAY_LIFE_MS = 30_000;
 const MAX_RELAYS_PER_NODE = 256;
+/**
+ * A node that is woken polls again and reports. Thousands at once would queue up in front of every other request, so
+ * they are woken in waves, and one that waits its turn hears of several commits in one reply.
+ */
+const WAKES_PER_WAVE = 50;
+const WAVE_GAP_MS = 25;
 
 interface Parked {
   readonly request: PollRequest;
@@ -25,6 +31,9 @@ export class Polls {
   readonly #watches: Watches;
   readonly #timeouts: Timeouts;
   readonly #parked = new Map<string, Parked>();
+  /** The nodes that may have news, the longest waiting first. */
+  readonly #stirred = new Set<string>();
+  #isWaveDue = false;
   /** For each node, how often each relay request has yet to be sent. */
   readonly #relays = new Map<string, Map<string, number>>();
 
@@ -61,15 +70,11 @@ export class Polls {
   /** Call as a commit is cut, so that the replies wait for that commit and not for the next. */
   notice(changes: readonly Change[]): void {
     if (this.#parked.size === 0) return;
-    const nodeIds = new Set<string>();
     for (const change of changes) {
-      if (change.kind === "allocation") nodeIds.add(change.record.nodeId);
-      if (change.kind === "node") nodeIds.add(change.key);
+      if (change.kind === "allocation") this.#stirred.add(change.record.nodeId);
+      if (change.kind === "node") this.#stirred.add(change.key);
     }
-    for (const nodeId of nodeIds) {
-      const parked = this.#parked.get(nodeId);
-      if (parked && this.#hasNews(nodeId, parked.request)) parked.release();
-    }
+    if (!this.#isWaveDue) this.#wakeWave();
   }
 
   summon(nodeId: string, relayId: string): void {
@@ -80,6 +85,19 @@ export class Polls {
     this.#relays.set(nodeId, relays.set(relayId, RELAY_DELIVERIES));
     this.#timeouts.add(this.#environment.now() + RELAY_LIFE_MS, () => this.#forgetRelay(nodeId, relayId));
     this.#parked.get(nodeId)?.release();
+  }
+
+  #wakeWave(): void {
+    const wave: Parked[] = [];
+    for (const nodeId of this.#stirred) {
+      if (wave.length === WAKES_PER_WAVE) break;
+      this.#stirred.delete(nodeId);
+      const parked = this.#parked.get(nodeId);
+      if (parked && this.#hasNews(nodeId, parked.request)) wave.push(parked);
+    }
+    this.#isWaveDue = this.#stirred.size > 0;
+    if (this.#isWaveDue) this.#timeouts.add(this.#environment.now() + WAVE_GAP_MS, () => this.#wakeWave());
+    for (const parked of wave) parked.release();
   }
 
   #forgetRelay(nodeId: string, relayId: string): void {
