@@ -4,7 +4,7 @@ import { idle, rows } from "./benchmarks/cost.ts";
 import { growth, independence } from "./benchmarks/growth.ts";
 import { churn, memory, restart } from "./benchmarks/large-region.ts";
 import { burst, small, spread, system } from "./benchmarks/placement.ts";
-import { reads } from "./benchmarks/reads.ts";
+import { reads, stampede } from "./benchmarks/reads.ts";
 import { type Benchmark, describe, isMissed } from "./figure.ts";
 
 const BENCHMARKS = new Map<string, Benchmark>(
@@ -18,6 +18,7 @@ const BENCHMARKS = new Map<string, Benchmark>(
     restart,
     churn,
     reads,
+    stampede,
     idle,
     rows,
     growth,
