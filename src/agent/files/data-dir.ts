@@ -1,4 +1,4 @@
-import { chmodSync, linkSync, mkdirSync, realpathSync, rmSync } from "node:fs";
+import { chmodSync, mkdirSync, readlinkSync, realpathSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { NODE_CREDENTIAL_PREFIX, newSecret } from "../../model/acl/secrets.ts";
 import { identify, isAlive, type ProcessIdentity } from "../machine/processes.ts";
@@ -23,31 +23,29 @@ export function openDataDir(path: string): string {
 
 function lockHolder(path: string): ProcessIdentity | null {
   try {
-    const holder = readState<ProcessIdentity>(path);
-    return holder !== null && isAlive(holder) ? holder : null;
+    const [pid, startTicks, bootId = ""] = readlinkSync(path).split(":");
+    const holder = { pid: Number(pid), startTicks: Number(startTicks), bootId };
+    return isAlive(holder) ? holder : null;
   } catch {
-    return null; // Only a loss of power damages it.
+    return null; // Another agent has just removed it.
   }
 }
 
+/** The lock is a link that names its holder: it appears whole, and needs no room on a full disk. */
 function lock(dataDir: string): void {
   const path = join(dataDir, "agent.lock");
-  const claim = `${path}.${process.pid}`;
-  writeState(claim, identify(process.pid));
-  try {
-    for (;;) {
-      try {
-        linkSync(claim, path);
-        return;
-      } catch (error) {
-        if ((error as NodeJS.ErrnoException).code !== "EEXIST") throw error;
-      }
-      const holder = lockHolder(path);
-      if (holder) throw new Error(`another agent (pid ${holder.pid}) uses ${dataDir}; give each its own --data-dir`);
-      rmSync(path, { force: true });
+  const own = identify(process.pid);
+  if (own === null) throw new Error("the agent needs /proc");
+  for (;;) {
+    try {
+      symlinkSync(`${own.pid}:${own.startTicks}:${own.bootId}`, path);
+      return;
+    } catch (error) {
+      if ((error as NodeJS.ErrnoException).code !== "EEXIST") throw error;
     }
-  } finally {
-    rmSync(claim);
+    const holder = lockHolder(path);
+    if (holder) throw new Error(`another agent (pid ${holder.pid}) uses ${dataDir}; give each its own --data-dir`);
+    rmSync(path, { force: true });
   }
 }
 

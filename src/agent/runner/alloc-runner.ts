@@ -137,9 +137,10 @@ export class AllocRunner implements TaskOwner {
   }
 
   save(): void {
+    // Following the clock keeps it rising for the next agent, even if this is never written.
+    this.#progress.sequence = Math.max(this.#progress.sequence + 1, Date.now());
     if (this.#ordersSaved !== this.#orders) writeState(join(this.dir.state, "orders.json"), this.#orders);
     this.#ordersSaved = this.#orders;
-    this.#progress.sequence += 1;
     writeState(join(this.dir.state, "progress.json"), this.#progress);
   }
 

@@ -101,6 +101,8 @@ async function start(spec: TaskSpec, save: (handle: SavedHandle) => void): Promi
   const folder = runFolder(spec);
   rmSync(folder, { recursive: true, force: true });
   mkdirSync(folder);
+  // The wrapper writes over the blanks, which works even if the disk has filled up by then.
+  writeFileSync(join(folder, "exit"), "    ");
   const child = spawnWrapper(spec, launch, folder);
   const exited = new Promise((resolve) => child.once("exit", resolve));
   try {

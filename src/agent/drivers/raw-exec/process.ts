@@ -23,7 +23,7 @@ export interface Run {
 }
 
 export function recordedExitCode(folder: string): number | null {
-  const text = readText(join(folder, "exit"));
+  const text = readText(join(folder, "exit"))?.trim();
   return text ? Number(text) : null;
 }
 

@@ -37,7 +37,7 @@ cwd=$9
 shift 9
 exec >/dev/null 2>&1
 (exec >"$run/stdout" 2>"$run/stderr"; cd "$cwd" && exec "$@")
-echo $? >"$run/exit"
+echo $? 1<>"$run/exit"
 read -r pid <"$run/pid" && kill -9 "-$pid"
 (sleep 2; kill -9 0) &
 wait $out $err
