@@ -4,7 +4,17 @@ import { afterAll, beforeAll, expect, test } from "vitest";
 import { Cluster } from "../support/cluster.ts";
 import { isAlive, listProcesses, processTrees, sendSignal } from "../support/processes.ts";
 import { until } from "../support/until.ts";
-import { allocationOnce, allocPath, eventMessages, MS, NO_RETRIES, stdoutOf, stopJob } from "./sketches.ts";
+import {
+  allocationOnce,
+  allocPath,
+  eventMessages,
+  eventTypes,
+  linesIn,
+  MS,
+  NO_RETRIES,
+  stdoutOf,
+  stopJob,
+} from "./sketches.ts";
 
 let cluster: Cluster;
 
@@ -41,6 +51,20 @@ test("a task that exits while the agent is away keeps its exit code, and is not 
   await cluster.startAgent({ name: "a" });
   expect(eventMessages(await allocationOnce(cluster, "brief", "failed"))).toContain("Exit Code: 42");
   expect(cluster.started("brief")).toHaveLength(1);
+});
+
+test("a stop that one agent began is finished by the next, with no second signal", async () => {
+  const script = `trap 'echo INT >> ${cluster.dir}/signals' INT; touch ${cluster.dir}/trapping; while :; do sleep 0.05; done`;
+  await cluster.submit({ id: "stubborn", script, task: { KillTimeout: 4000 * MS } });
+  await until("it has its trap", () => existsSync(join(cluster.dir, "trapping")));
+  await stopJob(cluster, "stubborn");
+  await until("the stop is reported", async () =>
+    eventTypes((await cluster.allocations("stubborn"))[0]).includes("Killing"),
+  );
+  await cluster.restart("a");
+  const alloc = await allocationOnce(cluster, "stubborn", "complete");
+  expect(eventTypes(alloc).slice(3)).toEqual(["Killing", "Terminated", "Killed"]);
+  expect(linesIn(cluster, "signals")).toEqual(["INT"]);
 });
 
 test("after a reboot a task starts again, and a stranger with its old pid is left alone", async () => {

@@ -349,8 +349,10 @@ export class AllocRunner implements TaskOwner {
     await Promise.all(idle.map((task) => task.end(cause)));
     const { ShutdownDelay } = this.group;
     if (ShutdownDelay > 0 && !this.hurry.aborted && this.#members.some(({ process }) => process)) {
-      for (const task of this.#members) if (task.process) task.emit(taskEvent.shutdownDelay(ShutdownDelay));
-      await pause(toMs(ShutdownDelay), this.hurry);
+      const told = this.#members.filter(({ process }) => process && this.#progress.stopAtMs === undefined);
+      for (const task of told) task.emit(taskEvent.shutdownDelay(ShutdownDelay));
+      this.#progress.stopAtMs ??= Date.now() + toMs(ShutdownDelay);
+      await pause(this.#progress.stopAtMs - Date.now(), this.hurry);
     }
     for (const stage of stages) await Promise.all(stage.map((task) => task.end(cause)));
   }

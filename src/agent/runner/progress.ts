@@ -11,6 +11,12 @@ export interface Orders {
   readonly job: Job;
 }
 
+/** How far a task's stop has come. Each time is set as the wait for it begins. */
+export interface StopProgress {
+  signalAtMs?: number;
+  killAtMs?: number;
+}
+
 export interface TaskProgress {
   readonly name: string;
   readonly state: TaskState;
@@ -23,6 +29,7 @@ export interface TaskProgress {
   window: RestartWindow | null;
   notBeforeMs: number;
   readonly done: string[];
+  stop?: StopProgress;
 }
 
 export interface AllocProgress {
@@ -36,6 +43,8 @@ export interface AllocProgress {
   begun: boolean;
   /** The agent's own reason to stop it, such as a lost connection. */
   abandoned: string | null;
+  /** When the group's `shutdown_delay` ends, once it has begun. */
+  stopAtMs?: number;
   finishedAtMs: number | null;
   health: AllocationReport["health"];
   upload: AllocationReport["upload"];

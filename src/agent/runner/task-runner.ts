@@ -1,4 +1,3 @@
-import { toMs } from "../../model/job/duration.ts";
 import type { Task } from "../../model/job/job.ts";
 import { MAX_TASK_EVENTS, type TaskState } from "../../model/protocol/report.ts";
 import { Refusal } from "../../model/refusal.ts";
@@ -9,6 +8,7 @@ import { type TaskDir, taskDir } from "../files/alloc-dir.ts";
 import { log, messageOf } from "../log.ts";
 import { signalNamed } from "../machine/processes.ts";
 import { backoffMs, pause, untilAborted } from "../pause.ts";
+import { stopGently } from "./gentle-stop.ts";
 import type { AllocHandle, RestartRequest, TaskHandle } from "./handles.ts";
 import { createHooks, tellHooks } from "./hook-calls.ts";
 import type { TaskHookFactory, TaskHooks } from "./hooks.ts";
@@ -171,8 +171,7 @@ export class TaskRunner implements TaskHandle {
   async end(cause: EventDraft | null): Promise<void> {
     if (this.state.state !== "dead" && this.#interruption !== "end") {
       if (cause?.failsTask) this.state.failed = true;
-      if (cause) this.emit(cause);
-      if (this.#loop !== null && cause?.type !== "Killing") this.emit(taskEvent.killing(this.task.KillTimeout));
+      if (this.#progress.stop === undefined) this.#announceEnd(cause);
       this.#interrupt("end");
       if (this.#loop === null) this.#die();
     }
@@ -191,7 +190,7 @@ export class TaskRunner implements TaskHandle {
   async revive(factories: readonly TaskHookFactory[]): Promise<void> {
     if (this.state.state !== "dead" || this.state.failed) return;
     Object.assign(this.state, { state: "pending", finishedAtMs: null });
-    this.#progress.launched = false;
+    Object.assign(this.#progress, { launched: false, stop: undefined });
     this.#interruption = null;
     await this.loadHooks(factories);
   }
@@ -201,6 +200,11 @@ export class TaskRunner implements TaskHandle {
     this.state.lastRestartAtMs = Date.now();
     this.#progress.notBeforeMs = Date.now() + delayMs;
     this.emit(taskEvent.restarting(reason, delayMs));
+  }
+
+  #announceEnd(cause: EventDraft | null): void {
+    if (cause) this.emit(cause);
+    if (this.#loop !== null && cause?.type !== "Killing") this.emit(taskEvent.killing(this.task.KillTimeout));
   }
 
   #paths(): TaskPaths {
@@ -305,7 +309,7 @@ export class TaskRunner implements TaskHandle {
     }
     tellHooks(this.#hooks, (hooks) => hooks.afterStart?.());
     await untilAborted(process.wait(), signal);
-    if (signal.aborted) await this.#stopGently(process);
+    if (signal.aborted) await this.#stop(process);
 
     const result = await process.wait();
     this.#process = null;
@@ -316,24 +320,11 @@ export class TaskRunner implements TaskHandle {
     return result.exitCode === 0 && !result.oomKilled && result.error === undefined ? "succeeded" : "failed";
   }
 
-  async #stopGently(process: TaskProcess): Promise<void> {
-    const exited = new AbortController();
-    void process.wait().then(() => exited.abort());
+  async #stop(process: TaskProcess): Promise<void> {
     tellHooks(this.#hooks, (hooks) => hooks.beforeStop?.());
-    const { ShutdownDelay, KillSignal, KillTimeout } = this.task;
-    if (ShutdownDelay > 0 && !this.alloc.hurry.aborted) {
-      this.emit(taskEvent.shutdownDelay(ShutdownDelay));
-      await pause(toMs(ShutdownDelay), AbortSignal.any([exited.signal, this.alloc.hurry]));
-    }
-    for (let failures = 0; !exited.signal.aborted; failures++) {
-      try {
-        return await process.stop(KillSignal && signalNamed(KillSignal), toMs(KillTimeout));
-      } catch (error) {
-        log(`cannot stop task ${this.name} of ${this.alloc.id}`, error);
-        if (error instanceof Refusal) await process.stop("", toMs(KillTimeout)).catch(() => {});
-        await pause(backoffMs(failures, 10_000), exited.signal);
-      }
-    }
+    // The next agent would not know of a restart, so only a stop for good is saved.
+    if (this.#interruption === "end") this.#progress.stop ??= {};
+    await stopGently(this, process, this.#progress.stop ?? {}, this.alloc.hurry);
   }
 
   /** Settles what follows a run, and says whether that is another run. */

@@ -1,0 +1,49 @@
+import { toMs } from "../../model/job/duration.ts";
+import { Refusal } from "../../model/refusal.ts";
+import type { TaskProcess } from "../drivers/driver.ts";
+import { log } from "../log.ts";
+import { signalNamed } from "../machine/processes.ts";
+import { backoffMs, pause } from "../pause.ts";
+import type { TaskHandle } from "./handles.ts";
+import type { StopProgress } from "./progress.ts";
+import { taskEvent } from "./task-events.ts";
+
+/**
+ * Waits out the shutdown delay, signals, and kills after the timeout. It goes on from where `progress` says, since
+ * many programs take a second signal as an order to quit at once.
+ */
+export async function stopGently(
+  handle: TaskHandle,
+  process: TaskProcess,
+  progress: StopProgress,
+  hurry: AbortSignal,
+): Promise<void> {
+  const exited = new AbortController();
+  void process.wait().then(() => exited.abort());
+  const { ShutdownDelay, KillTimeout } = handle.task;
+  if (progress.killAtMs !== undefined) {
+    await pause(progress.killAtMs - Date.now(), exited.signal);
+    return insist(handle, process, "SIGKILL", exited.signal);
+  }
+  if (ShutdownDelay > 0 && !hurry.aborted) {
+    if (progress.signalAtMs === undefined) handle.emit(taskEvent.shutdownDelay(ShutdownDelay));
+    progress.signalAtMs ??= Date.now() + toMs(ShutdownDelay);
+    await pause(progress.signalAtMs - Date.now(), AbortSignal.any([exited.signal, hurry]));
+  }
+  progress.killAtMs = Date.now() + toMs(KillTimeout);
+  handle.alloc.changed();
+  await insist(handle, process, handle.task.KillSignal, exited.signal);
+}
+
+async function insist(handle: TaskHandle, process: TaskProcess, signal: string, exited: AbortSignal): Promise<void> {
+  const timeoutMs = toMs(handle.task.KillTimeout);
+  for (let failures = 0; !exited.aborted; failures++) {
+    try {
+      return await process.stop(signal && signalNamed(signal), timeoutMs);
+    } catch (error) {
+      log(`cannot stop task ${handle.name} of ${handle.alloc.id}`, error);
+      if (error instanceof Refusal) await process.stop("", timeoutMs).catch(() => {});
+      await pause(backoffMs(failures, 10_000), exited);
+    }
+  }
+}
