@@ -116,6 +116,8 @@ export interface Allocation extends Stamped {
   readonly rebalance?: "misplaced" | "spread";
   /** It was stopped to move its slot off a node, by a drain or a rebalance. */
   readonly migrated?: true;
+  /** A drain's deadline stopped this batch work. Half of it may be done, so it is not run again. */
+  readonly cutShort?: true;
   /** Why it is still on a node that is draining. */
   readonly drainWait?: string;
   /** Why its node no longer fits it. */

@@ -42,7 +42,7 @@ export interface RebalancePreview {
 export interface DrainPreview extends RebalancePreview {
   /** These may end by themselves until the deadline. */
   readonly Waits: readonly AllocationNote[];
-  /** These stop and are not replaced: system jobs, and other jobs' allocations that a move preempts. */
+  /** These stop and are not replaced: system jobs, batch work under force, and other jobs' allocations that a move preempts. */
   readonly Stops: readonly AllocationNote[];
   /** How many entries are left out, as the token may not read their namespaces. */
   readonly Hidden?: number;

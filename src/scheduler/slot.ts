@@ -37,6 +37,7 @@ export type Condition = "serving" | "finished" | "failed" | "lost" | "unknown" |
 const SHORT_LIFE_MS = 30_000;
 
 export function conditionOf(alloc: Allocation): Condition {
+  if (alloc.cutShort) return "finished";
   if (alloc.desired !== "run") return "vacated";
   if (alloc.absence) return alloc.absence;
   if (!hasExited(alloc)) return "serving";

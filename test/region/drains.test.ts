@@ -57,10 +57,13 @@ describe("a drain", () => {
     expect([world.where(), world.node("a").drain]).toEqual(["c", null]);
   });
 
-  test("by force overrides the budget, and moves batch work too", () => {
+  test("by force overrides the budget, and does not run batch work again", () => {
     const world = withWorkOnA({ count: 3 }, { id: "report", type: "batch" });
+    const { Stops } = world.ask("previewDrain", world.drainOrder(["a"], { deadlineMs: -1 }));
+    expect(Stops.map((note) => note.JobID)).toEqual(["report"]);
     world.drain(["a"], { deadlineMs: -1 });
-    expect([...world.active(), ...world.active("report")].map((alloc) => alloc.nodeName).join()).toBe("b,b,b,b");
+    expect(world.active().map((alloc) => alloc.nodeName)).toEqual(["b", "b", "b"]);
+    expect([world.active("report"), world.job("report").status]).toEqual([[], "dead"]);
   });
 
   test("that ignores system jobs ends while they run", () => {

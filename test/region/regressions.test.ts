@@ -124,3 +124,13 @@ test("a full node neither holds a system job's deployment up nor changes the res
   const again = world.run({ type: "system" });
   expect(again).toMatchObject({ deploymentId: world.deployment().id, failures: { main: { unplaced: 1 } } });
 });
+
+test("an allocation that is stopping already can still be told to skip its shutdown delay", () => {
+  const world = new World([{ name: "a" }]);
+  world.run();
+  const [alloc] = world.active();
+  world.do("stopJob", { ...world.ref(), purge: false, skipShutdownDelay: false });
+  const { revision } = world.assignment(alloc);
+  world.do("stopJob", { ...world.ref(), purge: false, skipShutdownDelay: true });
+  expect(world.assignment(alloc)).toMatchObject({ revision: revision + 1, skipShutdownDelay: true });
+});

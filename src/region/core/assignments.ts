@@ -21,6 +21,7 @@ export function concernsAgent(before: Allocation, after: Allocation): boolean {
     before.desired !== after.desired ||
     before.versionId !== after.versionId ||
     before.canary !== after.canary ||
+    before.skipShutdownDelay !== after.skipShutdownDelay ||
     before.healthEpoch !== after.healthEpoch ||
     before.restartGranted !== after.restartGranted ||
     (isActive(after) && actionFor(before) !== actionFor(after)) ||

@@ -1,3 +1,4 @@
+import { hasExited } from "../../model/allocation.ts";
 import { runsOnEveryNode } from "../../model/job-record.ts";
 import { Refusal } from "../../model/refusal.ts";
 import { conditionOf } from "../../scheduler/slot.ts";
@@ -25,6 +26,8 @@ export const stopAllocation: Handler<"stopAllocation"> = (context, input): Comma
       absence: alloc.absence && "lost",
       disrupted: alloc.disrupted ?? (alloc.role === "holder" && !runsOnEveryNode(job.type) ? "move" : undefined),
     });
+  } else if (alloc && input.skipShutdownDelay && !hasExited(alloc)) {
+    saveAllocation(context, { ...alloc, skipShutdownDelay: true });
   }
   return { evalId: requestEvaluation(context, job, "alloc-stop") };
 };

@@ -1,4 +1,4 @@
-import { isActive } from "../../model/allocation.ts";
+import { hasExited, isActive } from "../../model/allocation.ts";
 import { awaitsPromotion, isUnderWay } from "../../model/deployment.ts";
 import type { Evaluation } from "../../model/evaluation.ts";
 import { sameSpec } from "../../model/job/field-classes.ts";
@@ -117,7 +117,7 @@ export const stopJob: Handler<"stopJob"> = (context, input): JobWritten => {
   const job = state.job(input);
   if (!job) return { evalId: "", jobModifyIndex: 0 };
   if (input.skipShutdownDelay) {
-    for (const alloc of [...state.allocationsOfJob(job)].filter(isActive)) {
+    for (const alloc of [...state.allocationsOfJob(job)].filter((each) => !hasExited(each))) {
       saveAllocation(context, { ...alloc, skipShutdownDelay: true });
     }
   }

@@ -62,11 +62,12 @@ export function previewDrain(context: Context, { nodeIds, spec }: QuestionInput<
   };
   const residents = [...new Set(nodeIds)].flatMap((nodeId) => [...state.allocationsOnNode(nodeId)]);
   for (const alloc of inOrder(residents.filter((resident) => isActive(resident) && isDrained(resident, spec)))) {
-    const move = moveOf(alloc, outcome.fates.get(alloc.id));
+    const fate = outcome.fates.get(alloc.id);
+    const move = moveOf(alloc, fate);
     const last = outcome.lastWords.get(alloc.id);
     if (move) preview.Moves.push(move);
     else if (alloc.jobType === "system") preview.Stops.push(noteOn(alloc, "system jobs stop last"));
-    else if (last?.kind === "stop") preview.Stops.push(noteOn(alloc, last.reason));
+    else if (fate?.kind === "stop" && last?.kind !== "wait") preview.Stops.push(noteOn(alloc, fate.reason));
     else if (last?.kind === "wait" && last.obstacle === "own-end") preview.Waits.push(noteOn(alloc, last.reason));
     else preview.Stranded.push(strandedNote(alloc, outcome));
   }

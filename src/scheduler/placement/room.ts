@@ -34,7 +34,9 @@ export function shortages(demand: Demand, host: Host, index?: number): Shortage[
       dimension,
       reason: `${dimension}: needs ${needs} ${unit}, has ${Math.max(0, has)}`,
     }));
-  return [...short, ...otherShortages(demand, host, index)];
+  // Too few cores are too little CPU as well, and cores are what the job asked for.
+  const isCores = ({ dimension }: Shortage): number => Number(dimension === "cores");
+  return [...short, ...otherShortages(demand, host, index)].sort((a, b) => isCores(b) - isCores(a));
 }
 
 /** Whether an allocation with these claims needs something that a stopping allocation still holds. */

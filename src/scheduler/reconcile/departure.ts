@@ -1,6 +1,6 @@
 import type { Allocation } from "../../model/allocation.ts";
 import { hasExited } from "../../model/allocation.ts";
-import { runsOnEveryNode } from "../../model/job-record.ts";
+import { runsOnEveryNode, runsToCompletion } from "../../model/job-record.ts";
 import type { Drain, DrainSpec } from "../../model/node.ts";
 import type { Demand } from "../placement/demand.ts";
 import type { ClusterView } from "../view.ts";
@@ -59,6 +59,7 @@ export function enforceDrain(pass: Pass, alloc: Allocation): void {
   } else if (drain.deadlineAtMs !== null && pass.isDue(drain.deadlineAtMs)) {
     const reason = drain.deadlineMs < 0 ? "node is drained by force" : "the drain's deadline has passed";
     const disrupted = runsOnEveryNode(alloc.jobType) ? undefined : "move";
-    pass.stop(alloc, reason, { migrated: true, disrupted });
+    const isCutShort = runsToCompletion(alloc.jobType) && alloc.role === "holder" && !alloc.absence;
+    pass.stop(alloc, reason, isCutShort ? { cutShort: true } : { migrated: true, disrupted });
   }
 }
