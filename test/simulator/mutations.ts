@@ -67,11 +67,18 @@ export const SABOTAGES: readonly Sabotage[] = [
     to: "this.#disrupted.size <= this.#limits[purpose]",
   },
   {
-    name: "a spread counts allocations that are on their way out",
+    name: "distinctness leaves out allocations that are on their way out",
     breaks: "rule 9",
     file: "src/scheduler/placement/layout.ts",
-    from: " || this.#leaving.has(alloc.id)",
-    to: "",
+    from: "|| alloc.absence) return;",
+    to: "|| alloc.absence || this.#leaving.has(alloc.id)) return;",
+  },
+  {
+    name: "a spread counts no allocation at all",
+    breaks: "rule 9",
+    file: "src/scheduler/placement/layout.ts",
+    from: "this.withValue(position, value) + amount",
+    to: "0",
   },
   {
     name: "a task's environment is classed as live",

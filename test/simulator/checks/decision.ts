@@ -40,6 +40,11 @@ export class Decision extends Scene {
     return change ? (change.previous as Records[K] | undefined) : this.records.get(kind, key);
   }
 
+  /** A new allocation as it was placed, before a later pass could update it in place. */
+  asPlaced({ id }: Allocation) {
+    return this.#firstChanges.get(`allocation:${id}`)?.record as Allocation;
+  }
+
   jobBefore({ namespace, jobId }: Allocation) {
     return this.before("job", `${namespace}/${jobId}`);
   }

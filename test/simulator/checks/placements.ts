@@ -25,7 +25,8 @@ export function checkPlacements(world: World, decision: Decision) {
     // Those placed after it answer for themselves, each by its own version's rules.
     const later = decision.placed.slice(decision.placed.indexOf(alloc));
     const others = decision.allocations.filter((other) => !later.includes(other) && !yielding.includes(other.id));
-    world.demand(decision.isDistinctAmong(spec, node, others), "rule 9", () => `${nameOf(alloc)} is not distinct`);
+    const isDistinct = decision.isDistinctAmong(decision.pinned(decision.asPlaced(alloc)), node, others);
+    world.demand(isDistinct, "rule 9", () => `${nameOf(alloc)} is not distinct`);
     if (alloc === decision.placed.at(-1)) checkSpread(world, decision, alloc);
   }
 
@@ -102,7 +103,7 @@ function checkSpread(world: World, decision: Decision, alloc: Allocation) {
     return value === undefined ? Infinity : sharing.length;
   };
   const chosen = crowding(decision.node(alloc) as Node);
-  const left = decision.predecessorOf(alloc)?.nodeId;
+  const left = decision.shifts.find(({ after }) => after.id === alloc.previousId && after.migrated)?.after.nodeId;
   const better = decision.vacancies(spec).find((node) => node.id !== left && crowding(node) < chosen);
   world.count("spreads judged");
   world.demand(!better, "rule 9", () => `${nameOf(alloc)} would have been better spread on ${better?.name}`);

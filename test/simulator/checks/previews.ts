@@ -64,7 +64,16 @@ export async function checkRebalance(simulation: Simulation) {
   if (preview.Moves.length > 0) world.count("rebalances compared");
   compare(simulation, "listed by the rebalance but not moved", [], idsOf(stayed));
   const second = await simulation.finish(operator.ask("previewRebalance", EVERY_JOB));
-  compare(simulation, "moved by a second rebalance", [], idsOf(second?.Moves ?? []));
+  // Each group's moves are chosen on their own, so room that another group has left is used only by the next run.
+  const groupOf = ({ Name }: Move) => Name.split("[")[0];
+  const usesLeftRoom = (move: Move) =>
+    preview.Moves.some((first) => first.From === move.To && groupOf(first) !== groupOf(move));
+  compare(
+    simulation,
+    "moved by a second rebalance",
+    [],
+    idsOf(second?.Moves.filter((move) => !usesLeftRoom(move)) ?? []),
+  );
 }
 
 /** If a new version of a service finds room and rolls out, it ends the allocations that its plan said, and no others. */

@@ -20,7 +20,8 @@ export const isOpen = (node: Node) => node.status === "ready" && node.eligible &
 export const isSticky = ({ group }: Spec) => group.EphemeralDisk.Sticky || group.EphemeralDisk.Migrate;
 
 export function isFinished(alloc: Allocation) {
-  return isBatch(alloc.jobType) && alloc.desired === "run" && alloc.reported === "complete" && !alloc.absence;
+  const isComplete = alloc.desired === "run" && alloc.reported === "complete" && !alloc.absence;
+  return isBatch(alloc.jobType) && (isComplete || alloc.cutShort === true);
 }
 
 export function slotOf(alloc: Allocation) {
