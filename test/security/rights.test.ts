@@ -23,6 +23,7 @@ test.each([
   [[level("a", "read")], "a", "read-logs", false],
   [[level("a", "read")], "ab", "read-job", false],
   [[level("a", "write")], "a", "purge-job", true],
+  [[level("a", "write")], "a", "tag-job-version", true],
   [[level("a", "write")], "a", "alloc-node-exec", false],
   [[level("a", "scale")], "a", "scale-job", true],
   [[level("a", "scale")], "a", "read-job", false],

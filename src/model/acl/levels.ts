@@ -53,6 +53,7 @@ const IMPLIED: Partial<Record<Capability, Capability[]>> = {
     "evaluate-job",
     "plan-job",
     "stable-job",
+    "tag-job-version",
     "scale-job",
     "force-periodic-job",
     "fail-deployment",
