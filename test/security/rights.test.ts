@@ -67,6 +67,12 @@ test("a task reads the variables on its own path, unless a policy denies them", 
   expect(new Rights([], task).onVariable({ namespace: "a", path: "nomad/jobs" }, "write")).toBe(false);
 });
 
+test("one allocation's share of a per_alloc volume is judged as that volume", () => {
+  const rights = rightsOf('host_volume "*" { policy = "write" }', 'host_volume "db" { policy = "deny" }');
+  const names = ["db", "db[0]", "db[12]", "cache[0]"];
+  expect(names.filter((name) => rights.onHostVolume(name, "mount-readonly"))).toEqual(["cache[0]"]);
+});
+
 test("for nodes and the operator, write includes read and deny wins", () => {
   expect(rightsOf('node { policy = "write" }').inArea("node", "read")).toBe(true);
   expect(rightsOf('node { policy = "read" }').inArea("node", "write")).toBe(false);

@@ -96,8 +96,10 @@ export class Rights {
     return !reached.some((name) => capabilitiesFor(this.#pools, name).includes("deny"));
   }
 
+  /** No rule can name `data[0]`, which is what `per_alloc` makes of `data`, so it is judged as `data`. */
   onHostVolume(volume: string, capability: HostVolumeCapability): boolean {
-    return this.isManagement || capabilitiesFor(this.#volumes, volume).includes(capability);
+    const source = volume.replace(/\[\d+\]$/, "");
+    return this.isManagement || capabilitiesFor(this.#volumes, source).includes(capability);
   }
 
   inArea(area: Area, level: AreaLevel): boolean {
