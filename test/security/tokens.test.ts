@@ -109,6 +109,17 @@ test("a drain does not name the jobs that a token may not read", async () => {
   await cluster.api(`${node}/drain`, { MarkEligible: true });
 });
 
+test("a pool that cannot be deleted does not name the job that is in the way", async () => {
+  const keeper = await Caller.with(cluster, "keeper", 'node_pool "busy" { policy = "write" }');
+  await cluster.api("/v1/node/pools", { Name: "busy" });
+  await cluster.api("/v1/jobs", jobIn("prod", { id: "classified", count: 1, job: { NodePool: "busy" } }));
+  const deletion = ["/v1/node/pool/busy", undefined, "DELETE"] as const;
+  expect(await new Caller(cluster, cluster.token).tries(...deletion)).toMatch(/^400 .*classified/);
+  expect(await keeper.tries(...deletion)).toMatch(/^400 (?!.*classified).*non-terminal jobs/);
+  await cluster.api("/v1/job/classified?namespace=prod&purge=true", undefined, "DELETE");
+  expect(await keeper.tries(...deletion)).toMatch(/^200/);
+});
+
 test("a token that only lists jobs cannot filter by their contents", async () => {
   const lister = await Caller.with(cluster, "lister", 'namespace "prod" { capabilities = ["list-jobs"] }');
   const probe = `/v1/jobs?namespace=prod&filter=${encodeURIComponent("TaskGroups is not empty")}`;

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { ALL_POOLS } from "../../model/configuration.ts";
 import { block, boolean, oneOf, orNull } from "../../model/job/blocks/fields.ts";
 import { poolNameSchema } from "../../model/protocol/registration.ts";
+import { Refusal } from "../../model/refusal.ts";
 import { watchKey } from "../../model/watch-keys.ts";
 import type { Selection } from "../../store/reader.ts";
 import { demand } from "../auth/access.ts";
@@ -42,6 +43,17 @@ async function putPool({ access, body, region, param }: Call<unknown, z.infer<ty
   demand(access.rights.onPool(pool.name, "write"));
   await region.execute("putNodePools", { pools: [pool] });
   return null;
+}
+
+/** The region's refusal names a node or a job, which whoever may delete the pool need not be allowed to know of. */
+async function deletePool({ access, region, param }: Call): Promise<object> {
+  const name = param("name");
+  try {
+    return await region.execute("deleteNodePool", { name });
+  } catch (error) {
+    if (access.rights.isManagement || !(error instanceof Refusal) || error.status !== 400) throw error;
+    throw new Refusal(400, `node pool "${name}" has nodes or non-terminal jobs, or is built in`);
+  }
 }
 
 async function readPoolName({ store, param }: Call): Promise<string> {
@@ -92,7 +104,7 @@ export const nodePoolRoutes: Route[] = [
     path: "/v1/node/pool/:name",
     summary: "Delete a node pool that has no nodes or jobs",
     permission: allow.pool("delete"),
-    handle: ({ region, param }) => region.execute("deleteNodePool", { name: param("name") }),
+    handle: deletePool,
   }),
   route({
     method: "GET",
