@@ -127,6 +127,16 @@ test("a token that only lists jobs cannot filter by their contents", async () =>
   expect([(await cluster.api(probe)).length, await lister.gets(probe)]).toEqual([1, []]);
 });
 
+test("a choice of a service's instances is made among those that the token may read", async () => {
+  const group = { Services: [{ Name: "shared", Provider: "nomad" }] };
+  const own = await runIn(cluster, "dev", { id: "serving", group });
+  await runIn(cluster, "prod", { id: "serving", group });
+  await until("both are listed", async () => (await cluster.api("/v1/service/shared?namespace=*")).length === 2);
+  for (let key = 0; key < 16; key++) {
+    expect(await dev.gets(`/v1/service/shared?namespace=*&choose=1|${key}`)).toMatchObject([{ AllocID: own.ID }]);
+  }
+});
+
 describe("an open request ends", () => {
   const parked = async () =>
     (await cluster.api("/v1/metrics")).Gauges.find((gauge: Json) => gauge.Name === "drover.blocking_queries").Value;

@@ -62,7 +62,8 @@ export const serviceRoutes: Route[] = [
       const selection = { namespaces: namespacesOf(call), name: call.param("name") };
       if (choose === undefined) return listInstances(call, selection);
       const instances = (await call.store.all("service", selection)).map(({ record }) => record);
-      const chosen = chooseInstances(instances, choose.count, choose.key);
+      const visible = instances.filter(({ namespace }) => call.access.rights.readsServicesIn(namespace));
+      const chosen = chooseInstances(visible, choose.count, choose.key);
       return listInstances(call, { keys: chosen.map((instance) => keyOf("service", instance)) });
     },
   }),
