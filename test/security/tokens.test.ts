@@ -266,12 +266,15 @@ test("no secret is stored, and the server does not start again without its own",
   );
 });
 
-test("without a root secret there are no ACL routes", async () => {
+test("without a root secret there are no ACL routes, and another site's image is refused", async () => {
   const open = await Cluster.start();
   try {
     for (const path of ["/v1/acl/bootstrap", "/v1/acl/token", "/drover/v1/join-tokens"]) {
       expect(await new Caller(open).tries(path, {}, "POST")).toBe("400 ACL support disabled");
     }
+    const from = (site: string) => new Caller(open).tries("/v1/jobs", undefined, "GET", { "Sec-Fetch-Site": site });
+    for (const site of ["cross-site", "same-site"]) expect(await from(site)).toMatch(DENIED);
+    for (const site of ["same-origin", "none"]) expect(await from(site)).toMatch(/^200/);
   } finally {
     await open.stop();
   }

@@ -12,8 +12,10 @@ export function requireLoopback(request: Request, url: URL): void {
     throw new Refusal(403, `Permission denied by this server: ${cause}`);
   }
   const origin = request.headers.get("Origin");
-  if (origin !== null && origin !== url.origin) {
-    const cause = `it has no access tokens, so it refuses requests from other web pages, such as ${origin}`;
+  // A browser sends no origin with the GET of an image or a link, but still says that another site asked for it.
+  const isFromElsewhere = ["cross-site", "same-site"].includes(request.headers.get("Sec-Fetch-Site") ?? "");
+  if (isFromElsewhere || (origin !== null && origin !== url.origin)) {
+    const cause = `it has no access tokens, so it answers no other web pages than those of ${url.origin}`;
     throw new Refusal(403, `Permission denied by this server: ${cause}`);
   }
 }
