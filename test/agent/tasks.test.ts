@@ -205,6 +205,16 @@ describe.concurrent("a group", () => {
     expect(Date.parse(alloc.TaskStates.main.FinishedAt) - askedAtMs).toBeGreaterThanOrEqual(800);
   });
 
+  test.each(["group", "task"])("gives up the rest of a %s's shutdown delay when told to", async (level) => {
+    const id = `hurried-${level}`;
+    await cluster.submit({ id, [level]: { ShutdownDelay: 600_000 * MS } });
+    await allocationOnce(cluster, id, "running");
+    await stopJob(cluster, id);
+    await until("it waits", async () => eventMessages((await cluster.allocations(id))[0]).includes("shutdown_delay"));
+    await cluster.api(`/v1/job/${id}?no_shutdown_delay=true`, undefined, "DELETE");
+    await allocationOnce(cluster, id, "complete");
+  });
+
   test("is healthy once it has run for a while, and stays up through an update in place", async () => {
     const deployed = (version: number) =>
       until(`version ${version} is deployed`, async () => {
