@@ -11,6 +11,7 @@ import { isDueForCollection, removeFolders } from "./collection.ts";
 import type { AgentConfig } from "./config.ts";
 import { bareReport } from "./control/bare-report.ts";
 import { ControlClient, ControlError } from "./control/client.ts";
+import { Collections } from "./control/collections.ts";
 import { Reporter } from "./control/reporter.ts";
 import { Session, type SessionListener } from "./control/session.ts";
 import type { Watches } from "./control/watches.ts";
@@ -45,6 +46,7 @@ export class Agent implements AllocOwner, SessionListener {
   readonly #session: Session;
   readonly #reporter: Reporter;
   readonly #allocations = new Map<string, AllocRunner>();
+  readonly #collections = new Collections(this);
   readonly #seenRelays = new Set<string>();
   #saved: SavedNode;
   #assigned = new Set<string>();
@@ -122,6 +124,7 @@ export class Agent implements AllocOwner, SessionListener {
     for (const assignment of reply.assignments) this.#accept(assignment, reply.jobs[assignment.versionId]);
     for (const id of reply.relays) this.#relay(id);
     void this.#collectDue();
+    void this.#collectForgotten();
   }
 
   failed(error: unknown, failures: number): void {
@@ -167,6 +170,13 @@ export class Agent implements AllocOwner, SessionListener {
       if (!isDueForCollection(alloc.finishedAtMs ?? 0, unneeded.length - position, this.config)) return;
       await this.#remove(alloc);
     }
+  }
+
+  async #collectForgotten(): Promise<void> {
+    const unneeded = this.#unneeded();
+    const ids = unneeded.map(({ id }) => id);
+    const forgotten = await this.#collections.forgotten(ids, () => void this.#collectForgotten());
+    for (const alloc of unneeded) if (forgotten.includes(alloc.id)) await this.#remove(alloc);
   }
 
   async #remove(alloc: AllocRunner): Promise<void> {

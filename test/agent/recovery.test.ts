@@ -157,3 +157,19 @@ test("only the latest finished allocations keep their folders", async () => {
   await until("the older folder is gone", () => !existsSync(folders[0] ?? ""));
   expect(existsSync(folders[1] ?? "")).toBe(true);
 });
+
+test("a folder goes when the region collects its allocation, and a running one's stays", async () => {
+  await cluster.submit({ id: "staying" });
+  const staying = allocPath(cluster, await allocationOnce(cluster, "staying", "running"));
+  for (const type of ["service", "batch"]) {
+    const id = `collected-${type}`;
+    await cluster.submit({ id, type, script: type === "batch" ? "true" : "exec sleep 600" });
+    await until("it has started", () => cluster.started(id).length === 1);
+    if (type === "service") await stopJob(cluster, id);
+    const folder = allocPath(cluster, await allocationOnce(cluster, id, "complete"));
+    expect(existsSync(folder)).toBe(true);
+    await cluster.api("/v1/system/gc", {});
+    await until("the folder is gone", () => !existsSync(folder));
+  }
+  expect(existsSync(staying)).toBe(true);
+});

@@ -1,3 +1,4 @@
+import { type ForgottenReply, forgottenRequestSchema } from "../../model/protocol/forgotten.ts";
 import { pollRequestSchema } from "../../model/protocol/poll.ts";
 import { nodeFingerprintSchema, type RegistrationReply } from "../../model/protocol/registration.ts";
 import { reportRequestSchema } from "../../model/protocol/report.ts";
@@ -45,5 +46,17 @@ export const agentProtocolRoutes: Route[] = [
     maxBodyBytes: MAX_LARGE_BODY_BYTES,
     handle: ({ body, param, region }) =>
       region.execute("reportAllocations", { nodeId: param("nodeId"), reports: body.reports }),
+  }),
+  route({
+    method: "POST",
+    path: agentRoute.forgotten(":nodeId"),
+    summary: "Learn which of a node's finished allocations have been collected",
+    permission: allowNode.member,
+    body: forgottenRequestSchema,
+    async handle({ body, param, store }): Promise<ForgottenReply> {
+      const kept = await store.getMany("allocation", body.allocIds);
+      const allocIds = body.allocIds.filter((id) => kept.get(id)?.nodeId !== param("nodeId"));
+      return { allocIds, index: store.index ?? 0 };
+    },
   }),
 ];

@@ -8,4 +8,6 @@ export const agentRoute = {
   heartbeat: (nodeId: string): string => `/drover/v1/agent/${nodeId}/heartbeat`,
   /** `ReportRequest` to `{}`. */
   report: (nodeId: string): string => `/drover/v1/agent/${nodeId}/report`,
+  /** `forgottenRequestSchema` to `ForgottenReply`. */
+  forgotten: (nodeId: string): string => `/drover/v1/agent/${nodeId}/forgotten`,
 };
