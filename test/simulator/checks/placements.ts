@@ -20,12 +20,14 @@ export function checkPlacements(world: World, decision: Decision) {
     const lacking = scene.shortfall(node, decision.tenantsOf(node, yielding));
     world.demand(!lacking, "capacity", () => `${nameOf(alloc)} overcommits its node's ${lacking}`);
 
-    checkPredecessor(world, decision, alloc);
+    const asPlaced = decision.asPlaced(alloc);
+    checkPredecessor(world, decision, asPlaced);
+    if (asPlaced.versionId !== alloc.versionId) checkRolloutStep(world, decision, alloc, true);
     if (!scene.isMeantToRun(alloc) || decision.changesVersionOf(alloc)) continue;
     // Those placed after it answer for themselves, each by its own version's rules.
     const later = decision.placed.slice(decision.placed.indexOf(alloc));
     const others = decision.allocations.filter((other) => !later.includes(other) && !yielding.includes(other.id));
-    const isDistinct = decision.isDistinctAmong(decision.pinned(decision.asPlaced(alloc)), node, others);
+    const isDistinct = decision.isDistinctAmong(decision.pinned(asPlaced), node, others);
     world.demand(isDistinct, "rule 9", () => `${nameOf(alloc)} is not distinct`);
     if (alloc === decision.placed.at(-1)) checkSpread(world, decision, alloc);
   }
