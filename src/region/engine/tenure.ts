@@ -41,6 +41,8 @@ export class Tenure {
   #committedIndex: number;
   #waiters: Waiter[] = [];
   #isPumping = false;
+  /** Rises with every request. */
+  #stirs = 0;
 
   /** The fence comes first, so that no earlier writer can change what is being loaded. */
   static async begin(environment: Environment, tally: Tally): Promise<Tenure> {
@@ -89,6 +91,7 @@ export class Tenure {
   /** Call after anything that may have made work or a deadline. */
   stir(): void {
     if (this.ended) return;
+    this.#stirs++;
     const isBusy = this.core.state.pendingCount > 0 || this.core.hasWork(this.#environment.now());
     if (isBusy && !this.#isPumping) {
       this.#isPumping = true;
@@ -102,13 +105,27 @@ export class Tenure {
     // Whoever stirred may be in the middle of a step.
     await Promise.resolve();
     while (!this.ended && (core.state.pendingCount > 0 || core.hasWork(this.#environment.now()))) {
-      core.work(this.#environment.now());
+      const beganMs = this.#environment.now();
+      core.work(beganMs);
       const cut = core.cut();
       if (cut) await this.#commit({ ...cut, afterIndex: this.#committedIndex, token: this.#environment.newId() });
-      else if (core.hasWork(this.#environment.now())) await this.#environment.sleep(0);
+      if (core.hasWork(this.#environment.now())) await this.#giveWay(this.#environment.now() - beganMs);
     }
     this.#isPumping = false;
     this.#arm();
+  }
+
+  /**
+   * Lets waiting requests in for as long as they keep coming, but no longer than the last slice took. Locally a commit
+   * does not let them in, as D1 runs on this same thread, so a long burst would starve heartbeats.
+   */
+  async #giveWay(mostMs: number): Promise<void> {
+    const untilMs = this.#environment.now() + mostMs;
+    let stirs: number;
+    do {
+      stirs = this.#stirs;
+      await this.#environment.sleep(0);
+    } while (this.#stirs !== stirs && this.#environment.now() < untilMs);
   }
 
   async #commit(commit: Commit): Promise<void> {
