@@ -10,7 +10,7 @@ const LOST_NODES = 500;
 const ALLOCATIONS = 100_000;
 const JOBS = jobs(100, { type: "service", count: 1000 });
 const HEAP_LIMIT_MB = 90;
-const HEAP_SAMPLE_GAP_MS = 500;
+const HEAP_SAMPLE_GAP_MS = 1000;
 const HEARTBEAT_TTL_MS = 60_000;
 
 /** Spreading puts work on every node, which is the most that polls can cost. */

@@ -94,11 +94,11 @@ test("a reader who has fallen behind the feed is told how far", async () => {
   expect((await engine.changesSince(index + 5, 0)).value.some((set) => set.missed)).toBe(false);
 });
 
-test("many nodes with news are woken in waves, until every one has heard", async () => {
+test("many nodes with news are woken a few at a time, even if the first never come back", async () => {
   const region = await startRegion();
   const { engine } = region;
   const { createIndex, modifyIndex, ...fingerprint } = new World([{ name: "model" }]).node("model");
-  const ids = Array.from({ length: 120 }, (_, position) => `node-${position}`);
+  const ids = Array.from({ length: 150 }, (_, position) => `node-${position}`);
   const heard = [];
   for (const id of ids) {
     const { index } = await engine.execute("registerNode", { ...fingerprint, id, name: id });
@@ -110,9 +110,9 @@ test("many nodes with news are woken in waves, until every one has heard", async
   const parked = [];
   for (let wave = 0; wave < 3; wave++) {
     parked.push((await engine.counters()).value.parkedPolls);
-    region.nowMs += 25;
+    region.nowMs += 500;
     await engine.tick();
   }
-  expect(parked).toEqual([70, 20, 0]);
+  expect(parked).toEqual([86, 22, 0]);
   expect(heard).toEqual(ids.map(() => 1));
 });

@@ -13,10 +13,11 @@ const RELAY_LIFE_MS = 30_000;
 const MAX_RELAYS_PER_NODE = 256;
 /**
  * A node that is woken polls again and reports. Thousands at once would queue up in front of every other request, so
- * they are woken in waves, and one that waits its turn hears of several commits in one reply.
+ * only this many are awake at a time, and one that waits its turn hears of several commits in one reply.
  */
-const WAKES_PER_WAVE = 50;
-const WAVE_GAP_MS = 25;
+const MAX_AWAKE_NODES = 64;
+/** Those that have not polled again by then may be gone, and give up their places. */
+const AWAKE_PATIENCE_MS = 500;
 
 interface Parked {
   readonly request: PollRequest;
@@ -33,7 +34,9 @@ export class Polls {
   readonly #parked = new Map<string, Parked>();
   /** The nodes that may have news, the longest waiting first. */
   readonly #stirred = new Set<string>();
-  #isWaveDue = false;
+  /** The nodes that were woken and have not polled again. */
+  readonly #awake = new Set<string>();
+  #isLosingPatience = false;
   /** For each node, how often each relay request has yet to be sent. */
   readonly #relays = new Map<string, Map<string, number>>();
 
@@ -51,11 +54,19 @@ export class Polls {
   /** Calls `answer` once, with null if the node is no longer known. */
   hold(nodeId: string, request: PollRequest, answer: (reply: PollReply | null) => void): void {
     this.#parked.get(nodeId)?.release();
-    if (this.#hasNews(nodeId, request)) {
+    this.#awake.delete(nodeId);
+    const hasNews = this.#hasNews(nodeId, request);
+    const waitsItsTurn = this.#stirred.size > 0 && request.nodeRevision !== 0 && !this.#relays.has(nodeId);
+    if (hasNews && !waitsItsTurn) {
       answer(this.#reply(nodeId, request));
-      return;
+    } else {
+      this.#park(nodeId, request, answer);
+      if (hasNews) this.#stirred.add(nodeId);
     }
+    this.#wakeSome();
+  }
 
+  #park(nodeId: string, request: PollRequest, answer: (reply: PollReply | null) => void): void {
     const release = (): void => {
       this.#parked.delete(nodeId);
       stopListening();
@@ -74,7 +85,7 @@ export class Polls {
       if (change.kind === "allocation") this.#stirred.add(change.record.nodeId);
       if (change.kind === "node") this.#stirred.add(change.key);
     }
-    if (!this.#isWaveDue) this.#wakeWave();
+    this.#wakeSome();
   }
 
   summon(nodeId: string, relayId: string): void {
@@ -87,17 +98,24 @@ export class Polls {
     this.#parked.get(nodeId)?.release();
   }
 
-  #wakeWave(): void {
-    const wave: Parked[] = [];
+  #wakeSome(): void {
     for (const nodeId of this.#stirred) {
-      if (wave.length === WAKES_PER_WAVE) break;
+      if (this.#awake.size >= MAX_AWAKE_NODES) break;
       this.#stirred.delete(nodeId);
       const parked = this.#parked.get(nodeId);
-      if (parked && this.#hasNews(nodeId, parked.request)) wave.push(parked);
+      if (!parked || !this.#hasNews(nodeId, parked.request)) continue;
+      this.#awake.add(nodeId);
+      parked.release();
     }
-    this.#isWaveDue = this.#stirred.size > 0;
-    if (this.#isWaveDue) this.#timeouts.add(this.#environment.now() + WAVE_GAP_MS, () => this.#wakeWave());
-    for (const parked of wave) parked.release();
+    if (this.#stirred.size === 0 || this.#isLosingPatience) return;
+
+    this.#isLosingPatience = true;
+    const awaited = [...this.#awake];
+    this.#timeouts.add(this.#environment.now() + AWAKE_PATIENCE_MS, () => {
+      this.#isLosingPatience = false;
+      for (const nodeId of awaited) this.#awake.delete(nodeId);
+      this.#wakeSome();
+    });
   }
 
   #forgetRelay(nodeId: string, relayId: string): void {
