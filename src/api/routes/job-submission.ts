@@ -29,12 +29,16 @@ const envelope = {
 
 type Envelope = z.infer<z.ZodObject<typeof envelope>>;
 
-const submissionSchema = block({
-  Source: text,
-  Format: oneOf("hcl2", "hcl1", "json").default("hcl2"),
-  VariableFlags: orNull(mapOf(requiredText)),
-  Variables: text,
-});
+const submissionSchema = block(
+  {
+    Source: text,
+    Format: oneOf("hcl2", "hcl1", "json").default("hcl2"),
+    VariableFlags: orNull(mapOf(requiredText)),
+    Variables: text,
+  },
+  // A submission that was read back names the version that it came with.
+  { dropped: ["JobID", "Namespace", "Version", "JobModifyIndex"] },
+);
 
 const registerBody = writeBody({
   ...envelope,
