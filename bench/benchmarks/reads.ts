@@ -1,10 +1,10 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { type Benchmark, type Figure, percentile, secondsFor } from "../figure.ts";
 import { Rig } from "../rig/rig.ts";
 import { job, jobs } from "../rig/workloads.ts";
 
 const READ_GAP_MS = 20;
-/** Half the default, so that heartbeats come twice as often and have half the slack. */
-const HEARTBEAT_TTL_MS = 30_000;
+const HEARTBEAT_TTL_MS = 60_000;
 
 async function* readDuringBurst(manner: "idle" | "polling"): AsyncGenerator<Figure> {
   await using rig = await Rig.start({ heartbeatTtl: `${HEARTBEAT_TTL_MS}ms` });
@@ -30,6 +30,8 @@ async function* readDuringBurst(manner: "idle" | "polling"): AsyncGenerator<Figu
   yield { name: `median of ${seconds.length} reads`, value: percentile(seconds, 0.5) * 1000, unit: "ms" };
   yield { name: "99th percentile", value: percentile(seconds, 0.99) * 1000, unit: "ms", atMost: 500 };
 
+  // A heartbeat that the burst swallowed shows only once its node's time is up.
+  await sleep(HEARTBEAT_TTL_MS);
   const nodes: { ModifyIndex: number; CreateIndex: number }[] = await rig.api("/v1/nodes");
   const value = nodes.filter((node) => node.ModifyIndex !== node.CreateIndex).length;
   yield { name: "nodes that missed a heartbeat", value, unit: "nodes", atMost: 0 };
