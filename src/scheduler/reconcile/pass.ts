@@ -1,6 +1,7 @@
 import { type Allocation, hasExited } from "../../model/allocation.ts";
 import type { PlacementFailure, PlacementMetrics } from "../../model/evaluation.ts";
 import type { JobRef } from "../../model/job-record.ts";
+import { allocationIds } from "../allocation-ids.ts";
 import { Draft } from "../draft.ts";
 import { type Demand, demandOf } from "../placement/demand.ts";
 import type { Slot } from "../slot.ts";
@@ -23,6 +24,7 @@ export class Pass {
   readonly view: ClusterView;
   readonly request: PlanRequest;
   readonly draft: Draft;
+  readonly newAllocationId: () => string;
   readonly failures = new Map<string, PlacementFailure>();
   readonly metrics = new Map<string, PlacementMetrics>();
   /** A system job's empty slots whose nodes have no room for it. */
@@ -33,6 +35,7 @@ export class Pass {
   constructor(view: ClusterView, request: PlanRequest) {
     this.view = view;
     this.request = request;
+    this.newAllocationId = allocationIds(request.newId);
     this.draft = new Draft(view, request.job);
   }
 

@@ -126,7 +126,7 @@ export class Placer {
     const { slot, demand } = order;
     const { version } = demand;
     const { node } = site.host;
-    const id = request.newId();
+    const id = this.#pass.newAllocationId();
     if (!metrics.has(slot.group)) metrics.set(slot.group, this.#search(demand).measure(slot.index));
 
     for (const victim of site.victims) {
