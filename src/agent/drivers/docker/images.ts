@@ -78,12 +78,17 @@ async function pull(
   const query = { fromImage: repository, tag: version };
   const headers = auth ? { "x-registry-auth": encodeAuth(auth, repository) } : undefined;
   const input = await engine.stream("POST", "/images/create", { query, headers, signal });
-  // The status is 200 before the pull has begun, so a failure arrives as a line.
-  for await (const line of createInterface({ input })) {
-    const message: PullMessage = JSON.parse(line || "{}");
-    const failure = message.errorDetail?.message ?? message.error;
-    if (failure) throw new Error(failure);
-    progress.note(message);
+  try {
+    // The status is 200 before the pull has begun, so a failure arrives as a line.
+    for await (const line of createInterface({ input })) {
+      const message: PullMessage = JSON.parse(line || "{}");
+      const failure = message.errorDetail?.message ?? message.error;
+      if (failure) throw new Error(failure);
+      progress.note(message);
+    }
+  } finally {
+    // Otherwise readline would pass on a later reset of the connection, with nobody left to catch it.
+    input.destroy();
   }
 }
 
