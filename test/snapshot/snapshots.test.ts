@@ -100,7 +100,7 @@ test("a save that fails leaves no file", async () => {
 
 test("a restore replaces a used region whole, with its history, under another key", async () => {
   const index = await indexOf(target);
-  const waiting = target.api(`/v1/vars?namespace=*&index=${index}`);
+  const waiting = target.nextChange("/v1/vars?namespace=*", await target.api("/v1/vars?namespace=*"));
   await target.exits(0, "snapshot", "restore", file);
 
   expect(await viewOf(target)).toEqual(await viewOf(source));

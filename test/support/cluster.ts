@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { isDeepStrictEqual } from "node:util";
 import { buildJob, type JobSketch } from "./job-builder.ts";
 import { killAll, listProcesses, type ProcessInfo, processTrees } from "./processes.ts";
 import { DROVER, Program, type RunOptions, temporaryFolder } from "./programs.ts";
@@ -142,6 +143,16 @@ export class Cluster {
     const text = await reply.text();
     if (!reply.ok) throw new Error(`${path} answered ${reply.status}: ${text}`);
     return text ? JSON.parse(text) : null;
+  }
+
+  /** Follows a path that has a query until it gives something else, as a blocking query may end early. */
+  async nextChange(path: string, known: Json): Promise<Json> {
+    for (let index = "0"; ; ) {
+      const reply = await this.request(`${path}&index=${index}`);
+      const value = await reply.json();
+      if (!isDeepStrictEqual(value, known)) return value;
+      index = reply.headers.get("X-Nomad-Index") ?? index;
+    }
   }
 
   /** Starts a program that talks to this cluster. `stop` ends it, if it has not ended by then. */

@@ -13,9 +13,10 @@ export class Watches {
   #olderThrough: number;
   readonly #listeners = new Map<string, Set<() => void>>();
 
-  constructor(index: number) {
-    this.#floor = index;
-    this.#olderThrough = index;
+  /** The commit that took the fence changed nothing. */
+  constructor(fenceIndex: number) {
+    this.#floor = fenceIndex - 1;
+    this.#olderThrough = this.#floor;
   }
 
   mayHaveChanged(key: string, index: number): boolean {
