@@ -15,7 +15,7 @@ function regionThat(...outcomes) {
     if (outcome instanceof Error) throw outcome;
     return outcome;
   });
-  const REGION = { idFromName: (name) => name, get: () => ({ execute: send, waitForChange: send }) };
+  const REGION = { idFromName: (name) => name, get: () => ({ execute: send, waitForChange: send, poll: send }) };
   return { client: new RegionClient({ REGION }, "global"), send };
 }
 
@@ -39,5 +39,11 @@ test("a blocking query ends without an error if the region stays away", async ()
 test("an overloaded region is not asked again", async () => {
   const { client, send } = regionThat(Object.assign(new Error("overloaded"), { overloaded: true }));
   await expect(client.waitForChange(["job"], 1, 1000)).rejects.toMatchObject({ status: 429 });
+  expect(send).toHaveBeenCalledOnce();
+});
+
+test("a poll that a restart has failed is left to its agent", async () => {
+  const { client, send } = regionThat(RESET, DONE);
+  await expect(client.poll("n", { known: {}, nodeRevision: 1, watches: {} })).rejects.toMatchObject({ status: 503 });
   expect(send).toHaveBeenCalledOnce();
 });

@@ -6,29 +6,8 @@ import {
   MAX_WAITING_REQUESTS,
   OVERLOAD_LAG_MS,
 } from "../../src/model/region-limits.ts";
-import { RegionEngine } from "../../src/region/engine/engine.ts";
-import { jobSpec, World } from "./world.ts";
-
-/** An engine over a store that keeps nothing, and whose commits wait while it is stalled. */
-async function startRegion() {
-  const region = { nowMs: 0, stall: Promise.resolve(), engine: undefined };
-  region.engine = new RegionEngine({
-    store: {
-      takeFence: async () => 1,
-      load: async () => {},
-      commit: () => region.stall.then(() => ({ status: "landed" })),
-    },
-    heartbeatTtlMs: 60_000,
-    now: () => region.nowMs,
-    newId: () => crypto.randomUUID(),
-    sleep: async () => {},
-    wake: () => {},
-    committed: () => {},
-    fault: (error) => expect.unreachable(String(error)),
-  });
-  await region.engine.counters();
-  return region;
-}
+import { startRegion } from "./forgetful-region.ts";
+import { jobSpec } from "./world.ts";
 
 function stall(region) {
   let resume: () => void;
@@ -92,27 +71,4 @@ test("a reader who has fallen behind the feed is told how far", async () => {
   expect(sets[0]).toEqual({ index: index + 5, changes: [], missed: true });
   expect(sets[1].index).toBe(index + 6);
   expect((await engine.changesSince(index + 5, 0)).value.some((set) => set.missed)).toBe(false);
-});
-
-test("many nodes with news are woken a few at a time, even if the first never come back", async () => {
-  const region = await startRegion();
-  const { engine } = region;
-  const { createIndex, modifyIndex, ...fingerprint } = new World([{ name: "model" }]).node("model");
-  const ids = Array.from({ length: 150 }, (_, position) => `node-${position}`);
-  const heard = [];
-  for (const id of ids) {
-    const { index } = await engine.execute("registerNode", { ...fingerprint, id, name: id });
-    const poll = engine.poll(id, { known: {}, nodeRevision: index, watches: {} });
-    poll.then(({ value }) => heard.push(value.assignments.length));
-  }
-
-  await engine.execute("registerJob", { job: jobSpec({ type: "system" }) });
-  const parked = [];
-  for (let wave = 0; wave < 3; wave++) {
-    parked.push((await engine.counters()).value.parkedPolls);
-    region.nowMs += 500;
-    await engine.tick();
-  }
-  expect(parked).toEqual([86, 22, 0]);
-  expect(heard).toEqual(ids.map(() => 1));
 });

@@ -28,6 +28,7 @@ export class Session {
   #registered: NodeFingerprint | null = null;
   #request: PollRequest = { known: {}, nodeRevision: 0, watches: {} };
   #heartbeatTtlMs = 60_000;
+  #reconnectWithinMs = 0;
   #poll: AbortController | null = null;
   #lastRelays: readonly string[] = [];
   /** Null until the first reply. */
@@ -66,7 +67,8 @@ export class Session {
         if (error instanceof ControlError && [403, 404].includes(error.status)) this.#registered = null;
         this.#listener.failed(error, failures + 1);
         // The region gives one TTL of grace when it comes back, and the next try must fall within it.
-        await pause(backoffMs(failures++, Math.min(LONGEST_BACKOFF_MS, this.#heartbeatTtlMs / 4)));
+        const backedOffMs = backoffMs(failures++, Math.min(LONGEST_BACKOFF_MS, this.#heartbeatTtlMs / 4));
+        await pause(Math.max(backedOffMs, Math.random() * this.#reconnectWithinMs));
         // Ask for an answer at once, to learn that the connection is back.
         this.#request = { ...this.#request, nodeRevision: 0 };
       }
@@ -91,6 +93,7 @@ export class Session {
       this.#poll = null;
     }
     this.#heartbeatTtlMs = reply.heartbeatTtlMs;
+    this.#reconnectWithinMs = reply.reconnectWithinMs;
     this.#listener.polled(reply);
     this.#request = { known: reply.allocations, nodeRevision: reply.node.revision, watches: {} };
     this.watches.fire(reply.changed);

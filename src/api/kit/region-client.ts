@@ -67,8 +67,9 @@ export class RegionClient {
     return (await this.#call((region) => region.changesSince(index, timeoutMs))).value;
   }
 
+  /** A restart fails every poll at once. They are left to the agents to send again, who spread them out. */
   async poll(nodeId: string, request: PollRequest): Promise<PollReply> {
-    return (await this.#call((region) => region.poll(nodeId, request))).value;
+    return (await this.#call((region) => region.poll(nodeId, request), [])).value;
   }
 
   async heartbeat(nodeId: string): Promise<HeartbeatReply> {

@@ -79,4 +79,6 @@ export interface PollReply extends HeartbeatReply {
   readonly changed: readonly string[];
   /** Ids of relay requests (logs, files, exec, statistics) for the agent to dial out to. An id may come twice. */
   readonly relays: readonly string[];
+  /** After a failed poll, wait a random part of this, so that a region that restarts is not met by every node at once. */
+  readonly reconnectWithinMs: number;
 }

@@ -16,10 +16,12 @@ import { checkGrowth } from "./growth.ts";
 import { completeDrain, markReturned, markSilent } from "./nodes.ts";
 import { propagate } from "./propagate.ts";
 
-/** Scheduling pauses when this many records wait for a commit, which makes about a megabyte. */
-const MAX_PENDING_RECORDS = 2000;
+/** Scheduling pauses when this many records wait for a commit, which makes about half a megabyte. */
+const MAX_PENDING_RECORDS = 1000;
+/** A larger job goes on in a later slice, where it has to look at its allocations again. */
+const MAX_CHANGES_PER_EVALUATION = 2000;
 /** One slice looks at about this many allocations and nodes before requests are served again. */
-const MAX_WORK_PER_SLICE = 30_000;
+const MAX_WORK_PER_SLICE = 20_000;
 
 export interface CoreSettings {
   readonly heartbeatTtlMs: number;
@@ -112,7 +114,7 @@ export class RegionCore {
       const pendingBefore = state.pendingCount;
       try {
         this.#transact(nowMs, (context) =>
-          evaluate(context, dirty, { maxChanges: MAX_PENDING_RECORDS, ignoreBudgets: false }),
+          evaluate(context, dirty, { maxChanges: MAX_CHANGES_PER_EVALUATION, ignoreBudgets: false }),
         );
       } catch (error) {
         agenda.markClean(dirty);

@@ -7,7 +7,7 @@ export interface Environment {
   readonly heartbeatTtlMs: number;
   now(): number;
   newId(): string;
-  /** A pause of 0 lets waiting requests in. */
+  /** Even a short pause lets waiting requests in. */
   sleep(ms: number): Promise<void>;
   /**
    * Asks for `tick` to be called. `timerAtMs` need only hold while this instance lives, and replaces the last one asked

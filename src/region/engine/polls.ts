@@ -5,24 +5,24 @@ import { isUpToDate, ordersFor } from "../core/assignments.ts";
 import type { State } from "../state/state.ts";
 import type { Environment } from "./environment.ts";
 import type { Timeouts } from "./timeouts.ts";
+import { Wakeful } from "./wakeful.ts";
 import type { Watches } from "./watches.ts";
 
 /** The first reply may go to a poll that the agent has just given up, so each relay request is sent twice. */
 const RELAY_DELIVERIES = 2;
 const RELAY_LIFE_MS = 30_000;
 const MAX_RELAYS_PER_NODE = 256;
-/**
- * A node that is woken polls again and reports. Thousands at once would queue up in front of every other request, so
- * only this many are awake at a time, and one that waits its turn hears of several commits in one reply.
- */
-const MAX_AWAKE_NODES = 64;
-/** Those that have not polled again by then may be gone, and give up their places. */
+/** A node that was woken and has not polled again by then may be gone. */
 const AWAKE_PATIENCE_MS = 500;
+/** Each node that reconnects polls twice, and a Durable Object takes about 1,000 requests a second. */
+const RECONNECT_MS_PER_NODE = 2;
+/** An agent gives up on a silent poll at three quarters of the TTL, and must still be heard within it. */
+const RECONNECT_SHARE_OF_TTL = 1 / 8;
 
 interface Parked {
   readonly request: PollRequest;
-  /** Answers from the state as it is now. */
-  readonly release: () => void;
+  /** Answers from the state as it is now, and gives that answer. */
+  readonly release: () => PollReply | null;
 }
 
 /** Holds each node's poll until there is something to say. Replies are made from memory: hold them for their commit. */
@@ -32,10 +32,9 @@ export class Polls {
   readonly #watches: Watches;
   readonly #timeouts: Timeouts;
   readonly #parked = new Map<string, Parked>();
-  /** The nodes that may have news, the longest waiting first. */
+  /** The nodes that may have news, the longest waiting first. One that waits hears of several commits in one reply. */
   readonly #stirred = new Set<string>();
-  /** The nodes that were woken and have not polled again. */
-  readonly #awake = new Set<string>();
+  readonly #awake = new Wakeful();
   #isLosingPatience = false;
   /** For each node, how often each relay request has yet to be sent. */
   readonly #relays = new Map<string, Map<string, number>>();
@@ -54,7 +53,7 @@ export class Polls {
   /** Calls `answer` once, with null if the node is no longer known. */
   hold(nodeId: string, request: PollRequest, answer: (reply: PollReply | null) => void): void {
     this.#parked.get(nodeId)?.release();
-    this.#awake.delete(nodeId);
+    this.#awake.cameBack(nodeId);
     const hasNews = this.#hasNews(nodeId, request);
     const waitsItsTurn = this.#stirred.size > 0 && request.nodeRevision !== 0 && !this.#relays.has(nodeId);
     if (hasNews && !waitsItsTurn) {
@@ -67,11 +66,13 @@ export class Polls {
   }
 
   #park(nodeId: string, request: PollRequest, answer: (reply: PollReply | null) => void): void {
-    const release = (): void => {
+    const release = (): PollReply | null => {
       this.#parked.delete(nodeId);
       stopListening();
       cancelTimeout();
-      answer(this.#reply(nodeId, request));
+      const reply = this.#reply(nodeId, request);
+      answer(reply);
+      return reply;
     };
     const stopListening = this.#watches.listen(Object.keys(request.watches), release);
     const cancelTimeout = this.#timeouts.add(this.#environment.now() + this.#environment.heartbeatTtlMs / 2, release);
@@ -100,20 +101,19 @@ export class Polls {
 
   #wakeSome(): void {
     for (const nodeId of this.#stirred) {
-      if (this.#awake.size >= MAX_AWAKE_NODES) break;
+      if (this.#awake.isFull) break;
       this.#stirred.delete(nodeId);
       const parked = this.#parked.get(nodeId);
       if (!parked || !this.#hasNews(nodeId, parked.request)) continue;
-      this.#awake.add(nodeId);
-      parked.release();
+      this.#awake.add(nodeId, parked.release()?.assignments.length ?? 0);
     }
     if (this.#stirred.size === 0 || this.#isLosingPatience) return;
 
     this.#isLosingPatience = true;
-    const awaited = [...this.#awake];
+    const giveUpOnTheGone = this.#awake.watch();
     this.#timeouts.add(this.#environment.now() + AWAKE_PATIENCE_MS, () => {
       this.#isLosingPatience = false;
-      for (const nodeId of awaited) this.#awake.delete(nodeId);
+      giveUpOnTheGone();
       this.#wakeSome();
     });
   }
@@ -147,6 +147,11 @@ export class Polls {
       else this.#forgetRelay(nodeId, relayId);
     }
     const { heartbeatTtlMs } = this.#environment;
-    return { ...ordersFor(this.#state, node, request), changed: this.#changed(request), relays, heartbeatTtlMs };
+    const reconnectWithinMs = Math.min(
+      this.#state.indexes.readyNodes * RECONNECT_MS_PER_NODE,
+      heartbeatTtlMs * RECONNECT_SHARE_OF_TTL,
+    );
+    const orders = ordersFor(this.#state, node, request);
+    return { ...orders, changed: this.#changed(request), relays, heartbeatTtlMs, reconnectWithinMs };
   }
 }

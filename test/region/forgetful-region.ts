@@ -1,0 +1,23 @@
+import { expect } from "vitest";
+import { RegionEngine } from "../../src/region/engine/engine.ts";
+
+/** An engine over a store that keeps nothing, and whose commits wait while it is stalled. */
+export async function startRegion(fenceIndex = 1) {
+  const region = { nowMs: 0, stall: Promise.resolve(), pause: async () => {}, engine: undefined };
+  region.engine = new RegionEngine({
+    store: {
+      takeFence: async () => fenceIndex,
+      load: async () => {},
+      commit: () => region.stall.then(() => ({ status: "landed" })),
+    },
+    heartbeatTtlMs: 60_000,
+    now: () => region.nowMs,
+    newId: () => crypto.randomUUID(),
+    sleep: () => region.pause(),
+    wake: () => {},
+    committed: () => {},
+    fault: (error) => expect.unreachable(String(error)),
+  });
+  await region.engine.counters();
+  return region;
+}

@@ -1,0 +1,89 @@
+import { expect, test } from "vitest";
+import { startRegion } from "./forgetful-region.ts";
+import { jobSpec, World } from "./world.ts";
+
+const { createIndex, modifyIndex, ...fingerprint } = new World([{ name: "model" }]).node("model");
+
+/** A region whose nodes all have a poll parked. `woken` lists them as their polls are answered. */
+async function withNodes(count: number) {
+  const region = await startRegion();
+  const woken = [];
+  for (let position = 0; position < count; position++) {
+    const id = `node-${position}`;
+    const { index } = await region.engine.execute("registerNode", { ...fingerprint, id, name: id });
+    const poll = region.engine.poll(id, { known: {}, nodeRevision: index, watches: {} });
+    poll.then(({ value }) => woken.push({ id, reply: value }));
+  }
+  const pollAgain = ({ id, reply }) =>
+    region.engine.poll(id, { known: reply.allocations, nodeRevision: reply.node.revision, watches: {} });
+  async function wokenAfter(ms: number) {
+    region.nowMs += ms;
+    await region.engine.tick();
+    await region.engine.execute("collectGarbage", {});
+    return woken.length;
+  }
+  return { engine: region.engine, woken, pollAgain, wokenAfter };
+}
+
+const systemJob = (groups: number) => {
+  const job = jobSpec({ type: "system", cpu: 20, memory: 20 });
+  const TaskGroups = Array.from({ length: groups }, (_, position) => ({ ...job.TaskGroups[0], Name: `g${position}` }));
+  return { job: { ...job, TaskGroups } };
+};
+
+test("many nodes with news are woken a few at a time, even if the first never come back", async () => {
+  const { engine, woken, wokenAfter } = await withNodes(100);
+  await engine.execute("registerJob", systemJob(1));
+  expect([await wokenAfter(0), await wokenAfter(500), await wokenAfter(500)]).toEqual([40, 80, 100]);
+  expect(woken.map(({ reply }) => reply.assignments.length)).toEqual(Array(100).fill(1));
+});
+
+test("fewer are woken at a time if each is told more", async () => {
+  const { engine, wokenAfter } = await withNodes(50);
+  await engine.execute("registerJob", systemJob(12));
+  expect(await wokenAfter(0)).toBe(20);
+});
+
+test("while nodes keep coming back, only one that has been overtaken loses its place", async () => {
+  const { engine, woken, pollAgain, wokenAfter } = await withNodes(100);
+  await engine.execute("registerJob", systemJob(1));
+  await wokenAfter(0);
+  pollAgain(woken[3]);
+  expect(await wokenAfter(0)).toBe(41);
+  expect(await wokenAfter(500)).toBe(44);
+});
+
+test("nodes spread their reconnections by how many they are, within an eighth of the TTL", async () => {
+  const spreadAmong = async (count: number) => {
+    const { engine } = await withNodes(count);
+    return (await engine.poll("node-0", { known: {}, nodeRevision: 0, watches: {} })).value.reconnectWithinMs;
+  };
+  expect([await spreadAmong(3), await spreadAmong(1000), await spreadAmong(4000)]).toEqual([6, 2000, 7500]);
+});
+
+test("writers that shared a commit share the next, and a lone writer does not wait", async () => {
+  const region = await startRegion();
+  const write = (path: string) => region.engine.execute("putVariable", { namespace: "default", path, sealedItems: "" });
+  const commits = async () => (await region.engine.counters()).value.commits;
+  const late = ["d", "e"];
+  const lateWrites = [];
+  region.pause = async () => {
+    const path = late.shift();
+    if (path) lateWrites.push(write(path));
+  };
+
+  await write("alone");
+  await write("alone");
+  expect(lateWrites).toEqual([]);
+  await Promise.all([write("a"), write("b")]);
+  const before = await commits();
+  await write("c");
+  expect(await Promise.all(lateWrites)).toHaveLength(2);
+  expect(await commits()).toBe(before + 1);
+});
+
+test("a reload does not end a wait for what it has not changed", async () => {
+  const region = await startRegion(7);
+  const isOver = (index: number) => region.engine.tenure.watches.mayHaveChanged("variable", index);
+  expect([isOver(5), isOver(6)]).toEqual([true, false]);
+});
