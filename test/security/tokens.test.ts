@@ -72,6 +72,36 @@ test("host volumes and node pools are checked when a job is planned, registered 
   }
 });
 
+test("scaling up, dispatching and forcing a launch need no grant of a volume, but heed a deny", async () => {
+  await cluster.api("/v1/node/pools", { Name: "lab" });
+  const group = { Volumes: { v: { Name: "v", Type: "host", Source: "data" } } };
+  const kinds = { scaled: {}, asked: { ParameterizedJob: {} }, timed: { Periodic: { Spec: "0 0 29 2 *" } } };
+  await cluster.api("/v1/namespace", { Name: "ops" });
+  for (const [id, kind] of Object.entries(kinds)) {
+    await cluster.api(
+      "/v1/jobs",
+      jobIn("ops", { id, type: "batch", count: 1, group, job: { NodePool: "lab", ...kind } }),
+    );
+  }
+  const rules = 'namespace "ops" { capabilities = ["scale-job", "dispatch-job"] }';
+  const scale = (caller: Caller, Count: number | null) =>
+    caller.tries("/v1/job/scaled/scale?namespace=ops", { Target: { Group: "main" }, Count });
+  const startsMore = async (caller: Caller) => [
+    await scale(caller, 2),
+    await caller.tries("/v1/job/asked/dispatch?namespace=ops", {}),
+    await caller.tries("/v1/job/timed/periodic/force?namespace=ops", {}),
+  ];
+
+  for (const denied of ['host_volume "data"', 'node_pool "lab"']) {
+    const caller = await Caller.with(cluster, "barred", `${rules}\n${denied} { policy = "deny" }`);
+    const cause = new RegExp(`^403 .*${denied.split(" ")[1]}`);
+    for (const outcome of await startsMore(caller)) expect(outcome).toMatch(cause);
+    for (const count of [null, 0]) expect(await scale(caller, count)).toMatch(/^200/);
+  }
+  expect(await cluster.api("/v1/jobs?namespace=ops")).toHaveLength(3);
+  for (const outcome of await startsMore(await Caller.with(cluster, "trigger", rules))) expect(outcome).toMatch(/^200/);
+});
+
 test("lists, search, metrics and previews show a token its own part", async () => {
   const viewer = await Caller.with(cluster, "viewer", `${DEV}\nnode { policy = "read" }`);
   const jobsOf = (items: Json[]) => items.map((item) => item.JobID);

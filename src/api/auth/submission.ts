@@ -1,12 +1,14 @@
 import type { NamespaceCapability } from "../../model/acl/policy-rules.ts";
 import type { Rights } from "../../model/acl/rights.ts";
-import type { Job } from "../../model/job/job.ts";
+import type { Job, TaskGroup } from "../../model/job/job.ts";
+import type { Call } from "../kit/route.ts";
+import { readCurrentVersion, readJob } from "../reads/jobs.ts";
 import { demand } from "./access.ts";
 
 /** Takes the job as it would be stored, so that what is judged is what it really reaches. */
 export function demandRightToRun(rights: Rights, job: Job, capability: NamespaceCapability): void {
   demand(rights.inNamespace(job.Namespace, capability));
-  demand(rights.placesIn(job.NodePool), `the token may not run jobs in node pool ${JSON.stringify(job.NodePool)}`);
+  demandPool(rights, job);
   for (const { Type, Source, ReadOnly } of job.TaskGroups.flatMap((group) => Object.values(group.Volumes))) {
     const hostCapability = ReadOnly ? "mount-readonly" : "mount-readwrite";
     const isAllowed =
@@ -15,4 +17,24 @@ export function demandRightToRun(rights: Rights, job: Job, capability: Namespace
         : rights.onHostVolume(Source, hostCapability);
     demand(isAllowed, `volume ${JSON.stringify(Source)} needs ${Type === "csi" ? "csi-mount-volume" : hostCapability}`);
   }
+}
+
+/**
+ * For a request that starts more of a stored job, or of one of its groups. Whoever submitted the job was granted its
+ * volumes, so an autoscaler's or a dispatcher's token needs no grant of its own. But a deny still wins.
+ */
+export async function demandRightToStartMore(call: Call, growing = (_: TaskGroup): boolean => true): Promise<void> {
+  const { rights } = call.access;
+  if (rights.isManagement) return;
+  const { spec } = await readCurrentVersion(call.store, await readJob(call));
+  const groups = spec.TaskGroups.filter(growing);
+  if (groups.length > 0) demandPool(rights, spec);
+  for (const { Type, Source } of groups.flatMap((group) => Object.values(group.Volumes))) {
+    const isDenied = Type !== "csi" && rights.onHostVolume(Source, "deny");
+    demand(!isDenied, `the token is denied volume ${JSON.stringify(Source)}`);
+  }
+}
+
+function demandPool(rights: Rights, { NodePool }: Job): void {
+  demand(rights.placesIn(NodePool), `the token may not run jobs in node pool ${JSON.stringify(NodePool)}`);
 }

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { orNull } from "../../model/job/blocks/fields.ts";
 import { allow } from "../auth/allow.ts";
+import { demandRightToStartMore } from "../auth/submission.ts";
 import { metaField, priorityField, textUpTo, writeBody } from "../kit/bodies.ts";
 import { type Route, route, WRITE } from "../kit/route.ts";
 import { JOB_PATH, jobRefOf } from "../reads/jobs.ts";
@@ -22,6 +23,7 @@ export const jobLaunchRoutes: Route[] = [
     }),
     async handle(call) {
       const { body, query, region } = call;
+      await demandRightToStartMore(call);
       const written = await region.execute("dispatchJob", {
         ...jobRefOf(call),
         payload: body.Payload,
@@ -42,7 +44,9 @@ export const jobLaunchRoutes: Route[] = [
     path: `${JOB_PATH}/periodic/force`,
     summary: "Launch a periodic job now",
     permission: allow.namespace("force-periodic-job"),
-    handle: async (call) =>
-      jobWrittenToWire(await call.region.execute("forcePeriodic", jobRefOf(call)), call.region.index),
+    async handle(call) {
+      await demandRightToStartMore(call);
+      return jobWrittenToWire(await call.region.execute("forcePeriodic", jobRefOf(call)), call.region.index);
+    },
   }),
 ];

@@ -3,6 +3,7 @@ import { type Allocation, isActive } from "../../model/allocation.ts";
 import { block, flag, integer, orNull, requiredText } from "../../model/job/blocks/fields.ts";
 import { watchKey } from "../../model/watch-keys.ts";
 import { allow } from "../auth/allow.ts";
+import { demandRightToStartMore } from "../auth/submission.ts";
 import { indexField, metaOf, textUpTo, writeBody } from "../kit/bodies.ts";
 import { type Call, type Route, route, WRITE } from "../kit/route.ts";
 import { JOB_PATH, jobRefOf, readCurrentVersion, readJob, watchJob } from "../reads/jobs.ts";
@@ -73,6 +74,7 @@ export const jobScalingRoutes: Route[] = [
     }).refine((body) => !body.Error || body.Count === null, "an event that reports an Error cannot set a Count"),
     async handle(call) {
       const { body, region } = call;
+      await demandRightToStartMore(call, ({ Name, Count }) => Name === body.Target.Group && Count < (body.Count ?? 0));
       const written = await region.execute("scaleJob", {
         ...jobRefOf(call),
         group: body.Target.Group,
