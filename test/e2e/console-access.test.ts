@@ -6,11 +6,11 @@ import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { launchBrowser, openPage, shows } from "../support/browser.ts";
 import { Cluster } from "../support/cluster.ts";
 
+const rootSecret = randomBytes(32).toString("hex");
 let cluster: Cluster;
 let browser: Browser;
 
 beforeAll(async () => {
-  const rootSecret = randomBytes(32).toString("hex");
   [cluster, browser] = await Promise.all([Cluster.start({ rootSecret }), launchBrowser()]);
   for (const Name of ["shop", "payroll"]) {
     await cluster.api("/v1/namespace", { Name });
@@ -28,12 +28,13 @@ test("a token signs in, sees only its own namespace, and is in no address", asyn
   const dialog = page.getByRole("dialog");
 
   await button("Enter a token").click();
-  await page.getByLabel("Secret ID").fill("not-a-token");
+  await page.getByLabel("Secret ID").fill(rootSecret);
   await button("Sign in", dialog).click();
   await shows(dialog.getByRole("alert"), "Permission denied");
   await page.getByLabel("Secret ID").fill(SecretID);
   await confirm("Sign in");
   await shows(region("Needs attention"), "shop-job");
+  await shows(page.getByRole("main"), "DROVER_JOIN_TOKEN");
   expect(await page.content()).not.toContain("payroll");
 
   await link("Jobs").click();

@@ -1,4 +1,5 @@
-import { appendFileSync } from "node:fs";
+import { randomBytes } from "node:crypto";
+import { appendFileSync, readFileSync } from "node:fs";
 import type { Browser } from "playwright-core";
 import { afterAll, afterEach, beforeAll, expect, onTestFinished, test } from "vitest";
 import { launchBrowser, openPage, shows } from "../support/browser.ts";
@@ -212,6 +213,86 @@ test("a parameterized job is dispatched with its metadata and payload", async ()
     .click();
   await link("Logs").click();
   await shows(page.getByRole("log"), "world: grüße ✓");
+});
+
+test("a deployment is paused and resumed", async () => {
+  await cluster.submit({ group: { Update: { MinHealthyTime: 120e9 } } });
+  const status = async () => (await cluster.api("/v1/job/app/deployment")).Status;
+  const { button, region, confirm } = await open("/ui/jobs/app@default");
+  await button("Pause").click();
+  await confirm("Pause");
+  expect(await status()).toBe("paused");
+  await button("Resume").click();
+  await confirm("Resume");
+  expect(await status()).toBe("running");
+  await shows(region("Deployment"), "deploying");
+});
+
+test("a periodic job is launched, and is stopped and purged while its launch runs on", async () => {
+  await cluster.submit({ type: "batch", job: { Periodic: { Spec: "0 0 29 2 *" } } });
+  const { page, button, region, confirm } = await open("/ui/jobs/app@default");
+  await shows(region("Launches"), "It has launched nothing yet");
+  await button("Launch now").click();
+  await confirm("Launch now");
+  await shows(region("Launches"), "1 running");
+
+  await button("Stop").click();
+  await shows(page.getByRole("dialog"), "what it has launched runs on");
+  await confirm("Stop");
+  await button("Purge").click();
+  await button("Cancel").click();
+  expect((await cluster.api("/v1/job/app")).Stop).toBe(true);
+  await button("Purge").click();
+  await confirm("Purge");
+  await page.waitForURL(`${cluster.url}/ui/jobs`);
+  expect(await cluster.api("/v1/jobs")).toMatchObject([{ ParentID: "app", Status: "running", Stop: false }]);
+});
+
+test("a job that was dispatched with a schedule is launched from its own page", async () => {
+  await cluster.submit({ type: "batch", job: { ParameterizedJob: {}, Periodic: { Spec: "0 0 29 2 *" } } });
+  const { button, region, confirm } = await open("/ui/jobs/app@default");
+  await button("Dispatch").click();
+  await confirm("Dispatch");
+  await button("Launch now").click();
+  await confirm("Launch now");
+  await shows(region("Launches"), "1 running");
+});
+
+test("an allocation is restarted in place, and then stopped and replaced", async () => {
+  await cluster.submit();
+  await isStable("app");
+  const [first] = cluster.running();
+  const { page, button, link, region, confirm } = await open(`/ui/allocations/${first.allocId}`);
+  await button("Restart").click();
+  await confirm("Restart");
+  await shows(region("Task main"), "1 restart");
+  const again = await until("it runs again", () => cluster.running().find(({ pid }) => pid !== first.pid));
+  expect(cluster.running()).toEqual([{ ...first, pid: again.pid }]);
+
+  await button("Stop").click();
+  await confirm("Stop");
+  await shows(region("Task main"), "dead");
+  expect(await button("Restart").count()).toBe(0);
+  await link("Go to its successor").click();
+  const next = await until("another runs", () => cluster.running().find(({ allocId }) => allocId !== first.allocId));
+  await shows(page.getByRole("main"), next.allocId);
+});
+
+test("a download has every byte of a file that is too large to show", async () => {
+  const content = Buffer.concat([Buffer.from([0]), randomBytes(3_000_000)]);
+  await cluster.submit({
+    script: `cp '${cluster.file("dump", content)}' 'local/a & b.bin'; echo copied; exec sleep 600`,
+  });
+  const [{ ID }] = await cluster.allocations();
+  const { page, link } = await open(`/ui/allocations/${ID}?tab=logs`);
+  await shows(page.getByRole("log"), "copied");
+  for (const name of ["Files", "main/", "local/", "a & b.bin"]) await link(name).click();
+  await shows(page.getByRole("main"), "This file is not text");
+  const downloading = page.waitForEvent("download");
+  await page.getByRole("button", { name: /^Download/ }).click();
+  const download = await downloading;
+  expect(download.suggestedFilename()).toBe("a & b.bin");
+  expect(readFileSync(await download.path()).equals(content)).toBe(true);
 });
 
 test("markup in names, metadata, logs and files stays text", async () => {

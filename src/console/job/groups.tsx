@@ -7,6 +7,7 @@ import { cpuAmount, memoryAmount } from "../parts/format.ts";
 import { Panel } from "../parts/layout.tsx";
 import { Meter, type MeterPart } from "../parts/meter.tsx";
 import { Table } from "../parts/table.tsx";
+import { launchesBy } from "./job-actions.tsx";
 
 type Group = Job["TaskGroups"][number];
 
@@ -63,7 +64,7 @@ export function Groups(props: { name: JobName; job: Job; scale?: JobScale; summa
     const own = counts.get(group.Name);
     return <CountsMeter type={job.Type} groups={own ? [own] : []} />;
   };
-  const scalable = !everyNode && !job.Periodic && !job.ParameterizedJob;
+  const scalable = !everyNode && !launchesBy(job);
   return (
     <Panel title="Groups">
       <Table

@@ -56,6 +56,14 @@ function LaunchNow({ name }: { name: JobName }): VNode {
   );
 }
 
+function effectOfStop(job: Job): string {
+  if (job.Stop) return "The job and its versions are forgotten. This cannot be undone.";
+  const effect = launchesBy(job)
+    ? "It launches no more, and what it has launched runs on."
+    : "All its allocations stop.";
+  return job.ParentID ? effect : `${effect} The job is kept, and can be run again.`;
+}
+
 function Stop({ name, job }: JobProps): VNode {
   const run = async (): Promise<string> => {
     await request(jobRoute(name, "", { purge: job.Stop }), { method: "DELETE" });
@@ -66,20 +74,22 @@ function Stop({ name, job }: JobProps): VNode {
   // Keyed, so that an open question about stopping never turns into one about purging.
   return (
     <Action key={verb} title={`${verb} ${name.JobID}?`} verb={verb} tone="danger" run={run}>
-      <p>
-        {job.Stop
-          ? "The job and its versions are forgotten. This cannot be undone."
-          : "All its allocations stop. The job is kept, and can be run again."}
-      </p>
+      <p>{effectOfStop(job)}</p>
     </Action>
   );
+}
+
+/** A parameterized job's schedule is for the jobs that it dispatches. */
+export function launchesBy({ ParameterizedJob, Dispatched, Periodic }: Job): "dispatch" | "schedule" | null {
+  if (ParameterizedJob && !Dispatched) return "dispatch";
+  return Periodic ? "schedule" : null;
 }
 
 export function JobActions({ name, job }: JobProps): VNode {
   return (
     <>
       {!job.Stop && job.ParameterizedJob && !job.Dispatched && <Dispatch name={name} rules={job.ParameterizedJob} />}
-      {!job.Stop && job.Periodic && !job.ParameterizedJob && <LaunchNow name={name} />}
+      {!job.Stop && launchesBy(job) === "schedule" && <LaunchNow name={name} />}
       <Link class="button" href={pages.map({ job: jobLabel(name) })}>
         Show on the map
       </Link>

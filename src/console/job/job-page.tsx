@@ -12,7 +12,7 @@ import { Await, Empty } from "../parts/states.tsx";
 import { When } from "../parts/when.tsx";
 import { DeploymentPanel } from "./deployment.tsx";
 import { Groups } from "./groups.tsx";
-import { JobActions } from "./job-actions.tsx";
+import { JobActions, launchesBy } from "./job-actions.tsx";
 import { JobTable } from "./jobs-page.tsx";
 import { Placement } from "./placement.tsx";
 import { Versions } from "./versions.tsx";
@@ -58,9 +58,8 @@ function Overview({ name, job, scale }: ViewProps): VNode {
 function JobView(props: ViewProps): VNode {
   const { name, job } = props;
   const [tab] = useParameter("tab");
-  const launches = job.ParameterizedJob ? !job.Dispatched || job.Periodic !== null : job.Periodic !== null;
   const status = <Badge word={job.Stop ? "stopped" : job.Status} />;
-  const overview = launches ? <Launches name={name} /> : <Overview {...props} />;
+  const overview = launchesBy(job) ? <Launches name={name} /> : <Overview {...props} />;
   return (
     <>
       <PageHeading title={name.JobID} above={<Link href={pages.jobs()}>Jobs</Link>} beside={status}>

@@ -1,10 +1,10 @@
 import type { VNode } from "preact";
 import { useEffect, useMemo, useState } from "preact/hooks";
 import type { ClusterMap } from "../../model/cluster-map.ts";
-import { withQuery } from "../data/client.ts";
+import { token, withQuery } from "../data/client.ts";
 import { useLive } from "../data/use-live.ts";
 import { Link } from "../navigation/link.tsx";
-import { chosenNamespace, hrefWith, useParameter } from "../navigation/location.ts";
+import { chosenNamespace, hrefWith, parameter, useParameter } from "../navigation/location.ts";
 import { Choice, Filter, type Option } from "../parts/fields.tsx";
 import { counted, cpuAmount, figure, memoryAmount, percent } from "../parts/format.ts";
 import { PageHeading } from "../parts/layout.tsx";
@@ -94,7 +94,15 @@ function NoNodes({ map }: { map: ClusterMap }): VNode {
       {map.Concerns.length > 0 && <Attention map={map} />}
       <Empty title="No node has joined yet">
         <p>Start an agent on a machine, and it appears here.</p>
-        <code>drover agent --server {location.origin}</code>
+        {token.value !== "" && (
+          <p>
+            It needs a join token, from <code>drover node join-token</code>.
+          </p>
+        )}
+        <code>
+          {token.value !== "" && "DROVER_JOIN_TOKEN=… "}drover agent --server {location.origin}
+          {parameter("region") && ` --region ${parameter("region")}`}
+        </code>
       </Empty>
     </>
   );

@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import { asApiError, keepToken, request, token } from "../data/client.ts";
+import { keepToken, request, token } from "../data/client.ts";
 import { useLive } from "../data/use-live.ts";
 import { Question } from "../parts/action.tsx";
 import { closeDialog } from "./open-dialog.ts";
@@ -12,16 +12,9 @@ interface TokenDetails {
   Policies: string[] | null;
 }
 
-/** The server takes its root secret as a token, but has no record of it. */
-function isRootSecret(error: unknown): boolean {
-  return asApiError(error).status === 404;
-}
-
 async function signIn(fields: FormData): Promise<string> {
   const secret = String(fields.get("secret")).trim();
-  await request(SELF, { secret }).catch((error: unknown) => {
-    if (!isRootSecret(error)) throw error;
-  });
+  await request(SELF, { secret });
   keepToken(secret);
   return "Signed in";
 }
@@ -42,10 +35,7 @@ export function SignIn(): VNode {
             {data.Policies?.length ? `Its policies: ${data.Policies.join(", ")}.` : ""}
           </p>
         )}
-        {error && isRootSecret(error) && <p>You are signed in with the root secret.</p>}
-        {error && !isRootSecret(error) && (
-          <p class="notice warn">The server does not take this token: {error.message}</p>
-        )}
+        {error && <p class="notice warn">The server does not take this token: {error.message}</p>}
         <p class="muted">Signing out removes it from this browser, and lets you enter another.</p>
       </Question>
     );
