@@ -1,10 +1,10 @@
+export { MAX_SUBMISSION_BYTES } from "../region/handlers/jobs.ts";
+
 /** A JSON request body, unless its route allows more. */
 export const MAX_BODY_BYTES = 1_000_000;
 /** A request that carries a job and its source, or an agent's reports. */
 export const MAX_LARGE_BODY_BYTES = 8_000_000;
 export const MAX_BODY_DEPTH = 32;
-/** The source kept beside a job version. With the job itself, it must fit one D1 row. */
-export const MAX_SUBMISSION_BYTES = 900_000;
 /** The default and the cap of a blocking query's `wait`. */
 export const MAX_WAIT_MS = 300_000;
 /** A larger `per_page` gets this many, and a token for the rest. */
@@ -20,6 +20,13 @@ export const MAX_FUZZY_MATCHES = 100;
 export const MAX_FUZZY_RECORDS = 5000;
 /** The metadata of a pool, a namespace, a drain or a scaling event, and one change to a node's, as JSON. */
 export const MAX_META_BYTES = 65_536;
+
+/** An exec session with `ws_handshake`: its first message, and how long that may take to come. */
+export const MAX_HANDSHAKE_LENGTH = 16_384;
+export const HANDSHAKE_TIMEOUT_MS = 10_000;
+/** The messages that follow it before the command has started, and those of the whole session in both directions. */
+export const MAX_EARLY_INPUT_LENGTH = 1_000_000;
+export const MAX_HANDSHAKE_SESSION_LENGTH = 16_000_000;
 
 export const MAX_TAG_NAME_LENGTH = 128;
 export const MAX_TAG_DESCRIPTION_LENGTH = 1000;

@@ -25,6 +25,8 @@ export interface Permission {
   readonly isPublic?: true;
   /** The route has no meaning on a server without a root secret. */
   readonly needsAcls?: true;
+  /** Such a request's token comes later, and its handler judges it then. */
+  isPutOff?(request: Request): boolean;
   allows(attempt: Attempt): boolean | Promise<boolean>;
 }
 
@@ -34,7 +36,7 @@ export async function authorize(permission: Permission, knock: Knock): Promise<A
     if (permission.needsAcls) throw new Refusal(400, "ACL support disabled");
     return LOCAL;
   }
-  if (permission.isPublic) return STRANGER;
+  if (permission.isPublic || permission.isPutOff?.(request)) return STRANGER;
   const access = await identify(env, regionName, secretOf(request));
   const attempt = {
     ...knock,

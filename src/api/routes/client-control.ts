@@ -1,9 +1,11 @@
 import { z } from "zod";
 import { Refusal } from "../../model/refusal.ts";
 import { allow } from "../auth/allow.ts";
+import { authorizeHandshake, awaitsHandshake, orByHandshake } from "../auth/handshake.ts";
 import { flagParameter } from "../kit/parameters.ts";
 import { type Route, route, WRITE } from "../kit/route.ts";
 import { askAllocation, askNode, requireWebSocket } from "../relay/ask-node.ts";
+import { HandshakeSession } from "../relay/handshake-session.ts";
 
 const optionalName = z
   .string()
@@ -25,6 +27,8 @@ const commandParameter = z
   })
   .pipe(z.array(z.string().refine((word) => !word.includes("\0"), "must not hold a NUL character")))
   .refine(([program]) => Boolean(program), "must name a program");
+
+const mayExec = allow.allocation("alloc-exec");
 
 export const clientControlRoutes: Route[] = [
   route({
@@ -92,15 +96,21 @@ export const clientControlRoutes: Route[] = [
     method: "GET",
     path: "/v1/client/allocation/:id/exec",
     summary: "Run a command in a task, over a WebSocket",
-    permission: allow.allocation("alloc-exec"),
+    permission: orByHandshake(mayExec),
     query: z.object({
       task: z.string({ error: "must provide task name" }),
       command: commandParameter,
       tty: flagParameter,
+      ws_handshake: flagParameter,
     }),
-    handle(call): Promise<Response> {
+    handle(call): Response | Promise<Response> {
       requireWebSocket(call.request);
-      return askAllocation(call, { kind: "exec", allocId: call.param("id"), ...call.query });
+      const { task, command, tty } = call.query;
+      const exec = { kind: "exec", allocId: call.param("id"), task, command, tty } as const;
+      if (!awaitsHandshake(call.request)) return askAllocation(call, exec);
+      return HandshakeSession.accept(async (message) => {
+        return askAllocation(await authorizeHandshake(call, mayExec, message), exec);
+      });
     },
   }),
 ];

@@ -22,7 +22,7 @@ import { checkAcceptsJobs, checkAgainstState, checkIndex } from "./admission.ts"
 import type { Handler } from "./handler.ts";
 
 /** A version's row holds its specification and its submission, within D1's two megabytes. */
-const MAX_SUBMISSION_BYTES = 900_000;
+export const MAX_SUBMISSION_BYTES = 900_000;
 const MAX_SCALING_EVENTS = 20;
 
 /** Periodic and parameterized jobs place nothing themselves, so there is no evaluation to follow. */
