@@ -4,6 +4,7 @@ import type { Kind } from "../model/records.ts";
 import { isAmong, startsWith } from "./conditions.ts";
 import { LAYOUTS, type RecordTable } from "./layouts.ts";
 import type { Selection } from "./reader.ts";
+import { RUN_LENGTH } from "./schema.ts";
 import { builder, type Statement } from "./statements.ts";
 
 /** All that a page's SQL depends on. */
@@ -22,13 +23,23 @@ function column(table: RecordTable, field: "namespace" | "jobId" | "nodeId" | "v
   return found;
 }
 
+/** True of every row. It names the runs that are not empty, so that SQLite looks a node up in each. */
+function isInSomeRun(table: RecordTable): SQL {
+  const firstRunFrom = (seq: SQL): SQL => sql`(SELECT min(seq) / ${RUN_LENGTH} FROM ${table} WHERE seq >= ${seq})`;
+  return sql`seq / ${RUN_LENGTH} IN (
+    WITH RECURSIVE runs(run) AS (
+      SELECT ${firstRunFrom(sql`0`)}
+      UNION ALL SELECT ${firstRunFrom(sql`(run + 1) * ${RUN_LENGTH}`)} FROM runs WHERE run IS NOT NULL
+    ) SELECT run FROM runs)`;
+}
+
 const CONDITIONS = {
   keys: (table, value) => isAmong(table.key, value),
   keyPrefix: (table, value) => startsWith(table.key, value),
   namespaces: (table, value) => isAmong(column(table, "namespace"), value),
   jobId: (table, value) => eq(column(table, "jobId"), value),
   namespace: (table, value) => eq(column(table, "namespace"), value),
-  nodeId: (table, value) => eq(column(table, "nodeId"), value),
+  nodeId: (table, value) => sql`${isInSomeRun(table)} AND ${eq(column(table, "nodeId"), value)}`,
   version: (table, value) => eq(column(table, "version"), value),
   name: (table, value) => eq(column(table, "name"), value),
   namePrefix: (table, value) => startsWith(column(table, "name"), value),

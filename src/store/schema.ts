@@ -1,3 +1,4 @@
+import { sql } from "drizzle-orm";
 import {
   type IndexBuilder,
   index,
@@ -73,6 +74,12 @@ export const evaluations = sqliteTable(
   byKeyAndJob("evaluations"),
 );
 
+/**
+ * Allocations are indexed by node within runs of this many rows. A large job has one on every node, so in a plain index
+ * each of its commits would rewrite every page, and take the longer the more allocations there are.
+ */
+export const RUN_LENGTH = sql.raw("8192");
+
 export const allocations = sqliteTable(
   "allocations",
   {
@@ -83,7 +90,10 @@ export const allocations = sqliteTable(
     retiredAtMs: integer("retired_at_ms"),
     ...content,
   },
-  (table) => [...byKeyAndJob("allocations")(table), index("allocations_by_node").on(table.nodeId)],
+  (table) => [
+    ...byKeyAndJob("allocations")(table),
+    index("allocations_by_run_and_node").on(sql`seq / ${RUN_LENGTH}`, table.nodeId),
+  ],
 );
 
 export const services = sqliteTable(

@@ -5,13 +5,15 @@ import { keyOf } from "../../src/model/records.ts";
 import type { RecordStore } from "../../src/store/contract.ts";
 import { openStore } from "../../src/store/d1-store.ts";
 import { LAYOUTS } from "../../src/store/layouts.ts";
+import { pageStatement } from "../../src/store/page-query.ts";
 import { RecordReader } from "../../src/store/reader.ts";
+import { bind } from "../../src/store/statements.ts";
 
 const runtime = new Miniflare({
   modules: true,
   script: "export default {}",
   cf: false,
-  d1Databases: Array.from({ length: 12 }, (_, number) => `DB${number}`),
+  d1Databases: Array.from({ length: 13 }, (_, number) => `DB${number}`),
 });
 const migrations = readdirSync("migrations")
   .filter((name) => name.endsWith(".sql"))
@@ -129,6 +131,22 @@ test("more rows than a statement or a page holds are all stored, loaded and list
   expect((await loadedKeys()).allocation).toEqual(ids);
   expect(await keysOf("allocation", { job: owner, order: "creation", reverse: true })).toEqual(ids.toReversed());
   expect(await keysOf("allocation")).toEqual(ids.toSorted());
+});
+
+test("a node's allocations are found without reading the others, however far apart they are stored", async () => {
+  const ids = Array.from({ length: 9000 }, (_, number) => `a${number}`);
+  await commit(ids.map((id, number) => alloc(id, { nodeId: number % 4499 === 0 ? "wanted" : `n${number % 50}` })));
+  await db.prepare("UPDATE allocations SET seq = 900000000 WHERE key = 'a8999'").run();
+  await commit([alloc("late", { nodeId: "wanted" })]);
+
+  const expected = ["a0", "a4499", "a8998", "late"];
+  for (const variant of [{}, { order: "creation" }, { order: "creation", from: "1" }, { fields: { jobId: "web" } }]) {
+    const selection = { nodeId: "wanted", ...variant };
+    expect(await keysOf("allocation", { ...selection, pageRows: 3 })).toEqual(expected);
+    expect(await keysOf("allocation", { ...selection, reverse: true, from: undefined })).toEqual(expected.toReversed());
+    const { meta } = await bind(db, pageStatement("allocation", selection, null, 100)).all();
+    expect(meta.rows_read).toBeLessThan(50);
+  }
 });
 
 test("a prefix is plain text", async () => {
