@@ -230,6 +230,7 @@ test("a deployment is paused and resumed", async () => {
 
 test("a periodic job is launched, and is stopped and purged while its launch runs on", async () => {
   await cluster.submit({ type: "batch", job: { Periodic: { Spec: "0 0 29 2 *" } } });
+  await cluster.submit({ id: "app/namesake", count: 0 });
   const { page, button, region, confirm } = await open("/ui/jobs/app@default");
   await shows(region("Launches"), "It has launched nothing yet");
   await button("Launch now").click();
@@ -245,7 +246,10 @@ test("a periodic job is launched, and is stopped and purged while its launch run
   await button("Purge").click();
   await confirm("Purge");
   await page.waitForURL(`${cluster.url}/ui/jobs`);
-  expect(await cluster.api("/v1/jobs")).toMatchObject([{ ParentID: "app", Status: "running", Stop: false }]);
+  expect(await cluster.api("/v1/jobs")).toMatchObject([
+    { ID: "app/namesake" },
+    { ParentID: "app", Status: "running", Stop: false },
+  ]);
 });
 
 test("a job that was dispatched with a schedule is launched from its own page", async () => {

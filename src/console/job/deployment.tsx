@@ -28,7 +28,7 @@ function progress({ HealthyAllocs, UnhealthyAllocs, PlacedAllocs, DesiredTotal }
 }
 
 function canaries({ DesiredCanaries, PlacedCanaries, Promoted }: DeploymentGroup): string {
-  if (DesiredCanaries === 0) return "–";
+  if (DesiredCanaries === 0) return "";
   return Promoted ? "promoted" : `${PlacedCanaries?.length ?? 0} of ${DesiredCanaries} placed`;
 }
 

@@ -52,7 +52,7 @@ export function Diff({ diff }: { diff: JobDiff }): VNode {
   return (
     <div class="diff">
       {lines.map(({ type, depth, text, notes }, position) => (
-        <div key={position} class={type.toLowerCase()}>
+        <div key={position} class={type.toLowerCase()} style={{ "--indent": `${2 + 2 * depth}ch` }}>
           {`${SIGNS[type]} ${"  ".repeat(depth)}${text}`}
           {notes?.length ? <span class="muted"> ({notes.join(", ")})</span> : null}
         </div>

@@ -58,7 +58,7 @@ export function Groups(props: { name: JobName; job: Job; scale?: JobScale; summa
   const everyNode = job.Type.startsWith("sys");
   const health = (group: Group): string => {
     const { Healthy = 0, Unhealthy = 0 } = tallies.get(group.Name) ?? {};
-    return [Healthy && `${Healthy} healthy`, Unhealthy && `${Unhealthy} unhealthy`].filter(Boolean).join(", ") || "–";
+    return [Healthy && `${Healthy} healthy`, Unhealthy && `${Unhealthy} unhealthy`].filter(Boolean).join(", ");
   };
   const meter = (group: Group): VNode => {
     const own = counts.get(group.Name);

@@ -90,9 +90,11 @@ export function JobActions({ name, job }: JobProps): VNode {
     <>
       {!job.Stop && job.ParameterizedJob && !job.Dispatched && <Dispatch name={name} rules={job.ParameterizedJob} />}
       {!job.Stop && launchesBy(job) === "schedule" && <LaunchNow name={name} />}
-      <Link class="button" href={pages.map({ job: jobLabel(name) })}>
-        Show on the map
-      </Link>
+      {!launchesBy(job) && (
+        <Link class="button" href={pages.map({ job: jobLabel(name) })}>
+          Show on the map
+        </Link>
+      )}
       {!job.ParentID && (
         <Link class="button" href={pages.run({ job: jobLabel(name) })}>
           {job.Stop ? "Run again" : "Edit"}

@@ -24,7 +24,7 @@ interface ViewProps {
 }
 
 function Launches({ name }: { name: JobName }): VNode {
-  const query = { namespace: name.Namespace, prefix: `${name.JobID}/` };
+  const query = { namespace: name.Namespace, prefix: `${name.JobID}/`, filter: "ParentID is not empty" };
   const list = (jobs: JobStub[]): VNode => {
     if (jobs.length === 0) return <Empty title="It has launched nothing yet" />;
     return <JobTable jobs={jobs.toSorted((a, b) => b.SubmitTime - a.SubmitTime)} />;

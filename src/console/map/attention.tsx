@@ -59,7 +59,7 @@ export function Attention({ map }: { map: ClusterMap }): VNode {
       {shown.map(({ word, tone, subject, text, remedy, href }) => (
         <Link key={word + href} href={href}>
           <Badge word={word} tone={tone} />
-          <span class="cause">
+          <span class="cause" title={text}>
             <strong>{subject}</strong> {text}
           </span>
           <span class="remedy">{remedy}</span>

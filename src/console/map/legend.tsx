@@ -21,7 +21,8 @@ export function Legend({ atlas }: { atlas: Atlas }): VNode {
           onClick={() => setFocus(label === focus ? "" : label)}
         >
           <i style={{ background: colour }} />
-          {shape.Namespace === "default" ? shape.JobID : label} <span class="muted">{figure(allocations)}</span>
+          <span class="name">{shape.Namespace === "default" ? shape.JobID : label}</span>{" "}
+          <span class="muted">{figure(allocations)}</span>
         </button>
       ))}
       {more}

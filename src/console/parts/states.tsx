@@ -1,6 +1,8 @@
 import type { ComponentChildren, VNode } from "preact";
 import { type ApiError, token, UNREACHABLE } from "../data/client.ts";
 import type { Loaded } from "../data/use-live.ts";
+import { Link } from "../navigation/link.tsx";
+import { pages } from "../navigation/pages.ts";
 import { openDialog } from "../shell/open-dialog.ts";
 
 export function Empty({ title, children }: { title: string; children?: ComponentChildren }): VNode {
@@ -27,6 +29,7 @@ export function Failure({ error }: { error: ApiError }): VNode {
     return (
       <Empty title="Not found">
         <p>The server says: {error.message}. It may have been removed, or be in another region.</p>
+        <Link href={pages.map()}>Go to the cluster map</Link>
       </Empty>
     );
   }

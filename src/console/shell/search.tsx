@@ -40,7 +40,7 @@ async function search(text: string, signal: AbortSignal): Promise<Hit[]> {
     href: pages.job({ Namespace, JobID }),
   });
   return [
-    ...byName("jobs", "job", inJob),
+    ...byName("jobs", "job", (scope) => ({ ...inJob(scope), detail: scope[0] ?? "" })),
     ...byName("nodes", "node", ([id = ""]) => ({ detail: shortId(id), href: pages.node(id) })),
     ...byId("nodes", "node", pages.node),
     ...byId("allocs", "allocation", pages.allocation),
