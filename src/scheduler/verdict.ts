@@ -1,7 +1,7 @@
 import type { Allocation } from "../model/allocation.ts";
 
 /** Why something that should happen to a slot cannot happen yet. */
-export type Obstacle = "room" | "budget" | "rollout" | "retry" | "node" | "own-end" | "handover";
+export type Obstacle = "room" | "budget" | "turn" | "rollout" | "retry" | "node" | "own-end" | "handover";
 
 /** What one pass decides about one allocation, or about a slot that has none. */
 export type Verdict = { readonly reason: string } & (

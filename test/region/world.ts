@@ -178,6 +178,13 @@ export class World {
 
   /** Every agent does once what it is told. True if any had something to do. */
   step({ healthy = true } = {}) {
+    const reports = this.dueReports(healthy);
+    for (const [alloc, fields] of reports) this.report(alloc, fields);
+    return reports.length > 0;
+  }
+
+  /** What the agents have to say next, as pairs of an allocation and a report. */
+  dueReports(healthy = true) {
     const names = [...this.#nodeIds.keys()].filter((name) => !this.silent.has(name) && this.node(name));
     const todo = names
       .flatMap((name) => this.#assignments(name))
@@ -185,8 +192,7 @@ export class World {
         const alloc = this.core.state.allocation(assignment.id);
         return [alloc, obedience(alloc, assignment, healthy)];
       });
-    for (const [alloc, fields] of todo) if (fields) this.report(alloc, fields);
-    return todo.some(([, fields]) => fields);
+    return todo.filter(([, fields]) => fields);
   }
 
   /** Steps until nothing is left to do, calling `watch` after each step. */

@@ -81,6 +81,13 @@ export const SABOTAGES: readonly Sabotage[] = [
     to: "0",
   },
   {
+    name: "a spread counts allocations that are on their way out",
+    breaks: "rule 9",
+    file: "src/scheduler/placement/layout.ts",
+    from: "if (!sameGroup || this.#leaving.has(alloc.id)) return;",
+    to: "if (!sameGroup) return;",
+  },
+  {
     name: "a task's environment is classed as live",
     breaks: "rule 10",
     file: "src/model/job/field-classes.ts",

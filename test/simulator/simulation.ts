@@ -57,6 +57,7 @@ export class Simulation {
     try {
       await simulation.#storm();
       await simulation.#calm();
+      await simulation.#previews();
     } catch (error) {
       if (!(error instanceof Violated)) throw error;
     }
@@ -115,8 +116,18 @@ export class Simulation {
     await this.#pass(HEARTBEAT_TTL_MS / 2);
     await this.finish(operator.command("collectGarbage", {}));
     await this.#expectNothing("a collection", () => operator.command("evaluateAll", {}));
+  }
 
+  async #previews() {
+    const { world, operator } = this;
     await checkPlan(this);
+    const hasRivals = world.random.chance(0.3);
+    if (hasRivals) operator.submitRivals();
+    await this.converge();
+    operator.unsettleLayout();
+    await this.#pass(HEARTBEAT_TTL_MS);
+    if (hasRivals && world.random.chance(0.4)) operator.submitRivals();
+    await this.converge();
     await checkRebalance(this);
     await this.converge();
     await checkDrainPreview(this);

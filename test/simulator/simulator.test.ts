@@ -7,7 +7,7 @@ const SEEDS_PER_TEST = 50;
 // A run that is stuck ends itself, by its count of steps.
 vi.setConfig({ testTimeout: 600_000 });
 
-test.each([1, 51, 101, 151])("every promise holds for 50 seeds from %i", async (first) => {
+test.each([1, 51, 101, 151, 201, 251])("every promise holds for 50 seeds from %i", async (first) => {
   const covered = new Set();
   for (let seed = first; seed < first + SEEDS_PER_TEST; seed++) {
     const result = await Simulation.run(seed);
@@ -15,7 +15,7 @@ test.each([1, 51, 101, 151])("every promise holds for 50 seeds from %i", async (
     for (const what of result.counts.keys()) covered.add(what);
   }
   const faults = ["commit fails", "commit unacknowledged", "restart", "stale instance", "report repeated late"];
-  const events = ["migrations", "replacements", "reschedules", "drain previews compared"];
+  const events = ["migrations", "replacements", "reschedules", "drains with too little room", "rebalances compared"];
   expect([...covered]).toEqual(expect.arrayContaining([...faults.map((fault) => `fault: ${fault}`), ...events]));
 });
 

@@ -122,6 +122,7 @@ class Wave {
     if (!isActive(after) || after.absence) registerServices(context, after, []);
     const holdsLess = isActive(before) !== isActive(after) || hasExited(before) !== hasExited(after);
     this.#roomWasFreed ||= holdsLess && node !== undefined && takesNewWork(node);
+    this.#roomWasFreed ||= before.itinerary !== undefined && before.itinerary !== after.itinerary;
     if (after.health === "unhealthy" && before.health !== "unhealthy") this.#countUnhealthy(after);
     if (after.retired) {
       countRetired(context, after);

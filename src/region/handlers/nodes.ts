@@ -3,7 +3,9 @@ import { type JobRecord, jobKey } from "../../model/job-record.ts";
 import type { DrainSpec, Node } from "../../model/node.ts";
 import type { NodeFingerprint } from "../../model/protocol/registration.ts";
 import { Refusal } from "../../model/refusal.ts";
+import { bookDrains } from "../../scheduler/moves/drain.ts";
 import type { DrainOrder, NodesWritten, Nothing } from "../commands.ts";
+import { saveAllocation } from "../core/allocations.ts";
 import { plainPool } from "../core/built-ins.ts";
 import { type Context, expectHeartbeat, requireNode } from "../core/context.ts";
 import { requestEvaluation } from "../core/evaluations.ts";
@@ -123,6 +125,13 @@ function cancelDrain(context: Context, node: Node, { markEligible, meta }: Drain
   }
 }
 
+function bookDrainedWork(context: Context): void {
+  const { state } = context;
+  for (const [alloc, itinerary] of bookDrains(state, [...state.all("allocation")])) {
+    if (!sameData(itinerary, alloc.itinerary)) saveAllocation(context, { ...alloc, itinerary });
+  }
+}
+
 /** The whole set becomes ineligible before any job is evaluated, so nothing moves twice. */
 export const setDrain: Handler<"setDrain"> = (context, order): NodesWritten => {
   checkSize("Meta", order.meta);
@@ -131,6 +140,7 @@ export const setDrain: Handler<"setDrain"> = (context, order): NodesWritten => {
     if (order.spec) startDrain(context, node, order.spec, order.meta);
     else cancelDrain(context, node, order);
   }
+  if (order.spec) bookDrainedWork(context);
   return evaluateResidents(context, order.nodeIds, "node-drain");
 };
 

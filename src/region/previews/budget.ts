@@ -1,4 +1,4 @@
-import type { JobRecord, JobRef } from "../../model/job-record.ts";
+import type { JobRef } from "../../model/job-record.ts";
 import { Refusal } from "../../model/refusal.ts";
 import { MAX_EXPLAINED_ROWS, MAX_PREVIEW_STEPS, PREVIEW_STEPS_PER_SECOND } from "../../model/region-limits.ts";
 import type { State } from "../state/state.ts";
@@ -33,15 +33,9 @@ export class PreviewBudget {
     this.#debt += steps;
   }
 
-  /** Call before a job is evaluated in a rehearsal. */
+  /** Call before a job is evaluated in a rehearsal, or its moves are chosen. */
   spendOnPlanning(state: State, job: JobRef): void {
     this.spend(rowsOf(state, job) + [...state.allocationsOfJob(job)].length);
-  }
-
-  /** Call before a rebalance looks at a job. Only its spreads make that look at nodes. */
-  spendOnMending(state: State, job: JobRecord): void {
-    const { Spreads, TaskGroups } = state.version(job.versionId).spec;
-    if (Spreads.length > 0 || TaskGroups.some((group) => group.Spreads.length > 0)) this.spendOnPlanning(state, job);
   }
 
   beginExplaining(state: State, job: JobRef, nowMs: number): void {

@@ -1,9 +1,8 @@
 import { type Allocation, allocationName, isActive } from "../../model/allocation.ts";
 import { type JobRecord, jobKey } from "../../model/job-record.ts";
 import type { AllocationNote, Audit, DrainPreview, Move, RebalancePreview } from "../../model/previews.ts";
-import { nominateMoves } from "../../scheduler/rebalance.ts";
+import { planRebalance, type Rebalance } from "../../scheduler/moves/rebalance.ts";
 import { isDrained } from "../../scheduler/reconcile/departure.ts";
-import type { Verdict } from "../../scheduler/verdict.ts";
 import type { JobScope } from "../commands.ts";
 import { saveAllocation } from "../core/allocations.ts";
 import type { Context } from "../core/context.ts";
@@ -30,13 +29,14 @@ function noteOn(alloc: Allocation, Reason: string): AllocationNote {
   return { AllocID, Namespace, JobID, Name: allocationName(alloc), Node, Reason };
 }
 
-function moveOf(alloc: Allocation, fate: Verdict | undefined): Move | null {
+function moveOf(alloc: Allocation, outcome: Outcome): Move | null {
+  const fate = outcome.fates.get(alloc.id);
   if (!fate || !("diskLeftBehind" in fate)) return null;
   const { Node: From, ...note } = noteOn(alloc, fate.reason);
   return {
     ...note,
     From,
-    To: fate.next.nodeName,
+    To: (fate.next.itinerary && moveOf(fate.next, outcome)?.To) ?? fate.next.nodeName,
     Surge: fate.next.handover === "healthy",
     DiskLeftBehind: fate.diskLeftBehind,
   };
@@ -63,7 +63,7 @@ export function previewDrain(context: Context, { nodeIds, spec }: QuestionInput<
   const residents = [...new Set(nodeIds)].flatMap((nodeId) => [...state.allocationsOnNode(nodeId)]);
   for (const alloc of inOrder(residents.filter((resident) => isActive(resident) && isDrained(resident, spec)))) {
     const fate = outcome.fates.get(alloc.id);
-    const move = moveOf(alloc, fate);
+    const move = moveOf(alloc, outcome);
     const last = outcome.lastWords.get(alloc.id);
     if (move) preview.Moves.push(move);
     else if (alloc.jobType === "system") preview.Stops.push(noteOn(alloc, "system jobs stop last"));
@@ -76,30 +76,42 @@ export function previewDrain(context: Context, { nodeIds, spec }: QuestionInput<
   return preview;
 }
 
-/** Marks the allocations that a rebalance should move, of those that `accepts` lets through, and gives them. */
-export function nominate(context: Context, scope: JobScope, accepts: (alloc: Allocation) => boolean): Allocation[] {
-  const nominations = jobsIn(context.state, scope).flatMap((job) => {
-    context.previews.spendOnMending(context.state, job);
-    return nominateMoves(context.state, job);
-  });
-  const accepted = nominations.filter(({ alloc }) => accepts(alloc));
-  return accepted.map(({ alloc, why }) => saveAllocation(context, { ...alloc, rebalance: why }));
+/** The wish to move is stored on each allocation with its booking; its group's budget then sets the pace. */
+export function bookRebalance(context: Context, moves: Rebalance["moves"]): void {
+  for (const [alloc, itinerary] of moves) {
+    saveAllocation(context, { ...alloc, rebalance: alloc.misplaced ? "misplaced" : "spread", itinerary });
+  }
 }
 
-export function previewRebalance(context: Context, scope: JobScope): RebalancePreview {
-  let nominees: Allocation[] = [];
+/** Plans a rebalance and plays it out. Gives the moves to book, and what comes of them. */
+export function tryRebalance(context: Context, scope: JobScope): [Rebalance["moves"], RebalancePreview] {
+  const { state, previews } = context;
+  let plan: Rebalance = { moves: new Map(), stranded: new Map() };
   const outcome = rehearse(context, {
     promotes: false,
     involves: () => true,
     act: (scratch) => {
-      nominees = inOrder(nominate(scratch, scope, () => true));
+      const spend = (job: JobRecord): void => previews.spendOnPlanning(state, job);
+      plan = planRebalance(state, [...state.all("allocation")], jobsIn(state, scope), spend);
+      bookRebalance(scratch, plan.moves);
     },
   });
-  const moves = nominees.map((alloc) => moveOf(alloc, outcome.fates.get(alloc.id)));
-  return {
-    Moves: moves.filter((move) => move !== null),
-    Stranded: nominees.filter((_, position) => moves[position] === null).map((alloc) => strandedNote(alloc, outcome)),
-  };
+
+  const preview = { Moves: [] as Move[], Stranded: [] as AllocationNote[] };
+  for (const alloc of inOrder([...plan.moves.keys(), ...plan.stranded.keys()])) {
+    const isPreempted = outcome.victims.some(({ id }) => id === alloc.id);
+    const move = plan.moves.has(alloc) && !isPreempted ? moveOf(alloc, outcome) : null;
+    const obstacle = plan.stranded.get(alloc);
+    if (move) preview.Moves.push(move);
+    else if (obstacle) preview.Stranded.push(noteOn(alloc, obstacle));
+    else if (outcome.lastWords.get(alloc.id)?.kind === "wait") preview.Stranded.push(strandedNote(alloc, outcome));
+  }
+  return [plan.moves, preview];
+}
+
+export function previewRebalance(context: Context, scope: JobScope): RebalancePreview {
+  const [, preview] = tryRebalance(context, scope);
+  return preview;
 }
 
 export function audit({ state }: Context, scope: JobScope): Audit {

@@ -25,6 +25,8 @@ export interface DistinctRule {
   readonly key: string;
   readonly text: string;
   readonly wholeJob: boolean;
+  /** Several nodes may have one value. */
+  readonly spansNodes: boolean;
   readonly value: AttributeReader;
   readonly limit: number;
 }
@@ -151,7 +153,8 @@ function distinctRules(constraints: readonly Constraint[], groupName: string | n
     const limit = byHost ? 1 : Number(RTarget || 1);
     if (limit >= (rules.get(key)?.limit ?? Infinity)) continue;
     const text = byHost ? "distinct_hosts" : `distinct_property: ${attribute} allows ${limit}`;
-    rules.set(key, { key, text, limit, wholeJob: groupName === null, value: attributeReader(attribute, job.Region) });
+    const value = attributeReader(attribute, job.Region);
+    rules.set(key, { key, text, limit, wholeJob: groupName === null, spansNodes: !byHost, value });
   }
   return [...rules.values()];
 }

@@ -24,7 +24,12 @@ export interface Wish {
   readonly avoided?: readonly string[];
   /** The node that it is to be moved off. */
   readonly excluded?: string;
+  /** A further test of the nodes that would do. */
+  readonly allows?: (host: Host) => boolean;
 }
+
+/** Smaller differences in crowding are rounding. */
+export const LEAST_GAIN = 1e-9;
 
 export interface Site extends Choice {
   readonly victims: readonly Allocation[];
@@ -64,7 +69,7 @@ export class Search {
     for (const shunned of attempts) {
       const choice = this.#ranker.best(
         wish.index,
-        ({ node }) => node.id !== wish.excluded && !shunned.includes(node.id),
+        (host) => host.node.id !== wish.excluded && !shunned.includes(host.node.id) && wish.allows?.(host) !== false,
       );
       if (choice) return choice;
     }
@@ -92,9 +97,24 @@ export class Search {
     return measure(this.#demand, hosts, { neighbours: this.layout.neighbours, index });
   }
 
-  #suits({ node }: Host, { index, excluded }: Wish): boolean {
+  /** How much one more allocation on the node would add to the squared distance from the wanted spread. */
+  crowding(nodeId: string): number {
+    this.#catchUp();
+    const node = this.#draft.view.node(nodeId);
+    let crowding = 0;
+    for (const [position, { share, wanted, value: read }] of this.#demand.spreads.entries()) {
+      const value = node && read(node);
+      if (value === undefined) crowding += share * this.#demand.group.Count;
+      else crowding += share * (this.layout.withValue(position, value) - (wanted?.get(value) ?? 0));
+    }
+    return crowding;
+  }
+
+  #suits(host: Host, { index, excluded, allows }: Wish): boolean {
+    const { node } = host;
+    if (node.id === excluded || allows?.(host) === false) return false;
     const company = { neighbours: this.layout.neighbours, index };
-    return node.id !== excluded && takesNewWork(node) && fits(this.#demand, node, company);
+    return takesNewWork(node) && fits(this.#demand, node, company);
   }
 
   #scored(host: Host): Choice {
@@ -116,6 +136,7 @@ export class Search {
 
   #catchUp(): void {
     const draft = this.#draft;
+    if (this.#editsSeen === draft.edits.length) return;
     const edits = draft.edits.slice(this.#editsSeen);
     this.#editsSeen = draft.edits.length;
     for (const { before, after } of edits) {

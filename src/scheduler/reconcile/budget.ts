@@ -11,6 +11,11 @@ function isDisrupted({ holder, successor }: Slot): boolean {
   return Boolean(holder?.disrupted ?? successor?.disrupted);
 }
 
+function isStuck({ holder, successor }: Slot): boolean {
+  const newest = successor ?? holder;
+  return !isServing(newest) || newest?.health === "unhealthy";
+}
+
 /** Replacing it takes nothing from the group that the group has not lost already. */
 export function costsNothing(holder: Allocation): boolean {
   if (!isServing(holder) || holder.disrupted) return true;
@@ -35,6 +40,11 @@ export class Budget {
 
   allows(purpose: Purpose, holder: Allocation): boolean {
     return costsNothing(holder) || this.#disrupted.size < this.#limits[purpose];
+  }
+
+  /** No move is allowed, and none will be just by waiting for new allocations to be judged. */
+  get isStalled(): boolean {
+    return [...this.#disrupted].filter(isStuck).length >= this.#limits.move;
   }
 
   /** Call after any change to a slot. */

@@ -2,7 +2,7 @@ import type { Allocation } from "../../model/allocation.ts";
 import { hasExited } from "../../model/allocation.ts";
 import { runsOnEveryNode, runsToCompletion } from "../../model/job-record.ts";
 import type { Drain, DrainSpec } from "../../model/node.ts";
-import type { Demand } from "../placement/demand.ts";
+import { type Demand, demandOf } from "../placement/demand.ts";
 import type { ClusterView } from "../view.ts";
 import type { Pass } from "./pass.ts";
 
@@ -24,19 +24,24 @@ export function isDrained(alloc: Allocation, drain: DrainSpec): boolean {
   return !(drain.ignoreSystemJobs && alloc.jobType === "system");
 }
 
-export function departureOf(pass: Pass, alloc: Allocation): Departure | null {
-  const drain = pass.view.node(alloc.nodeId)?.drain;
-  if (drain && isDrained(alloc, drain)) return drainDeparture(pass, alloc, drain);
+export function departureOf(view: ClusterView, alloc: Allocation): Departure | null {
+  const drain = view.node(alloc.nodeId)?.drain;
+  if (drain && isDrained(alloc, drain)) return drainDeparture(view, alloc, drain);
   if (alloc.rebalance === "spread") return { reason: "rebalance: to restore the spread", manner: "migrate" };
   return alloc.rebalance ? { reason: `rebalance: ${alloc.misplaced}`, manner: "migrate" } : null;
 }
 
-function drainDeparture(pass: Pass, alloc: Allocation, drain: Drain): Departure {
+/** Whether it serves on beside its successor, until that is healthy. */
+export function surges(view: ClusterView, alloc: Allocation): boolean {
+  return alloc.role === "holder" && alloc.reported === "running" && departureOf(view, alloc)?.manner === "surge";
+}
+
+function drainDeparture(view: ClusterView, alloc: Allocation, drain: Drain): Departure {
   const reason = `node ${alloc.nodeName} is draining`;
   if (alloc.jobType !== "service" || drain.waitFor.includes("service")) return { reason, manner: "own-end" };
   if (!drain.surge) return { reason, manner: "migrate" };
 
-  const obstacle = surgeObstacle(pass.demandOf(alloc));
+  const obstacle = surgeObstacle(demandOf(view.version(alloc.versionId), alloc.group));
   if (obstacle) return { reason: `${reason}; no surge, as the group has ${obstacle}`, manner: "migrate" };
   return { reason, manner: "surge" };
 }

@@ -1,11 +1,14 @@
 import type { Allocation } from "../../model/allocation.ts";
 import { toMs } from "../../model/job/duration.ts";
+import { jobKey } from "../../model/job-record.ts";
 import { takesNewWork } from "../../model/node.ts";
+import { isForSpreadOnly } from "../moves/bookings.ts";
+import { UNBOOKED } from "../moves/itinerary.ts";
 import type { Demand } from "../placement/demand.ts";
 import { fits } from "../placement/fit.ts";
 import { conditionOf, isServing, type Slot, seated } from "../slot.ts";
 import { Budget, costsNothing } from "./budget.ts";
-import { departureOf, surgeObstacle } from "./departure.ts";
+import { departureOf, surgeObstacle, surges } from "./departure.ts";
 import type { Pass } from "./pass.ts";
 import { type Order, Placer } from "./placer.ts";
 import { rescheduleTimeMs, retriesAfter } from "./reschedule.ts";
@@ -55,7 +58,7 @@ export class GroupReconciler {
       const { holder } = slot;
       if (!holder) continue;
       const isReplaced = this.#gate.state !== "closed" && this.#standings.get(slot)?.kind === "replace";
-      if (isReplaced || slot.successor || departureOf(this.#pass, holder)) leaving.add(holder.id);
+      if (isReplaced || slot.successor || departureOf(this.#pass.view, holder)) leaving.add(holder.id);
     }
     return leaving;
   }
@@ -64,7 +67,7 @@ export class GroupReconciler {
   #urgency({ holder }: Slot): number {
     if (!holder || !isServing(holder)) return 0;
     if (costsNothing(holder)) return 1;
-    return departureOf(this.#pass, holder) ? 2 : 3;
+    return departureOf(this.#pass.view, holder) ? 2 : 3;
   }
 
   #advance(slot: Slot): void {
@@ -76,7 +79,10 @@ export class GroupReconciler {
       this.#maintain(slot, successor);
     } else if (!this.#rollOut(slot, holder) && slot.holder) this.#maintain(slot, slot.holder);
 
-    for (const alloc of seated(slot)) this.#noteDrainWait(alloc);
+    for (const alloc of seated(slot)) {
+      this.#noteDrainWait(alloc);
+      if (alloc.itinerary && !this.#isToMove(slot, alloc)) this.#pass.draft.amend(alloc, { itinerary: undefined });
+    }
   }
 
   #canTakeWork({ nodeId }: Slot): boolean {
@@ -172,8 +178,8 @@ export class GroupReconciler {
   /** A running holder serves on while its successor pulls images or, in a surge, until that is healthy. */
   #seatFor(holder: Allocation): Pick<Order, "role" | "handover"> {
     if (!isServing(holder) || holder.reported !== "running") return { role: "holder" };
-    const surges = departureOf(this.#pass, holder)?.manner === "surge" && surgeObstacle(this.#demand) === null;
-    if (surges) return { role: "successor", handover: "healthy" };
+    const isSurge = surges(this.#pass.view, holder) && surgeObstacle(this.#demand) === null;
+    if (isSurge) return { role: "successor", handover: "healthy" };
     const pulls = this.#gate.deploymentId !== undefined && this.#demand.drivers.includes("docker");
     return pulls ? { role: "successor", handover: "prepared" } : { role: "holder" };
   }
@@ -191,7 +197,11 @@ export class GroupReconciler {
         this.#reschedule(slot, alloc);
         return;
       case "vacated":
-        this.#repair(slot, alloc, { reason: alloc.stopReason ?? "it ended" });
+        this.#repair(slot, alloc, {
+          reason: alloc.stopReason ?? "it ended",
+          // A move may have preempted it, and must not thereby cost another move its place.
+          traveller: alloc.desired === "evict" && slot.nodeId === null ? alloc : undefined,
+        });
         return;
       case "lost":
       case "unknown": {
@@ -245,7 +255,7 @@ export class GroupReconciler {
   /** True if it is on its way to another node. */
   #migrate(slot: Slot, alloc: Allocation): boolean {
     const pass = this.#pass;
-    const departure = departureOf(pass, alloc);
+    const departure = departureOf(pass.view, alloc);
     if (!departure) return false;
     if (departure.manner === "own-end") {
       const reason = alloc.jobType === "system" ? "system jobs stop last" : "it may end by itself until the deadline";
@@ -254,20 +264,46 @@ export class GroupReconciler {
     }
     const isHolder = alloc.role === "holder";
     if (isHolder && !this.#budget.allows("move", alloc)) {
+      // Room that it may never use is not kept from others.
+      if (alloc.itinerary?.length && this.#budget.isStalled) pass.draft.amend(alloc, { itinerary: UNBOOKED });
       pass.wait(alloc, "budget", this.#budget.describe("move"));
       return false;
     }
 
-    const surges = isHolder && departure.manner === "surge" && alloc.reported === "running";
-    const obstacle = this.#placer.place({
+    return this.#move(alloc, {
       ...this.#likeForLike(slot, alloc),
-      ...(surges && { role: "successor", handover: "healthy" }),
+      ...(surges(pass.view, alloc) && { role: "successor", handover: "healthy" }),
       kind: "migrate",
       reason: departure.reason,
       disrupted: isHolder ? "move" : undefined,
+      traveller: alloc.itinerary && alloc,
     });
-    if (obstacle !== null) pass.wait(alloc, "room", `no place for it: ${obstacle}`);
-    return obstacle === null;
+  }
+
+  #move(alloc: Allocation, order: Order): boolean {
+    const pass = this.#pass;
+    const awaited = pass.bookings.awaitedJob(alloc, order.demand);
+    if (awaited) {
+      if (jobKey(awaited) !== jobKey(alloc)) this.#placer.defer(order);
+      pass.wait(alloc, "turn", "waiting for the moves that are booked before it");
+      return false;
+    }
+
+    const obstacle = this.#placer.place(order);
+    if (obstacle === null) return true;
+    if (alloc.itinerary && isForSpreadOnly(pass.draft, alloc)) {
+      pass.draft.amend(alloc, { rebalance: undefined });
+      return false;
+    }
+    if (alloc.itinerary?.length) pass.draft.amend(alloc, { itinerary: UNBOOKED });
+    pass.wait(alloc, "room", `no place for it: ${obstacle}`);
+    return false;
+  }
+
+  #isToMove(slot: Slot, alloc: Allocation): boolean {
+    const isRelieved = alloc.role === "holder" && slot.successor !== undefined;
+    const departure = departureOf(this.#pass.view, alloc);
+    return isServing(alloc) && !isRelieved && departure !== null && departure.manner !== "own-end";
   }
 
   /** A restart after a template change takes its turn like an update. */
@@ -285,7 +321,7 @@ export class GroupReconciler {
   #noteDrainWait(alloc: Allocation): void {
     const verdict = this.#pass.verdictOn(alloc);
     const isHeldUp = verdict?.kind === "wait" && isServing(alloc) && this.#pass.view.node(alloc.nodeId)?.drain;
-    const drainWait = isHeldUp && departureOf(this.#pass, alloc) ? verdict.reason : undefined;
+    const drainWait = isHeldUp && departureOf(this.#pass.view, alloc) ? verdict.reason : undefined;
     if (drainWait !== alloc.drainWait) this.#pass.draft.amend(alloc, { drainWait });
   }
 }

@@ -73,7 +73,7 @@ function settleSuccessor(pass: Pass, slot: Slot, successor: Allocation, target: 
 function reasonToAbandon(pass: Pass, holder: Allocation, successor: Allocation, target: Target): string | null {
   const condition = conditionOf(successor);
   if (condition !== "serving" && condition !== "failed") return "it ended before it could take over";
-  if (condition === "serving" && departureOf(pass, successor)) return "its node is draining";
+  if (condition === "serving" && departureOf(pass.view, successor)) return "its node is draining";
 
   const isCurrent = successor.versionId === target.versionId;
   if (successor.handover === "prepared") {
@@ -81,7 +81,7 @@ function reasonToAbandon(pass: Pass, holder: Allocation, successor: Allocation, 
     return isWanted ? null : "its deployment has ended";
   }
   if (!isServing(holder)) return null;
-  if (departureOf(pass, holder)?.manner !== "surge") return "the drain that it was started for has ended";
+  if (departureOf(pass.view, holder)?.manner !== "surge") return "the drain that it was started for has ended";
   return !isCurrent && successor.health === "unhealthy" ? "it is unhealthy, and the job has a newer version" : null;
 }
 

@@ -3,6 +3,7 @@ import type { PlacementFailure, PlacementMetrics } from "../../model/evaluation.
 import type { JobRef } from "../../model/job-record.ts";
 import { allocationIds } from "../allocation-ids.ts";
 import { Draft } from "../draft.ts";
+import { Bookings } from "../moves/bookings.ts";
 import { type Demand, demandOf } from "../placement/demand.ts";
 import type { Slot } from "../slot.ts";
 import type { Obstacle, Verdict } from "../verdict.ts";
@@ -19,11 +20,21 @@ export interface PlanRequest {
   readonly ignoreBudgets: boolean;
 }
 
+/** What no longer applies to an allocation that is stopped. */
+const SETTLED: Partial<Allocation> = {
+  misplaced: undefined,
+  rebalance: undefined,
+  itinerary: undefined,
+  drainWait: undefined,
+  rescheduleAtMs: undefined,
+};
+
 /** One look at one job, and what it has decided so far. */
 export class Pass {
   readonly view: ClusterView;
   readonly request: PlanRequest;
   readonly draft: Draft;
+  readonly bookings: Bookings;
   readonly newAllocationId: () => string;
   readonly failures = new Map<string, PlacementFailure>();
   readonly metrics = new Map<string, PlacementMetrics>();
@@ -37,6 +48,7 @@ export class Pass {
     this.request = request;
     this.newAllocationId = allocationIds(request.newId);
     this.draft = new Draft(view, request.job);
+    this.bookings = new Bookings(this.draft);
   }
 
   get isFull(): boolean {
@@ -78,8 +90,7 @@ export class Pass {
     const endedWell = hasExited(latest) && latest.reported === "complete";
     const order = latest.desired === "run" && !endedWell ? { desired: "stop" as const, stopReason: reason } : {};
     const absence = latest.absence && "lost";
-    const settled = { misplaced: undefined, rebalance: undefined, drainWait: undefined, rescheduleAtMs: undefined };
-    this.draft.amend(latest, { ...order, ...settled, absence, ...more });
+    this.draft.amend(latest, { ...order, ...SETTLED, absence, ...more });
     this.decide({ kind: "stop", alloc, reason });
   }
 

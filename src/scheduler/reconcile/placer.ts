@@ -28,7 +28,11 @@ export interface Order {
   readonly disrupted?: Allocation["disrupted"];
   readonly retries?: Allocation["retries"];
   readonly avoided?: readonly string[];
+  /** The allocation that it follows, if that has to keep to its own booking and clear of others'. */
+  readonly traveller?: Allocation;
 }
+
+const BOOKED = "room that no other move has booked";
 
 /** Makes one group's new allocations. Nothing is stopped for an order that finds no place. */
 export class Placer {
@@ -39,6 +43,7 @@ export class Placer {
   readonly #failures = new Map<Demand, PlacementFailure>();
   readonly #unplaced = new Set<Slot>();
   readonly #fullHosts: Host[] = [];
+  #awaitsBookings = false;
 
   constructor(pass: Pass, leaving: ReadonlySet<string>, deploymentFor: (demand: Demand) => string | undefined) {
     this.#pass = pass;
@@ -48,7 +53,7 @@ export class Placer {
 
   /** Gives null if it is placed, and otherwise why not. */
   place(order: Order): string | null {
-    const { draft } = this.#pass;
+    const { draft, bookings } = this.#pass;
     const { slot, demand, role, handover } = order;
     const replaced = slot[role];
     // The new allocation may be given what these hold, as it starts only after they have exited.
@@ -61,14 +66,17 @@ export class Placer {
     const limit = draft.view.allocationLimit(draft.addedCount + 1, order.kind !== "place");
     if (limit !== null) return this.#block(order, search, limit);
     for (const alloc of yielding) draft.amend(alloc, { desired: "stop" });
-    const site = search.site({
+    const wish = {
       index: slot.index,
       only: slot.nodeId ?? undefined,
       preferred: demand.sticky && predecessor && followsPredecessor(order) ? this.#diskNode(predecessor) : undefined,
       avoided: order.avoided,
       excluded: order.kind === "migrate" ? (replaced ?? predecessor)?.nodeId : undefined,
-    });
-    const outcome = site ? this.#allocate(order, site, predecessor) : this.#fail(order, search);
+    };
+    const site = order.traveller ? bookings.site(search, demand, wish, order.traveller) : search.site(wish);
+    let outcome: Allocation | string;
+    if (site) outcome = this.#allocate(order, site, predecessor);
+    else outcome = order.traveller && search.site(wish) ? this.defer(order) : this.#fail(order, search);
     for (const alloc of yielding) draft.restore(alloc);
     if (typeof outcome === "string") return outcome;
 
@@ -81,6 +89,13 @@ export class Placer {
     return null;
   }
 
+  /** Leaves an order unplaced for the sake of other jobs' booked moves, to be looked at again as those are made. */
+  defer(order: Order): string {
+    this.#awaitsBookings = true;
+    this.#block(order, this.#search(order.demand), BOOKED);
+    return "the room that is left is booked for other moves";
+  }
+
   /** Records the group's placement failure, if it had one. */
   finish(current: Demand): void {
     const failures = [...this.#failures];
@@ -90,7 +105,8 @@ export class Placer {
     // A system job's failure speaks only of the matching nodes that had no room.
     const metrics = this.#fullHosts.length > 0 ? measure(demand, this.#fullHosts, { index: 0 }) : failure;
     const overall = failureOf(demand, metrics, this.#unplaced.size);
-    const awaitsRoom = overall.awaitsRoom || failures.some(([, ofVersion]) => ofVersion.awaitsRoom);
+    const awaitsRoom =
+      this.#awaitsBookings || overall.awaitsRoom || failures.some(([, ofVersion]) => ofVersion.awaitsRoom);
     this.#pass.failures.set(current.group.Name, { ...overall, awaitsRoom });
   }
 
@@ -135,6 +151,8 @@ export class Placer {
     const host = draft.host(node.id) ?? site.host;
     const held = { index: slot.index, ports: assignPorts(demand, host, id), cores: assignCores(demand, host) };
     const previous = slot[order.role] ?? predecessor;
+    const [leg, ...onward] = order.traveller?.itinerary ?? [];
+    const goesOn = leg?.nodeId === node.id && onward.length > 0;
 
     return {
       id,
@@ -164,6 +182,8 @@ export class Placer {
         canary: order.canary,
         disrupted: order.disrupted,
         retries: order.retries,
+        rebalance: goesOn ? "spread" : undefined,
+        itinerary: goesOn ? onward : undefined,
         deploymentId: this.#deploymentFor(demand),
         previousId: previous?.id,
         placeReason: previous && order.reason,

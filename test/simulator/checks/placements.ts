@@ -29,7 +29,7 @@ export function checkPlacements(world: World, decision: Decision) {
     const others = decision.allocations.filter((other) => !later.includes(other) && !yielding.includes(other.id));
     const isDistinct = decision.isDistinctAmong(decision.pinned(asPlaced), node, others);
     world.demand(isDistinct, "rule 9", () => `${nameOf(alloc)} is not distinct`);
-    if (alloc === decision.placed.at(-1)) checkSpread(world, decision, alloc);
+    checkSpread(world, decision, alloc, later);
   }
 
   for (const { before, after } of decision.shifts) {
@@ -82,7 +82,7 @@ function checkRolloutStep(world: World, decision: Decision, alloc: Allocation, i
 }
 
 /** Where nothing else has a say, an even spread gives a new allocation a value that is rarest in the final layout. */
-function checkSpread(world: World, decision: Decision, alloc: Allocation) {
+function checkSpread(world: World, decision: Decision, alloc: Allocation, later: readonly Allocation[]) {
   const spec = decision.pinned(alloc);
   const job = decision.job(alloc);
   const attribute = spec.group.Spreads[0]?.Attribute;
@@ -90,9 +90,11 @@ function checkSpread(world: World, decision: Decision, alloc: Allocation) {
   const isAlone = decision.stops.every(({ after }) =>
     decision.placed.some(({ previousId }) => previousId === after.id),
   );
-  const members = decision.membersOf(spec).filter((other) => other !== alloc && scene.isPresent(other));
-  const isPlain = [alloc, ...members].every(({ role }) => role === "holder") && !scene.hasDistinctRule(spec);
+  const members = decision.membersOf(spec).filter((other) => !later.includes(other) && scene.isPresent(other));
+  const isPlain = [...later, ...members].every(({ role }) => role === "holder") && !scene.hasDistinctRule(spec);
   if (!attribute || hasOtherWishes || !isAlone || !isPlain || alloc.versionId !== job?.versionId) return;
+  const reserved = nodesKeptFrom(decision, alloc, later);
+  if (!reserved) return;
 
   const isRollingOut = !/paused|failed/.test(decision.deployment(job)?.status ?? "");
   const staying = members.filter((other) => {
@@ -106,7 +108,22 @@ function checkSpread(world: World, decision: Decision, alloc: Allocation) {
   };
   const chosen = crowding(decision.node(alloc) as Node);
   const left = decision.shifts.find(({ after }) => after.id === alloc.previousId && after.migrated)?.after.nodeId;
-  const better = decision.vacancies(spec).find((node) => node.id !== left && crowding(node) < chosen);
+  const choices = decision.vacancies(spec).filter(({ id }) => id !== left && !reserved.includes(id));
+  const better = choices.find((node) => crowding(node) < chosen);
   world.count("spreads judged");
   world.demand(!better, "rule 9", () => `${nameOf(alloc)} would have been better spread on ${better?.name}`);
+}
+
+/** The nodes whose room may not have been there for a new allocation, or null if it had no choice at all. */
+function nodesKeptFrom(decision: Decision, alloc: Allocation, later: readonly Allocation[]) {
+  const leftLater = later.slice(1).flatMap((other) => decision.predecessorOf(other)?.nodeId ?? []);
+  const previous = decision.predecessorOf(alloc);
+  if (!previous?.itinerary && previous?.desired !== "evict") return leftLater;
+
+  // A rebalance keeps to what it has booked, and so does a drain that has too little room.
+  const itineraries = decision.allocations.map(({ id }) => decision.before("allocation", id)?.itinerary);
+  const isBound = previous.rebalance ?? itineraries.some((legs) => legs?.length === 0);
+  if (isBound && previous.itinerary?.[0]?.nodeId === alloc.nodeId) return null;
+  const others = itineraries.filter((legs) => legs !== previous.itinerary);
+  return [...leftLater, ...others.flatMap((legs = []) => legs.map(({ nodeId }) => nodeId))];
 }

@@ -14,7 +14,10 @@ function compare({ world }: Simulation, what: string, foretold: string[], happen
 /** The allocations that a dry run moves or strands are those that the drain then moves or strands. */
 export async function checkDrainPreview(simulation: Simulation) {
   const { operator, world } = simulation;
-  const nodeIds = operator.someNodeIds();
+  // Draining all but one node makes groups compete for room.
+  const spared = world.random.pick(simulation.scene().nodes.filter(scene.isOpen));
+  const allButOne = simulation.scene().nodes.flatMap((node) => (node === spared ? [] : node.id));
+  const nodeIds = world.random.chance(0.5) ? allButOne : operator.someNodeIds();
   const spec = { ...sketchDrain(world.random), deadlineMs: 0 };
   const isDrained = (alloc: Allocation) => nodeIds.includes(alloc.nodeId) && scene.isMeantToRun(alloc);
   const residents = simulation.scene().allocations.filter((alloc) => isDrained(alloc) && alloc.jobType === "service");
@@ -30,14 +33,7 @@ export async function checkDrainPreview(simulation: Simulation) {
   const left = [...preview.Stranded, ...preview.Waits].filter(isResident);
   const stopped = preview.Stops.filter(isResident);
   compare(simulation, "on the drained nodes", idsOf([...preview.Moves, ...left, ...stopped]), shortIds(residents));
-
-  // When several groups compete for too little room, who gets it depends on whose tasks are healthy sooner.
-  const reasons = [...left.map(({ Reason }) => Reason), ...after.allocations.map(({ drainWait }) => drainWait)];
-  const rivals = new Set(residents.map(({ jobId, group }) => `${jobId}.${group}`));
-  if (rivals.size > 1 && preview.Moves.length > 0 && reasons.some((reason) => reason?.startsWith("no place"))) {
-    world.count("drain previews with a race for room");
-    return;
-  }
+  if (preview.Stranded.length > 0 && preview.Moves.length > 0) world.count("drains with too little room");
   world.count("drain previews compared");
   compare(simulation, "left by the drain", idsOf(left), shortIds(stayed));
 }
@@ -60,20 +56,12 @@ export async function checkRebalance(simulation: Simulation) {
   const after = simulation.scene();
   const isGone = ({ id }: Allocation) =>
     !after.allocations.some((alloc) => alloc.id === id && scene.isMeantToRun(alloc));
-  const stayed = preview.Moves.filter(({ AllocID }) => !running.filter(isGone).some(({ id }) => id === AllocID));
+  const preempted = after.allocations.flatMap((alloc) => alloc.preempted ?? []);
+  const moved = running.filter((alloc) => isGone(alloc) && !preempted.includes(alloc.id));
   if (preview.Moves.length > 0) world.count("rebalances compared");
-  compare(simulation, "listed by the rebalance but not moved", [], idsOf(stayed));
+  compare(simulation, "moved by the rebalance", idsOf(preview.Moves), shortIds(moved));
   const second = await simulation.finish(operator.ask("previewRebalance", EVERY_JOB));
-  // Each group's moves are chosen on their own, so room that another group has left is used only by the next run.
-  const groupOf = ({ Name }: Move) => Name.split("[")[0];
-  const usesLeftRoom = (move: Move) =>
-    preview.Moves.some((first) => first.From === move.To && groupOf(first) !== groupOf(move));
-  compare(
-    simulation,
-    "moved by a second rebalance",
-    [],
-    idsOf(second?.Moves.filter((move) => !usesLeftRoom(move)) ?? []),
-  );
+  compare(simulation, "moved by a second rebalance", [], idsOf(second?.Moves ?? []));
 }
 
 /** If a new version of a service finds room and rolls out, it ends the allocations that its plan said, and no others. */

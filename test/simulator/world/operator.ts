@@ -44,6 +44,7 @@ export class Operator {
   readonly #plane: ControlPlane;
   readonly #witness: Witness;
   readonly #jobs: sketches.JobSketch[] = [];
+  readonly #rivals = new Map<string, sketches.JobSketch>();
   /** Each run has its own few traits and deeds, as rare combinations come up more often among few. */
   readonly #traits: [string, ...string[]];
   readonly #favourites: readonly string[];
@@ -105,6 +106,24 @@ export class Operator {
     while (random.chance(0.3));
     this.#world.trace(() => `sketch ${JSON.stringify(sketch)}`);
     return sketches.buildJob(sketch);
+  }
+
+  /** Submits new builds of two bulky services with spreads, which any node suits. */
+  submitRivals() {
+    const { random } = this.#world;
+    for (const id of ["rival1", "rival2"]) {
+      const sketch = this.#rivals.get(id) ?? sketches.sketchRival(random, id);
+      this.#rivals.set(id, sketch);
+      sketch.groups[0].build = random.id();
+      this.#world.trace(() => `sketch ${JSON.stringify(sketch)}`);
+      void this.command("registerJob", { job: sketches.buildJob(sketch) });
+    }
+  }
+
+  /** Gives a rebalance something to do. */
+  unsettleLayout() {
+    for (const deed of this.#world.random.some(["addNode", "setMeta", "moveNode", "uncordon"], 0.6))
+      this.#deeds[deed]?.();
   }
 
   someNodeIds() {

@@ -83,6 +83,11 @@ export function sketchJob(random: Random, id: string, traits: readonly string[])
   return sketch;
 }
 
+export function sketchRival(random: Random, id: string): JobSketch {
+  const group = { count: random.between(3, 5), memory: random.pick([200, 400]), spreads: GROUP_TRAITS.spreads(random) };
+  return { id, type: "service", launch: "itself", pool: "all", groups: [group, {}] };
+}
+
 /** Gives one trait a new value, or takes it away. */
 export function editJob(random: Random, sketch: JobSketch, trait: string) {
   const ofJob = Object.hasOwn(JOB_TRAITS, trait);
