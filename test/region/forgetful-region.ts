@@ -2,7 +2,7 @@ import { expect } from "vitest";
 import { RegionEngine } from "../../src/region/engine/engine.ts";
 
 /** An engine over a store that keeps nothing, and whose commits wait while it is stalled. */
-export async function startRegion(fenceIndex = 1) {
+export async function startRegion({ fenceIndex = 1, heartbeatTtlMs = 60_000 } = {}) {
   const region = { nowMs: 0, stall: Promise.resolve(), pause: async () => {}, engine: undefined };
   region.engine = new RegionEngine({
     store: {
@@ -10,7 +10,7 @@ export async function startRegion(fenceIndex = 1) {
       load: async () => {},
       commit: () => region.stall.then(() => ({ status: "landed" })),
     },
-    heartbeatTtlMs: 60_000,
+    heartbeatTtlMs,
     now: () => region.nowMs,
     newId: () => crypto.randomUUID(),
     sleep: () => region.pause(),

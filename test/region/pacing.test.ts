@@ -2,11 +2,12 @@ import { expect, test } from "vitest";
 import { startRegion } from "./forgetful-region.ts";
 import { jobSpec, World } from "./world.ts";
 
+const DAY_MS = 86_400_000;
 const { createIndex, modifyIndex, ...fingerprint } = new World([{ name: "model" }]).node("model");
 
 /** A region whose nodes all have a poll parked. `woken` lists them as their polls are answered. */
-async function withNodes(count: number) {
-  const region = await startRegion();
+async function withNodes(count: number, heartbeatTtlMs = DAY_MS) {
+  const region = await startRegion({ heartbeatTtlMs });
   const woken = [];
   for (let position = 0; position < count; position++) {
     const id = `node-${position}`;
@@ -53,9 +54,25 @@ test("while nodes keep coming back, only one that has been overtaken loses its p
   expect(await wokenAfter(500)).toBe(44);
 });
 
+test("nodes that poll at one moment are renewed evenly, and then once in each half of the TTL", async () => {
+  const { woken, pollAgain, wokenAfter } = await withNodes(300, 60_000);
+  const byThirds = [await wokenAfter(10_000), await wokenAfter(10_000), await wokenAfter(10_000)];
+  expect(byThirds.map((count) => Math.round(count / 10))).toEqual([10, 20, 30]);
+
+  let isRenewed = false;
+  const last = woken.at(-1);
+  pollAgain(last).then(() => {
+    isRenewed = true;
+  });
+  await wokenAfter(29_000);
+  expect(isRenewed).toBe(false);
+  await wokenAfter(1000);
+  expect(isRenewed).toBe(true);
+});
+
 test("nodes spread their reconnections by how many they are, within an eighth of the TTL", async () => {
   const spreadAmong = async (count: number) => {
-    const { engine } = await withNodes(count);
+    const { engine } = await withNodes(count, 60_000);
     return (await engine.poll("node-0", { known: {}, nodeRevision: 0, watches: {} })).value.reconnectWithinMs;
   };
   expect([await spreadAmong(3), await spreadAmong(1000), await spreadAmong(4000)]).toEqual([6, 2000, 7500]);
@@ -83,7 +100,7 @@ test("writers that shared a commit share the next, and a lone writer does not wa
 });
 
 test("a reload does not end a wait for what it has not changed", async () => {
-  const region = await startRegion(7);
+  const region = await startRegion({ fenceIndex: 7 });
   const isOver = (index: number) => region.engine.tenure.watches.mayHaveChanged("variable", index);
   expect([isOver(5), isOver(6)]).toEqual([true, false]);
 });

@@ -90,6 +90,8 @@ export class RegionEngine implements RegionPort {
             reply ? { ok: true, value: reply, index } : refused(new Refusal(404, "node not found"));
           tenure.covered().then(outcome).then(resolve, reject);
         });
+        // While there is scheduling to do, nodes are woken only as its commits are cut, so that they do not slow it.
+        if (!core.hasWork(this.#environment.now())) polls.wakeSome();
         tenure.stir();
       });
     });

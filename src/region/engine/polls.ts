@@ -18,6 +18,8 @@ const AWAKE_PATIENCE_MS = 500;
 const RECONNECT_MS_PER_NODE = 2;
 /** An agent gives up on a silent poll at three quarters of the TTL, and must still be heard within it. */
 const RECONNECT_SHARE_OF_TTL = 1 / 8;
+/** The fractions of its multiples lie evenly, however many are taken. */
+const GOLDEN_RATIO = (1 + Math.sqrt(5)) / 2;
 
 interface Parked {
   readonly request: PollRequest;
@@ -62,7 +64,6 @@ export class Polls {
       this.#park(nodeId, request, answer);
       if (hasNews) this.#stirred.add(nodeId);
     }
-    this.#wakeSome();
   }
 
   #park(nodeId: string, request: PollRequest, answer: (reply: PollReply | null) => void): void {
@@ -75,8 +76,16 @@ export class Polls {
       return reply;
     };
     const stopListening = this.#watches.listen(Object.keys(request.watches), release);
-    const cancelTimeout = this.#timeouts.add(this.#environment.now() + this.#environment.heartbeatTtlMs / 2, release);
+    const cancelTimeout = this.#timeouts.add(this.#renewalAtMs(nodeId), release);
     this.#parked.set(nodeId, { request, release });
+  }
+
+  /** Each node has its own moment in every half TTL, or nodes that were once woken together would poll together for ever. */
+  #renewalAtMs(nodeId: string): number {
+    const nowMs = this.#environment.now();
+    const periodMs = Math.floor(this.#environment.heartbeatTtlMs / 2);
+    const share = ((this.#state.node(nodeId)?.createIndex ?? 0) * GOLDEN_RATIO) % 1;
+    return nowMs + periodMs - ((nowMs + Math.floor(share * periodMs)) % periodMs);
   }
 
   /** Call as a commit is cut, so that the replies wait for that commit and not for the next. */
@@ -86,7 +95,7 @@ export class Polls {
       if (change.kind === "allocation") this.#stirred.add(change.record.nodeId);
       if (change.kind === "node") this.#stirred.add(change.key);
     }
-    this.#wakeSome();
+    this.wakeSome();
   }
 
   summon(nodeId: string, relayId: string): void {
@@ -99,7 +108,8 @@ export class Polls {
     this.#parked.get(nodeId)?.release();
   }
 
-  #wakeSome(): void {
+  /** Answers as many of the nodes that have news as may be awake. */
+  wakeSome(): void {
     for (const nodeId of this.#stirred) {
       if (this.#awake.isFull) break;
       this.#stirred.delete(nodeId);
@@ -114,7 +124,7 @@ export class Polls {
     this.#timeouts.add(this.#environment.now() + AWAKE_PATIENCE_MS, () => {
       this.#isLosingPatience = false;
       giveUpOnTheGone();
-      this.#wakeSome();
+      this.wakeSome();
     });
   }
 
