@@ -98,6 +98,19 @@ test("a body may start with a byte-order mark, and its keys may be in any case",
   expect(Object.entries((await cluster.api("/v1/namespace/marked")).Meta)).toEqual([["__proto__", "kept"]]);
 });
 
+test.each(["/v1/namespace/default", "/v1/namespaces", "/v1/namespaces?per_page=1"])(
+  "pretty indents %s",
+  async (path) => {
+    const textWith = async (query) => (await cluster.request(path + (path.includes("?") ? "&" : "?") + query)).text();
+    const plain = await textWith("pretty=0");
+    expect(plain).not.toContain("\n ");
+    for (const query of ["pretty", "pretty=true"]) {
+      expect(await textWith(query)).toContain('\n    "Name": "');
+      expect(JSON.parse(await textWith(query))).toEqual(JSON.parse(plain));
+    }
+  },
+);
+
 describe("a blocking query", () => {
   test("waits through other changes for its own", async () => {
     const index = await indexOf("/v1/namespace/awaited");

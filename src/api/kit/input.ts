@@ -14,10 +14,11 @@ export function checked<T>(schema: z.ZodType<T>, input: unknown, what: string): 
   throw new Refusal(400, `invalid ${what}: ${faults.join("; ")}`);
 }
 
-/** Each parameter's last value, without those that are empty. */
+/** Each parameter's last value, without those that are empty. Only `pretty` means something by itself. */
 export function queryOf(url: URL): Record<string, string> {
   if (url.search === "") return {};
-  return Object.fromEntries([...url.searchParams].filter(([, value]) => value !== ""));
+  const given = [...url.searchParams].map(([name, value]) => [name, value || (name === "pretty" ? "true" : "")]);
+  return Object.fromEntries(given.filter(([, value]) => value !== ""));
 }
 
 export async function readJson(request: Request): Promise<unknown> {

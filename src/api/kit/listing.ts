@@ -36,7 +36,7 @@ export interface Listing<K extends Kind> {
 /** Answers a list with one page of it or, without `per_page`, with a stream of all that the token may see. */
 export async function listResponse<K extends Kind>(call: Call<ListQuery>, listing: Listing<K>): Promise<Response> {
   const wanted = Math.min(call.query.per_page, MAX_PAGE_ITEMS);
-  if (wanted === 0) return jsonArrayResponse(presentEach(matchingPages(call, listing), listing.present));
+  if (wanted === 0) return jsonArrayResponse(presentEach(matchingPages(call, listing), listing.present), call.indent);
 
   const rows: Row<K>[] = [];
   for await (const page of matchingPages(call, listing, wanted + 1)) {
@@ -45,7 +45,7 @@ export async function listResponse<K extends Kind>(call: Call<ListQuery>, listin
   }
   const next = rows[wanted];
   const headers = next && { "X-Nomad-NextToken": encodeURIComponent(next.cursor) };
-  return jsonArrayResponse([await listing.present(rows.slice(0, wanted))], headers);
+  return jsonArrayResponse([await listing.present(rows.slice(0, wanted))], call.indent, headers);
 }
 
 export async function countOf<K extends Kind>(call: Call<ListQuery>, listing: Listing<K>): Promise<number> {

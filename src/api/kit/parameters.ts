@@ -26,6 +26,7 @@ const waitParameter = z.string().transform((text, context) => {
 export const commonQuery = z.object({
   region: z.string().optional(),
   namespace: z.string().max(128).default(DEFAULT_NAMESPACE),
+  pretty: flagParameter,
 });
 
 /** What every blocking query takes. */

@@ -19,6 +19,8 @@ export interface Call<Query = unknown, Body = unknown> {
   readonly body: Body;
   /** `?namespace=`, or the default one. It may be `*`. */
   readonly namespace: string;
+  /** The spaces to indent JSON by: none without `?pretty`. */
+  readonly indent: number;
   readonly region: RegionClient;
   readonly store: RecordReader;
   /** For a request that stays open: checks its token and permission again, and refuses if they no longer hold. */

@@ -14,6 +14,9 @@ import { readerOf } from "./reader.ts";
 import { RegionClient } from "./region-client.ts";
 import type { Call, Route } from "./route.ts";
 import { shedRead } from "./shedding.ts";
+import { jsonResponse } from "./streams.ts";
+
+const PRETTY_INDENT = 4;
 
 export type AppContext = Context<{ Bindings: Env }>;
 
@@ -40,7 +43,7 @@ export async function serve(route: Route, context: AppContext): Promise<Response
   let response: Response;
   try {
     const result = await route.handle(call);
-    response = result instanceof Response ? editable(result) : Response.json(result);
+    response = result instanceof Response ? editable(result) : jsonResponse(result, call.indent);
   } catch (error) {
     // A "not found" carries the index too, so that a client can wait for the record to appear.
     response = responseToError(error);
@@ -60,7 +63,7 @@ async function block(call: Call, keys: readonly string[], index: number, waitMs:
 async function callOf(route: Route, context: AppContext, parameters: Record<string, string>): Promise<Call> {
   const { env } = context;
   const request = context.req.raw;
-  const { namespace, region: queried } = checked(commonQuery, parameters, "query");
+  const { namespace, region: queried, pretty } = checked(commonQuery, parameters, "query");
   shedRead(route, env, queried);
   const param = (part: string): string => context.req.param(part) ?? "";
   const accessIn = (regionName: string): Promise<Access> =>
@@ -78,6 +81,7 @@ async function callOf(route: Route, context: AppContext, parameters: Record<stri
     query: route.query && checked(route.query, parameters, "query"),
     body,
     namespace,
+    indent: pretty ? PRETTY_INDENT : 0,
     region: new RegionClient(env, name),
     store: readerOf(env, name),
     async reauthorize(): Promise<Access> {

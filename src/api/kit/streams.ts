@@ -16,12 +16,17 @@ export function streamOf(first: string, rest: AsyncGenerator<string, void>): Rea
   });
 }
 
+export function jsonResponse(value: unknown, indent: number): Response {
+  return new Response(JSON.stringify(value, null, indent), { headers: { "Content-Type": "application/json" } });
+}
+
 /** A JSON array of any length. Its start is read before the reply begins, so that an early error has its status. */
 export async function jsonArrayResponse(
   pages: AsyncIterable<readonly unknown[]> | Iterable<readonly unknown[]>,
+  indent: number,
   extraHeaders: Record<string, string> = {},
 ): Promise<Response> {
-  const chunks = arrayChunks(pages);
+  const chunks = arrayChunks(pages, indent);
   const first = (await chunks.next()).value ?? "";
   const headers = { "Content-Type": "application/json", ...extraHeaders };
   return new Response(first.endsWith("]\n") ? first : streamOf(first, chunks), { headers });
@@ -30,12 +35,13 @@ export async function jsonArrayResponse(
 /** Only the last chunk ends in a line break. */
 async function* arrayChunks(
   pages: AsyncIterable<readonly unknown[]> | Iterable<readonly unknown[]>,
+  indent: number,
 ): AsyncGenerator<string, void> {
   let chunk = "[";
   let separator = "";
   for await (const page of pages) {
     for (const item of page) {
-      chunk += separator + JSON.stringify(item);
+      chunk += separator + JSON.stringify(item, null, indent);
       separator = ",";
       if (chunk.length < CHUNK_LENGTH) continue;
       yield chunk;

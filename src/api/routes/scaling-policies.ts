@@ -53,7 +53,7 @@ export const scalingPolicyRoutes: Route[] = [
     permission: allow.listing(...TO_LIST),
     query: policiesQuery,
     watch: () => [watchKey.all("job")],
-    handle: (call) => jsonArrayResponse(stubPages(call)),
+    handle: (call) => jsonArrayResponse(stubPages(call), call.indent),
   }),
   route({
     method: "GET",
