@@ -80,7 +80,7 @@ test(
     const { code, output } = await deploy(["--url", cloudflare.workerUrl]);
     expect(code, output).toBe(0);
     expect(output).toContain(`DROVER_ROOT_SECRET=${rootSecret}\n`);
-    expect(output).toMatch(/drover agent --server http:\S+ --join-token drover-join-\w+\n/);
+    expect(output).toMatch(/DROVER_JOIN_TOKEN=drover-join-\w+ drover agent --server http:\S+\n/);
     expect(existsSync(join(home, ".drover/deploy/staging/unshown-root-secret"))).toBe(false);
     expect(cloudflare.databases.map(({ name }) => name)).toEqual(["staging"]);
     expect([...cloudflare.buckets]).toEqual(["staging-disks"]);

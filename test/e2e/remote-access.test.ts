@@ -66,7 +66,7 @@ test("alloc exec passes input, both outputs and the exit code", async () => {
 
 test("alloc exec gives a terminal of the caller's size", async () => {
   const inTerminal = `stty rows 33 cols 99; nomad alloc exec ${alloc} sh -c 'tty; stty size; exit 3'`;
-  const { code, stdout } = await cluster.launch(["script", "-qec", inTerminal, "/dev/null"]).ended;
+  const { code, stdout } = await cluster.launch(["script", "-qec", inTerminal, "/dev/null"], { input: null }).ended;
   expect({ code, stdout }).toEqual({ code: 3, stdout: expect.stringMatching(/\/dev\/pts\/\d+\s+33 99/) });
 });
 

@@ -13,7 +13,8 @@ export const DROVER = [process.execPath, join(ROOT, "dist/cli/main.js")];
 export interface RunOptions {
   env?: Record<string, string>;
   cwd?: string;
-  input?: string | Uint8Array;
+  /** Null leaves the input open, as a terminal would. */
+  input?: string | Uint8Array | null;
 }
 
 export interface Outcome {
@@ -45,7 +46,8 @@ export class Program {
         this.output += text;
       });
     }
-    this.child.stdin?.on("error", () => {}).end(input);
+    this.child.stdin?.on("error", () => {});
+    if (input !== null) this.child.stdin?.end(input);
     this.ended = once(this.child, "close").then(([code]) => {
       return { code, stdout: this.stdout, stderr: this.stderr, output: this.output };
     });

@@ -57,9 +57,8 @@ function printResult({ config, address, rootSecret, access }: Deployment): void 
     print(`The management token of region ${region}, which is not shown again:`);
     print(`  export NOMAD_ADDR=${server} NOMAD_TOKEN=${token}${isDefault ? "" : ` NOMAD_REGION=${shellWord(region)}`}`);
     print("To join a node, run this on it within the hour:");
-    print(
-      `  drover agent --server ${server} --join-token ${joinToken}${isDefault ? "" : ` --region ${shellWord(region)}`}`,
-    );
+    const regionFlag = isDefault ? "" : ` --region ${shellWord(region)}`;
+    print(`  DROVER_JOIN_TOKEN=${joinToken} drover agent --server ${server}${regionFlag}`);
   }
 }
 
