@@ -69,6 +69,10 @@ export const INVALID: [string, Parts][] = [
 
   ['Operand: "~" is not one of', constraint("${meta.a}", "~", "b")],
   ["Operand: is required", constraint("${meta.a}", "", "b")],
+  ['LTarget: "${node.name}" is not an attribute of a node', constraint("${node.name}", "=", "b")],
+  ['"${NOMAD_DC}" is not an attribute', constraint("${NOMAD_DC}", "!=", "b")],
+  ['"${rack}" is not an attribute', constraint("${rack}", "distinct_property")],
+  ["lacks its closing brace", constraint("${meta.a", "is_set")],
   ["LTarget: operator", constraint("", "=", "b")],
   ["needs a value", constraint("${meta.a}", "=")],
   ["needs a value", constraint("${meta.a}", "set_contains")],

@@ -60,6 +60,15 @@ describe("warnings", () => {
     ["Weights: has no effect", { group: { Services: [{ Weights: { Passing: 3 } }] } }],
     ["Scaling.Policy: has no effect", { group: { Scaling: { Max: 2, Policy: { cooldown: "1m" } } } }],
     ["cannot hold 500 restarts", { task: { RestartPolicy: { Attempts: 500 } } }],
+    ['Attribute: "${node.dc}" is not an attribute', { job: { Spreads: [{ Attribute: "${node.dc}", Weight: 1 }] } }],
+    [
+      'Affinities[0].LTarget: "${rack}" is not an attribute',
+      { job: { Affinities: [{ LTarget: "${rack}", Operand: "=", RTarget: "a", Weight: 1 }] } },
+    ],
+    [
+      'RTarget: "${rack}" is not an attribute',
+      { job: { Constraints: [{ LTarget: "${meta.a}", Operand: "=", RTarget: "${rack}" }] } },
+    ],
   ])("accepts with: %s", (warning, parts) => {
     expect(admitJob(writtenJob(parts)).warnings).toEqual([expect.stringContaining(warning)]);
   });

@@ -8,6 +8,8 @@ interface Placed {
   Spreads?: Spread[];
 }
 
+const NODE_REFERENCE = /^\$\{(node\.(unique\.(id|name)|datacenter|region|class|pool)|(attr|meta|device)\.[^}]+)\}/;
+
 export function runsOnEveryNode(type: JobType): boolean {
   return type === "system" || type === "sysbatch";
 }
@@ -31,9 +33,19 @@ export function regexpLength(job: Job): number {
     .reduce((sum, { Operand, RTarget }) => sum + (Operand === "regexp" ? expandedLength(RTarget) : 0), 0);
 }
 
+/** No node has a misspelt attribute, so a rule about one would hold everywhere or nowhere. */
+function checkReference(field: string, target: string, report: Report): void {
+  if (!target.startsWith("${") || NODE_REFERENCE.test(target)) return;
+  const known =
+    "node.unique.id, node.unique.name, node.datacenter, node.region, node.class, node.pool, attr.* or meta.*";
+  const fault = target.includes("}") ? `is not an attribute of a node: use ${known}` : "lacks its closing brace";
+  report.error(field, `${quote(target)} ${fault}`);
+}
+
 function checkConstraint(constraint: Constraint, report: Report): void {
   const { LTarget, RTarget, Operand } = constraint;
   if (Operand === "distinct_hosts") return;
+  checkReference("LTarget", LTarget, report);
   if (Operand !== "distinct_property") {
     checkComparison(constraint, report);
     return;
@@ -44,7 +56,9 @@ function checkConstraint(constraint: Constraint, report: Report): void {
   }
 }
 
+/** Nomad runs a job whose preference names no real attribute, so here and in a spread that is only a warning. */
 function checkAffinity(affinity: Affinity, report: Report): void {
+  checkReference("LTarget", affinity.LTarget, report.lenient());
   if (affinity.Operand.startsWith("distinct_")) report.error("Operand", "can be used only in a constraint");
   else checkComparison(affinity, report);
 }
@@ -60,13 +74,16 @@ function checkComparison({ LTarget, RTarget, Operand }: Constraint, report: Repo
     if (RTarget !== "") report.error("RTarget", `operator "${Operand}" takes no value`);
   } else if (RTarget === "") {
     if (Operand !== "regexp") report.error("RTarget", `operator "${Operand}" needs a value`);
-  } else if (!RTarget.startsWith("${")) {
+  } else if (RTarget.startsWith("${")) {
+    checkReference("RTarget", RTarget, report.lenient());
+  } else {
     const fault = rightSideFault(Operand, RTarget);
     if (fault) report.error("RTarget", `${quote(RTarget)} ${fault}`);
   }
 }
 
-function checkSpread({ SpreadTarget }: Spread, report: Report): void {
+function checkSpread({ Attribute, SpreadTarget }: Spread, report: Report): void {
+  checkReference("Attribute", Attribute, report.lenient());
   const values = SpreadTarget.map((target) => target.Value);
   report.unique("SpreadTarget", "target", values);
   const percent = SpreadTarget.reduce((sum, target) => sum + target.Percent, 0);
