@@ -125,3 +125,17 @@ test("a followed deployment survives a restart of the server", async () => {
   await cluster.api(`/v1/deployment/allocation-health/${ID}`, { HealthyAllocationIDs: [allocId] });
   expect((await running.ended).code).toBe(0);
 });
+
+test("a system job is an error only if none of its groups matches a node, or a matching node has no room", async () => {
+  const job = cluster.job({ id: "edges", type: "system" });
+  const [main] = job.TaskGroups;
+  const nowhere = { ...main, Name: "gpu", Constraints: [{ LTarget: "${meta.gpu}", Operand: "is_set" }] };
+  const huge = { ...main, Name: "huge", Tasks: [{ ...main.Tasks[0], Resources: { MemoryMB: 5000 } }] };
+  const run = (code: number, ...TaskGroups: object[]) =>
+    cluster.exits(code, "job", "run", cluster.file("edges.json", JSON.stringify({ ...job, TaskGroups })));
+  const warnedAndDeployed = /Group "gpu": no place[\s\S]*meta\.gpu[\s\S]*is deployed/;
+  expect(await run(0, main, nowhere)).toMatch(warnedAndDeployed);
+  expect(await run(0, main, nowhere)).toMatch(warnedAndDeployed);
+  expect(await run(2, nowhere)).toContain("meta.gpu");
+  expect(await run(2, main, huge)).toContain("memory: exhausted");
+});

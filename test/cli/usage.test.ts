@@ -62,6 +62,8 @@ test.each([
   ["node drain", "Name some nodes"],
   ["node drain --pool= --datacenter dc1", "cannot be empty"],
   ["node drain --pool web a", "not both"],
+  ["node drain -node-pool=web a", "not both"],
+  ["node eligibility --disable --node-class big a", "not both"],
   ["node drain --force --surge a", "cannot be used with"],
   ["node drain --deadline soon a", "Give a duration"],
   ["node drain --wait-for system a", '"batch,service"'],

@@ -75,6 +75,7 @@ export interface Diff {
 export interface PlacementFailure {
   NodesEvaluated: number;
   NodesInPool: number;
+  NodesExhausted: number;
   NodePool?: string;
   NodesAvailable: Record<string, number> | null;
   ConstraintFiltered: Record<string, number> | null;
@@ -99,6 +100,7 @@ export interface Evaluation {
   Namespace: string;
   JobID: string;
   Priority: number;
+  Type: string;
   TriggeredBy: string;
   Status: string;
   StatusDescription?: string;

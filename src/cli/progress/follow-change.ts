@@ -5,7 +5,12 @@ import { print, printWarnings } from "../terminal/print.ts";
 import { styled } from "../terminal/text.ts";
 import { counted, jobCommand, shortId } from "../terminal/wording.ts";
 import { hasFailures, printPlacementFailures } from "../views/evaluations.ts";
-import { type DeploymentEnding, followDeployment, MAX_ALLOCATIONS_FOLLOWED } from "./follow-deployment.ts";
+import {
+  blocksDeployment,
+  type DeploymentEnding,
+  followDeployment,
+  MAX_ALLOCATIONS_FOLLOWED,
+} from "./follow-deployment.ts";
 import { Progress } from "./progress.ts";
 
 export interface FollowOptions extends ClientOptions {
@@ -20,8 +25,8 @@ type JobName = { ID: string; Namespace: string };
 const EXIT_CODES: Record<Ending["Outcome"], number> = { successful: 0, "awaits-promotion": 0, failed: 1, blocked: 2 };
 
 function printEnding({ Outcome, Deployment, FailedTGAllocs }: Ending, job: JobName): void {
+  printPlacementFailures(FailedTGAllocs);
   if (Outcome === "blocked") {
-    printPlacementFailures(FailedTGAllocs);
     print("The job is registered, and these start as soon as a node can take them.");
     print(`For every node's reasons: ${jobCommand("explain", job)}`);
   } else if (Outcome === "awaits-promotion") {
@@ -68,7 +73,10 @@ export async function followChange(api: Api, reply: Written, done: string, optio
 
   const { FailedTGAllocs, DeploymentID } = evaluation;
   let ending: Ending = { Outcome: "successful" };
-  if (hasFailures(FailedTGAllocs)) ending = { Outcome: "blocked", FailedTGAllocs };
-  else if (DeploymentID) ending = await followDeployment(api, DeploymentID, progress);
+  if (DeploymentID && !blocksDeployment(evaluation)) {
+    ending = { FailedTGAllocs: FailedTGAllocs ?? undefined, ...(await followDeployment(api, DeploymentID, progress)) };
+  } else if (hasFailures(FailedTGAllocs)) {
+    ending = { Outcome: "blocked", FailedTGAllocs };
+  }
   conclude(ending, { ID: evaluation.JobID, Namespace: evaluation.Namespace }, options, reply);
 }

@@ -31,13 +31,18 @@ function awaitsPromotion({ TaskGroups }: Deployment): boolean {
   return healthy && waiting.some((group) => !group.AutoPromote);
 }
 
-/** The reasons why some of a job's allocations wait for a place, if any do. */
-export async function currentFailures(api: Api, jobId: string): Promise<PlacementFailures | undefined> {
+/** A system job's group that matches no node has nothing to run, so it does not hold up the other groups' deployment. */
+export function blocksDeployment({ Type, FailedTGAllocs }: Evaluation): boolean {
+  return Object.values(FailedTGAllocs ?? {}).some((failure) => Type !== "system" || failure.NodesExhausted > 0);
+}
+
+/** The evaluation that says why some of a job's allocations wait for a place, if any do. */
+export async function failingEvaluation(api: Api, jobId: string): Promise<Evaluation | undefined> {
   const evaluations = await api.list<Evaluation>(path`/v1/job/${jobId}/evaluations`);
   if (!evaluations.some(({ Status }) => Status === "blocked")) return undefined;
   const failed = evaluations.filter(({ FailedTGAllocs }) => Object.keys(FailedTGAllocs ?? {}).length > 0);
   const blocked = failed.find(({ Status }) => Status === "blocked");
-  return (blocked ?? failed.sort((a, b) => b.CreateTime - a.CreateTime)[0])?.FailedTGAllocs;
+  return blocked ?? failed.sort((a, b) => b.CreateTime - a.CreateTime)[0];
 }
 
 async function endingOf(api: Api, deployment: Deployment): Promise<DeploymentEnding | undefined> {
@@ -47,8 +52,10 @@ async function endingOf(api: Api, deployment: Deployment): Promise<DeploymentEnd
   }
   if (sum(deployment, (group) => group.PlacedAllocs - group.HealthyAllocs - group.UnhealthyAllocs) > 0)
     return undefined;
-  const failures = await currentFailures(api, deployment.JobID);
-  if (failures) return { Outcome: "blocked", Deployment: deployment, FailedTGAllocs: failures };
+  const failing = await failingEvaluation(api, deployment.JobID);
+  if (failing && blocksDeployment(failing)) {
+    return { Outcome: "blocked", Deployment: deployment, FailedTGAllocs: failing.FailedTGAllocs };
+  }
   return awaitsPromotion(deployment) ? { Outcome: "awaits-promotion", Deployment: deployment } : undefined;
 }
 

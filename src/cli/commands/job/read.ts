@@ -6,7 +6,7 @@ import { findJob, jobAllocations, latestDeployment } from "../../client/lookup.t
 import type { Deployment, Diff, Evaluation, Job, JobStub, JobSummary, Submission } from "../../client/shapes.ts";
 import { Failure } from "../../failure.ts";
 import { wholeNumber } from "../../option-values.ts";
-import { currentFailures } from "../../progress/follow-deployment.ts";
+import { failingEvaluation } from "../../progress/follow-deployment.ts";
 import { confirm } from "../../terminal/confirm.ts";
 import { print, printJson } from "../../terminal/print.ts";
 import { printHeading, printTable } from "../../terminal/table.ts";
@@ -71,20 +71,20 @@ async function status(typed: string | undefined, options: StatusOptions): Promis
   if (options.short) return present(options, { Job: job }, () => printJob(job));
   if ((job.Periodic || job.ParameterizedJob) && !job.ParentID) return parentStatus(api, job, options);
 
-  const [Summary, Allocations, LatestDeployment, Evaluations, failures] = await Promise.all([
+  const [Summary, Allocations, LatestDeployment, Evaluations, failing] = await Promise.all([
     api.get<JobSummary>(path`/v1/job/${job.ID}/summary`),
     jobAllocations(api, job, options.allAllocs),
     latestDeployment(api, job),
     api.list<Evaluation>(path`/v1/job/${job.ID}/evaluations`),
-    currentFailures(api, job.ID),
+    failingEvaluation(api, job.ID),
   ]);
   present(options, { Job: job, Summary, Allocations, LatestDeployment, Evaluations }, () => {
     printJob(job);
     printHeading("Summary");
     printJobSummary(Summary);
-    if (failures) {
+    if (failing) {
       printHeading("Waiting for a place");
-      printPlacementFailures(failures);
+      printPlacementFailures(failing.FailedTGAllocs);
       print(`For every node's reasons: ${jobCommand("explain", job)}`);
     }
     if (LatestDeployment) {

@@ -7,7 +7,7 @@ import { isLive, jobAllocations } from "../../client/lookup.ts";
 import type { AllocationStub, Job } from "../../client/shapes.ts";
 import { Failure } from "../../failure.ts";
 import { durationNs, repeated } from "../../option-values.ts";
-import { currentFailures } from "../../progress/follow-deployment.ts";
+import { failingEvaluation } from "../../progress/follow-deployment.ts";
 import { Progress } from "../../progress/progress.ts";
 import { print } from "../../terminal/print.ts";
 import { compareNames, counted, jobCommand, shortId } from "../../terminal/wording.ts";
@@ -56,7 +56,7 @@ async function reschedule({ api, job, progress, options }: Restart, alloc: Alloc
     progress.allocations(allocations);
     const successorId = allocations.find(({ ID }) => ID === alloc.ID)?.NextAllocation;
     const successor = allocations.find(({ ID }) => ID === successorId);
-    if (!successor && (await currentFailures(api, job.ID))) {
+    if (!successor && (await failingEvaluation(api, job.ID))) {
       throw new Failure(
         `No node can take ${alloc.Name}, so the rest is left running. See: ${jobCommand("explain", job)}`,
         2,

@@ -24,9 +24,9 @@ export interface ChosenNodes {
 export function withSelection(command: Command): Command {
   return command
     .optionsGroup("Choose nodes, in place of naming them (all must match):")
-    .option("--pool <name>", "in this node pool")
+    .option("--node-pool, --pool <name>", "in this node pool")
     .option("--datacenter <name>", "in this datacenter")
-    .option("--class <name>", "of this node class")
+    .option("--node-class, --class <name>", "of this node class")
     .option("--node-meta <key=value>", "with this metadata; may be repeated", keyValues);
 }
 
