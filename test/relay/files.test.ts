@@ -215,10 +215,21 @@ describe("a client", () => {
     await until("both are closed", () => !files.some((file) => holdsOpen(agentPid(), file)));
   });
 
+  test("of a plain stream holds the agent back too, and ends its work by leaving", async () => {
+    hugeFile("main/local/plain", 4096 * MB);
+    const before = bytesReadBy(agentPid());
+    const reply = await open(route("stream", { path: "main/local/plain", plain: true }));
+    expect((await plateau(() => bytesReadBy(agentPid()))) - before).toBeLessThan(32 * MB);
+    reply.destroy();
+    await until("it is closed", () => !holdsOpen(agentPid(), onDisk("main/local/plain")));
+  });
+
   test("never takes an answer that broke off for a whole one", async () => {
     const reply = await open(hugeFile("main/local/broken", 4096 * MB));
     const frames = await cluster.request(route("logs", { task: "main", type: "stdout", follow: true }));
+    const plain = await cluster.request(route("logs", { task: "main", type: "stdout", follow: true, plain: true }));
     await cluster.kill("a");
+    expect(await plain.text()).toMatch(/\nerror: .*broke.*\n$/);
     expect(await frames.text()).toMatch(/\}\nerror: .*node.*\n$/);
     await expect(finished(reply.resume())).rejects.toThrow(/aborted/);
   });

@@ -4,6 +4,8 @@ import { flagParameter, wholeParameter } from "../kit/parameters.ts";
 import { type Route, route } from "../kit/route.ts";
 import { askAllocation } from "../relay/ask-node.ts";
 
+const BROKEN_OFF = "\nerror: the connection to the node broke before the end\n";
+
 const path = z.string({ error: "must provide a file name" }).max(4096);
 
 /** A limit of zero or less is none. */
@@ -17,6 +19,25 @@ const position = {
   origin: z.enum(["start", "end"], { error: "must be start or end" }).default("start"),
   offset: wholeParameter.default(0),
 };
+
+/**
+ * workerd ends a chunked body as if it were whole even when its stream has failed, and plain text has neither a length
+ * nor frames to show that. So a last line says it.
+ */
+function admittingBreaks(answer: Response): Response {
+  if (answer.body === null) return answer;
+  const reader = answer.body.getReader();
+  const body = new ReadableStream({
+    async pull(controller): Promise<void> {
+      const next = await reader.read().catch(() => null);
+      if (next === null) controller.enqueue(new TextEncoder().encode(BROKEN_OFF));
+      if (next === null || next.done) controller.close();
+      else controller.enqueue(next.value);
+    },
+    cancel: (reason) => reader.cancel(reason),
+  });
+  return new Response(body, answer);
+}
 
 export const clientFileRoutes: Route[] = [
   route({
@@ -58,9 +79,10 @@ export const clientFileRoutes: Route[] = [
     summary: "Follow a file of an allocation",
     permission: allow.allocation("read-fs"),
     query: z.object({ path, ...position, follow: flagParameter.unwrap().default(true), plain: flagParameter }),
-    handle(call): Promise<Response> {
+    async handle(call): Promise<Response> {
       const { path, ...options } = call.query;
-      return askAllocation(call, { kind: "stream", allocId: call.param("id"), path, options });
+      const answer = await askAllocation(call, { kind: "stream", allocId: call.param("id"), path, options });
+      return options.plain ? admittingBreaks(answer) : answer;
     },
   }),
   route({
@@ -75,9 +97,10 @@ export const clientFileRoutes: Route[] = [
       follow: flagParameter,
       plain: flagParameter,
     }),
-    handle(call): Promise<Response> {
+    async handle(call): Promise<Response> {
       const { task, type, ...options } = call.query;
-      return askAllocation(call, { kind: "logs", allocId: call.param("id"), task, type, options });
+      const answer = await askAllocation(call, { kind: "logs", allocId: call.param("id"), task, type, options });
+      return options.plain ? admittingBreaks(answer) : answer;
     },
   }),
 ];
