@@ -163,6 +163,12 @@ describe.concurrent("services", () => {
     await until("it has run", async () => (await mainTask("fetch")).State === "dead").finally(() => server.close());
     expect(requests).toEqual(["/fetch", "/second.zip", "/second.zip", "/third.txz"]);
     expect(existsSync(pathOf("fetched")) && readFileSync(pathOf("fetched"), "utf8")).toBe("first second third");
+    expect((await mainTask("fetch")).Events).toEqual(
+      expect.arrayContaining([
+        expect.objectContaining({ Type: "Failed Artifact Download", DownloadError: expect.stringContaining("503") }),
+        expect.objectContaining({ Type: "Restarting", RestartReason: "Restart within policy" }),
+      ]),
+    );
   });
 });
 

@@ -103,7 +103,7 @@ test("versions keep their source, can be compared, marked stable and reverted to
 test("a job that follows a purged one of its name has none of its history", async () => {
   await cluster.submit({ id: "reborn" });
   await cluster.submit({ id: "reborn", count: 2 });
-  await cluster.api("/v1/job/reborn?purge=true&global=false&eval_priority=0", undefined, "DELETE");
+  await cluster.api("/v1/job/reborn?purge=true&global=true&eval_priority=0", undefined, "DELETE");
   expect(await refusal(cluster.request("/v1/job/reborn"))).toBe("404 job not found");
   await cluster.submit({ id: "reborn" });
   expect((await cluster.api("/v1/job/reborn/versions")).Versions).toHaveLength(1);
@@ -218,6 +218,37 @@ test("a job file is parsed and validated without being stored", async () => {
   expect((await cluster.api("/v1/validate/job", { Job })).ValidationErrors.join()).toContain("TaskGroups");
   const reading = cluster.request("/v1/jobs/parse", { JobHCL: 'job "a" {\n  name = file("a.txt")\n}' });
   expect(await refusal(reading)).toMatch(/^400 .*file/s);
+});
+
+test("a placement failure says how much of the exhausted resource is wanted", async () => {
+  const sketch = { id: "greedy", count: 3, memory: 900_000 };
+  const failed = { main: { ResourcesExhausted: { main: { CPU: 0, MemoryMB: 2_700_000 } } } };
+  expect((await cluster.api("/v1/job/greedy/plan", { Job: cluster.job(sketch) })).FailedTGAllocs).toMatchObject(failed);
+  const { EvalID } = await cluster.submit(sketch);
+  expect((await cluster.api(`/v1/evaluation/${EvalID}`)).FailedTGAllocs).toMatchObject(failed);
+  expect(await cluster.api("/v1/job/greedy/evaluations")).toMatchObject([
+    { Status: "complete", FailedTGAllocs: failed },
+    { Status: "blocked", FailedTGAllocs: failed },
+  ]);
+});
+
+test("jobs are listed newest first with their allocations, deployments and launches", async () => {
+  await cluster.submit({ id: "shown-web", count: 2 });
+  const deployment = await deployed("shown-web");
+  await cluster.submit({ id: "shown-call", type: "batch", job: { ParameterizedJob: { Payload: "optional" } } });
+  const { DispatchedJobID } = await cluster.api("/v1/job/shown-call/dispatch", {});
+
+  const running = { Group: "main", ClientStatus: "running", NodeID: node.id, DeploymentStatus: { Healthy: true } };
+  const LatestDeployment = { ID: deployment.ID, Status: "successful", IsActive: false, RequiresPromotion: false };
+  const web = { ID: "shown-web", GroupCountSum: 2, Allocs: [running, running], ChildStatuses: null, LatestDeployment };
+  const call = { ID: "shown-call", Allocs: null, ChildStatuses: ["running"], LatestDeployment: null };
+  const path = "/v1/jobs/statuses?prefix=shown-";
+  expect(await cluster.api(path)).toMatchObject([call, web]);
+  expect(await pagesOf(`${path}&include_children=true&per_page=2`)).toEqual([[DispatchedJobID, call.ID], [web.ID]]);
+  expect(await ids(`${path}&${filtered("Type == service")}`)).toEqual([web.ID]);
+  expect(await cluster.api("/v1/jobs/statuses", { Jobs: [{ ID: web.ID }, { ID: "none" }] }, "POST")).toMatchObject([
+    web,
+  ]);
 });
 
 describe("lists", () => {

@@ -154,3 +154,10 @@ test("the event stream follows its topics, and resumes from an index", async () 
   const resumed = await firstEvents(await cluster.request(`${path}&index=${events[2].Index}`), 1);
   expect(resumed).toMatchObject([{ Index: events[2].Index, Type: "AllocationUpdated" }]);
 });
+
+test("the drain of an empty node is announced as a drain", async () => {
+  const node = await ScriptedNode.join(cluster, "vacant");
+  const stream = await cluster.request(`/v1/event/stream?topic=Node:${node.id}`);
+  await cluster.api(`/v1/node/${node.id}/drain`, { DrainSpec: { Deadline: 0 } });
+  expect(await firstEvents(stream, 1)).toMatchObject([{ Type: "NodeDrain" }]);
+});

@@ -6,12 +6,14 @@ import { messageOf } from "../log.ts";
 import { findAccount } from "../machine/users.ts";
 import type { TaskHandle } from "../runner/handles.ts";
 import type { TaskHooks } from "../runner/hooks.ts";
+import { taskEvent } from "../runner/task-events.ts";
 import { downloadArtifact } from "./download.ts";
 import type { Owner } from "./install.ts";
 
 /** Each artifact is fetched once in an allocation's life. After a failure, only the missing ones are tried again. */
 export function artifactHooks(task: TaskHandle): TaskHooks {
   return {
+    describeFailure: taskEvent.artifactFailure,
     async beforeStart(signal: AbortSignal): Promise<void> {
       const missing = [...task.task.Artifacts.entries()].filter(([index]) => !task.isDone(stepName(index)));
       if (missing.length === 0) return;

@@ -1,4 +1,5 @@
 import type { CheckResult, ServiceInstance } from "../../model/protocol/report.ts";
+import type { EventDraft } from "../drivers/driver.ts";
 import type { AllocHandle, TaskHandle } from "./handles.ts";
 
 /** Allocations are healthy by `checks` once every check in `healthiness` mode has the status `success`. */
@@ -15,6 +16,8 @@ export interface TaskHooks extends Reporting {
    * restart policy, but a `Refusal` fails the task at once.
    */
   beforeStart?(signal: AbortSignal): Promise<void>;
+  /** The event for a rejection of `beforeStart`, if it has one of its own. */
+  describeFailure?: (message: string) => EventDraft;
   /** Runs instead of `beforeStart` when a restarted agent finds the task running. It is not waited for. */
   recovered?(signal: AbortSignal): Promise<void>;
   /** `task.process` is set. Also runs after a recovery. */

@@ -27,6 +27,7 @@ export const taskEvent = {
   unhealthy: (message: string): EventDraft => withDetail("Alloc Unhealthy", "message", message),
   setupFailure: (message: string): EventDraft => withDetail("Setup Failure", "setup_error", message),
   hookFailure: (message: string): EventDraft => withDetail("Task hook failed", "message", message),
+  artifactFailure: (message: string): EventDraft => withDetail("Failed Artifact Download", "download_error", message),
   driverFailure: (message: string): EventDraft => withDetail("Driver Failure", "driver_error", message),
   restartSignaled: (reason: string): EventDraft => withDetail("Restart Signaled", "restart_reason", reason),
   failing: (reason: string): EventDraft => ({ ...withDetail("Killing", "kill_reason", reason), failsTask: true }),

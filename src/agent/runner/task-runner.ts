@@ -281,6 +281,7 @@ export class TaskRunner implements TaskHandle {
     let describe = taskEvent.hookFailure;
     try {
       for (const hooks of this.#hooks) {
+        describe = hooks.describeFailure ?? taskEvent.hookFailure;
         if (!signal.aborted) await untilAborted(hooks.beforeStart?.(signal), signal);
       }
       signal.throwIfAborted();

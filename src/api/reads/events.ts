@@ -7,12 +7,12 @@ import type { RecordReader } from "../../store/reader.ts";
 import { allocationToWire } from "../wire/allocation.ts";
 import { poolToWire } from "../wire/configuration.ts";
 import { deploymentToWire } from "../wire/deployment.ts";
-import { evaluationToWire } from "../wire/evaluation.ts";
 import { jobStub, jobToWire } from "../wire/job.ts";
 import { nodeToWire } from "../wire/node.ts";
 import { wireService } from "../wire/service.ts";
 import type { Wire } from "../wire/values.ts";
 import { withWholeFacts } from "./allocations.ts";
+import { presentEvaluations } from "./evaluations.ts";
 import { withVersions } from "./jobs.ts";
 
 export const TOPICS = ["Job", "Allocation", "Deployment", "Evaluation", "Node", "NodePool", "Service"] as const;
@@ -78,6 +78,8 @@ function deploymentEvent(deployment: Deployment, previous: Deployment | undefine
 function nodeEvent(node: Node, previous: Node | undefined): string {
   if (previous === undefined) return "NodeRegistration";
   if (node.drain?.startedAtMs !== previous.drain?.startedAtMs) return "NodeDrain";
+  // An empty node's drain begins and ends in one step.
+  if (node.lastDrain?.startedAtMs !== previous.lastDrain?.startedAtMs) return "NodeDrain";
   if (node.eligible !== previous.eligible) return "NodeEligibility";
   return node.status === previous.status && node.drain === null ? "NodeRegistration" : "NodeStreamEvent";
 }
@@ -94,6 +96,10 @@ export async function payloadsOf(store: RecordReader, changes: readonly Change[]
     store,
     changes.filter((change) => change.kind === "allocation"),
   );
+  const evaluationWires = await presentEvaluations(
+    store,
+    changes.filter((change) => change.kind === "evaluation").map((change) => change.record),
+  );
   return changes.map((change) => {
     switch (change.kind) {
       case "job":
@@ -103,7 +109,7 @@ export async function payloadsOf(store: RecordReader, changes: readonly Change[]
       case "deployment":
         return { Deployment: deploymentToWire(change.record) };
       case "evaluation":
-        return { Evaluation: evaluationToWire(change.record) };
+        return { Evaluation: evaluationWires.shift() };
       case "node":
         return { Node: nodeToWire(change.record) };
       case "pool":

@@ -8,8 +8,9 @@ import { byIdPrefix, countOf, type Listing, listQuery, listResponse } from "../k
 import { flagParameter, namespacesOf } from "../kit/parameters.ts";
 import { type Call, type Route, route } from "../kit/route.ts";
 import { allocationListing } from "../reads/allocations.ts";
+import { presentEvaluations } from "../reads/evaluations.ts";
 import { found } from "../reads/found.ts";
-import { evaluationStub, evaluationToWire, followupToWire } from "../wire/evaluation.ts";
+import { evaluationStub, followupToWire } from "../wire/evaluation.ts";
 
 const MAX_RELATED = 20;
 
@@ -21,7 +22,11 @@ function evaluationListing(call: Call<z.infer<typeof evaluationsQuery>>): Listin
   return {
     kind: "evaluation",
     selection: { ...byIdPrefix(prefix), namespaces: namespacesOf(call), fields },
-    present: (rows) => rows.map((row) => evaluationToWire(row.record)),
+    present: (rows) =>
+      presentEvaluations(
+        call.store,
+        rows.map((row) => row.record),
+      ),
   };
 }
 
@@ -71,7 +76,8 @@ export const evaluationRoutes: Route[] = [
         return followupToWire(found(isShown ? alloc : null, "eval"));
       }
       const related = query.related ? await relatedTo(store, evaluation) : null;
-      return { ...evaluationToWire(evaluation), RelatedEvals: related?.map(evaluationStub) };
+      const [whole] = await presentEvaluations(store, [evaluation]);
+      return { ...whole, RelatedEvals: related?.map(evaluationStub) };
     },
   }),
   route({

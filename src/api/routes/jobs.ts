@@ -11,11 +11,12 @@ import { listQuery, listResponse } from "../kit/listing.ts";
 import { flagParameter, namespacesOf, wholeParameter } from "../kit/parameters.ts";
 import { type Call, type Route, route, WRITE } from "../kit/route.ts";
 import { allocationListing } from "../reads/allocations.ts";
+import { presentEvaluations } from "../reads/evaluations.ts";
 import { JOB_PATH, jobListing, jobRefOf, readCurrentVersion, readJob, watchJob } from "../reads/jobs.ts";
 import { deploymentToWire } from "../wire/deployment.ts";
-import { evaluationToWire } from "../wire/evaluation.ts";
 import { jobSummaryToWire, jobToWire } from "../wire/job.ts";
 import { jobWrittenToWire } from "../wire/written.ts";
+import { jobStatusRoutes } from "./job-statuses.ts";
 
 const historyQuery = z.object({ ...listQuery.shape, all: flagParameter });
 
@@ -45,6 +46,7 @@ function unsupported(suffix: string, reason: string): Route {
 }
 
 export const jobRoutes: Route[] = [
+  ...jobStatusRoutes,
   unsupported("actions", "actions are not supported"),
   unsupported("action", "actions are not supported"),
   route({
@@ -83,7 +85,8 @@ export const jobRoutes: Route[] = [
       purge: flagParameter,
       no_shutdown_delay: flagParameter,
       eval_priority: wholeParameter.optional().pipe(priorityField),
-      global: flagParameter.refine((global) => !global, "multiregion jobs are not supported; stop it in each region"),
+      // It means all the regions of this job, and every job has just one.
+      global: flagParameter,
     }),
     async handle(call) {
       const { purge, no_shutdown_delay: skipShutdownDelay, eval_priority: evalPriority } = call.query;
@@ -138,7 +141,11 @@ export const jobRoutes: Route[] = [
       listResponse(call, {
         kind: "evaluation",
         selection: ofJob(call),
-        present: (rows) => rows.map((row) => evaluationToWire(row.record)),
+        present: (rows) =>
+          presentEvaluations(
+            call.store,
+            rows.map((row) => row.record),
+          ),
       }),
   }),
   route({

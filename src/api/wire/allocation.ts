@@ -118,8 +118,18 @@ function taskStateToWire(task: TaskState): Wire {
   };
 }
 
+/** Scripts read these details from fields of their own. */
+const DETAIL_FIELDS = new Map([
+  ["restart_reason", "RestartReason"],
+  ["setup_error", "SetupError"],
+  ["driver_error", "DriverError"],
+  ["download_error", "DownloadError"],
+  ["kill_reason", "KillReason"],
+  ["failed_sibling", "FailedSibling"],
+]);
+
 function taskEventToWire(event: TaskEvent): Wire {
-  return {
+  const wire: Wire = {
     Type: event.type,
     Time: toNs(event.atMs),
     DisplayMessage: event.message,
@@ -129,4 +139,9 @@ function taskEventToWire(event: TaskEvent): Wire {
     ExitCode: event.exitCode ?? 0,
     Signal: event.signal ?? 0,
   };
+  for (const [key, value] of Object.entries(event.details ?? {})) {
+    const field = DETAIL_FIELDS.get(key);
+    if (field !== undefined) wire[field] = value;
+  }
+  return wire;
 }

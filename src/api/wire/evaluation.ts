@@ -1,6 +1,7 @@
 import type { Allocation } from "../../model/allocation.ts";
 import type { Evaluation, PlacementFailure, PlacementMetrics, PlanCounts } from "../../model/evaluation.ts";
 import { toNs } from "../../model/job/duration.ts";
+import type { Job, Task } from "../../model/job/job.ts";
 import { mapValues, nullIfEmpty, timestamp, type Wire } from "./values.ts";
 
 export function evaluationStub(evaluation: Evaluation): Wire {
@@ -25,12 +26,13 @@ export function evaluationStub(evaluation: Evaluation): Wire {
   };
 }
 
-export function evaluationToWire(evaluation: Evaluation): Wire {
+/** `job` is the version that was evaluated. Only failures need it, and it may have been collected. */
+export function evaluationToWire(evaluation: Evaluation, job: Job | undefined): Wire {
   const { failures = {}, metrics = {}, counts } = evaluation;
   return {
     ...evaluationStub(evaluation),
     JobModifyIndex: evaluation.versionId,
-    FailedTGAllocs: failuresToWire(failures),
+    FailedTGAllocs: failuresToWire(failures, job),
     QueuedAllocations: { ...mapValues(metrics, () => 0), ...mapValues(failures, (failure) => failure.unplaced) },
     PlanAnnotations: counts ? { DesiredTGUpdates: mapValues(counts, updatesToWire), PreemptedAllocs: null } : null,
     SnapshotIndex: evaluation.modifyIndex,
@@ -58,14 +60,31 @@ export function followupToWire(alloc: Allocation): Wire {
   };
 }
 
-export function failuresToWire(failures: Readonly<Record<string, PlacementFailure>>): Wire | null {
-  return nullIfEmpty(
-    mapValues(failures, (failure) => ({
+export function failuresToWire(
+  failures: Readonly<Record<string, PlacementFailure>>,
+  job: Job | undefined,
+): Wire | null {
+  const entries = Object.entries(failures).map(([group, failure]) => [
+    group,
+    {
       ...metricsToWire(failure),
+      ResourcesExhausted: resourcesExhausted(failure, job?.TaskGroups.find(({ Name }) => Name === group)?.Tasks ?? []),
       CoalescedFailures: Math.max(0, failure.unplaced - 1),
       Summary: failure.summary,
-    })),
-  );
+    },
+  ]);
+  return nullIfEmpty(Object.fromEntries(entries));
+}
+
+/** For each task, how much of what ran out the unplaced allocations ask for together. */
+function resourcesExhausted({ dimensionExhausted, unplaced }: PlacementFailure, tasks: readonly Task[]): Wire | null {
+  if (Object.keys(dimensionExhausted).length === 0) return null;
+  const wanted = (dimension: string, amount: number): number => (dimensionExhausted[dimension] ? amount * unplaced : 0);
+  const entries = tasks.map(({ Name, Resources: { CPU, Cores, MemoryMB } }) => [
+    Name,
+    { CPU: wanted("cpu", CPU), Cores: wanted("cores", Cores), MemoryMB: wanted("memory", MemoryMB) },
+  ]);
+  return nullIfEmpty(Object.fromEntries(entries));
 }
 
 /** Without metrics, as after their evaluation has been collected, every count is zero. */

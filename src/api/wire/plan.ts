@@ -15,7 +15,7 @@ export function planToWire(job: Job, preview: JobPreview, warnings: readonly str
       DesiredTGUpdates: mapValues(preview.updates, updatesToWire),
       PreemptedAllocs: nullIfEmpty(preempted),
     },
-    FailedTGAllocs: failuresToWire(preview.failures),
+    FailedTGAllocs: failuresToWire(preview.failures, job),
     NextPeriodicLaunch: timestamp(preview.nextLaunchMs),
     Warnings: bulletList("warning", [...warnings, ...preview.warnings]),
     Verdicts: preview.verdicts,
