@@ -92,3 +92,14 @@ test("items are in no stored file in the clear, and open again after a restart",
   ]);
   expect((await cluster.api("/v1/var/stored-path")).Items).toEqual({ "stored-name": "stored-value" });
 });
+
+test("a refused check-and-set commits nothing", async () => {
+  const regionIndex = async () => (await cluster.request("/v1/metrics")).headers.get("X-Nomad-Index");
+  const body = { Items: { a: "1" } };
+  await cluster.api("/v1/var/guarded", body);
+  const before = await regionIndex();
+  expect((await cluster.request("/v1/var/guarded?cas=0", body)).status).toBe(409);
+  expect((await cluster.request("/v1/var/guarded?cas=1", undefined, "DELETE")).status).toBe(409);
+  expect((await cluster.request("/v1/var/unwritten?cas=1", body)).status).toBe(409);
+  expect(await regionIndex()).toBe(before);
+});

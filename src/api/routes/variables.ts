@@ -47,6 +47,18 @@ async function conflict(call: Call, namespace: string): Promise<Response> {
   return Response.json(current ? { ...current, ...(!mayRead && { Items: null }) } : absent, { status: 409 });
 }
 
+/**
+ * The stored variable's index if `cas` does not name it, with 0 for an absent one; otherwise null. The region decides a
+ * race, but it commits even a refusal, so one that is plain from storage never goes there.
+ */
+async function conflictingIndex(call: Call<z.infer<typeof casQuery>>, namespace: string): Promise<number | null> {
+  const { cas } = call.query;
+  if (cas === undefined) return null;
+  const stored = await call.store.get("variable", variableKey({ namespace, path: call.param("path") }));
+  const index = stored?.modifyIndex ?? 0;
+  return index === cas ? null : index;
+}
+
 export const variableRoutes: Route[] = [
   route({
     method: "GET",
@@ -92,6 +104,7 @@ export const variableRoutes: Route[] = [
       if (fault !== null) throw new Refusal(400, `invalid path ${JSON.stringify(address.path)}: ${fault}`);
       const items = call.body.Items;
       if (items.length === 0) throw new Refusal(400, "variable missing required Items object");
+      if ((await conflictingIndex(call, address.namespace)) !== null) return conflict(call, address.namespace);
 
       const cipher = await VariableCipher.of(call.env, call.region.name);
       const sealedItems = await cipher.seal(address, items);
@@ -107,6 +120,8 @@ export const variableRoutes: Route[] = [
     query: casQuery,
     async handle(call) {
       const { namespace, query } = call;
+      // Deleting what is absent succeeds, whatever the index.
+      if (((await conflictingIndex(call, namespace)) ?? 0) > 0) return conflict(call, namespace);
       const result = await call.region.execute("deleteVariable", {
         namespace,
         path: call.param("path"),
