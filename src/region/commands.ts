@@ -98,6 +98,8 @@ export interface Commands {
   /** Stops it at once; its slot is then filled again. */
   stopAllocation(input: JobRef & { allocId: string; skipShutdownDelay: boolean }): { evalId: string };
   reportAllocations(input: { nodeId: string; reports: readonly AllocationReport[] }): Nothing;
+  /** It comes back with its allocation's next report. */
+  deleteService(input: { key: string }): Nothing;
   rebalance(input: JobScope): RebalancePreview;
 
   registerNode(input: NodeFingerprint): Nothing;

@@ -85,3 +85,17 @@ test("a blocking query ends when a stopped job's instances go", async () => {
   await cluster.api("/v1/job/db?namespace=team", undefined, "DELETE");
   expect(await waiting).toEqual([]);
 });
+
+test("an instance is deleted by its service's name and its id, in its own namespace", async () => {
+  const [{ ID }, ...others] = instances;
+  const statusOf = async (path: string) => (await cluster.request(path, undefined, "DELETE")).status;
+  expect(await statusOf(`/v1/service/web/${ID}?namespace=team`)).toBe(404);
+  expect(await statusOf(`/v1/service/db/${ID}`)).toBe(404);
+  await until(
+    "no report is to come",
+    async () => (await cluster.api("/v1/job/web/deployment")).Status === "successful",
+  );
+  await cluster.exits(0, "service", "delete", "web", ID);
+  expect(await cluster.api("/v1/service/web")).toEqual(others);
+  expect(await statusOf(`/v1/service/web/${ID}`)).toBe(404);
+});

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { jobKey } from "../../model/job-record.ts";
 import { keyOf } from "../../model/records.ts";
 import { Refusal } from "../../model/refusal.ts";
-import { chooseInstances } from "../../model/service-choice.ts";
+import { chooseInstances, registrationId } from "../../model/service-choice.ts";
 import { watchKey } from "../../model/watch-keys.ts";
 import type { Selection } from "../../store/reader.ts";
 import { summarizeServices } from "../../store/service-summaries.ts";
@@ -70,11 +70,16 @@ export const serviceRoutes: Route[] = [
   route({
     method: "DELETE",
     path: "/v1/service/:name/:id",
-    summary: "Refused: an instance leaves the catalogue with its allocation",
+    summary: "Take an instance out of the catalogue, until its allocation next reports a change",
     permission: allow.namespace("delete-service-registration"),
-    handle() {
-      const reason = "one leaves the catalogue when its allocation stops or its node falls silent";
-      throw new Refusal(400, `deleting a service registration is not supported: ${reason}`);
+    async handle({ store, region, namespace, param }) {
+      for await (const page of store.pages("service", { namespaces: [namespace], name: param("name") })) {
+        const instance = page.find(({ record }) => registrationId(record) === param("id"));
+        if (instance === undefined) continue;
+        await region.execute("deleteService", { key: keyOf("service", instance.record) });
+        return new Response();
+      }
+      throw new Refusal(404, "service registration not found");
     },
   }),
   route({

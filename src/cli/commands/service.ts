@@ -3,6 +3,7 @@ import { Api, path } from "../client/api.ts";
 import { type ClientOptions, present, subcommand } from "../client/client-command.ts";
 import type { ServiceRegistration } from "../client/shapes.ts";
 import { Failure } from "../failure.ts";
+import { print } from "../terminal/print.ts";
 import { printTable } from "../terminal/table.ts";
 import { shortId } from "../terminal/wording.ts";
 
@@ -39,7 +40,14 @@ async function info(name: string, options: ClientOptions): Promise<void> {
   });
 }
 
+async function remove(name: string, id: string, options: ClientOptions): Promise<void> {
+  await new Api(options).delete(path`/v1/service/${name}/${id}`);
+  present(options, { ID: id }, () => print("The instance is removed, until its allocation next reports a change."));
+}
+
 export function define(command: Command): void {
   subcommand(command, "list", "List the registered services", ["service list"]).action(list);
   subcommand(command, "info <name>", "List a service's addresses", ["service info web"]).action(info);
+  const examples = ["service delete web $(drover service info --json web | jq -r '.[0].ID')"];
+  subcommand(command, "delete <name> <id>", "Take one instance out of the catalogue", examples).action(remove);
 }

@@ -37,3 +37,9 @@ export const reportAllocations: Handler<"reportAllocations"> = (context, { nodeI
   for (const report of reports) applyReport(context, nodeId, report);
   return {};
 };
+
+export const deleteService: Handler<"deleteService"> = ({ state }, { key }): Nothing => {
+  if (!state.get("service", key)) throw new Refusal(404, "service registration not found");
+  state.delete("service", key);
+  return {};
+};
