@@ -163,6 +163,15 @@ describe("a constrained system job", () => {
     expect(failures.main).toMatchObject({ unplaced: 1, nodesFiltered: 0, dimensionExhausted: { memory: 1 } });
     expect(world.where()).toBe("a,b");
   });
+
+  test("counts no create for a full node, and its plan still says why that is left out", () => {
+    const world = new World([...roles, { name: "d", meta: { role: "edge" }, memory: 50 }]);
+    expect(world.plan(onRole("edge")).updates.main.place).toBe(2);
+    expect(world.run(onRole("edge")).counts).toEqual({ main: { place: 2 } });
+    const again = world.plan(onRole("edge"));
+    expect(again.updates.main).toMatchObject({ place: 0, ignore: 2 });
+    expect(again.verdicts).toContainEqual(expect.objectContaining({ Verdict: "blocked", To: "d" }));
+  });
 });
 
 describe("an ineligible node", () => {

@@ -35,6 +35,7 @@ export class PlanCounter {
 
   addPass(verdicts: readonly Verdict[]): void {
     for (const verdict of verdicts) {
+      if (verdict.kind === "unplaced" && verdict.nodeId !== null) continue;
       const column = columnOf(verdict);
       // Every pass repeats what it leaves as it is.
       if (!this.#isFirstPass && (column === "ignore" || verdict.kind === "unplaced")) continue;

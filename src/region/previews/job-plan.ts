@@ -12,7 +12,8 @@ import { type Outcome, rehearse } from "./rehearsal.ts";
 type Tally = { -readonly [Column in keyof GroupUpdates]: number };
 
 interface Line extends PlannedVerdict {
-  readonly column: keyof GroupUpdates;
+  /** Null if it is counted nowhere. */
+  readonly column: keyof GroupUpdates | null;
   readonly index: number;
 }
 
@@ -42,7 +43,9 @@ export function planJob(context: Context, { job: spec }: { job: Job }): JobPrevi
     ...outcome.placements.map(({ next, reason }) => newLine(next, "place", next.nodeName, reason)),
     ...outcome.unplaced.map(({ group, index, nodeId, reason }) => {
       const node = nodeId === null ? undefined : state.node(nodeId);
-      return newLine({ jobId: subject.jobId, group, index }, "blocked", node?.name ?? "", reason);
+      const line = newLine({ jobId: subject.jobId, group, index }, "blocked", node?.name ?? "", reason);
+      // A full node is a failure of a system job, and would be a create in every plan until it has room.
+      return node ? { ...line, column: null } : line;
     }),
   ].sort((a, b) => a.Group.localeCompare(b.Group) || a.index - b.index || (a.From + a.To).localeCompare(b.From + b.To));
 
@@ -110,7 +113,9 @@ function tally(spec: Job, lines: readonly Line[], outcome: Outcome): Record<stri
     return groups.get(group) ?? zero;
   };
   for (const { Name } of spec.TaskGroups) of(Name);
-  for (const { Group, column } of lines) of(Group)[column]++;
+  for (const { Group, column } of lines) {
+    if (column) of(Group)[column]++;
+  }
   for (const verdict of [...outcome.fates.values(), ...outcome.placements]) {
     if (!("next" in verdict)) continue;
     of(verdict.next.group).canary += Number(verdict.next.canary === true);
