@@ -67,6 +67,18 @@ describe("a drain with too little room", () => {
     expect([world.where(), world.where("other")]).toEqual(["a,a,b", "a,b,b"]);
   });
 
+  test.each([
+    { first: "app", other: {}, where: ["b,b,b", "b"] },
+    { first: "other", other: { job: { Priority: 60 } }, where: ["b", "b,b,b"] },
+  ])("still gives it to $first when the deadline overtakes the moves", ({ other, where }) => {
+    const world = contested(other);
+    world.drain(["a"], { deadlineMs: 1000 });
+    world.pass(1000);
+    world.settle();
+    expect([world.where(), world.where("other")]).toEqual(where);
+    expect(world.records("allocation").filter((alloc) => alloc.itinerary)).toEqual([]);
+  });
+
   test("keeps no room from new work", () => {
     const world = contested();
     world.drain(["a"]);
@@ -233,6 +245,22 @@ describe("on crowded clusters whose agents report in any order", () => {
       contested += Number(new Set(Moves.map(({ JobID }) => JobID)).size > 1 && Stranded.length > 0);
     }
     expect(contested).toBeGreaterThan(SEEDS / 10);
+  });
+
+  test("a deadline that overtakes a drain costs no move its place", () => {
+    for (let seed = 1; seed <= SEEDS; seed++) {
+      const random = new Random(seed);
+      const { world, names } = crowded(random);
+      const drained = names.slice(0, 2);
+      const { Moves } = world.ask("previewDrain", world.drainOrder(drained, { deadlineMs: 1000 }));
+      world.drain(drained, { deadlineMs: 1000 });
+      world.pass(1000);
+      settleUnevenly(world, random);
+      const preempted = world.records("allocation").filter((alloc) => alloc.preemptedBy);
+      const housed = [...running(world), ...preempted].map(slotOf);
+      const homeless = Moves.filter(({ Name }) => !housed.includes(Name));
+      expect(homeless, `seed ${seed}`).toEqual([]);
+    }
   });
 
   test("a rebalance moves what its preview said to where it said, and a second moves nothing", () => {

@@ -158,6 +158,16 @@ describe("a rebalance", () => {
     expect([world.where(), world.ask("audit", everything).Misplaced]).toEqual(["b", []]);
   });
 
+  test("leaves a misplaced canary to its deployment, though the audit names it", () => {
+    const world = withWorkOnA({});
+    world.setEligible("b", false);
+    world.run({ env: "2", job: { Constraints: onMeta("tier", "web") }, group: { Update: { Canary: 1 } } });
+    const canary = world.active().find((alloc) => alloc.canary);
+    world.do("applyNodeMeta", { nodeId: world.node("a").id, meta: { tier: null } });
+    expect(world.ask("audit", everything).Misplaced).toMatchObject([{ AllocID: canary.id }]);
+    expect(world.do("rebalance", everything)).toEqual({ Moves: [], Stranded: [] });
+  });
+
   test("restores a spread with the fewest moves, and then moves nothing", () => {
     const world = withWorkOnA({ count: 7, group: { Spreads: [{ Attribute: "${node.unique.name}" }] } });
     world.join({ name: "c" });

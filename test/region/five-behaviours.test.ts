@@ -32,6 +32,14 @@ describe("a new node pool", () => {
     expect(world.active()[0].placeReason).toBe("node pool is pool1, job wants pool2");
   });
 
+  test("restarts nothing whose node it still covers", () => {
+    const world = new World(pools);
+    world.run({ job: { NodePool: "pool1" } });
+    const [id] = world.ids();
+    world.run({ job: { NodePool: "all" } });
+    expect(world.active()).toMatchObject([{ id, jobVersion: 1 }]);
+  });
+
   test("a migrating disk is uploaded before its successor starts, and kept until that has it", () => {
     const world = new World(pools);
     world.run({ group: migrating, job: { NodePool: "pool1" } });
@@ -172,6 +180,12 @@ describe("a constrained system job", () => {
     expect(again.updates.main).toMatchObject({ place: 0, ignore: 2 });
     expect(again.verdicts).toContainEqual(expect.objectContaining({ Verdict: "blocked", To: "d" }));
   });
+
+  test("makes no deployment if all its nodes are full, as that would hide the failure", () => {
+    const world = new World([{ name: "a", meta: { role: "edge" }, memory: 50 }]);
+    expect(world.run(onRole("edge")).failures.main.dimensionExhausted).toEqual({ memory: 1 });
+    expect(world.deployment()).toBeUndefined();
+  });
 });
 
 describe("an ineligible node", () => {
@@ -190,6 +204,17 @@ describe("an ineligible node", () => {
     world.setEligible("a", true);
     world.settle();
     expect(world.active()).toMatchObject([{ jobVersion: 1 }, { jobVersion: 1 }]);
+  });
+
+  test("is no failure for a new system job, which starts there once it is eligible", () => {
+    const world = new World(roles);
+    world.setEligible("a", false);
+    expect(world.plan(onRole("edge"))).toMatchObject({ failures: {}, updates: { main: { place: 1 } } });
+    expect(world.run(onRole("edge")).failures).toBeUndefined();
+    expect(world.where()).toBe("b");
+    world.setEligible("a", true);
+    world.settle();
+    expect(world.where()).toBe("a,b");
   });
 
   test("is no failure for a system job even if it is the only node", () => {
@@ -218,6 +243,7 @@ describe("an ineligible node", () => {
   test("stays so through restarts of its agent and of the region", () => {
     const world = new World([{ name: "a" }]);
     world.setEligible("a", false);
+    world.join({ name: "a", meta: { restarted: "quickly" } });
     world.lose("a");
     world.restart();
     world.join({ name: "a", meta: { restarted: "yes" } });

@@ -65,6 +65,10 @@ export function enforceDrain(pass: Pass, alloc: Allocation): void {
     const reason = drain.deadlineMs < 0 ? "node is drained by force" : "the drain's deadline has passed";
     const disrupted = runsOnEveryNode(alloc.jobType) ? undefined : "move";
     const isCutShort = runsToCompletion(alloc.jobType) && alloc.role === "holder" && !alloc.absence;
-    pass.stop(alloc, reason, isCutShort ? { cutShort: true } : { migrated: true, disrupted });
+    pass.stop(
+      alloc,
+      reason,
+      isCutShort ? { cutShort: true } : { migrated: true, disrupted, itinerary: alloc.itinerary },
+    );
   }
 }

@@ -197,11 +197,7 @@ export class GroupReconciler {
         this.#reschedule(slot, alloc);
         return;
       case "vacated":
-        this.#repair(slot, alloc, {
-          reason: alloc.stopReason ?? "it ended",
-          // A move may have preempted it, and must not thereby cost another move its place.
-          traveller: alloc.desired === "evict" && slot.nodeId === null ? alloc : undefined,
-        });
+        this.#refill(slot, alloc);
         return;
       case "lost":
       case "unknown": {
@@ -216,6 +212,18 @@ export class GroupReconciler {
       default:
         condition satisfies never;
     }
+  }
+
+  #refill(slot: Slot, alloc: Allocation): void {
+    const reason = alloc.stopReason ?? "it ended";
+    if (alloc.itinerary && alloc.migrated) {
+      // A drain's deadline has overtaken its move, and its booking still holds.
+      this.#move(alloc, { ...this.#likeForLike(slot, alloc), kind: "repair", reason, traveller: alloc });
+      return;
+    }
+    // A move may have preempted it, and must not thereby cost another move its place.
+    const isPreempted = alloc.desired === "evict" && slot.nodeId === null;
+    this.#repair(slot, alloc, { reason, traveller: isPreempted ? alloc : undefined });
   }
 
   #reschedule(slot: Slot, failed: Allocation): void {
@@ -303,7 +311,8 @@ export class GroupReconciler {
   #isToMove(slot: Slot, alloc: Allocation): boolean {
     const isRelieved = alloc.role === "holder" && slot.successor !== undefined;
     const departure = departureOf(this.#pass.view, alloc);
-    return isServing(alloc) && !isRelieved && departure !== null && departure.manner !== "own-end";
+    const isDue = isServing(alloc) || alloc.migrated === true;
+    return isDue && !isRelieved && departure !== null && departure.manner !== "own-end";
   }
 
   /** A restart after a template change takes its turn like an update. */

@@ -4,7 +4,7 @@ import { runsOnEveryNode } from "../../model/job-record.ts";
 import type { Demand } from "../placement/demand.ts";
 import { fits, misfits } from "../placement/fit.ts";
 import { Neighbours } from "../placement/neighbours.ts";
-import { conditionOf, type Slot } from "../slot.ts";
+import { conditionOf, isServing, type Slot } from "../slot.ts";
 import type { Pass } from "./pass.ts";
 
 /** What it would take to bring a slot's holder to the job's current version. */
@@ -49,6 +49,11 @@ class Judge {
     return reason === null ? IN_PLACE : { kind: "replace", reason };
   }
 
+  /** Distinctness is left until it is a holder, when it is known which of its neighbours stay. */
+  markCanary(canary: Allocation): void {
+    this.#mark(canary, this.#objection(canary, this.#pass.demandOf(canary), false));
+  }
+
   /** Why the holder's node does not fit `demand`. If it does and the holder `stays`, it counts as a neighbour. */
   #objection(holder: Allocation, demand: Demand, stays: boolean): string | null {
     const node = this.#pass.view.node(holder.nodeId);
@@ -78,7 +83,7 @@ class Judge {
   }
 }
 
-/** Gives each held slot its standing, and marks the holders whose nodes no longer fit the version that they run. */
+/** Gives each held slot its standing, and marks the allocations whose nodes no longer fit the version that they run. */
 export function judgeHolders(pass: Pass, groups: readonly GroupSlots[]): Map<Slot, Standing> {
   const judge = new Judge(pass);
   const standings = new Map<Slot, Standing>();
@@ -89,6 +94,9 @@ export function judgeHolders(pass: Pass, groups: readonly GroupSlots[]): Map<Slo
         standings.set(slot, judge.standing(slot.holder, demand));
       }
     }
+  }
+  for (const { slots } of groups) {
+    for (const { canary } of slots) if (canary && isServing(canary)) judge.markCanary(canary);
   }
   return standings;
 }

@@ -25,7 +25,7 @@ export function checkReload(world: World, memory: Tables, storage: Storage) {
 /** What must be true whenever the region has caught up with its work. */
 export function checkIdle(world: World, now: scene.Scene) {
   for (const alloc of now.allocations) {
-    if (alloc.role !== "holder" || !scene.isPresent(alloc) || scene.isOnEveryNode(alloc.jobType)) continue;
+    if (alloc.role === "successor" || !scene.isPresent(alloc) || scene.isOnEveryNode(alloc.jobType)) continue;
     const spec = now.pinned(alloc);
     const fits = scene.suits(spec, now.node(alloc) as Node);
     const isMarkedRightly = alloc.misplaced ? !fits || scene.hasDistinctRule(spec) : fits;
