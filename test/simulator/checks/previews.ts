@@ -56,8 +56,11 @@ export async function checkRebalance(simulation: Simulation) {
   const after = simulation.scene();
   const isGone = ({ id }: Allocation) =>
     !after.allocations.some((alloc) => alloc.id === id && scene.isMeantToRun(alloc));
-  const preempted = after.allocations.flatMap((alloc) => alloc.preempted ?? []);
-  const moved = running.filter((alloc) => isGone(alloc) && !preempted.includes(alloc.id));
+  // The room that it frees may let a drain or a rollout go on, whose moves are not its own.
+  const isItsOwn = ({ id }: Allocation) =>
+    preview.Moves.some(({ AllocID }) => AllocID === id) ||
+    after.allocations.some(({ previousId, placeReason }) => previousId === id && placeReason?.startsWith("rebalance"));
+  const moved = running.filter((alloc) => isGone(alloc) && isItsOwn(alloc));
   if (preview.Moves.length > 0) world.count("rebalances compared");
   compare(simulation, "moved by the rebalance", idsOf(preview.Moves), shortIds(moved));
   const second = await simulation.finish(operator.ask("previewRebalance", EVERY_JOB));
