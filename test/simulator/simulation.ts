@@ -82,7 +82,8 @@ export class Simulation {
   /** False if a deployment has ended on the way, which is a change that no preview promises to foresee. */
   async settleUnaided() {
     const ended = this.#deploymentsEnded;
-    await this.#settle(() => {});
+    // A preview assumes that new allocations become healthy, which for some takes an operator's word.
+    await this.#settle(() => this.#vouchForHealth());
     return ended === this.#deploymentsEnded;
   }
 
@@ -158,15 +159,24 @@ export class Simulation {
       if (Object.values(groups).some((group) => group.desiredCanaries > 0 && !group.promoted)) {
         void operator.command("promoteDeployment", { deploymentId, groups: "all" });
       }
+    }
+    this.#vouchForHealth();
+    for (const agent of operator.agents) {
+      for (const run of agent.processes) if (isBatch(run.job.Type)) agent.exit(run, "complete");
+    }
+  }
+
+  #vouchForHealth() {
+    const now = this.scene();
+    for (const job of now.records.all("job")) {
+      const { id: deploymentId = "", status } = now.deployment(job) ?? {};
+      if (status !== "running") continue;
       const healthyIds = now.allocations
         .filter((alloc) => alloc.deploymentId === deploymentId && isMeantToRun(alloc) && !alloc.health)
         .filter((alloc) => alloc.reported === "running" && now.pinned(alloc).group.Update?.HealthCheck === "manual")
         .map(({ id }) => id);
-      if (healthyIds.length > 0)
-        void operator.command("setAllocationHealth", { deploymentId, healthyIds, unhealthyIds: [] });
-    }
-    for (const agent of operator.agents) {
-      for (const run of agent.processes) if (isBatch(run.job.Type)) agent.exit(run, "complete");
+      if (healthyIds.length === 0) continue;
+      void this.operator.command("setAllocationHealth", { deploymentId, healthyIds, unhealthyIds: [] });
     }
   }
 

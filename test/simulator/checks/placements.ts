@@ -48,6 +48,8 @@ function checkPredecessor(world: World, decision: Decision, alloc: Allocation) {
   const previous = decision.predecessorOf(alloc);
   if (!previous) return;
   if (previous.versionId !== alloc.versionId) {
+    // It was updated in place before it moved, and that step is judged on its own.
+    if (decision.shifts.some(({ after }) => after.id === previous.id && after.versionId === alloc.versionId)) return;
     // What follows a successor or a canary may be made for the slot's holder, whose version it then has.
     if (previous.role === "holder") checkRolloutStep(world, decision, alloc, false);
     return;
