@@ -120,6 +120,8 @@ export interface Allocation extends Stamped {
   readonly cutShort?: true;
   /** Why it is still on a node that is draining. */
   readonly drainWait?: string;
+  /** What `drainWait` says is that no other node has a place for it. */
+  readonly stranded?: true;
   /** Why its node no longer fits it. */
   readonly misplaced?: string;
   /** History: it has no role and no claims, nobody needs its disk, and the region has forgotten it. */

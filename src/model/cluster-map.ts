@@ -21,8 +21,8 @@ export interface MapNode {
   readonly Datacenter: string;
   readonly Status: "ready" | "down" | "disconnected";
   readonly Eligible: boolean;
-  /** Null unless it is draining. */
-  readonly Drain: { readonly WaitingFor: readonly string[] } | null;
+  /** Null unless it is draining. `StuckOn` is a cause that waiting does not cure, or empty. */
+  readonly Drain: { readonly WaitingFor: readonly string[]; readonly StuckOn: string } | null;
   /** What allocations may use in all. */
   readonly CPU: number;
   readonly MemoryMB: number;

@@ -21,6 +21,8 @@ export interface Drain extends DrainSpec {
   readonly waitingFor: readonly string[];
   /** The namespaces of the jobs that `waitingFor` names. */
   readonly waitingIn?: readonly string[];
+  /** The first of those causes that waiting does not cure, if there is one. */
+  readonly stuckOn?: string;
 }
 
 export interface DrainHistory {
@@ -63,5 +65,6 @@ export function takesNewWork(node: Node): boolean {
 export function withVisibleDrain(node: Node, mayRead: (namespace: string) => boolean): Node {
   const { drain } = node;
   if (!drain?.waitingIn || drain.waitingIn.every(mayRead)) return node;
-  return { ...node, drain: { ...drain, waitingFor: ["work in a namespace that is not shown"] } };
+  const hidden = "work in a namespace that is not shown";
+  return { ...node, drain: { ...drain, waitingFor: [hidden], stuckOn: drain.stuckOn && hidden } };
 }

@@ -138,6 +138,22 @@ test("stranded work shows in the dry run, and then as a stuck drain", async () =
   await shows(region("Needs attention"), "Nothing needs attention");
 });
 
+test("a drain is stuck in any namespace's view, and no longer once only batch work holds it up", async () => {
+  await cluster.api("/v1/namespace", { Name: "other" });
+  await cluster.submit({ job: { NodePool: "edge" } });
+  await cluster.submit({ id: "long", type: "batch", job: { NodePool: "edge" } });
+  await Promise.all([isStable("app"), cluster.runsOn(["charlie"], "long")]);
+  const { ID } = await cluster.node("charlie");
+  await cluster.api(`/v1/node/${ID}/drain`, { DrainSpec: { WaitFor: ["batch"] } });
+  const { region } = await open("/ui/?namespace=other");
+  await shows(region("Needs attention"), "stuck drain");
+  await shows(region("Needs attention"), "work in a namespace that is not shown");
+
+  await cluster.api("/v1/job/app", undefined, "DELETE");
+  await shows(region("Needs attention"), "Nothing needs attention");
+  expect((await cluster.node("charlie")).DrainStrategy).not.toBeNull();
+});
+
 test("a blocked job is explained node by node, and a misplaced one is rebalanced", async () => {
   const { page, button, region, confirm } = await open("/ui/");
   await cluster.submit({ id: "huge", memory: 100_000 });

@@ -266,7 +266,7 @@ export class Simulation {
 
 /** The words in which a wait is explained may catch up, as nothing follows from them. */
 function isPlanned({ kind, record, previous }: Change) {
-  const incidental = { description: "", drainWait: "", modifiedAtMs: 0, modifyIndex: 0 };
+  const incidental = { description: "", drainWait: "", stranded: false, modifiedAtMs: 0, modifyIndex: 0 };
   const substance = (of?: object) => JSON.stringify({ ...incidental, ...of, ...incidental });
   return (kind === "allocation" || kind === "deployment") && substance(record) !== substance(previous);
 }

@@ -8,9 +8,6 @@ import { useFirst } from "../parts/table.tsx";
 
 const URGENCY: readonly Tone[] = ["bad", "warn", "busy"];
 
-/** The causes that waiting does not cure. */
-const STUCK = /no place for it|node is silent/;
-
 interface Item {
   word: string;
   tone: Tone;
@@ -44,7 +41,7 @@ function aboutJob(concern: JobConcern): Item {
 }
 
 function aboutDrain({ ID, Name: subject, Drain }: MapNode): Item[] {
-  const text = Drain?.WaitingFor.find((cause) => STUCK.test(cause));
+  const text = Drain?.StuckOn;
   const href = pages.map({ select: ID });
   return text ? [{ word: "stuck drain", tone: "bad", subject, text, remedy: "Inspect", href }] : [];
 }

@@ -85,15 +85,18 @@ function settleDrain(context: Context, node: Node, drain: Drain): void {
   }
 
   const notes = new Set<string>();
+  const stuckNotes = new Set<string>();
   const namespaces = new Set<string>();
   for (const alloc of allocs) {
     const cause = whyDrainWaits(node, alloc);
     if (!cause) continue;
-    notes.add(`${alloc.jobId}.${alloc.group}: ${cause}`);
+    const note = `${alloc.jobId}.${alloc.group}: ${cause}`;
+    notes.add(note);
+    if (isActive(alloc) && (alloc.stranded || node.status !== "ready")) stuckNotes.add(note);
     namespaces.add(alloc.namespace);
   }
   const waitingFor = [...notes].sort().slice(0, MAX_DRAIN_NOTES);
-  const noted = { ...drain, waitingFor, waitingIn: [...namespaces].sort() };
+  const noted = { ...drain, waitingFor, waitingIn: [...namespaces].sort(), stuckOn: [...stuckNotes].sort()[0] };
   if (notes.size === 0) agenda.deadlines.set(`drain:${node.id}`, nowMs);
   else if (!sameData(noted, drain)) state.put("node", { ...node, drain: noted });
 }

@@ -48,7 +48,7 @@ export function clusterMap({ state }: Context, { namespaces }: QuestionInput<"cl
       Datacenter: node.datacenter,
       Status: node.status,
       Eligible: node.eligible,
-      Drain: node.drain && { WaitingFor: withVisibleDrain(node, mayRead).drain?.waitingFor ?? [] },
+      Drain: drainOf(withVisibleDrain(node, mayRead)),
       CPU: usable.cpuMhz,
       MemoryMB: usable.memoryMb,
       Stacks: stacksOn(state, node, list),
@@ -56,6 +56,10 @@ export function clusterMap({ state }: Context, { namespaces }: QuestionInput<"cl
   );
   const jobs = [...state.all("job")].filter((job) => isVisible(job) && !job.stop);
   return { Nodes, Shapes: list.shapes, Concerns: jobs.flatMap((job) => concernsOf(state, job)) };
+}
+
+function drainOf({ drain }: Node): MapNode["Drain"] {
+  return drain && { WaitingFor: drain.waitingFor, StuckOn: drain.stuckOn ?? "" };
 }
 
 function stacksOn(state: State, node: Node, list: ShapeList): MapStack[] {

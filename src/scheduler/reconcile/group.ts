@@ -331,6 +331,9 @@ export class GroupReconciler {
     const verdict = this.#pass.verdictOn(alloc);
     const isHeldUp = verdict?.kind === "wait" && isServing(alloc) && this.#pass.view.node(alloc.nodeId)?.drain;
     const drainWait = isHeldUp && departureOf(this.#pass.view, alloc) ? verdict.reason : undefined;
-    if (drainWait !== alloc.drainWait) this.#pass.draft.amend(alloc, { drainWait });
+    const lacksRoom = verdict?.kind === "wait" && verdict.obstacle === "room";
+    const stranded = drainWait !== undefined && lacksRoom ? true : undefined;
+    if (drainWait === alloc.drainWait && stranded === alloc.stranded) return;
+    this.#pass.draft.amend(alloc, { drainWait, stranded });
   }
 }

@@ -26,6 +26,7 @@ const SETTLED: Partial<Allocation> = {
   rebalance: undefined,
   itinerary: undefined,
   drainWait: undefined,
+  stranded: undefined,
   rescheduleAtMs: undefined,
 };
 
