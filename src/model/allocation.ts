@@ -1,4 +1,5 @@
 import type { JobType } from "./job/job.ts";
+import type { JobRef } from "./job-record.ts";
 import type { CheckResult, TaskState } from "./protocol/report.ts";
 import type { Stamped } from "./stamped.ts";
 
@@ -44,6 +45,15 @@ export interface DiskSource {
   readonly via: "undecided" | "local" | "download" | "empty";
   /** Why the disk starts empty, for a task event. */
   readonly note?: string;
+}
+
+/** One booked move. A drain or a rebalance books all its moves as it starts, so their pace cannot change its outcome. */
+export interface Leg {
+  readonly nodeId: string;
+  /** Its place in the order in which the region's moves were booked. */
+  readonly turn: number;
+  /** It has a place only once these jobs have made their moves of earlier turns. */
+  readonly after?: readonly JobRef[];
 }
 
 /** Optional fields are absent from most allocations, which keeps rows and memory small. */
@@ -114,6 +124,8 @@ export interface Allocation extends Stamped {
   readonly rescheduleAtMs?: number;
   /** A rebalance asked for it to move. */
   readonly rebalance?: "misplaced" | "spread";
+  /** Its booked moves: one, unless it has to step aside first. With none, it may take only what nobody has booked. */
+  readonly itinerary?: readonly Leg[];
   /** It was stopped to move its slot off a node, by a drain or a rebalance. */
   readonly migrated?: true;
   /** A drain's deadline stopped this batch work. Half of it may be done, so it is not run again. */

@@ -1,8 +1,8 @@
-import type { Allocation } from "../../model/allocation.ts";
+import type { Allocation, Leg } from "../../model/allocation.ts";
 import { type JobRecord, jobKey } from "../../model/job-record.ts";
 import { departureOf } from "../reconcile/departure.ts";
 import type { ClusterView } from "../view.ts";
-import { type Leg, UNBOOKED } from "./itinerary.ts";
+import { UNBOOKED } from "./itinerary.ts";
 import { Mover } from "./mover.ts";
 import { inOrderOfClaim, Timetable } from "./timetable.ts";
 

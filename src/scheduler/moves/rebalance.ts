@@ -1,4 +1,4 @@
-import type { Allocation } from "../../model/allocation.ts";
+import type { Allocation, Leg } from "../../model/allocation.ts";
 import { type JobRecord, runsOnEveryNode } from "../../model/job-record.ts";
 import type { Draft } from "../draft.ts";
 import { type Demand, demandsOf } from "../placement/demand.ts";
@@ -6,7 +6,6 @@ import { LEAST_GAIN, Search } from "../placement/search.ts";
 import { Budget } from "../reconcile/budget.ts";
 import type { ClusterView } from "../view.ts";
 import { append } from "./forecast.ts";
-import type { Leg } from "./itinerary.ts";
 import { Mover, movablesOf } from "./mover.ts";
 import { inOrderOfClaim, Timetable } from "./timetable.ts";
 

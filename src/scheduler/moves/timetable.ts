@@ -1,4 +1,4 @@
-import type { Allocation } from "../../model/allocation.ts";
+import type { Allocation, Leg } from "../../model/allocation.ts";
 import { type JobRecord, type JobRef, jobKey } from "../../model/job-record.ts";
 import { takesNewWork } from "../../model/node.ts";
 import { Draft } from "../draft.ts";
@@ -6,7 +6,7 @@ import { type Demand, demandOf } from "../placement/demand.ts";
 import type { Site } from "../placement/search.ts";
 import type { ClusterView } from "../view.ts";
 import { append, Forecast } from "./forecast.ts";
-import { arrivalOf, type Leg } from "./itinerary.ts";
+import { arrivalOf } from "./itinerary.ts";
 import { Precedence, type Trip } from "./precedence.ts";
 
 /** Jobs have their claim on room by priority, and then the older first. */
