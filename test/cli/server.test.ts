@@ -95,3 +95,18 @@ test("another configuration gives each of two regions a database of its own", as
   expect((await fetch(`${url}/v1/namespace/only-west?region=west`)).status).toBe(200);
   expect((await fetch(`${url}/v1/namespace/only-west?region=east`)).status).toBe(404);
 });
+
+test("a read writes nothing to the database's files, and a write is there when it is answered", async () => {
+  const { url } = await start();
+  const folder = join(dir, "data/v3/d1/miniflare-D1DatabaseObject");
+  const logs = () =>
+    readdirSync(folder)
+      .filter((name) => name.endsWith("-wal"))
+      .map((name) => readFileSync(join(folder, name), "latin1"))
+      .join();
+  await fetch(`${url}/v1/namespace`, { method: "PUT", body: '{"Name":"acknowledged"}' });
+  const written = logs();
+  expect(written.includes("acknowledged")).toBe(true);
+  for (const path of ["/v1/namespaces", "/v1/namespace/acknowledged"]) expect((await fetch(url + path)).ok).toBe(true);
+  expect(logs().length).toBe(written.length);
+});

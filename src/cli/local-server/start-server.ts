@@ -8,6 +8,7 @@ import { packageFile } from "../package-files.ts";
 import { enterDataDirectory } from "./data-directory.ts";
 import { LOOPBACK, requireFreePort } from "./free-port.ts";
 import { migrate } from "./migrations.ts";
+import { keepReadsFromWriting } from "./quiet-reads.ts";
 import { keepClosed } from "./root-secret.ts";
 import { tether } from "./tether.ts";
 import { readWorkerConfig } from "./wrangler-config.ts";
@@ -65,6 +66,7 @@ export async function startServer(settings: ServerSettings): Promise<LocalServer
   const shared: SharedOptions = { host: LOOPBACK, port: 0, cf: false, defaultPersistRoot: persistRoot };
   await migrate(config, shared, persistRoot);
 
+  keepReadsFromWriting();
   const crashed = new Promise<string>((resolve) => {
     onWorkerd((workerd) => workerd.once("exit", (code, signal) => resolve(signal ?? `exit code ${code}`)));
   });
