@@ -22,6 +22,12 @@ export async function inParallel<T>(items: readonly T[], work: (item: T) => Prom
   await Promise.all(Array.from({ length: CLIENTS }, takeTurns));
 }
 
+async function jsonOf(reply: IncomingMessage): Promise<Json> {
+  const content = await text(reply);
+  if (reply.statusCode !== 200) throw new Error(`the server answered ${reply.statusCode}: ${content}`);
+  return JSON.parse(content);
+}
+
 /** A fresh server with its state on disk, and the means to load it and to look into it. */
 export class Rig implements AsyncDisposable {
   readonly cluster: Cluster;
@@ -51,10 +57,7 @@ export class Rig implements AsyncDisposable {
   }
 
   async api(path: string, body?: unknown): Promise<Json> {
-    const reply = await this.open(path, body);
-    const content = await text(reply);
-    if (reply.statusCode !== 200) throw new Error(`${path} answered ${reply.statusCode}: ${content}`);
-    return JSON.parse(content);
+    return jsonOf(await this.open(path, body));
   }
 
   /** Starts hollow nodes. Idle ones send heartbeats only; the others poll, and report their allocations running. */
@@ -73,9 +76,9 @@ export class Rig implements AsyncDisposable {
     await inParallel(jobs, async (Job) => evaluations.push((await this.api("/v1/jobs", { Job })).EvalID));
     await inParallel(evaluations, async (id) => {
       for (let index = 0; ; ) {
-        const { Status, ModifyIndex } = await this.api(`/v1/evaluation/${id}?index=${index}&wait=30s`);
-        if (Status === "complete") return;
-        index = ModifyIndex;
+        const reply = await this.open(`/v1/evaluation/${id}?index=${index}&wait=30s`);
+        if ((await jsonOf(reply)).Status === "complete") return;
+        index = Number(reply.headers["x-nomad-index"]);
       }
     });
   }
