@@ -70,12 +70,12 @@ test("nodes that poll at one moment are renewed evenly, and then once in each ha
   expect(isRenewed).toBe(true);
 });
 
-test("nodes spread their reconnections by how many they are, within an eighth of the TTL", async () => {
+test("nodes spread their reconnections by how many they are, within a sixth of the TTL", async () => {
   const spreadAmong = async (count: number) => {
     const { engine } = await withNodes(count, 60_000);
     return (await engine.poll("node-0", { known: {}, nodeRevision: 0, watches: {} })).value.reconnectWithinMs;
   };
-  expect([await spreadAmong(3), await spreadAmong(1000), await spreadAmong(4000)]).toEqual([6, 2000, 7500]);
+  expect([await spreadAmong(3), await spreadAmong(1000), await spreadAmong(5500)]).toEqual([6, 2000, 10_000]);
 });
 
 test("writers that shared a commit share the next, and a lone writer does not wait", async () => {

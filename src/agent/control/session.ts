@@ -68,11 +68,16 @@ export class Session {
         this.#listener.failed(error, failures + 1);
         // The region gives one TTL of grace when it comes back, and the next try must fall within it.
         const backedOffMs = backoffMs(failures++, Math.min(LONGEST_BACKOFF_MS, this.#heartbeatTtlMs / 4));
-        await pause(Math.max(backedOffMs, Math.random() * this.#reconnectWithinMs));
+        await pause(Math.max(backedOffMs, this.#reconnectDelayMs()));
         // Ask for an answer at once, to learn that the connection is back.
         this.#request = { ...this.#request, nodeRevision: 0 };
       }
     }
+  }
+
+  /** The first third is left to the region, whose time to load also grows with its size. */
+  #reconnectDelayMs(): number {
+    return (this.#reconnectWithinMs * (1 + 2 * Math.random())) / 3;
   }
 
   async #pollOnce(): Promise<void> {

@@ -17,7 +17,7 @@ const AWAKE_PATIENCE_MS = 500;
 /** Each node that reconnects polls twice, and a Durable Object takes about 1,000 requests a second. */
 const RECONNECT_MS_PER_NODE = 2;
 /** An agent gives up on a silent poll at three quarters of the TTL, and must still be heard within it. */
-const RECONNECT_SHARE_OF_TTL = 1 / 8;
+const RECONNECT_SHARE_OF_TTL = 1 / 6;
 /** The fractions of its multiples lie evenly, however many are taken. */
 const GOLDEN_RATIO = (1 + Math.sqrt(5)) / 2;
 
