@@ -3,7 +3,7 @@ import { RegionEngine } from "../../src/region/engine/engine.ts";
 
 /** An engine over a store that keeps nothing, and whose commits wait while it is stalled. */
 export async function startRegion({ fenceIndex = 1, heartbeatTtlMs = 60_000 } = {}) {
-  const region = { nowMs: 0, stall: Promise.resolve(), pause: async () => {}, engine: undefined };
+  const region = { nowMs: 0, stall: Promise.resolve(), engine: undefined };
   region.engine = new RegionEngine({
     store: {
       takeFence: async () => fenceIndex,
@@ -13,7 +13,7 @@ export async function startRegion({ fenceIndex = 1, heartbeatTtlMs = 60_000 } = 
     heartbeatTtlMs,
     now: () => region.nowMs,
     newId: () => crypto.randomUUID(),
-    sleep: () => region.pause(),
+    sleep: async () => {},
     wake: () => {},
     committed: () => {},
     fault: (error) => expect.unreachable(String(error)),

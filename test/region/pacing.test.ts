@@ -78,27 +78,6 @@ test("nodes spread their reconnections by how many they are, within a sixth of t
   expect([await spreadAmong(3), await spreadAmong(1000), await spreadAmong(5500)]).toEqual([6, 2000, 10_000]);
 });
 
-test("writers that shared a commit share the next, and a lone writer does not wait", async () => {
-  const region = await startRegion();
-  const write = (path: string) => region.engine.execute("putVariable", { namespace: "default", path, sealedItems: "" });
-  const commits = async () => (await region.engine.counters()).value.commits;
-  const late = ["d", "e"];
-  const lateWrites = [];
-  region.pause = async () => {
-    const path = late.shift();
-    if (path) lateWrites.push(write(path));
-  };
-
-  await write("alone");
-  await write("alone");
-  expect(lateWrites).toEqual([]);
-  await Promise.all([write("a"), write("b")]);
-  const before = await commits();
-  await write("c");
-  expect(await Promise.all(lateWrites)).toHaveLength(2);
-  expect(await commits()).toBe(before + 1);
-});
-
 test("a reload does not end a wait for what it has not changed", async () => {
   const region = await startRegion({ fenceIndex: 7 });
   const isOver = (index: number) => region.engine.tenure.watches.mayHaveChanged("variable", index);

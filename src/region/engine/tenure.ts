@@ -14,8 +14,6 @@ const RETRY_DELAYS_MS = [10, 50, 200, 500, 1000, 2000, 4000];
 const KEEP_ALIVE_MS = 5000;
 /** Requests have stopped coming when none has come for this long. */
 const LULL_MS = 2;
-/** After a commit that many shared, the next waits up to this long for them to come again. */
-const GATHER_MS = 25;
 
 export interface Tally {
   commits: number;
@@ -45,7 +43,6 @@ export class Tenure {
   #committedIndex: number;
   #waiters: Waiter[] = [];
   #isPumping = false;
-  #lastSharedCommitAtMs = -Infinity;
   /** Rises with every request. */
   #stirs = 0;
 
@@ -110,7 +107,6 @@ export class Tenure {
     // Whoever stirred may be in the middle of a step.
     await Promise.resolve();
     while (!this.ended && (core.state.pendingCount > 0 || core.hasWork(this.#environment.now()))) {
-      if (this.#environment.now() - this.#lastSharedCommitAtMs < GATHER_MS) await this.#giveWay(GATHER_MS);
       const beganMs = this.#environment.now();
       core.work(beganMs);
       const cut = core.cut();
@@ -123,7 +119,7 @@ export class Tenure {
 
   /**
    * Lets waiting requests in for as long as they keep coming, up to `mostMs`. Locally a commit does not let them in, as
-   * D1 runs on this same thread, so a long burst would starve heartbeats, and few writes would share a commit.
+   * D1 runs on this same thread, so a long burst would starve heartbeats.
    */
   async #giveWay(mostMs: number): Promise<void> {
     const untilMs = this.#environment.now() + mostMs;
@@ -153,7 +149,6 @@ export class Tenure {
     this.#tally.rowsWritten += outcome.rowsWritten ?? 0;
     const waiters = this.#waiters;
     this.#waiters = waiters.filter(({ index }) => index > commit.index);
-    if (waiters.length > 1) this.#lastSharedCommitAtMs = this.#environment.now();
     for (const waiter of waiters) {
       if (waiter.index <= commit.index) waiter.resolve();
     }
