@@ -2,7 +2,7 @@ import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { nodeIdOf } from "../model/acl/secrets.ts";
-import { toMs, toNs } from "../model/job/duration.ts";
+import { toNs } from "../model/job/duration.ts";
 import type { Job } from "../model/job/job.ts";
 import type { Assignment, PollReply } from "../model/protocol/poll.ts";
 import type { NodeFingerprint, RegistrationReply } from "../model/protocol/registration.ts";
@@ -22,6 +22,7 @@ import { loadCredential, loadNode, openDataDir, type SavedNode, saveNode } from 
 import { NewerStateError } from "./files/state-file.ts";
 import { log, messageOf } from "./log.ts";
 import { fingerprintMachine, withDrivers } from "./machine/fingerprint.ts";
+import { Outage } from "./outage.ts";
 import { pause } from "./pause.ts";
 import { type AllocOwner, AllocRunner } from "./runner/alloc-runner.ts";
 import { RELAY_HANDLERS } from "./wiring.ts";
@@ -50,8 +51,7 @@ export class Agent implements AllocOwner, SessionListener {
   readonly #seenRelays = new Set<string>();
   #saved: SavedNode;
   #assigned = new Set<string>();
-  /** Aborted when the control plane answers again. */
-  #outage: AbortController | null = null;
+  #outage: Outage | null = null;
   #draining = false;
   #halting = false;
 
@@ -86,6 +86,10 @@ export class Agent implements AllocOwner, SessionListener {
     return this.#saved.meta;
   }
 
+  get retryWithinMs(): number | undefined {
+    return this.#outage?.retryWithinMs;
+  }
+
   /** Rejects only if the control plane refuses the node for good. */
   run(): Promise<never> {
     setInterval(() => void this.#detectDrivers(), FINGERPRINT_EVERY_MS);
@@ -114,7 +118,7 @@ export class Agent implements AllocOwner, SessionListener {
     this.contacted = true;
     this.#draining = reply.node.draining;
     if (this.#outage !== null) this.#reporter.retryNow();
-    this.#outage?.abort();
+    this.#outage?.end();
     this.#outage = null;
 
     this.#assigned = new Set(Object.keys(reply.allocations));
@@ -131,9 +135,7 @@ export class Agent implements AllocOwner, SessionListener {
     if (error instanceof ControlError && isFinal(error, this.contacted)) throw error;
     // The first is usually a kept connection that the server has just closed.
     if (failures === 2 || failures % 30 === 0) log(`cannot reach ${this.config.server}, and will keep trying`, error);
-    if (this.#outage !== null) return;
-    this.#outage = new AbortController();
-    for (const alloc of this.#allocations.values()) void this.#stopIfCutOff(alloc, this.#outage.signal);
+    this.#outage ??= new Outage(this.#allocations.values());
   }
 
   progressed(alloc: AllocRunner): void {
@@ -242,12 +244,5 @@ export class Agent implements AllocOwner, SessionListener {
     const [oldest = ""] = this.#seenRelays;
     if (this.#seenRelays.size > REMEMBERED_RELAYS) this.#seenRelays.delete(oldest);
     for (const handle of RELAY_HANDLERS) handle(this, id).catch((error) => log(`relay request ${id} failed`, error));
-  }
-
-  async #stopIfCutOff(alloc: AllocRunner, reconnected: AbortSignal): Promise<void> {
-    const limitNs = alloc.group.Disconnect?.StopOnClientAfter;
-    if (!limitNs) return;
-    await pause(toMs(limitNs), reconnected);
-    if (!reconnected.aborted) alloc.abandon("Stopped by stop_on_client_after, as the node was cut off");
   }
 }

@@ -14,6 +14,8 @@ const IDLE_POLL_GAP_MS = 100;
 export interface SessionListener {
   /** The node registers again whenever this gives another object. */
   readonly fingerprint: NodeFingerprint;
+  /** The longest that the session may wait after a failure, if the node is in a hurry. */
+  readonly retryWithinMs?: number;
   registered(reply: RegistrationReply): void;
   polled(reply: PollReply): void;
   /** `failures` counts those in a row, from 1. */
@@ -68,7 +70,8 @@ export class Session {
         this.#listener.failed(error, failures + 1);
         // The region gives one TTL of grace when it comes back, and the next try must fall within it.
         const backedOffMs = backoffMs(failures++, Math.min(LONGEST_BACKOFF_MS, this.#heartbeatTtlMs / 4));
-        await pause(Math.max(backedOffMs, this.#reconnectDelayMs()));
+        const waitMs = Math.max(backedOffMs, this.#reconnectDelayMs());
+        await pause(Math.min(waitMs, this.#listener.retryWithinMs ?? Infinity));
         // Ask for an answer at once, to learn that the connection is back.
         this.#request = { ...this.#request, nodeRevision: 0 };
       }
