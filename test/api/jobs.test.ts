@@ -249,6 +249,11 @@ test("jobs are listed newest first with their allocations, deployments and launc
   expect(await cluster.api("/v1/jobs/statuses", { Jobs: [{ ID: web.ID }, { ID: "none" }] }, "POST")).toMatchObject([
     web,
   ]);
+  expect(await cluster.api(`${path}&pretty`)).toEqual(await cluster.api(path));
+
+  await cluster.api(`/v1/job/${encodeURIComponent(DispatchedJobID)}?purge=true`, undefined, "DELETE");
+  await cluster.submit({ id: "shown-call/stranger", count: 0 });
+  expect((await cluster.api(path)).find(({ ID }) => ID === call.ID).ChildStatuses).toEqual([]);
 });
 
 describe("lists", () => {

@@ -1,5 +1,23 @@
 const CHUNK_LENGTH = 256_000;
 
+type Pages = AsyncIterable<readonly unknown[]> | Iterable<readonly unknown[]>;
+
+interface LongList {
+  readonly pages: Pages;
+  readonly whenEmpty: "[]" | "null";
+}
+
+/** An item of a streamed array, with some fields and then lists that are streamed too, as they may be of any length. */
+export class LongItem {
+  readonly fields: object;
+  readonly lists: Readonly<Record<string, LongList>>;
+
+  constructor(fields: object, lists: Readonly<Record<string, LongList>>) {
+    this.fields = fields;
+    this.lists = lists;
+  }
+}
+
 /** A body that is made only as fast as the client reads it, and no longer once the client has gone. */
 export function streamOf(first: string, rest: AsyncGenerator<string, void>): ReadableStream<Uint8Array> {
   const encoder = new TextEncoder();
@@ -22,31 +40,46 @@ export function jsonResponse(value: unknown, indent: number): Response {
 
 /** A JSON array of any length. Its start is read before the reply begins, so that an early error has its status. */
 export async function jsonArrayResponse(
-  pages: AsyncIterable<readonly unknown[]> | Iterable<readonly unknown[]>,
+  pages: Pages,
   indent: number,
   extraHeaders: Record<string, string> = {},
 ): Promise<Response> {
-  const chunks = arrayChunks(pages, indent);
+  const chunks = inChunks(listText({ pages, whenEmpty: "[]" }, indent));
   const first = (await chunks.next()).value ?? "";
   const headers = { "Content-Type": "application/json", ...extraHeaders };
-  return new Response(first.endsWith("]\n") ? first : streamOf(first, chunks), { headers });
+  return new Response(first.length < CHUNK_LENGTH ? first : streamOf(first, chunks), { headers });
 }
 
-/** Only the last chunk ends in a line break. */
-async function* arrayChunks(
-  pages: AsyncIterable<readonly unknown[]> | Iterable<readonly unknown[]>,
-  indent: number,
-): AsyncGenerator<string, void> {
-  let chunk = "[";
-  let separator = "";
+/** Only the last chunk can be short. It ends in a line break. */
+async function* inChunks(pieces: AsyncIterable<string>): AsyncGenerator<string, void> {
+  let chunk = "";
+  for await (const piece of pieces) {
+    chunk += piece;
+    if (chunk.length < CHUNK_LENGTH) continue;
+    yield chunk;
+    chunk = "";
+  }
+  yield `${chunk}\n`;
+}
+
+async function* listText({ pages, whenEmpty }: LongList, indent: number): AsyncGenerator<string, void> {
+  let separator = "[";
   for await (const page of pages) {
     for (const item of page) {
-      chunk += separator + JSON.stringify(item, null, indent);
+      if (item instanceof LongItem) yield* longItemText(separator, item, indent);
+      else yield separator + JSON.stringify(item, null, indent);
       separator = ",";
-      if (chunk.length < CHUNK_LENGTH) continue;
-      yield chunk;
-      chunk = "";
     }
   }
-  yield `${chunk}]\n`;
+  yield separator === "[" ? whenEmpty : "]";
+}
+
+async function* longItemText(separator: string, item: LongItem, indent: number): AsyncGenerator<string, void> {
+  const leftOpen = JSON.stringify(item.fields, null, indent).slice(0, -1).trimEnd();
+  yield separator + leftOpen;
+  for (const [name, list] of Object.entries(item.lists)) {
+    yield `,${JSON.stringify(name)}:`;
+    yield* listText(list, indent);
+  }
+  yield "}";
 }

@@ -8,43 +8,50 @@ import { writeBody } from "../kit/bodies.ts";
 import { listQuery, listResponse } from "../kit/listing.ts";
 import { flagParameter, namespacesOf } from "../kit/parameters.ts";
 import { type Call, type Route, route } from "../kit/route.ts";
+import { LongItem } from "../kit/streams.ts";
 import { jobListing, SPECS_PER_READ, withVersions } from "../reads/jobs.ts";
 import { allocationStatusToWire, jobStatusToWire } from "../wire/job-status.ts";
 import type { Wire } from "../wire/values.ts";
 
 const statusesQuery = z.object({ ...listQuery.shape, include_children: flagParameter });
 
-async function allocationsOf(store: RecordReader, job: JobRecord): Promise<Wire[]> {
-  const pages: Wire[][] = [];
+async function* allocationsOf(store: RecordReader, job: JobRecord): AsyncGenerator<Wire[]> {
   for await (const page of store.pages("allocation", { job, order: "creation" })) {
     const own = page.filter(({ record }) => record.versionId >= job.createIndex);
-    pages.push(own.map(({ record }) => allocationStatusToWire(record)));
+    yield own.map(({ record }) => allocationStatusToWire(record));
   }
-  return pages.flat();
 }
 
-function childStatusesOf({ periodic, parameterized, children }: JobRecord): JobStatus[] | null {
-  if (!periodic && !parameterized) return null;
-  return (["pending", "running", "dead"] as const).flatMap((status) => Array(children[status]).fill(status));
+/** Of the children that have not been collected. Their ids begin with their parent's. */
+async function* childStatusesOf(store: RecordReader, parent: JobRecord): AsyncGenerator<JobStatus[]> {
+  for await (const page of store.pages("job", { keyPrefix: `${jobKey(parent)}/` })) {
+    const own = page.filter(
+      ({ record }) => record.parentId === parent.jobId && record.createIndex > parent.createIndex,
+    );
+    yield own.map(({ record }) => record.status);
+  }
 }
 
-async function statusesOf(store: RecordReader, jobs: readonly JobRecord[]): Promise<Wire[]> {
+async function statusesOf(store: RecordReader, jobs: readonly JobRecord[]): Promise<LongItem[]> {
   const deployments = await store.getMany(
     "deployment",
     jobs.flatMap(({ deploymentId }) => deploymentId ?? []),
   );
-  const outlines = await withVersions(store, jobs, (job, version) => ({
-    job,
-    count: version?.spec.TaskGroups.reduce((sum, group) => sum + group.Count, 0) ?? 0,
-    isPack: version?.spec.Meta["pack.name"] !== undefined,
-    deployment: deployments.get(job.deploymentId ?? ""),
-    childStatuses: childStatusesOf(job),
-  }));
-  const statuses: Wire[] = [];
-  for (const outline of outlines) {
-    statuses.push(jobStatusToWire({ ...outline, allocations: await allocationsOf(store, outline.job) }));
-  }
-  return statuses;
+  return withVersions(store, jobs, (job, version) => {
+    const outline = jobStatusToWire({
+      job,
+      count: version?.spec.TaskGroups.reduce((sum, group) => sum + group.Count, 0) ?? 0,
+      isPack: version?.spec.Meta["pack.name"] !== undefined,
+      deployment: deployments.get(job.deploymentId ?? ""),
+    });
+    const launches = job.periodic || job.parameterized;
+    return new LongItem(outline, {
+      Allocs: { pages: allocationsOf(store, job), whenEmpty: "null" },
+      ChildStatuses: launches
+        ? { pages: childStatusesOf(store, job), whenEmpty: "[]" }
+        : { pages: [], whenEmpty: "null" },
+    });
+  });
 }
 
 function listStatuses(call: Call<z.infer<typeof statusesQuery>>, selection: Selection): Promise<Response> {

@@ -1,8 +1,8 @@
 import { type Allocation, clientStatus } from "../../model/allocation.ts";
 import type { Deployment } from "../../model/deployment.ts";
 import { toNs } from "../../model/job/duration.ts";
-import type { JobRecord, JobStatus } from "../../model/job-record.ts";
-import { nullIfEmpty, type Wire } from "./values.ts";
+import type { JobRecord } from "../../model/job-record.ts";
+import type { Wire } from "./values.ts";
 
 export interface JobStatusFacts {
   readonly job: JobRecord;
@@ -10,13 +10,10 @@ export interface JobStatusFacts {
   readonly count: number;
   readonly isPack: boolean;
   readonly deployment: Deployment | undefined;
-  /** From `allocationStatusToWire`. */
-  readonly allocations: Wire[];
-  /** Null unless the job launches others. */
-  readonly childStatuses: JobStatus[] | null;
 }
 
-export function jobStatusToWire({ job, count, isPack, deployment, allocations, childStatuses }: JobStatusFacts): Wire {
+/** Without `Allocs` and `ChildStatuses`, which are streamed. */
+export function jobStatusToWire({ job, count, isPack, deployment }: JobStatusFacts): Wire {
   return {
     ID: job.jobId,
     Namespace: job.namespace,
@@ -33,8 +30,6 @@ export function jobStatusToWire({ job, count, isPack, deployment, allocations, c
     ModifyIndex: job.modifyIndex,
     GroupCountSum: count,
     IsPack: isPack,
-    Allocs: nullIfEmpty(allocations),
-    ChildStatuses: childStatuses,
     LatestDeployment: deployment ? deploymentStatusToWire(deployment) : null,
   };
 }
