@@ -1,5 +1,3 @@
-export { MAX_SUBMISSION_BYTES } from "../region/handlers/jobs.ts";
-
 /** A JSON request body, unless its route allows more. */
 export const MAX_BODY_BYTES = 1_000_000;
 /** A request that carries a job and its source, or an agent's reports. */

@@ -1,5 +1,7 @@
 /** The JSON text of a job with its defaults filled in. A job version is stored as one D1 row. */
 export const MAX_JOB_BYTES = 1_000_000;
+/** A job's source and variables. They share that row, within D1's two megabytes. */
+export const MAX_SUBMISSION_BYTES = 900_000;
 /** How deeply lists and maps may nest in a submitted job. A driver's Config starts at level 6. */
 export const MAX_JOB_DEPTH = 24;
 /** How many values of any kind a submitted job may hold. It bounds the work done before the size is known. */

@@ -3,7 +3,7 @@ import { awaitsPromotion, isUnderWay } from "../../model/deployment.ts";
 import type { Evaluation } from "../../model/evaluation.ts";
 import { sameSpec } from "../../model/job/field-classes.ts";
 import type { Job, TaskGroup } from "../../model/job/job.ts";
-import { MAX_COUNT_PER_JOB } from "../../model/job/limits.ts";
+import { MAX_COUNT_PER_JOB, MAX_SUBMISSION_BYTES } from "../../model/job/limits.ts";
 import {
   type JobRecord,
   type JobSubmission,
@@ -21,8 +21,6 @@ import { addVersion, cancelDeployment } from "../core/versions.ts";
 import { checkAcceptsJobs, checkAgainstState, checkIndex } from "./admission.ts";
 import type { Handler } from "./handler.ts";
 
-/** A version's row holds its specification and its submission, within D1's two megabytes. */
-export const MAX_SUBMISSION_BYTES = 900_000;
 const MAX_SCALING_EVENTS = 20;
 
 /** Periodic and parameterized jobs place nothing themselves, so there is no evaluation to follow. */
