@@ -17,8 +17,8 @@ interface Writes {
   /** Takes a row's head, body and details by their positions. */
   readonly one: Query;
   /**
-   * Takes `rows` as one object, `{body: [...head, details]}`. SQLite hands over a member's name as it is, but parses its
-   * value again to take a column from it, so the long body is the name. That saves a third of a commit's time.
+   * Takes `rows` as one object, `{"[...head, details]": body}`. Taking a column from a member parses it again, so the
+   * head stands apart, as the name. The long body is the value, which needs no escaping and is parsed only once.
    */
   readonly many: Query;
 }
@@ -41,8 +41,8 @@ function buildWrites(kind: Kind): Writes {
       .toSQL();
 
   const parameters = columns.slice(1).map((_, position) => sql.placeholder(String(position)));
-  const head = Array.from({ length: columns.length - COLUMNS_BESIDE_HEAD }, (_, position) => `value ->> ${position}`);
-  const fromMember = sql.raw([...head, "key", `value ->> ${head.length}`].join(", "));
+  const head = Array.from({ length: columns.length - COLUMNS_BESIDE_HEAD }, (_, position) => `key ->> ${position}`);
+  const fromMember = sql.raw([...head, "value", `key ->> ${head.length}`].join(", "));
   return {
     deletion: builder
       .delete(table)
@@ -80,7 +80,7 @@ function statementsOf<K extends Kind>(kind: K, changes: readonly ChangeOf<K>[]):
     if (changes.length === 1 || body.length + (details?.length ?? 0) > BULK_ROW_LENGTH) {
       singles.push({ query: writes.one, values: Object.fromEntries([...head, body, details].entries()) });
     } else {
-      members.push(`${JSON.stringify(body)}:${JSON.stringify([...head, details])}`);
+      members.push(`${JSON.stringify(JSON.stringify([...head, details]))}:${body}`);
     }
   }
   return [

@@ -103,13 +103,16 @@ test("a lost request is unknown, a lost reply has landed, and a failed statement
   expect(await losingOnce(true).commit(sent)).toMatchObject({ status: "landed" });
 });
 
-test("records and details come back as they went in, and details stay until they are replaced", async () => {
+test.each([
+  ["alone", []],
+  ["among others", [alloc("other")]],
+])("a record written %s comes back as it went in, and its details stay until replaced", async (_, others) => {
   const awkward = JSON.parse('{"__proto__":"\\u0000\\ud800 é 😀 \\" \\\\","time":1798227529961,"score":1e-7}');
-  await commit([alloc("a", { awkward }, { details: JSON.stringify("sealed") })]);
-  await commit([alloc("a", { awkward, score: 2 })]);
+  await commit([alloc("a", { awkward }, { details: JSON.stringify(awkward) }), ...others]);
+  await commit([alloc("a", { awkward, score: 2 }), ...others]);
   const row = await reader().getWithDetails("allocation", "a");
   expect(JSON.stringify(row.record.awkward)).toBe(JSON.stringify(awkward));
-  expect(row).toMatchObject({ record: { score: 2 }, details: '"sealed"' });
+  expect(row).toMatchObject({ record: { score: 2 }, details: JSON.stringify(awkward) });
 
   await commit([alloc("a", {}, { deleted: true })]);
   expect(await reader().get("allocation", "a")).toBeNull();
