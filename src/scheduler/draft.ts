@@ -40,6 +40,11 @@ export class Draft {
     return [...this.#changed.values()];
   }
 
+  /** The allocation as planned, if the plan changes it. */
+  change(id: string): Allocation | undefined {
+    return this.#changed.get(id);
+  }
+
   allocation(id: string): Allocation | undefined {
     return this.#changed.get(id) ?? this.view.allocation(id);
   }
@@ -124,7 +129,8 @@ export class Draft {
     else this.#changed.set(after.id, after);
 
     if (isActive(before) !== isActive(after)) {
-      this.#hosts.set(after.nodeId, null);
+      // Nothing is placed on a silent node, so its load is not worked out again for each allocation that it loses.
+      if (this.view.node(after.nodeId)?.status === "ready") this.#hosts.set(after.nodeId, null);
       this.edits.push({ before, after });
     }
     if (this.isOwn(after)) this.#seat(before, after);

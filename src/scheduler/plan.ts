@@ -41,7 +41,7 @@ export function planJob(view: ClusterView, request: PlanRequest): Plan {
 
   for (const alloc of view.allocationsOfJob(request.job)) {
     if (!alloc.role || pass.verdictOn(alloc)) continue;
-    const { misplaced } = pass.draft.latest(alloc);
+    const { misplaced } = pass.draft.change(alloc.id) ?? alloc;
     pass.decide({ kind: "keep", alloc, reason: misplaced ? `misplaced: ${misplaced}` : "it is as its job wants it" });
   }
 

@@ -2,7 +2,7 @@ import type { Allocation } from "../model/allocation.ts";
 import type { NodePool, SchedulerConfig } from "../model/configuration.ts";
 import type { Deployment } from "../model/deployment.ts";
 import type { JobRecord, JobRef, JobVersion } from "../model/job-record.ts";
-import type { Node } from "../model/node.ts";
+import type { Drain, Node } from "../model/node.ts";
 import type { Host } from "./placement/host.ts";
 
 /** What the scheduler reads. No plan depends on the order in which any of these lists come. */
@@ -10,6 +10,8 @@ export interface ClusterView {
   config(): SchedulerConfig;
   pool(name: string): NodePool | undefined;
   node(id: string): Node | undefined;
+  /** The node's drain. It is asked of every allocation, and few nodes have one, so this is quicker than `node`. */
+  drain(nodeId: string): Drain | undefined;
   hosts(): Iterable<Host>;
   host(nodeId: string): Host | undefined;
   job(ref: JobRef): JobRecord | undefined;

@@ -45,6 +45,15 @@ test("fewer are woken at a time if each is told more", async () => {
   expect(await wokenAfter(0)).toBe(20);
 });
 
+test("while evaluations wait, a commit wakes only a few nodes, and the others hear of all at once", async () => {
+  const { engine, woken } = await withNodes(100);
+  const submit = (id: string) => engine.execute("registerJob", { job: { ...systemJob(12).job, ID: id } });
+  await Promise.all([submit("first"), submit("second")]);
+  await engine.execute("collectGarbage", {});
+  const told = woken.map(({ reply }) => reply.assignments.length);
+  expect(told).toEqual([12, 12, ...Array(12).fill(24)]);
+});
+
 test("while nodes keep coming back, only one that has been overtaken loses its place", async () => {
   const { engine, woken, pollAgain, wokenAfter } = await withNodes(100);
   await engine.execute("registerJob", systemJob(1));

@@ -93,8 +93,12 @@ export class RegionCore {
     return this.#agenda.deadlines.nextMs();
   }
 
+  get hasEvaluations(): boolean {
+    return this.#agenda.hasDirtyJobs && !this.state.config().pauseEvaluations;
+  }
+
   hasWork(nowMs: number): boolean {
-    return this.#hasUncutIndex() || this.#hasEvaluations() || (this.nextDeadlineMs() ?? Infinity) <= nowMs;
+    return this.#hasUncutIndex() || this.hasEvaluations || (this.nextDeadlineMs() ?? Infinity) <= nowMs;
   }
 
   /** One bounded slice: the deadlines that have come, then evaluations by priority. */
@@ -108,7 +112,7 @@ export class RegionCore {
       this.#transact(nowMs, (context) => meetDeadline(context, due));
     }
 
-    for (let work = 0; work < MAX_WORK_PER_SLICE && room() > 0 && this.#hasEvaluations(); ) {
+    for (let work = 0; work < MAX_WORK_PER_SLICE && room() > 0 && this.hasEvaluations; ) {
       const dirty = agenda.takeDirtyJob();
       if (!dirty) break;
       const pendingBefore = state.pendingCount;
@@ -139,10 +143,6 @@ export class RegionCore {
 
   #hasUncutIndex(): boolean {
     return this.state.index > this.#cutIndex;
-  }
-
-  #hasEvaluations(): boolean {
-    return this.#agenda.hasDirtyJobs && !this.state.config().pauseEvaluations;
   }
 
   #context(nowMs: number): Context {

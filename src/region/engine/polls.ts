@@ -2,6 +2,7 @@ import type { PollReply, PollRequest } from "../../model/protocol/poll.ts";
 import type { Change } from "../../model/records.ts";
 import { Refusal } from "../../model/refusal.ts";
 import { isUpToDate, ordersFor } from "../core/assignments.ts";
+import type { RegionCore } from "../core/core.ts";
 import type { State } from "../state/state.ts";
 import type { Environment } from "./environment.ts";
 import type { Timeouts } from "./timeouts.ts";
@@ -29,6 +30,7 @@ interface Parked {
 
 /** Holds each node's poll until there is something to say. Replies are made from memory: hold them for their commit. */
 export class Polls {
+  readonly #core: RegionCore;
   readonly #state: State;
   readonly #environment: Environment;
   readonly #watches: Watches;
@@ -41,8 +43,9 @@ export class Polls {
   /** For each node, how often each relay request has yet to be sent. */
   readonly #relays = new Map<string, Map<string, number>>();
 
-  constructor(state: State, environment: Environment, watches: Watches, timeouts: Timeouts) {
-    this.#state = state;
+  constructor(core: RegionCore, environment: Environment, watches: Watches, timeouts: Timeouts) {
+    this.#core = core;
+    this.#state = core.state;
     this.#environment = environment;
     this.#watches = watches;
     this.#timeouts = timeouts;
@@ -111,7 +114,7 @@ export class Polls {
   /** Answers as many of the nodes that have news as may be awake. */
   wakeSome(): void {
     for (const nodeId of this.#stirred) {
-      if (this.#awake.isFull) break;
+      if (this.#awake.isFull(this.#core.hasEvaluations)) break;
       this.#stirred.delete(nodeId);
       const parked = this.#parked.get(nodeId);
       if (!parked || !this.#hasNews(nodeId, parked.request)) continue;

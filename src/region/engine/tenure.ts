@@ -59,13 +59,13 @@ export class Tenure {
     this.#committedIndex = state.index;
     this.watches = new Watches(state.index);
     this.feed = new ChangeFeed(state.index);
-    this.polls = new Polls(state, environment, this.watches, this.timeouts);
     const settings = {
       heartbeatTtlMs: environment.heartbeatTtlMs,
       newId: () => environment.newId(),
       onFault: (error: unknown) => environment.fault(error),
     };
     this.core = new RegionCore(state, settings, environment.now());
+    this.polls = new Polls(this.core, environment, this.watches, this.timeouts);
   }
 
   get committedIndex(): number {

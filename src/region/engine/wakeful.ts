@@ -1,6 +1,8 @@
 /** What a node's next poll and its report cost the region, as if they were this many more allocations. */
 const WEIGHT_OF_A_NODE = 10;
 const MAX_WEIGHT = 440;
+/** While evaluations wait, a node that is woken slows them, and may have to be woken again for what they place. */
+const MAX_WEIGHT_IN_A_BACKLOG = MAX_WEIGHT / 10;
 
 interface Waking {
   readonly turn: number;
@@ -17,8 +19,8 @@ export class Wakeful {
   #turns = 0;
   #latestTurnBack = 0;
 
-  get isFull(): boolean {
-    return this.#weight >= MAX_WEIGHT;
+  isFull(inBacklog: boolean): boolean {
+    return this.#weight >= (inBacklog ? MAX_WEIGHT_IN_A_BACKLOG : MAX_WEIGHT);
   }
 
   add(nodeId: string, assignments: number): void {

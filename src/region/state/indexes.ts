@@ -1,7 +1,8 @@
-import { type Allocation, isActive } from "../../model/allocation.ts";
+import { type Allocation, type ClientStatus, clientStatus, isActive } from "../../model/allocation.ts";
+import { addCount } from "../../model/counts.ts";
 import type { Evaluation } from "../../model/evaluation.ts";
 import { type JobRecord, jobKey, runsOnEveryNode } from "../../model/job-record.ts";
-import type { Node } from "../../model/node.ts";
+import type { Drain, Node } from "../../model/node.ts";
 import type { Kind, Records } from "../../model/records.ts";
 import type { ServiceRegistration } from "../../model/service-registration.ts";
 import { MultiIndex } from "./multi-index.ts";
@@ -23,11 +24,16 @@ export class Indexes {
   readonly servicesOfAllocation = new MultiIndex<ServiceRegistration>();
   readonly childrenOfJob = new MultiIndex<JobRecord>();
   readonly everyNodeJobs = new Map<string, JobRecord>();
+  /** By node id. */
+  readonly drains = new Map<string, Drain>();
   /** Nodes whose load has to be worked out again. */
   readonly staleHosts = new Set<string>();
   /** The ids of new allocations, which only have to be added to their nodes' load. */
   readonly arrivals: string[] = [];
   readyNodes = 0;
+  /** A status that no allocation has is left out. */
+  readonly allocationsByStatus = new Map<ClientStatus, number>();
+  misplacedAllocations = 0;
   readonly #versionUses = new Map<number, number>();
 
   readonly #upkeep: { [K in Kind]?: Upkeep<Records[K]> } = {
@@ -59,6 +65,8 @@ export class Indexes {
     if (after) {
       for (const other of dependencies(after)) this.dependants.set(other, id, after);
     }
+    if (after) this.#countAllocation(after, 1);
+    if (before) this.#countAllocation(before, -1);
     if (before?.versionId !== after?.versionId) {
       this.#useVersion(before?.versionId, -1);
       this.#useVersion(after?.versionId, 1);
@@ -69,6 +77,11 @@ export class Indexes {
     if (!either || holdsTheSame || this.staleHosts.has(either.nodeId)) return;
     if (!before && isActive(either)) this.arrivals.push(id);
     else this.staleHosts.add(either.nodeId);
+  }
+
+  #countAllocation(alloc: Allocation, change: 1 | -1): void {
+    addCount(this.allocationsByStatus, clientStatus(alloc), change);
+    if (alloc.misplaced !== undefined) this.misplacedAllocations += change;
   }
 
   #job(key: string, before: JobRecord | undefined, after: JobRecord | undefined): void {
@@ -90,14 +103,13 @@ export class Indexes {
 
   #node(id: string, before: Node | undefined, after: Node | undefined): void {
     this.readyNodes += Number(after?.status === "ready") - Number(before?.status === "ready");
+    if (after?.drain) this.drains.set(id, after.drain);
+    else this.drains.delete(id);
     this.staleHosts.add(id);
   }
 
   #useVersion(id: number | null | undefined, change: 1 | -1): void {
-    if (id === null || id === undefined) return;
-    const uses = (this.#versionUses.get(id) ?? 0) + change;
-    if (uses === 0) this.#versionUses.delete(id);
-    else this.#versionUses.set(id, uses);
+    if (id !== null && id !== undefined) addCount(this.#versionUses, id, change);
   }
 }
 

@@ -2,7 +2,7 @@ import type { Allocation } from "../../model/allocation.ts";
 import type { NodePool, SchedulerConfig } from "../../model/configuration.ts";
 import type { Deployment } from "../../model/deployment.ts";
 import { type JobRecord, type JobRef, type JobVersion, jobKey } from "../../model/job-record.ts";
-import type { Node } from "../../model/node.ts";
+import type { Drain, Node } from "../../model/node.ts";
 import { SINGLETON } from "../../model/records.ts";
 import { HEADROOM } from "../../model/region-limits.ts";
 import { demandOf } from "../../scheduler/placement/demand.ts";
@@ -29,6 +29,10 @@ export class State extends Tables implements ClusterView {
 
   node(id: string): Node | undefined {
     return this.#nodes.get(id);
+  }
+
+  drain(nodeId: string): Drain | undefined {
+    return this.indexes.drains.get(nodeId);
   }
 
   hosts(): Iterable<Host> {

@@ -116,5 +116,5 @@ export class Bookings {
 
 /** Such a move is pointless unless it improves the spread. */
 export function isForSpreadOnly({ view }: Draft, alloc: Allocation): boolean {
-  return alloc.rebalance === "spread" && !alloc.misplaced && !view.node(alloc.nodeId)?.drain;
+  return alloc.rebalance === "spread" && !alloc.misplaced && !view.drain(alloc.nodeId);
 }

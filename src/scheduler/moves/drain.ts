@@ -13,7 +13,7 @@ const MAX_NODES_RANKED = 2_000_000;
 /** Where each service on a draining node is to go, of those that have no booking yet. `allocs` are all the region's. */
 export function bookDrains(view: ClusterView, allocs: readonly Allocation[]): Map<Allocation, readonly Leg[]> {
   const mustLeave = (alloc: Allocation): boolean => {
-    const drain = view.node(alloc.nodeId)?.drain;
+    const drain = view.drain(alloc.nodeId);
     // What is drained by force stops at once, and is placed again in the order of its job's priority.
     return !!drain && drain.deadlineMs >= 0 && departureOf(view, alloc)?.manner !== "own-end";
   };

@@ -2,7 +2,7 @@ import type { Allocation } from "../../model/allocation.ts";
 import type { NodePool, SchedulerConfig } from "../../model/configuration.ts";
 import type { Deployment } from "../../model/deployment.ts";
 import { type JobRecord, type JobRef, type JobVersion, jobKey } from "../../model/job-record.ts";
-import type { Node } from "../../model/node.ts";
+import type { Drain, Node } from "../../model/node.ts";
 import { type Host, hostOf } from "../placement/host.ts";
 import type { ClusterView } from "../view.ts";
 
@@ -64,6 +64,10 @@ export class Forecast implements ClusterView {
 
   node(id: string): Node | undefined {
     return this.#present.node(id);
+  }
+
+  drain(nodeId: string): Drain | undefined {
+    return this.#present.drain(nodeId);
   }
 
   job(ref: JobRef): JobRecord | undefined {

@@ -26,7 +26,7 @@ export function planRebalance(
   beforeVisit: (job: JobRecord) => void,
 ): Rebalance {
   const isMisplaced = (alloc: Allocation): boolean =>
-    alloc.misplaced !== undefined && alloc.role === "holder" && !view.node(alloc.nodeId)?.drain;
+    alloc.misplaced !== undefined && alloc.role === "holder" && !view.drain(alloc.nodeId);
   const running = inOrderOfClaim(jobs.filter((job) => !job.stop && !runsOnEveryNode(job.type)));
   const spreading = running.filter((job) => spreadGroupsOf(view, job).length > 0);
   const timetable = new Timetable(view, allocs);
@@ -98,7 +98,7 @@ class SpreadMender {
     this.#draft = draft;
     this.#demand = demand;
     this.#holders = movablesOf(draft, demand).filter((alloc) => alloc.role === "holder");
-    const isDraining = (alloc: Allocation): boolean => Boolean(draft.view.node(alloc.nodeId)?.drain);
+    const isDraining = (alloc: Allocation): boolean => Boolean(draft.view.drain(alloc.nodeId));
     this.#search = new Search(draft, demand, new Set(this.#holders.filter(isDraining).map(({ id }) => id)));
     for (const alloc of this.#holders.toReversed()) {
       const isSpokenFor = isDraining(alloc) || alloc.misplaced || timetable.wasBooked(alloc);

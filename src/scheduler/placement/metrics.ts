@@ -1,3 +1,4 @@
+import { addCount } from "../../model/counts.ts";
 import type { PlacementFailure, PlacementMetrics } from "../../model/evaluation.ts";
 import { takesNewWork } from "../../model/node.ts";
 import type { Demand } from "./demand.ts";
@@ -9,12 +10,6 @@ import { type Screen, screenFor } from "./screen.ts";
 /** Sorted, so that equal facts give equal records. */
 function tallied(counts: Map<string, number>): Record<string, number> {
   return Object.fromEntries([...counts].sort(([a], [b]) => (a < b ? -1 : 1)));
-}
-
-function countIn(counts: Map<string, number>, key: string, amount: number): void {
-  const count = (counts.get(key) ?? 0) + amount;
-  if (count === 0) counts.delete(key);
-  else counts.set(key, count);
 }
 
 function total(counts: Map<string, number>): number {
@@ -46,11 +41,11 @@ export class Tally {
     if (rule === "pool") return false;
     this.#nodesInPool += amount;
     if (rule === "datacenter") return false;
-    countIn(this.#available, node.datacenter, amount);
+    addCount(this.#available, node.datacenter, amount);
 
-    if (rule !== null) countIn(this.#filtered, rule, amount);
+    if (rule !== null) addCount(this.#filtered, rule, amount);
     else if (hasRoom(this.#demand, host, this.#index)) return true;
-    else countIn(this.#exhausted, shortages(this.#demand, host, this.#index)[0]?.dimension ?? "", amount);
+    else addCount(this.#exhausted, shortages(this.#demand, host, this.#index)[0]?.dimension ?? "", amount);
     return false;
   }
 

@@ -1,3 +1,4 @@
+import { addCount } from "../../model/counts.ts";
 import type { Node } from "../../model/node.ts";
 import type { DistinctRule } from "./demand.ts";
 
@@ -8,8 +9,7 @@ export class Neighbours {
   add(rules: readonly DistinctRule[], node: Node, amount = 1): void {
     for (const rule of rules) {
       const counts = this.#counts.get(rule.key) ?? new Map<string | undefined, number>();
-      const value = rule.value(node);
-      counts.set(value, (counts.get(value) ?? 0) + amount);
+      addCount(counts, rule.value(node), amount);
       this.#counts.set(rule.key, counts);
     }
   }

@@ -25,7 +25,7 @@ export function isDrained(alloc: Allocation, drain: DrainSpec): boolean {
 }
 
 export function departureOf(view: ClusterView, alloc: Allocation): Departure | null {
-  const drain = view.node(alloc.nodeId)?.drain;
+  const drain = view.drain(alloc.nodeId);
   if (drain && isDrained(alloc, drain)) return drainDeparture(view, alloc, drain);
   if (alloc.rebalance === "spread") return { reason: "rebalance: to restore the spread", manner: "migrate" };
   return alloc.rebalance ? { reason: `rebalance: ${alloc.misplaced}`, manner: "migrate" } : null;
@@ -56,7 +56,7 @@ export function hasForegroundWork(view: ClusterView, nodeId: string): boolean {
 
 /** Stops an allocation whose node's drain can wait for it no longer. This overrides the group's budget. */
 export function enforceDrain(pass: Pass, alloc: Allocation): void {
-  const drain = pass.view.node(alloc.nodeId)?.drain;
+  const drain = pass.view.drain(alloc.nodeId);
   if (!drain || !isDrained(alloc, drain)) return;
 
   if (alloc.jobType === "system") {

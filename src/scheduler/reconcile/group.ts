@@ -329,7 +329,7 @@ export class GroupReconciler {
 
   #noteDrainWait(alloc: Allocation): void {
     const verdict = this.#pass.verdictOn(alloc);
-    const isHeldUp = verdict?.kind === "wait" && isServing(alloc) && this.#pass.view.node(alloc.nodeId)?.drain;
+    const isHeldUp = verdict?.kind === "wait" && isServing(alloc) && this.#pass.view.drain(alloc.nodeId);
     const drainWait = isHeldUp && departureOf(this.#pass.view, alloc) ? verdict.reason : undefined;
     const lacksRoom = verdict?.kind === "wait" && verdict.obstacle === "room";
     const stranded = drainWait !== undefined && lacksRoom ? true : undefined;

@@ -1,3 +1,4 @@
+import { clientStatus } from "../../../src/model/allocation.ts";
 import type { JobRecord } from "../../../src/model/job-record.ts";
 import type { Node } from "../../../src/model/node.ts";
 import { KINDS } from "../../../src/model/records.ts";
@@ -20,6 +21,23 @@ export function checkReload(world: World, memory: Tables, storage: Storage) {
   }
   const heldCount = KINDS.reduce((sum, kind) => sum + memory.count(kind), 0);
   world.demand(heldCount === live.length, "reload", () => `memory holds ${heldCount} records, storage ${live.length}`);
+  checkTallies(world, memory);
+}
+
+/** What memory counts as records come and go, previews' included, is what a fresh count gives. */
+function checkTallies(world: World, memory: Tables) {
+  const { allocationsByStatus, misplacedAllocations, drains } = memory.indexes;
+  const allocs = [...memory.all("allocation")];
+  const statuses = allocs.map(clientStatus);
+  const draining = [...memory.all("node")].filter(({ drain }) => drain);
+  const isRight =
+    [...new Set([...statuses, ...allocationsByStatus.keys()])].every(
+      (status) => allocationsByStatus.get(status) === statuses.filter((each) => each === status).length,
+    ) &&
+    misplacedAllocations === allocs.filter(({ misplaced }) => misplaced !== undefined).length &&
+    drains.size === draining.length &&
+    draining.every(({ id, drain }) => drains.get(id) === drain);
+  world.demand(isRight, "reload", () => "the tallies of allocations and drains differ from the records");
 }
 
 /** What must be true whenever the region has caught up with its work. */
