@@ -35,7 +35,7 @@ export const idle: Benchmark = {
   async *run() {
     await using rig = await Rig.start();
     using proxy = await countingProxy(rig.cluster.url);
-    await rig.addNodes(IDLE_NODES, "polling", "n", proxy.url);
+    await rig.addNodes(IDLE_NODES, "polling", proxy.url);
     await rig.place([job("resident", { type: "service", count: 1000 })]);
     await rig.reaches("deployments.successful", 1);
     await sleep(5000);

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { until } from "../../test/support/until.ts";
 import { type Benchmark, type Figure, secondsFor } from "../figure.ts";
 import { Rig } from "../rig/rig.ts";
-import { jobs } from "../rig/workloads.ts";
+import { jobs, nodeList } from "../rig/workloads.ts";
 
 const NODES = 5000;
 const LOST_NODES = 500;
@@ -82,24 +82,29 @@ export const restart: Benchmark = {
   },
 };
 
+async function firstMarkedDownAtMs(rig: Rig): Promise<number> {
+  const down: { ID: string; ModifyIndex: number }[] = await rig.api("/v1/nodes?filter=Status==down");
+  const [first] = down.sort((a, b) => a.ModifyIndex - b.ModifyIndex);
+  const { Events } = await rig.api(`/v1/node/${first?.ID}`);
+  return Date.parse(Events.at(-1).Timestamp);
+}
+
 export const churn: Benchmark = {
   summary: "that region loses 500 nodes at once",
   async *run() {
     await using rig = await Rig.start();
-    await rig.addNodes(NODES - LOST_NODES, "polling");
-    const doomed = await rig.addNodes(LOST_NODES, "polling", "doomed");
+    // Every tenth node, which is two racks. So every job loses some, and their rows lie scattered over the table.
+    const isDoomed = (_: object, position: number): boolean => position % (NODES / LOST_NODES) === 0;
+    const spared = nodeList(NODES).filter((node, position) => !isDoomed(node, position));
+    await rig.addNodes(spared, "polling");
+    const doomed = await rig.addNodes(nodeList(NODES).filter(isDoomed), "polling");
     await fill(rig);
     await doomed.kill();
     // After a reload all their graces end in the same moment, which is the hardest case.
     await rig.restartServer();
     await rig.reaches("parked_polls", NODES - LOST_NODES);
 
-    const { ID } = (await rig.api("/v1/nodes")).find(({ Name }: { Name: string }) => Name === "doomed0");
-    const isDown = async (): Promise<number | false> => {
-      const { Status, Events } = await rig.api(`/v1/node/${ID}`);
-      return Status === "down" && Date.parse(Events.at(-1).Timestamp);
-    };
-    const downAtMs = await until("the nodes are marked down", isDown, 2 * HEARTBEAT_TTL_MS);
+    await rig.reaches("nodes.down", 1);
     await rig.seconds("churn", () =>
       until("every lost allocation has a successor", async () => {
         const metric = await rig.metrics();
@@ -107,14 +112,14 @@ export const churn: Benchmark = {
         return metric("nodes.down") === LOST_NODES && placed === ALLOCATIONS;
       }),
     );
-    yield {
-      name: "from marked down until all is placed again",
-      value: (Date.now() - downAtMs) / 1000,
-      unit: "s",
-      atMost: 5,
-    };
+    const placedAtMs = Date.now();
     await rig.reaches("allocations.running", ALLOCATIONS);
-    yield { name: "until all is reported running again", value: (Date.now() - downAtMs) / 1000, unit: "s" };
+    const runningAtMs = Date.now();
+
+    const downAtMs = await firstMarkedDownAtMs(rig);
+    const placed = (placedAtMs - downAtMs) / 1000;
+    yield { name: "from the first marked down until all is placed", value: placed, unit: "s", atMost: 5 };
+    yield { name: "until all is reported running again", value: (runningAtMs - downAtMs) / 1000, unit: "s" };
     yield { name: "allocations replaced", value: (await rig.metrics())("allocations.lost"), unit: "" };
   },
 };

@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { Agent, type IncomingMessage, request } from "node:http";
 import { join } from "node:path";
@@ -61,8 +62,9 @@ export class Rig implements AsyncDisposable {
   }
 
   /** Starts hollow nodes. Idle ones send heartbeats only; the others poll, and report their allocations running. */
-  async addNodes(count: number, manner: "idle" | "polling", prefix = "n", url = this.cluster.url): Promise<Program> {
-    const file = this.cluster.file(`fleet-${prefix}.json`, JSON.stringify(nodeList(count, prefix)));
+  async addNodes(nodes: number | object[], manner: "idle" | "polling", url = this.cluster.url): Promise<Program> {
+    const list = typeof nodes === "number" ? nodeList(nodes) : nodes;
+    const file = this.cluster.file(`fleet-${randomUUID()}.json`, JSON.stringify(list));
     const flags = ["--server", url, "--file", file, ...(manner === "idle" ? ["--idle"] : [])];
     const fleet = this.cluster.launch([...DROVER, "fleet", ...flags]);
     await until("the nodes have joined", () => fleet.output.includes("have joined") || !fleet.running, PATIENCE_MS);
@@ -97,8 +99,6 @@ export class Rig implements AsyncDisposable {
     const hasReached = async (): Promise<boolean> => {
       const now = (await this.metrics())(metric);
       if (now >= value) return true;
-      // A census walks every allocation, so asking often would be a load of its own.
-      await new Promise((resolve) => setTimeout(resolve, 400));
       throw new Error(`it is ${now}`);
     };
     await until(`${metric} reaches ${value}`, hasReached, PATIENCE_MS);

@@ -7,9 +7,9 @@ export interface Job {
 }
 
 /** Nodes for `drover fleet`, in three datacenters and twenty racks. */
-export function nodeList(count: number, prefix: string): object[] {
+export function nodeList(count: number): object[] {
   return Array.from({ length: count }, (_, position) => ({
-    name: `${prefix}${position}`,
+    name: `n${position}`,
     datacenter: `dc${position % 3}`,
     meta: { rack: `r${position % 20}`, disk: position % 7 < 3 ? "ssd" : "hdd" },
     cpu: 8000,
