@@ -25,11 +25,13 @@ export interface Plan {
   readonly metrics: ReadonlyMap<string, PlacementMetrics>;
   /** When the plan would be different although nothing else has changed. */
   readonly wakeAtMs: number | null;
+  /** Once it is applied, another plan would change nothing. */
+  readonly isFinal: boolean;
 }
 
 /**
- * The next step for one job, as a function of the cluster's state alone. Apply it and plan again until a plan changes
- * nothing: the job is then at rest, or waits for an agent, an operator or the clock.
+ * The next step for one job, as a function of the cluster's state alone. Apply it and plan again until a plan is
+ * final: the job is then at rest, or waits for an agent, an operator or the clock.
  */
 export function planJob(view: ClusterView, request: PlanRequest): Plan {
   const pass = new Pass(view, request);
@@ -47,15 +49,31 @@ export function planJob(view: ClusterView, request: PlanRequest): Plan {
 
   const stored = progress && view.deployment(progress.deployment.id);
   const isChanged = progress !== null && JSON.stringify(stored) !== JSON.stringify(progress.deployment);
+  const verdicts = pass.verdicts();
+  const isDeployed = isChanged || (progress !== null && isUnderWay(progress.deployment));
+  const changesNothing = pass.draft.changeCount === 0 && !isChanged;
   return {
     allocations: pass.draft.changes(),
     deployment: isChanged ? progress.deployment : null,
     revert: progress?.revert ?? false,
-    verdicts: pass.verdicts(),
+    verdicts,
     failures: pass.failures,
     metrics: pass.metrics,
     wakeAtMs: pass.wakeAtMs,
+    isFinal: changesNothing || (!isDeployed && onlyFillsSlots(pass, verdicts)),
   };
+}
+
+/** Every slot that lacked a holder has one, and nothing else has changed or waits. That makes no further step possible. */
+function onlyFillsSlots(pass: Pass, verdicts: readonly Verdict[]): boolean {
+  if (pass.isFull || pass.failures.size > 0) return false;
+  let changes = 0;
+  for (const verdict of verdicts) {
+    if (verdict.kind === "place") changes += 1;
+    else if (verdict.kind === "repair" && verdict.next.role === "holder") changes += 2;
+    else if (verdict.kind !== "keep") return false;
+  }
+  return changes === pass.draft.changeCount;
 }
 
 function dismissAll(pass: Pass, reason: string): null {

@@ -26,7 +26,7 @@ function isAction({ kind }: Verdict): boolean {
   return kind !== "keep" && kind !== "wait" && kind !== "unplaced";
 }
 
-/** Plans a job and applies the plan, until a plan changes nothing. */
+/** Plans a job and applies the plan, until a plan is final. */
 export function evaluate(context: Context, dirty: DirtyJob, options: EvaluateOptions): void {
   const { state, agenda, nowMs, newId } = context;
   const pending = openEvaluation(state, dirty, "pending");
@@ -57,7 +57,7 @@ export function evaluate(context: Context, dirty: DirtyJob, options: EvaluateOpt
     counter.addPass(plan.verdicts);
     acted ||= plan.verdicts.some(isAction);
     touchedDeployment ||= plan.deployment !== null;
-    finished = plan.allocations.length === 0 && plan.deployment === null;
+    finished = plan.isFinal;
     maxChanges -= plan.allocations.length;
   }
 
