@@ -70,10 +70,15 @@ function onlyFillsSlots(pass: Pass, verdicts: readonly Verdict[]): boolean {
   let changes = 0;
   for (const verdict of verdicts) {
     if (verdict.kind === "place") changes += 1;
-    else if (verdict.kind === "repair" && verdict.next.role === "holder") changes += 2;
+    else if (verdict.kind === "repair" && isThereToStay(verdict.next)) changes += 2;
     else if (verdict.kind !== "keep") return false;
   }
   return changes === pass.draft.changeCount;
+}
+
+/** A stand-in has a handover ahead of it, and a traveller another move. */
+function isThereToStay({ role, itinerary }: Allocation): boolean {
+  return role === "holder" && itinerary === undefined;
 }
 
 function dismissAll(pass: Pass, reason: string): null {

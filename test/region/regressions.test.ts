@@ -134,3 +134,26 @@ test("an allocation that is stopping already can still be told to skip its shutd
   world.do("stopJob", { ...world.ref(), purge: false, skipShutdownDelay: true });
   expect(world.assignment(alloc)).toMatchObject({ revision: revision + 1, skipShutdownDelay: true });
 });
+
+test("an allocation that is stopped between two booked moves is replaced by one that goes on", () => {
+  const node = (name, rack, zone, memory = 100) => ({ name, memory, meta: { rack, zone } });
+  const world = new World(["z0", "z1", "z0", "z0"].map((zone, position) => node(`n${position}`, "r2", zone)));
+  const byRack = { Attribute: "${meta.rack}", Weight: 50 };
+  world.run({ id: "j0", count: 4, group: { Spreads: [byRack] } });
+  world.run({ id: "j1", count: 4, group: { Spreads: [byRack, { Attribute: "${meta.zone}", Weight: 43 }] } });
+  world.run({ id: "j2", count: 3, group: { Spreads: [byRack] } });
+  const added = [
+    node("n10", "r1", "z1", 300),
+    node("n11", "r1", "z2"),
+    node("n12", "r2", "z0"),
+    node("n13", "r2", "z2", 300),
+  ];
+  for (const each of added) world.join(each);
+  world.settle();
+  world.do("rebalance", { namespaces: null, jobId: null });
+  const traveller = world.records("allocation").find(({ itinerary }) => itinerary?.length > 1);
+  world.do("stopAllocation", { allocId: traveller.id, ...world.ref(traveller.jobId) });
+
+  // A reload evaluates every job, which finds nothing left to do.
+  expect(world.restart().filter(({ kind }) => kind === "allocation")).toEqual([]);
+});
