@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { NewsQueue } from "../../src/region/engine/news-queue.ts";
 import { startRegion } from "./forgetful-region.ts";
 import { jobSpec, World } from "./world.ts";
 
@@ -45,13 +46,26 @@ test("fewer are woken at a time if each is told more", async () => {
   expect(await wokenAfter(0)).toBe(20);
 });
 
-test("while evaluations wait, a commit wakes only a few nodes, and the others hear of all at once", async () => {
+test.each([
+  { first: 50, second: 50, early: 2 },
+  { first: 60, second: 50, early: 20 },
+])("news of priority $first wakes $early nodes while an evaluation of priority $second waits", async (race) => {
   const { engine, woken } = await withNodes(100);
-  const submit = (id: string) => engine.execute("registerJob", { job: { ...systemJob(12).job, ID: id } });
-  await Promise.all([submit("first"), submit("second")]);
+  const submit = (ID, Priority) => engine.execute("registerJob", { job: { ...systemJob(12).job, ID, Priority } });
+  await Promise.all([submit("first", race.first), submit("second", race.second)]);
   await engine.execute("collectGarbage", {});
-  const told = woken.map(({ reply }) => reply.assignments.length);
-  expect(told).toEqual([12, 12, ...Array(12).fill(24)]);
+  expect(woken.filter(({ reply }) => reply.assignments.length === 12)).toHaveLength(race.early);
+});
+
+test("news gives way to evaluations for five seconds at most", () => {
+  const queue = new NewsQueue();
+  queue.add("a", 1000, 50);
+  queue.add("b", 4000, 50);
+  queue.delete("a");
+  expect([queue.defersTo(50, 5999), queue.defersTo(50, 6000)]).toEqual([true, false]);
+  queue.delete("b");
+  queue.add("c", 7000, 10);
+  expect([queue.defersTo(10, 7000), queue.defersTo(null, 7000)]).toEqual([true, false]);
 });
 
 test("while nodes keep coming back, only one that has been overtaken loses its place", async () => {

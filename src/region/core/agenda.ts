@@ -45,13 +45,21 @@ export class Agenda {
     this.#dirty.delete(jobKey(job));
   }
 
-  /** The most urgent one, which is then no longer dirty. */
-  takeDirtyJob(): DirtyJob | undefined {
-    for (let queued = this.#queue.pop(); queued; queued = this.#queue.pop()) {
-      if (this.#dirty.get(queued.key) !== queued) continue;
-      this.#dirty.delete(queued.key);
-      return queued.job;
+  /** The most urgent one. */
+  nextDirtyJob(): DirtyJob | undefined {
+    for (let queued = this.#queue.peek(); queued; queued = this.#queue.peek()) {
+      if (this.#dirty.get(queued.key) === queued) return queued.job;
+      this.#queue.pop();
     }
     return undefined;
+  }
+
+  /** The most urgent one, which is then no longer dirty. */
+  takeDirtyJob(): DirtyJob | undefined {
+    const job = this.nextDirtyJob();
+    if (!job) return undefined;
+    this.#queue.pop();
+    this.markClean(job);
+    return job;
   }
 }

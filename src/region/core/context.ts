@@ -26,8 +26,12 @@ const LARGE_JOB_ALLOCATIONS = 100;
 const GATHER_MS_PER_ALLOCATION = 2;
 const MAX_GATHER_MS = 2000;
 
+export function priorityOf(state: State, ref: JobRef): number {
+  return state.job(ref)?.priority ?? PURGED_JOB_PRIORITY;
+}
+
 export function markDirty({ state, agenda }: Context, ref: JobRef, trigger: Trigger, nodeId?: string): void {
-  const priority = state.job(ref)?.priority ?? PURGED_JOB_PRIORITY;
+  const priority = priorityOf(state, ref);
   agenda.markDirty({ namespace: ref.namespace, jobId: ref.jobId, priority, trigger, nodeId });
 }
 

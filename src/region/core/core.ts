@@ -93,12 +93,13 @@ export class RegionCore {
     return this.#agenda.deadlines.nextMs();
   }
 
-  get hasEvaluations(): boolean {
-    return this.#agenda.hasDirtyJobs && !this.state.config().pauseEvaluations;
+  /** The priority of the next evaluation, or null if none waits. */
+  get waitingPriority(): number | null {
+    return this.#hasEvaluations() ? (this.#agenda.nextDirtyJob()?.priority ?? null) : null;
   }
 
   hasWork(nowMs: number): boolean {
-    return this.#hasUncutIndex() || this.hasEvaluations || (this.nextDeadlineMs() ?? Infinity) <= nowMs;
+    return this.#hasUncutIndex() || this.#hasEvaluations() || (this.nextDeadlineMs() ?? Infinity) <= nowMs;
   }
 
   /** One bounded slice: the deadlines that have come, then evaluations by priority. */
@@ -112,7 +113,7 @@ export class RegionCore {
       this.#transact(nowMs, (context) => meetDeadline(context, due));
     }
 
-    for (let work = 0; work < MAX_WORK_PER_SLICE && room() > 0 && this.hasEvaluations; ) {
+    for (let work = 0; work < MAX_WORK_PER_SLICE && room() > 0 && this.#hasEvaluations(); ) {
       const dirty = agenda.takeDirtyJob();
       if (!dirty) break;
       const pendingBefore = state.pendingCount;
@@ -143,6 +144,10 @@ export class RegionCore {
 
   #hasUncutIndex(): boolean {
     return this.state.index > this.#cutIndex;
+  }
+
+  #hasEvaluations(): boolean {
+    return this.#agenda.hasDirtyJobs && !this.state.config().pauseEvaluations;
   }
 
   #context(nowMs: number): Context {

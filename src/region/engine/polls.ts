@@ -2,9 +2,11 @@ import type { PollReply, PollRequest } from "../../model/protocol/poll.ts";
 import type { Change } from "../../model/records.ts";
 import { Refusal } from "../../model/refusal.ts";
 import { isUpToDate, ordersFor } from "../core/assignments.ts";
+import { priorityOf } from "../core/context.ts";
 import type { RegionCore } from "../core/core.ts";
 import type { State } from "../state/state.ts";
 import type { Environment } from "./environment.ts";
+import { NewsQueue } from "./news-queue.ts";
 import type { Timeouts } from "./timeouts.ts";
 import { Wakeful } from "./wakeful.ts";
 import type { Watches } from "./watches.ts";
@@ -36,8 +38,7 @@ export class Polls {
   readonly #watches: Watches;
   readonly #timeouts: Timeouts;
   readonly #parked = new Map<string, Parked>();
-  /** The nodes that may have news, the longest waiting first. One that waits hears of several commits in one reply. */
-  readonly #stirred = new Set<string>();
+  readonly #stirred = new NewsQueue();
   readonly #awake = new Wakeful();
   #isLosingPatience = false;
   /** For each node, how often each relay request has yet to be sent. */
@@ -60,12 +61,12 @@ export class Polls {
     this.#parked.get(nodeId)?.release();
     this.#awake.cameBack(nodeId);
     const hasNews = this.#hasNews(nodeId, request);
-    const waitsItsTurn = this.#stirred.size > 0 && request.nodeRevision !== 0 && !this.#relays.has(nodeId);
+    const waitsItsTurn = !this.#stirred.isEmpty && request.nodeRevision !== 0 && !this.#relays.has(nodeId);
     if (hasNews && !waitsItsTurn) {
       answer(this.#reply(nodeId, request));
     } else {
       this.#park(nodeId, request, answer);
-      if (hasNews) this.#stirred.add(nodeId);
+      if (hasNews) this.#stirred.add(nodeId, this.#environment.now());
     }
   }
 
@@ -94,9 +95,10 @@ export class Polls {
   /** Call as a commit is cut, so that the replies wait for that commit and not for the next. */
   notice(changes: readonly Change[]): void {
     if (this.#parked.size === 0) return;
-    for (const change of changes) {
-      if (change.kind === "allocation") this.#stirred.add(change.record.nodeId);
-      if (change.kind === "node") this.#stirred.add(change.key);
+    const nowMs = this.#environment.now();
+    for (const { kind, key, record } of changes) {
+      if (kind === "allocation") this.#stirred.add(record.nodeId, nowMs, priorityOf(this.#state, record));
+      if (kind === "node") this.#stirred.add(key, nowMs);
     }
     this.wakeSome();
   }
@@ -113,14 +115,15 @@ export class Polls {
 
   /** Answers as many of the nodes that have news as may be awake. */
   wakeSome(): void {
+    const inBacklog = this.#stirred.defersTo(this.#core.waitingPriority, this.#environment.now());
     for (const nodeId of this.#stirred) {
-      if (this.#awake.isFull(this.#core.hasEvaluations)) break;
+      if (this.#awake.isFull(inBacklog)) break;
       this.#stirred.delete(nodeId);
       const parked = this.#parked.get(nodeId);
       if (!parked || !this.#hasNews(nodeId, parked.request)) continue;
       this.#awake.add(nodeId, parked.release()?.assignments.length ?? 0);
     }
-    if (this.#stirred.size === 0 || this.#isLosingPatience) return;
+    if (this.#stirred.isEmpty || this.#isLosingPatience) return;
 
     this.#isLosingPatience = true;
     const giveUpOnTheGone = this.#awake.watch();
