@@ -16,10 +16,13 @@ export class Outage {
     }
   }
 
-  /** Half the time until the next stop, so that nothing is stopped only because the agent was waiting to try again. */
+  /**
+   * Up to half the time until the next stop, so that nothing is stopped only because the agent was waiting to try
+   * again. It is random, as nodes that run the same group were all cut off in one moment.
+   */
   get retryWithinMs(): number {
     const leftMs = Math.min(...this.#stopsAtMs.values()) - performance.now();
-    return Math.max(SHORTEST_RETRY_MS, leftMs / 2);
+    return Math.max(SHORTEST_RETRY_MS, leftMs * (0.1 + 0.4 * Math.random()));
   }
 
   end(): void {

@@ -8,12 +8,14 @@ import { allocationOnce, MS } from "./sketches.ts";
 
 /** Passes an agent's requests on, and tells it to take its time over reconnecting, as a very large region would. */
 async function startProxy(target: string) {
-  const proxy = { url: "", polls: 0, cut: () => server.closeAllConnections() };
+  const proxy = { url: "", polls: 0, hasSlowedIt: false, cut: () => server.closeAllConnections() };
   const server = createServer(async (request, reply) => {
     if (request.url?.includes("/poll")) proxy.polls++;
     try {
       const answer = await fetch(target + request.url, { method: request.method, body: await text(request) });
-      const body = (await answer.text()).replace(/"reconnectWithinMs":\d+/, '"reconnectWithinMs":3600000');
+      const said = await answer.text();
+      const body = said.replace(/"reconnectWithinMs":\d+/, '"reconnectWithinMs":3600000');
+      proxy.hasSlowedIt ||= body !== said;
       reply.writeHead(answer.status).end(body);
     } catch {
       reply.destroy();
@@ -34,7 +36,8 @@ test("the wait to reconnect ends before stop_on_client_after would stop a group"
   const running = await cluster.runsOn(["a"]);
   await allocationOnce(cluster, "app", "running");
 
-  const { polls } = proxy;
+  const { polls, hasSlowedIt } = proxy;
+  expect(hasSlowedIt).toBe(true);
   proxy.cut();
   await until("it has been answered, and polls again", () => proxy.polls >= polls + 2);
   expect(cluster.running()).toEqual(running);
