@@ -24,10 +24,9 @@ async function* allocationsOf(store: RecordReader, job: JobRecord): AsyncGenerat
 
 /** Of the children that have not been collected. Their ids begin with their parent's. */
 async function* childStatusesOf(store: RecordReader, parent: JobRecord): AsyncGenerator<JobStatus[]> {
-  for await (const page of store.pages("job", { keyPrefix: `${jobKey(parent)}/` })) {
-    const own = page.filter(
-      ({ record }) => record.parentId === parent.jobId && record.createIndex > parent.createIndex,
-    );
+  const children = { keyPrefix: `${jobKey(parent)}/`, fields: { parentId: parent.jobId } };
+  for await (const page of store.pages("job", children)) {
+    const own = page.filter(({ record }) => record.createIndex > parent.createIndex);
     yield own.map(({ record }) => record.status);
   }
 }

@@ -54,7 +54,7 @@ function stillAwaited(state: State, alloc: Allocation): Allocation["waitsFor"] {
 
 /** A drained node may be switched off, so a migrating disk goes to R2 even before its slot has a new place. */
 function mustLeaveWithItsNode(state: State, alloc: Allocation): boolean {
-  if (alloc.upload || alloc.disk || !state.node(alloc.nodeId)?.drain || conditionOf(alloc) === "finished") return false;
+  if (alloc.upload || alloc.disk || !state.drain(alloc.nodeId) || conditionOf(alloc) === "finished") return false;
   // The slot's holder may have been stopped before it could take the disk over.
   const heirs = [...state.indexes.dependants.get(alloc.id).values()].filter(({ disk }) => disk?.allocId === alloc.id);
   const holder = [alloc, ...heirs].find((candidate) => candidate.role === "holder" && !isActive(candidate));

@@ -1,4 +1,5 @@
 import { type Allocation, isActive } from "../../model/allocation.ts";
+import { addCount } from "../../model/counts.ts";
 import type { Node } from "../../model/node.ts";
 import type { Demand } from "./demand.ts";
 import { Neighbours } from "./neighbours.ts";
@@ -27,7 +28,7 @@ export class Layout {
     this.neighbours.add(sameGroup ? distinct : distinct.filter((rule) => rule.wholeJob), node, amount);
     if (!sameGroup || this.#leaving.has(alloc.id)) return;
 
-    this.#onNode.set(node.id, this.onNode(node.id) + amount);
+    addCount(this.#onNode, node.id, amount);
     for (const [position, rule] of spreads.entries()) {
       const value = rule.value(node);
       this.#bySpread[position]?.set(value, this.withValue(position, value) + amount);
