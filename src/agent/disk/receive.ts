@@ -56,10 +56,17 @@ async function fetchDisk(alloc: AllocHandle, sourceId: string, signal: AbortSign
   }
 }
 
-/** Gives what a task event should say. */
-async function bringDisk(alloc: AllocHandle, disk: DiskSource, tell: Tell, signal: AbortSignal): Promise<string> {
+/** False if the allocation has to start with an empty disk. */
+async function bringDisk(alloc: AllocHandle, disk: DiskSource, tell: Tell, signal: AbortSignal): Promise<boolean> {
   const source = `allocation ${disk.allocId.slice(0, 8)}`;
-  const empty = (reason: string): string => `Starting with an empty disk: ${reason}`;
+  const taken = (message: string): true => {
+    tell(message);
+    return true;
+  };
+  const empty = (reason: string): false => {
+    tell(`Starting with an empty disk: ${reason}`);
+    return false;
+  };
   switch (disk.via) {
     case "undecided":
       throw new Error(`the disk of ${source} is not ready`);
@@ -67,25 +74,28 @@ async function bringDisk(alloc: AllocHandle, disk: DiskSource, tell: Tell, signa
       return empty(disk.note ?? `the disk of ${source} is not available`);
     case "local": {
       const moved = moveDisk(allocDir(alloc.node.config.dataDir, disk.allocId).root, alloc);
-      return moved ? `Took over the disk of ${source}` : empty(`the disk of ${source} is no longer on this node`);
+      return moved
+        ? taken(`Took over the disk of ${source}`)
+        : empty(`the disk of ${source} is no longer on this node`);
     }
     case "download": {
       tell(`Downloading the disk of ${source}`);
       const fetched = await fetchDisk(alloc, disk.allocId, signal);
-      return fetched ? `Received the disk of ${source}` : empty(`the disk of ${source} is no longer in storage`);
+      return fetched ? taken(`Received the disk of ${source}`) : empty(`the disk of ${source} is no longer in storage`);
     }
   }
 }
 
-/** Puts the assigned disk in place, however many tries that takes. It rejects only when the signal aborts. */
-export async function receiveDisk(alloc: AllocHandle, tell: Tell, signal: AbortSignal): Promise<void> {
+/** Tries until the assigned disk is in place or known to be gone, and says which. It rejects only when the signal aborts. */
+export async function receiveDisk(alloc: AllocHandle, tell: Tell, signal: AbortSignal): Promise<boolean> {
   for (let failures = 0; alloc.assignment.disk !== null; failures++) {
     try {
-      return tell(await bringDisk(alloc, alloc.assignment.disk, tell, signal));
+      return await bringDisk(alloc, alloc.assignment.disk, tell, signal);
     } catch (error) {
       signal.throwIfAborted();
       tell(`Cannot get the disk, and will try again: ${messageOf(error)}`);
       await pause(backoffMs(failures + 3, 60_000), signal);
     }
   }
+  return false;
 }

@@ -116,7 +116,7 @@ export class AllocRunner implements TaskOwner {
   }
 
   report(): Omit<AllocationReport, "sequence"> {
-    const { prepared, health, diskReceived, upload } = this.#progress;
+    const { prepared, health, diskReceived, diskTaken, upload } = this.#progress;
     return {
       id: this.id,
       ...statusOf(this.#progress, this.job, this.#isEnding()),
@@ -126,6 +126,7 @@ export class AllocRunner implements TaskOwner {
       prepared,
       health,
       diskReceived,
+      diskTaken,
       upload,
     };
   }
@@ -313,7 +314,9 @@ export class AllocRunner implements TaskOwner {
     this.#emit(taskEvent.building);
     const taskDirs = this.#members.map(({ dir }) => dir);
     buildAllocDir(this.dir, taskDirs);
-    if (!this.#progress.diskReceived) await receiveDisk(this, (text) => this.#emit(taskEvent.disk(text)), signal);
+    if (!this.#progress.diskReceived) {
+      this.#progress.diskTaken = await receiveDisk(this, (text) => this.#emit(taskEvent.disk(text)), signal);
+    }
     Object.assign(this.#progress, { prepared: true, diskReceived: true });
   }
 

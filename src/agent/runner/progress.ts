@@ -39,6 +39,7 @@ export interface AllocProgress {
   readonly tasks: TaskProgress[];
   prepared: boolean;
   diskReceived: boolean;
+  diskTaken?: boolean;
   /** Some task has been let start, so `poststop` tasks must run. */
   begun: boolean;
   /** The agent's own reason to stop it, such as a lost connection. */

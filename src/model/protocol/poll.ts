@@ -43,6 +43,8 @@ export interface Assignment {
   readonly action: "prepare" | "run" | "stop";
   readonly stopReason: string;
   readonly skipShutdownDelay: boolean;
+  /** Its job was purged, or its drain's deadline has passed, so a `poststop` task may not go on for ever. */
+  readonly limitPoststop?: true;
   readonly canary: boolean;
   readonly ports: readonly AllocatedPort[];
   readonly cores: Readonly<Record<string, readonly number[]>>;

@@ -77,6 +77,8 @@ const allocationReportSchema = z.object({
   restartWanted: z.int().min(0),
   /** The disk that the assignment named is in place, or the agent has started empty and said so. */
   diskReceived: z.boolean(),
+  /** It did get that disk, so the copy that it came from is no longer the last. */
+  diskTaken: z.boolean().optional(),
   /** `failed` only once the agent has given up, as when the folder is gone. */
   upload: z.enum(["done", "failed"]).nullable(),
 });
