@@ -28,6 +28,9 @@ export const HOLDINGS: Holdings = {
 /** A full region must still update, drain and repair, so what it holds already may grow or be replaced this far. */
 export const HEADROOM = 1.1;
 
+/** A poll's reply takes no further order once those that it has, with their jobs, come to this. */
+export const POLL_REPLY_BYTES = 2_000_000;
+
 /** A wait costs memory until its time is up, even if its client has long gone. */
 export const MAX_BLOCKING_QUERIES = 5000;
 /** Each is sent its own copy of every commit. */

@@ -4,11 +4,19 @@ import { toMs } from "../../model/job/duration.ts";
 import type { Job, TaskGroup } from "../../model/job/job.ts";
 import type { Node } from "../../model/node.ts";
 import type { Assignment, HealthPolicy, PollReply, PollRequest } from "../../model/protocol/poll.ts";
+import { jsonBytes, recordBytes } from "../../model/record-bytes.ts";
+import { POLL_REPLY_BYTES } from "../../model/region-limits.ts";
 import { own } from "../../scheduler/placement/attributes.ts";
 import { demandOf } from "../../scheduler/placement/demand.ts";
 import type { State } from "../state/state.ts";
 
 export type NodeOrders = Pick<PollReply, "allocations" | "assignments" | "jobs" | "node">;
+
+/**
+ * Listed for an allocation whose body is yet to come. No allocation has this revision, so the agent's next poll asks for
+ * the body again. To leave the allocation out would tell the agent to stop it.
+ */
+const HELD_BACK = 0;
 
 function actionFor(alloc: Allocation): Assignment["action"] {
   if (!isActive(alloc)) return "stop";
@@ -49,16 +57,29 @@ export function isUpToDate(state: State, node: Node, { known, nodeRevision }: Po
   return assigned === Object.keys(known).length;
 }
 
+/** Orders that do not fit in one reply follow in the next, which the agent asks for at once. Stops come first. */
 export function ordersFor(state: State, node: Node, { known }: PollRequest): NodeOrders {
   const allocations: Record<string, number> = {};
-  const assignments: Assignment[] = [];
-  const jobs: Record<string, Job> = {};
+  const stopping: Allocation[] = [];
+  const others: Allocation[] = [];
   for (const alloc of state.allocationsOnNode(node.id)) {
     if (!isAssigned(state, alloc)) continue;
+    const isKnown = own(known, alloc.id) === alloc.revision;
+    allocations[alloc.id] = isKnown ? alloc.revision : HELD_BACK;
+    if (!isKnown) (isActive(alloc) ? others : stopping).push(alloc);
+  }
+
+  const assignments: Assignment[] = [];
+  const jobs: Record<string, Job> = {};
+  let bytes = 0;
+  for (const alloc of [...stopping, ...others]) {
+    if (bytes >= POLL_REPLY_BYTES) break;
+    const assignment = assignmentOf(state, alloc);
+    const version = state.version(alloc.versionId);
+    bytes += jsonBytes(assignment) + (version.id in jobs ? 0 : recordBytes(version));
     allocations[alloc.id] = alloc.revision;
-    if (own(known, alloc.id) === alloc.revision) continue;
-    assignments.push(assignmentOf(state, alloc));
-    jobs[alloc.versionId] = state.version(alloc.versionId).spec;
+    assignments.push(assignment);
+    jobs[version.id] = version.spec;
   }
   const view = {
     revision: node.modifyIndex,
