@@ -68,7 +68,23 @@ export function sendSignal(pid: number, signal: NodeJS.Signals) {
   }
 }
 
-/** Kills `known`, whatever was started on files in the test's own folder `dir`, and all that is below either. */
+/** What is mounted inside a folder, deepest first. An agent that runs as root mounts each task's `secrets`. */
+export function mountsBelow(dir: string) {
+  const lines = existsSync("/proc/self/mounts") ? readFileSync("/proc/self/mounts", "utf8").split("\n") : [];
+  const decode = (path: string) => path.replace(/\\(\d{3})/g, (_, code) => String.fromCharCode(parseInt(code, 8)));
+  const paths = lines.map((line) => decode(line.split(" ")[1] ?? ""));
+  return paths.filter((path) => path.startsWith(`${dir}/`)).reverse();
+}
+
+/** Call it before removing a folder in which an agent has run tasks. */
+export function unmountBelow(dir: string) {
+  for (const path of mountsBelow(dir)) execFileSync("umount", ["--lazy", path]);
+}
+
+/**
+ * Kills `known`, whatever was started on files in the test's own folder `dir`, and all that is below either. Then it
+ * unmounts what they have left in that folder.
+ */
 export async function killAll(dir: string, known: ProcessInfo[] = []) {
   await until("the test's processes have ended", () => {
     const left = processTrees(
@@ -77,4 +93,5 @@ export async function killAll(dir: string, known: ProcessInfo[] = []) {
     for (const { pid } of left) sendSignal(pid, "SIGKILL");
     return left.length === 0;
   });
+  unmountBelow(dir);
 }
