@@ -5,3 +5,5 @@ import { ROOT } from "../support/programs.ts";
 export const FIXTURES = join(ROOT, "test/fixtures/stored");
 export const ROOT_SECRET = "the-stored-fixtures-root-secret";
 export const NODE = "stored";
+/** A second node, which was disconnected when the fixture was made. */
+export const AWAY_NODE = "away";

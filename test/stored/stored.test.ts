@@ -4,26 +4,36 @@ import { join } from "node:path";
 import { gunzipSync } from "node:zlib";
 import { extract } from "tar";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { keyOf } from "../../src/model/records.ts";
 import { Cluster } from "../support/cluster.ts";
 import { until } from "../support/until.ts";
-import { FIXTURES, NODE, ROOT_SECRET } from "./fixtures.ts";
+import { AWAY_NODE, FIXTURES, NODE, ROOT_SECRET } from "./fixtures.ts";
 
 /** Time alone ends these, and all that is history. */
 const FLEETING = ["joinToken", "revocation", "collection", "evaluation"];
 
+/** By kind and key. A later version may store a stand-in in its own way, so that job is checked through the API. */
 function lastingRecords(snapshot: string) {
   const lines = gunzipSync(readFileSync(snapshot)).toString().trimEnd().split("\n");
-  return lines
+  const entries = lines
     .map((line) => JSON.parse(line))
     .filter(({ kind }) => kind && !FLEETING.includes(kind))
     .map(({ kind, body, details }) => ({ kind, record: JSON.parse(body), details: JSON.parse(details) }))
-    .filter(({ kind, record }) => !record.retired && !(kind === "deployment" && record.jobVersion === 0))
-    .map((entry) => ({ ...entry, record: { ...entry.record, modifyIndex: 0 } }));
+    .filter(({ record }) => !record.retired && record.jobId !== "remote")
+    .filter(({ kind, record }) => !(kind === "deployment" && record.jobId === "web" && record.jobVersion === 0));
+  return Object.fromEntries(
+    entries.map(({ kind, record, details }) => [
+      `${kind} ${keyOf(kind, record)}`,
+      { record: { ...record, modifyIndex: 0 }, details },
+    ]),
+  );
 }
 
 describe.each(readdirSync(FIXTURES))("what version %s stored", (version) => {
   const folder = join(FIXTURES, version);
   const facts = JSON.parse(readFileSync(join(folder, "facts.json"), "utf8"));
+  // The first fixture holds only the job "web".
+  const { work } = facts;
   let cluster: Cluster;
 
   beforeAll(async () => {
@@ -38,6 +48,32 @@ describe.each(readdirSync(FIXTURES))("what version %s stored", (version) => {
     await extract({ file: join(folder, archive), cwd });
   }
 
+  const nodeIds = async () => (await cluster.api("/v1/nodes")).map(({ ID }) => ID);
+  const fileOf = (allocId: string, path: string) =>
+    readFileSync(join(cluster.dir, NODE, "alloc", allocId, path), "utf8");
+
+  async function statesOf(job: string) {
+    const allocations = await cluster.allocations(job);
+    return Object.fromEntries(allocations.map((alloc) => [alloc.ID, `${alloc.DesiredStatus} ${alloc.ClientStatus}`]));
+  }
+
+  async function expectFinishedOnce() {
+    for (const { jobId, allocId } of work.finished) {
+      expect(await statesOf(jobId)).toEqual({ [allocId]: "run complete" });
+      expect((await cluster.api(`/v1/job/${encodeURIComponent(jobId)}`)).Status).toBe("dead");
+    }
+  }
+
+  async function expectWholeWork() {
+    await expectFinishedOnce();
+    for (const parent of ["timed", "resize"]) {
+      expect((await cluster.api(`/v1/job/${parent}/summary`)).Children).toEqual({ Pending: 0, Running: 0, Dead: 1 });
+    }
+    expect(await statesOf("db")).toEqual({ [work.diskAllocId]: "run running" });
+    expect((await cluster.node(AWAY_NODE)).Status).toBe("disconnected");
+    expect(await statesOf("remote")).toEqual({ [work.originalId]: "run unknown", [work.standInId]: "run running" });
+  }
+
   async function expectWholeRegion() {
     cluster.token = facts.readerToken;
     expect(await cluster.api("/v1/job/web")).toMatchObject({ Version: 1, Stable: true, Status: "running" });
@@ -50,8 +86,10 @@ describe.each(readdirSync(FIXTURES))("what version %s stored", (version) => {
     expect(await cluster.api("/v1/service/web")).toMatchObject([{ AllocID: facts.allocId, NodeID: facts.nodeId }]);
     expect((await cluster.api("/.well-known/jwks.json")).keys).toMatchObject([{ kid: facts.keyId }]);
 
+    // A save makes the region load and evaluate every job, so what follows is what this version makes of them.
     await cluster.exits(0, "snapshot", "save", "now.snap");
     expect(lastingRecords(join(cluster.dir, "now.snap"))).toMatchObject(lastingRecords(join(folder, "region.snap")));
+    if (work) await expectWholeWork();
   }
 
   test("its snapshot restores", async () => {
@@ -67,10 +105,42 @@ describe.each(readdirSync(FIXTURES))("what version %s stored", (version) => {
   });
 
   test("its agent's data directory opens as the same node, which runs its allocation again on the same disk", async () => {
+    const known = await nodeIds();
     await unpack("agent.tar.gz", NODE);
     await cluster.startAgent({ name: NODE, env: { DROVER_JOIN_TOKEN: "" } });
-    expect((await cluster.api("/v1/nodes")).map(({ ID }) => ID)).toEqual([facts.nodeId]);
-    const runs = join(cluster.dir, NODE, "alloc", facts.allocId, "main/local/runs");
-    await until("the task has run a second time", () => readFileSync(runs, "utf8") === "storedstored");
+    expect((await cluster.node(NODE)).ID).toBe(facts.nodeId);
+    expect(await nodeIds()).toEqual(known);
+    await until("the task has run a second time", () => fileOf(facts.allocId, "main/local/runs") === "storedstored");
+  });
+
+  if (!work) return;
+
+  test("its sticky disk goes to the job's next version", async () => {
+    await until("the task has run again", () => fileOf(work.diskAllocId, "alloc/data/rows") === "row\n".repeat(2));
+    const Job = await cluster.api("/v1/job/db");
+    await cluster.api("/v1/jobs", { Job: { ...Job, Meta: { turn: "next" } } });
+    await until("the next version has added to the data", async () => {
+      const { ID } = (await cluster.allocations("db")).find(({ JobVersion }) => JobVersion === 1);
+      return fileOf(ID, "alloc/data/rows") === "row\n".repeat(3);
+    });
+  });
+
+  test("its periodic and parameterized jobs launch again, and what had finished does not", async () => {
+    await cluster.api("/v1/job/timed/periodic/force", {});
+    await cluster.api("/v1/job/resize/dispatch", { Meta: { size: "large" } });
+    for (const parent of ["timed", "resize"]) {
+      await until(`a second child of ${parent} has ended`, async () => {
+        return (await cluster.api(`/v1/job/${parent}/summary`)).Children.Dead === 2;
+      });
+    }
+    await expectFinishedOnce();
+  });
+
+  test("its disconnected node returns, and the original takes its slot back from the stand-in", async () => {
+    await unpack("away-agent.tar.gz", AWAY_NODE);
+    await cluster.startAgent({ name: AWAY_NODE, env: { DROVER_JOIN_TOKEN: "" } });
+    await expect
+      .poll(() => statesOf("remote"), { timeout: 60_000 })
+      .toEqual({ [work.originalId]: "run running", [work.standInId]: "stop complete" });
   });
 });
