@@ -1,4 +1,6 @@
 const BEYOND_ASCII = /[\u0080-\uffff]/;
+const BEYOND_LATIN_1 = /[\u0100-\uffff]/;
+const ELLIPSIS = "...";
 const encoder = new TextEncoder();
 const measured = new WeakMap<object, number>();
 
@@ -17,4 +19,40 @@ export function recordBytes(record: object | undefined): number {
   const bytes = measured.get(record) ?? jsonBytes(record);
   measured.set(record, bytes);
   return bytes;
+}
+
+/**
+ * About what a value takes when it is sent to or from a Durable Object, where one character beyond Latin-1 doubles the
+ * size of its whole string. It is quicker than making JSON, and stops counting soon after `mostBytes`.
+ */
+export function roughBytes(value: unknown, mostBytes = Infinity): number {
+  if (typeof value === "string") return value.length * (BEYOND_LATIN_1.test(value) ? 2 : 1) + 4;
+  if (typeof value !== "object" || value === null) return typeof value === "number" ? 9 : 1;
+  let bytes = 4;
+  if (Array.isArray(value)) {
+    for (const item of value) {
+      bytes += roughBytes(item, mostBytes - bytes);
+      if (bytes > mostBytes) break;
+    }
+  } else {
+    for (const key in value) {
+      bytes += key.length + 2 + roughBytes((value as Record<string, unknown>)[key], mostBytes - bytes);
+      if (bytes > mostBytes) break;
+    }
+  }
+  return bytes;
+}
+
+/** For text that quotes a user's and is then repeated or stored. It takes at most `mostBytes` inside JSON. */
+export function clipped(text: string, mostBytes: number): string {
+  const inJson = (part: string): number => jsonBytes(part) - 2;
+  if (text.length <= mostBytes && inJson(text) <= mostBytes) return text;
+  const kept: string[] = [];
+  let bytes = ELLIPSIS.length;
+  for (const character of text) {
+    bytes += inJson(character);
+    if (bytes > mostBytes) break;
+    kept.push(character);
+  }
+  return kept.join("") + ELLIPSIS;
 }

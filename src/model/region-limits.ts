@@ -28,6 +28,13 @@ export const HOLDINGS: Holdings = {
 /** A full region must still update, drain and repair, so what it holds already may grow or be replaced this far. */
 export const HEADROOM = 1.1;
 
+/** A record and its details. D1 allows a row 2,000,000 bytes, of which its key and the columns for queries take some. */
+export const MAX_RECORD_BYTES = 1_995_000;
+export const MAX_DETAILS_BYTES = 900_000;
+/** While this much waits for a commit, a command that would add more than `SMALL_WRITE_BYTES` is turned away. */
+export const MAX_PENDING_BYTES = 32_000_000;
+export const SMALL_WRITE_BYTES = 64_000;
+
 /** A poll's reply takes no further order once those that it has, with their jobs, come to this. */
 export const POLL_REPLY_BYTES = 2_000_000;
 

@@ -2,7 +2,7 @@ import { type JobRecord, jobKey, runsOnEveryNode } from "../../model/job-record.
 import { recordBytes } from "../../model/record-bytes.ts";
 import type { Change, Kind } from "../../model/records.ts";
 import { Refusal } from "../../model/refusal.ts";
-import { HEADROOM } from "../../model/region-limits.ts";
+import { HEADROOM, MAX_PENDING_BYTES, SMALL_WRITE_BYTES } from "../../model/region-limits.ts";
 import type { CommandName } from "../commands.ts";
 import type { State } from "../state/state.ts";
 
@@ -23,6 +23,7 @@ const ADVICE: { readonly [K in Kind]?: string } = { job: JOB_ADVICE, version: JO
 /** Refuses a command whose writes, which are still in the journal, take the region past a limit. */
 export function checkGrowth(state: State, command: CommandName): void {
   if (NEVER_REFUSED.has(command)) return;
+  checkRoomInCommit(state);
   for (const change of state.journal) {
     if (change.deleted) continue;
     refuseIf(change.kind, passedBy(state, change));
@@ -32,6 +33,13 @@ export function checkGrowth(state: State, command: CommandName): void {
     const more = wanted - state.indexes.allocationsOfJob.get(jobKey(change.record)).size;
     if (more > 0) refuseIf("allocation", state.capacity.passed("allocation", more));
   }
+}
+
+/** Writes gather while a commit is in flight, and a slow one would let them outgrow the region's memory. */
+function checkRoomInCommit({ pendingBytes, journalBytes }: State): void {
+  if (pendingBytes < MAX_PENDING_BYTES || journalBytes <= SMALL_WRITE_BYTES) return;
+  const limit = `${MAX_PENDING_BYTES} bytes waiting for a commit`;
+  throw new Refusal(429, `the region has reached its limit of ${limit}; try again shortly`);
 }
 
 /** Whether a periodic job may launch a child, which no caller is there to be refused. */

@@ -4,11 +4,13 @@ import type { Stamped, Unstamped } from "../../model/stamped.ts";
 import { Capacity } from "./capacity.ts";
 import { Compactor } from "./compactor.ts";
 import { Indexes } from "./indexes.ts";
+import { checkRow } from "./row-guard.ts";
 
 /** A point in the open transaction to which it can be rolled back. */
 export interface Savepoint {
   readonly length: number;
   readonly index: number;
+  readonly bytes: number;
 }
 
 /** Records of these kinds can be history, which is stored and not held. */
@@ -32,6 +34,8 @@ export class Tables {
   };
   readonly #compactor = new Compactor((id) => this.get("node", id));
   #pending = new Map<string, Change>();
+  #pendingBytes = 0;
+  #journalBytes = 0;
 
   constructor(index: number) {
     this.#index = index;
@@ -49,6 +53,16 @@ export class Tables {
 
   get pendingCount(): number {
     return this.#pending.size;
+  }
+
+  /** About how much the transactions that no commit has carried yet wrote. */
+  get pendingBytes(): number {
+    return this.#pendingBytes;
+  }
+
+  /** About how much the open transaction has written. */
+  get journalBytes(): number {
+    return this.#journalBytes;
   }
 
   get<K extends Kind>(kind: K, key: string): Records[K] | undefined {
@@ -73,12 +87,14 @@ export class Tables {
     this.#hold(kind, keyOf(kind, record), this.#compactor.compact(kind, record));
   }
 
+  /** Refuses a record that is too large to store. */
   put<K extends Kind>(kind: K, fields: Unstamped<Records[K]> & Partial<Stamped>, details?: string): Records[K] {
     const key = keyOf(kind, fields);
     const previous = this.get(kind, key);
     const createIndex = previous?.createIndex ?? (fields.createIndex || this.nextIndex);
     const stamped = { ...fields, createIndex, modifyIndex: this.nextIndex } as Records[K];
     const record = this.#compactor.compact(kind, stamped, previous);
+    this.#journalBytes += checkRow(kind, key, record, details);
     this.#hold(kind, key, (IS_LIVE[kind]?.(record) ?? true) ? record : undefined);
     this.#note({ kind, key, record, previous, deleted: false, details });
     return record;
@@ -93,7 +109,7 @@ export class Tables {
   }
 
   savepoint(): Savepoint {
-    return { length: this.journal.length, index: this.#index };
+    return { length: this.journal.length, index: this.#index, bytes: this.#journalBytes };
   }
 
   /** Uses up an index, so that the writes which follow have a later one, even within the same transaction. */
@@ -101,9 +117,10 @@ export class Tables {
     this.#index++;
   }
 
-  rollBack({ length, index }: Savepoint): void {
+  rollBack({ length, index, bytes }: Savepoint): void {
     for (const { kind, key, previous } of this.journal.splice(length).reverse()) this.#hold(kind, key, previous);
     this.#index = index;
+    this.#journalBytes = bytes;
   }
 
   /** Ends the open transaction, and keeps its writes. */
@@ -115,12 +132,15 @@ export class Tables {
       this.#forgetUnused(change);
     }
     this.journal.length = 0;
+    this.#pendingBytes += this.#journalBytes;
+    this.#journalBytes = 0;
   }
 
   /** The accepted changes that no commit has carried yet, one for each record. */
   takePending(): Change[] {
     const changes = [...this.#pending.values()];
     this.#pending = new Map();
+    this.#pendingBytes = 0;
     return changes;
   }
 
