@@ -111,7 +111,7 @@ describe.concurrent("a raw_exec task", () => {
     const alloc = await runBatch("chatty", { script: "seq 1 700000; echo one >&2; echo two > /dev/stderr" });
     const logs = allocPath(cluster, alloc, "alloc/logs");
     const names = readdirSync(logs).filter((name) => name.startsWith("main.stdout."));
-    expect(names).toEqual(["main.stdout.3", "main.stdout.4"]);
+    expect(names).toEqual(["main.stdout.4", "main.stdout.5"]);
     for (const name of names) expect(statSync(`${logs}/${name}`).size).toBeLessThanOrEqual(2 ** 20);
     const kept = names.map((name) => readFileSync(`${logs}/${name}`, "utf8")).join("");
     const whole = Array.from({ length: 700_000 }, (_, index) => `${index + 1}\n`).join("");

@@ -1,4 +1,14 @@
-import { closeSync, constants, fstatSync, openSync, readdirSync, realpathSync, rmSync, writeSync } from "node:fs";
+import {
+  closeSync,
+  constants,
+  fstatSync,
+  openSync,
+  readdirSync,
+  readSync,
+  realpathSync,
+  rmSync,
+  writeSync,
+} from "node:fs";
 import { join } from "node:path";
 import { Writable } from "node:stream";
 import type { LogConfig } from "../../model/job/job.ts";
@@ -11,6 +21,14 @@ import type { AllocDir } from "./alloc-dir.ts";
 export type LogStream = "stdout" | "stderr";
 
 export const BYTES_PER_MB = 1024 * 1024;
+
+/**
+ * The last eighth of a file is a reserve, used only to finish the line that reaches into it. So output need not be held
+ * back to learn how long its line is, and nothing that a reader has seen is moved. A line that outgrows it is split.
+ */
+export const RESERVE_DIVISOR = 8;
+
+const NEWLINE = 0x0a;
 
 export function logFileName(task: string, stream: LogStream, index: number): string {
   return `${task}.${stream}.${index}`;
@@ -45,22 +63,60 @@ export function openLog(dir: AllocDir, task: string, stream: LogStream, config: 
   return { fd, index, sizeBytes: fstatSync(fd).size };
 }
 
-/** Appends to a task's log and rotates it, for a driver whose tasks' output passes through the agent. */
-export function createLogWriter(dir: AllocDir, task: string, stream: LogStream, config: LogConfig): Writable {
+function endsLine({ fd, sizeBytes }: OpenLog): boolean {
+  if (sizeBytes === 0) return true;
+  const reader = openSync(`/proc/self/fd/${fd}`, "r");
+  try {
+    const last = Buffer.alloc(1);
+    readSync(reader, last, 0, 1, sizeBytes - 1);
+    return last[0] === NEWLINE;
+  } finally {
+    closeSync(reader);
+  }
+}
+
+/**
+ * Appends to a task's log and rotates it, for a driver whose tasks' output passes through the agent.
+ * `beforeRotation` is called with the next index once the current file is complete, and before any is deleted.
+ */
+export function createLogWriter(
+  dir: AllocDir,
+  task: string,
+  stream: LogStream,
+  config: LogConfig,
+  beforeRotation: (nextIndex: number) => void,
+): Writable {
   const maxBytes = config.MaxFileSizeMB * BYTES_PER_MB;
-  let { fd, index, sizeBytes } = openLog(dir, task, stream, config);
+  const reserveStart = maxBytes - maxBytes / RESERVE_DIVISOR;
+  const newest = openLog(dir, task, stream, config);
+  let { fd, index, sizeBytes } = newest;
+  let atLineEnd = endsLine(newest);
+
+  /** How much of the output belongs in the current file. */
+  function fittingBytes(output: Buffer): number {
+    if (sizeBytes >= reserveStart && atLineEnd) return 0;
+    const lastLineEnd = output.indexOf(NEWLINE, Math.max(0, reserveStart - sizeBytes - 1));
+    return Math.min(lastLineEnd < 0 ? output.length : lastLineEnd + 1, maxBytes - sizeBytes);
+  }
+
+  function rotate(): void {
+    const complete = fd;
+    beforeRotation(index + 1);
+    ({ fd, index, sizeBytes } = openLog(dir, task, stream, config, index + 1));
+    closeSync(complete);
+  }
 
   function append(chunk: Buffer): void {
-    for (let offset = 0; offset < chunk.length; ) {
-      if (sizeBytes >= maxBytes) {
-        const full = fd;
-        ({ fd, index, sizeBytes } = openLog(dir, task, stream, config, index + 1));
-        closeSync(full);
+    for (let rest = chunk; rest.length > 0; ) {
+      const fitting = fittingBytes(rest);
+      if (fitting <= 0) {
+        rotate();
         continue;
       }
-      const written = writeSync(fd, chunk, offset, Math.min(chunk.length - offset, maxBytes - sizeBytes));
-      offset += written;
+      const written = writeSync(fd, rest, 0, fitting);
       sizeBytes += written;
+      atLineEnd = rest[written - 1] === NEWLINE;
+      rest = rest.subarray(written);
     }
   }
 

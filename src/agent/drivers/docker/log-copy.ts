@@ -9,6 +9,7 @@ import { type Frame, readFrames } from "./frames.ts";
 // The engine keeps a container's output and can replay it from a time, which Podman gives only to the second.
 // So before the first output of each second, the agent notes that second and where the log files end. To resume, it
 // replays that second and skips as many bytes as the files have grown. A crash at any point loses and repeats nothing.
+// A rotation moves the note to the new file, since the size of a file that has been deleted cannot be known.
 
 /** The engine stamps its two streams separately, so they can be slightly out of order. */
 const REORDERING_SECONDS = 5;
@@ -18,6 +19,7 @@ interface Mark {
   readonly containerId: string;
   readonly second: number;
   readonly fileIndex: number;
+  /** Where in that file the second's output begins. Negative if it began in an earlier file. */
   readonly fileBytes: number;
 }
 
@@ -52,29 +54,32 @@ export async function copyLogs(
 }
 
 class StreamCopy {
-  /** The latest second that the files hold output of. */
-  second = 0;
-  readonly #containerId: string;
   readonly #spec: TaskSpec;
   readonly #stream: LogStream;
   readonly #markPath: string;
   readonly #writer: Writable;
+  #mark: Mark;
   #bytesToSkip = 0;
   #caughtUp = false;
 
   constructor(containerId: string, spec: TaskSpec, stream: LogStream) {
-    this.#containerId = containerId;
     this.#spec = spec;
     this.#stream = stream;
     this.#markPath = join(spec.dir.state, `${stream}-mark.json`);
     const mark = readMark(this.#markPath);
-    if (mark?.containerId === containerId) {
-      this.second = mark.second;
-      this.#bytesToSkip = this.#bytesSince(mark);
-    }
-    this.#writer = createLogWriter(spec.dir.alloc, spec.task.Name, stream, spec.task.LogConfig);
+    const resumes = mark?.containerId === containerId;
+    this.#mark = resumes ? mark : { containerId, second: 0, ...this.#end() };
+    this.#bytesToSkip = this.#bytesSinceMark();
+    this.#writer = createLogWriter(spec.dir.alloc, spec.task.Name, stream, spec.task.LogConfig, (fileIndex) =>
+      this.#note({ ...this.#mark, fileIndex, fileBytes: -this.#bytesSinceMark() }),
+    );
     // Each write's callback gets the error.
     this.#writer.on("error", () => {});
+  }
+
+  /** The latest second that the files hold output of. */
+  get second(): number {
+    return this.#mark.second;
   }
 
   async append(frames: readonly Frame[]): Promise<void> {
@@ -88,7 +93,8 @@ class StreamCopy {
       this.#caughtUp = true;
       if (second > this.second) {
         await this.#write(fresh.splice(0));
-        this.#begin(second);
+        this.#note({ ...this.#mark, second, ...this.#end() });
+        this.#bytesToSkip = 0;
       }
       const output = data.subarray(stampEnd + 1);
       fresh.push(output.subarray(this.#bytesToSkip));
@@ -108,31 +114,34 @@ class StreamCopy {
     });
   }
 
-  #begin(second: number): void {
-    const fileIndex = this.#newestIndex();
-    const mark: Mark = { containerId: this.#containerId, second, fileIndex, fileBytes: this.#sizeOf(fileIndex) ?? 0 };
+  #note(mark: Mark): void {
     writeFileSync(`${this.#markPath}.new`, JSON.stringify(mark));
     renameSync(`${this.#markPath}.new`, this.#markPath);
-    this.second = second;
-    this.#bytesToSkip = 0;
+    this.#mark = mark;
   }
 
-  #bytesSince({ fileIndex, fileBytes }: Mark): number {
-    const fullFileBytes = this.#spec.task.LogConfig.MaxFileSizeMB * BYTES_PER_MB;
-    const newest = this.#newestIndex();
-    const kept = logIndexes(this.#spec.dir.alloc, this.#spec.task.Name, this.#stream).filter((i) => i >= fileIndex);
-    const rotatedAway = Math.max(0, newest - fileIndex + 1 - kept.length);
-    const keptBytes = kept.reduce((sum, index) => sum + (this.#sizeOf(index) ?? 0), 0);
-    return kept.length === 0 ? 0 : Math.max(0, keptBytes + rotatedAway * fullFileBytes - fileBytes);
+  #end(): Pick<Mark, "fileIndex" | "fileBytes"> {
+    const fileIndex = this.#indexes().at(-1) ?? 0;
+    return { fileIndex, fileBytes: this.#sizeOf(fileIndex) };
   }
 
-  #newestIndex(): number {
-    return logIndexes(this.#spec.dir.alloc, this.#spec.task.Name, this.#stream).at(-1) ?? 0;
+  #bytesSinceMark(): number {
+    const { fileIndex, fileBytes } = this.#mark;
+    const kept = this.#indexes().filter((index) => index >= fileIndex);
+    const keptBytes = kept.reduce((sum, index) => sum + this.#sizeOf(index), 0);
+    // Version 0.1.0 left its note behind in a rotation, and filled each file to the last byte.
+    const deletedFiles = (kept[0] ?? fileIndex) - fileIndex;
+    const deletedBytes = deletedFiles * this.#spec.task.LogConfig.MaxFileSizeMB * BYTES_PER_MB;
+    return Math.max(0, keptBytes + deletedBytes - fileBytes);
   }
 
-  #sizeOf(index: number): number | undefined {
+  #indexes(): number[] {
+    return logIndexes(this.#spec.dir.alloc, this.#spec.task.Name, this.#stream);
+  }
+
+  #sizeOf(index: number): number {
     const path = join(this.#spec.dir.alloc.logs, logFileName(this.#spec.task.Name, this.#stream, index));
-    return statSync(path, { throwIfNoEntry: false })?.size;
+    return statSync(path, { throwIfNoEntry: false })?.size ?? 0;
   }
 }
 

@@ -1,4 +1,5 @@
 import { Refusal } from "../../../model/refusal.ts";
+import { RESERVE_DIVISOR } from "../../files/log-files.ts";
 import type { Launch } from "./launch.ts";
 
 /**
@@ -7,25 +8,42 @@ import type { Launch } from "./launch.ts";
  * index and size of each open log, the working directory, and a command that ends in `sh -s`, which reads
  * `launchScript` from stdin. Once the task has exited, its process group is killed and the logs get 2 s to drain.
  *
- * The task writes to FIFOs, and `dd` copies no more than the current file has room for. So the logs stay within
- * their bounds and lose no byte in a rotation, and `> /dev/stderr` truncates nothing. A new file is moved into
- * place, which follows no link that a task has left under its name.
+ * The task writes to FIFOs, so `> /dev/stderr` truncates nothing. `dd` copies straight to the current file until only
+ * its reserve is left. From there each read is set aside as a piece: what ends the file's last line is appended, as
+ * far as it fits, and the rest begins the next file. A new file is moved into place, which follows no link that a task
+ * has left under its name. Where the disk has no room for a file, output is read and dropped.
  */
 export const WRAPPER_SCRIPT = `
 run=$1 task=$2 limit=$3 files=$4
+take() {
+  tally=$(exec dd bs="$1" count="$2" 2>&1 >&5)
+  case $tally in "0+0 records in"* | "") return 1 ;; esac
+  tally=\${tally##*records out?}
+  taken=\${tally%% *}
+}
 copy() {
-  name=./$task.$1 next=$run/$1.next index=$2 size=$3
+  name=./$task.$1 next=$run/$1.next piece=$run/$1.piece index=$2 size=$3
   exec 4>&1 >/dev/null 2>&1
   while :; do
-    if [ $((limit - size)) -lt 16384 ]; then
-      index=$((index + 1)) size=0
-      rm -f "$name.$((index - files))"
-      command exec 4>"$next" && mv -fT "$next" "$name.$index" || exec 4>/dev/null
+    blocks=$(((limit - limit / ${RESERVE_DIVISOR} - size) / 4096))
+    if [ $blocks -gt 0 ]; then
+      take 4096 $blocks 5>&4 || return
+      size=$((size + taken))
+      continue
     fi
-    tally=$(exec dd bs=4096 count=$(((limit - size) / 4096)) 2>&1 >&4)
-    case $tally in "0+0 records in"* | "") return ;; esac
-    tally=\${tally##*records out?}
-    size=$((size + \${tally%% *}))
+    command exec 5>"$piece" || exec 5>/dev/null
+    take 65536 1 || return
+    ending=0
+    if [ $size -lt $limit ] && [ $(($(tail -c 1 /proc/self/fd/4 | wc -l))) -eq 0 ]; then
+      ending=$(($(head -n 1 "$piece" | head -c $((limit - size)) | wc -c)))
+      head -c $ending "$piece" >&4
+      size=$((size + ending))
+    fi
+    [ $ending -lt $taken ] || continue
+    index=$((index + 1)) size=$((taken - ending))
+    rm -f "$name.$((index - files))"
+    command exec 4>"$next" && mv -fT "$next" "$name.$index" || exec 4>/dev/null
+    tail -c +$((ending + 1)) "$piece" >&4
   done
 }
 mkfifo -m 666 "$run/stdout" "$run/stderr" || exit
