@@ -2,6 +2,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { createReadStream } from "node:fs";
 import { pipeline, Readable } from "node:stream";
+import { buffer } from "node:stream/consumers";
 import { createGunzip } from "node:zlib";
 
 type Compression = "gz" | "bz2" | "xz";
@@ -27,6 +28,15 @@ export const FORMATS: readonly Format[] = [
   { extension: "bz2", container: null, compression: "bz2" },
   { extension: "xz", container: null, compression: "xz" },
 ];
+
+const GZIP_MAGIC = Buffer.from([0x1f, 0x8b]);
+
+/** A gzipped archive is often named `.tar` all the same, as `tar` itself does not mind. */
+export async function compressionOf(path: string, format: Format | null): Promise<Compression | null> {
+  if (format?.extension !== "tar") return format?.compression ?? null;
+  const start = await buffer(createReadStream(path, { end: GZIP_MAGIC.length - 1 }));
+  return start.equals(GZIP_MAGIC) ? "gz" : null;
+}
 
 export async function openDecompressed(path: string, compression: Compression | null): Promise<Readable> {
   switch (compression) {

@@ -1,15 +1,34 @@
-import { lchown, lstat, readdir, rename } from "node:fs/promises";
+import { chmod, lchown, lstat, readdir, rename, stat } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
-import { withFolderInside } from "../files/confine.ts";
+import { joinInside, withFolderInside } from "../files/confine.ts";
 
 export interface Owner {
   readonly uid: number;
   readonly gid: number;
 }
 
+const OWNER_WRITE = 0o200;
+
+/** A task may have made the folder read-only, as on a sticky disk. That stops any agent but root's, until it is undone. */
+async function withWritableFolder(root: string, path: string, use: (pinned: string) => Promise<void>): Promise<void> {
+  if (!(await exists(joinInside(root, path)))) {
+    await withWritableFolder(root, dirname(path), () => withFolderInside(root, path, async () => {}));
+  }
+  await withFolderInside(root, path, async (folder) => {
+    const { mode, uid } = await stat(folder);
+    if (mode & OWNER_WRITE || uid !== process.getuid?.()) return use(folder);
+    await chmod(folder, mode | OWNER_WRITE);
+    try {
+      await use(folder);
+    } finally {
+      await chmod(folder, mode);
+    }
+  });
+}
+
 /** Moves a staged tree's entries into a folder of the allocation, over whatever has the same names. */
 export async function installFolder(staged: string, root: string, destination: string): Promise<void> {
-  await withFolderInside(root, destination, async (folder) => {
+  await withWritableFolder(root, destination, async (folder) => {
     for (const entry of await readdir(staged, { withFileTypes: true })) {
       const from = join(staged, entry.name);
       // A folder that is already there may be mounted in a container, so it is filled and not replaced.
@@ -27,7 +46,7 @@ export async function installFile(staged: string, root: string, destination: str
   const entries = await readdir(staged, { withFileTypes: true, recursive: true });
   const [file, ...others] = entries.filter((entry) => !entry.isDirectory());
   if (!file?.isFile() || others.length > 0) throw new Error('mode "file" needs an archive of exactly one file');
-  await withFolderInside(root, dirname(destination), (folder) =>
+  await withWritableFolder(root, dirname(destination), (folder) =>
     rename(join(file.parentPath, file.name), join(folder, basename(destination))),
   );
 }

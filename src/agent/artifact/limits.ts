@@ -10,6 +10,11 @@ export interface ArtifactLimits {
 
 export const ARTIFACT_LIMITS: ArtifactLimits = { maxBytes: 20 * 2 ** 30, maxEntries: 200_000, silenceMs: 60_000 };
 
+/** Of one extended header in a tar archive, which is held in memory. */
+export const MAX_TAR_HEADER_BYTES = 8 * 2 ** 20;
+/** How many stretches of data one sparse file may have. */
+export const MAX_SPARSE_EXTENTS = 500_000;
+
 /** A number of bytes that several streams may use up between them. */
 export class ByteBudget {
   readonly #what: string;
@@ -21,13 +26,22 @@ export class ByteBudget {
     this.#maxBytes = maxBytes;
   }
 
+  spend(bytes: number): void {
+    this.#usedBytes += bytes;
+    if (this.#usedBytes <= this.#maxBytes) return;
+    throw new Error(`${this.#what} is larger than the limit of ${this.#maxBytes} bytes`);
+  }
+
   /** Passes bytes through, and fails once the budget is spent. */
   meter(): Transform {
     return new Transform({
       transform: (chunk: Buffer, _encoding, done) => {
-        this.#usedBytes += chunk.length;
-        if (this.#usedBytes <= this.#maxBytes) done(null, chunk);
-        else done(new Error(`${this.#what} is larger than the limit of ${this.#maxBytes} bytes`));
+        try {
+          this.spend(chunk.length);
+        } catch (error) {
+          return done(error as Error);
+        }
+        done(null, chunk);
       },
     });
   }

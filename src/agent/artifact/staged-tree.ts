@@ -1,10 +1,18 @@
 import { createWriteStream } from "node:fs";
-import { link, lstat, mkdir, rm, symlink } from "node:fs/promises";
+import { link, lstat, mkdir, open, rm, symlink } from "node:fs/promises";
 import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { type ArtifactLimits, ByteBudget } from "./limits.ts";
 
 const MAX_DEPTH = 64;
+
+export const DEFAULT_MODE = 0o644;
+
+/** A file's whole size, and in order the stretches of it that hold data. The rest are holes. */
+export interface SparseMap {
+  readonly sizeBytes: number;
+  readonly extents: readonly { readonly offset: number; readonly bytes: number }[];
+}
 
 /** The segments of a path in an archive, which may not climb out of it. */
 export function entrySegments(name: string): string[] {
@@ -47,10 +55,33 @@ export class StagedTree {
     await pipeline(content, this.#budget.meter(), createWriteStream(path, { flags: "wx", mode: mode & 0o777 }));
   }
 
+  /** The holes stay holes, but count against the limit. `nextData` gives the data of each extent in turn. */
+  async addSparseFile(
+    name: string,
+    mode: number,
+    { sizeBytes, extents }: SparseMap,
+    nextData: (bytes: number) => AsyncIterable<Buffer>,
+  ): Promise<void> {
+    const segments = this.#admit(name);
+    if (!segments) return;
+    this.#budget.spend(sizeBytes);
+    const file = await open(await this.#vacate(segments), "ax", mode & 0o777);
+    try {
+      for (const { offset, bytes } of extents) {
+        await file.truncate(offset);
+        for await (const chunk of nextData(bytes)) await file.appendFile(chunk);
+      }
+      await file.truncate(sizeBytes);
+    } finally {
+      await file.close();
+    }
+  }
+
   /** A target may climb only at its start: after another link, `..` could lead anywhere. */
   async addSymlink(name: string, target: string): Promise<void> {
     const segments = this.#admit(name);
     if (!segments) return;
+    if (target === "") throw new Error(`the link "${name}" has no target`);
     const steps = target.split("/").filter((step) => step !== "" && step !== ".");
     const climbs = steps.lastIndexOf("..") + 1;
     const climbsFirst = steps.slice(0, climbs).every((step) => step === "..");
