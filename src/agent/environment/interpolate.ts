@@ -1,8 +1,19 @@
 export type Lookup = (name: string) => string | undefined;
 
+const REFERENCE = /\$\{([\w.-]+)\}/g;
+
+/** A label or a key, as it appears in a variable's name. */
+export function safeName(label: string): string {
+  return label.replace(/[^\w.]/g, "_");
+}
+
+export function referencesIn(text: string): string[] {
+  return Array.from(text.matchAll(REFERENCE), ([, name = ""]) => name);
+}
+
 /** Replaces each `${name}` that is known, once, and leaves the others as they are written. */
 export function interpolate(text: string, lookup: Lookup): string {
-  return text.replace(/\$\{([\w.-]+)\}/g, (written, name: string) => lookup(name) ?? written);
+  return text.replace(REFERENCE, (written, name: string) => lookup(name) ?? written);
 }
 
 /** Interpolates every string in a JSON value, the keys of objects too. */

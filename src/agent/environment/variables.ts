@@ -3,13 +3,11 @@ import { type AllocatedPort, allocationName } from "../../model/allocation.ts";
 import type { Task } from "../../model/job/job.ts";
 import type { TaskPaths } from "../drivers/driver.ts";
 import type { AllocHandle, NodeHandle } from "../runner/handles.ts";
-import { interpolate, type Lookup } from "./interpolate.ts";
+import { Expansion } from "./expansion.ts";
+import { type Lookup, safeName } from "./interpolate.ts";
+import { metaVariables } from "./meta.ts";
 
 export type Variables = Map<string, string>;
-
-function safeName(label: string): string {
-  return label.replace(/[^\w.]/g, "_");
-}
 
 function own(record: Readonly<Record<string, string>>, key: string): string | undefined {
   return Object.hasOwn(record, key) ? record[key] : undefined;
@@ -64,15 +62,8 @@ function addPorts(variables: Variables, alloc: AllocHandle, taskName: string | n
 }
 
 function addMeta(variables: Variables, alloc: AllocHandle, taskMeta: Readonly<Record<string, string>>): void {
-  // An optional key that a dispatch left out is empty, and not unknown.
-  const optional = (alloc.job.ParameterizedJob?.MetaOptional ?? []).map((key) => [key, ""] as const);
-  const meta = new Map([...optional, ...Object.entries({ ...alloc.job.Meta, ...alloc.group.Meta, ...taskMeta })]);
-  const lookup = lookupIn(alloc.node, new Map(variables));
-  for (const [key, written] of meta) {
-    const value = interpolate(written, lookup);
-    variables.set(`NOMAD_META_${safeName(key).toUpperCase()}`, value);
-    variables.set(`NOMAD_META_${safeName(key)}`, value);
-  }
+  const meta = metaVariables(alloc.job, { ...alloc.group.Meta, ...taskMeta }, lookupIn(alloc.node, variables));
+  for (const [name, value] of meta) variables.set(name, value);
 }
 
 function identityVariables({ assignment, job, node }: AllocHandle): Variables {
@@ -127,7 +118,8 @@ export function taskVariables(alloc: AllocHandle, { task, paths, cores, inherite
 
   for (const [name, value] of added) variables.set(name, value);
   const lookup = lookupIn(alloc.node, variables);
-  for (const [name, value] of Object.entries(task.Env)) variables.set(name, interpolate(value, lookup));
+  const expansion = new Expansion();
+  for (const [name, value] of Object.entries(task.Env)) variables.set(name, expansion.fill(value, lookup) ?? value);
   for (const [name, value] of added) variables.set(name, value);
   return variables;
 }
