@@ -22,11 +22,12 @@ const SHAPES = [
   { job: { Constraints: onMeta("disk", "ssd") } },
   { group: { Affinities: [{ ...onMeta("disk", "hdd")[0], Weight: 50 }] } },
   { group: { Networks: [{ ReservedPorts: [{ Label: "http", Value: 80 }] }] } },
+  { group: { Networks: [{ ReservedPorts: [{ Label: "http", Value: 80, HostNetwork: "${meta.disk}" }] }] } },
 ];
 
 const step = fc.oneof(
   fc.record({ name, meta: fc.record({ disk }), datacenter: fc.constantFrom("dc1", "dc2") }).map((node) => (world) => {
-    world.join({ ...node, cpu: 1000, memory: 1000 });
+    world.join({ ...node, cpu: 1000, memory: 1000, hostNetworks: { ssd: "10.0.0.1" } });
   }),
   fc.tuple(name, fc.constantFrom(...SHAPES)).map(
     ([id, shape]) =>

@@ -1,15 +1,15 @@
 import type { AllocatedPort, Allocation } from "../../model/allocation.ts";
 import type { Node } from "../../model/node.ts";
-import { own } from "./attributes.ts";
 import type { Demand, PortRequest } from "./demand.ts";
 import { volumeName } from "./fit.ts";
 import type { Host } from "./host.ts";
+import { networkAddress } from "./host-networks.ts";
 
 const FIRST_DYNAMIC_PORT = 20_000;
 const DYNAMIC_PORTS = 12_001;
 
-export function addressFor(port: PortRequest, node: Node): string {
-  return own(node.hostNetworks, port.HostNetwork) ?? node.address;
+export function addressFor(demand: Demand, port: PortRequest, node: Node): string {
+  return networkAddress(port.HostNetwork, node, demand.version.spec.Region) ?? node.address;
 }
 
 export function portClaim(address: string, port: number): string {
@@ -58,7 +58,7 @@ export function assignCores(demand: Demand, host: Host): Allocation["cores"] {
 export function assignPorts(demand: Demand, host: Host, allocId: string): AllocatedPort[] | undefined {
   if (demand.staticPorts.length + demand.dynamicPorts.length === 0) return undefined;
   const { node, committed, stopping } = host;
-  const ports = demand.staticPorts.map((request) => allocatedPort(request, request.Value, node));
+  const ports = demand.staticPorts.map((request) => allocatedPort(demand, request, request.Value, node));
   const taken = new Set([...node.reserved.ports, ...ports.map((port) => port.value)]);
 
   let offset = Number.parseInt(allocId.slice(0, 8), 16);
@@ -67,20 +67,20 @@ export function assignPorts(demand: Demand, host: Host, allocId: string): Alloca
     let claim: string;
     do {
       value = FIRST_DYNAMIC_PORT + (offset++ % DYNAMIC_PORTS);
-      claim = portClaim(addressFor(request, node), value);
+      claim = portClaim(addressFor(demand, request, node), value);
     } while (taken.has(value) || committed.claims.has(claim) || stopping.claims.has(claim));
     taken.add(value);
-    ports.push(allocatedPort(request, value, node));
+    ports.push(allocatedPort(demand, request, value, node));
   }
   return ports;
 }
 
-function allocatedPort(request: PortRequest, value: number, node: Node): AllocatedPort {
+function allocatedPort(demand: Demand, request: PortRequest, value: number, node: Node): AllocatedPort {
   return {
     label: request.Label,
     value,
     to: request.To,
-    hostIp: addressFor(request, node),
+    hostIp: addressFor(demand, request, node),
     task: request.task,
     shared: request.IgnoreCollision || undefined,
   };

@@ -3,6 +3,7 @@ import type { VolumeRequest } from "../../model/job/job.ts";
 import type { Node } from "../../model/node.ts";
 import { matchesWildcard, own } from "./attributes.ts";
 import type { Demand } from "./demand.ts";
+import { networkAddress, networkName } from "./host-networks.ts";
 import type { Neighbours } from "./neighbours.ts";
 
 export interface Misfit {
@@ -104,11 +105,19 @@ function examineEquipment(demand: Demand, node: Node, object: Objection): boolea
   for (const driver of demand.drivers) {
     if (!Object.hasOwn(node.drivers, driver) && lacks(`driver ${driver}`)) return true;
   }
+  const { Region } = demand.version.spec;
   for (const network of demand.hostNetworks) {
-    if (!Object.hasOwn(node.hostNetworks, network) && lacks(`host network ${network}`)) return true;
+    if (networkAddress(network, node, Region) !== undefined) continue;
+    if (object(`missing host network ${network}`, () => whyNoNetwork(network, node, Region))) return true;
   }
   // Agents fingerprint no devices.
   return demand.devices.some((device) => lacks(`device ${device}`));
+}
+
+function whyNoNetwork(written: string, node: Node, region: string): string {
+  const name = networkName(written, node, region);
+  if (name === undefined) return `host network ${written}: node has no value`;
+  return `node has no host network ${name}${name === written ? "" : ` (from ${written})`}`;
 }
 
 function examineVolumes(demand: Demand, node: Node, index: number | undefined, object: Objection): boolean {

@@ -57,15 +57,7 @@ function otherShortages(demand: Demand, host: Host, index: number | undefined): 
   if (demand.cores > 0 && freeCores(host).length < demand.cores) {
     found.push({ dimension: "cores", reason: `cores: needs ${demand.cores}, has ${freeCores(host).length}` });
   }
-  for (const port of demand.staticPorts) {
-    const reserved = node.reserved.ports.includes(port.Value);
-    const inUse = committed.claims.has(portClaim(addressFor(port, node), port.Value));
-    if (port.IgnoreCollision || !(reserved || inUse)) continue;
-    found.push({
-      dimension: `network: reserved port collision ${port.Label}=${port.Value}`,
-      reason: `port ${port.Value} is ${reserved ? "reserved by the node" : "in use"}`,
-    });
-  }
+  if (demand.staticPorts.length > 0) found.push(...portCollisions(demand, host));
   if (
     demand.dynamicPorts.length > 0 &&
     freeDynamicPorts(host) < demand.dynamicPorts.length + demand.staticPorts.length
@@ -86,6 +78,25 @@ function otherShortages(demand: Demand, host: Host, index: number | undefined): 
       dimension: `healthy driver ${driver}`,
       reason: `driver ${driver} is unhealthy: ${state.description}`,
     });
+  }
+  return found;
+}
+
+function portCollisions(demand: Demand, { node, committed }: Host): Shortage[] {
+  const found: Shortage[] = [];
+  // Two host networks may come to one address on this node.
+  const asked = new Set<string>();
+  for (const port of demand.staticPorts) {
+    if (port.IgnoreCollision) continue;
+    const claim = portClaim(addressFor(demand, port, node), port.Value);
+    const collide = (cause: string): void => {
+      const dimension = `network: reserved port collision ${port.Label}=${port.Value}`;
+      found.push({ dimension, reason: `port ${port.Value} is ${cause}` });
+    };
+    if (node.reserved.ports.includes(port.Value)) collide("reserved by the node");
+    else if (committed.claims.has(claim)) collide("in use");
+    else if (asked.has(claim)) collide("asked for twice on one address");
+    asked.add(claim);
   }
   return found;
 }

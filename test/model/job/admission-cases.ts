@@ -196,6 +196,8 @@ export const INVALID: [string, Parts][] = [
 
 /** Jobs that Nomad's server takes, but that use what Drover lacks or could never run. */
 export const UNSUPPORTED: [string, Parts][] = [
+  ["may refer only to the node", network({ DynamicPorts: [{ Label: "a", HostNetwork: "${NOMAD_META_net}" }] })],
+  ["may refer only to the node", network({ ReservedPorts: [{ Label: "a", Value: 80, HostNetwork: "${meta.net" }] })],
   ["Colour: is not a field that Drover knows", { job: { Colour: "red" } }],
   ["Multiregion: multiregion jobs are not supported", { job: { Multiregion: { Regions: [{ Name: "east" }] } } }],
   ["Connect: Consul Connect is not supported", service({ Connect: { Native: true } })],

@@ -2,6 +2,7 @@ import type { Network, Port, TaskGroup } from "../job.ts";
 import { isInterpolated, quote, type Report } from "./report.ts";
 
 const HOSTNAME = /^[\w-]{1,63}(\.[\w-]{1,63})*\.?$/;
+const NODE_REFERENCES = /\$\{(node\.(unique\.(id|name)|datacenter|region|class|pool)|(attr|meta)\.[^${}]+)\}/g;
 
 export function portsOf(networks: Network[]): Port[] {
   return networks.flatMap((network) => [...network.ReservedPorts, ...network.DynamicPorts]);
@@ -44,10 +45,18 @@ function checkNetwork({ Mode, Hostname, MBits, ReservedPorts, DynamicPorts }: Ne
   if (MBits > 0) report.warn("MBits", "has no effect: bandwidth is not scheduled");
 
   report.each("ReservedPorts", ReservedPorts, (port, inPort) => {
+    checkHostNetwork(port, inPort);
     if (port.Value === 0) inPort.error("Value", "a static port needs a number");
     if (port.IgnoreCollision && Mode !== "host") inPort.error("IgnoreCollision", 'needs Mode "host"');
   });
   report.each("DynamicPorts", DynamicPorts, (port, inPort) => {
+    checkHostNetwork(port, inPort);
     if (port.Value !== 0) inPort.error("Value", "a dynamic port has no number; list it under ReservedPorts");
   });
+}
+
+/** The scheduler resolves it, so there is no task yet whose variables it could name. */
+function checkHostNetwork({ HostNetwork }: Port, report: Report): void {
+  if (!isInterpolated(HostNetwork.replace(NODE_REFERENCES, "_"))) return;
+  report.error("HostNetwork", `${quote(HostNetwork)} may refer only to the node: its node.*, attr.* or meta.*`);
 }
