@@ -9,3 +9,8 @@ export interface ServiceRegistration extends Stamped, JobRef, Readonly<ServiceIn
   readonly nodeName: string;
   readonly datacenter: string;
 }
+
+/** Whether discovery hands it out. Nomad lists an instance whatever its checks say, and Consul does not. */
+export function isDiscoverable({ provider, healthy }: ServiceRegistration): boolean {
+  return provider === "nomad" || healthy;
+}

@@ -19,7 +19,7 @@ const EACH_SECOND = { Interval: SECOND, Timeout: 30 * SECOND };
 const Networks = [{ DynamicPorts: [{ Label: "http" }] }];
 
 const pathOf = (name: string) => join(cluster.dir, name);
-const instances = (name: string): Promise<Json[]> => cluster.api(`/v1/service/${name}`);
+const instances = (name: string): Promise<Json[]> => cluster.api(`/v1/service/${name}?all=true`);
 const deployment = (id: string) => cluster.api(`/v1/job/${id}/deployment`);
 const mainTask = async (id: string) => (await cluster.allocations(id))[0].TaskStates.main;
 const probesOf = (name: string) => readFileSync(pathOf(`${name}.probes`), "utf8").length;

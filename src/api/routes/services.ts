@@ -3,12 +3,13 @@ import { jobKey } from "../../model/job-record.ts";
 import { keyOf } from "../../model/records.ts";
 import { Refusal } from "../../model/refusal.ts";
 import { chooseInstances, registrationId } from "../../model/service-choice.ts";
+import { isDiscoverable, type ServiceRegistration } from "../../model/service-registration.ts";
 import { watchKey } from "../../model/watch-keys.ts";
 import type { Selection } from "../../store/reader.ts";
 import { summarizeServices } from "../../store/service-summaries.ts";
 import { allow } from "../auth/allow.ts";
-import { type ListQuery, listQuery, listResponse } from "../kit/listing.ts";
-import { namespacesOf } from "../kit/parameters.ts";
+import { listQuery, listResponse } from "../kit/listing.ts";
+import { flagParameter, namespacesOf } from "../kit/parameters.ts";
 import { type Call, type Route, route } from "../kit/route.ts";
 import { wireService } from "../wire/service.ts";
 
@@ -18,14 +19,24 @@ const chooseParameter = z
   .regex(/^\d{1,9}\|./, "must be in the form '<number>|<key>'")
   .transform((text) => ({ count: Number.parseInt(text, 10), key: text.slice(text.indexOf("|") + 1) }));
 
+/** `all` asks also for the instances that their checks hide. */
+const instancesQuery = listQuery.extend({ all: flagParameter });
+
+type InstancesCall = Call<z.infer<typeof instancesQuery>>;
+
+function isListed({ query }: InstancesCall, instance: ServiceRegistration): boolean {
+  return query.all || isDiscoverable(instance);
+}
+
 function watchNamespace({ namespace }: Pick<Call, "namespace">): string[] {
   return [namespace === "*" ? watchKey.all("service") : watchKey.inNamespace("service", namespace)];
 }
 
-function listInstances(call: Call<ListQuery>, selection: Selection): Promise<Response> {
+function listInstances(call: InstancesCall, selection: Selection): Promise<Response> {
   return listResponse(call, {
     kind: "service",
     selection,
+    keep: ({ record }) => isListed(call, record),
     present: (rows) => rows.map(({ record }) => wireService(record)),
   });
 }
@@ -36,11 +47,11 @@ export const serviceRoutes: Route[] = [
     path: "/v1/services",
     summary: "List the names and tags of services",
     permission: allow.services,
-    query: listQuery.pick({ prefix: true }),
+    query: instancesQuery.pick({ prefix: true, all: true }),
     watch: watchNamespace,
     async handle(call) {
       const selection = { namespaces: namespacesOf(call), namePrefix: call.query.prefix };
-      const summaries = [...(await summarizeServices(call.store, selection))];
+      const summaries = [...(await summarizeServices(call.store, selection, { includeHidden: call.query.all }))];
       const visible = summaries.filter(([namespace]) => call.access.rights.readsServicesIn(namespace));
       return visible.map(([namespace, services]) => ({
         Namespace: namespace,
@@ -53,7 +64,7 @@ export const serviceRoutes: Route[] = [
     path: "/v1/service/:name",
     summary: "List a service's instances, or a stable choice of them",
     permission: allow.services,
-    query: listQuery.extend({ choose: chooseParameter.optional() }),
+    query: instancesQuery.extend({ choose: chooseParameter.optional() }),
     watch: ({ namespace, param }) => [
       namespace === "*" ? watchKey.all("service") : watchKey.serviceNamed(namespace, param("name")),
     ],
@@ -62,7 +73,9 @@ export const serviceRoutes: Route[] = [
       const selection = { namespaces: namespacesOf(call), name: call.param("name") };
       if (choose === undefined) return listInstances(call, selection);
       const instances = (await call.store.all("service", selection)).map(({ record }) => record);
-      const visible = instances.filter(({ namespace }) => call.access.rights.readsServicesIn(namespace));
+      const visible = instances.filter(
+        (instance) => call.access.rights.readsServicesIn(instance.namespace) && isListed(call, instance),
+      );
       const chosen = chooseInstances(visible, choose.count, choose.key);
       return listInstances(call, { keys: chosen.map((instance) => keyOf("service", instance)) });
     },
@@ -87,7 +100,7 @@ export const serviceRoutes: Route[] = [
     path: "/v1/job/:id{.+}/services",
     summary: "List a job's service instances",
     permission: allow.namespace("read-job"),
-    query: listQuery,
+    query: instancesQuery,
     watch: watchNamespace,
     async handle(call) {
       const job = { namespace: call.namespace, jobId: call.param("id") };
@@ -100,7 +113,7 @@ export const serviceRoutes: Route[] = [
     path: "/v1/allocation/:id/services",
     summary: "List an allocation's service instances",
     permission: allow.allocation("read-job"),
-    query: listQuery,
+    query: instancesQuery,
     watch: () => [watchKey.all("service")],
     async handle(call) {
       const allocation = await call.store.get("allocation", call.param("id"));

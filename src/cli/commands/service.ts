@@ -12,8 +12,18 @@ interface Catalogue {
   Services: { ServiceName: string; Tags: string[] | null }[];
 }
 
-async function list(options: ClientOptions): Promise<void> {
-  present(options, await new Api(options).list<Catalogue>("/v1/services"), (catalogues) => {
+interface Instance extends ServiceRegistration {
+  Healthy: boolean;
+}
+
+interface ListOptions extends ClientOptions {
+  all?: boolean;
+}
+
+const ALL_HELP = "include the instances that their checks hide";
+
+async function list(options: ListOptions): Promise<void> {
+  present(options, await new Api(options).list<Catalogue>("/v1/services", { all: options.all }), (catalogues) => {
     printTable(
       catalogues.flatMap(({ Namespace, Services }) => Services.map((service) => ({ Namespace, ...service }))),
       {
@@ -26,15 +36,22 @@ async function list(options: ClientOptions): Promise<void> {
   });
 }
 
-async function info(name: string, options: ClientOptions): Promise<void> {
-  const instances = await new Api(options).list<ServiceRegistration>(path`/v1/service/${name}`);
-  if (instances.length === 0) throw new Failure(`No service is named "${name}". "drover service list" lists them.`);
+async function info(name: string, options: ListOptions): Promise<void> {
+  const api = new Api(options);
+  const find = (all?: boolean): Promise<Instance[]> => api.list(path`/v1/service/${name}`, { all });
+  const instances = await find(options.all);
+  if (instances.length === 0) {
+    const hasHidden = (await find(true)).length > 0;
+    if (hasHidden) throw new Failure(`No instance of "${name}" passes its checks. Add --all to see them.`);
+    throw new Failure(`No service is named "${name}". "drover service list" lists them.`);
+  }
   present(options, instances, () => {
     printTable(instances, {
       Address: ({ Address, Port }) => `${Address.includes(":") ? `[${Address}]` : Address}:${Port}`,
       Job: (instance) => instance.JobID,
       Allocation: (instance) => shortId(instance.AllocID, options),
       Datacenter: (instance) => instance.Datacenter,
+      Checks: (instance) => (instance.Healthy ? "" : "not passing"),
       Tags: (instance) => instance.Tags?.join(", ") ?? "",
     });
   });
@@ -46,8 +63,10 @@ async function remove(name: string, id: string, options: ClientOptions): Promise
 }
 
 export function define(command: Command): void {
-  subcommand(command, "list", "List the registered services", ["service list"]).action(list);
-  subcommand(command, "info <name>", "List a service's addresses", ["service info web"]).action(info);
+  subcommand(command, "list", "List the registered services", ["service list"]).option("--all", ALL_HELP).action(list);
+  subcommand(command, "info <name>", "List a service's addresses", ["service info web"])
+    .option("--all", ALL_HELP)
+    .action(info);
   const examples = ["service delete web $(drover service info --json web | jq -r '.[0].ID')"];
   subcommand(command, "delete <name> <id>", "Take one instance out of the catalogue", examples).action(remove);
 }

@@ -18,6 +18,15 @@ const services = [
   { nodeName: "c", healthy: false },
 ];
 
+test("nomadService leaves out a failing instance only under Consul's provider, and chooses among the rest", () => {
+  const consul = services.map((service) => ({ ...service, provider: "consul" }));
+  const ports = (call: string, among: typeof services) =>
+    output(`{{ range ${call} }}{{ .Port }}{{ end }}`, { services: among });
+  expect([ports('nomadService "web"', services), ports('nomadService "web"', consul)]).toEqual(["012", "01"]);
+  for (const key of "abcdef") expect(ports(`nomadService 2 "${key}" "web"`, consul)).toBe("01");
+  expect([ports('service "web"', consul), ports('service "web|any"', consul)]).toEqual(["01", "012"]);
+});
+
 test.each([
   ['{{ with nomadVar "app" }}{{ .greeting | toUpper }} {{ eq .port "80" }}{{ end }}', "HELLO true"],
   ['{{ (nomadVar "app").Metadata.ModifyTime }}', "1970-01-02 00:01:01.5 +0000 UTC"],

@@ -21,6 +21,7 @@ function find(need: Need, world: World) {
   }));
   const services = (world.services ?? []).map((service, n) => ({
     ...{ ...INSTANCE, allocId: `alloc${n}`, name: "web", tags: [], address: "127.0.0.1", port: n, healthy: true },
+    provider: "nomad",
     ...service,
   }));
   if (need.kind === "variable") return variables.find(({ path }) => path === need.path) ?? null;

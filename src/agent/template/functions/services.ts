@@ -1,6 +1,6 @@
 import type { NodeSummary } from "../../../model/protocol/lookup.ts";
 import { chooseInstances, registrationId } from "../../../model/service-choice.ts";
-import type { ServiceRegistration } from "../../../model/service-registration.ts";
+import { isDiscoverable, type ServiceRegistration } from "../../../model/service-registration.ts";
 import { as, type FunctionTable, fixed, overloaded, variadic } from "../language/signature.ts";
 import { compareTexts, Struct, stringMap, type Value } from "../language/value.ts";
 import { fieldOf, groupBy } from "./collections.ts";
@@ -89,7 +89,7 @@ function nomadInstances(sources: Sources, written: string): ServiceRegistration[
   if (selector.datacenter || selector.near || selector.filter) {
     throw new Error("expected the form tag.name; `service` takes a datacenter and a health filter");
   }
-  return instancesOf(sources, selector);
+  return instancesOf(sources, selector).filter(isDiscoverable);
 }
 
 function nomadServiceList(instances: ServiceRegistration[]): Value[] {
