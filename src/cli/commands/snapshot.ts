@@ -1,11 +1,21 @@
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
 import { Api } from "../client/api.ts";
 import { type ClientOptions, present, subcommand } from "../client/client-command.ts";
 import { inspectSnapshot, type SnapshotSummary } from "../snapshot/inspect.ts";
+import {
+  isPassphraseGiven,
+  PASSPHRASE_VARIABLE,
+  type PassphraseOptions,
+  passphraseToOpen,
+  passphraseToSave,
+} from "../snapshot/passphrase.ts";
 import { restoreSnapshot } from "../snapshot/restore.ts";
 import { saveSnapshot } from "../snapshot/save.ts";
-import { print } from "../terminal/print.ts";
+import { SnapshotFile } from "../snapshot/snapshot-file.ts";
+import { print, printWarnings } from "../terminal/print.ts";
 import { counted } from "../terminal/wording.ts";
+
+type Options = ClientOptions & PassphraseOptions;
 
 function printSummary({ Region, Index, SavedAt, DroverVersion, Records, Disks, DiskBytes }: SnapshotSummary): void {
   print(`Region ${Region} at index ${Index}, saved ${SavedAt} by Drover ${DroverVersion}.`);
@@ -14,16 +24,29 @@ function printSummary({ Region, Index, SavedAt, DroverVersion, Records, Disks, D
   if (Disks > 0) print(`It holds ${counted(Disks, "migrating disk")}, of ${DiskBytes} bytes in all.`);
 }
 
-async function save(file: string, options: ClientOptions): Promise<void> {
-  await saveSnapshot(new Api(options), file);
-  present(options, await inspectSnapshot(file), (summary) => {
+async function save(path: string, options: Options & { encrypt: boolean }): Promise<void> {
+  const api = new Api(options);
+  const passphrase = options.encrypt ? await passphraseToSave(options) : null;
+  await saveSnapshot(api, path, passphrase);
+  present(options, await inspectSnapshot(new SnapshotFile(path, async () => passphrase ?? "")), (summary) => {
     printSummary(summary);
-    print(`Saved to ${file}. It holds every variable and a signing key in the clear, so keep it secret.`);
+    if (summary.Encrypted) print(`Saved to ${path}, encrypted. Nothing can open it without the passphrase.`);
+    else print(`Saved to ${path}. It holds every variable and a signing key in the clear, so keep it secret.`);
   });
 }
 
-async function restore(file: string, options: ClientOptions): Promise<void> {
+/** Opens the file and checks all of it. */
+async function checked(path: string, options: Options): Promise<{ file: SnapshotFile; summary: SnapshotSummary }> {
+  const file = new SnapshotFile(path, () => passphraseToOpen(path, options));
   const summary = await inspectSnapshot(file);
+  if (!summary.Encrypted && isPassphraseGiven(options)) {
+    printWarnings(`${path} is not encrypted, so the passphrase was not needed.`);
+  }
+  return { file, summary };
+}
+
+async function restore(path: string, options: Options): Promise<void> {
+  const { file, summary } = await checked(path, options);
   const RestoredIndex = await restoreSnapshot(new Api(options), file);
   present(options, { ...summary, RestoredIndex }, () => {
     printSummary(summary);
@@ -31,18 +54,36 @@ async function restore(file: string, options: ClientOptions): Promise<void> {
   });
 }
 
-async function inspect(file: string, options: ClientOptions): Promise<void> {
-  present(options, await inspectSnapshot(file), printSummary);
+async function inspect(path: string, options: Options): Promise<void> {
+  present(options, (await checked(path, options)).summary, printSummary);
+}
+
+function passphraseOption(): Option {
+  const otherwise = `otherwise ${PASSPHRASE_VARIABLE}, or a prompt on a terminal`;
+  return new Option("--passphrase-file <file>", `a file that holds the passphrase; ${otherwise}`);
 }
 
 export function define(command: Command): void {
-  subcommand(command, "save <file>", "Save the whole region to a file", ["snapshot save backup.snap"]).action(save);
+  subcommand(command, "save <file>", "Save the whole region to a file, encrypted with a passphrase", [
+    "snapshot save backup.snap",
+    "snapshot save --passphrase-file passphrase.txt backup.snap",
+  ])
+    .addOption(passphraseOption())
+    .addOption(
+      new Option("--no-encrypt", "save it in the clear, as happens with no passphrase and no terminal").conflicts(
+        "passphraseFile",
+      ),
+    )
+    .action(save);
   subcommand(command, "restore <file>", "Replace everything in the region with a snapshot", [
     "snapshot restore backup.snap",
-  ]).action(restore);
+  ])
+    .addOption(passphraseOption())
+    .action(restore);
   command
     .command("inspect <file>")
     .description("Check that a snapshot is whole, and show what it holds")
+    .addOption(passphraseOption())
     .option("--json", "print JSON")
     .addHelpText("after", "\nExamples:\n  drover snapshot inspect backup.snap")
     .action(inspect);

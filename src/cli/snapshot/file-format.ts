@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { createReadStream, createWriteStream } from "node:fs";
+import { createWriteStream } from "node:fs";
 import { rename, rm } from "node:fs/promises";
 import { pipeline as connect } from "node:stream";
 import { pipeline } from "node:stream/promises";
@@ -7,6 +7,8 @@ import { createGunzip, createGzip } from "node:zlib";
 import { z } from "zod";
 import { entrySchema, SNAPSHOT_VERSION } from "../../model/snapshot.ts";
 import { Failure } from "../failure.ts";
+import { encrypted } from "./encryption.ts";
+import type { SnapshotFile } from "./snapshot-file.ts";
 
 // A snapshot is gzipped lines of JSON: a header, the records, the pieces of each disk, and the SHA-256 of all those.
 
@@ -34,7 +36,11 @@ export type Piece = z.infer<typeof pieceSchema>;
 export type Line = Header | z.infer<typeof contentSchema>;
 
 /** The file appears only once it is whole and on disk, and only its owner can read it. */
-export async function writeSnapshot(path: string, lines: AsyncIterable<Line>): Promise<void> {
+export async function writeSnapshot(
+  path: string,
+  lines: AsyncIterable<Line>,
+  passphrase: string | null,
+): Promise<void> {
   async function* withChecksum(): AsyncGenerator<string> {
     const hash = createHash("sha256");
     for await (const line of lines) {
@@ -47,7 +53,12 @@ export async function writeSnapshot(path: string, lines: AsyncIterable<Line>): P
 
   const partial = `${path}.${process.pid}.partial`;
   try {
-    await pipeline(withChecksum, createGzip(), createWriteStream(partial, { flags: "wx", mode: 0o600, flush: true }));
+    await pipeline(
+      withChecksum,
+      createGzip(),
+      (bytes: AsyncIterable<Buffer>) => (passphrase === null ? bytes : encrypted(bytes, passphrase)),
+      createWriteStream(partial, { flags: "wx", mode: 0o600, flush: true }),
+    );
     await rename(partial, path);
   } catch (error) {
     await rm(partial, { force: true });
@@ -56,11 +67,11 @@ export async function writeSnapshot(path: string, lines: AsyncIterable<Line>): P
 }
 
 /** Gives the header and then the content. It ends without an error only if the file is whole. */
-export async function* readSnapshot(path: string): AsyncGenerator<Line, void> {
+export async function* readSnapshot(file: SnapshotFile): AsyncGenerator<Line, void> {
   const hash = createHash("sha256");
   let [isFirst, isWhole] = [true, false];
   try {
-    for await (const bytes of linesOf(path)) {
+    for await (const bytes of linesOf(file)) {
       const value = JSON.parse(bytes.toString());
       if (isWhole) throw new Error("it goes on after its checksum");
       if (!isFirst && "sha256" in value) {
@@ -74,7 +85,8 @@ export async function* readSnapshot(path: string): AsyncGenerator<Line, void> {
     }
     if (!isWhole) throw new Error("it ends early");
   } catch (error) {
-    throw new Failure(`Cannot read ${path} as a Drover snapshot: ${(error as Error).message}.`);
+    if (error instanceof Failure) throw error;
+    throw new Failure(`Cannot read ${file.path} as a Drover snapshot: ${(error as Error).message}.`);
   }
 }
 
@@ -94,9 +106,9 @@ function contentOf(value: unknown): Line {
 }
 
 /** Each with its line break. Unlike `readline`, this bounds a line and passes on the errors of the file. */
-async function* linesOf(path: string): AsyncGenerator<Buffer> {
+async function* linesOf(file: SnapshotFile): AsyncGenerator<Buffer> {
   let rest = Buffer.alloc(0);
-  for await (const chunk of connect(createReadStream(path), createGunzip({ chunkSize: 256 * 1024 }), () => {})) {
+  for await (const chunk of connect(file.bytes(), createGunzip({ chunkSize: 256 * 1024 }), () => {})) {
     rest = Buffer.concat([rest, chunk]);
     for (let end = rest.indexOf(NEWLINE); end >= 0; end = rest.indexOf(NEWLINE)) {
       yield rest.subarray(0, end + 1);

@@ -1,5 +1,6 @@
 import { Failure } from "../failure.ts";
 import { type Header, readSnapshot } from "./file-format.ts";
+import type { SnapshotFile } from "./snapshot-file.ts";
 
 export interface SnapshotSummary {
   readonly Version: number;
@@ -11,10 +12,11 @@ export interface SnapshotSummary {
   readonly Records: Record<string, number>;
   readonly Disks: number;
   readonly DiskBytes: number;
+  readonly Encrypted: boolean;
 }
 
 /** Reads the whole file, so it also proves that the file is whole. */
-export async function inspectSnapshot(file: string): Promise<SnapshotSummary> {
+export async function inspectSnapshot(file: SnapshotFile): Promise<SnapshotSummary> {
   const Records: Record<string, number> = {};
   const disks = new Set<string>();
   let DiskBytes = 0;
@@ -28,8 +30,18 @@ export async function inspectSnapshot(file: string): Promise<SnapshotSummary> {
     }
   }
   if (header?.records !== Object.values(Records).reduce((sum, count) => sum + count, 0)) {
-    throw new Failure(`${file} does not hold the ${header?.records} records that it says it does.`);
+    throw new Failure(`${file.path} does not hold the ${header?.records} records that it says it does.`);
   }
   const { version: Version, drover: DroverVersion, savedAt: SavedAt, region: Region, index: Index } = header;
-  return { Version, DroverVersion, SavedAt, Region, Index, Records, Disks: disks.size, DiskBytes };
+  return {
+    Version,
+    DroverVersion,
+    SavedAt,
+    Region,
+    Index,
+    Records,
+    Disks: disks.size,
+    DiskBytes,
+    Encrypted: file.isEncrypted,
+  };
 }

@@ -3,9 +3,10 @@ import { type Entry, MAX_PAGE_RECORDS, PAGE_LENGTH } from "../../model/snapshot.
 import { type Api, ApiFailure, path } from "../client/api.ts";
 import { Failure } from "../failure.ts";
 import { readSnapshot } from "./file-format.ts";
+import type { SnapshotFile } from "./snapshot-file.ts";
 
 /** Sends the file in pieces, none of which touches the region, and then has it replaced in one step. Gives its index. */
-export async function restoreSnapshot(api: Api, file: string): Promise<number> {
+export async function restoreSnapshot(api: Api, file: SnapshotFile): Promise<number> {
   const { ID } = await api.post<{ ID: string }>("/drover/v1/restores", {});
   const route = path`/drover/v1/restores/${ID}`;
   let isSent = false;
@@ -24,7 +25,7 @@ export async function restoreSnapshot(api: Api, file: string): Promise<number> {
 }
 
 /** Gives what the commit must be told. */
-async function send(api: Api, route: string, file: string): Promise<object> {
+async function send(api: Api, route: string, file: SnapshotFile): Promise<object> {
   let totals = {};
   const records = new RecordSender(api, `${route}/records`);
   let disk: DiskSender | undefined;

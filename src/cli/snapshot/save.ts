@@ -1,33 +1,26 @@
 import { DISK_SIZE_HEADER } from "../../model/protocol/disks.ts";
-import { SNAPSHOT_VERSION, type SnapshotCopy, type SnapshotPage } from "../../model/snapshot.ts";
+import { SNAPSHOT_VERSION, type SnapshotCopy } from "../../model/snapshot.ts";
 import { type Api, ApiFailure, path } from "../client/api.ts";
 import { Failure } from "../failure.ts";
 import { packageVersion } from "../package-files.ts";
 import { printWarnings } from "../terminal/print.ts";
 import { FORMAT, type Line, type Piece, writeSnapshot } from "./file-format.ts";
+import { pagesOf, withRegionCopy } from "./region-copy.ts";
 
-export async function saveSnapshot(api: Api, file: string): Promise<void> {
-  const copy = await api.post<SnapshotCopy>("/drover/v1/snapshots", {});
-  try {
-    await writeSnapshot(file, linesOf(api, copy));
-  } finally {
-    // If this fails too, the server drops the copy by itself later.
-    await api.delete(path`/drover/v1/snapshots/${copy.ID}`).catch(() => {});
-  }
+export function saveSnapshot(api: Api, file: string, passphrase: string | null): Promise<void> {
+  return withRegionCopy(api, (copy) => writeSnapshot(file, linesOf(api, copy), passphrase));
 }
 
-async function* linesOf(api: Api, { ID, Region, Index, Records, IdentityKey }: SnapshotCopy): AsyncGenerator<Line> {
+async function* linesOf(api: Api, copy: SnapshotCopy): AsyncGenerator<Line> {
+  const { Region, Index, Records, IdentityKey } = copy;
   const origin = { drover: packageVersion(), savedAt: new Date().toISOString() };
   const contents = { region: Region, index: Index, records: Records, identityKey: IdentityKey };
   yield { format: FORMAT, version: SNAPSHOT_VERSION, ...origin, ...contents };
 
   const disks: string[] = [];
-  for (let offset = 0; offset < Records; ) {
-    const { Entries, Disks } = await api.post<SnapshotPage>(path`/drover/v1/snapshots/${ID}/read`, { Offset: offset });
-    if (Entries.length === 0) throw new Failure(`The server gave only ${offset} of ${Records} records.`);
+  for await (const { Entries, Disks } of pagesOf(api, copy)) {
     yield* Entries;
     disks.push(...Disks);
-    offset += Entries.length;
   }
   for (const allocId of disks) yield* piecesOf(api, allocId);
 }

@@ -1,0 +1,23 @@
+import type { SnapshotCopy, SnapshotPage } from "../../model/snapshot.ts";
+import { type Api, path } from "../client/api.ts";
+import { Failure } from "../failure.ts";
+
+/** Has the server copy the region as of one index, for as long as `use` takes. */
+export async function withRegionCopy<T>(api: Api, use: (copy: SnapshotCopy) => Promise<T>): Promise<T> {
+  const copy = await api.post<SnapshotCopy>("/drover/v1/snapshots", {});
+  try {
+    return await use(copy);
+  } finally {
+    // If this fails too, the server drops the copy by itself later.
+    await api.delete(path`/drover/v1/snapshots/${copy.ID}`).catch(() => {});
+  }
+}
+
+export async function* pagesOf(api: Api, { ID, Records }: SnapshotCopy): AsyncGenerator<SnapshotPage> {
+  for (let offset = 0; offset < Records; ) {
+    const page = await api.post<SnapshotPage>(path`/drover/v1/snapshots/${ID}/read`, { Offset: offset });
+    if (page.Entries.length === 0) throw new Failure(`The server gave only ${offset} of ${Records} records.`);
+    yield page;
+    offset += page.Entries.length;
+  }
+}
