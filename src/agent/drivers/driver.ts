@@ -97,6 +97,8 @@ export interface TaskProcess {
   readonly address: string | null;
   /** Ports inside the container by label, where the driver's own options override the group's `to`. */
   readonly portMap?: Readonly<Record<string, number>>;
+  /** Whether it ran at the moment when it was started or found again. */
+  readonly wasRunning: boolean;
   /** Resolves, and never rejects, once the task has exited and its output is in the log files. */
   wait(): Promise<ExitResult>;
   /** Takes a name such as `SIGHUP`. */

@@ -7,23 +7,20 @@ import {
   identityRoute,
 } from "../../model/protocol/identity.ts";
 import { type FileSettings, writeFileInside } from "../files/confine.ts";
-import { readState, writeState } from "../files/state-file.ts";
 import { log, messageOf } from "../log.ts";
+import { uptimeMs } from "../machine/clock.ts";
 import { findAccount } from "../machine/users.ts";
 import { backoffMs, pause } from "../pause.ts";
 import type { TaskHandle } from "../runner/handles.ts";
 import type { TaskHooks } from "../runner/hooks.ts";
+import { restartInTurn } from "../runner/restart-turns.ts";
+import { type Issued, loadToken, saveToken } from "./saved-token.ts";
 
 const LONGEST_RETRY_MS = 10_000;
 /** The first failure is usually a kept connection that the server has just closed. */
 const FAILURES_BEFORE_EVENT = 2;
-
-/** It is saved, so that a task can restart while the control plane is away. The times are this machine's. */
-interface Issued {
-  readonly token: string;
-  readonly renewAtMs: number;
-  readonly expiresAtMs: number;
-}
+/** How long a start waits for a new token, when the saved one is probably still good. */
+const DOUBT_WAIT_MS = 2000;
 
 /** Keeps one identity of a task signed, and renews it when half its life has passed. */
 class Identity {
@@ -41,12 +38,13 @@ class Identity {
     this.#task = task;
     this.#spec = spec;
     this.#statePath = join(task.dir.state, `identity-${spec.Name}.json`);
-    this.#issued = this.#saved();
+    this.#issued = loadToken(this.#statePath);
     this.#publishEnv();
   }
 
   async beforeStart(signal: AbortSignal): Promise<void> {
-    if (this.#issued === null || this.#issued.expiresAtMs <= Date.now()) await this.#obtain(signal);
+    if (this.#msUntil(1) <= 0) await this.#obtain(signal);
+    else if (this.#issued?.isAgeGuessed) await this.#obtainIfQuick(signal);
     await this.#writeFile();
     this.keepRenewed();
   }
@@ -69,18 +67,22 @@ class Identity {
     this.#closed.abort();
   }
 
-  #saved(): Issued | null {
-    try {
-      return readState<Issued>(this.#statePath);
-    } catch {
-      return null; // Only a loss of power damages it, and another can be had.
-    }
+  /** The time until that share of the token's life has passed. */
+  #msUntil(share: number): number {
+    return this.#issued === null ? 0 : this.#issued.askedAtMs + this.#issued.lifetimeMs * share - uptimeMs();
+  }
+
+  async #obtainIfQuick(signal: AbortSignal): Promise<void> {
+    const patience = AbortSignal.timeout(DOUBT_WAIT_MS);
+    await this.#obtain(AbortSignal.any([signal, patience])).catch((error) => {
+      if (!patience.aborted) throw error;
+    });
   }
 
   async #renewUntilClosed(): Promise<void> {
     const { signal } = this.#closed;
     while (!signal.aborted) {
-      await pause((this.#issued?.renewAtMs ?? 0) - Date.now(), signal);
+      await pause(this.#msUntil(1 / 2), signal);
       try {
         await this.#obtain(signal);
         await this.#writeFile();
@@ -98,7 +100,7 @@ class Identity {
     const request: IdentityRequest = { allocId, task: this.#task.name, name: this.#spec.Name };
     for (let failures = 1; ; failures++) {
       signal.throwIfAborted();
-      const askedAtMs = Date.now();
+      const askedAtMs = uptimeMs();
       const reply = await node.client
         .post<IdentityReply>(identityRoute(node.fingerprint.id), request, { signal })
         .catch((error) => {
@@ -107,9 +109,9 @@ class Identity {
         });
       if (!reply) continue;
       const { token, lifetimeMs } = reply;
-      this.#issued = { token, renewAtMs: askedAtMs + lifetimeMs / 2, expiresAtMs: askedAtMs + lifetimeMs };
+      this.#issued = { token, askedAtMs, lifetimeMs, isAgeGuessed: false };
       this.#publishEnv();
-      return writeState(this.#statePath, this.#issued);
+      return saveToken(this.#statePath, this.#issued);
     }
   }
 
@@ -144,8 +146,9 @@ class Identity {
     if (ChangeMode === "signal") await this.#task.signal(ChangeSignal, reason);
     if (ChangeMode !== "restart" || this.#isRestartAsked) return;
     this.#isRestartAsked = true;
-    await this.#task.alloc.awaitRestartTurn(run.signal).catch(() => {});
-    if (!run.signal.aborted) await this.#task.restart({ reason, failure: false });
+    await restartInTurn(this.#task, reason, run.signal).catch((error) => {
+      if (!run.signal.aborted) throw error;
+    });
   }
 
   #report(trouble: string): void {

@@ -1,5 +1,6 @@
-import type { AllocationRequest, RelayRequest } from "../../model/protocol/relay.ts";
+import { type AllocationRequest, RELAY_PULSE_MS, type RelayRequest } from "../../model/protocol/relay.ts";
 import { Refusal } from "../../model/refusal.ts";
+import { pause } from "../pause.ts";
 import type { AllocHandle, NodeHandle, TaskHandle } from "../runner/handles.ts";
 import { allocationStats } from "./allocation-stats.ts";
 import { listFolder, statFile } from "./file-info.ts";
@@ -38,14 +39,37 @@ export async function* answer(node: NodeHandle, request: Question): AsyncGenerat
       const log = { dir, task: name, type: request.type };
       return yield* encodePieces(streamLog(log, request.options), request.options.plain);
     }
+    case "restart": {
+      const restart = { reason: "User requested task to restart", failure: false };
+      const { task, allTasks } = request;
+      yield* blanksUntil(task ? findTask(alloc, task).restart(restart) : alloc.restart(restart, allTasks));
+      yield json(DONE);
+      return;
+    }
     default:
       yield json(await reply(alloc, request));
   }
 }
 
+/**
+ * A restart is answered once its tasks have exited, which is what makes `job restart` go batch by batch. JSON may
+ * begin with blanks, and these keep every timeout on the way from ending the wait for a long `shutdown_delay`.
+ */
+async function* blanksUntil(work: Promise<void>): AsyncGenerator<Buffer> {
+  const over = new AbortController();
+  const end = (): void => over.abort();
+  work.then(end, end);
+  await pause(RELAY_PULSE_MS, over.signal);
+  while (!over.signal.aborted) {
+    yield Buffer.from(" ");
+    await pause(RELAY_PULSE_MS, over.signal);
+  }
+  await work;
+}
+
 async function reply(
   alloc: AllocHandle,
-  request: Exclude<AllocationRequest, { kind: "read" | "stream" | "logs" | "exec" }>,
+  request: Exclude<AllocationRequest, { kind: "read" | "stream" | "logs" | "restart" | "exec" }>,
 ): Promise<object> {
   switch (request.kind) {
     case "list":
@@ -56,11 +80,6 @@ async function reply(
       return allocationStats(chosenTasks(alloc, request.task), mhzPerCore(alloc.node));
     case "checks":
       return checkResults(alloc);
-    case "restart": {
-      const restart = { reason: "User requested task to restart", failure: false };
-      await (request.task ? findTask(alloc, request.task).restart(restart) : alloc.restart(restart, request.allTasks));
-      return DONE;
-    }
     case "signal":
       await signalTasks(alloc, request.task, request.signal);
       return DONE;

@@ -1,6 +1,5 @@
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
-import { toMs } from "../../model/job/duration.ts";
 import type { Job, TaskGroup } from "../../model/job/job.ts";
 import type { Assignment } from "../../model/protocol/poll.ts";
 import type { AllocationReport } from "../../model/protocol/report.ts";
@@ -13,20 +12,24 @@ import { groupVariables, lookupIn } from "../environment/variables.ts";
 import { type AllocDir, allocDir, buildAllocDir } from "../files/alloc-dir.ts";
 import { readState, writeState } from "../files/state-file.ts";
 import { log, messageOf } from "../log.ts";
-import { backoffMs, pause } from "../pause.ts";
+import { pause } from "../pause.ts";
 import { ALLOC_HOOKS, TASK_HOOKS } from "../wiring.ts";
+import { endOverduePoststop, stopTasks } from "./ending.ts";
 import type { NodeHandle, RestartRequest } from "./handles.ts";
 import { HealthJudge } from "./health.ts";
 import { createHooks, tellHooks } from "./hook-calls.ts";
 import type { AllocHooks } from "./hooks.ts";
-import { causeToEnd, isDead, mayStart, phaseOf, stoppingOrder } from "./lifecycle.ts";
+import { causeToEnd, isDead, mayStart, phaseOf } from "./lifecycle.ts";
+import { setUpNetwork, tearDownNetwork } from "./network.ts";
 import { prepareTask } from "./preparation.ts";
 import { type AllocProgress, type Listing, newAllocProgress, newTaskProgress, type Orders } from "./progress.ts";
+import { recoverTasks } from "./recovery.ts";
 import { RestartTurns } from "./restart-turns.ts";
+import { takeOverProgress } from "./saved-progress.ts";
 import { statusOf } from "./status.ts";
 import { taskEvent } from "./task-events.ts";
-import { type TaskOwner, TaskRunner } from "./task-runner.ts";
-import { allocSpecOf } from "./task-spec.ts";
+import type { TaskOwner } from "./task-record.ts";
+import { TaskRunner } from "./task-runner.ts";
 
 export interface AllocOwner extends NodeHandle {
   readonly drivers: ReadonlyMap<string, Driver>;
@@ -69,6 +72,7 @@ export class AllocRunner implements TaskOwner {
     this.#progress = progress;
     const isNew = progress.tasks.length === 0;
     if (isNew) progress.tasks.push(...this.group.Tasks.map(({ Name }) => newTaskProgress(Name)));
+    else takeOverProgress(progress, this.group);
     this.#members = progress.tasks.map((task) => new TaskRunner(this, task, node.drivers));
     this.tasks = new Map(this.#members.map((task) => [task.name, task]));
     this.#judge = new HealthJudge(progress, this.#members, () => this.changed());
@@ -107,6 +111,10 @@ export class AllocRunner implements TaskOwner {
     return this.#progress.finishedAtMs;
   }
 
+  get ending(): boolean {
+    return this.#stopping.signal.aborted || causeToEnd(this.#members) !== null;
+  }
+
   get hurry(): AbortSignal {
     return this.#hurry.signal;
   }
@@ -119,7 +127,7 @@ export class AllocRunner implements TaskOwner {
     const { prepared, health, diskReceived, diskTaken, upload } = this.#progress;
     return {
       id: this.id,
-      ...statusOf(this.#progress, this.job, this.#isEnding()),
+      ...statusOf(this.#progress, this.job, this.ending),
       tasks: Object.fromEntries(this.#members.map(({ name, state }) => [name, state])),
       ...this.#listing(),
       restartWanted: this.#turns.wanted,
@@ -138,8 +146,7 @@ export class AllocRunner implements TaskOwner {
   }
 
   save(): void {
-    // Following the clock keeps it rising for the next agent, even if this is never written.
-    this.#progress.sequence = Math.max(this.#progress.sequence + 1, Date.now());
+    this.#progress.sequence += 1;
     if (this.#ordersSaved !== this.#orders) writeState(join(this.dir.state, "orders.json"), this.#orders);
     this.#ordersSaved = this.#orders;
     writeState(join(this.dir.state, "progress.json"), this.#progress);
@@ -151,12 +158,12 @@ export class AllocRunner implements TaskOwner {
 
   async restart(request: RestartRequest, allTasks = false): Promise<void> {
     const running = this.#members.filter(({ process, resting }) => process !== null || (resting && !request.failure));
-    if (this.#isEnding() || (running.length === 0 && !allTasks)) throw new Refusal(409, "no task is running");
+    if (this.ending || (running.length === 0 && !allTasks)) throw new Refusal(409, "no task is running");
     if (!allTasks) return void (await Promise.all(running.map((task) => task.restart(request))));
-    this.#rewinding ??= this.#rewind(request.reason).finally(() => {
-      this.#rewinding = null;
-      this.changed();
-    });
+    if (this.#rewinding === null) {
+      for (const task of this.#members) if (task.launched) task.announceRestart(request);
+      this.#rewinding = this.#rewind();
+    }
     return this.#rewinding;
   }
 
@@ -182,9 +189,10 @@ export class AllocRunner implements TaskOwner {
     this.changed();
   }
 
-  /** Ends every process, and leaves the allocation to be carried on by the next agent. */
+  /** Ends every process, and leaves the allocation to the next agent as a reboot would. */
   async halt(): Promise<void> {
     this.#halted = true;
+    this.#progress.rebooted = true;
     this.#hurry.abort();
     await Promise.all(this.#members.map((task) => task.rewind()));
     if (this.finishedAtMs === null) await this.#tearDown();
@@ -197,10 +205,12 @@ export class AllocRunner implements TaskOwner {
       await this.#setUp();
       await this.#runTasks();
     } catch (error) {
-      const cause = { ...taskEvent.setupFailure(messageOf(error)), failsTask: true };
-      if (!this.#stopping.signal.aborted) await Promise.all(this.#members.map((task) => task.end(cause)));
+      const failure = { ...taskEvent.setupFailure(messageOf(error)), failsTask: true };
+      if (!this.#stopping.signal.aborted) await Promise.all(this.#members.map((task) => task.end(failure)));
     }
-    await this.#stopTasks();
+    tellHooks(this.#hooks, (hooks) => hooks.beforeStop?.());
+    const cause = this.#stopping.signal.aborted ? null : causeToEnd(this.#members);
+    await stopTasks(this, this.#members, this.#progress, cause);
     await this.#runPoststop();
     this.#judge.review(this.#stopping.signal.aborted ? null : this.assignment.health, []);
     this.#judge.stop();
@@ -229,12 +239,7 @@ export class AllocRunner implements TaskOwner {
   }
 
   #drivers(): Driver[] {
-    const names = new Set(this.group.Tasks.map(({ Driver }) => Driver));
-    return [...names].flatMap((name) => this.node.drivers.get(name) ?? []);
-  }
-
-  #isEnding(): boolean {
-    return this.#stopping.signal.aborted || causeToEnd(this.#members) !== null;
+    return [...new Set(this.#members.flatMap(({ driver }) => driver ?? []))];
   }
 
   #nextChange(): Promise<void> {
@@ -268,28 +273,14 @@ export class AllocRunner implements TaskOwner {
         await (this.#progress.prepared ? this.#nextChange() : this.#prepare(signal));
       }
       if (!this.#progress.begun) await this.#buildFolders(signal);
-      for (const driver of this.#drivers()) await this.#setUpNetwork(driver, signal);
+      for (const driver of this.#drivers()) {
+        this.network = (await setUpNetwork(this, driver, this.#progress.begun, signal)) ?? this.network;
+      }
       this.#hooks = await createHooks(ALLOC_HOOKS, this);
       for (const task of this.#members) await task.loadHooks(TASK_HOOKS);
     } finally {
-      await Promise.all(this.#members.map((task) => task.recover()));
+      await recoverTasks(this, this.#members, this.#progress);
       this.#isSetUp = true;
-    }
-  }
-
-  async #setUpNetwork(driver: Driver, signal: AbortSignal): Promise<void> {
-    const { begun } = this.#progress;
-    for (let failures = 0; ; failures++) {
-      try {
-        // Even a stopping allocation needs its network, for its `poststop` tasks.
-        const network = await driver.setUpAlloc?.(allocSpecOf(this), begun ? new AbortController().signal : signal);
-        this.network = network ?? this.network;
-        return;
-      } catch (error) {
-        // Tasks that may be running are not failed because their engine starts later than the agent.
-        if (!begun || signal.aborted) throw error;
-        await pause(backoffMs(failures, 10_000), signal);
-      }
     }
   }
 
@@ -322,8 +313,9 @@ export class AllocRunner implements TaskOwner {
 
   async #runTasks(): Promise<void> {
     this.#progress.begun ||= !this.#stopping.signal.aborted;
-    if (!this.#isEnding()) tellHooks(this.#hooks, (hooks) => hooks.beforeTasks?.());
-    while (this.#rewinding !== null || !this.#isEnding()) {
+    if (!this.ending) tellHooks(this.#hooks, (hooks) => hooks.beforeTasks?.());
+    if (this.#progress.restartAll && !this.#stopping.signal.aborted) this.#rewinding ??= this.#rewind();
+    while (!this.ending || (this.#rewinding !== null && !this.#stopping.signal.aborted)) {
       // After a reboot the region may have replaced this allocation. A system job's is never replaced.
       const isInDoubt = this.#members.some(({ lost }) => lost) && !this.node.contacted && this.job.Type !== "system";
       if (this.#rewinding === null && !isInDoubt && !this.#halted) {
@@ -333,38 +325,31 @@ export class AllocRunner implements TaskOwner {
     }
   }
 
-  async #rewind(reason: string): Promise<void> {
-    const started = this.#members.filter(({ launched }) => launched);
-    for (const task of started) task.emit(taskEvent.restartSignaled(reason));
-    await Promise.all(this.#members.map((task) => task.rewind()));
-    for (const task of started) {
-      await task.revive(TASK_HOOKS);
-      if (!isDead(task)) task.countRestart("", 0);
+  /** Stops every task, and has those that had started go through the lifecycle again. */
+  async #rewind(): Promise<void> {
+    this.#progress.restartAll = true;
+    const started = this.#members.filter(({ launched, restarting }) => launched || restarting);
+    try {
+      await Promise.all(this.#members.map((task) => task.rewind()));
+      for (const task of started) {
+        if (this.#stopping.signal.aborted) return;
+        await task.revive(TASK_HOOKS);
+        if (!isDead(task)) task.countRestart("", 0);
+      }
+    } finally {
+      this.#progress.restartAll = false;
+      this.#rewinding = null;
+      this.changed();
     }
-  }
-
-  async #stopTasks(): Promise<void> {
-    const cause = this.#stopping.signal.aborted ? null : causeToEnd(this.#members);
-    tellHooks(this.#hooks, (hooks) => hooks.beforeStop?.());
-    // Nothing new may start during the delay.
-    const stages = stoppingOrder(this.#members);
-    const idle = stages.flat().filter(({ process }) => process === null);
-    await Promise.all(idle.map((task) => task.end(cause)));
-    const { ShutdownDelay } = this.group;
-    if (ShutdownDelay > 0 && !this.hurry.aborted && this.#members.some(({ process }) => process)) {
-      const told = this.#members.filter(({ process }) => process && this.#progress.stopAtMs === undefined);
-      for (const task of told) task.emit(taskEvent.shutdownDelay(ShutdownDelay));
-      this.#progress.stopAtMs ??= Date.now() + toMs(ShutdownDelay);
-      await pause(this.#progress.stopAtMs - Date.now(), this.hurry);
-    }
-    for (const stage of stages) await Promise.all(stage.map((task) => task.end(cause)));
   }
 
   async #runPoststop(): Promise<void> {
     const poststop = this.#members.filter((task) => phaseOf(task) === "poststop");
     while (this.#progress.begun && !poststop.every(isDead)) {
       if (!this.#halted) for (const task of poststop) task.begin();
-      await this.#nextChange();
+      const woken = new AbortController();
+      void this.#nextChange().then(() => woken.abort());
+      await pause(this.assignment.limitPoststop ? endOverduePoststop(poststop) : Infinity, woken.signal);
     }
     await Promise.all(poststop.map((task) => task.end(null)));
   }
@@ -372,9 +357,7 @@ export class AllocRunner implements TaskOwner {
   async #tearDown(): Promise<void> {
     tellHooks(this.#hooks, (hooks) => hooks.close?.());
     this.#hooks = [];
-    for (const driver of this.#drivers()) {
-      await driver.tearDownAlloc?.(allocSpecOf(this)).catch((error) => log(`cannot tear down ${this.id}`, error));
-    }
+    for (const driver of this.#drivers()) await tearDownNetwork(this, driver);
   }
 
   #uploadIfAsked(): void {

@@ -2,11 +2,19 @@ import { toMs } from "../../model/job/duration.ts";
 import { Refusal } from "../../model/refusal.ts";
 import type { TaskProcess } from "../drivers/driver.ts";
 import { log } from "../log.ts";
+import { uptimeMs } from "../machine/clock.ts";
 import { signalNamed } from "../machine/processes.ts";
 import { backoffMs, pause } from "../pause.ts";
 import type { TaskHandle } from "./handles.ts";
 import type { StopProgress } from "./progress.ts";
 import { taskEvent } from "./task-events.ts";
+
+interface Stop {
+  readonly delayNs: number;
+  readonly progress: StopProgress;
+  /** Cuts the delay short. */
+  readonly hurry: AbortSignal;
+}
 
 /**
  * Waits out the shutdown delay, signals, and kills after the timeout. It goes on from where `progress` says, since
@@ -15,22 +23,20 @@ import { taskEvent } from "./task-events.ts";
 export async function stopGently(
   handle: TaskHandle,
   process: TaskProcess,
-  progress: StopProgress,
-  hurry: AbortSignal,
+  { delayNs, progress, hurry }: Stop,
 ): Promise<void> {
   const exited = new AbortController();
   void process.wait().then(() => exited.abort());
-  const { ShutdownDelay, KillTimeout } = handle.task;
   if (progress.killAtMs !== undefined) {
-    await pause(progress.killAtMs - Date.now(), exited.signal);
+    await pause(progress.killAtMs - uptimeMs(), exited.signal);
     return insist(handle, process, "SIGKILL", exited.signal);
   }
-  if (ShutdownDelay > 0 && !hurry.aborted) {
-    if (progress.signalAtMs === undefined) handle.emit(taskEvent.shutdownDelay(ShutdownDelay));
-    progress.signalAtMs ??= Date.now() + toMs(ShutdownDelay);
-    await pause(progress.signalAtMs - Date.now(), AbortSignal.any([exited.signal, hurry]));
+  if (delayNs > 0 && !hurry.aborted) {
+    if (progress.signalAtMs === undefined) handle.emit(taskEvent.shutdownDelay(delayNs));
+    progress.signalAtMs ??= uptimeMs() + toMs(delayNs);
+    await pause(progress.signalAtMs - uptimeMs(), AbortSignal.any([exited.signal, hurry]));
   }
-  progress.killAtMs = Date.now() + toMs(KillTimeout);
+  progress.killAtMs = uptimeMs() + toMs(handle.task.KillTimeout);
   handle.alloc.changed();
   await insist(handle, process, handle.task.KillSignal, exited.signal);
 }

@@ -40,6 +40,8 @@ export interface AllocHandle {
   readonly dir: AllocDir;
   readonly network: AllocNetwork | null;
   readonly tasks: ReadonlyMap<string, TaskHandle>;
+  /** It is to stop, or its tasks have come to their end. */
+  readonly ending: boolean;
   /** Fills in `${...}` from the group's environment and the node. */
   interpolate(text: string): string;
   report(): Omit<AllocationReport, "sequence">;
@@ -60,6 +62,8 @@ export interface TaskHandle {
   readonly state: TaskState;
   /** Null unless it runs. */
   readonly process: TaskProcess | null;
+  /** It was asked to restart, and has not started again yet. */
+  readonly restarting: boolean;
   /** What the task would be started with now. `NOMAD_TASK_DIR` and the like are as the task sees them. */
   env(): Record<string, string>;
   /** Replaces the variables that one source, such as "template", adds to later starts. They are not saved. */
@@ -71,7 +75,10 @@ export interface TaskHandle {
    */
   hostPath(path: string): string;
   emit(event: EventDraft): void;
-  /** Resolves once the process has exited. Refuses if the task is not running. */
+  /**
+   * Unlists the task's services and the group's, and waits out the `shutdown_delay` of both. Resolves once the process
+   * has exited. Refuses if the task is not running.
+   */
   restart(request: RestartRequest): Promise<void>;
   /** Takes `HUP` or `SIGHUP`, and emits a `Signaling` event. Refuses an unknown signal, or if it is not running. */
   signal(name: string, reason: string): Promise<void>;

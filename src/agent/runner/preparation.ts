@@ -1,6 +1,7 @@
 import { Refusal } from "../../model/refusal.ts";
 import type { Driver } from "../drivers/driver.ts";
 import { messageOf } from "../log.ts";
+import { uptimeMs } from "../machine/clock.ts";
 import { pause } from "../pause.ts";
 import type { TaskHandle } from "./handles.ts";
 import { decideRestart } from "./restart-policy.ts";
@@ -22,14 +23,14 @@ export async function prepareTask(
   signal: AbortSignal,
   stopping: AbortSignal,
 ): Promise<void> {
-  let window = { startMs: Date.now(), failures: 0 };
+  let window = { startMs: uptimeMs(), failures: 0 };
   while (!signal.aborted) {
     try {
       return await driver?.prepare?.(taskSpecOf(task), stopping);
     } catch (error) {
       if (signal.aborted || awaitsTemplates(task)) return;
       task.emit(taskEvent.driverFailure(messageOf(error)));
-      const decision = decideRestart(task.task.RestartPolicy, window, Date.now(), Math.random());
+      const decision = decideRestart(task.task.RestartPolicy, window, uptimeMs(), Math.random());
       if (error instanceof Refusal || decision.delayMs === null) throw error;
       window = decision.window;
       task.emit(taskEvent.restarting(decision.reason, decision.delayMs));

@@ -2,9 +2,12 @@ import type { Job } from "../../model/job/job.ts";
 import type { Assignment } from "../../model/protocol/poll.ts";
 import type { AllocationReport, TaskState } from "../../model/protocol/report.ts";
 import type { SavedHandle } from "../drivers/driver.ts";
+import { BOOT_ID } from "../machine/clock.ts";
+import type { RestartRequest } from "./handles.ts";
 import type { RestartWindow } from "./restart-policy.ts";
 
-// These are what the agent saves of an allocation, in `orders.json` and `progress.json`.
+// These are what the agent saves of an allocation, in `orders.json` and `progress.json`. A time that is waited
+// for is an `uptimeMs()`. Times of day are only for people to read, as that clock may be wrong.
 
 export interface Orders {
   readonly assignment: Assignment;
@@ -30,12 +33,22 @@ export interface TaskProgress {
   notBeforeMs: number;
   readonly done: string[];
   stop?: StopProgress;
+  /** A deliberate restart, from when it is asked for until the next start. */
+  restart?: RestartRequest;
+  /** When it first started in this pass or, until then, when it was let start. */
+  sinceMs?: number;
 }
 
 export interface AllocProgress {
   /** As last reported. */
   listing?: Listing;
   sequence: number;
+  /** The boot that the times belong to. Version 0.1.0 saved none. */
+  bootId?: string;
+  /** All its processes ended with the machine, and the group has yet to be set back to its beginning. */
+  rebooted?: boolean;
+  /** A restart of all tasks, finished ones too, is under way. */
+  restartAll?: boolean;
   readonly tasks: TaskProgress[];
   prepared: boolean;
   diskReceived: boolean;
@@ -61,6 +74,7 @@ export function newAllocProgress(): AllocProgress {
   return {
     // Starting from the time keeps it rising even where an earlier agent's notes were lost.
     sequence: Date.now(),
+    bootId: BOOT_ID,
     tasks: [],
     prepared: false,
     diskReceived: false,

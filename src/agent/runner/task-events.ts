@@ -54,6 +54,14 @@ export const taskEvent = {
     type: "Waiting for shutdown delay",
     message: `Waiting for shutdown_delay of ${formatDuration(delayNs)} before killing the task.`,
   }),
+  poststopOverdue: (allowedNs: number): EventDraft =>
+    withDetail(
+      "Killing",
+      "kill_reason",
+      `Still not finished after ${formatDuration(allowedNs)}, and its job was purged or its drain's deadline has passed`,
+    ),
+  awaitingTurn: (reason: string): EventDraft =>
+    withDetail("Restart Waiting", "message", `${reason}; the restart waits for its turn under update.max_parallel`),
   siblingFailed: (name: string): EventDraft => ({
     type: "Sibling Task Failed",
     message: `Task's sibling "${name}" failed`,

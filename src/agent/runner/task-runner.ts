@@ -1,29 +1,21 @@
-import type { Task } from "../../model/job/job.ts";
-import { MAX_TASK_EVENTS, type TaskState } from "../../model/protocol/report.ts";
 import { Refusal } from "../../model/refusal.ts";
-import type { Driver, EventDraft, SavedHandle, TaskPaths, TaskProcess } from "../drivers/driver.ts";
-import { interpolate } from "../environment/interpolate.ts";
-import { lookupIn, taskVariables, type Variables } from "../environment/variables.ts";
-import { type TaskDir, taskDir } from "../files/alloc-dir.ts";
+import type { EventDraft, ExitResult, SavedHandle, TaskProcess } from "../drivers/driver.ts";
 import { log, messageOf } from "../log.ts";
+import { uptimeMs } from "../machine/clock.ts";
 import { signalNamed } from "../machine/processes.ts";
-import { backoffMs, pause, untilAborted } from "../pause.ts";
+import { pause, untilAborted } from "../pause.ts";
 import { stopGently } from "./gentle-stop.ts";
-import type { AllocHandle, RestartRequest, TaskHandle } from "./handles.ts";
+import type { RestartRequest, TaskHandle } from "./handles.ts";
 import { createHooks, tellHooks } from "./hook-calls.ts";
 import type { TaskHookFactory, TaskHooks } from "./hooks.ts";
-import { isSidecar, phaseOf } from "./lifecycle.ts";
-import type { TaskProgress } from "./progress.ts";
+import { isDead, isSidecar, phaseOf } from "./lifecycle.ts";
 import { decideRestart } from "./restart-policy.ts";
-import { stamped, taskEvent } from "./task-events.ts";
-import { coresOf, hostPathOf, taskSpecOf } from "./task-spec.ts";
+import { taskEvent } from "./task-events.ts";
+import { TaskRecord } from "./task-record.ts";
+import { taskSpecOf } from "./task-spec.ts";
 
-export interface TaskOwner extends AllocHandle {
-  /** Writes the allocation's progress to disk before it returns. */
-  save(): void;
-  /** Aborted once shutdown delays are to be skipped, even one that has begun. */
-  readonly hurry: AbortSignal;
-}
+/** Codes above it are those of a process that a signal ended. */
+const HIGHEST_OWN_EXIT_CODE = 128;
 
 /** How one run came to its end. A `fatal` one would only fail again. */
 type Outcome = "succeeded" | "failed" | "fatal" | "interrupted";
@@ -32,13 +24,7 @@ type Outcome = "succeeded" | "failed" | "fatal" | "interrupted";
 type Interruption = "end" | "rewind" | RestartRequest;
 
 /** Runs one task, again and again as its restart policy says, from `begin` until it is dead or rewound. */
-export class TaskRunner implements TaskHandle {
-  readonly name: string;
-  readonly alloc: TaskOwner;
-  readonly dir: TaskDir;
-  readonly #progress: TaskProgress;
-  readonly #driver: Driver | undefined;
-  readonly #addedEnv = new Map<string, Readonly<Record<string, string>>>();
+export class TaskRunner extends TaskRecord implements TaskHandle {
   #hooks: readonly TaskHooks[] = [];
   #process: TaskProcess | null = null;
   #exited: TaskProcess | null = null;
@@ -47,32 +33,6 @@ export class TaskRunner implements TaskHandle {
   #attempt: Promise<Outcome> | null = null;
   #attemptControl = new AbortController();
   #interruption: Interruption | null = null;
-
-  constructor(alloc: TaskOwner, progress: TaskProgress, drivers: ReadonlyMap<string, Driver>) {
-    this.name = progress.name;
-    this.alloc = alloc;
-    this.dir = taskDir(alloc.dir, progress.name);
-    this.#progress = progress;
-    this.#driver = drivers.get(this.task.Driver);
-  }
-
-  get task(): Task {
-    const task = this.alloc.group.Tasks.find(({ Name }) => Name === this.name);
-    if (task === undefined) throw new Error(`allocation ${this.alloc.id} has no task "${this.name}"`);
-    return task;
-  }
-
-  get state(): TaskState {
-    return this.#progress.state;
-  }
-
-  get launched(): boolean {
-    return this.#progress.launched;
-  }
-
-  get lost(): boolean {
-    return this.#progress.lost;
-  }
 
   get process(): TaskProcess | null {
     return this.#process;
@@ -89,46 +49,22 @@ export class TaskRunner implements TaskHandle {
 
   /** It has exited, and waits for its restart policy's delay to pass. */
   get resting(): boolean {
-    return this.#loop !== null && this.#process === null && this.#progress.notBeforeMs > Date.now();
-  }
-
-  env(): Record<string, string> {
-    return Object.fromEntries(this.#variables());
-  }
-
-  setEnv(source: string, variables: Readonly<Record<string, string>>): void {
-    this.#addedEnv.set(source, variables);
-  }
-
-  interpolate(text: string): string {
-    return text.includes("${") ? interpolate(text, lookupIn(this.alloc.node, this.#variables())) : text;
-  }
-
-  hostPath(path: string): string {
-    return hostPathOf(this, this.#paths(), path);
-  }
-
-  emit(event: EventDraft): void {
-    this.state.events = [...this.state.events, stamped(event)].slice(-MAX_TASK_EVENTS);
-    this.alloc.changed();
-  }
-
-  isDone(step: string): boolean {
-    return this.#progress.done.includes(step);
-  }
-
-  markDone(step: string): void {
-    if (!this.isDone(step)) this.#progress.done.push(step);
-    this.alloc.changed();
+    return this.#loop !== null && this.#process === null && this.progress.notBeforeMs > uptimeMs();
   }
 
   async restart(request: RestartRequest): Promise<void> {
     if (request.failure || !this.resting) this.#runningProcess();
     if (this.#interruption === null) {
-      this.emit(taskEvent.restartSignaled(request.reason));
+      this.announceRestart(request);
       this.#interrupt(request);
     }
     await this.#attempt;
+  }
+
+  /** From now until its next start the task is `restarting`, and the next agent would carry on with that. */
+  announceRestart(request: RestartRequest): void {
+    this.emit(taskEvent.restartSignaled(request.reason));
+    if (this.#loop !== null && this.#interruption !== "end") this.progress.restart = request;
   }
 
   async signal(name: string, reason: string): Promise<void> {
@@ -143,35 +79,57 @@ export class TaskRunner implements TaskHandle {
   }
 
   async loadHooks(factories: readonly TaskHookFactory[]): Promise<void> {
-    if (this.state.state !== "dead") this.#hooks = await createHooks(factories, this);
+    if (!isDead(this)) this.#hooks = await createHooks(factories, this);
   }
 
-  /** Takes over the run that an earlier agent started, if there is one. */
-  async recover(): Promise<void> {
-    const { handle } = this.#progress;
-    if (handle === null) return;
-    const process = await this.#findAgain(handle);
-    if (process !== null) {
-      this.#process = process;
-      this.#loop = this.#supervise();
-      return;
+  /** Takes over the run that an earlier agent started, with any restart that it had begun. */
+  adopt(process: TaskProcess): void {
+    this.#process = process;
+    if (this.state.state === "running") this.#interruption = this.progress.restart ?? null;
+    this.#loop = this.#supervise();
+  }
+
+  /** Settles a run from before a reboot. Its result counts only if the task came to its end by itself. */
+  async conclude(process: TaskProcess): Promise<void> {
+    const result = await process.wait();
+    const wasKilled = result.error !== undefined || result.exitCode > HIGHEST_OWN_EXIT_CODE;
+    if (wasKilled || this.#isMeantToLast() || this.progress.stop !== undefined) {
+      this.#exited = process;
+      this.lose("The task ended with its machine, as in a reboot");
+    } else {
+      this.#noteStart();
+      this.#continues(this.#noteExit(process, result));
     }
-    Object.assign(this.#progress, { handle: null, launched: false, lost: true });
+    await this.#cleanUp();
+  }
+
+  /** The run that an earlier agent started has no result. */
+  lose(message: string): void {
+    this.progress.handle = null;
+    this.startOver();
+    this.emit(taskEvent.lost(message));
+  }
+
+  /** Has a task with no process wait for its turn in the lifecycle, and for nothing else. */
+  startOver(): void {
+    const fresh = { notBeforeMs: 0, sinceMs: undefined, stop: undefined, restart: undefined };
+    // A `poststop` task runs whether or not the region still wants the allocation.
+    Object.assign(this.progress, { launched: false, lost: phaseOf(this) !== "poststop", ...fresh });
     this.state.state = "pending";
-    this.emit(taskEvent.lost("The task ended without a trace while the agent was away, as in a reboot"));
   }
 
   begin(): void {
-    if (this.#loop !== null || this.state.state === "dead") return;
-    this.#progress.lost = false;
+    if (this.#loop !== null || isDead(this)) return;
+    this.progress.lost = false;
     this.#loop = this.#supervise();
   }
 
   /** Resolves once the task is dead, and its driver has cleaned up. */
   async end(cause: EventDraft | null): Promise<void> {
-    if (this.state.state !== "dead" && this.#interruption !== "end") {
+    if (!isDead(this) && this.#interruption !== "end") {
       if (cause?.failsTask) this.state.failed = true;
-      if (this.#progress.stop === undefined) this.#announceEnd(cause);
+      if (this.progress.stop === undefined || this.restarting) this.#announceEnd(cause);
+      this.progress.restart = undefined;
       this.#interrupt("end");
       if (this.#loop === null) this.#die();
     }
@@ -188,9 +146,9 @@ export class TaskRunner implements TaskHandle {
 
   /** Makes a task that has finished well pending again, for another pass through the lifecycle. */
   async revive(factories: readonly TaskHookFactory[]): Promise<void> {
-    if (this.state.state !== "dead" || this.state.failed) return;
+    if (!isDead(this) || this.state.failed) return;
     Object.assign(this.state, { state: "pending", finishedAtMs: null });
-    Object.assign(this.#progress, { launched: false, stop: undefined });
+    Object.assign(this.progress, { launched: false, stop: undefined });
     this.#interruption = null;
     await this.loadHooks(factories);
   }
@@ -198,30 +156,13 @@ export class TaskRunner implements TaskHandle {
   countRestart(reason: string, delayMs: number): void {
     this.state.restarts += 1;
     this.state.lastRestartAtMs = Date.now();
-    this.#progress.notBeforeMs = Date.now() + delayMs;
+    this.progress.notBeforeMs = uptimeMs() + delayMs;
     this.emit(taskEvent.restarting(reason, delayMs));
   }
 
   #announceEnd(cause: EventDraft | null): void {
     if (cause) this.emit(cause);
     if (this.#loop !== null && cause?.type !== "Killing") this.emit(taskEvent.killing(this.task.KillTimeout));
-  }
-
-  #paths(): TaskPaths {
-    const { dir } = this;
-    return this.#driver?.paths(dir) ?? { alloc: dir.alloc.shared, local: dir.local, secrets: dir.secrets };
-  }
-
-  #variables(): Variables {
-    const added = [...this.#addedEnv.values()].flatMap((variables) => Object.entries(variables));
-    const { task } = this;
-    const inherited = this.#driver?.inheritedEnv?.(task) ?? {};
-    return taskVariables(this.alloc, { task, paths: this.#paths(), cores: coresOf(this), inherited, added });
-  }
-
-  #enabledDriver(): Driver {
-    if (this.#driver === undefined) throw new Refusal(400, `driver "${this.task.Driver}" is not enabled on this node`);
-    return this.#driver;
   }
 
   #runningProcess(): TaskProcess {
@@ -234,21 +175,11 @@ export class TaskRunner implements TaskHandle {
     this.#attemptControl.abort();
   }
 
-  /** A task that may still run is never given up on, as the region would hand its ports to another. */
-  async #findAgain(handle: SavedHandle): Promise<TaskProcess | null> {
-    for (let failures = 0; ; failures++) {
-      try {
-        return await this.#enabledDriver().recover(taskSpecOf(this), handle);
-      } catch (error) {
-        if (failures === 0) this.emit(taskEvent.lost(`Cannot reach the task yet: ${messageOf(error)}`));
-        await pause(backoffMs(failures, 10_000));
-      }
-    }
-  }
-
   async #supervise(): Promise<void> {
+    this.progress.sinceMs ??= uptimeMs();
     for (let again = true; again; ) {
       this.#attemptControl = new AbortController();
+      if (this.#interruption !== null) this.#attemptControl.abort();
       this.#attempt = this.#runOnce(this.#attemptControl.signal);
       again = this.#continues(await this.#attempt);
       if (!again) this.#loop = null;
@@ -277,7 +208,7 @@ export class TaskRunner implements TaskHandle {
       return this.#watch(this.#process, signal);
     }
     await this.#cleanup;
-    await pause(this.#progress.notBeforeMs - Date.now(), signal);
+    await pause(this.progress.notBeforeMs - uptimeMs(), signal);
     let describe = taskEvent.hookFailure;
     try {
       for (const hooks of this.#hooks) {
@@ -286,9 +217,9 @@ export class TaskRunner implements TaskHandle {
       }
       signal.throwIfAborted();
       describe = taskEvent.driverFailure;
-      this.#process = await this.#enabledDriver().start(taskSpecOf(this), (handle) => this.#keep(handle), signal);
+      this.#process = await this.enabledDriver().start(taskSpecOf(this), (handle) => this.#keep(handle), signal);
     } catch (error) {
-      this.#progress.handle = null;
+      this.progress.handle = null;
       if (signal.aborted) return "interrupted";
       this.emit(describe(messageOf(error)));
       return error instanceof Refusal ? "fatal" : "failed";
@@ -297,24 +228,30 @@ export class TaskRunner implements TaskHandle {
   }
 
   #keep(handle: SavedHandle): void {
-    this.#progress.handle = handle;
+    this.progress.handle = handle;
     this.alloc.save();
   }
 
   async #watch(process: TaskProcess, signal: AbortSignal): Promise<Outcome> {
-    if (this.state.state !== "running") {
-      Object.assign(this.state, { state: "running", startedAtMs: Date.now() });
-      this.#progress.launched = true;
-      this.#progress.window ??= { startMs: Date.now(), failures: 0 };
-      this.emit(taskEvent.started);
-    }
+    this.#noteStart();
     tellHooks(this.#hooks, (hooks) => hooks.afterStart?.());
     await untilAborted(process.wait(), signal);
     if (signal.aborted) await this.#stop(process);
+    return this.#noteExit(process, await process.wait());
+  }
 
-    const result = await process.wait();
+  #noteStart(): void {
+    if (this.state.state === "running") return;
+    Object.assign(this.state, { state: "running", startedAtMs: Date.now() });
+    if (!this.launched) Object.assign(this.progress, { launched: true, sinceMs: uptimeMs() });
+    if (this.#interruption === null) this.progress.restart = undefined;
+    this.progress.window ??= { startMs: uptimeMs(), failures: 0 };
+    this.emit(taskEvent.started);
+  }
+
+  #noteExit(process: TaskProcess, result: ExitResult): Outcome {
     this.#process = null;
-    this.#progress.handle = null;
+    this.progress.handle = null;
     tellHooks(this.#hooks, (hooks) => hooks.afterExit?.());
     this.emit(taskEvent.terminated(result));
     this.#exited = process;
@@ -323,9 +260,11 @@ export class TaskRunner implements TaskHandle {
 
   async #stop(process: TaskProcess): Promise<void> {
     tellHooks(this.#hooks, (hooks) => hooks.beforeStop?.());
-    // The next agent would not know of a restart, so only a stop for good is saved.
-    if (this.#interruption === "end") this.#progress.stop ??= {};
-    await stopGently(this, process, this.#progress.stop ?? {}, this.alloc.hurry);
+    // An allocation that stops has waited out its group's delay already, once for all its tasks.
+    const delayNs = this.task.ShutdownDelay + (this.restarting ? this.alloc.group.ShutdownDelay : 0);
+    // The next agent would not carry on with a halt, so that alone is not saved.
+    if (this.#interruption === "end" || this.restarting) this.progress.stop ??= {};
+    await stopGently(this, process, { delayNs, progress: this.progress.stop ?? {}, hurry: this.alloc.hurry });
   }
 
   /** Settles what follows a run, and says whether that is another run. */
@@ -336,9 +275,10 @@ export class TaskRunner implements TaskHandle {
       return this.#die();
     }
     this.#interruption = null;
+    this.progress.stop = undefined;
     this.state.state = "pending";
     if (interruption === "rewind") {
-      this.#progress.launched = false;
+      this.progress.launched = false;
       return false;
     }
     if (interruption?.failure === false) {
@@ -348,10 +288,10 @@ export class TaskRunner implements TaskHandle {
     if (outcome === "fatal") return this.#giveUp("Error was unrecoverable");
     if (outcome === "succeeded" && interruption === null && !this.#isMeantToLast()) return this.#die();
 
-    const nowMs = Date.now();
-    const earlier = this.#progress.window ?? { startMs: nowMs, failures: 0 };
+    const nowMs = uptimeMs();
+    const earlier = this.progress.window ?? { startMs: nowMs, failures: 0 };
     const { window, delayMs, reason } = decideRestart(this.task.RestartPolicy, earlier, nowMs, Math.random());
-    this.#progress.window = window;
+    this.progress.window = window;
     if (delayMs === null) return this.#giveUp(reason);
     this.countRestart(reason, delayMs);
     return true;
@@ -369,6 +309,7 @@ export class TaskRunner implements TaskHandle {
 
   #die(): false {
     Object.assign(this.state, { state: "dead", finishedAtMs: Date.now() });
+    this.progress.restart = undefined;
     tellHooks(this.#hooks, (hooks) => hooks.close?.());
     this.#hooks = [];
     this.alloc.changed();

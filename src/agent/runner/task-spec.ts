@@ -4,6 +4,7 @@ import { Refusal } from "../../model/refusal.ts";
 import type { AllocSpec, HostMount, TaskPaths, TaskSpec } from "../drivers/driver.ts";
 import { interpolateDeep, interpolateOption } from "../environment/interpolate.ts";
 import { lookupIn } from "../environment/variables.ts";
+import type { TaskDir } from "../files/alloc-dir.ts";
 import { isInside, joinInside } from "../files/confine.ts";
 import { allowedCores } from "../machine/cores.ts";
 import type { AllocHandle, TaskHandle } from "./handles.ts";
@@ -13,7 +14,7 @@ export function allocSpecOf(alloc: AllocHandle): AllocSpec {
   return { assignment, group, dir, interpolate: (text) => alloc.interpolate(text) };
 }
 
-export function coresOf({ alloc, name }: TaskHandle): number[] {
+export function coresOf({ alloc, name }: Pick<TaskHandle, "alloc" | "name">): number[] {
   const { cores } = alloc.assignment;
   const reserved = Object.hasOwn(cores, name) ? (cores[name] ?? []) : [];
   return reserved.map((core) => allowedCores()[core] ?? core);
@@ -61,9 +62,7 @@ export function taskSpecOf(handle: TaskHandle): TaskSpec {
 }
 
 /** An absolute path means what it would mean to the task; any other starts from the task's folder. */
-export function hostPathOf(handle: TaskHandle, seen: TaskPaths, written: string): string {
-  const { dir } = handle;
-  const path = handle.interpolate(written);
+export function hostPathOf(dir: TaskDir, seen: TaskPaths, path: string): string {
   if (!path.startsWith("/")) return joinInside(dir.alloc.root, resolve(dir.root, path));
   const views = [
     { inside: seen.alloc, outside: dir.alloc.shared },

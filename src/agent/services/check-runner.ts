@@ -49,7 +49,7 @@ export class CheckRunner {
   start(): void {
     this.stop();
     this.#round = new AbortController();
-    this.#state.startGrace(Date.now());
+    this.#state.startGrace(performance.now());
     void this.#run(this.#round.signal);
   }
 
@@ -85,6 +85,6 @@ export class CheckRunner {
     this.#state.record(outcome.level);
     this.#last = { ...outcome, atMs: Date.now() };
     if (this.#state.level !== before) this.#listener.changed();
-    if (this.#state.takeRestart(Date.now())) this.#listener.unhealthy(this.#identity);
+    if (this.#state.takeRestart(performance.now())) this.#listener.unhealthy(this.#identity);
   }
 }

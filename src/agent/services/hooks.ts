@@ -1,3 +1,4 @@
+import type { CheckResult } from "../../model/protocol/report.ts";
 import { log } from "../log.ts";
 import type { AllocHandle, TaskHandle } from "../runner/handles.ts";
 import type { AllocHooks, TaskHooks } from "../runner/hooks.ts";
@@ -14,6 +15,13 @@ function setsOf(alloc: AllocHandle): Map<string, ServiceSet> {
   return sets;
 }
 
+/** Any task may serve the group's services, so they are out of the catalogue while one restarts. */
+function reviseGroup(alloc: AllocHandle, previous: readonly CheckResult[] = []): void {
+  const set = setsOf(alloc).get("");
+  if (alloc.ending || [...alloc.tasks.values()].some(({ restarting }) => restarting)) set?.deregister();
+  else set?.register(groupScope(alloc), previous);
+}
+
 /** A group's services are registered from before its first task until it is told to stop. */
 export function groupServices(alloc: AllocHandle): AllocHooks {
   const set = createSet(alloc, null);
@@ -21,7 +29,7 @@ export function groupServices(alloc: AllocHandle): AllocHooks {
   return {
     checks: () => set.checks(),
     services: () => set.services(),
-    beforeTasks: () => set.register(groupScope(alloc), lastReported),
+    beforeTasks: () => reviseGroup(alloc, lastReported),
     updated: () => set.update(groupScope(alloc)),
     // The tasks' services go too, so that the group's `shutdown_delay` drains all traffic.
     beforeStop: () => {
@@ -44,15 +52,21 @@ export function taskServices(task: TaskHandle): TaskHooks {
     },
     afterStart: () => {
       set.register(taskScope(task), recovered ? lastReported : []);
-      const group = setsOf(task.alloc).get("");
-      // The group's namespace may have been made anew, with another address.
-      group?.update(groupScope(task.alloc));
-      if (!recovered) group?.restartChecks();
+      if (!recovered) {
+        setsOf(task.alloc).get("")?.restartChecks();
+        // It also takes up the address of a namespace that was made anew.
+        reviseGroup(task.alloc);
+      }
       recovered = false;
     },
     updated: () => set.update(taskScope(task)),
-    beforeStop: () => set.deregister(),
+    beforeStop: () => {
+      set.deregister();
+      if (task.restarting) reviseGroup(task.alloc);
+    },
     afterExit: () => set.deregister(),
+    // A task may die of a restart, and leave its group running.
+    close: () => reviseGroup(task.alloc),
   };
 }
 

@@ -3,8 +3,11 @@ import type { ChangeScript } from "../../model/job/job.ts";
 import { log, messageOf } from "../log.ts";
 import { pause } from "../pause.ts";
 import type { TaskHandle } from "../runner/handles.ts";
+import { restartInTurn } from "../runner/restart-turns.ts";
 import { scriptRunner } from "../services/script.ts";
 import type { TemplateFile } from "./template-file.ts";
+
+const RESTART_REASON = "Template with change_mode restart re-rendered";
 
 /** A restart may wait long for its turn, and signals and scripts do not wait with it. */
 type Lane = "restart" | "notify";
@@ -44,19 +47,15 @@ export class ChangeActions {
       for (let files = this.#untold(lane); files.length > 0 && !signal.aborted; files = this.#untold(lane)) {
         await pause(Math.random() * Math.max(...files.map(({ spec }) => toMs(spec.Splay))), signal);
         signal.throwIfAborted();
-        await (lane === "restart" ? this.#restart(signal) : this.#notify(this.#untold(lane)));
+        await (lane === "restart"
+          ? restartInTurn(this.#task, RESTART_REASON, signal)
+          : this.#notify(this.#untold(lane)));
       }
     } catch (error) {
       if (!signal.aborted) log(`cannot act on a template change of task ${this.#task.name}`, error);
     } finally {
       this.#busy.delete(lane);
     }
-  }
-
-  async #restart(signal: AbortSignal): Promise<void> {
-    await this.#task.alloc.awaitRestartTurn(signal);
-    signal.throwIfAborted();
-    await this.#task.restart({ reason: "Template with change_mode restart re-rendered", failure: false });
   }
 
   async #notify(files: readonly TemplateFile[]): Promise<void> {

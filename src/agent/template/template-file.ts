@@ -20,7 +20,7 @@ interface Written {
   readonly untold: boolean;
 }
 
-/** An output that has yet to be written. */
+/** An output that has yet to be written. Its times are those of `performance.now()`. */
 interface Draft {
   readonly content: string;
   readonly inputs: string;
@@ -116,7 +116,7 @@ export class TemplateFile {
 
   async writeIfDue(): Promise<void> {
     const draft = this.#draft;
-    if (draft === null || draft.dueAtMs > Date.now()) return;
+    if (draft === null || draft.dueAtMs > performance.now()) return;
     this.#draft = null;
     try {
       await this.#write(draft);
@@ -139,7 +139,7 @@ export class TemplateFile {
 
   /** Null if the file is as it should be. */
   #draftOf(content: string, inputs: string): Draft | null {
-    const nowMs = Date.now();
+    const nowMs = performance.now();
     const written = this.#written;
     if (written === null || !this.present || this.#forced)
       return { content, inputs, dueAtMs: nowMs, latestAtMs: nowMs };

@@ -111,7 +111,7 @@ export class TemplateHooks implements TaskHooks {
 
       failures = this.#lookupFault === null ? 0 : failures + 1;
       const retryMs = failures > 0 ? backoffMs(failures, LONGEST_RETRY_MS) : Infinity;
-      const draftsMs = this.#files.map(({ dueAtMs }) => dueAtMs - Date.now());
+      const draftsMs = this.#files.map(({ dueAtMs }) => dueAtMs - performance.now());
       await pause(
         Math.min(retryMs, this.#facts.includesFiles ? FILE_POLL_MS : Infinity, ...draftsMs),
         this.#wakeUp.signal,

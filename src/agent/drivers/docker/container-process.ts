@@ -24,6 +24,7 @@ interface StatsReply {
 export class ContainerProcess implements TaskProcess {
   readonly address: string | null;
   readonly portMap: Readonly<Record<string, number>>;
+  readonly wasRunning: boolean;
   readonly #engine: Engine;
   readonly #id: string;
   readonly #stopSignal: string;
@@ -36,6 +37,7 @@ export class ContainerProcess implements TaskProcess {
     this.#stopSignal = details.Config.StopSignal || "SIGTERM";
     this.address = addressesOf(details).ipv4 || null;
     this.portMap = portMap;
+    this.wasRunning = details.State.Running;
     const exit = this.#awaitExit().finally(() => this.#exited.abort());
     this.#result = spec.task.LogConfig.Disabled ? exit : this.#keepLogs(spec, details.State.Pid).then(() => exit);
   }

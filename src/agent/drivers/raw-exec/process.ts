@@ -29,11 +29,13 @@ export function recordedExitCode(folder: string): number | null {
 
 export class RawExecProcess implements TaskProcess {
   readonly address = null;
+  readonly wasRunning: boolean;
   readonly #run: Run;
   readonly #launch: () => Promise<Launch>;
   readonly #exit: Promise<ExitResult>;
 
   constructor(run: Run, launch: () => Promise<Launch>, wrapperExited: Promise<unknown>) {
+    this.wasRunning = isAlive(run.task);
     this.#run = run;
     this.#launch = launch;
     this.#exit = wrapperExited.then(() => this.#conclude());

@@ -1,0 +1,114 @@
+import type { Task } from "../../model/job/job.ts";
+import { MAX_TASK_EVENTS, type TaskState } from "../../model/protocol/report.ts";
+import { Refusal } from "../../model/refusal.ts";
+import type { Driver, EventDraft, SavedHandle, TaskPaths } from "../drivers/driver.ts";
+import { interpolate } from "../environment/interpolate.ts";
+import { lookupIn, taskVariables, type Variables } from "../environment/variables.ts";
+import { type TaskDir, taskDir } from "../files/alloc-dir.ts";
+import type { AllocHandle } from "./handles.ts";
+import type { TaskProgress } from "./progress.ts";
+import { stamped } from "./task-events.ts";
+import { coresOf, hostPathOf } from "./task-spec.ts";
+
+export interface TaskOwner extends AllocHandle {
+  /** Writes the allocation's progress to disk before it returns. */
+  save(): void;
+  /** Aborted once shutdown delays are to be skipped, even one that has begun. */
+  readonly hurry: AbortSignal;
+}
+
+/** What is known of one task, whether or not it runs: its specification, folders, environment and saved progress. */
+export class TaskRecord {
+  readonly name: string;
+  readonly alloc: TaskOwner;
+  readonly dir: TaskDir;
+  /** Undefined if the operator has since switched it off. */
+  readonly driver: Driver | undefined;
+  protected readonly progress: TaskProgress;
+  readonly #addedEnv = new Map<string, Readonly<Record<string, string>>>();
+
+  constructor(alloc: TaskOwner, progress: TaskProgress, drivers: ReadonlyMap<string, Driver>) {
+    this.name = progress.name;
+    this.alloc = alloc;
+    this.dir = taskDir(alloc.dir, progress.name);
+    this.progress = progress;
+    this.driver = drivers.get(this.task.Driver);
+  }
+
+  get task(): Task {
+    const task = this.alloc.group.Tasks.find(({ Name }) => Name === this.name);
+    if (task === undefined) throw new Error(`allocation ${this.alloc.id} has no task "${this.name}"`);
+    return task;
+  }
+
+  get state(): TaskState {
+    return this.progress.state;
+  }
+
+  get savedHandle(): SavedHandle | null {
+    return this.progress.handle;
+  }
+
+  get launched(): boolean {
+    return this.progress.launched;
+  }
+
+  get lost(): boolean {
+    return this.progress.lost;
+  }
+
+  get restarting(): boolean {
+    return this.progress.restart !== undefined;
+  }
+
+  get sinceMs(): number | undefined {
+    return this.progress.sinceMs;
+  }
+
+  enabledDriver(): Driver {
+    if (this.driver === undefined) throw new Refusal(400, `driver "${this.task.Driver}" is not enabled on this node`);
+    return this.driver;
+  }
+
+  env(): Record<string, string> {
+    return Object.fromEntries(this.#variables());
+  }
+
+  setEnv(source: string, variables: Readonly<Record<string, string>>): void {
+    this.#addedEnv.set(source, variables);
+  }
+
+  interpolate(text: string): string {
+    return text.includes("${") ? interpolate(text, lookupIn(this.alloc.node, this.#variables())) : text;
+  }
+
+  hostPath(path: string): string {
+    return hostPathOf(this.dir, this.#paths(), this.interpolate(path));
+  }
+
+  emit(event: EventDraft): void {
+    this.state.events = [...this.state.events, stamped(event)].slice(-MAX_TASK_EVENTS);
+    this.alloc.changed();
+  }
+
+  isDone(step: string): boolean {
+    return this.progress.done.includes(step);
+  }
+
+  markDone(step: string): void {
+    if (!this.isDone(step)) this.progress.done.push(step);
+    this.alloc.changed();
+  }
+
+  #paths(): TaskPaths {
+    const { dir } = this;
+    return this.driver?.paths(dir) ?? { alloc: dir.alloc.shared, local: dir.local, secrets: dir.secrets };
+  }
+
+  #variables(): Variables {
+    const added = [...this.#addedEnv.values()].flatMap((variables) => Object.entries(variables));
+    const { task } = this;
+    const inherited = this.driver?.inheritedEnv?.(task) ?? {};
+    return taskVariables(this.alloc, { task, paths: this.#paths(), cores: coresOf(this), inherited, added });
+  }
+}

@@ -1,0 +1,137 @@
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { Cluster, type Json } from "../support/cluster.ts";
+import { until } from "../support/until.ts";
+import { allocationOnce, eventMessages, eventTypes, linesIn, MS, shellTask, stopJob } from "./sketches.ts";
+
+const SECOND = 1000 * MS;
+const FOR_EVER = 600 * SECOND;
+
+let cluster: Cluster;
+
+beforeAll(async () => {
+  cluster = await Cluster.start({ nodes: [{ name: "a" }] });
+});
+afterAll(() => cluster?.stop());
+
+const isListed = async (name: string) => (await cluster.api(`/v1/service/${name}`)).length > 0;
+const setWord = (id: string, word: string) => cluster.api(`/v1/var/nomad/jobs/${id}`, { Items: { word } });
+const restart = ({ ID }: Json, body: object = {}) => cluster.request(`/v1/client/allocation/${ID}/restart`, body);
+const reread = ({ ID }: Json) => cluster.api(`/v1/allocation/${ID}`);
+
+function wordTemplate(id: string) {
+  return { EmbeddedTmpl: `{{ (nomadVar "nomad/jobs/${id}").word }}`, DestPath: "local/word", Splay: 0 };
+}
+
+/** A task with a template, and a service with a check that restarts it, in a group with a service. */
+async function runListed(id: string, groupDelay: number, taskDelay: number, checked = "task") {
+  const Args = ["-c", `! rm ${cluster.dir}/${id}.sick`];
+  const timing = { Interval: SECOND, Timeout: 30 * SECOND, CheckRestart: { Limit: 1, Grace: MS } };
+  const check = { Name: "well", Type: "script", TaskName: "main", Command: "/bin/sh", Args, ...timing };
+  const services = (level: string) => [{ Name: `${id}-${level}`, Checks: level === checked ? [check] : [] }];
+  await setWord(id, "first");
+  await cluster.submit({
+    id,
+    group: { ShutdownDelay: groupDelay, Services: services("group"), RestartPolicy: { Delay: 10 * MS } },
+    task: { ShutdownDelay: taskDelay, Services: services("task"), Templates: [wordTemplate(id)] },
+  });
+  await bothListed(id, true);
+  await cluster.runsOn(["a"], id);
+  return allocationOnce(cluster, id, "running");
+}
+
+function bothListed(id: string, wanted: boolean) {
+  return until(`the services of ${id} are ${wanted ? "" : "un"}listed`, async () => {
+    return (await isListed(`${id}-group`)) === wanted && (await isListed(`${id}-task`)) === wanted;
+  });
+}
+
+const CAUSES: Record<string, (alloc: Json) => unknown> = {
+  command: (alloc) => restart(alloc),
+  "one-task": (alloc) => restart(alloc, { TaskName: "main" }),
+  "all-tasks": (alloc) => restart(alloc, { AllTasks: true }),
+  template: ({ JobID }) => setWord(JobID, "second"),
+  "task-check": ({ JobID }) => cluster.file(`${JobID}.sick`, ""),
+  "group-check": ({ JobID }) => cluster.file(`${JobID}.sick`, ""),
+};
+
+describe.concurrent("a deliberate restart", () => {
+  test.each(Object.keys(CAUSES))("by %s unlists, waits out both delays, and lists again", async (id) => {
+    const alloc = await runListed(id, 3 * SECOND, SECOND, id === "group-check" ? "group" : "task");
+    const [first] = cluster.running(id);
+    const caused = CAUSES[id]?.(alloc);
+    await bothListed(id, false);
+    expect(cluster.running(id)).toEqual([first]);
+    await until("it has started again", () => cluster.started(id).length === 2);
+    await bothListed(id, true);
+
+    const events: Json[] = (await reread(alloc)).TaskStates.main.Events;
+    const timeOf = (type: string) => events.find(({ Type }) => Type === type).Time;
+    expect(timeOf("Terminated") - timeOf("Restart Signaled")).toBeGreaterThan(3.9 * SECOND);
+    const reply = await caused;
+    if (reply instanceof Response) expect(await reply.json()).toEqual({ Index: 0 });
+  });
+
+  test("keeps its caller's connection busy during a long delay, and gives way to a stop", async () => {
+    const alloc = await runListed("patient", FOR_EVER, 0);
+    const reader = (await restart(alloc, { AllTasks: true })).body?.getReader();
+    for (const _ of [1, 2]) expect(Buffer.from((await reader?.read())?.value).toString()).toMatch(/^ +$/);
+    expect(cluster.running("patient")).toHaveLength(1);
+
+    await cluster.api("/v1/job/patient?no_shutdown_delay=true", undefined, "DELETE");
+    await allocationOnce(cluster, "patient", "complete");
+    expect(cluster.started("patient")).toHaveLength(1);
+    await reader?.cancel();
+  });
+
+  test("starts nothing again once its allocation is told to stop", async () => {
+    const alloc = await runListed("overtaken", 4 * SECOND, 0);
+    const reply = restart(alloc);
+    await bothListed("overtaken", false);
+    await stopJob(cluster, "overtaken");
+    await allocationOnce(cluster, "overtaken", "complete");
+    expect(cluster.started("overtaken")).toHaveLength(1);
+    await (await reply).text();
+  });
+
+  test("of one task leaves its sibling's service listed", async () => {
+    const Tasks = ["one", "two"].map((Name) => shellTask(Name, "exec sleep 600", { Services: [{ Name }] }));
+    await cluster.submit({ id: "pair", group: { Tasks, ShutdownDelay: FOR_EVER, Services: [{ Name: "both" }] } });
+    await until("all are listed", async () => (await isListed("one")) && (await isListed("two")));
+    const reply = await restart(await allocationOnce(cluster, "pair", "running"), { TaskName: "one" });
+    await until("two are unlisted", async () => !(await isListed("one")) && !(await isListed("both")));
+    expect(await isListed("two")).toBe(true);
+    await reply.body?.cancel();
+  });
+
+  test("that has to wait for its turn says so", async () => {
+    await setWord("queue", "first");
+    const task = { Templates: [wordTemplate("queue")], ShutdownDelay: FOR_EVER };
+    await cluster.submit({ id: "queue", count: 2, task });
+    await until("it is deployed", async () => (await cluster.api("/v1/job/queue/deployment")).Status === "successful");
+    await setWord("queue", "second");
+    const waiting = await until("one of them waits", async () =>
+      (await cluster.allocations("queue")).find((alloc) => {
+        return eventTypes(alloc).includes("Restart Waiting") && !eventTypes(alloc).includes("Restart Signaled");
+      }),
+    );
+    expect(eventMessages(waiting)).toMatch(/re-rendered; the restart waits for its turn under update.max_parallel/);
+  });
+});
+
+test("a restart that one agent began is finished by the next", async () => {
+  const Tasks = [
+    shellTask("init", `echo init >> ${cluster.dir}/order`, { Lifecycle: { Hook: "prestart" } }),
+    shellTask("main", `echo main >> ${cluster.dir}/order; exec sleep 600`),
+  ];
+  const group = { Tasks, ShutdownDelay: 4 * SECOND, Services: [{ Name: "handed" }], RestartPolicy: { Attempts: 0 } };
+  await cluster.submit({ id: "handed", group });
+  await until("it runs", () => linesIn(cluster, "order").length === 2);
+  const alloc = await allocationOnce(cluster, "handed", "running");
+  const reply = restart(alloc, { AllTasks: true }).then((answer) => answer.text());
+  await until("it waits", async () => eventTypes(await reread(alloc)).includes("Waiting for shutdown delay"));
+  await cluster.restart("a");
+  await reply;
+  await until("it runs again", () => linesIn(cluster, "order").length === 4);
+  expect(linesIn(cluster, "order")).toEqual(["init", "main", "init", "main"]);
+  await until("it is listed again", () => isListed("handed"));
+});
