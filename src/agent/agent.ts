@@ -4,21 +4,26 @@ import { isDeepStrictEqual } from "node:util";
 import { nodeIdOf } from "../model/acl/secrets.ts";
 import { toNs } from "../model/job/duration.ts";
 import type { Job } from "../model/job/job.ts";
-import type { Assignment, PollReply } from "../model/protocol/poll.ts";
-import type { NodeFingerprint, RegistrationReply } from "../model/protocol/registration.ts";
+import type { Assignment, NodeView, PollReply } from "../model/protocol/poll.ts";
+import type { NodeFingerprint, RegistrationReply, Rejection } from "../model/protocol/registration.ts";
 import { Refusal } from "../model/refusal.ts";
 import { isDueForCollection, removeFolders } from "./collection.ts";
 import type { AgentConfig } from "./config.ts";
 import { bareReport } from "./control/bare-report.ts";
 import { ControlClient, ControlError } from "./control/client.ts";
 import { Collections } from "./control/collections.ts";
+import { Declarer, recollectionOf } from "./control/declarer.ts";
+import { Membership } from "./control/membership.ts";
+import { adviceOn, endsTasks, rejectionOf } from "./control/rejections.ts";
 import { Reporter } from "./control/reporter.ts";
 import { Session, type SessionListener } from "./control/session.ts";
 import type { Watches } from "./control/watches.ts";
+import { KeptDisks } from "./disk/kept-disks.ts";
 import type { Driver } from "./drivers/driver.ts";
 import { loadDrivers } from "./drivers/registry.ts";
 import { allocDir } from "./files/alloc-dir.ts";
 import { loadCredential, loadNode, openDataDir, type SavedNode, saveNode } from "./files/data-dir.ts";
+import { rememberFinished } from "./files/finished.ts";
 import { NewerStateError } from "./files/state-file.ts";
 import { log, messageOf } from "./log.ts";
 import { fingerprintMachine, withDrivers } from "./machine/fingerprint.ts";
@@ -29,11 +34,6 @@ import { RELAY_HANDLERS } from "./wiring.ts";
 
 const FINGERPRINT_EVERY_MS = 15_000;
 const REMEMBERED_RELAYS = 1000;
-
-/** Once a node has been heard, other refusals may be a proxy's, or pass. */
-function isFinal({ status, isShutOut }: ControlError, contacted: boolean): boolean {
-  return isShutOut || (!contacted && [400, 403, 409].includes(status));
-}
 
 /** One node: it does what each poll says, and reports what comes of it. */
 export class Agent implements AllocOwner, SessionListener {
@@ -49,7 +49,12 @@ export class Agent implements AllocOwner, SessionListener {
   readonly #allocations = new Map<string, AllocRunner>();
   readonly #collections = new Collections(this);
   readonly #seenRelays = new Set<string>();
+  readonly #disks = new KeptDisks();
+  readonly #declarer = new Declarer(this, this.#disks);
+  readonly #membership: Membership;
   #saved: SavedNode;
+  #isRestored = false;
+  #rejection: Rejection | undefined;
   #assigned = new Set<string>();
   #outage: Outage | null = null;
   #draining = false;
@@ -60,7 +65,9 @@ export class Agent implements AllocOwner, SessionListener {
     this.drivers = drivers;
     this.#saved = loadNode(config.dataDir);
     const credential = loadCredential(config.dataDir);
-    this.#machine = fingerprintMachine(config, nodeIdOf(credential), droverVersion);
+    this.#membership = new Membership(config.dataDir);
+    const { machine } = this.#membership;
+    this.#machine = { ...fingerprintMachine(config, nodeIdOf(credential), droverVersion), machine };
     this.fingerprint = this.#machine;
     this.client = new ControlClient(config.server, config.region, { credential, joinToken: config.joinToken });
     this.#session = new Session(this.client, this);
@@ -74,7 +81,8 @@ export class Agent implements AllocOwner, SessionListener {
     const config = { ...written, dataDir: openDataDir(written.dataDir) };
     const agent = new Agent(config, await loadDrivers(config), droverVersion);
     await agent.#detectDrivers();
-    agent.#restore();
+    if (!agent.#membership.mayBeCopy) agent.#restore();
+    if (agent.#membership.cutOffMs !== null) agent.#beginOutage();
     return agent;
   }
 
@@ -84,6 +92,10 @@ export class Agent implements AllocOwner, SessionListener {
 
   get meta(): Readonly<Record<string, string>> {
     return this.#saved.meta;
+  }
+
+  get clusterId(): string | undefined {
+    return this.#membership.clusterId;
   }
 
   get retryWithinMs(): number | undefined {
@@ -106,15 +118,24 @@ export class Agent implements AllocOwner, SessionListener {
     await Promise.all([...this.#allocations.values()].map((alloc) => alloc.halt()));
   }
 
-  registered({ region }: RegistrationReply): void {
+  registered({ region, clusterId }: RegistrationReply): void {
     const { name, id, drivers } = this.fingerprint;
     log(`node ${name} (${id}) is in region ${region}, with drivers: ${Object.keys(drivers).join(", ") || "none"}`);
     this.#remember({ ...this.#saved, region });
+    this.#membership.noteAdmitted(clusterId);
+    this.#rejection = undefined;
+    this.#declarer.startAfresh();
+    this.#restore();
+  }
+
+  declare(view: NodeView): Promise<void> {
+    return this.#declarer.declareSinceSnapshot([...this.#allocations.values()], view);
   }
 
   polled(reply: PollReply): void {
     if (this.#halting) return;
     this.#remember({ ...this.#saved, meta: reply.node.meta });
+    this.#membership.noteAdmitted(reply.node.clusterId);
     this.contacted = true;
     this.#draining = reply.node.draining;
     if (this.#outage !== null) this.#reporter.retryNow();
@@ -122,9 +143,7 @@ export class Agent implements AllocOwner, SessionListener {
     this.#outage = null;
 
     this.#assigned = new Set(Object.keys(reply.allocations));
-    for (const alloc of this.#allocations.values()) {
-      if (!this.#assigned.has(alloc.id)) alloc.abandon("Stopped, as the region no longer assigns it to this node");
-    }
+    this.#declarer.declareUnlisted([...this.#allocations.values()].filter(({ id }) => !this.#assigned.has(id)));
     for (const assignment of reply.assignments) this.#accept(assignment, reply.jobs[assignment.versionId]);
     for (const id of reply.relays) this.#relay(id);
     void this.#collectDue();
@@ -132,14 +151,21 @@ export class Agent implements AllocOwner, SessionListener {
   }
 
   failed(error: unknown, failures: number): void {
-    if (error instanceof ControlError && isFinal(error, this.contacted)) throw error;
+    const rejection = rejectionOf(error);
+    if (rejection && rejection !== this.#rejection) log(`${messageOf(error)}: ${adviceOn(rejection, this.config)}`);
+    this.#rejection = rejection ?? this.#rejection;
+    if (rejection === "copy") this.#membership.noteRefusedAsCopy();
+    if (this.#isFinal(error)) throw error;
     // The first is usually a kept connection that the server has just closed.
-    if (failures === 2 || failures % 30 === 0) log(`cannot reach ${this.config.server}, and will keep trying`, error);
-    this.#outage ??= new Outage(this.#allocations.values());
+    const isWorthSaying = (failures === 2 && !rejection) || failures % 30 === 0;
+    if (isWorthSaying) log(`cannot reach the node's cluster at ${this.config.server}, and will keep trying`, error);
+    this.#beginOutage();
   }
 
   progressed(alloc: AllocRunner): void {
-    if (!this.#halting) this.#reporter.send({ ...alloc.report(), sequence: alloc.sequence });
+    if (this.#halting) return;
+    this.#reporter.send({ ...alloc.report(), diskBytes: this.#disks.bytesOf(alloc), sequence: alloc.sequence });
+    void this.#disks.discardIfTold(alloc);
   }
 
   async collect(allocId?: string): Promise<void> {
@@ -158,11 +184,25 @@ export class Agent implements AllocOwner, SessionListener {
     while (this.#draining || isBusy() || !this.#reporter.idle);
   }
 
-  /** The finished allocations that the region has let go of, oldest first. */
+  /** A node that has joined keeps its tasks going until its own cluster answers. Other refusals may be a proxy's, or pass. */
+  #isFinal(error: unknown): boolean {
+    if (!(error instanceof ControlError)) return false;
+    if (error.rejection) return endsTasks(error) || this.clusterId === undefined;
+    return !this.contacted && [400, 403, 409].includes(error.status);
+  }
+
+  #beginOutage(): void {
+    if (this.#outage !== null) return;
+    const agoMs = this.#membership.cutOffMs ?? (this.contacted ? 0 : performance.now());
+    this.#outage = new Outage(this.#allocations.values(), agoMs);
+    if (this.#outage.stopsAnything) this.#membership.noteCutOff(agoMs);
+  }
+
+  /** The finished allocations that the region has let go of, and that have no disk, oldest first. */
   #unneeded(): AllocRunner[] {
     if (!this.contacted) return [];
     return [...this.#allocations.values()]
-      .filter((alloc) => alloc.finishedAtMs !== null && !this.#assigned.has(alloc.id))
+      .filter((alloc) => !this.#assigned.has(alloc.id) && !this.#declarer.isPresent(alloc))
       .sort((a, b) => (a.finishedAtMs ?? 0) - (b.finishedAtMs ?? 0));
   }
 
@@ -184,6 +224,11 @@ export class Agent implements AllocOwner, SessionListener {
   async #remove(alloc: AllocRunner): Promise<void> {
     if (this.#assigned.has(alloc.id) || !this.#allocations.delete(alloc.id)) return;
     this.#reporter.forget(alloc.id);
+    try {
+      rememberFinished(this.config.dataDir, recollectionOf(alloc));
+    } catch (error) {
+      log(`cannot note that allocation ${alloc.id} has finished`, error);
+    }
     await removeFolders(alloc.dir);
   }
 
@@ -205,6 +250,8 @@ export class Agent implements AllocOwner, SessionListener {
   }
 
   #restore(): void {
+    if (this.#isRestored) return;
+    this.#isRestored = true;
     for (const id of readdirSync(join(this.config.dataDir, "state"))) {
       try {
         this.#allocations.set(id, AllocRunner.load(this, id));

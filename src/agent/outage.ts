@@ -9,10 +9,11 @@ export class Outage {
   readonly #ended = new AbortController();
   readonly #stopsAtMs = new Map<AllocRunner, number>();
 
-  constructor(allocations: Iterable<AllocRunner>) {
+  /** It began `agoMs` ago. */
+  constructor(allocations: Iterable<AllocRunner>, agoMs = 0) {
     for (const alloc of allocations) {
       const limitNs = alloc.group.Disconnect?.StopOnClientAfter;
-      if (limitNs && alloc.finishedAtMs === null) void this.#stopAfter(alloc, toMs(limitNs));
+      if (limitNs && alloc.finishedAtMs === null) void this.#stopAfter(alloc, toMs(limitNs) - agoMs);
     }
   }
 
@@ -23,6 +24,10 @@ export class Outage {
   get retryWithinMs(): number {
     const leftMs = Math.min(...this.#stopsAtMs.values()) - performance.now();
     return Math.max(SHORTEST_RETRY_MS, leftMs * (0.1 + 0.4 * Math.random()));
+  }
+
+  get stopsAnything(): boolean {
+    return this.#stopsAtMs.size > 0;
   }
 
   end(): void {

@@ -10,6 +10,7 @@ import { deploymentRoutes } from "./routes/deployments.ts";
 import { diskRoutes } from "./routes/disks.ts";
 import { evaluationRoutes } from "./routes/evaluations.ts";
 import { eventStreamRoutes } from "./routes/event-stream.ts";
+import { holdRoutes } from "./routes/holds.ts";
 import { identityRoutes } from "./routes/identity.ts";
 import { jobLaunchRoutes } from "./routes/job-launches.ts";
 import { jobScalingRoutes } from "./routes/job-scaling.ts";
@@ -17,6 +18,7 @@ import { jobSubmissionRoutes } from "./routes/job-submission.ts";
 import { jobVersionRoutes } from "./routes/job-versions.ts";
 import { jobRoutes } from "./routes/jobs.ts";
 import { joinTokenRoutes } from "./routes/join-tokens.ts";
+import { keptDiskRoutes } from "./routes/kept-disks.ts";
 import { lookupRoutes } from "./routes/lookup.ts";
 import { mapRoutes } from "./routes/map.ts";
 import { metricsRoutes } from "./routes/metrics.ts";
@@ -72,4 +74,6 @@ export const ROUTES: readonly Route[] = [
   ...searchRoutes,
   ...statusRoutes,
   ...diskRoutes,
+  ...keptDiskRoutes,
+  ...holdRoutes,
 ];

@@ -20,6 +20,7 @@ export const COMMANDS: CommandEntry[] = [
     summary: "Inspect allocations, and reach their logs and files",
     load: () => import("./commands/alloc.ts"),
   },
+  { name: "disk", summary: "List and delete the sticky disks that are kept", load: () => import("./commands/disk.ts") },
   { name: "deployment", summary: "Follow, promote and pause rollouts", load: () => import("./commands/deployment.ts") },
   { name: "eval", summary: "Inspect the scheduler's evaluations", load: () => import("./commands/eval.ts") },
   { name: "var", summary: "Store secrets and settings for jobs", load: () => import("./commands/var.ts") },

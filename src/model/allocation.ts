@@ -6,11 +6,11 @@ import type { Stamped } from "./stamped.ts";
 /**
  * A slot is one index of a group or, for system and sysbatch jobs, one node. It is stored in the allocations that have
  * a role in it. Its holder keeps the role after it ends, so the slot's completion, retries, version and disk are never
- * collected while the job wants the slot.
+ * collected while the job wants the slot. An `original` was the holder until its node fell silent, and may be again.
  */
-export type SlotRole = "holder" | "successor" | "canary";
+export type SlotRole = "holder" | "successor" | "canary" | "original";
 
-/** What a successor must reach before it takes the slot from a holder that still runs. */
+/** What a successor must reach before it takes the slot. Only release 0.1.0 stored `reconnect`, for a stand-in. */
 export type Handover = "prepared" | "healthy" | "reconnect";
 
 export type DesiredStatus = "run" | "stop" | "evict";
@@ -46,6 +46,9 @@ export interface DiskSource {
   /** Why the disk starts empty, for a task event. */
   readonly note?: string;
 }
+
+/** How long a node keeps a sticky disk that no successor has taken. */
+export const DISK_RETENTION_MS = 7 * 24 * 3_600_000;
 
 /** One booked move. A drain or a rebalance books all its moves as it starts, so their pace cannot change its outcome. */
 export interface Leg {
@@ -89,6 +92,8 @@ export interface Allocation extends Stamped {
   readonly placeReason?: string;
   readonly stopReason?: string;
   readonly skipShutdownDelay?: true;
+  /** Its job was purged, or its drain's deadline has passed, so its `poststop` tasks may not go on for ever. */
+  readonly limitPoststop?: true;
   readonly previousId?: string;
   readonly nextId?: string;
   readonly preemptedBy?: string;
@@ -98,10 +103,22 @@ export interface Allocation extends Stamped {
   readonly disk?: DiskSource;
   /** The state of its own disk's journey to R2. */
   readonly upload?: "wanted" | "done" | "failed";
+  /** It has exited, and its folder still holds a sticky disk of this size. */
+  readonly diskBytes?: number;
+  /** It was the holder when its slot was given up. If the job wants the slot again, its disk is the slot's. */
+  readonly leftSlotDisk?: true;
+  /** Nothing needs its disk, which is kept until then. */
+  readonly keptUntilMs?: number;
+  /** Its agent is to delete its disk, which a successor has taken, an operator has deleted, or time has run out on. */
+  readonly discardDisk?: true;
   /** Its node is silent; this hides `reported`. */
   readonly absence?: "lost" | "unknown";
   /** Outlasts `absence` until the returned node has reported on it. */
   readonly absentSinceMs?: number;
+  /** Its node is silent, and by this time `stop_on_client_after` will have ended its tasks. Absent once that has passed. */
+  readonly stopsByMs?: number;
+  /** It was stopped only because its node was silent, and that node has not been told yet. */
+  readonly replacedUnheard?: true;
   /** When the region learned that all its tasks had ended. Its claims last until then. */
   readonly exitedAtMs?: number;
   /** When the region first heard that it runs. */
@@ -136,7 +153,7 @@ export interface Allocation extends Stamped {
   readonly stranded?: true;
   /** Why its node no longer fits it. */
   readonly misplaced?: string;
-  /** History: it has no role and no claims, nobody needs its disk, and the region has forgotten it. */
+  /** History: it has no role, no claims and no disk, and the region has forgotten it. */
   readonly retired?: true;
 }
 
@@ -158,6 +175,11 @@ export function hasExited(alloc: Allocation): boolean {
 /** It runs, or will, and nobody has asked it to stop. */
 export function isActive(alloc: Allocation): boolean {
   return alloc.desired === "run" && !hasExited(alloc);
+}
+
+/** The region knows its job only from its node, which could have made that up. So it is given no identity. */
+export function isOnlyDeclared(alloc: Allocation): boolean {
+  return alloc.versionId < 0;
 }
 
 export function allocationName(alloc: Pick<Allocation, "jobId" | "group" | "index">): string {

@@ -39,4 +39,6 @@ export interface CollectionSchedule extends Stamped {
   readonly dueAtMs: number | null;
   /** History was made after this collection was scheduled, so another must follow it. */
   readonly again: boolean;
+  /** The history up to this time has yet to be deleted. */
+  readonly deleteThroughMs?: number;
 }

@@ -8,7 +8,7 @@ export interface JobRef {
 
 /** One immutable specification of a job. */
 export interface JobVersion extends Stamped, JobRef {
-  /** The index at which it was submitted: unique in the region, and Nomad's `JobModifyIndex`. */
+  /** The index at which it was submitted: unique in the region, and Nomad's `JobModifyIndex`. Negated if a node declared it. */
   readonly id: number;
   readonly version: number;
   readonly stable: boolean;

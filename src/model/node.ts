@@ -47,13 +47,21 @@ export interface Node extends Stamped, Readonly<NodeFingerprint> {
   readonly statusUpdatedAtMs: number;
   readonly eligible: boolean;
   readonly ineligibleReason: string;
-  /** The last restore that it came through. */
+  /** It fell silent together with most of the region, or with its whole datacenter, and that hold has not ended. */
+  readonly hold?: "region" | "datacenter";
+  /** The last restore after which it declared its allocations. */
   readonly restoreId?: string;
   readonly drain: Drain | null;
   readonly lastDrain: DrainHistory | null;
   readonly events: readonly NodeEvent[];
   /** The one pool that its join token allowed. */
   readonly allowedPool?: string;
+}
+
+/** A node that the region no longer lists. Its credential holds until it is purged. These are stored, and not held. */
+export interface FormerNode extends Stamped, Pick<Node, "id" | "name" | "allowedPool"> {
+  readonly purged: boolean;
+  readonly leftAtMs: number;
 }
 
 /** "May take new work". Whether a node may keep its work is a different question, which `fits` answers. */

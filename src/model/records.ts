@@ -1,21 +1,24 @@
 import type { JoinToken, Policy, Revocation, Token } from "./acl/credentials.ts";
 import type { Allocation } from "./allocation.ts";
+import type { Cluster } from "./cluster.ts";
 import type { CollectionSchedule, Namespace, NodePool, SchedulerConfig } from "./configuration.ts";
 import type { Deployment } from "./deployment.ts";
 import type { Evaluation } from "./evaluation.ts";
 import { type JobRecord, type JobVersion, jobKey } from "./job-record.ts";
-import type { Node } from "./node.ts";
+import type { FormerNode, Node } from "./node.ts";
 import type { ServiceRegistration } from "./service-registration.ts";
 import type { Unstamped } from "./stamped.ts";
 import { type Variable, variableKey } from "./variable.ts";
 
 /** Everything a region stores, by kind. Records are immutable: a change makes a new one. */
 export interface Records {
+  cluster: Cluster;
   schedulerConfig: SchedulerConfig;
   collection: CollectionSchedule;
   namespace: Namespace;
   pool: NodePool;
   node: Node;
+  formerNode: FormerNode;
   version: JobVersion;
   job: JobRecord;
   deployment: Deployment;
@@ -35,11 +38,13 @@ export type Kind = keyof Records;
 export const SINGLETON = "region";
 
 const KEYS: { [K in Kind]: (record: Unstamped<Records[K]>) => string } = {
+  cluster: () => SINGLETON,
   schedulerConfig: () => SINGLETON,
   collection: () => SINGLETON,
   namespace: ({ name }) => name,
   pool: ({ name }) => name,
   node: ({ id }) => id,
+  formerNode: ({ id }) => id,
   version: ({ id }) => String(id),
   job: jobKey,
   deployment: ({ id }) => id,

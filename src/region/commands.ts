@@ -2,8 +2,9 @@ import type { JoinToken, Policy, Token } from "../model/acl/credentials.ts";
 import type { Namespace, NodePool, SchedulerConfig } from "../model/configuration.ts";
 import type { Job } from "../model/job/job.ts";
 import type { JobRef, JobSubmission, JobVersion, VersionTag } from "../model/job-record.ts";
-import type { DrainSpec } from "../model/node.ts";
+import type { DrainSpec, FormerNode } from "../model/node.ts";
 import type { RebalancePreview } from "../model/previews.ts";
+import type { Declaration } from "../model/protocol/declaration.ts";
 import type { NodeFingerprint } from "../model/protocol/registration.ts";
 import type { AllocationReport } from "../model/protocol/report.ts";
 import type { Unstamped } from "../model/stamped.ts";
@@ -31,6 +32,22 @@ export interface DrainOrder {
   /** Counts only on a cancel. */
   readonly markEligible: boolean;
   readonly meta: Readonly<Record<string, string>> | null;
+}
+
+/** What is known of a node that registers, beside its fingerprint. */
+export interface Arrival {
+  /** The cluster that it has joined before, if any. */
+  readonly clusterId?: string;
+  /** The machine that was this node until now has been asked to poll, and has not. */
+  readonly isUnanswered?: true;
+  /** From storage. */
+  readonly former?: FormerNode | null;
+}
+
+export interface Admission {
+  readonly clusterId: string;
+  /** Another machine may still be this node, and nothing was changed. */
+  readonly isContested: boolean;
 }
 
 /** Narrows a question to some jobs. */
@@ -98,16 +115,22 @@ export interface Commands {
   /** Stops it at once; its slot is then filled again. */
   stopAllocation(input: JobRef & { allocId: string; skipShutdownDelay: boolean }): { evalId: string };
   reportAllocations(input: { nodeId: string; reports: readonly AllocationReport[] }): Nothing;
+  declareAllocations(input: Omit<Declaration, "job"> & { nodeId: string; job: Job | null }): Nothing;
+  deleteDisk(input: { allocId: string }): Nothing;
   /** It comes back with its allocation's next report. */
   deleteService(input: { key: string }): Nothing;
   rebalance(input: JobScope): RebalancePreview;
 
-  registerNode(input: NodeFingerprint): Nothing;
+  registerNode(input: NodeFingerprint & { arrival?: Arrival }): Admission;
   setEligibility(input: { nodeIds: readonly string[]; eligible: boolean; reason: string }): NodesWritten;
   setDrain(input: DrainOrder): NodesWritten;
   applyNodeMeta(input: { nodeId: string; meta: Record<string, string | null> }): Nothing;
   evaluateNode(input: { nodeId: string }): NodesWritten;
-  purgeNode(input: { nodeId: string }): NodesWritten;
+  /** `former` is from storage. */
+  purgeNode(input: { nodeId: string; former?: FormerNode | null }): NodesWritten;
+  endHolds(input: Nothing): { ended: number };
+  /** Null is the default length. */
+  configureHolds(input: { holdMs: number | null }): Nothing;
 
   putNodePools(input: { pools: readonly Unstamped<NodePool>[] }): Nothing;
   deleteNodePool(input: { name: string }): Nothing;
@@ -130,7 +153,7 @@ export interface Commands {
   createJoinToken(input: { secretHash: string; pool: string | null; ttlMs: number }): JoinToken;
   deleteJoinToken(input: { id: string }): Nothing;
   /** `registerNode` on a server with a root secret. The caller has checked that the id is the agent's own. */
-  joinNode(input: { fingerprint: NodeFingerprint; joinTokenHash: string | null }): Nothing;
+  joinNode(input: { fingerprint: NodeFingerprint; joinTokenHash: string | null; arrival: Arrival }): Admission;
 
   /** Collects all history, dead jobs and down nodes now, whatever their age. */
   collectGarbage(input: Nothing): Nothing;

@@ -74,6 +74,10 @@ export class Region extends DurableObject<RegionEnv> implements RestorableRegion
     return this.#engine.summon(nodeId, relayId);
   }
 
+  probe(nodeId: string): Promise<Outcome<boolean>> {
+    return this.#engine.probe(nodeId);
+  }
+
   counters(): Promise<Outcome<RegionCounters>> {
     return this.#engine.counters();
   }

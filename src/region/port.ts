@@ -43,6 +43,8 @@ export interface RegionPort {
   heartbeat(nodeId: string): Promise<Outcome<HeartbeatReply>>;
   /** Has the node's poll deliver the id of a relay request. */
   summon(nodeId: string, relayId: string): Promise<Outcome<null>>;
+  /** Whether the node's agent polls again within a few seconds. */
+  probe(nodeId: string): Promise<Outcome<boolean>>;
   /** Also makes sure that the region has started, and so has stored its built-in records. */
   counters(): Promise<Outcome<RegionCounters>>;
 }

@@ -5,6 +5,7 @@ import type { Job } from "../model/job/job.ts";
 import type { JobRef } from "../model/job-record.ts";
 import type { DrainSpec } from "../model/node.ts";
 import type { Audit, DrainPreview, Explanation, PlannedVerdict, RebalancePreview } from "../model/previews.ts";
+import type { HoldsStatus, KeptDisk } from "../model/safeguards.ts";
 import type { JobScope, Nothing } from "./commands.ts";
 
 /** Nomad's `DesiredUpdates`, for the whole change rather than its first batch. */
@@ -51,6 +52,8 @@ export interface Questions {
   previewRebalance(input: JobScope): RebalancePreview;
   audit(input: JobScope): Audit;
   census(input: Nothing): Census;
+  holds(input: Nothing): HoldsStatus;
+  keptDisks(input: JobScope): KeptDisk[];
   clusterMap(input: Pick<JobScope, "namespaces">): ClusterMap;
 }
 

@@ -2,6 +2,8 @@ import type { Allocation } from "../model/allocation.ts";
 import { type Deployment, isUnderWay } from "../model/deployment.ts";
 import type { PlacementFailure, PlacementMetrics } from "../model/evaluation.ts";
 import type { JobRecord } from "../model/job-record.ts";
+import { expireAbsence } from "./reconcile/absence.ts";
+import { limitPoststop } from "./reconcile/departure.ts";
 import { GroupReconciler } from "./reconcile/group.ts";
 import { settleSlot } from "./reconcile/handover.ts";
 import { Pass, type PlanRequest } from "./reconcile/pass.ts";
@@ -36,6 +38,11 @@ export interface Plan {
 export function planJob(view: ClusterView, request: PlanRequest): Plan {
   const pass = new Pass(view, request);
   const job = view.job(request.job);
+  for (const alloc of view.allocationsOfJob(request.job)) {
+    if (pass.isFull) break;
+    if (alloc.absence) expireAbsence(pass, alloc);
+    limitPoststop(pass, alloc);
+  }
   const runsItself = job && !job.stop && !job.periodic && !job.parameterized;
   const progress = runsItself
     ? reconcile(pass, job)
@@ -76,7 +83,7 @@ function onlyFillsSlots(pass: Pass, verdicts: readonly Verdict[]): boolean {
   return changes === pass.draft.changeCount;
 }
 
-/** A stand-in has a handover ahead of it, and a traveller another move. */
+/** A successor has a handover ahead of it, and a traveller another move. */
 function isThereToStay({ role, itinerary }: Allocation): boolean {
   return role === "holder" && itinerary === undefined;
 }

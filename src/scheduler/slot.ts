@@ -10,6 +10,7 @@ export interface Slot {
   holder: Allocation | undefined;
   successor: Allocation | undefined;
   canary: Allocation | undefined;
+  original: Allocation | undefined;
   /** The ids of all its live allocations, with a role or without. */
   readonly members: string[];
 }
@@ -23,11 +24,12 @@ export function slotKeyOf(alloc: Allocation): SlotKey {
 
 export function emptySlot(group: string, key: SlotKey): Slot {
   const [index, nodeId] = typeof key === "number" ? [key, null] : [0, key];
-  return { group, index, nodeId, holder: undefined, successor: undefined, canary: undefined, members: [] };
+  const seats = { holder: undefined, successor: undefined, canary: undefined, original: undefined };
+  return { group, index, nodeId, ...seats, members: [] };
 }
 
 export function seated(slot: Slot): Allocation[] {
-  return [slot.holder, slot.successor, slot.canary].filter((alloc) => alloc !== undefined);
+  return [slot.holder, slot.successor, slot.canary, slot.original].filter((alloc) => alloc !== undefined);
 }
 
 /** `vacated` was stopped, by an operator, a deadline or preemption, while its slot is still wanted. */

@@ -7,6 +7,8 @@ import type { Host } from "./placement/host.ts";
 
 /** What the scheduler reads. No plan depends on the order in which any of these lists come. */
 export interface ClusterView {
+  /** The region has been away, and until then some nodes may not have been heard again. */
+  readonly graceUntilMs: number;
   config(): SchedulerConfig;
   pool(name: string): NodePool | undefined;
   node(id: string): Node | undefined;

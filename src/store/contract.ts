@@ -9,12 +9,6 @@ export interface Commit {
   readonly token: string;
   /** At most one for each record. */
   readonly changes: readonly Change[];
-  /**
-   * After the changes, delete the history last modified at or before this time: retired allocations, closed
-   * evaluations, deployments that no job refers to, and versions that no job or allocation refers to and that are not
-   * among their job's latest six.
-   */
-  readonly collectThroughMs: number | null;
 }
 
 /**
@@ -33,9 +27,15 @@ export interface RecordStore {
   /** Lands an empty commit, which shuts every earlier writer out, and gives its index. Throws if it cannot. */
   takeFence(token: string): Promise<number>;
   /**
-   * Hands over the live records, in any order: all but retired allocations, closed evaluations, deployments that no
+   * Hands over the live records, in any order: all but former nodes, retired allocations, closed evaluations, deployments that no
    * job refers to, and versions that neither a job (as current or stable) nor a live allocation refers to.
    */
   load(sink: RecordSink): Promise<void>;
   commit(commit: Commit): Promise<CommitOutcome>;
+  /**
+   * Deletes the history last modified at or before this time, and yields between batches: retired allocations, closed
+   * evaluations, deployments that no job refers to, and versions that no job or allocation refers to and that are not
+   * among their job's latest six. No decision rests on any of it, so this needs no fence.
+   */
+  deleteHistory(throughMs: number): AsyncIterable<void>;
 }

@@ -2,7 +2,7 @@ import { eq, lt, sql } from "drizzle-orm";
 import { type DrizzleD1Database, drizzle } from "drizzle-orm/d1";
 import { lastIndex } from "./conditions.ts";
 import type { Commit, CommitOutcome, RecordStore } from "./contract.ts";
-import { collectionStatements } from "./history.ts";
+import { deleteHistory } from "./history.ts";
 import { loadLiveRecords } from "./load.ts";
 import { commits } from "./schema.ts";
 import { bind, builder, type Statement } from "./statements.ts";
@@ -36,6 +36,7 @@ export function openStore(database: D1Database): RecordStore {
     takeFence: (token) => takeFence(db, token),
     load: (sink) => loadLiveRecords(db, sink),
     commit: (commit) => write(database, commit).catch((error: unknown) => judgeFailure(db, commit, String(error))),
+    deleteHistory: (throughMs) => deleteHistory(db, throughMs),
   };
 }
 
@@ -48,13 +49,12 @@ async function takeFence(db: DrizzleD1Database, token: string): Promise<number> 
   return fence.index;
 }
 
-function statementsOf({ afterIndex, index, token, changes, collectThroughMs }: Commit): Statement[] {
+function statementsOf({ afterIndex, index, token, changes }: Commit): Statement[] {
   const trims = Math.floor(index / FENCE_TRIM_EVERY) > Math.floor(afterIndex / FENCE_TRIM_EVERY);
   return [
     { query: FENCE, values: { index, afterIndex, token } },
     ...(trims ? [{ query: TRIM, values: { oldest: afterIndex - FENCE_INDEXES_KEPT } }] : []),
     ...changeStatements(changes),
-    ...(collectThroughMs === null ? [] : collectionStatements(collectThroughMs)),
   ];
 }
 

@@ -19,11 +19,13 @@ export interface Layout<K extends Kind> {
 }
 
 export const LAYOUTS: { readonly [K in Kind]: Layout<K> } = {
+  cluster: { table: schema.clusters, columns: () => [], pageRows: 1000 },
   schedulerConfig: { table: schema.schedulerConfigs, columns: () => [], pageRows: 1000 },
   collection: { table: schema.collections, columns: () => [], pageRows: 1000 },
   namespace: { table: schema.namespaces, columns: () => [], pageRows: 1000 },
   pool: { table: schema.pools, columns: () => [], pageRows: 1000 },
   node: { table: schema.nodes, columns: () => [], pageRows: 500 },
+  formerNode: { table: schema.formerNodes, columns: () => [], pageRows: 1000 },
   job: { table: schema.jobs, columns: (job) => [job.namespace, job.jobId], pageRows: 500 },
   version: {
     table: schema.versions,

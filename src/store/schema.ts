@@ -34,6 +34,7 @@ export const commits = sqliteTable("commits", {
   token: text("token").notNull(),
 });
 
+export const clusters = sqliteTable("clusters", { ...identity, ...content }, byKey("clusters"));
 export const schedulerConfigs = sqliteTable(
   "scheduler_configs",
   { ...identity, ...content },
@@ -43,6 +44,7 @@ export const collections = sqliteTable("collections", { ...identity, ...content 
 export const namespaces = sqliteTable("namespaces", { ...identity, ...content }, byKey("namespaces"));
 export const pools = sqliteTable("pools", { ...identity, ...content }, byKey("pools"));
 export const nodes = sqliteTable("nodes", { ...identity, ...content }, byKey("nodes"));
+export const formerNodes = sqliteTable("former_nodes", { ...identity, ...content }, byKey("former_nodes"));
 
 export const jobs = sqliteTable(
   "jobs",

@@ -1,5 +1,6 @@
 import { getTableColumns, getTableName } from "drizzle-orm";
-import { KINDS, type Kind, keyOf, type Records } from "../model/records.ts";
+import { newCluster } from "../model/cluster.ts";
+import { KINDS, type Kind, keyOf, type Records, SINGLETON } from "../model/records.ts";
 import { Refusal } from "../model/refusal.ts";
 import { type Entry, MAX_PAGE_RECORDS, PAGE_LENGTH } from "../model/snapshot.ts";
 import { LAYOUTS } from "./layouts.ts";
@@ -107,7 +108,7 @@ export class Transfer {
 
   /**
    * Replaces every record with those gathered, or nothing. It takes the fence, at an index above both the region's and
-   * the snapshot's. Each node is marked with this restore, which is how its agent learns of it.
+   * the snapshot's. The cluster's record notes the restore, and each node gets a new revision, so that its agent hears.
    */
   async replaceRegion(snapshotIndex: number): Promise<void> {
     const db = this.#db;
@@ -116,18 +117,49 @@ export class Transfer {
       const length = Object.keys(getTableColumns(table)).length - COLUMNS_BESIDE_HEAD;
       const head = Array.from({ length }, (_, position) => `head ->> ${position}`).join(", ");
       const rows = `SELECT NULL, ${head}, body, details FROM ${this.#table} WHERE kind = ? ORDER BY seq`;
+      const verb = kind === "formerNode" ? "INSERT OR IGNORE" : "INSERT";
       return [
-        db.prepare(`DELETE FROM ${getTableName(table)}`),
-        db.prepare(`INSERT INTO ${getTableName(table)} ${rows}`).bind(kind),
+        db.prepare(`DELETE FROM ${getTableName(table)} WHERE ${this.#isReplaced(kind)}`),
+        db.prepare(`${verb} INTO ${getTableName(table)} ${rows}`).bind(kind),
       ];
     });
-    const marked = `json_set(body, '$.restoreId', ?, '$.modifyIndex', ${LAST_INDEX})`;
+    const cluster = JSON.stringify({ ...newCluster(crypto.randomUUID()), createIndex: snapshotIndex });
+    const restore = `json_object('id', ?, 'snapshotIndex', ?, 'index', ${LAST_INDEX}, 'awaitsNodes', json('true'))`;
+    const restored = `json_set(body, '$.restore', ${restore}, '$.holds', json('[]'), '$.modifyIndex', ${LAST_INDEX})`;
     await this.#run([
       db.prepare(`INSERT INTO commits VALUES (max(${LAST_INDEX}, ?) + 1, ?)`).bind(snapshotIndex, this.id),
+      db.prepare(this.#keepMembers()).bind(Date.now()),
+      db.prepare(`DELETE FROM former_nodes WHERE NOT ${this.#isSameCluster()}`),
       ...replacements,
-      db.prepare(`UPDATE ${getTableName(LAYOUTS.node.table)} SET body = ${marked}`).bind(this.id),
+      db.prepare("DELETE FROM former_nodes WHERE key IN (SELECT key FROM nodes)"),
+      db.prepare("INSERT OR IGNORE INTO clusters (key, body) VALUES (?, ?)").bind(SINGLETON, cluster),
+      db.prepare(`UPDATE clusters SET body = ${restored}`).bind(this.id, snapshotIndex),
+      db.prepare(`UPDATE nodes SET body = json_set(body, '$.modifyIndex', ${LAST_INDEX})`),
       db.prepare(`DROP TABLE ${this.#table}`),
     ]);
+  }
+
+  /** A snapshot from before clusters had ids leaves the region its own. */
+  #isReplaced(kind: Kind): string {
+    if (kind === "cluster") return `EXISTS (SELECT 1 FROM ${this.#table} WHERE kind = 'cluster')`;
+    return kind === "formerNode" ? "false" : "true";
+  }
+
+  #isSameCluster(): string {
+    const differs = `kind = 'cluster' AND body ->> 'id' NOT IN (SELECT body ->> 'id' FROM clusters)`;
+    return `(NOT EXISTS (SELECT 1 FROM ${this.#table} WHERE ${differs}))`;
+  }
+
+  /** Only a purge takes a node's credential, so those that joined after the snapshot are remembered as former nodes. */
+  #keepMembers(): string {
+    const kept = ["id", "name", "allowedPool", "createIndex"]
+      .map((field) => `'${field}', body ->> '${field}'`)
+      .join(", ");
+    const former = `json_object(${kept}, 'modifyIndex', ${LAST_INDEX}, 'purged', json('false'), 'leftAtMs', ?)`;
+    const inSnapshot = `SELECT head ->> 0 FROM ${this.#table} WHERE kind = 'node'`;
+    // Patching leaves out the fields that are null.
+    const rows = `SELECT key, json_patch('{}', ${former}) FROM nodes WHERE key NOT IN (${inSnapshot})`;
+    return `INSERT OR REPLACE INTO former_nodes (key, body) ${rows}`;
   }
 
   /** Runs one batch, and gives the rows of its last statement. */

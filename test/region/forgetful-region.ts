@@ -8,6 +8,7 @@ export async function startRegion({ fenceIndex = 1, heartbeatTtlMs = 60_000 } = 
     store: {
       takeFence: async () => fenceIndex,
       load: async () => {},
+      deleteHistory: async function* () {},
       commit: () => region.stall.then(() => ({ status: "landed" })),
     },
     heartbeatTtlMs,

@@ -74,7 +74,10 @@ export class World {
   restart() {
     const state = new State(this.core.state.index + 1);
     for (const { kind, record } of this.stored.values()) {
-      const isHistory = record.retired || (kind === "evaluation" && !["pending", "blocked"].includes(record.status));
+      const isHistory =
+        record.retired ||
+        kind === "formerNode" ||
+        (kind === "evaluation" && !["pending", "blocked"].includes(record.status));
       if (!isHistory) state.load(kind, JSON.parse(JSON.stringify(record)));
     }
     this.core = this.#coreOver(state);
@@ -209,7 +212,8 @@ export class World {
       for (const [name, id] of this.#nodeIds) {
         if (!this.silent.has(name) && this.node(name)) this.core.heardFrom(id, this.nowMs);
       }
-      this.nowMs = Math.min(endMs, this.nowMs + HEARTBEAT_TTL_MS / 2, this.core.nextDeadlineMs() ?? Infinity);
+      const nextMs = [this.core.nextDeadlineMs(), this.core.nextPulseMs()].map((atMs) => atMs ?? Infinity);
+      this.nowMs = Math.min(endMs, this.nowMs + HEARTBEAT_TTL_MS / 2, ...nextMs);
     }
   }
 

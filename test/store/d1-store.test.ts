@@ -13,7 +13,7 @@ const runtime = new Miniflare({
   modules: true,
   script: "export default {}",
   cf: false,
-  d1Databases: Array.from({ length: 13 }, (_, number) => `DB${number}`),
+  d1Databases: Array.from({ length: 14 }, (_, number) => `DB${number}`),
 });
 const migrations = readdirSync("migrations")
   .filter((name) => name.endsWith(".sql"))
@@ -46,7 +46,6 @@ const next = (changes, rest = {}) => ({
   index: index + 1,
   token: crypto.randomUUID(),
   changes,
-  collectThroughMs: null,
   ...rest,
 });
 const reader = () => new RecordReader(db, async () => {});
@@ -181,9 +180,21 @@ test("a load leaves history out", async () => {
   expect(version.sort()).toEqual(["12", "2", "3"]);
 });
 
+test("history goes a thousand rows at a time, and commits land in between", async () => {
+  await commit(
+    Array.from({ length: 5000 }, (_, number) => alloc(`a${number}`, { retired: number % 2 === 0 || undefined })),
+  );
+  const left = [];
+  for await (const _batch of store.deleteHistory(10)) {
+    left.push((await keysOf("allocation")).length);
+    await commit([]);
+  }
+  expect([...left, (await keysOf("allocation")).length]).toEqual([4000, 3000, 2500]);
+});
+
 test("collection deletes old history, and spares what is live, recent, referred to or among the last six", async () => {
   await storeHistory();
-  await commit([], { collectThroughMs: 10 });
+  for await (const _batch of store.deleteHistory(10));
   expect(await keysOf("allocation")).toEqual(["live", "recent"]);
   expect(await keysOf("evaluation")).toEqual(["blocked", "recent"]);
   expect(await keysOf("deployment")).toEqual(["latest", "recent"]);

@@ -3,7 +3,7 @@ import https from "node:https";
 import { Readable } from "node:stream";
 import { json, text } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
-import { JOIN_TOKEN_HEADER, NOT_A_MEMBER } from "../../model/protocol/registration.ts";
+import { JOIN_TOKEN_HEADER, NOT_ADMITTED, type Rejection } from "../../model/protocol/registration.ts";
 
 const DEFAULT_TIMEOUT_MS = 30_000;
 /** workerd closes an idle connection after 5 s, so ours goes first. */
@@ -12,13 +12,13 @@ const IDLE_CONNECTION_MS = 4000;
 /** The control plane answered, but not with success. */
 export class ControlError extends Error {
   readonly status: number;
-  /** The node was purged or never joined, and has no join token that would let it in. */
-  readonly isShutOut: boolean;
+  /** Why the node is not let in, if that is what it says. */
+  readonly rejection: Rejection | undefined;
 
   constructor(status: number, body: string) {
     super(`the server answered ${status}: ${body.trim().slice(0, 500)}`);
     this.status = status;
-    this.isShutOut = status === 403 && body.startsWith(NOT_A_MEMBER);
+    this.rejection = (Object.keys(NOT_ADMITTED) as Rejection[]).find((name) => body.startsWith(NOT_ADMITTED[name]));
   }
 }
 

@@ -1,5 +1,6 @@
-import type { PollReply, PollRequest } from "../../model/protocol/poll.ts";
-import type { NodeFingerprint, RegistrationReply } from "../../model/protocol/registration.ts";
+import type { Declaration } from "../../model/protocol/declaration.ts";
+import { type NodeView, type PollReply, type PollRequest, pollTimeoutMs } from "../../model/protocol/poll.ts";
+import { CLUSTER_HEADER, type NodeFingerprint, type RegistrationReply } from "../../model/protocol/registration.ts";
 import { agentRoute } from "../../model/protocol/routes.ts";
 import { backoffMs, pause } from "../pause.ts";
 import { type ControlClient, ControlError } from "./client.ts";
@@ -16,7 +17,11 @@ export interface SessionListener {
   readonly fingerprint: NodeFingerprint;
   /** The longest that the session may wait after a failure, if the node is in a hurry. */
   readonly retryWithinMs?: number;
+  /** The cluster that the node has joined, if it has. */
+  readonly clusterId?: string;
   registered(reply: RegistrationReply): void;
+  /** The region has been restored, and asks what has happened since. */
+  declare?(view: NodeView): Promise<void>;
   polled(reply: PollReply): void;
   /** `failures` counts those in a row, from 1. */
   failed(error: unknown, failures: number): void;
@@ -33,8 +38,6 @@ export class Session {
   #reconnectWithinMs = 0;
   #poll: AbortController | null = null;
   #lastRelays: readonly string[] = [];
-  /** Null until the first reply. */
-  #restoreId: string | null = null;
   #watchTimer: NodeJS.Timeout | null = null;
 
   constructor(client: ControlClient, listener: SessionListener) {
@@ -48,9 +51,9 @@ export class Session {
   }
 
   async register(): Promise<void> {
-    const { fingerprint } = this.#listener;
+    const { fingerprint, clusterId } = this.#listener;
     const reply = await this.#client.post<RegistrationReply>(agentRoute.register(fingerprint.id), fingerprint, {
-      headers: this.#client.joinHeaders(),
+      headers: { ...this.#client.joinHeaders(), ...(clusterId !== undefined && { [CLUSTER_HEADER]: clusterId }) },
     });
     this.#registered = fingerprint;
     this.#heartbeatTtlMs = reply.heartbeatTtlMs;
@@ -87,13 +90,12 @@ export class Session {
     const poll = new AbortController();
     this.#poll = poll;
     this.#request = { ...this.#request, watches: this.watches.indexes() };
-    const route = agentRoute.poll(this.#listener.fingerprint.id);
-    // The poll is held for half the TTL. Giving up before the TTL ends leaves time to be heard on a new connection.
-    const timeoutMs = this.#heartbeatTtlMs / 2 + Math.max(this.#heartbeatTtlMs / 4, 3000);
-    const sent = this.#request;
+    const { id, machine } = this.#listener.fingerprint;
+    const timeoutMs = pollTimeoutMs(this.#heartbeatTtlMs);
+    const sent = { ...this.#request, boot: machine?.boot };
     let reply: PollReply;
     try {
-      reply = await this.#client.post<PollReply>(route, sent, { signal: poll.signal, timeoutMs });
+      reply = await this.#client.post<PollReply>(agentRoute.poll(id), sent, { signal: poll.signal, timeoutMs });
     } catch (error) {
       if (poll.signal.aborted) return;
       throw error;
@@ -102,22 +104,22 @@ export class Session {
     }
     this.#heartbeatTtlMs = reply.heartbeatTtlMs;
     this.#reconnectWithinMs = reply.reconnectWithinMs;
+    if (reply.node.declare) return this.#followRestore(reply.node);
     this.#listener.polled(reply);
     this.#request = { known: reply.allocations, nodeRevision: reply.node.revision, watches: {} };
     this.watches.fire(reply.changed);
-    this.#followRestore(reply.node.restoreId ?? "");
     const onlyRelays = reply.relays.length > 0 && reply.assignments.length === 0 && reply.changed.length === 0;
     if (onlyRelays && reply.relays.every((id) => this.#lastRelays.includes(id))) await pause(IDLE_POLL_GAP_MS);
     this.#lastRelays = reply.relays;
   }
 
   /** A restored region has an old fingerprint, and may use revisions and indexes again. So everything is said anew. */
-  #followRestore(restoreId: string): void {
-    const isRestored = this.#restoreId !== null && this.#restoreId !== restoreId;
-    this.#restoreId = restoreId;
-    if (!isRestored) return;
+  async #followRestore(view: NodeView): Promise<void> {
     this.#registered = null;
     this.watches.fire(Object.keys(this.watches.indexes()));
+    await this.#listener.declare?.(view);
+    const last: Declaration = { allocations: [], restoreId: view.restoreId, isLast: true };
+    await this.#client.post(agentRoute.declare(this.#listener.fingerprint.id), last);
   }
 
   #watchesGrew(): void {

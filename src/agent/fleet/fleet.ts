@@ -21,7 +21,7 @@ export async function startFleet(
   const briefPool = connectionPool(server, REPORTS_AT_ONCE);
   let complainedAtMs = 0;
   function complain(error: unknown, failures: number): void {
-    if (error instanceof ControlError && error.isShutOut) throw error;
+    if (error instanceof ControlError && error.rejection) throw error;
     if (failures < 2 || Date.now() - complainedAtMs < COMPLAIN_EVERY_MS) return;
     complainedAtMs = Date.now();
     log("cannot reach the control plane, and will keep trying", error);

@@ -1,6 +1,6 @@
 import { hashOf } from "../../model/acl/secrets.ts";
-import { JOIN_TOKEN_HEADER, NOT_A_MEMBER } from "../../model/protocol/registration.ts";
-import { Refusal } from "../../model/refusal.ts";
+import { CLUSTER_HEADER, checkCluster, JOIN_TOKEN_HEADER, notAdmitted } from "../../model/protocol/registration.ts";
+import { SINGLETON } from "../../model/records.ts";
 import type { Attempt, Permission } from "./permission.ts";
 
 const NEEDS = "the node's own credential";
@@ -12,6 +12,10 @@ const members = new Set<string>();
 export function joinTokenHashOf({ headers }: Request): string | null {
   const secret = headers.get(JOIN_TOKEN_HEADER);
   return secret ? hashOf(secret) : null;
+}
+
+export function joinedClusterOf({ headers }: Request): string | undefined {
+  return headers.get(CLUSTER_HEADER) ?? undefined;
 }
 
 /** Null unless the caller holds the credential of the node in the path. */
@@ -48,12 +52,19 @@ export const allowNode = {
   joining: {
     needs: `${NEEDS} and, the first time, a join token`,
     async allows(attempt): Promise<boolean> {
-      if (provenNodeId(attempt) === null) return false;
-      const hash = joinTokenHashOf(attempt.request);
-      if (hash !== null && (await attempt.store.get("joinToken", hash)) !== null) return true;
+      const { request, store } = attempt;
+      const nodeId = provenNodeId(attempt);
+      if (nodeId === null) return false;
+      const hash = joinTokenHashOf(request);
+      if (hash !== null && (await store.get("joinToken", hash)) !== null) return true;
       if (await isMember(attempt)) return true;
-      const lack = hash === null ? "it has no join token" : "its join token is unknown, expired or revoked";
-      throw new Refusal(403, `${NOT_A_MEMBER}, and ${lack}`);
+      const former = await store.get("formerNode", nodeId);
+      if (former && !former.purged) return true;
+      if (!former) checkCluster(joinedClusterOf(request), (await store.get("cluster", SINGLETON))?.id);
+      throw notAdmitted(
+        former,
+        hash === null ? "it has no join token" : "its join token is unknown, expired or revoked",
+      );
     },
   } satisfies Permission,
 };

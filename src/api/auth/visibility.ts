@@ -15,6 +15,7 @@ const SEES: { readonly [K in Kind]?: (rights: Rights, record: Records[K]) => boo
   namespace: (rights, { name }) => rights.knowsNamespace(name),
   pool: (rights, { name }) => rights.onPool(name, "read"),
   node: (rights) => rights.inArea("node", "read"),
+  formerNode: (rights) => rights.inArea("node", "read"),
   job: (rights, job) => rights.inNamespace(job.namespace, "list-jobs") || readsJobsOf(rights, job),
   version: readsJobsOf,
   deployment: readsJobsOf,

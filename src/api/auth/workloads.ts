@@ -1,6 +1,6 @@
 import { covers, type Policy, type Workload } from "../../model/acl/credentials.ts";
 import { Rights } from "../../model/acl/rights.ts";
-import type { Allocation } from "../../model/allocation.ts";
+import { type Allocation, isOnlyDeclared } from "../../model/allocation.ts";
 import type { Task } from "../../model/job/job.ts";
 import { jobKey } from "../../model/job-record.ts";
 import type { RecordReader } from "../../store/reader.ts";
@@ -12,6 +12,7 @@ export async function workloadOf(store: RecordReader, alloc: Allocation, task: s
 }
 
 export async function taskOf(store: RecordReader, alloc: Allocation, name: string): Promise<Task | undefined> {
+  if (isOnlyDeclared(alloc)) return undefined;
   const version = await store.get("version", String(alloc.versionId));
   const group = version?.spec.TaskGroups.find(({ Name }) => Name === alloc.group);
   return group?.Tasks.find(({ Name }) => Name === name);

@@ -15,6 +15,8 @@ const REPEATABLE: ReadonlySet<CommandName> = new Set<CommandName>([
   "registerNode",
   "joinNode",
   "reportAllocations",
+  "declareAllocations",
+  "configureHolds",
   "setEligibility",
   "applyNodeMeta",
   "evaluateNode",
@@ -78,6 +80,10 @@ export class RegionClient {
 
   async summon(nodeId: string, relayId: string): Promise<void> {
     await this.#call((region) => region.summon(nodeId, relayId));
+  }
+
+  async probe(nodeId: string): Promise<boolean> {
+    return (await this.#call((region) => region.probe(nodeId))).value;
   }
 
   async counters(): Promise<RegionCounters> {

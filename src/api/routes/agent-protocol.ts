@@ -1,12 +1,42 @@
+import { admitJob } from "../../model/job/admit.ts";
+import { declarationSchema } from "../../model/protocol/declaration.ts";
 import { type ForgottenReply, forgottenRequestSchema } from "../../model/protocol/forgotten.ts";
 import { pollRequestSchema } from "../../model/protocol/poll.ts";
-import { nodeFingerprintSchema, type RegistrationReply } from "../../model/protocol/registration.ts";
+import {
+  NOT_ADMITTED,
+  type NodeFingerprint,
+  nodeFingerprintSchema,
+  type RegistrationReply,
+} from "../../model/protocol/registration.ts";
 import { reportRequestSchema } from "../../model/protocol/report.ts";
 import { agentRoute } from "../../model/protocol/routes.ts";
 import { Refusal } from "../../model/refusal.ts";
-import { allowNode, joinTokenHashOf } from "../auth/allow-node.ts";
-import { type Route, route } from "../kit/route.ts";
+import type { Admission, Arrival } from "../../region/commands.ts";
+import { allowNode, joinedClusterOf, joinTokenHashOf } from "../auth/allow-node.ts";
+import { type Call, type Route, route } from "../kit/route.ts";
 import { MAX_LARGE_BODY_BYTES } from "../limits.ts";
+
+/** Where another machine may be this node already, that one is asked, and the newcomer gives way if it answers. */
+async function register(call: Call<unknown, NodeFingerprint>): Promise<RegistrationReply> {
+  const { access, body: fingerprint, param, region, request, store, env } = call;
+  if (fingerprint.id !== param("nodeId"))
+    throw new Refusal(400, "invalid request: id: differs from the id in the path");
+  const clusterId = joinedClusterOf(request);
+  const isOpen = access.caller.kind === "local";
+  const former = isOpen && clusterId === undefined ? null : await store.get("formerNode", fingerprint.id);
+  const attempt = (arrival: Arrival): Promise<Admission> =>
+    isOpen
+      ? region.execute("registerNode", { ...fingerprint, arrival })
+      : region.execute("joinNode", { fingerprint, joinTokenHash: joinTokenHashOf(request), arrival });
+
+  let admission = await attempt({ clusterId, former });
+  if (admission.isContested) {
+    if (await region.probe(fingerprint.id)) throw new Refusal(409, `${NOT_ADMITTED.copy}, and is running`);
+    admission = await attempt({ clusterId, former, isUnanswered: true });
+  }
+  if (admission.isContested) throw new Refusal(503, "another machine was this node, and is not known to be down yet");
+  return { region: region.name, clusterId: admission.clusterId, heartbeatTtlMs: Number(env.HEARTBEAT_TTL_MS) };
+}
 
 export const agentProtocolRoutes: Route[] = [
   route({
@@ -15,12 +45,7 @@ export const agentProtocolRoutes: Route[] = [
     summary: "Register a node, or update its fingerprint",
     permission: allowNode.joining,
     body: nodeFingerprintSchema,
-    async handle({ access, body, param, region, request, env }): Promise<RegistrationReply> {
-      if (body.id !== param("nodeId")) throw new Refusal(400, "invalid request: id: differs from the id in the path");
-      if (access.caller.kind === "local") await region.execute("registerNode", body);
-      else await region.execute("joinNode", { fingerprint: body, joinTokenHash: joinTokenHashOf(request) });
-      return { region: region.name, heartbeatTtlMs: Number(env.HEARTBEAT_TTL_MS) };
-    },
+    handle: register,
   }),
   route({
     method: "POST",
@@ -46,6 +71,18 @@ export const agentProtocolRoutes: Route[] = [
     maxBodyBytes: MAX_LARGE_BODY_BYTES,
     handle: ({ body, param, region }) =>
       region.execute("reportAllocations", { nodeId: param("nodeId"), reports: body.reports }),
+  }),
+  route({
+    method: "POST",
+    path: agentRoute.declare(":nodeId"),
+    summary: "Tell the region of allocations that it may not know of, as after a restore",
+    permission: allowNode.member,
+    body: declarationSchema,
+    maxBodyBytes: MAX_LARGE_BODY_BYTES,
+    handle({ body, param, region }) {
+      const job = body.job === undefined ? null : admitJob(body.job).job;
+      return region.execute("declareAllocations", { ...body, job, nodeId: param("nodeId") });
+    },
   }),
   route({
     method: "POST",

@@ -1,4 +1,6 @@
 import { z } from "zod";
+import { toMs } from "../../model/job/duration.ts";
+import type { HoldsStatus } from "../../model/safeguards.ts";
 import type { RegionCounters } from "../../region/port.ts";
 import type { Census } from "../../region/questions.ts";
 import { allow } from "../auth/allow.ts";
@@ -18,11 +20,15 @@ interface Sample {
   readonly value: number;
 }
 
-function nodeMetrics(census: Census): Metric[] {
+function nodeMetrics(census: Census, { Holds }: HoldsStatus): Metric[] {
+  const heldNodes = Holds.reduce((sum, { Nodes }) => sum + Nodes, 0);
+  const holdSeconds = Math.ceil(toMs(Math.max(0, ...Holds.map(({ Remaining }) => Remaining))) / 1000);
   return [
     { name: "nodes", help: "Nodes, by status.", value: census.nodes },
     { name: "nodes_ineligible", help: "Nodes that take no new work.", value: census.ineligibleNodes },
     { name: "nodes_draining", help: "Nodes that are being drained.", value: census.drainingNodes },
+    { name: "nodes_held", help: "Silent nodes whose work is under a hold.", value: heldNodes },
+    { name: "hold_remaining_seconds", help: "Time until the last hold ends; 0 if there is none.", value: holdSeconds },
   ];
 }
 
@@ -62,7 +68,7 @@ async function metricsOf(call: Call): Promise<Metric[]> {
   const { region, access } = call;
   const census = await region.ask("census", {});
   return [
-    ...(access.rights.inArea("node", "read") ? nodeMetrics(census) : []),
+    ...(access.rights.inArea("node", "read") ? nodeMetrics(census, await region.ask("holds", {})) : []),
     ...((await readsEveryNamespace(call)) ? workMetrics(census) : []),
     ...(access.rights.inArea("agent", "read") ? serverMetrics(await region.counters()) : []),
   ];

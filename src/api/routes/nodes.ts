@@ -10,7 +10,7 @@ import { type Route, route, WRITE } from "../kit/route.ts";
 import { wholeAllocationListing } from "../reads/allocations.ts";
 import { found } from "../reads/found.ts";
 import { nodeListing, nodeListQuery } from "../reads/nodes.ts";
-import { nodeMetaToWire, nodeToWire } from "../wire/node.ts";
+import { formerNodeToWire, nodeMetaToWire, nodeToWire } from "../wire/node.ts";
 import { nodesWrittenToWire } from "../wire/written.ts";
 
 const nodeQuery = z.object({ node_id: text });
@@ -67,10 +67,26 @@ export const nodeRoutes: Route[] = [
   route({
     method: WRITE,
     path: "/v1/node/:id/purge",
-    summary: "Forget a node, and replace its allocations",
+    summary: "Forget a node, revoke its credential, and replace its allocations",
     permission: allow.node("write"),
-    handle: async ({ region, param }) =>
-      nodesWrittenToWire(await region.execute("purgeNode", { nodeId: param("id") }), region.index),
+    async handle({ region, store, param }) {
+      const order = { nodeId: param("id"), former: await store.get("formerNode", param("id")) };
+      return nodesWrittenToWire(await region.execute("purgeNode", order), region.index);
+    },
+  }),
+  route({
+    method: "GET",
+    path: "/drover/v1/nodes/collected",
+    summary: "List the nodes that were collected while they were down, and that may still come back",
+    permission: allow.node("read"),
+    query: listQuery,
+    handle: (call) =>
+      listResponse(call, {
+        kind: "formerNode",
+        selection: byIdPrefix(call.query.prefix),
+        keep: ({ record }) => !record.purged,
+        present: (rows) => rows.map(({ record }) => formerNodeToWire(record)),
+      }),
   }),
   route({
     method: "GET",

@@ -1,19 +1,10 @@
-import { z } from "zod";
-import type { NamespaceCapability } from "../../model/acl/policy-rules.ts";
 import { flag } from "../../model/job/blocks/fields.ts";
-import type { JobScope } from "../../region/commands.ts";
 import { allow } from "../auth/allow.ts";
 import { visibleExplanation } from "../auth/previews.ts";
-import { permittedNamespaces } from "../auth/visibility.ts";
 import { writeBody } from "../kit/bodies.ts";
-import { type Call, type Route, route, WRITE } from "../kit/route.ts";
+import { type Route, route, WRITE } from "../kit/route.ts";
 import { jobRefOf } from "../reads/jobs.ts";
-
-const scopeQuery = z.object({ namespace: z.string().default("*"), job: z.string().optional() });
-
-async function scopeOf(call: Call<z.infer<typeof scopeQuery>>, ...needed: NamespaceCapability[]): Promise<JobScope> {
-  return { namespaces: await permittedNamespaces(call, call.query.namespace, needed), jobId: call.query.job ?? null };
-}
+import { scopeOf, scopeQuery } from "../reads/scope.ts";
 
 export const placementRoutes: Route[] = [
   route({

@@ -23,9 +23,9 @@ export function jobToWire(version: JobVersion, job: JobRecord | null): Wire {
     VaultNamespace: "",
     NomadTokenID: "",
     SubmitTime: toNs(version.submittedAtMs),
-    CreateIndex: owner?.createIndex ?? version.id,
+    CreateIndex: owner?.createIndex ?? Math.abs(version.id),
     ModifyIndex: current?.modifyIndex ?? version.modifyIndex,
-    JobModifyIndex: version.id,
+    JobModifyIndex: Math.abs(version.id),
   };
 }
 

@@ -1,5 +1,5 @@
 import { toNs } from "../../model/job/duration.ts";
-import type { Drain, DrainHistory, Node } from "../../model/node.ts";
+import type { Drain, DrainHistory, FormerNode, Node } from "../../model/node.ts";
 import { entryOf, mapValues, nullIfEmpty, timestamp, type Wire } from "./values.ts";
 
 export function nodeStub(node: Node): Wire {
@@ -12,7 +12,7 @@ export function nodeStub(node: Node): Wire {
     NodeClass: node.nodeClass,
     Version: entryOf(node.attributes, "drover.version") ?? "",
     Status: node.status,
-    StatusDescription: "",
+    StatusDescription: node.hold ? `its work is held, as it fell silent with its ${node.hold}` : "",
     SchedulingEligibility: node.eligible ? "eligible" : "ineligible",
     IneligibleReason: node.ineligibleReason,
     Drain: node.drain !== null,
@@ -85,6 +85,10 @@ export function nodeResourcesToWire({ capacity, reserved, address, hostNetworks 
       Networks: { ReservedHostPorts: reserved.ports.join(",") },
     },
   };
+}
+
+export function formerNodeToWire({ id, name, leftAtMs }: FormerNode): Wire {
+  return { ID: id, Name: name, Status: "down", CollectedAt: timestamp(leftAtMs) };
 }
 
 export function nodeMetaToWire(node: Node): Wire {

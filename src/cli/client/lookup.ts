@@ -3,10 +3,14 @@ import { Failure } from "../failure.ts";
 import { type Api, ApiFailure, path } from "./api.ts";
 import type { Allocation, AllocationStub, Deployment, Evaluation, Job, JobStub, NodeStub } from "./shapes.ts";
 
+type NamedNode = Pick<NodeStub, "ID" | "Name" | "Status">;
+
+export type CollectedNode = NamedNode & { readonly CollectedAt: string };
+
 const MAX_CANDIDATES_SHOWN = 10;
 const ID_PREFIX = /^[0-9a-f][0-9a-f-]{0,35}$/i;
 
-function only<T>(kind: string, typed: string, matches: T[], describe: (match: T) => string, advice: string): T {
+export function only<T>(kind: string, typed: string, matches: T[], describe: (match: T) => string, advice: string): T {
   const [first] = matches;
   if (first === undefined || typed === "") throw new Failure(`No ${kind} matches "${typed}". ${advice}`);
   if (matches.length === 1) return first;
@@ -53,7 +57,7 @@ export async function findJob(api: Api, typed: string): Promise<Job> {
 }
 
 /** A name wins over an id prefix. Of nodes that share a name, as a rebuilt machine's do, one that is not down wins. */
-function pickNode(nodes: NodeStub[], typed: string): NodeStub {
+function pickNode<T extends NamedNode>(nodes: T[], typed: string): T {
   const named = nodes.filter(({ Name }) => Name === typed);
   const choices = [
     named.filter(({ Status }) => Status !== "down"),
@@ -71,6 +75,16 @@ export async function findNodes(api: Api, typed: string[]): Promise<NodeStub[]> 
 
 export async function findNode(api: Api, typed: string): Promise<NodeStub> {
   return pickNode(await api.list<NodeStub>("/v1/nodes"), typed);
+}
+
+export function listCollectedNodes(api: Api): Promise<CollectedNode[]> {
+  return api.list<CollectedNode>("/drover/v1/nodes/collected");
+}
+
+export async function findNodeOrCollected(api: Api, typed: string): Promise<NamedNode> {
+  const listed = await api.list<NodeStub>("/v1/nodes");
+  const isListed = listed.some(({ ID, Name }) => Name === typed || ID.startsWith(typed.toLowerCase()));
+  return pickNode<NamedNode>(isListed ? listed : await listCollectedNodes(api), typed);
 }
 
 export function isLive({ ClientStatus }: AllocationStub): boolean {

@@ -6,7 +6,7 @@ import { resolve } from "node:path";
 import { type Command, InvalidArgumentError } from "commander";
 import { Agent } from "../../agent/agent.ts";
 import type { AgentConfig } from "../../agent/config.ts";
-import { ControlError } from "../../agent/control/client.ts";
+import { endsTasks, rejectionOf } from "../../agent/control/rejections.ts";
 import { log } from "../../agent/log.ts";
 import { expandRanges } from "../../agent/machine/cores.ts";
 import { pause } from "../../agent/pause.ts";
@@ -18,10 +18,6 @@ import { packageVersion } from "../package-files.ts";
 
 /** After a drain's deadline, tasks still have their kill timeouts and disks their uploads. */
 const DRAIN_GRACE_MS = 60_000;
-
-const SHUT_OUT =
-  "this node has not joined, or was purged or collected, so the agent stops and ends any tasks. " +
-  'To join, get a new token from "drover node join-token" and set DROVER_JOIN_TOKEN or --join-token.';
 
 interface AgentOptions {
   server: string;
@@ -144,10 +140,8 @@ async function runAgent(options: AgentOptions): Promise<void> {
     });
   }
   const refusal: unknown = await agent.run().catch((error) => error);
-  log("the node was refused", refusal);
-  const isShutOut = refusal instanceof ControlError && refusal.isShutOut;
-  if (isShutOut) log(SHUT_OUT);
-  if (ephemeral || isShutOut) await agent.halt();
+  if (!rejectionOf(refusal)) log("the node was refused", refusal);
+  if (ephemeral || endsTasks(refusal)) await agent.halt();
   process.exit(1);
 }
 

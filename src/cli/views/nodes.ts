@@ -1,5 +1,5 @@
 import type { ClientOptions } from "../client/client-command.ts";
-import { isLive } from "../client/lookup.ts";
+import { type CollectedNode, isLive } from "../client/lookup.ts";
 import type { Allocation, Node, NodeStub } from "../client/shapes.ts";
 import { print } from "../terminal/print.ts";
 import { printFields, printHeading, printMap, printTable } from "../terminal/table.ts";
@@ -28,6 +28,14 @@ export function printNodes(nodes: NodeStub[], options: ClientOptions): void {
       Reason: (node) => node.IneligibleReason ?? "",
     },
     'No nodes. "drover agent" adds one.',
+  );
+}
+
+export function printCollectedNodes(nodes: CollectedNode[], options: ClientOptions): void {
+  printTable(
+    nodes.toSorted((a, b) => compareNames(a.Name, b.Name)),
+    { ID: (node) => shortId(node.ID, options), Name: (node) => node.Name, Collected: (node) => ago(node.CollectedAt) },
+    "No collected node can come back.",
   );
 }
 

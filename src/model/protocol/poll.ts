@@ -11,9 +11,16 @@ export const pollRequestSchema = z.object({
   nodeRevision: z.int(),
   /** For each watch key that a template depends on, the index at which it was last read. */
   watches: z.record(z.string().max(512), z.int()),
+  /** The `machine.boot` that the agent registered with. A poll from another is refused, and is no heartbeat. */
+  boot: z.string().max(64).optional(),
 });
 
 export type PollRequest = z.infer<typeof pollRequestSchema>;
+
+/** The poll is held for half the TTL. Giving up before the TTL ends leaves time to be heard on a new connection. */
+export function pollTimeoutMs(heartbeatTtlMs: number): number {
+  return heartbeatTtlMs / 2 + Math.max(heartbeatTtlMs / 4, 3000);
+}
 
 /** How the agent judges an allocation's health. A new epoch starts the judging afresh. */
 export interface HealthPolicy {
@@ -35,6 +42,9 @@ export interface Assignment {
   /** The key into `PollReply.jobs`. It changes in an in-place update, which restarts nothing. */
   readonly versionId: number;
   readonly jobVersion: number;
+  /** These two, and `hasSlotDisk`, are for the agent to declare after a restore. Release 0.1.0 saved none of them. */
+  readonly createIndex?: number;
+  readonly createdAtMs?: number;
   /**
    * `prepare`: pull images, report `prepared`, and start nothing yet.
    * `run`: put the disk in place, then run the tasks.
@@ -58,6 +68,9 @@ export interface Assignment {
   readonly disk: DiskSource | null;
   /** Once the tasks have exited, send the disk to R2 and report `upload`. */
   readonly uploadDisk: boolean;
+  readonly hasSlotDisk?: boolean;
+  /** Once the tasks have exited, delete the disk. An agent never deletes a sticky disk without this. */
+  readonly discardDisk?: true;
 }
 
 /** The parts of a node that the region decides. */
@@ -65,12 +78,18 @@ export interface NodeView {
   readonly revision: number;
   readonly meta: Readonly<Record<string, string>>;
   readonly draining: boolean;
-  /** When this changes, the revisions and indexes that the agent holds mean nothing any more. */
+  /** The latest restore, after which the revisions and indexes that the agent held mean nothing any more. */
   readonly restoreId?: string;
+  readonly clusterId: string;
+  /**
+   * The region has been restored. Before it obeys anything, the agent declares these allocations, and all that were
+   * made after this index.
+   */
+  readonly declare?: { readonly afterIndex: number; readonly allocIds: readonly string[] };
 }
 
 export interface PollReply extends HeartbeatReply {
-  /** The node's whole set, as revisions by id. The agent stops whatever is not listed, and may then collect it. */
+  /** The node's whole set, as revisions by id. The agent declares whatever else runs or has a disk, and may collect the rest. */
   readonly allocations: Readonly<Record<string, number>>;
   /** Only those whose revision the agent lacks. */
   readonly assignments: readonly Assignment[];

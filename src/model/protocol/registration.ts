@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { Refusal } from "../refusal.ts";
 import { namedMap } from "./named-map.ts";
 
 const name = z.string().min(1).max(128);
@@ -30,6 +31,8 @@ export const nodeFingerprintSchema = z.object({
   /** Addresses by the name that a port's `host_network` gives. */
   hostNetworks: namedMap(name, z.string().min(1).max(64)),
   hostVolumes: namedMap(name, z.object({ path: z.string().max(4096), readOnly: z.boolean() })),
+  /** Tells a copy of the data directory from its original. `boot` also changes when the machine restarts. */
+  machine: z.object({ id: z.string().max(64), boot: z.string().max(64) }).optional(),
 });
 
 export type NodeFingerprint = z.infer<typeof nodeFingerprintSchema>;
@@ -40,10 +43,33 @@ export interface HeartbeatReply {
 
 export interface RegistrationReply extends HeartbeatReply {
   readonly region: string;
+  readonly clusterId: string;
 }
 
 /** On a registration. Every request carries the node's own credential as its token. */
 export const JOIN_TOKEN_HEADER = "X-Drover-Join-Token";
 
-/** How a 403 begins when the node is not in the region and cannot join it. */
-export const NOT_A_MEMBER = "Permission denied: this node is not in the region";
+/** On a registration by a node that has joined before: the id of that cluster, or `UNKNOWN_CLUSTER`. */
+export const CLUSTER_HEADER = "X-Drover-Cluster";
+/** The node has allocations from a time before clusters had ids. */
+export const UNKNOWN_CLUSTER = "unknown";
+
+/** How the refusals of a registration begin. Only on `purged` and `copy` does an agent end its tasks. */
+export const NOT_ADMITTED = {
+  purged: "Permission denied: this node is not in the region",
+  stranger: "Permission denied: the region does not know this node",
+  otherCluster: "This is not the cluster that the node joined",
+  copy: "Another machine is this node",
+} as const;
+
+export type Rejection = keyof typeof NOT_ADMITTED;
+
+/** For a node that the region has no record of. One that it knows is its own, whatever that node last heard. */
+export function checkCluster(joinedId: string | undefined, ownId: string | undefined): void {
+  if (joinedId !== undefined && joinedId !== ownId) throw new Refusal(409, NOT_ADMITTED.otherCluster);
+}
+
+/** `lack` says what is wrong with its join token. */
+export function notAdmitted(former: { readonly purged: boolean } | null | undefined, lack: string): Refusal {
+  return new Refusal(403, `${former?.purged ? NOT_ADMITTED.purged : NOT_ADMITTED.stranger}, and ${lack}`);
+}

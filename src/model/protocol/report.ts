@@ -79,6 +79,8 @@ const allocationReportSchema = z.object({
   diskReceived: z.boolean(),
   /** It did get that disk, so the copy that it came from is no longer the last. */
   diskTaken: z.boolean().optional(),
+  /** Once it has finished: the size of the sticky disk in its folder, or null if that has none. */
+  diskBytes: z.int().min(0).nullable().optional(),
   /** `failed` only once the agent has given up, as when the folder is gone. */
   upload: z.enum(["done", "failed"]).nullable(),
 });

@@ -8,6 +8,8 @@ export const agentRoute = {
   heartbeat: (nodeId: string): string => `/drover/v1/agent/${nodeId}/heartbeat`,
   /** `ReportRequest` to `{}`. */
   report: (nodeId: string): string => `/drover/v1/agent/${nodeId}/report`,
+  /** `Declaration` to `{}`. Idempotent. */
+  declare: (nodeId: string): string => `/drover/v1/agent/${nodeId}/declare`,
   /** `forgottenRequestSchema` to `ForgottenReply`. */
   forgotten: (nodeId: string): string => `/drover/v1/agent/${nodeId}/forgotten`,
 };

@@ -16,14 +16,16 @@ interface Queued {
   readonly turn: number;
 }
 
-export type DeadlineKey =
-  `progress:${string}` | `job:${string}` | `heartbeat:${string}` | `drain:${string}` | "collection:";
+/** These are about one job, node or allocation, whose key follows the colon. */
+type RecordDeadline = "progress" | "job" | "absence" | "drain" | "disk";
+type RegionDeadline = "silence" | "holds" | "restore" | "collection";
+
+export type DeadlineKind = RecordDeadline | RegionDeadline;
+export type DeadlineKey = `${RecordDeadline}:${string}` | `${RegionDeadline}:`;
 
 /** What the region has yet to do. None of it is stored: after a reload every job is dirty, which derives it again. */
 export class Agenda {
   readonly deadlines = new Deadlines<DeadlineKey>();
-  /** History up to this time is to be deleted by the next commit. */
-  collectThroughMs: number | null = null;
   readonly #dirty = new Map<string, Queued>();
   readonly #queue = new TinyQueue<Queued>([], (a, b) => b.job.priority - a.job.priority || a.turn - b.turn);
   #turns = 0;

@@ -1,6 +1,7 @@
-import { type Allocation, type DiskSource, hasExited, isActive } from "../../model/allocation.ts";
+import { type Allocation, DISK_RETENTION_MS, type DiskSource, hasExited, isActive } from "../../model/allocation.ts";
 import type { TaskGroup } from "../../model/job/job.ts";
 import { demandOf } from "../../scheduler/placement/demand.ts";
+import { isWorthAwaiting } from "../../scheduler/silence.ts";
 import { conditionOf } from "../../scheduler/slot.ts";
 import type { State } from "../state/state.ts";
 import { concernsAgent } from "./assignments.ts";
@@ -11,7 +12,19 @@ export function saveAllocation({ state, nowMs }: Context, alloc: Allocation, det
   const before = state.allocation(alloc.id);
   if (!before) return state.put("allocation", alloc, details);
   const revision = before.revision + Number(concernsAgent(before, alloc));
-  return state.put("allocation", { ...alloc, revision, modifiedAtMs: nowMs }, details);
+  const saved = { ...alloc, revision, modifiedAtMs: nowMs };
+  return state.put(
+    "allocation",
+    leavesSlotDisk(state, before, alloc) ? { ...saved, leftSlotDisk: true } : saved,
+    details,
+  );
+}
+
+/** A holder gives up its slot to nobody, and its job has not been purged. */
+function leavesSlotDisk(state: State, before: Allocation, after: Allocation): boolean {
+  if (before.role !== "holder" || after.role || after.nextId) return false;
+  const isOfJob = after.versionId >= (state.job(after)?.createIndex ?? Infinity);
+  return isOfJob && demandOf(state.version(after.versionId), after.group).sticky;
 }
 
 /** Draws the consequences of evidence for one allocation: whether it may start, where its disk is, whether it is history. */
@@ -25,19 +38,27 @@ export function settleAllocation(context: Context, id: string): void {
     const disk = alloc.disk && resolveDisk(context, alloc, alloc.disk);
     if (waitsFor !== alloc.waitsFor || disk !== alloc.disk) saveAllocation(context, { ...alloc, waitsFor, disk });
   } else if (hasExited(alloc)) {
-    const isNeeded = alloc.role !== undefined || state.indexes.dependants.get(id).size > 0;
-    if (!isNeeded) saveAllocation(context, { ...alloc, retired: true, waitsFor: undefined });
-    else if (mustLeaveWithItsNode(state, alloc)) saveAllocation(context, { ...alloc, upload: "wanted" });
-    else if (alloc.waitsFor) saveAllocation(context, { ...alloc, waitsFor: undefined });
+    settleExited(context, alloc);
   }
+}
+
+function settleExited(context: Context, alloc: Allocation): void {
+  const { state, agenda, nowMs } = context;
+  const isNeeded = alloc.role !== undefined || state.indexes.dependants.get(alloc.id).size > 0;
+  const hasDisk = alloc.diskBytes !== undefined && state.node(alloc.nodeId) !== undefined;
+  if (!isNeeded && !hasDisk) {
+    saveAllocation(context, { ...alloc, retired: true, waitsFor: undefined });
+    return;
+  }
+  const upload = mustLeaveWithItsNode(state, alloc) ? "wanted" : alloc.upload;
+  const keptUntilMs = isNeeded ? undefined : (alloc.keptUntilMs ?? nowMs + DISK_RETENTION_MS);
+  if (keptUntilMs !== undefined && !alloc.discardDisk) agenda.deadlines.set(`disk:${alloc.id}`, keptUntilMs);
+  if (upload === alloc.upload && keptUntilMs === alloc.keptUntilMs && !alloc.waitsFor) return;
+  saveAllocation(context, { ...alloc, upload, keptUntilMs, waitsFor: undefined });
 }
 
 function groupOf(state: State, alloc: Allocation): TaskGroup {
   return demandOf(state.version(alloc.versionId), alloc.group).group;
-}
-
-function isReachable(state: State, nodeId: string): boolean {
-  return state.node(nodeId)?.status === "ready";
 }
 
 /** No evidence will come from a silent node, so work elsewhere waits for it only if its group forbids a second. */
@@ -45,7 +66,7 @@ function stillAwaited(state: State, alloc: Allocation): Allocation["waitsFor"] {
   const remaining = alloc.waitsFor?.filter((id) => {
     const other = state.allocation(id);
     if (!other || hasExited(other)) return false;
-    if (other.nodeId === alloc.nodeId || isReachable(state, other.nodeId)) return true;
+    if (other.nodeId === alloc.nodeId || isWorthAwaiting(state, other)) return true;
     return groupOf(state, other).Disconnect?.Replace === false;
   });
   if (remaining?.length === alloc.waitsFor?.length) return alloc.waitsFor;
@@ -57,7 +78,8 @@ function mustLeaveWithItsNode(state: State, alloc: Allocation): boolean {
   if (alloc.upload || alloc.disk || !state.drain(alloc.nodeId) || conditionOf(alloc) === "finished") return false;
   // The slot's holder may have been stopped before it could take the disk over.
   const heirs = [...state.indexes.dependants.get(alloc.id).values()].filter(({ disk }) => disk?.allocId === alloc.id);
-  const holder = [alloc, ...heirs].find((candidate) => candidate.role === "holder" && !isActive(candidate));
+  const isLeftForSlot = alloc.leftSlotDisk && alloc.diskBytes !== undefined && !alloc.discardDisk && heirs.length === 0;
+  const holder = isLeftForSlot ? alloc : [alloc, ...heirs].find((each) => each.role === "holder" && !isActive(each));
   return holder !== undefined && alloc.jobType !== "system" && groupOf(state, holder).EphemeralDisk.Migrate;
 }
 
@@ -70,13 +92,14 @@ function resolveDisk(context: Context, alloc: Allocation, disk: DiskSource): Dis
   const source = state.allocation(allocId);
   if (!source) return empty("the previous allocation is gone");
   const isLocal = source.nodeId === alloc.nodeId;
-  const isSilent = !isLocal && !isReachable(state, source.nodeId);
+  const isSilent = !isLocal && !isWorthAwaiting(state, source);
   if (!hasExited(source) && (!isSilent || stillAwaited(state, alloc)?.includes(allocId))) return disk;
 
   // It never took delivery, so the disk is still where it was to come from.
   if (source.disk?.via === "empty") return source.disk;
   if (source.disk) return resolveDisk(context, alloc, { allocId: source.disk.allocId, via: "undecided" });
 
+  if (source.discardDisk) return empty("the previous allocation's disk was deleted");
   if (isLocal) return { allocId, via: "local" };
   if (source.upload === "done") return { allocId, via: "download" };
   if (!groupOf(state, alloc).EphemeralDisk.Migrate) {

@@ -3,12 +3,13 @@ import { isUnderWay } from "../../model/deployment.ts";
 import { toMs } from "../../model/job/duration.ts";
 import type { Job, TaskGroup } from "../../model/job/job.ts";
 import type { Node } from "../../model/node.ts";
-import type { Assignment, HealthPolicy, PollReply, PollRequest } from "../../model/protocol/poll.ts";
+import type { Assignment, HealthPolicy, NodeView, PollReply, PollRequest } from "../../model/protocol/poll.ts";
 import { jsonBytes, recordBytes } from "../../model/record-bytes.ts";
 import { POLL_REPLY_BYTES } from "../../model/region-limits.ts";
 import { own } from "../../scheduler/placement/attributes.ts";
 import { demandOf } from "../../scheduler/placement/demand.ts";
 import type { State } from "../state/state.ts";
+import { isWithheld } from "./restore.ts";
 
 export type NodeOrders = Pick<PollReply, "allocations" | "assignments" | "jobs" | "node">;
 
@@ -30,6 +31,8 @@ export function concernsAgent(before: Allocation, after: Allocation): boolean {
     before.versionId !== after.versionId ||
     before.canary !== after.canary ||
     before.skipShutdownDelay !== after.skipShutdownDelay ||
+    before.limitPoststop !== after.limitPoststop ||
+    before.discardDisk !== after.discardDisk ||
     before.healthEpoch !== after.healthEpoch ||
     before.restartGranted !== after.restartGranted ||
     (isActive(after) && actionFor(before) !== actionFor(after)) ||
@@ -40,9 +43,11 @@ export function concernsAgent(before: Allocation, after: Allocation): boolean {
   );
 }
 
-/** An allocation that has exited stays assigned while its folder holds a disk that its slot may want. */
+/** An allocation that has exited stays assigned while its folder holds a disk, or one that its slot may want. */
 function isAssigned(state: State, alloc: Allocation): boolean {
-  if (!hasExited(alloc) || state.indexes.dependants.get(alloc.id).size > 0) return true;
+  if (isWithheld(state, alloc)) return false;
+  if (!hasExited(alloc) || alloc.diskBytes !== undefined || state.indexes.dependants.get(alloc.id).size > 0)
+    return true;
   return alloc.role !== undefined && demandOf(state.version(alloc.versionId), alloc.group).sticky;
 }
 
@@ -81,13 +86,20 @@ export function ordersFor(state: State, node: Node, { known }: PollRequest): Nod
     assignments.push(assignment);
     jobs[version.id] = version.spec;
   }
-  const view = {
-    revision: node.modifyIndex,
-    meta: node.meta,
-    draining: node.drain !== null,
-    restoreId: node.restoreId,
-  };
-  return { allocations, assignments, jobs, node: view };
+  return { allocations, assignments, jobs, node: viewOf(state, node) };
+}
+
+function viewOf(state: State, node: Node): NodeView {
+  const { id: clusterId, restore } = state.cluster();
+  const view = { revision: node.modifyIndex, meta: node.meta, draining: node.drain !== null, clusterId };
+  if (!restore || restore.id === node.restoreId) return { ...view, restoreId: restore?.id };
+  const allocIds = [...state.allocationsOnNode(node.id)].filter((alloc) => !hasExited(alloc)).map(({ id }) => id);
+  return { ...view, restoreId: restore.id, declare: { afterIndex: restore.snapshotIndex, allocIds } };
+}
+
+/** Whether its disk is, or was when it stopped, the one that its slot goes on with. */
+function hasSlotDisk(state: State, alloc: Allocation): boolean {
+  return !alloc.canary && (alloc.nextId === undefined || state.indexes.dependants.get(alloc.id).size > 0);
 }
 
 function assignmentOf(state: State, alloc: Allocation): Assignment {
@@ -102,9 +114,12 @@ function assignmentOf(state: State, alloc: Allocation): Assignment {
     index: alloc.index,
     versionId: alloc.versionId,
     jobVersion: alloc.jobVersion,
+    createIndex: alloc.createIndex,
+    createdAtMs: alloc.createdAtMs,
     action: actionFor(alloc),
     stopReason: alloc.stopReason ?? "",
     skipShutdownDelay: alloc.skipShutdownDelay ?? false,
+    limitPoststop: alloc.limitPoststop,
     canary: alloc.canary ?? false,
     ports: alloc.ports ?? [],
     cores: alloc.cores ?? {},
@@ -113,6 +128,8 @@ function assignmentOf(state: State, alloc: Allocation): Assignment {
     restartGranted: alloc.restartGranted ?? 0,
     disk: alloc.disk ?? null,
     uploadDisk: alloc.upload === "wanted",
+    hasSlotDisk: hasSlotDisk(state, alloc),
+    discardDisk: alloc.discardDisk,
   };
 }
 

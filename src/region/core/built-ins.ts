@@ -1,14 +1,16 @@
+import { newCluster } from "../../model/cluster.ts";
 import { ALL_POOLS, DEFAULT_NAMESPACE, DEFAULT_POOL, type NodePool } from "../../model/configuration.ts";
 import { SINGLETON } from "../../model/records.ts";
 import type { Unstamped } from "../../model/stamped.ts";
-import type { State } from "../state/state.ts";
+import type { Context } from "./context.ts";
 
 export function plainPool(name: string, description: string): Unstamped<NodePool> {
   return { name, description, meta: {}, algorithm: null, memoryOversubscription: null };
 }
 
 /** What a region has before anybody has written to it. */
-export function storeBuiltIns(state: State): void {
+export function storeBuiltIns({ state, newId }: Context): void {
+  if (!state.get("cluster", SINGLETON)) state.put("cluster", newCluster(newId()));
   if (state.get("schedulerConfig", SINGLETON)) return;
   state.put("schedulerConfig", {
     algorithm: "binpack",

@@ -2,9 +2,9 @@ import { hasExited } from "../../model/allocation.ts";
 import { type JobRecord, jobKey, runsToCompletion } from "../../model/job-record.ts";
 import type { Node } from "../../model/node.ts";
 import { SINGLETON } from "../../model/records.ts";
-import type { State } from "../state/state.ts";
 import { saveAllocation } from "./allocations.ts";
 import type { Context } from "./context.ts";
+import { keepsItsNode } from "./kept-disks.ts";
 import { removeNode } from "./nodes.ts";
 
 const HOUR_MS = 3_600_000;
@@ -20,7 +20,7 @@ export function scheduleCollection({ state, agenda, nowMs }: Context): void {
   const schedule = state.get("collection", SINGLETON);
   if (!schedule?.dueAtMs) {
     const dueAtMs = nowMs + HISTORY_RETENTION_MS;
-    state.put("collection", { dueAtMs, again: false });
+    state.put("collection", { ...schedule, dueAtMs, again: false });
     agenda.deadlines.set("collection:", dueAtMs);
   } else if (!schedule.again && nowMs + HISTORY_RETENTION_MS > schedule.dueAtMs) {
     state.put("collection", { ...schedule, again: true });
@@ -33,9 +33,10 @@ function isFinished(job: JobRecord): boolean {
 }
 
 /** A slot that waits for the node, or remembers having run on it, would decide differently without it. */
-function isForsaken(state: State, node: Node): boolean {
-  if (node.status !== "down") return false;
-  return [...state.allocationsOnNode(node.id)].every((alloc) => {
+function isForsaken(context: Context, node: Node): boolean {
+  if (node.status !== "down" || node.hold) return false;
+  return [...context.state.allocationsOnNode(node.id)].every((alloc) => {
+    if (keepsItsNode(context, alloc)) return false;
     if (!alloc.role || alloc.jobType === "system") return true;
     return alloc.jobType === "sysbatch" ? !hasExited(alloc) : hasExited(alloc);
   });
@@ -50,19 +51,27 @@ export function collect(context: Context, force: boolean): void {
   let again = !force && (state.get("collection", SINGLETON)?.again ?? false);
 
   for (const node of [...state.all("node")].filter((node) => node.status === "down")) {
-    if (isForsaken(state, node) && isRipe(node.statusUpdatedAtMs, DOWN_NODE_RETENTION_MS)) removeNode(context, node.id);
-    else again = true;
+    if (isForsaken(context, node) && isRipe(node.statusUpdatedAtMs, DOWN_NODE_RETENTION_MS)) {
+      removeNode(context, node, { purged: false });
+    } else again = true;
   }
   for (const job of [...state.all("job")].filter(isFinished)) {
     const allocs = [...state.allocationsOfJob(job)];
     if (!job.versionTags?.length && allocs.every(hasExited) && isRipe(job.statusUpdatedAtMs, DEAD_JOB_RETENTION_MS)) {
+      for (const alloc of allocs) if (alloc.role) saveAllocation(context, { ...alloc, role: undefined });
       state.delete("job", jobKey(job));
-      for (const alloc of allocs) saveAllocation(context, { ...alloc, role: undefined });
     } else again = true;
   }
 
+  const ripeThroughMs = force ? nowMs : nowMs - HISTORY_RETENTION_MS;
+  const deleteThroughMs = Math.max(state.get("collection", SINGLETON)?.deleteThroughMs ?? 0, ripeThroughMs);
   const dueAtMs = again ? nowMs + HISTORY_RETENTION_MS : null;
-  state.put("collection", { dueAtMs, again: false });
+  state.put("collection", { dueAtMs, again: false, deleteThroughMs });
   agenda.deadlines.set("collection:", dueAtMs);
-  agenda.collectThroughMs = Math.max(agenda.collectThroughMs ?? 0, force ? nowMs : nowMs - HISTORY_RETENTION_MS);
+}
+
+/** The write also tells agents that allocations may have been forgotten. */
+export function noteHistoryDeleted({ state }: Context, throughMs: number): void {
+  const schedule = state.get("collection", SINGLETON);
+  if (schedule?.deleteThroughMs === throughMs) state.put("collection", { ...schedule, deleteThroughMs: undefined });
 }

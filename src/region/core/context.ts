@@ -5,6 +5,7 @@ import { Refusal } from "../../model/refusal.ts";
 import type { PreviewBudget } from "../previews/budget.ts";
 import type { State } from "../state/state.ts";
 import type { Agenda } from "./agenda.ts";
+import type { Heartbeats } from "./heartbeats.ts";
 
 /** All that one step of the state machine may read or change. */
 export interface Context {
@@ -13,7 +14,7 @@ export interface Context {
   readonly previews: PreviewBudget;
   readonly nowMs: number;
   readonly newId: () => string;
-  readonly heartbeatTtlMs: number;
+  readonly heartbeats: Heartbeats;
   /** False in a preview, whose clock stands still. */
   readonly timePasses: boolean;
   /** How much of the journal has had its consequences. */
@@ -25,6 +26,11 @@ const PURGED_JOB_PRIORITY = 101;
 const LARGE_JOB_ALLOCATIONS = 100;
 const GATHER_MS_PER_ALLOCATION = 2;
 const MAX_GATHER_MS = 2000;
+
+export function refOf(key: string): JobRef {
+  const slash = key.indexOf("/");
+  return { namespace: key.slice(0, slash), jobId: key.slice(slash + 1) };
+}
 
 export function priorityOf(state: State, ref: JobRef): number {
   return state.job(ref)?.priority ?? PURGED_JOB_PRIORITY;
@@ -62,6 +68,8 @@ export function requireNode({ state }: Context, nodeId: string): Node {
   return node;
 }
 
-export function expectHeartbeat({ agenda, nowMs, heartbeatTtlMs }: Context, nodeId: string): void {
-  agenda.deadlines.set(`heartbeat:${nodeId}`, nowMs + heartbeatTtlMs);
+export function expectHeartbeat({ agenda, heartbeats, nowMs }: Context, nodeId: string): void {
+  heartbeats.hear(nodeId, nowMs);
+  agenda.deadlines.set(`absence:${nodeId}`, null);
+  if (!agenda.deadlines.has("silence:")) agenda.deadlines.set("silence:", nowMs + heartbeats.ttlMs);
 }

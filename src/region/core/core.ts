@@ -1,4 +1,4 @@
-import { type JobRef, jobKey } from "../../model/job-record.ts";
+import { jobKey } from "../../model/job-record.ts";
 import { SINGLETON } from "../../model/records.ts";
 import type { Commit } from "../../store/contract.ts";
 import type { CommandInput, CommandName, CommandResult } from "../commands.ts";
@@ -7,14 +7,18 @@ import { PreviewBudget } from "../previews/budget.ts";
 import { ANSWERS } from "../previews/table.ts";
 import type { Answer, QuestionInput, QuestionName } from "../questions.ts";
 import type { State } from "../state/state.ts";
+import { markReturned } from "./absence.ts";
 import { Agenda, type DeadlineKey } from "./agenda.ts";
 import { storeBuiltIns } from "./built-ins.ts";
-import { collect } from "./collection.ts";
-import { type Context, expectHeartbeat, markDirty, requireNode } from "./context.ts";
+import { noteHistoryDeleted } from "./collection.ts";
+import { type Context, expectHeartbeat, markDirty, refOf, requireNode } from "./context.ts";
+import { meetDeadline } from "./due.ts";
 import { evaluate } from "./evaluate.ts";
 import { checkGrowth } from "./growth.ts";
-import { completeDrain, markReturned, markSilent } from "./nodes.ts";
+import { Heartbeats } from "./heartbeats.ts";
+import { followHolds, resumeHolds } from "./holds.ts";
 import { propagate } from "./propagate.ts";
+import { awaitsNodes } from "./restore.ts";
 
 /** Scheduling pauses when this many records wait for a commit, which makes about half a megabyte. */
 const MAX_PENDING_RECORDS = 1000;
@@ -26,16 +30,11 @@ const MAX_WORK_PER_SLICE = 20_000;
 export interface CoreSettings {
   readonly heartbeatTtlMs: number;
   readonly newId: () => string;
-  /** Told of a broken invariant in one job's evaluation. That job is tried again later; the others go on. */
+  /** Told of a broken invariant in one evaluation or deadline. That one is tried again later; the others go on. */
   readonly onFault: (error: unknown) => void;
 }
 
 const FAULT_RETRY_MS = 60_000;
-
-function refOf(key: string): JobRef {
-  const slash = key.indexOf("/");
-  return { namespace: key.slice(0, slash), jobId: key.slice(slash + 1) };
-}
 
 /** The region as a deterministic state machine: a command and the time go in, changed records come out. */
 export class RegionCore {
@@ -44,6 +43,7 @@ export class RegionCore {
   readonly #agenda = new Agenda();
   readonly #previews = new PreviewBudget();
   readonly #settings: CoreSettings;
+  readonly #heartbeats: Heartbeats;
   #cutIndex: number;
 
   /** Takes over freshly loaded state. Every job is looked at again, and every ready node gets one TTL of grace. */
@@ -51,12 +51,20 @@ export class RegionCore {
     this.state = state;
     this.#settings = settings;
     this.#cutIndex = state.index;
-    this.#agenda.deadlines.set("collection:", state.get("collection", SINGLETON)?.dueAtMs ?? null);
+    const readyIds = [...state.all("node")].filter(({ status }) => status === "ready").map(({ id }) => id);
+    this.#heartbeats = new Heartbeats(settings.heartbeatTtlMs, readyIds, nowMs);
+    state.graceUntilMs = this.#heartbeats.graceUntilMs;
+    const { deadlines } = this.#agenda;
     this.#transact(nowMs, (context) => {
-      storeBuiltIns(state);
-      for (const node of state.all("node")) {
-        if (node.status === "ready") expectHeartbeat(context, node.id);
-        if (node.drain) this.#agenda.deadlines.set(`drain:${node.id}`, nowMs);
+      storeBuiltIns(context);
+      resumeHolds(context);
+      followHolds(context);
+      deadlines.set("collection:", state.get("collection", SINGLETON)?.dueAtMs ?? null);
+      if (readyIds.length > 0) deadlines.set("silence:", nowMs + settings.heartbeatTtlMs);
+      if (state.cluster().restore?.awaitsNodes) deadlines.set("restore:", nowMs);
+      for (const nodeId of state.indexes.drains.keys()) deadlines.set(`drain:${nodeId}`, nowMs);
+      for (const { id, keptUntilMs, discardDisk } of state.all("allocation")) {
+        if (keptUntilMs !== undefined && !discardDisk) deadlines.set(`disk:${id}`, keptUntilMs);
       }
       for (const open of state.all("evaluation")) markDirty(context, open, open.trigger);
       for (const job of state.all("job")) markDirty(context, job, "scheduled");
@@ -89,6 +97,21 @@ export class RegionCore {
     });
   }
 
+  /** Call by `nextPulseMs`, unless the region cannot serve. Any longer gap is time that counts against no node. */
+  noteAwake(nowMs: number): void {
+    if (!this.#heartbeats.noteAwake(nowMs)) return;
+    this.state.graceUntilMs = this.#heartbeats.graceUntilMs;
+    this.#alone("holds:", nowMs, resumeHolds);
+  }
+
+  nextPulseMs(): number | null {
+    return this.#heartbeats.nextPulseMs();
+  }
+
+  noteHistoryDeleted(throughMs: number, nowMs: number): void {
+    this.#transact(nowMs, (context) => noteHistoryDeleted(context, throughMs));
+  }
+
   nextDeadlineMs(): number | null {
     return this.#agenda.deadlines.nextMs();
   }
@@ -107,39 +130,32 @@ export class RegionCore {
     const { state } = this;
     const agenda = this.#agenda;
     const room = (): number => MAX_PENDING_RECORDS - state.pendingCount;
+    this.noteAwake(nowMs);
     while (room() > 0) {
       const due = agenda.deadlines.takeDue(nowMs);
       if (!due) break;
-      this.#transact(nowMs, (context) => meetDeadline(context, due));
+      this.#alone(due, nowMs, (context) => meetDeadline(context, due));
     }
 
     for (let work = 0; work < MAX_WORK_PER_SLICE && room() > 0 && this.#hasEvaluations(); ) {
       const dirty = agenda.takeDirtyJob();
       if (!dirty) break;
-      const pendingBefore = state.pendingCount;
-      try {
-        this.#transact(nowMs, (context) =>
-          evaluate(context, dirty, { maxChanges: MAX_CHANGES_PER_EVALUATION, ignoreBudgets: false }),
-        );
-      } catch (error) {
-        agenda.markClean(dirty);
-        agenda.deadlines.set(`job:${jobKey(dirty)}`, nowMs + FAULT_RETRY_MS);
-        this.#settings.onFault(error);
-      }
-      this.evaluations++;
+      if (awaitsNodes(state, dirty)) continue;
       const key = jobKey(dirty);
+      const pendingBefore = state.pendingCount;
+      const options = { maxChanges: MAX_CHANGES_PER_EVALUATION, ignoreBudgets: false };
+      if (!this.#alone(`job:${key}`, nowMs, (context) => evaluate(context, dirty, options))) agenda.markClean(dirty);
+      this.evaluations++;
       const mayHaveScanned = state.pendingCount > pendingBefore || state.indexes.evaluationsOfJob.get(key).size > 0;
       work += 10 + state.indexes.allocationsOfJob.get(key).size + (mayHaveScanned ? state.count("node") : 0);
     }
   }
 
   /** Everything accepted since the last cut, or null if there is nothing. */
-  cut(): Pick<Commit, "index" | "changes" | "collectThroughMs"> | null {
+  cut(): Pick<Commit, "index" | "changes"> | null {
     if (!this.#hasUncutIndex()) return null;
     this.#cutIndex = this.state.index;
-    const { collectThroughMs } = this.#agenda;
-    this.#agenda.collectThroughMs = null;
-    return { index: this.state.index, changes: this.state.takePending(), collectThroughMs };
+    return { index: this.state.index, changes: this.state.takePending() };
   }
 
   #hasUncutIndex(): boolean {
@@ -151,17 +167,28 @@ export class RegionCore {
   }
 
   #context(nowMs: number): Context {
-    const { newId, heartbeatTtlMs } = this.#settings;
     return {
       state: this.state,
       agenda: this.#agenda,
       previews: this.#previews,
       nowMs,
-      newId,
-      heartbeatTtlMs,
+      newId: this.#settings.newId,
+      heartbeats: this.#heartbeats,
       timePasses: true,
       propagated: 0,
     };
+  }
+
+  /** A step that no caller waits for. If it throws, it changes nothing, and its deadline comes again later. */
+  #alone(retry: DeadlineKey, nowMs: number, step: (context: Context) => void): boolean {
+    try {
+      this.#transact(nowMs, step);
+      return true;
+    } catch (error) {
+      this.#agenda.deadlines.set(retry, nowMs + FAULT_RETRY_MS);
+      this.#settings.onFault(error);
+      return false;
+    }
   }
 
   #transact<T>(nowMs: number, step: (context: Context) => T): T {
@@ -176,22 +203,5 @@ export class RegionCore {
       this.state.rollBack(savepoint);
       throw error;
     }
-  }
-}
-
-function meetDeadline(context: Context, key: DeadlineKey): void {
-  const subject = key.slice(key.indexOf(":") + 1);
-  if (key === "collection:") {
-    collect(context, false);
-  } else if (key.startsWith("job:")) {
-    const hasFailure = [...context.state.allocationsOfJob(refOf(subject))].some((alloc) => alloc.rescheduleAtMs);
-    markDirty(context, refOf(subject), hasFailure ? "alloc-failure" : "scheduled");
-  } else if (key.startsWith("progress:")) {
-    markDirty(context, refOf(subject), "deployment-watcher");
-  } else if (key.startsWith("drain:")) {
-    completeDrain(context, subject);
-  } else {
-    const node = context.state.node(subject);
-    if (node?.status === "ready") markSilent(context, node);
   }
 }

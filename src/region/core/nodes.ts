@@ -1,7 +1,6 @@
 import { type Allocation, hasExited, isActive } from "../../model/allocation.ts";
-import type { Drain, Node, NodeEvent } from "../../model/node.ts";
+import type { Drain, FormerNode, Node, NodeEvent } from "../../model/node.ts";
 import type { Unstamped } from "../../model/stamped.ts";
-import { demandOf } from "../../scheduler/placement/demand.ts";
 import { hasForegroundWork, isDrained } from "../../scheduler/reconcile/departure.ts";
 import type { State } from "../state/state.ts";
 import { saveAllocation } from "./allocations.ts";
@@ -22,43 +21,17 @@ export function saveNode(
   state.put("node", { ...node, events });
 }
 
-/** Whether its `disconnect` block gives its node time to come back. */
-function outlastsSilence(state: State, alloc: Allocation): boolean {
-  const { Disconnect } = demandOf(state.version(alloc.versionId), alloc.group).group;
-  return isActive(alloc) && Disconnect !== null && (Disconnect.LostAfter > 0 || !Disconnect.Replace);
-}
-
-/** A silent node's tasks may well be running, so its allocations keep their claims until it says otherwise. */
-export function markSilent(context: Context, node: Node): void {
-  const { state, nowMs } = context;
-  let isAwaited = false;
-  for (const alloc of [...state.allocationsOnNode(node.id)]) {
-    if (hasExited(alloc) || alloc.absence) continue;
-    const absence = outlastsSilence(state, alloc) ? "unknown" : "lost";
-    isAwaited ||= absence === "unknown";
-    saveAllocation(context, { ...alloc, absence, absentSinceMs: nowMs });
-  }
-  const status = isAwaited ? "disconnected" : "down";
-  saveNode(context, { ...node, status, statusUpdatedAtMs: nowMs }, "Node heartbeat missed");
-}
-
-/** A node that returns keeps whatever was not replaced while it was away. */
-export function markReturned(context: Context, node: Node): void {
-  for (const alloc of [...context.state.allocationsOnNode(node.id)]) {
-    if (alloc.absence && alloc.desired === "run") saveAllocation(context, { ...alloc, absence: undefined });
-  }
-  const message = node.status === "disconnected" ? "Node reconnected" : "Node reregistered by heartbeat";
-  saveNode(context, { ...node, status: "ready", statusUpdatedAtMs: context.nowMs }, message);
-}
-
 /** Its allocations' claims go with it. Their slots are then filled again elsewhere. */
-export function removeNode(context: Context, nodeId: string): void {
+export function removeNode(context: Context, node: Node | FormerNode, { purged }: { purged: boolean }): void {
   const { state, nowMs } = context;
-  for (const alloc of [...state.allocationsOnNode(nodeId)]) {
-    if (!hasExited(alloc)) saveAllocation(context, { ...alloc, absence: "lost", exitedAtMs: nowMs });
+  for (const alloc of [...state.allocationsOnNode(node.id)]) {
+    if (!hasExited(alloc))
+      saveAllocation(context, { ...alloc, absence: "lost", stopsByMs: undefined, exitedAtMs: nowMs });
   }
-  state.delete("node", nodeId);
-  revokeNode(context, nodeId);
+  state.delete("node", node.id);
+  context.heartbeats.forget(node.id);
+  state.put("formerNode", { id: node.id, name: node.name, allowedPool: node.allowedPool, purged, leftAtMs: nowMs });
+  if (purged) revokeNode(context, node.id);
 }
 
 /** Draws the consequences for a node of what has happened to its allocations. */

@@ -6,10 +6,12 @@ import { type Node, takesNewWork } from "../../model/node.ts";
 import type { Change, ChangeOf } from "../../model/records.ts";
 import { own } from "../../scheduler/placement/attributes.ts";
 import { demandOf } from "../../scheduler/placement/demand.ts";
+import { isHeld } from "../../scheduler/silence.ts";
 import { isSound } from "../../scheduler/slot.ts";
 import { saveAllocation, settleAllocation } from "./allocations.ts";
 import { scheduleCollection } from "./collection.ts";
 import { type Context, markDirty, noteProgress } from "./context.ts";
+import { followHolds } from "./holds.ts";
 import { settleNode } from "./nodes.ts";
 import { registerServices } from "./reports.ts";
 import { countChild, countRetired } from "./summary.ts";
@@ -40,6 +42,7 @@ function mattersToPlacement(before: Node | undefined, after: Node | undefined): 
   if (!before || !after) return true;
   return (
     before.status !== after.status ||
+    before.hold !== after.hold ||
     before.eligible !== after.eligible ||
     before.meta !== after.meta ||
     before.attributes !== after.attributes ||
@@ -82,6 +85,9 @@ class Wave {
       case "evaluation":
         this.#historyWasMade ||= !isOpen(change.record);
         break;
+      case "cluster":
+        followHolds(this.#context);
+        break;
       case "schedulerConfig":
       case "pool":
         this.#clusterHasChanged = true;
@@ -119,7 +125,7 @@ class Wave {
     if (before.disk) this.#unsettled.add(before.disk.allocId);
     for (const id of before.waitsFor ?? []) this.#unsettled.add(id);
 
-    if (!isActive(after) || after.absence) registerServices(context, after, []);
+    this.#unlistIfGone(after);
     const holdsLess = isActive(before) !== isActive(after) || hasExited(before) !== hasExited(after);
     this.#roomWasFreed ||= holdsLess && node !== undefined && takesNewWork(node);
     this.#roomWasFreed ||= before.itinerary !== undefined && before.itinerary !== after.itinerary;
@@ -129,6 +135,12 @@ class Wave {
       this.#roomWasFreed = true;
       this.#historyWasMade = true;
     }
+  }
+
+  /** Held work stays listed, or every template that reads its services would restart a task that is well. */
+  #unlistIfGone(alloc: Allocation): void {
+    const isGone = !isActive(alloc) || (alloc.absence && !isHeld(this.#context.state, alloc));
+    if (isGone) registerServices(this.#context, alloc, []);
   }
 
   #unsettleDependants(allocId: string): void {
@@ -159,7 +171,12 @@ class Wave {
     this.#clusterHasChanged = true;
     this.#historyWasMade ||= !deleted && record.status === "down";
     this.#touchedNodes.add(key);
-    for (const alloc of this.#context.state.allocationsOnNode(key)) {
+    const { state, agenda, nowMs } = this.#context;
+    const { holds, restore } = state.cluster();
+    if (holds.length > 0) agenda.deadlines.set("holds:", nowMs);
+    if (restore?.awaitsNodes) agenda.deadlines.set("restore:", nowMs);
+    for (const alloc of state.allocationsOnNode(key)) {
+      if (previous?.hold) this.#unlistIfGone(alloc);
       markDirty(this.#context, alloc, record.drain ? "node-drain" : "node-update", key);
       this.#unsettled.add(alloc.id);
       this.#unsettleDependants(alloc.id);

@@ -4,6 +4,7 @@ import type { AllocationReport, ServiceInstance } from "../../model/protocol/rep
 import { keyOf } from "../../model/records.ts";
 import { saveAllocation } from "./allocations.ts";
 import type { Context } from "./context.ts";
+import { discardDisk } from "./kept-disks.ts";
 import { sameData } from "./same-data.ts";
 
 /** In characters, which keeps a row well under D1's limit in bytes. The status of a larger report still counts. */
@@ -12,7 +13,7 @@ const MAX_DETAILS_LENGTH = 300_000;
 /** The facts in a report that decisions rest on. */
 export type Evidence = Pick<
   AllocationReport,
-  "status" | "prepared" | "health" | "restartWanted" | "diskReceived" | "upload"
+  "status" | "prepared" | "health" | "restartWanted" | "diskReceived" | "diskBytes" | "upload"
 >;
 
 export function applyReport(context: Context, nodeId: string, report: AllocationReport): void {
@@ -28,6 +29,9 @@ export function applyReport(context: Context, nodeId: string, report: Allocation
   // An agent that has lost its own record of a finished allocation must not blank the stored one.
   const isStale = hasExited(alloc) && report.status !== alloc.reported;
   const saved = saveAllocation(context, reported, isStale ? undefined : detailsOf(report));
+  const source =
+    report.diskTaken && alloc.disk && !saved.disk ? context.state.allocation(alloc.disk.allocId) : undefined;
+  if (source && alloc.disk?.via !== "empty") discardDisk(context, source);
   if (isActive(saved) && !saved.absence) registerServices(context, saved, report.services);
 }
 
@@ -35,6 +39,7 @@ export function withEvidence(alloc: Allocation, evidence: Evidence, nowMs: numbe
   const next: { -readonly [Field in keyof Allocation]: Allocation[Field] } = { ...alloc };
   if (evidence.upload && alloc.upload === "wanted") next.upload = evidence.upload;
   if (evidence.diskReceived && alloc.disk && alloc.disk.via !== "undecided") next.disk = undefined;
+  if (evidence.diskBytes !== undefined) next.diskBytes = evidence.diskBytes ?? undefined;
   if (hasExited(alloc)) return next;
 
   const { status } = evidence;

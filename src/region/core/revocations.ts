@@ -5,7 +5,7 @@ import type { Context } from "./context.ts";
 /** Bounds the commit that one sweep makes. The rest waits for the next. */
 const MAX_RECORDS_PER_SWEEP = 1000;
 
-/** A node that the region has forgotten is shut out already. This also shuts it out of the join tokens so far. */
+/** Shuts a purged node out of the join tokens so far. */
 export function revokeNode({ state, nowMs }: Context, nodeId: string): void {
   const expiresAtMs = Math.max(0, ...Array.from(state.all("joinToken"), (token) => token.expiresAtMs));
   if (expiresAtMs > nowMs) state.put("revocation", { nodeId, expiresAtMs });

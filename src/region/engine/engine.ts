@@ -46,6 +46,7 @@ export class RegionEngine implements RegionPort {
 
   execute<Name extends CommandName>(name: Name, input: CommandInput<Name>): Promise<Outcome<CommandResult<Name>>> {
     const step: Step<CommandResult<Name>> = ({ core }, nowMs) => core.execute(name, input, nowMs);
+    if (name === "collectGarbage") return this.#step(step).finally(() => this.tenure?.sweep.done);
     return NEW_WORK.has(name) ? this.#sheddableStep(step) : this.#step(step);
   }
 
@@ -70,6 +71,14 @@ export class RegionEngine implements RegionPort {
     });
   }
 
+  probe(nodeId: string): Promise<Outcome<boolean>> {
+    return this.#within(async (tenure) => {
+      const answer = tenure.polls.probe(nodeId);
+      tenure.stir();
+      return { ok: true, value: await answer, index: await tenure.covered() };
+    });
+  }
+
   counters(): Promise<Outcome<RegionCounters>> {
     return this.#step(({ core, polls }) => ({
       ...this.#tally,
@@ -83,7 +92,11 @@ export class RegionEngine implements RegionPort {
   poll(nodeId: string, request: PollRequest): Promise<Outcome<PollReply>> {
     return this.#within((tenure) => {
       const { core, polls } = tenure;
-      if (core.state.node(nodeId)) core.heardFrom(nodeId, this.#environment.now());
+      const node = core.state.node(nodeId);
+      if (node?.machine && request.boot && request.boot !== node.machine.boot) {
+        throw new Refusal(404, "node not found: another machine has registered as it");
+      }
+      if (node) core.heardFrom(nodeId, this.#environment.now());
       return new Promise<Outcome<PollReply>>((resolve, reject) => {
         polls.hold(nodeId, request, (reply) => {
           const outcome = (index: number): Outcome<PollReply> =>

@@ -15,6 +15,8 @@ import type { Watches } from "./watches.ts";
 const RELAY_DELIVERIES = 2;
 const RELAY_LIFE_MS = 30_000;
 const MAX_RELAYS_PER_NODE = 256;
+/** An agent that is there polls again at once. */
+const PROBE_MS = 3000;
 /** A node that was woken and has not polled again by then may be gone. */
 const AWAKE_PATIENCE_MS = 500;
 /** Each node that reconnects polls twice, and a Durable Object takes about 1,000 requests a second. */
@@ -43,6 +45,8 @@ export class Polls {
   #isLosingPatience = false;
   /** For each node, how often each relay request has yet to be sent. */
   readonly #relays = new Map<string, Map<string, number>>();
+  /** Those who wait for a node's next poll. */
+  readonly #probes = new Set<{ readonly nodeId: string; readonly resolve: (hasPolled: boolean) => void }>();
 
   constructor(core: RegionCore, environment: Environment, watches: Watches, timeouts: Timeouts) {
     this.#core = core;
@@ -60,6 +64,7 @@ export class Polls {
   hold(nodeId: string, request: PollRequest, answer: (reply: PollReply | null) => void): void {
     this.#parked.get(nodeId)?.release();
     this.#awake.cameBack(nodeId);
+    for (const probe of this.#probes) if (probe.nodeId === nodeId) probe.resolve(true);
     const hasNews = this.#hasNews(nodeId, request);
     const waitsItsTurn = !this.#stirred.isEmpty && request.nodeRevision !== 0 && !this.#relays.has(nodeId);
     if (hasNews && !waitsItsTurn) {
@@ -111,6 +116,19 @@ export class Polls {
     this.#relays.set(nodeId, relays.set(relayId, RELAY_DELIVERIES));
     this.#timeouts.add(this.#environment.now() + RELAY_LIFE_MS, () => this.#forgetRelay(nodeId, relayId));
     this.#parked.get(nodeId)?.release();
+  }
+
+  /** Whether the node's agent is there now. A parked poll proves nothing, as its agent may have gone since. */
+  probe(nodeId: string): Promise<boolean> {
+    return new Promise((resolve) => {
+      const probe = { nodeId, resolve };
+      this.#probes.add(probe);
+      this.#timeouts.add(this.#environment.now() + PROBE_MS, () => {
+        this.#probes.delete(probe);
+        resolve(false);
+      });
+      this.#parked.get(nodeId)?.release();
+    });
   }
 
   /** Answers as many of the nodes that have news as may be awake. */

@@ -1,9 +1,11 @@
+import { SINGLETON } from "../../model/records.ts";
 import { Refusal } from "../../model/refusal.ts";
 import type { Commit } from "../../store/contract.ts";
 import { RegionCore } from "../core/core.ts";
 import { State } from "../state/state.ts";
 import { ChangeFeed } from "./change-feed.ts";
 import type { Environment } from "./environment.ts";
+import { HistorySweep } from "./history-sweep.ts";
 import { Polls } from "./polls.ts";
 import { Timeouts } from "./timeouts.ts";
 import { Watches } from "./watches.ts";
@@ -36,6 +38,7 @@ export class Tenure {
   readonly polls: Polls;
   readonly timeouts = new Timeouts();
   readonly feed: ChangeFeed;
+  readonly sweep: HistorySweep;
   /** Set once a commit has failed. Memory is then ahead of storage, and nothing may be said from it. */
   ended: Refusal | null = null;
   readonly #environment: Environment;
@@ -43,6 +46,7 @@ export class Tenure {
   #committedIndex: number;
   #waiters: Waiter[] = [];
   #isPumping = false;
+  #isCommitting = false;
   /** Rises with every request. */
   #stirs = 0;
 
@@ -66,6 +70,8 @@ export class Tenure {
     };
     this.core = new RegionCore(state, settings, environment.now());
     this.polls = new Polls(this.core, environment, this.watches, this.timeouts);
+    this.sweep = new HistorySweep(this, environment);
+    this.sweep.follow(state.get("collection", SINGLETON));
   }
 
   get committedIndex(): number {
@@ -94,6 +100,8 @@ export class Tenure {
   stir(): void {
     if (this.ended) return;
     this.#stirs++;
+    // A region whose commit hangs answers nobody, and so is as good as away.
+    if (!this.#isCommitting) this.core.noteAwake(this.#environment.now());
     const isBusy = this.core.state.pendingCount > 0 || this.core.hasWork(this.#environment.now());
     if (isBusy && !this.#isPumping) {
       this.#isPumping = true;
@@ -133,6 +141,7 @@ export class Tenure {
   async #commit(commit: Commit): Promise<void> {
     const { store } = this.#environment;
     this.polls.notice(commit.changes);
+    this.#isCommitting = true;
     let outcome = await store.commit(commit);
     for (const delayMs of RETRY_DELAYS_MS) {
       if (outcome.status !== "unknown") break;
@@ -140,6 +149,7 @@ export class Tenure {
       await this.#environment.sleep(delayMs);
       outcome = await store.commit(commit);
     }
+    this.#isCommitting = false;
     if (this.ended) return;
     if (outcome.status !== "landed") throw new Error(`commit ${commit.index} is ${outcome.status}: ${outcome.cause}`);
 
@@ -147,6 +157,7 @@ export class Tenure {
     this.#tally.commits++;
     this.#tally.recordsWritten += commit.changes.length;
     this.#tally.rowsWritten += outcome.rowsWritten ?? 0;
+    for (const { kind, record } of commit.changes) if (kind === "collection") this.sweep.follow(record);
     const waiters = this.#waiters;
     this.#waiters = waiters.filter(({ index }) => index > commit.index);
     for (const waiter of waiters) {
@@ -179,7 +190,8 @@ export class Tenure {
     const deadlineMs = this.core.nextDeadlineMs() ?? Infinity;
     const mayBeEvicted = this.polls.parkedCount === 0 && (this.core.state.indexes.readyNodes > 0 || this.#isPumping);
     // While the loop runs it meets the core's deadlines itself.
-    const timerAtMs = Math.min(this.timeouts.nextMs() ?? Infinity, this.#isPumping ? Infinity : deadlineMs);
+    const ownTimeMs = this.#isPumping ? Infinity : Math.min(deadlineMs, this.core.nextPulseMs() ?? Infinity);
+    const timerAtMs = Math.min(this.timeouts.nextMs() ?? Infinity, ownTimeMs);
     const laterDeadlineMs = this.#isPumping ? Math.max(deadlineMs, nowMs + KEEP_ALIVE_MS) : deadlineMs;
     const alarmAtMs = Math.min(laterDeadlineMs, mayBeEvicted ? nowMs + KEEP_ALIVE_MS : Infinity);
     this.#environment.wake(timerAtMs < Infinity ? timerAtMs : null, alarmAtMs < Infinity ? alarmAtMs : null);

@@ -1,4 +1,4 @@
-import { hasExited } from "../../model/allocation.ts";
+import { hasExited, isActive } from "../../model/allocation.ts";
 import { runsOnEveryNode } from "../../model/job-record.ts";
 import { Refusal } from "../../model/refusal.ts";
 import { conditionOf } from "../../scheduler/slot.ts";
@@ -6,6 +6,7 @@ import type { CommandResult, Nothing } from "../commands.ts";
 import { saveAllocation } from "../core/allocations.ts";
 import { requireJob, requireNode } from "../core/context.ts";
 import { requestEvaluation } from "../core/evaluations.ts";
+import { discardDisk, hasKeptDisk } from "../core/kept-disks.ts";
 import { applyReport } from "../core/reports.ts";
 import type { Handler } from "./handler.ts";
 
@@ -26,8 +27,9 @@ export const stopAllocation: Handler<"stopAllocation"> = (context, input): Comma
       absence: alloc.absence && "lost",
       disrupted: alloc.disrupted ?? (alloc.role === "holder" && !runsOnEveryNode(job.type) ? "move" : undefined),
     });
-  } else if (alloc && input.skipShutdownDelay && !hasExited(alloc)) {
-    saveAllocation(context, { ...alloc, skipShutdownDelay: true });
+  } else if (alloc && !hasExited(alloc)) {
+    const skipShutdownDelay = input.skipShutdownDelay || alloc.skipShutdownDelay;
+    saveAllocation(context, { ...alloc, skipShutdownDelay, replacedUnheard: undefined });
   }
   return { evalId: requestEvaluation(context, job, "alloc-stop") };
 };
@@ -41,5 +43,17 @@ export const reportAllocations: Handler<"reportAllocations"> = (context, { nodeI
 export const deleteService: Handler<"deleteService"> = ({ state }, { key }): Nothing => {
   if (!state.get("service", key)) throw new Refusal(404, "service registration not found");
   state.delete("service", key);
+  return {};
+};
+
+export const deleteDisk: Handler<"deleteDisk"> = (context, { allocId }): Nothing => {
+  const { state } = context;
+  const alloc = state.allocation(allocId);
+  if (!alloc || !hasKeptDisk(state, alloc)) throw new Refusal(404, "disk not found");
+  const heir = [...state.indexes.dependants.get(allocId).values()].find(
+    (each) => isActive(each) && each.disk?.allocId === allocId,
+  );
+  if (heir) throw new Refusal(409, `allocation ${heir.id} is about to take the disk; stop its job first`);
+  discardDisk(context, { ...alloc, replacedUnheard: undefined });
   return {};
 };

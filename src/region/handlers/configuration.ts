@@ -3,7 +3,8 @@ import { type JobRecord, jobKey } from "../../model/job-record.ts";
 import { Refusal } from "../../model/refusal.ts";
 import type { CommandResult, Nothing } from "../commands.ts";
 import { collect } from "../core/collection.ts";
-import { markDirty } from "../core/context.ts";
+import { markDirty, refOf } from "../core/context.ts";
+import { disownDisks } from "../core/kept-disks.ts";
 import { cancelDeployment } from "../core/versions.ts";
 import type { Handler } from "./handler.ts";
 
@@ -54,6 +55,9 @@ export const deleteNamespace: Handler<"deleteNamespace"> = (context, { name }): 
     cancelDeployment(context, job, "Cancelled because job is stopped");
     state.delete("job", jobKey(job));
     markDirty(context, job, "job-deregister");
+  }
+  for (const job of Array.from(state.indexes.allocationsOfJob.keys(), refOf)) {
+    if (job.namespace === name) disownDisks(context, job);
   }
   state.delete("namespace", name);
   return {};

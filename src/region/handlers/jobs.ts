@@ -17,6 +17,7 @@ import type { JobWritten, Nothing } from "../commands.ts";
 import { saveAllocation } from "../core/allocations.ts";
 import { type Context, markDirty, requireJob } from "../core/context.ts";
 import { requestEvaluation } from "../core/evaluations.ts";
+import { disownDisks } from "../core/kept-disks.ts";
 import { addVersion, cancelDeployment } from "../core/versions.ts";
 import { checkAcceptsJobs, checkAgainstState, checkIndex } from "./admission.ts";
 import type { Handler } from "./handler.ts";
@@ -113,6 +114,7 @@ export const registerJob: Handler<"registerJob"> = (context, input): JobWritten 
 export const stopJob: Handler<"stopJob"> = (context, input): JobWritten => {
   const { state } = context;
   const job = state.job(input);
+  if (input.purge) disownDisks(context, input);
   if (!job) return { evalId: "", jobModifyIndex: 0 };
   if (input.skipShutdownDelay) {
     for (const alloc of [...state.allocationsOfJob(job)].filter((each) => !hasExited(each))) {

@@ -1,11 +1,11 @@
 import { hasExpired, type JoinToken } from "../../model/acl/credentials.ts";
-import { NOT_A_MEMBER, type NodeFingerprint } from "../../model/protocol/registration.ts";
+import { checkCluster, type NodeFingerprint, notAdmitted } from "../../model/protocol/registration.ts";
 import { Refusal } from "../../model/refusal.ts";
-import type { Nothing } from "../commands.ts";
+import type { Admission, Nothing } from "../commands.ts";
 import type { Context } from "../core/context.ts";
 import { sweepExpired } from "../core/revocations.ts";
 import type { Handler } from "./handler.ts";
-import { registerNode } from "./nodes.ts";
+import { registerNode } from "./registration.ts";
 
 export const createJoinToken: Handler<"createJoinToken"> = (context, { secretHash, pool, ttlMs }): JoinToken => {
   const { state, nowMs, newId } = context;
@@ -37,12 +37,14 @@ function checkNameIsFree({ state }: Context, { id, name }: NodeFingerprint): voi
   }
 }
 
-/** A node that is in the region needs a join token again only to leave the pool that its first one allowed. */
-export const joinNode: Handler<"joinNode"> = (context, { fingerprint, joinTokenHash }): Nothing => {
+/** A node that has joined, and has not been purged, needs a join token again only to leave the pool that it was allowed. */
+export const joinNode: Handler<"joinNode"> = (context, { fingerprint, joinTokenHash, arrival }): Admission => {
   const { state } = context;
-  const known = state.node(fingerprint.id);
+  const { former } = arrival;
+  const known = state.node(fingerprint.id) ?? (former && !former.purged ? former : undefined);
   const token = joinTokenFor(context, fingerprint.id, joinTokenHash);
-  if (!known && typeof token === "string") throw new Refusal(403, `${NOT_A_MEMBER}, and ${token}`);
+  if (!known && !former) checkCluster(arrival.clusterId, state.cluster().id);
+  if (!known && typeof token === "string") throw notAdmitted(former, token);
 
   const fits = (pool: string | null | undefined): boolean => (pool ?? fingerprint.pool) === fingerprint.pool;
   const keepsItsTerms = typeof token === "string" || (known !== undefined && fits(known.allowedPool));
@@ -52,8 +54,8 @@ export const joinNode: Handler<"joinNode"> = (context, { fingerprint, joinTokenH
   }
   checkNameIsFree(context, fingerprint);
 
-  registerNode(context, fingerprint);
-  const node = state.node(fingerprint.id);
+  const admission = registerNode(context, { ...fingerprint, arrival });
+  const node = admission.isContested ? undefined : state.node(fingerprint.id);
   if (node && node.allowedPool !== allowedPool) state.put("node", { ...node, allowedPool });
-  return {};
+  return admission;
 };

@@ -1,27 +1,24 @@
-import { ALL_POOLS } from "../../model/configuration.ts";
 import { type JobRecord, jobKey } from "../../model/job-record.ts";
 import type { DrainSpec, Node } from "../../model/node.ts";
-import type { NodeFingerprint } from "../../model/protocol/registration.ts";
 import { Refusal } from "../../model/refusal.ts";
 import { bookDrains } from "../../scheduler/moves/drain.ts";
 import type { DrainOrder, NodesWritten, Nothing } from "../commands.ts";
 import { saveAllocation } from "../core/allocations.ts";
-import { plainPool } from "../core/built-ins.ts";
-import { type Context, expectHeartbeat, requireNode } from "../core/context.ts";
+import { type Context, requireNode } from "../core/context.ts";
 import { requestEvaluation } from "../core/evaluations.ts";
-import { markReturned, removeNode, saveNode } from "../core/nodes.ts";
+import { removeNode, saveNode } from "../core/nodes.ts";
 import { sameData } from "../core/same-data.ts";
 import type { Handler } from "./handler.ts";
 
 /** In characters of JSON, for each of a node's fingerprint, its dynamic metadata and its drain's metadata. */
 const MAX_NODE_DATA_LENGTH = 64 * 1024;
 
-function checkSize(what: string, data: unknown): void {
+export function checkSize(what: string, data: unknown): void {
   if (JSON.stringify(data).length <= MAX_NODE_DATA_LENGTH) return;
   throw new Refusal(413, `${what} is over the limit of ${MAX_NODE_DATA_LENGTH} characters`);
 }
 
-function effectiveMeta(staticMeta: Node["staticMeta"], dynamicMeta: Node["dynamicMeta"]): Node["meta"] {
+export function effectiveMeta(staticMeta: Node["staticMeta"], dynamicMeta: Node["dynamicMeta"]): Node["meta"] {
   const entries = Object.entries({ ...staticMeta, ...dynamicMeta });
   return Object.fromEntries(entries.filter((entry): entry is [string, string] => entry[1] !== null));
 }
@@ -44,41 +41,6 @@ function evaluateResidents(
   const residents = [...jobs.values()].sort((a, b) => a.job.createIndex - b.job.createIndex);
   return { evalIds: residents.map(({ job, nodeId }) => requestEvaluation(context, job, trigger, { nodeId })) };
 }
-
-function newNode(fingerprint: NodeFingerprint, nowMs: number): Omit<Node, "createIndex" | "modifyIndex"> {
-  return {
-    ...fingerprint,
-    meta: fingerprint.staticMeta,
-    dynamicMeta: {},
-    status: "ready",
-    statusUpdatedAtMs: nowMs,
-    eligible: true,
-    ineligibleReason: "",
-    drain: null,
-    lastDrain: null,
-    events: [],
-  };
-}
-
-/** What operators have decided about a node (eligibility, drain, dynamic metadata) outlives its agent's restarts. */
-export const registerNode: Handler<"registerNode"> = (context, fingerprint): Nothing => {
-  const { state, nowMs } = context;
-  const { id, pool } = fingerprint;
-  if (pool === ALL_POOLS) throw new Refusal(400, `pool: a node cannot be in the built-in pool "${ALL_POOLS}"`);
-  checkSize("the node's fingerprint", fingerprint);
-  if (!state.pool(pool)) state.put("pool", plainPool(pool, ""));
-  expectHeartbeat(context, id);
-
-  const known = state.node(id);
-  if (!known) {
-    saveNode(context, newNode(fingerprint, nowMs), "Node registered");
-    return {};
-  }
-  const updated = { ...known, ...fingerprint, meta: effectiveMeta(fingerprint.staticMeta, known.dynamicMeta) };
-  if (known.status !== "ready") markReturned(context, updated);
-  else if (!sameData(updated, known)) saveNode(context, updated, "Node re-registered");
-  return {};
-};
 
 export const setEligibility: Handler<"setEligibility"> = (context, { nodeIds, eligible, reason }): NodesWritten => {
   const changed: string[] = [];
@@ -165,8 +127,8 @@ export const evaluateNode: Handler<"evaluateNode"> = (context, { nodeId }): Node
   return evaluateResidents(context, [nodeId], "node-update");
 };
 
-export const purgeNode: Handler<"purgeNode"> = (context, { nodeId }): NodesWritten => {
-  requireNode(context, nodeId);
-  removeNode(context, nodeId);
+export const purgeNode: Handler<"purgeNode"> = (context, { nodeId, former }): NodesWritten => {
+  const node = former && !context.state.node(nodeId) ? former : requireNode(context, nodeId);
+  removeNode(context, node, { purged: true });
   return evaluateResidents(context, [nodeId], "node-update");
 };

@@ -3,12 +3,15 @@ import * as access from "./access.ts";
 import * as allocations from "./allocations.ts";
 import * as children from "./children.ts";
 import * as configuration from "./configuration.ts";
+import { declareAllocations } from "./declarations.ts";
 import * as deployments from "./deployments.ts";
 import type { Handler } from "./handler.ts";
+import * as holds from "./holds.ts";
 import { evaluateJob, registerJob, scaleJob, setStability, stopJob } from "./jobs.ts";
 import * as joining from "./joining.ts";
-import * as nodes from "./nodes.ts";
+import { applyNodeMeta, evaluateNode, purgeNode, setDrain, setEligibility } from "./nodes.ts";
 import { rebalance } from "./rebalance.ts";
+import { registerNode } from "./registration.ts";
 import * as variables from "./variables.ts";
 import * as versionTags from "./version-tags.ts";
 
@@ -19,11 +22,18 @@ export const HANDLERS: { [Name in CommandName]: Handler<Name> } = {
   scaleJob,
   setStability,
   rebalance,
+  registerNode,
+  setEligibility,
+  setDrain,
+  applyNodeMeta,
+  evaluateNode,
+  purgeNode,
+  declareAllocations,
+  ...holds,
   ...versionTags,
   ...children,
   ...deployments,
   ...allocations,
-  ...nodes,
   ...configuration,
   ...variables,
   ...access,

@@ -5,6 +5,7 @@ import { census } from "./census.ts";
 import { planJob } from "./job-plan.ts";
 import { clusterMap } from "./map.ts";
 import { audit, previewDrain, previewRebalance } from "./moves.ts";
+import { holds, keptDisks } from "./safeguards.ts";
 
 export const ANSWERS: { [Name in QuestionName]: (context: Context, input: QuestionInput<Name>) => Answer<Name> } = {
   planJob,
@@ -17,4 +18,6 @@ export const ANSWERS: { [Name in QuestionName]: (context: Context, input: Questi
   audit,
   census,
   clusterMap,
+  holds,
+  keptDisks,
 };

@@ -1,4 +1,5 @@
 import type { Allocation } from "../../model/allocation.ts";
+import type { Cluster } from "../../model/cluster.ts";
 import type { NodePool, SchedulerConfig } from "../../model/configuration.ts";
 import type { Deployment } from "../../model/deployment.ts";
 import { type JobRecord, type JobRef, type JobVersion, jobKey } from "../../model/job-record.ts";
@@ -12,10 +13,17 @@ import { Tables } from "./tables.ts";
 
 /** The tables, as the scheduler and the commands read them. */
 export class State extends Tables implements ClusterView {
+  graceUntilMs = 0;
   readonly #nodes = this.table("node");
   readonly #versions = this.table("version");
   readonly #allocations = this.table("allocation");
   readonly #hosts = new Map<string, Host>();
+
+  cluster(): Cluster {
+    const cluster = this.get("cluster", SINGLETON);
+    if (!cluster) throw new Error("the region has no record of its cluster");
+    return cluster;
+  }
 
   config(): SchedulerConfig {
     const config = this.get("schedulerConfig", SINGLETON);

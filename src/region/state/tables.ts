@@ -17,6 +17,7 @@ export interface Savepoint {
 const IS_LIVE: { [K in Kind]?: (record: Records[K]) => boolean } = {
   allocation: (alloc) => !alloc.retired,
   evaluation: isOpen,
+  formerNode: () => false,
 };
 
 /**

@@ -54,6 +54,10 @@ export class Forecast implements ClusterView {
     return this.#overlaid(this.#present.allocationsOnNode(nodeId), this.#addedOnNode.get(nodeId));
   }
 
+  get graceUntilMs(): number {
+    return this.#present.graceUntilMs;
+  }
+
   config(): SchedulerConfig {
     return this.#present.config();
   }

@@ -42,6 +42,16 @@ export class Budget {
     return costsNothing(holder) || this.#disrupted.size < this.#limits[purpose];
   }
 
+  /**
+   * The slots that a halted rollout has left broken will not recover, and must not keep a new secret from the others.
+   * Those that broke at the holder's own version do count, so that a bad secret stops at the first of them.
+   */
+  allowsRestart(holder: Allocation, isRolloutHalted: boolean): boolean {
+    if (this.allows("update", holder)) return true;
+    const isLeftBroken = (slot: Slot): boolean => (slot.successor ?? slot.holder)?.versionId !== holder.versionId;
+    return isRolloutHalted && [...this.#disrupted].filter((slot) => !isLeftBroken(slot)).length < this.#limits.update;
+  }
+
   /** No move is allowed, and none will be just by waiting for new allocations to be judged. */
   get isStalled(): boolean {
     return [...this.#disrupted].filter(isStuck).length >= this.#limits.move;

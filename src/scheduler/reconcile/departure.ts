@@ -54,6 +54,16 @@ export function hasForegroundWork(view: ClusterView, nodeId: string): boolean {
   return false;
 }
 
+/** A `poststop` task is left to finish, unless its job is purged or its node's drain can wait no longer. */
+export function limitPoststop(pass: Pass, alloc: Allocation): void {
+  const drain = pass.view.drain(alloc.nodeId);
+  const deadlineAtMs = drain && isDrained(alloc, drain) ? drain.deadlineAtMs : null;
+  const isPurged = pass.draft.belongsToPurgedJob(alloc);
+  if (hasExited(alloc) || (deadlineAtMs === null && !isPurged)) return;
+  if (!pass.demandOf(alloc).group.Tasks.some((task) => task.Lifecycle?.Hook === "poststop")) return;
+  if (isPurged || (deadlineAtMs !== null && pass.isDue(deadlineAtMs))) pass.draft.amend(alloc, { limitPoststop: true });
+}
+
 /** Stops an allocation whose node's drain can wait for it no longer. This overrides the group's budget. */
 export function enforceDrain(pass: Pass, alloc: Allocation): void {
   const drain = pass.view.drain(alloc.nodeId);

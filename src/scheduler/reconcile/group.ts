@@ -1,5 +1,4 @@
 import type { Allocation } from "../../model/allocation.ts";
-import { toMs } from "../../model/job/duration.ts";
 import { jobKey } from "../../model/job-record.ts";
 import { takesNewWork } from "../../model/node.ts";
 import { isForSpreadOnly } from "../moves/bookings.ts";
@@ -7,6 +6,7 @@ import { UNBOOKED } from "../moves/itinerary.ts";
 import type { Demand } from "../placement/demand.ts";
 import { fits } from "../placement/fit.ts";
 import { conditionOf, isServing, type Slot, seated } from "../slot.ts";
+import { reasonToAwaitNode } from "./absence.ts";
 import { Budget, costsNothing } from "./budget.ts";
 import { departureOf, surgeObstacle, surges } from "./departure.ts";
 import type { Pass } from "./pass.ts";
@@ -149,7 +149,7 @@ export class GroupReconciler {
     const pass = this.#pass;
     const canary = this.#gate.state === "canaries" ? true : undefined;
     const runsBeside = canary && slot.nodeId === null;
-    if (!runsBeside && this.#mustNotBeReplacedYet(holder)) return false;
+    if (!runsBeside && reasonToAwaitNode(pass, holder) !== null) return false;
     if (!runsBeside && !this.#budget.allows("update", holder)) {
       pass.wait(holder, "budget", this.#budget.describe("update"));
       return false;
@@ -163,16 +163,6 @@ export class GroupReconciler {
     if (obstacle !== null) pass.wait(holder, "room", `${reason}, and there is no place for it: ${obstacle}`);
     else if (canary) this.#canariesWanted--;
     return obstacle === null;
-  }
-
-  /** Its `disconnect` block promises that it is the only one of its slot. */
-  #mustNotBeReplacedYet(holder: Allocation): boolean {
-    const disconnect = this.#pass.demandOf(holder).group.Disconnect;
-    const condition = conditionOf(holder);
-    if (!disconnect || (condition !== "unknown" && condition !== "lost")) return false;
-    if (condition === "unknown" && !disconnect.Replace) return true;
-    if (disconnect.StopOnClientAfter === null || holder.absentSinceMs === undefined) return false;
-    return !this.#pass.isDue(holder.absentSinceMs + toMs(disconnect.StopOnClientAfter));
   }
 
   /** A running holder serves on while its successor pulls images or, in a surge, until that is healthy. */
@@ -201,12 +191,10 @@ export class GroupReconciler {
         return;
       case "lost":
       case "unknown": {
-        const standsIn = condition === "unknown" && alloc.role === "holder";
-        const seat = standsIn ? ({ role: "successor", handover: "reconnect" } as const) : {};
-        if (this.#mustNotBeReplacedYet(alloc))
-          this.#pass.wait(alloc, "node", "its disconnect block waits for its node");
-        else
-          this.#repair(slot, alloc, { ...seat, reason: `node ${alloc.nodeName} is ${standsIn ? "silent" : "down"}` });
+        const obstacle = reasonToAwaitNode(this.#pass, alloc);
+        const reason = `node ${alloc.nodeName} is ${condition === "unknown" ? "silent" : "down"}`;
+        if (obstacle === null) this.#repair(slot, alloc, { reason });
+        else this.#pass.wait(alloc, "node", obstacle);
         return;
       }
       default:
@@ -318,7 +306,8 @@ export class GroupReconciler {
   /** A restart after a template change takes its turn like an update. */
   #grantRestart(alloc: Allocation): void {
     const { restartWanted = 0, restartGranted = 0, healthEpoch = 0, role } = alloc;
-    if (restartWanted <= restartGranted || (role === "holder" && !this.#budget.allows("update", alloc))) return;
+    if (restartWanted <= restartGranted) return;
+    if (role === "holder" && !this.#budget.allowsRestart(alloc, this.#gate.state === "closed")) return;
     const isJudged = this.#demand.group.Update !== null;
     this.#pass.draft.amend(alloc, {
       restartGranted: restartWanted,

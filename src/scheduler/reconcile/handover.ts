@@ -1,8 +1,8 @@
-import { type Allocation, hasExited, isActive } from "../../model/allocation.ts";
+import { type Allocation, isActive } from "../../model/allocation.ts";
 import { type Deployment, isUnderWay } from "../../model/deployment.ts";
-import { toMs } from "../../model/job/duration.ts";
 import { own } from "../placement/attributes.ts";
 import { conditionOf, isServing, isSound, type Slot, seated } from "../slot.ts";
+import { relieve, settleOriginal } from "./absence.ts";
 import { departureOf, enforceDrain } from "./departure.ts";
 import type { Pass } from "./pass.ts";
 
@@ -15,25 +15,18 @@ export interface Target {
 /** Carries out what needs neither a place nor a budget: deadlines, promotions, and the ends of handovers. */
 export function settleSlot(pass: Pass, slot: Slot, target: Target): void {
   for (const alloc of seated(slot)) {
-    if (alloc.absence === "unknown") expireAbsence(pass, alloc);
     if (isActive(alloc)) enforceDrain(pass, alloc);
   }
   if (slot.successor) settleSuccessor(pass, slot, slot.successor, target);
   settleCanary(pass, slot, target);
-}
-
-function expireAbsence(pass: Pass, alloc: Allocation): void {
-  const disconnect = pass.demandOf(alloc).group.Disconnect;
-  if (disconnect && !disconnect.Replace && alloc.role === "holder") return;
-  const lostAtMs = (alloc.absentSinceMs ?? 0) + toMs(disconnect?.LostAfter ?? 0);
-  if (pass.isDue(lostAtMs)) pass.draft.amend(alloc, { absence: "lost" });
+  if (slot.original) settleOriginal(pass, slot, slot.original);
 }
 
 function takeOver(pass: Pass, slot: Slot, heir: Allocation, reason: string): void {
   const { holder } = slot;
   if (holder) {
     const migrated = heir.handover === "healthy" || holder.migrated ? true : undefined;
-    pass.dismiss(holder, reason, { nextId: heir.id, migrated });
+    relieve(pass, slot, holder, reason, { nextId: heir.id, migrated });
   }
   pass.draft.amend(heir, { role: "holder", handover: undefined, canary: undefined });
 }
@@ -58,7 +51,9 @@ function settleCanary(pass: Pass, slot: Slot, { versionId, deployment }: Target)
 function settleSuccessor(pass: Pass, slot: Slot, successor: Allocation, target: Target): void {
   const { holder } = slot;
   if (successor.handover === "reconnect") {
-    settleReconnection(pass, slot, successor, target);
+    // A stand-in is the holder, and the allocation that it stands in for is the original.
+    if (holder) pass.draft.amend(holder, { role: "original", nextId: successor.id });
+    pass.draft.amend(successor, { role: "holder", handover: undefined });
     return;
   }
 
@@ -83,36 +78,4 @@ function reasonToAbandon(pass: Pass, holder: Allocation, successor: Allocation, 
   if (!isServing(holder)) return null;
   if (departureOf(pass.view, holder)?.manner !== "surge") return "the drain that it was started for has ended";
   return !isCurrent && successor.health === "unhealthy" ? "it is unhealthy, and the job has a newer version" : null;
-}
-
-/** The holder's node fell silent, and the successor stands in until it is known which of the two stays. */
-function settleReconnection(pass: Pass, slot: Slot, standIn: Allocation, target: Target): void {
-  const { holder } = slot;
-  const condition = holder ? conditionOf(holder) : "vacated";
-  if (condition === "finished") {
-    pass.dismiss(standIn, "the original allocation has finished");
-  } else if (!holder || (condition !== "unknown" && condition !== "serving") || conditionOf(standIn) === "finished") {
-    takeOver(pass, slot, standIn, "it was replaced while its node was silent");
-  } else if (condition === "unknown") {
-    const isRollingOut = standIn.versionId !== target.versionId && target.deployment?.status === "running";
-    if (isRollingOut) takeOver(pass, slot, standIn, "the job changed while its node was silent");
-  } else if (holder.absentSinceMs === undefined) {
-    // Only now has the returned node said how the original fares.
-    if (prefersStandIn(pass, holder, standIn)) takeOver(pass, slot, standIn, "its replacement was kept instead");
-    else pass.dismiss(standIn, "the original allocation has reconnected");
-  }
-}
-
-function prefersStandIn(pass: Pass, original: Allocation, standIn: Allocation): boolean {
-  if (hasExited(standIn) || !isServing(standIn)) return false;
-  switch (pass.demandOf(original).group.Disconnect?.Reconcile ?? "best_score") {
-    case "keep_original":
-      return false;
-    case "keep_replacement":
-      return true;
-    case "longest_running":
-      return (standIn.startedAtMs ?? Infinity) < (original.startedAtMs ?? Infinity);
-    case "best_score":
-      return standIn.score > original.score;
-  }
 }

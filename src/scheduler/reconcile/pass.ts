@@ -80,6 +80,11 @@ export class Pass {
     return false;
   }
 
+  /** As `isDue`, for a time by which a node had to be heard. It does not run out while the region is away. */
+  hasRunOut(atMs: number): boolean {
+    return this.isDue(Math.max(atMs, this.view.graceUntilMs));
+  }
+
   /** The demand of the version that an allocation is pinned to. */
   demandOf(alloc: Allocation): Demand {
     return demandOf(this.view.version(alloc.versionId), alloc.group);

@@ -13,7 +13,9 @@ import type { Host } from "../placement/host.ts";
 import { failureOf, measure } from "../placement/metrics.ts";
 import { needsWhatIsStopping, shortages } from "../placement/room.ts";
 import { Search, type Site } from "../placement/search.ts";
+import { isWorthAwaiting } from "../silence.ts";
 import type { Slot } from "../slot.ts";
+import { relieve } from "./absence.ts";
 import type { Pass } from "./pass.ts";
 
 /** A request for one new allocation in a slot. */
@@ -61,6 +63,7 @@ export class Placer {
       (alloc) => alloc !== undefined,
     );
     const predecessor = role === "holder" ? replaced : (slot.holder ?? replaced);
+    const diskOwner = demand.sticky && followsPredecessor(order) ? this.#diskOwner(slot, predecessor) : undefined;
 
     const search = this.#search(demand);
     const limit = draft.view.allocationLimit(draft.addedCount + 1, order.kind !== "place");
@@ -69,20 +72,20 @@ export class Placer {
     const wish = {
       index: slot.index,
       only: slot.nodeId ?? undefined,
-      preferred: demand.sticky && predecessor && followsPredecessor(order) ? this.#diskNode(predecessor) : undefined,
+      preferred: diskOwner && this.#diskNode(diskOwner),
       avoided: order.avoided,
       excluded: order.kind === "migrate" ? (replaced ?? predecessor)?.nodeId : undefined,
     };
     const site = order.traveller ? bookings.site(search, demand, wish, order.traveller) : search.site(wish);
     let outcome: Allocation | string;
-    if (site) outcome = this.#allocate(order, site, predecessor);
+    if (site) outcome = this.#allocate(order, site, predecessor, diskOwner);
     else outcome = order.traveller && search.site(wish) ? this.defer(order) : this.#fail(order, search);
     for (const alloc of yielding) draft.restore(alloc);
     if (typeof outcome === "string") return outcome;
 
     if (replaced) {
       const migrated = order.kind === "migrate" ? true : replaced.migrated;
-      this.#pass.dismiss(replaced, order.reason, { nextId: outcome.id, migrated });
+      relieve(this.#pass, slot, replaced, order.reason, { nextId: outcome.id, migrated });
     }
     draft.add(outcome);
     this.#record(order, outcome, replaced ?? predecessor);
@@ -137,7 +140,7 @@ export class Placer {
     return limit;
   }
 
-  #allocate(order: Order, site: Site, predecessor: Allocation | undefined): Allocation {
+  #allocate(order: Order, site: Site, predecessor?: Allocation, diskOwner?: Allocation): Allocation {
     const { draft, request, metrics } = this.#pass;
     const { slot, demand } = order;
     const { version } = demand;
@@ -189,7 +192,7 @@ export class Placer {
         placeReason: previous && order.reason,
         preempted: site.victims.length > 0 ? site.victims.map((victim) => victim.id) : undefined,
         waitsFor: this.#waitsFor(order, host, claimsOf(held, demand), site.victims.length > 0),
-        disk: predecessor && diskSource(order, predecessor),
+        disk: diskSource(order, diskOwner ?? predecessor),
       }),
     };
   }
@@ -210,10 +213,20 @@ export class Placer {
     if (followsPredecessor(order)) {
       const members = slot.members.flatMap((id) => draft.allocation(id) ?? []);
       const inherited = slot[order.role]?.waitsFor ?? [];
-      const isHeard = (alloc: Allocation): boolean => view.node(alloc.nodeId)?.status === "ready";
-      awaited.push(...members.filter((alloc) => isStopping(alloc) && (isHeard(alloc) || inherited.includes(alloc.id))));
+      const isAwaited = (alloc: Allocation): boolean => isWorthAwaiting(view, alloc) || inherited.includes(alloc.id);
+      awaited.push(...members.filter((alloc) => isStopping(alloc) && isAwaited(alloc)));
     }
     return awaited.length > 0 ? [...new Set(awaited.map((alloc) => alloc.id))] : undefined;
+  }
+
+  /** The predecessor, unless a later holder has left the slot a disk: as its job stopped, or before a restore. */
+  #diskOwner(slot: Slot, predecessor: Allocation | undefined): Allocation | undefined {
+    let owner = predecessor;
+    for (const alloc of slot.members.flatMap((id) => this.#pass.draft.allocation(id) ?? [])) {
+      const hasDisk = !alloc.discardDisk && (!hasExited(alloc) || alloc.diskBytes !== undefined || alloc.disk);
+      if (alloc.leftSlotDisk && hasDisk && isLater(alloc, owner)) owner = alloc;
+    }
+    return owner;
   }
 
   /** An allocation that never received its disk has it where its own source has it. */
@@ -234,15 +247,19 @@ export class Placer {
   }
 }
 
-/** False for canaries, surges and stand-ins, which run beside the slot's holder. */
+function isLater(alloc: Allocation, other: Allocation | undefined): boolean {
+  return !other || (alloc.createdAtMs - other.createdAtMs || alloc.createIndex - other.createIndex) > 0;
+}
+
+/** False for canaries and surges, which run beside the slot's holder. */
 function followsPredecessor({ role, handover }: Order): boolean {
   return role === "holder" || handover === "prepared";
 }
 
-function diskSource(order: Order, predecessor: Allocation): DiskSource | undefined {
-  if (!order.demand.sticky) return undefined;
-  if (followsPredecessor(order)) return { allocId: predecessor.id, via: "undecided" };
-  return { allocId: predecessor.id, via: "empty", note: "it runs beside the allocation that has the disk" };
+function diskSource(order: Order, owner: Allocation | undefined): DiskSource | undefined {
+  if (!order.demand.sticky || !owner) return undefined;
+  if (followsPredecessor(order)) return { allocId: owner.id, via: "undecided" };
+  return { allocId: owner.id, via: "empty", note: "it runs beside the allocation that has the disk" };
 }
 
 /** Leaves out the undefined fields, which would each cost memory in every allocation. */

@@ -1,5 +1,6 @@
 import { awaitsPromotion, type Deployment, type DeploymentGroup, isUnderWay } from "../../model/deployment.ts";
 import { own } from "../placement/attributes.ts";
+import { isHeld } from "../silence.ts";
 import { isHealthy, type Slot, seated } from "../slot.ts";
 import type { Pass } from "./pass.ts";
 import { canariesOf, countedSlots } from "./rollout.ts";
@@ -71,9 +72,10 @@ function groupProgress(
   // An update in place is no placement: once it is healthy, a move that has no node yet may wait as long as it takes.
   const hasStarted = members.some((alloc) => alloc.createdAtMs >= deployment.createdAtMs || !isHealthy(alloc));
   const waitsForOperator = deployment.status === "paused" || (awaitsPromotion(state) && canariesAreHealthy);
+  const waitsForNodes = !isDone && slots.flatMap(seated).some((alloc) => alloc.absence && isHeld(pass.view, alloc));
 
   let progressByMs: number | null = null;
-  if (state.progressDeadlineMs > 0 && hasStarted && !isDone && !waitsForOperator) {
+  if (state.progressDeadlineMs > 0 && hasStarted && !isDone && !waitsForOperator && !waitsForNodes) {
     const afresh = pass.request.nowMs + state.progressDeadlineMs;
     progressByMs = healthy > state.healthy ? afresh : (state.progressByMs ?? afresh);
   }
@@ -85,7 +87,7 @@ function groupProgress(
 
 function failureOf(pass: Pass, state: DeploymentGroup): string | null {
   if (state.progressDeadlineMs === 0 && state.unhealthy > 0) return "Failed due to unhealthy allocations";
-  return state.progressByMs !== null && pass.isDue(state.progressByMs) ? "Failed due to progress deadline" : null;
+  return state.progressByMs !== null && pass.hasRunOut(state.progressByMs) ? "Failed due to progress deadline" : null;
 }
 
 function describe(pass: Pass, progress: readonly GroupProgress[]): string {

@@ -189,6 +189,7 @@ export class ControlPlane {
   /** What an instance has sent still lands after its death. */
   #storeFor(whileAlive: <T>(value: T) => T | Promise<T>): RecordStore {
     const world = this.#world;
+    const { storage } = this;
     const roundTrip = async <T>(act: () => T) => {
       await world.clock.sleep(this.#latencyMs());
       const result = act();
@@ -204,6 +205,11 @@ export class ControlPlane {
         for (const [kind, , { body }] of rows) sink(kind, JSON.parse(body));
       },
       commit: (commit) => roundTrip(() => this.#commit(commit)),
+      deleteHistory: async function* (throughMs) {
+        await roundTrip(() => {});
+        if (world.strikes("collection fails", 0.1)) throw new Error("injected: the deletion timed out");
+        yield await roundTrip(() => storage.deleteHistory(throughMs));
+      },
     };
   }
 

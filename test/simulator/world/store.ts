@@ -53,7 +53,6 @@ export class Storage {
       if (deleted) table.delete(key);
       else table.set(key, { body, record: JSON.parse(body) });
     }
-    if (commit.collectThroughMs !== null) this.#collect(commit.collectThroughMs);
     this.index = commit.index;
     this.#tokens.set(commit.index, commit.token);
     return { status: "landed" };
@@ -69,6 +68,7 @@ export class Storage {
     const deployments = new Set(this.records("job").map((job) => job.deploymentId));
     const versions = this.#usedVersions(false);
     const isLive: { [K in Kind]?: (record: Records[K]) => boolean } = {
+      formerNode: () => false,
       allocation: (alloc) => !alloc.retired,
       evaluation: ({ status }) => status === "pending" || status === "blocked",
       deployment: ({ id }) => deployments.has(id),
@@ -92,7 +92,7 @@ export class Storage {
     return used;
   }
 
-  #collect(throughMs: number) {
+  deleteHistory(throughMs: number) {
     const live = new Set(this.live().map(([, , row]) => row));
     for (const kind of ["allocation", "evaluation", "deployment"] as const) {
       for (const [key, row] of this.tables[kind]) {

@@ -1,0 +1,21 @@
+import { allow } from "../auth/allow.ts";
+import { type Route, route } from "../kit/route.ts";
+import { scopeOf, scopeQuery } from "../reads/scope.ts";
+
+export const keptDiskRoutes: Route[] = [
+  route({
+    method: "GET",
+    path: "/drover/v1/disks",
+    summary: "List the sticky disks that no successor has taken",
+    permission: allow.someNamespace("read-job"),
+    query: scopeQuery,
+    handle: async (call) => call.region.ask("keptDisks", await scopeOf(call, "read-job")),
+  }),
+  route({
+    method: "DELETE",
+    path: "/drover/v1/allocation/:id/disk",
+    summary: "Delete the sticky disk that an allocation has left",
+    permission: allow.allocation("submit-job", "purge-job"),
+    handle: ({ region, param }) => region.execute("deleteDisk", { allocId: param("id") }),
+  }),
+];

@@ -1,0 +1,41 @@
+import type { Stamped, Unstamped } from "./stamped.ts";
+
+/** How long a hold lasts unless an operator has chosen otherwise. */
+export const DEFAULT_HOLD_TTLS = 5;
+
+/** A time in which the work of nodes that fell silent together is not replaced, as the fault may be the link's. */
+export interface Hold {
+  /** Null if most of the region fell silent, which holds all work. A datacenter's holds only batch and sticky work. */
+  readonly datacenter: string | null;
+  readonly startedAtMs: number;
+  /** Null while every node is silent, when its clock stands still. */
+  readonly endsAtMs: number | null;
+  /** What was left of it at most one TTL ago. Its clock starts from this again after it has stood still. */
+  readonly leftMs: number;
+}
+
+export interface Restore {
+  readonly id: string;
+  readonly snapshotIndex: number;
+  /** The index of the restore itself. */
+  readonly index: number;
+  /** Some nodes may have yet to declare what has happened since the snapshot. */
+  readonly awaitsNodes: boolean;
+}
+
+/** What a region knows of itself as a whole. */
+export interface Cluster extends Stamped {
+  /** A node takes orders only from the cluster that it joined. A snapshot carries the id to another server. */
+  readonly id: string;
+  /** How long a hold lasts. Null is `DEFAULT_HOLD_TTLS`, and 0 is no holds. */
+  readonly holdMs: number | null;
+  readonly holds: readonly Hold[];
+  /** Nodes that were silent by then have had their hold, and start no other. */
+  readonly lastHoldEndedAtMs: number;
+  /** The latest one. */
+  readonly restore: Restore | null;
+}
+
+export function newCluster(id: string): Unstamped<Cluster> {
+  return { id, holdMs: null, holds: [], lastHoldEndedAtMs: 0, restore: null };
+}

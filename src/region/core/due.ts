@@ -1,0 +1,31 @@
+import type { DeadlineKey, DeadlineKind } from "./agenda.ts";
+import { collect } from "./collection.ts";
+import { type Context, markDirty, refOf } from "./context.ts";
+import { reviewHolds } from "./holds.ts";
+import { expireDisk } from "./kept-disks.ts";
+import { completeDrain } from "./nodes.ts";
+import { reviewRestore } from "./restore.ts";
+import { noticeSilence, settleAbsence } from "./silence.ts";
+
+const WHEN_DUE: Record<DeadlineKind, (context: Context, subject: string) => void> = {
+  collection: (context) => collect(context, false),
+  silence: noticeSilence,
+  holds: reviewHolds,
+  restore: reviewRestore,
+  drain: completeDrain,
+  disk: expireDisk,
+  progress: (context, job) => markDirty(context, refOf(job), "deployment-watcher"),
+  job(context, job): void {
+    const hasFailure = [...context.state.allocationsOfJob(refOf(job))].some((alloc) => alloc.rescheduleAtMs);
+    markDirty(context, refOf(job), hasFailure ? "alloc-failure" : "scheduled");
+  },
+  absence(context, nodeId): void {
+    const node = context.state.node(nodeId);
+    if (node) settleAbsence(context, node);
+  },
+};
+
+export function meetDeadline(context: Context, key: DeadlineKey): void {
+  const colon = key.indexOf(":");
+  WHEN_DUE[key.slice(0, colon) as DeadlineKind](context, key.slice(colon + 1));
+}
