@@ -3,6 +3,8 @@ import { readFileSync } from "node:fs";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { headOf } from "../../src/api/reads/events.ts";
+import type { Change } from "../../src/model/records.ts";
 import { Cluster, type Json } from "../support/cluster.ts";
 import { until } from "../support/until.ts";
 import { allocationOnce, allocPath } from "./sketches.ts";
@@ -80,4 +82,14 @@ test("under Nomad's provider, an instance is listed whatever its check says", as
   await submit("plain", "nomad");
   expect(await cluster.api("/v1/service/plain")).toMatchObject([{ Healthy: false }, { Healthy: false }]);
   expect(JSON.stringify(await cluster.api("/v1/services"))).toContain("plain");
+});
+
+test("the event stream announces an instance as it appears to discovery, and as it goes", () => {
+  const [hidden, shown] = [false, true].map((healthy) => ({ provider: "consul", healthy }));
+  const eventOf = (previous?: object, record?: object) =>
+    headOf({ kind: "service", previous, record: record ?? previous, deleted: !record } as Change)?.Type;
+  const life = [undefined, hidden, shown, hidden, undefined];
+  const events = life.slice(1).map((record, step) => eventOf(life[step], record));
+  expect(events).toEqual([undefined, "ServiceRegistration", "ServiceDeregistration", undefined]);
+  expect(eventOf(shown)).toBe("ServiceDeregistration");
 });

@@ -3,6 +3,7 @@ import type { Deployment } from "../../model/deployment.ts";
 import type { JobRecord } from "../../model/job-record.ts";
 import type { Node } from "../../model/node.ts";
 import type { Change, ChangeOf } from "../../model/records.ts";
+import { isDiscoverable } from "../../model/service-registration.ts";
 import type { RecordReader } from "../../store/reader.ts";
 import { allocationToWire } from "../wire/allocation.ts";
 import { poolToWire } from "../wire/configuration.ts";
@@ -48,13 +49,17 @@ export function headOf(change: Change): EventHead | null {
       return head("Node", deleted ? "NodeDeregistration" : nodeEvent(record, previous), record.id);
     case "pool":
       return head("NodePool", deleted ? "NodePoolDeleted" : "NodePoolUpserted", record.name);
-    case "service": {
-      const type = deleted ? "ServiceDeregistration" : "ServiceRegistration";
-      return head("Service", type, wireService(record).ID, record.jobId, record.name);
-    }
+    case "service":
+      return head("Service", serviceEvent(change), wireService(record).ID, record.jobId, record.name);
     default:
       return null;
   }
+}
+
+/** An instance comes and goes as discovery sees it. */
+function serviceEvent({ record, previous, deleted }: ChangeOf<"service">): string | null {
+  if (!deleted && isDiscoverable(record)) return "ServiceRegistration";
+  return isDiscoverable(previous ?? record) ? "ServiceDeregistration" : null;
 }
 
 function jobEvent(job: JobRecord, previous: JobRecord | undefined): string | null {
