@@ -63,3 +63,25 @@ test("a change of a node's metadata lets waiting work in, and marks work that no
   world.join(nodes[2]);
   expect(world.active()).toMatchObject([{ misplaced: "node has no host network storage (from ${meta.net})" }]);
 });
+
+test("when the metadata chooses another network, work is marked, and its next version moves to that address", () => {
+  const world = new World([nodes[0]]);
+  const group = dynamic("${meta.net}");
+  world.run({ group });
+  world.join({ ...nodes[0], meta: { net: "default" } });
+  expect(world.active()).toMatchObject([
+    { misplaced: "port http is on 10.0.0.1, host network ${meta.net} is 127.0.0.1" },
+  ]);
+  world.run({ group, job: { Priority: 60 } });
+  expect(addresses(world)).toEqual(["a 127.0.0.1"]);
+});
+
+test("a rebalance moves such work to another node", () => {
+  const world = new World([nodes[0]]);
+  world.run({ group: dynamic("${meta.net}") });
+  world.join({ ...nodes[0], meta: { net: "default" } });
+  world.join(nodes[1]);
+  world.do("rebalance", { namespaces: null, jobId: null });
+  world.settle();
+  expect(addresses(world)).toEqual(["b 127.0.0.1"]);
+});

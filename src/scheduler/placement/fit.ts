@@ -1,3 +1,4 @@
+import type { AllocatedPort } from "../../model/allocation.ts";
 import { ALL_POOLS } from "../../model/configuration.ts";
 import type { VolumeRequest } from "../../model/job/job.ts";
 import type { Node } from "../../model/node.ts";
@@ -17,6 +18,8 @@ export interface Company {
   readonly neighbours?: Neighbours;
   /** The slot's index, which picks a `per_alloc` volume. */
   readonly index?: number;
+  /** Those that a running allocation was given, when its node's metadata may have chosen another network. */
+  readonly ports?: readonly AllocatedPort[];
 }
 
 /** Returns true to end the search. The reason is a function because most callers never read it. */
@@ -74,6 +77,7 @@ function examine(demand: Demand, node: Node, company: Company, object: Objection
     examineLocation(demand, node, object) ||
     examineConstraints(demand, node, object) ||
     examineEquipment(demand, node, object) ||
+    examinePorts(demand, node, company.ports, object) ||
     examineVolumes(demand, node, company.index, object) ||
     examineNeighbours(demand, node, company.neighbours, object)
   );
@@ -118,6 +122,19 @@ function whyNoNetwork(written: string, node: Node, region: string): string {
   const name = networkName(written, node, region);
   if (name === undefined) return `host network ${written}: node has no value`;
   return `node has no host network ${name}${name === written ? "" : ` (from ${written})`}`;
+}
+
+function examinePorts(demand: Demand, node: Node, held: Company["ports"], object: Objection): boolean {
+  if (!held || demand.hostNetworks.length === 0) return false;
+  for (const { Label, task, HostNetwork } of [...demand.staticPorts, ...demand.dynamicPorts]) {
+    if (!HostNetwork.includes("${")) continue;
+    const address = networkAddress(HostNetwork, node, demand.version.spec.Region);
+    const port = held.find((each) => each.label === Label && each.task === task);
+    if (!port || address === undefined || address === port.hostIp) continue;
+    const reason = (): string => `port ${Label} is on ${port.hostIp}, host network ${HostNetwork} is ${address}`;
+    if (object(`host network ${HostNetwork}`, reason)) return true;
+  }
+  return false;
 }
 
 function examineVolumes(demand: Demand, node: Node, index: number | undefined, object: Objection): boolean {

@@ -61,7 +61,7 @@ class Judge {
     const neighbours = this.#accepted.get(demand.version.id) ?? new Neighbours();
     this.#accepted.set(demand.version.id, neighbours);
 
-    const company = { neighbours: stays ? neighbours : undefined, index: holder.index };
+    const company = { neighbours: stays ? neighbours : undefined, index: holder.index, ports: holder.ports };
     if (!fits(demand, node, company)) return misfits(demand, node, company)[0]?.reason ?? null;
     if (stays) neighbours.add(demand.distinct, node);
     return null;
