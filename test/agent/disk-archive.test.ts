@@ -1,5 +1,8 @@
+import { execFileSync } from "node:child_process";
 import { createHash, randomBytes } from "node:crypto";
 import {
+  chmodSync,
+  linkSync,
   mkdirSync,
   readdirSync,
   readFileSync,
@@ -7,6 +10,8 @@ import {
   rmSync,
   statSync,
   symlinkSync,
+  truncateSync,
+  utimesSync,
   writeFileSync,
 } from "node:fs";
 import { join } from "node:path";
@@ -14,6 +19,7 @@ import { buffer } from "node:stream/consumers";
 import { Header } from "tar";
 import { afterEach, beforeEach, expect, test } from "vitest";
 import { pack, unpack } from "../../src/agent/disk/archive.ts";
+import { MODE_LIST, restoreModes } from "../../src/agent/disk/modes.ts";
 import { temporaryFolder } from "../support/programs.ts";
 
 const CONTENT = randomBytes(30_000);
@@ -31,7 +37,7 @@ beforeEach(() => {
 
 afterEach(() => rmSync(folder, { recursive: true }));
 
-const packed = () => buffer(pack(join(folder, "source"), ["data"]));
+const packed = () => buffer(pack({ root: join(folder, "source"), paths: ["data"] }));
 
 async function* inChunks(bytes: Buffer, size = 4096) {
   for (let offset = 0; offset < bytes.length; offset += size) yield bytes.subarray(offset, offset + size);
@@ -43,6 +49,44 @@ test.each([7, 33, 65_536])("a disk keeps its bytes, modes and links when it arri
   expect(statSync(join(target, "data/file")).mode & 0o777).toBe(0o640);
   expect(readlinkSync(join(target, "data/python"))).toBe("/usr/bin/python3");
   expect(readdirSync(join(target, "data/empty"))).toEqual([]);
+});
+
+test("holes are neither sent nor filled, and hard links and exact times are kept", async () => {
+  const file = join(folder, "source/data/file");
+  truncateSync(file, 2 ** 30);
+  linkSync(file, join(folder, "source/data/twin"));
+  utimesSync(file, 1_000_000.25, 1_000_000.25);
+  const archive = await packed();
+  await unpack(inChunks(archive), target);
+
+  const arrived = statSync(join(target, "data/file"));
+  expect(archive.length).toBeLessThan(2 ** 20);
+  expect(arrived.blocks * 512).toBeLessThan(2 ** 20);
+  expect(arrived).toMatchObject({
+    size: 2 ** 30,
+    mtimeMs: 1_000_000_250,
+    ino: statSync(join(target, "data/twin")).ino,
+  });
+});
+
+test("an archive as version 0.1.0 made it still unpacks", async () => {
+  const body = execFileSync("tar", ["--numeric-owner", "-f", "-", "-c", "-C", join(folder, "source"), "./data"]);
+  await unpack(inChunks(Buffer.concat([body, createHash("sha256").update(body).digest()])), target);
+  await restoreModes(target, target);
+  expect(readFileSync(join(target, "data/file")).equals(CONTENT)).toBe(true);
+});
+
+test("a list of modes changes nothing outside, by its names or through a link", async () => {
+  const outside = join(folder, "source/data/file");
+  chmodSync(outside, 0o640);
+  mkdirSync(join(target, "alloc"));
+  symlinkSync(outside, join(target, "link"));
+  symlinkSync(join(folder, "source"), join(target, "way"));
+  writeFileSync(join(target, "inside"), "");
+  const names = ["link", "way/data/file", "../source/data/file", "inside"];
+  writeFileSync(join(target, MODE_LIST), names.map((name) => `444 ${name}\0`).join(""));
+  await restoreModes(target, target);
+  expect([outside, join(target, "inside")].map((path) => statSync(path).mode & 0o777)).toEqual([0o640, 0o444]);
 });
 
 test("one changed byte is noticed", async () => {

@@ -81,6 +81,27 @@ test("a migrating disk of several parts arrives whole, without secrets, over a l
   await cluster.runsOn(["b"], "moving");
 });
 
+test("what a task wrote outlives updates that rename the task, on one node and across two", async () => {
+  const script = `echo $NOMAD_TASK_NAME >> local/ledger; echo $(cat local/ledger) >> ${cluster.dir}/renamed; exec sleep 600`;
+  const steps = [
+    ["main", "a"],
+    ["second", "a"],
+    ["third", "b"],
+    ["main", "b"],
+  ];
+  for (const [position, [Name, NodePool]] of steps.entries()) {
+    const group = { EphemeralDisk: { Migrate: true } };
+    await cluster.submit({ id: "renamed", script, job: { NodePool }, group, task: { Name } });
+    await runs("renamed", position + 1);
+  }
+  expect(linesIn(cluster, "renamed")).toEqual(["main", "second", "third", "main main"]);
+  await until("an event names what is unused", async () =>
+    eventMessages(await allocationOnce(cluster, "renamed", "running")).includes(
+      "No task uses second/local, third/local",
+    ),
+  );
+});
+
 test("a disk that has vanished is not passed off as an empty one", async () => {
   await submit("vanished", "a", { Migrate: true });
   await runs("vanished", 1);

@@ -1,26 +1,45 @@
-import { existsSync, lstatSync, realpathSync, renameSync, rmSync } from "node:fs";
-import { join } from "node:path";
+import { chmodSync, lstatSync, readdirSync, type Stats } from "node:fs";
+import { dirname, join } from "node:path";
+import { isClosed, openMode } from "../files/walk.ts";
 import type { AllocHandle } from "../runner/handles.ts";
 
-/** The folders that make up an allocation's ephemeral disk and exist under `root`, relative to it. */
-export function diskFolders(alloc: AllocHandle, root: string): string[] {
-  const folders = ["alloc/data", ...[...alloc.tasks.keys()].map((task) => `${task}/local`)];
-  // A task or an archive may have put a link in a folder's place, or its parent's.
-  const isReal = (path: string): boolean =>
-    existsSync(path) && realpathSync(path) === path && lstatSync(path).isDirectory();
-  return folders.filter((folder) => isReal(join(root, folder)));
+const SHARED = "alloc";
+
+/** A task or an archive may have put a link in a folder's place. */
+export function directoryAt(path: string): Stats | null {
+  const stats = lstatSync(path, { throwIfNoEntry: false });
+  return stats?.isDirectory() ? stats : null;
+}
+
+/** The folders around a disk are the agent's, but a task of the same user can close them, which would hide the disk. */
+function enter(path: string): boolean {
+  const stats = directoryAt(path);
+  if (stats !== null && isClosed(stats) && stats.uid === process.getuid?.()) chmodSync(path, openMode(stats));
+  return stats !== null;
+}
+
+function isEmpty(path: string): boolean {
+  try {
+    return readdirSync(path).length === 0;
+  } catch {
+    return false;
+  }
+}
+
+/** Whether a folder of a disk is the `local` of a task that an update has removed or renamed. */
+export function isOfFormerTask(alloc: AllocHandle, folder: string): boolean {
+  return dirname(folder) !== SHARED && !alloc.tasks.has(dirname(folder));
 }
 
 /**
- * Moves a disk into an allocation whose tasks have not started, and says whether there was one. `alloc/data` goes
- * last, so that a move that a crash cut short is still seen to have a disk, and can be repeated.
+ * The folders that make up an allocation's ephemeral disk and exist under `root`, relative to it. What a former task
+ * wrote stays part of the disk, so that no update destroys it and a revert finds it again.
  */
-export function moveDisk(fromRoot: string, alloc: AllocHandle): boolean {
-  const folders = diskFolders(alloc, fromRoot);
-  for (const folder of folders.toReversed()) {
-    const target = join(alloc.dir.root, folder);
-    rmSync(target, { recursive: true, force: true });
-    renameSync(join(fromRoot, folder), target);
-  }
-  return folders.length > 0;
+export function diskFolders(alloc: AllocHandle, root: string): string[] {
+  if (!enter(root)) return [];
+  return readdirSync(root)
+    .filter((name) => enter(join(root, name)))
+    .map((name) => (name === SHARED ? `${SHARED}/data` : `${name}/local`))
+    .filter((folder) => directoryAt(join(root, folder)) !== null)
+    .filter((folder) => !(isOfFormerTask(alloc, folder) && isEmpty(join(root, folder))));
 }

@@ -5,16 +5,28 @@ import {
   type DiskUpload,
   diskRoute,
   MAX_DISK_PARTS,
+  NO_ROOM_STATUS,
 } from "../../model/protocol/disks.ts";
+import { ControlError } from "../control/client.ts";
 import { log, messageOf } from "../log.ts";
 import { backoffMs, pause } from "../pause.ts";
 import type { AllocHandle } from "../runner/handles.ts";
 import { taskEvent } from "../runner/task-events.ts";
-import { ArchiveError, pack } from "./archive.ts";
+import { ArchiveError } from "./archive.ts";
 import { diskFolders } from "./folders.ts";
+import { packDisk, withDisk } from "./outgoing.ts";
 
 const TRIES_PER_PART = 6;
-const TRIES_TO_READ = 3;
+/** For a fault that is not the connection's. Room may come free, as other disks arrive or their uploads fail. */
+const TRIES_IN_VAIN = 3;
+const TOO_LARGE_STATUS = 413;
+
+/** Whether the disk cannot be read, or the server or a proxy will not take it. */
+function isInVain(error: unknown): boolean {
+  if (error instanceof ControlError) return [NO_ROOM_STATUS, TOO_LARGE_STATUS].includes(error.status);
+  const isOfFile = (error as NodeJS.ErrnoException).path !== undefined;
+  return isOfFile || error instanceof ArchiveError;
+}
 
 /** Regroups a stream into parts of one size. They share one buffer, so each must be used before the next is taken. */
 async function* inParts(source: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
@@ -38,42 +50,46 @@ async function sendPart(alloc: AllocHandle, path: string, body: Buffer, signal: 
     try {
       return (await json(await alloc.node.client.request("PUT", path, { body, signal }))) as DiskPart;
     } catch (error) {
-      if (tries === TRIES_PER_PART || signal.aborted) throw error;
+      if (tries === TRIES_PER_PART || isInVain(error) || signal.aborted) throw error;
       await pause(backoffMs(tries + 1, 5000), signal);
     }
   }
 }
 
-async function upload(alloc: AllocHandle, folders: readonly string[], signal: AbortSignal): Promise<void> {
+/** False if there is no disk. The server drops an upload that is not completed. */
+async function upload(alloc: AllocHandle, signal: AbortSignal): Promise<boolean> {
+  const folders = diskFolders(alloc, alloc.dir.root);
+  if (folders.length === 0) return false;
   const { client, fingerprint } = alloc.node;
   const route = diskRoute(fingerprint.id, alloc.id);
   const { uploadId } = await client.post<DiskUpload>(`${route}/uploads`, {}, { signal });
   const query = `?upload=${encodeURIComponent(uploadId)}`;
   const parts: DiskPart[] = [];
-  for await (const body of inParts(pack(alloc.dir.root, folders))) {
+  for await (const body of inParts(packDisk(alloc.dir, folders))) {
     if (parts.length === MAX_DISK_PARTS) throw new ArchiveError("the disk is too large to migrate");
     parts.push(await sendPart(alloc, `${route}/parts/${parts.length + 1}${query}`, body, signal));
   }
   await client.post(`${route}/complete${query}`, { parts }, { signal, timeoutMs: 300_000 });
+  return true;
 }
 
 /** Sends a finished allocation's disk to R2, trying for as long as only the connection is at fault. Null if aborted. */
 export async function sendDisk(alloc: AllocHandle, signal: AbortSignal): Promise<"done" | "failed" | null> {
-  let unreadable = 0;
+  const fail = (cause: string): "failed" => {
+    for (const task of alloc.tasks.values()) task.emit(taskEvent.disk(`Cannot send the disk: ${cause}`));
+    return "failed";
+  };
+  if (!alloc.report().diskReceived) return fail("the allocation ended before it had one");
+  let triesInVain = 0;
   for (let failures = 0; !signal.aborted; failures++) {
     try {
-      const folders = alloc.report().diskReceived ? diskFolders(alloc, alloc.dir.root) : [];
-      if (folders.length === 0) return "failed";
-      await upload(alloc, folders, signal);
-      return "done";
+      const isSent = await withDisk(alloc.dir, signal, () => upload(alloc, signal));
+      return isSent ? "done" : fail("it is no longer in the allocation's folder");
     } catch (error) {
       if (signal.aborted) break;
       log(`cannot upload the disk of ${alloc.id}`, error);
-      if (error instanceof ArchiveError && ++unreadable === TRIES_TO_READ) {
-        for (const task of alloc.tasks.values()) task.emit(taskEvent.disk(`Cannot send the disk: ${messageOf(error)}`));
-        return "failed";
-      }
-      await pause(backoffMs(failures + 2, 30_000), signal);
+      if (isInVain(error) && ++triesInVain === TRIES_IN_VAIN) return fail(messageOf(error));
+      await pause(backoffMs(failures + (isInVain(error) ? 6 : 2), 30_000), signal);
     }
   }
   return null;

@@ -4,6 +4,11 @@ export const MAX_DISK_PARTS = 10_000;
 
 export const DISK_SIZE_HEADER = "x-drover-disk-size";
 
+/** The body of the 404 for a disk that is not in R2, which tells it from a proxy's. */
+export const DISK_NOT_FOUND = "disk not found";
+/** The server has no room for a disk, and has dropped the parts that it had. */
+export const NO_ROOM_STATUS = 507;
+
 export interface DiskUpload {
   readonly uploadId: string;
 }
@@ -17,7 +22,7 @@ export interface DiskPart {
  * An allocation's disk in R2: a tar archive, followed by its SHA-256.
  *
  * - `GET` gives some of its bytes, from `?offset=` on, and its whole size in `DISK_SIZE_HEADER`.
- * - `POST /uploads` begins an upload, and gives a `DiskUpload`.
+ * - `POST /uploads` begins an upload, in place of any earlier one, and gives a `DiskUpload`.
  * - `PUT /parts/<number>?upload=<id>` takes one part, and gives a `DiskPart`.
  * - `POST /complete?upload=<id>` takes `{ parts }`.
  */

@@ -1,0 +1,44 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import type { AllocDir } from "../files/alloc-dir.ts";
+import { untilAborted } from "../pause.ts";
+import { pack } from "./archive.ts";
+import { MODE_LIST, openUp, restoreModes } from "./modes.ts";
+
+/** The disks that are being packed or moved, by their allocation's root. */
+const inUse = new Map<string, Promise<unknown>>();
+
+function notesOf(dir: AllocDir): string {
+  return join(dir.state, "outgoing");
+}
+
+/**
+ * Gives `work` a finished allocation's disk to itself, as a disk that moved while it was packed would arrive in part.
+ * The disk has its true modes, even if an agent died while it was opened up.
+ */
+export async function withDisk<T>(dir: AllocDir, signal: AbortSignal, work: () => T | Promise<T>): Promise<T> {
+  while (inUse.has(dir.root)) {
+    await untilAborted(inUse.get(dir.root), signal);
+    signal.throwIfAborted();
+  }
+  const working = restoreModes(dir.root, notesOf(dir))
+    .then(work)
+    .finally(() => inUse.delete(dir.root));
+  inUse.set(
+    dir.root,
+    working.catch(() => {}),
+  );
+  return working;
+}
+
+/** Gives the archive of a disk, and leaves the disk as it was. Only for use within `withDisk`. */
+export async function* packDisk(dir: AllocDir, folders: readonly string[]): AsyncGenerator<Buffer> {
+  const notes = notesOf(dir);
+  try {
+    await openUp(dir.root, folders, notes);
+    const list = existsSync(join(notes, MODE_LIST)) ? [{ root: notes, paths: [MODE_LIST] }] : [];
+    yield* pack({ root: dir.root, paths: folders }, ...list);
+  } finally {
+    await restoreModes(dir.root, notes);
+  }
+}

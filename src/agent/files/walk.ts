@@ -1,0 +1,29 @@
+import type { Stats } from "node:fs";
+import { lstat, readdir } from "node:fs/promises";
+
+const SEPARATOR = Buffer.from("/");
+
+/**
+ * Gives a path and everything below it, without following links. A directory is read only after it was given, so the
+ * caller can first open it up. What is gone or still closed is passed over. Paths are bytes, as names need not be UTF-8.
+ */
+export async function* walk(path: Buffer): AsyncGenerator<{ path: Buffer; stats: Stats }> {
+  const stats = await lstat(path).catch(() => null);
+  if (stats === null) return;
+  yield { path, stats };
+  if (!stats.isDirectory()) return;
+  for (const name of await readdir(path, "buffer").catch(() => [])) yield* walk(Buffer.concat([path, SEPARATOR, name]));
+}
+
+/** The permission bits, with those added that the owner needs to read and change the file or directory. */
+export function openMode(stats: Stats): number {
+  return permissionsOf(stats) | (stats.isDirectory() ? 0o700 : 0o600);
+}
+
+export function permissionsOf({ mode }: Stats): number {
+  return mode & 0o7777;
+}
+
+export function isClosed(stats: Stats): boolean {
+  return openMode(stats) !== permissionsOf(stats);
+}
