@@ -7,6 +7,8 @@ export interface Env extends DatabaseEnv {
   readonly KEYRING: DurableObjectNamespace;
   readonly RELAY: DurableObjectNamespace<Relay>;
   readonly DISKS: R2Bucket;
+  /** Only `drover server` has it, as Cloudflare's R2 neither fills up nor shares its room with D1. */
+  readonly DISK_ROOM?: Fetcher;
   readonly ASSETS: Fetcher;
   readonly HEARTBEAT_TTL_MS: number;
   /** With it every route needs a token. Without it the Worker answers only on loopback. */

@@ -1,11 +1,12 @@
 import { DurableObject } from "cloudflare:workers";
 import type { PollReply, PollRequest } from "../model/protocol/poll.ts";
 import type { HeartbeatReply } from "../model/protocol/registration.ts";
-import type { Change } from "../model/records.ts";
 import { openStore } from "../store/d1-store.ts";
 import { type DatabaseEnv, databaseOf } from "../store/databases.ts";
+import { DiskBucket } from "../store/disk-bucket.ts";
 import { Transfer } from "../store/transfers.ts";
 import type { CommandInput, CommandName, CommandResult } from "./commands.ts";
+import { DiskSweeper } from "./disk-sweeper.ts";
 import { RegionEngine } from "./engine/engine.ts";
 import type { ChangeSet, Outcome, RegionCounters, RestorableRegion } from "./port.ts";
 import type { Answer, QuestionInput, QuestionName } from "./questions.ts";
@@ -18,8 +19,6 @@ interface RegionEnv extends DatabaseEnv {
 
 /** Anything further off is left to the alarm, so that a timer does not keep an idle region in memory. */
 const LONGEST_TIMER_MS = 10 * 60_000;
-/** R2 deletes at most this many keys in a call. */
-const KEYS_PER_DELETE = 1000;
 
 /** Gives the engine a Durable Object's clock, alarm and bindings. It decides nothing itself. */
 export class Region extends DurableObject<RegionEnv> implements RestorableRegion {
@@ -34,6 +33,8 @@ export class Region extends DurableObject<RegionEnv> implements RestorableRegion
     const region = env.REGIONS.find(({ name }) => env.REGION.idFromName(name).equals(state.id));
     if (!region) throw new Error("this object's region is no longer listed in REGIONS");
     this.#name = region.name;
+    const bucket = new DiskBucket(env.DISKS, region.name);
+    const sweeper = new DiskSweeper(bucket, databaseOf(env, region.name), (error) => this.#log(error));
     this.#engine = new RegionEngine({
       store: openStore(databaseOf(env, region.name)),
       heartbeatTtlMs: Number(env.HEARTBEAT_TTL_MS),
@@ -41,7 +42,7 @@ export class Region extends DurableObject<RegionEnv> implements RestorableRegion
       newId: () => crypto.randomUUID(),
       sleep: (ms) => scheduler.wait(ms),
       wake: (timerAtMs, alarmAtMs) => this.#wake(timerAtMs, alarmAtMs),
-      committed: (changes) => this.#deleteDisks(changes),
+      committed: (changes) => sweeper.committed(changes),
       fault: (error) => this.#log(error),
     });
   }
@@ -109,16 +110,6 @@ export class Region extends DurableObject<RegionEnv> implements RestorableRegion
       this.#engine.tick().catch((error: unknown) => this.#log(error));
     };
     this.#timer = { atMs: timerAtMs, id: setTimeout(fire, Math.max(1, delayMs)) };
-  }
-
-  /** An uploaded disk is needed no longer than the allocation that it came from. */
-  #deleteDisks(changes: readonly Change[]): void {
-    const keys = changes
-      .filter((change) => change.kind === "allocation" && change.record.retired && change.record.upload)
-      .map((change) => `disks/${this.#name}/${change.key}`);
-    while (keys.length > 0) {
-      this.env.DISKS.delete(keys.splice(0, KEYS_PER_DELETE)).catch((error: unknown) => this.#log(error));
-    }
   }
 
   #log(error: unknown): void {

@@ -1,16 +1,21 @@
 import { z } from "zod";
 import {
+  DISK_NOT_FOUND,
   DISK_PART_BYTES,
   DISK_SIZE_HEADER,
   type DiskPart,
   type DiskUpload,
   MAX_DISK_PARTS,
+  NO_ROOM_STATUS,
 } from "../../model/protocol/disks.ts";
 import { Refusal } from "../../model/refusal.ts";
+import { DiskBucket, type Upload } from "../../store/disk-bucket.ts";
 import type { Permission } from "../auth/permission.ts";
 import { MAX_LARGE_BODY_BYTES } from "../limits.ts";
 import { checked } from "./input.ts";
 import { type Call, type Route, route } from "./route.ts";
+import { plainText } from "./serve.ts";
+import { withRoom } from "./storage-room.ts";
 
 /** A local workerd answers nobody else while it streams to a reader that keeps up, so each reply is short. */
 const DOWNLOAD_PIECE_BYTES = 8 * 1024 * 1024;
@@ -31,12 +36,61 @@ function blameUpload(error: Error): never {
   throw new Refusal(409, "the upload is unknown, or cannot be completed; begin it again");
 }
 
-function diskKeyOf({ region, param }: Call): string {
-  return `disks/${region.name}/${checked(z.guid(), param("allocId"), "allocation id")}`;
+function allocIdOf({ param }: Call): string {
+  return checked(z.guid(), param("allocId"), "allocation id");
+}
+
+function bucketOf({ env, region }: Call): DiskBucket {
+  return new DiskBucket(env.DISKS, region.name);
+}
+
+function noRoom(reason: string): Response {
+  return plainText(NO_ROOM_STATUS, `no space left on the server for this disk: ${reason}`);
+}
+
+/** A sender that begins again has lost its earlier upload. A node and a restore leave each other's alone. */
+async function begin(call: Call, { allocId, restoreId }: Omit<Upload, "uploadId">): Promise<DiskUpload | Response> {
+  const bucket = bucketOf(call);
+  const earlier = await bucket.uploads(allocId);
+  const ofRestores = earlier.filter((upload) => upload.restoreId !== "");
+  if (restoreId !== "") {
+    for (const upload of ofRestores) await bucket.abort(upload);
+  } else {
+    for (const upload of earlier.filter((each) => each.restoreId === "")) {
+      await bucket.abort(upload);
+      await bucket.forget(upload);
+    }
+    // One may have been completed without the node hearing of it, and would take the room of this one.
+    if (ofRestores.length === 0) await bucket.delete([allocId]);
+  }
+  const create = async (): Promise<DiskUpload> => ({ uploadId: (await bucket.begin(allocId, restoreId)).uploadId });
+  return withRoom<DiskUpload | Response>(call.env, 0, create, async (reason) => noRoom(reason));
+}
+
+/** An upload that does not fit is dropped at once, which leaves its room to the others. */
+function addPart(call: Call, upload: Upload, number: number, part: PartBody): Promise<DiskPart | Response> {
+  const bucket = bucketOf(call);
+  const store = (): Promise<DiskPart> => bucket.addPart(upload, number, part.body).catch(blameCaller);
+  return withRoom<DiskPart | Response>(call.env, part.bytes, store, async (reason) => {
+    await bucket.abort(upload).catch(blameUpload);
+    return noRoom(reason);
+  });
+}
+
+interface PartBody {
+  readonly body: ReadableStream;
+  readonly bytes: number;
+}
+
+function partBodyOf({ body, headers }: Request): PartBody {
+  if (body === null || !headers.has("Content-Length")) throw new Refusal(400, "a part needs a Content-Length");
+  const bytes = Number(headers.get("Content-Length"));
+  if (bytes > DISK_PART_BYTES) throw new Refusal(413, `a part is larger than the limit of ${DISK_PART_BYTES} bytes`);
+  return { body, bytes };
 }
 
 export interface DiskEndpoint {
-  /** It has an `:allocId`. */
+  /** It has an `:allocId`. A restore's also has the restore's `:id`. */
   readonly path: string;
   /** What the summaries call the disk. */
   readonly subject: string;
@@ -48,10 +102,10 @@ export function diskUploadRoutes(
   { path, subject, permission }: DiskEndpoint,
   check: (call: Call) => Promise<void>,
 ): Route[] {
-  async function keyOf(call: Call): Promise<string> {
-    const key = diskKeyOf(call);
+  async function diskOf(call: Call): Promise<Omit<Upload, "uploadId">> {
+    const allocId = allocIdOf(call);
     await check(call);
-    return key;
+    return { allocId, restoreId: call.param("id") };
   }
 
   return [
@@ -60,10 +114,7 @@ export function diskUploadRoutes(
       path: `${path}/uploads`,
       summary: `Begin the upload of ${subject}`,
       permission,
-      async handle(call): Promise<DiskUpload> {
-        const { uploadId } = await call.env.DISKS.createMultipartUpload(await keyOf(call));
-        return { uploadId };
-      },
+      handle: async (call) => begin(call, await diskOf(call)),
     }),
     route({
       method: "PUT",
@@ -71,15 +122,15 @@ export function diskUploadRoutes(
       summary: `Upload one part of ${subject}`,
       permission,
       query: uploadQuery,
-      async handle(call): Promise<DiskPart> {
-        const { body, headers } = call.request;
+      async handle(call): Promise<DiskPart | Response> {
         const number = checked(partNumber, call.param("number"), "part number");
-        if (body === null || !headers.has("Content-Length")) throw new Refusal(400, "a part needs a Content-Length");
-        if (Number(headers.get("Content-Length")) > DISK_PART_BYTES) {
-          throw new Refusal(413, `a part is larger than the limit of ${DISK_PART_BYTES} bytes`);
+        const part = partBodyOf(call.request);
+        try {
+          return await addPart(call, { ...(await diskOf(call)), uploadId: call.query.upload }, number, part);
+        } finally {
+          // A sender whose body is left unread sees a broken connection in place of the refusal.
+          if (!call.request.bodyUsed) await part.body.pipeTo(new WritableStream());
         }
-        const upload = call.env.DISKS.resumeMultipartUpload(await keyOf(call), call.query.upload);
-        return upload.uploadPart(number, body).catch(blameCaller);
       },
     }),
     route({
@@ -96,8 +147,8 @@ export function diskUploadRoutes(
       }),
       maxBodyBytes: MAX_LARGE_BODY_BYTES,
       async handle(call): Promise<object> {
-        const upload = call.env.DISKS.resumeMultipartUpload(await keyOf(call), call.query.upload);
-        await upload.complete(call.body.parts).catch(blameUpload);
+        const upload = { ...(await diskOf(call)), uploadId: call.query.upload };
+        await bucketOf(call).complete(upload, call.body.parts).catch(blameUpload);
         return {};
       },
     }),
@@ -113,12 +164,12 @@ export function diskDownloadRoute({ path, subject, permission }: DiskEndpoint): 
     query: z.object({ offset: z.coerce.number().int().min(0).default(0) }),
     async handle(call): Promise<Response> {
       const { offset } = call.query;
-      const stored = await call.env.DISKS.head(diskKeyOf(call));
-      if (stored === null) throw new Refusal(404, "disk not found");
+      const stored = await call.env.DISKS.head(bucketOf(call).keyOf(allocIdOf(call)));
+      if (stored === null) throw new Refusal(404, DISK_NOT_FOUND);
       if (offset >= stored.size) throw new Refusal(400, "invalid query: offset: is past the end");
       const length = Math.min(DOWNLOAD_PIECE_BYTES, stored.size - offset);
       const object = await call.env.DISKS.get(stored.key, { range: { offset, length } });
-      if (object === null) throw new Refusal(404, "disk not found");
+      if (object === null) throw new Refusal(404, DISK_NOT_FOUND);
       const headers = { "Content-Type": "application/octet-stream", [DISK_SIZE_HEADER]: `${stored.size}` };
       return new Response(object.body, { headers });
     },

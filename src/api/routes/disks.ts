@@ -12,7 +12,7 @@ const DISK = { path: diskRoute(":nodeId", ":allocId"), subject: "a migrating dis
 async function requireWanted({ store, param }: Call): Promise<void> {
   const alloc = await store.get("allocation", param("allocId"));
   if (alloc?.nodeId !== param("nodeId")) throw new Refusal(404, "alloc not found");
-  if (alloc.upload !== "wanted") throw new Refusal(409, "nothing waits for this allocation's disk");
+  if (alloc.upload !== "wanted" || alloc.retired) throw new Refusal(409, "nothing waits for this allocation's disk");
 }
 
 const receiver: Permission = {

@@ -5,7 +5,9 @@ import { basename, dirname, join } from "node:path";
 import { Miniflare, type SharedOptions } from "miniflare";
 import { Failure } from "../failure.ts";
 import { packageFile } from "../package-files.ts";
+import { dropBrokenUploads } from "./broken-uploads.ts";
 import { enterDataDirectory } from "./data-directory.ts";
+import { DiskRoom } from "./disk-room.ts";
 import { LOOPBACK, requireFreePort } from "./free-port.ts";
 import { migrate } from "./migrations.ts";
 import { keepReadsFromWriting } from "./quiet-reads.ts";
@@ -64,12 +66,16 @@ export async function startServer(settings: ServerSettings): Promise<LocalServer
   // Wrangler's layout, so that `wrangler d1 execute --local --persist-to DIR` opens the same databases.
   const persistRoot = join(dataDir, "v3");
   const shared: SharedOptions = { host: LOOPBACK, port: 0, cf: false, defaultPersistRoot: persistRoot };
+  await dropBrokenUploads(shared, persistRoot).catch((error: Error) => {
+    console.error(`Cannot clear broken uploads from ${join(persistRoot, "r2")}: ${error.message}`);
+  });
   await migrate(config, shared, persistRoot);
 
   keepReadsFromWriting();
   const crashed = new Promise<string>((resolve) => {
     onWorkerd((workerd) => workerd.once("exit", (code, signal) => resolve(signal ?? `exit code ${code}`)));
   });
+  const room = new DiskRoom(persistRoot);
   const runtime = new Miniflare({
     ...shared,
     ...config.options,
@@ -77,8 +83,11 @@ export async function startServer(settings: ServerSettings): Promise<LocalServer
     modules: [{ type: "ESModule", path: scriptPath, contents: script }],
     modulesRoot: dirname(scriptPath),
     bindings: { ...config.vars, ...vars, ...(rootSecret !== null && { ROOT_SECRET: rootSecret }) },
-    // Miniflare's `assets` option would put its router in front of the API, too.
-    serviceBindings: { ASSETS: { disk: { path: packageFile("dist/console") } } },
+    serviceBindings: {
+      // Miniflare's `assets` option would put its router in front of the API, too.
+      ASSETS: { disk: { path: packageFile("dist/console") } },
+      DISK_ROOM: { node: room.claim.bind(room) },
+    },
     // Miniflare's usual socket puts a Worker of its own in front of each request, and so of each held poll.
     unsafeDirectSockets: [{ host, port }],
   });
