@@ -59,7 +59,7 @@ export interface Evaluation extends Stamped, JobRef {
   readonly jobType: JobType;
   readonly priority: number;
   readonly trigger: Trigger;
-  readonly status: "pending" | "blocked" | "complete" | "canceled";
+  readonly status: "pending" | "blocked" | "complete" | "failed" | "canceled";
   readonly description: string;
   readonly versionId: number;
   readonly createdAtMs: number;

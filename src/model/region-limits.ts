@@ -25,6 +25,9 @@ export const HOLDINGS: Holdings = {
   joinToken: { name: "join tokens", count: 1000 },
 };
 
+/** The ports of live allocations, which a submission, a scaling or a dispatch may not take beyond this. */
+export const MAX_PORTS = 1_000_000;
+
 /** A full region must still update, drain and repair, so what it holds already may grow or be replaced this far. */
 export const HEADROOM = 1.1;
 
@@ -42,6 +45,8 @@ export const POLL_REPLY_BYTES = 2_000_000;
 export const MAX_BLOCKING_QUERIES = 5000;
 /** Each is sent its own copy of every commit. */
 export const MAX_EVENT_STREAMS = 200;
+/** What the region sends to the Worker at once, as `roughBytes` counts. The runtime's limit is 32 MiB. */
+export const MAX_ANSWER_BYTES = 28_000_000;
 /** The recent commits that event streams are served from. */
 export const FEED_LIMITS = { commits: 1000, changes: 4096, bytes: 8_000_000 };
 

@@ -1,5 +1,6 @@
 import type { AllocatedPort, Allocation } from "../../model/allocation.ts";
 import type { Network, Task } from "../../model/job/job.ts";
+import { claimedMemoryMb } from "../../model/job/memory.ts";
 import type { JobVersion } from "../../model/job-record.ts";
 import { entryOf, nullIfEmpty, type Wire } from "./values.ts";
 
@@ -21,7 +22,7 @@ export function resourcesToWire(alloc: Allocation, version: JobVersion | undefin
     AllocatedResources: {
       Tasks: byTask((task) => ({
         Cpu: { CpuShares: task.Resources.CPU, ReservedCores: entryOf(alloc.cores, task.Name) ?? null },
-        Memory: { MemoryMB: task.Resources.MemoryMB, MemoryMaxMB: task.Resources.MemoryMaxMB },
+        Memory: memoryOf(task),
         Networks: taskNetworks(task),
         Devices: null,
       })),
@@ -32,12 +33,24 @@ export function resourcesToWire(alloc: Allocation, version: JobVersion | undefin
       ...shared,
       CPU: total((task) => task.Resources.CPU),
       Cores: total((task) => task.Resources.Cores),
-      MemoryMB: total((task) => task.Resources.MemoryMB),
-      MemoryMaxMB: total((task) => Math.max(task.Resources.MemoryMB, task.Resources.MemoryMaxMB)),
+      MemoryMB: total((task) => memoryOf(task).MemoryMB),
+      MemoryMaxMB: total((task) => Math.max(memoryOf(task).MemoryMB, memoryOf(task).MemoryMaxMB)),
     },
     SharedResources: { ...shared, CPU: 0, Cores: 0, MemoryMB: 0, MemoryMaxMB: 0 },
-    TaskResources: byTask((task) => ({ ...task.Resources, DiskMB: 0, Devices: null, Networks: taskNetworks(task) })),
+    TaskResources: byTask((task) => ({
+      ...task.Resources,
+      ...memoryOf(task),
+      DiskMB: 0,
+      Devices: null,
+      Networks: taskNetworks(task),
+    })),
   };
+}
+
+/** With the secrets folder, as the scheduler counts it. A `MemoryMaxMB` of 0 or -1 is no amount. */
+function memoryOf({ Resources }: Task): { MemoryMB: number; MemoryMaxMB: number } {
+  const { MemoryMaxMB, SecretsMB } = Resources;
+  return { MemoryMB: claimedMemoryMb(Resources), MemoryMaxMB: MemoryMaxMB > 0 ? MemoryMaxMB + SecretsMB : MemoryMaxMB };
 }
 
 function portToWire({ label, value, to, hostIp }: AllocatedPort): Wire {

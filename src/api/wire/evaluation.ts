@@ -2,6 +2,7 @@ import type { Allocation } from "../../model/allocation.ts";
 import type { Evaluation, PlacementFailure, PlacementMetrics, PlanCounts } from "../../model/evaluation.ts";
 import { toNs } from "../../model/job/duration.ts";
 import type { Job, Task } from "../../model/job/job.ts";
+import { claimedMemoryMb } from "../../model/job/memory.ts";
 import { mapValues, nullIfEmpty, timestamp, type Wire } from "./values.ts";
 
 export function evaluationStub(evaluation: Evaluation): Wire {
@@ -80,9 +81,13 @@ export function failuresToWire(
 function resourcesExhausted({ dimensionExhausted, unplaced }: PlacementFailure, tasks: readonly Task[]): Wire | null {
   if (Object.keys(dimensionExhausted).length === 0) return null;
   const wanted = (dimension: string, amount: number): number => (dimensionExhausted[dimension] ? amount * unplaced : 0);
-  const entries = tasks.map(({ Name, Resources: { CPU, Cores, MemoryMB } }) => [
+  const entries = tasks.map(({ Name, Resources }) => [
     Name,
-    { CPU: wanted("cpu", CPU), Cores: wanted("cores", Cores), MemoryMB: wanted("memory", MemoryMB) },
+    {
+      CPU: wanted("cpu", Resources.CPU),
+      Cores: wanted("cores", Resources.Cores),
+      MemoryMB: wanted("memory", claimedMemoryMb(Resources)),
+    },
   ]);
   return nullIfEmpty(Object.fromEntries(entries));
 }

@@ -20,7 +20,7 @@ const RESOURCES = {
   Cores: "restart",
   MemoryMB: "restart",
   MemoryMaxMB: "restart",
-  SecretsMB: "live",
+  SecretsMB: "restart",
   DiskMB: "live",
   IOPS: "live",
   Networks: "restart",

@@ -14,6 +14,17 @@ export const MAX_TASKS_PER_GROUP = 100;
 export const MAX_SERVICES_PER_GROUP = 256;
 /** The sum of the counts of a job's groups. */
 export const MAX_COUNT_PER_JOB = 50_000;
+/** The sum over a job's groups. Its deployment lists each canary. */
+export const MAX_CANARIES_PER_JOB = 40_000;
+/** An allocation lists each attempt of its slot. */
+export const MAX_RESCHEDULE_ATTEMPTS = 5000;
+/** An allocation lists each port, in at most `BYTES_PER_PORT` beside its label and its task's name. */
+export const MAX_PORT_BYTES_PER_GROUP = 1_000_000;
+export const BYTES_PER_PORT = 140;
+/** As JSON. The job's record repeats them. */
+export const MAX_DATACENTERS_BYTES = 65_536;
+/** The job's own datacenters, constraints, affinities, spreads and spread targets, times the groups that inherit them. */
+export const MAX_INHERITED_RULES = 250_000;
 /** Job IDs, and the names of jobs, groups, tasks and services. */
 export const MAX_NAME_BYTES = 200;
 /** A regular expression, a version constraint or a cron expression. */

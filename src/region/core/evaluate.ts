@@ -1,11 +1,14 @@
 import type { PlacementFailure, PlacementMetrics } from "../../model/evaluation.ts";
-import { jobKey } from "../../model/job-record.ts";
+import { type JobRef, jobKey } from "../../model/job-record.ts";
+import { Refusal } from "../../model/refusal.ts";
+import { demandsOf, portCount } from "../../scheduler/placement/demand.ts";
 import { type Plan, planJob } from "../../scheduler/plan.ts";
 import type { Verdict } from "../../scheduler/verdict.ts";
+import type { State } from "../state/state.ts";
 import type { DirtyJob } from "./agenda.ts";
 import { saveAllocation } from "./allocations.ts";
 import type { Context } from "./context.ts";
-import { openEvaluation, recordEvaluation } from "./evaluations.ts";
+import { openEvaluation, recordEvaluation, recordFault } from "./evaluations.ts";
 import { keepSchedule } from "./periodic.ts";
 import { PlanCounter } from "./plan-counts.ts";
 import { propagate } from "./propagate.ts";
@@ -14,6 +17,11 @@ import { saveDeployment } from "./versions.ts";
 
 /** Each pass takes up what the last made possible, such as a promotion. More than this continue in a later slice. */
 const MAX_PASSES = 8;
+/** About how many ports and ids the allocations that one slice writes may list. They make a few megabytes. */
+const MAX_LISTED_PER_SLICE = 50_000;
+/** About how many values of nodes one slice may compare. Spreads and distinct properties can read every node's for each placement. */
+const MAX_COMPARED_PER_SLICE = 20_000_000;
+const REFUSED_RETRY_MS = 60_000;
 
 export interface EvaluateOptions {
   /** About how many allocations the evaluation may change before it has to continue in a later slice. */
@@ -26,8 +34,41 @@ function isAction({ kind }: Verdict): boolean {
   return kind !== "keep" && kind !== "wait" && kind !== "unplaced";
 }
 
-/** Plans a job and applies the plan, until a plan is final. */
+/** One slice of a job's evaluation. If it writes a record that is refused, it is taken back, and says why. */
 export function evaluate(context: Context, dirty: DirtyJob, options: EvaluateOptions): void {
+  const { state, agenda, nowMs, propagated } = context;
+  const savepoint = state.savepoint();
+  const maxChanges = Math.min(options.maxChanges, affordableChanges(state, dirty));
+  try {
+    applyPlans(context, dirty, { ...options, maxChanges });
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
+    state.rollBack(savepoint);
+    context.propagated = propagated;
+    recordFault(context, dirty, error.message);
+    agenda.markClean(dirty);
+    agenda.deadlines.set(`job:${jobKey(dirty)}`, nowMs + REFUSED_RETRY_MS);
+  }
+}
+
+/** Fewer for a job whose allocations are large, or costly to place. */
+function affordableChanges(state: State, ref: JobRef): number {
+  const job = state.job(ref);
+  const demands = job ? [...demandsOf(state.version(job.versionId)).values()] : [];
+  let listed = Math.max(1, ...demands.map(portCount));
+  for (const { ports, waitsFor, preempted, retries } of state.allocationsOfJob(ref)) {
+    listed = Math.max(
+      listed,
+      (ports?.length ?? 0) + (waitsFor?.length ?? 0) + (preempted?.length ?? 0) + (retries?.length ?? 0),
+    );
+  }
+  const compared =
+    state.count("node") * Math.max(0, ...demands.map((demand) => demand.spreads.length + demand.distinct.length));
+  return Math.ceil(Math.min(MAX_LISTED_PER_SLICE / listed, MAX_COMPARED_PER_SLICE / compared));
+}
+
+/** Plans a job and applies the plan, until a plan is final. */
+export function applyPlans(context: Context, dirty: DirtyJob, options: EvaluateOptions): void {
   const { state, agenda, nowMs, newId } = context;
   const pending = openEvaluation(state, dirty, "pending");
   const id = pending?.id ?? newId();

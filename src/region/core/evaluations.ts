@@ -51,6 +51,8 @@ export interface EvaluationResult {
   readonly failures: ReadonlyMap<string, PlacementFailure>;
   readonly metrics: ReadonlyMap<string, PlacementMetrics>;
   readonly counts: Evaluation["counts"];
+  /** Why its plan was not applied, if it was not. */
+  readonly fault?: string;
 }
 
 /** Records an evaluation if anybody asked for it or it did something. The many others leave no trace. */
@@ -86,13 +88,49 @@ export function recordEvaluation(context: Context, dirty: DirtyJob, result: Eval
   const deploymentId = evaluation.deploymentId ?? (follows ? deployment.id : undefined);
   state.put("evaluation", {
     ...evaluation,
-    status: "complete",
+    status: result.fault === undefined ? "complete" : "failed",
+    description: result.fault ?? evaluation.description,
     failures,
     metrics,
     counts: result.counts,
     blockedId,
     deploymentId,
     modifiedAtMs: nowMs,
+  });
+}
+
+/**
+ * Records an evaluation whose plan could not be applied. The cause is also given as a placement failure, which is what
+ * clients show and set their exit code by, and the job keeps a blocked evaluation until a plan of it succeeds.
+ */
+export function recordFault(context: Context, dirty: DirtyJob, fault: string): void {
+  const { state } = context;
+  const job = state.job(dirty);
+  const [group] = job ? state.version(job.versionId).spec.TaskGroups : [];
+  const nodes = state.indexes.readyNodes;
+  const failure: PlacementFailure = {
+    pool: job?.pool ?? "",
+    nodesEvaluated: nodes,
+    nodesInPool: nodes,
+    nodesAvailable: {},
+    nodesFiltered: 0,
+    constraintFiltered: {},
+    nodesExhausted: nodes,
+    dimensionExhausted: { [fault]: nodes },
+    unplaced: 0,
+    awaitsRoom: false,
+    summary: fault,
+  };
+  const pending = openEvaluation(state, dirty, "pending");
+  recordEvaluation(context, dirty, {
+    id: pending?.id ?? context.newId(),
+    acted: false,
+    touchedDeployment: false,
+    finished: true,
+    failures: new Map(group ? [[group.Name, failure]] : []),
+    metrics: new Map(),
+    counts: pending?.counts,
+    fault,
   });
 }
 

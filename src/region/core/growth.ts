@@ -2,8 +2,10 @@ import { type JobRecord, jobKey, runsOnEveryNode } from "../../model/job-record.
 import { recordBytes } from "../../model/record-bytes.ts";
 import type { Change, Kind } from "../../model/records.ts";
 import { Refusal } from "../../model/refusal.ts";
-import { HEADROOM, MAX_PENDING_BYTES, SMALL_WRITE_BYTES } from "../../model/region-limits.ts";
+import { HEADROOM, MAX_PENDING_BYTES, MAX_PORTS, SMALL_WRITE_BYTES } from "../../model/region-limits.ts";
+import { type Demand, demandsOf, portCount } from "../../scheduler/placement/demand.ts";
 import type { CommandName } from "../commands.ts";
+import { portsIn } from "../state/capacity.ts";
 import type { State } from "../state/state.ts";
 
 /** These end work or report on it. They are how a full region gets room again, so no limit refuses them. */
@@ -28,11 +30,24 @@ export function checkGrowth(state: State, command: CommandName): void {
     if (change.deleted) continue;
     refuseIf(change.kind, passedBy(state, change));
     if (change.kind !== "job" || change.record.versionId === change.previous?.versionId) continue;
-    const wanted = allocationsWanted(state, change.record);
-    if (wanted <= allocationsWanted(state, change.previous)) continue;
-    const more = wanted - state.indexes.allocationsOfJob.get(jobKey(change.record)).size;
-    if (more > 0) refuseIf("allocation", state.capacity.passed("allocation", more));
+    checkAllocations(state, change.record, change.previous);
+    checkPorts(state, change.record, change.previous);
   }
+}
+
+function checkAllocations(state: State, job: JobRecord, previous: JobRecord | undefined): void {
+  const wanted = totalWanted(state, job, () => 1);
+  if (wanted <= totalWanted(state, previous, () => 1)) return;
+  const more = wanted - state.indexes.allocationsOfJob.get(jobKey(job)).size;
+  if (more > 0) refuseIf("allocation", state.capacity.passed("allocation", more));
+}
+
+export function checkPorts(state: State, job: JobRecord, previous: JobRecord | undefined): void {
+  const wanted = totalWanted(state, job, portCount);
+  if (wanted <= totalWanted(state, previous, portCount)) return;
+  const held = [...state.allocationsOfJob(job)].reduce((sum, alloc) => sum + portsIn(alloc), 0);
+  if (state.capacity.ports - held + wanted <= MAX_PORTS) return;
+  refuseIf("allocation", `the region's limit of ${MAX_PORTS} ports of live allocations`);
 }
 
 /** Writes gather while a commit is in flight, and a slow one would let them outgrow the region's memory. */
@@ -54,9 +69,10 @@ function passedBy({ capacity }: State, { kind, previous, record }: Change): stri
 }
 
 /** How many a system job wants is known only once it is planned, so the scheduler holds those back itself. */
-function allocationsWanted(state: State, job: JobRecord | undefined): number {
+function totalWanted(state: State, job: JobRecord | undefined, perAllocation: (demand: Demand) => number): number {
   if (!job || job.stop || job.periodic || job.parameterized || runsOnEveryNode(job.type)) return 0;
-  return state.version(job.versionId).spec.TaskGroups.reduce((sum, group) => sum + group.Count, 0);
+  const demands = [...demandsOf(state.version(job.versionId)).values()];
+  return demands.reduce((sum, demand) => sum + demand.group.Count * perAllocation(demand), 0);
 }
 
 function refuseIf(kind: Kind, limit: string | null): void {

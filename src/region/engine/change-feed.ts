@@ -1,11 +1,18 @@
-import { recordBytes } from "../../model/record-bytes.ts";
+import { recordBytes, roughBytes } from "../../model/record-bytes.ts";
 import type { Change } from "../../model/records.ts";
-import { FEED_LIMITS } from "../../model/region-limits.ts";
+import { FEED_LIMITS, MAX_ANSWER_BYTES } from "../../model/region-limits.ts";
 import type { ChangeSet } from "../port.ts";
+
+interface Entry {
+  readonly set: ChangeSet;
+  readonly bytes: number;
+  /** What it takes to send. It is worked out only if a stream asks. */
+  sentBytes?: number;
+}
 
 /** The latest commits, for the event stream. A reader who needs older ones is told what it has missed. */
 export class ChangeFeed {
-  readonly #entries: { readonly set: ChangeSet; readonly bytes: number }[] = [];
+  readonly #entries: Entry[] = [];
   /** Every change after this index is here. */
   #floor: number;
   #changeCount = 0;
@@ -28,8 +35,16 @@ export class ChangeFeed {
     while (this.#entries.length > 1 && this.#isOverfull()) this.#dropOldest();
   }
 
+  /** As many as fit in one answer; the reader asks again for the rest. A commit that fits in none is missed. */
   since(index: number): ChangeSet[] {
-    const sets = this.#entries.filter(({ set }) => set.index > index).map(({ set }) => set);
+    const sets: ChangeSet[] = [];
+    let bytes = 0;
+    for (const entry of this.#entries.filter(({ set }) => set.index > index)) {
+      entry.sentBytes ??= roughBytes(entry.set, MAX_ANSWER_BYTES);
+      bytes += entry.sentBytes;
+      if (bytes > MAX_ANSWER_BYTES && sets.length > 0) break;
+      sets.push(bytes > MAX_ANSWER_BYTES ? { index: entry.set.index, changes: [], missed: true } : entry.set);
+    }
     return index < this.#floor ? [{ index: this.#floor, changes: [], missed: true }, ...sets] : sets;
   }
 
@@ -47,7 +62,8 @@ export class ChangeFeed {
   }
 }
 
-/** An allocation's own record is small, and the limit on changes bounds those. */
+/** But for its ports, an allocation's own record is small, and the limit on changes bounds those. */
 function bulkOf({ kind, record, details }: Change): number {
-  return kind === "allocation" ? (details?.length ?? 0) : recordBytes(record);
+  if (kind !== "allocation") return recordBytes(record);
+  return (details?.length ?? 0) + (record.ports ? roughBytes(record.ports) : 0);
 }

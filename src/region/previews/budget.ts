@@ -1,10 +1,19 @@
 import type { JobRef } from "../../model/job-record.ts";
+import { roughBytes } from "../../model/record-bytes.ts";
 import { Refusal } from "../../model/refusal.ts";
-import { MAX_EXPLAINED_ROWS, MAX_PREVIEW_STEPS, PREVIEW_STEPS_PER_SECOND } from "../../model/region-limits.ts";
+import {
+  MAX_ANSWER_BYTES,
+  MAX_EXPLAINED_ROWS,
+  MAX_PREVIEW_STEPS,
+  PREVIEW_STEPS_PER_SECOND,
+} from "../../model/region-limits.ts";
+import { type Demand, demandsOf } from "../../scheduler/placement/demand.ts";
 import type { State } from "../state/state.ts";
 
-/** Writing down every reason against a node costs about as much as this many looks at one. */
-const STEPS_PER_EXPLAINED_ROW = 10;
+/** Writing down a node's row, or one reason against it, costs about as much as this many looks at a node. */
+const STEPS_PER_EXPLAINED_LINE = 10;
+/** A row's own cost covers this many of its group's rules. */
+const RULES_PER_ROW = 10;
 
 /** Previews run on the thread that hears heartbeats. This bounds each of them, and the share that they take together. */
 export class PreviewBudget {
@@ -44,11 +53,33 @@ export class PreviewBudget {
       throw new Refusal(400, `the job's groups times the region's nodes pass the limit of ${MAX_EXPLAINED_ROWS}`);
     }
     this.begin(nowMs);
-    this.spend(rows * STEPS_PER_EXPLAINED_ROW);
+    const lines = demandsOfJob(state, job).reduce(
+      (sum, demand) => sum + Math.max(1, rulesOf(demand) - RULES_PER_ROW),
+      0,
+    );
+    this.spend(lines * state.count("node") * STEPS_PER_EXPLAINED_LINE);
   }
 }
 
-function rowsOf(state: State, ref: JobRef): number {
+/** Gives the answer back, unless it is too large to leave the region. */
+export function sendable<Answer>(answer: Answer): Answer {
+  if (roughBytes(answer, MAX_ANSWER_BYTES) <= MAX_ANSWER_BYTES) return answer;
+  throw new Refusal(413, `the answer would pass the limit of ${MAX_ANSWER_BYTES} bytes; ask about less at once`);
+}
+
+function demandsOfJob(state: State, ref: JobRef): Demand[] {
   const job = state.job(ref);
-  return job ? state.version(job.versionId).spec.TaskGroups.length * state.count("node") : 0;
+  return job ? [...demandsOf(state.version(job.versionId)).values()] : [];
+}
+
+function rowsOf(state: State, ref: JobRef): number {
+  return demandsOfJob(state, ref).length * state.count("node");
+}
+
+/** Each can be a reason against a node. */
+function rulesOf({ constraints, distinct, volumes, devices, hostNetworks, staticPorts }: Demand): number {
+  return [constraints, distinct, volumes, devices, hostNetworks, staticPorts].reduce(
+    (sum, { length }) => sum + length,
+    0,
+  );
 }

@@ -2,8 +2,10 @@ import { type Allocation, allocationName, isActive } from "../../model/allocatio
 import type { Job } from "../../model/job/job.ts";
 import { nextLaunchMs } from "../../model/job/schedule.ts";
 import type { PlannedVerdict } from "../../model/previews.ts";
+import { roughBytes } from "../../model/record-bytes.ts";
 import type { Verdict } from "../../scheduler/verdict.ts";
 import { type Context, markDirty } from "../core/context.ts";
+import { checkPorts } from "../core/growth.ts";
 import { addVersion } from "../core/versions.ts";
 import { storeJob } from "../handlers/jobs.ts";
 import type { GroupUpdates, JobPreview } from "../questions.ts";
@@ -18,6 +20,8 @@ interface Line extends PlannedVerdict {
 }
 
 const MAX_NAMES_IN_WARNING = 5;
+/** Of its answer. Counts and failures always cover the whole change. */
+const MAX_VERDICTS_BYTES = 16_000_000;
 
 export function planJob(context: Context, { job: spec }: { job: Job }): JobPreview {
   const { state, nowMs } = context;
@@ -32,8 +36,10 @@ export function planJob(context: Context, { job: spec }: { job: Job }): JobPrevi
     promotes: true,
     involves: ({ namespace, jobId }) => namespace === subject.namespace && jobId === subject.jobId,
     act: (scratch) => {
-      storeJob(scratch, spec);
-      if (launchesChildren) addVersion(scratch, { ...spec, ID: subject.jobId, Periodic: null, ParameterizedJob: null });
+      const stored = storeJob(scratch, spec);
+      const child = { ...spec, ID: subject.jobId, Periodic: null, ParameterizedJob: null };
+      // A rehearsal holds all its ports in memory too.
+      checkPorts(state, launchesChildren ? addVersion(scratch, child) : stored, existing);
       markDirty(scratch, subject, "job-register");
     },
   });
@@ -49,16 +55,29 @@ export function planJob(context: Context, { job: spec }: { job: Job }): JobPrevi
     }),
   ].sort((a, b) => a.Group.localeCompare(b.Group) || a.index - b.index || (a.From + a.To).localeCompare(b.From + b.To));
 
+  const verdicts = listedVerdicts(lines);
+  const unlisted = `The counts are complete, but only ${verdicts.length} of ${lines.length} allocations are listed.`;
   return {
     previous: existing ? state.version(existing.versionId).spec : null,
     jobModifyIndex: existing?.versionId ?? 0,
     updates: tally(spec, lines, outcome),
-    verdicts: lines.map(({ column: _column, index: _index, ...verdict }) => verdict),
+    verdicts,
     failures: Object.fromEntries(outcome.failures),
     preempted: outcome.victims,
-    warnings: diskWarnings(lines),
+    warnings: [...diskWarnings(lines), ...(verdicts.length < lines.length ? [unlisted] : [])],
     nextLaunchMs: spec.Periodic?.Enabled ? nextLaunchMs(spec.Periodic, nowMs) : null,
   };
+}
+
+function listedVerdicts(lines: readonly Line[]): PlannedVerdict[] {
+  const verdicts: PlannedVerdict[] = [];
+  let bytes = 0;
+  for (const { column: _column, index: _index, ...verdict } of lines) {
+    bytes += roughBytes(verdict);
+    if (bytes > MAX_VERDICTS_BYTES) break;
+    verdicts.push(verdict);
+  }
+  return verdicts;
 }
 
 function newLine(

@@ -9,6 +9,7 @@ import type { Context } from "../core/context.ts";
 import { setDrain } from "../handlers/nodes.ts";
 import type { QuestionInput } from "../questions.ts";
 import type { State } from "../state/state.ts";
+import { sendable } from "./budget.ts";
 import { type Outcome, rehearse } from "./rehearsal.ts";
 
 function jobsIn(state: State, { namespaces, jobId }: JobScope): JobRecord[] {
@@ -98,15 +99,16 @@ export function tryRebalance(context: Context, scope: JobScope): [Rebalance["mov
   });
 
   const preview = { Moves: [] as Move[], Stranded: [] as AllocationNote[] };
+  const victimIds = new Set(outcome.victims.map(({ id }) => id));
   for (const alloc of inOrder([...plan.moves.keys(), ...plan.stranded.keys()])) {
-    const isPreempted = outcome.victims.some(({ id }) => id === alloc.id);
+    const isPreempted = victimIds.has(alloc.id);
     const move = plan.moves.has(alloc) && !isPreempted ? moveOf(alloc, outcome) : null;
     const obstacle = plan.stranded.get(alloc);
     if (move) preview.Moves.push(move);
     else if (obstacle) preview.Stranded.push(noteOn(alloc, obstacle));
     else if (outcome.lastWords.get(alloc.id)?.kind === "wait") preview.Stranded.push(strandedNote(alloc, outcome));
   }
-  return [plan.moves, preview];
+  return [plan.moves, sendable(preview)];
 }
 
 export function previewRebalance(context: Context, scope: JobScope): RebalancePreview {

@@ -8,7 +8,7 @@ import type { Verdict } from "../../scheduler/verdict.ts";
 import { Agenda } from "../core/agenda.ts";
 import { saveAllocation } from "../core/allocations.ts";
 import { type Context, markDirty } from "../core/context.ts";
-import { evaluate } from "../core/evaluate.ts";
+import { applyPlans } from "../core/evaluate.ts";
 import { propagate } from "../core/propagate.ts";
 import { type Evidence, withEvidence } from "../core/reports.ts";
 
@@ -101,7 +101,7 @@ function playRound(context: Context, script: Script, outcome: Outcome, ignoreBud
   for (let dirty = agenda.takeDirtyJob(); dirty; dirty = agenda.takeDirtyJob()) {
     if (!script.involves(dirty)) continue;
     context.previews.spendOnPlanning(state, dirty);
-    evaluate(context, dirty, { maxChanges: Infinity, ignoreBudgets, observe: (plan) => outcome.observe(plan) });
+    applyPlans(context, dirty, { maxChanges: Infinity, ignoreBudgets, observe: (plan) => outcome.observe(plan) });
     propagate(context);
     evaluated.set(jobKey(dirty), dirty);
     work += 10 + state.count("node") + 2 * state.indexes.allocationsOfJob.get(jobKey(dirty)).size;

@@ -1,6 +1,7 @@
 import { explainJob } from "../../scheduler/explain.ts";
 import { type Context, requireJob } from "../core/context.ts";
 import type { Answer, QuestionInput, QuestionName } from "../questions.ts";
+import { sendable } from "./budget.ts";
 import { census } from "./census.ts";
 import { planJob } from "./job-plan.ts";
 import { clusterMap } from "./map.ts";
@@ -8,16 +9,16 @@ import { audit, previewDrain, previewRebalance } from "./moves.ts";
 import { holds, keptDisks } from "./safeguards.ts";
 
 export const ANSWERS: { [Name in QuestionName]: (context: Context, input: QuestionInput<Name>) => Answer<Name> } = {
-  planJob,
+  planJob: (context, input) => sendable(planJob(context, input)),
   explainJob: (context, job) => {
     context.previews.beginExplaining(context.state, job, context.nowMs);
-    return explainJob(context.state, requireJob(context, job));
+    return sendable(explainJob(context.state, requireJob(context, job)));
   },
-  previewDrain,
+  previewDrain: (context, order) => sendable(previewDrain(context, order)),
   previewRebalance,
-  audit,
+  audit: (context, scope) => sendable(audit(context, scope)),
   census,
-  clusterMap,
+  clusterMap: (context, scope) => sendable(clusterMap(context, scope)),
   holds,
-  keptDisks,
+  keptDisks: (context, scope) => sendable(keptDisks(context, scope)),
 };

@@ -8,9 +8,11 @@ import type {
   TaskGroup,
   VolumeRequest,
 } from "../../model/job/job.ts";
+import { claimedMemoryMb } from "../../model/job/memory.ts";
 import { compileOperator } from "../../model/job/operators.ts";
 import type { JobVersion } from "../../model/job-record.ts";
 import type { Node } from "../../model/node.ts";
+import { clipped } from "../../model/record-bytes.ts";
 import { type AttributeReader, attributeReader } from "./attributes.ts";
 
 export interface NodeTest {
@@ -68,12 +70,19 @@ export interface Demand {
 }
 
 const OTHER_VALUES = "*";
+/** A rule's text is quoted in reasons, which allocations and evaluations store. */
+const MAX_RULE_TEXT_BYTES = 512;
 const compiled = new WeakMap<JobVersion, Map<string, Demand>>();
 
 export function demandsOf(version: JobVersion): ReadonlyMap<string, Demand> {
   let demands = compiled.get(version);
   if (!demands) {
-    demands = new Map(version.spec.TaskGroups.map((group) => [group.Name, compile(version, group)]));
+    const { spec } = version;
+    const ofJob = {
+      constraints: constraintTests(spec.Constraints, spec),
+      affinities: affinityTests(spec.Affinities, spec),
+    };
+    demands = new Map(version.spec.TaskGroups.map((group) => [group.Name, compile(version, group, ofJob)]));
     compiled.set(version, demands);
   }
   return demands;
@@ -85,10 +94,16 @@ export function demandOf(version: JobVersion, groupName: string): Demand {
   return demand;
 }
 
-function compile(version: JobVersion, group: TaskGroup): Demand {
+export function portCount({ staticPorts, dynamicPorts }: Demand): number {
+  return staticPorts.length + dynamicPorts.length;
+}
+
+/** `ofJob` has the tests that every group inherits, which are compiled once for them all. */
+function compile(version: JobVersion, group: TaskGroup, ofJob: Pick<Demand, "constraints" | "affinities">): Demand {
   const job = version.spec;
   const tasks = group.Tasks;
   const groupConstraints = [...group.Constraints, ...tasks.flatMap((task) => task.Constraints)];
+  const groupAffinities = [...group.Affinities, ...tasks.flatMap((task) => task.Affinities)];
   const staticPorts = portsOf(group, (network) => network.ReservedPorts);
   const dynamicPorts = portsOf(group, (network) => network.DynamicPorts);
   const hostNetworks = new Set([...staticPorts, ...dynamicPorts].map((port) => port.HostNetwork));
@@ -99,7 +114,7 @@ function compile(version: JobVersion, group: TaskGroup): Demand {
     group,
     cpuMhz: sum(tasks.map((task) => task.Resources.CPU)),
     cores: sum(tasks.map((task) => task.Resources.Cores)),
-    memoryMb: sum(tasks.map((task) => task.Resources.MemoryMB + task.Resources.SecretsMB)),
+    memoryMb: sum(tasks.map((task) => claimedMemoryMb(task.Resources))),
     diskMb: group.EphemeralDisk.SizeMB,
     staticPorts,
     dynamicPorts,
@@ -107,14 +122,9 @@ function compile(version: JobVersion, group: TaskGroup): Demand {
     volumes: Object.values(group.Volumes),
     drivers: [...new Set(tasks.map((task) => task.Driver))],
     devices: tasks.flatMap((task) => task.Resources.Devices.map((device) => device.Name)),
-    constraints: [...job.Constraints, ...groupConstraints]
-      .filter(({ Operand }) => Operand !== "distinct_hosts" && Operand !== "distinct_property")
-      .map((constraint) => nodeTest(constraint, job)),
+    constraints: [...ofJob.constraints, ...constraintTests(groupConstraints, job)],
     distinct: [...distinctRules(job.Constraints, null, job), ...distinctRules(groupConstraints, group.Name, job)],
-    affinities: affinitiesOf(
-      [...job.Affinities, ...group.Affinities, ...tasks.flatMap((task) => task.Affinities)],
-      job,
-    ),
+    affinities: scaled([...ofJob.affinities, ...affinityTests(groupAffinities, job)]),
     spreads: spreadsOf([...job.Spreads, ...group.Spreads], group.Count, job),
     sticky: group.EphemeralDisk.Sticky || group.EphemeralDisk.Migrate,
   };
@@ -131,12 +141,18 @@ function portsOf(group: TaskGroup, pick: (network: Network) => Port[]): PortRequ
   return [...group.Networks.flatMap(pick), ...ofTasks];
 }
 
+function constraintTests(constraints: readonly Constraint[], job: Job): NodeTest[] {
+  return constraints
+    .filter(({ Operand }) => Operand !== "distinct_hosts" && Operand !== "distinct_property")
+    .map((constraint) => nodeTest(constraint, job));
+}
+
 function nodeTest({ LTarget, Operand, RTarget }: Constraint, job: Job): NodeTest {
   const left = attributeReader(LTarget, job.Region);
   const right = attributeReader(RTarget, job.Region);
   const holds = compileOperator(Operand);
   return {
-    text: `${LTarget} ${Operand} ${RTarget}`.trim(),
+    text: clipped(`${LTarget} ${Operand} ${RTarget}`.trim(), MAX_RULE_TEXT_BYTES),
     subject: left,
     passes: (node) => holds(left(node), right(node)),
   };
@@ -152,16 +168,22 @@ function distinctRules(constraints: readonly Constraint[], groupName: string | n
     const key = JSON.stringify([groupName, attribute]);
     const limit = byHost ? 1 : Number(RTarget || 1);
     if (limit >= (rules.get(key)?.limit ?? Infinity)) continue;
-    const text = byHost ? "distinct_hosts" : `distinct_property: ${attribute} allows ${limit}`;
+    const text = byHost
+      ? "distinct_hosts"
+      : `distinct_property: ${clipped(attribute, MAX_RULE_TEXT_BYTES)} allows ${limit}`;
     const value = attributeReader(attribute, job.Region);
     rules.set(key, { key, text, limit, wholeJob: groupName === null, spansNodes: !byHost, value });
   }
   return [...rules.values()];
 }
 
-function affinitiesOf(affinities: readonly Affinity[], job: Job): Demand["affinities"] {
-  const total = sum(affinities.map(({ Weight }) => Math.abs(Weight)));
-  return affinities.map((affinity) => ({ ...nodeTest(affinity, job), weight: affinity.Weight / total }));
+function affinityTests(affinities: readonly Affinity[], job: Job): Demand["affinities"] {
+  return affinities.map((affinity) => ({ ...nodeTest(affinity, job), weight: affinity.Weight }));
+}
+
+function scaled(affinities: Demand["affinities"]): Demand["affinities"] {
+  const total = sum(affinities.map(({ weight }) => Math.abs(weight)));
+  return affinities.map((affinity) => ({ ...affinity, weight: affinity.weight / total }));
 }
 
 function spreadsOf(spreads: readonly Spread[], count: number, job: Job): SpreadRule[] {

@@ -1,11 +1,17 @@
 import { addCount } from "../../model/counts.ts";
 import type { PlacementFailure, PlacementMetrics } from "../../model/evaluation.ts";
 import { takesNewWork } from "../../model/node.ts";
+import { clipped, jsonBytes } from "../../model/record-bytes.ts";
 import type { Demand } from "./demand.ts";
 import { type Company, firstMisfit } from "./fit.ts";
 import type { Host } from "./host.ts";
 import { hasRoom, shortages } from "./room.ts";
 import { type Screen, screenFor } from "./screen.ts";
+
+/** An evaluation's one record has up to six tallies and a summary for each group. The groups share this for each. */
+const BYTES_PER_JOB = 100_000;
+const MOST_BYTES_PER_GROUP = 4000;
+const OTHERS = "(others)";
 
 /** Sorted, so that equal facts give equal records. */
 function tallied(counts: Map<string, number>): Record<string, number> {
@@ -71,6 +77,34 @@ export function measure(demand: Demand, hosts: Iterable<Host>, company: Company)
   return tally.metrics();
 }
 
+function shareOf({ version }: Demand): number {
+  return Math.min(MOST_BYTES_PER_GROUP, Math.floor(BYTES_PER_JOB / version.spec.TaskGroups.length));
+}
+
+/** Long names are clipped, and the smallest counts that do not fit are added up under one name. */
+function within(mostBytes: number, counts: Readonly<Record<string, number>>): Readonly<Record<string, number>> {
+  if (jsonBytes(counts) <= mostBytes) return counts;
+  const kept = new Map<string, number>();
+  let bytes = 0;
+  for (const [written, count] of Object.entries(counts).sort(([, a], [, b]) => b - a)) {
+    const name = bytes > mostBytes ? OTHERS : clipped(written, mostBytes / 2);
+    bytes += jsonBytes([name, count]);
+    addCount(kept, bytes > mostBytes ? OTHERS : name, count);
+  }
+  return tallied(kept);
+}
+
+/** The same metrics, within the group's share of its evaluation's record. */
+export function abridged(demand: Demand, metrics: PlacementMetrics): PlacementMetrics {
+  const share = shareOf(demand);
+  return {
+    ...metrics,
+    nodesAvailable: within(share, metrics.nodesAvailable),
+    constraintFiltered: within(share, metrics.constraintFiltered),
+    dimensionExhausted: within(share, metrics.dimensionExhausted),
+  };
+}
+
 function nodes(count: number): string {
   return count === 1 ? "1 node" : `${count} nodes`;
 }
@@ -88,5 +122,6 @@ export function failureOf(demand: Demand, metrics: PlacementMetrics, unplaced: n
   // The metrics are of one slot, and under these rules another slot may be kept off other nodes.
   const differsBySlot = demand.distinct.length > 0 || demand.volumes.some((volume) => volume.PerAlloc);
   const awaitsRoom = metrics.nodesExhausted > 0 || differsBySlot;
-  return { ...metrics, unplaced, awaitsRoom, summary: causes.join("; ") || "no other node can take it" };
+  const summary = clipped(causes.join("; "), shareOf(demand)) || "no other node can take it";
+  return { ...abridged(demand, metrics), unplaced, awaitsRoom, summary };
 }

@@ -1,7 +1,7 @@
 import TinyQueue from "tinyqueue";
 import type { SchedulerAlgorithm } from "../../model/configuration.ts";
 import { takesNewWork } from "../../model/node.ts";
-import type { Demand } from "./demand.ts";
+import type { Demand, DistinctRule } from "./demand.ts";
 import { fits } from "./fit.ts";
 import type { Host } from "./host.ts";
 import type { Layout } from "./layout.ts";
@@ -34,6 +34,9 @@ export class Ranker {
   readonly #layout: Layout;
   readonly #algorithm: SchedulerAlgorithm;
   readonly #screen: Screen;
+  /** Only a change on a node changes what `#ofOneNode` say of it, so they keep it out of the heaps altogether. */
+  readonly #ofOneNode: readonly DistinctRule[];
+  readonly #spanning: readonly DistinctRule[];
   readonly #buckets = new Map<string | number, Bucket>();
   /** The entry that counts for each node that has changed; any other for it in a heap is stale. */
   readonly #replaced = new Map<string, Candidate | null>();
@@ -43,6 +46,8 @@ export class Ranker {
     this.#layout = layout;
     this.#algorithm = algorithm;
     this.#screen = screenFor(demand);
+    this.#ofOneNode = demand.distinct.filter((rule) => !rule.spansNodes);
+    this.#spanning = demand.distinct.filter((rule) => rule.spansNodes);
     if (Survey.serves(demand)) this.#adopt(Survey.of(demand, algorithm, hosts));
     else for (const host of hosts) this.#insert(host);
   }
@@ -88,7 +93,7 @@ export class Ranker {
         continue;
       }
       // A bucket's nodes share their distinct values, so its top answers for them all.
-      if (!demand.distinct.every((rule) => this.#layout.neighbours.admits(rule, host.node))) return null;
+      if (!this.#spanning.every((rule) => this.#layout.neighbours.admits(rule, host.node))) return null;
       const suitsSlot =
         demand.volumes.length === 0 || (fits(demand, host.node, { index }) && hasRoom(demand, host, index));
       if (suitsSlot && allow(host)) return entry;
@@ -115,12 +120,13 @@ export class Ranker {
     const demand = this.#demand;
     const { node } = host;
     if (!takesNewWork(node) || this.#screen(node) !== null || !hasRoom(demand, host)) return null;
+    if (!this.#ofOneNode.every((rule) => this.#layout.neighbours.admits(rule, node))) return null;
 
     const { sum, count } = nodeTerms(demand, host, this.#layout, this.#algorithm);
     const entry = { host, sum, count };
     const values = spreadValues(demand, node);
-    const isPlain = values.length + demand.distinct.length === 0;
-    const key = isPlain ? count : JSON.stringify([count, values, demand.distinct.map((rule) => rule.value(node))]);
+    const isPlain = values.length + this.#spanning.length === 0;
+    const key = isPlain ? count : JSON.stringify([count, values, this.#spanning.map((rule) => rule.value(node))]);
 
     const bucket = this.#buckets.get(key);
     if (bucket) bucket.heap.push(entry);

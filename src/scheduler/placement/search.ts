@@ -1,4 +1,4 @@
-import type { Allocation } from "../../model/allocation.ts";
+import { type Allocation, hasExited, isActive } from "../../model/allocation.ts";
 import type { SchedulerAlgorithm } from "../../model/configuration.ts";
 import type { PlacementMetrics } from "../../model/evaluation.ts";
 import { takesNewWork } from "../../model/node.ts";
@@ -7,10 +7,10 @@ import type { Demand } from "./demand.ts";
 import { fits } from "./fit.ts";
 import type { Host } from "./host.ts";
 import { Layout } from "./layout.ts";
-import { measure } from "./metrics.ts";
+import { abridged, measure } from "./metrics.ts";
 import { cheapestEviction, compareEvictions, type Eviction } from "./preempt.ts";
 import { type Choice, Ranker } from "./ranker.ts";
-import { hasRoom } from "./room.ts";
+import { hasRoom, needsWhatIsStopping } from "./room.ts";
 import { nodeTerms } from "./score.ts";
 import { Survey } from "./survey.ts";
 
@@ -31,6 +31,13 @@ export interface Wish {
 /** Smaller differences in crowding are rounding. */
 export const LEAST_GAIN = 1e-9;
 
+/**
+ * A new allocation that is given room which others still hold lists them all, and is rewritten as each exits. So such
+ * room is promised only where at most this many are stopping. Elsewhere the job is blocked until enough have exited.
+ */
+const MAX_AWAITED = 500;
+const STILL_HELD = `room that over ${MAX_AWAITED} stopping allocations still hold`;
+
 export interface Site extends Choice {
   readonly victims: readonly Allocation[];
 }
@@ -42,6 +49,8 @@ export class Search {
   readonly #demand: Demand;
   readonly #algorithm: SchedulerAlgorithm;
   readonly #evictions = new Map<string, Eviction | null>();
+  /** The nodes that were passed over for `MAX_AWAITED`. */
+  readonly #congested = new Set<string>();
   #ranker: Ranker | undefined;
   #editsSeen: number;
 
@@ -69,7 +78,7 @@ export class Search {
     for (const shunned of attempts) {
       const choice = this.#ranker.best(
         wish.index,
-        (host) => host.node.id !== wish.excluded && !shunned.includes(host.node.id) && wish.allows?.(host) !== false,
+        (host) => !shunned.includes(host.node.id) && this.#isOpenTo(host, wish),
       );
       if (choice) return choice;
     }
@@ -93,8 +102,15 @@ export class Search {
   measure(index: number, only?: Iterable<Host>): PlacementMetrics {
     this.#catchUp();
     const hosts = only ?? this.#draft.hosts();
-    if (!only && Survey.serves(this.#demand)) return Survey.of(this.#demand, this.#algorithm, hosts).metrics();
-    return measure(this.#demand, hosts, { neighbours: this.layout.neighbours, index });
+    const metrics =
+      !only && Survey.serves(this.#demand)
+        ? Survey.of(this.#demand, this.#algorithm, hosts).metrics()
+        : measure(this.#demand, hosts, { neighbours: this.layout.neighbours, index });
+    const congested = [...this.#congested].flatMap((nodeId) => this.#draft.host(nodeId) ?? []);
+    const { length } = congested.filter((host) => hasRoom(this.#demand, host, index));
+    if (length === 0) return abridged(this.#demand, metrics);
+    const dimensionExhausted = { ...metrics.dimensionExhausted, [STILL_HELD]: length };
+    return abridged(this.#demand, { ...metrics, nodesExhausted: metrics.nodesExhausted + length, dimensionExhausted });
   }
 
   /** How much one more allocation on the node would add to the squared distance from the wanted spread. */
@@ -110,11 +126,24 @@ export class Search {
     return crowding;
   }
 
-  #suits(host: Host, { index, excluded, allows }: Wish): boolean {
+  #suits(host: Host, wish: Wish): boolean {
     const { node } = host;
-    if (node.id === excluded || allows?.(host) === false) return false;
-    const company = { neighbours: this.layout.neighbours, index };
-    return takesNewWork(node) && fits(this.#demand, node, company);
+    const company = { neighbours: this.layout.neighbours, index: wish.index };
+    const isSuitable = takesNewWork(node) && fits(this.#demand, node, company);
+    return isSuitable && this.#isOpenTo(host, wish);
+  }
+
+  #isOpenTo(host: Host, { excluded, allows }: Wish): boolean {
+    return host.node.id !== excluded && allows?.(host) !== false && !this.#isCongested(host);
+  }
+
+  #isCongested(host: Host): boolean {
+    const { id } = host.node;
+    if (host.stopping.memoryMb === 0 || !needsWhatIsStopping(this.#demand, host, [])) return false;
+    if (this.#congested.has(id)) return true;
+    const stopping = this.#draft.allocationsOnNode(id).filter((alloc) => !isActive(alloc) && !hasExited(alloc));
+    if (stopping.length > MAX_AWAITED) this.#congested.add(id);
+    return stopping.length > MAX_AWAITED;
   }
 
   #scored(host: Host): Choice {

@@ -5,6 +5,7 @@ import { cronFault, isTimeZone } from "../schedule.ts";
 import { checkGroup } from "./group.ts";
 import { checkPlacement, regexpLength } from "./placement.ts";
 import { quote, type Report } from "./report.ts";
+import { checkSize } from "./size.ts";
 
 /** Checks what involves more than one field, in a job whose every field is well formed. */
 export function checkRules(job: Job, written: WrittenJob, report: Report): void {
@@ -22,6 +23,7 @@ export function checkRules(job: Job, written: WrittenJob, report: Report): void 
   checkPlacement(job, job.Type, report);
   checkLaunch(job, report);
   checkGroups(job, report);
+  checkSize(job, report);
   checkInapplicableBlocks(job, written, report);
 }
 

@@ -69,7 +69,6 @@ function checkResources(resources: Resources, job: Job, report: Report): void {
   if (Devices.length > 0) report.warn("Devices", "Drover's agent offers no devices, so the task waits");
   if (resources.DiskMB > 0) report.warn("DiskMB", "has no effect: set the size of the group's ephemeral_disk");
   if (resources.IOPS > 0) report.warn("IOPS", "has no effect: disk traffic is not scheduled");
-  if (resources.SecretsMB > 0) report.warn("SecretsMB", "has no effect: the secrets folder has no size of its own");
 }
 
 function checkAgainstGroup(task: Task, group: TaskGroup, report: Report): void {
