@@ -1,9 +1,19 @@
 import { createApp } from "./app.ts";
+import type { Env } from "./env.ts";
+import { discardBody } from "./kit/request-body.ts";
 import { ROUTES } from "./route-table.ts";
 
 export { Keyring } from "./keyring/keyring.ts";
 export { Relay } from "./relay/relay.ts";
 
+const app = createApp(ROUTES);
+
+async function fetch(request: Request, env: Env, context: ExecutionContext): Promise<Response> {
+  const response = await app.fetch(request, env, context);
+  await discardBody(request);
+  return response;
+}
+
 // Only `fetch`: the runtime offers every function of this object for RPC.
-export default { fetch: createApp(ROUTES).fetch };
+export default { fetch };
 export { Region } from "../region/durable-object.ts";

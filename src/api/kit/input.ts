@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { Refusal } from "../../model/refusal.ts";
 import { MAX_BODY_DEPTH } from "../limits.ts";
+import { readText } from "./request-body.ts";
 
 const MAX_FAULTS_LISTED = 10;
 
@@ -21,8 +22,8 @@ export function queryOf(url: URL): Record<string, string> {
   return Object.fromEntries(given.filter(([, value]) => value !== ""));
 }
 
-export async function readJson(request: Request): Promise<unknown> {
-  const text = new TextDecoder().decode(await request.arrayBuffer());
+export async function readJson(request: Request, maxBytes: number): Promise<unknown> {
+  const text = await readText(request, maxBytes);
   if (text.trim() === "") return {};
   let value: unknown;
   try {

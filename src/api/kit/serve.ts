@@ -1,5 +1,4 @@
 import type { Context } from "hono";
-import { bodyLimit } from "hono/body-limit";
 import { Refusal } from "../../model/refusal.ts";
 import { RETRY_AFTER_SECONDS } from "../../model/region-limits.ts";
 import { regionSetting } from "../../store/databases.ts";
@@ -72,7 +71,8 @@ async function callOf(route: Route, context: AppContext, parameters: Record<stri
   // A stranger's body is not parsed, unless only the body can tell whose tokens apply.
   const isRouted = route.regionOf !== undefined && env.REGIONS.length > 1;
   const early = isRouted ? null : await accessIn(regionSetting(env, route.regionOf ? undefined : queried).name);
-  const body = route.body && checked(route.body, await bodyOf(route, context), "request");
+  const body =
+    route.body && checked(route.body, await readJson(request, route.maxBodyBytes ?? MAX_BODY_BYTES), "request");
   const { name } = regionSetting(env, route.regionOf ? route.regionOf(body, queried) : queried);
   const call = {
     request,
@@ -92,14 +92,6 @@ async function callOf(route: Route, context: AppContext, parameters: Record<stri
     waitUntil: (work: Promise<unknown>) => context.executionCtx.waitUntil(work),
   };
   return call;
-}
-
-async function bodyOf({ maxBodyBytes: maxSize = MAX_BODY_BYTES }: Route, context: AppContext): Promise<unknown> {
-  const onError = (): never => {
-    throw new Refusal(413, `the request body is larger than the limit of ${maxSize} bytes`);
-  };
-  await bodyLimit({ maxSize, onError })(context, async () => {});
-  return readJson(context.req.raw);
 }
 
 /** The headers of a response that came from another object are immutable. */
