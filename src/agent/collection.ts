@@ -2,6 +2,7 @@ import { statfsSync } from "node:fs";
 import type { AgentConfig } from "./config.ts";
 import type { AllocDir } from "./files/alloc-dir.ts";
 import { removeTree } from "./files/remove-tree.ts";
+import { unmountSecrets } from "./files/tmpfs.ts";
 import { log } from "./log.ts";
 
 const KEPT_FOR_MS = 72 * 60 * 60 * 1000;
@@ -21,6 +22,7 @@ export function isDueForCollection(finishedAtMs: number, count: number, config: 
 /** The notes go last, so that a removal that is cut short is taken up again. */
 export async function removeFolders(dir: AllocDir): Promise<void> {
   try {
+    await unmountSecrets(dir);
     await removeTree(dir.root);
     await removeTree(dir.state);
   } catch (error) {

@@ -4,12 +4,16 @@ import { afterAll, expect, test } from "vitest";
 import { type AllocOwner, AllocRunner } from "../../src/agent/runner/alloc-runner.ts";
 import { admitJob } from "../../src/model/job/admit.ts";
 import type { Assignment } from "../../src/model/protocol/poll.ts";
+import { unmountBelow } from "../support/processes.ts";
 import { temporaryFolder } from "../support/programs.ts";
 import { until } from "../support/until.ts";
 import { MS, shellTask } from "./sketches.ts";
 
 const dataDir = temporaryFolder();
-afterAll(() => rmSync(dataDir, { recursive: true }));
+afterAll(() => {
+  unmountBelow(dataDir);
+  rmSync(dataDir, { recursive: true });
+});
 
 /** An allocation told to prepare, whose driver's first pulls fail. */
 function preparing(failingPulls: number, delayMs = 5) {

@@ -2,8 +2,9 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { Cluster, type Json } from "../support/cluster.ts";
-import { killAll, processTrees, sendSignal } from "../support/processes.ts";
+import { sendSignal } from "../support/processes.ts";
 import { until } from "../support/until.ts";
+import { powerOff } from "./power.ts";
 import { allocationOnce, eventTypes, linesIn, MS, NO_RETRIES, shellTask, stopJob } from "./sketches.ts";
 
 const DAY_MS = 86_400_000;
@@ -14,14 +15,6 @@ beforeAll(async () => {
   cluster = await Cluster.start({ nodes: [{ name: "a" }] });
 });
 afterAll(() => cluster?.stop());
-
-/** Ends the agent and its tasks at once, and empties what was in memory. */
-async function powerOff() {
-  await cluster.kill("a");
-  const wrappers = processTrees(({ commandLine }) => commandLine.includes(join(cluster.dir, "a/state")));
-  for (const { pid } of wrappers) sendSignal(pid, "SIGSTOP");
-  await killAll(join(cluster.dir, "a"), wrappers);
-}
 
 function editNotes({ ID, NodeName }: Json, edit: (progress: Json) => void) {
   const path = join(cluster.dir, NodeName, "state", ID, "progress.json");
@@ -58,7 +51,7 @@ test("a reboot repeats the whole lifecycle, and a restart of the agent repeats n
   const settled = { before: "dead", side: "running", main: "running", after: "dead" };
   await cluster.submit({ id: "whole", group: { Tasks, ...NO_RETRIES } });
   await statesOnce("whole", settled);
-  await powerOff();
+  await powerOff(cluster, "a");
   await cluster.startAgent({ name: "a" });
   const again = (await linesOnce("whole", 8)).slice(4);
   expect(again.toSorted()).toEqual(["after", "before", "main", "side"]);
@@ -85,7 +78,7 @@ test("a batch group's finished work is not done twice, even if no agent saw it f
   cluster.file("first", "");
   const exitFile = join(cluster.dir, "a/state", ID, "tasks/unseen/run/exit");
   await until("its exit is recorded", () => readFileSync(exitFile, "utf8").trim() === "0");
-  await powerOff();
+  await powerOff(cluster, "a");
   cluster.file("second", "");
   await cluster.startAgent({ name: "a" });
   await allocationOnce(cluster, "parts", "complete");
@@ -115,7 +108,7 @@ test("a task that an orderly shutdown ended has not failed, and one that was res
 test("times of day that version 0.1.0 saved, under a clock that was ahead, delay nothing", async () => {
   await cluster.submit({ id: "ahead" });
   const alloc = await allocationOnce(cluster, "ahead", "running");
-  await powerOff();
+  await powerOff(cluster, "a");
   const tomorrowMs = Date.now() + DAY_MS;
   editNotes(alloc, (progress) => {
     delete progress.bootId;

@@ -125,6 +125,8 @@ export interface Driver {
   inheritedEnv?(task: Task): Readonly<Record<string, string>>;
   /** Fetches what `start` will need, while a predecessor still runs. No hook has run. It fails as `start` does. */
   prepare?(spec: TaskSpec, signal: AbortSignal): Promise<void>;
+  /** Whether a task would see what the agent has just mounted there. Without this method it would. */
+  seesMount?(folder: string, allocId: string): Promise<boolean>;
   /** Runs before any of an allocation's tasks, and again after the agent restarts, so it must be idempotent. */
   setUpAlloc?(spec: AllocSpec, signal: AbortSignal): Promise<AllocNetwork | null>;
   /** Runs once all tasks have exited, even if `setUpAlloc` failed. */

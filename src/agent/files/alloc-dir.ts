@@ -24,7 +24,9 @@ export interface TaskDir {
   readonly state: string;
 }
 
-/** Tasks may run as any user. The sticky bit keeps one from replacing the folders that the agent made. */
+/** Nobody gets past the allocation's own folder but the users that its tasks name, who are let in later. */
+const CLOSED = 0o700;
+/** Within it, tasks may run as any user. The sticky bit keeps one from replacing the folders that the agent made. */
 const OPEN_TO_ALL = 0o777;
 const STICKY = 0o1777;
 
@@ -48,7 +50,7 @@ function folderName(name: string): string {
 
 /** Idempotent. */
 export function buildAllocDir(dir: AllocDir, tasks: readonly TaskDir[]): void {
-  makeFolder(dir.root, 0o755);
+  makeFolder(dir.root, CLOSED);
   makeFolder(dir.shared, STICKY);
   makeFolder(dir.data, OPEN_TO_ALL);
   makeFolder(dir.logs, STICKY);

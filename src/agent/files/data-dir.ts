@@ -1,8 +1,13 @@
-import { chmodSync, mkdirSync, readlinkSync, realpathSync, rmSync, symlinkSync } from "node:fs";
+import { chmodSync, mkdirSync, readdirSync, readlinkSync, realpathSync, rmSync, statSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { NODE_CREDENTIAL_PREFIX, newSecret } from "../../model/acl/secrets.ts";
 import { identify, isAlive, type ProcessIdentity } from "../machine/processes.ts";
+import type { AllocProgress } from "../runner/progress.ts";
+import { closeFolder } from "./access.ts";
 import { readState, writeState } from "./state-file.ts";
+
+const PASSABLE = 0o711;
+const STICKY_BIT = 0o1000;
 
 /** What a node must know of itself to restart its tasks while the control plane is unreachable. */
 export interface SavedNode {
@@ -15,10 +20,31 @@ export function openDataDir(path: string): string {
   mkdirSync(join(path, "alloc"), { recursive: true });
   mkdirSync(join(path, "state"), { recursive: true, mode: 0o700 });
   const dataDir = realpathSync(path);
-  // A task's user can reach the folder whose name it knows, and cannot list the others.
-  chmodSync(join(dataDir, "alloc"), 0o711);
   lock(dataDir);
+  close(dataDir);
   return dataDir;
+}
+
+/** A task's user can pass through to its own allocation, and nobody can list or read anything on the way. */
+function close(dataDir: string): void {
+  const { mode, uid } = statSync(dataDir);
+  // A folder that others own or share, such as /tmp, is not the agent's to close.
+  if (uid === process.getuid?.() && (mode & STICKY_BIT) === 0) chmodSync(dataDir, mode & PASSABLE);
+  chmodSync(join(dataDir, "alloc"), PASSABLE);
+  closeFolder(join(dataDir, "state"));
+  // Version 0.1.0 left every allocation open. The runners of unfinished ones close theirs, knowing whom to let in.
+  for (const id of readdirSync(join(dataDir, "alloc"))) {
+    if (!isUnfinished(dataDir, id)) closeFolder(join(dataDir, "alloc", id));
+  }
+}
+
+function isUnfinished(dataDir: string, allocId: string): boolean {
+  try {
+    const progress = readState<AllocProgress>(join(dataDir, "state", allocId, "progress.json"));
+    return progress?.begun === true && progress.finishedAtMs === null;
+  } catch {
+    return false; // Its notes are damaged, which is told when they are loaded.
+  }
 }
 
 function lockHolder(path: string): ProcessIdentity | null {

@@ -1,4 +1,3 @@
-import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import type { Job, TaskGroup } from "../../model/job/job.ts";
 import type { Assignment } from "../../model/protocol/poll.ts";
@@ -22,6 +21,7 @@ import type { AllocHooks } from "./hooks.ts";
 import { causeToEnd, isDead, mayStart, phaseOf } from "./lifecycle.ts";
 import { setUpNetwork, tearDownNetwork } from "./network.ts";
 import { prepareTask } from "./preparation.ts";
+import { PrivateFolders } from "./private-folders.ts";
 import { type AllocProgress, type Listing, newAllocProgress, newTaskProgress, type Orders } from "./progress.ts";
 import { recoverTasks } from "./recovery.ts";
 import { RestartTurns } from "./restart-turns.ts";
@@ -49,6 +49,7 @@ export class AllocRunner implements TaskOwner {
   readonly #members: readonly TaskRunner[];
   readonly #progress: AllocProgress;
   readonly #judge: HealthJudge;
+  readonly #folders: PrivateFolders;
   readonly #turns = new RestartTurns(() => this.changed());
   /** Aborted once the allocation is to stop. */
   readonly #stopping = new AbortController();
@@ -75,6 +76,7 @@ export class AllocRunner implements TaskOwner {
     else takeOverProgress(progress, this.group);
     this.#members = progress.tasks.map((task) => new TaskRunner(this, task, node.drivers));
     this.tasks = new Map(this.#members.map((task) => [task.name, task]));
+    this.#folders = new PrivateFolders(this, this.#members);
     this.#judge = new HealthJudge(progress, this.#members, () => this.changed());
     if (isNew) this.#emit(taskEvent.received);
     if (orders.assignment.action === "stop" || progress.abandoned !== null) this.#stopping.abort();
@@ -152,6 +154,10 @@ export class AllocRunner implements TaskOwner {
     writeState(join(this.dir.state, "progress.json"), this.#progress);
   }
 
+  prepareFolders(): Promise<void> {
+    return this.#folders.prepare();
+  }
+
   awaitRestartTurn(signal: AbortSignal): Promise<void> {
     return this.#turns.wait(this.assignment.restartGranted, signal);
   }
@@ -196,6 +202,7 @@ export class AllocRunner implements TaskOwner {
     this.#hurry.abort();
     await Promise.all(this.#members.map((task) => task.rewind()));
     if (this.finishedAtMs === null) await this.#tearDown();
+    await this.#folders.unmount();
   }
 
   /** Resolves when the allocation has finished. */
@@ -215,8 +222,7 @@ export class AllocRunner implements TaskOwner {
     this.#judge.review(this.#stopping.signal.aborted ? null : this.assignment.health, []);
     this.#judge.stop();
     await this.#tearDown();
-    const secrets = this.#members.map(({ dir }) => rm(dir.secrets, { recursive: true, force: true }));
-    await Promise.allSettled(secrets);
+    await this.#folders.deleteSecrets();
     this.#progress.finishedAtMs = Date.now();
     this.changed();
   }
@@ -269,6 +275,7 @@ export class AllocRunner implements TaskOwner {
   async #setUp(): Promise<void> {
     const { signal } = this.#stopping;
     try {
+      if (this.#progress.begun) await this.#folders.close().catch((error) => log(`cannot close ${this.id}`, error));
       while (this.assignment.action === "prepare" && !signal.aborted) {
         await (this.#progress.prepared ? this.#nextChange() : this.#prepare(signal));
       }

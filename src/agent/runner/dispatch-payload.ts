@@ -13,8 +13,9 @@ export function dispatchPayloadHooks(task: TaskHandle): TaskHooks | null {
   return {
     async beforeStart(): Promise<void> {
       if (task.isDone(STEP)) return;
-      await writeFileInside(task.dir.alloc.root, join(task.dir.local, file), Buffer.from(payload, "base64"));
-      task.markDone(STEP);
+      const path = join(task.dir.local, file);
+      await writeFileInside(task.dir.alloc.root, path, Buffer.from(payload, "base64"));
+      task.markDone(STEP, path);
     },
   };
 }

@@ -32,6 +32,8 @@ export interface TaskProgress {
   window: RestartWindow | null;
   notBeforeMs: number;
   readonly done: string[];
+  /** The steps that are done only for as long as `secrets` stays mounted. */
+  doneInMemory?: string[];
   stop?: StopProgress;
   /** A deliberate restart, from when it is asked for until the next start. */
   restart?: RestartRequest;

@@ -62,6 +62,8 @@ export const taskEvent = {
     ),
   awaitingTurn: (reason: string): EventDraft =>
     withDetail("Restart Waiting", "message", `${reason}; the restart waits for its turn under update.max_parallel`),
+  secretsOnDisk: (reason: string): EventDraft =>
+    withDetail("Task Setup", "message", `The secrets folder is on disk and has no size of its own, as ${reason}`),
   siblingFailed: (name: string): EventDraft => ({
     type: "Sibling Task Failed",
     message: `Task's sibling "${name}" failed`,

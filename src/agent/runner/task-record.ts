@@ -5,6 +5,8 @@ import type { Driver, EventDraft, SavedHandle, TaskPaths } from "../drivers/driv
 import { interpolate } from "../environment/interpolate.ts";
 import { lookupIn, taskVariables, type Variables } from "../environment/variables.ts";
 import { type TaskDir, taskDir } from "../files/alloc-dir.ts";
+import { isInside } from "../files/confine.ts";
+import { isMounted } from "../files/tmpfs.ts";
 import type { AllocHandle } from "./handles.ts";
 import type { TaskProgress } from "./progress.ts";
 import { stamped } from "./task-events.ts";
@@ -13,6 +15,8 @@ import { coresOf, hostPathOf } from "./task-spec.ts";
 export interface TaskOwner extends AllocHandle {
   /** Writes the allocation's progress to disk before it returns. */
   save(): void;
+  /** Lets the tasks' users in, and puts their secrets in memory. */
+  prepareFolders(): Promise<void>;
   /** Aborted once shutdown delays are to be skipped, even one that has begun. */
   readonly hurry: AbortSignal;
 }
@@ -33,6 +37,7 @@ export class TaskRecord {
     this.dir = taskDir(alloc.dir, progress.name);
     this.progress = progress;
     this.driver = drivers.get(this.task.Driver);
+    if (!isMounted(this.dir.secrets)) progress.doneInMemory = [];
   }
 
   get task(): Task {
@@ -92,12 +97,23 @@ export class TaskRecord {
   }
 
   isDone(step: string): boolean {
-    return this.progress.done.includes(step);
+    return this.progress.done.includes(step) || this.progress.doneInMemory?.includes(step) === true;
   }
 
-  markDone(step: string): void {
-    if (!this.isDone(step)) this.progress.done.push(step);
+  markDone(step: string, writtenTo?: string): void {
+    if (this.isDone(step)) return;
+    const { progress } = this;
+    if (writtenTo !== undefined && this.#reachesMemory(writtenTo)) {
+      progress.doneInMemory = [...(progress.doneInMemory ?? []), step];
+    } else {
+      progress.done.push(step);
+    }
     this.alloc.changed();
+  }
+
+  #reachesMemory(path: string): boolean {
+    const folders = [...this.alloc.tasks.values()].map(({ dir }) => dir.secrets);
+    return folders.some((folder) => (isInside(folder, path) || isInside(path, folder)) && isMounted(folder));
   }
 
   #paths(): TaskPaths {

@@ -209,8 +209,9 @@ export class TaskRunner extends TaskRecord implements TaskHandle {
     }
     await this.#cleanup;
     await pause(this.progress.notBeforeMs - uptimeMs(), signal);
-    let describe = taskEvent.hookFailure;
+    let describe = taskEvent.setupFailure;
     try {
+      if (!signal.aborted) await untilAborted(this.alloc.prepareFolders(), signal);
       for (const hooks of this.#hooks) {
         describe = hooks.describeFailure ?? taskEvent.hookFailure;
         if (!signal.aborted) await untilAborted(hooks.beforeStart?.(signal), signal);

@@ -5,10 +5,18 @@ import type { AllocNetwork, AllocSpec, SavedHandle, TaskProcess, TaskSpec } from
 import { checkConsent } from "./consent.ts";
 import { ContainerProcess } from "./container-process.ts";
 import { containerName, containerSpec, type Surroundings } from "./container-spec.ts";
-import { createContainer, inspectContainer, removeContainer, startContainer } from "./containers.ts";
+import {
+  AGENT_LABEL,
+  ALLOC_LABEL,
+  createContainer,
+  inspectContainer,
+  removeContainer,
+  startContainer,
+} from "./containers.ts";
 import type { Engine } from "./engine.ts";
 import { GroupNetwork, hasOwnNetwork } from "./group-network.ts";
 import { ensureImage } from "./images.ts";
+import { engineSees } from "./mount-probe.ts";
 import { planMounts } from "./mounts.ts";
 
 /** Starts containers and finds them again. */
@@ -16,6 +24,7 @@ export class Launcher {
   readonly #engine: Engine;
   readonly #config: AgentConfig;
   readonly #networks = new Map<string, GroupNetwork>();
+  #hasSeenMount = false;
 
   constructor(engine: Engine, config: AgentConfig) {
     this.#engine = engine;
@@ -24,6 +33,15 @@ export class Launcher {
 
   prepare(spec: TaskSpec, signal: AbortSignal): Promise<void> {
     return this.#pull(spec, parseDockerConfig(spec.config), signal);
+  }
+
+  /** A no is not remembered, as it may come of a passing fault. */
+  async seesMount(folder: string, allocId: string): Promise<boolean> {
+    if (this.#hasSeenMount) return true;
+    const labels = { [AGENT_LABEL]: this.#config.dataDir, [ALLOC_LABEL]: allocId };
+    const isSeen = await engineSees(this.#engine, folder, `drover.probe.${allocId}`, labels);
+    this.#hasSeenMount ||= isSeen;
+    return isSeen;
   }
 
   async setUpNetwork(spec: AllocSpec, signal: AbortSignal): Promise<AllocNetwork | null> {

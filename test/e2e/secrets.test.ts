@@ -1,0 +1,181 @@
+import { execFileSync } from "node:child_process";
+import { chmodSync, existsSync, readFileSync, statfsSync, statSync, writeFileSync } from "node:fs";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { powerOff } from "../agent/power.ts";
+import { allocationOnce, allocPath, eventMessages, linesIn, shellTask, stdoutOf, stopJob } from "../agent/sketches.ts";
+import { Cluster, type Json } from "../support/cluster.ts";
+import { BUSYBOX, Podman } from "../support/podman.ts";
+import { mountsBelow, unmountBelow } from "../support/processes.ts";
+import { run } from "../support/programs.ts";
+import { until } from "../support/until.ts";
+
+const [DAEMON, STRANGER, NOBODY] = [1, 12_345, 65_534];
+const TMPFS_MAGIC = 0x01021994;
+const Templates = [{ EmbeddedTmpl: "hunter2", DestPath: "secrets/password" }];
+
+let cluster: Cluster;
+
+beforeAll(async () => {
+  cluster = await Cluster.start({ nodes: [{ name: "a" }] });
+  chmodSync(cluster.dir, 0o755);
+});
+afterAll(() => cluster?.stop());
+
+/** The user is in `nobody`'s group, as many system accounts are. */
+async function canRead(uid: number, path: string) {
+  const { code, output } = await run(["setpriv", `--reuid=${uid}`, `--regid=${NOBODY}`, "--clear-groups", "cat", path]);
+  if (code !== 0) expect(output).toContain("Permission denied");
+  return code === 0;
+}
+
+const mountsOf = (alloc: Json) => mountsBelow(allocPath(cluster, alloc));
+
+async function runTasks(id: string, Tasks: Json[], fields: object = {}) {
+  await cluster.submit({ id, group: { Tasks }, ...fields });
+  const alloc = await allocationOnce(cluster, id, "running");
+  await until("all have spoken", () => Tasks.every(({ Name }) => stdoutOf(cluster, alloc, Name).endsWith("\n")));
+  return alloc;
+}
+
+function keeper(name: string, fields: object = {}) {
+  const script = `cp $NOMAD_SECRETS_DIR/password $NOMAD_TASK_DIR && cp local/password $NOMAD_ALLOC_DIR/data/${name} &&
+    cp local/password own && cp own secrets/own && cat secrets/own; echo; exec sleep 600`;
+  return shellTask(name, script, { Templates, ...fields });
+}
+
+const filesOf = (alloc: Json, task: string) =>
+  [`${task}/secrets/password`, `${task}/local/password`, `alloc/data/${task}`, `alloc/logs/${task}.stdout.0`].map(
+    (path) => allocPath(cluster, alloc, path),
+  );
+
+const readable = (uid: number, paths: string[]) => Promise.all(paths.map((path) => canRead(uid, path)));
+
+test("tasks of different users share their group's folder, and nobody else reads anything", async () => {
+  const Tasks = [keeper("one", { User: "nobody" }), keeper("two", { User: "daemon" }), keeper("three")];
+  const alloc = await runTasks("users", Tasks);
+  for (const { Name } of Tasks) {
+    expect(stdoutOf(cluster, alloc, Name)).toBe("hunter2\n");
+    expect(await readable(STRANGER, filesOf(alloc, Name))).toEqual([false, false, false, false]);
+  }
+  expect(await readable(NOBODY, filesOf(alloc, "one"))).toEqual([true, true, true, true]);
+  expect(await readable(DAEMON, filesOf(alloc, "one"))).toEqual([false, false, true, true]);
+  expect(await readable(DAEMON, filesOf(alloc, "three"))).toEqual([false, false, true, true]);
+  expect(statSync(allocPath(cluster, alloc, "one"))).toMatchObject({ uid: 0, mode: 0o41770 });
+
+  const other = await runTasks("other", [keeper("main")]);
+  expect(await readable(NOBODY, filesOf(other, "main"))).toEqual([false, false, false, false]);
+});
+
+test("the folders of running tasks that were left open, with secrets on disk, are closed in place", async () => {
+  const alloc = await runTasks("open", [keeper("main", { User: "nobody" })]);
+  await cluster.kill("a");
+  unmountBelow(allocPath(cluster, alloc));
+  writeFileSync(allocPath(cluster, alloc, "main/secrets/password"), "hunter2");
+  execFileSync("setfacl", ["--remove-all", allocPath(cluster, alloc), allocPath(cluster, alloc, "main")]);
+  chmodSync(allocPath(cluster, alloc), 0o755);
+  chmodSync(allocPath(cluster, alloc, "main"), 0o1777);
+  expect(await readable(STRANGER, filesOf(alloc, "main"))).not.toContain(false);
+
+  await cluster.startAgent({ name: "a" });
+  await until("it is closed", async () => !(await readable(STRANGER, filesOf(alloc, "main"))).includes(true));
+  expect(await readable(NOBODY, filesOf(alloc, "main"))).not.toContain(false);
+  await cluster.api(`/v1/client/allocation/${alloc.ID}/restart`, {});
+  await until("it has read its secret again", () => stdoutOf(cluster, alloc) === "hunter2\nhunter2\n");
+});
+
+test("secrets are in memory, limited only where the job says so, and gone at the end", async () => {
+  const fill = "head -c 20000000 /dev/zero > secrets/large && echo fits || echo full; exec sleep 600";
+  const Resources = { CPU: 20, MemoryMB: 16, SecretsMB: 2 };
+  const alloc = await runTasks("sizes", [shellTask("free", fill), shellTask("sized", fill, { Resources })]);
+  expect([stdoutOf(cluster, alloc, "free"), stdoutOf(cluster, alloc, "sized")]).toEqual(["fits\n", "full\n"]);
+  const { blocks, bsize } = statfsSync(allocPath(cluster, alloc, "sized/secrets"));
+  expect(blocks * bsize).toBe(2 * 2 ** 20);
+
+  await cluster.restart("a");
+  expect(mountsOf(alloc)).toHaveLength(2);
+  await stopJob(cluster, "sizes");
+  await allocationOnce(cluster, "sizes", "complete");
+  expect(mountsOf(alloc)).toEqual([]);
+  expect(existsSync(allocPath(cluster, alloc, "free/secrets"))).toBe(false);
+});
+
+test("a folder is collected even if something is still mounted in it", async () => {
+  await cluster.submit({ id: "left", type: "batch", script: "true" });
+  const alloc = await allocationOnce(cluster, "left", "complete");
+  const secrets = allocPath(cluster, alloc, "main/secrets");
+  execFileSync("mount", ["--mkdir", "-t", "tmpfs", "none", secrets]);
+  await cluster.api("/v1/system/gc", {});
+  await until("its folder is gone", () => !existsSync(allocPath(cluster, alloc)));
+});
+
+test("an ephemeral agent leaves nothing mounted", async () => {
+  await cluster.startAgent({ name: "brief", pool: "brief", args: ["--ephemeral"] });
+  const alloc = await runTasks("brief", [keeper("main")], { job: { NodePool: "brief" } });
+  expect(mountsOf(alloc)).toHaveLength(1);
+  await cluster.kill("brief", "SIGINT");
+  expect(mountsOf(alloc)).toEqual([]);
+});
+
+test("an agent that may not mount keeps secrets on disk, closed, and tells a job that sized them", async () => {
+  await cluster.startAgent({
+    name: "weak",
+    pool: "weak",
+    under: ["setpriv", "--bounding-set=-sys_admin", "--inh-caps=-sys_admin"],
+  });
+  const Resources = { CPU: 20, MemoryMB: 16, SecretsMB: 2 };
+  const alloc = await runTasks("weak", [keeper("main", { Resources })], { job: { NodePool: "weak" } });
+  expect([stdoutOf(cluster, alloc), mountsOf(alloc)]).toEqual(["hunter2\n", []]);
+  expect(await readable(STRANGER, filesOf(alloc, "main"))).not.toContain(true);
+  expect(eventMessages(alloc)).toContain("The secrets folder is on disk");
+});
+
+test("after a reboot, all that was in secrets comes back", async () => {
+  const report = `echo $(ls secrets) >> ${cluster.dir}/found; exec sleep 600`;
+  const Tasks = [
+    shellTask("before", "echo made > ../main/secrets/made", { Lifecycle: { Hook: "prestart" } }),
+    shellTask("main", report, {
+      Templates: [...Templates, { EmbeddedTmpl: "once", DestPath: "secrets/once", Once: true }],
+      Identity: { File: true },
+      DispatchPayload: { File: "../secrets/payload" },
+    }),
+  ];
+  await cluster.submit({ id: "again", type: "batch", group: { Tasks }, job: { ParameterizedJob: {} } });
+  const { DispatchedJobID } = await cluster.api("/v1/job/again/dispatch", { Payload: btoa("given") });
+  await until("it has run", () => linesIn(cluster, "found").length === 1);
+  await powerOff(cluster, "a");
+  await cluster.startAgent({ name: "a" });
+  await until("it has run again", () => linesIn(cluster, "found").length === 2);
+  expect(linesIn(cluster, "found")).toEqual(Array(2).fill("made nomad_token once password payload"));
+  const alloc = await allocationOnce(cluster, DispatchedJobID, "running");
+  expect(readFileSync(allocPath(cluster, alloc, "main/secrets/payload"), "utf8")).toBe("given");
+  expect(mountsOf(alloc)).toHaveLength(2);
+});
+
+describe("a container's user reads its secrets", () => {
+  let podman: Podman;
+  beforeAll(async () => {
+    podman = await Podman.start();
+    await podman.forward(Number(new URL(cluster.url).port));
+  });
+  afterAll(() => podman?.stop());
+
+  test.each([
+    ["from memory, where the engine sees the agent's mounts", "together", ["--mount"], true],
+    ["from disk, where it does not", "apart", [], false],
+  ])("%s", async (_, name, flags, isInMemory) => {
+    const [env, under] = [{ DOCKER_HOST: podman.host }, [...podman.inNetwork, ...flags]];
+    await cluster.startAgent({ name, pool: name, drivers: ["docker"], env, under });
+    const script =
+      "echo $(cp /secrets/password /secrets/own && cat /secrets/own && stat -f -c ' %t' /secrets); sleep 600";
+    const Config = { image: BUSYBOX, args: ["sh", "-c", script] };
+    const task = shellTask("main", "", { Driver: "docker", Config, User: "1234", KillSignal: "SIGKILL", Templates });
+    const alloc = await runTasks(name, [task], { job: { NodePool: name } });
+
+    const ownType = isInMemory ? TMPFS_MAGIC : statfsSync(cluster.dir).type;
+    expect(stdoutOf(cluster, alloc)).toBe(`hunter2 ${ownType.toString(16)}\n`);
+    expect(await canRead(1234, allocPath(cluster, alloc, "alloc/logs/main.stdout.0"))).toBe(false);
+    expect(await podman.containerNames()).toEqual([`main-${alloc.ID}`]);
+    await stopJob(cluster, name);
+    await allocationOnce(cluster, name, "complete");
+  });
+});
