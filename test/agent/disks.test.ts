@@ -4,6 +4,7 @@ import { rmSync } from "node:fs";
 import { type AddressInfo, connect, createServer, type Socket } from "node:net";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { Cluster } from "../support/cluster.ts";
+import { unmountBelow } from "../support/processes.ts";
 import { until } from "../support/until.ts";
 import { allocationOnce, allocPath, eventMessages, linesIn } from "./sketches.ts";
 
@@ -105,7 +106,9 @@ test("what a task wrote outlives updates that rename the task, on one node and a
 test("a disk that has vanished is not passed off as an empty one", async () => {
   await submit("vanished", "a", { Migrate: true });
   await runs("vanished", 1);
-  rmSync(allocPath(cluster, await allocationOnce(cluster, "vanished", "running")), { recursive: true });
+  const folder = allocPath(cluster, await allocationOnce(cluster, "vanished", "running"));
+  unmountBelow(folder);
+  rmSync(folder, { recursive: true });
   await submit("vanished", "b", { Migrate: true });
   await until("the successor says so", async () => {
     const successor = (await cluster.allocations("vanished")).find(({ NodeName }) => NodeName === "b");

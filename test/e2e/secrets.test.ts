@@ -1,6 +1,10 @@
 import { execFileSync } from "node:child_process";
+import { once } from "node:events";
 import { chmodSync, existsSync, readFileSync, statfsSync, statSync, writeFileSync } from "node:fs";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { createServer } from "node:http";
+import type { AddressInfo } from "node:net";
+import { zipSync } from "fflate";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { powerOff } from "../agent/power.ts";
 import { allocationOnce, allocPath, eventMessages, linesIn, shellTask, stdoutOf, stopJob } from "../agent/sketches.ts";
 import { Cluster, type Json } from "../support/cluster.ts";
@@ -149,6 +153,31 @@ test("after a reboot, all that was in secrets comes back", async () => {
   const alloc = await allocationOnce(cluster, DispatchedJobID, "running");
   expect(readFileSync(allocPath(cluster, alloc, "main/secrets/payload"), "utf8")).toBe("given");
   expect(mountsOf(alloc)).toHaveLength(2);
+});
+
+test("after a reboot an artifact in secrets is fetched again, and one on disk is not", async () => {
+  const requests: string[] = [];
+  const archive = zipSync({ "keys/key": Buffer.from("zipped ") });
+  const server = createServer(({ url = "" }, reply) => {
+    requests.push(url);
+    reply.end(url.endsWith(".zip") ? archive : "plain ");
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => void server.close());
+  const origin = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+  const Artifacts = [
+    { GetterSource: `${origin}/a.zip`, RelativeDest: "secrets" },
+    { GetterSource: `${origin}/b`, RelativeDest: "${NOMAD_SECRETS_DIR}/b", GetterMode: "file" },
+    { GetterSource: `${origin}/c` },
+  ];
+  const script = `echo $(cat secrets/keys/key secrets/b local/c) >> ${cluster.dir}/fetched; exec sleep 600`;
+  await cluster.submit({ id: "fetching", script, task: { Artifacts } });
+  await until("it has run", () => linesIn(cluster, "fetched").length === 1);
+  await powerOff(cluster, "a");
+  await cluster.startAgent({ name: "a" });
+  await until("it has run again", () => linesIn(cluster, "fetched").length === 2);
+  expect(linesIn(cluster, "fetched")).toEqual(Array(2).fill("zipped plain plain"));
+  expect(requests).toEqual(["/a.zip", "/b", "/c", "/a.zip", "/b"]);
 });
 
 describe("a container's user reads its secrets", () => {

@@ -10,7 +10,7 @@ import { taskEvent } from "../runner/task-events.ts";
 import { downloadArtifact } from "./download.ts";
 import type { Owner } from "./install.ts";
 
-/** Each artifact is fetched once in an allocation's life. After a failure, only the missing ones are tried again. */
+/** Each artifact is fetched once, unless it was in `secrets` at a reboot. Only the missing ones are tried again. */
 export function artifactHooks(task: TaskHandle): TaskHooks {
   return {
     describeFailure: taskEvent.artifactFailure,
@@ -20,7 +20,7 @@ export function artifactHooks(task: TaskHandle): TaskHooks {
       task.emit({ type: "Downloading Artifacts", message: "Client is downloading artifacts" });
       for (const [index, artifact] of missing) {
         await fetchOne(task, artifact, signal);
-        task.markDone(stepName(index));
+        task.markDone(stepName(index), task.hostPath(artifact.RelativeDest));
       }
     },
   };

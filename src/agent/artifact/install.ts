@@ -1,5 +1,7 @@
+import { execFile } from "node:child_process";
 import { chmod, lchown, lstat, readdir, rename, stat } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
+import { promisify } from "node:util";
 import { joinInside, withFolderInside } from "../files/confine.ts";
 
 export interface Owner {
@@ -26,6 +28,14 @@ async function withWritableFolder(root: string, path: string, use: (pinned: stri
   });
 }
 
+/** `secrets` may be a file system of its own, which no rename reaches. */
+async function move(from: string, folder: string, name: string): Promise<void> {
+  await rename(from, join(folder, name)).catch((error: NodeJS.ErrnoException) => {
+    if (error.code !== "EXDEV") throw error;
+    return promisify(execFile)("mv", ["-fT", "--", from, name], { cwd: folder });
+  });
+}
+
 /** Moves a staged tree's entries into a folder of the allocation, over whatever has the same names. */
 export async function installFolder(staged: string, root: string, destination: string): Promise<void> {
   await withWritableFolder(root, destination, async (folder) => {
@@ -35,7 +45,7 @@ export async function installFolder(staged: string, root: string, destination: s
       if (entry.isDirectory() && (await exists(join(folder, entry.name)))) {
         await installFolder(from, root, join(destination, entry.name));
       } else {
-        await rename(from, join(folder, entry.name));
+        await move(from, folder, entry.name);
       }
     }
   });
@@ -47,7 +57,7 @@ export async function installFile(staged: string, root: string, destination: str
   const [file, ...others] = entries.filter((entry) => !entry.isDirectory());
   if (!file?.isFile() || others.length > 0) throw new Error('mode "file" needs an archive of exactly one file');
   await withWritableFolder(root, dirname(destination), (folder) =>
-    rename(join(file.parentPath, file.name), join(folder, basename(destination))),
+    move(join(file.parentPath, file.name), folder, basename(destination)),
   );
 }
 
