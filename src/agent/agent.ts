@@ -276,7 +276,7 @@ export class Agent implements AllocOwner, SessionListener {
       log(`cannot run allocation ${assignment.id}`, error);
       if (known !== undefined) return;
       const status = assignment.action === "stop" ? "complete" : "failed";
-      const report = bareReport(assignment.id, Date.now(), status);
+      const report = bareReport(assignment.id, (assignment.reportSequence ?? 0) + 1, status);
       this.#reporter.send({
         ...report,
         description: messageOf(error),

@@ -141,10 +141,10 @@ test("a clock that jumps delays no restart, and the region goes on hearing repor
   cluster.file("offset", `${-DAY_MS}`);
   await crash();
 
-  // As if its last notes had not reached the disk.
+  // As if its notes were those of long ago.
   await cluster.kill("b");
   editNotes((await cluster.allocations("jumpy"))[0], (progress) => {
-    progress.sequence -= 1000;
+    progress.sequence = 1;
   });
   await cluster.startAgent({ name: "b" });
   await crash();

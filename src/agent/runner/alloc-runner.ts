@@ -148,7 +148,7 @@ export class AllocRunner implements TaskOwner {
   }
 
   save(): void {
-    this.#progress.sequence += 1;
+    this.#progress.sequence = Math.max(this.#progress.sequence, this.assignment.reportSequence ?? 0) + 1;
     if (this.#ordersSaved !== this.#orders) writeState(join(this.dir.state, "orders.json"), this.#orders);
     this.#ordersSaved = this.#orders;
     writeState(join(this.dir.state, "progress.json"), this.#progress);

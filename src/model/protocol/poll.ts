@@ -64,6 +64,8 @@ export interface Assignment {
   readonly health: HealthPolicy | null;
   /** A template restart may go ahead once this reaches the `restartWanted` that the agent reported. */
   readonly restartGranted: number;
+  /** The last report's `sequence`, which an agent that has lost its notes must count on from. */
+  readonly reportSequence?: number;
   /** Where `alloc/data` and each task's `local` come from. Never `undecided` when the action is `run`. */
   readonly disk: DiskSource | null;
   /** Once the tasks have exited, send the disk to R2 and report `upload`. */

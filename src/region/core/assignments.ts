@@ -126,6 +126,7 @@ function assignmentOf(state: State, alloc: Allocation): Assignment {
     memoryOversubscription: pool?.memoryOversubscription ?? state.config().memoryOversubscription,
     health: healthPolicy(state, alloc, group),
     restartGranted: alloc.restartGranted ?? 0,
+    reportSequence: alloc.reportSequence,
     disk: alloc.disk ?? null,
     uploadDisk: alloc.upload === "wanted",
     hasSlotDisk: hasSlotDisk(state, alloc),
