@@ -23,8 +23,8 @@ function checkDispatch(config: ParameterizedConfig, { payload, meta }: CommandIn
     throw new Refusal(413, `Meta is over the limit of ${MAX_DISPATCH_META_LENGTH} characters`);
   }
 
-  const permitted = [...config.MetaRequired, ...config.MetaOptional];
-  const unpermitted = Object.keys(meta).filter((key) => !permitted.includes(key));
+  const permitted = new Set([...config.MetaRequired, ...config.MetaOptional]);
+  const unpermitted = Object.keys(meta).filter((key) => !permitted.has(key));
   if (unpermitted.length > 0)
     throw new Refusal(400, `Dispatch request included unpermitted metadata keys: ${unpermitted.join(", ")}`);
   const missing = config.MetaRequired.filter((key) => !Object.hasOwn(meta, key));
