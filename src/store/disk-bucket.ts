@@ -62,7 +62,7 @@ export class DiskBucket {
     return upload;
   }
 
-  async addPart(upload: Upload, number: number, body: ReadableStream): Promise<R2UploadedPart> {
+  async addPart(upload: Upload, number: number, body: ReadableStream | ArrayBuffer): Promise<R2UploadedPart> {
     const part = await this.#resume(upload).uploadPart(number, body);
     await this.#note(upload);
     return part;

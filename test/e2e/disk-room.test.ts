@@ -1,6 +1,8 @@
 import { execFileSync } from "node:child_process";
 import { randomUUID } from "node:crypto";
+import { once } from "node:events";
 import { appendFileSync, mkdirSync, statfsSync, statSync } from "node:fs";
+import { connect } from "node:net";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { DISK_PART_BYTES } from "../../src/model/protocol/disks.ts";
@@ -97,13 +99,30 @@ test("a node with no room for a disk fails its allocation, and the next one gets
   await nothingIsStored();
 });
 
-test("a restore's disk is refused likewise", async () => {
+/** Begins the upload of a restore's disk, and gives the path of each part. */
+async function beginUpload() {
   const { ID } = await cluster.api("/drover/v1/restores", {}, "POST");
   const route = `/drover/v1/restores/${ID}/disks/${randomUUID()}`;
   const { uploadId } = await cluster.api(`${route}/uploads`, {}, "POST");
+  return (part: number) => `${route}/parts/${part}?upload=${uploadId}`;
+}
+
+test("parts that break off take no room, not even in files without a name", async () => {
+  const pathOf = await beginUpload();
+  const before = freeOnServer();
+  for (const part of [1, 2, 3]) {
+    const link = connect(Number(new URL(cluster.url).port), "127.0.0.1");
+    link.write(`PUT ${pathOf(part)} HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Length: ${DISK_PART_BYTES}\r\n\r\n`);
+    await once(link.end(Buffer.alloc(DISK_PART_BYTES - 1)).resume(), "close");
+  }
+  expect(before - freeOnServer()).toBeLessThan(8 * MB);
+});
+
+test("a restore's disk is refused likewise", async () => {
+  const pathOf = await beginUpload();
   const sendAll = async () => {
     for (let part = 1; part * DISK_PART_BYTES < SERVER_MB * MB; part++) {
-      await cluster.api(`${route}/parts/${part}?upload=${uploadId}`, "x".repeat(DISK_PART_BYTES));
+      await cluster.api(pathOf(part), "x".repeat(DISK_PART_BYTES));
     }
   };
   await expect(sendAll()).rejects.toThrow(/507: no space left on the server/);

@@ -71,22 +71,35 @@ async function begin(call: Call, { allocId, restoreId }: Omit<Upload, "uploadId"
 function addPart(call: Call, upload: Upload, number: number, part: PartBody): Promise<DiskPart | Response> {
   const bucket = bucketOf(call);
   const store = (): Promise<DiskPart> => bucket.addPart(upload, number, part.body).catch(blameCaller);
-  return withRoom<DiskPart | Response>(call.env, part.bytes, store, async (reason) => {
+  const adding = withRoom<DiskPart | Response>(call.env, part.bytes, store, async (reason) => {
     await bucket.abort(upload).catch(blameUpload);
     return noRoom(reason);
   });
+  // A sender that goes away now must not break the write off either.
+  call.waitUntil(adding.catch(() => {}));
+  return adding;
 }
 
 interface PartBody {
-  readonly body: ReadableStream;
+  readonly body: ReadableStream | ArrayBuffer;
   readonly bytes: number;
 }
 
-function partBodyOf({ body, headers }: Request): PartBody {
+/**
+ * Local R2 keeps the nameless file of a write that broke off, so it is given only parts that have arrived whole.
+ * On Cloudflare they are streamed, as a few would fill a Worker's memory.
+ */
+async function partBodyOf({ request, env }: Call): Promise<PartBody> {
+  const { body, headers } = request;
   if (body === null || !headers.has("Content-Length")) throw new Refusal(400, "a part needs a Content-Length");
   const bytes = Number(headers.get("Content-Length"));
   if (bytes > DISK_PART_BYTES) throw new Refusal(413, `a part is larger than the limit of ${DISK_PART_BYTES} bytes`);
-  return { body, bytes };
+  if (env.DISK_ROOM === undefined) return { body, bytes };
+  try {
+    return { body: await request.arrayBuffer(), bytes };
+  } catch {
+    throw new Refusal(400, "the part broke off");
+  }
 }
 
 export interface DiskEndpoint {
@@ -124,13 +137,8 @@ export function diskUploadRoutes(
       query: uploadQuery,
       async handle(call): Promise<DiskPart | Response> {
         const number = checked(partNumber, call.param("number"), "part number");
-        const part = partBodyOf(call.request);
-        try {
-          return await addPart(call, { ...(await diskOf(call)), uploadId: call.query.upload }, number, part);
-        } finally {
-          // A sender whose body is left unread sees a broken connection in place of the refusal.
-          if (!call.request.bodyUsed) await part.body.pipeTo(new WritableStream());
-        }
+        const part = await partBodyOf(call);
+        return addPart(call, { ...(await diskOf(call)), uploadId: call.query.upload }, number, part);
       },
     }),
     route({
