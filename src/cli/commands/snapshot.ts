@@ -1,5 +1,5 @@
 import { type Command, Option } from "commander";
-import { Api } from "../client/api.ts";
+import { Api, ApiFailure } from "../client/api.ts";
 import { type ClientOptions, present, subcommand } from "../client/client-command.ts";
 import { inspectSnapshot, type SnapshotSummary } from "../snapshot/inspect.ts";
 import {
@@ -9,13 +9,17 @@ import {
   passphraseToOpen,
   passphraseToSave,
 } from "../snapshot/passphrase.ts";
+import { previewRestore, type RestorePreview } from "../snapshot/preview.ts";
+import { printPreview, tally } from "../snapshot/print-preview.ts";
 import { restoreSnapshot } from "../snapshot/restore.ts";
 import { saveSnapshot } from "../snapshot/save.ts";
 import { SnapshotFile } from "../snapshot/snapshot-file.ts";
-import { print, printWarnings } from "../terminal/print.ts";
+import { confirm } from "../terminal/confirm.ts";
+import { print, printAside, printWarnings } from "../terminal/print.ts";
 import { counted } from "../terminal/wording.ts";
 
 type Options = ClientOptions & PassphraseOptions;
+type RestoreOptions = Options & { dryRun?: boolean; yes?: boolean };
 
 function printSummary({ Region, Index, SavedAt, DroverVersion, Records, Disks, DiskBytes }: SnapshotSummary): void {
   print(`Region ${Region} at index ${Index}, saved ${SavedAt} by Drover ${DroverVersion}.`);
@@ -45,13 +49,36 @@ async function checked(path: string, options: Options): Promise<{ file: Snapshot
   return { file, summary };
 }
 
-async function restore(path: string, options: Options): Promise<void> {
+async function restore(path: string, options: RestoreOptions): Promise<void> {
+  const api = new Api(options);
   const { file, summary } = await checked(path, options);
-  const RestoredIndex = await restoreSnapshot(new Api(options), file);
-  present(options, { ...summary, RestoredIndex }, () => {
+  const preview = await (options.dryRun ? previewRestore(api, file) : previewIfPossible(api, file));
+  if (!options.json) {
     printSummary(summary);
+    if (preview) printPreview(preview, options);
+  }
+  if (options.dryRun) return present(options, { ...summary, ...preview }, () => print("Nothing has changed."));
+
+  // Scripts have always restored without being asked.
+  if (process.stdin.isTTY) {
+    if (options.json && preview) printAside(tally(preview));
+    await confirm("Replace everything in the region with this snapshot?", options);
+  }
+  const RestoredIndex = await restoreSnapshot(api, file);
+  present(options, { ...summary, ...preview, RestoredIndex }, () => {
     print(`Restored. The region is now at index ${RestoredIndex}, and its tokens are the snapshot's.`);
   });
+}
+
+/** A region that is too damaged to be read is the one that most needs restoring. */
+async function previewIfPossible(api: Api, file: SnapshotFile): Promise<RestorePreview | null> {
+  try {
+    return await previewRestore(api, file);
+  } catch (error) {
+    if (!(error instanceof ApiFailure && error.status >= 500)) throw error;
+    printWarnings(`The region cannot be read, so what would stop and start is not known: ${error.message}`);
+    return null;
+  }
 }
 
 async function inspect(path: string, options: Options): Promise<void> {
@@ -76,8 +103,12 @@ export function define(command: Command): void {
     )
     .action(save);
   subcommand(command, "restore <file>", "Replace everything in the region with a snapshot", [
+    "snapshot restore --dry-run backup.snap",
     "snapshot restore backup.snap",
+    "snapshot restore --yes --passphrase-file passphrase.txt backup.snap",
   ])
+    .option("--dry-run", "show what would stop, start and be lost, and change nothing")
+    .option("-y, --yes", "do not ask first; only a terminal is ever asked")
     .addOption(passphraseOption())
     .action(restore);
   command

@@ -1,0 +1,140 @@
+import { createHash } from "node:crypto";
+import { type Allocation, hasExited } from "../../model/allocation.ts";
+import type { PeriodicConfig } from "../../model/job/job.ts";
+import { type JobRecord, type JobVersion, jobKey, runsToCompletion } from "../../model/job-record.ts";
+import type { Kind, Records } from "../../model/records.ts";
+import type { Entry } from "../../model/snapshot.ts";
+import { variableKey } from "../../model/variable.ts";
+
+// The little that a preview needs of each record. A snapshot and a region are both read into this, a record at a time.
+
+/** `active` runs, or is about to. */
+export type Progress = "active" | "finished" | "failed" | "stopped";
+
+type WorkField = "id" | "namespace" | "jobId" | "jobType" | "group" | "index" | "nodeId" | "nodeName";
+
+export interface Work extends Pick<Allocation, WorkField | "versionId" | "role" | "createdAtMs"> {
+  readonly progress: Progress;
+  readonly isSilent: boolean;
+  /** It has failed, and its replacement is due. */
+  readonly awaitsRetry: boolean;
+}
+
+type JobField = "namespace" | "jobId" | "type" | "stop" | "periodic" | "parameterized" | "versionId";
+
+export type JobOutline = Pick<JobRecord, JobField | "submittedAtMs" | "launchedThroughMs">;
+
+export interface GroupOutline {
+  readonly name: string;
+  readonly count: number;
+  readonly isSticky: boolean;
+}
+
+export interface VersionOutline {
+  readonly groups: readonly GroupOutline[];
+  readonly periodic: PeriodicConfig | null;
+}
+
+/** A record that people know by name. If its `digest` differs, a restore changes it. */
+export interface Item {
+  readonly name: string;
+  readonly digest: string;
+}
+
+export const ITEM_KINDS = ["job", "variable", "token", "policy", "namespace", "pool", "node"] as const satisfies Kind[];
+export type ItemKind = (typeof ITEM_KINDS)[number];
+
+type Description = { key: string; name?: string; content: unknown };
+
+const DESCRIPTIONS: { [K in ItemKind]: (record: Records[K], details: string | null) => Description } = {
+  job: (job) => ({ key: jobKey(job), content: [job.versionId, job.submittedAtMs, job.stop] }),
+  variable: (variable, items) => ({ key: variableKey(variable), content: items }),
+  token: ({ accessorId, name, type, policies, secretHash }) => ({
+    key: accessorId,
+    name: name || accessorId,
+    content: [name, type, policies, secretHash],
+  }),
+  policy: ({ name, description, workload }, text) => ({ key: name, content: [description, workload, text] }),
+  namespace: ({ createIndex, modifyIndex, ...namespace }) => ({ key: namespace.name, content: namespace }),
+  pool: ({ createIndex, modifyIndex, ...pool }) => ({ key: pool.name, content: pool }),
+  // The rest of a node is its agent's to say.
+  node: ({ id, name, eligible, drain, dynamicMeta }) => ({
+    key: id,
+    name,
+    content: [eligible, drain?.startedAtMs, dynamicMeta],
+  }),
+};
+
+export class Outline {
+  /** Absent from what was stored before clusters had ids. */
+  clusterId: string | undefined;
+  readonly jobs = new Map<string, JobOutline>();
+  readonly versions = new Map<number, VersionOutline>();
+  readonly work = new Map<string, Work>();
+  readonly #items = new Map<ItemKind, Map<string, Item>>();
+
+  /** Of the allocations that are history, it takes only those that `matter`. */
+  static async of(entries: AsyncIterable<Entry>, matters: (history: Work) => boolean): Promise<Outline> {
+    const outline = new Outline();
+    for await (const entry of entries) outline.#add(entry, matters);
+    return outline;
+  }
+
+  items(kind: ItemKind): Map<string, Item> {
+    const items = this.#items.get(kind) ?? new Map();
+    this.#items.set(kind, items);
+    return items;
+  }
+
+  group(versionId: number, name: string): GroupOutline | undefined {
+    return this.versions.get(versionId)?.groups.find((group) => group.name === name);
+  }
+
+  #add({ kind, body, details }: Entry, matters: (history: Work) => boolean): void {
+    const record = JSON.parse(body);
+    if ((kind as string) === "cluster") this.clusterId = record.id;
+    else if (kind === "job") this.jobs.set(jobKey(record), jobOutline(record));
+    else if (kind === "version") this.versions.set(record.id, versionOutline(record));
+    else if (kind === "allocation") {
+      const work = workOf(record);
+      if (!record.retired || matters(work)) this.work.set(work.id, work);
+    }
+
+    const itemKind = ITEM_KINDS.find((each) => each === kind);
+    if (!itemKind) return;
+    const { key, name = key, content } = DESCRIPTIONS[itemKind](record, details);
+    this.items(itemKind).set(key, {
+      name,
+      digest: createHash("sha256").update(JSON.stringify(content)).digest("base64"),
+    });
+  }
+}
+
+function jobOutline(job: JobRecord): JobOutline {
+  const { namespace, jobId, type, stop, periodic, parameterized, versionId, submittedAtMs, launchedThroughMs } = job;
+  return { namespace, jobId, type, stop, periodic, parameterized, versionId, submittedAtMs, launchedThroughMs };
+}
+
+function versionOutline({ spec }: JobVersion): VersionOutline {
+  const groups = spec.TaskGroups.map(({ Name, Count, EphemeralDisk }) => {
+    return { name: Name, count: Count, isSticky: EphemeralDisk.Sticky || EphemeralDisk.Migrate };
+  });
+  return { groups, periodic: spec.Periodic };
+}
+
+function workOf(alloc: Allocation): Work {
+  const { id, namespace, jobId, jobType, group, index, nodeId, nodeName, versionId, role, createdAtMs } = alloc;
+  const progress = progressOf(alloc);
+  const isSilent = alloc.absence !== undefined;
+  const awaitsRetry = alloc.rescheduleAtMs !== undefined;
+  const place = { id, namespace, jobId, jobType, group, index, nodeId, nodeName };
+  return { ...place, versionId, role, createdAtMs, progress, isSilent, awaitsRetry };
+}
+
+function progressOf(alloc: Allocation): Progress {
+  if (alloc.cutShort) return "finished";
+  if (alloc.reported === "failed") return "failed";
+  if (alloc.desired !== "run") return "stopped";
+  if (!hasExited(alloc)) return "active";
+  return runsToCompletion(alloc.jobType) ? "finished" : "stopped";
+}
