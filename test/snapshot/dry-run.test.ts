@@ -16,7 +16,7 @@ const jobsIn = ({ Listed }: Json) => Listed.map(({ JobID }) => JobID).sort();
 const dryRun = (on = cluster) => on.json("snapshot", "restore", "--dry-run", file);
 const put = (path: string, word: string) => cluster.api(`/v1/var/${path}`, { Items: { word } });
 const remove = (path: string) => cluster.api(path, undefined, "DELETE");
-const indexOf = async () => (await cluster.request("/v1/jobs")).headers.get("X-Nomad-Index");
+const jobVersions = async () => (await cluster.api("/v1/jobs")).map(({ ID, JobModifyIndex }) => [ID, JobModifyIndex]);
 
 /** Waits until this many of the job's tasks run, all of its latest version, and the region knows all about them. */
 function settled(id: string, count: number) {
@@ -66,7 +66,7 @@ async function expectRestoreToMatch(preview: Json, jobs: string[]) {
 }
 
 describe("with services", () => {
-  const jobs = ["same", "tuned", "updated", "stopped", "grown", "shrunk", "revived", "later", "daemon"];
+  const jobs = ["same", "tuned", "updated", "stopped", "grown", "shrunk", "revived", "later", "daemon", "everywhere"];
   let preview: Json;
 
   beforeAll(async () => {
@@ -74,6 +74,7 @@ describe("with services", () => {
     await Promise.all(["same", "tuned", "stopped", "grown", "revived"].map((id) => run({ id })));
     await Promise.all([run({ id: "updated", ...STICKY }), run({ id: "shrunk", count: 2 })]);
     await run({ id: "daemon", type: "system" });
+    await run({ id: "everywhere", type: "system", job: { NodePool: "all" } });
     await remove("/v1/job/revived");
     await settled("revived", 0);
     await Promise.all([put("same", "1"), put("edited", "1"), put("deleted", "1")]);
@@ -91,17 +92,18 @@ describe("with services", () => {
       run({ id: "later", ...STICKY }),
     ]);
     await cluster.startAgent({ name: "b", pool: "new" });
+    await settled("everywhere", 2);
     preview = await dryRun();
   });
   afterAll(() => cluster?.stop());
 
   test("it says what would stop and start, and what else is lost or comes back", () => {
-    expect(jobsIn(preview.Stops)).toEqual(["daemon", "grown", "later", "revived", "updated"]);
-    expect(jobsIn(preview.Starts)).toEqual(["daemon", "shrunk", "stopped", "updated"]);
+    expect(jobsIn(preview.Stops)).toEqual(["daemon", "everywhere", "grown", "later", "revived", "updated"]);
+    expect(jobsIn(preview.Starts)).toEqual(["daemon", "everywhere", "shrunk", "stopped", "updated"]);
     const listed = (...Listed: string[]) => ({ Count: Listed.length, Listed });
     expect(preview).toMatchObject({
       Cluster: "same",
-      Kept: 4,
+      Kept: 5,
       MayStart: listed(),
       Jobs: { Lost: listed("default/later"), Back: listed("default/stopped"), Changed: { Count: 6 } },
       Variables: { Lost: listed("default/added"), Back: listed("default/deleted"), Changed: listed("default/edited") },
@@ -111,15 +113,12 @@ describe("with services", () => {
   });
 
   test("it says so to people too, and changes nothing", async () => {
-    await until("every rollout has ended", async () => {
-      return (await cluster.api("/v1/deployments")).every(({ Status }) => Status !== "running");
-    });
-    const index = await indexOf();
+    const before = await jobVersions();
     const output = await cluster.exits(0, "snapshot", "restore", "--dry-run", file);
     expect(output).toMatch(/later\.main\[0\] +a +the snapshot lacks its job; its sticky disk is kept for 7 days/);
     expect(output).toMatch(/Variables that are lost +default\/added/);
-    expect(output).toContain("5 allocations to stop, 4 to start, 4 to keep.\nNothing has changed.");
-    expect(await indexOf()).toBe(index);
+    expect(output).toContain("6 allocations to stop, 5 to start, 5 to keep.\nNothing has changed.");
+    expect(await jobVersions()).toEqual(before);
     expect((await cluster.api("/v1/var/edited")).Items).toEqual({ word: "2" });
   });
 
@@ -127,10 +126,77 @@ describe("with services", () => {
     const empty = await Cluster.start();
     onTestFinished(() => empty.stop());
     const nothing = { Count: 0 };
-    expect(await dryRun(empty)).toMatchObject({ Cluster: "empty", AsInSnapshot: 8, Stops: nothing, Starts: nothing });
+    expect(await dryRun(empty)).toMatchObject({ Cluster: "empty", AsInSnapshot: 9, Stops: nothing, Starts: nothing });
   });
 
   test("the restore does what it said", () => expectRestoreToMatch(preview, jobs));
+});
+
+describe("with batch work", () => {
+  const jobs = ["running", "finished", "halted", "changed", "redone", "placed", "queued", "later"];
+  const batch = (id: string, more: JobSketch = {}) => {
+    const script = `until test -e '${cluster.dir}/${id}.go'; do sleep 0.2; done`;
+    return { id, type: "batch" as const, script, ...more };
+  };
+
+  async function finish(id: string) {
+    cluster.file(`${id}.go`, "");
+    await settled(id, 0);
+  }
+
+  beforeAll(async () => {
+    cluster = await Cluster.start({ nodes: [{ name: "a" }], heartbeatTtl: "20s" });
+    await Promise.all(["running", "finished", "halted", "changed", "redone"].map((id) => run(batch(id))));
+    const Constraints = [{ LTarget: "${meta.ready}", Operand: "=", RTarget: "yes" }];
+    await Promise.all(["placed", "queued"].map((id) => cluster.submit(batch(id, { job: { Constraints } }))));
+    await save();
+
+    await cluster.startAgent({ name: "b", meta: { ready: "yes" } });
+    await Promise.all([
+      finish("finished"),
+      remove("/v1/job/halted").then(() => settled("halted", 0)),
+      run(batch("changed", NEW_VERSION)),
+      run(batch("redone", NEW_VERSION)).then(() => finish("redone")),
+      settled("placed", 1),
+      settled("queued", 1).then(() => finish("queued")),
+      run(batch("later")),
+    ]);
+  });
+  afterAll(() => cluster?.stop());
+
+  test("what runs or has finished at the snapshot's version is counted, and what was stopped runs again", async () => {
+    const preview = await dryRun();
+    expect(jobsIn(preview.Stops)).toEqual(["changed", "later"]);
+    expect(jobsIn(preview.Starts)).toEqual(["changed", "halted"]);
+    expect(preview).toMatchObject({ Kept: 2, Finished: 3, MayStart: { Count: 0 } });
+    await expectRestoreToMatch(preview, jobs);
+  });
+
+  test("of work that the region has forgotten, it says that the node will tell", async () => {
+    await save();
+    await finish("running");
+    await remove("/v1/job/running?purge=true");
+    await cluster.api("/v1/system/gc", {});
+    await until("it is forgotten", async () => jobsIn((await dryRun()).MayStart).join() === "running");
+  });
+
+  test("it warns of another cluster's snapshot, which leaves this one's tasks running unmanaged", async () => {
+    const other = await Cluster.start();
+    onTestFinished(() => other.stop());
+    await other.exits(0, "snapshot", "save", file);
+    const running = jobs.flatMap((job) => cluster.running(job));
+    const preview = await dryRun();
+    expect(preview).toMatchObject({
+      Cluster: "other",
+      Abandoned: 3,
+      Stops: { Count: 0 },
+      Nodes: { Lost: { Count: 2 } },
+    });
+
+    expect(await cluster.exits(0, "snapshot", "restore", file)).toContain("leave 3 allocations running unmanaged");
+    await Promise.all(["a", "b"].map((name) => cluster.program(name).says(/not the cluster that this node joined/)));
+    expect(jobs.flatMap((job) => cluster.running(job))).toEqual(running);
+  });
 });
 
 describe("on a server with no nodes", () => {

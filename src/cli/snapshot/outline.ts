@@ -92,7 +92,7 @@ export class Outline {
 
   #add({ kind, body, details }: Entry, matters: (history: Work) => boolean): void {
     const record = JSON.parse(body);
-    if ((kind as string) === "cluster") this.clusterId = record.id;
+    if (kind === "cluster") this.clusterId = record.id;
     else if (kind === "job") this.jobs.set(jobKey(record), jobOutline(record));
     else if (kind === "version") this.versions.set(record.id, versionOutline(record));
     else if (kind === "allocation") {

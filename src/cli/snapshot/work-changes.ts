@@ -1,4 +1,4 @@
-import { allocationName } from "../../model/allocation.ts";
+import { allocationName, DISK_RETENTION_MS } from "../../model/allocation.ts";
 import { nextLaunchMs } from "../../model/job/schedule.ts";
 import { jobKey, runsOnEveryNode, runsToCompletion } from "../../model/job-record.ts";
 import { Listing } from "./listing.ts";
@@ -39,7 +39,7 @@ interface Slot {
   readonly current: Work[];
 }
 
-const DISK_DAYS = 7;
+const DISK_DAYS = DISK_RETENTION_MS / 86_400_000;
 
 export function noWorkChanges(): WorkChanges {
   return { Kept: 0, Finished: 0, Stops: new Listing(), Starts: new Listing(), MayStart: new Listing() };
@@ -116,8 +116,10 @@ class Comparison {
     for (const work of running) if (!counts(work)) this.#stop(work, this.#whyStopped(work, wasDone));
     if (wasDone) return;
 
-    const hasFinished = (work: Work): boolean => work.progress === "finished" && counts(work);
-    if (slot.current.some(hasFinished)) this.changes.Finished++;
+    // What a later version has finished is not done again either.
+    const hasFinished = (work: Work): boolean =>
+      work.progress === "finished" && (counts(work) || work.createdAtMs >= job.submittedAtMs);
+    if (runsToCompletion(job.type) && slot.current.some(hasFinished)) this.changes.Finished++;
     else this.#refill(slot, job, kept, kept.length < running.length);
   }
 
