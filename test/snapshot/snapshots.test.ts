@@ -113,7 +113,10 @@ test("a restore replaces a used region whole, with its history, under another ke
   );
   expect(await target.api("/.well-known/jwks.json")).toEqual(await source.api("/.well-known/jwks.json"));
   expect((await waiting).map(({ Path }) => Path)).toEqual(["db"]);
-  expect(entriesOf(await save(target, "again.snap"))).toEqual(entriesOf(file));
+  // The cluster's own record notes the restore, so only its id is the same.
+  const comparable = (path: string) =>
+    entriesOf(path).map((entry) => (entry.kind === "cluster" ? JSON.parse(entry.body).id : entry));
+  expect(comparable(await save(target, "again.snap"))).toEqual(comparable(file));
 
   const written = await target.submit({ id: "new" });
   expect(written.JobModifyIndex).toBeGreaterThan(Math.max(index, await indexOf(source)));
