@@ -1,3 +1,6 @@
+import { MemoryWitness } from "./checks/memory.ts";
+import { SilenceAuditor } from "./checks/silence.ts";
+import type { Witness } from "./world/agent.ts";
 import type { Change } from "../../src/model/records.ts";
 import type { State } from "../../src/region/state/state.ts";
 import { BudgetAuditor } from "./checks/budgets.ts";
@@ -16,7 +19,7 @@ import { Operator } from "./world/operator.ts";
 import { type Tracer, type Violation, World } from "./world/world.ts";
 
 /** A run takes about a thousand. */
-const MAX_STEPS = 50_000;
+const MAX_STEPS = 20_000;
 
 export interface Result {
   readonly seed: number;
@@ -33,6 +36,8 @@ export class Simulation {
   readonly operator: Operator;
   readonly #plane: ControlPlane;
   readonly #witness: MachineWitness;
+  readonly #memory: MemoryWitness;
+  readonly #silence: SilenceAuditor;
   readonly #budgets: BudgetAuditor;
   #steps = 0;
   #checkedIndex = 0;
@@ -47,9 +52,29 @@ export class Simulation {
     this.#witness = new MachineWitness(this.world, () => ({
       storage: this.#plane.storage,
       agents: this.operator.agents,
+      era: this.#plane.era,
     }));
+    this.#memory = new MemoryWitness(this.world, () => this.operator);
+    this.#silence = new SilenceAuditor(this.world, this.#plane);
     this.#budgets = new BudgetAuditor(this.world);
-    this.operator = new Operator(this.world, this.#plane, this.#witness);
+    this.operator = new Operator(this.world, this.#plane, this.#witnesses());
+  }
+
+  #witnesses(): Witness {
+    return {
+      calls: (agent) => this.#silence.hear(agent),
+      starts: (agent, run) => this.#witness.starts(agent, run),
+      completes: (agent, run) => this.#memory.completes(agent, run),
+      deletesDisk: (agent, run) => this.#memory.deletesDisk(agent, run),
+      takesDisk: (agent, run, data) => {
+        this.#witness.takesDisk(agent, run, data);
+        this.#memory.takesDisk(agent, run, data);
+      },
+      hears: (agent, reply, era) => {
+        this.#witness.hears(reply, era);
+        this.#memory.hears(agent, reply);
+      },
+    };
   }
 
   static async run(seed: number, tracer?: Tracer): Promise<Result> {
@@ -104,10 +129,11 @@ export class Simulation {
 
   async #calm() {
     const { world, operator } = this;
+    while (!operator.disasters.areOver) await this.#pass(10 * SECOND_MS);
     world.stormy = false;
     world.trace(() => "the faults stop");
     for (const agent of operator.agents) agent.become("up");
-    await this.#pass(HEARTBEAT_TTL_MS);
+    await this.#pass(HEARTBEAT_TTL_MS + 10 * SECOND_MS);
     await this.converge();
     await this.#expectNothing("an evaluation of every job", () => operator.command("evaluateAll", {}));
     await this.#expectNothing("a restart", async () => {
@@ -139,6 +165,7 @@ export class Simulation {
     const { world, operator } = this;
     await this.#settle(() => this.#lendAHand());
     checkConverged(world, this.scene(), operator.agents);
+    this.#memory.checkListed(this.scene());
     const lost = operator.acknowledged.find((path) => !this.#plane.storage.tables.variable.has(`default/${path}`));
     world.demand(!lost, "durability", () => `the acknowledged variable ${lost} is not stored`);
     this.#endIfViolated();
@@ -199,12 +226,14 @@ export class Simulation {
       ...nodes.map((node) => node.drain?.deadlineAtMs),
       ...deployments.flatMap(({ groups }) => Object.values(groups).map((group) => group.progressByMs)),
     ];
-    return deadlines.every((atMs) => (atMs ?? 0) < nowMs);
+    // Some deadlines are put off until a region that has been away has had time to hear from its nodes.
+    const { graceUntilMs } = this.#plane.idleState() as State;
+    return deadlines.every((atMs) => typeof atMs !== "number" || Math.max(atMs, graceUntilMs) < nowMs);
   }
 
   /** In the midst of the storm: a region that has caught up finds nothing to do when it looks at every job again. */
   async #evaluateAll() {
-    if (!this.#plane.idleState()) return;
+    if (!this.#plane.idleState() || this.#plane.isFrozen) return;
     this.#expectingNothing = "an evaluation of every job";
     this.world.clock.after(0, () => this.#plane.engine.execute("evaluateAll", {}));
     await this.#step(Infinity);
@@ -258,6 +287,10 @@ export class Simulation {
     }
     const decision = new Decision(state, changes, world.clock.nowMs);
     this.#witness.notice(decision);
+    this.#memory.notice(decision);
+    this.#silence.check(decision, this.operator.disasters.hasEndedHolds);
+    // What a node declares has happened already, and is no decision of the region's.
+    if (this.#plane.isDeclaring) return;
     checkPlacements(world, decision);
     checkStops(world, decision, this.operator.stopped);
     this.#budgets.check(decision);

@@ -15,7 +15,9 @@ test.each([1, 51, 101, 151, 201, 251])("every promise holds for 50 seeds from %i
     for (const what of result.counts.keys()) covered.add(what);
   }
   const faults = ["commit fails", "commit unacknowledged", "restart", "stale instance", "report repeated late"];
+  faults.push("many nodes silent", "frozen region", "restore", "emptied store");
   const events = ["migrations", "replacements", "reschedules", "drains with too little room", "rebalances compared"];
+  events.push("holds: region", "disks kept", "steps that failed alone");
   expect([...covered]).toEqual(expect.arrayContaining([...faults.map((fault) => `fault: ${fault}`), ...events]));
 });
 

@@ -24,7 +24,8 @@ function outcomeOf(alloc: AllocRunner): Recollection["outcome"] {
 
 export function recollectionOf(alloc: AllocRunner): Recollection {
   const { id, namespace, jobId, group, index, versionId, createIndex = 0, createdAtMs = 0 } = alloc.assignment;
-  return { id, namespace, jobId, group, index, versionId, createIndex, createdAtMs, outcome: outcomeOf(alloc) };
+  const progress = { outcome: outcomeOf(alloc), diskReceived: alloc.report().diskReceived };
+  return { id, namespace, jobId, group, index, versionId, createIndex, createdAtMs, ...progress };
 }
 
 /** The region has read it, and will not take it. Any other failure may pass. */

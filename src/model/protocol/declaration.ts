@@ -27,6 +27,8 @@ const recollectionSchema = z.object({
   createdAtMs: count,
   /** `stopped` was told to stop, and so did not run its course, whether or not it has exited yet. */
   outcome: z.enum(["running", "stopped", "complete", "failed"]),
+  /** As in a report. */
+  diskReceived: z.boolean(),
 });
 
 /** Of one that has not exited, or that has a disk: what the region needs to take it into its records. */

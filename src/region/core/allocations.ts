@@ -47,6 +47,9 @@ function settleExited(context: Context, alloc: Allocation): void {
   const isNeeded = alloc.role !== undefined || state.indexes.dependants.get(alloc.id).size > 0;
   const hasDisk = alloc.diskBytes !== undefined && state.node(alloc.nodeId) !== undefined;
   if (!isNeeded && !hasDisk) {
+    // It never took delivery, so what it leaves to its slot is the disk that it was to be given.
+    const source = alloc.leftSlotDisk && alloc.disk && state.allocation(alloc.disk.allocId);
+    if (source) saveAllocation(context, { ...source, leftSlotDisk: true });
     saveAllocation(context, { ...alloc, retired: true, waitsFor: undefined });
     return;
   }

@@ -41,7 +41,8 @@ export const declareAllocations: Handler<"declareAllocations"> = (context, input
     if (isBelieved) skipLaunch(context, node, declared);
     if (!declared.presence) continue;
     version ??= storeForeignVersion(context, input.job, declared.presence);
-    takeToStop(context, allocationOf(context, node, version, declared), isBelieved && declared.presence.hasSlotDisk);
+    const hasSlotDisk = isBelieved && declared.diskReceived && declared.presence.hasSlotDisk;
+    takeToStop(context, allocationOf(context, node, version, declared), hasSlotDisk);
   }
   if (version) checkDeclaredBytes(context, node);
   if (isAsked && input.isLast) state.put("node", { ...node, restoreId: restore.id });
@@ -63,15 +64,15 @@ function mayRunOn({ allowedPool }: Node, { pool }: JobRecord): boolean {
   return allowedPool === undefined || allowedPool === pool || pool === ALL_POOLS;
 }
 
-/** The snapshot has it as it was before it ended. */
-function catchUp(context: Context, alloc: Allocation, { outcome, presence }: Declared): void {
-  if (outcome === "running") return;
+/** The snapshot has it as it was earlier in its life. */
+function catchUp(context: Context, alloc: Allocation, { outcome, diskReceived, presence }: Declared): void {
   const isStopped = outcome === "stopped" && alloc.desired === "run";
   const order = isStopped ? ({ desired: "stop", stopReason: STOPPED_SINCE } as const) : {};
   const reported = outcome === "failed" ? "failed" : "complete";
   const hasEnded = !hasExited(alloc) && (presence?.hasExited ?? true);
+  const disks = { disk: diskReceived ? undefined : alloc.disk, diskBytes: presence?.diskBytes ?? undefined };
   const ending = hasEnded ? ({ reported, exitedAtMs: context.nowMs } as const) : {};
-  saveAllocation(context, { ...alloc, ...order, ...ending, diskBytes: presence?.diskBytes ?? undefined });
+  saveAllocation(context, { ...alloc, ...order, ...ending, ...disks });
 }
 
 /** Batch work that was placed after the snapshot, in a slot that the snapshot has, counts as that slot's. */

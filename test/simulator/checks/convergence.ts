@@ -18,13 +18,13 @@ export function checkConverged(world: World, now: scene.Scene, agents: readonly 
     demand(real.includes(alloc.id + alloc.versionId), () => `${nameOf(alloc)} does not run`);
     const isWell = alloc.reported === "running" && !alloc.absence && (alloc.health || scene.isBatch(alloc.jobType));
     demand(isWell, () => `${nameOf(alloc)} is not known to be well`);
-    demand(alloc.role !== "successor", () => `${nameOf(alloc)} never takes over`);
+    demand(alloc.role !== "successor" && alloc.role !== "original", () => `${nameOf(alloc)} never takes over`);
   }
   demand(real.length === meant.length, () => `${real.length} processes run for ${meant.length} allocations`);
 
   const sources = new Set(now.allocations.map((alloc) => alloc.disk?.allocId));
   for (const alloc of now.allocations) {
-    demand(alloc.role || sources.has(alloc.id), () => `${nameOf(alloc)} never becomes history`);
+    demand(alloc.role || sources.has(alloc.id) || alloc.keptUntilMs, () => `${nameOf(alloc)} never becomes history`);
     const isWanted = now.wanted(alloc) || (scene.isOnEveryNode(alloc.jobType) && now.job(alloc)?.stop === false);
     demand(!alloc.role || isWanted, () => `${nameOf(alloc)} keeps a slot that is not wanted`);
   }

@@ -1,3 +1,4 @@
+import { isHeld } from "./silence.ts";
 import { clientStatus } from "../../../src/model/allocation.ts";
 import type { JobRecord } from "../../../src/model/job-record.ts";
 import type { Node } from "../../../src/model/node.ts";
@@ -42,8 +43,10 @@ function checkTallies(world: World, memory: Tables) {
 
 /** What must be true whenever the region has caught up with its work. */
 export function checkIdle(world: World, now: scene.Scene) {
+  // Some jobs are not evaluated until the nodes have had their say.
+  if (now.records.get("cluster", "region")?.restore?.awaitsNodes) return;
   for (const alloc of now.allocations) {
-    if (alloc.role === "successor" || !scene.isPresent(alloc) || scene.isOnEveryNode(alloc.jobType)) continue;
+    if (alloc.role === "successor" || alloc.role === "original" || !scene.isPresent(alloc) || scene.isOnEveryNode(alloc.jobType)) continue;
     const spec = now.pinned(alloc);
     const fits = scene.suits(spec, now.node(alloc) as Node);
     const isMarkedRightly = alloc.misplaced ? !fits || scene.hasDistinctRule(spec) : fits;
@@ -51,7 +54,8 @@ export function checkIdle(world: World, now: scene.Scene) {
   }
   for (const service of now.records.all("service")) {
     const alloc = now.records.get("allocation", service.allocId);
-    world.demand(alloc && scene.isPresent(alloc), "rule 7", () => `service ${service.name} outlives its allocation`);
+    const mayServe = alloc && (scene.isPresent(alloc) || (scene.isMeantToRun(alloc) && isHeld(now, alloc)));
+    world.demand(mayServe, "rule 7", () => `service ${service.name} outlives its allocation`);
   }
   for (const { jobId, status } of now.records.all("evaluation")) {
     world.demand(status !== "pending", "rule 3", () => `an evaluation of ${jobId} is left pending`);

@@ -1,5 +1,5 @@
 import type { PollReply } from "../../../src/model/protocol/poll.ts";
-import { type Agent, groupOf, type Run, type Witness } from "../world/agent.ts";
+import { type Agent, groupOf, type Run } from "../world/agent.ts";
 import type { Storage } from "../world/store.ts";
 import type { World } from "../world/world.ts";
 import type { Decision } from "./decision.ts";
@@ -8,12 +8,13 @@ import * as scene from "./scene.ts";
 interface Surroundings {
   readonly storage: Storage;
   readonly agents: readonly Agent[];
+  readonly era: number;
 }
 
 const nameOf = ({ assignment: { jobId, group, id } }: Run) => `${jobId}.${group} ${id.slice(0, 6)}`;
 
 /** Judges what really happens on the machines, whatever the records say. */
-export class MachineWitness implements Witness {
+export class MachineWitness {
   readonly #world: World;
   readonly #surroundings: () => Surroundings;
   /** Allocations whose node has been silent, of which the region could have no evidence. */
@@ -51,8 +52,9 @@ export class MachineWitness implements Witness {
     }
   }
 
-  hears({ allocations }: PollReply) {
-    const { storage } = this.#surroundings();
+  hears({ allocations }: PollReply, askedInEra: number) {
+    const { storage, era } = this.#surroundings();
+    if (askedInEra !== era) return;
     for (const [id, revision] of Object.entries(allocations)) {
       const stored = storage.tables.allocation.get(id)?.record;
       // One that is missing may have ended, and been collected, while the answer was on its way.

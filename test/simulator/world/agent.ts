@@ -1,5 +1,6 @@
+import type { Declaration, Declared } from "../../../src/model/protocol/declaration.ts";
 import type { Job, TaskGroup } from "../../../src/model/job/job.ts";
-import type { Assignment, PollReply, PollRequest } from "../../../src/model/protocol/poll.ts";
+import type { Assignment, NodeView, PollReply, PollRequest } from "../../../src/model/protocol/poll.ts";
 import type { NodeFingerprint } from "../../../src/model/protocol/registration.ts";
 import type { AllocationReport } from "../../../src/model/protocol/report.ts";
 import { SECOND_MS } from "./clock.ts";
@@ -14,8 +15,8 @@ export interface Run {
   process?: Job;
   /** What its disk holds; undefined if it has none. */
   data?: string;
-  /** It stops although the region has not said so. */
-  abandoned?: boolean;
+  /** The region's last answer left it out. */
+  isUnlisted?: boolean;
   report: AllocationReport;
   next?: { readonly name: string; readonly cancel: () => void };
 }
@@ -24,7 +25,11 @@ export interface Run {
 export interface Witness {
   starts(agent: Agent, run: Run): void;
   takesDisk(agent: Agent, run: Run, data: string | undefined): void;
-  hears(reply: PollReply): void;
+  deletesDisk(agent: Agent, run: Run): void;
+  completes(agent: Agent, run: Run): void;
+  /** A request of its has reached the region. */
+  calls(agent: Agent): void;
+  hears(agent: Agent, reply: PollReply, era: number): void;
 }
 
 type Action = readonly [name: string, delayMs: number, act: () => void];
@@ -37,6 +42,26 @@ export function hasEnded({ report }: Run) {
   return report.status === "complete" || report.status === "failed";
 }
 
+/** It has ended, and left a sticky disk. */
+export function hasKeptDisk(run: Run) {
+  const { Sticky, Migrate } = groupOf(run).EphemeralDisk;
+  return hasEnded(run) && run.data !== undefined && (Sticky || Migrate);
+}
+
+function declarationOf(run: Run): Declared {
+  const { assignment, report } = run;
+  const { id, namespace, jobId, group, index, versionId, createIndex = 0, createdAtMs = 0 } = assignment;
+  const { diskReceived } = report;
+  const isStopped = assignment.stopReason !== "" || (hasEnded(run) && !diskReceived);
+  const ended = isStopped ? "stopped" : hasEnded(run) ? "complete" : "running";
+  const outcome = report.status === "failed" ? "failed" : ended;
+  const recollection = { id, namespace, jobId, group, index, versionId, createIndex, createdAtMs, outcome, diskReceived } as const;
+  if (hasEnded(run) && !hasKeptDisk(run)) return recollection;
+  const { jobVersion, revision, ports, cores, hasSlotDisk = false } = assignment;
+  const state = { hasExited: hasEnded(run), diskBytes: hasKeptDisk(run) ? 1 : null };
+  return { ...recollection, presence: { jobVersion, revision, ports, cores, hasSlotDisk, ...state } as Declared["presence"] };
+}
+
 /** A machine and its agent, which knows only what the poll tells it and keeps its own truth. */
 export class Agent {
   fingerprint: NodeFingerprint;
@@ -47,10 +72,16 @@ export class Agent {
   readonly #witness: Witness;
   readonly #unreported = new Set<Run>();
   #isReporting = false;
-  #registered: NodeFingerprint | undefined;
+  #registered: string | undefined;
   #request: PollRequest = { known: {}, nodeRevision: 0, watches: {} };
   #hasContact = false;
   #outageSinceMs: number | undefined;
+  #clusterId: string | undefined;
+  #boots = 0;
+  /** The allocations whose folders it has collected. */
+  readonly #finished: Declared[] = [];
+  /** Those that it is declaring, or has declared and not seen listed since. */
+  readonly #declared = new Set<Run>();
   /** Ends the wait of a loop that has paused while the machine is away. */
   #wakers: (() => void)[] = [];
 
@@ -66,6 +97,10 @@ export class Agent {
     return [...this.runs.values()].filter((run) => run.process);
   }
 
+  get hasJoined() {
+    return this.#clusterId !== undefined;
+  }
+
   get isBusy() {
     return this.#isReporting || !this.#hasContact || [...this.runs.values()].some((run) => run.next);
   }
@@ -75,6 +110,7 @@ export class Agent {
     if (state === "up") for (const wake of this.#wakers.splice(0)) wake();
     else this.#outageSinceMs ??= this.#world.clock.nowMs;
     if (state === "off") {
+      this.#boots++;
       this.#hasContact = false;
       for (const run of this.runs.values()) run.process = undefined;
     }
@@ -83,6 +119,7 @@ export class Agent {
 
   /** The process ends by itself, and its restart policy has nothing more to try. */
   exit(run: Run, status: "complete" | "failed") {
+    if (status === "complete" && run.process && run.assignment.action === "run") this.#witness.completes(this, run);
     run.process = undefined;
     this.#update(run, { status, services: [], restartWanted: 0 });
   }
@@ -102,17 +139,21 @@ export class Agent {
   async #keepPolling() {
     for (;;) {
       await this.#online();
-      const { fingerprint } = this;
-      if (this.#registered !== fingerprint) {
-        const reply = await this.#plane.send((engine) => engine.execute("registerNode", fingerprint), false);
-        if (reply?.ok) this.#registered = fingerprint;
-        this.#request = { known: {}, nodeRevision: 0, watches: {} };
+      if (this.#registered !== this.#identity()) {
+        await this.#register();
         continue;
       }
       const request = this.#request;
-      const reply = await this.#plane.send((engine) => engine.poll(fingerprint.id, request), false);
-      if (reply?.ok && this.state === "up") {
-        this.#obey(reply.value);
+      let era = 0;
+      const reply = await this.#plane.send((engine) => {
+        era = this.#plane.era;
+        this.#witness.calls(this);
+        return engine.poll(this.fingerprint.id, request);
+      }, false);
+      if (reply?.ok && this.state === "up" && this.#registered === this.#identity()) {
+        this.#witness.hears(this, reply.value, era);
+        if (reply.value.node.declare) await this.#declareSinceSnapshot(reply.value.node);
+        else this.#obey(reply.value);
         continue;
       }
       if (reply?.ok === false && reply.status === 404) this.#registered = undefined;
@@ -121,16 +162,67 @@ export class Agent {
     }
   }
 
+  #identity() {
+    return JSON.stringify([this.fingerprint.pool, this.fingerprint.datacenter, this.#boots]);
+  }
+
+  /** It takes the part of the Worker too, which reads the former node, and finds that an earlier boot no longer polls. */
+  async #register() {
+    const identity = this.#identity();
+    const { id } = this.fingerprint;
+    const machine = { id, boot: String(this.#boots) };
+    const reply = await this.#plane.send((engine) => {
+      const former = this.#plane.storage.tables.formerNode.get(id)?.record;
+      const arrival = { clusterId: this.#clusterId, former, isUnanswered: true } as const;
+      this.#witness.calls(this);
+      return engine.execute("registerNode", { ...this.fingerprint, machine, arrival });
+    }, false);
+    this.#request = { known: {}, nodeRevision: 0, watches: {} };
+    this.#declared.clear();
+    if (!reply?.ok) return this.#world.clock.sleep(5 * SECOND_MS);
+    this.#registered = identity;
+    this.#clusterId = reply.value.clusterId;
+  }
+
+  async #declare(declaration: Omit<Declaration, "job">, job: Job | null = null) {
+    await this.#online();
+    const input = { ...declaration, job, nodeId: this.fingerprint.id };
+    return (await this.#plane.send((engine) => engine.execute("declareAllocations", input)))?.ok;
+  }
+
+  async #declareSinceSnapshot({ restoreId, declare }: NodeView) {
+    this.#registered = undefined;
+    const isNews = ({ id, createIndex }: Declared) => declare?.allocIds.includes(id) || createIndex > (declare?.afterIndex ?? 0);
+    const past = [...this.#finished];
+    for (const run of [...this.runs.values()]) {
+      const declared = declarationOf(run);
+      if (!declared.presence) past.push(declared);
+      else if (await this.#declare({ allocations: [declared], restoreId }, run.job)) this.#update(run, {});
+      else return;
+    }
+    await this.#declare({ allocations: past.filter(isNews), restoreId, isLast: true });
+  }
+
+  async #declareUnlisted(run: Run) {
+    this.#declared.add(run);
+    while (this.#declared.has(run) && declarationOf(run).presence) {
+      if (await this.#declare({ allocations: [declarationOf(run)] }, run.job)) return this.#update(run, {});
+      await this.#world.clock.sleep(5 * SECOND_MS);
+    }
+  }
+
   #obey(reply: PollReply) {
-    this.#witness.hears(reply);
     this.#hasContact = true;
     this.#outageSinceMs = undefined;
     this.#request = { known: reply.allocations, nodeRevision: reply.node.revision, watches: {} };
     for (const [id, run] of this.runs) {
-      if (id in reply.allocations) continue;
-      // It collects a folder as early as it may, so that a disk which the region lets go too soon is missed.
-      if (hasEnded(run)) this.runs.delete(id);
-      run.abandoned = true;
+      run.isUnlisted = !(id in reply.allocations);
+      if (!run.isUnlisted) this.#declared.delete(run);
+      else if (!declarationOf(run).presence) {
+        // It collects a folder as early as it may, so that a disk which the region lets go too soon is missed.
+        this.#finished.push(declarationOf(run));
+        this.runs.delete(id);
+      } else if (!this.#declared.has(run)) void this.#declareUnlisted(run);
     }
     for (const assignment of reply.assignments) {
       const job = reply.jobs[assignment.versionId] as Job;
@@ -143,6 +235,7 @@ export class Agent {
 
   #update(run: Run, facts: Partial<AllocationReport>) {
     run.report = { ...run.report, ...facts, sequence: run.report.sequence + 1 };
+    run.report.diskBytes = hasKeptDisk(run) ? 1 : null;
     this.#unreported.add(run);
     this.#schedule(run);
     if (!this.#isReporting) void this.#keepReporting();
@@ -184,10 +277,11 @@ export class Agent {
     const { random, clock } = this.#world;
     const { assignment, report } = run;
     if (hasEnded(run)) {
+      if (assignment.discardDisk && hasKeptDisk(run)) return ["discard", random.between(5, 500), () => this.#discard(run)];
       const uploads = assignment.uploadDisk && !report.upload && this.state === "up";
       return uploads ? ["upload", random.between(50, 8000), () => this.#upload(run)] : undefined;
     }
-    if (assignment.action === "stop" || run.abandoned) {
+    if (assignment.action === "stop") {
       return ["stop", run.process ? random.pick([20, 500, 5000, 15_000]) : 5, () => this.exit(run, "complete")];
     }
     const cutOffNs = groupOf(run).Disconnect?.StopOnClientAfter;
@@ -199,7 +293,7 @@ export class Agent {
       if (report.prepared) return undefined;
       return ["prepare", random.between(5, 6000), () => this.#update(run, { prepared: true })];
     }
-    if (!run.process) return this.#hasContact ? ["start", random.between(5, 1500), () => this.#start(run)] : undefined;
+    if (!run.process) return this.#hasContact && !run.isUnlisted ? ["start", random.between(5, 1500), () => this.#start(run)] : undefined;
     if (report.restartWanted > 0 && report.restartWanted <= assignment.restartGranted) {
       return ["restart", random.between(5, 1500), () => this.#update(run, { restartWanted: 0 })];
     }
@@ -229,7 +323,9 @@ export class Agent {
       const data = disk?.via === "download" ? this.#plane.storage.disks.get(disk.allocId) : source?.data;
       this.#witness.takesDisk(this, run, data);
       if (source) source.data = undefined;
-      run.data = data ?? id;
+      // Each allocation adds to what it is given.
+      run.data = `${data ?? ""}/${id}`;
+      run.report = { ...run.report, diskTaken: data !== undefined };
     }
     this.#witness.starts(this, run);
     run.process = run.job;
@@ -237,6 +333,12 @@ export class Agent {
     const service = { id: "web", name: jobId, provider: "nomad" as const, tags: [], meta: {}, healthy: true };
     const services = ports.length > 0 ? [{ ...service, ...address }] : [];
     this.#update(run, { status: "running", prepared: true, diskReceived: true, services });
+  }
+
+  #discard(run: Run) {
+    this.#witness.deletesDisk(this, run);
+    run.data = undefined;
+    this.#update(run, {});
   }
 
   #upload(run: Run) {

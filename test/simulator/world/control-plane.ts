@@ -1,13 +1,17 @@
+import type { RegionCore } from "../../../src/region/core/core.ts";
 import type { Change } from "../../../src/model/records.ts";
 import { RegionEngine } from "../../../src/region/engine/engine.ts";
 import type { Outcome } from "../../../src/region/port.ts";
 import type { State } from "../../../src/region/state/state.ts";
 import type { Commit, CommitOutcome, RecordStore } from "../../../src/store/contract.ts";
 import { SECOND_MS } from "./clock.ts";
-import { Storage } from "./store.ts";
+import { type Snapshot, Storage } from "./store.ts";
 import type { World } from "./world.ts";
 
 export const HEARTBEAT_TTL_MS = 60 * SECOND_MS;
+
+/** Marks a fault that must not cost the region its memory. */
+const ALONE = "injected, in one step";
 
 /** Sees each transaction as it is accepted. `state` has its changes already. */
 export type Observer = (state: State, changes: readonly Change[]) => void;
@@ -33,13 +37,23 @@ export class ControlPlane {
   readonly storage: Storage;
   readonly #world: World;
   readonly #observer: Observer;
-  readonly #observed = new WeakSet<State>();
+  readonly #observed = new WeakSet<RegionCore>();
   /** How likely a request or a commit is to go wrong. */
   readonly #faultRate: number;
   #current: Instance;
   /** An instance that has been replaced and does not know it yet. */
   #stale: Instance | undefined;
   #alarm: Timer | undefined;
+  #thawsAtMs = 0;
+  #frozenMs = 0;
+  /** While it is, every step that would complete a drain throws. */
+  isPoisoned = false;
+  /** The storage is not the cluster's own. */
+  isEmptied = false;
+  /** A declaration is being applied. */
+  isDeclaring = false;
+  /** Rises whenever what is stored is replaced. */
+  era = 0;
 
   constructor(world: World, observer: Observer) {
     this.#world = world;
@@ -62,6 +76,7 @@ export class ControlPlane {
 
   /** Called between any two steps. */
   misbehave() {
+    if (this.isFrozen) return;
     if (this.#world.strikes("restart", this.#faultRate / 10)) this.restart();
     else if (this.#world.strikes("stale instance", this.#faultRate / 10)) this.#supersede();
   }
@@ -69,6 +84,48 @@ export class ControlPlane {
   restart() {
     this.#kill(this.#current);
     this.#current = this.#newInstance();
+  }
+
+  /** The time for which the region has not been frozen. */
+  get awakeMs() {
+    const { nowMs } = this.#world.clock;
+    return nowMs - this.#frozenMs + Math.max(0, this.#thawsAtMs - nowMs);
+  }
+
+  get isFrozen() {
+    return this.#world.clock.nowMs < this.#thawsAtMs;
+  }
+
+  /** As when a machine sleeps: the instance keeps its memory, hears nothing, and its timers come late. */
+  freeze(durationMs: number) {
+    if (this.isFrozen) return;
+    this.#thawsAtMs = this.#world.clock.nowMs + durationMs;
+    this.#frozenMs += durationMs;
+    if (this.#stale) this.#kill(this.#stale);
+    for (const fail of this.#current.connections) fail();
+    this.#current.connections.clear();
+  }
+
+  /** As when a server starts on the wrong data directory. */
+  empty() {
+    this.#replaceStorage(() => this.storage.empty());
+    this.isEmptied = true;
+  }
+
+  restore(snapshot: Snapshot) {
+    this.#replaceStorage(() => this.storage.restore(snapshot, this.#world.random.id()));
+    this.isEmptied = false;
+  }
+
+  #replaceStorage(replace: () => void) {
+    if (this.#stale) this.#kill(this.#stale);
+    this.era++;
+    this.restart();
+    replace();
+  }
+
+  async #thawed() {
+    while (this.isFrozen) await this.#world.clock.sleep(this.#thawsAtMs - this.#world.clock.nowMs);
   }
 
   /** A request over the network. Only one that `mayGoAstray` can reach a stale instance. */
@@ -79,6 +136,7 @@ export class ControlPlane {
       if (world.strikes("request lost", this.#faultRate)) return fail();
 
       world.clock.after(this.#latencyMs(), async () => {
+        if (this.isFrozen) return fail();
         const stale = mayGoAstray && this.#stale?.engine.tenure && world.random.chance(0.5) ? this.#stale : undefined;
         const { engine, connections } = stale ?? this.#current;
         connections.add(fail);
@@ -124,28 +182,33 @@ export class ControlPlane {
       heartbeatTtlMs: HEARTBEAT_TTL_MS,
       now: () => clock.nowMs,
       newId: () => random.id(),
-      sleep: (ms) => clock.sleep(ms).then(whileAlive),
+      sleep: (ms) => clock.sleep(ms).then(() => this.#thawed()).then(whileAlive),
       wake: (timerAtMs, alarmAtMs) => this.#wake(instance, timerAtMs, alarmAtMs),
       committed: (changes) => {
         for (const { kind, key, record } of changes) {
           if (kind === "allocation" && record.retired) this.storage.disks.delete(key);
         }
       },
-      fault: (error) => this.#fault(error),
+      fault: (error) => this.#fault(error, engine),
     });
     const instance: Instance = { engine, connections: new Set(), isDead: false };
     return instance;
   }
 
-  #fault(error: unknown) {
-    const isInjected = String(error).includes("injected");
-    this.#world.demand(isInjected, "no fault", () => String(error instanceof Error ? error.stack : error));
+  #fault(error: unknown, engine?: RegionEngine) {
+    const world = this.#world;
+    const cause = String(error instanceof Error ? error.stack : error);
+    world.demand(cause.includes("injected"), "no fault", () => cause);
+    const tenure = engine?.tenure;
+    if (!cause.includes(ALONE) || !tenure) return;
+    world.count("steps that failed alone");
+    void Promise.resolve().then(() => world.demand(!tenure.ended, "rule 13", () => `the region restarts for: ${cause}`));
   }
 
   /** Like the Durable Object, it only ever brings a timer forward. The alarm outlives the instance. */
   #wake(instance: Instance, timerAtMs: number | null, alarmAtMs: number | null) {
     if (instance.isDead) return;
-    this.#observe(instance.engine.tenure?.core.state);
+    this.#observe(instance.engine.tenure?.core);
     instance.timer = this.#broughtForward(instance.timer, timerAtMs, () => {
       instance.timer = undefined;
       if (instance === this.#current || instance.engine.tenure) this.#tick(instance);
@@ -160,8 +223,10 @@ export class ControlPlane {
     });
   }
 
-  #tick({ engine }: Instance) {
-    engine.tick().catch(() => this.#setAlarm(this.#world.clock.nowMs + 2 * SECOND_MS));
+  #tick(instance: Instance) {
+    const { clock } = this.#world;
+    if (this.isFrozen) clock.after(this.#thawsAtMs - clock.nowMs, () => instance.isDead || this.#tick(instance));
+    else instance.engine.tick().catch(() => this.#setAlarm(clock.nowMs + 2 * SECOND_MS));
   }
 
   #broughtForward(timer: Timer | undefined, atMs: number | null, fire: () => void) {
@@ -172,11 +237,25 @@ export class ControlPlane {
   }
 
   /** A commit merges transactions, and the rules speak of single decisions, so those are watched where they end. */
-  #observe(state: State | undefined) {
-    if (!state || this.#observed.has(state)) return;
-    this.#observed.add(state);
+  #observe(core: RegionCore | undefined) {
+    if (!core || this.#observed.has(core)) return;
+    this.#observed.add(core);
+    const { state } = core;
+    const execute = core.execute.bind(core);
+    core.execute = (name, input, nowMs) => {
+      this.isDeclaring = name === "declareAllocations";
+      try {
+        return execute(name, input, nowMs);
+      } finally {
+        this.isDeclaring = false;
+      }
+    };
     const accept = state.accept.bind(state);
     state.accept = () => {
+      const completesDrain = state.journal.some(
+        ({ kind, record, previous }) => kind === "node" && previous?.drain && record.lastDrain?.status === "complete",
+      );
+      if (completesDrain && this.isPoisoned) throw new Error(`${ALONE}: the drain cannot be completed`);
       try {
         if (state.journal.length > 0) this.#observer(state, state.journal);
       } catch (error) {
@@ -190,14 +269,16 @@ export class ControlPlane {
   #storeFor(whileAlive: <T>(value: T) => T | Promise<T>): RecordStore {
     const world = this.#world;
     const { storage } = this;
+    const { era } = this;
     const roundTrip = async <T>(act: () => T) => {
       await world.clock.sleep(this.#latencyMs());
       const result = act();
       await world.clock.sleep(world.random.between(1, 20));
+      await this.#thawed();
       return whileAlive(result);
     };
     return {
-      takeFence: (token) => roundTrip(() => this.storage.takeFence(token)),
+      takeFence: (token) => roundTrip(() => (era === this.era ? this.storage.takeFence(token) : 0)),
       load: async (sink) => {
         const rows = await roundTrip(() => this.storage.live());
         if (world.strikes("load fails", this.#faultRate)) throw new Error("injected: the load failed");
@@ -207,7 +288,7 @@ export class ControlPlane {
       commit: (commit) => roundTrip(() => this.#commit(commit)),
       deleteHistory: async function* (throughMs) {
         await roundTrip(() => {});
-        if (world.strikes("collection fails", 0.1)) throw new Error("injected: the deletion timed out");
+        if (world.strikes("collection fails", 0.3)) throw new Error(`${ALONE}: the deletion timed out`);
         yield await roundTrip(() => storage.deleteHistory(throughMs));
       },
     };

@@ -1,3 +1,4 @@
+import { Disasters } from "./disasters.ts";
 import type { DrainSpec } from "../../../src/model/node.ts";
 import type { CommandInput, CommandName } from "../../../src/region/commands.ts";
 import type { QuestionInput, QuestionName } from "../../../src/region/questions.ts";
@@ -22,6 +23,9 @@ const THEMES = [
   { traits: ["spreads", "spreads", "count"], deeds: ["drain", "setMeta", "editJob"] },
   { traits: ["maxParallel", "migrateParallel", "spreads"], deeds: ["drain", "changeTemplate", "cordon", "uncordon"] },
   { traits: ["retries", "secondGroup"], deeds: ["endTask", "collect", "purgeNode", "powerOff", "writeVariable"] },
+  { traits: ["disk", "disconnect"], deeds: ["cutLink", "cutLink", "mendLink", "freeze", "endHolds"] },
+  { traits: ["disk", "disk", "count"], deeds: ["save", "restore", "emptyStore", "endTask", "drain"] },
+  { traits: ["disk", "count"], deeds: ["stopJob", "scaleJob", "collect", "deleteDisk", "poison", "drain"] },
 ] as const;
 
 export function sketchDrain(random: Random): DrainSpec {
@@ -40,6 +44,11 @@ export class Operator {
   readonly stopped = new Set<string>();
   /** The paths of the variables whose writes were acknowledged. */
   readonly acknowledged: string[] = [];
+  /** The allocations whose disks it has asked to have deleted. */
+  readonly deletedDisks = new Set<string>();
+  /** The jobs that it has ever asked to have purged. */
+  readonly purged = new Set<string>();
+  readonly disasters: Disasters;
   readonly #world: World;
   readonly #plane: ControlPlane;
   readonly #witness: Witness;
@@ -55,6 +64,7 @@ export class Operator {
     this.#world = world;
     this.#plane = plane;
     this.#witness = witness;
+    this.disasters = new Disasters(world, plane, this.agents, () => this.acknowledged.splice(0));
     const theme = random.pick(THEMES);
     this.#traits = [
       "build",
@@ -82,7 +92,8 @@ export class Operator {
   act() {
     const name = this.#world.random.pick(this.#repertoire) as string;
     this.#world.count("operations");
-    this.#deeds[name]?.();
+    // Nobody works with a server that has lost its data.
+    if (!this.#plane.isEmptied) this.#deeds[name]?.();
   }
 
   async command<Name extends CommandName>(name: Name, input: CommandInput<Name>) {
@@ -177,8 +188,9 @@ export class Operator {
 
   async #writeVariable() {
     const path = this.#world.random.id();
+    const { era } = this.#plane;
     const written = await this.command("putVariable", { namespace: "default", path, sealedItems: "{}" });
-    if (written) this.acknowledged.push(path);
+    if (written && era === this.#plane.era && !this.#plane.isEmptied) this.acknowledged.push(path);
   }
 
   #setHealth(deploymentId: string, random: Random) {
@@ -206,9 +218,11 @@ export class Operator {
     planJob: () => this.ask("planJob", { job: this.editedJob() }),
     explainJob: () => this.#withJob((job) => this.ask("explainJob", job)),
     stopJob: () =>
-      this.#withJob((job, random) =>
-        this.command("stopJob", { ...job, purge: random.chance(0.4), skipShutdownDelay: false }),
-      ),
+      this.#withJob((job, random) => {
+        const purge = random.chance(0.4);
+        if (purge) this.purged.add(job.jobId);
+        return this.command("stopJob", { ...job, purge, skipShutdownDelay: false });
+      }),
     revertJob: () =>
       this.#with(this.#plane.storage.records("version"), ({ spec }) => this.command("registerJob", { job: spec })),
     setStability: () =>
@@ -286,6 +300,20 @@ export class Operator {
     configure: () => this.#configure(this.#world.random),
     collect: () => this.command("collectGarbage", {}),
     writeVariable: () => this.#writeVariable(),
+    deleteDisk: () =>
+      this.#with(
+        this.#plane.storage.records("allocation").filter(({ diskBytes, retired }) => diskBytes && !retired),
+        ({ id: allocId }) => this.deletedDisks.add(allocId) && this.command("deleteDisk", { allocId }),
+      ),
+
+    cutLink: () => this.disasters.cutLink(),
+    mendLink: () => this.disasters.mendLink(),
+    endHolds: () => this.#world.random.chance(0.3) && this.disasters.endHolds(),
+    freeze: () => this.disasters.freeze(),
+    save: () => this.disasters.save(),
+    restore: () => this.disasters.restore(),
+    emptyStore: () => this.disasters.emptyStore(),
+    poison: () => this.disasters.poison(),
   };
 
   #later(seconds: number, act: () => unknown) {

@@ -10,7 +10,18 @@ export interface Row<K extends Kind = Kind> {
 
 type Tables = { [K in Kind]: Map<string, Row<K>> };
 
+export interface Snapshot {
+  readonly index: number;
+  readonly tables: Tables;
+  readonly disks: ReadonlyMap<string, string>;
+}
+
 const VERSIONS_KEPT = 6;
+
+function rowOf<K extends Kind>(record: Records[K]): Row<K> {
+  const body = JSON.stringify(record);
+  return { body, record: JSON.parse(body) };
+}
 
 /** D1 and R2 as their contracts describe them: a fence, JSON rows that are live or history, and collection. */
 export class Storage {
@@ -48,14 +59,43 @@ export class Storage {
       const table: Map<string, Row> = this.tables[kind];
       const isNewer = record.modifyIndex > this.index && record.modifyIndex <= commit.index;
       this.#world.demand(isNewer, "index", () => `${kind} ${key} has index ${record.modifyIndex} in ${commit.index}`);
-      const body = JSON.stringify(record);
       this.#keysEverHeld.add(key);
       if (deleted) table.delete(key);
-      else table.set(key, { body, record: JSON.parse(body) });
+      else table.set(key, rowOf(record));
     }
     this.index = commit.index;
     this.#tokens.set(commit.index, commit.token);
     return { status: "landed" };
+  }
+
+  save(): Snapshot {
+    const tables = Object.fromEntries(KINDS.map((kind) => [kind, new Map(this.tables[kind])])) as Tables;
+    return { index: this.index, tables, disks: new Map(this.disks) };
+  }
+
+  empty() {
+    this.takeFence("emptied");
+    for (const kind of KINDS) this.tables[kind].clear();
+    this.disks.clear();
+  }
+
+  restore(snapshot: Snapshot, id: string) {
+    const members = [...this.records("formerNode"), ...this.records("node").map((node) => ({ ...node, purged: false }))];
+    this.empty();
+    for (const kind of KINDS) {
+      for (const [key, row] of snapshot.tables[kind]) (this.tables[kind] as Map<string, Row>).set(key, row);
+    }
+    for (const [key, data] of snapshot.disks) this.disks.set(key, data);
+
+    const { index } = this;
+    for (const member of members.filter((each) => !this.tables.node.has(each.id))) {
+      this.tables.formerNode.set(member.id, rowOf<"formerNode">({ leftAtMs: 0, ...member }));
+    }
+    for (const node of this.records("node")) this.tables.node.set(node.id, rowOf<"node">({ ...node, modifyIndex: index }));
+    const restore = { id, snapshotIndex: snapshot.index, index, awaitsNodes: true };
+    for (const cluster of this.records("cluster")) {
+      this.tables.cluster.set("region", rowOf<"cluster">({ ...cluster, holds: [], restore, modifyIndex: index }));
+    }
   }
 
   records<K extends Kind>(kind: K): Records[K][] {

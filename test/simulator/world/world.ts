@@ -2,7 +2,7 @@ import { Clock, START_MS } from "./clock.ts";
 import { Random } from "./random.ts";
 
 export type Promised =
-  | `rule ${1 | 2 | 3 | 4 | 5 | 6 | 7 | 8 | 9 | 10}`
+  | `rule ${1 | 2 | 3 | 4 | 5 | 6 | 7 | 8 | 9 | 10 | 11 | 12 | 13}`
   | "capacity"
   | "durability"
   | "index"

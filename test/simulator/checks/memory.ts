@@ -1,0 +1,108 @@
+import type { PollReply } from "../../../src/model/protocol/poll.ts";
+import { type Agent, groupOf, hasKeptDisk, type Run } from "../world/agent.ts";
+import type { Operator } from "../world/operator.ts";
+import type { World } from "../world/world.ts";
+import type { Decision } from "./decision.ts";
+import * as scene from "./scene.ts";
+
+interface Deed {
+  readonly agent: Agent;
+  readonly run: Run;
+}
+
+function slotOf(agent: Agent, { assignment: { jobId, group, index }, job }: Run) {
+  return `${jobId}.${group}[${scene.isOnEveryNode(job.Type) ? agent.fingerprint.name : index}]`;
+}
+
+/** Rules 11 and 12: what the machines have done and hold is not lost through anything that the region does not know. */
+export class MemoryWitness {
+  readonly #world: World;
+  readonly #operator: () => Operator;
+  #clusterId: string | undefined;
+  readonly #completions: (Deed & { readonly versionId: number })[] = [];
+  /** By slot, the holder that last wrote to a sticky disk. */
+  readonly #lastWriters = new Map<string, Deed>();
+  /** The allocations whose disks another has really been given. */
+  readonly #taken = new Set<string>();
+  readonly #holders = new Set<string>();
+
+  constructor(world: World, operator: () => Operator) {
+    this.#world = world;
+    this.#operator = operator;
+  }
+
+  hears(agent: Agent, { node }: PollReply) {
+    this.#clusterId ??= node.clusterId;
+    const isOwn = node.clusterId === this.#clusterId;
+    this.#world.demand(isOwn, "rule 11", () => `${agent.fingerprint.name} takes orders from another cluster`);
+  }
+
+  completes(agent: Agent, run: Run) {
+    if (scene.isBatch(run.job.Type)) this.#completions.push({ agent, run, versionId: run.assignment.versionId });
+  }
+
+  takesDisk(agent: Agent, run: Run, data: string | undefined) {
+    const { id, disk } = run.assignment;
+    if (disk && data !== undefined) this.#taken.add(disk.allocId);
+    const slot = slotOf(agent, run);
+    const last = this.#lastWriters.get(slot);
+    if (!this.#holders.has(id)) return;
+    this.#lastWriters.delete(slot);
+    if (!scene.isSticky({ job: run.job, group: groupOf(run) })) return;
+    this.#lastWriters.set(slot, { agent, run });
+    if (last?.run.data === undefined || disk?.via === "empty") return;
+    this.#world.count("disks handed on");
+    const isLatest = disk?.allocId === last.run.assignment.id;
+    this.#world.demand(isLatest, "rule 12", () => `${slot} ${id.slice(0, 6)} does not get the disk of ${last.run.assignment.id}`);
+  }
+
+  deletesDisk(agent: Agent, run: Run) {
+    const { id } = run.assignment;
+    this.#world.count("disks deleted");
+    const mayGo = this.#taken.has(id) || this.#operator().deletedDisks.has(id);
+    this.#world.demand(mayGo, "rule 12", () => `the last copy of ${slotOf(agent, run)}'s disk is deleted`);
+  }
+
+  notice(decision: Decision) {
+    for (const alloc of decision.allocations) if (alloc.role === "holder") this.#holders.add(alloc.id);
+    for (const [slot, deed] of this.#lastWriters) if (this.#isReleased(decision, deed)) this.#lastWriters.delete(slot);
+
+    const { restore } = decision.records.get("cluster", "region") ?? {};
+    if (!restore || restore.awaitsNodes || !decision.before("cluster", "region")?.restore?.awaitsNodes) return;
+    const hasDeclared = ({ agent }: Deed) => decision.records.get("node", agent.fingerprint.id)?.restoreId === restore.id;
+    for (const [slot, deed] of this.#lastWriters) if (!hasDeclared(deed)) this.#lastWriters.delete(slot);
+    for (const deed of this.#completions.filter(hasDeclared)) this.#checkRemembered(decision, deed);
+  }
+
+  /** An operator has given its disk up, or the slot has gone to an allocation with a disk of its own. */
+  #isReleased(decision: Decision, { agent, run: { assignment } }: Deed) {
+    const { id, jobId } = assignment;
+    const isOvertaken = decision.shifts.some(({ before, after }) => {
+      return before.jobId === jobId && (before.role === "original" || before.role === "canary") && after.role === "holder";
+    });
+    const nodeId = agent.fingerprint.id;
+    const isNodeGone = decision.before("node", nodeId) && !decision.records.get("node", nodeId);
+    return isOvertaken || isNodeGone || this.#operator().deletedDisks.has(id) || this.#operator().purged.has(jobId);
+  }
+
+  #checkRemembered(decision: Decision, { agent, run, versionId }: Deed & { versionId: number }) {
+    const { jobId, group, index, stopReason } = run.assignment;
+    const job = decision.records.get("job", `default/${jobId}`);
+    if (job?.versionId !== versionId || job.stop || stopReason) return;
+    const slot = slotOf(agent, run);
+    const holder = decision.allocations.find((alloc) => alloc.role === "holder" && scene.slotOf(alloc) === slot);
+    this.#world.count("completions judged after a restore");
+    this.#world.demand(holder && scene.isFinished(holder), "rule 11", () => `${jobId}.${group}[${index}] will run again`);
+  }
+
+  /** Once all is quiet, the region lists every disk that a machine keeps. */
+  checkListed(now: scene.Scene) {
+    for (const agent of this.#operator().agents) {
+      for (const run of [...agent.runs.values()].filter(hasKeptDisk)) {
+        this.#world.count("disks kept");
+        const isListed = now.records.get("allocation", run.assignment.id)?.diskBytes !== undefined;
+        this.#world.demand(isListed, "rule 12", () => `the disk of ${slotOf(agent, run)} is not listed`);
+      }
+    }
+  }
+}
