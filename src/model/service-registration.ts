@@ -10,7 +10,7 @@ export interface ServiceRegistration extends Stamped, JobRef, Readonly<ServiceIn
   readonly datacenter: string;
 }
 
-/** Whether discovery hands it out. Nomad lists an instance whatever its checks say, and Consul does not. */
-export function isDiscoverable({ provider, healthy }: ServiceRegistration): boolean {
-  return provider === "nomad" || healthy;
+/** Whether discovery hands it out. Nomad lists an instance whatever its checks say; Consul, only if at worst they warn. */
+export function isDiscoverable({ provider, healthy, warning = false }: ServiceRegistration): boolean {
+  return provider === "nomad" || healthy || warning;
 }

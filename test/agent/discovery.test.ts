@@ -78,6 +78,14 @@ test("under Consul's provider, an instance is handed out only while its check pa
   await renders("   2");
 });
 
+test("an instance whose check only warns is still handed out", async () => {
+  statuses.set("/busy/0", 429);
+  await submit("busy", "consul");
+  await until("it is listed", async () => (await tagsAt("/v1/service/busy")) === "i0");
+  statuses.delete("/busy/0");
+  await until("it is hidden", async () => (await tagsAt("/v1/service/busy")) === "");
+});
+
 test("under Nomad's provider, an instance is listed whatever its check says", async () => {
   await submit("plain", "nomad");
   expect(await cluster.api("/v1/service/plain")).toMatchObject([{ Healthy: false }, { Healthy: false }]);

@@ -39,6 +39,10 @@ export class CheckRunner {
     return this.#state.level === "passing";
   }
 
+  get warning(): boolean {
+    return this.#state.level === "warning";
+  }
+
   get result(): CheckResult {
     const { output, statusCode, atMs } = this.#last;
     const mode = this.#target.check.OnUpdate === "ignore" ? "readiness" : "healthiness";

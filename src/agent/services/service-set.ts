@@ -31,7 +31,7 @@ export interface ServiceListener extends CheckListener {
 }
 
 interface Registration {
-  readonly instance: Omit<ServiceInstance, "healthy">;
+  readonly instance: Omit<ServiceInstance, "healthy" | "warning">;
   readonly checks: readonly CheckRunner[];
 }
 
@@ -51,6 +51,7 @@ export class ServiceSet {
     return this.#registrations.map(({ instance, checks }) => ({
       ...instance,
       healthy: checks.every((check) => check.passing),
+      warning: checks.some((check) => check.warning) && checks.every((check) => check.passing || check.warning),
     }));
   }
 

@@ -57,6 +57,8 @@ const serviceInstanceSchema = z.object({
   port: z.int().min(0).max(65_535),
   /** Whether all its checks pass. */
   healthy: z.boolean(),
+  /** Some of its checks warn, and the rest pass. */
+  warning: z.boolean().optional(),
 });
 
 /** The whole state of one allocation, so that a report may be lost, repeated or overtaken. */

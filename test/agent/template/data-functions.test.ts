@@ -27,6 +27,11 @@ test("nomadService leaves out a failing instance only under Consul's provider, a
   expect([ports('service "web"', consul), ports('service "web|any"', consul)]).toEqual(["01", "012"]);
 });
 
+test("service gives an instance that warns only when asked to", () => {
+  const source = '{{ len (service "web") }} {{ range service "web|passing,warning" }}{{ .Status }}{{ end }}';
+  expect(output(source, { services: [{ healthy: false, warning: true }] })).toBe("0 warning");
+});
+
 test.each([
   ['{{ with nomadVar "app" }}{{ .greeting | toUpper }} {{ eq .port "80" }}{{ end }}', "HELLO true"],
   ['{{ (nomadVar "app").Metadata.ModifyTime }}', "1970-01-02 00:01:01.5 +0000 UTC"],

@@ -52,7 +52,8 @@ function nomadServiceValue(service: ServiceRegistration): Struct {
 }
 
 function statusOf(service: ServiceRegistration): string {
-  return service.healthy ? "passing" : "critical";
+  if (service.healthy) return "passing";
+  return service.warning ? "warning" : "critical";
 }
 
 function healthServiceValue(service: ServiceRegistration, nodes: () => readonly NodeSummary[]): Struct {
