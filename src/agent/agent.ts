@@ -42,7 +42,6 @@ export class Agent implements AllocOwner, SessionListener {
   readonly drivers: ReadonlyMap<string, Driver>;
   readonly watches: Watches;
   fingerprint: NodeFingerprint;
-  contacted = false;
   readonly #machine: NodeFingerprint;
   readonly #session: Session;
   readonly #reporter: Reporter;
@@ -57,6 +56,8 @@ export class Agent implements AllocOwner, SessionListener {
   #rejection: Rejection | undefined;
   #assigned = new Set<string>();
   #outage: Outage | null = null;
+  /** The region has answered a poll since the agent started. */
+  #contacted = false;
   #draining = false;
   #halting = false;
 
@@ -112,6 +113,10 @@ export class Agent implements AllocOwner, SessionListener {
     return this.#allocations.get(id);
   }
 
+  isAssigned(allocId: string): boolean {
+    return this.#assigned.has(allocId);
+  }
+
   /** Ends every task's processes without the control plane. The next agent starts them again. */
   async halt(): Promise<void> {
     this.#halting = true;
@@ -136,7 +141,7 @@ export class Agent implements AllocOwner, SessionListener {
     if (this.#halting) return;
     this.#remember({ ...this.#saved, meta: reply.node.meta });
     this.#membership.noteAdmitted(reply.node.clusterId);
-    this.contacted = true;
+    this.#contacted = true;
     this.#draining = reply.node.draining;
     if (this.#outage !== null) this.#reporter.retryNow();
     this.#outage?.end();
@@ -188,19 +193,19 @@ export class Agent implements AllocOwner, SessionListener {
   #isFinal(error: unknown): boolean {
     if (!(error instanceof ControlError)) return false;
     if (error.rejection) return endsTasks(error) || this.clusterId === undefined;
-    return !this.contacted && [400, 403, 409].includes(error.status);
+    return !this.#contacted && [400, 403, 409].includes(error.status);
   }
 
   #beginOutage(): void {
     if (this.#outage !== null) return;
-    const agoMs = this.#membership.cutOffMs ?? (this.contacted ? 0 : performance.now());
+    const agoMs = this.#membership.cutOffMs ?? (this.#contacted ? 0 : performance.now());
     this.#outage = new Outage(this.#allocations.values(), agoMs);
     if (this.#outage.stopsAnything) this.#membership.noteCutOff(agoMs);
   }
 
   /** The finished allocations that the region has let go of, and that have no disk, oldest first. */
   #unneeded(): AllocRunner[] {
-    if (!this.contacted) return [];
+    if (!this.#contacted) return [];
     return [...this.#allocations.values()]
       .filter((alloc) => !this.#assigned.has(alloc.id) && !this.#declarer.isPresent(alloc))
       .sort((a, b) => (a.finishedAtMs ?? 0) - (b.finishedAtMs ?? 0));

@@ -2,7 +2,7 @@ import { expect } from "vitest";
 import { RegionEngine } from "../../src/region/engine/engine.ts";
 
 /** An engine over a store that keeps nothing, and whose commits wait while it is stalled. */
-export async function startRegion({ fenceIndex = 1, heartbeatTtlMs = 60_000 } = {}) {
+export async function startRegion({ fenceIndex = 1, heartbeatTtlMs = 60_000, store = {}, fault = undefined } = {}) {
   const region = { nowMs: 0, stall: Promise.resolve(), engine: undefined };
   region.engine = new RegionEngine({
     store: {
@@ -10,6 +10,7 @@ export async function startRegion({ fenceIndex = 1, heartbeatTtlMs = 60_000 } = 
       load: async () => {},
       deleteHistory: async function* () {},
       commit: () => region.stall.then(() => ({ status: "landed" })),
+      ...store,
     },
     heartbeatTtlMs,
     now: () => region.nowMs,
@@ -17,7 +18,7 @@ export async function startRegion({ fenceIndex = 1, heartbeatTtlMs = 60_000 } = 
     sleep: async () => {},
     wake: () => {},
     committed: () => {},
-    fault: (error) => expect.unreachable(String(error)),
+    fault: fault ?? ((error) => expect.unreachable(String(error))),
   });
   await region.engine.counters();
   return region;

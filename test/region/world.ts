@@ -84,12 +84,32 @@ export class World {
     return this.work();
   }
 
+  /** Gives what `restore` takes. */
+  save() {
+    return { index: this.core.state.index, stored: new Map(this.stored) };
+  }
+
+  restore(snapshot) {
+    const { record } = snapshot.stored.get("cluster:region");
+    const restore = {
+      id: this.#newId(),
+      snapshotIndex: snapshot.index,
+      index: this.core.state.index + 1,
+      awaitsNodes: true,
+    };
+    this.stored.clear();
+    for (const [key, entry] of snapshot.stored) this.stored.set(key, entry);
+    this.stored.set("cluster:region", { kind: "cluster", record: { ...record, restore } });
+    this.restart();
+    return restore.id;
+  }
+
   join({ name, datacenter = "dc1", pool = "default", meta = {}, cpu = 4000, memory = 4000, ...more }) {
     const id = this.#nodeIds.get(name) ?? this.#newId();
     this.#nodeIds.set(name, id);
     this.silent.delete(name);
     const healthy = { healthy: true, description: "" };
-    this.do("registerNode", {
+    return this.do("registerNode", {
       ...{ id, name, datacenter, pool, nodeClass: "", address: "127.0.0.1", attributes: {}, staticMeta: meta },
       drivers: { raw_exec: healthy, docker: healthy },
       capacity: { cpuMhz: cpu, memoryMb: memory, diskMb: 1_000_000, cores: 4 },
@@ -217,8 +237,8 @@ export class World {
     }
   }
 
-  lose(name) {
-    this.silent.add(name);
+  lose(...names) {
+    for (const name of names) this.silent.add(name);
     this.pass(HEARTBEAT_TTL_MS);
   }
 
@@ -230,7 +250,8 @@ export class World {
 }
 
 /** The report that a faultless agent would send next, if any. With `healthy` null it gives no verdict. */
-function obedience(alloc, { action, uploadDisk, health }, healthy) {
+function obedience(alloc, { action, uploadDisk, discardDisk, health }, healthy) {
+  if (discardDisk && alloc.diskBytes !== undefined) return { status: alloc.reported, diskBytes: null };
   if (alloc.exitedAtMs !== undefined) return uploadDisk && { status: alloc.reported, upload: "done" };
   if (action === "stop") return { status: "complete" };
   if (action === "prepare") return alloc.handover === "prepared" && !alloc.prepared && { status: "pending" };

@@ -79,8 +79,8 @@ export class Cluster {
     [this.url] = await server.says(/http:\/\/127\.0\.0\.1:\d+/);
   }
 
-  /** Starts an agent and waits for its node. Given a known name, starts that node again with any changes. */
-  async startAgent(changes: NodeSketch) {
+  /** Starts an agent. Given a known name, starts that node again with any changes. */
+  async launchAgent(changes: NodeSketch) {
     const node = { ...this.#nodes.get(changes.name), ...changes };
     this.#nodes.set(node.name, node);
     const { name, datacenter = "dc1", pool = "default", cpu = 4000, memory = 8192, drivers = ["raw_exec"] } = node;
@@ -97,6 +97,13 @@ export class Cluster {
     }
     const agent = new Program([...(node.under ?? []), ...DROVER, ...args, ...(node.args ?? [])], { env: node.env });
     this.#programs.set(name, agent);
+    return { agent, launch };
+  }
+
+  /** As `launchAgent`, and waits for its node. */
+  async startAgent(changes: NodeSketch) {
+    const { name } = changes;
+    const { agent, launch } = await this.launchAgent(changes);
     await until(`node ${name} is ready`, async () => {
       if (!agent.running) return true;
       const { Status, Meta } = await this.node(name);

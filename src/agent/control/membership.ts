@@ -1,10 +1,12 @@
-import { existsSync, mkdirSync, readdirSync, renameSync, rmSync } from "node:fs";
+import { mkdirSync, readdirSync, renameSync, rmSync } from "node:fs";
 import { uptime } from "node:os";
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { UNKNOWN_CLUSTER } from "../../model/protocol/registration.ts";
+import { allocDir } from "../files/alloc-dir.ts";
 import { FINISHED_FOLDER } from "../files/finished.ts";
 import { readState, writeState } from "../files/state-file.ts";
+import { unmountSecrets } from "../files/tmpfs.ts";
 import { log } from "../log.ts";
 import { identifyMachine, type MachineIdentity } from "../machine/identity.ts";
 
@@ -63,20 +65,19 @@ export class Membership {
   }
 
   /** Makes the directory that of a new node. A copy's allocations are set aside, and the folder that has them is given. */
-  reset(): string | null {
-    const aside = this.mayBeCopy ? this.#setAllocationsAside() : null;
+  async reset(): Promise<string | null> {
+    const aside = this.mayBeCopy ? await this.#setAllocationsAside() : null;
     for (const name of ["credential.json", FINISHED_FOLDER])
       rmSync(join(this.#dataDir, name), { recursive: true, force: true });
     writeState(join(this.#dataDir, FILE), {}, true);
     return aside;
   }
 
-  #setAllocationsAside(): string {
+  async #setAllocationsAside(): Promise<string> {
+    for (const id of readdirSync(join(this.#dataDir, "alloc"))) await unmountSecrets(allocDir(this.#dataDir, id));
     const folder = join(this.#dataDir, `set-aside-${Date.now()}`);
     mkdirSync(folder, { mode: 0o700 });
-    for (const name of ["state", "alloc"]) {
-      if (existsSync(join(this.#dataDir, name))) renameSync(join(this.#dataDir, name), join(folder, name));
-    }
+    for (const name of ["state", "alloc"]) renameSync(join(this.#dataDir, name), join(folder, name));
     return folder;
   }
 

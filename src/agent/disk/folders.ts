@@ -1,4 +1,4 @@
-import { chmodSync, lstatSync, readdirSync, type Stats } from "node:fs";
+import { chmodSync, lstatSync, opendirSync, readdirSync, type Stats } from "node:fs";
 import { dirname, join } from "node:path";
 import { isClosed, openMode } from "../files/walk.ts";
 import type { AllocHandle } from "../runner/handles.ts";
@@ -18,9 +18,13 @@ function enter(path: string): boolean {
   return stats !== null;
 }
 
-function isEmpty(path: string): boolean {
+/** What cannot be looked into may hold anything. A folder may have millions of entries, so only the first is read. */
+export function isEmpty(path: string): boolean {
   try {
-    return readdirSync(path).length === 0;
+    const folder = opendirSync(path);
+    const first = folder.readSync();
+    folder.closeSync();
+    return first === null;
   } catch {
     return false;
   }

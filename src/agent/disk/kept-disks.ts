@@ -1,22 +1,9 @@
 import { execFile } from "node:child_process";
-import { opendirSync } from "node:fs";
 import { join } from "node:path";
 import { removeTree } from "../files/remove-tree.ts";
 import { log } from "../log.ts";
 import type { AllocRunner } from "../runner/alloc-runner.ts";
-import { diskFolders } from "./folders.ts";
-
-function isEmpty(path: string): boolean {
-  try {
-    const folder = opendirSync(path);
-    const first = folder.readSync();
-    folder.closeSync();
-    return first === null;
-  } catch (error) {
-    // What cannot be looked into may hold anything.
-    return (error as NodeJS.ErrnoException).code === "ENOENT";
-  }
-}
+import { diskFolders, isEmpty } from "./folders.ts";
 
 function filledFolders(alloc: AllocRunner): string[] {
   const { Sticky, Migrate } = alloc.group.EphemeralDisk;

@@ -33,8 +33,8 @@ import { TaskRunner } from "./task-runner.ts";
 
 export interface AllocOwner extends NodeHandle {
   readonly drivers: ReadonlyMap<string, Driver>;
-  /** The region has answered a poll since the agent started. */
-  readonly contacted: boolean;
+  /** Whether the region's latest answer to this agent lists the allocation. */
+  isAssigned(allocId: string): boolean;
   /** The allocation's report has changed, and is saved. */
   progressed(alloc: AllocRunner): void;
 }
@@ -324,7 +324,8 @@ export class AllocRunner implements TaskOwner {
     if (this.#progress.restartAll && !this.#stopping.signal.aborted) this.#rewinding ??= this.#rewind();
     while (!this.ending || (this.#rewinding !== null && !this.#stopping.signal.aborted)) {
       // After a reboot the region may have replaced this allocation. A system job's is never replaced.
-      const isInDoubt = this.#members.some(({ lost }) => lost) && !this.node.contacted && this.job.Type !== "system";
+      const isInDoubt =
+        this.#members.some(({ lost }) => lost) && !this.node.isAssigned(this.id) && this.job.Type !== "system";
       if (this.#rewinding === null && !isInDoubt && !this.#halted) {
         for (const task of this.#members) if (mayStart(task, this.#members)) task.begin();
       }
@@ -370,7 +371,7 @@ export class AllocRunner implements TaskOwner {
   #uploadIfAsked(): void {
     if (!this.assignment.uploadDisk) this.#upload?.abort();
     const isDue = this.assignment.uploadDisk && this.finishedAtMs !== null && this.#progress.upload === null;
-    if (!isDue || this.#upload !== null || !this.node.contacted) return;
+    if (!isDue || this.#upload !== null || !this.node.isAssigned(this.id)) return;
     this.#upload = new AbortController();
     void sendDisk(this, this.#upload.signal).then((result) => {
       this.#upload = null;

@@ -12,14 +12,15 @@ const RETRY_MARGIN_MS = 2000;
 const LONGEST_WAIT_MS = 60_000;
 const REVIEW_EVERY_MS = 1000;
 
-/** Whether a job of the snapshot has batch work, which must not run twice, or a disk, which must not go back in time. */
+/** Whether a job has batch work from the snapshot, which must not run twice, or a disk, which must not go back in time. */
 export function awaitsNodes(state: State, ref: JobRef): boolean {
   const { restore } = state.cluster();
   if (!restore?.awaitsNodes) return false;
   const job = state.job(ref);
-  if (!job || job.stop || job.createIndex > restore.index) return false;
+  if (!job || job.stop) return false;
   return (
-    runsToCompletion(job.type) || [...demandsOf(state.version(job.versionId)).values()].some(({ sticky }) => sticky)
+    (runsToCompletion(job.type) && job.createIndex < restore.index) ||
+    [...demandsOf(state.version(job.versionId)).values()].some(({ sticky }) => sticky)
   );
 }
 

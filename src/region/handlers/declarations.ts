@@ -33,10 +33,11 @@ export const declareAllocations: Handler<"declareAllocations"> = (context, input
     if (known) {
       if (known.nodeId !== node.id) throw new Refusal(409, `allocation ${known.id} is another node's`);
       if (isAsked) catchUp(context, known, declared);
+      if (hasExited(known) && declared.presence?.hasExited === false) reopen(context, known);
       continue;
     }
     const job = state.job(declared);
-    const isBelieved = isAsked && (!job || (job.createIndex < restore.index && mayRunOn(node, job)));
+    const isBelieved = isAsked && (!job || mayRunOn(node, job));
     if (isBelieved && job && takeAsHolder(context, node, job, declared)) continue;
     if (isBelieved) skipLaunch(context, node, declared);
     if (!declared.presence) continue;
@@ -73,6 +74,12 @@ function catchUp(context: Context, alloc: Allocation, { outcome, diskReceived, p
   const disks = { disk: diskReceived ? undefined : alloc.disk, diskBytes: presence?.diskBytes ?? undefined };
   const ending = hasEnded ? ({ reported, exitedAtMs: context.nowMs } as const) : {};
   saveAllocation(context, { ...alloc, ...order, ...ending, ...disks });
+}
+
+/** It was written off with its node, which was purged or collected and has come back. */
+function reopen(context: Context, alloc: Allocation): void {
+  const stopReason = alloc.stopReason ?? "its node had been given up";
+  saveAllocation(context, { ...alloc, desired: "stop", stopReason, exitedAtMs: undefined, keptUntilMs: undefined });
 }
 
 /** Batch work that was placed after the snapshot, in a slot that the snapshot has, counts as that slot's. */

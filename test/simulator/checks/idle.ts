@@ -1,4 +1,3 @@
-import { isHeld } from "./silence.ts";
 import { clientStatus } from "../../../src/model/allocation.ts";
 import type { JobRecord } from "../../../src/model/job-record.ts";
 import type { Node } from "../../../src/model/node.ts";
@@ -7,6 +6,7 @@ import type { Tables } from "../../../src/region/state/tables.ts";
 import type { Row, Storage } from "../world/store.ts";
 import type { World } from "../world/world.ts";
 import * as scene from "./scene.ts";
+import { isHeld } from "./silence.ts";
 
 /** The record in memory that each row was last found equal to. Both are immutable. */
 const equals = new WeakMap<Row, object>();
@@ -46,7 +46,13 @@ export function checkIdle(world: World, now: scene.Scene) {
   // Some jobs are not evaluated until the nodes have had their say.
   if (now.records.get("cluster", "region")?.restore?.awaitsNodes) return;
   for (const alloc of now.allocations) {
-    if (alloc.role === "successor" || alloc.role === "original" || !scene.isPresent(alloc) || scene.isOnEveryNode(alloc.jobType)) continue;
+    if (
+      alloc.role === "successor" ||
+      alloc.role === "original" ||
+      !scene.isPresent(alloc) ||
+      scene.isOnEveryNode(alloc.jobType)
+    )
+      continue;
     const spec = now.pinned(alloc);
     const fits = scene.suits(spec, now.node(alloc) as Node);
     const isMarkedRightly = alloc.misplaced ? !fits || scene.hasDistinctRule(spec) : fits;

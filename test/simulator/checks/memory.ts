@@ -53,7 +53,11 @@ export class MemoryWitness {
     if (last?.run.data === undefined || disk?.via === "empty") return;
     this.#world.count("disks handed on");
     const isLatest = disk?.allocId === last.run.assignment.id;
-    this.#world.demand(isLatest, "rule 12", () => `${slot} ${id.slice(0, 6)} does not get the disk of ${last.run.assignment.id}`);
+    this.#world.demand(
+      isLatest,
+      "rule 12",
+      () => `${slot} ${id.slice(0, 6)} does not get the disk of ${last.run.assignment.id}`,
+    );
   }
 
   deletesDisk(agent: Agent, run: Run) {
@@ -69,7 +73,8 @@ export class MemoryWitness {
 
     const { restore } = decision.records.get("cluster", "region") ?? {};
     if (!restore || restore.awaitsNodes || !decision.before("cluster", "region")?.restore?.awaitsNodes) return;
-    const hasDeclared = ({ agent }: Deed) => decision.records.get("node", agent.fingerprint.id)?.restoreId === restore.id;
+    const hasDeclared = ({ agent }: Deed) =>
+      decision.records.get("node", agent.fingerprint.id)?.restoreId === restore.id;
     for (const [slot, deed] of this.#lastWriters) if (!hasDeclared(deed)) this.#lastWriters.delete(slot);
     for (const deed of this.#completions.filter(hasDeclared)) this.#checkRemembered(decision, deed);
   }
@@ -78,7 +83,9 @@ export class MemoryWitness {
   #isReleased(decision: Decision, { agent, run: { assignment } }: Deed) {
     const { id, jobId } = assignment;
     const isOvertaken = decision.shifts.some(({ before, after }) => {
-      return before.jobId === jobId && (before.role === "original" || before.role === "canary") && after.role === "holder";
+      return (
+        before.jobId === jobId && (before.role === "original" || before.role === "canary") && after.role === "holder"
+      );
     });
     const nodeId = agent.fingerprint.id;
     const isNodeGone = decision.before("node", nodeId) && !decision.records.get("node", nodeId);
@@ -92,7 +99,11 @@ export class MemoryWitness {
     const slot = slotOf(agent, run);
     const holder = decision.allocations.find((alloc) => alloc.role === "holder" && scene.slotOf(alloc) === slot);
     this.#world.count("completions judged after a restore");
-    this.#world.demand(holder && scene.isFinished(holder), "rule 11", () => `${jobId}.${group}[${index}] will run again`);
+    this.#world.demand(
+      holder && scene.isFinished(holder),
+      "rule 11",
+      () => `${jobId}.${group}[${index}] will run again`,
+    );
   }
 
   /** Once all is quiet, the region lists every disk that a machine keeps. */

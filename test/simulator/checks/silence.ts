@@ -10,7 +10,9 @@ import * as scene from "./scene.ts";
 const UNNOTICED_MS = TTL_MS / 6;
 
 export function isHeld(now: scene.Scene, alloc: Allocation, { hold }: Pick<Node, "hold"> = now.node(alloc) ?? {}) {
-  return hold === "region" || (hold === "datacenter" && (scene.isBatch(alloc.jobType) || scene.isSticky(now.pinned(alloc))));
+  return (
+    hold === "region" || (hold === "datacenter" && (scene.isBatch(alloc.jobType) || scene.isSticky(now.pinned(alloc))))
+  );
 }
 
 /** Rule 11, as far as it speaks of silence. It goes by when each agent's requests really reached the region. */
@@ -52,15 +54,22 @@ export class SilenceAuditor {
 
     // The region's own count starts afresh when it loads, so only a silence that it has seen whole is judged.
     const isPlain = silenceMs <= TTL_MS * 1.25 && decision.nowMs - this.#lastHoldAtMs > 2 * TTL_MS;
-    const alike = decision.nodes.filter((other) => other.eligible && Math.abs(this.#silenceMs(other) - silenceMs) < TTL_MS / 4);
+    const alike = decision.nodes.filter(
+      (other) => other.eligible && Math.abs(this.#silenceMs(other) - silenceMs) < TTL_MS / 4,
+    );
     if (!isPlain || alike.length < 2 || alike.length <= decision.nodes.length / 2) return;
-    world.demand(node.hold === "region", "rule 11", () => `${alike.length} nodes fell silent, and ${node.name} is not held`);
+    world.demand(
+      node.hold === "region",
+      "rule 11",
+      () => `${alike.length} nodes fell silent, and ${node.name} is not held`,
+    );
   }
 
   #checkNotHeld(decision: Decision, alloc: Allocation) {
     const previous = decision.predecessorOf(alloc);
     const node = previous && decision.node(previous);
-    if (!previous || !node || alloc.role !== "holder" || previous.role !== "holder" || !scene.isMeantToRun(previous)) return;
+    if (!previous || !node || alloc.role !== "holder" || previous.role !== "holder" || !scene.isMeantToRun(previous))
+      return;
     const isDrained = (node.drain?.deadlineAtMs ?? Infinity) <= decision.nowMs;
     const isSpared = isDrained || !isHeld(decision, previous);
     this.#world.demand(isSpared, "rule 11", () => `${scene.nameOf(previous)} is replaced during a hold`);
@@ -71,8 +80,13 @@ export class SilenceAuditor {
     for (const { datacenter, startedAtMs } of decision.before("cluster", "region")?.holds ?? []) {
       if (after.some((hold) => hold.datacenter === null || hold.datacenter === datacenter)) continue;
       const isNeeded = decision.nodes.some((node) => node.hold && (datacenter ?? node.datacenter) === node.datacenter);
-      const isOver = decision.nowMs >= startedAtMs + 5 * TTL_MS && decision.nodes.some(({ status }) => status === "ready");
-      this.#world.demand(isOver || !isNeeded, "rule 11", () => `the hold on ${datacenter ?? "the region"} ends too soon`);
+      const isOver =
+        decision.nowMs >= startedAtMs + 5 * TTL_MS && decision.nodes.some(({ status }) => status === "ready");
+      this.#world.demand(
+        isOver || !isNeeded,
+        "rule 11",
+        () => `the hold on ${datacenter ?? "the region"} ends too soon`,
+      );
     }
   }
 }

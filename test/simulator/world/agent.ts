@@ -1,5 +1,5 @@
-import type { Declaration, Declared } from "../../../src/model/protocol/declaration.ts";
 import type { Job, TaskGroup } from "../../../src/model/job/job.ts";
+import type { Declaration, Declared } from "../../../src/model/protocol/declaration.ts";
 import type { Assignment, NodeView, PollReply, PollRequest } from "../../../src/model/protocol/poll.ts";
 import type { NodeFingerprint } from "../../../src/model/protocol/registration.ts";
 import type { AllocationReport } from "../../../src/model/protocol/report.ts";
@@ -55,11 +55,25 @@ function declarationOf(run: Run): Declared {
   const isStopped = assignment.stopReason !== "" || (hasEnded(run) && !diskReceived);
   const ended = isStopped ? "stopped" : hasEnded(run) ? "complete" : "running";
   const outcome = report.status === "failed" ? "failed" : ended;
-  const recollection = { id, namespace, jobId, group, index, versionId, createIndex, createdAtMs, outcome, diskReceived } as const;
+  const recollection = {
+    id,
+    namespace,
+    jobId,
+    group,
+    index,
+    versionId,
+    createIndex,
+    createdAtMs,
+    outcome,
+    diskReceived,
+  } as const;
   if (hasEnded(run) && !hasKeptDisk(run)) return recollection;
   const { jobVersion, revision, ports, cores, hasSlotDisk = false } = assignment;
   const state = { hasExited: hasEnded(run), diskBytes: hasKeptDisk(run) ? 1 : null };
-  return { ...recollection, presence: { jobVersion, revision, ports, cores, hasSlotDisk, ...state } as Declared["presence"] };
+  return {
+    ...recollection,
+    presence: { jobVersion, revision, ports, cores, hasSlotDisk, ...state } as Declared["presence"],
+  };
 }
 
 /** A machine and its agent, which knows only what the poll tells it and keeps its own truth. */
@@ -192,7 +206,8 @@ export class Agent {
 
   async #declareSinceSnapshot({ restoreId, declare }: NodeView) {
     this.#registered = undefined;
-    const isNews = ({ id, createIndex }: Declared) => declare?.allocIds.includes(id) || createIndex > (declare?.afterIndex ?? 0);
+    const isNews = ({ id, createIndex }: Declared) =>
+      declare?.allocIds.includes(id) || createIndex > (declare?.afterIndex ?? 0);
     const past = [...this.#finished];
     for (const run of [...this.runs.values()]) {
       const declared = declarationOf(run);
@@ -277,7 +292,8 @@ export class Agent {
     const { random, clock } = this.#world;
     const { assignment, report } = run;
     if (hasEnded(run)) {
-      if (assignment.discardDisk && hasKeptDisk(run)) return ["discard", random.between(5, 500), () => this.#discard(run)];
+      if (assignment.discardDisk && hasKeptDisk(run))
+        return ["discard", random.between(5, 500), () => this.#discard(run)];
       const uploads = assignment.uploadDisk && !report.upload && this.state === "up";
       return uploads ? ["upload", random.between(50, 8000), () => this.#upload(run)] : undefined;
     }
@@ -293,7 +309,10 @@ export class Agent {
       if (report.prepared) return undefined;
       return ["prepare", random.between(5, 6000), () => this.#update(run, { prepared: true })];
     }
-    if (!run.process) return this.#hasContact && !run.isUnlisted ? ["start", random.between(5, 1500), () => this.#start(run)] : undefined;
+    if (!run.process)
+      return this.#hasContact && !run.isUnlisted
+        ? ["start", random.between(5, 1500), () => this.#start(run)]
+        : undefined;
     if (report.restartWanted > 0 && report.restartWanted <= assignment.restartGranted) {
       return ["restart", random.between(5, 1500), () => this.#update(run, { restartWanted: 0 })];
     }

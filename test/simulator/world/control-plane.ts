@@ -1,5 +1,5 @@
-import type { RegionCore } from "../../../src/region/core/core.ts";
 import type { Change } from "../../../src/model/records.ts";
+import type { RegionCore } from "../../../src/region/core/core.ts";
 import { RegionEngine } from "../../../src/region/engine/engine.ts";
 import type { Outcome } from "../../../src/region/port.ts";
 import type { State } from "../../../src/region/state/state.ts";
@@ -182,7 +182,11 @@ export class ControlPlane {
       heartbeatTtlMs: HEARTBEAT_TTL_MS,
       now: () => clock.nowMs,
       newId: () => random.id(),
-      sleep: (ms) => clock.sleep(ms).then(() => this.#thawed()).then(whileAlive),
+      sleep: (ms) =>
+        clock
+          .sleep(ms)
+          .then(() => this.#thawed())
+          .then(whileAlive),
       wake: (timerAtMs, alarmAtMs) => this.#wake(instance, timerAtMs, alarmAtMs),
       committed: (changes) => {
         for (const { kind, key, record } of changes) {
@@ -202,7 +206,9 @@ export class ControlPlane {
     const tenure = engine?.tenure;
     if (!cause.includes(ALONE) || !tenure) return;
     world.count("steps that failed alone");
-    void Promise.resolve().then(() => world.demand(!tenure.ended, "rule 13", () => `the region restarts for: ${cause}`));
+    void Promise.resolve().then(() =>
+      world.demand(!tenure.ended, "rule 13", () => `the region restarts for: ${cause}`),
+    );
   }
 
   /** Like the Durable Object, it only ever brings a timer forward. The alarm outlives the instance. */

@@ -1,10 +1,10 @@
-import { Disasters } from "./disasters.ts";
 import type { DrainSpec } from "../../../src/model/node.ts";
 import type { CommandInput, CommandName } from "../../../src/region/commands.ts";
 import type { QuestionInput, QuestionName } from "../../../src/region/questions.ts";
 import { Agent, type Witness } from "./agent.ts";
 import { SECOND_MS } from "./clock.ts";
 import type { ControlPlane } from "./control-plane.ts";
+import { Disasters } from "./disasters.ts";
 import type { Random } from "./random.ts";
 import * as sketches from "./sketches.ts";
 import type { World } from "./world.ts";

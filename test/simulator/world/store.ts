@@ -80,7 +80,10 @@ export class Storage {
   }
 
   restore(snapshot: Snapshot, id: string) {
-    const members = [...this.records("formerNode"), ...this.records("node").map((node) => ({ ...node, purged: false }))];
+    const members = [
+      ...this.records("formerNode"),
+      ...this.records("node").map((node) => ({ ...node, purged: false })),
+    ];
     this.empty();
     for (const kind of KINDS) {
       for (const [key, row] of snapshot.tables[kind]) (this.tables[kind] as Map<string, Row>).set(key, row);
@@ -91,7 +94,8 @@ export class Storage {
     for (const member of members.filter((each) => !this.tables.node.has(each.id))) {
       this.tables.formerNode.set(member.id, rowOf<"formerNode">({ leftAtMs: 0, ...member }));
     }
-    for (const node of this.records("node")) this.tables.node.set(node.id, rowOf<"node">({ ...node, modifyIndex: index }));
+    for (const node of this.records("node"))
+      this.tables.node.set(node.id, rowOf<"node">({ ...node, modifyIndex: index }));
     const restore = { id, snapshotIndex: snapshot.index, index, awaitsNodes: true };
     for (const cluster of this.records("cluster")) {
       this.tables.cluster.set("region", rowOf<"cluster">({ ...cluster, holds: [], restore, modifyIndex: index }));

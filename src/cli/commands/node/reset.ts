@@ -20,7 +20,7 @@ async function reset(options: ResetOptions): Promise<void> {
   const membership = new Membership(openDataDir(path));
   await confirm(`Make ${path} the directory of a new node, which can join any cluster?`, options);
 
-  const aside = membership.reset();
+  const aside = await membership.reset();
   print("The next agent on this directory joins as a new node.");
   if (aside === null) print("The cluster that it joins stops its tasks, and keeps its sticky disks for 7 days.");
   else print(`The folders that were copied from the other machine are now in ${aside}, which you can delete.`);

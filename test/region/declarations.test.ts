@@ -1,0 +1,211 @@
+import { describe, expect, test } from "vitest";
+import { jobSpec, SECOND, World } from "./world.ts";
+
+const STICKY = { EphemeralDisk: { Sticky: true, Migrate: true } };
+/** Long enough for nodes that the snapshot lacks to have tried again. */
+const SHORTEST_WAIT_MS = 12_000;
+
+function declared(alloc, outcome, presence = undefined) {
+  const { id, namespace, jobId, group, index, versionId, createIndex, createdAtMs } = alloc;
+  const held = presence && {
+    hasExited: false,
+    jobVersion: 1,
+    revision: 1,
+    ports: [],
+    cores: {},
+    diskBytes: null,
+    hasSlotDisk: true,
+    ...presence,
+  };
+  return {
+    id,
+    namespace,
+    jobId,
+    group,
+    index,
+    versionId,
+    createIndex,
+    createdAtMs,
+    outcome,
+    diskReceived: true,
+    presence: held,
+  };
+}
+
+function declare(world, name, restoreId, allocations = [], job = null) {
+  world.do("declareAllocations", { nodeId: world.node(name).id, restoreId, isLast: true, allocations, job });
+}
+
+/** The job runs on a when the snapshot is saved, and then moves to b. */
+function movedSinceSnapshot(options) {
+  const world = new World([{ name: "a" }]);
+  world.run(options);
+  const [saved] = world.active();
+  world.join({ name: "b" });
+  const snapshot = world.save();
+  world.pass(1000);
+  world.setEligible("a", false);
+  world.do("stopAllocation", { ...world.ref(), allocId: saved.id, skipShutdownDelay: false });
+  world.settle();
+  const [later] = world.active();
+  return { world, saved, later, restoreId: world.restore(snapshot) };
+}
+
+describe("after a restore", () => {
+  test("a sticky slot waits for every node, and then goes on with the newest disk, wherever it is", () => {
+    const { world, saved, later, restoreId } = movedSinceSnapshot({ group: STICKY });
+    declare(world, "a", restoreId, [declared(saved, "stopped")]);
+    world.pass(3 * SHORTEST_WAIT_MS);
+    expect(world.active()).toEqual([]);
+
+    declare(world, "b", restoreId, [declared(later, "running", {})], jobSpec({ group: STICKY }));
+    world.pass(1000);
+    expect(world.active()).toMatchObject([{ nodeName: "b", waitsFor: [later.id], disk: { allocId: later.id } }]);
+    expect(world.assignment(later).action).toBe("stop");
+  });
+
+  test.each([
+    ["complete", "dead", []],
+    ["running", "running", ["b"]],
+    ["stopped", "running", ["a"]],
+  ])("batch work that was placed since and is %s leaves its job %s", (outcome, status, activeOn) => {
+    const { world, saved, later, restoreId } = movedSinceSnapshot({ type: "batch" });
+    declare(world, "a", restoreId, [declared(saved, "stopped")]);
+    declare(world, "b", restoreId, [declared(later, outcome, outcome === "running" ? {} : undefined)]);
+    world.pass(SHORTEST_WAIT_MS);
+    expect([world.job().status, world.active().map(({ nodeName }) => nodeName)]).toEqual([status, activeOn]);
+  });
+
+  test("work that had not started is not handed to its node until the others have declared", () => {
+    const world = new World([{ name: "a" }, { name: "b" }]);
+    world.submit({ type: "batch" });
+    const [pending] = world.active();
+    const restoreId = world.restore(world.save());
+    declare(world, "a", restoreId);
+    world.pass(2 * SHORTEST_WAIT_MS);
+    expect(world.assignment(pending)).toBeUndefined();
+    declare(world, "b", restoreId);
+    world.pass(1000);
+    expect(world.assignment(pending).action).toBe("run");
+  });
+
+  test("a node that never declares holds nothing up for more than a minute, and stateless services not at all", () => {
+    const world = new World([{ name: "a" }]);
+    world.restore(world.save());
+    world.submit({ id: "web" });
+    world.submit({ id: "db", group: STICKY });
+    expect([world.active("web").length, world.active("db").length]).toEqual([1, 0]);
+    world.pass(61_000);
+    expect(world.active("db")).toHaveLength(1);
+  });
+
+  test.each([
+    ["complete", 0],
+    ["stopped", 1],
+  ])("a periodic launch whose child is %s is made up for %i times", (outcome, launches) => {
+    const world = new World([{ name: "a" }]);
+    world.submit({ type: "batch", job: { Periodic: { Specs: ["0 * * * *"] } } });
+    const snapshot = world.save();
+    world.pass(3_600_000);
+    const child = world.records("allocation")[0];
+    const restoreId = world.restore(snapshot);
+    declare(world, "a", restoreId, [declared(child, outcome)]);
+    world.pass(SHORTEST_WAIT_MS);
+    expect(world.records("job")).toHaveLength(1 + launches);
+  });
+
+  test("a node cannot claim the work of a pool that its join token does not allow", () => {
+    const { world, saved, later, restoreId } = movedSinceSnapshot({ type: "batch" });
+    world.core.state.load("node", { ...world.node("b"), allowedPool: "edge" });
+    declare(world, "a", restoreId, [declared(saved, "stopped")]);
+    declare(world, "b", restoreId, [declared(later, "complete")]);
+    world.pass(SHORTEST_WAIT_MS);
+    expect(world.active()).toHaveLength(1);
+  });
+
+  test("a node is believed only once", () => {
+    const { world, saved, later, restoreId } = movedSinceSnapshot({ type: "batch" });
+    declare(world, "a", restoreId, [declared(saved, "stopped")]);
+    declare(world, "b", restoreId);
+    declare(world, "b", restoreId, [declared(later, "complete")]);
+    world.pass(SHORTEST_WAIT_MS);
+    expect(world.active()).toHaveLength(1);
+  });
+});
+
+describe("an allocation that the region has no record of", () => {
+  const stray = {
+    id: crypto.randomUUID(),
+    namespace: "default",
+    jobId: "stray",
+    group: "main",
+    index: 0,
+    versionId: 9,
+    createIndex: 9,
+    createdAtMs: 9,
+  };
+
+  test("is ordered to stop, keeps its claims until it has, and leaves a listed disk", () => {
+    const world = new World([{ name: "a", memory: 1000 }]);
+    declare(
+      world,
+      "a",
+      undefined,
+      [declared(stray, "running", {})],
+      jobSpec({ id: "stray", memory: 900, group: STICKY }),
+    );
+    world.restart();
+    world.submit({ memory: 900 });
+    expect(world.active()[0].waitsFor).toEqual([stray.id]);
+
+    const alloc = world.core.state.allocation(stray.id);
+    expect(world.assignment(alloc).action).toBe("stop");
+    world.report(alloc, { status: "complete", diskBytes: 7 });
+    expect(world.ask("keptDisks", { namespaces: null, jobId: null })).toMatchObject([{ JobID: "stray", SizeBytes: 7 }]);
+  });
+
+  test("is ordered to stop even if its slot, whose node was purged, still has it as ended", () => {
+    const world = new World([{ name: "a" }]);
+    const group = { ReschedulePolicy: { Delay: 5 * SECOND } };
+    world.run({ group, job: { Datacenters: ["dc1"] } });
+    const [alloc] = world.active();
+    world.do("purgeNode", { nodeId: alloc.nodeId });
+    world.join({ name: "a", datacenter: "dc2" });
+    declare(world, "a", undefined, [declared(alloc, "running", {})], jobSpec({ group }));
+    expect(world.assignment(alloc).action).toBe("stop");
+  });
+
+  test("is refused if it is another node's", () => {
+    const world = new World([{ name: "a" }]);
+    world.run();
+    world.join({ name: "b" });
+    expect(() => declare(world, "b", undefined, [declared(world.active()[0], "running", {})], jobSpec())).toThrow(
+      /another node's/,
+    );
+  });
+});
+
+describe("a second machine with a node's credential", () => {
+  const machine = { id: "first", boot: "1" };
+
+  test("takes its place only once it is down, and then gets none of its allocations", () => {
+    const world = new World([{ name: "a", machine }]);
+    world.run();
+    const [original] = world.active();
+    const copy = { name: "a", machine: { id: "second", boot: "2" }, arrival: { isUnanswered: true } };
+    expect(world.join(copy).isContested).toBe(true);
+    world.lose("a");
+    expect(world.join(copy).isContested).toBe(false);
+    expect(world.assignment(original).action).toBe("stop");
+  });
+
+  test("that looks like a reboot of it is let in once it has not answered", () => {
+    const world = new World([{ name: "a", machine }]);
+    world.run();
+    const ids = world.ids();
+    const rebooted = { name: "a", machine: { ...machine, boot: "2" } };
+    expect(world.join(rebooted).isContested).toBe(true);
+    expect(world.join({ ...rebooted, arrival: { isUnanswered: true } }).isContested).toBe(false);
+    expect(world.ids()).toEqual(ids);
+  });
+});

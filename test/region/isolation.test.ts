@@ -1,0 +1,59 @@
+import { expect, test } from "vitest";
+import { until } from "../support/until.ts";
+import { startRegion } from "./forgetful-region.ts";
+
+const write = ({ engine }, name) =>
+  engine.execute("putNamespaces", {
+    namespaces: [{ name, description: "", meta: {}, enabledDrivers: [], disabledDrivers: [] }],
+  });
+
+async function passMinute(region) {
+  region.nowMs += 60_000;
+  await region.engine.tick();
+}
+
+test("a deletion of history that fails costs no commit, and is tried again", async () => {
+  const faults = [];
+  let tries = 0;
+  async function* deleteHistory() {
+    yield;
+    if (++tries === 1) throw new Error("D1 DB storage operation exceeded timeout");
+  }
+  const region = await startRegion({ store: { deleteHistory }, fault: (error) => faults.push(error.message) });
+  region.nowMs = 1;
+  const { tenure } = region.engine;
+  expect(await region.engine.execute("collectGarbage", {})).toMatchObject({ ok: true });
+  expect(await write(region, "meanwhile")).toMatchObject({ ok: true });
+
+  await passMinute(region);
+  await until("the history is gone", () => tenure.core.state.get("collection", "region").deleteThroughMs === undefined);
+  expect([tries, faults, region.engine.tenure]).toEqual([2, ["D1 DB storage operation exceeded timeout"], tenure]);
+});
+
+test("a deletion of history that takes for ever holds up no commit", async () => {
+  async function* deleteHistory() {
+    yield await new Promise(() => {});
+  }
+  const region = await startRegion({ store: { deleteHistory } });
+  void region.engine.execute("collectGarbage", {});
+  for (const name of ["first", "second"]) expect(await write(region, name)).toMatchObject({ ok: true });
+});
+
+test("a deadline that throws fails alone, and is met a minute later", async () => {
+  const faults = [];
+  const load = async (sink) => sink("collection", { dueAtMs: 1000, again: false, createIndex: 1, modifyIndex: 1 });
+  const region = await startRegion({ store: { load }, fault: (error) => faults.push(error.message) });
+  const { tenure } = region.engine;
+  const { state } = tenure.core;
+  state.put = () => {
+    delete state.put;
+    throw new Error("broken");
+  };
+  await passMinute(region);
+  await until("it has failed", () => faults.length > 0);
+  expect(await write(region, "meanwhile")).toMatchObject({ ok: true });
+
+  await passMinute(region);
+  await until("it is met", () => state.get("collection", "region").dueAtMs === null);
+  expect([faults, region.engine.tenure]).toEqual([["broken"], tenure]);
+});
