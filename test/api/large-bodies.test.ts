@@ -1,11 +1,14 @@
+import { randomUUID } from "node:crypto";
 import { request } from "node:http";
 import { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { MAX_DISCARDED_BYTES } from "../../src/api/limits.ts";
+import { agentRoute } from "../../src/model/protocol/routes.ts";
+import { HOLDINGS } from "../../src/model/region-limits.ts";
 import { Cluster } from "../support/cluster.ts";
-import { refusal } from "./scripted-node.ts";
+import { refusal, ScriptedNode } from "./scripted-node.ts";
 
 /** More than the sockets' buffers hold, so the client is still sending when it is refused. */
 const BODY = Buffer.alloc(20_000_000, " ");
@@ -40,6 +43,7 @@ test.each(Object.keys(CLIENTS))("%s always gets the refusal of a large body", as
   const cases = [
     ["/v1/jobs", cluster.token, /^413 .* 8000000 bytes/],
     ["/v1/namespace", cluster.token, /^413 .* 1000000 bytes/],
+    ["/v1/system/gc", cluster.token, /^413 .* 1000000 bytes/],
     ["/v1/jobs", "", /^403/],
     ["/v1/jobs?index=1&pretty=maybe", cluster.token, /^400/],
     ["/v1/nothing", cluster.token, /^404/],
@@ -55,6 +59,18 @@ test("a chunked body within the limit is read whole, though a character lies acr
   const pieces = [...body].map((byte) => Buffer.of(byte));
   expect(await sendWhole("/v1/namespace", headersOf(cluster.token), pieces)).toMatch(/^200/);
   expect((await cluster.api("/v1/namespace/split")).Description).toBe("界".repeat(80));
+});
+
+test("a poll may list as many allocations as a region holds", async () => {
+  const open = await Cluster.start();
+  try {
+    const { id } = await ScriptedNode.join(open, "a");
+    const known = Object.fromEntries(Array.from({ length: HOLDINGS.allocation.count }, () => [randomUUID(), 1000]));
+    const reply = await open.api(agentRoute.poll(id), { known, nodeRevision: 0, watches: {} }, "POST");
+    expect(reply.allocations).toEqual({});
+  } finally {
+    await open.stop();
+  }
 });
 
 test.each([BODY.length, MAX_DISCARDED_BYTES + 1])("a body of %i bytes that never comes is refused", async (length) => {

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { recordBytes } from "../../src/model/record-bytes.ts";
 import { MAX_DETAILS_BYTES, MAX_PENDING_BYTES, MAX_RECORD_BYTES } from "../../src/model/region-limits.ts";
 import { jobSpec, World } from "./world.ts";
 
@@ -46,4 +47,43 @@ test("while much waits for a commit, large writes are turned away and small ones
   world.work();
   register("late", { submission });
   expect([world.job("small").version, world.job("late").version]).toEqual([0, 0]);
+});
+
+test("the largest scaling events leave their job's record room, and the newest are kept", () => {
+  const world = new World([{ name: "a" }]);
+  world.run();
+  const event = { ...world.ref(), group: "main", count: null, message: "\u0001".repeat(4096), error: false };
+  for (let turn = 0; turn < 25; turn++) world.do("scaleJob", { ...event, meta: { turn, text: "x".repeat(65_000) } });
+  expect(world.job().scalingEvents[0].meta.turn).toBe(24);
+  expect(recordBytes(world.job())).toBeLessThan(0.6 * MAX_RECORD_BYTES);
+});
+
+test("a job's record forgets the counts of groups that it no longer has", () => {
+  const world = new World([{ name: "a" }]);
+  for (let turn = 0; turn < 5; turn++) world.run({ group: { Name: `g${turn}` } });
+  expect(Object.keys(world.job().retiredSummary)).toEqual(["g3"]);
+});
+
+test("a service that is too large to store is left out, and the rest of its report counts", () => {
+  const world = new World([{ name: "a" }]);
+  world.submit();
+  const service = { provider: "nomad", tags: [], meta: {}, address: "", port: 1, healthy: true };
+  const meta = Object.fromEntries(Array.from({ length: 500 }, (_, number) => [number, "x".repeat(4096)]));
+  const services = [
+    { ...service, id: "l", name: "large", meta },
+    { ...service, id: "s", name: "small" },
+  ];
+  world.report(world.active()[0], { services });
+  expect([world.where(), world.records("service").map(({ name }) => name)]).toEqual(["a", ["small"]]);
+});
+
+test("scheduling pauses for a commit once it has written a few megabytes", () => {
+  const world = new World(Array.from({ length: 10 }, (_, number) => ({ name: `n${number}` })));
+  const DynamicPorts = Array.from({ length: 1000 }, (_, number) => ({ Label: `p${number}` }));
+  const job = jobSpec({ type: "batch", count: 120, group: { Networks: [{ DynamicPorts }] } });
+  world.core.execute("registerJob", { job }, world.nowMs);
+  world.core.work(world.nowMs);
+  expect(world.active().length).toBeLessThan(120);
+  world.work();
+  expect(world.active()).toHaveLength(120);
 });

@@ -119,10 +119,14 @@ describe("preemption", () => {
   const low = { id: "low", type: "batch", job: { Priority: 10 } };
   const urgent = { id: "urgent", type: "system", job: { Priority: 80 } };
 
-  test("for dynamic ports ends, evicts nobody in vain, and gives no port to two that run", () => {
+  test("for dynamic ports takes one victim, waits for it, and gives no port to two that run", () => {
     const world = new World([{ name: "a" }]);
     world.run({ ...low, count: 12, group: ports(1000) });
-    world.run({ ...urgent, group: ports(1000) });
+    world.submit({ ...urgent, group: ports(1000) });
+    const [{ waitsFor, preempted }] = world.active("urgent");
+    expect([waitsFor.length, waitsFor]).toEqual([1, preempted]);
+    world.settle();
+    expect(world.where("urgent")).toBe("a");
     const active = [...world.active("low"), ...world.active("urgent")];
     expect(active).toHaveLength(12);
     expect(new Set(active.flatMap((alloc) => alloc.ports.map(({ value }) => value))).size).toBe(12_000);

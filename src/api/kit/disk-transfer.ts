@@ -133,6 +133,7 @@ export function diskUploadRoutes(
       method: "PUT",
       path: `${path}/parts/:number`,
       summary: `Upload one part of ${subject}`,
+      streamsBody: true,
       permission,
       query: uploadQuery,
       async handle(call): Promise<DiskPart | Response> {

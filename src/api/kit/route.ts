@@ -38,9 +38,11 @@ export interface Route<Query = unknown, Body = unknown> {
   readonly permission: Permission;
   /** Parameters beyond `region`, `namespace`, `index` and `wait`. Each arrives as text. */
   readonly query?: z.ZodType<Query>;
-  /** A JSON body; an absent one reads as `{}`. Without a schema, the body is left for the handler to read. */
+  /** A JSON body; an absent one reads as `{}`. Without a schema, the body is thrown away. */
   readonly body?: z.ZodType<Body>;
   readonly maxBodyBytes?: number;
+  /** The handler reads the body itself, and sets its limit. */
+  readonly streamsBody?: true;
   /** For a body that can name a region: given `?region=`, the region that the request is for. */
   regionOf?(body: NoInfer<Body>, queried: string | undefined): string | undefined;
   /** Makes this a blocking query: with `?index=`, the handler runs once one of these watch keys has changed. */

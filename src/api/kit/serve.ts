@@ -11,6 +11,7 @@ import { requireLoopback } from "./loopback-guard.ts";
 import { blockingQuery, commonQuery } from "./parameters.ts";
 import { readerOf } from "./reader.ts";
 import { RegionClient } from "./region-client.ts";
+import { readText } from "./request-body.ts";
 import type { Call, Route } from "./route.ts";
 import { shedRead } from "./shedding.ts";
 import { jsonResponse } from "./streams.ts";
@@ -71,8 +72,7 @@ async function callOf(route: Route, context: AppContext, parameters: Record<stri
   // A stranger's body is not parsed, unless only the body can tell whose tokens apply.
   const isRouted = route.regionOf !== undefined && env.REGIONS.length > 1;
   const early = isRouted ? null : await accessIn(regionSetting(env, route.regionOf ? undefined : queried).name);
-  const body =
-    route.body && checked(route.body, await readJson(request, route.maxBodyBytes ?? MAX_BODY_BYTES), "request");
+  const body = await bodyOf(route, request);
   const { name } = regionSetting(env, route.regionOf ? route.regionOf(body, queried) : queried);
   const call = {
     request,
@@ -92,6 +92,12 @@ async function callOf(route: Route, context: AppContext, parameters: Record<stri
     waitUntil: (work: Promise<unknown>) => context.executionCtx.waitUntil(work),
   };
   return call;
+}
+
+async function bodyOf({ body, maxBodyBytes = MAX_BODY_BYTES, streamsBody }: Route, request: Request): Promise<unknown> {
+  if (body) return checked(body, await readJson(request, maxBodyBytes), "request");
+  if (!streamsBody) await readText(request, maxBodyBytes);
+  return undefined;
 }
 
 /** The headers of a response that came from another object are immutable. */

@@ -53,6 +53,8 @@ export const agentProtocolRoutes: Route[] = [
     summary: "Wait for a node's work to change; this is also its heartbeat",
     permission: allowNode.knownToRegion,
     body: pollRequestSchema,
+    // It lists each of the node's allocations and watches, and one that is refused is no heartbeat.
+    maxBodyBytes: MAX_LARGE_BODY_BYTES,
     handle: ({ body, param, region }) => region.poll(param("nodeId"), body),
   }),
   route({

@@ -22,6 +22,8 @@ import { awaitsNodes } from "./restore.ts";
 
 /** Scheduling pauses when this many records wait for a commit, which makes about half a megabyte. */
 const MAX_PENDING_RECORDS = 1000;
+/** Or this much, if they are large. */
+const MAX_SCHEDULED_BYTES = 4_000_000;
 /** A larger job goes on in a later slice, where it has to look at its allocations again. */
 const MAX_CHANGES_PER_EVALUATION = 2000;
 /** One slice looks at about this many allocations and nodes before requests are served again. */
@@ -129,15 +131,15 @@ export class RegionCore {
   work(nowMs: number): void {
     const { state } = this;
     const agenda = this.#agenda;
-    const room = (): number => MAX_PENDING_RECORDS - state.pendingCount;
+    const hasRoom = (): boolean => state.pendingCount < MAX_PENDING_RECORDS && state.pendingBytes < MAX_SCHEDULED_BYTES;
     this.noteAwake(nowMs);
-    while (room() > 0) {
+    while (hasRoom()) {
       const due = agenda.deadlines.takeDue(nowMs);
       if (!due) break;
       this.#alone(due, nowMs, (context) => meetDeadline(context, due));
     }
 
-    for (let work = 0; work < MAX_WORK_PER_SLICE && room() > 0 && this.#hasEvaluations(); ) {
+    for (let work = 0; work < MAX_WORK_PER_SLICE && hasRoom() && this.#hasEvaluations(); ) {
       const dirty = agenda.takeDirtyJob();
       if (!dirty) break;
       if (awaitsNodes(state, dirty)) continue;

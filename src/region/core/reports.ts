@@ -1,6 +1,7 @@
 import { type Allocation, type AllocationDetails, type Health, hasExited, isActive } from "../../model/allocation.ts";
 import { runsToCompletion } from "../../model/job-record.ts";
 import type { AllocationReport, ServiceInstance } from "../../model/protocol/report.ts";
+import { jsonBytes } from "../../model/record-bytes.ts";
 import { keyOf } from "../../model/records.ts";
 import { saveAllocation } from "./allocations.ts";
 import type { Context } from "./context.ts";
@@ -9,6 +10,8 @@ import { sameData } from "./same-data.ts";
 
 /** In characters, which keeps a row well under D1's limit in bytes. The status of a larger report still counts. */
 const MAX_DETAILS_LENGTH = 300_000;
+/** Interpolation can make a service too large for its row. It is left out, and the rest of the report still counts. */
+const MAX_SERVICE_BYTES = 1_900_000;
 
 /** The facts in a report that decisions rest on. */
 export type Evidence = Pick<
@@ -85,7 +88,9 @@ export function registerServices({ state }: Context, alloc: Allocation, services
     const stored = obsolete.get(key);
     obsolete.delete(key);
     if (!stored && state.capacity.passed("service", 1) !== null) continue;
-    if (!stored || !sameData({ ...stored, ...registration }, stored)) state.put("service", registration);
+    if (stored && sameData({ ...stored, ...registration }, stored)) continue;
+    if (jsonBytes(service) <= MAX_SERVICE_BYTES) state.put("service", registration);
+    else state.delete("service", key);
   }
   for (const key of obsolete.keys()) state.delete("service", key);
 }

@@ -3,6 +3,7 @@ import type { PlacementFailure } from "../../model/evaluation.ts";
 import type { GroupSummary, JobRecord, JobStatus } from "../../model/job-record.ts";
 import { takesNewWork } from "../../model/node.ts";
 import { own } from "../../scheduler/placement/attributes.ts";
+import { demandsOf } from "../../scheduler/placement/demand.ts";
 import { conditionOf } from "../../scheduler/slot.ts";
 import type { Context } from "./context.ts";
 import { sameData } from "./same-data.ts";
@@ -17,9 +18,13 @@ function columnOf(status: ClientStatus): keyof GroupSummary {
 export function countRetired({ state }: Context, alloc: Allocation): void {
   const job = state.job(alloc);
   if (!job || alloc.versionId < job.createIndex) return;
-  const counts = own(job.retiredSummary, alloc.group) ?? NOTHING;
+  const known = own(job.retiredSummary, alloc.group);
+  const counts = known ?? NOTHING;
+  // Groups that the job no longer has make way, or a job whose groups are renamed again and again would outgrow its row.
+  const isCurrent = ([name]: [string, GroupSummary]): boolean => demandsOf(state.version(job.versionId)).has(name);
+  const kept = known ? job.retiredSummary : Object.fromEntries(Object.entries(job.retiredSummary).filter(isCurrent));
   const column = columnOf(clientStatus(alloc));
-  const retiredSummary = { ...job.retiredSummary, [alloc.group]: { ...counts, [column]: counts[column] + 1 } };
+  const retiredSummary = { ...kept, [alloc.group]: { ...counts, [column]: counts[column] + 1 } };
   state.put("job", { ...job, retiredSummary });
 }
 

@@ -10,7 +10,9 @@ import {
   jobKey,
   runsOnEveryNode,
   runsToCompletion,
+  type ScalingEvent,
 } from "../../model/job-record.ts";
+import { recordBytes } from "../../model/record-bytes.ts";
 import { Refusal } from "../../model/refusal.ts";
 import { conditionOf } from "../../scheduler/slot.ts";
 import type { JobWritten, Nothing } from "../commands.ts";
@@ -23,6 +25,8 @@ import { checkAcceptsJobs, checkAgainstState, checkIndex } from "./admission.ts"
 import type { Handler } from "./handler.ts";
 
 const MAX_SCALING_EVENTS = 20;
+/** The job's record holds them, and must have room to grow when its allocations report. */
+const MAX_SCALING_EVENTS_BYTES = 1_000_000;
 
 /** Periodic and parameterized jobs place nothing themselves, so there is no evaluation to follow. */
 export function written(
@@ -182,9 +186,17 @@ export const scaleJob: Handler<"scaleJob"> = (context, input): JobWritten => {
     meta,
     evalId: result.evalId,
   };
-  state.put("job", { ...job, scalingEvents: [event, ...job.scalingEvents].slice(0, MAX_SCALING_EVENTS) });
+  state.put("job", { ...job, scalingEvents: newest([event, ...job.scalingEvents]) });
   return result;
 };
+
+function newest(events: readonly ScalingEvent[]): ScalingEvent[] {
+  let bytes = 0;
+  return events.slice(0, MAX_SCALING_EVENTS).filter((event) => {
+    bytes += recordBytes(event);
+    return bytes <= MAX_SCALING_EVENTS_BYTES;
+  });
+}
 
 /** A new version would cancel the deployment, and with it an operator's pause or the canaries under review. */
 function checkNoGatedRollout({ state }: Context, job: JobRecord): void {

@@ -43,8 +43,8 @@ export function freeCores({ node, committed, stopping }: Host): number[] {
 }
 
 /** A lower bound: it takes every claim on the node for a dynamic port. */
-export function freeDynamicPorts({ node, committed, stopping }: Host): number {
-  return DYNAMIC_PORTS - committed.claims.size - stopping.claims.size - node.reserved.ports.length;
+export function freeDynamicPorts({ node, committed }: Host): number {
+  return DYNAMIC_PORTS - committed.claims.size - node.reserved.ports.length;
 }
 
 export function assignCores(demand: Demand, host: Host): Allocation["cores"] {
@@ -54,7 +54,10 @@ export function assignCores(demand: Demand, host: Host): Allocation["cores"] {
   return Object.fromEntries(pinned.map((task) => [task.Name, free.splice(0, task.Resources.Cores)]));
 }
 
-/** The search for a dynamic port starts at a place drawn from the allocation's id, so ports are not soon reused. */
+/**
+ * The search for a dynamic port starts at a place drawn from the allocation's id, so ports are not soon reused. Only on
+ * its second lap does it take those that stopping allocations hold, for which the new one then waits.
+ */
 export function assignPorts(demand: Demand, host: Host, allocId: string): AllocatedPort[] | undefined {
   if (demand.staticPorts.length + demand.dynamicPorts.length === 0) return undefined;
   const { node, committed, stopping } = host;
@@ -62,13 +65,15 @@ export function assignPorts(demand: Demand, host: Host, allocId: string): Alloca
   const taken = new Set([...node.reserved.ports, ...ports.map((port) => port.value)]);
 
   let offset = Number.parseInt(allocId.slice(0, 8), 16);
+  const secondLap = offset + DYNAMIC_PORTS;
   for (const request of demand.dynamicPorts) {
     let value: number;
     let claim: string;
     do {
+      if (offset === secondLap + DYNAMIC_PORTS) throw new Error(`node ${node.name} has no dynamic port left`);
       value = FIRST_DYNAMIC_PORT + (offset++ % DYNAMIC_PORTS);
       claim = portClaim(addressFor(demand, request, node), value);
-    } while (taken.has(value) || committed.claims.has(claim) || stopping.claims.has(claim));
+    } while (taken.has(value) || committed.claims.has(claim) || (offset <= secondLap && stopping.claims.has(claim)));
     taken.add(value);
     ports.push(allocatedPort(demand, request, value, node));
   }

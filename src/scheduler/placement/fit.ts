@@ -2,10 +2,14 @@ import type { AllocatedPort } from "../../model/allocation.ts";
 import { ALL_POOLS } from "../../model/configuration.ts";
 import type { VolumeRequest } from "../../model/job/job.ts";
 import type { Node } from "../../model/node.ts";
+import { clipped } from "../../model/record-bytes.ts";
 import { matchesWildcard, own } from "./attributes.ts";
 import type { Demand } from "./demand.ts";
 import { networkAddress, networkName } from "./host-networks.ts";
 import type { Neighbours } from "./neighbours.ts";
+
+/** Each allocation that is misplaced or moved stores its reason. */
+const MAX_QUOTED_BYTES = 512;
 
 export interface Misfit {
   /** `pool`, `datacenter`, or the filter's name as placement metrics count it. */
@@ -89,9 +93,8 @@ function examineLocation(demand: Demand, node: Node, object: Objection): boolean
   if (!inPool && object("pool", () => `node pool is ${node.pool}, job wants ${pool}`)) return true;
 
   const covered = datacenters.some((pattern) => matchesWildcard(pattern, node.datacenter));
-  return (
-    !covered && object("datacenter", () => `datacenter is ${node.datacenter}, job wants ${datacenters.join(", ")}`)
-  );
+  const wanted = (): string => clipped(datacenters.join(", "), MAX_QUOTED_BYTES);
+  return !covered && object("datacenter", () => `datacenter is ${node.datacenter}, job wants ${wanted()}`);
 }
 
 function examineConstraints(demand: Demand, node: Node, object: Objection): boolean {

@@ -3,7 +3,8 @@ import type { SchedulerAlgorithm } from "../../model/configuration.ts";
 import type { PlacementMetrics } from "../../model/evaluation.ts";
 import { takesNewWork } from "../../model/node.ts";
 import type { Draft } from "../draft.ts";
-import type { Demand } from "./demand.ts";
+import { freeDynamicPorts } from "./claims.ts";
+import { type Demand, portCount } from "./demand.ts";
 import { fits } from "./fit.ts";
 import type { Host } from "./host.ts";
 import { Layout } from "./layout.ts";
@@ -139,7 +140,9 @@ export class Search {
 
   #isCongested(host: Host): boolean {
     const { id } = host.node;
-    if (host.stopping.memoryMb === 0 || !needsWhatIsStopping(this.#demand, host, [])) return false;
+    if (host.stopping.memoryMb === 0) return false;
+    const needsTheirPorts = freeDynamicPorts(host) - host.stopping.claims.size < portCount(this.#demand);
+    if (!needsTheirPorts && !needsWhatIsStopping(this.#demand, host, [])) return false;
     if (this.#congested.has(id)) return true;
     const stopping = this.#draft.allocationsOnNode(id).filter((alloc) => !isActive(alloc) && !hasExited(alloc));
     if (stopping.length > MAX_AWAITED) this.#congested.add(id);
