@@ -2,12 +2,12 @@ import { expect, test } from "vitest";
 import { MAX_EXPANDED_VALUE_BYTES, MAX_EXPANSION_BYTES } from "../../src/agent/environment/expansion.ts";
 import { groupVariables, taskVariables } from "../../src/agent/environment/variables.ts";
 import type { AllocHandle } from "../../src/agent/runner/handles.ts";
-import { jobSpec } from "../region/world.ts";
+import type { Job } from "../../src/model/job/job.ts";
+import { jobSpec, World } from "../region/world.ts";
 
 const meta = (key: string) => `\${NOMAD_META_${key}}`;
 
-function allocOf(sketch: object) {
-  const job = jobSpec(sketch);
+function allocOf(job: Job) {
   const fingerprint = { datacenter: "dc1", attributes: { arch: "arm" }, capacity: { cpuMhz: 1000, cores: 1 } };
   const node = { region: "global", meta: { rack: "r1", tricky: meta("secret") }, fingerprint };
   const assignment = { id: "alloc-id", jobId: "app", group: "main", index: 3, namespace: "default", ports: [] };
@@ -21,14 +21,18 @@ function environmentOf(alloc: AllocHandle) {
   );
 }
 
-const environment = (sketch: object) => environmentOf(allocOf(sketch));
+const environment = (sketch: object) => environmentOf(allocOf(jobSpec(sketch)));
 
 test("values refer to one another in any order and at any level, and to the node and the task", () => {
-  const alloc = allocOf({
-    job: { Meta: { url: `${meta("BUCKET")}/\${NOMAD_ALLOC_INDEX}`, "tenant-name": "job", where: "${NOMAD_TASK_DIR}" } },
-    group: { Meta: { bucket: `${meta("prefix")}-\${meta.rack}`, prefix: `${meta("tenant-name")}-\${attr.arch}` } },
-    task: { Meta: { "tenant-name": "${node.datacenter}" }, Env: { URL: meta("url") } },
-  });
+  const alloc = allocOf(
+    jobSpec({
+      job: {
+        Meta: { url: `${meta("BUCKET")}/\${NOMAD_ALLOC_INDEX}`, "tenant-name": "job", where: "${NOMAD_TASK_DIR}" },
+      },
+      group: { Meta: { bucket: `${meta("prefix")}-\${meta.rack}`, prefix: `${meta("tenant-name")}-\${attr.arch}` } },
+      task: { Meta: { "tenant-name": "${node.datacenter}" }, Env: { URL: meta("url") } },
+    }),
+  );
   expect(environmentOf(alloc)).toMatchObject({
     NOMAD_META_URL: "dc1-arm-r1/3",
     NOMAD_META_where: "/local",
@@ -64,15 +68,16 @@ test("values that double at each step stay small enough for the task to start", 
   expect(sizes.reduce((sum, size) => sum + size)).toBeLessThan(3 * MAX_EXPANSION_BYTES);
 });
 
-test("neither a dispatched value nor a node's can read the job's other values", () => {
-  const ParameterizedJob = { MetaRequired: ["input"], MetaOptional: ["extra", "absent"] };
-  const Meta = { secret: "hidden", both: `<${meta("input")}${meta("absent")}>`, node: "${meta.tricky}" };
-  const alloc = allocOf({ type: "batch", job: { ParameterizedJob, Meta }, task: { Env: { COPY: meta("extra") } } });
-  const given = { input: meta("secret"), extra: meta("SECRET") };
-  Object.assign(alloc.job, { Dispatched: true, Meta: { ...Meta, ...given } });
-  expect(environmentOf(alloc)).toMatchObject({
+test("a dispatched value and a node's stay text, while a default that was not replaced is filled in", () => {
+  const ParameterizedJob = { MetaRequired: ["input"], MetaOptional: ["extra", "absent", "kept"] };
+  const Meta = { secret: "hidden", kept: `<${meta("input")}${meta("absent")}>`, node: "${meta.tricky}" };
+  const world = new World();
+  world.submit({ type: "batch", job: { ParameterizedJob, Meta }, task: { Env: { COPY: meta("extra") } } });
+  const given = { input: meta("secret"), extra: "${meta.rack} ${NOMAD_ALLOC_ID}" };
+  const { childId } = world.do("dispatchJob", { ...world.ref(), meta: given, idPrefix: "", idempotencyToken: "" });
+  expect(environmentOf(allocOf(world.core.state.version(world.job(childId).versionId).spec))).toMatchObject({
     NOMAD_META_input: given.input,
-    NOMAD_META_both: `<${given.input}>`,
+    NOMAD_META_kept: `<${given.input}>`,
     NOMAD_META_node: meta("secret"),
     COPY: given.extra,
   });

@@ -6,7 +6,7 @@ type Meta = Readonly<Record<string, string>>;
 
 interface MetaValue {
   readonly written: string;
-  /** It may be a dispatcher's text, which must not be able to read the job's other values. */
+  /** It is a dispatcher's text, which stays as it is and so can read nothing of the job or the node. */
   readonly dispatched: boolean;
   /** Those that refer to this one. */
   readonly dependents: MetaValue[];
@@ -16,13 +16,12 @@ interface MetaValue {
 
 /** By the name of each of its variables. */
 function mergedMeta(job: Job, overrides: Meta): Map<string, MetaValue> {
-  const { MetaRequired = [], MetaOptional = [] } = job.ParameterizedJob ?? {};
-  const dispatchable = new Set([...MetaRequired, ...MetaOptional]);
+  const given = new Set(job.DispatchedKeys);
   // An optional key that a dispatch left out is empty, and not unknown.
-  const optional = MetaOptional.map((key) => [key, ""] as const);
+  const optional = (job.ParameterizedJob?.MetaOptional ?? []).map((key) => [key, ""] as const);
   const values = new Map<string, MetaValue>();
   for (const [key, written] of new Map([...optional, ...Object.entries({ ...job.Meta, ...overrides })])) {
-    const dispatched = dispatchable.has(key) && !Object.hasOwn(overrides, key);
+    const dispatched = given.has(key) && !Object.hasOwn(overrides, key);
     const value: MetaValue = { written, dispatched, dependents: [], unresolvedReferences: 0 };
     values.set(`NOMAD_META_${safeName(key).toUpperCase()}`, value);
     values.set(`NOMAD_META_${safeName(key)}`, value);
@@ -50,7 +49,7 @@ export function metaVariables(job: Job, overrides: Meta, others: Lookup): Map<st
   const expansion = new Expansion();
   const everything: Lookup = (name) => byName.get(safeName(name))?.resolved ?? others(name);
   const fill = ({ written, dispatched }: MetaValue): string | undefined =>
-    expansion.fill(written, dispatched ? others : everything) ?? undefined;
+    dispatched ? written : (expansion.fill(written, everything) ?? undefined);
 
   // The list grows as it is walked.
   const ready = values.filter((value) => value.unresolvedReferences === 0);

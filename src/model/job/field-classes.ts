@@ -97,6 +97,7 @@ const JOB: Classes<Omit<Job, "TaskGroups">> = {
   ParentID: "restart",
   Dispatched: "live",
   DispatchIdempotencyToken: "live",
+  DispatchedKeys: "restart",
   Payload: "restart",
 };
 

@@ -76,6 +76,7 @@ export const jobSchema = block(
       "CreateIndex",
       "ModifyIndex",
       "JobModifyIndex",
+      "DispatchedKeys",
       "NomadTokenID",
       "ConsulToken",
       "VaultToken",
@@ -97,4 +98,6 @@ export type JobType = WrittenJob["Type"];
  */
 export interface Job extends Omit<WrittenJob, "Update" | "Migrate" | "Reschedule" | "TaskGroups"> {
   TaskGroups: TaskGroup[];
+  /** The keys of `Meta` that a dispatch gave. Their values are its own text, and are never interpolated. */
+  DispatchedKeys?: string[];
 }

@@ -59,6 +59,7 @@ export const dispatchJob: Handler<"dispatchJob"> = (context, input): CommandResu
     Priority: input.priority || spec.Priority,
     Meta: { ...spec.Meta, ...input.meta },
     Dispatched: true,
+    DispatchedKeys: Object.keys(input.meta),
     DispatchIdempotencyToken: input.idempotencyToken,
     Payload: input.payload || null,
   });
