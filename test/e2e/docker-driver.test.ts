@@ -205,6 +205,27 @@ describe("refusals", () => {
     await expect(start(spec, CONSENT)).rejects.toThrow("escapes the allocation's folder");
   });
 
+  test("a running task cannot swap a link to the host in while another starts", async () => {
+    const driver = driverWith();
+    const outside = join(podman.dir, "private");
+    mkdirSync(outside);
+    writeFileSync(join(outside, "secret"), "of the host");
+    // It leaves the folder alone until the engine is making the other container.
+    const swap = `cd /alloc; mkdir data/x; touch ready; until [ -e go ]; do usleep 1000; done; rmdir data/x; ln -s ${outside} data/x; touch swapped; sleep 60`;
+    const swapper = specOf(swap, { task: { Name: "swapper" } });
+    const { assignment, dir } = swapper.alloc;
+    const running = await driver.start(swapper, () => {}, never);
+    await until("the folder is there", () => existsSync(join(dir.shared, "ready")));
+
+    const reader = specOf("ls /n", { allocId: assignment.id, config: { volumes: ["../alloc/data/x:/n"] } });
+    const process = await driver.start(reader, () => writeFileSync(join(dir.shared, "go"), ""), never);
+    await process.wait();
+    expect(logOf(reader)).toBe("");
+    await until("the first task goes on", () => existsSync(join(dir.shared, "swapped")));
+    await process.destroy();
+    await end(running);
+  });
+
   test("a container that cannot start is not left behind", async () => {
     await expect(start(specOf("", { config: { command: "/missing" } }))).rejects.toThrow("/missing");
     expect(await podman.containerNames()).toEqual([]);

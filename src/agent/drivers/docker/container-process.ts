@@ -6,6 +6,7 @@ import { addressesOf, type ContainerDetails, inspectContainer, isProcessOf, remo
 import { type Engine, nullIfMissing } from "./engine.ts";
 import { execInContainer } from "./exec.ts";
 import { copyLogs } from "./log-copy.ts";
+import type { MountGuard } from "./mount-guard.ts";
 import { wasOomKilled } from "./oom.ts";
 
 const LONGEST_RETRY_MS = 5000;
@@ -26,13 +27,21 @@ export class ContainerProcess implements TaskProcess {
   readonly portMap: Readonly<Record<string, number>>;
   readonly wasRunning: boolean;
   readonly #engine: Engine;
+  readonly #guard: MountGuard;
   readonly #id: string;
   readonly #stopSignal: string;
   readonly #exited = new AbortController();
   readonly #result: Promise<ExitResult>;
 
-  constructor(engine: Engine, details: ContainerDetails, spec: TaskSpec, portMap: Readonly<Record<string, number>>) {
+  constructor(
+    engine: Engine,
+    details: ContainerDetails,
+    spec: TaskSpec,
+    portMap: Readonly<Record<string, number>>,
+    guard: MountGuard,
+  ) {
     this.#engine = engine;
+    this.#guard = guard;
     this.#id = details.Id;
     this.#stopSignal = details.Config.StopSignal || "SIGTERM";
     this.address = addressesOf(details).ipv4 || null;
@@ -47,6 +56,7 @@ export class ContainerProcess implements TaskProcess {
   }
 
   async signal(name: string): Promise<void> {
+    await this.#guard.awaitUnpaused();
     await this.#engine.call("POST", `/containers/${this.#id}/kill`, { query: { signal: name } });
   }
 
@@ -84,7 +94,8 @@ export class ContainerProcess implements TaskProcess {
     };
   }
 
-  exec(request: ExecRequest): Promise<ExecSession> {
+  async exec(request: ExecRequest): Promise<ExecSession> {
+    await this.#guard.awaitUnpaused();
     return execInContainer(this.#engine, this.#id, request);
   }
 

@@ -38,7 +38,9 @@ export async function createContainer(engine: Engine, name: string, body: object
 
 export async function startContainer(engine: Engine, id: string): Promise<ContainerDetails> {
   await engine.call("POST", `/containers/${id}/start`);
-  return engine.call<ContainerDetails>("GET", `/containers/${id}/json`);
+  const inspect = (): Promise<ContainerDetails> => engine.call("GET", `/containers/${id}/json`);
+  // Podman fails to inspect a container that exits at that very moment, and the task would run a second time.
+  return inspect().catch(inspect);
 }
 
 /** Removes its anonymous volumes too. */

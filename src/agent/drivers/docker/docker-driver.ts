@@ -41,7 +41,7 @@ export function createDockerDriver(config: AgentConfig): Driver {
     start: async (spec, save, signal) => (await launcher()).start(spec, save, signal),
     recover: async (spec, handle) => (await launcher()).recover(spec, handle),
     tearDownAlloc: async ({ assignment }) => {
-      (await launcher()).forgetNetwork(assignment.id);
+      (await launcher()).forget(assignment.id);
       leftOver.add(assignment.id);
       await removeContainersOf(engine, config.dataDir, (allocId) => allocId === assignment.id);
       leftOver.delete(assignment.id);

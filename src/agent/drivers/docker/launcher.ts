@@ -16,6 +16,7 @@ import {
 import type { Engine } from "./engine.ts";
 import { GroupNetwork, hasOwnNetwork } from "./group-network.ts";
 import { ensureImage } from "./images.ts";
+import { MountGuard, unpauseContainer } from "./mount-guard.ts";
 import { engineSees } from "./mount-probe.ts";
 import { planMounts } from "./mounts.ts";
 
@@ -24,6 +25,7 @@ export class Launcher {
   readonly #engine: Engine;
   readonly #config: AgentConfig;
   readonly #networks = new Map<string, GroupNetwork>();
+  readonly #guards = new Map<string, MountGuard>();
   #hasSeenMount = false;
 
   constructor(engine: Engine, config: AgentConfig) {
@@ -51,7 +53,8 @@ export class Launcher {
     return network;
   }
 
-  forgetNetwork(allocId: string): void {
+  forget(allocId: string): void {
+    this.#guards.delete(allocId);
     this.#networks.delete(allocId);
   }
 
@@ -64,31 +67,44 @@ export class Launcher {
     await this.#pull(spec, config, signal);
     const holder = await this.#holderFor(spec.alloc, config, signal);
 
-    // Paths are resolved last, to leave the least time in which they could change.
-    const mounts = await planMounts(spec, config, settings);
-    for (const body of mounts.namedVolumes) await engine.call("POST", "/volumes/create", { body });
-    signal.throwIfAborted();
-    const body = containerSpec(spec, config, { dataDir, mounts, holder });
-    const containerId = await createContainer(engine, containerName(spec), body);
-    try {
-      save({ containerId, portMap: JSON.stringify(config.port_map) });
-      return new ContainerProcess(engine, await startContainer(engine, containerId), spec, config.port_map);
-    } catch (error) {
-      await removeContainer(engine, containerId).catch(() => {});
-      throw error;
-    }
+    const guard = this.#guardOf(spec.alloc);
+    const details = await guard.start(
+      () => planMounts(spec, config, settings),
+      async (mounts) => {
+        for (const body of mounts.namedVolumes) await engine.call("POST", "/volumes/create", { body });
+        signal.throwIfAborted();
+        const body = containerSpec(spec, config, { dataDir, mounts, holder });
+        const containerId = await createContainer(engine, containerName(spec), body);
+        try {
+          save({ containerId, portMap: JSON.stringify(config.port_map) });
+          return await startContainer(engine, containerId);
+        } catch (error) {
+          await removeContainer(engine, containerId).catch(() => {});
+          throw error;
+        }
+      },
+    );
+    return new ContainerProcess(engine, details, spec, config.port_map, guard);
   }
 
   async recover(spec: TaskSpec, { containerId, portMap }: SavedHandle): Promise<TaskProcess | null> {
+    // The agent may have ended while it started another of the group's containers.
+    await unpauseContainer(this.#engine, String(containerId));
     const details = await inspectContainer(this.#engine, String(containerId));
     // The agent ended between making the container and starting it. The next start replaces it.
     if (details === null || details.State.Status === "created") return null;
-    return new ContainerProcess(this.#engine, details, spec, JSON.parse(String(portMap)));
+    return new ContainerProcess(this.#engine, details, spec, JSON.parse(String(portMap)), this.#guardOf(spec.alloc));
   }
 
   #pull(spec: TaskSpec, config: DockerConfig, signal: AbortSignal): Promise<void> {
     const say = (message: string): void => spec.emit({ type: "Driver", message, details: { image: config.image } });
     return ensureImage(this.#engine, config, say, signal);
+  }
+
+  #guardOf({ assignment }: AllocSpec): MountGuard {
+    const guard = this.#guards.get(assignment.id) ?? new MountGuard(this.#engine, assignment.id);
+    this.#guards.set(assignment.id, guard);
+    return guard;
   }
 
   #networkOf({ assignment }: AllocSpec): GroupNetwork {
