@@ -66,6 +66,13 @@ describe("a drain", () => {
     expect([world.active("report"), world.job("report").status]).toEqual([[], "dead"]);
   });
 
+  test("counts batch work that it cut short as failed", () => {
+    const world = withWorkOnA({ type: "batch" });
+    world.drain(["a"], { deadlineMs: -1 });
+    world.settle();
+    expect(world.job().summary.main).toMatchObject({ complete: 0, failed: 1 });
+  });
+
   test("that ignores system jobs ends while they run", () => {
     const world = withWorkOnA({ type: "system" });
     world.drain(["a"], { ignoreSystemJobs: true });

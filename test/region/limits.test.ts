@@ -84,6 +84,20 @@ test("a periodic job launches no child past the limit on jobs", () => {
   expectRefusal(world, () => world.do("forcePeriodic", world.ref()), "limit of 3 jobs");
 });
 
+test("a periodic launch that finds no room is made once there is some", () => {
+  const world = limited("job", { count: 2 });
+  world.run({ id: "other" });
+  world.run({ type: "batch", job: { Periodic: { Spec: "@daily" } } });
+  world.pass(25 * 3_600_000);
+  world.do("stopJob", { ...world.ref("other"), purge: true });
+  world.settle();
+  world.pass(60_000);
+  expect([...world.core.state.all("job")].map(({ jobId }) => jobId)).toEqual([
+    "app",
+    expect.stringMatching(/^app\/periodic-/),
+  ]);
+});
+
 test("a variable past the limit is refused, and one that exists can be written", () => {
   const world = limited("variable", { count: 1 });
   const put = (path) => world.do("putVariable", { namespace: "default", path, sealedItems: "{}" });

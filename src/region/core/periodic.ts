@@ -5,6 +5,9 @@ import { requestEvaluation } from "./evaluations.ts";
 import { hasRoomForChild } from "./growth.ts";
 import { addVersion } from "./versions.ts";
 
+/** A launch that the region has no room for waits, like one that it was away for. */
+const RETRY_WHEN_FULL_MS = 60_000;
+
 export interface Launch {
   readonly child: JobRecord;
   readonly evalId: string;
@@ -37,9 +40,10 @@ export function keepSchedule(context: Context, job: JobRecord): number | null {
   if (!hasSchedule(job) || job.stop || !periodic?.Enabled) return null;
   const dueAtMs = nextLaunchMs(periodic, job.launchedThroughMs);
   if (dueAtMs === null || dueAtMs > nowMs) return dueAtMs;
+  if (!hasRoomForChild(state)) return nowMs + RETRY_WHEN_FULL_MS;
 
   const overlaps = job.children.pending + job.children.running > 0;
   const parent = state.put("job", { ...job, launchedThroughMs: nowMs });
-  if (!(periodic.ProhibitOverlap && overlaps) && hasRoomForChild(state)) launchChild(context, parent, dueAtMs);
+  if (!(periodic.ProhibitOverlap && overlaps)) launchChild(context, parent, dueAtMs);
   return nextLaunchMs(periodic, nowMs);
 }

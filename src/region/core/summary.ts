@@ -1,4 +1,4 @@
-import { type Allocation, type ClientStatus, clientStatus, isActive } from "../../model/allocation.ts";
+import { type Allocation, clientStatus, isActive } from "../../model/allocation.ts";
 import type { PlacementFailure } from "../../model/evaluation.ts";
 import type { GroupSummary, JobRecord, JobStatus } from "../../model/job-record.ts";
 import { takesNewWork } from "../../model/node.ts";
@@ -10,7 +10,10 @@ import { sameData } from "./same-data.ts";
 
 const NOTHING: GroupSummary = { queued: 0, starting: 0, running: 0, complete: 0, failed: 0, lost: 0, unknown: 0 };
 
-function columnOf(status: ClientStatus): keyof GroupSummary {
+/** Batch work that a drain cut short is not run again, so it must not pass for complete. */
+function columnOf(alloc: Allocation): keyof GroupSummary {
+  const status = clientStatus(alloc);
+  if (status === "complete" && alloc.cutShort) return "failed";
   return status === "pending" ? "starting" : status;
 }
 
@@ -23,7 +26,7 @@ export function countRetired({ state }: Context, alloc: Allocation): void {
   // Groups that the job no longer has make way, or a job whose groups are renamed again and again would outgrow its row.
   const isCurrent = ([name]: [string, GroupSummary]): boolean => demandsOf(state.version(job.versionId)).has(name);
   const kept = known ? job.retiredSummary : Object.fromEntries(Object.entries(job.retiredSummary).filter(isCurrent));
-  const column = columnOf(clientStatus(alloc));
+  const column = columnOf(alloc);
   const retiredSummary = { ...kept, [alloc.group]: { ...counts, [column]: counts[column] + 1 } };
   state.put("job", { ...job, retiredSummary });
 }
@@ -40,7 +43,7 @@ export function summarize(context: Context, job: JobRecord, failures: ReadonlyMa
   const allocs = [...state.allocationsOfJob(job)].filter((alloc) => alloc.versionId >= job.createIndex);
   for (const alloc of allocs) {
     const counts = groups.get(alloc.group);
-    if (counts) counts[columnOf(clientStatus(alloc))]++;
+    if (counts) counts[columnOf(alloc)]++;
   }
 
   const summary = Object.fromEntries(groups);
