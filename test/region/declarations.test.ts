@@ -76,6 +76,26 @@ describe("after a restore", () => {
     expect([world.job().status, world.active().map(({ nodeName }) => nodeName)]).toEqual([status, activeOn]);
   });
 
+  test("batch work that was placed since, and has yet to get its disk, still gets it", () => {
+    const { world, saved, later, restoreId } = movedSinceSnapshot({ type: "batch", group: STICKY });
+    declare(world, "a", restoreId, [declared(saved, "stopped", { hasExited: true, diskBytes: 1 })]);
+    declare(world, "b", restoreId, [{ ...declared(later, "running", {}), diskReceived: false }]);
+    expect(world.active()).toMatchObject([{ id: later.id, disk: { allocId: saved.id } }]);
+  });
+
+  test("an upload from before it does not count, as the restored region lacks it", () => {
+    const world = new World([{ name: "a" }]);
+    world.run({ group: STICKY });
+    const [source] = world.active();
+    world.drain(["a"], { deadlineMs: -1 });
+    world.report(source, { status: "complete", diskBytes: 1 });
+    const restoreId = world.restore(world.save());
+    world.report(source, { status: "complete", upload: "done", uploadRestoreId: null });
+    expect(world.assignment(source)).toMatchObject({ uploadDisk: true, restoreId });
+    world.report(source, { status: "complete", upload: "done", uploadRestoreId: restoreId });
+    expect(world.assignment(source).uploadDisk).toBe(false);
+  });
+
   test("work that had not started is not handed to its node until the others have declared", () => {
     const world = new World([{ name: "a" }, { name: "b" }]);
     world.submit({ type: "batch" });

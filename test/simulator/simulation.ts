@@ -53,6 +53,7 @@ export class Simulation {
       storage: this.#plane.storage,
       agents: this.operator.agents,
       era: this.#plane.era,
+      deletedDisks: this.operator.deletedDisks,
     }));
     this.#memory = new MemoryWitness(this.world, () => this.operator);
     this.#silence = new SilenceAuditor(this.world, this.#plane);

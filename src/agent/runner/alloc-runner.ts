@@ -138,6 +138,7 @@ export class AllocRunner implements TaskOwner {
       diskReceived,
       diskTaken,
       upload,
+      uploadRestoreId: this.assignment.restoreId ?? null,
     };
   }
 
@@ -174,8 +175,10 @@ export class AllocRunner implements TaskOwner {
   }
 
   update(orders: Orders): void {
-    // Only a restored region asks for a disk a second time, and it no longer has the first upload.
-    if (orders.assignment.uploadDisk && !this.assignment.uploadDisk) this.#progress.upload = null;
+    if (orders.assignment.restoreId !== this.assignment.restoreId) {
+      this.#upload?.abort();
+      this.#progress.upload = null;
+    }
     this.#orders = orders;
     if (orders.assignment.action === "stop") this.#stopping.abort();
     if (orders.assignment.action === "run") this.#preparing.abort();
@@ -372,11 +375,12 @@ export class AllocRunner implements TaskOwner {
     if (!this.assignment.uploadDisk) this.#upload?.abort();
     const isDue = this.assignment.uploadDisk && this.finishedAtMs !== null && this.#progress.upload === null;
     if (!isDue || this.#upload !== null || !this.node.isAssigned(this.id)) return;
-    this.#upload = new AbortController();
-    void sendDisk(this, this.#upload.signal).then((result) => {
+    const upload = new AbortController();
+    this.#upload = upload;
+    void sendDisk(this, upload.signal).then((result) => {
       this.#upload = null;
-      this.#progress.upload = result;
-      if (result !== null) this.changed();
+      this.#progress.upload = upload.signal.aborted ? null : result;
+      if (result !== null || upload.signal.aborted) this.changed();
     });
   }
 }

@@ -70,6 +70,8 @@ export interface Assignment {
   readonly disk: DiskSource | null;
   /** Once the tasks have exited, send the disk to R2 and report `upload`. */
   readonly uploadDisk: boolean;
+  /** The region's latest restore, which has none of the uploads from before it. */
+  readonly restoreId?: string;
   readonly hasSlotDisk?: boolean;
   /** Once the tasks have exited, delete the disk. An agent never deletes a sticky disk without this. */
   readonly discardDisk?: true;

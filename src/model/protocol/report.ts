@@ -85,6 +85,8 @@ const allocationReportSchema = z.object({
   diskBytes: z.int().min(0).nullable().optional(),
   /** `failed` only once the agent has given up, as when the folder is gone. */
   upload: z.enum(["done", "failed"]).nullable(),
+  /** The assignment's `restoreId` when it uploaded. */
+  uploadRestoreId: z.string().max(64).nullable().optional(),
 });
 
 export const reportRequestSchema = z.object({

@@ -129,6 +129,7 @@ function assignmentOf(state: State, alloc: Allocation): Assignment {
     reportSequence: alloc.reportSequence,
     disk: alloc.disk ?? null,
     uploadDisk: alloc.upload === "wanted",
+    restoreId: state.cluster().restore?.id,
     hasSlotDisk: hasSlotDisk(state, alloc),
     discardDisk: alloc.discardDisk,
   };

@@ -22,13 +22,14 @@ export type Evidence = Pick<
 export function applyReport(context: Context, nodeId: string, report: AllocationReport): void {
   const alloc = context.state.allocation(report.id);
   if (alloc?.nodeId !== nodeId) return;
+  const upload = uploadIn(context, report);
   if (report.sequence <= (alloc.reportSequence ?? 0)) {
     // An agent that has collected the allocation counts from the start again when it is asked for the disk.
-    if (report.upload && alloc.upload === "wanted") saveAllocation(context, { ...alloc, upload: report.upload });
+    if (upload && alloc.upload === "wanted") saveAllocation(context, { ...alloc, upload });
     return;
   }
 
-  const reported = { ...withEvidence(alloc, report, context.nowMs), reportSequence: report.sequence };
+  const reported = { ...withEvidence(alloc, { ...report, upload }, context.nowMs), reportSequence: report.sequence };
   // An agent that has lost its own record of a finished allocation must not blank the stored one.
   const isStale = hasExited(alloc) && report.status !== alloc.reported;
   const saved = saveAllocation(context, reported, isStale ? undefined : detailsOf(report));
@@ -36,6 +37,12 @@ export function applyReport(context: Context, nodeId: string, report: Allocation
     report.diskTaken && alloc.disk && !saved.disk ? context.state.allocation(alloc.disk.allocId) : undefined;
   if (source && alloc.disk?.via !== "empty") discardDisk(context, source);
   if (isActive(saved) && !saved.absence) registerServices(context, saved, report.services);
+}
+
+/** An upload from before a restore went to another region's store, in effect, and has to be made again. */
+function uploadIn({ state }: Context, { upload, uploadRestoreId }: AllocationReport): Evidence["upload"] {
+  const isOutdated = uploadRestoreId !== undefined && uploadRestoreId !== (state.cluster().restore?.id ?? null);
+  return isOutdated ? null : upload;
 }
 
 export function withEvidence(alloc: Allocation, evidence: Evidence, nowMs: number): Allocation {

@@ -6,7 +6,7 @@ import type { Node } from "../../model/node.ts";
 import type { Declared, Presence } from "../../model/protocol/declaration.ts";
 import { recordBytes } from "../../model/record-bytes.ts";
 import { Refusal } from "../../model/refusal.ts";
-import { demandsOf } from "../../scheduler/placement/demand.ts";
+import { demandOf, demandsOf } from "../../scheduler/placement/demand.ts";
 import { conditionOf, slotKeyOf } from "../../scheduler/slot.ts";
 import type { Nothing } from "../commands.ts";
 import { saveAllocation } from "../core/allocations.ts";
@@ -103,7 +103,9 @@ function takeAsHolder(context: Context, node: Node, job: JobRecord, declared: De
     const order = isActive(holder) ? ({ desired: "stop", stopReason: STOPPED_SINCE } as const) : {};
     saveAllocation(context, { ...holder, ...order, role: undefined, nextId: alloc.id });
   }
-  saveAllocation(context, { ...alloc, role: "holder", previousId: holder?.id });
+  const awaitsDisk = holder && !declared.diskReceived && demandOf(version, alloc.group).sticky;
+  const disk = awaitsDisk ? ({ allocId: holder.id, via: "undecided" } as const) : undefined;
+  saveAllocation(context, { ...alloc, role: "holder", previousId: holder?.id, disk });
   return true;
 }
 

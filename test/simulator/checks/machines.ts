@@ -9,6 +9,7 @@ interface Surroundings {
   readonly storage: Storage;
   readonly agents: readonly Agent[];
   readonly era: number;
+  readonly deletedDisks: ReadonlySet<string>;
 }
 
 const nameOf = ({ assignment: { jobId, group, id } }: Run) => `${jobId}.${group} ${id.slice(0, 6)}`;
@@ -96,6 +97,8 @@ export class MachineWitness {
     } else if (this.#hadDisk.has(disk.allocId) && !this.#unheard.has(disk.allocId) && !this.#unheard.has(id)) {
       const isInUse = agent.runs.get(disk.allocId)?.process !== undefined;
       world.demand(!isInUse, "disks", () => `${nameOf(run)} takes a disk that is still written to`);
+      // A restore brings back the record of a disk that an operator has deleted since.
+      if (this.#surroundings().deletedDisks.has(disk.allocId)) return;
       world.demand(data !== undefined, "disks", () => `${nameOf(run)} finds no ${disk.via} disk of ${disk.allocId}`);
     }
   }

@@ -89,7 +89,16 @@ export class MemoryWitness {
     });
     const nodeId = agent.fingerprint.id;
     const isNodeGone = decision.before("node", nodeId) && !decision.records.get("node", nodeId);
-    return isOvertaken || isNodeGone || this.#operator().deletedDisks.has(id) || this.#operator().purged.has(jobId);
+    const isUnstuck = decision.placed.some(
+      (alloc) => alloc.previousId === id && !scene.isSticky(decision.pinned(alloc)),
+    );
+    return (
+      isOvertaken ||
+      isUnstuck ||
+      isNodeGone ||
+      this.#operator().deletedDisks.has(id) ||
+      this.#operator().purged.has(jobId)
+    );
   }
 
   #checkRemembered(decision: Decision, { agent, run, versionId }: Deed & { versionId: number }) {

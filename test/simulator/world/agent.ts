@@ -242,8 +242,9 @@ export class Agent {
     for (const assignment of reply.assignments) {
       const job = reply.jobs[assignment.versionId] as Job;
       const run = this.runs.get(assignment.id) ?? { assignment, job, report: firstReport(assignment.id) };
+      const isRestored = assignment.restoreId !== run.assignment.restoreId;
       this.runs.set(assignment.id, Object.assign(run, { assignment, job }));
-      this.#update(run, {});
+      this.#update(run, isRestored ? { upload: null } : {});
     }
     this.review();
   }
@@ -363,7 +364,10 @@ export class Agent {
   #upload(run: Run) {
     const data = this.#world.strikes("upload fails", 0.05) ? undefined : run.data;
     if (data !== undefined) this.#plane.storage.disks.set(run.assignment.id, data);
-    this.#update(run, { upload: data === undefined ? "failed" : "done" });
+    this.#update(run, {
+      upload: data === undefined ? "failed" : "done",
+      uploadRestoreId: run.assignment.restoreId ?? null,
+    });
   }
 }
 
