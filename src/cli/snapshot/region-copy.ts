@@ -1,16 +1,12 @@
 import type { SnapshotCopy, SnapshotPage } from "../../model/snapshot.ts";
 import { type Api, path } from "../client/api.ts";
 import { Failure } from "../failure.ts";
+import { withTransfer } from "./transfer.ts";
 
 /** Has the server copy the region as of one index, for as long as `use` takes. */
 export async function withRegionCopy<T>(api: Api, use: (copy: SnapshotCopy) => Promise<T>): Promise<T> {
   const copy = await api.post<SnapshotCopy>("/drover/v1/snapshots", {});
-  try {
-    return await use(copy);
-  } finally {
-    // If this fails too, the server drops the copy by itself later.
-    await api.delete(path`/drover/v1/snapshots/${copy.ID}`).catch(() => {});
-  }
+  return withTransfer(api, path`/drover/v1/snapshots/${copy.ID}`, () => use(copy));
 }
 
 export async function* pagesOf(api: Api, { ID, Records }: SnapshotCopy): AsyncGenerator<SnapshotPage> {

@@ -4,6 +4,7 @@ import { type Api, ApiFailure, path } from "../client/api.ts";
 import { Failure } from "../failure.ts";
 import { readSnapshot } from "./file-format.ts";
 import type { SnapshotFile } from "./snapshot-file.ts";
+import { withTransfer } from "./transfer.ts";
 
 /** Sends the file in pieces, none of which touches the region, and then has it replaced in one step. Gives its index. */
 export async function restoreSnapshot(api: Api, file: SnapshotFile): Promise<number> {
@@ -11,11 +12,12 @@ export async function restoreSnapshot(api: Api, file: SnapshotFile): Promise<num
   const route = path`/drover/v1/restores/${ID}`;
   let isSent = false;
   try {
-    const totals = await send(api, route, file);
-    isSent = true;
-    return (await api.post<{ Index: number }>(`${route}/commit`, totals)).Index;
+    return await withTransfer(api, route, async () => {
+      const totals = await send(api, route, file);
+      isSent = true;
+      return (await api.post<{ Index: number }>(`${route}/commit`, totals)).Index;
+    });
   } catch (error) {
-    await api.delete(route).catch(() => {});
     const isUnknown = isSent && error instanceof ApiFailure && (error.status === 0 || error.status >= 500);
     const fate = isUnknown
       ? "The region is either restored or as it was. Restore again to be sure."
