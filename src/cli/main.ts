@@ -3,6 +3,7 @@ import { Command, CommanderError } from "commander";
 import { COMMANDS } from "./command-list.ts";
 import { Failure } from "./failure.ts";
 import { HELP_LAYOUT } from "./help-layout.ts";
+import { hideSecretArguments } from "./hide-secrets.ts";
 import { acceptNomadFlags, expandShorthand } from "./nomad-flags.ts";
 import { packageVersion } from "./package-files.ts";
 import { printError } from "./terminal/print.ts";
@@ -43,6 +44,8 @@ process.stdout.on("error", (error: NodeJS.ErrnoException) => {
   if (error.code !== "EPIPE") throw error;
   process.exit();
 });
+
+hideSecretArguments();
 
 try {
   const args = expandShorthand(process.argv.slice(2));

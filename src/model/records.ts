@@ -1,4 +1,4 @@
-import type { JoinToken, Policy, Revocation, Token } from "./acl/credentials.ts";
+import type { JoinToken, Policy, Revocation, RevokedToken, Token } from "./acl/credentials.ts";
 import type { Allocation } from "./allocation.ts";
 import type { Cluster } from "./cluster.ts";
 import type { CollectionSchedule, Namespace, NodePool, SchedulerConfig } from "./configuration.ts";
@@ -30,6 +30,7 @@ export interface Records {
   policy: Policy;
   joinToken: JoinToken;
   revocation: Revocation;
+  revokedToken: RevokedToken;
 }
 
 export type Kind = keyof Records;
@@ -55,6 +56,7 @@ const KEYS: { [K in Kind]: (record: Unstamped<Records[K]>) => string } = {
   policy: ({ name }) => name,
   joinToken: ({ secretHash }) => secretHash,
   revocation: ({ nodeId }) => nodeId,
+  revokedToken: ({ id }) => id,
   // With its name in the key, a renamed service is seen to go by those who watch the old name.
   service: ({ allocId, id, name }) => `${allocId}/${id}/${name}`,
 };

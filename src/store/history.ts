@@ -32,6 +32,7 @@ const versionIsRecent = sql`EXISTS (SELECT 1 FROM ${jobs}
 /** What the region holds in memory, for the kinds that also have history. */
 export const IS_LIVE: { readonly [K in Kind]?: SQL } = {
   formerNode: sql`false`,
+  revokedToken: sql`false`,
   allocation: isNull(allocations.retiredAtMs),
   evaluation: isNull(evaluations.closedAtMs),
   deployment: deploymentIsLatest,

@@ -66,5 +66,6 @@ export const LAYOUTS: { readonly [K in Kind]: Layout<K> } = {
   token: { table: schema.tokens, columns: (token) => [token.secretHash], pageRows: 500 },
   policy: { table: schema.policies, columns: () => [], pageRows: 100 },
   joinToken: { table: schema.joinTokens, columns: () => [], pageRows: 1000 },
+  revokedToken: { table: schema.revokedTokens, columns: () => [], pageRows: 1000 },
   revocation: { table: schema.revocations, columns: () => [], pageRows: 1000 },
 };

@@ -129,3 +129,4 @@ function byKey(name: string): Indexes<"key"> {
 function byKeyAndJob(name: string): Indexes<"key" | "jobId" | "namespace"> {
   return (table) => [...byKey(name)(table), index(`${name}_by_job`).on(table.jobId, table.namespace)];
 }
+export const revokedTokens = sqliteTable("revoked_tokens", { ...identity, ...content }, byKey("revoked_tokens"));

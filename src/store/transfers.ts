@@ -19,6 +19,15 @@ const LAST_INDEX = "(SELECT coalesce(max(idx), 0) FROM commits)";
 /** `seq`, `body` and `details`. The others are a row's head: its key, and what queries select by. */
 const COLUMNS_BESIDE_HEAD = 3;
 
+/** They say who has been let in or shut out since, so a restore adds the snapshot's to the region's own. */
+const MERGED_KINDS: readonly Kind[] = ["formerNode", "revocation", "revokedToken"];
+/** What was purged or revoked after the snapshot stays so. */
+const SHUT_OUT = [
+  "DELETE FROM nodes WHERE key IN (SELECT key FROM former_nodes WHERE body ->> 'purged')",
+  "DELETE FROM tokens WHERE key IN (SELECT key FROM revoked_tokens)",
+  "DELETE FROM join_tokens WHERE body ->> 'id' IN (SELECT key FROM revoked_tokens)",
+];
+
 export type Direction = "snapshot" | "restore";
 
 /** The records of a whole region on their way out of its database, or into it. */
@@ -117,7 +126,7 @@ export class Transfer {
       const length = Object.keys(getTableColumns(table)).length - COLUMNS_BESIDE_HEAD;
       const head = Array.from({ length }, (_, position) => `head ->> ${position}`).join(", ");
       const rows = `SELECT NULL, ${head}, body, details FROM ${this.#table} WHERE kind = ? ORDER BY seq`;
-      const verb = kind === "formerNode" ? "INSERT OR IGNORE" : "INSERT";
+      const verb = MERGED_KINDS.includes(kind) ? "INSERT OR IGNORE" : "INSERT";
       return [
         db.prepare(`DELETE FROM ${getTableName(table)} WHERE ${this.#isReplaced(kind)}`),
         db.prepare(`${verb} INTO ${getTableName(table)} ${rows}`).bind(kind),
@@ -129,8 +138,9 @@ export class Transfer {
     await this.#run([
       db.prepare(`INSERT INTO commits VALUES (max(${LAST_INDEX}, ?) + 1, ?)`).bind(snapshotIndex, this.id),
       db.prepare(this.#keepMembers()).bind(Date.now()),
-      db.prepare(`DELETE FROM former_nodes WHERE NOT ${this.#isSameCluster()}`),
+      db.prepare(`DELETE FROM former_nodes WHERE NOT body ->> 'purged' AND NOT ${this.#isSameCluster()}`),
       ...replacements,
+      ...SHUT_OUT.map((statement) => db.prepare(statement)),
       db.prepare("DELETE FROM former_nodes WHERE key IN (SELECT key FROM nodes)"),
       db.prepare("INSERT OR IGNORE INTO clusters (key, body) VALUES (?, ?)").bind(SINGLETON, cluster),
       db.prepare(`UPDATE clusters SET body = ${restored}`).bind(this.id, snapshotIndex),
@@ -142,7 +152,7 @@ export class Transfer {
   /** A snapshot from before clusters had ids leaves the region its own. */
   #isReplaced(kind: Kind): string {
     if (kind === "cluster") return `EXISTS (SELECT 1 FROM ${this.#table} WHERE kind = 'cluster')`;
-    return kind === "formerNode" ? "false" : "true";
+    return MERGED_KINDS.includes(kind) ? "false" : "true";
   }
 
   #isSameCluster(): string {

@@ -217,7 +217,7 @@ describe("on a server with no nodes", () => {
 
     const { MayStart, Tokens } = await dryRun();
     expect([MayStart.Count, MayStart.Listed.length]).toEqual([3000, 1000]);
-    expect(Tokens).toMatchObject({ Lost: { Listed: ["issued"] }, Back: { Listed: ["revoked"] } });
+    expect(Tokens).toMatchObject({ Lost: { Listed: ["issued"] }, Back: { Listed: [] } });
     expect(await cluster.exits(0, "snapshot", "restore", "--dry-run", file)).toContain("And 2980 more.");
   });
 

@@ -71,6 +71,8 @@ export class Outline {
   readonly jobs = new Map<string, JobOutline>();
   readonly versions = new Map<number, VersionOutline>();
   readonly work = new Map<string, Work>();
+  /** The ids of the tokens that were revoked and the nodes that were purged, which no restore brings back. */
+  readonly shutOut = new Set<string>();
   readonly #items = new Map<ItemKind, Map<string, Item>>();
 
   /** Of the allocations that are history, it takes only those that `matter`. */
@@ -93,6 +95,7 @@ export class Outline {
   #add({ kind, body, details }: Entry, matters: (history: Work) => boolean): void {
     const record = JSON.parse(body);
     if (kind === "cluster") this.clusterId = record.id;
+    else if (kind === "revokedToken" || (kind === "formerNode" && record.purged)) this.shutOut.add(record.id);
     else if (kind === "job") this.jobs.set(jobKey(record), jobOutline(record));
     else if (kind === "version") this.versions.set(record.id, versionOutline(record));
     else if (kind === "allocation") {

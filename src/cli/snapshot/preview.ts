@@ -77,6 +77,7 @@ function compareItems(snapshot: Outline, region: Outline, kind: ItemKind): ItemC
   const [saved, current] = [snapshot.items(kind), region.items(kind)];
   for (const [key, { name }] of current) if (!saved.has(key)) changes.Lost.add(name);
   for (const [key, { name, digest }] of saved) {
+    if (region.shutOut.has(key)) continue;
     if (!current.has(key)) changes.Back.add(name);
     else if (current.get(key)?.digest !== digest) changes.Changed.add(name);
   }

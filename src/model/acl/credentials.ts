@@ -48,6 +48,12 @@ export interface Revocation extends Stamped {
   readonly expiresAtMs: number;
 }
 
+/** A token or a join token that was deleted. No restore brings it back. */
+export interface RevokedToken extends Stamped {
+  /** A token's accessor, or a join token's id. */
+  readonly id: string;
+}
+
 export function hasExpired({ expiresAtMs }: { readonly expiresAtMs: number | null }, nowMs: number): boolean {
   return expiresAtMs !== null && expiresAtMs <= nowMs;
 }

@@ -17,6 +17,7 @@ import { evaluate } from "./evaluate.ts";
 import { checkGrowth } from "./growth.ts";
 import { Heartbeats } from "./heartbeats.ts";
 import { followHolds, resumeHolds } from "./holds.ts";
+import { writeOffNodeless } from "./nodes.ts";
 import { propagate } from "./propagate.ts";
 import { awaitsNodes } from "./restore.ts";
 
@@ -63,7 +64,10 @@ export class RegionCore {
       followHolds(context);
       deadlines.set("collection:", state.get("collection", SINGLETON)?.dueAtMs ?? null);
       if (readyIds.length > 0) deadlines.set("silence:", nowMs + settings.heartbeatTtlMs);
-      if (state.cluster().restore?.awaitsNodes) deadlines.set("restore:", nowMs);
+      if (state.cluster().restore?.awaitsNodes) {
+        writeOffNodeless(context);
+        deadlines.set("restore:", nowMs);
+      }
       for (const nodeId of state.indexes.drains.keys()) deadlines.set(`drain:${nodeId}`, nowMs);
       for (const { id, keptUntilMs, discardDisk } of state.all("allocation")) {
         if (keptUntilMs !== undefined && !discardDisk) deadlines.set(`disk:${id}`, keptUntilMs);

@@ -3,7 +3,7 @@ import type { Drain, FormerNode, Node, NodeEvent } from "../../model/node.ts";
 import type { Unstamped } from "../../model/stamped.ts";
 import { hasForegroundWork, isDrained } from "../../scheduler/reconcile/departure.ts";
 import type { State } from "../state/state.ts";
-import { saveAllocation } from "./allocations.ts";
+import { saveAllocation, settleAllocation } from "./allocations.ts";
 import { type Context, markDirty } from "./context.ts";
 import { revokeNode } from "./revocations.ts";
 import { sameData } from "./same-data.ts";
@@ -24,14 +24,22 @@ export function saveNode(
 /** Its allocations' claims go with it. Their slots are then filled again elsewhere. */
 export function removeNode(context: Context, node: Node | FormerNode, { purged }: { purged: boolean }): void {
   const { state, nowMs } = context;
-  for (const alloc of [...state.allocationsOnNode(node.id)]) {
-    if (!hasExited(alloc))
-      saveAllocation(context, { ...alloc, absence: "lost", stopsByMs: undefined, exitedAtMs: nowMs });
-  }
   state.delete("node", node.id);
+  for (const alloc of [...state.allocationsOnNode(node.id)]) writeOff(context, alloc);
   context.heartbeats.forget(node.id);
   state.put("formerNode", { id: node.id, name: node.name, allowedPool: node.allowedPool, purged, leftAtMs: nowMs });
   if (purged) revokeNode(context, node.id);
+}
+
+/** A restore leaves out the nodes that were purged after its snapshot, and brings back their allocations. */
+export function writeOffNodeless(context: Context): void {
+  const { state } = context;
+  for (const alloc of [...state.all("allocation")]) if (!state.node(alloc.nodeId)) writeOff(context, alloc);
+}
+
+function writeOff(context: Context, alloc: Allocation): void {
+  if (hasExited(alloc)) settleAllocation(context, alloc.id);
+  else saveAllocation(context, { ...alloc, absence: "lost", stopsByMs: undefined, exitedAtMs: context.nowMs });
 }
 
 /** Draws the consequences for a node of what has happened to its allocations. */

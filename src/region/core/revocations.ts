@@ -1,4 +1,4 @@
-import { hasExpired } from "../../model/acl/credentials.ts";
+import { hasExpired, type JoinToken, type Token } from "../../model/acl/credentials.ts";
 import { keyOf } from "../../model/records.ts";
 import type { Context } from "./context.ts";
 
@@ -9,6 +9,16 @@ const MAX_RECORDS_PER_SWEEP = 1000;
 export function revokeNode({ state, nowMs }: Context, nodeId: string): void {
   const expiresAtMs = Math.max(0, ...Array.from(state.all("joinToken"), (token) => token.expiresAtMs));
   if (expiresAtMs > nowMs) state.put("revocation", { nodeId, expiresAtMs });
+}
+
+export function revokeToken({ state }: Context, { accessorId }: Token): void {
+  state.delete("token", accessorId);
+  state.put("revokedToken", { id: accessorId });
+}
+
+export function revokeJoinToken({ state }: Context, { id, secretHash }: JoinToken): void {
+  state.delete("joinToken", secretHash);
+  state.put("revokedToken", { id });
 }
 
 /** Expiry takes effect by the clock. This only frees the room. */

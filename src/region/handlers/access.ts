@@ -2,7 +2,7 @@ import { hasExpired, type Token } from "../../model/acl/credentials.ts";
 import { Refusal } from "../../model/refusal.ts";
 import type { Nothing } from "../commands.ts";
 import type { Context } from "../core/context.ts";
-import { sweepExpired } from "../core/revocations.ts";
+import { revokeToken, sweepExpired } from "../core/revocations.ts";
 import type { Handler } from "./handler.ts";
 
 function requireToken({ state }: Context, accessorId: string): Token {
@@ -12,7 +12,8 @@ function requireToken({ state }: Context, accessorId: string): Token {
 }
 
 /** A reset revokes the token that the last bootstrap made, as it may have been lost to someone. */
-export const bootstrap: Handler<"bootstrap"> = ({ state, nowMs, newId }, { secretHash, reset }): Token => {
+export const bootstrap: Handler<"bootstrap"> = (context, { secretHash, reset }): Token => {
+  const { state, nowMs, newId } = context;
   const tokens = [...state.all("token")];
   const manager = tokens.find((token) => token.type === "management" && !hasExpired(token, nowMs));
   if (manager && !reset) {
@@ -22,7 +23,7 @@ export const bootstrap: Handler<"bootstrap"> = ({ state, nowMs, newId }, { secre
   if (tokens.some((token) => token.secretHash === secretHash)) {
     throw new Refusal(400, "invalid request: BootstrapSecret: is the secret of a token already");
   }
-  for (const token of tokens.filter((each) => each.bootstrap)) state.delete("token", token.accessorId);
+  for (const token of tokens.filter((each) => each.bootstrap)) revokeToken(context, token);
   return state.put("token", {
     accessorId: newId(),
     secretHash,
@@ -47,7 +48,7 @@ export const updateToken: Handler<"updateToken"> = (context, changes): Token =>
   context.state.put("token", { ...requireToken(context, changes.accessorId), ...changes });
 
 export const deleteToken: Handler<"deleteToken"> = (context, { accessorId }): Nothing => {
-  context.state.delete("token", requireToken(context, accessorId).accessorId);
+  revokeToken(context, requireToken(context, accessorId));
   return {};
 };
 

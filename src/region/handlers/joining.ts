@@ -3,7 +3,7 @@ import { checkCluster, type NodeFingerprint, notAdmitted } from "../../model/pro
 import { Refusal } from "../../model/refusal.ts";
 import type { Admission, Nothing } from "../commands.ts";
 import type { Context } from "../core/context.ts";
-import { sweepExpired } from "../core/revocations.ts";
+import { revokeJoinToken, sweepExpired } from "../core/revocations.ts";
 import type { Handler } from "./handler.ts";
 import { registerNode } from "./registration.ts";
 
@@ -13,10 +13,10 @@ export const createJoinToken: Handler<"createJoinToken"> = (context, { secretHas
   return state.put("joinToken", { id: newId(), secretHash, pool, createdAtMs: nowMs, expiresAtMs: nowMs + ttlMs });
 };
 
-export const deleteJoinToken: Handler<"deleteJoinToken"> = ({ state }, { id }): Nothing => {
-  const token = [...state.all("joinToken")].find((each) => each.id === id);
+export const deleteJoinToken: Handler<"deleteJoinToken"> = (context, { id }): Nothing => {
+  const token = [...context.state.all("joinToken")].find((each) => each.id === id);
   if (!token) throw new Refusal(404, "join token not found");
-  state.delete("joinToken", token.secretHash);
+  revokeJoinToken(context, token);
   return {};
 };
 

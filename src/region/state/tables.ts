@@ -18,6 +18,7 @@ const IS_LIVE: { [K in Kind]?: (record: Records[K]) => boolean } = {
   allocation: (alloc) => !alloc.retired,
   evaluation: isOpen,
   formerNode: () => false,
+  revokedToken: () => false,
 };
 
 /**

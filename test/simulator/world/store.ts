@@ -91,7 +91,8 @@ export class Storage {
     for (const [key, data] of snapshot.disks) this.disks.set(key, data);
 
     const { index } = this;
-    for (const member of members.filter((each) => !this.tables.node.has(each.id))) {
+    for (const member of members.filter((each) => each.purged || !this.tables.node.has(each.id))) {
+      this.tables.node.delete(member.id);
       this.tables.formerNode.set(member.id, rowOf<"formerNode">({ leftAtMs: 0, ...member }));
     }
     for (const node of this.records("node"))
@@ -113,6 +114,7 @@ export class Storage {
     const versions = this.#usedVersions(false);
     const isLive: { [K in Kind]?: (record: Records[K]) => boolean } = {
       formerNode: () => false,
+      revokedToken: () => false,
       allocation: (alloc) => !alloc.retired,
       evaluation: ({ status }) => status === "pending" || status === "blocked",
       deployment: ({ id }) => deployments.has(id),
