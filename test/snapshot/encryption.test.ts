@@ -1,10 +1,14 @@
+import { execFileSync } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
+import { open } from "node:fs/promises";
 import { join } from "node:path";
 import { gunzipSync } from "node:zlib";
 import { Decrypter } from "age-encryption";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { inspectSnapshot } from "../../src/cli/snapshot/inspect.ts";
 import { passphraseToOpen } from "../../src/cli/snapshot/passphrase.ts";
+import { SnapshotFile } from "../../src/cli/snapshot/snapshot-file.ts";
 import { Cluster } from "../support/cluster.ts";
 import { DROVER } from "../support/programs.ts";
 
@@ -40,6 +44,29 @@ test("the file is a snapshot in age's format, which only its owner can read", as
   const decrypter = new Decrypter();
   decrypter.addPassphrase(PASSPHRASE);
   expect(gunzipSync(await decrypter.decrypt(saved)).toString()).toContain("hunter2");
+});
+
+function fifo(name: string) {
+  execFileSync("mkfifo", [name], { cwd: cluster.dir });
+  return join(cluster.dir, name);
+}
+
+test("a pipe is inspected, however little of it comes at a time", async () => {
+  const path = fifo("slow");
+  const summary = inspectSnapshot(new SnapshotFile(path, async () => PASSPHRASE));
+  const pipe = await open(path, "w");
+  for (const byte of saved.subarray(0, 300)) await pipe.write(Buffer.of(byte));
+  await pipe.writeFile(saved.subarray(300));
+  await pipe.close();
+  expect(await summary).toMatchObject({ Encrypted: true, Records: { variable: 1 } });
+});
+
+test("a restore from a pipe, and a save to one, are refused for being so", async () => {
+  const path = fifo("refused");
+  for (const command of [["restore"], ["restore", "--dry-run"], ["save"]]) {
+    expect(await cluster.exits(1, "snapshot", ...command, path)).toContain("is a pipe or a device");
+  }
+  expect(statSync(path).isFIFO()).toBe(true);
 });
 
 test.each([

@@ -1,6 +1,8 @@
+import { stat } from "node:fs/promises";
 import { type Command, Option } from "commander";
 import { Api, ApiFailure } from "../client/api.ts";
 import { type ClientOptions, present, subcommand } from "../client/client-command.ts";
+import { Failure } from "../failure.ts";
 import { inspectSnapshot, type SnapshotSummary } from "../snapshot/inspect.ts";
 import {
   isPassphraseGiven,
@@ -28,8 +30,16 @@ function printSummary({ Region, Index, SavedAt, DroverVersion, Records, Disks, D
   if (Disks > 0) print(`It holds ${counted(Disks, "migrating disk")}, of ${DiskBytes} bytes in all.`);
 }
 
+/** Whatever else is wrong with the path is told when it is used. */
+async function refuseStream(path: string, reason: string): Promise<void> {
+  const stats = await stat(path).catch(() => null);
+  if (stats === null || stats.isFile() || stats.isDirectory()) return;
+  throw new Failure(`${path} is a pipe or a device, but ${reason}. Use an ordinary file.`);
+}
+
 async function save(path: string, options: Options & { encrypt: boolean }): Promise<void> {
   const api = new Api(options);
+  await refuseStream(path, "a snapshot is read back once it is saved, to check it");
   const passphrase = options.encrypt ? await passphraseToSave(options) : null;
   await saveSnapshot(api, path, passphrase);
   present(options, await inspectSnapshot(new SnapshotFile(path, async () => passphrase ?? "")), (summary) => {
@@ -51,6 +61,7 @@ async function checked(path: string, options: Options): Promise<{ file: Snapshot
 
 async function restore(path: string, options: RestoreOptions): Promise<void> {
   const api = new Api(options);
+  await refuseStream(path, "a restore reads its snapshot more than once, to check all of it before anything changes");
   const { file, summary } = await checked(path, options);
   const preview = await (options.dryRun ? previewRestore(api, file) : previewIfPossible(api, file));
   if (!options.json) {

@@ -41,7 +41,7 @@ export interface Item {
   readonly digest: string;
 }
 
-export const ITEM_KINDS = ["job", "variable", "token", "policy", "namespace", "pool", "node"] as const satisfies Kind[];
+const ITEM_KINDS = ["job", "variable", "token", "policy", "namespace", "pool", "node"] as const satisfies Kind[];
 export type ItemKind = (typeof ITEM_KINDS)[number];
 
 type Description = { key: string; name?: string; content: unknown };

@@ -41,7 +41,7 @@ export async function previewRestore(api: Api, file: SnapshotFile): Promise<Rest
   return compareOutlines(snapshot, region, Date.now());
 }
 
-export function compareOutlines(snapshot: Outline, region: Outline, nowMs: number): RestorePreview {
+function compareOutlines(snapshot: Outline, region: Outline, nowMs: number): RestorePreview {
   const Cluster = relation(snapshot, region);
   const isSame = Cluster === "same";
   const changesOf = (kind: ItemKind): ItemChanges => compareItems(snapshot, region, kind);

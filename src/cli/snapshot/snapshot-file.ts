@@ -1,4 +1,4 @@
-import { open } from "node:fs/promises";
+import { type FileHandle, open } from "node:fs/promises";
 import { decrypted, fileKeyOf, HEADER_BYTES, isEncrypted } from "./encryption.ts";
 
 /** A file to be read, perhaps several times. If it turns out to be encrypted, it asks for its passphrase once. */
@@ -21,8 +21,7 @@ export class SnapshotFile {
   async *bytes(): AsyncGenerator<Uint8Array> {
     const handle = await open(this.path);
     try {
-      const { buffer, bytesRead } = await handle.read({ buffer: Buffer.alloc(HEADER_BYTES) });
-      const start = buffer.subarray(0, bytesRead);
+      const start = await readStart(handle);
       if (isEncrypted(start)) this.#key ??= await fileKeyOf(start, await this.#passphrase());
       const whole = joined(start, handle.createReadStream());
       yield* this.#key ? decrypted(whole, this.#key) : whole;
@@ -30,6 +29,18 @@ export class SnapshotFile {
       await handle.close();
     }
   }
+}
+
+/** A pipe gives only what its writer has written so far. */
+async function readStart(handle: FileHandle): Promise<Buffer> {
+  const start = Buffer.alloc(HEADER_BYTES);
+  let filled = 0;
+  while (filled < start.length) {
+    const { bytesRead } = await handle.read(start, filled, start.length - filled, null);
+    if (bytesRead === 0) break;
+    filled += bytesRead;
+  }
+  return start.subarray(0, filled);
 }
 
 async function* joined(start: Buffer, rest: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
