@@ -55,7 +55,14 @@ function serve(path: string, content: string | Uint8Array) {
 
 function download(source: string, fields: object = {}, { to = "", limits = {}, owner = null as never } = {}) {
   const artifact = artifactSchema.parse({ GetterSource: source, ...fields });
-  const placement = { root: join(dir, "alloc"), destination: local(to), scratch: join(dir, "scratch"), owner };
+  const placement = {
+    root: join(dir, "alloc"),
+    destination: local(to),
+    scratch: join(dir, "scratch"),
+    owner,
+    secrets: [],
+    onlySecrets: false,
+  };
   return downloadArtifact(artifact, placement, new AbortController().signal, { ...ARTIFACT_LIMITS, ...limits });
 }
 

@@ -5,10 +5,11 @@ import { text } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
 import type { Artifact } from "../../model/job/job.ts";
 import { Refusal } from "../../model/refusal.ts";
+import { resolveInside } from "../files/confine.ts";
 import { messageOf } from "../log.ts";
 import { type Checksum, findChecksum, parseChecksum, verifyChecksum } from "./checksum.ts";
 import { type GetOptions, httpGet } from "./http-get.ts";
-import { chownTree, installFile, installFolder, type Owner } from "./install.ts";
+import { chownTree, installFile, installFolder, type Owner, partsWithin } from "./install.ts";
 import { ARTIFACT_LIMITS, type ArtifactLimits, ByteBudget } from "./limits.ts";
 import { type ArtifactSource, parseHttpUrl, parseSource } from "./source.ts";
 import { StagedTree } from "./staged-tree.ts";
@@ -24,18 +25,22 @@ export interface Placement {
   /** A path on the same file system that no task can reach. It is made and removed here. */
   readonly scratch: string;
   readonly owner: Owner | null;
+  /** The tasks' `secrets` folders. */
+  readonly secrets: readonly string[];
+  /** Only what belongs in those is installed, as the rest is there already and may have been changed. */
+  readonly onlySecrets: boolean;
 }
 
 /**
  * Downloads, checks and unpacks an interpolated artifact, and only then moves it into place.
- * Throws a `Refusal` where trying again cannot help.
+ * Gives the places in `secrets` that it wrote to. Throws a `Refusal` where trying again cannot help.
  */
 export async function downloadArtifact(
   artifact: Artifact,
-  { root, destination, scratch, owner }: Placement,
+  { root, destination, scratch, owner, secrets, onlySecrets }: Placement,
   signal: AbortSignal,
   limits: ArtifactLimits = ARTIFACT_LIMITS,
-): Promise<void> {
+): Promise<string[]> {
   const source = readSource(artifact);
   const { GetterHeaders: headers, GetterInsecure: insecure } = artifact;
   const options = { headers, insecure, silenceMs: limits.silenceMs, signal };
@@ -53,7 +58,14 @@ export async function downloadArtifact(
       throw new Error(`the archive has no folder "${source.subfolder}"`);
     }
     if (owner) await chownTree(staged, owner);
-    await (artifact.GetterMode === "file" ? installFile : installFolder)(staged, root, destination);
+
+    const whole = { staged, destination };
+    // What is wrong with the destination is told as it is filled.
+    const real = await resolveInside(root, destination).catch(() => destination);
+    const inSecrets = await partsWithin({ staged, destination: real }, secrets);
+    const install = artifact.GetterMode === "file" ? installFile : installFolder;
+    for (const part of onlySecrets ? inSecrets : [whole]) await install(part.staged, root, part.destination);
+    return inSecrets.map((part) => part.destination);
   } finally {
     await rm(scratch, { recursive: true, force: true });
   }

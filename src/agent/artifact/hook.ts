@@ -10,36 +10,56 @@ import { taskEvent } from "../runner/task-events.ts";
 import { downloadArtifact } from "./download.ts";
 import type { Owner } from "./install.ts";
 
-/** Each artifact is fetched once, unless it was in `secrets` at a reboot. Only the missing ones are tried again. */
+/**
+ * Each artifact is fetched once, and only the missing ones are tried again. One that put files in `secrets` is fetched
+ * again after a reboot, for those files alone.
+ */
 export function artifactHooks(task: TaskHandle): TaskHooks {
   return {
     describeFailure: taskEvent.artifactFailure,
     async beforeStart(signal: AbortSignal): Promise<void> {
-      const missing = [...task.task.Artifacts.entries()].filter(([index]) => !task.isDone(stepName(index)));
+      const missing = [...task.task.Artifacts.entries()].filter(([index]) => isDue(task, stepsOf(index)));
       if (missing.length === 0) return;
       task.emit({ type: "Downloading Artifacts", message: "Client is downloading artifacts" });
       for (const [index, artifact] of missing) {
-        await fetchOne(task, artifact, signal);
-        task.markDone(stepName(index), task.hostPath(artifact.RelativeDest));
+        const steps = stepsOf(index);
+        const [placeInSecrets] = await fetchOne(task, artifact, task.isDone(steps.installed), signal);
+        task.markDone(steps.installed);
+        if (placeInSecrets !== undefined) task.markDone(steps.hasSecrets);
+        task.markDone(steps.secretsInstalled, placeInSecrets);
       }
     },
   };
 }
 
-function stepName(index: number): string {
-  return `artifact-${index}`;
+type Steps = Record<"installed" | "hasSecrets" | "secretsInstalled", string>;
+
+function stepsOf(index: number): Steps {
+  const name = `artifact-${index}`;
+  return { installed: name, hasSecrets: `${name}-has-secrets`, secretsInstalled: `${name}-secrets` };
 }
 
-async function fetchOne(task: TaskHandle, written: Artifact, signal: AbortSignal): Promise<void> {
+function isDue(task: TaskHandle, { installed, hasSecrets, secretsInstalled }: Steps): boolean {
+  return !task.isDone(installed) || (task.isDone(hasSecrets) && !task.isDone(secretsInstalled));
+}
+
+async function fetchOne(
+  task: TaskHandle,
+  written: Artifact,
+  onlySecrets: boolean,
+  signal: AbortSignal,
+): Promise<string[]> {
   try {
     const placement = {
       root: task.alloc.dir.root,
       destination: task.hostPath(written.RelativeDest),
       scratch: join(task.dir.state, "artifact"),
       owner: written.Chown ? await ownerOf(task.task.User) : null,
+      secrets: [...task.alloc.tasks.values()].map(({ dir }) => dir.secrets),
+      onlySecrets,
     };
     const artifact = interpolateDeep(written, (text) => task.interpolate(text));
-    await downloadArtifact(artifact, placement, signal);
+    return await downloadArtifact(artifact, placement, signal);
   } catch (error) {
     if (signal.aborted) throw error;
     // A URL's password and query often hold secrets.

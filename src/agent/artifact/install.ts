@@ -1,48 +1,39 @@
 import { execFile } from "node:child_process";
-import { chmod, lchown, lstat, readdir, rename, stat } from "node:fs/promises";
-import { basename, dirname, join } from "node:path";
+import { lstatSync, renameSync } from "node:fs";
+import { lchown, readdir } from "node:fs/promises";
+import { basename, dirname, join, relative } from "node:path";
 import { promisify } from "node:util";
-import { joinInside, withFolderInside } from "../files/confine.ts";
+import { isInside, withFolderInside } from "../files/confine.ts";
+import { changeIn } from "../files/read-only.ts";
 
 export interface Owner {
   readonly uid: number;
   readonly gid: number;
 }
 
-const OWNER_WRITE = 0o200;
-
-/** A task may have made the folder read-only, as on a sticky disk. That stops any agent but root's, until it is undone. */
-async function withWritableFolder(root: string, path: string, use: (pinned: string) => Promise<void>): Promise<void> {
-  if (!(await exists(joinInside(root, path)))) {
-    await withWritableFolder(root, dirname(path), () => withFolderInside(root, path, async () => {}));
-  }
-  await withFolderInside(root, path, async (folder) => {
-    const { mode, uid } = await stat(folder);
-    if (mode & OWNER_WRITE || uid !== process.getuid?.()) return use(folder);
-    await chmod(folder, mode | OWNER_WRITE);
-    try {
-      await use(folder);
-    } finally {
-      await chmod(folder, mode);
-    }
-  });
+/** A staged folder, and the absolute path that its content goes to. */
+export interface Part {
+  readonly staged: string;
+  readonly destination: string;
 }
 
 /** `secrets` may be a file system of its own, which no rename reaches. */
 async function move(from: string, folder: string, name: string): Promise<void> {
-  await rename(from, join(folder, name)).catch((error: NodeJS.ErrnoException) => {
-    if (error.code !== "EXDEV") throw error;
-    return promisify(execFile)("mv", ["-fT", "--", from, name], { cwd: folder });
-  });
+  try {
+    changeIn(folder, () => renameSync(from, join(folder, name)));
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== "EXDEV") throw error;
+    await promisify(execFile)("mv", ["-fT", "--", from, name], { cwd: folder });
+  }
 }
 
 /** Moves a staged tree's entries into a folder of the allocation, over whatever has the same names. */
 export async function installFolder(staged: string, root: string, destination: string): Promise<void> {
-  await withWritableFolder(root, destination, async (folder) => {
+  await withFolderInside(root, destination, async (folder) => {
     for (const entry of await readdir(staged, { withFileTypes: true })) {
       const from = join(staged, entry.name);
       // A folder that is already there may be mounted in a container, so it is filled and not replaced.
-      if (entry.isDirectory() && (await exists(join(folder, entry.name)))) {
+      if (entry.isDirectory() && holds(folder, entry.name)) {
         await installFolder(from, root, join(destination, entry.name));
       } else {
         await move(from, folder, entry.name);
@@ -56,7 +47,7 @@ export async function installFile(staged: string, root: string, destination: str
   const entries = await readdir(staged, { withFileTypes: true, recursive: true });
   const [file, ...others] = entries.filter((entry) => !entry.isDirectory());
   if (!file?.isFile() || others.length > 0) throw new Error('mode "file" needs an archive of exactly one file');
-  await withWritableFolder(root, dirname(destination), (folder) =>
+  await withFolderInside(root, dirname(destination), (folder) =>
     move(join(file.parentPath, file.name), folder, basename(destination)),
   );
 }
@@ -69,6 +60,18 @@ export async function chownTree(staged: string, { uid, gid }: Owner): Promise<vo
   }
 }
 
-function exists(path: string): Promise<boolean> {
-  return lstat(path).then(Boolean, () => false);
+function holds(folder: string, name: string): boolean {
+  return changeIn(folder, () => lstatSync(join(folder, name), { throwIfNoEntry: false })) !== undefined;
+}
+
+/** What of a staged tree will lie in one of these folders. All the paths are real ones. */
+export async function partsWithin(whole: Part, folders: readonly string[]): Promise<Part[]> {
+  if (folders.some((folder) => isInside(folder, whole.destination))) return [whole];
+  const parts: Part[] = [];
+  for (const destination of folders.filter((folder) => isInside(whole.destination, folder))) {
+    const staged = join(whole.staged, relative(whole.destination, destination));
+    const entries = await readdir(staged).catch(() => []);
+    if (entries.length > 0) parts.push({ staged, destination });
+  }
+  return parts;
 }

@@ -15,7 +15,7 @@ export interface SparseMap {
 }
 
 /** The segments of a path in an archive, which may not climb out of it. */
-export function entrySegments(name: string): string[] {
+function entrySegments(name: string): string[] {
   const segments = name.split("/").filter((segment) => segment !== "" && segment !== ".");
   if (name.startsWith("/") || segments.includes("..")) throw new Error(`"${name}" leads out of the destination`);
   if (segments.length > MAX_DEPTH) throw new Error(`"${name}" is nested more than ${MAX_DEPTH} deep`);

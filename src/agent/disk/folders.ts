@@ -1,6 +1,6 @@
-import { chmodSync, lstatSync, opendirSync, readdirSync, type Stats } from "node:fs";
+import { lstatSync, opendirSync, readdirSync, type Stats } from "node:fs";
 import { dirname, join } from "node:path";
-import { isClosed, openMode } from "../files/walk.ts";
+import { openToOwner } from "../files/read-only.ts";
 import type { AllocHandle } from "../runner/handles.ts";
 
 const SHARED = "alloc";
@@ -14,7 +14,7 @@ export function directoryAt(path: string): Stats | null {
 /** The folders around a disk are the agent's, but a task of the same user can close them, which would hide the disk. */
 function enter(path: string): boolean {
   const stats = directoryAt(path);
-  if (stats !== null && isClosed(stats) && stats.uid === process.getuid?.()) chmodSync(path, openMode(stats));
+  if (stats !== null) openToOwner(path, stats);
   return stats !== null;
 }
 

@@ -1,6 +1,7 @@
 import { appendFile, chmod, mkdir, readFile, realpath, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { isClosed, openMode, permissionsOf, walk } from "../files/walk.ts";
+import { isClosed, openMode, permissionsOf } from "../files/read-only.ts";
+import { walk } from "../files/walk.ts";
 import { log } from "../log.ts";
 
 // Unless it is root, `tar` can neither pack what its owner may not read, nor unpack a read-only file that has extended
@@ -26,6 +27,7 @@ export async function openUp(root: string, folders: readonly string[], notes: st
         if (!isClosed(stats)) continue;
         const entry = `${permissionsOf(stats).toString(8)} ${path.toString("latin1", rootBytes)}\0`;
         await appendFile(list, entry, "latin1");
+        // Even root opens it up, for a receiver that is not root.
         await chmod(path, openMode(stats)).catch(() => {});
       }
     }

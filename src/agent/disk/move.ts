@@ -1,7 +1,7 @@
 import { chmodSync, lstatSync, mkdirSync, renameSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { openToOwner, permissionsOf } from "../files/read-only.ts";
 import { readState, writeState } from "../files/state-file.ts";
-import { isClosed, openMode, permissionsOf } from "../files/walk.ts";
 import type { AllocHandle } from "../runner/handles.ts";
 import { directoryAt, diskFolders } from "./folders.ts";
 
@@ -24,11 +24,11 @@ function moveFolder(from: string, to: string, mode: number): void {
   if (source !== null) {
     mkdirSync(dirname(to), { recursive: true });
     // A directory holds the link to its parent, so only root can move a read-only one.
-    if (isClosed(source)) chmodSync(from, openMode(source));
+    const wasClosed = openToOwner(from, source);
     try {
       renameSync(from, to);
     } catch (error) {
-      if (isClosed(source)) chmodSync(from, mode);
+      if (wasClosed) chmodSync(from, mode);
       throw error;
     }
   }

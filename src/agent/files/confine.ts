@@ -1,13 +1,29 @@
 import { randomUUID } from "node:crypto";
-import { constants } from "node:fs";
-import { type FileHandle, lstat, mkdir, open, readlink, realpath, rename, rm } from "node:fs/promises";
+import {
+  closeSync,
+  constants,
+  fchmodSync,
+  fchownSync,
+  mkdirSync,
+  openSync,
+  readlinkSync,
+  renameSync,
+  rmSync,
+  writeFile,
+} from "node:fs";
+import { type FileHandle, lstat, open, readlink, realpath } from "node:fs/promises";
 import { basename, dirname, join, relative, resolve, sep } from "node:path";
+import { promisify } from "node:util";
 import { Refusal } from "../../model/refusal.ts";
+import { changeIn } from "./read-only.ts";
 
 // Every `root` here is a real path, free of links. A `path` is absolute, or relative to the root.
 //
 // A running task can swap a folder for a link between a check and its use. So these functions check what they have
 // opened, and not the name that they opened it by.
+
+/** Opens something only so as to name it, which takes no right to read it. Node.js has no constant for this. */
+const O_PATH = 0o10000000;
 
 export function isInside(root: string, path: string): boolean {
   return path === root || path.startsWith(root + sep);
@@ -36,8 +52,8 @@ export async function resolveInside(root: string, path: string): Promise<string>
 }
 
 /** A name for something open, which no later change to its path can redirect. */
-export function pinnedPath(handle: FileHandle): string {
-  return `/proc/self/fd/${handle.fd}`;
+export function pinnedPath({ fd }: Pick<FileHandle, "fd">): string {
+  return `/proc/self/fd/${fd}`;
 }
 
 /** Where something open really is. */
@@ -54,25 +70,37 @@ export async function openInside(root: string, path: string): Promise<FileHandle
   throw escapes(path);
 }
 
-/** Makes a folder and its parents, and gives `use` a pinned path to it. */
+/** Opens a folder, which is made if it is missing. Null if it is a link to nowhere. */
+function openOrMake(path: string): number | null {
+  try {
+    mkdirSync(path);
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== "EEXIST") throw error;
+  }
+  try {
+    return openSync(path, O_PATH | constants.O_DIRECTORY);
+  } catch (error) {
+    if (["ENOENT", "ELOOP"].includes((error as NodeJS.ErrnoException).code ?? "")) return null;
+    throw error;
+  }
+}
+
+/** Makes a folder and its parents, even in read-only ones, and gives `use` a pinned path to it. */
 export async function withFolderInside<Result>(
   root: string,
   path: string,
   use: (pinned: string) => Promise<Result>,
 ): Promise<Result> {
   const full = joinInside(root, path);
-  if (full !== root) {
-    await withFolderInside(root, dirname(full), async (parent) => {
-      await mkdir(join(parent, basename(full))).catch((error: NodeJS.ErrnoException) => {
-        if (error.code !== "EEXIST") throw error;
-      });
-    });
-  }
-  const folder = await openInside(root, relative(root, full));
+  const openIn = async (parent: string): Promise<number | null> =>
+    changeIn(parent, () => openOrMake(join(parent, basename(full))));
+  const fd = full === root ? openSync(root, O_PATH) : await withFolderInside(root, dirname(full), openIn);
+  if (fd === null) throw escapes(relative(root, full));
   try {
-    return await use(pinnedPath(folder));
+    if (!isInside(root, readlinkSync(pinnedPath({ fd })))) throw escapes(relative(root, full));
+    return await use(pinnedPath({ fd }));
   } finally {
-    await folder.close();
+    closeSync(fd);
   }
 }
 
@@ -93,16 +121,18 @@ export async function writeFileInside(
   const full = joinInside(root, path);
   await withFolderInside(root, dirname(full), async (folder) => {
     const draft = join(folder, `.${randomUUID()}`);
-    const file = await open(draft, "wx", 0o600);
+    const fd = changeIn(folder, () => openSync(draft, "wx", 0o600));
     try {
       const chunks = typeof content === "string" || content instanceof Uint8Array ? [content] : content;
-      for await (const chunk of chunks) await file.writeFile(chunk);
-      if (uid !== -1 || gid !== -1) await file.chown(uid, gid);
-      await file.chmod(mode);
-      await rename(draft, join(folder, basename(full)));
+      for await (const chunk of chunks) await promisify(writeFile)(fd, chunk);
+      if (uid !== -1 || gid !== -1) fchownSync(fd, uid, gid);
+      fchmodSync(fd, mode);
+      changeIn(folder, () => renameSync(draft, join(folder, basename(full))));
+    } catch (error) {
+      changeIn(folder, () => rmSync(draft, { force: true }));
+      throw error;
     } finally {
-      await file.close();
-      await rm(draft, { force: true });
+      closeSync(fd);
     }
   });
 }

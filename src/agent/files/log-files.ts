@@ -14,6 +14,7 @@ import { Writable } from "node:stream";
 import type { LogConfig } from "../../model/job/job.ts";
 import { Refusal } from "../../model/refusal.ts";
 import type { AllocDir } from "./alloc-dir.ts";
+import { openToOwner } from "./read-only.ts";
 
 // A task's output goes to `alloc/logs/<task>.<stream>.<index>`. A file is only ever appended to, and is complete
 // once the next index exists. The oldest are deleted.
@@ -51,6 +52,7 @@ export interface OpenLog {
 
 /** Opens a file, by default the newest, for appending, and deletes those that are too old to keep beside it. */
 export function openLog(dir: AllocDir, task: string, stream: LogStream, config: LogConfig, wanted?: number): OpenLog {
+  for (const folder of [dir.root, dir.shared, dir.logs]) openToOwner(folder);
   if (realpathSync(dir.logs) !== dir.logs) throw new Refusal(403, "alloc/logs has been replaced by a link");
   const indexes = logIndexes(dir, task, stream);
   const index = wanted ?? indexes.at(-1) ?? 0;
@@ -59,7 +61,9 @@ export function openLog(dir: AllocDir, task: string, stream: LogStream, config: 
   }
   const { O_WRONLY, O_APPEND, O_CREAT, O_NOFOLLOW, O_NONBLOCK } = constants;
   const flags = O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW | O_NONBLOCK;
-  const fd = openSync(join(dir.logs, logFileName(task, stream, index)), flags, 0o644);
+  const path = join(dir.logs, logFileName(task, stream, index));
+  openToOwner(path);
+  const fd = openSync(path, flags, 0o644);
   return { fd, index, sizeBytes: fstatSync(fd).size };
 }
 

@@ -1,15 +1,18 @@
-import { chmod, rm } from "node:fs/promises";
-import { isClosed, openMode, walk } from "./walk.ts";
+import { rm } from "node:fs/promises";
+import { dirname } from "node:path";
+import { openToOwner } from "./read-only.ts";
+import { walk } from "./walk.ts";
 
-/** Removes a folder that tasks have written to. Only root can empty a read-only directory without first opening it up. */
+/** Removes a folder that tasks have written to. Its parent must be one that the agent made, as it may be left open. */
 export async function removeTree(root: string): Promise<void> {
   try {
     await rm(root, { recursive: true, force: true });
   } catch (error) {
     if ((error as NodeJS.ErrnoException).code !== "EACCES") throw error;
+    openToOwner(dirname(root));
     for await (const { path, stats } of walk(Buffer.from(root))) {
-      // A file keeps its mode, as it may have another link in a disk that has moved on. `rm` names what stays closed.
-      if (stats.isDirectory() && isClosed(stats)) await chmod(path, openMode(stats)).catch(() => {});
+      // A file keeps its mode, as it may have another link in a disk that has moved on.
+      if (stats.isDirectory()) openToOwner(path, stats);
     }
     await rm(root, { recursive: true, force: true });
   }

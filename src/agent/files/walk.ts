@@ -14,16 +14,3 @@ export async function* walk(path: Buffer): AsyncGenerator<{ path: Buffer; stats:
   if (!stats.isDirectory()) return;
   for (const name of await readdir(path, "buffer").catch(() => [])) yield* walk(Buffer.concat([path, SEPARATOR, name]));
 }
-
-/** The permission bits, with those added that the owner needs to read and change the file or directory. */
-export function openMode(stats: Stats): number {
-  return permissionsOf(stats) | (stats.isDirectory() ? 0o700 : 0o600);
-}
-
-export function permissionsOf({ mode }: Stats): number {
-  return mode & 0o7777;
-}
-
-export function isClosed(stats: Stats): boolean {
-  return openMode(stats) !== permissionsOf(stats);
-}

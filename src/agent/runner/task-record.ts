@@ -103,7 +103,7 @@ export class TaskRecord {
   markDone(step: string, writtenTo?: string): void {
     if (this.isDone(step)) return;
     const { progress } = this;
-    if (writtenTo !== undefined && this.#reachesMemory(writtenTo)) {
+    if (writtenTo !== undefined && this.#isInMemory(writtenTo)) {
       progress.doneInMemory = [...(progress.doneInMemory ?? []), step];
     } else {
       progress.done.push(step);
@@ -111,9 +111,9 @@ export class TaskRecord {
     this.alloc.changed();
   }
 
-  #reachesMemory(path: string): boolean {
+  #isInMemory(path: string): boolean {
     const folders = [...this.alloc.tasks.values()].map(({ dir }) => dir.secrets);
-    return folders.some((folder) => (isInside(folder, path) || isInside(path, folder)) && isMounted(folder));
+    return folders.some((folder) => isInside(folder, path) && isMounted(folder));
   }
 
   #paths(): TaskPaths {
