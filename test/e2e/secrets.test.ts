@@ -1,6 +1,6 @@
-import { execFileSync } from "node:child_process";
+import { execFileSync, spawnSync } from "node:child_process";
 import { once } from "node:events";
-import { chmodSync, existsSync, readFileSync, statfsSync, statSync, writeFileSync } from "node:fs";
+import { chmodSync, chownSync, existsSync, readFileSync, statfsSync, statSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { zipSync } from "fflate";
@@ -64,20 +64,30 @@ test("tasks of different users share their group's folder, and nobody else reads
   expect(await readable(NOBODY, filesOf(alloc, "one"))).toEqual([true, true, true, true]);
   expect(await readable(DAEMON, filesOf(alloc, "one"))).toEqual([false, false, true, true]);
   expect(await readable(DAEMON, filesOf(alloc, "three"))).toEqual([false, false, true, true]);
-  expect(statSync(allocPath(cluster, alloc, "one"))).toMatchObject({ uid: 0, mode: 0o41770 });
+  expect(statSync(allocPath(cluster, alloc, "one"))).toMatchObject({ uid: NOBODY, mode: 0o41700 });
+  expect(statSync(allocPath(cluster, alloc)).uid).toBe(0);
 
   const other = await runTasks("other", [keeper("main")]);
   expect(await readable(NOBODY, filesOf(other, "main"))).toEqual([false, false, false, false]);
 });
 
+/** Stops the agent, and puts the folders as version 0.1.0 had them. */
+async function leaveOpen(alloc: Json) {
+  await cluster.kill(alloc.NodeName);
+  const reopen = (path: string, mode: number) => {
+    spawnSync("setfacl", ["--remove-all", path]);
+    chownSync(path, 0, 0);
+    chmodSync(path, mode);
+  };
+  reopen(allocPath(cluster, alloc), 0o755);
+  for (const task of Object.keys(alloc.TaskStates)) reopen(allocPath(cluster, alloc, task), 0o1777);
+}
+
 test("the folders of running tasks that were left open, with secrets on disk, are closed in place", async () => {
   const alloc = await runTasks("open", [keeper("main", { User: "nobody" })]);
-  await cluster.kill("a");
+  await leaveOpen(alloc);
   unmountBelow(allocPath(cluster, alloc));
   writeFileSync(allocPath(cluster, alloc, "main/secrets/password"), "hunter2");
-  execFileSync("setfacl", ["--remove-all", allocPath(cluster, alloc), allocPath(cluster, alloc, "main")]);
-  chmodSync(allocPath(cluster, alloc), 0o755);
-  chmodSync(allocPath(cluster, alloc, "main"), 0o1777);
   expect(await readable(STRANGER, filesOf(alloc, "main"))).not.toContain(false);
 
   await cluster.startAgent({ name: "a" });
@@ -85,6 +95,76 @@ test("the folders of running tasks that were left open, with secrets on disk, ar
   expect(await readable(NOBODY, filesOf(alloc, "main"))).not.toContain(false);
   await cluster.api(`/v1/client/allocation/${alloc.ID}/restart`, {});
   await until("it has read its secret again", () => stdoutOf(cluster, alloc) === "hunter2\nhunter2\n");
+});
+
+/** It starts as root, and has a worker that runs as each of these users. */
+function dropper(uids: number[], fields: object = {}) {
+  const worker = (uid: number) =>
+    `setpriv --reuid=${uid} --regid=${uid} --clear-groups sh -c 'echo up; exec sleep 600' &`;
+  const script = `${uids.map(worker).join(" ")} exec sleep 600`;
+  return shellTask("main", script, { Templates, ...fields });
+}
+
+const secretOf = (alloc: Json, task = "main") => allocPath(cluster, alloc, `${task}/secrets/password`);
+const whoReads = (path: string) => Promise.all([NOBODY, DAEMON, STRANGER].map((uid) => canRead(uid, path)));
+
+test.each([
+  ["one", [NOBODY], [true, false, false]],
+  ["two", [NOBODY, DAEMON], [true, true, false]],
+])("a running task that has become %s of the users keeps its folders as they are closed", async (id, uids, readers) => {
+  const alloc = await runTasks(id, [dropper(uids)]);
+  await until("the workers run", () => stdoutOf(cluster, alloc) === "up\n".repeat(uids.length));
+  await leaveOpen(alloc);
+  await cluster.startAgent({ name: "a" });
+  await until("it is closed", () => (statSync(allocPath(cluster, alloc)).mode & 0o007) === 0);
+  expect(await whoReads(secretOf(alloc))).toEqual(readers);
+
+  await cluster.restart("a");
+  await cluster.api(`/v1/client/allocation/${alloc.ID}/restart`, {});
+  await until("they run again", () => stdoutOf(cluster, alloc) === "up\n".repeat(2 * uids.length));
+  expect(await whoReads(secretOf(alloc))).toEqual(readers);
+});
+
+test("a new task that becomes another user names it as a template's owner", async () => {
+  const alloc = await runTasks("named", [dropper([DAEMON], { Templates: [{ ...Templates[0], Uid: DAEMON }] })]);
+  expect(await whoReads(secretOf(alloc))).toEqual([false, true, false]);
+});
+
+describe("on a file system without ACLs", () => {
+  const job = { NodePool: "plain" };
+  beforeAll(async () => {
+    execFileSync("mount", ["--mkdir", "-t", "ramfs", "none", `${cluster.dir}/plain`]);
+    await cluster.startAgent({ name: "plain", pool: "plain", args: ["--disk", "10000"] });
+  });
+
+  test("a task with a user runs, is closed in place, and restarts", async () => {
+    const alloc = await runTasks("alone", [keeper("main", { User: "daemon" })], { job });
+    await leaveOpen(alloc);
+    await cluster.startAgent({ name: "plain" });
+    await until("it is closed", async () => !(await readable(STRANGER, filesOf(alloc, "main"))).includes(true));
+    await cluster.api(`/v1/client/allocation/${alloc.ID}/restart`, {});
+    await until("it has read its secret again", () => stdoutOf(cluster, alloc) === "hunter2\nhunter2\n");
+  });
+
+  test("tasks of different users each keep their secrets, and are told that the shared folder is passable", async () => {
+    const Tasks = [keeper("one", { User: "nobody" }), keeper("two", { User: "daemon" }), keeper("three")];
+    const alloc = await runTasks("mixed", Tasks, { job });
+    expect(Tasks.map(({ Name }) => stdoutOf(cluster, alloc, Name))).toEqual(Array(3).fill("hunter2\n"));
+    expect(await whoReads(secretOf(alloc, "one"))).toEqual([true, false, false]);
+    expect(await whoReads(secretOf(alloc, "two"))).toEqual([false, true, false]);
+    expect(await whoReads(secretOf(alloc, "three"))).toEqual([false, false, false]);
+    expect(eventMessages(alloc, "one")).toContain("Other users of the machine can reach alloc/");
+  });
+});
+
+test("what stays mounted when a data directory is deleted is unmounted by the next agent", async () => {
+  await cluster.startAgent({ name: "wiped", pool: "wiped" });
+  const alloc = await runTasks("wiped", [keeper("main")], { job: { NodePool: "wiped" } });
+  await cluster.kill("wiped");
+  spawnSync("rm", ["-rf", `${cluster.dir}/wiped`]);
+  expect(mountsOf(alloc)).toHaveLength(1);
+  await cluster.launchAgent({ name: "wiped" });
+  await until("it is unmounted", () => mountsOf(alloc).length === 0);
 });
 
 test("secrets are in memory, limited only where the job says so, and gone at the end", async () => {
@@ -178,6 +258,30 @@ test("after a reboot an artifact in secrets is fetched again, and one on disk is
   await until("it has run again", () => linesIn(cluster, "fetched").length === 2);
   expect(linesIn(cluster, "fetched")).toEqual(Array(2).fill("zipped plain plain"));
   expect(requests).toEqual(["/a.zip", "/b", "/c", "/a.zip", "/b"]);
+});
+
+test.each([
+  ["nothing", {}, 1],
+  ["a key", { "secrets/key": Buffer.from("key") }, 2],
+])("after a reboot an artifact that put %s in secrets leaves the task's data alone", async (_, inSecrets, fetches) => {
+  let requests = 0;
+  const server = createServer((_request, reply) => {
+    requests++;
+    reply.end(zipSync({ "local/db": Buffer.from("seed "), ...inSecrets }));
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => void server.close());
+  const GetterSource = `http://127.0.0.1:${(server.address() as AddressInfo).port}/a.zip`;
+  const id = `seeded${fetches}`;
+  const script = `echo row >> local/db; echo $(cat local/db secrets/key) >> ${cluster.dir}/${id}; exec sleep 600`;
+  await cluster.submit({ id, script, task: { Artifacts: [{ GetterSource, RelativeDest: "." }] } });
+  await until("it has run", () => linesIn(cluster, id).length === 1);
+  await powerOff(cluster, "a");
+  await cluster.startAgent({ name: "a" });
+  await until("it has run again", () => linesIn(cluster, id).length === 2);
+  const key = fetches === 2 ? " key" : "";
+  expect(linesIn(cluster, id)).toEqual([`seed row${key}`, `seed row row${key}`]);
+  expect(requests).toBe(fetches);
 });
 
 describe("a container's user reads its secrets", () => {

@@ -1,12 +1,18 @@
 import { execFile } from "node:child_process";
-import { chmodSync, lstatSync } from "node:fs";
+import { chmodSync, chownSync, lstatSync, statSync } from "node:fs";
 import { promisify } from "node:util";
 
 const OWNER_AND_SPECIAL_BITS = 0o7700;
-const OTHERS_BITS = 0o007;
+const STICKY_BIT = 0o1000;
+const OTHERS_MAY_LIST = 0o004;
+const OPEN_TO_GROUP = 0o750;
+/** Others can reach what they know the name of, and can list nothing. */
+export const PASSABLE = 0o711;
 
-/** Node.js cannot set an ACL, and most machines lack `setfacl`. `tar` sets one as it unpacks a folder over itself. */
-const SET_ACL = `tar -cf - --format=posix --no-recursion . | tar -xf - --acls --pax-option="SCHILY.acl.access:=$1"`;
+export interface User {
+  readonly uid: number;
+  readonly gid: number;
+}
 
 /** Leaves a folder to its owner alone. Anything else in its place is left as it is. */
 export function closeFolder(path: string): void {
@@ -14,15 +20,34 @@ export function closeFolder(path: string): void {
   if (stats?.isDirectory()) chmodSync(path, stats.mode & OWNER_AND_SPECIAL_BITS);
 }
 
-/** Leaves a folder to its owner and to these users, who have their rights throughout. */
-export async function admitOnly(path: string, uids: readonly number[], rights: "r-x" | "rwx"): Promise<void> {
-  if (uids.length === 0) return closeFolder(path);
+/** Tasks' users may have to pass through a data directory. One that others own or share, such as /tmp, is left alone. */
+export function closeDataDir(path: string): void {
+  const { mode, uid } = statSync(path);
+  if (uid === process.getuid?.() && (mode & STICKY_BIT) === 0) chmodSync(path, mode & PASSABLE);
+}
+
+export function isOpenToAll(path: string): boolean {
+  return (lstatSync(path).mode & OTHERS_MAY_LIST) !== 0;
+}
+
+/** Makes a user the owner of a folder, and closes it to everyone else. */
+export function handOver(path: string, { uid }: User): void {
   if (!lstatSync(path).isDirectory()) throw new Error(`${path} is no longer a folder`);
-  const named = [...new Set(uids)].map((uid) => `user:${uid}:${rights}`);
-  const acl = ["user::rwx", ...named, "group::---", `mask::${rights}`, "other::---"].join("\n");
-  const { stderr } = await promisify(execFile)("/bin/sh", ["-c", SET_ACL, "sh", acl], { cwd: path });
-  // To `tar`, an ACL that it could not set is worth only a warning.
-  const { mode } = lstatSync(path);
-  if ((mode & OTHERS_BITS) === 0 && (mode & 0o010) !== 0) return;
-  throw new Error(`a task's user needs a data directory on a file system with POSIX ACLs: ${stderr.trim()}`);
+  chownSync(path, uid, -1);
+  closeFolder(path);
+}
+
+/** Leaves a folder to its owner and these users. False, with nothing changed, without `setfacl` or POSIX ACLs. */
+export function admitByAcl(path: string, users: readonly User[], rights: "r-x" | "rwx"): Promise<boolean> {
+  const named = users.map(({ uid }) => `user:${uid}:${rights}`);
+  const acl = ["user::rwx", ...named, "group::---", "other::---"].join(",");
+  return promisify(execFile)("setfacl", ["--physical", "--set", acl, path]).then(Boolean, () => false);
+}
+
+/** Lets these users into a folder by their group. If they have none in common, everyone may pass and it gives false. */
+export function admitByGroup(path: string, users: readonly User[]): boolean {
+  const [gid = -1, ...otherGids] = new Set(users.map((user) => user.gid));
+  chownSync(path, -1, gid);
+  chmodSync(path, otherGids.length === 0 ? OPEN_TO_GROUP : PASSABLE);
+  return otherGids.length === 0;
 }

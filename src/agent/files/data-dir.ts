@@ -1,13 +1,13 @@
-import { chmodSync, mkdirSync, readdirSync, readlinkSync, realpathSync, rmSync, statSync, symlinkSync } from "node:fs";
+import { chmodSync, mkdirSync, readdirSync, readlinkSync, realpathSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { NODE_CREDENTIAL_PREFIX, newSecret } from "../../model/acl/secrets.ts";
+import { log } from "../log.ts";
 import { identify, isAlive, type ProcessIdentity } from "../machine/processes.ts";
 import type { AllocProgress } from "../runner/progress.ts";
-import { closeFolder } from "./access.ts";
+import { closeDataDir, closeFolder, PASSABLE } from "./access.ts";
+import { allocDir } from "./alloc-dir.ts";
 import { readState, writeState } from "./state-file.ts";
-
-const PASSABLE = 0o711;
-const STICKY_BIT = 0o1000;
+import { unmountSecretsNow } from "./tmpfs.ts";
 
 /** What a node must know of itself to restart its tasks while the control plane is unreachable. */
 export interface SavedNode {
@@ -27,23 +27,35 @@ export function openDataDir(path: string): string {
 
 /** A task's user can pass through to its own allocation, and nobody can list or read anything on the way. */
 function close(dataDir: string): void {
-  const { mode, uid } = statSync(dataDir);
-  // A folder that others own or share, such as /tmp, is not the agent's to close.
-  if (uid === process.getuid?.() && (mode & STICKY_BIT) === 0) chmodSync(dataDir, mode & PASSABLE);
+  closeDataDir(dataDir);
   chmodSync(join(dataDir, "alloc"), PASSABLE);
   closeFolder(join(dataDir, "state"));
-  // Version 0.1.0 left every allocation open. The runners of unfinished ones close theirs, knowing whom to let in.
   for (const id of readdirSync(join(dataDir, "alloc"))) {
-    if (!isUnfinished(dataDir, id)) closeFolder(join(dataDir, "alloc", id));
+    const stage = stageOf(dataDir, id);
+    // Version 0.1.0 left every allocation open. The runners of unfinished ones close theirs, knowing whom to let in.
+    if (stage !== "running") closeFolder(join(dataDir, "alloc", id));
+    if (stage === "unknown" || stage === "finished") releaseSecrets(dataDir, id);
   }
 }
 
-function isUnfinished(dataDir: string, allocId: string): boolean {
+/** Tasks may still run in an allocation whose notes are damaged, which is told when they are loaded. */
+function stageOf(dataDir: string, allocId: string): "unknown" | "damaged" | "waiting" | "running" | "finished" {
   try {
     const progress = readState<AllocProgress>(join(dataDir, "state", allocId, "progress.json"));
-    return progress?.begun === true && progress.finishedAtMs === null;
+    if (progress === null) return "unknown";
+    if (progress.finishedAtMs !== null) return "finished";
+    return progress.begun ? "running" : "waiting";
   } catch {
-    return false; // Its notes are damaged, which is told when they are loaded.
+    return "damaged";
+  }
+}
+
+/** Mounts are all that is left when a data directory is deleted, and no runner would ever unmount those. */
+function releaseSecrets(dataDir: string, allocId: string): void {
+  try {
+    unmountSecretsNow(allocDir(dataDir, allocId));
+  } catch (error) {
+    log(`cannot unmount the secrets of ${allocId}`, error);
   }
 }
 

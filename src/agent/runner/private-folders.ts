@@ -1,23 +1,30 @@
-import { rm } from "node:fs/promises";
-import { admitOnly } from "../files/access.ts";
+import { admitByAcl, admitByGroup, closeFolder, handOver, isOpenToAll, type User } from "../files/access.ts";
+import { removeTree } from "../files/remove-tree.ts";
 import { isBare, mountTmpfs, unmount, unmountSecrets } from "../files/tmpfs.ts";
 import { log, messageOf } from "../log.ts";
-import { findAccount } from "../machine/users.ts";
 import type { AllocHandle } from "./handles.ts";
 import { taskEvent } from "./task-events.ts";
 import type { TaskRunner } from "./task-runner.ts";
+import { distinctUsers, notedUsers, noteRunningUsers, usersOf } from "./task-users.ts";
 
 const IS_ROOT = process.getuid?.() === 0;
 
-/**
- * The users of this machine, other than the agent's, that a task names. A container needs none let in, as its engine
- * mounts the folders. An account that does not exist is refused as the task starts, and a `prestart` task may add it.
- */
-async function usersOf({ task }: TaskRunner): Promise<number[]> {
-  if (!IS_ROOT || task.Driver !== "raw_exec") return [];
-  const account = task.User === "" ? null : await findAccount(task.User).catch(() => null);
-  const uids = [account?.uid, ...task.Templates.map(({ Uid }) => Uid)];
-  return uids.flatMap((uid) => (uid && uid > 0 ? [uid] : []));
+function tellOfMissingAcls(task: TaskRunner, outcome: string): void {
+  const message = `${outcome}, as a folder for several users needs setfacl and a file system with POSIX ACLs`;
+  if (!task.state.events.some((event) => event.message === message)) task.emit({ type: "Task Setup", message });
+}
+
+/** Leaves a task's folder, with its `local` and `secrets`, to the task's own users. */
+async function closeTaskFolder(task: TaskRunner, users: readonly User[]): Promise<void> {
+  const { root } = task.dir;
+  const [first, ...others] = users;
+  if (first === undefined) return closeFolder(root);
+  if (others.length === 0) return handOver(root, first);
+  if (await admitByAcl(root, users, "rwx")) return;
+  // Closing it would shut out a process that was running before the folder was ever closed.
+  if (notedUsers(task).some(({ uid }) => uid !== first.uid)) return tellOfMissingAcls(task, "Its folder stays open");
+  handOver(root, first);
+  tellOfMissingAcls(task, `Only user ${first.uid} can reach its folder`);
 }
 
 /** Keeps an allocation's folders from the machine's other users, and its tasks' secrets off the disk. */
@@ -57,7 +64,9 @@ export class PrivateFolders {
 
   async deleteSecrets(): Promise<void> {
     await this.unmount();
-    await Promise.allSettled(this.#tasks.map(({ dir }) => rm(dir.secrets, { recursive: true, force: true })));
+    for (const { dir } of this.#tasks) {
+      await removeTree(dir.secrets).catch((error) => log(`cannot delete ${dir.secrets}`, error));
+    }
   }
 
   #inTurn(work: () => Promise<void>): Promise<void> {
@@ -67,11 +76,17 @@ export class PrivateFolders {
   }
 
   async #admitUsers(): Promise<void> {
-    const admitted = await Promise.all(this.#tasks.map(async (task) => ({ task, uids: await usersOf(task) })));
-    const everyone = admitted.flatMap(({ uids }) => uids);
-    // Where nobody gets as far as a task's folder it stays as it is, for a container that mounts it.
-    if (everyone.length > 0) for (const { task, uids } of admitted) await admitOnly(task.dir.root, uids, "rwx");
-    await admitOnly(this.#alloc.dir.root, everyone, "r-x");
+    const { root } = this.#alloc.dir;
+    if (isOpenToAll(root)) for (const task of this.#tasks) noteRunningUsers(task);
+    const needs = await Promise.all(this.#tasks.map(async (task) => ({ task, users: await usersOf(task) })));
+    const everyone = distinctUsers(needs.flatMap(({ users }) => users));
+    // With nobody to let in, closing the allocation's folder closes all that is in it.
+    if (everyone.length === 0) return closeFolder(root);
+
+    for (const { task, users } of needs) await closeTaskFolder(task, users);
+    // This one is never handed over: its owner could swap one task's folder for another's.
+    if ((await admitByAcl(root, everyone, "r-x")) || admitByGroup(root, everyone)) return;
+    for (const task of this.#tasks) tellOfMissingAcls(task, "Other users of the machine can reach alloc/");
   }
 
   async #mountSecrets(task: TaskRunner): Promise<void> {
