@@ -1,4 +1,4 @@
-import { cpSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { chmodSync, cpSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterEach, beforeEach, expect, test } from "vitest";
 import { killAll, processTrees, sendSignal, survivors } from "../support/processes.ts";
@@ -37,6 +37,24 @@ async function start(...args: string[]) {
   expect(workerd).toHaveLength(1);
   return { server, url, workerd };
 }
+
+test.each([
+  ["is the server's", 0o755, "711"],
+  ["everyone shares", 0o1777, "1777"],
+])("nobody else can read what is stored in an open data directory that %s", async (_, mode, closedMode) => {
+  const data = join(dir, "data");
+  mkdirSync(join(data, "v3"), { recursive: true });
+  chmodSync(join(data, "v3"), 0o755);
+  chmodSync(data, mode);
+  await start();
+  const modeOf = (name: string) => (statSync(join(data, name)).mode & 0o7777).toString(8);
+  const stored = readdirSync(data).filter((name) => name !== "lock");
+  expect(Object.fromEntries([".", ...stored].map((name) => [name, modeOf(name)]))).toEqual({
+    ".": closedMode,
+    v3: "700",
+    "miniflare-scratch": "700",
+  });
+});
 
 test("a killed server takes workerd along, leaves no stale lock, and loses nothing", async () => {
   const first = await start();

@@ -6,7 +6,7 @@ import { Miniflare, type SharedOptions } from "miniflare";
 import { Failure } from "../failure.ts";
 import { packageFile } from "../package-files.ts";
 import { dropBrokenUploads } from "./broken-uploads.ts";
-import { enterDataDirectory } from "./data-directory.ts";
+import { enterDataDirectory, STORE_FOLDER } from "./data-directory.ts";
 import { DiskRoom } from "./disk-room.ts";
 import { LOOPBACK, requireFreePort } from "./free-port.ts";
 import { migrate } from "./migrations.ts";
@@ -47,7 +47,7 @@ function onWorkerd(listener: (workerd: ChildProcess) => void): void {
 /** Miniflare keeps scratch files in the system's temporary folder, where a killed server would leave them. */
 function keepScratchFilesIn(folder: string): void {
   rmSync(folder, { recursive: true, force: true });
-  mkdirSync(folder);
+  mkdirSync(folder, { mode: 0o700 });
   process.env.TMPDIR = folder;
 }
 
@@ -63,8 +63,7 @@ export async function startServer(settings: ServerSettings): Promise<LocalServer
   keepScratchFilesIn(join(dataDir, "miniflare-scratch"));
   onWorkerd((workerd) => tether(workerd, "KILL"));
 
-  // Wrangler's layout, so that `wrangler d1 execute --local --persist-to DIR` opens the same databases.
-  const persistRoot = join(dataDir, "v3");
+  const persistRoot = join(dataDir, STORE_FOLDER);
   const shared: SharedOptions = { host: LOOPBACK, port: 0, cf: false, defaultPersistRoot: persistRoot };
   await dropBrokenUploads(shared, persistRoot).catch((error: Error) => {
     console.error(`Cannot clear broken uploads from ${join(persistRoot, "r2")}: ${error.message}`);
