@@ -11,6 +11,11 @@ export interface ServiceRegistration extends Stamped, JobRef, Readonly<ServiceIn
 }
 
 /** Whether discovery hands it out. Nomad lists an instance whatever its checks say; Consul, only if at worst they warn. */
-export function isDiscoverable({ provider, healthy, warning = false }: ServiceRegistration): boolean {
-  return provider === "nomad" || healthy || warning;
+export function isDiscoverable({ provider, healthy, warning = false, restart }: ServiceRegistration): boolean {
+  return !restart?.down && (provider === "nomad" || healthy || warning);
+}
+
+/** The same all through a deliberate restart, down to its index. */
+export function ignoringRestart({ restart, ...instance }: ServiceRegistration): ServiceRegistration {
+  return { ...instance, ...restart?.before, modifyIndex: instance.createIndex };
 }

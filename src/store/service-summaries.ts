@@ -1,17 +1,17 @@
 import type { ServiceSummary } from "../model/protocol/lookup.ts";
-import { isDiscoverable } from "../model/service-registration.ts";
+import type { ServiceRegistration } from "../model/service-registration.ts";
 import type { RecordReader, Selection } from "./reader.ts";
 
-/** Each service's name with the tags of its discoverable instances, by namespace. Everything is sorted. */
+/** Each service's name with the tags of its listed instances, by namespace. Everything is sorted. */
 export async function summarizeServices(
   store: RecordReader,
   selection: Selection,
-  { includeHidden = false } = {},
+  isListed: (instance: ServiceRegistration) => boolean,
 ): Promise<Map<string, ServiceSummary[]>> {
   const namespaces = new Map<string, Map<string, Set<string>>>();
   for await (const page of store.pages("service", selection)) {
     for (const { record } of page) {
-      if (!includeHidden && !isDiscoverable(record)) continue;
+      if (!isListed(record)) continue;
       const names = namespaces.get(record.namespace) ?? new Map<string, Set<string>>();
       const tags = names.get(record.name) ?? new Set<string>();
       for (const tag of record.tags) tags.add(tag);

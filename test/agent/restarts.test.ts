@@ -45,6 +45,19 @@ function bothListed(id: string, wanted: boolean) {
   });
 }
 
+/** Beside a main task, one whose check fails once, so that it is restarted and then rests. */
+async function runWithSickTask(id: string, Lifecycle?: object, TaskName = "") {
+  const timing = { Interval: SECOND, Timeout: 30 * SECOND, CheckRestart: { Limit: 1, Grace: MS } };
+  const Checks = [{ Type: "script", Command: "/bin/sh", Args: ["-c", `! rm ${cluster.dir}/${id}.sick`], ...timing }];
+  const sick = shellTask("sick", "exec sleep 600", { Lifecycle, Services: [{ Name: `${id}-sick`, Checks }] });
+  const Tasks = [shellTask("main", "exec sleep 600"), sick];
+  const RestartPolicy = { Attempts: 1, Delay: FOR_EVER, Interval: 3 * FOR_EVER };
+  await cluster.submit({ id, group: { Tasks, RestartPolicy, Services: [{ Name: id, TaskName }] } });
+  await until("both are listed", async () => (await isListed(id)) && (await isListed(`${id}-sick`)));
+  cluster.file(`${id}.sick`, "");
+  return allocationOnce(cluster, id, "running");
+}
+
 const CAUSES: Record<string, (alloc: Json) => unknown> = {
   command: (alloc) => restart(alloc),
   "one-task": (alloc) => restart(alloc, { TaskName: "main" }),
@@ -103,6 +116,41 @@ describe.concurrent("a deliberate restart", () => {
     await reply.body?.cancel();
   });
 
+  test("of a sidecar keeps the group's service away only until the sidecar has stopped", async () => {
+    const alloc = await runWithSickTask("shipped", { Hook: "poststart", Sidecar: true });
+    await until("the sidecar rests", async () => eventTypes(await reread(alloc), "sick").includes("Restarting"));
+    await until("the service is back", () => isListed("shipped"));
+    expect((await reread(alloc)).TaskStates.sick.State).toBe("pending");
+  });
+
+  test("of the task that a group's service names keeps it away until that task is back", async () => {
+    const alloc = await runWithSickTask("named", undefined, "sick");
+    await until("the task rests", async () => eventTypes(await reread(alloc), "sick").includes("Restarting"));
+    expect(await isListed("named")).toBe(false);
+    await (await restart(alloc, { TaskName: "sick" })).text();
+    await until("the service is back", () => isListed("named"));
+  });
+
+  test("does not repeat batch work that finishes by itself during the delay", async () => {
+    const script = `echo run >> ${cluster.dir}/once; until [ -e ${cluster.dir}/finish ]; do sleep 0.05; done`;
+    await cluster.submit({ id: "once", type: "batch", script, task: { ShutdownDelay: FOR_EVER } });
+    const alloc = await allocationOnce(cluster, "once", "running");
+    const reply = restart(alloc);
+    await until("it waits", async () => eventTypes(await reread(alloc)).includes("Waiting for shutdown delay"));
+    cluster.file("finish", "");
+    await allocationOnce(cluster, "once", "complete");
+    expect(linesIn(cluster, "once")).toEqual(["run"]);
+    await (await reply).text();
+  });
+
+  test("repeats batch work that answers its signal with a success", async () => {
+    const script = `trap 'exit 0' INT; echo run >> ${cluster.dir}/twice; while :; do sleep 0.05; done`;
+    await cluster.submit({ id: "twice", type: "batch", script });
+    await until("it runs", () => linesIn(cluster, "twice").length === 1);
+    await (await restart(await allocationOnce(cluster, "twice", "running"))).text();
+    await until("it runs again", () => linesIn(cluster, "twice").length === 2);
+  });
+
   test("that has to wait for its turn says so", async () => {
     await setWord("queue", "first");
     const task = { Templates: [wordTemplate("queue")], ShutdownDelay: FOR_EVER };
@@ -134,4 +182,18 @@ test("a restart that one agent began is finished by the next", async () => {
   await until("it runs again", () => linesIn(cluster, "order").length === 4);
   expect(linesIn(cluster, "order")).toEqual(["init", "main", "init", "main"]);
   await until("it is listed again", () => isListed("handed"));
+});
+
+test("batch work that finishes during a restart's delay is not repeated by the next agent", async () => {
+  const script = `echo run >> ${cluster.dir}/unseen; until [ -e ${cluster.dir}/unseen.go ]; do sleep 0.05; done`;
+  await cluster.submit({ id: "unseen", type: "batch", script, task: { ShutdownDelay: FOR_EVER } });
+  const alloc = await allocationOnce(cluster, "unseen", "running");
+  const reply = restart(alloc).then((answer) => answer.text());
+  await until("it waits", async () => eventTypes(await reread(alloc)).includes("Waiting for shutdown delay"));
+  await cluster.kill("a");
+  cluster.file("unseen.go", "");
+  await cluster.startAgent({ name: "a" });
+  await allocationOnce(cluster, "unseen", "complete");
+  expect(linesIn(cluster, "unseen")).toEqual(["run"]);
+  await reply;
 });

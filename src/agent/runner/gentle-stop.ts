@@ -5,26 +5,22 @@ import { log } from "../log.ts";
 import { uptimeMs } from "../machine/clock.ts";
 import { signalNamed } from "../machine/processes.ts";
 import { backoffMs, pause } from "../pause.ts";
-import type { TaskHandle } from "./handles.ts";
 import type { StopProgress } from "./progress.ts";
 import { taskEvent } from "./task-events.ts";
+import type { TaskRecord } from "./task-record.ts";
 
 interface Stop {
   readonly delayNs: number;
   readonly progress: StopProgress;
-  /** Cuts the delay short. */
-  readonly hurry: AbortSignal;
 }
 
 /**
  * Waits out the shutdown delay, signals, and kills after the timeout. It goes on from where `progress` says, since
  * many programs take a second signal as an order to quit at once.
  */
-export async function stopGently(
-  handle: TaskHandle,
-  process: TaskProcess,
-  { delayNs, progress, hurry }: Stop,
-): Promise<void> {
+export async function stopGently(handle: TaskRecord, process: TaskProcess, { delayNs, progress }: Stop): Promise<void> {
+  if (!process.wasRunning) return;
+  const { hurry } = handle.alloc;
   const exited = new AbortController();
   void process.wait().then(() => exited.abort());
   if (progress.killAtMs !== undefined) {
@@ -36,12 +32,17 @@ export async function stopGently(
     progress.signalAtMs ??= uptimeMs() + toMs(delayNs);
     await pause(progress.signalAtMs - uptimeMs(), AbortSignal.any([exited.signal, hurry]));
   }
+  if (exited.signal.aborted) return;
   progress.killAtMs = uptimeMs() + toMs(handle.task.KillTimeout);
-  handle.alloc.changed();
+  try {
+    handle.alloc.save();
+  } catch (error) {
+    log(`cannot save the state of ${handle.alloc.id}`, error);
+  }
   await insist(handle, process, handle.task.KillSignal, exited.signal);
 }
 
-async function insist(handle: TaskHandle, process: TaskProcess, signal: string, exited: AbortSignal): Promise<void> {
+async function insist(handle: TaskRecord, process: TaskProcess, signal: string, exited: AbortSignal): Promise<void> {
   const timeoutMs = toMs(handle.task.KillTimeout);
   for (let failures = 0; !exited.aborted; failures++) {
     try {

@@ -62,7 +62,7 @@ export interface TaskHandle {
   readonly state: TaskState;
   /** Null unless it runs. */
   readonly process: TaskProcess | null;
-  /** It was asked to restart, and has not started again yet. */
+  /** It was asked to restart, and the run that this ends is not over yet. */
   readonly restarting: boolean;
   /** What the task would be started with now. `NOMAD_TASK_DIR` and the like are as the task sees them. */
   env(): Record<string, string>;

@@ -1,4 +1,4 @@
-import type { Task } from "../../model/job/job.ts";
+import type { Job, Task } from "../../model/job/job.ts";
 import type { TaskState } from "../../model/protocol/report.ts";
 import type { EventDraft } from "../drivers/driver.ts";
 import { taskEvent } from "./task-events.ts";
@@ -17,6 +17,10 @@ export function phaseOf({ task }: Pick<Member, "task">): Phase {
 
 export function isSidecar(member: Pick<Member, "task">): boolean {
   return member.task.Lifecycle?.Sidecar === true && phaseOf(member) !== "poststop";
+}
+
+export function isMeantToLast(member: Pick<Member, "task">, job: Job): boolean {
+  return isSidecar(member) || (phaseOf(member) === "main" && ["service", "system"].includes(job.Type));
 }
 
 export function isDead({ state }: Member): boolean {

@@ -17,6 +17,7 @@ export interface Orders {
 /** How far a task's stop has come. Each time is set as the wait for it begins. */
 export interface StopProgress {
   signalAtMs?: number;
+  /** Saved before the signal goes out. Without it, an exit is the task's own doing. */
   killAtMs?: number;
 }
 
@@ -35,7 +36,7 @@ export interface TaskProgress {
   /** The steps that are done only for as long as `secrets` stays mounted. */
   doneInMemory?: string[];
   stop?: StopProgress;
-  /** A deliberate restart, from when it is asked for until the next start. */
+  /** A deliberate restart, from when it is asked for until it is counted. */
   restart?: RestartRequest;
   /** When it first started in this pass or, until then, when it was let start. */
   sinceMs?: number;

@@ -8,7 +8,7 @@ import { stopGently } from "./gentle-stop.ts";
 import type { RestartRequest, TaskHandle } from "./handles.ts";
 import { createHooks, tellHooks } from "./hook-calls.ts";
 import type { TaskHookFactory, TaskHooks } from "./hooks.ts";
-import { isDead, isSidecar, phaseOf } from "./lifecycle.ts";
+import { isDead, isMeantToLast, phaseOf } from "./lifecycle.ts";
 import { decideRestart } from "./restart-policy.ts";
 import { taskEvent } from "./task-events.ts";
 import { TaskRecord } from "./task-record.ts";
@@ -20,8 +20,8 @@ const HIGHEST_OWN_EXIT_CODE = 128;
 /** How one run came to its end. A `fatal` one would only fail again. */
 type Outcome = "succeeded" | "failed" | "fatal" | "interrupted";
 
-/** Why a run is cut short: for good, to wait for its turn in the lifecycle again, or to start again by itself. */
-type Interruption = "end" | "rewind" | RestartRequest;
+/** Why no run is to follow: the task ends for good, or waits for its turn in the lifecycle again. */
+type Halt = "end" | "rewind";
 
 /** Runs one task, again and again as its restart policy says, from `begin` until it is dead or rewound. */
 export class TaskRunner extends TaskRecord implements TaskHandle {
@@ -32,7 +32,7 @@ export class TaskRunner extends TaskRecord implements TaskHandle {
   #loop: Promise<void> | null = null;
   #attempt: Promise<Outcome> | null = null;
   #attemptControl = new AbortController();
-  #interruption: Interruption | null = null;
+  #halt: Halt | null = null;
 
   get process(): TaskProcess | null {
     return this.#process;
@@ -44,7 +44,16 @@ export class TaskRunner extends TaskRecord implements TaskHandle {
 
   /** It runs, and nobody has asked it to stop or restart. */
   get steady(): boolean {
-    return this.state.state === "running" && this.#interruption === null;
+    return this.state.state === "running" && !this.#isInterrupted;
+  }
+
+  /** An agent has told its present run to stop. */
+  get signalled(): boolean {
+    return this.progress.stop?.killAtMs !== undefined;
+  }
+
+  get #isInterrupted(): boolean {
+    return this.#halt !== null || this.restarting;
   }
 
   /** It has exited, and waits for its restart policy's delay to pass. */
@@ -54,17 +63,17 @@ export class TaskRunner extends TaskRecord implements TaskHandle {
 
   async restart(request: RestartRequest): Promise<void> {
     if (request.failure || !this.resting) this.#runningProcess();
-    if (this.#interruption === null) {
+    if (!this.#isInterrupted) {
       this.announceRestart(request);
-      this.#interrupt(request);
+      this.#attemptControl.abort();
     }
     await this.#attempt;
   }
 
-  /** From now until its next start the task is `restarting`, and the next agent would carry on with that. */
+  /** From now until the restart is counted the task is `restarting`, and the next agent would carry on with that. */
   announceRestart(request: RestartRequest): void {
     this.emit(taskEvent.restartSignaled(request.reason));
-    if (this.#loop !== null && this.#interruption !== "end") this.progress.restart = request;
+    if (this.#loop !== null && this.#halt !== "end") this.progress.restart = request;
   }
 
   async signal(name: string, reason: string): Promise<void> {
@@ -85,7 +94,6 @@ export class TaskRunner extends TaskRecord implements TaskHandle {
   /** Takes over the run that an earlier agent started, with any restart that it had begun. */
   adopt(process: TaskProcess): void {
     this.#process = process;
-    if (this.state.state === "running") this.#interruption = this.progress.restart ?? null;
     this.#loop = this.#supervise();
   }
 
@@ -93,7 +101,7 @@ export class TaskRunner extends TaskRecord implements TaskHandle {
   async conclude(process: TaskProcess): Promise<void> {
     const result = await process.wait();
     const wasKilled = result.error !== undefined || result.exitCode > HIGHEST_OWN_EXIT_CODE;
-    if (wasKilled || this.#isMeantToLast() || this.progress.stop !== undefined) {
+    if (wasKilled || isMeantToLast(this, this.alloc.job) || this.signalled) {
       this.#exited = process;
       this.lose("The task ended with its machine, as in a reboot");
     } else {
@@ -126,7 +134,7 @@ export class TaskRunner extends TaskRecord implements TaskHandle {
 
   /** Resolves once the task is dead, and its driver has cleaned up. */
   async end(cause: EventDraft | null): Promise<void> {
-    if (!isDead(this) && this.#interruption !== "end") {
+    if (!isDead(this) && this.#halt !== "end") {
       if (cause?.failsTask) this.state.failed = true;
       if (this.progress.stop === undefined || this.restarting) this.#announceEnd(cause);
       this.progress.restart = undefined;
@@ -149,7 +157,7 @@ export class TaskRunner extends TaskRecord implements TaskHandle {
     if (!isDead(this) || this.state.failed) return;
     Object.assign(this.state, { state: "pending", finishedAtMs: null });
     Object.assign(this.progress, { launched: false, stop: undefined });
-    this.#interruption = null;
+    this.#halt = null;
     await this.loadHooks(factories);
   }
 
@@ -157,6 +165,7 @@ export class TaskRunner extends TaskRecord implements TaskHandle {
     this.state.restarts += 1;
     this.state.lastRestartAtMs = Date.now();
     this.progress.notBeforeMs = uptimeMs() + delayMs;
+    this.progress.restart = undefined;
     this.emit(taskEvent.restarting(reason, delayMs));
   }
 
@@ -170,8 +179,8 @@ export class TaskRunner extends TaskRecord implements TaskHandle {
     return this.#process;
   }
 
-  #interrupt(interruption: Interruption): void {
-    if (this.#interruption !== "end") this.#interruption = interruption;
+  #interrupt(halt: Halt): void {
+    if (this.#halt !== "end") this.#halt = halt;
     this.#attemptControl.abort();
   }
 
@@ -179,7 +188,7 @@ export class TaskRunner extends TaskRecord implements TaskHandle {
     this.progress.sinceMs ??= uptimeMs();
     for (let again = true; again; ) {
       this.#attemptControl = new AbortController();
-      if (this.#interruption !== null) this.#attemptControl.abort();
+      if (this.#isInterrupted) this.#attemptControl.abort();
       this.#attempt = this.#runOnce(this.#attemptControl.signal);
       again = this.#continues(await this.#attempt);
       if (!again) this.#loop = null;
@@ -245,7 +254,6 @@ export class TaskRunner extends TaskRecord implements TaskHandle {
     if (this.state.state === "running") return;
     Object.assign(this.state, { state: "running", startedAtMs: Date.now() });
     if (!this.launched) Object.assign(this.progress, { launched: true, sinceMs: uptimeMs() });
-    if (this.#interruption === null) this.progress.restart = undefined;
     this.progress.window ??= { startMs: uptimeMs(), failures: 0 };
     this.emit(taskEvent.started);
   }
@@ -263,31 +271,32 @@ export class TaskRunner extends TaskRecord implements TaskHandle {
     tellHooks(this.#hooks, (hooks) => hooks.beforeStop?.());
     // An allocation that stops has waited out its group's delay already, once for all its tasks.
     const delayNs = this.task.ShutdownDelay + (this.restarting ? this.alloc.group.ShutdownDelay : 0);
-    // The next agent would not carry on with a halt, so that alone is not saved.
-    if (this.#interruption === "end" || this.restarting) this.progress.stop ??= {};
-    await stopGently(this, process, { delayNs, progress: this.progress.stop ?? {}, hurry: this.alloc.hurry });
+    // The next agent would not carry on with its own shutdown, so that alone is not saved.
+    if (this.#halt === "end" || this.restarting) this.progress.stop ??= {};
+    await stopGently(this, process, { delayNs, progress: this.progress.stop ?? {} });
   }
 
   /** Settles what follows a run, and says whether that is another run. */
   #continues(outcome: Outcome): boolean {
-    const interruption = this.#interruption;
-    if (interruption === "end") {
+    const halt = this.#halt;
+    if (halt === "end") {
       this.emit(taskEvent.killed);
       return this.#die();
     }
-    this.#interruption = null;
+    const isFinished = outcome === "succeeded" && !this.signalled && !isMeantToLast(this, this.alloc.job);
+    this.#halt = null;
     this.progress.stop = undefined;
     this.state.state = "pending";
-    if (interruption === "rewind") {
+    if (halt === "rewind") {
       this.progress.launched = false;
       return false;
     }
-    if (interruption?.failure === false) {
+    if (isFinished) return this.#die();
+    if (this.progress.restart?.failure === false) {
       this.countRestart("", 0);
       return true;
     }
     if (outcome === "fatal") return this.#giveUp("Error was unrecoverable");
-    if (outcome === "succeeded" && interruption === null && !this.#isMeantToLast()) return this.#die();
 
     const nowMs = uptimeMs();
     const earlier = this.progress.window ?? { startMs: nowMs, failures: 0 };
@@ -296,10 +305,6 @@ export class TaskRunner extends TaskRecord implements TaskHandle {
     if (delayMs === null) return this.#giveUp(reason);
     this.countRestart(reason, delayMs);
     return true;
-  }
-
-  #isMeantToLast(): boolean {
-    return isSidecar(this) || (phaseOf(this) === "main" && ["service", "system"].includes(this.alloc.job.Type));
   }
 
   #giveUp(reason: string): false {

@@ -2,7 +2,7 @@ import { toMs } from "../../model/job/duration.ts";
 import type { CheckResult } from "../../model/protocol/report.ts";
 import { pause } from "../pause.ts";
 import { CheckState } from "./check-state.ts";
-import { type CheckTarget, type Outcome, probe, type RunScript } from "./probes.ts";
+import { type CheckTarget, type Level, type Outcome, probe, type RunScript } from "./probes.ts";
 
 const FIRST_EARLY_PROBE_MS = 100;
 
@@ -10,10 +10,15 @@ export type CheckIdentity = Pick<CheckResult, "id" | "name" | "service" | "task"
 
 export interface CheckListener {
   readonly runScript: RunScript;
-  /** The check's level changed. A new output alone is no change, so that an idle node reports nothing. */
+  /** The check's level changed, or was confirmed. A new output alone is no change, so that an idle node reports nothing. */
   changed(): void;
   /** `check_restart` has reached its limit. */
   unhealthy(check: CheckIdentity): void;
+}
+
+function levelOf({ status, warning }: CheckResult): Level | null {
+  if (warning) return "warning";
+  return ({ pending: null, success: "passing", failure: "critical" } as const)[status];
 }
 
 /** Probes one check at its interval. */
@@ -24,6 +29,7 @@ export class CheckRunner {
   readonly #state: CheckState;
   #last: Omit<Outcome, "level"> & { atMs: number };
   #round: AbortController | null = null;
+  #confirmed = false;
 
   /** `previous` is what was last reported, so that a restart of the agent takes no service out of the catalogue. */
   constructor(identity: CheckIdentity, target: CheckTarget, listener: CheckListener, previous?: CheckResult) {
@@ -31,8 +37,7 @@ export class CheckRunner {
     this.#target = target;
     this.#listener = listener;
     this.#last = previous ?? { output: "waiting to run", atMs: Date.now() };
-    const levels = { pending: null, success: "passing", failure: "critical" } as const;
-    this.#state = new CheckState(target.check, previous ? levels[previous.status] : target.check.InitialStatus || null);
+    this.#state = new CheckState(target.check, previous ? levelOf(previous) : target.check.InitialStatus || null);
   }
 
   get passing(): boolean {
@@ -43,10 +48,15 @@ export class CheckRunner {
     return this.#state.level === "warning";
   }
 
+  /** Some probe has passed, or only warned. */
+  get confirmed(): boolean {
+    return this.#confirmed;
+  }
+
   get result(): CheckResult {
     const { output, statusCode, atMs } = this.#last;
     const mode = this.#target.check.OnUpdate === "ignore" ? "readiness" : "healthiness";
-    return { ...this.#identity, mode, status: this.#state.status, statusCode, output, atMs };
+    return { ...this.#identity, mode, status: this.#state.status, warning: this.warning, statusCode, output, atMs };
   }
 
   /** Begins anew, as when a task has started: `check_restart`'s grace counts from now. */
@@ -86,9 +96,11 @@ export class CheckRunner {
 
   #record(outcome: Outcome): void {
     const before = this.#state.level;
+    const confirms = !this.#confirmed && outcome.level !== "critical";
+    this.#confirmed ||= confirms;
     this.#state.record(outcome.level);
     this.#last = { ...outcome, atMs: Date.now() };
-    if (this.#state.level !== before) this.#listener.changed();
+    if (this.#state.level !== before || confirms) this.#listener.changed();
     if (this.#state.takeRestart(performance.now())) this.#listener.unhealthy(this.#identity);
   }
 }

@@ -19,7 +19,7 @@ export class CheckState {
     this.level = level;
   }
 
-  /** What deployments see. Reports know no warning, so `on_update` decides which side it falls on. */
+  /** What deployments see. They know no warning, so `on_update` decides which side it falls on. */
   get status(): CheckResult["status"] {
     if (this.level === null) return "pending";
     const tolerated = this.level === "warning" && this.#check.OnUpdate === "ignore_warnings";

@@ -1,8 +1,10 @@
 import type { AllocHandle, TaskHandle } from "../runner/handles.ts";
 import type { Addressing, InnerNetwork } from "./endpoint.ts";
 import type { ServiceScope } from "./service-set.ts";
+import { isAwayForRestart } from "./serving-tasks.ts";
 
-export function groupScope(alloc: AllocHandle): ServiceScope {
+/** `awaited` names the tasks that were stopped for a restart, and have not started again. */
+export function groupScope(alloc: AllocHandle, awaited: ReadonlySet<string>): ServiceScope {
   const ports = alloc.assignment.ports.filter(({ task }) => task === undefined);
   return {
     allocId: alloc.id,
@@ -12,11 +14,12 @@ export function groupScope(alloc: AllocHandle): ServiceScope {
     canary: alloc.assignment.canary,
     addressing: { nodeAddress: alloc.node.fingerprint.address, ports, inner: groupNetwork(alloc) },
     interpolate: (text) => alloc.interpolate(text),
+    isAway: (service) => isAwayForRestart(service, alloc, awaited),
   };
 }
 
 export function taskScope(task: TaskHandle): ServiceScope {
-  const group = groupScope(task.alloc);
+  const group = groupScope(task.alloc, new Set());
   const ownPorts = task.alloc.assignment.ports.filter((port) => port.task === task.name);
   const { address, portMap = {} } = task.process ?? {};
   const addressing: Addressing = {
@@ -25,7 +28,8 @@ export function taskScope(task: TaskHandle): ServiceScope {
     inner: address ? { ipv4: address, ipv6: "", portMap: new Map(Object.entries(portMap)) } : group.addressing.inner,
   };
   const interpolate = (text: string): string => task.interpolate(text);
-  return { ...group, task: task.name, services: task.task.Services, addressing, interpolate };
+  const isAway = (): boolean => task.restarting || task.process === null;
+  return { ...group, task: task.name, services: task.task.Services, addressing, interpolate, isAway };
 }
 
 function groupNetwork({ network }: AllocHandle): InnerNetwork | null {

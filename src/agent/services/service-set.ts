@@ -6,6 +6,7 @@ import { messageOf } from "../log.ts";
 import { type CheckListener, CheckRunner } from "./check-runner.ts";
 import { type Addressing, type Endpoint, resolveEndpoint } from "./endpoint.ts";
 import type { CheckTarget } from "./probes.ts";
+import { RestartMarks } from "./restart-marks.ts";
 
 // The region refuses a whole report that holds anything larger.
 const MAX_NAME_LENGTH = 512;
@@ -23,6 +24,8 @@ export interface ServiceScope {
   readonly canary: boolean;
   readonly addressing: Addressing;
   interpolate(text: string): string;
+  /** Nothing serves it for now, so it is neither up nor checked. */
+  isAway(service: Service): boolean;
 }
 
 export interface ServiceListener extends CheckListener {
@@ -31,28 +34,39 @@ export interface ServiceListener extends CheckListener {
 }
 
 interface Registration {
-  readonly instance: Omit<ServiceInstance, "healthy" | "warning">;
+  readonly instance: Omit<ServiceInstance, "healthy" | "warning" | "restart">;
   readonly checks: readonly CheckRunner[];
+}
+
+function instanceOf({ instance, checks }: Registration): ServiceInstance {
+  return {
+    ...instance,
+    healthy: checks.every((check) => check.passing),
+    warning: checks.some((check) => check.warning) && checks.every((check) => check.passing || check.warning),
+    restart: null,
+  };
 }
 
 /** Keeps the registrations and running checks of one scope in step with the job. */
 export class ServiceSet {
   readonly #listener: ServiceListener;
+  readonly #marks: RestartMarks;
   #registered = false;
   #registrations: Registration[] = [];
   #runners = new Map<string, CheckRunner>();
   #rejections = new Set<string>();
 
   constructor(listener: ServiceListener) {
-    this.#listener = listener;
+    const changed = (): void => {
+      this.#settleMarks();
+      listener.changed();
+    };
+    this.#listener = { ...listener, changed };
+    this.#marks = new RestartMarks(() => listener.changed());
   }
 
   services(): ServiceInstance[] {
-    return this.#registrations.map(({ instance, checks }) => ({
-      ...instance,
-      healthy: checks.every((check) => check.passing),
-      warning: checks.some((check) => check.warning) && checks.every((check) => check.passing || check.warning),
-    }));
+    return this.#marks.applyTo(this.#registrations.map(instanceOf));
   }
 
   checks(): CheckResult[] {
@@ -65,11 +79,10 @@ export class ServiceSet {
     const before = JSON.stringify([this.services(), [...this.#runners.keys()]]);
     const runners = new Map<string, CheckRunner>();
     const rejections = new Set<string>();
-    const ids = new Set<string>();
+    const services = servicesById(scope);
     this.#registrations = [];
-    for (const written of scope.services) {
-      const service = interpolateDeep(written, scope.interpolate);
-      const id = serviceId(service, scope, ids);
+    for (const [id, service] of services) {
+      if (scope.isAway(service)) continue;
       const checks = service.Checks.map((check) => {
         const runner = this.#runnerFor(id, service, check, scope, previous, runners);
         runners.set(runner.result.id, runner);
@@ -85,6 +98,7 @@ export class ServiceSet {
     this.#runners = runners;
     for (const message of rejections) if (!this.#rejections.has(message)) this.#listener.rejected(message);
     this.#rejections = rejections;
+    this.#marks.retain(new Set(services.keys()));
     if (JSON.stringify([this.services(), [...runners.keys()]]) !== before) this.#listener.changed();
   }
 
@@ -98,13 +112,37 @@ export class ServiceSet {
     for (const runner of this.#runners.values()) runner.start();
   }
 
+  /** Call before the services go away for a deliberate restart. */
+  markRestarting(): void {
+    this.#marks.add(this.services());
+  }
+
+  /** Carries on with the marks that an earlier agent last reported. */
+  resumeMarks(scope: ServiceScope, lastReported: readonly ServiceInstance[]): void {
+    const own = servicesById(scope);
+    this.#marks.add(lastReported.filter(({ id, restart }) => restart && own.has(id)));
+  }
+
+  /** Instances that are not as well as before by then are shown as they are. */
+  expireMarksIn(ms: number): void {
+    this.#marks.expireIn(ms);
+  }
+
   deregister(): void {
     this.#registered = false;
+    this.#marks.retain(new Set());
     if (this.#registrations.length === 0 && this.#runners.size === 0) return;
     for (const runner of this.#runners.values()) runner.stop();
     this.#runners.clear();
     this.#registrations = [];
     this.#listener.changed();
+  }
+
+  #settleMarks(): void {
+    for (const registration of this.#registrations) {
+      const isConfirmed = registration.checks.every(({ confirmed }) => confirmed);
+      this.#marks.settle(instanceOf(registration), isConfirmed);
+    }
   }
 
   #runnerFor(
@@ -134,12 +172,16 @@ function shorten(name: string): string {
   return name.slice(0, MAX_NAME_LENGTH);
 }
 
-function serviceId({ Name, PortLabel }: Service, { task, group }: ServiceScope, taken: Set<string>): string {
-  const base = `${task || `group-${group}`}-${Name}-${PortLabel}`.slice(0, MAX_NAME_LENGTH - 8);
-  let id = base;
-  for (let copy = 2; taken.has(id); copy++) id = `${base}-${copy}`;
-  taken.add(id);
-  return id;
+function servicesById({ services, task, group, interpolate }: ServiceScope): Map<string, Service> {
+  const byId = new Map<string, Service>();
+  for (const written of services) {
+    const service = interpolateDeep(written, interpolate);
+    const base = `${task || `group-${group}`}-${service.Name}-${service.PortLabel}`.slice(0, MAX_NAME_LENGTH - 8);
+    let id = base;
+    for (let copy = 2; byId.has(id); copy++) id = `${base}-${copy}`;
+    byId.set(id, service);
+  }
+  return byId;
 }
 
 function describe(id: string, service: Service, { canary, addressing }: ServiceScope): Registration["instance"] {

@@ -41,9 +41,11 @@ class Recorder {
   readonly missing = new Set<string>();
   unfetched = false;
   readonly #surroundings: Surroundings;
+  readonly #restartsTask: boolean;
 
-  constructor(surroundings: Surroundings) {
+  constructor(surroundings: Surroundings, restartsTask: boolean) {
     this.#surroundings = surroundings;
+    this.#restartsTask = restartsTask;
   }
 
   sources(): Sources {
@@ -75,7 +77,9 @@ class Recorder {
     if (Object.values(query).some((part) => String(part).length > MAX_QUERY_NAME_LENGTH)) {
       throw new Error(`a name is limited to ${MAX_QUERY_NAME_LENGTH} characters`);
     }
-    const fact = this.#factOf(query);
+    // One restart must never cause another.
+    const ignoresRestarts = this.#restartsTask && (query.kind === "service" || query.kind === "services");
+    const fact = this.#factOf(ignoresRestarts ? { ...query, ignoreRestarts: true } : query);
     if (fact === undefined || !("found" in fact)) return undefined;
     if (!fact.denied) return fact.found;
     this.missing.add(`permission to read ${"path" in query ? `variable ${query.path}` : query.kind}`);
@@ -83,7 +87,7 @@ class Recorder {
   }
 }
 
-type Settings = Pick<Template, "LeftDelim" | "RightDelim" | "ErrMissingKey">;
+type Settings = Pick<Template, "LeftDelim" | "RightDelim" | "ErrMissingKey" | "ChangeMode">;
 
 function execute(source: string, settings: Settings, sources: Sources): string {
   const delimiters = { left: settings.LeftDelim || "{{", right: settings.RightDelim || "}}" };
@@ -95,7 +99,7 @@ function execute(source: string, settings: Settings, sources: Sources): string {
 
 /** Renders a template from what is known now. It fetches nothing, and never throws. */
 export function render(source: string, settings: Settings, surroundings: Surroundings): Rendering {
-  const recorder = new Recorder(surroundings);
+  const recorder = new Recorder(surroundings, settings.ChangeMode === "restart");
   let outcome: Outcome;
   try {
     outcome = { status: "rendered", output: execute(source, settings, recorder.sources()) };

@@ -1,5 +1,6 @@
 import type { Answer, NodeSummary, OpenedVariable, Query } from "../../model/protocol/lookup.ts";
 import { Refusal } from "../../model/refusal.ts";
+import { ignoringRestart, isDiscoverable } from "../../model/service-registration.ts";
 import { variableKey } from "../../model/variable.ts";
 import { watchKey } from "../../model/watch-keys.ts";
 import type { Row } from "../../store/reader.ts";
@@ -29,9 +30,9 @@ export class TaskLookup {
       case "variables":
         return this.#variables(query.prefix, query.withItems);
       case "service":
-        return this.#service(query.name);
+        return this.#service(query.name, query.ignoreRestarts);
       case "services":
-        return this.#services();
+        return this.#services(query.ignoreRestarts);
       case "nodes":
         return this.#nodes();
     }
@@ -71,15 +72,19 @@ export class TaskLookup {
     return { watchKey: watchKey.inNamespace("variable", namespace), found };
   }
 
-  async #service(name: string): Promise<Answer<"service">> {
+  async #service(name: string, ignoreRestarts = false): Promise<Answer<"service">> {
     const { namespace } = this.#task;
     const rows = await this.#call.store.all("service", { namespaces: [namespace], name });
-    return { watchKey: watchKey.serviceNamed(namespace, name), found: this.#counted(rows.map(({ record }) => record)) };
+    const all = rows.map(({ record }) => record);
+    const found = ignoreRestarts ? all.map(ignoringRestart) : all.filter(({ restart }) => !restart?.down);
+    return { watchKey: watchKey.serviceNamed(namespace, name), found: this.#counted(found) };
   }
 
-  async #services(): Promise<Answer<"services">> {
+  async #services(ignoreRestarts = false): Promise<Answer<"services">> {
     const { namespace } = this.#task;
-    const summaries = await summarizeServices(this.#call.store, { namespaces: [namespace] });
+    const summaries = await summarizeServices(this.#call.store, { namespaces: [namespace] }, (instance) =>
+      isDiscoverable(ignoreRestarts ? ignoringRestart(instance) : instance),
+    );
     return {
       watchKey: watchKey.inNamespace("service", namespace),
       found: this.#counted(summaries.get(namespace) ?? []),

@@ -19,12 +19,12 @@ const chooseParameter = z
   .regex(/^\d{1,9}\|./, "must be in the form '<number>|<key>'")
   .transform((text) => ({ count: Number.parseInt(text, 10), key: text.slice(text.indexOf("|") + 1) }));
 
-/** `all` asks also for the instances that their checks hide. */
+/** `all` asks also for the instances that their checks or a restart hide. */
 const instancesQuery = listQuery.extend({ all: flagParameter });
 
 type InstancesCall = Call<z.infer<typeof instancesQuery>>;
 
-function isListed({ query }: InstancesCall, instance: ServiceRegistration): boolean {
+function isListed({ query }: { query: Pick<InstancesCall["query"], "all"> }, instance: ServiceRegistration): boolean {
   return query.all || isDiscoverable(instance);
 }
 
@@ -51,8 +51,8 @@ export const serviceRoutes: Route[] = [
     watch: watchNamespace,
     async handle(call) {
       const selection = { namespaces: namespacesOf(call), namePrefix: call.query.prefix };
-      const summaries = [...(await summarizeServices(call.store, selection, { includeHidden: call.query.all }))];
-      const visible = summaries.filter(([namespace]) => call.access.rights.readsServicesIn(namespace));
+      const summaries = await summarizeServices(call.store, selection, (instance) => isListed(call, instance));
+      const visible = [...summaries].filter(([namespace]) => call.access.rights.readsServicesIn(namespace));
       return visible.map(([namespace, services]) => ({
         Namespace: namespace,
         Services: services.map(({ name, tags }) => ({ ServiceName: name, Tags: tags })),

@@ -18,6 +18,7 @@ export interface WireService {
   Provider: string;
   Meta: Readonly<Record<string, string>>;
   Healthy: boolean;
+  Restarting: boolean;
 }
 
 export function wireService(service: ServiceRegistration): WireService {
@@ -37,5 +38,6 @@ export function wireService(service: ServiceRegistration): WireService {
     Provider: service.provider,
     Meta: service.meta,
     Healthy: service.healthy,
+    Restarting: Boolean(service.restart),
   };
 }

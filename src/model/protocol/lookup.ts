@@ -12,11 +12,14 @@ export function lookupRoute(nodeId: string): string {
 
 const name = z.string().max(MAX_QUERY_NAME_LENGTH);
 
+/** Asks for instances that are only restarting as they were before. */
+const ignoreRestarts = z.boolean().optional();
+
 const querySchema = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("variable"), path: name }),
   z.object({ kind: z.literal("variables"), prefix: name, withItems: z.boolean() }),
-  z.object({ kind: z.literal("service"), name }),
-  z.object({ kind: z.literal("services") }),
+  z.object({ kind: z.literal("service"), name, ignoreRestarts }),
+  z.object({ kind: z.literal("services"), ignoreRestarts }),
   z.object({ kind: z.literal("nodes") }),
 ]);
 

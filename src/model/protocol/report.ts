@@ -41,6 +41,8 @@ const checkResultSchema = z.object({
   /** `readiness` for a check with `on_update = "ignore"`. */
   mode: z.enum(["healthiness", "readiness"]),
   status: z.enum(["pending", "success", "failure"]),
+  /** It only warns. Its `on_update` decides which status that gives. */
+  warning: z.boolean().optional(),
   statusCode: z.int().optional(),
   output: message,
   atMs: timeMs,
@@ -59,6 +61,8 @@ const serviceInstanceSchema = z.object({
   healthy: z.boolean(),
   /** Some of its checks warn, and the rest pass. */
   warning: z.boolean().optional(),
+  /** Set from the start of a deliberate restart until it is as well as before. It is `down` until its task is back. */
+  restart: z.object({ down: z.boolean(), before: z.object({ healthy: z.boolean(), warning: z.boolean() }) }).nullish(),
 });
 
 /** The whole state of one allocation, so that a report may be lost, repeated or overtaken. */
