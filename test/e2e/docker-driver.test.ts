@@ -52,6 +52,7 @@ function specOf(script: string, { config, task, group, ports = [], spec, allocId
   return {
     alloc: { assignment, group: parsed, dir: dir.alloc, interpolate: (written: string) => written },
     ...{ task: parsed.Tasks[0], dir, config: Config, env: {}, mounts: [], memoryLimitMb: 32, cores: [] },
+    finishes: false,
     events,
     emit: (event: EventDraft) => events.push(event),
     ...spec,

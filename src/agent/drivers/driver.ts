@@ -53,6 +53,8 @@ export interface TaskSpec {
   readonly memoryLimitMb: number | null;
   /** Reserved core ids; empty if the task asked for `cpu`. */
   readonly cores: readonly number[];
+  /** It is meant to finish, so its exit code says whether its work is done. */
+  readonly finishes: boolean;
   emit(event: EventDraft): void;
 }
 
@@ -99,6 +101,8 @@ export interface TaskProcess {
   readonly portMap?: Readonly<Record<string, number>>;
   /** Whether it ran at the moment when it was started or found again. */
   readonly wasRunning: boolean;
+  /** It was found ended as a shutdown ends things. For drivers whose runs leave a trace even then. */
+  readonly wasCutOff?: boolean;
   /** Resolves, and never rejects, once the task has exited and its output is in the log files. */
   wait(): Promise<ExitResult>;
   /** Takes a name such as `SIGHUP`. */

@@ -22,6 +22,10 @@ async function findRun(task: TaskRunner): Promise<TaskProcess | null> {
   return null;
 }
 
+function wentWithMachine(task: TaskRunner, run: TaskProcess | null): boolean {
+  return run === null || (run.wasCutOff === true && !task.signalled);
+}
+
 /** What `prestart` and `poststart` tasks did went with the machine. What a main task has finished stays done. */
 async function startGroupOver(alloc: AllocHandle, tasks: readonly TaskRunner[]): Promise<void> {
   const hasWorkLeft = !alloc.ending && tasks.some((task) => phaseOf(task) === "main" && !isDead(task));
@@ -39,7 +43,7 @@ export async function recoverTasks(
 ): Promise<void> {
   const found = await Promise.all(tasks.map(async (task) => ({ task, run: await findRun(task) })));
   // A container that holds the agent and its tasks keeps its machine's boot id when it starts again.
-  const hasVanished = found.some(({ task, run }) => task.state.state === "running" && run === null);
+  const hasVanished = found.some(({ task, run }) => task.state.state === "running" && wentWithMachine(task, run));
   const hasSurvivor = found.some(({ run }) => run?.wasRunning);
   progress.rebooted = progress.begun && !hasSurvivor && (progress.rebooted || hasVanished);
 

@@ -26,18 +26,26 @@ function convertTimesOfDay(progress: AllocProgress, group: TaskGroup): void {
 function forgetTimes(progress: AllocProgress): void {
   progress.stopAtMs = undefined;
   for (const task of progress.tasks) {
-    Object.assign(task, { notBeforeMs: 0, window: null, sinceMs: undefined, stop: task.stop && {} });
+    const stop = task.stop && { killAtMs: task.stop.killAtMs && uptimeMs() };
+    Object.assign(task, { notBeforeMs: 0, window: null, sinceMs: undefined, stop });
   }
+}
+
+/** Version 0.1.0 saved no boot id, so the time of day has to tell. */
+function isFromEarlierBoot({ bootId, tasks }: AllocProgress): boolean {
+  if (bootId !== undefined) return bootId !== BOOT_ID;
+  const bootedAtMs = Date.now() - uptimeMs();
+  return tasks.every(({ state }) => state.events.every(({ atMs }) => atMs < bootedAtMs));
 }
 
 /** Makes what an earlier agent saved true for this one. */
 export function takeOverProgress(progress: AllocProgress, group: TaskGroup): void {
   progress.sequence = Math.max(progress.sequence + UNSAVED_REPORTS, Date.now());
-  if (progress.bootId === undefined) {
-    convertTimesOfDay(progress, group);
-  } else if (progress.bootId !== BOOT_ID) {
+  if (isFromEarlierBoot(progress)) {
     forgetTimes(progress);
     progress.rebooted = true;
+  } else if (progress.bootId === undefined) {
+    convertTimesOfDay(progress, group);
   }
   progress.bootId = BOOT_ID;
 }

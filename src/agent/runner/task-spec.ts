@@ -8,6 +8,7 @@ import type { TaskDir } from "../files/alloc-dir.ts";
 import { isInside, joinInside } from "../files/confine.ts";
 import { allowedCores } from "../machine/cores.ts";
 import type { AllocHandle, TaskHandle } from "./handles.ts";
+import { isMeantToLast } from "./lifecycle.ts";
 
 export function allocSpecOf(alloc: AllocHandle): AllocSpec {
   const { assignment, group, dir } = alloc;
@@ -57,6 +58,7 @@ export function taskSpecOf(handle: TaskHandle): TaskSpec {
     },
     memoryLimitMb: memoryLimitOf(handle),
     cores: coresOf(handle),
+    finishes: !isMeantToLast(handle, alloc.job),
     emit: (event) => handle.emit(event),
   };
 }

@@ -2,12 +2,19 @@ import { text } from "node:stream/consumers";
 import { log } from "../../log.ts";
 import { backoffMs, pause } from "../../pause.ts";
 import type { ExecRequest, ExecSession, ExitResult, TaskProcess, TaskSpec, TaskUsage } from "../driver.ts";
-import { addressesOf, type ContainerDetails, inspectContainer, isProcessOf, removeContainer } from "./containers.ts";
+import { exitOf, wasCutOff } from "./container-end.ts";
+import {
+  addressesOf,
+  type ContainerDetails,
+  inspectContainer,
+  isProcessOf,
+  removeContainer,
+  STOP_SIGNAL_LABEL,
+} from "./containers.ts";
 import { type Engine, nullIfMissing } from "./engine.ts";
 import { execInContainer } from "./exec.ts";
 import { copyLogs } from "./log-copy.ts";
 import type { MountGuard } from "./mount-guard.ts";
-import { wasOomKilled } from "./oom.ts";
 
 const LONGEST_RETRY_MS = 5000;
 const LAST_OUTPUT_TIMEOUT_MS = 120_000;
@@ -26,6 +33,7 @@ export class ContainerProcess implements TaskProcess {
   readonly address: string | null;
   readonly portMap: Readonly<Record<string, number>>;
   readonly wasRunning: boolean;
+  readonly wasCutOff: boolean;
   readonly #engine: Engine;
   readonly #guard: MountGuard;
   readonly #id: string;
@@ -43,10 +51,11 @@ export class ContainerProcess implements TaskProcess {
     this.#engine = engine;
     this.#guard = guard;
     this.#id = details.Id;
-    this.#stopSignal = details.Config.StopSignal || "SIGTERM";
+    this.#stopSignal = details.Config.Labels?.[STOP_SIGNAL_LABEL] || details.Config.StopSignal || "SIGTERM";
     this.address = addressesOf(details).ipv4 || null;
     this.portMap = portMap;
     this.wasRunning = details.State.Running;
+    this.wasCutOff = wasCutOff(details);
     const exit = this.#awaitExit().finally(() => this.#exited.abort());
     this.#result = spec.task.LogConfig.Disabled ? exit : this.#keepLogs(spec, details.State.Pid).then(() => exit);
   }
@@ -105,9 +114,7 @@ export class ContainerProcess implements TaskProcess {
         await this.#engine.stream("POST", `/containers/${this.#id}/wait`).then(text, nullIfMissing);
         const details = await inspectContainer(this.#engine, this.#id);
         if (details === null) return { exitCode: -1, signal: 0, oomKilled: false, error: "the container was removed" };
-        const { Running, ExitCode, Error: error } = details.State;
-        if (!Running)
-          return { exitCode: ExitCode, signal: 0, oomKilled: wasOomKilled(details), error: error || undefined };
+        if (!details.State.Running) return exitOf(details);
       } catch (error) {
         if (attempts === 0) log(`lost sight of container ${this.#id}, and will look again`, error);
       }

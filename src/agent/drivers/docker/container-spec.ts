@@ -2,7 +2,7 @@ import type { DockerConfig } from "../../../model/job/drivers/docker.ts";
 import { BYTES_PER_MB } from "../../files/log-files.ts";
 import type { TaskSpec } from "../driver.ts";
 import { capabilities } from "./consent.ts";
-import { AGENT_LABEL, ALLOC_LABEL, TASK_LABEL } from "./containers.ts";
+import { AGENT_LABEL, ALLOC_LABEL, STOP_SIGNAL_LABEL, TASK_LABEL } from "./containers.ts";
 import { parseImageName } from "./images.ts";
 import type { MountPlan } from "./mounts.ts";
 import { publish, taskPorts } from "./ports.ts";
@@ -21,6 +21,8 @@ export interface Surroundings {
   readonly mounts: MountPlan;
   /** The container whose network the task joins, with a hostname if the task must set it for itself. */
   readonly holder: { readonly id: string; readonly hostname: string } | null;
+  /** The image's. */
+  readonly stopSignal: string;
 }
 
 /** Jobs refer to a sibling by this name, as in `network_mode = "container:vpn-${NOMAD_ALLOC_ID}"`. */
@@ -30,7 +32,8 @@ export function containerName({ task, alloc }: TaskSpec): string {
 }
 
 /** The body of `POST /containers/create`. */
-export function containerSpec(spec: TaskSpec, config: DockerConfig, { dataDir, mounts, holder }: Surroundings): object {
+export function containerSpec(spec: TaskSpec, config: DockerConfig, surroundings: Surroundings): object {
+  const { dataDir, mounts, holder, stopSignal } = surroundings;
   const { id, jobId, group, namespace } = spec.alloc.assignment;
   const command = config.command === "" ? config.args : [config.command, ...config.args];
   const network = holder ? joinedNetwork(holder) : ownNetwork(spec, config);
@@ -43,6 +46,9 @@ export function containerSpec(spec: TaskSpec, config: DockerConfig, { dataDir, m
     User: spec.task.User,
     WorkingDir: config.work_dir,
     OpenStdin: config.interactive,
+    // An engine that shuts down stops its containers, and keeps no note of having done so. Work that answered
+    // a gentler signal with an exit code of its own could not be told from work that is done.
+    StopSignal: spec.finishes ? "SIGKILL" : undefined,
     Volumes: Object.fromEntries(mounts.anonymousVolumes.map((path) => [path, {}])),
     Labels: {
       ...config.labels,
@@ -50,6 +56,7 @@ export function containerSpec(spec: TaskSpec, config: DockerConfig, { dataDir, m
       [ALLOC_LABEL]: id,
       [NOMAD_ALLOC_LABEL]: id,
       [TASK_LABEL]: spec.task.Name,
+      [STOP_SIGNAL_LABEL]: stopSignal,
       "drover.group": group,
       "drover.job": jobId,
       "drover.namespace": namespace,

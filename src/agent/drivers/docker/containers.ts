@@ -8,6 +8,8 @@ export const CONTAINER_PATHS: TaskPaths = { alloc: "/alloc", local: "/local", se
 export const AGENT_LABEL = "drover.data_dir";
 export const ALLOC_LABEL = "drover.alloc_id";
 export const TASK_LABEL = "drover.task";
+/** The signal with which the agent stops a container, where the engine has been given another. */
+export const STOP_SIGNAL_LABEL = "drover.stop_signal";
 
 /** The parts of `GET /containers/{id}/json` that the driver reads. */
 export interface ContainerDetails {
@@ -19,8 +21,13 @@ export interface ContainerDetails {
     readonly ExitCode: number;
     readonly Error: string;
     readonly Pid: number;
+    readonly FinishedAt: string;
   };
-  readonly Config: { readonly StopSignal?: string; readonly Hostname: string };
+  readonly Config: {
+    readonly StopSignal?: string;
+    readonly Hostname: string;
+    readonly Labels: Readonly<Record<string, string>> | null;
+  };
   readonly NetworkSettings: {
     readonly Networks: Readonly<Record<string, { IPAddress?: string; GlobalIPv6Address?: string }>> | null;
   };

@@ -31,6 +31,12 @@ export async function hasImage(engine: Engine, name: string): Promise<boolean> {
   return (await engine.call("GET", `/images/${name}/json`).catch(nullIfMissing)) !== null;
 }
 
+export async function stopSignalOf(engine: Engine, config: DockerConfig): Promise<string> {
+  type Details = { readonly Config?: { readonly StopSignal?: string } };
+  const { Config } = await engine.call<Details>("GET", `/images/${parseImageName(config.image).full}/json`);
+  return Config?.StopSignal || "SIGTERM";
+}
+
 /** Pulls an image that is missing, has `force_pull`, or has the moving tag `latest`. */
 export async function ensureImage(engine: Engine, config: DockerConfig, say: Say, signal: AbortSignal): Promise<void> {
   const image = parseImageName(config.image);

@@ -15,7 +15,7 @@ import {
 } from "./containers.ts";
 import type { Engine } from "./engine.ts";
 import { GroupNetwork, hasOwnNetwork } from "./group-network.ts";
-import { ensureImage } from "./images.ts";
+import { ensureImage, stopSignalOf } from "./images.ts";
 import { MountGuard, unpauseContainer } from "./mount-guard.ts";
 import { engineSees } from "./mount-probe.ts";
 import { planMounts } from "./mounts.ts";
@@ -65,6 +65,7 @@ export class Launcher {
     checkConsent(config, settings, spec.alloc.assignment.id);
     await this.#checkRuntime(config.runtime);
     await this.#pull(spec, config, signal);
+    const stopSignal = await stopSignalOf(engine, config);
     const holder = await this.#holderFor(spec.alloc, config, signal);
 
     const guard = this.#guardOf(spec.alloc);
@@ -73,7 +74,7 @@ export class Launcher {
       async (mounts) => {
         for (const body of mounts.namedVolumes) await engine.call("POST", "/volumes/create", { body });
         signal.throwIfAborted();
-        const body = containerSpec(spec, config, { dataDir, mounts, holder });
+        const body = containerSpec(spec, config, { dataDir, mounts, holder, stopSignal });
         const containerId = await createContainer(engine, containerName(spec), body);
         try {
           save({ containerId, portMap: JSON.stringify(config.port_map) });
