@@ -8,6 +8,8 @@ import type { TaskSpec } from "../../src/agent/drivers/driver.ts";
 import { rawExec } from "../../src/agent/drivers/raw-exec/driver.ts";
 import { allocDir, buildAllocDir, taskDir } from "../../src/agent/files/alloc-dir.ts";
 import { BYTES_PER_MB, createLogWriter, logFileName, logIndexes } from "../../src/agent/files/log-files.ts";
+import { streamLog } from "../../src/agent/relay/read-logs.ts";
+import type { StreamOptions } from "../../src/model/protocol/relay.ts";
 import { jobSpec } from "../region/world.ts";
 import { temporaryFolder } from "../support/programs.ts";
 import { until } from "../support/until.ts";
@@ -95,11 +97,36 @@ describe.each([
     expect(files().join("") === text).toBe(true);
   });
 
+  test.each([300_000, 600_000, BYTES_PER_MB - 1, BYTES_PER_MB])("keeps a line of %i bytes whole", async (width) => {
+    const text = `${lines(101, 150_000)}${lines(width, 2_500_000)}${lines(101, 150_000)}`;
+    await print(text);
+    expect(files().filter((file) => file.length > BYTES_PER_MB || !file.endsWith("\n"))).toHaveLength(0);
+    expect(files().join("") === text).toBe(true);
+  });
+
   test("splits a line that is longer than a file", async () => {
     const text = `short\n${"x".repeat(2 * BYTES_PER_MB)}\nlast`;
     await print(text);
-    expect(files().map((file) => file.length)).toEqual([BYTES_PER_MB, BYTES_PER_MB, 11]);
+    expect(files().map((file) => file.length)).toEqual([6, BYTES_PER_MB, BYTES_PER_MB, 5]);
     expect(files().join("") === text).toBe(true);
+  });
+
+  test("gives a follower each byte once, although a line that it has partly read moves", async () => {
+    const output = await open();
+    const options = { follow: true, origin: "start", offset: 0 } as StreamOptions;
+    const follower = streamLog({ dir: spec.dir.alloc, task: "main", type: "stdout" }, options);
+    let [printed, seen] = ["", ""];
+    for (const part of [`${lines(100, 600_000)}${"a".repeat(300_000)}`, `${"b".repeat(300_000)}\nlast\n`]) {
+      output.write(part);
+      printed += part;
+      while (seen.length < printed.length) {
+        const { value } = await follower.next();
+        seen += value.data?.toString("latin1") ?? "";
+      }
+    }
+    await follower.return(null);
+    await output.end();
+    expect([seen === printed, files().map((file) => file.length)]).toEqual([true, [600_000, 600_006]]);
   });
 
   test("shows an unfinished line at once, also at the end of a file, and begins no file before its output", async () => {
@@ -141,4 +168,18 @@ test("a container's log resumes at the right byte after one second's output has 
     expect(text.slice(0, count * 10_007).endsWith(files().join(""))).toBe(true);
   }
   expect(logIndexes(spec.dir.alloc, "main", "stdout")).toEqual([4, 5]);
+});
+
+test("a container's log resumes at the right byte in a line that has moved since that second began", async () => {
+  const parts = [`${lines(100, 600_000)}${"a".repeat(300_000)}`, "b".repeat(300_000), "c\n"];
+  const frames = parts.map((part, position) => {
+    const frame = Buffer.from(`\x01\0\0\0\0\0\0\x002026-01-01T00:00:0${Math.min(position, 1)}Z ${part}`, "latin1");
+    frame.writeUInt32BE(frame.length - 8, 4);
+    return frame;
+  });
+  for (const count of [2, 3]) {
+    const engine = { stream: async () => Readable.from(frames.slice(0, count)) } as unknown as Engine;
+    await copyLogs(engine, "container", spec, { signal: never });
+  }
+  expect([files().join("") === parts.join(""), files().length]).toEqual([true, 2]);
 });

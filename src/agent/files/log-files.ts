@@ -2,11 +2,14 @@ import {
   closeSync,
   constants,
   fstatSync,
+  ftruncateSync,
   openSync,
   readdirSync,
   readSync,
   realpathSync,
+  renameSync,
   rmSync,
+  writeFileSync,
   writeSync,
 } from "node:fs";
 import { join } from "node:path";
@@ -16,20 +19,22 @@ import { Refusal } from "../../model/refusal.ts";
 import type { AllocDir } from "./alloc-dir.ts";
 import { openToOwner } from "./read-only.ts";
 
-// A task's output goes to `alloc/logs/<task>.<stream>.<index>`. A file is only ever appended to, and is complete
-// once the next index exists. The oldest are deleted.
+// A task's output goes to `alloc/logs/<task>.<stream>.<index>`. A file is complete once the next index exists, and the
+// oldest are deleted. Output is never held back to learn how long its line is. A line that turns out not to fit moves
+// to the start of the next file, so only one that is longer than a whole file is split.
 
 export type LogStream = "stdout" | "stderr";
 
 export const BYTES_PER_MB = 1024 * 1024;
 
 /**
- * The last eighth of a file is a reserve, used only to finish the line that reaches into it. So output need not be held
- * back to learn how long its line is, and nothing that a reader has seen is moved. A line that outgrows it is split.
+ * The last eighth of a file is a reserve, used only to finish the line that reaches into it. So lines of ordinary
+ * length never move, which matters to other programs: they read a file again from its start when it shrinks.
  */
 export const RESERVE_DIVISOR = 8;
 
 const NEWLINE = 0x0a;
+const READ_BYTES = 65_536;
 
 export function logFileName(task: string, stream: LogStream, index: number): string {
   return `${task}.${stream}.${index}`;
@@ -50,33 +55,65 @@ export interface OpenLog {
   readonly sizeBytes: number;
 }
 
-/** Opens a file, by default the newest, for appending, and deletes those that are too old to keep beside it. */
-export function openLog(dir: AllocDir, task: string, stream: LogStream, config: LogConfig, wanted?: number): OpenLog {
+/** The folder, once it is known to be the real one and can be written to. */
+function logsFolder(dir: AllocDir): string {
   for (const folder of [dir.root, dir.shared, dir.logs]) openToOwner(folder);
   if (realpathSync(dir.logs) !== dir.logs) throw new Refusal(403, "alloc/logs has been replaced by a link");
+  return dir.logs;
+}
+
+/** Opens a file, by default the newest, for appending, and deletes those that are too old to keep beside it. */
+export function openLog(dir: AllocDir, task: string, stream: LogStream, config: LogConfig, wanted?: number): OpenLog {
+  const folder = logsFolder(dir);
   const indexes = logIndexes(dir, task, stream);
   const index = wanted ?? indexes.at(-1) ?? 0;
   for (const old of indexes.filter((other) => other <= index - config.MaxFiles)) {
-    rmSync(join(dir.logs, logFileName(task, stream, old)), { force: true });
+    rmSync(join(folder, logFileName(task, stream, old)), { force: true });
   }
   const { O_WRONLY, O_APPEND, O_CREAT, O_NOFOLLOW, O_NONBLOCK } = constants;
   const flags = O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW | O_NONBLOCK;
-  const path = join(dir.logs, logFileName(task, stream, index));
+  const path = join(folder, logFileName(task, stream, index));
   openToOwner(path);
   const fd = openSync(path, flags, 0o644);
   return { fd, index, sizeBytes: fstatSync(fd).size };
 }
 
-function endsLine({ fd, sizeBytes }: OpenLog): boolean {
-  if (sizeBytes === 0) return true;
+function withReader<Result>(fd: number, use: (reader: number) => Result): Result {
   const reader = openSync(`/proc/self/fd/${fd}`, "r");
   try {
-    const last = Buffer.alloc(1);
-    readSync(reader, last, 0, 1, sizeBytes - 1);
-    return last[0] === NEWLINE;
+    return use(reader);
   } finally {
     closeSync(reader);
   }
+}
+
+function readAt(reader: number, position: number, bytes: number): Buffer {
+  const buffer = Buffer.allocUnsafe(bytes);
+  return buffer.subarray(0, readSync(reader, buffer, 0, bytes, position));
+}
+
+/** The offset just after the file's last line break, or 0. */
+function lastLineStart(reader: number): number {
+  for (let end = fstatSync(reader).size; end > 0; end -= READ_BYTES) {
+    const start = Math.max(0, end - READ_BYTES);
+    const found = readAt(reader, start, end - start).lastIndexOf(NEWLINE);
+    if (found >= 0) return start + found + 1;
+  }
+  return 0;
+}
+
+/** Moves an unfinished last line to a file of its own, unless it is all that there is. Says whether it did. */
+function setLineAside(fd: number, path: string): boolean {
+  return withReader(fd, (reader) => {
+    const { size } = fstatSync(reader);
+    const start = lastLineStart(reader);
+    if (start === 0 || start === size) return false;
+    for (let at = start; at < size; at += READ_BYTES) {
+      writeFileSync(path, readAt(reader, at, READ_BYTES), { flag: at === start ? "w" : "a", mode: 0o644 });
+    }
+    ftruncateSync(fd, start);
+    return true;
+  });
 }
 
 /**
@@ -92,9 +129,8 @@ export function createLogWriter(
 ): Writable {
   const maxBytes = config.MaxFileSizeMB * BYTES_PER_MB;
   const reserveStart = maxBytes - maxBytes / RESERVE_DIVISOR;
-  const newest = openLog(dir, task, stream, config);
-  let { fd, index, sizeBytes } = newest;
-  let atLineEnd = endsLine(newest);
+  let { fd, index, sizeBytes } = openLog(dir, task, stream, config);
+  let atLineEnd = withReader(fd, lastLineStart) === sizeBytes;
 
   /** How much of the output belongs in the current file. */
   function fittingBytes(output: Buffer): number {
@@ -105,7 +141,10 @@ export function createLogWriter(
 
   function rotate(): void {
     const complete = fd;
+    const aside = join(dir.state, `${task}.${stream}.next`);
+    const hasLineAside = setLineAside(complete, aside);
     beforeRotation(index + 1);
+    if (hasLineAside) renameSync(aside, join(logsFolder(dir), logFileName(task, stream, index + 1)));
     ({ fd, index, sizeBytes } = openLog(dir, task, stream, config, index + 1));
     closeSync(complete);
   }

@@ -16,6 +16,9 @@ export interface Log {
   readonly type: LogType;
 }
 
+/** How long after a line has left a file the next file may take to appear. */
+const ROTATION_WAIT_MS = 2000;
+
 /** A stretch of one of a log's files. */
 interface Span {
   readonly index: number;
@@ -43,26 +46,47 @@ export async function* streamLog(log: Log, options: StreamOptions): AsyncGenerat
 }
 
 async function* follow(log: Log, firstIndex: number, firstOffset: number): AsyncGenerator<Piece> {
-  let index = firstIndex;
+  let [index, offset] = [firstIndex, firstOffset];
   let cursor: FileCursor | null = null;
   try {
     for (;;) {
       // Looked for before reading: once a later file exists, this one is complete.
       const next = indexes(log).find((other) => other > index);
-      cursor ??= await openAt(log, index, index === firstIndex ? firstOffset : 0);
-      if (cursor) yield* cursor.read();
-      if (next === undefined) {
+      cursor ??= await openAt(log, index, offset);
+      const movedBytes: number = cursor ? yield* readOn(log, index, cursor) : 0;
+      const goesOnAt = movedBytes > 0 ? index + 1 : next;
+      if (goesOnAt === undefined) {
         yield "idle";
         await sleep(FOLLOW_INTERVAL_MS);
       } else {
         await cursor?.close();
         cursor = null;
-        index = next;
+        [index, offset] = [goesOnAt, movedBytes];
       }
     }
   } finally {
     await cursor?.close();
   }
+}
+
+/** Reads what is new. If a line that was read in part has moved to the next file, it gives the size of that part. */
+async function* readOn(log: Log, index: number, cursor: FileCursor): AsyncGenerator<Piece, number> {
+  const reached = cursor.offset;
+  for await (const piece of cursor.read()) {
+    const hasShrunk = cursor.offset === 0;
+    if (hasShrunk && (await isRotating(log, index))) return reached - (await cursor.stat()).size;
+    yield piece;
+  }
+  return 0;
+}
+
+/** A file also shrinks when a task empties it, and then no other follows. */
+async function isRotating(log: Log, index: number): Promise<boolean> {
+  for (let waitedMs = 0; waitedMs < ROTATION_WAIT_MS; waitedMs += FOLLOW_INTERVAL_MS) {
+    if (indexes(log).some((other) => other > index)) return true;
+    await sleep(FOLLOW_INTERVAL_MS);
+  }
+  return false;
 }
 
 /** What the log holds now, from where the stream starts. The last file is always among them. */

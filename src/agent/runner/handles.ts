@@ -86,6 +86,6 @@ export interface TaskHandle {
   fail(reason: string): void;
   /** Whether a step that is done once in an allocation's life, such as a download, is done. It is saved. */
   isDone(step: string): boolean;
-  /** A step that wrote to `secrets`, or to a folder around it, is due again once that has been emptied by a reboot. */
+  /** A step that wrote to `secrets` is due again once that has been emptied by a reboot. */
   markDone(step: string, writtenTo?: string): void;
 }

@@ -69,7 +69,7 @@ class StreamCopy {
     const mark = readMark(this.#markPath);
     const resumes = mark?.containerId === containerId;
     this.#mark = resumes ? mark : { containerId, second: 0, ...this.#end() };
-    this.#bytesToSkip = this.#bytesSinceMark();
+    this.#bytesToSkip = Math.max(0, this.#bytesSinceMark());
     this.#writer = createLogWriter(spec.dir.alloc, spec.task.Name, stream, spec.task.LogConfig, (fileIndex) =>
       this.#note({ ...this.#mark, fileIndex, fileBytes: -this.#bytesSinceMark() }),
     );
@@ -125,6 +125,7 @@ class StreamCopy {
     return { fileIndex, fileBytes: this.#sizeOf(fileIndex) };
   }
 
+  /** Negative while the mark lies in a line that is on its way to the next file. */
   #bytesSinceMark(): number {
     const { fileIndex, fileBytes } = this.#mark;
     const kept = this.#indexes().filter((index) => index >= fileIndex);
@@ -132,7 +133,7 @@ class StreamCopy {
     // Version 0.1.0 left its note behind in a rotation, and filled each file to the last byte.
     const deletedFiles = (kept[0] ?? fileIndex) - fileIndex;
     const deletedBytes = deletedFiles * this.#spec.task.LogConfig.MaxFileSizeMB * BYTES_PER_MB;
-    return Math.max(0, keptBytes + deletedBytes - fileBytes);
+    return keptBytes + deletedBytes - fileBytes;
   }
 
   #indexes(): number[] {

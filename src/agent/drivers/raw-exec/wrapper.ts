@@ -9,9 +9,10 @@ import type { Launch } from "./launch.ts";
  * `launchScript` from stdin. Once the task has exited, its process group is killed and the logs get 2 s to drain.
  *
  * The task writes to FIFOs, so `> /dev/stderr` truncates nothing. `dd` copies straight to the current file until only
- * its reserve is left. From there each read is set aside as a piece: what ends the file's last line is appended, as
- * far as it fits, and the rest begins the next file. A new file is moved into place, which follows no link that a task
- * has left under its name. Where the disk has no room for a file, output is read and dropped.
+ * its reserve is left. From there each read is set aside as a piece, of which `left` bytes are still to be `put`: what
+ * ends the file's last line is appended, and the rest begins the next file, after any line that did not fit. A new file
+ * is moved into place, which follows no link that a task has left under its name. Where the disk has no room for a
+ * file, output is read and dropped.
  */
 export const WRAPPER_SCRIPT = `
 run=$1 task=$2 limit=$3 files=$4
@@ -21,29 +22,43 @@ take() {
   tally=\${tally##*records out?}
   taken=\${tally%% *}
 }
+put() {
+  tail -c $left "$piece" | head -c $1 >&4
+  size=$((size + $1)) left=$((left - $1))
+}
+ends_line() { [ $(tail -c 1 $log | wc -l) -eq 1 ]; }
+move_line() {
+  ! ends_line && [ $(head -n 1 $log | wc -l) -eq 1 ] && tail -n 1 $log >"$next" || return
+  size=$(($(wc -c <"$next")))
+  truncate -s -$size $log
+}
+rotate() {
+  move_line || { size=0; rm -f "$next"; }
+  index=$((index + 1))
+  [ -w . ] || chmod u+rwx .
+  rm -f "$name.$((index - files))"
+  command exec 4>>"$next" && mv -fT "$next" "$name.$index" || exec 4>/dev/null
+}
 copy() {
-  name=./$task.$1 next=$run/$1.next piece=$run/$1.piece index=$2 size=$3
+  name=./$task.$1 next=$run/$1.next piece=$run/$1.piece log=/proc/self/fd/4 index=$2 size=$3 left=0
   exec 4>&1 >/dev/null 2>&1
   while :; do
     blocks=$(((limit - limit / ${RESERVE_DIVISOR} - size) / 4096))
-    if [ $blocks -gt 0 ]; then
+    if [ $blocks -gt 0 ] && [ $left -gt 0 ]; then
+      put $((left < blocks * 4096 ? left : blocks * 4096))
+    elif [ $blocks -gt 0 ]; then
       take 4096 $blocks 5>&4 || return
       size=$((size + taken))
-      continue
+    elif [ $left -eq 0 ]; then
+      command exec 5>"$piece" || exec 5>/dev/null
+      take 65536 1 || return
+      left=$taken
+    elif [ $size -ge $limit ] || ends_line; then
+      rotate
+    else
+      ending=$(($(tail -c $left "$piece" | head -n 1 | head -c $((limit - size)) | wc -c)))
+      if [ $ending -gt 0 ]; then put $ending; else rotate; fi
     fi
-    command exec 5>"$piece" || exec 5>/dev/null
-    take 65536 1 || return
-    ending=0
-    if [ $size -lt $limit ] && [ $(($(tail -c 1 /proc/self/fd/4 | wc -l))) -eq 0 ]; then
-      ending=$(($(head -n 1 "$piece" | head -c $((limit - size)) | wc -c)))
-      head -c $ending "$piece" >&4
-      size=$((size + ending))
-    fi
-    [ $ending -lt $taken ] || continue
-    index=$((index + 1)) size=$((taken - ending))
-    rm -f "$name.$((index - files))"
-    command exec 4>"$next" && mv -fT "$next" "$name.$index" || exec 4>/dev/null
-    tail -c +$((ending + 1)) "$piece" >&4
   done
 }
 mkfifo -m 666 "$run/stdout" "$run/stderr" || exit
