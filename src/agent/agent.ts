@@ -4,7 +4,7 @@ import { isDeepStrictEqual } from "node:util";
 import { nodeIdOf } from "../model/acl/secrets.ts";
 import { toNs } from "../model/job/duration.ts";
 import type { Job } from "../model/job/job.ts";
-import type { Assignment, NodeView, PollReply } from "../model/protocol/poll.ts";
+import type { Assignment, NodeView, PollReply, Position } from "../model/protocol/poll.ts";
 import type { NodeFingerprint, RegistrationReply, Rejection } from "../model/protocol/registration.ts";
 import { Refusal } from "../model/refusal.ts";
 import { isDueForCollection, removeFolders } from "./collection.ts";
@@ -99,6 +99,10 @@ export class Agent implements AllocOwner, SessionListener {
     return this.#membership.clusterId;
   }
 
+  get lastOrders(): Position | undefined {
+    return this.#membership.lastOrders;
+  }
+
   get retryWithinMs(): number | undefined {
     return this.#outage?.retryWithinMs;
   }
@@ -134,6 +138,7 @@ export class Agent implements AllocOwner, SessionListener {
   }
 
   declare(view: NodeView): Promise<void> {
+    this.#membership.lastOrders = undefined;
     return this.#declarer.declareSinceSnapshot([...this.#allocations.values()], view);
   }
 
@@ -141,6 +146,7 @@ export class Agent implements AllocOwner, SessionListener {
     if (this.#halting) return;
     this.#remember({ ...this.#saved, meta: reply.node.meta });
     this.#membership.noteAdmitted(reply.node.clusterId);
+    if (reply.position) this.#membership.lastOrders = reply.position;
     this.#contacted = true;
     this.#draining = reply.node.draining;
     if (this.#outage !== null) this.#reporter.retryNow();

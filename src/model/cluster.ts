@@ -10,7 +10,7 @@ export interface Hold {
   readonly startedAtMs: number;
   /** Null while every node is silent, when its clock stands still. */
   readonly endsAtMs: number | null;
-  /** What was left of it at most one TTL ago. Its clock starts from this again after it has stood still. */
+  /** What is left of it, stored once a TTL. Its clock starts from this after it has stood still, or the region restarts. */
   readonly leftMs: number;
 }
 
@@ -30,12 +30,12 @@ export interface Cluster extends Stamped {
   /** How long a hold lasts. Null is `DEFAULT_HOLD_TTLS`, and 0 is no holds. */
   readonly holdMs: number | null;
   readonly holds: readonly Hold[];
-  /** Nodes that were silent by then have had their hold, and start no other. */
-  readonly lastHoldEndedAtMs: number;
+  /** When the latest of the holds that have ended began. Nodes that were silent by then start no other. */
+  readonly endedHoldBeganAtMs: number;
   /** The latest one. */
   readonly restore: Restore | null;
 }
 
 export function newCluster(id: string): Unstamped<Cluster> {
-  return { id, holdMs: null, holds: [], lastHoldEndedAtMs: 0, restore: null };
+  return { id, holdMs: null, holds: [], endedHoldBeganAtMs: 0, restore: null };
 }

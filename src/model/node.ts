@@ -59,7 +59,7 @@ export interface Node extends Stamped, Readonly<NodeFingerprint> {
 }
 
 /** A node that the region no longer lists. Its credential holds until it is purged. These are stored, and not held. */
-export interface FormerNode extends Stamped, Pick<Node, "id" | "name" | "allowedPool"> {
+export interface FormerNode extends Stamped, Pick<Node, "id" | "name" | "allowedPool" | "restoreId"> {
   readonly purged: boolean;
   readonly leftAtMs: number;
 }

@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { isUpToDate, ordersFor } from "../../src/region/core/assignments.ts";
 import { jobSpec, SECOND, World } from "./world.ts";
 
 const STICKY = { EphemeralDisk: { Sticky: true, Migrate: true } };
@@ -27,6 +28,7 @@ function declared(alloc, outcome, presence = undefined) {
     createIndex,
     createdAtMs,
     outcome,
+    retries: alloc.retries?.length,
     diskReceived: true,
     presence: held,
   };
@@ -109,29 +111,118 @@ describe("after a restore", () => {
     expect(world.assignment(pending).action).toBe("run");
   });
 
-  test("a node that never declares holds nothing up for more than a minute, and stateless services not at all", () => {
+  test("a node that never declares holds nothing up for more than two TTLs, and stateless services not at all", () => {
     const world = new World([{ name: "a" }]);
     world.restore(world.save());
     world.submit({ id: "web" });
     world.submit({ id: "db", group: STICKY });
     expect([world.active("web").length, world.active("db").length]).toEqual([1, 0]);
-    world.pass(61_000);
+    world.pass(121_000);
     expect(world.active("db")).toHaveLength(1);
   });
 
   test.each([
-    ["complete", 0],
-    ["stopped", 1],
-  ])("a periodic launch whose child is %s is made up for %i times", (outcome, launches) => {
+    ["complete", "dead", "none"],
+    ["running", "running", "the same"],
+    ["stopped", "running", "another"],
+  ])("a periodic launch whose child is %s is %s, with %s allocation", (outcome, status, runs) => {
     const world = new World([{ name: "a" }]);
     world.submit({ type: "batch", job: { Periodic: { Specs: ["0 * * * *"] } } });
     const snapshot = world.save();
     world.pass(3_600_000);
-    const child = world.records("allocation")[0];
-    const restoreId = world.restore(snapshot);
-    declare(world, "a", restoreId, [declared(child, outcome)]);
+    const [alloc] = world.records("allocation");
+    const { spec } = world.core.state.version(alloc.versionId);
+    declare(
+      world,
+      "a",
+      world.restore(snapshot),
+      [declared(alloc, outcome, outcome === "running" ? {} : undefined)],
+      spec,
+    );
     world.pass(SHORTEST_WAIT_MS);
-    expect(world.records("job")).toHaveLength(1 + launches);
+
+    expect(world.records("job").filter(({ parentId }) => parentId)).toMatchObject([{ jobId: alloc.jobId, status }]);
+    const active = world.active(alloc.jobId).map(({ id }) => (id === alloc.id ? "the same" : "another"));
+    expect(active).toEqual(runs === "none" ? [] : [runs]);
+  });
+
+  test("batch work that has used up its attempts since does not run again", () => {
+    const world = new World([{ name: "a" }]);
+    world.run({ type: "batch" });
+    const snapshot = world.save();
+    const attempts = [0, 1].map(() => {
+      const [alloc] = world.active();
+      world.report(alloc, { status: "failed" });
+      world.pass(10_000);
+      return declared(alloc, "failed");
+    });
+    declare(world, "a", world.restore(snapshot), attempts);
+    world.pass(60_000);
+    expect([world.job().status, world.active()]).toEqual(["dead", []]);
+  });
+
+  /** The snapshot has the job waiting for a node, which then joins and runs it. */
+  function placedOnLaterNode(nodes) {
+    const world = new World(nodes);
+    world.submit({ type: "batch", job: { Datacenters: ["later"] } });
+    const snapshot = world.save();
+    world.pass(1000);
+    const join = (arrival = {}) => world.join({ name: "b", datacenter: "later", arrival });
+    const { clusterId } = join();
+    world.do("scaleJob", { ...world.ref(), group: "main", count: 2, message: "", error: false, meta: null });
+    world.settle();
+    const alloc = world.active().find(({ index }) => index === 0);
+    const { spec } = world.core.state.version(alloc.versionId);
+    return { world, alloc, spec, restoreId: world.restore(snapshot), rejoin: () => join({ clusterId }) };
+  }
+
+  test("a node that joined since is believed however late it comes", () => {
+    const { world, alloc, restoreId, rejoin } = placedOnLaterNode([{ name: "a" }]);
+    declare(world, "a", restoreId);
+    world.pass(10 * SHORTEST_WAIT_MS);
+    rejoin();
+    declare(world, "b", restoreId, [declared(alloc, "complete")]);
+    expect([world.job().status, world.active()]).toEqual(["dead", []]);
+  });
+
+  test("a snapshot with no node waits too, and work that was only scaled since goes on", () => {
+    const { world, alloc, spec, restoreId, rejoin } = placedOnLaterNode([]);
+    rejoin();
+    expect(world.active()).toEqual([]);
+    declare(world, "b", restoreId, [declared(alloc, "running", {})], spec);
+    world.pass(SHORTEST_WAIT_MS);
+    expect(world.ids()).toEqual([alloc.id]);
+  });
+
+  test("the wait lasts through a hold", () => {
+    const { world, saved, restoreId } = movedSinceSnapshot({ group: STICKY });
+    world.lose("a", "b");
+    world.pass(600_000);
+    world.revive("a");
+    declare(world, "a", restoreId, [declared(saved, "stopped")]);
+    world.pass(SHORTEST_WAIT_MS);
+    expect(world.active()).toEqual([]);
+  });
+
+  test("work that is held back stays listed, which an agent that cannot declare needs to keep it", () => {
+    const world = new World([{ name: "a" }]);
+    world.submit({ type: "batch" });
+    world.restore(world.save());
+    const request = { known: {}, nodeRevision: world.node("a").modifyIndex, watches: {} };
+    const { allocations, assignments } = ordersFor(world.core.state, world.node("a"), request);
+    expect([Object.keys(allocations), assignments]).toEqual([world.ids(), []]);
+    expect(isUpToDate(world.core.state, world.node("a"), { ...request, known: allocations })).toBe(true);
+  });
+
+  test("allocations of one large job share one copy of it", () => {
+    const world = new World([{ name: "a" }]);
+    const large = { count: 6, task: { Env: { BULK: "x".repeat(800_000) } } };
+    const snapshot = world.save();
+    world.run(large);
+    const allocs = world.active();
+    const restoreId = world.restore(snapshot);
+    for (const alloc of allocs) declare(world, "a", restoreId, [declared(alloc, "running", {})], jobSpec(large));
+    expect([world.core.state.count("allocation"), world.core.state.count("version")]).toEqual([6, 1]);
   });
 
   test("a node cannot claim the work of a pool that its join token does not allow", () => {

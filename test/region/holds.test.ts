@@ -125,6 +125,40 @@ describe("when most nodes fall silent together", () => {
     expect(placed(world)).toBe(7);
   });
 
+  test("a hold on another datacenter that is about to end takes nothing from theirs", () => {
+    const world = fourNodes();
+    world.join({ name: "edge", datacenter: "far" });
+    world.lose("edge");
+    world.pass(4.5 * TTL_MS);
+    world.lose("b", "c", "d");
+    world.pass(4 * TTL_MS);
+    expect([placed(world), holds(world).length]).toEqual([4, 1]);
+  });
+
+  test("a second outage gets five TTLs of its own, although a dead node has kept the first hold open", () => {
+    const world = fourNodes();
+    world.lose(..."abcd");
+    for (const name of "abc") world.revive(name);
+    world.settle();
+    world.pass(3.5 * TTL_MS);
+    world.lose("b", "c");
+    world.pass(4 * TTL_MS);
+    expect(placed(world)).toBe(4);
+    world.pass(2 * TTL_MS);
+    expect(placed(world)).toBe(7);
+  });
+
+  test("a region that stalls again and again still ends the hold", () => {
+    const world = fourNodes();
+    world.lose("b", "c", "d");
+    for (let stalls = 0; stalls < 8; stalls++) {
+      world.pass(45_000);
+      world.nowMs += 11_000;
+      world.work();
+    }
+    expect(holds(world)).toEqual([]);
+  });
+
   test("nodes that are long gone do not count", () => {
     const world = fourNodes();
     for (const name of "wxyz") {

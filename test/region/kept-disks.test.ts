@@ -119,3 +119,34 @@ test("a disk cannot be deleted while a successor is about to take it", () => {
   world.submit({ group });
   expect([world.active()[0].disk, listed(world)]).toEqual([undefined, []]);
 });
+
+test("a system job's disk keeps its down node from being collected", () => {
+  const world = new World([{ name: "a" }, { name: "b" }]);
+  world.run({ type: "system", group: { EphemeralDisk: { Sticky: true } } });
+  const ids = world.ids();
+  world.lose("a");
+  world.do("collectGarbage");
+  world.join({ name: "a" });
+  expect(world.ids()).toEqual(ids);
+});
+
+test("a disk does not expire while its job waits for a place", () => {
+  const { world, first } = leaveDisk();
+  world.submit({ group, memory: 99_000 });
+  world.nowMs += 8 * DAY_MS;
+  world.work();
+  world.submit({ group });
+  expect(world.active()).toMatchObject([{ disk: { allocId: first.id, via: "local" } }]);
+});
+
+test("the disk of a collected job does not keep the bulk of that job in memory, and is still used", () => {
+  const world = new World([{ name: "a" }]);
+  world.run({ group, task: { Env: { BULK: "x".repeat(100_000) } } });
+  const [first] = world.active();
+  stop(world);
+  world.report(first, { status: "complete", diskBytes: 4096 });
+  world.do("collectGarbage");
+  expect(JSON.stringify([...world.core.state.all("version")]).length).toBeLessThan(2500);
+  world.submit({ group });
+  expect(world.active()).toMatchObject([{ disk: { allocId: first.id, via: "local" } }]);
+});

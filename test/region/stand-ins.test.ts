@@ -30,6 +30,27 @@ describe("an original that returns healthy", () => {
     expect(world.ids()).toEqual([original.id]);
   });
 
+  test.each([
+    ["scaling", (world) => world.do("scaleJob", { ...world.ref(), group: "main", count: 2, message: "", meta: null })],
+    ["a collection", (world) => world.do("collectGarbage")],
+    ["a new version", (world) => world.submit({ env: "2" })],
+  ])("is kept over a replacement that is not healthy, after %s", (_, change) => {
+    const { world, original } = replaced();
+    change(world);
+    world.revive("a");
+    expect(world.assignment(original).action).toBe("run");
+  });
+
+  test("may itself be a stand-in, whose own original is still silent", () => {
+    const { world, standIn } = replaced({ group: WINDOW });
+    world.settle();
+    world.pass(180_000);
+    for (const name of "cde") world.join({ name });
+    world.lose("b");
+    world.revive("b");
+    expect(world.assignment(standIn).action).toBe("run");
+  });
+
   test("serves under keep_replacement until that replacement is healthy", () => {
     const { world, original, standIn } = replaced({
       group: { Disconnect: { ...WINDOW.Disconnect, Reconcile: "keep_replacement" } },
@@ -67,6 +88,18 @@ describe("stop_on_client_after", () => {
     expect(world.active()).toMatchObject([{ nodeName: "a" }]);
     world.pass(1);
     expect(world.active()).toMatchObject([{ nodeName: "b" }]);
+  });
+
+  test("is cut short neither by a collection nor by another machine in the node's place", () => {
+    const world = new World([{ name: "a", machine: MACHINE }]);
+    world.run({ group: { Disconnect: { StopOnClientAfter: 600 * SECOND } } });
+    world.join({ name: "b" });
+    world.silent.add("a");
+    world.drain(["a"]);
+    world.lose("a");
+    world.do("collectGarbage");
+    expect(world.join({ name: "a", machine: { id: "other", boot: "first" } }).isContested).toBe(true);
+    expect(world.active().map((alloc) => world.assignment(alloc).action)).toEqual(["prepare"]);
   });
 
   test("also keeps back a successor that was placed before the node was missed", () => {

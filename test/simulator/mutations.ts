@@ -119,8 +119,8 @@ export const SABOTAGES: readonly Sabotage[] = [
     name: "a restored region does not count the batch work that was done since",
     breaks: "rule 11",
     file: "src/region/handlers/declarations.ts",
-    from: "if (isAsked) catchUp(context, known, declared);",
-    to: "",
+    from: 'const reported = outcome === "failed" ? "failed" : "complete";',
+    to: 'const reported = "failed";',
   },
   {
     name: "a disk that no successor took is kept for seven seconds",
@@ -172,11 +172,18 @@ export const SABOTAGES: readonly Sabotage[] = [
     to: "",
   },
   {
-    name: "a folder is let go before its disk is taken over",
+    name: "a successor is not told of its predecessor's disk",
     breaks: "disks",
-    file: "src/region/core/assignments.ts",
-    from: " || state.indexes.dependants.get(alloc.id).size > 0",
-    to: "",
+    file: "src/scheduler/reconcile/placer.ts",
+    from: "if (!order.demand.sticky || !owner) return undefined;",
+    to: 'if (order.kind === "update" || !order.demand.sticky || !owner) return undefined;',
+  },
+  {
+    name: "a disk is deleted before it is taken over",
+    breaks: "rule 12",
+    file: "src/region/core/reports.ts",
+    from: "report.diskTaken && alloc.disk && !saved.disk",
+    to: "alloc.disk",
   },
   {
     name: "a dry run stops after the first batch",

@@ -23,9 +23,9 @@ function outcomeOf(alloc: AllocRunner): Recollection["outcome"] {
 }
 
 export function recollectionOf(alloc: AllocRunner): Recollection {
-  const { id, namespace, jobId, group, index, versionId, createIndex = 0, createdAtMs = 0 } = alloc.assignment;
+  const { id, namespace, jobId, group, index, versionId, createIndex = 0, createdAtMs = 0, retries } = alloc.assignment;
   const progress = { outcome: outcomeOf(alloc), diskReceived: alloc.report().diskReceived };
-  return { id, namespace, jobId, group, index, versionId, createIndex, createdAtMs, ...progress };
+  return { id, namespace, jobId, group, index, versionId, createIndex, createdAtMs, retries, ...progress };
 }
 
 /** The region has read it, and will not take it. Any other failure may pass. */
@@ -110,11 +110,13 @@ export class Declarer {
       ...{ jobVersion, revision, hasSlotDisk },
     };
     try {
-      await this.#send({ allocations: [{ ...recollectionOf(alloc), presence }], job: alloc.job, restoreId });
+      await this.#send({ allocations: [{ ...recollectionOf(alloc), presence }], job: { ...alloc.job }, restoreId });
       // Whatever it reported while the region did not know of it was dropped.
       alloc.changed();
     } catch (error) {
       if (!isRefusal(error)) throw error;
+      // The snapshot may have it all the same. If not, the next poll leaves it out, and it is declared once more.
+      if (restoreId !== undefined) return log(`the region did not take the record of allocation ${alloc.id}`, error);
       log(`the region does not take allocation ${alloc.id} back; any disk stays in ${alloc.dir.root}`, error);
       alloc.abandon(`Stopped, as the region does not take it back: ${messageOf(error)}`);
     }

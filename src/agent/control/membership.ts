@@ -2,6 +2,7 @@ import { mkdirSync, readdirSync, renameSync, rmSync } from "node:fs";
 import { uptime } from "node:os";
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
+import type { Position } from "../../model/protocol/poll.ts";
 import { UNKNOWN_CLUSTER } from "../../model/protocol/registration.ts";
 import { allocDir } from "../files/alloc-dir.ts";
 import { FINISHED_FOLDER } from "../files/finished.ts";
@@ -11,6 +12,8 @@ import { log } from "../log.ts";
 import { identifyMachine, type MachineIdentity } from "../machine/identity.ts";
 
 const FILE = "membership.json";
+/** Apart, as it changes with every order and is not worth a wait for the disk. */
+const LAST_ORDERS_FILE = "last-orders.json";
 
 interface Saved {
   readonly clusterId?: string;
@@ -27,12 +30,28 @@ export class Membership {
   readonly machine: MachineIdentity;
   readonly #dataDir: string;
   #saved: Saved;
+  #lastOrders: Position | undefined;
 
   constructor(dataDir: string) {
     this.machine = identifyMachine(dataDir);
     this.#dataDir = dataDir;
     const hasAllocations = readdirSync(join(dataDir, "state")).length > 0;
     this.#saved = readState<Saved>(join(dataDir, FILE)) ?? { clusterId: hasAllocations ? UNKNOWN_CLUSTER : undefined };
+    this.#lastOrders = readState<{ position?: Position }>(join(dataDir, LAST_ORDERS_FILE))?.position;
+  }
+
+  /** Where the region stood when it last gave orders, unless it has been restored since. */
+  get lastOrders(): Position | undefined {
+    return this.#lastOrders;
+  }
+
+  set lastOrders(position: Position | undefined) {
+    this.#lastOrders = position;
+    try {
+      writeState(join(this.#dataDir, LAST_ORDERS_FILE), { position });
+    } catch (error) {
+      log("cannot save when the node last had orders", error);
+    }
   }
 
   /** Undefined until the node has joined one. */
@@ -67,7 +86,7 @@ export class Membership {
   /** Makes the directory that of a new node. A copy's allocations are set aside, and the folder that has them is given. */
   async reset(): Promise<string | null> {
     const aside = this.mayBeCopy ? await this.#setAllocationsAside() : null;
-    for (const name of ["credential.json", FINISHED_FOLDER])
+    for (const name of ["credential.json", LAST_ORDERS_FILE, FINISHED_FOLDER])
       rmSync(join(this.#dataDir, name), { recursive: true, force: true });
     writeState(join(this.#dataDir, FILE), {}, true);
     return aside;

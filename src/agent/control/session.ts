@@ -1,12 +1,18 @@
 import type { Declaration } from "../../model/protocol/declaration.ts";
-import { type NodeView, type PollReply, type PollRequest, pollTimeoutMs } from "../../model/protocol/poll.ts";
+import {
+  longestRetryMs,
+  type NodeView,
+  type PollReply,
+  type PollRequest,
+  type Position,
+  pollTimeoutMs,
+} from "../../model/protocol/poll.ts";
 import { CLUSTER_HEADER, type NodeFingerprint, type RegistrationReply } from "../../model/protocol/registration.ts";
 import { agentRoute } from "../../model/protocol/routes.ts";
 import { backoffMs, pause } from "../pause.ts";
 import { type ControlClient, ControlError } from "./client.ts";
 import { Watches } from "./watches.ts";
 
-const LONGEST_BACKOFF_MS = 10_000;
 /** Watches come in bursts, as templates render. */
 const GATHER_WATCHES_MS = 20;
 /** A region that keeps repeating a relay id answers every poll at once, and must not be asked in a tight loop. */
@@ -19,6 +25,7 @@ export interface SessionListener {
   readonly retryWithinMs?: number;
   /** The cluster that the node has joined, if it has. */
   readonly clusterId?: string;
+  readonly lastOrders?: Position;
   registered(reply: RegistrationReply): void;
   /** The region has been restored, and asks what has happened since. */
   declare?(view: NodeView): Promise<void>;
@@ -71,8 +78,7 @@ export class Session {
       } catch (error) {
         if (error instanceof ControlError && [403, 404].includes(error.status)) this.#registered = null;
         this.#listener.failed(error, failures + 1);
-        // The region gives one TTL of grace when it comes back, and the next try must fall within it.
-        const backedOffMs = backoffMs(failures++, Math.min(LONGEST_BACKOFF_MS, this.#heartbeatTtlMs / 4));
+        const backedOffMs = backoffMs(failures++, longestRetryMs(this.#heartbeatTtlMs));
         const waitMs = Math.max(backedOffMs, this.#reconnectDelayMs());
         await pause(Math.min(waitMs, this.#listener.retryWithinMs ?? Infinity));
         // Ask for an answer at once, to learn that the connection is back.
@@ -92,7 +98,7 @@ export class Session {
     this.#request = { ...this.#request, watches: this.watches.indexes() };
     const { id, machine } = this.#listener.fingerprint;
     const timeoutMs = pollTimeoutMs(this.#heartbeatTtlMs);
-    const sent = { ...this.#request, boot: machine?.boot };
+    const sent = { ...this.#request, boot: machine?.boot, lastOrders: this.#listener.lastOrders };
     let reply: PollReply;
     try {
       reply = await this.#client.post<PollReply>(agentRoute.poll(id), sent, { signal: poll.signal, timeoutMs });

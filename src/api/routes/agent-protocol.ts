@@ -1,4 +1,4 @@
-import { admitJob } from "../../model/job/admit.ts";
+import { readAdmittedJob } from "../../model/job/admit.ts";
 import { declarationSchema } from "../../model/protocol/declaration.ts";
 import { type ForgottenReply, forgottenRequestSchema } from "../../model/protocol/forgotten.ts";
 import { pollRequestSchema } from "../../model/protocol/poll.ts";
@@ -34,7 +34,10 @@ async function register(call: Call<unknown, NodeFingerprint>): Promise<Registrat
     if (await region.probe(fingerprint.id)) throw new Refusal(409, `${NOT_ADMITTED.copy}, and is running`);
     admission = await attempt({ clusterId, former, isUnanswered: true });
   }
-  if (admission.isContested) throw new Refusal(503, "another machine was this node, and is not known to be down yet");
+  if (admission.isContested) {
+    const remedy = 'if it is gone and its work is held, run "drover node hold end"';
+    throw new Refusal(503, `another machine was this node, and is not known to be down yet; ${remedy}`);
+  }
   return { region: region.name, clusterId: admission.clusterId, heartbeatTtlMs: Number(env.HEARTBEAT_TTL_MS) };
 }
 
@@ -82,7 +85,7 @@ export const agentProtocolRoutes: Route[] = [
     body: declarationSchema,
     maxBodyBytes: MAX_LARGE_BODY_BYTES,
     handle({ body, param, region }) {
-      const job = body.job === undefined ? null : admitJob(body.job).job;
+      const job = body.job === undefined ? null : readAdmittedJob(body.job);
       return region.execute("declareAllocations", { ...body, job, nodeId: param("nodeId") });
     },
   }),

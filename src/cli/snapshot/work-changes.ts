@@ -1,5 +1,5 @@
 import { allocationName, DISK_RETENTION_MS } from "../../model/allocation.ts";
-import { nextLaunchMs } from "../../model/job/schedule.ts";
+import { launchOf, nextLaunchMs } from "../../model/job/schedule.ts";
 import { jobKey, runsOnEveryNode, runsToCompletion } from "../../model/job-record.ts";
 import { Listing } from "./listing.ts";
 import type { JobOutline, Outline, Work } from "./outline.ts";
@@ -102,6 +102,10 @@ class Comparison {
     const job = this.#snapshot.jobs.get(jobKey(slot.name));
     const unwanted = this.#whyUnwanted(slot.name, job);
     const running = slot.current.filter(isActive);
+    if (!job && this.#isLaunchedAgain(slot.name)) {
+      this.changes.Kept += running.length;
+      return;
+    }
     if (!job || unwanted) {
       for (const work of running) this.#stop(work, `${unwanted}${this.#diskNote(work)}`);
       return;
@@ -128,8 +132,15 @@ class Comparison {
     if (job.stop || job.parameterized || !periodic?.Enabled) return;
     const dueAtMs = nextLaunchMs(periodic, job.launchedThroughMs);
     if (dueAtMs === null || dueAtMs > nowMs) return;
-    const Reason = "a launch has come due since; one is made, unless the latest has already finished";
+    const Reason = "a launch has come due since; one is made, unless the latest runs or has finished";
     this.changes.MayStart.add({ Namespace: job.namespace, JobID: job.jobId, Name: job.jobId, Node: "", Reason });
+  }
+
+  /** A running child is made again from its periodic parent, if the snapshot has that as it is now. */
+  #isLaunchedAgain({ namespace, jobId }: SlotName): boolean {
+    const key = jobKey({ namespace, jobId: launchOf(jobId)?.parentId ?? "" });
+    const parent = this.#snapshot.jobs.get(key);
+    return parent?.periodic === true && !parent.stop && parent.versionId === this.#region.jobs.get(key)?.versionId;
   }
 
   #isSavedAsActive({ id }: Work): boolean {

@@ -1,7 +1,7 @@
 import { Refusal } from "../refusal.ts";
 import { fitsInBytes, isMap } from "./blocks/fields.ts";
 import { withDefaults } from "./defaults.ts";
-import { type Job, jobSchema } from "./job.ts";
+import { type Job, jobSchema, type WrittenJob } from "./job.ts";
 import { MAX_JOB_BYTES, MAX_JOB_COLLECTIONS, MAX_JOB_DEPTH, MAX_JOB_VALUES, MAX_REPORTED_ERRORS } from "./limits.ts";
 import { checkRules } from "./rules/job.ts";
 import { Report } from "./rules/report.ts";
@@ -25,13 +25,35 @@ export function checkJob(input: unknown): JobCheck {
 export function admitJob(input: unknown): { job: Job; warnings: string[] } {
   const { job, errors, warnings } = checkJob(input);
   if (job !== null) return { job, warnings };
-  throw new Refusal(
-    400,
-    `invalid job:${errors.length > 1 ? errors.map((error) => `\n* ${error}`).join("") : ` ${errors[0]}`}`,
-  );
+  throw invalid(errors);
+}
+
+/**
+ * For a job that a region once made or took. Only its shape is checked, as today's rules for submissions may not allow
+ * it, and a child's name is often none that could be submitted.
+ */
+export function readAdmittedJob({ ID, Name, ...rest }: { ID: string; Name: string }): Job {
+  const report = new Report();
+  const written = parse({ ...rest, ID: "job" }, report);
+  if (written === null) throw invalid(shortened(report.errors));
+  return { ...withDefaults(written), ID, Name };
+}
+
+function invalid(errors: readonly string[]): Refusal {
+  const list = errors.length > 1 ? errors.map((error) => `\n* ${error}`).join("") : ` ${errors[0]}`;
+  return new Refusal(400, `invalid job:${list}`);
 }
 
 function read(input: unknown, report: Report): Job | null {
+  const written = parse(input, report);
+  if (written === null) return null;
+  const job = withDefaults(written);
+  if (fitsInBytes(JSON.stringify(job), MAX_JOB_BYTES)) checkRules(job, written, report);
+  else report.error("Job", `is larger than the limit of ${MAX_JOB_BYTES} bytes, with its defaults`);
+  return job;
+}
+
+function parse(input: unknown, report: Report): WrittenJob | null {
   const fault = isMap(input) ? extentFault(input) : "must be a JSON object";
   if (fault) {
     report.error("Job", fault);
@@ -39,15 +61,8 @@ function read(input: unknown, report: Report): Job | null {
   }
 
   const parsed = jobSchema.safeParse(input);
-  if (!parsed.success) {
-    report.issues([], parsed.error.issues);
-    return null;
-  }
-
-  const job = withDefaults(parsed.data);
-  if (fitsInBytes(JSON.stringify(job), MAX_JOB_BYTES)) checkRules(job, parsed.data, report);
-  else report.error("Job", `is larger than the limit of ${MAX_JOB_BYTES} bytes, with its defaults`);
-  return job;
+  if (!parsed.success) report.issues([], parsed.error.issues);
+  return parsed.data ?? null;
 }
 
 /** Goes level by level, so that no input can overflow the stack. */

@@ -87,3 +87,13 @@ function zoneOffset(timeZone: string): OffsetMs {
     return (sign === "-" ? -1 : 1) * (Number(hours) * 60 + Number(minutes)) * 60_000;
   };
 }
+
+export function periodicChildId(parentId: string, seconds: number): string {
+  return `${parentId}/periodic-${seconds}`;
+}
+
+/** What the id of a periodic job's child says, or null for any other job's. */
+export function launchOf(jobId: string): { parentId: string; atMs: number } | null {
+  const [, parentId, seconds] = /^(.+)\/periodic-(\d{1,12})$/.exec(jobId) ?? [];
+  return parentId === undefined ? null : { parentId, atMs: Number(seconds) * 1000 };
+}

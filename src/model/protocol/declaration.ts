@@ -25,6 +25,7 @@ const recollectionSchema = z.object({
   versionId: z.int(),
   createIndex: count,
   createdAtMs: count,
+  retries: z.int().min(0).max(100_000).optional(),
   /** `stopped` was told to stop, and so did not run its course, whether or not it has exited yet. */
   outcome: z.enum(["running", "stopped", "complete", "failed"]),
   /** As in a report. */
@@ -48,7 +49,7 @@ const declaredSchema = recollectionSchema.extend({ presence: presenceSchema.opti
 export const declarationSchema = z.object({
   allocations: z.array(declaredSchema).max(MAX_DECLARED_PER_REQUEST),
   /** The specification of those that have a `presence`, which all have the same one. */
-  job: z.unknown().optional(),
+  job: z.looseObject({ ID: name, Name: name }).optional(),
   /** The restore that asked for it. */
   restoreId: z.string().max(64).optional(),
   /** Nothing more follows for that restore. */

@@ -3,6 +3,9 @@ import type { AllocatedPort, DiskSource } from "../allocation.ts";
 import type { Job } from "../job/job.ts";
 import type { HeartbeatReply } from "./registration.ts";
 
+/** A point in a region's history: an index, and when the instance that gave it out had loaded. */
+const positionSchema = z.object({ loadedAtMs: z.number(), index: z.int() });
+
 /** The poll is held until something differs from what the agent says it has, for half the heartbeat TTL at most. */
 export const pollRequestSchema = z.object({
   /** The revision of each allocation in the last reply, by id. */
@@ -13,13 +16,21 @@ export const pollRequestSchema = z.object({
   watches: z.record(z.string().max(512), z.int()),
   /** The `machine.boot` that the agent registered with. A poll from another is refused, and is no heartbeat. */
   boot: z.string().max(64).optional(),
+  /** The last `position` that the agent was given, by which a region finds that it runs on an older copy of its data. */
+  lastOrders: positionSchema.optional(),
 });
 
+export type Position = z.infer<typeof positionSchema>;
 export type PollRequest = z.infer<typeof pollRequestSchema>;
 
 /** The poll is held for half the TTL. Giving up before the TTL ends leaves time to be heard on a new connection. */
 export function pollTimeoutMs(heartbeatTtlMs: number): number {
   return heartbeatTtlMs / 2 + Math.max(heartbeatTtlMs / 4, 3000);
+}
+
+/** A region gives one TTL of grace when it comes back, and an agent's next try must fall within it. */
+export function longestRetryMs(heartbeatTtlMs: number): number {
+  return Math.min(10_000, heartbeatTtlMs / 4);
 }
 
 /** How the agent judges an allocation's health. A new epoch starts the judging afresh. */
@@ -42,6 +53,8 @@ export interface Assignment {
   /** The key into `PollReply.jobs`. It changes in an in-place update, which restarts nothing. */
   readonly versionId: number;
   readonly jobVersion: number;
+  /** How often its slot has been rescheduled of late. */
+  readonly retries?: number;
   /** These two, and `hasSlotDisk`, are for the agent to declare after a restore. Release 0.1.0 saved none of them. */
   readonly createIndex?: number;
   readonly createdAtMs?: number;
@@ -99,6 +112,8 @@ export interface PollReply extends HeartbeatReply {
   readonly assignments: readonly Assignment[];
   /** The specifications that `assignments` refer to, by version id. */
   readonly jobs: Readonly<Record<string, Job>>;
+  /** With any `assignments`. */
+  readonly position?: Position;
   readonly node: NodeView;
   /** The watch keys that may have changed since the given index. */
   readonly changed: readonly string[];

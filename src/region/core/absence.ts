@@ -56,7 +56,9 @@ export function markReturned(context: Context, node: Node, { hasRebooted = false
   for (const alloc of [...state.allocationsOnNode(node.id)]) {
     if (alloc.absence && alloc.desired === "run") {
       saveAllocation(context, { ...alloc, ...present });
-    } else if (alloc.replacedUnheard && !hasRebooted && isStillNeeded(state, alloc)) {
+    } else if (!hasRebooted && isStillNeeded(state, alloc)) {
+      const rival = seatedWith(state, alloc).find(({ role }) => role === "original");
+      if (rival) giveUpSeat(context, rival);
       saveAllocation(context, { ...alloc, ...present, desired: "run", stopReason: undefined, role: "original" });
     } else if (alloc.replacedUnheard) {
       saveAllocation(context, { ...alloc, replacedUnheard: undefined });
@@ -66,13 +68,22 @@ export function markReturned(context: Context, node: Node, { hasRebooted = false
   saveNode(context, { ...node, status: "ready", statusUpdatedAtMs: context.nowMs, hold: undefined }, message);
 }
 
-/** Whether its slot wants the same version, and has nothing that is healthy or finished. */
-function isStillNeeded(state: State, original: Allocation): boolean {
-  if (hasExited(original)) return false;
-  const seated = [...state.allocationsOfJob(original)].filter(
-    (alloc) => alloc.role && alloc.group === original.group && alloc.index === original.index,
-  );
+/** Whether it was replaced unheard, and its slot has nothing healthy or finished. The scheduler then chooses between them. */
+export function isStillNeeded(state: State, alloc: Allocation): boolean {
+  if (!alloc.replacedUnheard || hasExited(alloc)) return false;
+  const seated = seatedWith(state, alloc);
   const holder = seated.find(({ role }) => role === "holder");
-  if (holder?.versionId !== original.versionId || seated.some(({ role }) => role === "original")) return false;
+  if (!holder || seated.some(({ role, absence }) => role === "original" && !absence)) return false;
   return conditionOf(holder) !== "finished" && !(isServing(holder) && isSound(holder));
+}
+
+function seatedWith(state: State, { namespace, jobId, group, index }: Allocation): Allocation[] {
+  const siblings = [...state.allocationsOfJob({ namespace, jobId })];
+  return siblings.filter((alloc) => alloc.role && alloc.group === group && alloc.index === index);
+}
+
+/** A slot has room for one original, and one that is back is worth more than one that is still silent. */
+function giveUpSeat(context: Context, original: Allocation): void {
+  const order = { desired: "stop", stopReason: "it was replaced while its node was silent" } as const;
+  saveAllocation(context, { ...original, ...order, role: undefined, absence: "lost", replacedUnheard: true });
 }

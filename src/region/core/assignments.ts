@@ -45,9 +45,8 @@ export function concernsAgent(before: Allocation, after: Allocation): boolean {
 
 /** An allocation that has exited stays assigned while its folder holds a disk, or one that its slot may want. */
 function isAssigned(state: State, alloc: Allocation): boolean {
-  if (isWithheld(state, alloc)) return false;
-  if (!hasExited(alloc) || alloc.diskBytes !== undefined || state.indexes.dependants.get(alloc.id).size > 0)
-    return true;
+  if (!hasExited(alloc) || alloc.diskBytes !== undefined) return true;
+  if (state.indexes.dependants.get(alloc.id).size > 0) return true;
   return alloc.role !== undefined && demandOf(state.version(alloc.versionId), alloc.group).sticky;
 }
 
@@ -56,7 +55,7 @@ export function isUpToDate(state: State, node: Node, { known, nodeRevision }: Po
   let assigned = 0;
   for (const alloc of state.allocationsOnNode(node.id)) {
     if (!isAssigned(state, alloc)) continue;
-    if (known[alloc.id] !== alloc.revision) return false;
+    if (known[alloc.id] !== (isWithheld(state, alloc) ? HELD_BACK : alloc.revision)) return false;
     assigned++;
   }
   return assigned === Object.keys(known).length;
@@ -69,9 +68,10 @@ export function ordersFor(state: State, node: Node, { known }: PollRequest): Nod
   const others: Allocation[] = [];
   for (const alloc of state.allocationsOnNode(node.id)) {
     if (!isAssigned(state, alloc)) continue;
-    const isKnown = own(known, alloc.id) === alloc.revision;
-    allocations[alloc.id] = isKnown ? alloc.revision : HELD_BACK;
-    if (!isKnown) (isActive(alloc) ? others : stopping).push(alloc);
+    allocations[alloc.id] = HELD_BACK;
+    if (isWithheld(state, alloc)) continue;
+    if (own(known, alloc.id) === alloc.revision) allocations[alloc.id] = alloc.revision;
+    else (isActive(alloc) ? others : stopping).push(alloc);
   }
 
   const assignments: Assignment[] = [];
@@ -114,6 +114,7 @@ function assignmentOf(state: State, alloc: Allocation): Assignment {
     index: alloc.index,
     versionId: alloc.versionId,
     jobVersion: alloc.jobVersion,
+    retries: alloc.retries?.length,
     createIndex: alloc.createIndex,
     createdAtMs: alloc.createdAtMs,
     action: actionFor(alloc),

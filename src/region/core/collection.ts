@@ -2,9 +2,10 @@ import { hasExited } from "../../model/allocation.ts";
 import { type JobRecord, jobKey, runsToCompletion } from "../../model/job-record.ts";
 import type { Node } from "../../model/node.ts";
 import { SINGLETON } from "../../model/records.ts";
+import { isStillNeeded } from "./absence.ts";
 import { saveAllocation } from "./allocations.ts";
 import type { Context } from "./context.ts";
-import { keepsItsNode } from "./kept-disks.ts";
+import { keepsItsNode, trimVersionsOfKeptDisks } from "./kept-disks.ts";
 import { removeNode } from "./nodes.ts";
 
 const HOUR_MS = 3_600_000;
@@ -36,7 +37,8 @@ function isFinished(job: JobRecord): boolean {
 function isForsaken(context: Context, node: Node): boolean {
   if (node.status !== "down" || node.hold) return false;
   return [...context.state.allocationsOnNode(node.id)].every((alloc) => {
-    if (keepsItsNode(context, alloc)) return false;
+    if (keepsItsNode(context, alloc) || alloc.stopsByMs !== undefined || isStillNeeded(context.state, alloc))
+      return false;
     if (!alloc.role || alloc.jobType === "system") return true;
     return alloc.jobType === "sysbatch" ? !hasExited(alloc) : hasExited(alloc);
   });
@@ -60,6 +62,7 @@ export function collect(context: Context, force: boolean): void {
     if (!job.versionTags?.length && allocs.every(hasExited) && isRipe(job.statusUpdatedAtMs, DEAD_JOB_RETENTION_MS)) {
       for (const alloc of allocs) if (alloc.role) saveAllocation(context, { ...alloc, role: undefined });
       state.delete("job", jobKey(job));
+      trimVersionsOfKeptDisks(context, allocs);
     } else again = true;
   }
 

@@ -1,4 +1,5 @@
 import { jobKey } from "../../model/job-record.ts";
+import type { Position } from "../../model/protocol/poll.ts";
 import { SINGLETON } from "../../model/records.ts";
 import type { Commit } from "../../store/contract.ts";
 import type { CommandInput, CommandName, CommandResult } from "../commands.ts";
@@ -19,7 +20,7 @@ import { Heartbeats } from "./heartbeats.ts";
 import { followHolds, resumeHolds } from "./holds.ts";
 import { writeOffNodeless } from "./nodes.ts";
 import { propagate } from "./propagate.ts";
-import { awaitsNodes } from "./restore.ts";
+import { awaitsNodes, noticeOlderCopy } from "./restore.ts";
 
 /** Scheduling pauses when this many records wait for a commit, which makes about half a megabyte. */
 const MAX_PENDING_RECORDS = 1000;
@@ -47,6 +48,7 @@ export class RegionCore {
   readonly #previews = new PreviewBudget();
   readonly #settings: CoreSettings;
   readonly #heartbeats: Heartbeats;
+  readonly #loaded: Position;
   #cutIndex: number;
 
   /** Takes over freshly loaded state. Every job is looked at again, and every ready node gets one TTL of grace. */
@@ -54,13 +56,14 @@ export class RegionCore {
     this.state = state;
     this.#settings = settings;
     this.#cutIndex = state.index;
+    this.#loaded = { loadedAtMs: nowMs, index: state.index };
     const readyIds = [...state.all("node")].filter(({ status }) => status === "ready").map(({ id }) => id);
     this.#heartbeats = new Heartbeats(settings.heartbeatTtlMs, readyIds, nowMs);
     state.graceUntilMs = this.#heartbeats.graceUntilMs;
     const { deadlines } = this.#agenda;
     this.#transact(nowMs, (context) => {
       storeBuiltIns(context);
-      resumeHolds(context);
+      resumeHolds(context, null);
       followHolds(context);
       deadlines.set("collection:", state.get("collection", SINGLETON)?.dueAtMs ?? null);
       if (readyIds.length > 0) deadlines.set("silence:", nowMs + settings.heartbeatTtlMs);
@@ -94,9 +97,14 @@ export class RegionCore {
     return ANSWERS[name](this.#context(nowMs), input);
   }
 
-  /** A sign of life is never stored, unless it brings the node back. */
-  heardFrom(nodeId: string, nowMs: number): void {
+  get position(): Position {
+    return { ...this.#loaded, index: this.state.index };
+  }
+
+  /** A sign of life is never stored, unless it brings the node back or shows that the region has gone back in time. */
+  heardFrom(nodeId: string, nowMs: number, lastOrders?: Position): void {
     this.#transact(nowMs, (context) => {
+      if (lastOrders) noticeOlderCopy(context, requireNode(context, nodeId), lastOrders, this.#loaded);
       const node = requireNode(context, nodeId);
       if (node.status !== "ready") markReturned(context, node);
       expectHeartbeat(context, nodeId);
@@ -105,9 +113,10 @@ export class RegionCore {
 
   /** Call by `nextPulseMs`, unless the region cannot serve. Any longer gap is time that counts against no node. */
   noteAwake(nowMs: number): void {
-    if (!this.#heartbeats.noteAwake(nowMs)) return;
+    const awayMs = this.#heartbeats.noteAwake(nowMs);
+    if (awayMs <= 0) return;
     this.state.graceUntilMs = this.#heartbeats.graceUntilMs;
-    this.#alone("holds:", nowMs, resumeHolds);
+    this.#alone("holds:", nowMs, (context) => resumeHolds(context, awayMs));
   }
 
   nextPulseMs(): number | null {

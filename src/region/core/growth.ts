@@ -19,7 +19,8 @@ const NEVER_REFUSED: ReadonlySet<CommandName> = new Set<CommandName>([
   "bootstrap",
 ]);
 
-const JOB_ADVICE = '; finished jobs count until they are collected, which "nomad system gc" does at once';
+const JOB_ADVICE =
+  '; finished jobs count until they are collected, which "nomad system gc" does at once, and so do the disks in "drover disk list"';
 const ADVICE: { readonly [K in Kind]?: string } = { job: JOB_ADVICE, version: JOB_ADVICE, allocation: JOB_ADVICE };
 
 /** Refuses a command whose writes, which are still in the journal, take the region past a limit. */

@@ -11,6 +11,8 @@ export class Heartbeats {
   readonly ttlMs: number;
   /** When the region last came back from a long absence, or started. */
   returnedAtMs: number;
+  /** No time by which a node had to be heard runs out before then. */
+  graceUntilMs: number;
   /** By node id, the longest silent first. */
   readonly #heardAtMs = new Map<string, number>();
   #awayMs = 0;
@@ -19,8 +21,9 @@ export class Heartbeats {
   constructor(ttlMs: number, nodeIds: readonly string[], nowMs: number) {
     this.ttlMs = ttlMs;
     this.#awakeAtMs = nowMs;
+    this.returnedAtMs = nowMs;
     // With no node to hear from, the region may sleep and wake as often as it likes, and misses nothing.
-    this.returnedAtMs = nodeIds.length > 0 ? nowMs : Number.NEGATIVE_INFINITY;
+    this.graceUntilMs = nodeIds.length > 0 ? nowMs + ttlMs : 0;
     for (const id of nodeIds) this.hear(id, nowMs);
   }
 
@@ -28,24 +31,21 @@ export class Heartbeats {
     return Math.ceil(this.ttlMs / PULSES_PER_TTL);
   }
 
-  get graceUntilMs(): number {
-    return this.returnedAtMs + this.ttlMs;
-  }
-
   nextPulseMs(): number | null {
     return this.#heardAtMs.size > 0 ? this.#awakeAtMs + this.pulseMs : null;
   }
 
-  /** True if the region has been away. */
-  noteAwake(nowMs: number): boolean {
+  /** Gives how long the region has been away. */
+  noteAwake(nowMs: number): number {
     const unheardMs = nowMs - this.#awayMs - this.#listenedMs(nowMs);
     this.#awayMs += unheardMs;
     this.#awakeAtMs = nowMs;
     if (unheardMs > this.ttlMs * LONG_ABSENCE_TTLS) {
       this.returnedAtMs = nowMs;
+      this.graceUntilMs = nowMs + this.ttlMs;
       for (const id of [...this.#heardAtMs.keys()]) this.hear(id, nowMs);
     }
-    return unheardMs > 0;
+    return unheardMs;
   }
 
   hear(nodeId: string, nowMs: number): void {

@@ -1,4 +1,4 @@
-import { type Cluster, DEFAULT_HOLD_TTLS, type Hold } from "../../model/cluster.ts";
+import { DEFAULT_HOLD_TTLS, type Hold } from "../../model/cluster.ts";
 import type { Node } from "../../model/node.ts";
 import type { State } from "../state/state.ts";
 import type { Context } from "./context.ts";
@@ -19,50 +19,57 @@ export function holdOver(state: State, { datacenter }: Node): Node["hold"] {
   return holds.some((hold) => hold.datacenter === datacenter) ? "datacenter" : undefined;
 }
 
-/** Null for a node that says nothing of the link: it has long been gone, or was emptied to be switched off. */
-function hasFallenSilent({ state, heartbeats, nowMs }: Context, node: Node, afterMs: number): boolean | null {
-  if (!node.eligible && state.indexes.allocationsOnNode.get(node.id).size === 0) return null;
-  if (node.hold) return true;
+function covers(hold: Hold, node: Node): boolean {
+  return hold.datacenter === null || hold.datacenter === node.datacenter;
+}
+
+/**
+ * What a node says about its link, if it counts as silent after `afterMs`. One that is `held` has a hold for its
+ * silence already. One that has long been gone, or was emptied to be switched off, says `nothing`.
+ */
+function evidenceOf(context: Context, node: Node, afterMs: number): "heard" | "silent" | "held" | "nothing" {
+  const { state, heartbeats, nowMs } = context;
+  if (!node.eligible && state.indexes.allocationsOnNode.get(node.id).size === 0) return "nothing";
+  if (node.hold) return "held";
   const isReady = node.status === "ready";
   const silenceMs = isReady ? heartbeats.silenceMs(node.id, nowMs) : heartbeats.ttlMs + nowMs - node.statusUpdatedAtMs;
-  if (silenceMs < afterMs) return false;
-  const isOldNews = silenceMs >= 2 * heartbeats.ttlMs || nowMs - silenceMs < state.cluster().lastHoldEndedAtMs;
-  return isOldNews ? null : true;
+  if (silenceMs < afterMs) return "heard";
+
+  const { holds, endedHoldBeganAtMs } = state.cluster();
+  const heardAtMs = nowMs - silenceMs;
+  if (silenceMs >= 2 * heartbeats.ttlMs || heardAtMs < endedHoldBeganAtMs) return "nothing";
+  return holds.some((hold) => covers(hold, node) && heardAtMs < hold.startedAtMs) ? "held" : "silent";
 }
 
-/** The links that have no hold yet and may be down, if a node counts as silent after `afterMs`. */
+/** The links that may have gone down, for the first time or again. */
 export function suspectedLinks(context: Context, afterMs: number): Link[] {
   const { state } = context;
-  const held = state.cluster().holds.map((hold) => hold.datacenter);
-  if (held.includes(null) || lengthOfHold(context) === 0) return [];
+  if (lengthOfHold(context) === 0) return [];
+  const datacenters = { heard: [] as string[], silent: [] as string[], held: [] as string[], nothing: [] as string[] };
+  for (const node of state.all("node")) datacenters[evidenceOf(context, node, afterMs)].push(node.datacenter);
+  const { heard, silent, held } = datacenters;
 
-  const counts = { silent: 0, heard: 0 };
-  const datacenters = { silent: new Set<string>(), heard: new Set<string>() };
-  for (const node of state.all("node")) {
-    const isSilent = hasFallenSilent(context, node, afterMs);
-    if (isSilent === null) continue;
-    const side = isSilent ? "silent" : "heard";
-    counts[side]++;
-    datacenters[side].add(node.datacenter);
-  }
-  if (counts.silent >= FEWEST_FOR_REGION && counts.silent > counts.heard) return [null];
-  if (counts.heard === 0) return [];
-  return [...datacenters.silent].filter((name) => !datacenters.heard.has(name) && !held.includes(name)).sort();
+  const isRegionHeld = state.cluster().holds.some((hold) => hold.datacenter === null);
+  const missed = isRegionHeld ? silent.length : silent.length + held.length;
+  if (silent.length > 0 && missed >= FEWEST_FOR_REGION && missed > heard.length) return [null];
+  if (isRegionHeld || heard.length === 0) return [];
+  const linked = new Set(heard);
+  return [...new Set(silent)].filter((name) => !linked.has(name)).sort();
 }
 
+/** A link that has a hold gets a new one, of the whole length. The region's takes in those of its datacenters. */
 export function startHolds(context: Context, links: readonly Link[]): void {
   const { state, nowMs } = context;
   const leftMs = lengthOfHold(context);
   const started = links.map((datacenter) => ({ datacenter, startedAtMs: nowMs, endsAtMs: nowMs + leftMs, leftMs }));
-  if (started.length === 0) return;
-  // The region's hold takes in those of its datacenters.
-  saveHolds(context, links.includes(null) ? started : [...state.cluster().holds, ...started]);
+  const others = state.cluster().holds.filter((hold) => !links.includes(hold.datacenter) && !links.includes(null));
+  saveHolds(context, [...others, ...started]);
 }
 
 /** Whether any node is, or is about to be, under the hold. */
 function hasSilentNodes({ state, heartbeats, nowMs }: Context, hold: Hold): boolean {
   for (const node of state.all("node")) {
-    if (hold.datacenter !== null && hold.datacenter !== node.datacenter) continue;
+    if (!covers(hold, node)) continue;
     if (node.hold) return true;
     if (node.status === "ready" && nowMs - heartbeats.silenceMs(node.id, nowMs) < hold.startedAtMs) return true;
   }
@@ -80,24 +87,27 @@ function withClock({ state, heartbeats, nowMs }: Context, hold: Hold): Hold {
 export function reviewHolds(context: Context): void {
   const { state, agenda, heartbeats, nowMs } = context;
   const reviewed = state.cluster().holds.map((hold) => withClock(context, hold));
-  const running = reviewed.filter(({ endsAtMs }) => endsAtMs === null || endsAtMs > nowMs);
-  const holds = running.filter((hold) => hasSilentNodes(context, hold));
-  saveHolds(context, holds, running.length < reviewed.length ? { lastHoldEndedAtMs: nowMs } : {});
+  const ended = reviewed.filter(({ endsAtMs }) => endsAtMs !== null && endsAtMs <= nowMs);
+  const holds = reviewed.filter((hold) => !ended.includes(hold) && hasSilentNodes(context, hold));
+  saveHolds(context, holds, ended);
 
   const nextTimeOf = (endsAtMs: number, leftMs: number): number => endsAtMs - Math.max(0, leftMs - heartbeats.ttlMs);
   const times = holds.flatMap(({ endsAtMs, leftMs }) => (endsAtMs === null ? [] : [nextTimeOf(endsAtMs, leftMs)]));
   agenda.deadlines.set("holds:", times.length > 0 ? Math.min(...times) : null);
 }
 
-/** After the region has been away, for however long, each hold has as much left as it had before. */
-export function resumeHolds(context: Context): void {
+/** Gives each hold back the time for which the region was away. After a restart, that is not known. */
+export function resumeHolds(context: Context, awayMs: number | null): void {
   const { state, nowMs } = context;
-  const resumed = (hold: Hold): Hold => (hold.endsAtMs === null ? hold : { ...hold, endsAtMs: nowMs + hold.leftMs });
+  const resumed = (hold: Hold): Hold => {
+    if (hold.endsAtMs === null) return hold;
+    return { ...hold, endsAtMs: awayMs === null ? nowMs + hold.leftMs : hold.endsAtMs + awayMs };
+  };
   saveHolds(context, state.cluster().holds.map(resumed));
 }
 
 export function endHolds(context: Context): void {
-  if (context.state.cluster().holds.length > 0) saveHolds(context, [], { lastHoldEndedAtMs: context.nowMs });
+  saveHolds(context, [], context.state.cluster().holds);
 }
 
 /** Holds that are under way get longer or shorter by the difference. */
@@ -118,8 +128,10 @@ export function setLengthOfHolds(context: Context, holdMs: number | null): void 
   saveHolds(context, state.cluster().holds.map(adjusted));
 }
 
-function saveHolds({ state }: Context, holds: readonly Hold[], more: Partial<Cluster> = {}): void {
-  if (!sameData(holds, state.cluster().holds)) state.put("cluster", { ...state.cluster(), ...more, holds });
+function saveHolds({ state }: Context, holds: readonly Hold[], ended: readonly Hold[] = []): void {
+  const cluster = state.cluster();
+  const endedHoldBeganAtMs = Math.max(cluster.endedHoldBeganAtMs, ...ended.map(({ startedAtMs }) => startedAtMs));
+  if (!sameData(holds, cluster.holds)) state.put("cluster", { ...cluster, holds, endedHoldBeganAtMs });
 }
 
 /** Each node is let go of in a step of its own, so that no commit grows with the size of the region. */

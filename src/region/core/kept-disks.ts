@@ -1,23 +1,46 @@
 // A sticky disk that no successor took keeps its allocation's record live, until its agent has deleted it.
 import { type Allocation, DISK_RETENTION_MS, hasExited } from "../../model/allocation.ts";
+import type { Task } from "../../model/job/job.ts";
 import type { JobRef } from "../../model/job-record.ts";
+import { own } from "../../scheduler/placement/attributes.ts";
 import { demandOf } from "../../scheduler/placement/demand.ts";
 import type { State } from "../state/state.ts";
 import { saveAllocation } from "./allocations.ts";
 import type { Context } from "./context.ts";
 
+const BULK_OF_TASK: Partial<Task> = { Config: {}, Env: {}, Templates: [], Artifacts: [], Services: [] };
+const WAITING_SLOT_EXTENSION_MS = 86_400_000;
+
 /** Whether its folder has a disk that no task uses. A silent node has not been able to say, so its disks are presumed. */
 export function hasKeptDisk(state: State, alloc: Allocation): boolean {
   if (alloc.discardDisk) return false;
   if (hasExited(alloc)) return alloc.diskBytes !== undefined;
-  const isLeftBehind = alloc.absence === "lost" && !alloc.role && alloc.startedAtMs !== undefined;
-  return isLeftBehind && demandOf(state.version(alloc.versionId), alloc.group).sticky;
+  return !alloc.role && isPresumedToHaveDisk(state, alloc);
 }
 
-/** A down node stays listed for as long as a disk on it does. */
+function isPresumedToHaveDisk(state: State, alloc: Allocation): boolean {
+  const isLost = alloc.absence === "lost" && alloc.startedAtMs !== undefined;
+  return isLost && demandOf(state.version(alloc.versionId), alloc.group).sticky;
+}
+
+/** A down node stays listed for as long as a disk on it does, and a system job's slot waits there with its own. */
 export function keepsItsNode({ state, nowMs }: Context, alloc: Allocation): boolean {
-  const isGivenUp = !hasExited(alloc) && nowMs >= (alloc.absentSinceMs ?? 0) + DISK_RETENTION_MS;
-  return hasKeptDisk(state, alloc) && !isGivenUp;
+  if (hasExited(alloc) || alloc.discardDisk) return hasKeptDisk(state, alloc);
+  return isPresumedToHaveDisk(state, alloc) && nowMs < (alloc.absentSinceMs ?? 0) + DISK_RETENTION_MS;
+}
+
+/** A collected job stays in memory only for its disks, which have no use for the bulk of its specification. */
+export function trimVersionsOfKeptDisks({ state }: Context, allocs: readonly Allocation[]): void {
+  const trimmedTask = (task: Task): Task => ({ ...task, ...BULK_OF_TASK });
+  for (const id of new Set(allocs.filter((alloc) => hasKeptDisk(state, alloc)).map(({ versionId }) => versionId))) {
+    const { spec, ...version } = state.version(id);
+    const TaskGroups = spec.TaskGroups.map((group) => ({
+      ...group,
+      Services: [],
+      Tasks: group.Tasks.map(trimmedTask),
+    }));
+    state.put("version", { ...version, spec: { ...spec, Meta: {}, Payload: null, TaskGroups } });
+  }
 }
 
 export function discardDisk(context: Context, alloc: Allocation): void {
@@ -26,8 +49,13 @@ export function discardDisk(context: Context, alloc: Allocation): void {
 }
 
 export function expireDisk(context: Context, allocId: string): void {
-  const alloc = context.state.allocation(allocId);
-  if (alloc && (alloc.keptUntilMs ?? Infinity) <= context.nowMs) discardDisk(context, alloc);
+  const { state, nowMs } = context;
+  const alloc = state.allocation(allocId);
+  if (!alloc || nowMs < (alloc.keptUntilMs ?? Infinity)) return;
+  // Its job has been run again, and will take the disk as soon as it has a place.
+  const isAwaited = alloc.leftSlotDisk && own(state.job(alloc)?.summary ?? {}, alloc.group)?.queued;
+  if (isAwaited) saveAllocation(context, { ...alloc, keptUntilMs: nowMs + WAITING_SLOT_EXTENSION_MS });
+  else discardDisk(context, alloc);
 }
 
 /** The disks stay, but a later job of the same name does not get them. */

@@ -27,7 +27,8 @@ export function removeNode(context: Context, node: Node | FormerNode, { purged }
   state.delete("node", node.id);
   for (const alloc of [...state.allocationsOnNode(node.id)]) writeOff(context, alloc);
   context.heartbeats.forget(node.id);
-  state.put("formerNode", { id: node.id, name: node.name, allowedPool: node.allowedPool, purged, leftAtMs: nowMs });
+  const { id, name, allowedPool, restoreId } = node;
+  state.put("formerNode", { id, name, allowedPool, restoreId, purged, leftAtMs: nowMs });
   if (purged) revokeNode(context, node.id);
 }
 

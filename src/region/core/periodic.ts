@@ -1,4 +1,4 @@
-import { nextLaunchMs } from "../../model/job/schedule.ts";
+import { nextLaunchMs, periodicChildId } from "../../model/job/schedule.ts";
 import type { JobRecord } from "../../model/job-record.ts";
 import type { Context } from "./context.ts";
 import { requestEvaluation } from "./evaluations.ts";
@@ -20,7 +20,7 @@ export function hasSchedule(job: JobRecord): boolean {
 
 export function launchChild(context: Context, parent: JobRecord, atMs: number): Launch {
   const { state } = context;
-  const idAt = (seconds: number): string => `${parent.jobId}/periodic-${seconds}`;
+  const idAt = (seconds: number): string => periodicChildId(parent.jobId, seconds);
   let seconds = Math.floor(atMs / 1000);
   while (state.job({ namespace: parent.namespace, jobId: idAt(seconds) })) seconds++;
 

@@ -1,16 +1,34 @@
 // After a restore the nodes know more than the region. Work that a wrong step would harm waits for them to declare it.
 import { type Allocation, hasExited, isActive, isOnlyDeclared } from "../../model/allocation.ts";
+import { launchOf } from "../../model/job/schedule.ts";
 import { type JobRef, runsToCompletion } from "../../model/job-record.ts";
+import type { Node } from "../../model/node.ts";
+import { longestRetryMs, type Position } from "../../model/protocol/poll.ts";
 import { demandsOf } from "../../scheduler/placement/demand.ts";
 import type { State } from "../state/state.ts";
 import { type Context, markDirty } from "./context.ts";
 
-/** An agent tries again at least this often, and at least four times in a TTL. */
-const LONGEST_RETRY_MS = 10_000;
 const RETRY_MARGIN_MS = 2000;
-/** An agent that has not declared anything by then is away, or too old to. */
-const LONGEST_WAIT_MS = 60_000;
+/** By then a node that is silent is down. One that is not, and has declared nothing, has an agent too old to. */
+const PATIENCE_TTLS = 2;
 const REVIEW_EVERY_MS = 1000;
+
+/**
+ * A node has had orders from beyond the index that the region loaded, and not from this instance. So the database was
+ * put back to an older copy, which is a restore in all but name.
+ */
+export function noticeOlderCopy(context: Context, node: Node, lastOrders: Position, loaded: Position): void {
+  const { state, agenda, nowMs, newId } = context;
+  if (lastOrders.loadedAtMs === loaded.loadedAtMs || lastOrders.index <= loaded.index) return;
+  const cluster = state.cluster();
+  if (cluster.restore && (cluster.restore.index > loaded.index || cluster.restore.id !== node.restoreId)) return;
+
+  const restore = { id: newId(), snapshotIndex: loaded.index - 1, index: state.nextIndex, awaitsNodes: true };
+  state.put("cluster", { ...cluster, restore });
+  // Writing them wakes their polls.
+  for (const each of [...state.all("node")]) state.put("node", each);
+  agenda.deadlines.set("restore:", nowMs);
+}
 
 /** Whether a job has batch work from the snapshot, which must not run twice, or a disk, which must not go back in time. */
 export function awaitsNodes(state: State, ref: JobRef): boolean {
@@ -18,10 +36,10 @@ export function awaitsNodes(state: State, ref: JobRef): boolean {
   if (!restore?.awaitsNodes) return false;
   const job = state.job(ref);
   if (!job || job.stop) return false;
-  return (
-    (runsToCompletion(job.type) && job.createIndex < restore.index) ||
-    [...demandsOf(state.version(job.versionId)).values()].some(({ sticky }) => sticky)
-  );
+  // A periodic job's child may have been made again, from what the first node to declare knew of it.
+  const mayHaveRun = job.createIndex < restore.index || launchOf(job.jobId) !== null;
+  if (runsToCompletion(job.type) && mayHaveRun) return true;
+  return [...demandsOf(state.version(job.versionId)).values()].some(({ sticky }) => sticky);
 }
 
 /**
@@ -34,9 +52,15 @@ export function isWithheld(state: State, alloc: Allocation): boolean {
 }
 
 export function reviewRestore(context: Context): void {
-  const { state, agenda, nowMs } = context;
+  const { state, agenda, heartbeats, nowMs } = context;
   const { restore, ...cluster } = state.cluster();
   if (!restore?.awaitsNodes) return;
+  // Nodes that joined after the snapshot are not in the records until they try again.
+  const allHaveTriedMs = heartbeats.returnedAtMs + longestRetryMs(heartbeats.ttlMs) + RETRY_MARGIN_MS;
+  if (nowMs < allHaveTriedMs) {
+    agenda.deadlines.set("restore:", allHaveTriedMs);
+    return;
+  }
   if (mayHearMore(context, restore.id)) {
     // With every node silent there is nothing to schedule, and the first to return brings this back.
     if (state.indexes.readyNodes > 0) agenda.deadlines.set("restore:", nowMs + REVIEW_EVERY_MS);
@@ -51,11 +75,9 @@ export function reviewRestore(context: Context): void {
 
 function mayHearMore({ state, heartbeats, nowMs }: Context, restoreId: string): boolean {
   const { ttlMs, returnedAtMs } = heartbeats;
-  // Nodes that joined after the snapshot are not in the records until they try again.
-  if (nowMs < returnedAtMs + Math.min(LONGEST_RETRY_MS, ttlMs / 4) + RETRY_MARGIN_MS) return true;
   for (const node of state.all("node")) {
     if (node.restoreId === restoreId) continue;
-    const patienceEndsMs = Math.max(returnedAtMs, node.statusUpdatedAtMs) + Math.min(LONGEST_WAIT_MS, 2 * ttlMs);
+    const patienceEndsMs = Math.max(returnedAtMs, node.statusUpdatedAtMs) + PATIENCE_TTLS * ttlMs;
     if (node.hold || (node.status === "ready" && nowMs < patienceEndsMs)) return true;
   }
   return false;

@@ -96,7 +96,7 @@ export class RegionEngine implements RegionPort {
       if (node?.machine && request.boot && request.boot !== node.machine.boot) {
         throw new Refusal(404, "node not found: another machine has registered as it");
       }
-      if (node) core.heardFrom(nodeId, this.#environment.now());
+      if (node) core.heardFrom(nodeId, this.#environment.now(), request.lastOrders);
       return new Promise<Outcome<PollReply>>((resolve, reject) => {
         polls.hold(nodeId, request, (reply) => {
           const outcome = (index: number): Outcome<PollReply> =>

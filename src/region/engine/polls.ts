@@ -186,6 +186,7 @@ export class Polls {
       heartbeatTtlMs * RECONNECT_SHARE_OF_TTL,
     );
     const orders = ordersFor(this.#state, node, request);
-    return { ...orders, changed: this.#changed(request), relays, heartbeatTtlMs, reconnectWithinMs };
+    const position = orders.assignments.length > 0 ? this.#core.position : undefined;
+    return { ...orders, position, changed: this.#changed(request), relays, heartbeatTtlMs, reconnectWithinMs };
   }
 }

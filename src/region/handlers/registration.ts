@@ -4,7 +4,7 @@ import type { Node } from "../../model/node.ts";
 import { checkCluster, type NodeFingerprint } from "../../model/protocol/registration.ts";
 import { Refusal } from "../../model/refusal.ts";
 import type { Unstamped } from "../../model/stamped.ts";
-import type { Admission } from "../commands.ts";
+import type { Admission, Arrival } from "../commands.ts";
 import { markReturned } from "../core/absence.ts";
 import { saveAllocation } from "../core/allocations.ts";
 import { plainPool } from "../core/built-ins.ts";
@@ -14,8 +14,9 @@ import { sameData } from "../core/same-data.ts";
 import type { Handler } from "./handler.ts";
 import { checkSize, effectiveMeta } from "./nodes.ts";
 
-function newNode({ state, nowMs }: Context, fingerprint: NodeFingerprint): Unstamped<Node> {
-  const { restore } = state.cluster();
+function newNode({ state, nowMs }: Context, fingerprint: NodeFingerprint, arrival: Arrival): Unstamped<Node> {
+  // One that has been in the cluster before may know what the latest restore lacks, however late it comes.
+  const isNewcomer = arrival.clusterId === undefined && !arrival.former;
   return {
     ...fingerprint,
     meta: fingerprint.staticMeta,
@@ -24,7 +25,7 @@ function newNode({ state, nowMs }: Context, fingerprint: NodeFingerprint): Unsta
     statusUpdatedAtMs: nowMs,
     eligible: true,
     ineligibleReason: "",
-    restoreId: restore?.awaitsNodes ? undefined : restore?.id,
+    restoreId: isNewcomer ? state.cluster().restore?.id : arrival.former?.restoreId,
     drain: null,
     lastDrain: null,
     events: [],
@@ -36,6 +37,11 @@ function changeOfMachine({ machine: before }: Node, { machine }: NodeFingerprint
   if (!before || !machine) return null;
   if (before.id !== machine.id) return "machine";
   return before.boot === machine.boot ? null : "boot";
+}
+
+function mayBeAtWork({ state }: Context, node: Node): boolean {
+  const isStopping = [...state.allocationsOnNode(node.id)].some(({ stopsByMs }) => stopsByMs !== undefined);
+  return node.status === "ready" || node.hold !== undefined || isStopping;
 }
 
 /** The old machine may be running them yet, so the new one gets none of them. Their slots are filled afresh. */
@@ -59,13 +65,13 @@ export const registerNode: Handler<"registerNode"> = (context, { arrival = {}, .
   const change = known && changeOfMachine(known, fingerprint);
   const isReady = known?.status === "ready";
   const isContested =
-    change === "machine" ? isReady || known?.hold : change === "boot" && isReady && !arrival.isUnanswered;
+    known && change === "machine" ? mayBeAtWork(context, known) : change === "boot" && isReady && !arrival.isUnanswered;
   if (isContested) return { clusterId, isContested: true };
 
   if (!state.pool(pool)) state.put("pool", plainPool(pool, ""));
   expectHeartbeat(context, id);
   if (!known) {
-    saveNode(context, newNode(context, fingerprint), "Node registered");
+    saveNode(context, newNode(context, fingerprint, arrival), "Node registered");
     // It is not held in memory, so it has to be brought in to be deleted.
     if (arrival.former) state.load("formerNode", arrival.former);
     state.delete("formerNode", id);

@@ -45,7 +45,7 @@ export function relieve(pass: Pass, slot: Slot, alloc: Allocation, reason: strin
 }
 
 function mayBeRunning(pass: Pass, alloc: Allocation): boolean {
-  if (conditionOf(alloc) !== "lost" || hasExited(alloc) || alloc.reported !== "running") return false;
+  if (!alloc.absence || alloc.desired !== "run" || hasExited(alloc) || alloc.reported !== "running") return false;
   return !pass.demandOf(alloc).group.Disconnect?.StopOnClientAfter;
 }
 

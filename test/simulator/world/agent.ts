@@ -50,7 +50,7 @@ export function hasKeptDisk(run: Run) {
 
 function declarationOf(run: Run): Declared {
   const { assignment, report } = run;
-  const { id, namespace, jobId, group, index, versionId, createIndex = 0, createdAtMs = 0 } = assignment;
+  const { id, namespace, jobId, group, index, versionId, createIndex = 0, createdAtMs = 0, retries } = assignment;
   const { diskReceived } = report;
   const isStopped = assignment.stopReason !== "" || (hasEnded(run) && !diskReceived);
   const ended = isStopped ? "stopped" : hasEnded(run) ? "complete" : "running";
@@ -62,6 +62,7 @@ function declarationOf(run: Run): Declared {
     group,
     index,
     versionId,
+    retries,
     createIndex,
     createdAtMs,
     outcome,

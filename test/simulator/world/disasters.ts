@@ -14,6 +14,7 @@ export class Disasters {
   readonly #agents: readonly Agent[];
   readonly #onRestore: () => void;
   #snapshot: Snapshot | undefined;
+  #restoresDue = 0;
 
   constructor(world: World, plane: ControlPlane, agents: readonly Agent[], onRestore: () => void) {
     this.#world = world;
@@ -64,6 +65,20 @@ export class Disasters {
     this.#onRestore();
   }
 
+  /** All batch work that runs finishes between the snapshot and its restore. */
+  restoreAfterWork() {
+    const { random, clock } = this.#world;
+    this.save();
+    for (const agent of this.#agents) {
+      for (const run of agent.processes) if (run.job.Type.endsWith("batch")) agent.exit(run, "complete");
+    }
+    this.#restoresDue++;
+    clock.after(random.pick([1, 20]) * SECOND_MS, () => {
+      this.#restoresDue--;
+      this.restore();
+    });
+  }
+
   /** The operator notices after a while, and restores the latest snapshot. */
   emptyStore() {
     const { random, clock } = this.#world;
@@ -84,7 +99,7 @@ export class Disasters {
   }
 
   get areOver() {
-    return !this.#plane.isEmptied && !this.#plane.isFrozen && !this.#plane.isPoisoned;
+    return this.#restoresDue === 0 && !this.#plane.isEmptied && !this.#plane.isFrozen && !this.#plane.isPoisoned;
   }
 
   #announce(fault: string) {

@@ -24,7 +24,7 @@ const THEMES = [
   { traits: ["maxParallel", "migrateParallel", "spreads"], deeds: ["drain", "changeTemplate", "cordon", "uncordon"] },
   { traits: ["retries", "secondGroup"], deeds: ["endTask", "collect", "purgeNode", "powerOff", "writeVariable"] },
   { traits: ["disk", "disconnect"], deeds: ["cutLink", "cutLink", "mendLink", "freeze", "endHolds"] },
-  { traits: ["disk", "disk", "count"], deeds: ["save", "restore", "emptyStore", "endTask", "drain"] },
+  { traits: ["disk", "disk", "count"], deeds: ["save", "restore", "restoreAfterWork", "emptyStore", "drain"] },
   { traits: ["disk", "count"], deeds: ["stopJob", "scaleJob", "collect", "deleteDisk", "poison", "drain"] },
 ] as const;
 
@@ -312,6 +312,7 @@ export class Operator {
     freeze: () => this.disasters.freeze(),
     save: () => this.disasters.save(),
     restore: () => this.disasters.restore(),
+    restoreAfterWork: () => this.disasters.restoreAfterWork(),
     emptyStore: () => this.disasters.emptyStore(),
     poison: () => this.disasters.poison(),
   };

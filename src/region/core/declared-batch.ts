@@ -1,0 +1,80 @@
+// Batch work that was placed after a snapshot counts for the restored job, so that it is neither stopped nor done twice.
+// `cli/snapshot/work-changes.ts` foretells what happens here.
+import { type Allocation, isActive, type Retry } from "../../model/allocation.ts";
+import { restartReason } from "../../model/job/field-classes.ts";
+import type { Job } from "../../model/job/job.ts";
+import { MAX_RESCHEDULE_ATTEMPTS } from "../../model/job/limits.ts";
+import { launchOf, nextLaunchMs } from "../../model/job/schedule.ts";
+import { type JobRecord, runsToCompletion } from "../../model/job-record.ts";
+import type { Node } from "../../model/node.ts";
+import type { Declared } from "../../model/protocol/declaration.ts";
+import { demandOf, demandsOf } from "../../scheduler/placement/demand.ts";
+import { conditionOf, slotKeyOf } from "../../scheduler/slot.ts";
+import { saveAllocation } from "./allocations.ts";
+import type { Context } from "./context.ts";
+import { allocationOf, mayRunOn, STOPPED_SINCE } from "./declared.ts";
+import { hasRoomForChild } from "./growth.ts";
+import { hasSchedule, launchChild } from "./periodic.ts";
+
+/** Seats it in its slot, if the job wants it there. False if not. `spec` is what it runs, if its node still has that. */
+export function takeAsHolder(context: Context, node: Node, declared: Declared, spec: Job | null): boolean {
+  const { state } = context;
+  if (declared.outcome === "stopped") return false;
+  const job = state.job(declared) ?? recallLaunch(context, node, declared);
+  if (!job || !mayRunOn(node, job) || !countsFor(context, job, declared, spec)) return false;
+
+  const version = state.version(job.versionId);
+  const alloc = allocationOf(context, node, version, declared);
+  const holder = [...state.allocationsOfJob(job)].find(
+    (other) => other.role === "holder" && other.group === alloc.group && slotKeyOf(other) === slotKeyOf(alloc),
+  );
+  if (holder) {
+    const isOvertaken = declared.outcome !== "complete" && holder.createdAtMs > declared.createdAtMs;
+    if (conditionOf(holder) === "finished" || isOvertaken) return false;
+    const order = isActive(holder) ? ({ desired: "stop", stopReason: STOPPED_SINCE } as const) : {};
+    saveAllocation(context, { ...holder, ...order, role: undefined, nextId: alloc.id });
+  }
+  const awaitsDisk = holder && !declared.diskReceived && demandOf(version, alloc.group).sticky;
+  const disk = awaitsDisk ? ({ allocId: holder.id, via: "undecided" } as const) : undefined;
+  const retries = retriesOf(declared, holder ?? alloc);
+  saveAllocation(context, { ...alloc, role: "holder", previousId: holder?.id, disk, retries });
+  return true;
+}
+
+/** What has finished counts whatever its version. What runs or has failed must be the work that the job asks for. */
+function countsFor({ state }: Context, job: JobRecord, declared: Declared, spec: Job | null): boolean {
+  const version = state.version(job.versionId);
+  const count = demandsOf(version).get(declared.group)?.group.Count ?? 0;
+  const placesWork = runsToCompletion(job.type) && !job.stop && !job.periodic && !job.parameterized;
+  if (!placesWork || declared.index >= count || declared.createdAtMs < job.submittedAtMs) return false;
+  if (declared.outcome === "complete" || declared.versionId === job.versionId) return true;
+  return spec ? restartReason(spec, version.spec, declared.group) === null : launchOf(job.jobId) !== null;
+}
+
+/** A node knows how many attempts came before, but not when or where. */
+function retriesOf({ retries = 0, createdAtMs }: Declared, previous: Allocation): Retry[] | undefined {
+  const retry = { atMs: createdAtMs, delayMs: 0, previousId: previous.id, previousNodeId: previous.nodeId };
+  return retries > 0 ? Array.from({ length: Math.min(retries, MAX_RESCHEDULE_ATTEMPTS) }, () => retry) : undefined;
+}
+
+/**
+ * A periodic job has launched this child since the snapshot, so that time is not made up for. If the child may have work
+ * left, it is made again from its parent, and given.
+ */
+function recallLaunch(context: Context, node: Node, declared: Declared): JobRecord | undefined {
+  const { state, nowMs } = context;
+  const launch = launchOf(declared.jobId);
+  const parent = launch && state.job({ namespace: declared.namespace, jobId: launch.parentId });
+  if (!launch || !parent || !hasSchedule(parent) || parent.stop || !mayRunOn(node, parent)) return undefined;
+
+  const isNews = launch.atMs > parent.launchedThroughMs;
+  const launchedThroughMs = Math.min(declared.createdAtMs, nowMs);
+  if (launchedThroughMs > parent.launchedThroughMs) state.put("job", { ...parent, launchedThroughMs });
+
+  const periodic = state.version(parent.versionId).spec.Periodic;
+  const isLatest = isNews && periodic !== null && (nextLaunchMs(periodic, launchedThroughMs) ?? Infinity) > nowMs;
+  const mayHaveWorkLeft = declared.outcome === "running" || isLatest;
+  if (!mayHaveWorkLeft || !state.cluster().restore?.awaitsNodes || !hasRoomForChild(state)) return undefined;
+  const { child } = launchChild(context, parent, launch.atMs);
+  return state.put("job", { ...child, submittedAtMs: Math.min(launch.atMs, declared.createdAtMs) });
+}

@@ -1,0 +1,45 @@
+// The record of an allocation that the region knows only from its node's declaration.
+import type { Allocation } from "../../model/allocation.ts";
+import { ALL_POOLS } from "../../model/configuration.ts";
+import type { JobRecord, JobVersion } from "../../model/job-record.ts";
+import type { Node } from "../../model/node.ts";
+import type { Declared } from "../../model/protocol/declaration.ts";
+import { Refusal } from "../../model/refusal.ts";
+import { demandsOf } from "../../scheduler/placement/demand.ts";
+import type { Context } from "./context.ts";
+
+export const STOPPED_SINCE = "it was stopped after the snapshot was saved";
+
+/** A node that is free to choose its pool could have any job scheduled on it, and so gains nothing by a false claim. */
+export function mayRunOn({ allowedPool }: Node, { pool }: JobRecord): boolean {
+  return allowedPool === undefined || allowedPool === pool || pool === ALL_POOLS;
+}
+
+export function allocationOf({ nowMs }: Context, node: Node, version: JobVersion, declared: Declared): Allocation {
+  const { id, namespace, jobId, group, index, outcome, presence } = declared;
+  if (version.namespace !== namespace || version.jobId !== jobId || !demandsOf(version).has(group)) {
+    throw new Refusal(400, `invalid request: job: is not that of allocation ${id}`);
+  }
+  const isOver = presence?.hasExited ?? true;
+  const ended = outcome === "failed" ? "failed" : "complete";
+  return {
+    ...{ id, namespace, jobId, group, index, nodeId: node.id, nodeName: node.name },
+    jobType: version.spec.Type,
+    versionId: version.id,
+    jobVersion: version.version,
+    evalId: "",
+    desired: "run",
+    reported: isOver ? ended : "running",
+    revision: (presence?.revision ?? 0) + 1,
+    score: 0,
+    ports: presence?.ports,
+    cores: presence?.cores,
+    diskBytes: presence?.diskBytes ?? undefined,
+    createdAtMs: Math.min(declared.createdAtMs, nowMs),
+    startedAtMs: nowMs,
+    exitedAtMs: isOver ? nowMs : undefined,
+    modifiedAtMs: nowMs,
+    createIndex: 0,
+    modifyIndex: 0,
+  };
+}
