@@ -14,12 +14,16 @@ function slotOf(agent: Agent, { assignment: { jobId, group, index }, job }: Run)
   return `${jobId}.${group}[${scene.isOnEveryNode(job.Type) ? agent.fingerprint.name : index}]`;
 }
 
+function isRemoved(decision: Decision, { fingerprint: { id } }: Agent) {
+  return decision.before("node", id) !== undefined && !decision.records.get("node", id);
+}
+
 /** Rules 11 and 12: what the machines have done and hold is not lost through anything that the region does not know. */
 export class MemoryWitness {
   readonly #world: World;
   readonly #operator: () => Operator;
   #clusterId: string | undefined;
-  readonly #completions: (Deed & { readonly versionId: number })[] = [];
+  #completions: (Deed & { readonly versionId: number })[] = [];
   /** By slot, the holder that last wrote to a sticky disk. */
   readonly #lastWriters = new Map<string, Deed>();
   /** The allocations whose disks another has really been given. */
@@ -71,6 +75,9 @@ export class MemoryWitness {
     for (const alloc of decision.allocations) if (alloc.role === "holder") this.#holders.add(alloc.id);
     for (const [slot, deed] of this.#lastWriters) if (this.#isReleased(decision, deed)) this.#lastWriters.delete(slot);
 
+    // A purge gives up all that a node has done.
+    this.#completions = this.#completions.filter(({ agent }) => !isRemoved(decision, agent));
+
     const { restore } = decision.records.get("cluster", "region") ?? {};
     if (!restore || restore.awaitsNodes || !decision.before("cluster", "region")?.restore?.awaitsNodes) return;
     const hasDeclared = ({ agent }: Deed) =>
@@ -87,8 +94,7 @@ export class MemoryWitness {
         before.jobId === jobId && (before.role === "original" || before.role === "canary") && after.role === "holder"
       );
     });
-    const nodeId = agent.fingerprint.id;
-    const isNodeGone = decision.before("node", nodeId) && !decision.records.get("node", nodeId);
+    const isNodeGone = isRemoved(decision, agent);
     const isUnstuck = decision.placed.some(
       (alloc) => alloc.previousId === id && !scene.isSticky(decision.pinned(alloc)),
     );
@@ -105,6 +111,8 @@ export class MemoryWitness {
     const { jobId, group, index, stopReason } = run.assignment;
     const job = decision.records.get("job", `default/${jobId}`);
     if (job?.versionId !== versionId || job.stop || stopReason) return;
+    // It finished unheard, and the snapshot already has it as stopped.
+    if (decision.before("allocation", run.assignment.id)?.desired === "stop") return;
     const slot = slotOf(agent, run);
     const holder = decision.allocations.find((alloc) => alloc.role === "holder" && scene.slotOf(alloc) === slot);
     this.#world.count("completions judged after a restore");

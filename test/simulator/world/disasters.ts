@@ -67,27 +67,23 @@ export class Disasters {
 
   /** All batch work that runs finishes between the snapshot and its restore. */
   restoreAfterWork() {
-    const { random, clock } = this.#world;
+    const { random } = this.#world;
     this.save();
     for (const agent of this.#agents) {
       for (const run of agent.processes) if (run.job.Type.endsWith("batch")) agent.exit(run, "complete");
     }
-    this.#restoresDue++;
-    clock.after(random.pick([1, 20]) * SECOND_MS, () => {
-      this.#restoresDue--;
-      this.restore();
-    });
+    this.#restoreAfter(random.pick([1, 20]));
   }
 
   /** The operator notices after a while, and restores the latest snapshot. */
   emptyStore() {
-    const { random, clock } = this.#world;
+    const { random } = this.#world;
     if (!this.#snapshot || random.chance(0.5)) this.save();
     const haveAllJoined = this.#agents.every((agent) => agent.hasJoined);
     if (!this.#snapshot || !haveAllJoined) return;
     this.#announce("emptied store");
     this.#plane.empty();
-    clock.after(random.pick([5, 40, 200]) * SECOND_MS, () => this.restore());
+    this.#restoreAfter(random.pick([5, 40, 200]));
   }
 
   poison() {
@@ -99,7 +95,15 @@ export class Disasters {
   }
 
   get areOver() {
-    return this.#restoresDue === 0 && !this.#plane.isEmptied && !this.#plane.isFrozen && !this.#plane.isPoisoned;
+    return this.#restoresDue === 0 && !this.#plane.isFrozen && !this.#plane.isPoisoned;
+  }
+
+  #restoreAfter(seconds: number) {
+    this.#restoresDue++;
+    this.#world.clock.after(seconds * SECOND_MS, () => {
+      this.#restoresDue--;
+      this.restore();
+    });
   }
 
   #announce(fault: string) {
