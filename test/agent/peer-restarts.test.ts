@@ -1,4 +1,4 @@
-import { readFileSync, rmSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { Cluster, type Json } from "../support/cluster.ts";
 import { until } from "../support/until.ts";
@@ -64,34 +64,28 @@ describe.concurrent("peers that list one another in a template that restarts the
   });
 });
 
-/** A service whose check passes while a file exists, and a client with a template of each kind. */
+/** A service whose check passes while a file exists, which its first run ends by removing, and a client of it. */
 async function runWatched(id: string, group: object, check: object = {}) {
-  const well = cluster.file(`${id}.well`, "");
+  const well = `${cluster.dir}/${id}.well`;
+  const script = `trap 'rm ${well}; exit' INT; mkdir local/begun && touch ${well}; while :; do sleep 0.05; done`;
   const Services = [{ Name: id, Checks: [scriptCheck(`test -e ${well} || exit 2`, check)] }];
-  await cluster.submit({ id, group: { Services, ...group } });
+  await cluster.submit({ id, script, group: { Services, ...group } });
   await until("it is listed", async () => (await cluster.api(`/v1/service/${id}`)).length === 1);
   const Templates = [countTemplate(id, "restart"), countTemplate(id, "noop")];
   await cluster.submit({ id: `${id}-client`, task: { Templates } });
   const [server, client] = await Promise.all(
     [id, `${id}-client`].map((job) => allocationOnce(cluster, job, "running")),
   );
-  return { well, server, client };
-}
-
-async function restartUnwell(server: Json, well: string) {
-  const reply = restart(server);
-  await until("it is drained", async () => (await instancesOf(server.JobID))[0].Restarting);
-  rmSync(well);
-  await reply;
+  return { server, client };
 }
 
 test.concurrent.each([
   ["pending", {}],
   ["assumed", { InitialStatus: "passing" }],
 ])("an instance whose check is %s after a restart counts as restarting until a probe passes", async (id, check) => {
-  const { well, server, client } = await runWatched(id, { ShutdownDelay: 2 * SECOND }, check);
+  const { server, client } = await runWatched(id, {}, check);
   const list = rendered(client, "restart");
-  await restartUnwell(server, well);
+  await restart(server);
   await counts(client, "noop", 0);
   await until("its check has failed", async () => {
     const checks = await cluster.api(`/v1/client/allocation/${server.ID}/checks`);
@@ -106,8 +100,8 @@ test.concurrent.each([
 
 test.concurrent("an instance that is not well again by its healthy_deadline is dropped by every template", async () => {
   const Update = { MinHealthyTime: 100 * MS, HealthyDeadline: 3 * SECOND };
-  const { well, server, client } = await runWatched("relapse", { Update, ShutdownDelay: 2 * SECOND });
-  await restartUnwell(server, well);
+  const { server, client } = await runWatched("relapse", { Update });
+  await restart(server);
   await counts(client, "restart", 0);
   expect(await instancesOf("relapse")).toMatchObject([{ Healthy: false, Restarting: false }]);
 });
@@ -119,6 +113,8 @@ test("a new agent keeps the mark of an instance that is being drained", async ()
   await counts(client, "noop", 0);
   await cluster.restart("a");
   await reply;
+  await until("it has started again", async () => (await cluster.allocations("handed"))[0].TaskStates.main.Restarts);
+  cluster.file("handed.well", "");
   await counts(client, "noop", 1);
   expect(rendered(client, "restart")).toBe(list);
 });
