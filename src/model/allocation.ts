@@ -130,7 +130,7 @@ export interface Allocation extends Stamped {
   /** Rises when health must be judged afresh; absent means 0. */
   readonly healthEpoch?: number;
   /** Its slot was disrupted on purpose and has not been healthy since. */
-  readonly disrupted?: "update" | "move";
+  readonly disrupted?: "update" | "move" | "restart";
   readonly restartWanted?: number;
   readonly restartGranted?: number;
   readonly reportSequence?: number;

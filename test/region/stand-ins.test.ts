@@ -172,6 +172,40 @@ describe("a template's restart after a failed rollout", () => {
   });
 });
 
+describe.each(["failed", "running"])("a restart in a %s rollout that broke its second instance", (status) => {
+  function halfRolledOut() {
+    const world = new World([{ name: "a" }]);
+    world.run({ count: 3 });
+    world.submit({ count: 3, env: "2" });
+    const at = (index: number) => world.active().find((alloc) => alloc.index === index);
+    const judge = (index: number, healthy: boolean) => {
+      world.report(at(index), { status: "running", health: { epoch: at(index).healthEpoch ?? 0, healthy } });
+    };
+    for (const [index, healthy] of [true, false].entries()) {
+      world.report(world.core.state.allocation(at(index).previousId), { status: "complete" });
+      judge(index, healthy);
+    }
+    if (status === "failed") world.do("failDeployment", { deploymentId: world.deployment().id });
+    expect(world.deployment().status).toBe(status);
+    for (const index of [0, 2]) world.report(at(index), { restartWanted: 1 });
+    return { at, judge, each: (field: string) => [0, 1, 2].map((index) => at(index)[field] ?? 0) };
+  }
+
+  test("reaches the healthy instances of both versions in turn, and the rollout gets no further", () => {
+    const { judge, each } = halfRolledOut();
+    expect(each("restartGranted")).toEqual([1, 0, 0]);
+    judge(0, true);
+    expect(each("restartGranted")).toEqual([1, 0, 1]);
+    expect(each("jobVersion")).toEqual([1, 1, 0]);
+  });
+
+  test("stops at the first that it breaks, whatever its version", () => {
+    const { judge, each } = halfRolledOut();
+    judge(0, false);
+    expect(each("restartGranted")).toEqual([1, 0, 0]);
+  });
+});
+
 test("a poststop task is limited only by a purge or a drain's deadline", () => {
   const task = (Name, more = {}) => ({ Name, Driver: "raw_exec", Config: { command: "true" }, ...more });
   const group = { Tasks: [task("main"), task("sweep", { Lifecycle: { Hook: "poststop" } })] };

@@ -4,7 +4,12 @@ import type { TaskGroup } from "../../model/job/job.ts";
 import { runsToCompletion } from "../../model/job-record.ts";
 import { isServing, type Slot } from "../slot.ts";
 
-export type Purpose = NonNullable<Allocation["disrupted"]>;
+export type Purpose = "update" | "move";
+
+/** A slot that a restart has disrupted stays so marked until it is healthy, whatever takes its holder's place. */
+export function disruptionBy(purpose: Purpose, holder: Allocation): Allocation["disrupted"] {
+  return holder.disrupted === "restart" ? "restart" : purpose;
+}
 
 function isDisrupted({ holder, successor }: Slot): boolean {
   if (holder && runsToCompletion(holder.jobType) && hasExited(holder)) return false;
@@ -14,6 +19,16 @@ function isDisrupted({ holder, successor }: Slot): boolean {
 function isStuck({ holder, successor }: Slot): boolean {
   const newest = successor ?? holder;
   return !isServing(newest) || newest?.health === "unhealthy";
+}
+
+function isRestarted({ holder }: Slot): boolean {
+  return holder?.disrupted === "restart";
+}
+
+/** It is stuck, or is being tried again after a failure. */
+function hasBroken(slot: Slot): boolean {
+  const newest = slot.successor ?? slot.holder;
+  return isStuck(slot) || (newest?.disrupted === "update" && newest.retries !== undefined);
 }
 
 /** Replacing it takes nothing from the group that the group has not lost already. */
@@ -39,17 +54,19 @@ export class Budget {
   }
 
   allows(purpose: Purpose, holder: Allocation): boolean {
+    // Its restart may have been let past a broken rollout, which must not thereby get one more slot to break.
+    const isRestarting = holder.disrupted === "restart" && isServing(holder) && holder.health !== "unhealthy";
+    if (isRestarting) return this.#disrupted.size - 1 < this.#limits[purpose];
     return costsNothing(holder) || this.#disrupted.size < this.#limits[purpose];
   }
 
   /**
-   * The slots that a halted rollout has left broken will not recover, and must not keep a new secret from the others.
-   * Those that broke at the holder's own version do count, so that a bad secret stops at the first of them.
+   * The slots that a rollout or a move has left broken may never recover, and must not keep a new secret from the
+   * others. Those that a restart broke do count, so that a bad secret stops at the first of them.
    */
   allowsRestart(holder: Allocation, isRolloutHalted: boolean): boolean {
-    if (this.allows("update", holder)) return true;
-    const isLeftBroken = (slot: Slot): boolean => (slot.successor ?? slot.holder)?.versionId !== holder.versionId;
-    return isRolloutHalted && [...this.#disrupted].filter((slot) => !isLeftBroken(slot)).length < this.#limits.update;
+    const counts = (slot: Slot): boolean => isRestarted(slot) || !(isRolloutHalted || hasBroken(slot));
+    return costsNothing(holder) || [...this.#disrupted].filter(counts).length < this.#limits.update;
   }
 
   /** No move is allowed, and none will be just by waiting for new allocations to be judged. */

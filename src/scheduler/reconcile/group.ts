@@ -7,7 +7,7 @@ import type { Demand } from "../placement/demand.ts";
 import { fits } from "../placement/fit.ts";
 import { conditionOf, isServing, type Slot, seated } from "../slot.ts";
 import { reasonToAwaitNode } from "./absence.ts";
-import { Budget, costsNothing } from "./budget.ts";
+import { Budget, costsNothing, disruptionBy } from "./budget.ts";
 import { departureOf, surgeObstacle, surges } from "./departure.ts";
 import type { Pass } from "./pass.ts";
 import { type Order, Placer } from "./placer.ts";
@@ -158,7 +158,7 @@ export class GroupReconciler {
     const base = { kind: "update", slot, demand: this.#demand, reason, canary } as const;
     const order: Order = runsBeside
       ? { ...base, role: "canary" }
-      : { ...base, ...this.#seatFor(holder), disrupted: "update" };
+      : { ...base, ...this.#seatFor(holder), disrupted: disruptionBy("update", holder) };
     const obstacle = this.#placer.place(order);
     if (obstacle !== null) pass.wait(holder, "room", `${reason}, and there is no place for it: ${obstacle}`);
     else if (canary) this.#canariesWanted--;
@@ -271,7 +271,7 @@ export class GroupReconciler {
       ...(surges(pass.view, alloc) && { role: "successor", handover: "healthy" }),
       kind: "migrate",
       reason: departure.reason,
-      disrupted: isHolder ? "move" : undefined,
+      disrupted: isHolder ? disruptionBy("move", alloc) : undefined,
       traveller: alloc.itinerary && alloc,
     });
   }
@@ -312,7 +312,7 @@ export class GroupReconciler {
     this.#pass.draft.amend(alloc, {
       restartGranted: restartWanted,
       ...(isJudged && { health: undefined, healthAtMs: undefined, healthEpoch: healthEpoch + 1 }),
-      ...(isJudged && role === "holder" && { disrupted: alloc.disrupted ?? "update" }),
+      ...(isJudged && role === "holder" && { disrupted: alloc.disrupted ?? "restart" }),
     });
   }
 

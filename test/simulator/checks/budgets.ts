@@ -3,24 +3,27 @@ import type { World } from "../world/world.ts";
 import type { Decision } from "./decision.ts";
 import * as scene from "./scene.ts";
 
+type Cause = "Update" | "Migrate" | "restart";
+
 const isSound = ({ health }: Allocation) => health === "healthy" || health === "recovered";
 
 /** Keeps its own list of what was disrupted on purpose, and so does not rely on the region's marks. */
 export class BudgetAuditor {
   readonly #world: World;
   /** Allocations that are not healthy yet after a disruption, by id and restart turn. */
-  readonly #recovering = new Set<string>();
+  readonly #recovering = new Map<string, Cause>();
 
   constructor(world: World) {
     this.#world = world;
   }
 
   check(decision: Decision) {
-    const disruptions: [Allocation, "Update" | "Migrate"][] = [];
+    const disruptions: [Allocation, Cause][] = [];
     for (const alloc of decision.placed) {
       const previous = decision.predecessorOf(alloc);
       if (!previous || alloc.role === "canary") continue;
-      if (this.#recovering.has(keyOf(previous))) this.#recovering.add(keyOf(alloc));
+      const cause = this.#recovering.get(keyOf(previous));
+      if (cause) this.#recovering.set(keyOf(alloc), cause);
       else if (isCostly(decision, previous)) {
         // It may have been updated in place just before it moved.
         const { versionId } = decision.shifts.find(({ after }) => after.id === previous.id)?.after ?? previous;
@@ -31,23 +34,38 @@ export class BudgetAuditor {
       if (isSound(after)) this.#recovering.delete(keyOf(after));
       if (after.restartGranted === before.restartGranted) continue;
       this.#world.count("template restarts");
-      if (isCostly(decision, before)) disruptions.push([after, "Update"]);
+      if (isCostly(decision, before)) disruptions.push([after, "restart"]);
     }
 
     const judged = disruptions.filter(([alloc]) => !scene.isBatch(alloc.jobType));
-    for (const [alloc] of judged) this.#recovering.add(keyOf(alloc));
-    for (const [alloc] of judged) {
+    for (const [alloc, cause] of judged) this.#recovering.set(keyOf(alloc), cause);
+    const restarted = new Set(judged.filter(([, cause]) => cause === "restart").map(([{ id }]) => id));
+    for (const [alloc, cause] of judged) {
       const spec = decision.wanted(alloc);
       if (!spec || decision.changesVersionOf(alloc)) continue;
       const limits = judged
         .filter(([other]) => other.group === alloc.group)
         .map(([, block]) =>
-          block === "Update" ? spec.group.Update?.MaxParallel || Infinity : (spec.group.Migrate?.MaxParallel ?? 1),
+          block === "Migrate" ? (spec.group.Migrate?.MaxParallel ?? 1) : spec.group.Update?.MaxParallel || Infinity,
         );
-      const down = decision.membersOf(spec).filter((member) => this.#counts(decision, member));
+      // A restart passes what is left broken, and may have been granted after this decision's other disruptions.
+      const down = decision
+        .membersOf(spec)
+        .filter((member) => this.#counts(decision, member))
+        .filter((member) => (cause === "restart" ? !this.#isLeftBroken(decision, member) : !restarted.has(member.id)));
       const slots = new Set(down.map(scene.slotOf));
       this.#world.demand(slots.size <= Math.max(...limits), "rule 8", () => `${[...slots]} are all disrupted at once`);
     }
+  }
+
+  #isLeftBroken(decision: Decision, alloc: Allocation) {
+    if (this.#recovering.get(keyOf(alloc)) === "restart") return false;
+    const hasFailed = !scene.isPresent(alloc) || alloc.health === "unhealthy" || alloc.retries !== undefined;
+    const versionId = decision.job(alloc)?.versionId;
+    const isHalted = [...decision.records.all("deployment")].some(
+      (deployment) => deployment.versionId === versionId && ["failed", "paused"].includes(deployment.status),
+    );
+    return hasFailed || isHalted;
   }
 
   /** A system job's slot on a node that takes no new work cannot recover, and must not hold the others up. */
