@@ -77,7 +77,9 @@ async function restore(path: string, options: RestoreOptions): Promise<void> {
   }
   const RestoredIndex = await restoreSnapshot(api, file);
   present(options, { ...summary, ...preview, RestoredIndex }, () => {
-    print(`Restored. The region is now at index ${RestoredIndex}, and its tokens are the snapshot's.`);
+    print(
+      `Restored. The region is now at index ${RestoredIndex}, and has the snapshot's tokens that it has not revoked.`,
+    );
   });
 }
 

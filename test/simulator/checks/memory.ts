@@ -73,7 +73,8 @@ export class MemoryWitness {
 
   notice(decision: Decision) {
     for (const alloc of decision.allocations) if (alloc.role === "holder") this.#holders.add(alloc.id);
-    for (const [slot, deed] of this.#lastWriters) if (this.#isReleased(decision, deed)) this.#lastWriters.delete(slot);
+    for (const [slot, deed] of this.#lastWriters)
+      if (this.#isReleased(decision, slot, deed)) this.#lastWriters.delete(slot);
 
     // A purge gives up all that a node has done.
     this.#completions = this.#completions.filter(({ agent }) => !isRemoved(decision, agent));
@@ -86,8 +87,8 @@ export class MemoryWitness {
     for (const deed of this.#completions.filter(hasDeclared)) this.#checkRemembered(decision, deed);
   }
 
-  /** An operator has given its disk up, or the slot has gone to an allocation with a disk of its own. */
-  #isReleased(decision: Decision, { agent, run: { assignment } }: Deed) {
+  /** An operator has given its disk up, or the slot has gone to an allocation with a disk of its own, or with none. */
+  #isReleased(decision: Decision, slot: string, { agent, run: { assignment } }: Deed) {
     const { id, jobId } = assignment;
     const isOvertaken = decision.shifts.some(({ before, after }) => {
       return (
@@ -96,7 +97,7 @@ export class MemoryWitness {
     });
     const isNodeGone = isRemoved(decision, agent);
     const isUnstuck = decision.placed.some(
-      (alloc) => alloc.previousId === id && !scene.isSticky(decision.pinned(alloc)),
+      (alloc) => scene.slotOf(alloc) === slot && !scene.isSticky(decision.pinned(alloc)),
     );
     return (
       isOvertaken ||
