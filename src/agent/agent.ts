@@ -146,7 +146,7 @@ export class Agent implements AllocOwner, SessionListener {
     if (this.#halting) return;
     this.#remember({ ...this.#saved, meta: reply.node.meta });
     this.#membership.noteAdmitted(reply.node.clusterId);
-    if (reply.position) this.#membership.lastOrders = reply.position;
+    this.#membership.lastOrders = reply.position;
     this.#contacted = true;
     this.#draining = reply.node.draining;
     if (this.#outage !== null) this.#reporter.retryNow();

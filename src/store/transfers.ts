@@ -121,7 +121,9 @@ export class Transfer {
    */
   async replaceRegion(snapshotIndex: number): Promise<void> {
     const db = this.#db;
-    const replacements = KINDS.flatMap((kind) => {
+    // The cluster comes last, as until then its id tells whether the snapshot is of the same one.
+    const kinds: Kind[] = [...KINDS.filter((kind) => kind !== "cluster"), "cluster"];
+    const replacements = kinds.flatMap((kind) => {
       const { table } = LAYOUTS[kind];
       const length = Object.keys(getTableColumns(table)).length - COLUMNS_BESIDE_HEAD;
       const head = Array.from({ length }, (_, position) => `head ->> ${position}`).join(", ");
@@ -137,7 +139,7 @@ export class Transfer {
     const restored = `json_set(body, '$.restore', ${restore}, '$.holds', json('[]'), '$.modifyIndex', ${LAST_INDEX})`;
     await this.#run([
       db.prepare(`INSERT INTO commits VALUES (max(${LAST_INDEX}, ?) + 1, ?)`).bind(snapshotIndex, this.id),
-      db.prepare(this.#keepMembers()).bind(Date.now()),
+      db.prepare(`DELETE FROM ${this.#table} WHERE kind = 'formerNode' AND head ->> 0 IN (SELECT key FROM nodes)`),
       db.prepare(`DELETE FROM former_nodes WHERE NOT body ->> 'purged' AND NOT ${this.#isSameCluster()}`),
       ...replacements,
       ...SHUT_OUT.map((statement) => db.prepare(statement)),
@@ -149,27 +151,19 @@ export class Transfer {
     ]);
   }
 
-  /** A snapshot from before clusters had ids leaves the region its own. */
+  /** A condition on the rows that the region has now. */
   #isReplaced(kind: Kind): string {
-    if (kind === "cluster") return `EXISTS (SELECT 1 FROM ${this.#table} WHERE kind = 'cluster')`;
+    const saved = `SELECT head ->> 0 FROM ${this.#table} WHERE kind = '${kind}'`;
+    // A snapshot from before clusters had ids leaves the region its own.
+    if (kind === "cluster") return `key IN (${saved})`;
+    // Only a purge takes a node's credential, and one that joined since may have the newest disks.
+    if (kind === "node") return `key IN (${saved}) OR NOT ${this.#isSameCluster()}`;
     return MERGED_KINDS.includes(kind) ? "false" : "true";
   }
 
   #isSameCluster(): string {
     const differs = `kind = 'cluster' AND body ->> 'id' NOT IN (SELECT body ->> 'id' FROM clusters)`;
     return `(NOT EXISTS (SELECT 1 FROM ${this.#table} WHERE ${differs}))`;
-  }
-
-  /** Only a purge takes a node's credential, so those that joined after the snapshot are remembered as former nodes. */
-  #keepMembers(): string {
-    const kept = ["id", "name", "allowedPool", "createIndex"]
-      .map((field) => `'${field}', body ->> '${field}'`)
-      .join(", ");
-    const former = `json_object(${kept}, 'modifyIndex', ${LAST_INDEX}, 'purged', json('false'), 'leftAtMs', ?)`;
-    const inSnapshot = `SELECT head ->> 0 FROM ${this.#table} WHERE kind = 'node'`;
-    // Patching leaves out the fields that are null.
-    const rows = `SELECT key, json_patch('{}', ${former}) FROM nodes WHERE key NOT IN (${inSnapshot})`;
-    return `INSERT OR REPLACE INTO former_nodes (key, body) ${rows}`;
   }
 
   /** Runs one batch, and gives the rows of its last statement. */

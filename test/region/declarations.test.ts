@@ -194,6 +194,40 @@ describe("after a restore", () => {
     expect(world.ids()).toEqual([alloc.id]);
   });
 
+  test("a service that promises one copy starts only after the one that was placed since has exited", () => {
+    const options = { group: { Disconnect: { StopOnClientAfter: 60 * SECOND } } };
+    const { world, saved, later, restoreId } = movedSinceSnapshot(options);
+    declare(world, "a", restoreId, [declared(saved, "stopped")]);
+    expect(world.active()).toEqual([]);
+    declare(world, "b", restoreId, [declared(later, "running", {})], jobSpec(options));
+    world.pass(SHORTEST_WAIT_MS);
+    expect(world.active()).toMatchObject([{ waitsFor: [later.id] }]);
+  });
+
+  test("a slot gets the snapshot's disk if the newest can neither move nor be reached", () => {
+    const options = { group: { EphemeralDisk: { Sticky: true } } };
+    const { world, saved, later, restoreId } = movedSinceSnapshot(options);
+    world.join({ name: "b", pool: "other" });
+    declare(world, "a", restoreId, [declared(saved, "stopped", { hasExited: true, diskBytes: 1 })]);
+    declare(world, "b", restoreId, [declared(later, "running", {})], jobSpec(options));
+    world.pass(SHORTEST_WAIT_MS);
+    expect(world.active()).toMatchObject([{ disk: { allocId: saved.id, via: "local" } }]);
+  });
+
+  test("the finished part of an earlier periodic launch counts, although another node says only later that the rest runs", () => {
+    const world = new World([{ name: "a" }, { name: "b" }]);
+    world.submit({ type: "batch", count: 2, job: { Periodic: { Specs: ["* * * * *"] } } });
+    const snapshot = world.save();
+    world.pass(180_000);
+    const [first, second] = world.records("allocation");
+    const { spec } = world.core.state.version(second.versionId);
+    const restoreId = world.restore(snapshot);
+    declare(world, "a", restoreId, [declared(first, "complete")]);
+    declare(world, "b", restoreId, [declared(second, "running", {})], spec);
+    world.pass(SHORTEST_WAIT_MS);
+    expect(world.ids(first.jobId)).toEqual([second.id]);
+  });
+
   test("the wait lasts through a hold", () => {
     const { world, saved, restoreId } = movedSinceSnapshot({ group: STICKY });
     world.lose("a", "b");

@@ -223,3 +223,9 @@ test("a poststop task is limited only by a purge or a drain's deadline", () => {
   world.pass(10_000);
   expect(limited()).toEqual([true, true]);
 });
+
+test("scaling to zero and back starts no second copy of what may not be replaced", () => {
+  const { world, original } = replaced({ group: { Disconnect: { LostAfter: 600 * SECOND, Replace: false } } });
+  for (const count of [0, 1]) world.do("scaleJob", { ...world.ref(), group: "main", count, message: "", meta: null });
+  expect(world.active()).toMatchObject([{ waitsFor: [original.id] }]);
+});

@@ -1,6 +1,6 @@
 // Putting an older copy of the server's data directory back is a restore, although nobody tells the region so.
 import { execFileSync } from "node:child_process";
-import { readFileSync, renameSync, rmSync } from "node:fs";
+import { readdirSync, readFileSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { allocationOnce } from "../agent/sketches.ts";
@@ -10,34 +10,60 @@ import { until } from "../support/until.ts";
 const group = { EphemeralDisk: { Sticky: true } };
 const script = "echo start >> ../alloc/data/ledger; exec sleep 600";
 
-test("the newest sticky disk is used, and finished work does not run again, even if the agent restarts too", async () => {
+const untilGo = ({ dir }: Cluster) => `until test -e ${dir}/go; do sleep 0.1; done`;
+const hasEnded = (cluster: Cluster) =>
+  until("the batch job has ended", async () => (await cluster.api("/v1/job/batch")).Status === "dead");
+
+async function start() {
   const cluster = await Cluster.start({ nodes: [{ name: "a" }], heartbeatTtl: "8s" });
   onTestFinished(() => cluster.stop());
-  const [data, copy] = [join(cluster.dir, "server"), join(cluster.dir, "copy")];
+  return cluster;
+}
+
+async function copyServer(cluster: Cluster) {
+  await cluster.kill("server");
+  execFileSync("cp", ["-a", "server", "copy"], { cwd: cluster.dir });
+  await cluster.startServer();
+}
+
+async function putCopyBack(cluster: Cluster) {
+  await cluster.kill("server");
+  rmSync(join(cluster.dir, "server"), { recursive: true });
+  renameSync(join(cluster.dir, "copy"), join(cluster.dir, "server"));
+  await cluster.startServer();
+}
+
+test("the newest sticky disk is used, even if the agent restarts too", async () => {
+  const cluster = await start();
   const hasLedger = (starts: number) =>
     until(`the disk has ${starts} starts`, () => {
       const path = join(cluster.dir, "a/alloc", cluster.running()[0].allocId, "alloc/data/ledger");
       return readFileSync(path, "utf8") === "start\n".repeat(starts);
     });
-  const hasEnded = () =>
-    until("the batch job has ended", async () => (await cluster.api("/v1/job/batch")).Status === "dead");
   await cluster.submit({ group, script });
-  await cluster.submit({ id: "batch", type: "batch", script: `until test -e ${cluster.dir}/go; do sleep 0.1; done` });
-  for (const job of ["app", "batch"]) await allocationOnce(cluster, job, "running");
-  await cluster.kill("server");
-  execFileSync("cp", ["-a", data, copy]);
-  await cluster.startServer();
-
-  cluster.file("go", "");
+  await allocationOnce(cluster, "app", "running");
+  await copyServer(cluster);
   await cluster.submit({ group, script: `${script} # changed` });
-  await Promise.all([hasLedger(2), hasEnded()]);
-  await cluster.kill("server");
-  await cluster.kill("a");
-  rmSync(data, { recursive: true });
-  renameSync(copy, data);
-  await cluster.startServer();
-  await cluster.startAgent({ name: "a" });
+  await hasLedger(2);
 
-  await Promise.all([hasLedger(3), hasEnded()]);
+  await cluster.kill("a");
+  await putCopyBack(cluster);
+  await cluster.startAgent({ name: "a" });
+  await hasLedger(3);
+});
+
+test("it is noticed although all that has happened since is that work has finished", async () => {
+  const cluster = await start();
+  await cluster.submit({ id: "batch", type: "batch", script: untilGo(cluster) });
+  await allocationOnce(cluster, "batch", "running");
+  await copyServer(cluster);
+  cluster.file("go", "");
+  await hasEnded(cluster);
+  await until("its folder is collected", async () => {
+    await cluster.api("/v1/system/gc", {});
+    return readdirSync(join(cluster.dir, "a/alloc")).length === 0;
+  });
+  await putCopyBack(cluster);
+  await hasEnded(cluster);
   expect(cluster.started("batch")).toHaveLength(1);
 });

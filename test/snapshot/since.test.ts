@@ -76,3 +76,12 @@ test("a job that the snapshot lacks is stopped, and finds its disk when it is ru
   await cluster.submit({ id: "new", group, script });
   await hasLedger("new", 2);
 });
+
+test("a node that joined since is waited for, although it is away for longer than the others", async () => {
+  await cluster.kill("b");
+  await cluster.exits(0, "snapshot", "restore", "backup.snap");
+  await until("b is down", async () => (await cluster.node("b")).Status === "down");
+  expect((await cluster.allocations("db")).filter(({ DesiredStatus }) => DesiredStatus === "run")).toEqual([]);
+  await cluster.startAgent({ name: "b" });
+  await hasLedger("db", 4);
+});

@@ -12,7 +12,7 @@ import { log } from "../log.ts";
 import { identifyMachine, type MachineIdentity } from "../machine/identity.ts";
 
 const FILE = "membership.json";
-/** Apart, as it changes with every order and is not worth a wait for the disk. */
+/** Apart, as it changes with most polls and is not worth a wait for the disk. */
 const LAST_ORDERS_FILE = "last-orders.json";
 
 interface Saved {
@@ -40,12 +40,13 @@ export class Membership {
     this.#lastOrders = readState<{ position?: Position }>(join(dataDir, LAST_ORDERS_FILE))?.position;
   }
 
-  /** Where the region stood when it last gave orders, unless it has been restored since. */
+  /** Where the region stood when it last answered a poll, unless it has been restored since. */
   get lastOrders(): Position | undefined {
     return this.#lastOrders;
   }
 
   set lastOrders(position: Position | undefined) {
+    if (isDeepStrictEqual(position, this.#lastOrders)) return;
     this.#lastOrders = position;
     try {
       writeState(join(this.#dataDir, LAST_ORDERS_FILE), { position });

@@ -29,8 +29,8 @@ export function adviceOn(rejection: Rejection, { server, dataDir }: AgentConfig)
       );
     case "otherCluster":
       return (
-        `${server} is not the cluster that this node joined, so the agent takes no orders from it, and stops and ` +
-        "deletes nothing. If the address is wrong, mend --server or --region. If the server has lost its data, " +
+        `${server} is not the cluster that this node joined, so the agent takes no orders from it, and keeps its ` +
+        "tasks and data as in any outage. If the address is wrong, mend --server or --region. If the server has lost its data, " +
         `restore a snapshot there. To move the node to this cluster, stop the agent and ${reset}.`
       );
   }

@@ -12,7 +12,7 @@ import { log, messageOf } from "../log.ts";
 import { backoffMs, pause } from "../pause.ts";
 import type { AllocHandle } from "../runner/handles.ts";
 import { ArchiveError, unpack } from "./archive.ts";
-import { diskFolders, isOfFormerTask } from "./folders.ts";
+import { diskFolders, isEmpty, isOfFormerTask } from "./folders.ts";
 import { restoreModes } from "./modes.ts";
 import { finishMove, moveDisk } from "./move.ts";
 import { withDisk } from "./outgoing.ts";
@@ -106,8 +106,10 @@ async function takeOver(alloc: AllocHandle, sourceId: string, signal: AbortSigna
 /** False if the allocation has to start with an empty disk. */
 async function bringDisk(alloc: AllocHandle, disk: DiskSource, tell: Tell, signal: AbortSignal): Promise<boolean> {
   const source = `allocation ${disk.allocId.slice(0, 8)}`;
-  const taken = (message: string): true => {
-    const former = diskFolders(alloc, alloc.dir.root).filter((folder) => isOfFormerTask(alloc, folder));
+  const taken = (news: string): true => {
+    const folders = diskFolders(alloc, alloc.dir.root);
+    const message = folders.every((folder) => isEmpty(join(alloc.dir.root, folder))) ? `${news}, which is empty` : news;
+    const former = folders.filter((folder) => isOfFormerTask(alloc, folder));
     tell(
       former.length === 0 ? message : `${message}. No task uses ${former.join(", ")} any more; it stays on the disk`,
     );

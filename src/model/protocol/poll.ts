@@ -112,8 +112,7 @@ export interface PollReply extends HeartbeatReply {
   readonly assignments: readonly Assignment[];
   /** The specifications that `assignments` refer to, by version id. */
   readonly jobs: Readonly<Record<string, Job>>;
-  /** With any `assignments`. */
-  readonly position?: Position;
+  readonly position: Position;
   readonly node: NodeView;
   /** The watch keys that may have changed since the given index. */
   readonly changed: readonly string[];

@@ -18,7 +18,7 @@ import { evaluate } from "./evaluate.ts";
 import { checkGrowth } from "./growth.ts";
 import { Heartbeats } from "./heartbeats.ts";
 import { followHolds, resumeHolds } from "./holds.ts";
-import { writeOffNodeless } from "./nodes.ts";
+import { settleRestoredNodes } from "./nodes.ts";
 import { propagate } from "./propagate.ts";
 import { awaitsNodes, noticeOlderCopy } from "./restore.ts";
 
@@ -68,7 +68,7 @@ export class RegionCore {
       deadlines.set("collection:", state.get("collection", SINGLETON)?.dueAtMs ?? null);
       if (readyIds.length > 0) deadlines.set("silence:", nowMs + settings.heartbeatTtlMs);
       if (state.cluster().restore?.awaitsNodes) {
-        writeOffNodeless(context);
+        settleRestoredNodes(context);
         deadlines.set("restore:", nowMs);
       }
       for (const nodeId of state.indexes.drains.keys()) deadlines.set(`drain:${nodeId}`, nowMs);

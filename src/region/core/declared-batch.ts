@@ -16,6 +16,9 @@ import { allocationOf, mayRunOn, STOPPED_SINCE } from "./declared.ts";
 import { hasRoomForChild } from "./growth.ts";
 import { hasSchedule, launchChild } from "./periodic.ts";
 
+/** Another node may still run a part of these, and its job must then know which parts are done. */
+const RECENT_LAUNCHES = 10;
+
 /** Seats it in its slot, if the job wants it there. False if not. `spec` is what it runs, if its node still has that. */
 export function takeAsHolder(context: Context, node: Node, declared: Declared, spec: Job | null): boolean {
   const { state } = context;
@@ -29,7 +32,8 @@ export function takeAsHolder(context: Context, node: Node, declared: Declared, s
     (other) => other.role === "holder" && other.group === alloc.group && slotKeyOf(other) === slotKeyOf(alloc),
   );
   if (holder) {
-    const isOvertaken = declared.outcome !== "complete" && holder.createdAtMs > declared.createdAtMs;
+    const isLater = holder.reported !== "pending" && holder.createdAtMs > declared.createdAtMs;
+    const isOvertaken = declared.outcome !== "complete" && isLater;
     if (conditionOf(holder) === "finished" || isOvertaken) return false;
     const order = isActive(holder) ? ({ desired: "stop", stopReason: STOPPED_SINCE } as const) : {};
     saveAllocation(context, { ...holder, ...order, role: undefined, nextId: alloc.id });
@@ -46,9 +50,11 @@ function countsFor({ state }: Context, job: JobRecord, declared: Declared, spec:
   const version = state.version(job.versionId);
   const count = demandsOf(version).get(declared.group)?.group.Count ?? 0;
   const placesWork = runsToCompletion(job.type) && !job.stop && !job.periodic && !job.parameterized;
-  if (!placesWork || declared.index >= count || declared.createdAtMs < job.submittedAtMs) return false;
+  // A periodic job's child is one launch, however often it has been made. Any other job may have been run anew.
+  const isLaunch = launchOf(job.jobId) !== null;
+  if (!placesWork || declared.index >= count || (!isLaunch && declared.createdAtMs < job.submittedAtMs)) return false;
   if (declared.outcome === "complete" || declared.versionId === job.versionId) return true;
-  return spec ? restartReason(spec, version.spec, declared.group) === null : launchOf(job.jobId) !== null;
+  return spec ? restartReason(spec, version.spec, declared.group) === null : isLaunch;
 }
 
 /** A node knows how many attempts came before, but not when or where. */
@@ -67,14 +73,20 @@ function recallLaunch(context: Context, node: Node, declared: Declared): JobReco
   const parent = launch && state.job({ namespace: declared.namespace, jobId: launch.parentId });
   if (!launch || !parent || !hasSchedule(parent) || parent.stop || !mayRunOn(node, parent)) return undefined;
 
-  const isNews = launch.atMs > parent.launchedThroughMs;
   const launchedThroughMs = Math.min(declared.createdAtMs, nowMs);
   if (launchedThroughMs > parent.launchedThroughMs) state.put("job", { ...parent, launchedThroughMs });
 
+  const { restore } = state.cluster();
+  if (!restore?.awaitsNodes || declared.createIndex <= restore.snapshotIndex || !hasRoomForChild(state))
+    return undefined;
+  const mayHaveWorkLeft = declared.outcome === "running" || isRecent(context, parent, launch.atMs);
+  return mayHaveWorkLeft ? launchChild(context, parent, launch.atMs).child : undefined;
+}
+
+function isRecent({ state, nowMs }: Context, parent: JobRecord, launchAtMs: number): boolean {
   const periodic = state.version(parent.versionId).spec.Periodic;
-  const isLatest = isNews && periodic !== null && (nextLaunchMs(periodic, launchedThroughMs) ?? Infinity) > nowMs;
-  const mayHaveWorkLeft = declared.outcome === "running" || isLatest;
-  if (!mayHaveWorkLeft || !state.cluster().restore?.awaitsNodes || !hasRoomForChild(state)) return undefined;
-  const { child } = launchChild(context, parent, launch.atMs);
-  return state.put("job", { ...child, submittedAtMs: Math.min(launch.atMs, declared.createdAtMs) });
+  let atMs: number | null = launchAtMs;
+  for (let later = 0; periodic && atMs !== null && later < RECENT_LAUNCHES; later++)
+    atMs = nextLaunchMs(periodic, atMs);
+  return atMs === null || atMs > nowMs;
 }

@@ -4,6 +4,7 @@ import type { Unstamped } from "../../model/stamped.ts";
 import { hasForegroundWork, isDrained } from "../../scheduler/reconcile/departure.ts";
 import type { State } from "../state/state.ts";
 import { saveAllocation, settleAllocation } from "./allocations.ts";
+import { plainPool } from "./built-ins.ts";
 import { type Context, markDirty } from "./context.ts";
 import { revokeNode } from "./revocations.ts";
 import { sameData } from "./same-data.ts";
@@ -32,9 +33,10 @@ export function removeNode(context: Context, node: Node | FormerNode, { purged }
   if (purged) revokeNode(context, node.id);
 }
 
-/** A restore leaves out the nodes that were purged after its snapshot, and brings back their allocations. */
-export function writeOffNodeless(context: Context): void {
+/** A restore keeps the nodes that joined since, whose pools it may lack, and leaves out those that were purged since. */
+export function settleRestoredNodes(context: Context): void {
   const { state } = context;
+  for (const { pool } of [...state.all("node")]) if (!state.pool(pool)) state.put("pool", plainPool(pool, ""));
   for (const alloc of [...state.all("allocation")]) if (!state.node(alloc.nodeId)) writeOff(context, alloc);
 }
 

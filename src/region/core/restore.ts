@@ -1,5 +1,6 @@
 // After a restore the nodes know more than the region. Work that a wrong step would harm waits for them to declare it.
 import { type Allocation, hasExited, isActive, isOnlyDeclared } from "../../model/allocation.ts";
+import type { TaskGroup } from "../../model/job/job.ts";
 import { launchOf } from "../../model/job/schedule.ts";
 import { type JobRef, runsToCompletion } from "../../model/job-record.ts";
 import type { Node } from "../../model/node.ts";
@@ -30,7 +31,11 @@ export function noticeOlderCopy(context: Context, node: Node, lastOrders: Positi
   agenda.deadlines.set("restore:", nowMs);
 }
 
-/** Whether a job has batch work from the snapshot, which must not run twice, or a disk, which must not go back in time. */
+function promisesOneCopy({ Disconnect }: TaskGroup): boolean {
+  return Disconnect !== null && (Boolean(Disconnect.StopOnClientAfter) || !Disconnect.Replace);
+}
+
+/** Whether a job has work that must not run twice, or a disk that must not go back in time. */
 export function awaitsNodes(state: State, ref: JobRef): boolean {
   const { restore } = state.cluster();
   if (!restore?.awaitsNodes) return false;
@@ -39,7 +44,9 @@ export function awaitsNodes(state: State, ref: JobRef): boolean {
   // A periodic job's child may have been made again, from what the first node to declare knew of it.
   const mayHaveRun = job.createIndex < restore.index || launchOf(job.jobId) !== null;
   if (runsToCompletion(job.type) && mayHaveRun) return true;
-  return [...demandsOf(state.version(job.versionId)).values()].some(({ sticky }) => sticky);
+  return [...demandsOf(state.version(job.versionId)).values()].some(
+    ({ sticky, group }) => sticky || promisesOneCopy(group),
+  );
 }
 
 /**

@@ -186,7 +186,7 @@ export class Polls {
       heartbeatTtlMs * RECONNECT_SHARE_OF_TTL,
     );
     const orders = ordersFor(this.#state, node, request);
-    const position = orders.assignments.length > 0 ? this.#core.position : undefined;
+    const { position } = this.#core;
     return { ...orders, position, changed: this.#changed(request), relays, heartbeatTtlMs, reconnectWithinMs };
   }
 }

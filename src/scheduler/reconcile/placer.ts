@@ -9,6 +9,7 @@ import {
 import type { PlacementFailure } from "../../model/evaluation.ts";
 import { assignCores, assignPorts, claimsOf } from "../placement/claims.ts";
 import type { Demand } from "../placement/demand.ts";
+import { fits } from "../placement/fit.ts";
 import type { Host } from "../placement/host.ts";
 import { failureOf, measure } from "../placement/metrics.ts";
 import { needsWhatIsStopping, shortages } from "../placement/room.ts";
@@ -63,7 +64,7 @@ export class Placer {
       (alloc) => alloc !== undefined,
     );
     const predecessor = role === "holder" ? replaced : (slot.holder ?? replaced);
-    const diskOwner = demand.sticky && followsPredecessor(order) ? this.#diskOwner(slot, predecessor) : undefined;
+    const diskOwner = demand.sticky && followsPredecessor(order) ? this.#diskOwner(order, predecessor) : undefined;
 
     const search = this.#search(demand);
     const limit = draft.view.allocationLimit(draft.addedCount + 1, order.kind !== "place");
@@ -213,20 +214,31 @@ export class Placer {
     if (followsPredecessor(order)) {
       const members = slot.members.flatMap((id) => draft.allocation(id) ?? []);
       const inherited = slot[order.role]?.waitsFor ?? [];
-      const isAwaited = (alloc: Allocation): boolean => isWorthAwaiting(view, alloc) || inherited.includes(alloc.id);
+      // To give a slot up and want it again is no order to replace what may not be replaced.
+      const isIrreplaceable = (alloc: Allocation): boolean =>
+        order.kind === "place" && !alloc.nextId && this.#pass.demandOf(alloc).group.Disconnect?.Replace === false;
+      const isAwaited = (alloc: Allocation): boolean =>
+        isWorthAwaiting(view, alloc) || inherited.includes(alloc.id) || isIrreplaceable(alloc);
       awaited.push(...members.filter((alloc) => isStopping(alloc) && isAwaited(alloc)));
     }
     return awaited.length > 0 ? [...new Set(awaited.map((alloc) => alloc.id))] : undefined;
   }
 
   /** The predecessor, unless a later holder has left the slot a disk: as its job stopped, or before a restore. */
-  #diskOwner(slot: Slot, predecessor: Allocation | undefined): Allocation | undefined {
+  #diskOwner({ slot, demand }: Order, predecessor: Allocation | undefined): Allocation | undefined {
     let owner = predecessor;
     for (const alloc of slot.members.flatMap((id) => this.#pass.draft.allocation(id) ?? [])) {
       const hasDisk = !alloc.discardDisk && (!hasExited(alloc) || alloc.diskBytes !== undefined || alloc.disk);
-      if (alloc.leftSlotDisk && hasDisk && isLater(alloc, owner)) owner = alloc;
+      if (!alloc.leftSlotDisk || !hasDisk || !isLater(alloc, owner)) continue;
+      // An older disk is better than a newer one that cannot be had.
+      if (owner?.diskBytes === undefined || this.#canReach(demand, slot, alloc)) owner = alloc;
     }
     return owner;
+  }
+
+  #canReach(demand: Demand, { index }: Slot, diskOwner: Allocation): boolean {
+    const node = this.#pass.view.node(this.#diskNode(diskOwner));
+    return demand.group.EphemeralDisk.Migrate || (node !== undefined && fits(demand, node, { index }));
   }
 
   /** An allocation that never received its disk has it where its own source has it. */

@@ -80,10 +80,7 @@ export class Storage {
   }
 
   restore(snapshot: Snapshot, id: string) {
-    const members = [
-      ...this.records("formerNode"),
-      ...this.records("node").map((node) => ({ ...node, purged: false })),
-    ];
+    const [formerNodes, nodes] = [new Map(this.tables.formerNode), new Map(this.tables.node)];
     this.empty();
     for (const kind of KINDS) {
       for (const [key, row] of snapshot.tables[kind]) (this.tables[kind] as Map<string, Row>).set(key, row);
@@ -91,9 +88,14 @@ export class Storage {
     for (const [key, data] of snapshot.disks) this.disks.set(key, data);
 
     const { index } = this;
-    for (const member of members.filter((each) => each.purged || !this.tables.node.has(each.id))) {
-      this.tables.node.delete(member.id);
-      this.tables.formerNode.set(member.id, rowOf<"formerNode">({ leftAtMs: 0, ...member }));
+    for (const [key, row] of formerNodes) this.tables.formerNode.set(key, row);
+    for (const [key, row] of nodes) {
+      this.tables.formerNode.delete(key);
+      if (!this.tables.node.has(key)) this.tables.node.set(key, row);
+    }
+    for (const { id, purged } of this.records("formerNode")) {
+      if (purged) this.tables.node.delete(id);
+      else if (this.tables.node.has(id)) this.tables.formerNode.delete(id);
     }
     for (const node of this.records("node"))
       this.tables.node.set(node.id, rowOf<"node">({ ...node, modifyIndex: index }));
