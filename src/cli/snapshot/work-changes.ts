@@ -171,7 +171,11 @@ class Comparison {
     const isSticky = this.#snapshot.group(job.versionId, slot.name.group)?.isSticky;
     const start = (reason: string): Start => {
       const Node = runsOnEveryNode(job.type) ? slot.name.nodeName : "";
-      return { ...named(slot.name), Node, Reason: isSticky ? `${reason}; it gets the newest sticky disk` : reason };
+      return {
+        ...named(slot.name),
+        Node,
+        Reason: isSticky ? `${reason}; it gets the newest sticky disk within reach` : reason,
+      };
     };
 
     if (slot.saved.some((work) => isActive(work) && isCanary(work)) && !kept.some(isCanary)) {
