@@ -41,6 +41,20 @@ describe("an original that returns healthy", () => {
     expect(world.assignment(original).action).toBe("run");
   });
 
+  test.each([
+    [true, "replacement"],
+    [false, "original"],
+  ])("runs on beside a replacement whose verdict is due; if that comes (%s), the %s is kept", (comes) => {
+    const { world, original, standIn } = replaced({ group: { Update: { MinHealthyTime: SECOND } } });
+    world.report(standIn, {});
+    world.revive("a");
+    world.report(original, {});
+    expect(world.active()).toHaveLength(2);
+    if (comes) world.report(standIn, { health: { epoch: 0, healthy: true } });
+    world.pass(3000);
+    expect(world.ids()).toEqual([comes ? standIn.id : original.id]);
+  });
+
   test("may itself be a stand-in, whose own original is still silent", () => {
     const { world, standIn } = replaced({ group: WINDOW });
     world.settle();

@@ -8,6 +8,8 @@ import { conditionOf, isServing, isSound, type Slot } from "../slot.ts";
 import type { Pass } from "./pass.ts";
 import { rescheduleTimeMs } from "./reschedule.ts";
 
+const VERDICT_MARGIN_MS = 1500;
+
 /** Lets the times pass that a silent node's allocation is given. */
 export function expireAbsence(pass: Pass, alloc: Allocation): void {
   if (alloc.stopsByMs !== undefined && pass.isDue(alloc.stopsByMs)) pass.draft.amend(alloc, { stopsByMs: undefined });
@@ -82,9 +84,19 @@ function choose(pass: Pass, original: Allocation, standIn: Allocation): Allocati
   const isOutdated = restartReason(version.spec, pass.demandOf(standIn).version.spec, group.Name) !== null;
   if (isOutdated || policy === "keep_replacement") return isWell(original) && !isWell(standIn) ? null : standIn;
   if (policy === "keep_original") return original;
+  if (!group.Disconnect && isSound(standIn)) return standIn;
+  if (!group.Disconnect && isAboutToBeJudged(pass, standIn)) return null;
   if (isWell(original) !== isWell(standIn)) return isWell(original) ? original : standIn;
   if (policy === "best_score") return standIn.score > original.score ? standIn : original;
   return (standIn.startedAtMs ?? Infinity) < (original.startedAtMs ?? Infinity) ? standIn : original;
+}
+
+/** It may be healthy already, with its report on the way. Both go on running for that moment. */
+function isAboutToBeJudged(pass: Pass, standIn: Allocation): boolean {
+  const { Update } = pass.demandOf(standIn).group;
+  if (!Update || standIn.startedAtMs === undefined) return false;
+  const earliestMs = standIn.startedAtMs + toMs(Update.MinHealthyTime);
+  return earliestMs - pass.request.nowMs < VERDICT_MARGIN_MS && !pass.isDue(earliestMs + VERDICT_MARGIN_MS);
 }
 
 function isWell(alloc: Allocation): boolean {
