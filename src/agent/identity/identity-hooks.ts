@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import { capabilitiesOf } from "../../model/job/drivers/capabilities.ts";
 import type { WorkloadIdentity } from "../../model/job/job.ts";
 import {
   DEFAULT_IDENTITY,
@@ -133,7 +134,7 @@ class Identity {
   /** Who a container runs as is up to its image, so only a process's file can be closed to other users. */
   async #fileSettings(): Promise<FileSettings> {
     const { Driver, User } = this.#task.task;
-    if (Driver !== "raw_exec") return { mode: 0o644 };
+    if (!capabilitiesOf(Driver).usesNodeAccounts) return { mode: 0o644 };
     const owner = User !== "" && process.getuid?.() === 0 ? await findAccount(this.#task.interpolate(User)) : null;
     return { mode: 0o600, uid: owner?.uid, gid: owner?.gid };
   }

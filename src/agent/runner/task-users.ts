@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import { capabilitiesOf } from "../../model/job/drivers/capabilities.ts";
 import type { Template } from "../../model/job/job.ts";
 import { usersOfRun } from "../drivers/raw-exec/run-users.ts";
 import type { User } from "../files/access.ts";
@@ -8,7 +9,7 @@ import type { TaskRecord } from "./task-record.ts";
 
 /** Only root's tasks can be other users. A container's user needs no way in, as its engine mounts the folders. */
 function mayBeOtherUsers({ task }: TaskRecord): boolean {
-  return process.getuid?.() === 0 && task.Driver === "raw_exec";
+  return process.getuid?.() === 0 && capabilitiesOf(task.Driver).usesNodeAccounts;
 }
 
 /** Each once, and without root, whom no folder stops. */

@@ -1,5 +1,6 @@
 import type { NamespaceCapability } from "../../model/acl/policy-rules.ts";
 import type { Allocation } from "../../model/allocation.ts";
+import { capabilitiesOf } from "../../model/job/drivers/capabilities.ts";
 import type { AllocationRequest } from "../../model/protocol/relay.ts";
 import { Refusal } from "../../model/refusal.ts";
 import type { Env } from "../env.ts";
@@ -37,7 +38,8 @@ export async function warrantFor(call: Call, alloc: Allocation, request: Allocat
   if (access.caller.kind === "local" || capability === undefined) return null;
   const { namespace } = alloc;
   const capabilities = [capability];
-  if (request.kind === "exec" && (await taskOf(store, alloc, request.task))?.Driver !== "docker") {
+  const task = request.kind === "exec" ? await taskOf(store, alloc, request.task) : undefined;
+  if (request.kind === "exec" && !capabilitiesOf(task?.Driver).isolatesTasks) {
     demand(access.rights.inNamespace(namespace, "alloc-node-exec"), "outside a container, exec needs alloc-node-exec");
     capabilities.push("alloc-node-exec");
   }

@@ -1,17 +1,11 @@
-import type { z } from "zod";
-import { dockerConfigSchema } from "../drivers/docker.ts";
-import { rawExecConfigSchema } from "../drivers/raw-exec.ts";
+import { DRIVER_NAMES, isDriverName } from "../drivers/capabilities.ts";
+import { CONFIG_SCHEMAS } from "../drivers/config-schemas.ts";
 import type { Job, Resources, Task, TaskGroup, WorkloadIdentity } from "../job.ts";
 import { checkArtifact, checkTemplate, TASK_FOLDER_DEPTH } from "./files.ts";
 import { checkSignal, checkStaysInAllocation } from "./names.ts";
 import { checkPlacement } from "./placement.ts";
 import { checkRestart, lessThan } from "./policies.ts";
 import { isInterpolated, quote, type Report } from "./report.ts";
-
-const CONFIG_SCHEMAS = new Map<string, z.ZodType>([
-  ["raw_exec", rawExecConfigSchema],
-  ["docker", dockerConfigSchema],
-]);
 
 export const NO_CONSUL = "has no effect: services and keys are served by Drover itself";
 
@@ -36,12 +30,12 @@ export function checkTask(task: Task, group: TaskGroup, job: Job, report: Report
 }
 
 function checkConfig({ Driver, Config }: Task, report: Report): void {
-  const schema = CONFIG_SCHEMAS.get(Driver);
-  if (!schema) {
-    report.warn("Driver", `Drover's agent has raw_exec and docker, so the task waits for a node with ${quote(Driver)}`);
+  if (!isDriverName(Driver)) {
+    const known = DRIVER_NAMES.join(" and ");
+    report.warn("Driver", `Drover's agent has ${known}, so the task waits for a node with ${quote(Driver)}`);
     return;
   }
-  const issues = schema.safeParse(Config).error?.issues ?? [];
+  const issues = CONFIG_SCHEMAS[Driver].safeParse(Config).error?.issues ?? [];
   const certain = issues.filter(({ path, message }) => !awaitsInterpolation(Config, path, message));
   report.issues(["Config"], certain);
 }
