@@ -1,7 +1,8 @@
 import { HclError, quote } from "./error.ts";
 import { Budget } from "./evaluation/budget.ts";
+import { dataScope } from "./evaluation/compute.ts";
 import { evaluateAs } from "./evaluation/evaluate.ts";
-import { dataScope, type Scope } from "./evaluation/scope.ts";
+import type { Scope } from "./evaluation/scope.ts";
 import { SourceFile } from "./source-file.ts";
 import { type Dialect, parseBody } from "./syntax/body-parser.ts";
 import { isJson, parseJson } from "./syntax/json-parser.ts";

@@ -23,7 +23,7 @@ test.each([
       REGION: { idFromName: String, get: () => ({ heartbeat, execute }) },
     };
     const region = new RegionClient(env, name);
-    const read = (path, queried?) => () => shedRead({ method: "GET", path }, env, queried);
+    const read = (path, queried?) => () => shedRead(path, env, queried);
     await region.heartbeat("node").catch(() => {});
 
     const reply = responseToError(await region.execute("registerJob", {}).catch((error) => error));

@@ -6,6 +6,7 @@ import { Refusal } from "../../model/refusal.ts";
 import type { Env } from "../env.ts";
 import { RegionClient } from "../kit/region-client.ts";
 import type { Call } from "../kit/route.ts";
+import type { Warrant } from "../relay/port.ts";
 import { demand, identify, secretOf } from "./access.ts";
 import { taskOf } from "./workloads.ts";
 
@@ -14,14 +15,6 @@ const FIRST_CHECK_MS = 1000;
 /** A wait outlives its stream by at most this long. */
 const LONGEST_WAIT_MS = 30_000;
 const RETRY_MS = 5000;
-
-/** What a relayed stream rests on, in a form that can be handed to its relay. */
-export interface Warrant {
-  readonly region: string;
-  readonly secret: string;
-  readonly namespace: string;
-  readonly capabilities: readonly NamespaceCapability[];
-}
 
 /** The requests whose answers can go on for long. */
 const STREAMS: Partial<Record<AllocationRequest["kind"], NamespaceCapability>> = {

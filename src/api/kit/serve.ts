@@ -64,7 +64,7 @@ async function callOf(route: Route, context: AppContext, parameters: Record<stri
   const { env } = context;
   const request = context.req.raw;
   const { namespace, region: queried, pretty } = checked(commonQuery, parameters, "query");
-  shedRead(route, env, queried);
+  if (route.method === "GET") shedRead(route.path, env, queried);
   const param = (part: string): string => context.req.param(part) ?? "";
   const accessIn = (regionName: string): Promise<Access> =>
     authorize(route.permission, { request, env, regionName, namespace, param });

@@ -2,7 +2,6 @@ import { RETRY_AFTER_SECONDS } from "../../model/region-limits.ts";
 import { overloadRefusal } from "../../region/overload.ts";
 import { regionSetting } from "../../store/databases.ts";
 import type { Env } from "../env.ts";
-import type { Route } from "./route.ts";
 
 // Reads go straight to D1, where they queue with the region's commits. So each isolate remembers the overload that its
 // polls and writes have met, and for a moment refuses what can wait without asking anyone.
@@ -20,6 +19,6 @@ export function shedIfOverloaded(region: string): void {
   if (Date.now() < (overloadedUntilMs.get(region) ?? 0)) throw overloadRefusal("it has fallen behind");
 }
 
-export function shedRead(route: Route, env: Env, queried: string | undefined): void {
-  if (route.method === "GET" && !VITAL_READS.test(route.path)) shedIfOverloaded(regionSetting(env, queried).name);
+export function shedRead(path: string, env: Env, queried: string | undefined): void {
+  if (!VITAL_READS.test(path)) shedIfOverloaded(regionSetting(env, queried).name);
 }

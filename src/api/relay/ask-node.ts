@@ -1,7 +1,8 @@
 import { type AllocationRequest, isBare, type RelayRequest } from "../../model/protocol/relay.ts";
 import { Refusal, type RefusalStatus } from "../../model/refusal.ts";
-import { type Warrant, warrantFor } from "../auth/warrant.ts";
+import { warrantFor } from "../auth/warrant.ts";
 import type { Call } from "../kit/route.ts";
+import type { Warrant } from "./port.ts";
 import { relayUrl } from "./relay.ts";
 
 /** Passes a request to the node that holds its allocation. */

@@ -1,9 +1,10 @@
 import { DurableObject } from "cloudflare:workers";
 import type { RelayRequest } from "../../model/protocol/relay.ts";
 import { Refusal } from "../../model/refusal.ts";
-import { type Warrant, watchWarrant } from "../auth/warrant.ts";
+import { watchWarrant } from "../auth/warrant.ts";
 import type { Env } from "../env.ts";
 import { AgentLine } from "./agent-line.ts";
+import type { RelayPort, Warrant } from "./port.ts";
 
 /** How long a node has to dial in once it is summoned. */
 const DIAL_TIMEOUT_MS = 10_000;
@@ -22,7 +23,7 @@ interface Held {
 }
 
 /** Where one client's request meets the one node that may answer it. It stores nothing and serves once. */
-export class Relay extends DurableObject<Env> {
+export class Relay extends DurableObject<Env> implements RelayPort {
   #held: Held | null = null;
   #answer: (response: Response) => void = () => {};
   #line: AgentLine | null = null;
@@ -48,7 +49,6 @@ export class Relay extends DurableObject<Env> {
     if (reason !== null) this.#finish(new Refusal(403, reason));
   }
 
-  /** Withdraws the request, or breaks off its answer. */
   cancel(reason: string): void {
     this.#finish(new Refusal(503, reason));
   }

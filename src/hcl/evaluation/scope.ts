@@ -1,3 +1,4 @@
+import type { Expression } from "../syntax/tree.ts";
 import type { Value } from "../values/value.ts";
 import type { Budget } from "./budget.ts";
 
@@ -37,23 +38,13 @@ interface Binding {
 }
 
 export interface Scope extends CallContext {
+  /** Works out an expression of any kind, so that each kind's file need not import the others. Call `evaluate`. */
+  compute: (expression: Expression, scope: Scope) => Value;
   functions: ReadonlyMap<string, HclFunction>;
   namespaces: ReadonlyMap<string, Namespace>;
   /** Whether an unknown name, such as `node.pool`, is kept as text for a node to fill in, rather than refused. */
   keepsUnknownNames: boolean;
   binding: Binding | undefined;
-}
-
-/** A scope with no names and no functions, for files that only hold data. */
-export function dataScope(budget: Budget): Scope {
-  return {
-    budget,
-    files: {},
-    functions: new Map(),
-    namespaces: new Map(),
-    keepsUnknownNames: false,
-    binding: undefined,
-  };
 }
 
 export function bind(scope: Scope, name: string, value: Value): Scope {

@@ -1,7 +1,8 @@
 import { csvParseRows } from "d3-dsv";
 import { HclError, HclLimitError, quote, ValueError, ValueLimitError } from "../error.ts";
+import { dataScope } from "../evaluation/compute.ts";
 import { evaluate } from "../evaluation/evaluate.ts";
-import { type CallContext, dataScope } from "../evaluation/scope.ts";
+import type { CallContext } from "../evaluation/scope.ts";
 import { ITEM_SIZE } from "../limits.ts";
 import { SourceFile } from "../source-file.ts";
 import { parseJson } from "../syntax/json-parser.ts";

@@ -1,7 +1,8 @@
 import { HclError, quote } from "../error.ts";
 import { Budget } from "../evaluation/budget.ts";
+import { dataScope } from "../evaluation/compute.ts";
 import { evaluateAs } from "../evaluation/evaluate.ts";
-import { dataScope, type FileAccess, type Scope } from "../evaluation/scope.ts";
+import type { FileAccess, Scope } from "../evaluation/scope.ts";
 import { FUNCTIONS } from "../functions/library.ts";
 import { SourceFile } from "../source-file.ts";
 import { didYouMean } from "../suggestion.ts";

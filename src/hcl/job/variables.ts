@@ -1,6 +1,7 @@
 import { HclError, locate, quote } from "../error.ts";
+import { dataScope } from "../evaluation/compute.ts";
 import { evaluate, evaluateAs } from "../evaluation/evaluate.ts";
-import { dataScope, type Namespace, type Scope } from "../evaluation/scope.ts";
+import type { Namespace, Scope } from "../evaluation/scope.ts";
 import { evaluateType } from "../evaluation/type-expression.ts";
 import { readAttributes } from "../parse-document.ts";
 import { lineOf, type Position, SourceFile } from "../source-file.ts";

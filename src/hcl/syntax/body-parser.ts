@@ -1,7 +1,7 @@
 import { HclError, HclLimitError, quote } from "../error.ts";
 import { MAX_LABELS } from "../limits.ts";
 import { lineOf, type Position, type SourceFile } from "../source-file.ts";
-import { parseExpression } from "./expression-parser.ts";
+import { EMBEDDED, parseExpression } from "./expression-parser.ts";
 import { Lexer } from "./lexer.ts";
 import { parseQuoted } from "./template-parser.ts";
 import type { Attribute, Block, Body, Expression } from "./tree.ts";
@@ -69,7 +69,7 @@ function parseBlock(lexer: Lexer, dialect: Dialect, type: string, at: Position):
 
 function parseLabel(lexer: Lexer): string {
   if (!lexer.sees('"')) return lexer.take().text;
-  const label = parseQuoted(lexer);
+  const label = parseQuoted(lexer, EMBEDDED);
   if (label.kind === "literal") return String(label.value);
   throw new HclError(label.at, "A label is plain text. To compute one, use a dynamic block with labels = [...].");
 }

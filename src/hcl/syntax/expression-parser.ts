@@ -2,7 +2,7 @@ import { HclError, locate } from "../error.ts";
 import type { Position } from "../source-file.ts";
 import { parseNumber } from "../values/number.ts";
 import type { Lexer } from "./lexer.ts";
-import { parseHeredoc, parseQuoted } from "./template-parser.ts";
+import { type Embedded, parseHeredoc, parseQuoted } from "./template-parser.ts";
 import { type BinaryOperator, bareName, type Expression, type Loop, type ObjectEntry, type Step } from "./tree.ts";
 
 /** From the loosest binding to the tightest. */
@@ -21,6 +21,8 @@ const KEYWORDS = new Map([
   ["null", null],
 ]);
 
+export const EMBEDDED: Embedded = { parseExpression, parseLoop };
+
 export function parseExpression(lexer: Lexer): Expression {
   const condition = parseBinary(lexer, 0);
   if (!lexer.accept("?")) return condition;
@@ -32,7 +34,7 @@ export function parseExpression(lexer: Lexer): Expression {
 }
 
 /** Reads `key, value in collection`, which follows the word `for`. */
-export function parseLoop(lexer: Lexer): Loop {
+function parseLoop(lexer: Lexer): Loop {
   const first = lexer.expectName('a name after "for"');
   const second = lexer.accept(",") ? lexer.expectName("a second name") : undefined;
   lexer.expect("in");
@@ -101,9 +103,9 @@ function parseDottedKey(lexer: Lexer): Step {
 function parseTerm(lexer: Lexer): Expression {
   const { kind, text, at } = lexer.peek();
   if (kind === "name") return parseName(lexer);
-  if (kind === "heredoc") return parseHeredoc(lexer);
+  if (kind === "heredoc") return parseHeredoc(lexer, EMBEDDED);
   if (kind === "number") return { kind: "literal", at, value: locate(at, () => parseNumber(lexer.take().text)) };
-  if (text === '"') return parseQuoted(lexer);
+  if (text === '"') return parseQuoted(lexer, EMBEDDED);
   if (lexer.accept("[")) return lexer.nested("skip", () => parseTuple(lexer, at));
   if (lexer.accept("{")) return lexer.nested("keep", () => parseObject(lexer, at));
   if (!lexer.accept("(")) throw lexer.unexpected("a value");

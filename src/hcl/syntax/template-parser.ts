@@ -1,10 +1,9 @@
 import { HclError, quote } from "../error.ts";
 import type { Position } from "../source-file.ts";
 import { didYouMean } from "../suggestion.ts";
-import { parseExpression, parseLoop } from "./expression-parser.ts";
 import type { Lexer } from "./lexer.ts";
 import { assembleTemplate, type Piece, removeIndentation, type Sequence, stripWhitespace } from "./template-pieces.ts";
-import type { Expression } from "./tree.ts";
+import type { Expression, Loop } from "./tree.ts";
 
 const SEQUENCE_START = /[$%]\{~?/y;
 const ESCAPED_SEQUENCE_START = /\$\$\{|%%\{/y;
@@ -19,14 +18,20 @@ const ESCAPES = new Map([
   ["\\\\", "\\"],
 ]);
 
-export function parseQuoted(lexer: Lexer): Expression {
+/** Templates and expressions nest in each other, so a template is handed the parsers of what it embeds. */
+export interface Embedded {
+  parseExpression(lexer: Lexer): Expression;
+  parseLoop(lexer: Lexer): Loop;
+}
+
+export function parseQuoted(lexer: Lexer, embedded: Embedded): Expression {
   const { at } = lexer.take();
   const pieces: Piece[] = [];
   for (;;) {
     const text = readText(lexer, QUOTED_TEXT, readBackslashEscape);
     if (text !== "") pieces.push({ kind: "text", text });
     if (lexer.match(/"/y)) break;
-    const sequence = readSequence(lexer);
+    const sequence = readSequence(lexer, embedded);
     if (!sequence)
       throw new HclError(at, "This string has no closing quote on its line. For several lines, use <<EOF.");
     pieces.push(sequence);
@@ -36,7 +41,7 @@ export function parseQuoted(lexer: Lexer): Expression {
 }
 
 /** Each line is a piece of its own, so a strip marker reaches no further than one line. */
-export function parseHeredoc(lexer: Lexer): Expression {
+export function parseHeredoc(lexer: Lexer, embedded: Embedded): Expression {
   const { at, text: opener } = lexer.take();
   const marker = opener.replace(/^<<-?/, "").trim();
   const pieces: Piece[] = [];
@@ -46,7 +51,7 @@ export function parseHeredoc(lexer: Lexer): Expression {
       const text = readText(lexer, HEREDOC_TEXT) + (lexer.match(/\n/y) ?? "");
       if (text !== "") pieces.push({ kind: "text", text });
       if (text.endsWith("\n")) break;
-      const sequence = readSequence(lexer);
+      const sequence = readSequence(lexer, embedded);
       if (!sequence) throw new HclError(at, `This heredoc has no closing line that holds only ${quote(marker)}.`);
       pieces.push(sequence);
     }
@@ -87,14 +92,14 @@ function readBackslashEscape(lexer: Lexer): string | undefined {
   return String.fromCodePoint(codePoint);
 }
 
-function readSequence(lexer: Lexer): Piece | undefined {
+function readSequence(lexer: Lexer, embedded: Embedded): Piece | undefined {
   const at = lexer.here();
   const opener = lexer.match(SEQUENCE_START);
   if (!opener) return undefined;
   return lexer.nested("skip", () => {
     const sequence: Sequence = opener.startsWith("$")
-      ? { kind: "interpolation", expression: parseExpression(lexer) }
-      : parseDirective(lexer, at);
+      ? { kind: "interpolation", expression: embedded.parseExpression(lexer) }
+      : parseDirective(lexer, at, embedded);
     const stripsAfter = lexer.accept("~}");
     if (!stripsAfter && !lexer.accept("}")) {
       const start = opener.slice(0, 2);
@@ -106,10 +111,10 @@ function readSequence(lexer: Lexer): Piece | undefined {
   });
 }
 
-function parseDirective(lexer: Lexer, at: Position): Sequence {
+function parseDirective(lexer: Lexer, at: Position, embedded: Embedded): Sequence {
   const word = lexer.expectName('"if", "for", "else", "endif" or "endfor"');
-  if (word === "if") return { kind: word, condition: parseExpression(lexer) };
-  if (word === "for") return { kind: word, loop: parseLoop(lexer) };
+  if (word === "if") return { kind: word, condition: embedded.parseExpression(lexer) };
+  if (word === "for") return { kind: word, loop: embedded.parseLoop(lexer) };
   if (word === "else" || word === "endif" || word === "endfor") return { kind: word };
   const hint = didYouMean(word, ["if", "for", "else", "endif", "endfor"]) || ' To keep "%{" as text, write "%%{".';
   throw new HclError(at, `${quote(word)} is not a template directive.${hint}`);
