@@ -23,10 +23,10 @@ export async function stopTasks(
   for (const task of unsteady) void task.end(cause);
   const serving = stages.flat().filter((task) => !unsteady.includes(task));
   const { ShutdownDelay } = alloc.group;
-  if (ShutdownDelay > 0 && !alloc.hurry.aborted && serving.length > 0) {
+  if (ShutdownDelay > 0 && !alloc.skipDelays.aborted && serving.length > 0) {
     if (progress.stopAtMs === undefined) for (const task of serving) task.emit(taskEvent.shutdownDelay(ShutdownDelay));
     progress.stopAtMs ??= uptimeMs() + toMs(ShutdownDelay);
-    await pause(progress.stopAtMs - uptimeMs(), alloc.hurry);
+    await pause(progress.stopAtMs - uptimeMs(), alloc.skipDelays);
   }
   for (const stage of stages) await Promise.all(stage.map((task) => task.end(cause)));
 }

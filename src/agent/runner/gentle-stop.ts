@@ -20,17 +20,17 @@ interface Stop {
  */
 export async function stopGently(handle: TaskRecord, process: TaskProcess, { delayNs, progress }: Stop): Promise<void> {
   if (!process.wasRunning) return;
-  const { hurry } = handle.alloc;
+  const { skipDelays } = handle.alloc;
   const exited = new AbortController();
   void process.wait().then(() => exited.abort());
   if (progress.killAtMs !== undefined) {
     await pause(progress.killAtMs - uptimeMs(), exited.signal);
     return insist(handle, process, "SIGKILL", exited.signal);
   }
-  if (delayNs > 0 && !hurry.aborted) {
+  if (delayNs > 0 && !skipDelays.aborted) {
     if (progress.signalAtMs === undefined) handle.emit(taskEvent.shutdownDelay(delayNs));
     progress.signalAtMs ??= uptimeMs() + toMs(delayNs);
-    await pause(progress.signalAtMs - uptimeMs(), AbortSignal.any([exited.signal, hurry]));
+    await pause(progress.signalAtMs - uptimeMs(), AbortSignal.any([exited.signal, skipDelays]));
   }
   if (exited.signal.aborted) return;
   progress.killAtMs = uptimeMs() + toMs(handle.task.KillTimeout);

@@ -19,6 +19,8 @@ export interface NodeHandle {
   readonly meta: Readonly<Record<string, string>>;
   /** Finished allocations too, until their folders are collected. */
   allocation(id: string): AllocHandle | undefined;
+  /** Whether the region's latest answer to this agent lists the allocation. */
+  isAssigned(allocId: string): boolean;
   /** Removes the folders of one finished allocation, or of all. Refuses one that the region still needs. */
   collect(allocId?: string): Promise<void>;
 }

@@ -2,19 +2,19 @@ import { formatDuration, toNs } from "../../model/job/duration.ts";
 import type { HealthPolicy } from "../../model/protocol/poll.ts";
 import type { CheckResult } from "../../model/protocol/report.ts";
 import { pause } from "../pause.ts";
-import { isDead, isSidecar, phaseOf } from "./lifecycle.ts";
+import { isDead, isSidecar, lifecycleOf } from "./lifecycle.ts";
 import type { AllocProgress } from "./progress.ts";
 import { taskEvent } from "./task-events.ts";
 import type { TaskRunner } from "./task-runner.ts";
 
 function isUp(task: TaskRunner): boolean {
-  if (phaseOf(task) === "poststop") return true;
-  const mayFinish = phaseOf(task) !== "main" && !isSidecar(task);
+  if (lifecycleOf(task) === "poststop") return true;
+  const mayFinish = lifecycleOf(task) !== "main" && !isSidecar(task);
   return task.steady || (mayFinish && isDead(task) && !task.state.failed);
 }
 
 /** Gives one allocation's verdict for each epoch: healthy once it has been well for long enough without a break. */
-export class HealthJudge {
+export class HealthTracker {
   readonly #progress: AllocProgress;
   readonly #tasks: readonly TaskRunner[];
   readonly #changed: () => void;
@@ -35,7 +35,7 @@ export class HealthJudge {
       this.stop();
     } else if (this.#tasks.some(({ state }) => state.failed)) {
       this.stop();
-      this.#condemn(policy, ({ state }) => (state.failed ? "Unhealthy because of failed task" : null));
+      this.#markUnhealthy(policy, ({ state }) => (state.failed ? "Unhealthy because of failed task" : null));
     } else {
       if (this.#epoch !== policy.epoch) this.#startEpoch(policy);
       const passing = checks.every(({ mode, status }) => mode === "readiness" || status === "success");
@@ -60,7 +60,7 @@ export class HealthJudge {
     this.#deadline = after(policy.deadlineMs, () => {
       const deadline = `by healthy_deadline of ${formatDuration(toNs(policy.deadlineMs))}`;
       const wanted = `for min_healthy_time of ${formatDuration(toNs(policy.minHealthyMs))}`;
-      this.#condemn(policy, (task) => {
+      this.#markUnhealthy(policy, (task) => {
         if (!isUp(task)) return `Task not running ${deadline}`;
         return task.steady && this.#tasks.every(isUp) ? `Task and its checks not healthy ${wanted} ${deadline}` : null;
       });
@@ -79,7 +79,7 @@ export class HealthJudge {
     this.#streak = { restarts, control };
   }
 
-  #condemn(policy: HealthPolicy, explain: (task: TaskRunner) => string | null): void {
+  #markUnhealthy(policy: HealthPolicy, explain: (task: TaskRunner) => string | null): void {
     if (this.#progress.health?.epoch === policy.epoch) return;
     this.#progress.health = { epoch: policy.epoch, healthy: false };
     for (const task of this.#tasks) {

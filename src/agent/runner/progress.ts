@@ -1,18 +1,11 @@
-import type { Job } from "../../model/job/job.ts";
-import type { Assignment } from "../../model/protocol/poll.ts";
 import type { AllocationReport, TaskState } from "../../model/protocol/report.ts";
 import type { SavedHandle } from "../drivers/driver.ts";
 import { BOOT_ID } from "../machine/clock.ts";
 import type { RestartRequest } from "./handles.ts";
 import type { RestartWindow } from "./restart-policy.ts";
 
-// These are what the agent saves of an allocation, in `orders.json` and `progress.json`. A time that is waited
-// for is an `uptimeMs()`. Times of day are only for people to read, as that clock may be wrong.
-
-export interface Orders {
-  readonly assignment: Assignment;
-  readonly job: Job;
-}
+// These are what the agent saves of an allocation in `progress.json`. A time that is waited for is an `uptimeMs()`.
+// Times of day are only for people to read, as that clock may be wrong.
 
 /** How far a task's stop has come. Each time is set as the wait for it begins. */
 export interface StopProgress {

@@ -3,7 +3,7 @@ import { messageOf } from "../log.ts";
 import { backoffMs, pause } from "../pause.ts";
 import { TASK_HOOKS } from "../wiring.ts";
 import type { AllocHandle } from "./handles.ts";
-import { isDead, phaseOf } from "./lifecycle.ts";
+import { isDead, lifecycleOf } from "./lifecycle.ts";
 import type { AllocProgress } from "./progress.ts";
 import { taskEvent } from "./task-events.ts";
 import type { TaskRunner } from "./task-runner.ts";
@@ -28,9 +28,9 @@ function wentWithMachine(task: TaskRunner, run: TaskProcess | null): boolean {
 
 /** What `prestart` and `poststart` tasks did went with the machine. What a main task has finished stays done. */
 async function startGroupOver(alloc: AllocHandle, tasks: readonly TaskRunner[]): Promise<void> {
-  const hasWorkLeft = !alloc.ending && tasks.some((task) => phaseOf(task) === "main" && !isDead(task));
+  const hasWorkLeft = !alloc.ending && tasks.some((task) => lifecycleOf(task) === "main" && !isDead(task));
   for (const task of tasks) {
-    if (hasWorkLeft && phaseOf(task) !== "main") await task.revive(TASK_HOOKS);
+    if (hasWorkLeft && lifecycleOf(task) !== "main") await task.revive(TASK_HOOKS);
     if (!isDead(task)) task.startOver();
   }
 }

@@ -18,7 +18,7 @@ export interface TaskOwner extends AllocHandle {
   /** Lets the tasks' users in, and puts their secrets in memory. */
   prepareFolders(): Promise<void>;
   /** Aborted once shutdown delays are to be skipped, even one that has begun. */
-  readonly hurry: AbortSignal;
+  readonly skipDelays: AbortSignal;
 }
 
 /** What is known of one task, whether or not it runs: its specification, folders, environment and saved progress. */

@@ -8,7 +8,7 @@ import { stopGently } from "./gentle-stop.ts";
 import type { RestartRequest, TaskHandle } from "./handles.ts";
 import { createHooks, tellHooks } from "./hook-calls.ts";
 import type { TaskHookFactory, TaskHooks } from "./hooks.ts";
-import { isDead, isMeantToLast, phaseOf } from "./lifecycle.ts";
+import { isDead, isMeantToLast, lifecycleOf } from "./lifecycle.ts";
 import { decideRestart } from "./restart-policy.ts";
 import { taskEvent } from "./task-events.ts";
 import { TaskRecord } from "./task-record.ts";
@@ -122,7 +122,7 @@ export class TaskRunner extends TaskRecord implements TaskHandle {
   startOver(): void {
     const fresh = { notBeforeMs: 0, sinceMs: undefined, stop: undefined, restart: undefined };
     // A `poststop` task runs whether or not the region still wants the allocation.
-    Object.assign(this.progress, { launched: false, lost: phaseOf(this) !== "poststop", ...fresh });
+    Object.assign(this.progress, { launched: false, lost: lifecycleOf(this) !== "poststop", ...fresh });
     this.state.state = "pending";
   }
 
