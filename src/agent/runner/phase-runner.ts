@@ -4,7 +4,7 @@ import { sendDisk } from "../disk/send.ts";
 import type { AllocNetwork, Driver, EventDraft } from "../drivers/driver.ts";
 import { buildAllocDir } from "../files/alloc-dir.ts";
 import { log, messageOf } from "../log.ts";
-import { pause } from "../pause.ts";
+import { pause, untilAborted } from "../pause.ts";
 import { ALLOC_HOOKS, TASK_HOOKS } from "../wiring.ts";
 import { endOverduePoststop, stopTasks } from "./ending.ts";
 import type { RestartRequest } from "./handles.ts";
@@ -22,6 +22,9 @@ import { restartAllTasks } from "./restart-all.ts";
 import { taskEvent } from "./task-events.ts";
 import type { TaskOwner } from "./task-record.ts";
 import type { TaskRunner } from "./task-runner.ts";
+
+/** How long an agent that halts looks for the tasks of an earlier one. Their engine may be down. */
+const LONGEST_SEARCH_MS = 10_000;
 
 interface AllocParts {
   readonly tasks: readonly TaskRunner[];
@@ -47,6 +50,7 @@ export class PhaseRunner {
   #phase: Phase;
   #network: AllocNetwork | null = null;
   #hooks: readonly AllocHooks[] = [];
+  #recovery: Promise<EventDraft | null> | null = null;
   #wake = (): void => {};
 
   constructor(alloc: TaskOwner, { tasks, progress, folders, health, stop }: AllocParts) {
@@ -107,8 +111,10 @@ export class PhaseRunner {
 
   /** Ends every process, and leaves the allocation to the next agent as a reboot would. */
   async halt(): Promise<void> {
-    if (this.#progress.finishedAtMs === null) this.#enter({ name: "halted", hadRecovered: hasRecovered(this.#phase) });
+    const hadRecovered = hasRecovered(this.#phase);
+    if (this.#progress.finishedAtMs === null) this.#enter({ name: "halted", hadRecovered });
     this.#wake();
+    if (!hadRecovered) await untilAborted(this.#recoverOnce(), AbortSignal.timeout(LONGEST_SEARCH_MS));
     this.#progress.rebooted = true;
     await Promise.all(this.#tasks.map((task) => task.rewind()));
     if (this.#progress.finishedAtMs === null) await this.#closeHooksAndNetwork();
@@ -202,8 +208,7 @@ export class PhaseRunner {
   }
 
   async #recover(earlierFailure: EventDraft | null): Promise<void> {
-    const recovery = recoverTasks(this.#alloc, this.#tasks, this.#progress);
-    const failure = await recovery.then(() => earlierFailure, setupFailure);
+    const failure = (await this.#recoverOnce()) ?? earlierFailure;
     this.#enter(failure === null ? { name: "running" } : { name: "stopping", failure });
     if (this.#phase.name !== "running" || this.#stop.aborted) return;
 
@@ -211,6 +216,12 @@ export class PhaseRunner {
     if (!this.#alloc.ending) tellHooks(this.#hooks, (hooks) => hooks.beforeTasks?.());
     if (this.#progress.restartAll)
       this.#beginRestart().catch((error) => log(`cannot restart ${this.#alloc.id}`, error));
+  }
+
+  /** A halt needs the tasks found as well, and no task may be adopted twice. Gives the failure, if there is one. */
+  #recoverOnce(): Promise<EventDraft | null> {
+    this.#recovery ??= recoverTasks(this.#alloc, this.#tasks, this.#progress).then(() => null, setupFailure);
+    return this.#recovery;
   }
 
   async #startTasks(): Promise<void> {
