@@ -19,7 +19,7 @@ export function isDueForCollection(finishedAtMs: number, count: number, config: 
   return count > config.keptAllocations || Date.now() - finishedAtMs > KEPT_FOR_MS || isDiskLow(config.dataDir);
 }
 
-/** The notes go last, so that a removal that is cut short is taken up again. */
+/** The saved state goes last, so that a removal that is cut short is taken up again. */
 export async function removeFolders(dir: AllocDir): Promise<void> {
   try {
     await unmountSecrets(dir);

@@ -55,7 +55,7 @@ function serve(path: string, content: string | Uint8Array) {
 
 function download(source: string, fields: object = {}, { to = "", limits = {}, owner = null as never } = {}) {
   const artifact = artifactSchema.parse({ GetterSource: source, ...fields });
-  const placement = {
+  const target = {
     root: join(dir, "alloc"),
     destination: local(to),
     scratch: join(dir, "scratch"),
@@ -63,7 +63,7 @@ function download(source: string, fields: object = {}, { to = "", limits = {}, o
     secrets: [],
     onlySecrets: false,
   };
-  return downloadArtifact(artifact, placement, new AbortController().signal, { ...ARTIFACT_LIMITS, ...limits });
+  return downloadArtifact(artifact, target, new AbortController().signal, { ...ARTIFACT_LIMITS, ...limits });
 }
 
 type Entry = { path: string; text?: string; type?: Header["type"]; linkpath?: string; mode?: number };

@@ -5,26 +5,27 @@ import { text } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
 import type { Artifact } from "../../model/job/job.ts";
 import { Refusal } from "../../model/refusal.ts";
+import type { User } from "../files/access.ts";
 import { resolveInside } from "../files/confine.ts";
 import { messageOf } from "../log.ts";
 import { type Checksum, findChecksum, parseChecksum, verifyChecksum } from "./checksum.ts";
 import { type GetOptions, httpGet } from "./http-get.ts";
-import { chownTree, installFile, installFolder, type Owner, partsWithin } from "./install.ts";
-import { ARTIFACT_LIMITS, type ArtifactLimits, ByteBudget } from "./limits.ts";
+import { chownTree, installFile, installFolder, partsWithin } from "./install.ts";
+import { ARTIFACT_LIMITS, type ArtifactLimits, ByteLimit } from "./limits.ts";
 import { type ArtifactSource, parseHttpUrl, parseSource } from "./source.ts";
 import { StagedTree } from "./staged-tree.ts";
 import { unpack } from "./unpack.ts";
 
 const MAX_CHECKSUM_FILE_BYTES = 1024 * 1024;
 
-export interface Placement {
+export interface DownloadTarget {
   /** The allocation's folder, which nothing may leave. */
   readonly root: string;
   /** An absolute path: of the file in mode `file`, else of a folder. */
   readonly destination: string;
   /** A path on the same file system that no task can reach. It is made and removed here. */
   readonly scratch: string;
-  readonly owner: Owner | null;
+  readonly owner: User | null;
   /** The tasks' `secrets` folders. */
   readonly secrets: readonly string[];
   /** Only what belongs in those is installed, as the rest is there already and may have been changed. */
@@ -37,7 +38,7 @@ export interface Placement {
  */
 export async function downloadArtifact(
   artifact: Artifact,
-  { root, destination, scratch, owner, secrets, onlySecrets }: Placement,
+  { root, destination, scratch, owner, secrets, onlySecrets }: DownloadTarget,
   signal: AbortSignal,
   limits: ArtifactLimits = ARTIFACT_LIMITS,
 ): Promise<string[]> {
@@ -50,7 +51,7 @@ export async function downloadArtifact(
   try {
     const checksum = await expectedChecksum(source, options);
     const body = await httpGet(source.url, source.url.origin, options);
-    await pipeline(body, new ByteBudget("the download", limits.maxBytes).meter(), createWriteStream(download));
+    await pipeline(body, new ByteLimit("the download", limits.maxBytes).meter(), createWriteStream(download));
     if (checksum) await verifyChecksum(download, checksum);
 
     await unpack(download, source, new StagedTree(staged, source.subfolder, limits), signal);
@@ -89,6 +90,6 @@ async function expectedChecksum({ url, checksum }: ArtifactSource, options: GetO
   if (checksum === "") return null;
   if (!checksum.startsWith("file:")) return parseChecksum(checksum);
   const body = await httpGet(parseHttpUrl(checksum.slice("file:".length)), url.origin, options);
-  const listing = await pipeline(body, new ByteBudget("the checksum file", MAX_CHECKSUM_FILE_BYTES).meter(), text);
+  const listing = await pipeline(body, new ByteLimit("the checksum file", MAX_CHECKSUM_FILE_BYTES).meter(), text);
   return findChecksum(listing, decodeURIComponent(posix.basename(url.pathname)));
 }

@@ -2,13 +2,13 @@ import { join } from "node:path";
 import type { Artifact } from "../../model/job/job.ts";
 import { Refusal } from "../../model/refusal.ts";
 import { interpolateDeep } from "../environment/interpolate.ts";
+import type { User } from "../files/access.ts";
 import { messageOf } from "../log.ts";
 import { findAccount } from "../machine/users.ts";
 import type { TaskHandle } from "../runner/handles.ts";
 import type { TaskHooks } from "../runner/hooks.ts";
 import { taskEvent } from "../runner/task-events.ts";
 import { downloadArtifact } from "./download.ts";
-import type { Owner } from "./install.ts";
 
 /**
  * Each artifact is fetched once, and only the missing ones are tried again. One that put files in `secrets` is fetched
@@ -50,7 +50,7 @@ async function fetchOne(
   signal: AbortSignal,
 ): Promise<string[]> {
   try {
-    const placement = {
+    const target = {
       root: task.alloc.dir.root,
       destination: task.hostPath(written.RelativeDest),
       scratch: join(task.dir.state, "artifact"),
@@ -59,7 +59,7 @@ async function fetchOne(
       onlySecrets,
     };
     const artifact = interpolateDeep(written, (text) => task.interpolate(text));
-    return await downloadArtifact(artifact, placement, signal);
+    return await downloadArtifact(artifact, target, signal);
   } catch (error) {
     if (signal.aborted) throw error;
     // A URL's password and query often hold secrets.
@@ -70,7 +70,7 @@ async function fetchOne(
 }
 
 /** A container's user is often a number, or `uid:gid`, that this machine has no account for. */
-async function ownerOf(user: string): Promise<Owner | null> {
+async function ownerOf(user: string): Promise<User | null> {
   if (user === "") return null;
   const [, uid, gid = uid] = /^(\d+)(?::(\d+))?$/.exec(user) ?? [];
   return uid === undefined ? findAccount(user) : { uid: Number(uid), gid: Number(gid) };

@@ -3,13 +3,9 @@ import { lstatSync, renameSync } from "node:fs";
 import { lchown, readdir } from "node:fs/promises";
 import { basename, dirname, join, relative } from "node:path";
 import { promisify } from "node:util";
+import type { User } from "../files/access.ts";
 import { isInside, withFolderInside } from "../files/confine.ts";
 import { changeIn } from "../files/read-only.ts";
-
-export interface Owner {
-  readonly uid: number;
-  readonly gid: number;
-}
 
 /** A staged folder, and the absolute path that its content goes to. */
 export interface Part {
@@ -52,7 +48,7 @@ export async function installFile(staged: string, root: string, destination: str
   );
 }
 
-export async function chownTree(staged: string, { uid, gid }: Owner): Promise<void> {
+export async function chownTree(staged: string, { uid, gid }: User): Promise<void> {
   for (const entry of await readdir(staged, { withFileTypes: true })) {
     const path = join(staged, entry.name);
     await lchown(path, uid, gid);

@@ -16,7 +16,7 @@ export const MAX_TAR_HEADER_BYTES = 8 * 2 ** 20;
 export const MAX_SPARSE_EXTENTS = 500_000;
 
 /** A number of bytes that several streams may use up between them. */
-export class ByteBudget {
+export class ByteLimit {
   readonly #what: string;
   readonly #maxBytes: number;
   #usedBytes = 0;
@@ -32,7 +32,7 @@ export class ByteBudget {
     throw new Error(`${this.#what} is larger than the limit of ${this.#maxBytes} bytes`);
   }
 
-  /** Passes bytes through, and fails once the budget is spent. */
+  /** Passes bytes through, and fails once the limit is passed. */
   meter(): Transform {
     return new Transform({
       transform: (chunk: Buffer, _encoding, done) => {

@@ -2,7 +2,7 @@ import { createWriteStream } from "node:fs";
 import { link, lstat, mkdir, open, rm, symlink } from "node:fs/promises";
 import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
-import { type ArtifactLimits, ByteBudget } from "./limits.ts";
+import { type ArtifactLimits, ByteLimit } from "./limits.ts";
 
 const MAX_DEPTH = 64;
 
@@ -30,7 +30,7 @@ export class StagedTree {
   readonly #root: string;
   readonly #prefix: readonly string[];
   readonly #maxEntries: number;
-  readonly #budget: ByteBudget;
+  readonly #byteLimit: ByteLimit;
   readonly #folders = new Set<string>();
   #entries = 0;
 
@@ -39,7 +39,7 @@ export class StagedTree {
     this.#root = root;
     this.#prefix = entrySegments(subfolder);
     this.#maxEntries = maxEntries;
-    this.#budget = new ByteBudget("the unpacked artifact", maxBytes);
+    this.#byteLimit = new ByteLimit("the unpacked artifact", maxBytes);
   }
 
   async addFolder(name: string): Promise<void> {
@@ -51,8 +51,8 @@ export class StagedTree {
   async addFile(name: string, mode: number, content: AsyncIterable<Buffer>): Promise<void> {
     const segments = this.#admit(name);
     if (!segments) return;
-    const path = await this.#vacate(segments);
-    await pipeline(content, this.#budget.meter(), createWriteStream(path, { flags: "wx", mode: mode & 0o777 }));
+    const path = await this.#clearPath(segments);
+    await pipeline(content, this.#byteLimit.meter(), createWriteStream(path, { flags: "wx", mode: mode & 0o777 }));
   }
 
   /** The holes stay holes, but count against the limit. `nextData` gives the data of each extent in turn. */
@@ -64,8 +64,8 @@ export class StagedTree {
   ): Promise<void> {
     const segments = this.#admit(name);
     if (!segments) return;
-    this.#budget.spend(sizeBytes);
-    const file = await open(await this.#vacate(segments), "ax", mode & 0o777);
+    this.#byteLimit.spend(sizeBytes);
+    const file = await open(await this.#clearPath(segments), "ax", mode & 0o777);
     try {
       for (const { offset, bytes } of extents) {
         await file.truncate(offset);
@@ -88,7 +88,7 @@ export class StagedTree {
     if (target.startsWith("/") || !climbsFirst || climbs >= segments.length) {
       throw new Error(`the link "${name}" to "${target}" leads out of the destination`);
     }
-    await symlink(target, await this.#vacate(segments));
+    await symlink(target, await this.#clearPath(segments));
   }
 
   async addHardLink(name: string, target: string): Promise<void> {
@@ -98,7 +98,7 @@ export class StagedTree {
     await this.#makeFolders(original.slice(0, -1));
     const path = join(this.#root, ...original);
     if (!(await lstat(path)).isFile()) throw new Error(`the hard link "${name}" does not point to a file`);
-    await link(path, await this.#vacate(segments));
+    await link(path, await this.#clearPath(segments));
   }
 
   #admit(name: string): string[] | null {
@@ -130,7 +130,7 @@ export class StagedTree {
   }
 
   /** A later entry replaces an earlier one of the same name, as with tar. */
-  async #vacate(segments: readonly string[]): Promise<string> {
+  async #clearPath(segments: readonly string[]): Promise<string> {
     await this.#makeFolders(segments.slice(0, -1));
     const path = join(this.#root, ...segments);
     if (this.#folders.has(path)) throw new Error(`the archive has both a folder and a file "${segments.join("/")}"`);

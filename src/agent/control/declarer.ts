@@ -56,7 +56,7 @@ export class Declarer {
     const earlier = this.#unlisted;
     this.#unlisted = new Set(allocs.filter((alloc) => earlier.has(alloc) || this.isPresent(alloc)));
     for (const alloc of this.#unlisted) {
-      if (!earlier.has(alloc)) this.#queue = this.#queue.then(() => this.#insist(alloc));
+      if (!earlier.has(alloc)) this.#queue = this.#queue.then(() => this.#declareWithRetries(alloc));
     }
   }
 
@@ -89,7 +89,7 @@ export class Declarer {
     }
   }
 
-  async #insist(alloc: AllocRunner): Promise<void> {
+  async #declareWithRetries(alloc: AllocRunner): Promise<void> {
     for (let failures = 0; this.#unlisted.has(alloc) && this.isPresent(alloc); failures++) {
       try {
         return await this.#declareOne(alloc);

@@ -7,18 +7,18 @@ import { log } from "../log.ts";
 // Unless it is root, `tar` can neither pack what its owner may not read, nor unpack a read-only file that has extended
 // attributes. So such files are opened up for the journey, and a list of their true modes travels with them.
 
-/** Where the list is, in an archive and in the sender's notes. No task can be named `alloc`. */
+/** Where the list is, in an archive and in the sender's state folder. No task can be named `alloc`. */
 export const MODE_LIST = "alloc/modes";
 
 /** An entry is the mode in octal, a space, the path's bytes and a NUL. One that was cut short does not match. */
 const ENTRY = /([0-7]+) ([^\0]+)\0/g;
 
 /**
- * Opens up the folders of a disk, and lists each mode under `notes` before it is changed. What cannot be opened up, even
+ * Opens up the folders of a disk, and lists each mode under `stateFolder` before it is changed. What cannot be opened up, even
  * for lack of room for the list, stays as it is: `tar` may well cope, and otherwise names it.
  */
-export async function openUp(root: string, folders: readonly string[], notes: string): Promise<void> {
-  const list = join(notes, MODE_LIST);
+export async function openUp(root: string, folders: readonly string[], stateFolder: string): Promise<void> {
+  const list = join(stateFolder, MODE_LIST);
   const rootBytes = Buffer.byteLength(`${root}/`);
   try {
     await mkdir(dirname(list), { recursive: true });
@@ -37,8 +37,8 @@ export async function openUp(root: string, folders: readonly string[], notes: st
 }
 
 /** Gives the listed modes back to the files under `root`, and removes the list. It can be repeated after a crash. */
-export async function restoreModes(root: string, notes: string): Promise<void> {
-  const list = join(notes, MODE_LIST);
+export async function restoreModes(root: string, stateFolder: string): Promise<void> {
+  const list = join(stateFolder, MODE_LIST);
   // The list may have come from another node, so neither it nor its entries may lead anywhere else.
   if (!(await isReal(Buffer.from(list)))) return;
   const entries = [...(await readFile(list, "latin1")).matchAll(ENTRY)];

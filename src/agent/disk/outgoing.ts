@@ -8,7 +8,7 @@ import { MODE_LIST, openUp, restoreModes } from "./modes.ts";
 /** The disks that are being packed or moved, by their allocation's root. */
 const inUse = new Map<string, Promise<unknown>>();
 
-function notesOf(dir: AllocDir): string {
+function stateFolderOf(dir: AllocDir): string {
   return join(dir.state, "outgoing");
 }
 
@@ -21,7 +21,7 @@ export async function withDisk<T>(dir: AllocDir, signal: AbortSignal, work: () =
     await untilAborted(inUse.get(dir.root), signal);
     signal.throwIfAborted();
   }
-  const working = restoreModes(dir.root, notesOf(dir))
+  const working = restoreModes(dir.root, stateFolderOf(dir))
     .then(work)
     .finally(() => inUse.delete(dir.root));
   inUse.set(
@@ -33,12 +33,12 @@ export async function withDisk<T>(dir: AllocDir, signal: AbortSignal, work: () =
 
 /** Gives the archive of a disk, and leaves the disk as it was. Only for use within `withDisk`. */
 export async function* packDisk(dir: AllocDir, folders: readonly string[]): AsyncGenerator<Buffer> {
-  const notes = notesOf(dir);
+  const stateFolder = stateFolderOf(dir);
   try {
-    await openUp(dir.root, folders, notes);
-    const list = existsSync(join(notes, MODE_LIST)) ? [{ root: notes, paths: [MODE_LIST] }] : [];
+    await openUp(dir.root, folders, stateFolder);
+    const list = existsSync(join(stateFolder, MODE_LIST)) ? [{ root: stateFolder, paths: [MODE_LIST] }] : [];
     yield* pack({ root: dir.root, paths: folders }, ...list);
   } finally {
-    await restoreModes(dir.root, notes);
+    await restoreModes(dir.root, stateFolder);
   }
 }

@@ -19,7 +19,7 @@ import { withDisk } from "./outgoing.ts";
 
 const TRIES_PER_PIECE = 6;
 /** For a fault of this node or of the archive. Then the allocation fails, so that another can take the disk. */
-const TRIES_IN_VAIN = 6;
+const MAX_LASTING_FAULTS = 6;
 /** A local workerd hears its other clients, heartbeats included, only while it has nothing else to do. */
 const GAP_BETWEEN_PIECES_MS = 25;
 const MB = 1024 * 1024;
@@ -83,7 +83,7 @@ async function fetchDisk(alloc: AllocHandle, sourceId: string, tell: Tell, signa
     await restoreModes(staging, staging);
     // The other copies are deleted once this one is reported, so it must survive a loss of power.
     await promisify(execFile)("sync", ["--file-system", staging], { signal });
-    // An agent that kept no note of its moves may have left a part of this same disk.
+    // An agent that did not save its moves may have left a part of this same disk.
     for (const folder of diskFolders(alloc, staging)) await removeTree(join(alloc.dir.root, folder));
     return moveDisk(staging, alloc, sourceId);
   } catch (error) {
@@ -148,16 +148,17 @@ async function bringDisk(alloc: AllocHandle, disk: DiskSource, tell: Tell, signa
  * aborts, or when this node cannot take the disk, which then stays where it was.
  */
 export async function receiveDisk(alloc: AllocHandle, tell: Tell, signal: AbortSignal): Promise<boolean> {
-  let triesInVain = 0;
+  let lastingFaults = 0;
   for (let failures = 0; alloc.assignment.disk !== null; failures++) {
     try {
       return await bringDisk(alloc, alloc.assignment.disk, tell, signal);
     } catch (error) {
       signal.throwIfAborted();
-      const isInVain = !(error instanceof DownloadError) && alloc.assignment.disk?.via !== "undecided";
-      if (isInVain && ++triesInVain === TRIES_IN_VAIN) throw new Error(`cannot get the disk: ${messageOf(error)}`);
+      const isLastingFault = !(error instanceof DownloadError) && alloc.assignment.disk?.via !== "undecided";
+      if (isLastingFault && ++lastingFaults === MAX_LASTING_FAULTS)
+        throw new Error(`cannot get the disk: ${messageOf(error)}`);
       tell(`Cannot get the disk, and will try again: ${messageOf(error)}`);
-      await pause(backoffMs(failures + (isInVain ? 5 : 3), 60_000), signal);
+      await pause(backoffMs(failures + (isLastingFault ? 5 : 3), 60_000), signal);
     }
   }
   return false;

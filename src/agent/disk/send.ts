@@ -18,11 +18,11 @@ import { packDisk, withDisk } from "./outgoing.ts";
 
 const TRIES_PER_PART = 6;
 /** For a fault that is not the connection's. Room may come free, as other disks arrive or their uploads fail. */
-const TRIES_IN_VAIN = 3;
+const MAX_LASTING_FAULTS = 3;
 const TOO_LARGE_STATUS = 413;
 
 /** Whether the disk cannot be read, or the server or a proxy will not take it. */
-function isInVain(error: unknown): boolean {
+function isLastingFault(error: unknown): boolean {
   if (error instanceof ControlError) return [NO_ROOM_STATUS, TOO_LARGE_STATUS].includes(error.status);
   const isOfFile = (error as NodeJS.ErrnoException).path !== undefined;
   return isOfFile || error instanceof ArchiveError;
@@ -50,7 +50,7 @@ async function sendPart(alloc: AllocHandle, path: string, body: Buffer, signal: 
     try {
       return (await json(await alloc.node.client.request("PUT", path, { body, signal }))) as DiskPart;
     } catch (error) {
-      if (tries === TRIES_PER_PART || isInVain(error) || signal.aborted) throw error;
+      if (tries === TRIES_PER_PART || isLastingFault(error) || signal.aborted) throw error;
       await pause(backoffMs(tries + 1, 5000), signal);
     }
   }
@@ -80,7 +80,7 @@ export async function sendDisk(alloc: AllocHandle, signal: AbortSignal): Promise
     return "failed";
   };
   if (!alloc.report().diskReceived) return fail("the allocation ended before it had one");
-  let triesInVain = 0;
+  let lastingFaults = 0;
   for (let failures = 0; !signal.aborted; failures++) {
     try {
       const isSent = await withDisk(alloc.dir, signal, () => upload(alloc, signal));
@@ -88,8 +88,8 @@ export async function sendDisk(alloc: AllocHandle, signal: AbortSignal): Promise
     } catch (error) {
       if (signal.aborted) break;
       log(`cannot upload the disk of ${alloc.id}`, error);
-      if (isInVain(error) && ++triesInVain === TRIES_IN_VAIN) return fail(messageOf(error));
-      await pause(backoffMs(failures + (isInVain(error) ? 6 : 2), 30_000), signal);
+      if (isLastingFault(error) && ++lastingFaults === MAX_LASTING_FAULTS) return fail(messageOf(error));
+      await pause(backoffMs(failures + (isLastingFault(error) ? 6 : 2), 30_000), signal);
     }
   }
   return null;

@@ -10,7 +10,7 @@ export interface AllocDir {
   readonly shared: string;
   readonly data: string;
   readonly logs: string;
-  /** The agent's own notes on the allocation. It is outside `root`, so no task or request reaches it. */
+  /** The agent's saved state of the allocation. It is outside `root`, so no task or request reaches it. */
   readonly state: string;
 }
 

@@ -38,7 +38,7 @@ function close(dataDir: string): void {
   }
 }
 
-/** Tasks may still run in an allocation whose notes are damaged, which is told when they are loaded. */
+/** Tasks may still run in an allocation whose saved state is damaged, which is told when it is loaded. */
 function stageOf(dataDir: string, allocId: string): "unknown" | "damaged" | "waiting" | "running" | "finished" {
   try {
     const progress = readState<AllocProgress>(join(dataDir, "state", allocId, "progress.json"));

@@ -39,7 +39,7 @@ export async function unmount(path: string): Promise<void> {
   while (isMounted(path)) await run("umount", ["-l", path]);
 }
 
-/** Goes by what is in the folder, so it needs no notes on the allocation. */
+/** Goes by what is in the folder, so it needs no saved state of the allocation. */
 function mountedSecrets({ root }: AllocDir): string[] {
   if (!isRealFolder(root)) return [];
   openToOwner(root);

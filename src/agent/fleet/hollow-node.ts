@@ -13,7 +13,7 @@ const STATUS_OF_ACTION = { prepare: "pending", run: "running", stop: "complete" 
 const STATE_OF_ACTION = { prepare: "pending", run: "running", stop: "dead" } as const;
 
 /** What a node would report if it did what it is told at once, and all went well. */
-function obedientReport(assignment: Assignment, job: Job | undefined): AllocationReport {
+function instantReport(assignment: Assignment, job: Job | undefined): AllocationReport {
   const { id, revision, action, health } = assignment;
   const nowMs = Date.now();
   const state: TaskState = {
@@ -102,6 +102,6 @@ export class HollowNode implements SessionListener {
   }
 
   polled({ assignments, jobs }: PollReply): void {
-    for (const assignment of assignments) this.#reporter.send(obedientReport(assignment, jobs[assignment.versionId]));
+    for (const assignment of assignments) this.#reporter.send(instantReport(assignment, jobs[assignment.versionId]));
   }
 }

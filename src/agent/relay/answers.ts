@@ -10,13 +10,13 @@ import { readRange, streamFile } from "./read-file.ts";
 import { streamLog } from "./read-logs.ts";
 
 /** The requests that are answered with bytes, which is all but `exec`. */
-export type Question = Exclude<RelayRequest, { kind: "exec" }>;
+export type BytesRequest = Exclude<RelayRequest, { kind: "exec" }>;
 
 /** What Nomad replies to an action. */
 const DONE = { Index: 0 };
 
 /** Nothing happens before the first chunk is asked for. An empty chunk means that there is nothing to send yet. */
-export async function* answer(node: NodeHandle, request: Question): AsyncGenerator<Buffer | Extent> {
+export async function* answer(node: NodeHandle, request: BytesRequest): AsyncGenerator<Buffer | Extent> {
   if (request.kind === "hostStats") {
     yield json(await hostStats(node.config.dataDir, mhzPerCore(node)));
     return;

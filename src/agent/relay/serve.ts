@@ -3,9 +3,9 @@ import { type RelayRequest, relayRoute } from "../../model/protocol/relay.ts";
 import { Refusal } from "../../model/refusal.ts";
 import { log, messageOf } from "../log.ts";
 import type { NodeHandle } from "../runner/handles.ts";
-import { answer, findAllocation, findTask, type Question } from "./answers.ts";
+import { answer, type BytesRequest, findAllocation, findTask } from "./answers.ts";
+import { ControlSocket } from "./control-socket.ts";
 import { bridgeExec } from "./exec-bridge.ts";
-import { RelayLine } from "./relay-line.ts";
 
 /** Streams and sessions may last for ever, so they are counted apart, and never keep a restart from being served. */
 const MAX_OPEN = { streams: 256, requests: 256 };
@@ -15,20 +15,20 @@ const open = { streams: 0, requests: 0 };
 
 /** Dials out to a relay, and answers the one request that it holds. */
 export async function serveRelay(node: NodeHandle, relayId: string): Promise<void> {
-  const line = new RelayLine(dial(node, relayRoute.control(node.fingerprint.id, relayId)));
-  const request = await line.request().catch(() => null);
-  if (request === null) return log(`Could not reach relay ${relayId}`, line.signal.reason);
+  const control = new ControlSocket(dial(node, relayRoute.control(node.fingerprint.id, relayId)));
+  const request = await control.request().catch(() => null);
+  if (request === null) return log(`Could not reach relay ${relayId}`, control.signal.reason);
   const pool = request.kind === "exec" || ("options" in request && request.options.follow) ? "streams" : "requests";
   open[pool] += 1;
   try {
     if (open[pool] > MAX_OPEN[pool]) throw new Refusal(429, `the node has ${MAX_OPEN[pool]} ${pool} open, its limit`);
-    if (request.kind === "exec") await serveExec(node, relayId, line, request);
-    else await serveQuestion(node, line, request);
-    line.end();
+    if (request.kind === "exec") await serveExec(node, relayId, control, request);
+    else await serveBytes(node, control, request);
+    control.end();
   } catch (error) {
-    if (line.signal.aborted) return;
+    if (control.signal.aborted) return;
     if (!(error instanceof Refusal)) log(`Could not answer a ${request.kind} request`, error);
-    line.refuse(error instanceof Refusal ? error : new Refusal(503, messageOf(error)));
+    control.refuse(error instanceof Refusal ? error : new Refusal(503, messageOf(error)));
   } finally {
     open[pool] -= 1;
   }
@@ -41,19 +41,19 @@ function dial({ client }: NodeHandle, path: string): WebSocket {
 }
 
 /** Accepts only once there is a first chunk, so that whatever goes wrong before then is the reply's status. */
-async function serveQuestion(node: NodeHandle, line: RelayLine, request: Question): Promise<void> {
+async function serveBytes(node: NodeHandle, control: ControlSocket, request: BytesRequest): Promise<void> {
   for await (const chunk of answer(node, request)) {
-    line.signal.throwIfAborted();
-    line.accept("totalBytes" in chunk ? chunk.totalBytes : undefined);
-    if (Buffer.isBuffer(chunk)) await line.write(chunk);
+    control.signal.throwIfAborted();
+    control.accept("totalBytes" in chunk ? chunk.totalBytes : undefined);
+    if (Buffer.isBuffer(chunk)) await control.write(chunk);
   }
-  line.accept();
+  control.accept();
 }
 
 async function serveExec(
   node: NodeHandle,
   relayId: string,
-  line: RelayLine,
+  control: ControlSocket,
   { allocId, task, command, tty }: Extract<RelayRequest, { kind: "exec" }>,
 ): Promise<void> {
   const { process } = findTask(findAllocation(node, allocId), task);
@@ -62,7 +62,7 @@ async function serveExec(
   let isOver = false;
   void process.wait().then(() => isOver || session.kill());
   const socket = dial(node, relayRoute.session(node.fingerprint.id, relayId));
-  line.signal.addEventListener("abort", () => socket.terminate());
+  control.signal.addEventListener("abort", () => socket.terminate());
   await bridgeExec(socket, session);
   isOver = true;
 }

@@ -150,7 +150,9 @@ export class AllocRunner implements TaskOwner {
   }
 
   async restart(request: RestartRequest, allTasks = false): Promise<void> {
-    const running = this.#taskList.filter(({ process, resting }) => process !== null || (resting && !request.failure));
+    const running = this.#taskList.filter(
+      ({ process, waitsToRestart }) => process !== null || (waitsToRestart && !request.failure),
+    );
     if (this.ending || (running.length === 0 && !allTasks)) throw new Refusal(409, "no task is running");
     if (allTasks) await this.#phases.restartAll(request);
     else await Promise.all(running.map((task) => task.restart(request)));

@@ -25,7 +25,7 @@ export async function stopGently(handle: TaskRecord, process: TaskProcess, { del
   void process.wait().then(() => exited.abort());
   if (progress.killAtMs !== undefined) {
     await pause(progress.killAtMs - uptimeMs(), exited.signal);
-    return insist(handle, process, "SIGKILL", exited.signal);
+    return stopWithRetries(handle, process, "SIGKILL", exited.signal);
   }
   if (delayNs > 0 && !skipDelays.aborted) {
     if (progress.signalAtMs === undefined) handle.emit(taskEvent.shutdownDelay(delayNs));
@@ -39,10 +39,15 @@ export async function stopGently(handle: TaskRecord, process: TaskProcess, { del
   } catch (error) {
     log(`cannot save the state of ${handle.alloc.id}`, error);
   }
-  await insist(handle, process, handle.task.KillSignal, exited.signal);
+  await stopWithRetries(handle, process, handle.task.KillSignal, exited.signal);
 }
 
-async function insist(handle: TaskRecord, process: TaskProcess, signal: string, exited: AbortSignal): Promise<void> {
+async function stopWithRetries(
+  handle: TaskRecord,
+  process: TaskProcess,
+  signal: string,
+  exited: AbortSignal,
+): Promise<void> {
   const timeoutMs = toMs(handle.task.KillTimeout);
   for (let failures = 0; !exited.aborted; failures++) {
     try {

@@ -47,7 +47,7 @@ export interface AllocHandle {
   /** Fills in `${...}` from the group's environment and the node. */
   interpolate(text: string): string;
   report(): Omit<AllocationReport, "sequence">;
-  /** Says that a hook's `checks` or `services` have changed, so that health is judged and a report is sent. */
+  /** Says that a hook's `checks` or `services` have changed, so that health is reviewed and a report is sent. */
   changed(): void;
   /** Restarts the running tasks or, with `allTasks`, runs the whole lifecycle again, finished hooks included. */
   restart(request: RestartRequest, allTasks?: boolean): Promise<void>;

@@ -13,7 +13,7 @@ function isUp(task: TaskRunner): boolean {
   return task.steady || (mayFinish && isDead(task) && !task.state.failed);
 }
 
-/** Gives one allocation's verdict for each epoch: healthy once it has been well for long enough without a break. */
+/** Decides one allocation's health once in each epoch: healthy once it has been well for long enough without a break. */
 export class HealthTracker {
   readonly #progress: AllocProgress;
   readonly #tasks: readonly TaskRunner[];

@@ -116,7 +116,7 @@ export class PhaseRunner {
     this.#wake();
     if (!hadRecovered) await untilAborted(this.#recoverOnce(), AbortSignal.timeout(LONGEST_SEARCH_MS));
     this.#progress.rebooted = true;
-    await Promise.all(this.#tasks.map((task) => task.rewind()));
+    await Promise.all(this.#tasks.map((task) => task.stopForNow()));
     if (this.#progress.finishedAtMs === null) await this.#closeHooksAndNetwork();
     await this.#folders.unmount();
   }

@@ -5,7 +5,7 @@ import { log, messageOf } from "../log.ts";
 import type { AllocHandle } from "./handles.ts";
 import { taskEvent } from "./task-events.ts";
 import type { TaskRunner } from "./task-runner.ts";
-import { distinctUsers, notedUsers, noteRunningUsers, usersOf } from "./task-users.ts";
+import { distinctUsers, savedUsers, saveRunningUsers, usersOf } from "./task-users.ts";
 
 const IS_ROOT = process.getuid?.() === 0;
 
@@ -22,7 +22,7 @@ async function closeTaskFolder(task: TaskRunner, users: readonly User[]): Promis
   if (others.length === 0) return handOver(root, first);
   if (await admitByAcl(root, users, "rwx")) return;
   // Closing it would shut out a process that was running before the folder was ever closed.
-  if (notedUsers(task).some(({ uid }) => uid !== first.uid)) return tellOfMissingAcls(task, "Its folder stays open");
+  if (savedUsers(task).some(({ uid }) => uid !== first.uid)) return tellOfMissingAcls(task, "Its folder stays open");
   handOver(root, first);
   tellOfMissingAcls(task, `Only user ${first.uid} can reach its folder`);
 }
@@ -33,7 +33,7 @@ export class PrivateFolders {
   readonly #tasks: readonly TaskRunner[];
   /** The tasks for whose secrets a place has been settled on. */
   readonly #settled = new Set<TaskRunner>();
-  #turn: Promise<unknown> = Promise.resolve();
+  #queue: Promise<unknown> = Promise.resolve();
 
   constructor(alloc: AllocHandle, tasks: readonly TaskRunner[]) {
     this.#alloc = alloc;
@@ -42,12 +42,12 @@ export class PrivateFolders {
 
   /** Running tasks go on undisturbed, though version 0.1.0 left their folders open to all. */
   close(): Promise<void> {
-    return this.#inTurn(() => this.#admitUsers());
+    return this.#enqueue(() => this.#admitUsers());
   }
 
   /** Comes before every start. It serves all tasks, as one may write to the secrets of another. */
   prepare(): Promise<void> {
-    return this.#inTurn(async () => {
+    return this.#enqueue(async () => {
       await this.#admitUsers();
       for (const task of this.#tasks) {
         if (task.process === null && !this.#settled.has(task)) await this.#mountSecrets(task);
@@ -59,7 +59,7 @@ export class PrivateFolders {
   /** Gives back the memory. It never rejects. */
   unmount(): Promise<void> {
     const { dir, id } = this.#alloc;
-    return this.#inTurn(() => unmountSecrets(dir)).catch((error) => log(`cannot unmount the secrets of ${id}`, error));
+    return this.#enqueue(() => unmountSecrets(dir)).catch((error) => log(`cannot unmount the secrets of ${id}`, error));
   }
 
   async deleteSecrets(): Promise<void> {
@@ -69,15 +69,15 @@ export class PrivateFolders {
     }
   }
 
-  #inTurn(work: () => Promise<void>): Promise<void> {
-    const done = this.#turn.then(work);
-    this.#turn = done.catch(() => {});
+  #enqueue(work: () => Promise<void>): Promise<void> {
+    const done = this.#queue.then(work);
+    this.#queue = done.catch(() => {});
     return done;
   }
 
   async #admitUsers(): Promise<void> {
     const { root } = this.#alloc.dir;
-    if (isOpenToAll(root)) for (const task of this.#tasks) noteRunningUsers(task);
+    if (isOpenToAll(root)) for (const task of this.#tasks) saveRunningUsers(task);
     const needs = await Promise.all(this.#tasks.map(async (task) => ({ task, users: await usersOf(task) })));
     const everyone = distinctUsers(needs.flatMap(({ users }) => users));
     // With nobody to let in, closing the allocation's folder closes all that is in it.

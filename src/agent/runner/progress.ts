@@ -68,7 +68,7 @@ export function newTaskProgress(name: string): TaskProgress {
 
 export function newAllocProgress(): AllocProgress {
   return {
-    // Starting from the time keeps it rising even where an earlier agent's notes were lost.
+    // Starting from the time keeps it rising even where an earlier agent's saved state was lost.
     sequence: Date.now(),
     bootId: BOOT_ID,
     tasks: [],

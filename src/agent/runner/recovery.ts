@@ -48,7 +48,7 @@ export async function recoverTasks(
   progress.rebooted = progress.begun && !hasSurvivor && (progress.rebooted || hasVanished);
 
   for (const { task, run } of found) {
-    if (run !== null && progress.rebooted) await task.conclude(run);
+    if (run !== null && progress.rebooted) await task.endWithReboot(run);
     else if (run !== null) task.adopt(run);
     else if (task.savedHandle) task.lose("The task ended without a trace while the agent was away, as in a reboot");
   }

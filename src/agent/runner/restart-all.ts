@@ -12,7 +12,7 @@ export async function restartAllTasks(
   progress.restartAll = true;
   const started = tasks.filter(({ launched, restarting }) => launched || restarting);
   try {
-    await Promise.all(tasks.map((task) => task.rewind()));
+    await Promise.all(tasks.map((task) => task.stopForNow()));
     for (const task of started) {
       if (stop.aborted) return;
       await task.revive(TASK_HOOKS);

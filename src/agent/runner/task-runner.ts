@@ -18,21 +18,21 @@ import { taskSpecOf } from "./task-spec.ts";
 const HIGHEST_OWN_EXIT_CODE = 128;
 
 /** How one run came to its end. A `fatal` one would only fail again. */
-type Outcome = "succeeded" | "failed" | "fatal" | "interrupted";
+type RunOutcome = "succeeded" | "failed" | "fatal" | "interrupted";
 
 /** Why no run is to follow: the task ends for good, or waits for its turn in the lifecycle again. */
-type Halt = "end" | "rewind";
+type Interruption = "for good" | "for now";
 
-/** Runs one task, again and again as its restart policy says, from `begin` until it is dead or rewound. */
+/** Runs one task, again and again as its restart policy says, from `begin` until it is dead or stopped for now. */
 export class TaskRunner extends TaskRecord implements TaskHandle {
   #hooks: readonly TaskHooks[] = [];
   #process: TaskProcess | null = null;
   #exited: TaskProcess | null = null;
   #cleanup = Promise.resolve();
   #loop: Promise<void> | null = null;
-  #attempt: Promise<Outcome> | null = null;
+  #attempt: Promise<RunOutcome> | null = null;
   #attemptControl = new AbortController();
-  #halt: Halt | null = null;
+  #interruption: Interruption | null = null;
 
   get process(): TaskProcess | null {
     return this.#process;
@@ -53,16 +53,16 @@ export class TaskRunner extends TaskRecord implements TaskHandle {
   }
 
   get #isInterrupted(): boolean {
-    return this.#halt !== null || this.restarting;
+    return this.#interruption !== null || this.restarting;
   }
 
   /** It has exited, and waits for its restart policy's delay to pass. */
-  get resting(): boolean {
+  get waitsToRestart(): boolean {
     return this.#loop !== null && this.#process === null && this.progress.notBeforeMs > uptimeMs();
   }
 
   async restart(request: RestartRequest): Promise<void> {
-    if (request.failure || !this.resting) this.#runningProcess();
+    if (request.failure || !this.waitsToRestart) this.#runningProcess();
     if (!this.#isInterrupted) {
       this.announceRestart(request);
       this.#attemptControl.abort();
@@ -73,7 +73,7 @@ export class TaskRunner extends TaskRecord implements TaskHandle {
   /** From now until the restart is counted the task is `restarting`, and the next agent would carry on with that. */
   announceRestart(request: RestartRequest): void {
     this.emit(taskEvent.restartSignaled(request.reason));
-    if (this.#loop !== null && this.#halt !== "end") this.progress.restart = request;
+    if (this.#loop !== null && this.#interruption !== "for good") this.progress.restart = request;
   }
 
   async signal(name: string, reason: string): Promise<void> {
@@ -98,7 +98,7 @@ export class TaskRunner extends TaskRecord implements TaskHandle {
   }
 
   /** Settles a run from before a reboot. Its result counts only if the task came to its end by itself. */
-  async conclude(process: TaskProcess): Promise<void> {
+  async endWithReboot(process: TaskProcess): Promise<void> {
     const result = await process.wait();
     const wasKilled = result.error !== undefined || result.exitCode > HIGHEST_OWN_EXIT_CODE;
     if (wasKilled || isMeantToLast(this, this.alloc.job) || this.signalled) {
@@ -134,11 +134,11 @@ export class TaskRunner extends TaskRecord implements TaskHandle {
 
   /** Resolves once the task is dead, and its driver has cleaned up. */
   async end(cause: EventDraft | null): Promise<void> {
-    if (!isDead(this) && this.#halt !== "end") {
+    if (!isDead(this) && this.#interruption !== "for good") {
       if (cause?.failsTask) this.state.failed = true;
       if (this.progress.stop === undefined || this.restarting) this.#announceEnd(cause);
       this.progress.restart = undefined;
-      this.#interrupt("end");
+      this.#interrupt("for good");
       if (this.#loop === null) this.#die();
     }
     await this.#loop;
@@ -146,8 +146,8 @@ export class TaskRunner extends TaskRecord implements TaskHandle {
   }
 
   /** Stops the task, if it runs, and leaves it pending until `begin` is called again. */
-  async rewind(): Promise<void> {
-    if (this.#loop !== null) this.#interrupt("rewind");
+  async stopForNow(): Promise<void> {
+    if (this.#loop !== null) this.#interrupt("for now");
     await this.#loop;
     await this.#cleanup;
   }
@@ -157,7 +157,7 @@ export class TaskRunner extends TaskRecord implements TaskHandle {
     if (!isDead(this) || this.state.failed) return;
     Object.assign(this.state, { state: "pending", finishedAtMs: null });
     Object.assign(this.progress, { launched: false, stop: undefined });
-    this.#halt = null;
+    this.#interruption = null;
     await this.loadHooks(factories);
   }
 
@@ -179,8 +179,8 @@ export class TaskRunner extends TaskRecord implements TaskHandle {
     return this.#process;
   }
 
-  #interrupt(halt: Halt): void {
-    if (this.#halt !== "end") this.#halt = halt;
+  #interrupt(interruption: Interruption): void {
+    if (this.#interruption !== "for good") this.#interruption = interruption;
     this.#attemptControl.abort();
   }
 
@@ -209,7 +209,7 @@ export class TaskRunner extends TaskRecord implements TaskHandle {
     }
   }
 
-  async #runOnce(signal: AbortSignal): Promise<Outcome> {
+  async #runOnce(signal: AbortSignal): Promise<RunOutcome> {
     if (this.#process !== null) {
       for (const hooks of this.#hooks) {
         hooks.recovered?.(signal).catch((error) => signal.aborted || log("a hook failed to recover", error));
@@ -242,7 +242,7 @@ export class TaskRunner extends TaskRecord implements TaskHandle {
     this.alloc.save();
   }
 
-  async #watch(process: TaskProcess, signal: AbortSignal): Promise<Outcome> {
+  async #watch(process: TaskProcess, signal: AbortSignal): Promise<RunOutcome> {
     this.#noteStart();
     tellHooks(this.#hooks, (hooks) => hooks.afterStart?.());
     await untilAborted(process.wait(), signal);
@@ -258,7 +258,7 @@ export class TaskRunner extends TaskRecord implements TaskHandle {
     this.emit(taskEvent.started);
   }
 
-  #noteExit(process: TaskProcess, result: ExitResult): Outcome {
+  #noteExit(process: TaskProcess, result: ExitResult): RunOutcome {
     this.#process = null;
     this.progress.handle = null;
     tellHooks(this.#hooks, (hooks) => hooks.afterExit?.());
@@ -272,22 +272,22 @@ export class TaskRunner extends TaskRecord implements TaskHandle {
     // An allocation that stops has waited out its group's delay already, once for all its tasks.
     const delayNs = this.task.ShutdownDelay + (this.restarting ? this.alloc.group.ShutdownDelay : 0);
     // The next agent would not carry on with its own shutdown, so that alone is not saved.
-    if (this.#halt === "end" || this.restarting) this.progress.stop ??= {};
+    if (this.#interruption === "for good" || this.restarting) this.progress.stop ??= {};
     await stopGently(this, process, { delayNs, progress: this.progress.stop ?? {} });
   }
 
   /** Settles what follows a run, and says whether that is another run. */
-  #continues(outcome: Outcome): boolean {
-    const halt = this.#halt;
-    if (halt === "end") {
+  #continues(outcome: RunOutcome): boolean {
+    const interruption = this.#interruption;
+    if (interruption === "for good") {
       this.emit(taskEvent.killed);
       return this.#die();
     }
     const isFinished = outcome === "succeeded" && !this.signalled && !isMeantToLast(this, this.alloc.job);
-    this.#halt = null;
+    this.#interruption = null;
     this.progress.stop = undefined;
     this.state.state = "pending";
-    if (halt === "rewind") {
+    if (interruption === "for now") {
       this.progress.launched = false;
       return false;
     }

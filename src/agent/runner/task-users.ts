@@ -17,20 +17,20 @@ export function distinctUsers(users: readonly User[]): User[] {
   return users.filter(({ uid }, index) => uid > 0 && users.findIndex((user) => user.uid === uid) === index);
 }
 
-function notePath({ dir }: TaskRecord): string {
+function usersPath({ dir }: TaskRecord): string {
   return join(dir.state, "users.json");
 }
 
 /** Whom the task's processes ran as when its folders were closed under it. */
-export function notedUsers(task: TaskRecord): User[] {
-  return readState<User[]>(notePath(task)) ?? [];
+export function savedUsers(task: TaskRecord): User[] {
+  return readState<User[]>(usersPath(task)) ?? [];
 }
 
 /** A task may start as root and then become a user that its job does not name, as nginx does. */
-export function noteRunningUsers(task: TaskRecord): void {
+export function saveRunningUsers(task: TaskRecord): void {
   if (!mayBeOtherUsers(task) || task.savedHandle === null) return;
-  const users = distinctUsers([...notedUsers(task), ...usersOfRun(task.savedHandle)]);
-  if (users.length > 0) writeState(notePath(task), users, true);
+  const users = distinctUsers([...savedUsers(task), ...usersOfRun(task.savedHandle)]);
+  if (users.length > 0) writeState(usersPath(task), users, true);
 }
 
 /** An account that does not exist is refused as the task starts, and a `prestart` task may add it. */
@@ -49,6 +49,6 @@ async function ownerOf({ Uid, Gid }: Template): Promise<User[]> {
 export async function usersOf(record: TaskRecord): Promise<User[]> {
   if (!mayBeOtherUsers(record)) return [];
   const { User, Templates } = record.task;
-  const users = await Promise.all([accountNamed(User), notedUsers(record), ...Templates.map(ownerOf)]);
+  const users = await Promise.all([accountNamed(User), savedUsers(record), ...Templates.map(ownerOf)]);
   return distinctUsers(users.flat());
 }

@@ -2,7 +2,7 @@ import { toMs } from "../../model/job/duration.ts";
 import type { CheckResult } from "../../model/protocol/report.ts";
 import { pause } from "../pause.ts";
 import { CheckState } from "./check-state.ts";
-import { type CheckTarget, type Level, type Outcome, probe, type RunScript } from "./probes.ts";
+import { type CheckTarget, type Level, type ProbeOutcome, probe, type RunScript } from "./probes.ts";
 
 const FIRST_EARLY_PROBE_MS = 100;
 
@@ -27,7 +27,7 @@ export class CheckRunner {
   readonly #target: CheckTarget;
   readonly #listener: CheckListener;
   readonly #state: CheckState;
-  #last: Omit<Outcome, "level"> & { atMs: number };
+  #last: Omit<ProbeOutcome, "level"> & { atMs: number };
   #round: AbortController | null = null;
   #confirmed = false;
 
@@ -94,7 +94,7 @@ export class CheckRunner {
     }
   }
 
-  #record(outcome: Outcome): void {
+  #record(outcome: ProbeOutcome): void {
     const before = this.#state.level;
     const confirms = !this.#confirmed && outcome.level !== "critical";
     this.#confirmed ||= confirms;

@@ -10,7 +10,7 @@ export class CheckState {
   readonly #check: ServiceCheck;
   #successes = 0;
   #failures = 0;
-  #strikes = 0;
+  #failuresTowardsRestart = 0;
   /** Null while `check_restart` waits for a task to start. */
   #graceEndsAtMs: number | null = null;
 
@@ -27,7 +27,7 @@ export class CheckState {
   }
 
   startGrace(nowMs: number): void {
-    this.#strikes = 0;
+    this.#failuresTowardsRestart = 0;
     this.#graceEndsAtMs = nowMs + toMs(this.#check.CheckRestart?.Grace ?? 0);
   }
 
@@ -49,8 +49,8 @@ export class CheckState {
     const policy = this.#check.CheckRestart;
     if (!policy || policy.Limit === 0 || this.#graceEndsAtMs === null || nowMs < this.#graceEndsAtMs) return false;
     const unhealthy = this.level === "critical" || (this.level === "warning" && !policy.IgnoreWarnings);
-    this.#strikes = unhealthy ? this.#strikes + 1 : 0;
-    if (this.#strikes < policy.Limit) return false;
+    this.#failuresTowardsRestart = unhealthy ? this.#failuresTowardsRestart + 1 : 0;
+    if (this.#failuresTowardsRestart < policy.Limit) return false;
     this.#graceEndsAtMs = null;
     return true;
   }

@@ -12,7 +12,7 @@ const TOO_MANY_REQUESTS = 429;
 
 export type Level = "passing" | "warning" | "critical";
 
-export interface Outcome {
+export interface ProbeOutcome {
   readonly level: Level;
   readonly output: string;
   readonly statusCode?: number;
@@ -34,13 +34,13 @@ export interface CheckTarget {
 }
 
 /** Never throws, and never outlasts the check's timeout. */
-export async function probe(target: CheckTarget, runScript: RunScript, stopped: AbortSignal): Promise<Outcome> {
+export async function probe(target: CheckTarget, runScript: RunScript, stopped: AbortSignal): Promise<ProbeOutcome> {
   const timeoutMs = toMs(target.check.Timeout);
   const attempt = new AbortController();
   const abort = (): void => attempt.abort();
   const timer = setTimeout(abort, Math.min(timeoutMs, 2 ** 31 - 1));
   stopped.addEventListener("abort", abort);
-  const timedOut: Outcome = { level: "critical", output: `no answer within ${timeoutMs} ms` };
+  const timedOut: ProbeOutcome = { level: "critical", output: `no answer within ${timeoutMs} ms` };
   try {
     const aborted = once(attempt.signal, "abort").then(() => timedOut);
     return await Promise.race([aborted, probeByType(target, runScript, attempt.signal)]);
@@ -52,7 +52,7 @@ export async function probe(target: CheckTarget, runScript: RunScript, stopped: 
   }
 }
 
-async function probeByType(target: CheckTarget, runScript: RunScript, signal: AbortSignal): Promise<Outcome> {
+async function probeByType(target: CheckTarget, runScript: RunScript, signal: AbortSignal): Promise<ProbeOutcome> {
   const { check, endpoint } = target;
   if (check.Type === "script") {
     const { exitCode, output } = await runScript(check.TaskName, [check.Command, ...check.Args], signal);
@@ -62,7 +62,7 @@ async function probeByType(target: CheckTarget, runScript: RunScript, signal: Ab
   return check.Type === "tcp" ? probeTcp(endpoint, signal) : probeHttp(target, endpoint, signal);
 }
 
-async function probeTcp({ address, port }: Endpoint, signal: AbortSignal): Promise<Outcome> {
+async function probeTcp({ address, port }: Endpoint, signal: AbortSignal): Promise<ProbeOutcome> {
   const socket = connect({ host: address, port });
   try {
     await once(socket, "connect", { signal });
@@ -72,7 +72,11 @@ async function probeTcp({ address, port }: Endpoint, signal: AbortSignal): Promi
   }
 }
 
-async function probeHttp({ check, provider }: CheckTarget, endpoint: Endpoint, signal: AbortSignal): Promise<Outcome> {
+async function probeHttp(
+  { check, provider }: CheckTarget,
+  endpoint: Endpoint,
+  signal: AbortSignal,
+): Promise<ProbeOutcome> {
   const host = isIPv6(endpoint.address) ? `[${endpoint.address}]` : endpoint.address;
   let url = new URL(`${check.Protocol || "http"}://${host}:${endpoint.port}/${check.Path.replace(/^\//, "")}`);
   let request = check;
@@ -81,7 +85,7 @@ async function probeHttp({ check, provider }: CheckTarget, endpoint: Endpoint, s
     const { statusCode = 0, headers } = reply;
     const next = statusCode >= 300 && statusCode < 400 && headers.location ? new URL(headers.location, url) : null;
     // A check is about this service: a redirect to another host, such as a login page, shows that it is alive.
-    if (next?.hostname !== url.hostname) return judge(reply, provider);
+    if (next?.hostname !== url.hostname) return outcomeOf(reply, provider);
     reply.destroy();
     url = next;
     if (statusCode < 307 && request.Method !== "HEAD") request = { ...request, Method: "GET", Body: "" };
@@ -107,7 +111,7 @@ async function send(url: URL, check: ServiceCheck, signal: AbortSignal): Promise
   return new Promise((resolve, reject) => request.on("response", resolve).on("error", reject).end(check.Body));
 }
 
-async function judge(reply: IncomingMessage, provider: Service["Provider"]): Promise<Outcome> {
+async function outcomeOf(reply: IncomingMessage, provider: Service["Provider"]): Promise<ProbeOutcome> {
   const { statusCode = 0 } = reply;
   if (statusCode < 400) {
     reply.destroy();

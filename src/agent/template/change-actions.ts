@@ -10,14 +10,14 @@ import type { TemplateFile } from "./template-file.ts";
 const RESTART_REASON = "Template with change_mode restart re-rendered";
 
 /** A restart may wait long for its turn, and signals and scripts do not wait with it. */
-type Lane = "restart" | "notify";
+type ActionKind = "restart" | "notify";
 
 /** Carries out the change modes, for one run of a task. */
 export class ChangeActions {
   readonly #task: TaskHandle;
   readonly #files: readonly TemplateFile[];
   readonly #ended = new AbortController();
-  readonly #busy = new Set<Lane>();
+  readonly #busy = new Set<ActionKind>();
 
   constructor(task: TaskHandle, files: readonly TemplateFile[]) {
     this.#task = task;
@@ -26,8 +26,8 @@ export class ChangeActions {
 
   /** Starts on whatever the task has not been told yet. */
   catchUp(): void {
-    for (const lane of ["restart", "notify"] as const) {
-      if (!this.#busy.has(lane) && this.#untold(lane).length > 0) void this.#work(lane);
+    for (const kind of ["restart", "notify"] as const) {
+      if (!this.#busy.has(kind) && this.#untold(kind).length > 0) void this.#work(kind);
     }
   }
 
@@ -36,25 +36,25 @@ export class ChangeActions {
     this.#ended.abort();
   }
 
-  #untold(lane: Lane): TemplateFile[] {
-    return this.#files.filter(({ untold, spec }) => untold && (spec.ChangeMode === "restart") === (lane === "restart"));
+  #untold(kind: ActionKind): TemplateFile[] {
+    return this.#files.filter(({ untold, spec }) => untold && (spec.ChangeMode === "restart") === (kind === "restart"));
   }
 
-  async #work(lane: Lane): Promise<void> {
+  async #work(kind: ActionKind): Promise<void> {
     const { signal } = this.#ended;
-    this.#busy.add(lane);
+    this.#busy.add(kind);
     try {
-      for (let files = this.#untold(lane); files.length > 0 && !signal.aborted; files = this.#untold(lane)) {
+      for (let files = this.#untold(kind); files.length > 0 && !signal.aborted; files = this.#untold(kind)) {
         await pause(Math.random() * Math.max(...files.map(({ spec }) => toMs(spec.Splay))), signal);
         signal.throwIfAborted();
-        await (lane === "restart"
+        await (kind === "restart"
           ? restartInTurn(this.#task, RESTART_REASON, signal)
-          : this.#notify(this.#untold(lane)));
+          : this.#notify(this.#untold(kind)));
       }
     } catch (error) {
       if (!signal.aborted) log(`cannot act on a template change of task ${this.#task.name}`, error);
     } finally {
-      this.#busy.delete(lane);
+      this.#busy.delete(kind);
     }
   }
 

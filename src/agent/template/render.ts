@@ -6,71 +6,72 @@ import type { Sources } from "./functions/sources.ts";
 import { Evaluator } from "./language/evaluator.ts";
 import { parseTemplate } from "./language/parser.ts";
 
-export const MAX_NEEDS_PER_TEMPLATE = 1000;
+export const MAX_DEPENDENCIES_PER_TEMPLATE = 1000;
 
 /** Something outside that a template reads. */
-export type Need = Query | { readonly kind: "file"; readonly path: string };
+export type Dependency = Query | { readonly kind: "file"; readonly path: string };
 
-/** What is known of a need. A file's content is null if there is no such file. */
-export type Fact = Omit<Answer, "watchKey"> | { readonly content: string | null } | { readonly fault: string };
+/** What is known of a dependency. A file's content is null if there is no such file. */
+export type DependencyValue =
+  Omit<Answer, "watchKey"> | { readonly content: string | null } | { readonly fault: string };
 
-export interface Surroundings extends Pick<Sources, "namespace" | "region" | "nodeName" | "env"> {
+export interface RenderContext extends Pick<Sources, "namespace" | "region" | "nodeName" | "env"> {
   /** Undefined if it has not been fetched. */
-  factOf(need: Need): Fact | undefined;
+  lookUp(dependency: Dependency): DependencyValue | undefined;
 }
 
-export type Outcome =
+export type RenderOutcome =
   | { readonly status: "rendered"; readonly output: string }
-  /** Fetch the needs and render again. */
+  /** Fetch the dependencies and render again. */
   | { readonly status: "unfetched" }
   | { readonly status: "missing"; readonly missing: readonly string[] }
   | { readonly status: "failed"; readonly reason: string };
 
 export interface Rendering {
-  readonly outcome: Outcome;
-  readonly needs: readonly Need[];
+  readonly outcome: RenderOutcome;
+  readonly dependencies: readonly Dependency[];
 }
 
-export function keyOfNeed(need: Need): string {
-  return JSON.stringify(need);
+export function keyOfDependency(dependency: Dependency): string {
+  return JSON.stringify(dependency);
 }
 
 /** Hands a template what is known, and notes what it asks for. */
 class Recorder {
-  readonly needs = new Map<string, Need>();
+  readonly dependencies = new Map<string, Dependency>();
   readonly missing = new Set<string>();
   unfetched = false;
-  readonly #surroundings: Surroundings;
+  readonly #context: RenderContext;
   readonly #restartsTask: boolean;
 
-  constructor(surroundings: Surroundings, restartsTask: boolean) {
-    this.#surroundings = surroundings;
+  constructor(context: RenderContext, restartsTask: boolean) {
+    this.#context = context;
     this.#restartsTask = restartsTask;
   }
 
   sources(): Sources {
     return {
-      ...this.#surroundings,
+      ...this.#context,
       ask: <Kind extends Query["kind"]>(query: Query & { kind: Kind }) =>
         this.#ask(query) as Findings[Kind] | undefined,
       file: (path) => {
-        const fact = this.#factOf({ kind: "file", path });
-        return fact && "content" in fact ? fact.content : undefined;
+        const value = this.#lookUp({ kind: "file", path });
+        return value && "content" in value ? value.content : undefined;
       },
       waitFor: (what) => void this.missing.add(what),
     };
   }
 
-  #factOf(need: Need): Fact | undefined {
-    const key = keyOfNeed(need);
-    if (this.needs.size === MAX_NEEDS_PER_TEMPLATE && !this.needs.has(key)) {
-      throw new Error(`a template may read at most ${MAX_NEEDS_PER_TEMPLATE} variables, services and files`);
+  #lookUp(dependency: Dependency): DependencyValue | undefined {
+    const key = keyOfDependency(dependency);
+    if (this.dependencies.size === MAX_DEPENDENCIES_PER_TEMPLATE && !this.dependencies.has(key)) {
+      throw new Error(`a template may read at most ${MAX_DEPENDENCIES_PER_TEMPLATE} variables, services and files`);
     }
-    this.needs.set(key, need);
-    const fact = this.#surroundings.factOf(need);
-    if (fact && "fault" in fact) throw new Error(fact.fault);
-    this.unfetched ||= fact === undefined;
-    return fact;
+    this.dependencies.set(key, dependency);
+    const value = this.#context.lookUp(dependency);
+    if (value && "fault" in value) throw new Error(value.fault);
+    this.unfetched ||= value === undefined;
+    return value;
   }
 
   #ask(query: Query): Answer["found"] | undefined {
@@ -79,9 +80,9 @@ class Recorder {
     }
     // One restart must never cause another.
     const ignoresRestarts = this.#restartsTask && (query.kind === "service" || query.kind === "services");
-    const fact = this.#factOf(ignoresRestarts ? { ...query, ignoreRestarts: true } : query);
-    if (fact === undefined || !("found" in fact)) return undefined;
-    if (!fact.denied) return fact.found;
+    const value = this.#lookUp(ignoresRestarts ? { ...query, ignoreRestarts: true } : query);
+    if (value === undefined || !("found" in value)) return undefined;
+    if (!value.denied) return value.found;
     this.missing.add(`permission to read ${"path" in query ? `variable ${query.path}` : query.kind}`);
     return undefined;
   }
@@ -98,16 +99,16 @@ function execute(source: string, settings: Settings, sources: Sources): string {
 }
 
 /** Renders a template from what is known now. It fetches nothing, and never throws. */
-export function render(source: string, settings: Settings, surroundings: Surroundings): Rendering {
-  const recorder = new Recorder(surroundings, settings.ChangeMode === "restart");
-  let outcome: Outcome;
+export function render(source: string, settings: Settings, context: RenderContext): Rendering {
+  const recorder = new Recorder(context, settings.ChangeMode === "restart");
+  let outcome: RenderOutcome;
   try {
     outcome = { status: "rendered", output: execute(source, settings, recorder.sources()) };
   } catch (error) {
     outcome = { status: "failed", reason: messageOf(error) };
   }
-  // With stand-ins for data, neither the output nor an error means anything.
+  // With placeholders for data, neither the output nor an error means anything.
   if (recorder.unfetched) outcome = { status: "unfetched" };
   else if (recorder.missing.size > 0) outcome = { status: "missing", missing: [...recorder.missing] };
-  return { outcome, needs: [...recorder.needs.values()] };
+  return { outcome, dependencies: [...recorder.dependencies.values()] };
 }

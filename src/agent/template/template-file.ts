@@ -5,15 +5,15 @@ import { writeFileInside } from "../files/confine.ts";
 import { readState, writeState } from "../files/state-file.ts";
 import { messageOf } from "../log.ts";
 import type { TaskHandle } from "../runner/handles.ts";
+import type { DependencyCache } from "./dependency-cache.ts";
 import { parseEnvFile } from "./env-file.ts";
-import type { Facts } from "./facts.ts";
 import { bytesOf } from "./language/bytes.ts";
-import { type Need, type Outcome, render, type Surroundings } from "./render.ts";
+import { type Dependency, type RenderContext, type RenderOutcome, render } from "./render.ts";
 import { digestOf, readTaskFile } from "./task-files.ts";
 
 /** What outlives the agent. */
 interface Written {
-  /** A digest of the facts. While it holds, the file stays, even if the template prints the time. */
+  /** A digest of its dependencies. While it holds, the file stays, even if the template prints the time. */
   readonly inputs: string;
   readonly output: string;
   /** The file has changed, and the task has not been restarted or told since. */
@@ -21,7 +21,7 @@ interface Written {
 }
 
 /** An output that has yet to be written. Its times are those of `performance.now()`. */
-interface Draft {
+interface PendingOutput {
   readonly content: string;
   readonly inputs: string;
   readonly dueAtMs: number;
@@ -37,20 +37,20 @@ function waitBoundsMs({ Wait }: Template): { minMs: number; maxMs: number } {
 /** One template of a task, and its destination. */
 export class TemplateFile {
   readonly spec: Template;
-  needs: readonly Need[] = [];
+  dependencies: readonly Dependency[] = [];
   /** Null before the first rendering. */
-  outcome: Outcome | null = null;
+  outcome: RenderOutcome | null = null;
   env: [string, string][] = [];
   /** Whether the destination holds an output that a task can start on. */
   present = false;
   readonly #task: TaskHandle;
   readonly #statePath: string;
   #source: string | null = null;
-  /** The digest of the facts that gave `outcome`. */
+  /** The digest of its dependencies that gave `outcome`. */
   #seen: string | null = null;
   #forced = false;
   #written: Written | null;
-  #draft: Draft | null = null;
+  #pending: PendingOutput | null = null;
 
   constructor(task: TaskHandle, spec: Template, position: number) {
     this.spec = spec;
@@ -64,7 +64,7 @@ export class TemplateFile {
   }
 
   get dueAtMs(): number {
-    return this.#draft?.dueAtMs ?? Infinity;
+    return this.#pending?.dueAtMs ?? Infinity;
   }
 
   markTold(): void {
@@ -95,31 +95,31 @@ export class TemplateFile {
     this.force();
   }
 
-  /** Renders the template if its facts have changed. */
-  async update(facts: Facts, surroundings: Surroundings): Promise<void> {
+  /** Renders the template if its dependencies have changed. */
+  async update(cache: DependencyCache, context: RenderContext): Promise<void> {
     if (this.spec.Once && this.present && !this.#forced) {
-      this.needs = [];
+      this.dependencies = [];
       return;
     }
-    if (this.#seen === facts.digest(this.needs)) return;
+    if (this.#seen === cache.digest(this.dependencies)) return;
     try {
       this.#source ??= await this.#readSource();
-      ({ needs: this.needs, outcome: this.outcome } = render(this.#source, this.spec, surroundings));
-      this.#seen = facts.digest(this.needs);
+      ({ dependencies: this.dependencies, outcome: this.outcome } = render(this.#source, this.spec, context));
+      this.#seen = cache.digest(this.dependencies);
       // A lookup on the way must not start the wait afresh.
       if (this.outcome.status === "unfetched") return;
-      this.#draft = this.outcome.status === "rendered" ? this.#draftOf(this.outcome.output, this.#seen) : null;
+      this.#pending = this.outcome.status === "rendered" ? this.#pendingOf(this.outcome.output, this.#seen) : null;
     } catch (error) {
       this.outcome = { status: "failed", reason: messageOf(error) };
     }
   }
 
   async writeIfDue(): Promise<void> {
-    const draft = this.#draft;
-    if (draft === null || draft.dueAtMs > performance.now()) return;
-    this.#draft = null;
+    const pending = this.#pending;
+    if (pending === null || pending.dueAtMs > performance.now()) return;
+    this.#pending = null;
     try {
-      await this.#write(draft);
+      await this.#write(pending);
     } catch (error) {
       this.outcome = { status: "failed", reason: messageOf(error) };
     }
@@ -138,7 +138,7 @@ export class TemplateFile {
   }
 
   /** Null if the file is as it should be. */
-  #draftOf(content: string, inputs: string): Draft | null {
+  #pendingOf(content: string, inputs: string): PendingOutput | null {
     const nowMs = performance.now();
     const written = this.#written;
     if (written === null || !this.present || this.#forced)
@@ -149,11 +149,11 @@ export class TemplateFile {
       return null;
     }
     const { minMs, maxMs } = waitBoundsMs(this.spec);
-    const latestAtMs = this.#draft?.latestAtMs ?? nowMs + maxMs;
+    const latestAtMs = this.#pending?.latestAtMs ?? nowMs + maxMs;
     return { content, inputs, dueAtMs: Math.min(nowMs + minMs, latestAtMs), latestAtMs };
   }
 
-  async #write({ content, inputs }: Draft): Promise<void> {
+  async #write({ content, inputs }: PendingOutput): Promise<void> {
     const { DestPath, Envvars, Perms, Uid, Gid, Once, ChangeMode } = this.spec;
     const env = Envvars ? parseEnvFile(content) : [];
     const settings = { mode: Number.parseInt(Perms, 8), uid: Uid ?? -1, gid: Gid ?? -1 };

@@ -7,8 +7,8 @@ import { backoffMs, pause } from "../pause.ts";
 import type { TaskHandle } from "../runner/handles.ts";
 import type { TaskHooks } from "../runner/hooks.ts";
 import { ChangeActions } from "./change-actions.ts";
-import { Facts } from "./facts.ts";
-import type { Need, Surroundings } from "./render.ts";
+import { DependencyCache } from "./dependency-cache.ts";
+import type { Dependency, RenderContext } from "./render.ts";
 import { TemplateFile } from "./template-file.ts";
 
 const ENV_SOURCE = "template";
@@ -26,7 +26,7 @@ function failureOf({ outcome, spec }: TemplateFile): string | null {
 export class TemplateHooks implements TaskHooks {
   readonly #task: TaskHandle;
   readonly #files: readonly TemplateFile[];
-  readonly #facts: Facts;
+  readonly #cache: DependencyCache;
   readonly #closed = new AbortController();
   readonly #passes = new EventEmitter();
   #wakeUp = new AbortController();
@@ -42,7 +42,7 @@ export class TemplateHooks implements TaskHooks {
   private constructor(task: TaskHandle) {
     this.#task = task;
     this.#files = task.task.Templates.map((spec, position) => new TemplateFile(task, spec, position));
-    this.#facts = new Facts(task, () => this.#wakeUp.abort());
+    this.#cache = new DependencyCache(task, () => this.#wakeUp.abort());
   }
 
   /** A running task's environment is back before the task is found again, as its services and scripts need it. */
@@ -100,28 +100,28 @@ export class TemplateHooks implements TaskHooks {
   }
 
   async #run(): Promise<void> {
-    const surroundings = this.#surroundings();
+    const context = this.#context();
     this.#publishEnv();
     for (let failures = 0; !this.#closed.signal.aborted; ) {
       this.#wakeUp = new AbortController();
       this.#begunPass++;
-      await this.#pass(surroundings).catch((error) => log(`cannot render for task ${this.#task.name}`, error));
+      await this.#pass(context).catch((error) => log(`cannot render for task ${this.#task.name}`, error));
       this.#endedPass = this.#begunPass;
       this.#passes.emit("ended");
 
       failures = this.#lookupFault === null ? 0 : failures + 1;
       const retryMs = failures > 0 ? backoffMs(failures, LONGEST_RETRY_MS) : Infinity;
-      const draftsMs = this.#files.map(({ dueAtMs }) => dueAtMs - performance.now());
+      const pendingMs = this.#files.map(({ dueAtMs }) => dueAtMs - performance.now());
       await pause(
-        Math.min(retryMs, this.#facts.includesFiles ? FILE_POLL_MS : Infinity, ...draftsMs),
+        Math.min(retryMs, this.#cache.includesFiles ? FILE_POLL_MS : Infinity, ...pendingMs),
         this.#wakeUp.signal,
       );
     }
-    this.#facts.retain([]);
+    this.#cache.retain([]);
   }
 
   /** The environment is taken without what templates add to it, or one could feed on its own output. */
-  #surroundings(): Surroundings {
+  #context(): RenderContext {
     const task = this.#task;
     const { node, assignment } = task.alloc;
     task.setEnv(ENV_SOURCE, {});
@@ -130,38 +130,38 @@ export class TemplateHooks implements TaskHooks {
       region: node.region,
       nodeName: node.fingerprint.name,
       env: lookupIn(node, new Map(Object.entries(task.env()))),
-      factOf: (need) => this.#facts.get(need),
+      lookUp: (dependency) => this.#cache.get(dependency),
     };
   }
 
-  #needs(): Need[] {
-    return this.#files.flatMap(({ needs }) => needs);
+  #dependencies(): Dependency[] {
+    return this.#files.flatMap(({ dependencies }) => dependencies);
   }
 
-  async #pass(surroundings: Surroundings): Promise<void> {
-    await this.#renderAll(surroundings);
+  async #pass(context: RenderContext): Promise<void> {
+    await this.#renderAll(context);
     if (this.#closed.signal.aborted) return;
     for (const file of this.#files) {
       const wasPresent = file.present;
       await file.writeIfDue();
       // Another template may be waiting to read this one's output.
-      if (file.present && !wasPresent && this.#facts.includesFiles) this.#wakeUp.abort();
+      if (file.present && !wasPresent && this.#cache.includesFiles) this.#wakeUp.abort();
     }
-    this.#facts.retain(this.#needs());
+    this.#cache.retain(this.#dependencies());
     this.#publishEnv();
     this.#reportObstacles();
     this.#actions?.catchUp();
   }
 
   /** A rendering shows what to fetch, and what is fetched may show more. */
-  async #renderAll(surroundings: Surroundings): Promise<void> {
+  async #renderAll(context: RenderContext): Promise<void> {
     const unfetched = (): TemplateFile[] => this.#files.filter(({ outcome }) => outcome?.status === "unfetched");
     for (let round = 0; round <= MAX_LOOKUP_ROUNDS; round++) {
-      this.#lookupFault = await this.#facts.fetch(this.#needs(), this.#closed.signal).then(
+      this.#lookupFault = await this.#cache.fetch(this.#dependencies(), this.#closed.signal).then(
         () => null,
         (error) => error,
       );
-      for (const file of this.#files) await file.update(this.#facts, surroundings);
+      for (const file of this.#files) await file.update(this.#cache, context);
       if (this.#lookupFault !== null || unfetched().length === 0) return;
     }
     const reason = `its lookups depend on one another more than ${MAX_LOOKUP_ROUNDS} deep`;

@@ -90,14 +90,16 @@ describe("data that is not there", () => {
     });
   });
 
-  test("one rendering finds every independent need, so one lookup serves them", () => {
-    const { outcome, needs } = renderIn('{{ (nomadVar "a").x }}{{ service "web" }}', { factOf: () => undefined });
+  test("one rendering finds every independent dependency, so one lookup serves them", () => {
+    const { outcome, dependencies } = renderIn('{{ (nomadVar "a").x }}{{ service "web" }}', {
+      lookUp: () => undefined,
+    });
     expect(outcome.status).toBe("unfetched");
-    expect(needs.map(({ kind }) => kind)).toEqual(["variable", "service"]);
+    expect(dependencies.map(({ kind }) => kind)).toEqual(["variable", "service"]);
   });
 
   test("a variable that may not be read is not taken to be absent", () => {
-    expect(output('{{ nomadVarExists "a" }}', { factOf: () => ({ found: null, denied: true }) })).toEqual({
+    expect(output('{{ nomadVarExists "a" }}', { lookUp: () => ({ found: null, denied: true }) })).toEqual({
       status: "missing",
       missing: ["permission to read variable a"],
     });

@@ -1,4 +1,4 @@
-import { type Fact, type Need, render } from "../../../src/agent/template/render.ts";
+import { type Dependency, type DependencyValue, render } from "../../../src/agent/template/render.ts";
 
 interface World {
   variables?: Record<string, Record<string, string>>;
@@ -6,14 +6,14 @@ interface World {
   env?: Record<string, string>;
   settings?: { LeftDelim?: string; RightDelim?: string; ErrMissingKey?: boolean };
   /** Overrides what is known. */
-  factOf?: (need: Need) => Fact | undefined;
+  lookUp?: (dependency: Dependency) => DependencyValue | undefined;
 }
 
 const STAMP = { createIndex: 3, modifyIndex: 7, createdAtMs: 0, modifiedAtMs: 86_461_500, namespace: "default" };
 const INSTANCE = { ...STAMP, id: "s", jobId: "web", nodeId: "id-a", nodeName: "a", datacenter: "dc1", meta: {} };
 const NODES = ["a", "b"].map((name, n) => ({ id: `id-${name}`, name, address: `10.0.0.${n}`, datacenter: "dc1" }));
 
-function find(need: Need, world: World) {
+function find(dependency: Dependency, world: World) {
   const variables = Object.entries(world.variables ?? {}).map(([path, items]) => ({
     ...STAMP,
     path,
@@ -24,10 +24,10 @@ function find(need: Need, world: World) {
     provider: "nomad",
     ...service,
   }));
-  if (need.kind === "variable") return variables.find(({ path }) => path === need.path) ?? null;
-  if (need.kind === "variables") return variables.filter(({ path }) => path.startsWith(need.prefix));
-  if (need.kind === "service") return services.filter(({ name }) => name === need.name);
-  if (need.kind === "nodes") return NODES;
+  if (dependency.kind === "variable") return variables.find(({ path }) => path === dependency.path) ?? null;
+  if (dependency.kind === "variables") return variables.filter(({ path }) => path.startsWith(dependency.prefix));
+  if (dependency.kind === "service") return services.filter(({ name }) => name === dependency.name);
+  if (dependency.kind === "nodes") return NODES;
   return [...new Map(services.map(({ name, tags }) => [name, { name, tags: tags.toSorted() }])).values()];
 }
 
@@ -41,7 +41,7 @@ export function renderIn(source: string, world: World = {}) {
       region: "global",
       nodeName: "b",
       env: (name) => env.get(name),
-      factOf: world.factOf ?? ((need) => ({ found: find(need, world) }) as Fact),
+      lookUp: world.lookUp ?? ((dependency) => ({ found: find(dependency, world) }) as DependencyValue),
     },
   );
 }

@@ -16,11 +16,11 @@ const MIN_ENGINE_LOG_MB = 100;
 /** Monitoring tools find a container's allocation by this label. */
 const NOMAD_ALLOC_LABEL = "com.hashicorp.nomad.alloc_id";
 
-export interface Surroundings {
+export interface ContainerContext {
   readonly dataDir: string;
   readonly mounts: MountPlan;
   /** The container whose network the task joins, with a hostname if the task must set it for itself. */
-  readonly holder: { readonly id: string; readonly hostname: string } | null;
+  readonly networkContainer: { readonly id: string; readonly hostname: string } | null;
   /** The image's. */
   readonly stopSignal: string;
 }
@@ -32,11 +32,11 @@ export function containerName({ task, alloc }: TaskSpec): string {
 }
 
 /** The body of `POST /containers/create`. */
-export function containerSpec(spec: TaskSpec, config: DockerConfig, surroundings: Surroundings): object {
-  const { dataDir, mounts, holder, stopSignal } = surroundings;
+export function containerSpec(spec: TaskSpec, config: DockerConfig, context: ContainerContext): object {
+  const { dataDir, mounts, networkContainer, stopSignal } = context;
   const { id, jobId, group, namespace } = spec.alloc.assignment;
   const command = config.command === "" ? config.args : [config.command, ...config.args];
-  const network = holder ? joinedNetwork(holder) : ownNetwork(spec, config);
+  const network = networkContainer ? joinedNetwork(networkContainer) : ownNetwork(spec, config);
   const mappedPorts = Object.entries(config.port_map).map(([label, port]) => [`NOMAD_PORT_${label}`, port]);
   return {
     Image: parseImageName(config.image).full,
@@ -80,7 +80,7 @@ interface NetworkFields {
   readonly HostConfig: object;
 }
 
-function joinedNetwork({ id, hostname }: NonNullable<Surroundings["holder"]>): NetworkFields {
+function joinedNetwork({ id, hostname }: NonNullable<ContainerContext["networkContainer"]>): NetworkFields {
   return { Hostname: hostname, HostConfig: { NetworkMode: `container:${id}` } };
 }
 

@@ -11,7 +11,7 @@ import {
   startContainer,
 } from "./containers.ts";
 import type { Engine } from "./engine.ts";
-import { ensureHolderImage, HOLDER_PROGRAM } from "./holder-image.ts";
+import { ensurePauseImage, PAUSE_PROGRAM } from "./pause-image.ts";
 import { publish } from "./ports.ts";
 
 export function hasOwnNetwork({ group }: AllocSpec): boolean {
@@ -22,8 +22,8 @@ export function hasOwnNetwork({ group }: AllocSpec): boolean {
 export class GroupNetwork implements AllocNetwork {
   readonly #engine: Engine;
   readonly #dataDir: string;
-  #holder: ContainerDetails | null = null;
-  #turn: Promise<unknown> = Promise.resolve();
+  #container: ContainerDetails | null = null;
+  #queue: Promise<unknown> = Promise.resolve();
 
   constructor(engine: Engine, dataDir: string) {
     this.#engine = engine;
@@ -31,34 +31,34 @@ export class GroupNetwork implements AllocNetwork {
   }
 
   get address(): string | null {
-    return (this.#holder && addressesOf(this.#holder).ipv4) || null;
+    return (this.#container && addressesOf(this.#container).ipv4) || null;
   }
 
   get ipv6Address(): string {
-    return this.#holder ? addressesOf(this.#holder).ipv6 : "";
+    return this.#container ? addressesOf(this.#container).ipv6 : "";
   }
 
-  /** Runs before every task's start, since a reboot or a restart of the engine ends the holder too. */
-  ensureHolder(spec: AllocSpec, signal: AbortSignal): Promise<ContainerDetails> {
-    const holder = this.#turn.then(() => this.#findOrStart(spec, signal));
-    this.#turn = holder.catch(() => {});
-    return holder;
+  /** Runs before every task's start, since a reboot or a restart of the engine ends the network container too. */
+  ensureContainer(spec: AllocSpec, signal: AbortSignal): Promise<ContainerDetails> {
+    const container = this.#queue.then(() => this.#findOrStart(spec, signal));
+    this.#queue = container.catch(() => {});
+    return container;
   }
 
   async #findOrStart(spec: AllocSpec, signal: AbortSignal): Promise<ContainerDetails> {
     const name = `drover.network.${spec.assignment.id}`;
     const found = await inspectContainer(this.#engine, name);
     if (found?.State.Running) {
-      this.#holder = found;
+      this.#container = found;
     } else {
-      const id = found?.Id ?? (await createContainer(this.#engine, name, await this.#holderSpec(spec, signal)));
-      this.#holder = await startContainer(this.#engine, id);
+      const id = found?.Id ?? (await createContainer(this.#engine, name, await this.#containerSpec(spec, signal)));
+      this.#container = await startContainer(this.#engine, id);
     }
-    return this.#holder;
+    return this.#container;
   }
 
   /** One namespace has one hostname, resolver and hosts file, so the tasks' settings are added to the group's. */
-  async #holderSpec(spec: AllocSpec, signal: AbortSignal): Promise<object> {
+  async #containerSpec(spec: AllocSpec, signal: AbortSignal): Promise<object> {
     const fill = <Value>(value: Value): Value => interpolateDeep(value, (text) => spec.interpolate(text));
     const { Mode, Hostname, DNS } = fill(spec.group.Networks[0]) ?? {};
     const tasks = spec.group.Tasks.filter(({ Driver, Config }) => Driver === "docker" && !Config.network_mode);
@@ -68,8 +68,8 @@ export class GroupNetwork implements AllocNetwork {
     ];
     const { ExposedPorts, PortBindings } = publish(Mode === "bridge" ? spec.assignment.ports : []);
     return {
-      Image: await ensureHolderImage(this.#engine, signal),
-      Entrypoint: [HOLDER_PROGRAM],
+      Image: await ensurePauseImage(this.#engine, signal),
+      Entrypoint: [PAUSE_PROGRAM],
       User: "65534:65534",
       Hostname: Hostname || naming.find(({ hostname }) => hostname !== "")?.hostname,
       Labels: { [AGENT_LABEL]: this.#dataDir, [ALLOC_LABEL]: spec.assignment.id },

@@ -10,7 +10,7 @@ const FIRST_PROGRESS_EVENT_MS = 2000;
 const LONGEST_PROGRESS_GAP_MS = 120_000;
 const BYTES_PER_MIB = 2 ** 20;
 
-type Say = (message: string) => void;
+type Tell = (message: string) => void;
 
 export interface ImageName {
   readonly full: string;
@@ -38,12 +38,17 @@ export async function stopSignalOf(engine: Engine, config: DockerConfig): Promis
 }
 
 /** Pulls an image that is missing, has `force_pull`, or has the moving tag `latest`. */
-export async function ensureImage(engine: Engine, config: DockerConfig, say: Say, signal: AbortSignal): Promise<void> {
+export async function ensureImage(
+  engine: Engine,
+  config: DockerConfig,
+  tell: Tell,
+  signal: AbortSignal,
+): Promise<void> {
   const image = parseImageName(config.image);
   const usable = !config.force_pull && (await hasImage(engine, image.full));
   if (usable && image.version !== "latest") return;
 
-  say("Downloading image");
+  tell("Downloading image");
   const pulling = new AbortController();
   const abort = (): void => pulling.abort(signal.reason);
   signal.addEventListener("abort", abort);
@@ -53,11 +58,11 @@ export async function ensureImage(engine: Engine, config: DockerConfig, say: Say
   });
   try {
     signal.throwIfAborted();
-    await pull(engine, image, config.auth, say, pulling.signal);
+    await pull(engine, image, config.auth, tell, pulling.signal);
   } catch (error) {
     const message = `Failed to pull \`${image.full}\`: ${messageOf(pulling.signal.reason ?? error)}`;
     if (!usable || signal.aborted) throw new Error(message);
-    say(`${message}. Using the copy on this node`);
+    tell(`${message}. Using the copy on this node`);
   } finally {
     signal.removeEventListener("abort", abort);
     pulling.abort();
@@ -76,11 +81,11 @@ async function pull(
   engine: Engine,
   { repository, version }: ImageName,
   auth: DockerConfig["auth"],
-  say: Say,
+  tell: Tell,
   signal: AbortSignal,
 ): Promise<void> {
   const progress = new PullProgress();
-  void announce(progress, say, signal);
+  void announce(progress, tell, signal);
   const query = { fromImage: repository, tag: version };
   const headers = auth ? { "x-registry-auth": encodeAuth(auth, repository) } : undefined;
   const input = await engine.stream("POST", "/images/create", { query, headers, signal });
@@ -99,11 +104,11 @@ async function pull(
 }
 
 /** The gaps grow, as a task keeps only its last few events. */
-async function announce(progress: PullProgress, say: Say, signal: AbortSignal): Promise<void> {
+async function announce(progress: PullProgress, tell: Tell, signal: AbortSignal): Promise<void> {
   for (let gapMs = FIRST_PROGRESS_EVENT_MS; ; gapMs = Math.min(gapMs * 4, LONGEST_PROGRESS_GAP_MS)) {
     await pause(gapMs, signal);
     if (signal.aborted) return;
-    say(`Docker image pull progress: ${progress.describe()}`);
+    tell(`Docker image pull progress: ${progress.describe()}`);
   }
 }
 

@@ -4,7 +4,7 @@ import type { AgentConfig } from "../../config.ts";
 import type { AllocNetwork, AllocSpec, SavedHandle, TaskProcess, TaskSpec } from "../driver.ts";
 import { checkConsent } from "./consent.ts";
 import { ContainerProcess } from "./container-process.ts";
-import { containerName, containerSpec, type Surroundings } from "./container-spec.ts";
+import { type ContainerContext, containerName, containerSpec } from "./container-spec.ts";
 import {
   AGENT_LABEL,
   ALLOC_LABEL,
@@ -49,7 +49,7 @@ export class Launcher {
   async setUpNetwork(spec: AllocSpec, signal: AbortSignal): Promise<AllocNetwork | null> {
     if (!hasOwnNetwork(spec)) return null;
     const network = this.#networkOf(spec);
-    await network.ensureHolder(spec, signal);
+    await network.ensureContainer(spec, signal);
     return network;
   }
 
@@ -66,7 +66,7 @@ export class Launcher {
     await this.#checkRuntime(config.runtime);
     await this.#pull(spec, config, signal);
     const stopSignal = await stopSignalOf(engine, config);
-    const holder = await this.#holderFor(spec.alloc, config, signal);
+    const networkContainer = await this.#networkContainerFor(spec.alloc, config, signal);
 
     const guard = this.#guardOf(spec.alloc);
     const details = await guard.start(
@@ -74,7 +74,7 @@ export class Launcher {
       async (mounts) => {
         for (const body of mounts.namedVolumes) await engine.call("POST", "/volumes/create", { body });
         signal.throwIfAborted();
-        const body = containerSpec(spec, config, { dataDir, mounts, holder, stopSignal });
+        const body = containerSpec(spec, config, { dataDir, mounts, networkContainer, stopSignal });
         const containerId = await createContainer(engine, containerName(spec), body);
         try {
           save({ containerId, portMap: JSON.stringify(config.port_map) });
@@ -98,8 +98,8 @@ export class Launcher {
   }
 
   #pull(spec: TaskSpec, config: DockerConfig, signal: AbortSignal): Promise<void> {
-    const say = (message: string): void => spec.emit({ type: "Driver", message, details: { image: config.image } });
-    return ensureImage(this.#engine, config, say, signal);
+    const tell = (message: string): void => spec.emit({ type: "Driver", message, details: { image: config.image } });
+    return ensureImage(this.#engine, config, tell, signal);
   }
 
   #guardOf({ assignment }: AllocSpec): MountGuard {
@@ -115,7 +115,11 @@ export class Launcher {
   }
 
   /** A task with its own `network_mode` stays out of its group's network. */
-  async #holderFor(spec: AllocSpec, config: DockerConfig, signal: AbortSignal): Promise<Surroundings["holder"]> {
+  async #networkContainerFor(
+    spec: AllocSpec,
+    config: DockerConfig,
+    signal: AbortSignal,
+  ): Promise<ContainerContext["networkContainer"]> {
     if (!hasOwnNetwork(spec) || config.network_mode !== "") return null;
     if (config.network_aliases.length > 0 || config.ipv4_address !== "") {
       throw new Refusal(400, "network_aliases and ipv4_address need a network_mode");
@@ -123,10 +127,10 @@ export class Launcher {
     if (Object.keys(config.port_map).length > 0) {
       throw new Refusal(400, "port_map cannot map a port of the group's own network; set the port's `to`");
     }
-    const holder = await this.#networkOf(spec).ensureHolder(spec, signal);
-    // Docker passes the holder's hostname on and refuses another. Podman does neither.
+    const networkContainer = await this.#networkOf(spec).ensureContainer(spec, signal);
+    // Docker passes the network container's hostname on and refuses another. Podman does neither.
     const { isPodman } = await this.#engine.version();
-    return { id: holder.Id, hostname: isPodman ? holder.Config.Hostname : "" };
+    return { id: networkContainer.Id, hostname: isPodman ? networkContainer.Config.Hostname : "" };
   }
 
   /** Podman's API takes any runtime's name and uses its own, which would run a task outside the sandbox it asked for. */

@@ -15,7 +15,7 @@ import { type Frame, readFrames } from "./frames.ts";
 const REORDERING_SECONDS = 5;
 const SPACE = 0x20;
 
-interface Mark {
+interface Checkpoint {
   readonly containerId: string;
   readonly second: number;
   readonly fileIndex: number;
@@ -56,22 +56,22 @@ export async function copyLogs(
 class StreamCopy {
   readonly #spec: TaskSpec;
   readonly #stream: LogStream;
-  readonly #markPath: string;
+  readonly #checkpointPath: string;
   readonly #writer: Writable;
-  #mark: Mark;
+  #checkpoint: Checkpoint;
   #bytesToSkip = 0;
   #caughtUp = false;
 
   constructor(containerId: string, spec: TaskSpec, stream: LogStream) {
     this.#spec = spec;
     this.#stream = stream;
-    this.#markPath = join(spec.dir.state, `${stream}-mark.json`);
-    const mark = readMark(this.#markPath);
-    const resumes = mark?.containerId === containerId;
-    this.#mark = resumes ? mark : { containerId, second: 0, ...this.#end() };
-    this.#bytesToSkip = Math.max(0, this.#bytesSinceMark());
+    this.#checkpointPath = join(spec.dir.state, `${stream}-mark.json`);
+    const checkpoint = readCheckpoint(this.#checkpointPath);
+    const resumes = checkpoint?.containerId === containerId;
+    this.#checkpoint = resumes ? checkpoint : { containerId, second: 0, ...this.#end() };
+    this.#bytesToSkip = Math.max(0, this.#bytesSinceCheckpoint());
     this.#writer = createLogWriter(spec.dir.alloc, spec.task.Name, stream, spec.task.LogConfig, (fileIndex) =>
-      this.#note({ ...this.#mark, fileIndex, fileBytes: -this.#bytesSinceMark() }),
+      this.#save({ ...this.#checkpoint, fileIndex, fileBytes: -this.#bytesSinceCheckpoint() }),
     );
     // Each write's callback gets the error.
     this.#writer.on("error", () => {});
@@ -79,7 +79,7 @@ class StreamCopy {
 
   /** The latest second that the files hold output of. */
   get second(): number {
-    return this.#mark.second;
+    return this.#checkpoint.second;
   }
 
   async append(frames: readonly Frame[]): Promise<void> {
@@ -93,7 +93,7 @@ class StreamCopy {
       this.#caughtUp = true;
       if (second > this.second) {
         await this.#write(fresh.splice(0));
-        this.#note({ ...this.#mark, second, ...this.#end() });
+        this.#save({ ...this.#checkpoint, second, ...this.#end() });
         this.#bytesToSkip = 0;
       }
       const output = data.subarray(stampEnd + 1);
@@ -114,20 +114,20 @@ class StreamCopy {
     });
   }
 
-  #note(mark: Mark): void {
-    writeFileSync(`${this.#markPath}.new`, JSON.stringify(mark));
-    renameSync(`${this.#markPath}.new`, this.#markPath);
-    this.#mark = mark;
+  #save(checkpoint: Checkpoint): void {
+    writeFileSync(`${this.#checkpointPath}.new`, JSON.stringify(checkpoint));
+    renameSync(`${this.#checkpointPath}.new`, this.#checkpointPath);
+    this.#checkpoint = checkpoint;
   }
 
-  #end(): Pick<Mark, "fileIndex" | "fileBytes"> {
+  #end(): Pick<Checkpoint, "fileIndex" | "fileBytes"> {
     const fileIndex = this.#indexes().at(-1) ?? 0;
     return { fileIndex, fileBytes: this.#sizeOf(fileIndex) };
   }
 
-  /** Negative while the mark lies in a line that is on its way to the next file. */
-  #bytesSinceMark(): number {
-    const { fileIndex, fileBytes } = this.#mark;
+  /** Negative while the checkpoint lies in a line that is on its way to the next file. */
+  #bytesSinceCheckpoint(): number {
+    const { fileIndex, fileBytes } = this.#checkpoint;
     const kept = this.#indexes().filter((index) => index >= fileIndex);
     const keptBytes = kept.reduce((sum, index) => sum + this.#sizeOf(index), 0);
     // Version 0.1.0 left its note behind in a rotation, and filled each file to the last byte.
@@ -147,6 +147,6 @@ class StreamCopy {
 }
 
 /** A power cut can leave the file empty. */
-function readMark(path: string): Mark | null {
+function readCheckpoint(path: string): Checkpoint | null {
   return existsSync(path) ? JSON.parse(readFileSync(path, "utf8") || "null") : null;
 }

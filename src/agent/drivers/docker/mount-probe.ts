@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { Refusal } from "../../../model/refusal.ts";
 import { createContainer, removeContainer } from "./containers.ts";
 import { type Engine, EngineError } from "./engine.ts";
-import { ensureHolderImage, HOLDER_PROGRAM } from "./holder-image.ts";
+import { ensurePauseImage, PAUSE_PROGRAM } from "./pause-image.ts";
 
 const MARK = ".drover-probe";
 const IMPORT_TIMEOUT_MS = 120_000;
@@ -15,9 +15,9 @@ const IMPORT_TIMEOUT_MS = 120_000;
 export async function engineSees(engine: Engine, folder: string, name: string, Labels: object): Promise<boolean> {
   writeFileSync(join(folder, MARK), "");
   try {
-    const Image = await ensureHolderImage(engine, AbortSignal.timeout(IMPORT_TIMEOUT_MS));
+    const Image = await ensurePauseImage(engine, AbortSignal.timeout(IMPORT_TIMEOUT_MS));
     const HostConfig = { Binds: [`${folder}:/probe`], NetworkMode: "none" };
-    const id = await createContainer(engine, name, { Image, Entrypoint: [HOLDER_PROGRAM], Labels, HostConfig });
+    const id = await createContainer(engine, name, { Image, Entrypoint: [PAUSE_PROGRAM], Labels, HostConfig });
     const query = { path: `/probe/${MARK}` };
     await engine.call("HEAD", `/containers/${id}/archive`, { query }).finally(() => removeContainer(engine, id));
     return true;

@@ -21,11 +21,11 @@ export async function standardPipes(
   await once(shell, "spawn");
   try {
     await once(shell.stdout, "readable");
-    const holder = Number.parseInt(String(shell.stdout.read()), 10);
+    const shellPid = Number.parseInt(String(shell.stdout.read()), 10);
     const take = (fd: number): Pipe => {
-      const readFd = openSync(`/proc/${holder}/fd/${fd}`, constants.O_RDONLY);
+      const readFd = openSync(`/proc/${shellPid}/fd/${fd}`, constants.O_RDONLY);
       if (owner) fchownSync(readFd, owner.uid, owner.gid);
-      return { readFd, writeFd: openSync(`/proc/${holder}/fd/${fd}`, constants.O_WRONLY) };
+      return { readFd, writeFd: openSync(`/proc/${shellPid}/fd/${fd}`, constants.O_WRONLY) };
     };
     return { stdin: take(4), stdout: take(5), stderr: take(6) };
   } finally {

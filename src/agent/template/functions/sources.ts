@@ -2,7 +2,7 @@ import type { Findings, Query } from "../../../model/protocol/lookup.ts";
 
 /**
  * What a template can learn of the world. What has not been fetched yet is undefined. A function then carries on with
- * an empty stand-in, so that one rendering finds all that it needs, and that rendering's output is thrown away.
+ * an empty placeholder, so that one rendering finds all that it needs, and that rendering's output is thrown away.
  */
 export interface Sources {
   readonly namespace: string;

@@ -6,7 +6,7 @@ import { hasImage } from "./images.ts";
 // A network namespace lasts only while a process is in it. That process need do nothing, so its whole program is
 // written out here, and a node can run bridge groups without reaching any registry.
 
-export const HOLDER_PROGRAM = "/pause";
+export const PAUSE_PROGRAM = "/pause";
 const REPOSITORY = "localhost/drover-pause";
 const TAG = "1";
 
@@ -46,7 +46,7 @@ const PROGRAMS = new Map([
 ]);
 
 /** Imports the image unless the engine has it, and gives its name. */
-export async function ensureHolderImage(engine: Engine, signal: AbortSignal): Promise<string> {
+export async function ensurePauseImage(engine: Engine, signal: AbortSignal): Promise<string> {
   const name = `${REPOSITORY}:${TAG}`;
   if (await hasImage(engine, name)) return name;
   const body = await tarOf(pauseProgram((await engine.version()).arch));
@@ -88,7 +88,7 @@ async function tarOf(program: Buffer): Promise<Buffer> {
   const { Header } = await import("tar");
   // The header, the program's one block, and the two empty blocks that end an archive.
   const archive = Buffer.alloc(4 * TAR_BLOCK_BYTES);
-  const entry = { path: HOLDER_PROGRAM.slice(1), mode: 0o755, size: program.length, mtime: new Date(0) };
+  const entry = { path: PAUSE_PROGRAM.slice(1), mode: 0o755, size: program.length, mtime: new Date(0) };
   new Header({ ...entry, type: "File" }).encode(archive, 0);
   program.copy(archive, TAR_BLOCK_BYTES);
   return archive;

@@ -12,7 +12,7 @@ import {
 import type { Refusal } from "../../model/refusal.ts";
 
 /** The agent's end of a relay's control socket. */
-export class RelayLine {
+export class ControlSocket {
   readonly #socket: WebSocket;
   readonly #hangUp = new AbortController();
   readonly #arrivals = new EventTarget();

@@ -7,14 +7,14 @@ import {
 } from "../../model/protocol/lookup.ts";
 import { messageOf } from "../log.ts";
 import type { TaskHandle } from "../runner/handles.ts";
-import { type Fact, keyOfNeed, type Need } from "./render.ts";
+import { type Dependency, type DependencyValue, keyOfDependency } from "./render.ts";
 import { digestOf, readTaskFile } from "./task-files.ts";
 
 const LOOKUP_TIMEOUT_MS = 15_000;
 
 interface Entry {
-  readonly need: Need;
-  readonly fact: Fact;
+  readonly dependency: Dependency;
+  readonly value: DependencyValue;
   readonly digest: string;
   /** It may have changed. It is still used until it can be fetched again. */
   stale: boolean;
@@ -22,7 +22,7 @@ interface Entry {
 }
 
 /** What one task's templates have read. Each answer is watched through the node's poll. */
-export class Facts {
+export class DependencyCache {
   readonly #task: TaskHandle;
   readonly #onStale: () => void;
   readonly #entries = new Map<string, Entry>();
@@ -34,32 +34,32 @@ export class Facts {
 
   /** Nothing tells of a change to a file, so they have to be read again from time to time. */
   get includesFiles(): boolean {
-    return [...this.#entries.values()].some(({ need }) => need.kind === "file");
+    return [...this.#entries.values()].some(({ dependency }) => dependency.kind === "file");
   }
 
-  get(need: Need): Fact | undefined {
-    return this.#entries.get(keyOfNeed(need))?.fact;
+  get(dependency: Dependency): DependencyValue | undefined {
+    return this.#entries.get(keyOfDependency(dependency))?.value;
   }
 
-  /** The same as long as all these facts are. */
-  digest(needs: readonly Need[]): string {
-    return digestOf(needs.map(keyOfNeed).map((key) => [key, this.#entries.get(key)?.digest]));
+  /** The same as long as all these values are. */
+  digest(dependencies: readonly Dependency[]): string {
+    return digestOf(dependencies.map(keyOfDependency).map((key) => [key, this.#entries.get(key)?.digest]));
   }
 
   /** Fetches those that are unknown or stale. Throws if the control plane does not answer. */
-  async fetch(needs: readonly Need[], signal: AbortSignal): Promise<void> {
+  async fetch(dependencies: readonly Dependency[], signal: AbortSignal): Promise<void> {
     const queries: Query[] = [];
-    for (const [key, need] of new Map(needs.map((each) => [keyOfNeed(each), each]))) {
+    for (const [key, dependency] of new Map(dependencies.map((each) => [keyOfDependency(each), each]))) {
       if (this.#entries.get(key)?.stale === false) continue;
-      if (need.kind === "file") this.#keep(need, await this.#read(need.path)).stale = true;
-      else queries.push(need);
+      if (dependency.kind === "file") this.#keep(dependency, await this.#read(dependency.path)).stale = true;
+      else queries.push(dependency);
     }
     while (queries.length > 0) await this.#lookUp(queries.splice(0, MAX_QUERIES_PER_LOOKUP), signal);
   }
 
-  /** Forgets all other facts, and stops watching them. */
-  retain(needs: readonly Need[]): void {
-    const wanted = new Set(needs.map(keyOfNeed));
+  /** Forgets all other values, and stops watching them. */
+  retain(dependencies: readonly Dependency[]): void {
+    const wanted = new Set(dependencies.map(keyOfDependency));
     for (const [key, entry] of this.#entries) {
       if (wanted.has(key)) continue;
       entry.cancelWatch?.();
@@ -67,13 +67,13 @@ export class Facts {
     }
   }
 
-  #keep(need: Need, fact: Fact): Entry {
-    const entry = { need, fact, digest: digestOf(fact), stale: false };
-    this.#entries.set(keyOfNeed(need), entry);
+  #keep(dependency: Dependency, value: DependencyValue): Entry {
+    const entry = { dependency, value, digest: digestOf(value), stale: false };
+    this.#entries.set(keyOfDependency(dependency), entry);
     return entry;
   }
 
-  async #read(path: string): Promise<Fact> {
+  async #read(path: string): Promise<DependencyValue> {
     try {
       return { content: await readTaskFile(this.#task, path) };
     } catch (error) {
@@ -89,8 +89,8 @@ export class Facts {
     for (const [position, query] of queries.entries()) {
       const answer = answers[position];
       if (answer === undefined) throw new Error("the server left a query unanswered");
-      const { watchKey, ...fact } = answer;
-      const entry = this.#keep(query, fact);
+      const { watchKey, ...value } = answer;
+      const entry = this.#keep(query, value);
       entry.cancelWatch = node.watches.add(watchKey, index, () => {
         entry.stale = true;
         this.#onStale();
