@@ -54,10 +54,7 @@ export interface VersionTag {
 
 export type JobStatus = "pending" | "running" | "dead";
 
-/**
- * A job's changing state, with the few fields of its specification that lists show. Versions, allocations and
- * deployments with a version id below its `createIndex` belong to a purged job of the same name.
- */
+/** A job's changing state, with the few fields of its specification that lists show. */
 export interface JobRecord extends Stamped, JobRef {
   readonly name: string;
   readonly type: JobType;
@@ -71,6 +68,8 @@ export interface JobRecord extends Stamped, JobRef {
   readonly stop: boolean;
   readonly version: number;
   readonly versionId: number;
+  /** Versions from this id on differ only in their groups' counts, so their allocations are all current. */
+  readonly currentSinceId: number;
   readonly submittedAtMs: number;
   /** The newest stable version, to which a failed deployment reverts. */
   readonly stableVersionId: number | null;
@@ -93,6 +92,16 @@ export interface JobRecord extends Stamped, JobRef {
 /** A namespace's name has no slash, so this is unambiguous. */
 export function jobKey({ namespace, jobId }: JobRef): string {
   return `${namespace}/${jobId}`;
+}
+
+/** False for a version of a purged job that had the same name, and so for that version's allocations and deployments. */
+export function ownsVersion(job: Pick<JobRecord, "createIndex">, versionId: number): boolean {
+  return versionId >= job.createIndex;
+}
+
+/** Whether an allocation of this version runs what the job asks for now. Scaling leaves that so. */
+export function isCurrentVersion(job: Pick<JobRecord, "currentSinceId">, versionId: number): boolean {
+  return versionId >= job.currentSinceId;
 }
 
 /** System and sysbatch jobs have a slot on each matching node, instead of a count. */

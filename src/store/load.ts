@@ -1,5 +1,6 @@
 import { and, gt, sql } from "drizzle-orm";
 import type { DrizzleD1Database } from "drizzle-orm/d1";
+import { decode } from "../model/codec.ts";
 import { KINDS, type Kind } from "../model/records.ts";
 import { isAmong } from "./conditions.ts";
 import type { RecordSink } from "./contract.ts";
@@ -30,7 +31,7 @@ async function loadKind(db: DrizzleD1Database, kind: Kind, sink: RecordSink): Pr
       .limit(limit)
       .values()) as [number, string][];
     for (const [seq, body] of rows) {
-      sink(kind, JSON.parse(body));
+      sink(kind, decode(kind, body));
       after = seq;
     }
     if (rows.length < limit) return;
@@ -47,6 +48,6 @@ async function loadVersions(db: DrizzleD1Database, sink: RecordSink): Promise<vo
       .select({ body: versions.body })
       .from(versions)
       .where(isAmong(versions.key, JSON.stringify(keys)));
-    for (const { body } of rows) sink("version", JSON.parse(body));
+    for (const { body } of rows) sink("version", decode("version", body));
   }
 }

@@ -1,4 +1,5 @@
 import { eq, type Query, sql } from "drizzle-orm";
+import { decode } from "../model/codec.ts";
 import type { JobRef } from "../model/job-record.ts";
 import type { Kind, Records } from "../model/records.ts";
 import { lastIndex } from "./conditions.ts";
@@ -101,7 +102,7 @@ export class RecordReader {
     const distinct = [...new Set(keys)];
     if (distinct.length === 0) return new Map();
     const rows = await this.#read(kind, { keys: distinct }, null, distinct.length);
-    return new Map(rows.map((row) => [String(row.cursor), JSON.parse(row.body)]));
+    return new Map(rows.map((row) => [String(row.cursor), decode(kind, row.body)]));
   }
 
   async first<K extends Kind>(kind: K, selection: Selection, most: number): Promise<Row<K>[]> {
@@ -126,7 +127,7 @@ export class RecordReader {
     let after: StoredRow | null = null;
     do {
       const rows: StoredRow[] = await this.#read(kind, selection, after, limit);
-      yield rows.map(({ cursor, body, details }) => ({ record: JSON.parse(body), details, cursor: String(cursor) }));
+      yield rows.map(({ cursor, body, details }) => ({ record: decode(kind, body), details, cursor: String(cursor) }));
       after = rows[limit - 1] ?? null;
     } while (after !== null);
   }
@@ -135,7 +136,7 @@ export class RecordReader {
     const query = bind(this.#database, { query: lookupQuery(kind, withDetails), values: { key } });
     return this.#withIndex(async () => {
       const [[index, body, text] = [0, null, null]] = await query.raw<[number, string | null, string | null]>();
-      return [index, body === null ? null : { record: JSON.parse(body), details: text, cursor: key }];
+      return [index, body === null ? null : { record: decode(kind, body), details: text, cursor: key }];
     });
   }
 

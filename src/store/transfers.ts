@@ -1,5 +1,6 @@
 import { getTableColumns, getTableName } from "drizzle-orm";
 import { newCluster } from "../model/cluster.ts";
+import { decode, encode } from "../model/codec.ts";
 import { KINDS, type Kind, keyOf, type Records, SINGLETON } from "../model/records.ts";
 import { Refusal } from "../model/refusal.ts";
 import { type Entry, MAX_PAGE_RECORDS, PAGE_LENGTH } from "../model/snapshot.ts";
@@ -134,7 +135,11 @@ export class Transfer {
         db.prepare(`${verb} INTO ${getTableName(table)} ${rows}`).bind(kind),
       ];
     });
-    const cluster = JSON.stringify({ ...newCluster(crypto.randomUUID()), createIndex: snapshotIndex });
+    const cluster = encode("cluster", {
+      ...newCluster(crypto.randomUUID()),
+      createIndex: snapshotIndex,
+      modifyIndex: snapshotIndex,
+    });
     const restore = `json_object('id', ?, 'snapshotIndex', ?, 'index', ${LAST_INDEX}, 'awaitsNodes', json('true'))`;
     const restored = `json_set(body, '$.restore', ${restore}, '$.holds', json('[]'), '$.modifyIndex', ${LAST_INDEX})`;
     await this.#run([
@@ -184,5 +189,5 @@ function headOf({ kind, body }: Entry): string {
     keyOf(of, record),
     ...LAYOUTS[of].columns(record),
   ];
-  return JSON.stringify(head(kind, JSON.parse(body)));
+  return JSON.stringify(head(kind, decode(kind, body)));
 }

@@ -1,4 +1,5 @@
 import { getTableColumns, type Query, type SQL, sql } from "drizzle-orm";
+import { encode } from "../model/codec.ts";
 import type { Change, ChangeOf, Kind } from "../model/records.ts";
 import { isAmong } from "./conditions.ts";
 import { LAYOUTS } from "./layouts.ts";
@@ -76,7 +77,7 @@ function statementsOf<K extends Kind>(kind: K, changes: readonly ChangeOf<K>[]):
       continue;
     }
     const head = [key, ...LAYOUTS[kind].columns(record)];
-    const body = JSON.stringify(record);
+    const body = encode(kind, record);
     if (changes.length === 1 || body.length + (details?.length ?? 0) > BULK_ROW_LENGTH) {
       singles.push({ query: writes.one, values: Object.fromEntries([...head, body, details].entries()) });
     } else {

@@ -1,5 +1,7 @@
 // The region's core on a virtual clock, with agents that a test steps by hand.
+
 import { isActive } from "../../src/model/allocation.ts";
+import { decode, encode } from "../../src/model/codec.ts";
 import { admitJob } from "../../src/model/job/admit.ts";
 import { ordersFor } from "../../src/region/core/assignments.ts";
 import { RegionCore } from "../../src/region/core/core.ts";
@@ -78,7 +80,7 @@ export class World {
         record.retired ||
         kind === "formerNode" ||
         (kind === "evaluation" && !["pending", "blocked"].includes(record.status));
-      if (!isHistory) state.load(kind, JSON.parse(JSON.stringify(record)));
+      if (!isHistory) state.load(kind, decode(kind, encode(kind, record)));
     }
     this.core = this.#coreOver(state);
     return this.work();

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { Allocation } from "../../model/allocation.ts";
+import { decode } from "../../model/codec.ts";
 import { Refusal } from "../../model/refusal.ts";
 import type { Entry } from "../../model/snapshot.ts";
 import type { VariableCipher } from "../keyring/variable-cipher.ts";
@@ -12,7 +12,7 @@ const itemsSchema = z.array(z.tuple([z.string(), z.string()]));
 /** A region's key never leaves it, so a variable travels in the clear and is sealed again where it arrives. */
 export async function exported(entry: Entry, cipher: VariableCipher): Promise<Entry> {
   if (entry.kind !== "variable") return entry;
-  return { ...entry, details: JSON.stringify(await cipher.open(JSON.parse(entry.body), entry.details)) };
+  return { ...entry, details: JSON.stringify(await cipher.open(decode("variable", entry.body), entry.details)) };
 }
 
 export async function imported(entry: Entry, cipher: VariableCipher): Promise<Entry> {
@@ -28,7 +28,7 @@ export async function imported(entry: Entry, cipher: VariableCipher): Promise<En
 export function withUploadedDisks(entries: readonly Entry[]): string[] {
   return entries
     .filter(({ kind }) => kind === "allocation")
-    .map(({ body }): Allocation => JSON.parse(body))
+    .map(({ body }) => decode("allocation", body))
     .filter(({ upload, retired }) => upload === "done" && !retired)
     .map(({ id }) => id);
 }

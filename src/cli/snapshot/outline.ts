@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
 import { type Allocation, hasExited } from "../../model/allocation.ts";
+import { decode } from "../../model/codec.ts";
 import type { PeriodicConfig } from "../../model/job/job.ts";
 import { type JobRecord, type JobVersion, jobKey, runsToCompletion } from "../../model/job-record.ts";
 import type { Kind, Records } from "../../model/records.ts";
@@ -93,20 +94,30 @@ export class Outline {
   }
 
   #add({ kind, body, details }: Entry, matters: (history: Work) => boolean): void {
-    const record = JSON.parse(body);
-    if (kind === "cluster") this.clusterId = record.id;
-    else if (kind === "revokedToken" || (kind === "formerNode" && record.purged)) this.shutOut.add(record.id);
-    else if (kind === "job") this.jobs.set(jobKey(record), jobOutline(record));
-    else if (kind === "version") this.versions.set(record.id, versionOutline(record));
-    else if (kind === "allocation") {
-      const work = workOf(record);
-      if (!record.retired || matters(work)) this.work.set(work.id, work);
+    if (kind === "cluster") this.clusterId = decode(kind, body).id;
+    else if (kind === "revokedToken") this.shutOut.add(decode(kind, body).id);
+    else if (kind === "formerNode") {
+      const node = decode(kind, body);
+      if (node.purged) this.shutOut.add(node.id);
+    } else if (kind === "job") {
+      const job = decode(kind, body);
+      this.jobs.set(jobKey(job), jobOutline(job));
+    } else if (kind === "version") {
+      const version = decode(kind, body);
+      this.versions.set(version.id, versionOutline(version));
+    } else if (kind === "allocation") {
+      const alloc = decode(kind, body);
+      const work = workOf(alloc);
+      if (!alloc.retired || matters(work)) this.work.set(work.id, work);
     }
 
     const itemKind = ITEM_KINDS.find((each) => each === kind);
-    if (!itemKind) return;
-    const { key, name = key, content } = DESCRIPTIONS[itemKind](record, details);
-    this.items(itemKind).set(key, {
+    if (itemKind) this.#addItem(itemKind, body, details);
+  }
+
+  #addItem<K extends ItemKind>(kind: K, body: string, details: string | null): void {
+    const { key, name = key, content } = DESCRIPTIONS[kind](decode(kind, body), details);
+    this.items(kind).set(key, {
       name,
       digest: createHash("sha256").update(JSON.stringify(content)).digest("base64"),
     });

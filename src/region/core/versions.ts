@@ -46,6 +46,7 @@ export function addVersion(context: Context, spec: Job, submission?: string): Jo
     stop: spec.Stop,
     version,
     versionId: id,
+    currentSinceId: id,
     submittedAtMs: nowMs,
     status,
     statusUpdatedAtMs: status === existing?.status ? existing.statusUpdatedAtMs : nowMs,

@@ -8,6 +8,7 @@ import {
   type JobRecord,
   type JobSubmission,
   jobKey,
+  ownsVersion,
   runsOnEveryNode,
   runsToCompletion,
   type ScalingEvent,
@@ -210,7 +211,7 @@ function checkNoGatedRollout({ state }: Context, job: JobRecord): void {
 export const setStability: Handler<"setStability"> = (context, { version, stable, otherStable }): Nothing => {
   const { state } = context;
   const job = requireJob(context, version);
-  if (version.id < job.createIndex) throw new Refusal(404, "job version not found");
+  if (!ownsVersion(job, version.id)) throw new Refusal(404, "job version not found");
   state.put("version", { ...version, stable });
 
   let { stableVersionId } = job;

@@ -1,3 +1,4 @@
+import { ownsVersion } from "../../model/job-record.ts";
 import { Refusal } from "../../model/refusal.ts";
 import type { Nothing } from "../commands.ts";
 import { requireJob } from "../core/context.ts";
@@ -10,7 +11,7 @@ const MAX_TAGS_PER_JOB = 20;
 export const tagVersion: Handler<"tagVersion"> = (context, input): { atMs: number } => {
   const { name, description, versionId } = input;
   const job = requireJob(context, input);
-  if (versionId < job.createIndex) throw new Refusal(404, "job version not found");
+  if (!ownsVersion(job, versionId)) throw new Refusal(404, "job version not found");
   const others = (job.versionTags ?? []).filter((tag) => tag.versionId !== versionId);
   if (others.some((tag) => tag.name === name)) {
     throw new Refusal(400, `tag "${name}" already exists on a different version of job "${job.jobId}"`);

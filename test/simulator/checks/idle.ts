@@ -1,4 +1,5 @@
 import { clientStatus } from "../../../src/model/allocation.ts";
+import { encode } from "../../../src/model/codec.ts";
 import type { JobRecord } from "../../../src/model/job-record.ts";
 import type { Node } from "../../../src/model/node.ts";
 import { KINDS } from "../../../src/model/records.ts";
@@ -17,7 +18,7 @@ export function checkReload(world: World, memory: Tables, storage: Storage) {
   for (const [kind, key, row] of live) {
     const held = memory.get(kind, key);
     if (held && equals.get(row) === held) continue;
-    world.demand(JSON.stringify(held) === row.body, "reload", () => `${kind} ${key} differs from what is stored`);
+    world.demand(held && encode(kind, held) === row.body, "reload", () => `${kind} ${key} differs from what is stored`);
     if (held) equals.set(row, held);
   }
   const heldCount = KINDS.reduce((sum, kind) => sum + memory.count(kind), 0);

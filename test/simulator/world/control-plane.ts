@@ -1,3 +1,4 @@
+import { decode } from "../../../src/model/codec.ts";
 import type { Change } from "../../../src/model/records.ts";
 import type { RegionCore } from "../../../src/region/core/core.ts";
 import { RegionEngine } from "../../../src/region/engine/engine.ts";
@@ -289,7 +290,7 @@ export class ControlPlane {
         const rows = await roundTrip(() => this.storage.live());
         if (world.strikes("load fails", this.#faultRate)) throw new Error("injected: the load failed");
         if (world.random.chance(0.5)) rows.reverse();
-        for (const [kind, , { body }] of rows) sink(kind, JSON.parse(body));
+        for (const [kind, , { body }] of rows) sink(kind, decode(kind, body));
       },
       commit: (commit) => roundTrip(() => this.#commit(commit)),
       deleteHistory: async function* (throughMs) {

@@ -1,10 +1,11 @@
+import { decode, encode } from "../../../src/model/codec.ts";
 import { KINDS, type Kind, type Records } from "../../../src/model/records.ts";
 import type { Commit, CommitOutcome } from "../../../src/store/contract.ts";
 import type { World } from "./world.ts";
 
 export interface Row<K extends Kind = Kind> {
   readonly body: string;
-  /** The body, parsed. */
+  /** The body, decoded. */
   readonly record: Records[K];
 }
 
@@ -18,9 +19,9 @@ export interface Snapshot {
 
 const VERSIONS_KEPT = 6;
 
-function rowOf<K extends Kind>(record: Records[K]): Row<K> {
-  const body = JSON.stringify(record);
-  return { body, record: JSON.parse(body) };
+function rowOf<K extends Kind>(kind: K, record: Records[K]): Row<K> {
+  const body = encode(kind, record);
+  return { body, record: decode(kind, body) };
 }
 
 /** D1 and R2 as their contracts describe them: a fence, JSON rows that are live or history, and collection. */
@@ -61,7 +62,7 @@ export class Storage {
       this.#world.demand(isNewer, "index", () => `${kind} ${key} has index ${record.modifyIndex} in ${commit.index}`);
       this.#keysEverHeld.add(key);
       if (deleted) table.delete(key);
-      else table.set(key, rowOf(record));
+      else table.set(key, rowOf(kind, record));
     }
     this.index = commit.index;
     this.#tokens.set(commit.index, commit.token);
@@ -98,10 +99,10 @@ export class Storage {
       else if (this.tables.node.has(id)) this.tables.formerNode.delete(id);
     }
     for (const node of this.records("node"))
-      this.tables.node.set(node.id, rowOf<"node">({ ...node, modifyIndex: index }));
+      this.tables.node.set(node.id, rowOf("node", { ...node, modifyIndex: index }));
     const restore = { id, snapshotIndex: snapshot.index, index, awaitsNodes: true };
     for (const cluster of this.records("cluster")) {
-      this.tables.cluster.set("region", rowOf<"cluster">({ ...cluster, holds: [], restore, modifyIndex: index }));
+      this.tables.cluster.set("region", rowOf("cluster", { ...cluster, holds: [], restore, modifyIndex: index }));
     }
   }
 

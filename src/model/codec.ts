@@ -1,0 +1,32 @@
+// How records are written down, in D1 and in snapshots. Nothing else parses or makes a record's body, so a type can
+// change in memory while what earlier releases stored stays readable. SQL in src/store also reads a few fields by name.
+import type { JobRecord } from "./job-record.ts";
+import type { Kind, Records } from "./records.ts";
+
+/** Where a kind's stored form differs from its form in memory. Either half may be left out. */
+export interface Codec<InMemory, Stored = never> {
+  /** Gives what is written as JSON. */
+  readonly toStored?: (record: InMemory) => object;
+  /** Takes what any release wrote, freshly parsed. */
+  readonly fromStored?: (stored: Stored) => InMemory;
+}
+
+type StoredJob = Omit<JobRecord, "currentSinceId"> & Partial<JobRecord>;
+
+const jobCodec: Codec<JobRecord, StoredJob> = {
+  fromStored: (job) => ({ ...job, currentSinceId: job.currentSinceId ?? job.versionId }),
+};
+
+/** A kind that is not listed is stored as it is. */
+const CODECS: { readonly [K in Kind]?: Codec<Records[K]> } = {
+  job: jobCodec,
+};
+
+export function encode<K extends Kind>(kind: K, record: Records[K]): string {
+  return JSON.stringify(CODECS[kind]?.toStored?.(record) ?? record);
+}
+
+export function decode<K extends Kind>(kind: K, body: string): Records[K] {
+  const stored = JSON.parse(body);
+  return CODECS[kind]?.fromStored?.(stored as never) ?? stored;
+}
