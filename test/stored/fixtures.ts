@@ -7,3 +7,5 @@ export const ROOT_SECRET = "the-stored-fixtures-root-secret";
 export const NODE = "stored";
 /** A second node, which was disconnected when the fixture was made. */
 export const AWAY_NODE = "away";
+/** A deadline this long is still ahead whenever a fixture is opened. */
+export const CENTURY_NS = 100 * 365 * 86_400 * 1e9;

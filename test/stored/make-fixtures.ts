@@ -1,25 +1,20 @@
 // Stores what this version writes to disk, for every later version to open:
 //   npm run build && npx tsx test/stored/make-fixtures.ts [NAME]
 // NAME is the package's version unless it is given.
-// Run it for each release that changes how anything is stored. Never remake the fixtures of a version that is out.
+// Run it, and then mid-flight/make-fixture.ts, for each release that changes how anything is stored.
+// Never remake the fixtures of a version that is out.
 
-import { execFileSync } from "node:child_process";
-import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { homedir, hostname } from "node:os";
-import { dirname, join } from "node:path";
-import { gunzipSync } from "node:zlib";
+import { mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { Cluster } from "../support/cluster.ts";
-import { ROOT } from "../support/programs.ts";
 import { until } from "../support/until.ts";
-import { AWAY_NODE, FIXTURES, NODE, ROOT_SECRET } from "./fixtures.ts";
+import { AWAY_NODE, CENTURY_NS, NODE, ROOT_SECRET } from "./fixtures.ts";
+import { pack, packServer, requireAnonymous, versionFolder } from "./packing.ts";
 
-const { version } = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8"));
-const folder = join(FIXTURES, process.argv[2] ?? version);
+const folder = versionFolder(process.argv[2]);
 
 /** The agent would otherwise report this machine's name. */
 const ANONYMOUS = `--import=data:text/javascript,import%20os%20from%20'node:os';os.hostname=()=>'example'`;
-
-const CENTURY_NS = 100 * 365 * 86_400 * 1e9;
 
 function webJob(Env: object) {
   const EmbeddedTmpl = '{{ with nomadVar "nomad/jobs/web" }}{{ .word }}{{ end }}';
@@ -123,19 +118,6 @@ async function populate(cluster: Cluster) {
   return { managementToken: cluster.token, readerToken: reader.SecretID, nodeId, allocId, keyId: keys[0].kid };
 }
 
-function pack(from: string, file: string, leftOut: string[]) {
-  const anonymous = ["--owner=0", "--group=0", "--numeric-owner", "--mtime=@0", "--sort=name"];
-  execFileSync("tar", ["-czf", file, "-C", from, ...anonymous, ...leftOut.map((name) => `--exclude=${name}`), "."]);
-}
-
-function requireAnonymous(file: string, cluster: Cluster) {
-  const content = gunzipSync(readFileSync(file));
-  // In quotes, as a short name would turn up by chance.
-  const marks = [`"${hostname()}"`, `"${hostname()}\\"`, `${homedir()}/`, ROOT, cluster.dir, dirname(process.execPath)];
-  const found = marks.find((mark) => content.includes(mark));
-  if (found) throw new Error(`${file} names "${found}", which belongs to this machine`);
-}
-
 const cluster = await Cluster.start({
   rootSecret: ROOT_SECRET,
   heartbeatTtl: "15s",
@@ -148,7 +130,7 @@ try {
   await cluster.exits(0, "snapshot", "save", join(folder, "region.snap"));
   // Both are killed as by a loss of power, with the tasks still running.
   await Promise.all([cluster.kill("server"), cluster.kill(NODE)]);
-  pack(join(cluster.dir, "server"), join(folder, "server.tar.gz"), ["miniflare-scratch", "*-shm", "./lock"]);
+  packServer(cluster, folder);
   pack(join(cluster.dir, NODE), join(folder, "agent.tar.gz"), ["agent.lock"]);
   pack(join(cluster.dir, AWAY_NODE), join(folder, "away-agent.tar.gz"), ["agent.lock"]);
   for (const name of readdirSync(folder)) requireAnonymous(join(folder, name), cluster);
