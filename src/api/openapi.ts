@@ -1,7 +1,11 @@
 import { z } from "zod";
 import { jobSchema } from "../model/job/job.ts";
+import type { OtherReply } from "../model/replies/other-reply.ts";
+import type { Method } from "../model/replies/table.ts";
+import { REPLIES, type RouteReplies } from "../model/replies/table.ts";
 import { blockingQuery, commonQuery } from "./kit/parameters.ts";
-import { type Method, methodsOf, type Route } from "./kit/route.ts";
+import { methodsOf, type Route } from "./kit/route.ts";
+import { mapValues } from "./wire/values.ts";
 
 type JsonSchema = z.core.JSONSchema.BaseSchema;
 
@@ -41,7 +45,41 @@ function parametersOf(route: Route): object[] {
   return [...inPath, ...new Map(inQuery.map((parameter) => [parameter.name, parameter])).values()];
 }
 
-function operationOf(route: Route, method: Method, path: string): object {
+/** Describes replies, and gathers the schemas that have names, which the document lists once. */
+class Responses {
+  readonly named: Record<string, JsonSchema> = {};
+
+  of(route: Route, method: Method): object {
+    const table: Record<string, RouteReplies> = REPLIES;
+    const { [method]: reply, conflict } = table[route.path.replace(PATH_PARAMETER, ":$1")] ?? {};
+    if (reply === undefined) throw new Error(`${method} ${route.path} is not in the table of replies`);
+    const conflicts = conflict &&
+      method !== "GET" && { 409: this.#json("The check-and-set index is wrong.", conflict) };
+    return { ...this.#success(reply), ...conflicts, default: REFUSAL };
+  }
+
+  #success(reply: z.ZodType | OtherReply): object {
+    if (reply instanceof z.ZodNever) return {};
+    if (reply instanceof z.ZodType) return { 200: this.#json("Success.", reply) };
+    const { status, description, content } = reply;
+    return { [status]: { description, content: content && mapValues(content, (piece) => this.#media(piece)) } };
+  }
+
+  #json(description: string, schema: z.ZodType): object {
+    return { description, content: { "application/json": this.#media(schema) } };
+  }
+
+  #media(schema: z.ZodType | null): object {
+    if (schema === null) return {};
+    // Inside a list, a schema that has a name becomes a reference, as it would not at the root.
+    const text = JSON.stringify(describe(z.array(schema))).replaceAll("#/$defs/", "#/components/schemas/");
+    const { items, $defs } = JSON.parse(text);
+    Object.assign(this.named, $defs);
+    return { schema: items };
+  }
+}
+
+function operationOf(route: Route, method: Method, path: string, responses: Responses): object {
   const { summary, permission, body } = route;
   const schema = body && describe(body);
   return {
@@ -52,17 +90,18 @@ function operationOf(route: Route, method: Method, path: string): object {
     security: permission.isPublic ? [] : undefined,
     parameters: parametersOf(route),
     requestBody: schema && { required: schema.required !== undefined, content: { "application/json": { schema } } },
-    responses: { "2XX": { description: "Success. Under /v1 the reply is Nomad's." }, default: REFUSAL },
+    responses: responses.of(route, method),
   };
 }
 
-/** The API's description, made from the very schemas that check its requests. */
-export function openApiDocument(routes: readonly Route[]): object {
+/** The API's description, made from the very schemas that check its requests and type its replies. */
+export function openApiDocument(routes: readonly Route[]): { openapi: string; [section: string]: unknown } {
+  const responses = new Responses();
   const paths: Record<string, Record<string, object>> = {};
   for (const route of routes) {
     const path = route.path.replace(PATH_PARAMETER, "{$1}");
     for (const method of methodsOf(route)) {
-      paths[path] = { ...paths[path], [method.toLowerCase()]: operationOf(route, method, path) };
+      paths[path] = { ...paths[path], [method.toLowerCase()]: operationOf(route, method, path, responses) };
     }
   }
   return {
@@ -70,7 +109,7 @@ export function openApiDocument(routes: readonly Route[]): object {
     info: { title: "Drover", version: "1", description: "Nomad's API under /v1, and Drover's own under /drover/v1." },
     security: [{ token: [] }, { bearer: [] }],
     components: {
-      schemas: { Job: describe(jobSchema) },
+      schemas: { Job: describe(jobSchema), ...responses.named },
       securitySchemes: {
         token: { type: "apiKey", in: "header", name: "X-Nomad-Token" },
         bearer: { type: "http", scheme: "bearer" },

@@ -2,6 +2,7 @@ import { Validator } from "@seriousme/openapi-schema-validator";
 import { afterAll, beforeAll, expect, test, vi } from "vitest";
 import { methodsOf } from "../../src/api/kit/route.ts";
 import { ROUTES } from "../../src/api/route-table.ts";
+import { REPLIES } from "../../src/model/replies/table.ts";
 import { Cluster, type Json } from "../support/cluster.ts";
 
 // Only the table is read here. The document comes from workerd.
@@ -56,4 +57,25 @@ test("it shows what the schemas accept", () => {
     expect.arrayContaining(["namespace", "index", "wait", "filter", "per_page"]),
   );
   expect(document.paths["/v1/agent/health"].get.security).toEqual([]);
+});
+
+test("it shows what each route gives", () => {
+  const replies = (path: string, method = "get") => document.paths[path][method].responses;
+  const json = (reply: Json) => reply.content["application/json"].schema;
+  expect(json(replies("/v1/nodes")[200])).toEqual({ type: "array", items: { $ref: "#/components/schemas/NodeStub" } });
+  expect(json(replies("/v1/job/{id}")[200])).toEqual({ $ref: "#/components/schemas/JobVersion" });
+  expect(document.components.schemas.JobVersion.allOf).toMatchObject([
+    { $ref: "#/components/schemas/Job" },
+    { properties: { Status: { enum: ["pending", "running", "dead"] } } },
+  ]);
+  expect(Object.keys(replies("/v1/var/{path}", "delete"))).toEqual(["204", "409", "default"]);
+  expect(replies("/v1/client/fs/cat/{id}")[200].content).toEqual({ "text/plain": {} });
+});
+
+test("the table of replies has no route that is not served", () => {
+  const listed = Object.entries(REPLIES).flatMap(([path, { conflict: _conflict, ...byVerb }]) =>
+    Object.keys(byVerb).map((method) => `${method} ${path.replace(/:(\w+)/g, "{$1}")}`),
+  );
+  const served = operations().map(({ method, path }) => `${method} ${path}`);
+  expect(listed.sort()).toEqual(served.sort());
 });

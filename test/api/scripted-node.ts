@@ -5,6 +5,8 @@ import type { Cluster, Json } from "../support/cluster.ts";
 /** A node that speaks the agent protocol only when a test tells it to, so every state between can be read. */
 export class ScriptedNode {
   readonly id = randomUUID();
+  /** What the server answered when it joined. */
+  registration: Json;
   readonly #cluster: Cluster;
   #sequence = 0;
 
@@ -14,7 +16,7 @@ export class ScriptedNode {
 
   static async join(cluster: Cluster, name: string, fingerprint: Json = {}) {
     const node = new ScriptedNode(cluster);
-    await node.#send(agentRoute.register, {
+    node.registration = await node.#send(agentRoute.register, {
       id: node.id,
       name,
       datacenter: "dc1",

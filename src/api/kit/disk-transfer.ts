@@ -3,16 +3,17 @@ import {
   DISK_NOT_FOUND,
   DISK_PART_BYTES,
   DISK_SIZE_HEADER,
-  type DiskPart,
-  type DiskUpload,
   MAX_DISK_PARTS,
   NO_ROOM_STATUS,
 } from "../../model/protocol/disks.ts";
 import { Refusal } from "../../model/refusal.ts";
+import type { DiskPart, DiskUpload } from "../../model/replies/transfers.ts";
 import { DiskBucket, type Upload } from "../../store/disk-bucket.ts";
 import type { Permission } from "../auth/permission.ts";
 import { MAX_LARGE_BODY_BYTES } from "../limits.ts";
 import { checked } from "./input.ts";
+import type { JsonResponse } from "./json-response.ts";
+import { insteadOfJson } from "./json-response.ts";
 import { type Call, type Route, route } from "./route.ts";
 import { plainText } from "./serve.ts";
 import { withRoom } from "./storage-room.ts";
@@ -44,12 +45,14 @@ function bucketOf({ env, region }: Call): DiskBucket {
   return new DiskBucket(env.DISKS, region.name);
 }
 
-function noRoom(reason: string): Response {
-  return plainText(NO_ROOM_STATUS, `no space left on the server for this disk: ${reason}`);
+type NoRoom = JsonResponse<never>;
+
+function noRoom(reason: string): NoRoom {
+  return insteadOfJson(plainText(NO_ROOM_STATUS, `no space left on the server for this disk: ${reason}`));
 }
 
 /** A sender that begins again has lost its earlier upload. A node and a restore leave each other's alone. */
-async function begin(call: Call, { allocId, restoreId }: Omit<Upload, "uploadId">): Promise<DiskUpload | Response> {
+async function begin(call: Call, { allocId, restoreId }: Omit<Upload, "uploadId">): Promise<DiskUpload | NoRoom> {
   const bucket = bucketOf(call);
   const earlier = await bucket.uploads(allocId);
   const ofRestores = earlier.filter((upload) => upload.restoreId !== "");
@@ -64,14 +67,14 @@ async function begin(call: Call, { allocId, restoreId }: Omit<Upload, "uploadId"
     if (ofRestores.length === 0) await bucket.delete([allocId]);
   }
   const create = async (): Promise<DiskUpload> => ({ uploadId: (await bucket.begin(allocId, restoreId)).uploadId });
-  return withRoom<DiskUpload | Response>(call.env, 0, create, async (reason) => noRoom(reason));
+  return withRoom<DiskUpload | NoRoom>(call.env, 0, create, async (reason) => noRoom(reason));
 }
 
 /** An upload that does not fit is dropped at once, which leaves its room to the others. */
-function addPart(call: Call, upload: Upload, number: number, part: PartBody): Promise<DiskPart | Response> {
+function addPart(call: Call, upload: Upload, number: number, part: PartBody): Promise<DiskPart | NoRoom> {
   const bucket = bucketOf(call);
   const store = (): Promise<DiskPart> => bucket.addPart(upload, number, part.body).catch(blameCaller);
-  const adding = withRoom<DiskPart | Response>(call.env, part.bytes, store, async (reason) => {
+  const adding = withRoom<DiskPart | NoRoom>(call.env, part.bytes, store, async (reason) => {
     await bucket.abort(upload).catch(blameUpload);
     return noRoom(reason);
   });
@@ -102,17 +105,21 @@ async function partBodyOf({ request, env }: Call): Promise<PartBody> {
   }
 }
 
-export interface DiskEndpoint {
+export interface DiskEndpoint<Path> {
   /** It has an `:allocId`. A restore's also has the restore's `:id`. */
-  readonly path: string;
+  readonly path: Path;
   /** What the summaries call the disk. */
   readonly subject: string;
   readonly permission: Permission;
 }
 
+type NodeDiskPath = "/drover/v1/agent/:nodeId/disks/:allocId";
+type UploadPath = NodeDiskPath | "/drover/v1/restores/:id/disks/:allocId";
+type DownloadPath = NodeDiskPath | "/drover/v1/snapshots/disks/:allocId";
+
 /** The three routes by which a disk goes to R2 in parts. `check` refuses a disk that is not wanted. */
 export function diskUploadRoutes(
-  { path, subject, permission }: DiskEndpoint,
+  { path, subject, permission }: DiskEndpoint<UploadPath>,
   check: (call: Call) => Promise<void>,
 ): Route[] {
   async function diskOf(call: Call): Promise<Omit<Upload, "uploadId">> {
@@ -136,7 +143,7 @@ export function diskUploadRoutes(
       streamsBody: true,
       permission,
       query: uploadQuery,
-      async handle(call): Promise<DiskPart | Response> {
+      async handle(call): Promise<DiskPart | NoRoom> {
         const number = checked(partNumber, call.param("number"), "part number");
         const part = await partBodyOf(call);
         return addPart(call, { ...(await diskOf(call)), uploadId: call.query.upload }, number, part);
@@ -155,7 +162,7 @@ export function diskUploadRoutes(
           .max(MAX_DISK_PARTS),
       }),
       maxBodyBytes: MAX_LARGE_BODY_BYTES,
-      async handle(call): Promise<object> {
+      async handle(call) {
         const upload = { ...(await diskOf(call)), uploadId: call.query.upload };
         await bucketOf(call).complete(upload, call.body.parts).catch(blameUpload);
         return {};
@@ -164,7 +171,7 @@ export function diskUploadRoutes(
   ];
 }
 
-export function diskDownloadRoute({ path, subject, permission }: DiskEndpoint): Route {
+export function diskDownloadRoute({ path, subject, permission }: DiskEndpoint<DownloadPath>): Route {
   return route({
     method: "GET",
     path,

@@ -7,6 +7,7 @@ import { type Filter, filterParameter } from "../filter/filter.ts";
 import { MAX_PAGE_ITEMS } from "../limits.ts";
 import { flagParameter, wholeParameter } from "./parameters.ts";
 import type { Call } from "./route.ts";
+import type { ArrayResponse } from "./streams.ts";
 import { jsonArrayResponse } from "./streams.ts";
 
 /** What every list takes. The route decides what `prefix` is a prefix of. */
@@ -20,21 +21,24 @@ export const listQuery = z.object({
 
 export type ListQuery = z.infer<typeof listQuery>;
 
-type ForEachRow<K extends Kind> = (rows: Row<K>[]) => unknown[] | Promise<unknown[]>;
+type ForEachRow<K extends Kind, Item> = (rows: Row<K>[]) => Item[] | Promise<Item[]>;
 
-export interface Listing<K extends Kind> {
+export interface Listing<K extends Kind, Item> {
   readonly kind: K;
   readonly selection: Selection;
   /** Leaves out the rows that a selection cannot. */
   readonly keep?: (row: Row<K>) => boolean;
   /** One item for each row of a page. */
-  readonly present: ForEachRow<K>;
+  readonly present: ForEachRow<K, Item>;
   /** Whether the filter accepts each row, where it should see more than `present` shows. */
   readonly judge?: (rows: Row<K>[], filter: Filter) => boolean[] | Promise<boolean[]>;
 }
 
 /** Answers a list with one page of it or, without `per_page`, with a stream of all that the token may see. */
-export async function listResponse<K extends Kind>(call: Call<ListQuery>, listing: Listing<K>): Promise<Response> {
+export async function listResponse<K extends Kind, Item>(
+  call: Call<ListQuery>,
+  listing: Listing<K, Item>,
+): Promise<ArrayResponse<Item>> {
   const wanted = Math.min(call.query.per_page, MAX_PAGE_ITEMS);
   if (wanted === 0) return jsonArrayResponse(presentEach(matchingPages(call, listing), listing.present), call.indent);
 
@@ -48,7 +52,7 @@ export async function listResponse<K extends Kind>(call: Call<ListQuery>, listin
   return jsonArrayResponse([await listing.present(rows.slice(0, wanted))], call.indent, headers);
 }
 
-export async function countOf<K extends Kind>(call: Call<ListQuery>, listing: Listing<K>): Promise<number> {
+export async function countOf<K extends Kind>(call: Call<ListQuery>, listing: Listing<K, unknown>): Promise<number> {
   let count = 0;
   for await (const page of matchingPages(call, listing)) count += page.length;
   return count;
@@ -56,7 +60,7 @@ export async function countOf<K extends Kind>(call: Call<ListQuery>, listing: Li
 
 async function* matchingPages<K extends Kind>(
   call: Call<ListQuery>,
-  { kind, selection, keep, present, judge }: Listing<K>,
+  { kind, selection, keep, present, judge }: Listing<K, unknown>,
   rowsNeeded?: number,
 ): AsyncGenerator<Row<K>[]> {
   const { query } = call;
@@ -71,10 +75,10 @@ async function* matchingPages<K extends Kind>(
   }
 }
 
-async function* presentEach<K extends Kind>(
+async function* presentEach<K extends Kind, Item>(
   pages: AsyncIterable<Row<K>[]>,
-  present: ForEachRow<K>,
-): AsyncGenerator<unknown[]> {
+  present: ForEachRow<K, Item>,
+): AsyncGenerator<Item[]> {
   for await (const page of pages) yield await present(page);
 }
 

@@ -33,15 +33,15 @@ const objectIds = new Map<string, DurableObjectId>();
 export class RegionClient {
   readonly name: string;
   readonly #objects: DurableObjectNamespace;
-  #index: number | null = null;
+  #index = 0;
 
   constructor(env: Env, name: string) {
     this.name = name;
     this.#objects = env.REGION;
   }
 
-  /** The index of the last command or question. */
-  get index(): number | null {
+  /** The index of the last command or question; 0 before the first. */
+  get index(): number {
     return this.#index;
   }
 

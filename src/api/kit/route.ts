@@ -1,14 +1,15 @@
 import type { z } from "zod";
+import type { ReplyOf } from "../../model/replies/paths.ts";
+import type { Method } from "../../model/replies/table.ts";
 import type { RecordReader } from "../../store/reader.ts";
 import type { Access } from "../auth/access.ts";
 import type { Permission } from "../auth/permission.ts";
 import type { Env } from "../env.ts";
+import type { JsonResponse } from "./json-response.ts";
 import type { RegionClient } from "./region-client.ts";
 
-export type Method = "GET" | "PUT" | "POST" | "DELETE";
-
 /** Nomad takes either verb for a write. */
-export const WRITE: readonly Method[] = ["PUT", "POST"];
+export const WRITE = ["PUT", "POST"] as const;
 
 /** One request, checked against its route's schemas. */
 export interface Call<Query = unknown, Body = unknown> {
@@ -30,10 +31,17 @@ export interface Call<Query = unknown, Body = unknown> {
   waitUntil(work: Promise<unknown>): void;
 }
 
-export interface Route<Query = unknown, Body = unknown> {
-  readonly method: Method | readonly Method[];
+/** A path without Hono's mark for a value that may hold slashes, as the table of replies has it. */
+type Plain<Path> = Path extends `${infer Before}{.+}${infer After}` ? `${Before}${After}` : Path;
+
+/** A route's JSON, as a value or as a response that holds it. Any response, if its reply is not one JSON value. */
+type Result<Verb extends Method, Path> =
+  ReplyOf<Verb, Plain<Path>, Response> | JsonResponse<ReplyOf<Verb, Plain<Path>, never>>;
+
+interface Declaration<Verb, Path, Query, Body, Reply> {
+  readonly method: Verb | readonly Verb[];
   /** In Hono's syntax; `:id{.+}` may hold slashes. The more specific path wins, whatever the order of declaration. */
-  readonly path: string;
+  readonly path: Path;
   readonly summary: string;
   readonly permission: Permission;
   /** Parameters beyond `region`, `namespace`, `index` and `wait`. Each arrives as text. */
@@ -48,11 +56,18 @@ export interface Route<Query = unknown, Body = unknown> {
   /** Makes this a blocking query: with `?index=`, the handler runs once one of these watch keys has changed. */
   watch?(call: NoInfer<Call<Query, Body>>): readonly string[];
   /** Gives a `Response`, or a value to send as JSON. The index of what it read or wrote is added as a header. */
-  handle(call: NoInfer<Call<Query, Body>>): unknown;
+  handle(call: NoInfer<Call<Query, Body>>): NoInfer<Reply | Promise<Reply>>;
 }
 
-/** Declares a route. It is served once it is listed in `route-table.ts`. */
-export function route<Query = unknown, Body = unknown>(declaration: Route<Query, Body>): Route {
+export type Route = Declaration<Method, string, unknown, unknown, unknown>;
+
+/**
+ * Declares a route, whose handler must give what `model/replies/table.ts` has for its verb and path. It is served once
+ * it is listed in `route-table.ts`.
+ */
+export function route<Verb extends Method, Path extends string, Query = unknown, Body = unknown>(
+  declaration: Declaration<Verb, Path, Query, Body, Result<Verb, Path>>,
+): Route {
   return declaration as Route;
 }
 

@@ -7,6 +7,7 @@ import { authorize } from "../auth/permission.ts";
 import type { Env } from "../env.ts";
 import { MAX_BODY_BYTES } from "../limits.ts";
 import { checked, queryOf, readJson } from "./input.ts";
+import { jsonResponse } from "./json-response.ts";
 import { requireLoopback } from "./loopback-guard.ts";
 import { blockingQuery, commonQuery } from "./parameters.ts";
 import { readerOf } from "./reader.ts";
@@ -14,7 +15,6 @@ import { RegionClient } from "./region-client.ts";
 import { readText } from "./request-body.ts";
 import type { Call, Route } from "./route.ts";
 import { shedRead } from "./shedding.ts";
-import { jsonResponse } from "./streams.ts";
 
 const PRETTY_INDENT = 4;
 
@@ -48,7 +48,7 @@ export async function serve(route: Route, context: AppContext): Promise<Response
     // A "not found" carries the index too, so that a client can wait for the record to appear.
     response = responseToError(error);
   }
-  return withIndex(response, call.region.index ?? call.store.index);
+  return withIndex(response, call.region.index || call.store.index);
 }
 
 /** The wait also ends when the token expires or changes, and what is read after it is judged afresh. */

@@ -1,22 +1,31 @@
+import type { JsonResponse } from "./json-response.ts";
+
 const CHUNK_LENGTH = 256_000;
 
-type Pages = AsyncIterable<readonly unknown[]> | Iterable<readonly unknown[]>;
+type Pages<Item> = AsyncIterable<readonly Item[]> | Iterable<readonly Item[]>;
 
-interface LongList {
-  readonly pages: Pages;
+interface LongList<Item = unknown> {
+  readonly pages: Pages<Item>;
   readonly whenEmpty: "[]" | "null";
 }
 
-/** An item of a streamed array, with some fields and then lists that are streamed too, as they may be of any length. */
-export class LongItem {
-  readonly fields: object;
-  readonly lists: Readonly<Record<string, LongList>>;
+type LongLists<Whole, Name extends keyof Whole> = {
+  readonly [Each in Name]: Whole[Each] extends readonly (infer Item)[] | null ? LongList<Item> : never;
+};
 
-  constructor(fields: object, lists: Readonly<Record<string, LongList>>) {
+/** An item of a streamed array, with some fields and then lists that are streamed too, as they may be of any length. */
+export class LongItem<Whole, Name extends keyof Whole> {
+  readonly fields: Omit<Whole, Name>;
+  readonly lists: LongLists<Whole, Name>;
+
+  constructor(fields: Omit<Whole, Name>, lists: LongLists<Whole, Name>) {
     this.fields = fields;
     this.lists = lists;
   }
 }
+
+/** An array of these items, as its reader sees it. */
+export type ArrayResponse<Item> = JsonResponse<(Item extends LongItem<infer Whole, infer _Name> ? Whole : Item)[]>;
 
 /** A body that is made only as fast as the client reads it, and no longer once the client has gone. */
 export function streamOf(first: string, rest: AsyncGenerator<string, void>): ReadableStream<Uint8Array> {
@@ -34,20 +43,18 @@ export function streamOf(first: string, rest: AsyncGenerator<string, void>): Rea
   });
 }
 
-export function jsonResponse(value: unknown, indent: number): Response {
-  return new Response(JSON.stringify(value, null, indent), { headers: { "Content-Type": "application/json" } });
-}
-
 /** A JSON array of any length. Its start is read before the reply begins, so that an early error has its status. */
-export async function jsonArrayResponse(
-  pages: Pages,
+export async function jsonArrayResponse<Item>(
+  pages: Pages<Item>,
   indent: number,
   extraHeaders: Record<string, string> = {},
-): Promise<Response> {
+): Promise<ArrayResponse<Item>> {
   const chunks = inChunks(listText({ pages, whenEmpty: "[]" }, indent));
   const first = (await chunks.next()).value ?? "";
   const headers = { "Content-Type": "application/json", ...extraHeaders };
-  return new Response(first.length < CHUNK_LENGTH ? first : streamOf(first, chunks), { headers });
+  return new Response(first.length < CHUNK_LENGTH ? first : streamOf(first, chunks), {
+    headers,
+  }) as ArrayResponse<Item>;
 }
 
 /** Only the last chunk can be short. It ends in a line break. */
@@ -74,7 +81,11 @@ async function* listText({ pages, whenEmpty }: LongList, indent: number): AsyncG
   yield separator === "[" ? whenEmpty : "]";
 }
 
-async function* longItemText(separator: string, item: LongItem, indent: number): AsyncGenerator<string, void> {
+async function* longItemText(
+  separator: string,
+  item: { fields: object; lists: Record<string, LongList> },
+  indent: number,
+): AsyncGenerator<string, void> {
   const leftOpen = JSON.stringify(item.fields, null, indent).slice(0, -1).trimEnd();
   yield separator + leftOpen;
   for (const [name, list] of Object.entries(item.lists)) {

@@ -1,9 +1,9 @@
 import { jobKey } from "../../model/job-record.ts";
+import type { AllocationReply, AllocationStub } from "../../model/replies/allocation.ts";
 import type { RecordReader, Row, Selection } from "../../store/reader.ts";
 import type { Listing } from "../kit/listing.ts";
 import { type AllocationFacts, allocationStub, allocationToWire } from "../wire/allocation.ts";
 import { resourcesToWire } from "../wire/allocation-resources.ts";
-import type { Wire } from "../wire/values.ts";
 import { SPECS_PER_READ } from "./jobs.ts";
 
 type AllocationRow = Pick<Row<"allocation">, "record" | "details">;
@@ -51,7 +51,10 @@ export async function withWholeFacts<T>(
   return results;
 }
 
-export function wholeAllocationListing(store: RecordReader, selection: Selection): Listing<"allocation"> {
+export function wholeAllocationListing(
+  store: RecordReader,
+  selection: Selection,
+): Listing<"allocation", AllocationReply> {
   return {
     kind: "allocation",
     selection: { withDetails: true, pageRows: WHOLE_PAGE_ROWS, ...selection },
@@ -63,10 +66,10 @@ export function allocationListing(
   store: RecordReader,
   selection: Selection,
   withResources = false,
-): Listing<"allocation"> {
-  const stubsOf = async (rows: readonly AllocationRow[]): Promise<Wire[]> =>
+): Listing<"allocation", AllocationStub> {
+  const stubsOf = async (rows: readonly AllocationRow[]): Promise<AllocationStub[]> =>
     (await factsOf(store, rows, false)).map(allocationStub);
-  const withItsResources = (facts: AllocationFacts): Wire => ({
+  const withItsResources = (facts: AllocationFacts): AllocationStub => ({
     ...allocationStub(facts),
     AllocatedResources: resourcesToWire(facts.alloc, facts.version).AllocatedResources,
   });

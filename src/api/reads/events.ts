@@ -3,6 +3,8 @@ import type { Deployment } from "../../model/deployment.ts";
 import type { JobRecord } from "../../model/job-record.ts";
 import type { Node } from "../../model/node.ts";
 import type { Change, ChangeOf } from "../../model/records.ts";
+import type { AllocationReply } from "../../model/replies/allocation.ts";
+import type { EventHead, EventPayload } from "../../model/replies/events.ts";
 import { isDiscoverable } from "../../model/service-registration.ts";
 import type { RecordReader } from "../../store/reader.ts";
 import { allocationToWire } from "../wire/allocation.ts";
@@ -11,21 +13,11 @@ import { deploymentToWire } from "../wire/deployment.ts";
 import { jobStub, jobToWire } from "../wire/job.ts";
 import { nodeToWire } from "../wire/node.ts";
 import { wireService } from "../wire/service.ts";
-import type { Wire } from "../wire/values.ts";
 import { withWholeFacts } from "./allocations.ts";
 import { presentEvaluations } from "./evaluations.ts";
 import { withVersions } from "./jobs.ts";
 
 export const TOPICS = ["Job", "Allocation", "Deployment", "Evaluation", "Node", "NodePool", "Service"] as const;
-
-/** An event without its payload: enough to tell whether a subscriber wants it. */
-export interface EventHead {
-  readonly Topic: (typeof TOPICS)[number];
-  readonly Type: string;
-  readonly Key: string;
-  readonly Namespace: string;
-  readonly FilterKeys: readonly string[] | null;
-}
 
 /** Null if the change is not one that Nomad would announce. */
 export function headOf(change: Change): EventHead | null {
@@ -90,7 +82,7 @@ function nodeEvent(node: Node, previous: Node | undefined): string {
 }
 
 /** The payload of each change's event. Allocations and jobs need records that only storage has. */
-export async function payloadsOf(store: RecordReader, changes: readonly Change[]): Promise<Wire[]> {
+export async function payloadsOf(store: RecordReader, changes: readonly Change[]): Promise<EventPayload[]> {
   const jobs = changes.filter((change) => change.kind === "job");
   const jobWires = await withVersions(
     store,
@@ -127,7 +119,10 @@ export async function payloadsOf(store: RecordReader, changes: readonly Change[]
   });
 }
 
-async function allocationPayloads(store: RecordReader, changes: readonly ChangeOf<"allocation">[]): Promise<Wire[]> {
+async function allocationPayloads(
+  store: RecordReader,
+  changes: readonly ChangeOf<"allocation">[],
+): Promise<AllocationReply[]> {
   const keys = changes.filter((change) => change.previous && change.details === undefined).map((change) => change.key);
   const stored = keys.length === 0 ? [] : await store.all("allocation", { keys, withDetails: true });
   const storedDetails = new Map(stored.map((row) => [row.record.id, row.details]));

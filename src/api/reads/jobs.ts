@@ -1,11 +1,11 @@
 import { type JobRecord, type JobRef, type JobVersion, jobKey } from "../../model/job-record.ts";
+import type { JobStub } from "../../model/replies/job.ts";
 import { watchKey } from "../../model/watch-keys.ts";
 import type { RecordReader, Row, Selection } from "../../store/reader.ts";
 import type { Filter } from "../filter/filter.ts";
 import type { Listing } from "../kit/listing.ts";
 import type { Call } from "../kit/route.ts";
 import { jobStub, jobToWire } from "../wire/job.ts";
-import type { Wire } from "../wire/values.ts";
 import { found } from "./found.ts";
 
 /** A job's id may hold slashes. */
@@ -61,11 +61,11 @@ export async function withVersions<T>(
 }
 
 /** A list of jobs. It reads specifications only for `meta`, or for a filter that looks into them. */
-export function jobListing({ store, access }: Call, selection: Selection, withMeta: boolean): Listing<"job"> {
+export function jobListing({ store, access }: Call, selection: Selection, withMeta: boolean): Listing<"job", JobStub> {
   return {
     kind: "job",
     selection,
-    async present(rows): Promise<Wire[]> {
+    async present(rows): Promise<JobStub[]> {
       const jobs = rows.map((row) => row.record);
       if (!withMeta) return jobs.map(jobStub);
       return withVersions(store, jobs, (job, version) => ({ ...jobStub(job), Meta: version?.spec.Meta ?? null }));
@@ -84,7 +84,7 @@ export function jobListing({ store, access }: Call, selection: Selection, withMe
 }
 
 /** Filters see the whole job, where these two are blocks and not flags. */
-function outline(job: JobRecord): Wire {
+function outline(job: JobRecord): object {
   return { ...jobStub(job), Periodic: job.periodic ? {} : null, ParameterizedJob: job.parameterized ? {} : null };
 }
 

@@ -1,19 +1,23 @@
 import { z } from "zod";
 import type { Node } from "../../model/node.ts";
+import type { NodeStub } from "../../model/replies/node.ts";
 import type { Row, Selection } from "../../store/reader.ts";
 import { visibleNode } from "../auth/visibility.ts";
 import { type Listing, listQuery } from "../kit/listing.ts";
 import { flagParameter } from "../kit/parameters.ts";
 import type { Call } from "../kit/route.ts";
 import { nodeResourcesToWire, nodeStub, nodeToWire } from "../wire/node.ts";
-import { entryOf, type Wire } from "../wire/values.ts";
+import { entryOf } from "../wire/values.ts";
 
 export const nodeListQuery = z.object({ ...listQuery.shape, resources: flagParameter, os: flagParameter });
 
-export function nodeListing(call: Call<z.infer<typeof nodeListQuery>>, selection: Selection): Listing<"node"> {
+export function nodeListing(
+  call: Call<z.infer<typeof nodeListQuery>>,
+  selection: Selection,
+): Listing<"node", NodeStub> {
   const { resources, os } = call.query;
   const visible = ({ record }: Row<"node">): Node => visibleNode(call.access.rights, record);
-  const entry = (node: Node): Wire => ({
+  const entry = (node: Node): NodeStub => ({
     ...nodeStub(node),
     ...(resources && nodeResourcesToWire(node)),
     ...(os && { Attributes: { "os.name": entryOf(node.attributes, "os.name") ?? "" } }),

@@ -1,24 +1,33 @@
 import { type AllocationRequest, isBare, type RelayRequest } from "../../model/protocol/relay.ts";
 import { Refusal, type RefusalStatus } from "../../model/refusal.ts";
+import type { NodeAnswers } from "../../model/replies/relayed.ts";
 import { warrantFor } from "../auth/warrant.ts";
+import type { JsonResponse } from "../kit/json-response.ts";
 import type { Call } from "../kit/route.ts";
 import type { Warrant } from "./port.ts";
 import { relayUrl } from "./relay.ts";
 
+type Answer<Asked extends RelayRequest> = Asked["kind"] extends keyof NodeAnswers
+  ? JsonResponse<NodeAnswers[Asked["kind"]]>
+  : Response;
+
 /** Passes a request to the node that holds its allocation. */
-export async function askAllocation(call: Call, request: AllocationRequest): Promise<Response> {
+export async function askAllocation<Asked extends AllocationRequest>(
+  call: Call,
+  request: Asked,
+): Promise<Answer<Asked>> {
   const alloc = await call.store.get("allocation", request.allocId);
   if (alloc === null) throw new Refusal(404, "alloc not found");
   return askNode(call, alloc.nodeId, request, await warrantFor(call, alloc, request));
 }
 
 /** Gives the node's answer as it arrives, or throws its refusal. */
-export async function askNode(
+export async function askNode<Asked extends RelayRequest>(
   { env, region, store }: Call,
   nodeId: string,
-  request: RelayRequest,
+  request: Asked,
   warrant: Warrant | null = null,
-): Promise<Response> {
+): Promise<Answer<Asked>> {
   const node = await store.get("node", nodeId);
   if (node === null) throw new Refusal(404, "node not found");
   if (node.status !== "ready") throw new Refusal(503, `node ${node.name} is ${node.status}, so it cannot be asked`);
@@ -34,9 +43,9 @@ export async function askNode(
   }
   const headers: HeadersInit = request.kind === "exec" ? { Upgrade: "websocket" } : {};
   const answer = await relay.fetch(relayUrl("client", node.id), { headers });
-  if (answer.webSocket) return answer;
+  if (answer.webSocket) return answer as Answer<Asked>;
   if (!answer.ok) throw new Refusal(answer.status as RefusalStatus, await answer.text());
-  return new Response(answer.body, { headers: answerHeaders(request) });
+  return new Response(answer.body, { headers: answerHeaders(request) }) as Answer<Asked>;
 }
 
 /** Set here and never by the node, so that no task's file can become a page of this origin. */

@@ -3,6 +3,7 @@ import { parsePolicy } from "../../hcl/policy/parse-policy.ts";
 import type { Workload } from "../../model/acl/credentials.ts";
 import { block, fitsInBytes, requiredText } from "../../model/job/blocks/fields.ts";
 import { Refusal } from "../../model/refusal.ts";
+import type { PolicyStub } from "../../model/replies/acl.ts";
 import { watchKey } from "../../model/watch-keys.ts";
 import { allow } from "../auth/allow.ts";
 import { policyNameField } from "../auth/fields.ts";
@@ -12,7 +13,6 @@ import { listQuery, listResponse } from "../kit/listing.ts";
 import { type Call, type Route, route, WRITE } from "../kit/route.ts";
 import { found } from "../reads/found.ts";
 import { policyStub } from "../wire/acl.ts";
-import type { Wire } from "../wire/values.ts";
 
 const MAX_POLICY_BYTES = 32_768;
 
@@ -72,7 +72,7 @@ async function putPolicy({ body, region, param }: Call<unknown, z.infer<typeof p
   return null;
 }
 
-async function ownPolicies({ store, access }: Call, prefix = ""): Promise<Wire[]> {
+async function ownPolicies({ store, access }: Call, prefix = ""): Promise<PolicyStub[]> {
   const rows = await store.all("policy", { keys: access.policies, keyPrefix: prefix });
   return rows.map(({ record }) => policyStub(record));
 }

@@ -3,6 +3,7 @@ import { MIN_ROOT_SECRET_LENGTH, type Token } from "../../model/acl/credentials.
 import { hashOf } from "../../model/acl/secrets.ts";
 import { block, flag, listOf, oneOf, orNull, text } from "../../model/job/blocks/fields.ts";
 import { Refusal } from "../../model/refusal.ts";
+import type { TokenReply } from "../../model/replies/acl.ts";
 import { watchKey } from "../../model/watch-keys.ts";
 import { secretOf } from "../auth/access.ts";
 import { allow } from "../auth/allow.ts";
@@ -13,8 +14,7 @@ import { byIdPrefix, listQuery, listResponse } from "../kit/listing.ts";
 import { flagParameter } from "../kit/parameters.ts";
 import { type Call, type Route, route, WRITE } from "../kit/route.ts";
 import { found } from "../reads/found.ts";
-import { tokenToWire } from "../wire/acl.ts";
-import type { Wire } from "../wire/values.ts";
+import { tokenStub, tokenToWire } from "../wire/acl.ts";
 
 const MAX_POLICIES_PER_TOKEN = 64;
 const NO_ROLES = "roles are not supported; name the token's policies";
@@ -46,7 +46,7 @@ const tokenBody = block(
 
 type TokenCall = Call<unknown, z.infer<typeof tokenBody>>;
 
-async function create({ body, env, region }: TokenCall): Promise<Wire> {
+async function create({ body, env, region }: TokenCall): Promise<TokenReply> {
   if (body.Global && env.REGIONS.length > 1) {
     throw new Refusal(400, "invalid request: Global: a token belongs to one region; create one in each");
   }
@@ -57,7 +57,7 @@ async function create({ body, env, region }: TokenCall): Promise<Wire> {
   return tokenToWire(await region.execute("createToken", { ...fields, secretHash: hashOf(secret), ttlMs }), secret);
 }
 
-async function update({ body, region, store }: TokenCall, accessorId: string): Promise<Wire> {
+async function update({ body, region, store }: TokenCall, accessorId: string): Promise<TokenReply> {
   checkFixedFields(body, found(await store.get("token", accessorId), "ACL token"));
   const changes = { accessorId, name: body.Name, type: body.Type, policies: body.Policies };
   return tokenToWire(await region.execute("updateToken", changes));
@@ -104,7 +104,7 @@ export const aclTokenRoutes: Route[] = [
       listResponse(call, {
         kind: "token",
         selection: { ...byIdPrefix(call.query.prefix), ...(call.query.global && { fields: { global: 1 } }) },
-        present: (rows) => rows.map(({ record }) => ({ ...tokenToWire(record), SecretID: undefined })),
+        present: (rows) => rows.map(({ record }) => tokenStub(record)),
       }),
   }),
   route({

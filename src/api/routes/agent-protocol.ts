@@ -1,16 +1,11 @@
 import { readAdmittedJob } from "../../model/job/admit.ts";
 import { declarationSchema } from "../../model/protocol/declaration.ts";
-import { type ForgottenReply, forgottenRequestSchema } from "../../model/protocol/forgotten.ts";
+import { forgottenRequestSchema } from "../../model/protocol/forgotten.ts";
 import { pollRequestSchema } from "../../model/protocol/poll.ts";
-import {
-  NOT_ADMITTED,
-  type NodeFingerprint,
-  nodeFingerprintSchema,
-  type RegistrationReply,
-} from "../../model/protocol/registration.ts";
+import { NOT_ADMITTED, type NodeFingerprint, nodeFingerprintSchema } from "../../model/protocol/registration.ts";
 import { reportRequestSchema } from "../../model/protocol/report.ts";
-import { agentRoute } from "../../model/protocol/routes.ts";
 import { Refusal } from "../../model/refusal.ts";
+import type { RegistrationReply } from "../../model/replies/agent.ts";
 import type { Admission, Arrival } from "../../region/commands.ts";
 import { allowNode, joinedClusterOf, joinTokenHashOf } from "../auth/allow-node.ts";
 import { type Call, type Route, route } from "../kit/route.ts";
@@ -44,7 +39,7 @@ async function register(call: Call<unknown, NodeFingerprint>): Promise<Registrat
 export const agentProtocolRoutes: Route[] = [
   route({
     method: "POST",
-    path: agentRoute.register(":nodeId"),
+    path: "/drover/v1/agent/:nodeId/register",
     summary: "Register a node, or update its fingerprint",
     permission: allowNode.joining,
     body: nodeFingerprintSchema,
@@ -52,7 +47,7 @@ export const agentProtocolRoutes: Route[] = [
   }),
   route({
     method: "POST",
-    path: agentRoute.poll(":nodeId"),
+    path: "/drover/v1/agent/:nodeId/poll",
     summary: "Wait for a node's work to change; this is also its heartbeat",
     permission: allowNode.knownToRegion,
     body: pollRequestSchema,
@@ -62,14 +57,14 @@ export const agentProtocolRoutes: Route[] = [
   }),
   route({
     method: "POST",
-    path: agentRoute.heartbeat(":nodeId"),
+    path: "/drover/v1/agent/:nodeId/heartbeat",
     summary: "Show that a node is alive",
     permission: allowNode.knownToRegion,
     handle: ({ param, region }) => region.heartbeat(param("nodeId")),
   }),
   route({
     method: "POST",
-    path: agentRoute.report(":nodeId"),
+    path: "/drover/v1/agent/:nodeId/report",
     summary: "Report the state of a node's allocations",
     permission: allowNode.member,
     body: reportRequestSchema,
@@ -79,7 +74,7 @@ export const agentProtocolRoutes: Route[] = [
   }),
   route({
     method: "POST",
-    path: agentRoute.declare(":nodeId"),
+    path: "/drover/v1/agent/:nodeId/declare",
     summary: "Tell the region of allocations that it may not know of, as after a restore",
     permission: allowNode.member,
     body: declarationSchema,
@@ -91,11 +86,11 @@ export const agentProtocolRoutes: Route[] = [
   }),
   route({
     method: "POST",
-    path: agentRoute.forgotten(":nodeId"),
+    path: "/drover/v1/agent/:nodeId/forgotten",
     summary: "Learn which of a node's finished allocations have been collected",
     permission: allowNode.member,
     body: forgottenRequestSchema,
-    async handle({ body, param, store }): Promise<ForgottenReply> {
+    async handle({ body, param, store }) {
       const kept = await store.getMany("allocation", body.allocIds);
       const allocIds = body.allocIds.filter((id) => kept.get(id)?.nodeId !== param("nodeId"));
       return { allocIds, index: store.index ?? 0 };

@@ -1,4 +1,3 @@
-import { relayRoute } from "../../model/protocol/relay.ts";
 import { Refusal } from "../../model/refusal.ts";
 import { allowNode } from "../auth/allow-node.ts";
 import { type Call, type Route, route } from "../kit/route.ts";
@@ -8,14 +7,14 @@ import { relayUrl } from "../relay/relay.ts";
 export const agentRelayRoutes: Route[] = [
   route({
     method: "GET",
-    path: relayRoute.control(":nodeId", ":relayId"),
+    path: "/drover/v1/agent/:nodeId/relay/:relayId",
     summary: "Take a request that was relayed to a node, and answer it",
     permission: allowNode.member,
     handle: (call) => connect(call, "control"),
   }),
   route({
     method: "GET",
-    path: relayRoute.session(":nodeId", ":relayId"),
+    path: "/drover/v1/agent/:nodeId/relay/:relayId/session",
     summary: "Join the client of a relayed exec request",
     permission: allowNode.member,
     handle: (call) => connect(call, "session"),

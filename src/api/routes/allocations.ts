@@ -34,7 +34,8 @@ export const allocationRoutes: Route[] = [
     watch: ({ param }) => [watchKey.one("allocation", param("id"))],
     async handle({ store, param }) {
       const row = found(await store.getWithDetails("allocation", param("id")), "alloc");
-      return (await withWholeFacts(store, [row], allocationToWire))[0];
+      const [whole] = await withWholeFacts(store, [row], allocationToWire);
+      return found(whole, "alloc");
     },
   }),
   route({

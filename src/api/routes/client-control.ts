@@ -75,7 +75,7 @@ export const clientControlRoutes: Route[] = [
     summary: "Restart an allocation's tasks in place",
     permission: allow.allocation("alloc-lifecycle"),
     body: z.object({ TaskName: optionalName, AllTasks: z.boolean().nullish() }),
-    handle(call): Promise<Response> {
+    handle(call) {
       const { TaskName: task, AllTasks } = call.body;
       if (task && AllTasks) throw new Refusal(400, "task name cannot be set when restarting all tasks");
       return askAllocation(call, { kind: "restart", allocId: call.param("id"), task, allTasks: AllTasks ?? false });
@@ -87,7 +87,7 @@ export const clientControlRoutes: Route[] = [
     summary: "Send a signal to an allocation's tasks",
     permission: allow.allocation("alloc-lifecycle"),
     body: z.object({ Task: optionalName, Signal: optionalName }),
-    handle(call): Promise<Response> {
+    handle(call) {
       const { Task: task, Signal } = call.body;
       return askAllocation(call, { kind: "signal", allocId: call.param("id"), task, signal: Signal || "SIGKILL" });
     },

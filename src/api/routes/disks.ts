@@ -1,4 +1,3 @@
-import { diskRoute } from "../../model/protocol/disks.ts";
 import { Refusal } from "../../model/refusal.ts";
 import { allow } from "../auth/allow.ts";
 import { allowNode } from "../auth/allow-node.ts";
@@ -6,7 +5,7 @@ import type { Permission } from "../auth/permission.ts";
 import { diskDownloadRoute, diskUploadRoutes } from "../kit/disk-transfer.ts";
 import type { Call, Route } from "../kit/route.ts";
 
-const DISK = { path: diskRoute(":nodeId", ":allocId"), subject: "a migrating disk" };
+const DISK = { path: "/drover/v1/agent/:nodeId/disks/:allocId", subject: "a migrating disk" } as const;
 
 /** Only a disk that the region waits for is taken, as it would never delete any other. */
 async function requireWanted({ store, param }: Call): Promise<void> {

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import type { Evaluation } from "../../model/evaluation.ts";
+import type { EvaluationReply } from "../../model/replies/evaluation.ts";
 import { watchKey } from "../../model/watch-keys.ts";
 import type { RecordReader } from "../../store/reader.ts";
 import { allow } from "../auth/allow.ts";
@@ -16,7 +17,7 @@ const MAX_RELATED = 20;
 
 const evaluationsQuery = z.object({ ...listQuery.shape, job: z.string().optional(), status: z.string().optional() });
 
-function evaluationListing(call: Call<z.infer<typeof evaluationsQuery>>): Listing<"evaluation"> {
+function evaluationListing(call: Call<z.infer<typeof evaluationsQuery>>): Listing<"evaluation", EvaluationReply> {
   const { prefix, job, status } = call.query;
   const fields = { ...(job !== undefined && { jobId: job }), ...(status !== undefined && { status }) };
   return {
@@ -59,7 +60,7 @@ export const evaluationRoutes: Route[] = [
     permission: allow.listing("read-job"),
     query: evaluationsQuery,
     watch: () => [watchKey.all("evaluation")],
-    handle: async (call) => ({ Count: await countOf(call, evaluationListing(call)), Index: call.store.index }),
+    handle: async (call) => ({ Count: await countOf(call, evaluationListing(call)), Index: call.store.index ?? 0 }),
   }),
   route({
     method: "GET",
@@ -77,7 +78,7 @@ export const evaluationRoutes: Route[] = [
       }
       const related = query.related ? await relatedTo(store, evaluation) : null;
       const [whole] = await presentEvaluations(store, [evaluation]);
-      return { ...whole, RelatedEvals: related?.map(evaluationStub) };
+      return { ...found(whole, "eval"), RelatedEvals: related?.map(evaluationStub) };
     },
   }),
   route({

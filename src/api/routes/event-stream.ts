@@ -1,6 +1,7 @@
 import { z } from "zod";
 import type { Rights } from "../../model/acl/rights.ts";
 import { Refusal } from "../../model/refusal.ts";
+import type { EventHead, EventLine } from "../../model/replies/events.ts";
 import type { ChangeSet } from "../../region/port.ts";
 import { demand } from "../auth/access.ts";
 import { allow } from "../auth/allow.ts";
@@ -8,7 +9,7 @@ import { maySeeChange, visibleNode } from "../auth/visibility.ts";
 import { namespacesOf, wholeParameter } from "../kit/parameters.ts";
 import { type Call, type Route, route } from "../kit/route.ts";
 import { streamOf } from "../kit/streams.ts";
-import { type EventHead, headOf, payloadsOf, TOPICS } from "../reads/events.ts";
+import { headOf, payloadsOf, TOPICS } from "../reads/events.ts";
 
 const HEARTBEAT = "{}\n";
 const HEARTBEAT_MS = 10_000;
@@ -39,6 +40,10 @@ function maySubscribe(rights: Rights, namespace: string): boolean {
   return rights.readsServicesIn(namespace) || rights.inArea("node", "read") || rights.onSomePool("read");
 }
 
+function asLine(line: EventLine): string {
+  return `${JSON.stringify(line)}\n`;
+}
+
 /** One commit as a line, or null if none of it is wanted. */
 async function lineOf(call: Call, { index, changes }: ChangeSet, wanted: Subscription): Promise<string | null> {
   const events = changes.flatMap((change) => {
@@ -53,7 +58,7 @@ async function lineOf(call: Call, { index, changes }: ChangeSet, wanted: Subscri
     ),
   );
   const Events = events.map(({ head }, position) => ({ ...head, Index: index, Payload: payloads[position] }));
-  return `${JSON.stringify({ Index: index, Events })}\n`;
+  return asLine({ Index: index, Events });
 }
 
 /** Why the stream may not go on, if so. A revocation is a commit too, so it wakes the stream. */
@@ -87,7 +92,7 @@ async function* linesAfter(
     for (const commit of commits) {
       if (commit.missed) {
         // Without an `Index`, Nomad's clients take this line for a heartbeat. They notice that the stream ends.
-        yield `${JSON.stringify({ Missed: { From: index + 1, Through: commit.index } })}\n`;
+        yield asLine({ Missed: { From: index + 1, Through: commit.index } });
         if (!isFirst || call.query.index === 0) return;
       }
       index = commit.index;
@@ -111,8 +116,8 @@ export const eventStreamRoutes: Route[] = [
       const wanted = subscriptionOf(call);
       demand(call.namespace === "*" || maySubscribe(call.access.rights, call.namespace));
       await call.region.counters();
-      await call.region.changesSince(call.region.index ?? 0, 0);
-      const after = call.query.index > 0 ? call.query.index - 1 : (call.region.index ?? 0);
+      await call.region.changesSince(call.region.index, 0);
+      const after = call.query.index > 0 ? call.query.index - 1 : call.region.index;
       const body = streamOf(HEARTBEAT, linesAfter(call, after, wanted));
       return new Response(body, { headers: { "Content-Type": "application/json", "Cache-Control": "no-cache" } });
     },

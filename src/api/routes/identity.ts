@@ -1,5 +1,5 @@
 import { hasExited } from "../../model/allocation.ts";
-import { type IdentityReply, identityRequestSchema, identityRoute } from "../../model/protocol/identity.ts";
+import { identityRequestSchema } from "../../model/protocol/identity.ts";
 import { Refusal } from "../../model/refusal.ts";
 import { allow } from "../auth/allow.ts";
 import { allowNode } from "../auth/allow-node.ts";
@@ -12,11 +12,11 @@ import { found } from "../reads/found.ts";
 export const identityRoutes: Route[] = [
   route({
     method: "POST",
-    path: identityRoute(":nodeId"),
+    path: "/drover/v1/agent/:nodeId/identity",
     summary: "Sign one of the identities that a task's job asks for",
     permission: allowNode.member,
     body: identityRequestSchema,
-    async handle({ body, env, region, store, param }): Promise<IdentityReply> {
+    async handle({ body, env, region, store, param }) {
       const alloc = await store.get("allocation", body.allocId);
       if (alloc?.nodeId !== param("nodeId") || hasExited(alloc)) {
         throw new Refusal(404, "this node runs no such allocation");

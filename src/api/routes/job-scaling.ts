@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { type Allocation, isActive } from "../../model/allocation.ts";
 import { block, flag, integer, orNull, requiredText } from "../../model/job/blocks/fields.ts";
+import type { GroupScale, JobScale } from "../../model/replies/scaling.ts";
 import { watchKey } from "../../model/watch-keys.ts";
 import { allow } from "../auth/allow.ts";
 import { demandRightToStartMore } from "../auth/submission.ts";
@@ -8,26 +9,19 @@ import { indexField, metaOf, textUpTo, writeBody } from "../kit/bodies.ts";
 import { type Call, type Route, route, WRITE } from "../kit/route.ts";
 import { JOB_PATH, jobRefOf, readCurrentVersion, readJob, watchJob } from "../reads/jobs.ts";
 import { scalingEventToWire } from "../wire/job.ts";
-import { nullIfEmpty, type Wire } from "../wire/values.ts";
+import { nullIfEmpty } from "../wire/values.ts";
 import { jobWrittenToWire } from "../wire/written.ts";
 
-interface Tally {
-  Placed: number;
-  Running: number;
-  Healthy: number;
-  Unhealthy: number;
-}
-
-function count(tally: Tally, alloc: Allocation): void {
+function count(tally: GroupScale, alloc: Allocation): void {
   tally.Placed++;
   if (alloc.reported === "running" && alloc.absence === undefined) tally.Running++;
   if (alloc.health !== undefined) tally[alloc.health === "unhealthy" ? "Unhealthy" : "Healthy"]++;
 }
 
-async function scaleStatus(call: Call): Promise<Wire> {
+async function scaleStatus(call: Call): Promise<JobScale> {
   const job = await readJob(call);
   const { spec } = await readCurrentVersion(call.store, job);
-  const groups = new Map(
+  const groups = new Map<string, GroupScale>(
     spec.TaskGroups.map(({ Name, Count }) => {
       const events = job.scalingEvents.filter((event) => event.group === Name).toSorted((a, b) => b.atMs - a.atMs);
       const Events = nullIfEmpty(events.map(scalingEventToWire));

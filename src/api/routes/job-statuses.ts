@@ -1,21 +1,24 @@
 import { z } from "zod";
 import { block, listOf, requiredText } from "../../model/job/blocks/fields.ts";
 import { type JobRecord, type JobStatus, jobKey } from "../../model/job-record.ts";
+import type { AllocationOutline, JobOutline } from "../../model/replies/job-status.ts";
 import { watchKey } from "../../model/watch-keys.ts";
 import type { RecordReader, Selection } from "../../store/reader.ts";
 import { allow } from "../auth/allow.ts";
 import { writeBody } from "../kit/bodies.ts";
+import type { JsonResponse } from "../kit/json-response.ts";
 import { listQuery, listResponse } from "../kit/listing.ts";
 import { flagParameter, namespacesOf } from "../kit/parameters.ts";
 import { type Call, type Route, route } from "../kit/route.ts";
 import { LongItem } from "../kit/streams.ts";
 import { jobListing, SPECS_PER_READ, withVersions } from "../reads/jobs.ts";
 import { allocationStatusToWire, jobStatusToWire } from "../wire/job-status.ts";
-import type { Wire } from "../wire/values.ts";
+
+type LongOutline = LongItem<JobOutline, "Allocs" | "ChildStatuses">;
 
 const statusesQuery = z.object({ ...listQuery.shape, include_children: flagParameter });
 
-async function* allocationsOf(store: RecordReader, job: JobRecord): AsyncGenerator<Wire[]> {
+async function* allocationsOf(store: RecordReader, job: JobRecord): AsyncGenerator<AllocationOutline[]> {
   for await (const page of store.pages("allocation", { job, order: "creation" })) {
     const own = page.filter(({ record }) => record.versionId >= job.createIndex);
     yield own.map(({ record }) => allocationStatusToWire(record));
@@ -31,12 +34,12 @@ async function* childStatusesOf(store: RecordReader, parent: JobRecord): AsyncGe
   }
 }
 
-async function statusesOf(store: RecordReader, jobs: readonly JobRecord[]): Promise<LongItem[]> {
+async function statusesOf(store: RecordReader, jobs: readonly JobRecord[]): Promise<LongOutline[]> {
   const deployments = await store.getMany(
     "deployment",
     jobs.flatMap(({ deploymentId }) => deploymentId ?? []),
   );
-  return withVersions(store, jobs, (job, version) => {
+  return withVersions(store, jobs, (job, version): LongOutline => {
     const outline = jobStatusToWire({
       job,
       count: version?.spec.TaskGroups.reduce((sum, group) => sum + group.Count, 0) ?? 0,
@@ -53,7 +56,10 @@ async function statusesOf(store: RecordReader, jobs: readonly JobRecord[]): Prom
   });
 }
 
-function listStatuses(call: Call<z.infer<typeof statusesQuery>>, selection: Selection): Promise<Response> {
+function listStatuses(
+  call: Call<z.infer<typeof statusesQuery>>,
+  selection: Selection,
+): Promise<JsonResponse<JobOutline[]>> {
   const { prefix, include_children: withChildren } = call.query;
   const newestFirst = { namePrefix: prefix, order: "creation", reverse: true, pageRows: SPECS_PER_READ } as const;
   return listResponse(call, {
@@ -70,7 +76,7 @@ function listStatuses(call: Call<z.infer<typeof statusesQuery>>, selection: Sele
 }
 
 const common = {
-  path: "/v1/jobs/statuses",
+  path: "/v1/jobs/statuses" as const,
   permission: allow.listing("read-job"),
   query: statusesQuery,
   watch: () => [watchKey.all("job"), watchKey.all("allocation"), watchKey.all("deployment")],

@@ -5,6 +5,7 @@ import { block, flag, isMap, mapOf, oneOf, orNull, requiredText, text } from "..
 import type { Job } from "../../model/job/job.ts";
 import { MAX_SUBMISSION_BYTES } from "../../model/job/limits.ts";
 import { Refusal } from "../../model/refusal.ts";
+import type { JobWrittenReply } from "../../model/replies/job.ts";
 import { allow } from "../auth/allow.ts";
 import { visiblePlan } from "../auth/previews.ts";
 import { demandRightToRun } from "../auth/submission.ts";
@@ -14,7 +15,7 @@ import { MAX_LARGE_BODY_BYTES } from "../limits.ts";
 import { configurationWarnings } from "../reads/job-warnings.ts";
 import { JOB_PATH } from "../reads/jobs.ts";
 import { planToWire } from "../wire/plan.ts";
-import { bulletList, nullIfEmpty, type Wire } from "../wire/values.ts";
+import { bulletList, nullIfEmpty } from "../wire/values.ts";
 import { jobWrittenToWire } from "../wire/written.ts";
 
 const ANY_REGION = "global";
@@ -80,7 +81,7 @@ function admit(call: JobCall): { job: Job; warnings: string[] } {
   return { ...admitted, job: { ...admitted.job, ParentID: "", DispatchIdempotencyToken: "" } };
 }
 
-async function register(call: JobCall<z.infer<typeof registerBody>>): Promise<Wire> {
+async function register(call: JobCall<z.infer<typeof registerBody>>): Promise<JobWrittenReply> {
   const { body, region } = call;
   const { job, warnings } = admit(call);
   demandRightToRun(call.access.rights, job, "register-job");

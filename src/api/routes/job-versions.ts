@@ -71,7 +71,7 @@ export const jobVersionRoutes: Route[] = [
       return {
         Versions: versions.map((version) => jobToWire(version, job)),
         Diffs: query.diffs ? nullIfEmpty(diffsOf(versions, tagged ?? base?.record)) : null,
-        Index: store.index,
+        Index: store.index ?? 0,
       };
     },
   }),

@@ -33,7 +33,7 @@ function ofJob(call: Call): Selection {
 }
 
 /** Without a route of its own, such a path would be taken for the id of a job. */
-function unsupported(suffix: string, reason: string): Route {
+function unsupported(suffix: "action" | "actions", reason: string): Route {
   return route({
     method: ["GET", ...WRITE, "DELETE"],
     path: `${JOB_PATH}/${suffix}`,

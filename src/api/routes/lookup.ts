@@ -1,4 +1,4 @@
-import { type Answer, type LookupReply, lookupRequestSchema, lookupRoute } from "../../model/protocol/lookup.ts";
+import { type Answer, type LookupReply, lookupRequestSchema } from "../../model/protocol/lookup.ts";
 import { Refusal } from "../../model/refusal.ts";
 import { allowNode } from "../auth/allow-node.ts";
 import { type Route, route } from "../kit/route.ts";
@@ -8,7 +8,7 @@ import { TaskLookup } from "../lookup/task-lookup.ts";
 export const lookupRoutes: Route[] = [
   route({
     method: "POST",
-    path: lookupRoute(":nodeId"),
+    path: "/drover/v1/agent/:nodeId/lookup",
     summary: "Read the variables and services that one task's templates need",
     permission: allowNode.member,
     body: lookupRequestSchema,

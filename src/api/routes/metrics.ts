@@ -1,12 +1,13 @@
 import { z } from "zod";
 import { toMs } from "../../model/job/duration.ts";
+import type { MetricSample, MetricsReply } from "../../model/replies/metrics.ts";
 import type { HoldsStatus } from "../../model/safeguards.ts";
 import type { RegionCounters } from "../../region/port.ts";
 import type { Census } from "../../region/questions.ts";
 import { allow } from "../auth/allow.ts";
 import { readsEveryNamespace } from "../auth/visibility.ts";
+import { insteadOfJson } from "../kit/json-response.ts";
 import { type Call, type Route, route } from "../kit/route.ts";
-import type { Wire } from "../wire/values.ts";
 
 interface Metric {
   readonly name: string;
@@ -96,8 +97,8 @@ function asPrometheus(metrics: readonly Metric[], region: string): Response {
   return new Response(`${lines.join("\n")}\n`, { headers });
 }
 
-function asJson(metrics: readonly Metric[], region: string): Wire {
-  const entries = (counters: boolean, amount: (value: number) => Wire): Wire[] =>
+function asJson(metrics: readonly Metric[], region: string): MetricsReply {
+  const entries = <Amount>(counters: boolean, amount: (value: number) => Amount): (MetricSample & Amount)[] =>
     metrics
       .filter((metric) => isCounter(metric) === counters)
       .flatMap((metric) =>
@@ -126,7 +127,8 @@ export const metricsRoutes: Route[] = [
     async handle(call) {
       const { region, query } = call;
       const metrics = await metricsOf(call);
-      return query.format === "prometheus" ? asPrometheus(metrics, region.name) : asJson(metrics, region.name);
+      if (query.format === "prometheus") return insteadOfJson(asPrometheus(metrics, region.name));
+      return asJson(metrics, region.name);
     },
   }),
 ];

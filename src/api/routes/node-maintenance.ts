@@ -4,6 +4,7 @@ import { block, boolean, flag, listOf, oneOf, orNull, text, textList, textMap } 
 import { MAX_DURATION_NS, toMs } from "../../model/job/duration.ts";
 import type { DrainSpec, Node } from "../../model/node.ts";
 import { Refusal } from "../../model/refusal.ts";
+import type { ChosenNodes } from "../../model/replies/node.ts";
 import type { DrainOrder } from "../../region/commands.ts";
 import type { RecordReader } from "../../store/reader.ts";
 import { demand } from "../auth/access.ts";
@@ -66,7 +67,7 @@ function matches(node: Node, { Pool, Datacenter, Class, Meta }: z.infer<typeof s
 async function chooseNodes(
   store: RecordReader,
   { NodeIDs, Selector }: z.infer<z.ZodObject<typeof choiceFields>>,
-): Promise<{ ID: string; Name: string }[]> {
+): Promise<ChosenNodes["Nodes"]> {
   const selective = Selector.Pool || Selector.Datacenter || Selector.Class || nullIfEmpty(Selector.Meta);
   if (NodeIDs.length === 0 && !selective) {
     throw new Refusal(400, `invalid request: give NodeIDs or a Selector; the pool "${ALL_POOLS}" selects every node`);

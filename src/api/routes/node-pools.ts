@@ -3,6 +3,7 @@ import { ALL_POOLS } from "../../model/configuration.ts";
 import { block, boolean, oneOf, orNull } from "../../model/job/blocks/fields.ts";
 import { poolNameSchema } from "../../model/protocol/registration.ts";
 import { Refusal } from "../../model/refusal.ts";
+import type { Empty } from "../../model/replies/fields.ts";
 import { watchKey } from "../../model/watch-keys.ts";
 import type { Selection } from "../../store/reader.ts";
 import { demand } from "../auth/access.ts";
@@ -46,7 +47,7 @@ async function putPool({ access, body, region, param }: Call<unknown, z.infer<ty
 }
 
 /** The region's refusal names a node or a job, which whoever may delete the pool need not be allowed to know of. */
-async function deletePool({ access, region, param }: Call): Promise<object> {
+async function deletePool({ access, region, param }: Call): Promise<Empty> {
   const name = param("name");
   try {
     return await region.execute("deleteNodePool", { name });

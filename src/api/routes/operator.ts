@@ -33,7 +33,12 @@ export const operatorRoutes: Route[] = [
     watch: () => [watchKey.all("schedulerConfig")],
     async handle({ store }) {
       const config = found(await store.get("schedulerConfig", SINGLETON), "scheduler configuration");
-      return { SchedulerConfig: schedulerConfigToWire(config), Index: store.index, KnownLeader: true, LastContact: 0 };
+      return {
+        SchedulerConfig: schedulerConfigToWire(config),
+        Index: store.index ?? 0,
+        KnownLeader: true,
+        LastContact: 0,
+      };
     },
   }),
   route({

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import type { NamespaceCapability } from "../../model/acl/policy-rules.ts";
 import { Refusal } from "../../model/refusal.ts";
+import type { ScalingPolicy, ScalingPolicyStub } from "../../model/replies/scaling.ts";
 import { watchKey } from "../../model/watch-keys.ts";
 import type { Selection } from "../../store/reader.ts";
 import { allow } from "../auth/allow.ts";
@@ -9,8 +10,7 @@ import { namespacesOf } from "../kit/parameters.ts";
 import { type Call, type Route, route } from "../kit/route.ts";
 import { jsonArrayResponse } from "../kit/streams.ts";
 import { withVersions } from "../reads/jobs.ts";
-import { type ScalingPolicy, scalingPoliciesToWire } from "../wire/scaling-policy.ts";
-import type { Wire } from "../wire/values.ts";
+import { scalingPoliciesToWire } from "../wire/scaling-policy.ts";
 
 const TO_LIST: NamespaceCapability[] = ["list-scaling-policies", "read-job"];
 const TO_READ: NamespaceCapability[] = ["read-scaling-policy", "read-job"];
@@ -35,7 +35,7 @@ async function* policyPages(
   }
 }
 
-async function* stubPages(call: Call<z.infer<typeof policiesQuery>>): AsyncGenerator<Wire[]> {
+async function* stubPages(call: Call<z.infer<typeof policiesQuery>>): AsyncGenerator<ScalingPolicyStub[]> {
   const { prefix, job, type } = call.query;
   const selection = { namespaces: namespacesOf(call), name: job || undefined };
   for await (const page of policyPages(call, selection, TO_LIST)) {

@@ -1,5 +1,6 @@
 import { oneOf, requiredText } from "../../model/job/blocks/fields.ts";
 import type { Kind } from "../../model/records.ts";
+import type { FuzzyMatch } from "../../model/replies/search.ts";
 import { watchKey } from "../../model/watch-keys.ts";
 import { allow } from "../auth/allow.ts";
 import { textUpTo, writeBody } from "../kit/bodies.ts";
@@ -47,7 +48,7 @@ export const searchRoutes: Route[] = [
     body: writeBody({ Text: requiredText.min(2, "must be at least 2 characters").max(512), Context: contextField }),
     watch: watchContexts,
     async handle(call) {
-      const Matches: Record<string, unknown[]> = {};
+      const Matches: Record<string, FuzzyMatch[]> = {};
       const Truncations: Record<string, boolean> = {};
       for (const context of call.body.Context) {
         const { hits, truncated } = await fuzzySearch(call, context, call.body.Text, namespacesOf(call));

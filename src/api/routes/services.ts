@@ -2,12 +2,14 @@ import { z } from "zod";
 import { jobKey } from "../../model/job-record.ts";
 import { keyOf } from "../../model/records.ts";
 import { Refusal } from "../../model/refusal.ts";
+import type { ServiceReply } from "../../model/replies/service.ts";
 import { chooseInstances, registrationId } from "../../model/service-choice.ts";
 import { isDiscoverable, type ServiceRegistration } from "../../model/service-registration.ts";
 import { watchKey } from "../../model/watch-keys.ts";
 import type { Selection } from "../../store/reader.ts";
 import { summarizeServices } from "../../store/service-summaries.ts";
 import { allow } from "../auth/allow.ts";
+import type { JsonResponse } from "../kit/json-response.ts";
 import { listQuery, listResponse } from "../kit/listing.ts";
 import { flagParameter, namespacesOf } from "../kit/parameters.ts";
 import { type Call, type Route, route } from "../kit/route.ts";
@@ -32,7 +34,7 @@ function watchNamespace({ namespace }: Pick<Call, "namespace">): string[] {
   return [namespace === "*" ? watchKey.all("service") : watchKey.inNamespace("service", namespace)];
 }
 
-function listInstances(call: InstancesCall, selection: Selection): Promise<Response> {
+function listInstances(call: InstancesCall, selection: Selection): Promise<JsonResponse<ServiceReply[]>> {
   return listResponse(call, {
     kind: "service",
     selection,

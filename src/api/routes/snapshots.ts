@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { entrySchema, MAX_PAGE_RECORDS, type SnapshotCopy, type SnapshotPage } from "../../model/snapshot.ts";
+import { entrySchema, MAX_PAGE_RECORDS } from "../../model/snapshot.ts";
 import { databaseOf } from "../../store/databases.ts";
 import { type Direction, Transfer } from "../../store/transfers.ts";
 import { allow } from "../auth/allow.ts";
@@ -30,7 +30,7 @@ export const snapshotRoutes: Route[] = [
     path: "/drover/v1/snapshots",
     summary: "Copy the region as of one index, to be read page by page",
     permission,
-    async handle(call): Promise<SnapshotCopy> {
+    async handle(call) {
       await call.region.counters();
       const transfer = await open(call, "snapshot");
       const { index, records } = await transfer.copyRegion();
@@ -44,7 +44,7 @@ export const snapshotRoutes: Route[] = [
     summary: "Read a page of a snapshot's records, with its variables in the clear",
     permission,
     body: z.object({ Offset: count }),
-    async handle(call): Promise<SnapshotPage> {
+    async handle(call) {
       const entries = await transferOf(call, "snapshot").page(call.body.Offset);
       const cipher = await VariableCipher.of(call.env, call.region.name);
       const Entries = await Promise.all(entries.map((entry) => exported(entry, cipher)));
@@ -61,7 +61,7 @@ export const snapshotRoutes: Route[] = [
     path: "/drover/v1/snapshots/:id",
     summary: "Drop the copy that a snapshot was read from",
     permission,
-    async handle(call): Promise<object> {
+    async handle(call) {
       await transferOf(call, "snapshot").discard();
       return {};
     },
@@ -83,7 +83,7 @@ export const restoreRoutes: Route[] = [
     permission,
     body: z.object({ Offset: count, Entries: z.array(entrySchema).min(1).max(MAX_PAGE_RECORDS) }),
     maxBodyBytes: MAX_LARGE_BODY_BYTES,
-    async handle(call): Promise<object> {
+    async handle(call) {
       const cipher = await VariableCipher.of(call.env, call.region.name);
       const entries = await Promise.all(call.body.Entries.map((entry) => imported(entry, cipher)));
       await transferOf(call, "restore").gather(call.body.Offset, entries);
@@ -100,7 +100,7 @@ export const restoreRoutes: Route[] = [
     summary: "Replace the region with the records that were sent, in one step",
     permission,
     body: z.object({ Index: count, Records: count, IdentityKey: z.string().max(8192) }),
-    async handle(call): Promise<{ Index: number | null }> {
+    async handle(call) {
       const transfer = transferOf(call, "restore");
       const identityKey = await parseIdentityKey(call.body.IdentityKey);
       await transfer.requireWhole(call.body.Records);
@@ -115,7 +115,7 @@ export const restoreRoutes: Route[] = [
     path: "/drover/v1/restores/:id",
     summary: "Give up a restore",
     permission,
-    async handle(call): Promise<object> {
+    async handle(call) {
       await transferOf(call, "restore").discard();
       await deleteUnusedDisks(call);
       return {};

@@ -1,6 +1,6 @@
+import type { Member } from "../../model/replies/status.ts";
 import { allow } from "../auth/allow.ts";
 import { type Call, type Route, route } from "../kit/route.ts";
-import type { Wire } from "../wire/values.ts";
 
 /** Clients choose features by the server's version, so this is the release of Nomad whose API Drover answers. */
 const NOMAD_VERSION = "1.11.3";
@@ -20,7 +20,7 @@ async function leaderOf(call: Call): Promise<string> {
 }
 
 /** Each region appears as one server. */
-function memberOf(call: Call, region: string): Wire {
+function memberOf(call: Call, region: string): Member {
   const { host, port } = addressOf(call);
   return {
     Name: `${SERVER_NAME}.${region}`,

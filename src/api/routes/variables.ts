@@ -1,15 +1,18 @@
 import { z } from "zod";
 import { block, fitsInBytes, text, textMap } from "../../model/job/blocks/fields.ts";
 import { Refusal } from "../../model/refusal.ts";
+import type { VariableConflict, VariableReply } from "../../model/replies/variable.ts";
 import { MAX_VARIABLE_BYTES, type VariableItems, variableKey, variablePathFault } from "../../model/variable.ts";
 import { watchKey } from "../../model/watch-keys.ts";
 import { demand } from "../auth/access.ts";
 import { allow } from "../auth/allow.ts";
 import { VariableCipher } from "../keyring/variable-cipher.ts";
+import type { JsonResponse } from "../kit/json-response.ts";
+import { insteadOfJson } from "../kit/json-response.ts";
 import { listQuery, listResponse } from "../kit/listing.ts";
 import { namespacesOf, wholeParameter } from "../kit/parameters.ts";
 import { type Call, type Route, route, WRITE } from "../kit/route.ts";
-import { type WireVariable, wireVariable, wireVariableMetadata } from "../wire/variable.ts";
+import { wireVariable, wireVariableMetadata } from "../wire/variable.ts";
 
 const PATH = "/v1/var/:path{.+}";
 const LOCKS_REFUSED = "variable locks are not supported";
@@ -32,7 +35,7 @@ const variableSchema = block(
   },
 );
 
-async function readVariable(call: Call, namespace: string): Promise<WireVariable | null> {
+async function readVariable(call: Call, namespace: string): Promise<VariableReply | null> {
   const row = await call.store.getWithDetails("variable", variableKey({ namespace, path: call.param("path") }));
   if (row === null) return null;
   const cipher = await VariableCipher.of(call.env, call.region.name);
@@ -40,11 +43,12 @@ async function readVariable(call: Call, namespace: string): Promise<WireVariable
 }
 
 /** Clients read the current variable from the body, and take index 0 to mean that there is none. */
-async function conflict(call: Call, namespace: string): Promise<Response> {
+async function conflict(call: Call, namespace: string): Promise<JsonResponse<never>> {
   const absent = { Namespace: namespace, Path: call.param("path"), CreateIndex: 0, ModifyIndex: 0 };
   const current = await readVariable(call, namespace);
   const mayRead = call.access.rights.onVariable({ namespace, path: call.param("path") }, "read");
-  return Response.json(current ? { ...current, ...(!mayRead && { Items: null }) } : absent, { status: 409 });
+  const body: VariableConflict = current ? { ...current, ...(!mayRead && { Items: null }) } : absent;
+  return insteadOfJson(Response.json(body, { status: 409 }));
 }
 
 /**

@@ -1,9 +1,10 @@
 import type { JoinToken, Policy, Token } from "../../model/acl/credentials.ts";
 import { formatDuration, toNs } from "../../model/job/duration.ts";
-import { nullIfEmpty, timestamp, type Wire } from "./values.ts";
+import type { JoinTokenReply, PolicyStub, TokenReply, TokenStub } from "../../model/replies/acl.ts";
+import { nullIfEmpty, timestamp } from "./values.ts";
 
 /** Only a hash is stored, so the secret is known only while a token is made, and to its own bearer. */
-export function tokenToWire(token: Token, secret = ""): Wire {
+export function tokenToWire(token: Token, secret = ""): TokenReply {
   return {
     AccessorID: token.accessorId,
     SecretID: secret,
@@ -20,7 +21,12 @@ export function tokenToWire(token: Token, secret = ""): Wire {
   };
 }
 
-export function policyStub({ name, description, workload, createIndex, modifyIndex }: Policy): Wire {
+export function tokenStub(token: Token): TokenStub {
+  const { SecretID: _secret, ...stub } = tokenToWire(token);
+  return stub;
+}
+
+export function policyStub({ name, description, workload, createIndex, modifyIndex }: Policy): PolicyStub {
   return {
     Name: name,
     Description: description,
@@ -35,7 +41,7 @@ export function policyStub({ name, description, workload, createIndex, modifyInd
   };
 }
 
-export function joinTokenToWire(token: JoinToken): Wire {
+export function joinTokenToWire(token: JoinToken): JoinTokenReply {
   return {
     ID: token.id,
     Pool: token.pool ?? "",

@@ -2,17 +2,19 @@ import type { AllocatedPort, Allocation } from "../../model/allocation.ts";
 import type { Network, Task } from "../../model/job/job.ts";
 import { claimedMemoryMb } from "../../model/job/memory.ts";
 import type { JobVersion } from "../../model/job-record.ts";
-import { entryOf, nullIfEmpty, type Wire } from "./values.ts";
+import type { NetworkReply, PortReply, ResourcesReply } from "../../model/replies/allocation-resources.ts";
+import { entryOf, nullIfEmpty } from "./values.ts";
 
 /** What an allocation was given, in Nomad's current form and in the three older ones that its CLI still reads. */
-export function resourcesToWire(alloc: Allocation, version: JobVersion | undefined): Wire {
+export function resourcesToWire(alloc: Allocation, version: JobVersion | undefined): ResourcesReply {
   const group = version?.spec.TaskGroups.find((each) => each.Name === alloc.group);
   const tasks = group?.Tasks ?? [];
   const portsOf = (task?: string): AllocatedPort[] => (alloc.ports ?? []).filter((port) => port.task === task);
-  const byTask = (convert: (task: Task) => unknown): Wire =>
+  const byTask = <Value>(convert: (task: Task) => Value): Record<string, Value> =>
     Object.fromEntries(tasks.map((task) => [task.Name, convert(task)]));
   const total = (amount: (task: Task) => number): number => tasks.reduce((sum, task) => sum + amount(task), 0);
-  const taskNetworks = (task: Task): Wire[] | null => networksToWire(task.Resources.Networks, portsOf(task.Name));
+  const taskNetworks = (task: Task): NetworkReply[] | null =>
+    networksToWire(task.Resources.Networks, portsOf(task.Name));
   const shared = {
     DiskMB: group?.EphemeralDisk.SizeMB ?? 0,
     Networks: networksToWire(group?.Networks ?? [], portsOf()),
@@ -53,11 +55,11 @@ function memoryOf({ Resources }: Task): { MemoryMB: number; MemoryMaxMB: number 
   return { MemoryMB: claimedMemoryMb(Resources), MemoryMaxMB: MemoryMaxMB > 0 ? MemoryMaxMB + SecretsMB : MemoryMaxMB };
 }
 
-function portToWire({ label, value, to, hostIp }: AllocatedPort): Wire {
+function portToWire({ label, value, to, hostIp }: AllocatedPort): PortReply {
   return { Label: label, Value: value, To: to === -1 ? value : to, HostIP: hostIp };
 }
 
-function networksToWire(networks: readonly Network[], ports: readonly AllocatedPort[]): Wire[] | null {
+function networksToWire(networks: readonly Network[], ports: readonly AllocatedPort[]): NetworkReply[] | null {
   const values = new Map(ports.map((port) => [port.label, port.value]));
   const wires = networks.map((network) => ({
     ...network,

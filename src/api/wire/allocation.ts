@@ -10,10 +10,18 @@ import type { Evaluation } from "../../model/evaluation.ts";
 import { toNs } from "../../model/job/duration.ts";
 import type { JobRecord, JobVersion } from "../../model/job-record.ts";
 import type { TaskEvent, TaskState } from "../../model/protocol/report.ts";
+import type {
+  AllocationReply,
+  AllocationStub,
+  EventReason,
+  RescheduleEvent,
+  TaskEventReply,
+  TaskStateReply,
+} from "../../model/replies/allocation.ts";
 import { resourcesToWire } from "./allocation-resources.ts";
 import { metricsToWire } from "./evaluation.ts";
 import { jobToWire } from "./job.ts";
-import { entryOf, mapValues, nullIfEmpty, timestamp, type Wire } from "./values.ts";
+import { entryOf, mapValues, nullIfEmpty, timestamp } from "./values.ts";
 
 /** An allocation with the records around it. Any of them may have been collected. */
 export interface AllocationFacts {
@@ -29,7 +37,7 @@ const ABSENCE_DESCRIPTIONS = {
   unknown: "alloc is unknown since its node is disconnected",
 };
 
-export function allocationStub({ alloc, details, job }: AllocationFacts): Wire {
+export function allocationStub({ alloc, details, job }: AllocationFacts): AllocationStub {
   return {
     ID: alloc.id,
     EvalID: alloc.evalId,
@@ -72,7 +80,7 @@ export function allocationStub({ alloc, details, job }: AllocationFacts): Wire {
   };
 }
 
-export function allocationToWire(facts: AllocationFacts): Wire {
+export function allocationToWire(facts: AllocationFacts): AllocationReply {
   const { alloc, job, version, evaluation } = facts;
   return {
     ...allocationStub(facts),
@@ -87,7 +95,7 @@ export function allocationToWire(facts: AllocationFacts): Wire {
   };
 }
 
-function deploymentStatus(alloc: Allocation): Wire | null {
+function deploymentStatus(alloc: Allocation): AllocationStub["DeploymentStatus"] {
   if (alloc.health === undefined && !alloc.canary) return null;
   return {
     Healthy: alloc.health === undefined ? null : alloc.health !== "unhealthy",
@@ -97,7 +105,7 @@ function deploymentStatus(alloc: Allocation): Wire | null {
   };
 }
 
-function retryToWire(retry: Retry): Wire {
+function retryToWire(retry: Retry): RescheduleEvent {
   return {
     RescheduleTime: toNs(retry.atMs),
     PrevAllocID: retry.previousId,
@@ -106,7 +114,7 @@ function retryToWire(retry: Retry): Wire {
   };
 }
 
-function taskStateToWire(task: TaskState): Wire {
+function taskStateToWire(task: TaskState): TaskStateReply {
   return {
     State: task.state,
     Failed: task.failed,
@@ -119,7 +127,7 @@ function taskStateToWire(task: TaskState): Wire {
 }
 
 /** Scripts read these details from fields of their own. */
-const DETAIL_FIELDS = new Map([
+const DETAIL_FIELDS = new Map<string, EventReason>([
   ["restart_reason", "RestartReason"],
   ["setup_error", "SetupError"],
   ["driver_error", "DriverError"],
@@ -128,8 +136,8 @@ const DETAIL_FIELDS = new Map([
   ["failed_sibling", "FailedSibling"],
 ]);
 
-function taskEventToWire(event: TaskEvent): Wire {
-  const wire: Wire = {
+function taskEventToWire(event: TaskEvent): TaskEventReply {
+  const wire: TaskEventReply = {
     Type: event.type,
     Time: toNs(event.atMs),
     DisplayMessage: event.message,

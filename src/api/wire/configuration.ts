@@ -1,9 +1,13 @@
 import type { Namespace, NodePool, SchedulerConfig } from "../../model/configuration.ts";
-import { nullIfEmpty, type Wire } from "./values.ts";
+import type { NamespaceReply, NodePoolReply, SchedulerConfigReply } from "../../model/replies/configuration.ts";
+import { nullIfEmpty } from "./values.ts";
 
-export function poolToWire(pool: NodePool): Wire {
+export function poolToWire(pool: NodePool): NodePoolReply {
   const { algorithm, memoryOversubscription } = pool;
-  const scheduler = { SchedulerAlgorithm: algorithm ?? "", MemoryOversubscriptionEnabled: memoryOversubscription };
+  const scheduler = {
+    SchedulerAlgorithm: algorithm ?? "",
+    MemoryOversubscriptionEnabled: memoryOversubscription,
+  } as const;
   return {
     Name: pool.name,
     Description: pool.description,
@@ -15,7 +19,7 @@ export function poolToWire(pool: NodePool): Wire {
   };
 }
 
-export function namespaceToWire(namespace: Namespace): Wire {
+export function namespaceToWire(namespace: Namespace): NamespaceReply {
   const enabled = nullIfEmpty(namespace.enabledDrivers);
   const disabled = nullIfEmpty(namespace.disabledDrivers);
   return {
@@ -32,7 +36,7 @@ export function namespaceToWire(namespace: Namespace): Wire {
   };
 }
 
-export function schedulerConfigToWire(config: SchedulerConfig): Wire {
+export function schedulerConfigToWire(config: SchedulerConfig): SchedulerConfigReply {
   return {
     SchedulerAlgorithm: config.algorithm,
     PreemptionConfig: {

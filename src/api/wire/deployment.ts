@@ -1,8 +1,9 @@
 import type { Deployment, DeploymentGroup } from "../../model/deployment.ts";
 import { toNs } from "../../model/job/duration.ts";
-import { mapValues, nullIfEmpty, timestamp, type Wire } from "./values.ts";
+import type { DeploymentGroupReply, DeploymentReply } from "../../model/replies/deployment.ts";
+import { mapValues, nullIfEmpty, timestamp } from "./values.ts";
 
-export function deploymentToWire(deployment: Deployment): Wire {
+export function deploymentToWire(deployment: Deployment): DeploymentReply {
   return {
     ID: deployment.id,
     Namespace: deployment.namespace,
@@ -22,7 +23,7 @@ export function deploymentToWire(deployment: Deployment): Wire {
   };
 }
 
-function groupToWire(group: DeploymentGroup): Wire {
+function groupToWire(group: DeploymentGroup): DeploymentGroupReply {
   return {
     AutoRevert: group.autoRevert,
     AutoPromote: group.autoPromote,

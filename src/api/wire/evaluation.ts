@@ -3,9 +3,16 @@ import type { Evaluation, PlacementFailure, PlacementMetrics, PlanCounts } from 
 import { toNs } from "../../model/job/duration.ts";
 import type { Job, Task } from "../../model/job/job.ts";
 import { claimedMemoryMb } from "../../model/job/memory.ts";
-import { mapValues, nullIfEmpty, timestamp, type Wire } from "./values.ts";
+import type { EvaluationOrFollowup, EvaluationReply, EvaluationStub } from "../../model/replies/evaluation.ts";
+import type {
+  DesiredUpdates,
+  PlacementFailureReply,
+  PlacementFailures,
+  PlacementMetricsReply,
+} from "../../model/replies/placement.ts";
+import { mapValues, nullIfEmpty, timestamp } from "./values.ts";
 
-export function evaluationStub(evaluation: Evaluation): Wire {
+export function evaluationStub(evaluation: Evaluation): EvaluationStub {
   return {
     ID: evaluation.id,
     Namespace: evaluation.namespace,
@@ -28,7 +35,7 @@ export function evaluationStub(evaluation: Evaluation): Wire {
 }
 
 /** `job` is the version that was evaluated. Only failures need it, and it may have been collected. */
-export function evaluationToWire(evaluation: Evaluation, job: Job | undefined): Wire {
+export function evaluationToWire(evaluation: Evaluation, job: Job | undefined): EvaluationReply {
   const { failures = {}, metrics = {}, counts } = evaluation;
   return {
     ...evaluationStub(evaluation),
@@ -44,7 +51,7 @@ export function evaluationToWire(evaluation: Evaluation, job: Job | undefined): 
  * Nomad's CLI learns when a failed allocation will be replaced from a waiting evaluation. Drover stores none, so the
  * allocation stands in for it, under its own id.
  */
-export function followupToWire(alloc: Allocation): Wire {
+export function followupToWire(alloc: Allocation): EvaluationOrFollowup {
   return {
     ID: alloc.id,
     Namespace: alloc.namespace,
@@ -64,36 +71,39 @@ export function followupToWire(alloc: Allocation): Wire {
 export function failuresToWire(
   failures: Readonly<Record<string, PlacementFailure>>,
   job: Job | undefined,
-): Wire | null {
-  const entries = Object.entries(failures).map(([group, failure]) => [
-    group,
-    {
-      ...metricsToWire(failure),
-      ResourcesExhausted: resourcesExhausted(failure, job?.TaskGroups.find(({ Name }) => Name === group)?.Tasks ?? []),
-      CoalescedFailures: Math.max(0, failure.unplaced - 1),
-      Summary: failure.summary,
-    },
-  ]);
-  return nullIfEmpty(Object.fromEntries(entries));
+): PlacementFailures {
+  const byGroup = mapValues(failures, (failure, group) => ({
+    ...metricsToWire(failure),
+    ResourcesExhausted: resourcesExhausted(failure, job?.TaskGroups.find(({ Name }) => Name === group)?.Tasks ?? []),
+    CoalescedFailures: Math.max(0, failure.unplaced - 1),
+    Summary: failure.summary,
+  }));
+  return nullIfEmpty(byGroup);
 }
 
 /** For each task, how much of what ran out the unplaced allocations ask for together. */
-function resourcesExhausted({ dimensionExhausted, unplaced }: PlacementFailure, tasks: readonly Task[]): Wire | null {
+function resourcesExhausted(
+  { dimensionExhausted, unplaced }: PlacementFailure,
+  tasks: readonly Task[],
+): PlacementFailureReply["ResourcesExhausted"] {
   if (Object.keys(dimensionExhausted).length === 0) return null;
   const wanted = (dimension: string, amount: number): number => (dimensionExhausted[dimension] ? amount * unplaced : 0);
-  const entries = tasks.map(({ Name, Resources }) => [
-    Name,
-    {
-      CPU: wanted("cpu", Resources.CPU),
-      Cores: wanted("cores", Resources.Cores),
-      MemoryMB: wanted("memory", claimedMemoryMb(Resources)),
-    },
-  ]);
+  const entries = tasks.map(
+    ({ Name, Resources }) =>
+      [
+        Name,
+        {
+          CPU: wanted("cpu", Resources.CPU),
+          Cores: wanted("cores", Resources.Cores),
+          MemoryMB: wanted("memory", claimedMemoryMb(Resources)),
+        },
+      ] as const,
+  );
   return nullIfEmpty(Object.fromEntries(entries));
 }
 
 /** Without metrics, as after their evaluation has been collected, every count is zero. */
-export function metricsToWire(metrics: PlacementMetrics | undefined): Wire {
+export function metricsToWire(metrics: PlacementMetrics | undefined): PlacementMetricsReply {
   return {
     NodePool: metrics?.pool ?? "",
     NodesEvaluated: metrics?.nodesEvaluated ?? 0,
@@ -114,7 +124,7 @@ export function metricsToWire(metrics: PlacementMetrics | undefined): Wire {
   };
 }
 
-export function updatesToWire(updates: PlanCounts): Wire {
+export function updatesToWire(updates: PlanCounts): DesiredUpdates {
   return {
     Ignore: updates.ignore ?? 0,
     Place: updates.place ?? 0,

@@ -2,7 +2,7 @@ import { type Allocation, clientStatus } from "../../model/allocation.ts";
 import type { Deployment } from "../../model/deployment.ts";
 import { toNs } from "../../model/job/duration.ts";
 import type { JobRecord } from "../../model/job-record.ts";
-import type { Wire } from "./values.ts";
+import type { AllocationOutline, DeploymentOutline, JobOutline } from "../../model/replies/job-status.ts";
 
 export interface JobStatusFacts {
   readonly job: JobRecord;
@@ -13,7 +13,12 @@ export interface JobStatusFacts {
 }
 
 /** Without `Allocs` and `ChildStatuses`, which are streamed. */
-export function jobStatusToWire({ job, count, isPack, deployment }: JobStatusFacts): Wire {
+export function jobStatusToWire({
+  job,
+  count,
+  isPack,
+  deployment,
+}: JobStatusFacts): Omit<JobOutline, "Allocs" | "ChildStatuses"> {
   return {
     ID: job.jobId,
     Namespace: job.namespace,
@@ -34,7 +39,7 @@ export function jobStatusToWire({ job, count, isPack, deployment }: JobStatusFac
   };
 }
 
-export function allocationStatusToWire(alloc: Allocation): Wire {
+export function allocationStatusToWire(alloc: Allocation): AllocationOutline {
   return {
     ID: alloc.id,
     Group: alloc.group,
@@ -50,7 +55,7 @@ export function allocationStatusToWire(alloc: Allocation): Wire {
   };
 }
 
-function deploymentStatusToWire({ id, jobVersion, status, description, groups }: Deployment): Wire {
+function deploymentStatusToWire({ id, jobVersion, status, description, groups }: Deployment): DeploymentOutline {
   const withCanaries = Object.values(groups).filter((group) => group.desiredCanaries > 0);
   return {
     ID: id,

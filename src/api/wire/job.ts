@@ -1,9 +1,11 @@
 import { toNs } from "../../model/job/duration.ts";
 import type { GroupSummary, JobRecord, JobVersion, ScalingEvent, VersionTag } from "../../model/job-record.ts";
-import { mapValues, type Wire } from "./values.ts";
+import type { GroupSummaryReply, JobReply, JobStub, JobSummary, VersionTagReply } from "../../model/replies/job.ts";
+import type { ScalingEventReply } from "../../model/replies/scaling.ts";
+import { mapValues } from "./values.ts";
 
 /** One version of a job. `job` is null once the job has been purged. */
-export function jobToWire(version: JobVersion, job: JobRecord | null): Wire {
+export function jobToWire(version: JobVersion, job: JobRecord | null): JobReply {
   const { spec } = version;
   const owner = job !== null && version.id >= job.createIndex ? job : null;
   const current = owner?.versionId === version.id ? owner : null;
@@ -29,11 +31,11 @@ export function jobToWire(version: JobVersion, job: JobRecord | null): Wire {
   };
 }
 
-export function versionTagToWire({ name, description, atMs }: Omit<VersionTag, "versionId">): Wire {
+export function versionTagToWire({ name, description, atMs }: Omit<VersionTag, "versionId">): VersionTagReply {
   return { Name: name, Description: description, TaggedTime: toNs(atMs) };
 }
 
-export function jobStub(job: JobRecord): Wire {
+export function jobStub(job: JobRecord): JobStub {
   return {
     ID: job.jobId,
     ParentID: job.parentId,
@@ -58,7 +60,7 @@ export function jobStub(job: JobRecord): Wire {
   };
 }
 
-export function jobSummaryToWire(job: JobRecord): Wire {
+export function jobSummaryToWire(job: JobRecord): JobSummary {
   return {
     JobID: job.jobId,
     Namespace: job.namespace,
@@ -69,7 +71,7 @@ export function jobSummaryToWire(job: JobRecord): Wire {
   };
 }
 
-function groupSummaryToWire(summary: GroupSummary): Wire {
+function groupSummaryToWire(summary: GroupSummary): GroupSummaryReply {
   return {
     Queued: summary.queued,
     Starting: summary.starting,
@@ -81,7 +83,7 @@ function groupSummaryToWire(summary: GroupSummary): Wire {
   };
 }
 
-export function scalingEventToWire(event: ScalingEvent): Wire {
+export function scalingEventToWire(event: ScalingEvent): ScalingEventReply {
   return {
     Count: event.count,
     PreviousCount: event.previousCount,

@@ -1,8 +1,18 @@
 import { toNs } from "../../model/job/duration.ts";
 import type { Drain, DrainHistory, FormerNode, Node } from "../../model/node.ts";
-import { entryOf, mapValues, nullIfEmpty, timestamp, type Wire } from "./values.ts";
+import type { TextMap } from "../../model/replies/fields.ts";
+import type {
+  CollectedNode,
+  DrainReply,
+  LastDrain,
+  NodeMeta,
+  NodeReply,
+  NodeResources,
+  NodeStub,
+} from "../../model/replies/node.ts";
+import { entryOf, mapValues, nullIfEmpty, timestamp } from "./values.ts";
 
-export function nodeStub(node: Node): Wire {
+export function nodeStub(node: Node): NodeStub {
   return {
     ID: node.id,
     Name: node.name,
@@ -30,7 +40,7 @@ export function nodeStub(node: Node): Wire {
   };
 }
 
-export function nodeToWire(node: Node): Wire {
+export function nodeToWire(node: Node): NodeReply {
   return {
     ...nodeStub(node),
     ...nodeResourcesToWire(node),
@@ -62,7 +72,7 @@ export function nodeToWire(node: Node): Wire {
   };
 }
 
-export function nodeResourcesToWire({ capacity, reserved, address, hostNetworks }: Node): Wire {
+export function nodeResourcesToWire({ capacity, reserved, address, hostNetworks }: Node): NodeResources {
   const cores = Array.from({ length: capacity.cores }, (_, id) => id);
   const Addresses = Object.entries({ default: address, ...hostNetworks }).map(([Alias, Address]) => ({
     Alias,
@@ -87,11 +97,11 @@ export function nodeResourcesToWire({ capacity, reserved, address, hostNetworks 
   };
 }
 
-export function formerNodeToWire({ id, name, leftAtMs }: FormerNode): Wire {
+export function formerNodeToWire({ id, name, leftAtMs }: FormerNode): CollectedNode {
   return { ID: id, Name: name, Status: "down", CollectedAt: timestamp(leftAtMs) };
 }
 
-export function nodeMetaToWire(node: Node): Wire {
+export function nodeMetaToWire(node: Node): NodeMeta {
   return { Meta: node.meta, Dynamic: node.dynamicMeta, Static: node.staticMeta };
 }
 
@@ -99,12 +109,12 @@ function cidrOf(address: string): string {
   return `${address}/${address.includes(":") ? 128 : 32}`;
 }
 
-function driverAttributes(node: Node, driver: string): Wire {
+function driverAttributes(node: Node, driver: string): TextMap {
   const attributes = Object.entries(node.attributes);
   return Object.fromEntries(attributes.filter(([key]) => `${key}.`.startsWith(`driver.${driver}.`)));
 }
 
-function drainToWire(drain: Drain): Wire {
+function drainToWire(drain: Drain): DrainReply {
   return {
     Deadline: drain.deadlineMs < 0 ? -1 : toNs(drain.deadlineMs),
     IgnoreSystemJobs: drain.ignoreSystemJobs,
@@ -116,7 +126,7 @@ function drainToWire(drain: Drain): Wire {
   };
 }
 
-function lastDrainToWire(drain: DrainHistory): Wire {
+function lastDrainToWire(drain: DrainHistory): LastDrain {
   return {
     StartedAt: timestamp(drain.startedAtMs),
     UpdatedAt: timestamp(drain.updatedAtMs),

@@ -1,11 +1,17 @@
 import { diffJobs, type JobDiff } from "../../model/job/diff.ts";
 import type { Job } from "../../model/job/job.ts";
+import type { PlanReply } from "../../model/replies/plan.ts";
 import type { GroupUpdates, JobPreview } from "../../region/questions.ts";
 import { allocationStub } from "./allocation.ts";
 import { failuresToWire, updatesToWire } from "./evaluation.ts";
-import { bulletList, entryOf, mapValues, nullIfEmpty, timestamp, type Wire } from "./values.ts";
+import { bulletList, entryOf, mapValues, nullIfEmpty, timestamp } from "./values.ts";
 
-export function planToWire(job: Job, preview: JobPreview, warnings: readonly string[], withDiff: boolean): Wire {
+export function planToWire(
+  job: Job,
+  preview: JobPreview,
+  warnings: readonly string[],
+  withDiff: boolean,
+): Omit<PlanReply, "Index"> {
   const preempted = preview.preempted.map((alloc) => allocationStub({ alloc, details: null, job: null }));
   return {
     JobModifyIndex: preview.jobModifyIndex,

@@ -1,18 +1,7 @@
 import { sha256 } from "@noble/hashes/sha2.js";
 import { bytesToHex, utf8ToBytes } from "@noble/hashes/utils.js";
 import type { JobRecord, JobVersion } from "../../model/job-record.ts";
-
-export interface ScalingPolicy {
-  readonly ID: string;
-  readonly Type: "horizontal";
-  readonly Target: { readonly Namespace: string; readonly Job: string; readonly Group: string };
-  readonly Enabled: boolean;
-  readonly Min: number;
-  readonly Max: number;
-  readonly Policy: Readonly<Record<string, unknown>>;
-  readonly CreateIndex: number;
-  readonly ModifyIndex: number;
-}
+import type { ScalingPolicy } from "../../model/replies/scaling.ts";
 
 /** A policy is not stored, so its id comes from what stays the same across its job's versions. */
 function idOf(job: JobRecord, group: string): string {

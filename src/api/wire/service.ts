@@ -1,27 +1,8 @@
+import type { ServiceReply } from "../../model/replies/service.ts";
 import { registrationId } from "../../model/service-choice.ts";
 import type { ServiceRegistration } from "../../model/service-registration.ts";
 
-export interface WireService {
-  ID: string;
-  ServiceName: string;
-  Namespace: string;
-  NodeID: string;
-  Datacenter: string;
-  JobID: string;
-  AllocID: string;
-  Tags: readonly string[];
-  Address: string;
-  Port: number;
-  CreateIndex: number;
-  ModifyIndex: number;
-  // Nomad lacks these. They are what Consul's catalogue would have told.
-  Provider: string;
-  Meta: Readonly<Record<string, string>>;
-  Healthy: boolean;
-  Restarting: boolean;
-}
-
-export function wireService(service: ServiceRegistration): WireService {
+export function wireService(service: ServiceRegistration): ServiceReply {
   return {
     ID: registrationId(service),
     ServiceName: service.name,

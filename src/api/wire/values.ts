@@ -1,5 +1,7 @@
 // How Nomad's JSON writes values that Drover keeps differently.
 
+export function timestamp(atMs: number): string;
+export function timestamp(atMs: number | null | undefined): string | null;
 export function timestamp(atMs: number | null | undefined): string | null {
   return atMs === null || atMs === undefined ? null : new Date(atMs).toISOString();
 }
@@ -27,6 +29,3 @@ export function bulletList(noun: "warning" | "error", lines: readonly string[]):
   const heading = `${lines.length} ${noun}${lines.length === 1 ? "" : "s"}:`;
   return [heading, "", ...lines.map((line) => `* ${line}`)].join("\n");
 }
-
-/** A JSON object in one of Nomad's shapes. */
-export type Wire = Record<string, unknown>;

@@ -1,20 +1,8 @@
 import { toNs } from "../../model/job/duration.ts";
+import type { VariableReply, VariableStub } from "../../model/replies/variable.ts";
 import type { Variable, VariableItems } from "../../model/variable.ts";
 
-export interface WireVariableMetadata {
-  Namespace: string;
-  Path: string;
-  CreateIndex: number;
-  ModifyIndex: number;
-  CreateTime: number;
-  ModifyTime: number;
-}
-
-export interface WireVariable extends WireVariableMetadata {
-  Items: Record<string, string>;
-}
-
-export function wireVariableMetadata(variable: Variable): WireVariableMetadata {
+export function wireVariableMetadata(variable: Variable): VariableStub {
   return {
     Namespace: variable.namespace,
     Path: variable.path,
@@ -25,6 +13,6 @@ export function wireVariableMetadata(variable: Variable): WireVariableMetadata {
   };
 }
 
-export function wireVariable(variable: Variable, items: VariableItems): WireVariable {
+export function wireVariable(variable: Variable, items: VariableItems): VariableReply {
   return { ...wireVariableMetadata(variable), Items: Object.fromEntries(items) };
 }

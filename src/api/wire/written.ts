@@ -1,9 +1,16 @@
+import type { DeploymentWrittenReply } from "../../model/replies/deployment.ts";
+import type { JobWrittenReply } from "../../model/replies/job.ts";
+import type { NodesWrittenReply } from "../../model/replies/node.ts";
 import type { DeploymentWritten, JobWritten, NodesWritten } from "../../region/commands.ts";
-import { bulletList, nullIfEmpty, type Wire } from "./values.ts";
+import { bulletList, nullIfEmpty } from "./values.ts";
 
 // The replies to writes. `index` is that of the commit which holds the write.
 
-export function jobWrittenToWire(written: JobWritten, index: number | null, warnings: readonly string[] = []): Wire {
+export function jobWrittenToWire(
+  written: JobWritten,
+  index: number,
+  warnings: readonly string[] = [],
+): JobWrittenReply {
   return {
     EvalID: written.evalId,
     EvalCreateIndex: written.evalId ? index : 0,
@@ -13,7 +20,7 @@ export function jobWrittenToWire(written: JobWritten, index: number | null, warn
   };
 }
 
-export function deploymentWrittenToWire(written: DeploymentWritten, index: number | null): Wire {
+export function deploymentWrittenToWire(written: DeploymentWritten, index: number): DeploymentWrittenReply {
   return {
     EvalID: written.evalId,
     EvalCreateIndex: written.evalId ? index : 0,
@@ -23,7 +30,7 @@ export function deploymentWrittenToWire(written: DeploymentWritten, index: numbe
   };
 }
 
-export function nodesWrittenToWire({ evalIds }: NodesWritten, index: number | null): Wire {
+export function nodesWrittenToWire({ evalIds }: NodesWritten, index: number): NodesWrittenReply {
   return {
     EvalIDs: nullIfEmpty(evalIds),
     EvalCreateIndex: evalIds.length > 0 ? index : 0,

@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import type { IncomingMessage, RequestOptions } from "node:http";
 import { text } from "node:stream/consumers";
+import type { ItemOf, ListsOf, Path, ReplyOf, RoutesFor } from "../../model/replies/paths.ts";
 import { Failure } from "../failure.ts";
 
 const DEFAULT_ADDRESS = "http://127.0.0.1:4646";
@@ -26,11 +27,6 @@ export class ApiFailure extends Failure {
     this.status = status;
     this.body = body;
   }
-}
-
-/** Builds a path in which each value is one segment: path`/v1/job/${id}`. */
-export function path(parts: TemplateStringsArray, ...values: (string | number)[]): string {
-  return String.raw(parts, ...values.map(encodeURIComponent));
 }
 
 function parseAddress(address: string): URL {
@@ -116,14 +112,14 @@ export class Api {
     return this.#read(await this.#send(this.url(route, query), { method, timeout: REPLY_TIMEOUT_MS }, body));
   }
 
-  get<T>(route: string, query?: Query): Promise<T> {
+  get<Route extends RoutesFor<"GET">>(route: Path<Route>, query?: Query): Promise<ReplyOf<"GET", Route>> {
     return this.#exchange("GET", route, query);
   }
 
   /** Gives null where `get` would fail with 404. */
-  async find<T>(route: string, query?: Query): Promise<T | null> {
+  async find<Route extends RoutesFor<"GET">>(route: Path<Route>, query?: Query): Promise<ReplyOf<"GET", Route> | null> {
     try {
-      return await this.get<T>(route, query);
+      return await this.get<Route>(route, query);
     } catch (error) {
       if (error instanceof ApiFailure && error.status === 404) return null;
       throw error;
@@ -131,32 +127,40 @@ export class Api {
   }
 
   /** Reads every page of a list. */
-  async list<T>(route: string, query?: Query): Promise<T[]> {
-    const pages: T[][] = [];
+  async list<Route extends ListsOf<unknown>>(route: Path<Route>, query?: Query): Promise<ItemOf<Route>[]> {
+    const pages: ItemOf<Route>[][] = [];
     let nextToken: string | undefined;
     do {
       const reply = await this.#send(this.url(route, { ...query, next_token: nextToken }), {
         timeout: REPLY_TIMEOUT_MS,
       });
-      pages.push((await this.#read<T[] | null>(reply)) ?? []);
+      pages.push((await this.#read<ItemOf<Route>[] | null>(reply)) ?? []);
       nextToken = reply.headers["x-nomad-nexttoken"]?.toString();
     } while (nextToken);
     return pages.flat();
   }
 
-  put<T>(route: string, body?: unknown, query?: Query): Promise<T> {
+  put<Route extends RoutesFor<"PUT">>(
+    route: Path<Route>,
+    body?: unknown,
+    query?: Query,
+  ): Promise<ReplyOf<"PUT", Route>> {
     return this.#exchange("PUT", route, query, body);
   }
 
-  post<T>(route: string, body: unknown, query?: Query): Promise<T> {
+  post<Route extends RoutesFor<"POST">>(
+    route: Path<Route>,
+    body: unknown,
+    query?: Query,
+  ): Promise<ReplyOf<"POST", Route>> {
     return this.#exchange("POST", route, query, body);
   }
 
-  delete<T>(route: string, query?: Query): Promise<T> {
+  delete<Route extends RoutesFor<"DELETE">>(route: Path<Route>, query?: Query): Promise<ReplyOf<"DELETE", Route>> {
     return this.#exchange("DELETE", route, query);
   }
 
-  stream(route: string, query?: Query): Promise<IncomingMessage> {
+  stream(route: Path<RoutesFor<"GET">>, query?: Query): Promise<IncomingMessage> {
     return this.#send(this.url(route, query), {});
   }
 }

@@ -1,7 +1,8 @@
 import { text } from "node:stream/consumers";
 import WebSocket from "ws";
+import { pathTo } from "../../model/replies/paths.ts";
 import { Failure } from "../failure.ts";
-import { type Api, path, refusal } from "./api.ts";
+import { type Api, refusal } from "./api.ts";
 
 const HEARTBEAT_MS = 10_000;
 
@@ -52,7 +53,11 @@ function attachInput(socket: WebSocket, request: ExecRequest): () => void {
 /** Runs a command in a task, joined to this process's input, and gives its exit code. */
 export async function runExecSession(api: Api, request: ExecRequest): Promise<number> {
   const { allocId, task, tty, command } = request;
-  const url = api.url(path`/v1/client/allocation/${allocId}/exec`, { task, tty, command: JSON.stringify(command) });
+  const url = api.url(pathTo("/v1/client/allocation/:id/exec", allocId), {
+    task,
+    tty,
+    command: JSON.stringify(command),
+  });
   const socket = new WebSocket(url, api.requestOptions());
   let detachInput = (): void => {};
   try {

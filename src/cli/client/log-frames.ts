@@ -1,4 +1,5 @@
 import type { Readable } from "node:stream";
+import type { Frame } from "../../model/replies/relayed.ts";
 import { Failure } from "../failure.ts";
 
 /** A whole flat JSON object at the start of the text. Strings are skipped as a unit, as they may hold braces. */
@@ -11,7 +12,7 @@ export async function* framedBytes(stream: Readable): AsyncGenerator<Buffer> {
     pending += chunk;
     for (let match = FRAME.exec(pending); match; match = FRAME.exec(pending)) {
       pending = pending.slice(match[0].length);
-      const { Data } = JSON.parse(match[0]) as { Data?: string };
+      const { Data } = JSON.parse(match[0]) as Frame;
       if (Data) yield Buffer.from(Data, "base64");
     }
   }

@@ -1,11 +1,16 @@
 // Finds the one object that a name or the start of an id stands for.
+
+import type { AllocationReply, AllocationStub } from "../../model/replies/allocation.ts";
+import type { DeploymentReply } from "../../model/replies/deployment.ts";
+import type { EvaluationOrFollowup } from "../../model/replies/evaluation.ts";
+import type { JobReply } from "../../model/replies/job.ts";
+import type { CollectedNode, NodeStub } from "../../model/replies/node.ts";
+import type { ItemOf, ListsOf, Path } from "../../model/replies/paths.ts";
+import { pathTo } from "../../model/replies/paths.ts";
 import { Failure } from "../failure.ts";
-import { type Api, ApiFailure, path } from "./api.ts";
-import type { Allocation, AllocationStub, Deployment, Evaluation, Job, JobStub, NodeStub } from "./shapes.ts";
+import { type Api, ApiFailure } from "./api.ts";
 
 type NamedNode = Pick<NodeStub, "ID" | "Name" | "Status">;
-
-export type CollectedNode = NamedNode & { readonly CollectedAt: string };
 
 const MAX_CANDIDATES_SHOWN = 10;
 const ID_PREFIX = /^[0-9a-f][0-9a-f-]{0,35}$/i;
@@ -19,19 +24,23 @@ export function only<T>(kind: string, typed: string, matches: T[], describe: (ma
   throw new Failure(`"${typed}" matches ${matches.length} ${kind}s. Choose one:\n${lines.join("\n")}`);
 }
 
-async function listByIdPrefix<T extends { ID: string }>(api: Api, route: string, typed: string): Promise<T[]> {
+async function listByIdPrefix<Route extends ListsOf<{ ID: string }>>(
+  api: Api,
+  route: Path<Route>,
+  typed: string,
+): Promise<ItemOf<Route>[]> {
   if (!ID_PREFIX.test(typed)) return [];
   // Nomad's API takes whole bytes only.
   const digits = typed.toLowerCase().replaceAll("-", "");
   const prefix = typed.toLowerCase().slice(0, digits.length % 2 === 0 ? undefined : -1);
-  const found = await api.list<T>(route, { prefix, namespace: api.namespace ?? "*" });
+  const found = await api.list(route, { prefix, namespace: api.namespace ?? "*" });
   return found.filter(({ ID }) => ID.replaceAll("-", "").startsWith(digits));
 }
 
-async function exactJob(api: Api, id: string): Promise<Job | null> {
+async function exactJob(api: Api, id: string): Promise<JobReply | null> {
   if (api.namespace === "*" || id === "") return null;
   try {
-    return await api.find<Job>(path`/v1/job/${id}`);
+    return await api.find(pathTo("/v1/job/:id", id));
   } catch (error) {
     // A slash in the id can make it look like another route.
     if (error instanceof ApiFailure && error.status === 405) return null;
@@ -39,11 +48,11 @@ async function exactJob(api: Api, id: string): Promise<Job | null> {
   }
 }
 
-export async function findJob(api: Api, typed: string): Promise<Job> {
+export async function findJob(api: Api, typed: string): Promise<JobReply> {
   const exact = await exactJob(api, typed);
   if (exact?.ID === typed) return exact;
 
-  const found = await api.list<JobStub>("/v1/jobs", { prefix: typed });
+  const found = await api.list("/v1/jobs", { prefix: typed });
   const named = found.filter(({ ID }) => ID === typed);
   const withoutChildren = found.filter(({ ParentID }) => !found.some(({ ID }) => ID === ParentID));
   const { ID, Namespace } = only(
@@ -53,7 +62,7 @@ export async function findJob(api: Api, typed: string): Promise<Job> {
     (job) => `${job.ID} (namespace ${job.Namespace})`,
     `"drover job status --namespace '*'" lists the jobs of every namespace.`,
   );
-  return api.within(Namespace).get<Job>(path`/v1/job/${ID}`);
+  return api.within(Namespace).get(pathTo("/v1/job/:id", ID));
 }
 
 /** A name wins over an id prefix. Of nodes that share a name, as a rebuilt machine's do, one that is not down wins. */
@@ -69,20 +78,20 @@ function pickNode<T extends NamedNode>(nodes: T[], typed: string): T {
 }
 
 export async function findNodes(api: Api, typed: string[]): Promise<NodeStub[]> {
-  const nodes = typed.length > 0 ? await api.list<NodeStub>("/v1/nodes") : [];
+  const nodes = typed.length > 0 ? await api.list("/v1/nodes") : [];
   return [...new Set(typed.map((each) => pickNode(nodes, each)))];
 }
 
 export async function findNode(api: Api, typed: string): Promise<NodeStub> {
-  return pickNode(await api.list<NodeStub>("/v1/nodes"), typed);
+  return pickNode(await api.list("/v1/nodes"), typed);
 }
 
 export function listCollectedNodes(api: Api): Promise<CollectedNode[]> {
-  return api.list<CollectedNode>("/drover/v1/nodes/collected");
+  return api.list("/drover/v1/nodes/collected");
 }
 
 export async function findNodeOrCollected(api: Api, typed: string): Promise<NamedNode> {
-  const listed = await api.list<NodeStub>("/v1/nodes");
+  const listed = await api.list("/v1/nodes");
   const isListed = listed.some(({ ID, Name }) => Name === typed || ID.startsWith(typed.toLowerCase()));
   return pickNode<NamedNode>(isListed ? listed : await listCollectedNodes(api), typed);
 }
@@ -103,36 +112,33 @@ export function jobAllocations(
   job: { ID: string; Namespace: string },
   all?: boolean,
 ): Promise<AllocationStub[]> {
-  return api.within(job.Namespace).list<AllocationStub>(path`/v1/job/${job.ID}/allocations`, { all });
+  return api.within(job.Namespace).list(pathTo("/v1/job/:id/allocations", job.ID), { all });
 }
 
 async function allocationsNamed(api: Api, name: string): Promise<AllocationStub[]> {
   if (!/\..*\[\d+\]$/.test(name)) return [];
   // A job's id may hold dots too, so only the part before the first is sure to be its start.
-  const jobs = await api.list<JobStub>("/v1/jobs", { prefix: name.slice(0, name.indexOf(".")) });
+  const jobs = await api.list("/v1/jobs", { prefix: name.slice(0, name.indexOf(".")) });
   const owners = jobs.filter(({ ID }) => name.startsWith(`${ID}.`));
   const allocations = (await Promise.all(owners.map((job) => jobAllocations(api, job)))).flat();
   const named = allocations.filter(({ Name }) => Name === name).sort(byRelevance);
   return named.some(isLive) ? named.filter(isLive) : named.slice(0, 1);
 }
 
-function readAllocation(api: Api, { ID, Namespace }: AllocationStub): Promise<Allocation> {
-  return api.within(Namespace).get<Allocation>(path`/v1/allocation/${ID}`);
+function readAllocation(api: Api, { ID, Namespace }: AllocationStub): Promise<AllocationReply> {
+  return api.within(Namespace).get(pathTo("/v1/allocation/:id", ID));
 }
 
 /** Takes the start of an id, or a name such as `web.app[0]`. */
-export async function findAllocation(api: Api, typed: string): Promise<Allocation> {
-  const matches = [
-    ...(await listByIdPrefix<AllocationStub>(api, "/v1/allocations", typed)),
-    ...(await allocationsNamed(api, typed)),
-  ];
+export async function findAllocation(api: Api, typed: string): Promise<AllocationReply> {
+  const matches = [...(await listByIdPrefix(api, "/v1/allocations", typed)), ...(await allocationsNamed(api, typed))];
   const describe = (alloc: AllocationStub): string => `${alloc.ID} (${alloc.Name} on ${alloc.NodeName})`;
   const advice = `Give an id or a name such as "web.app[0]"; "drover alloc status" lists them.`;
   return readAllocation(api, only("allocation", typed, matches, describe, advice));
 }
 
 /** One of a job's allocations: the newest that runs, or else the newest. */
-export async function findAllocationOfJob(api: Api, typed: string, group?: string): Promise<Allocation> {
+export async function findAllocationOfJob(api: Api, typed: string, group?: string): Promise<AllocationReply> {
   const job = await findJob(api, typed);
   const allocations = await jobAllocations(api, job);
   const [chosen] = allocations.filter(({ TaskGroup }) => !group || TaskGroup === group).sort(byRelevance);
@@ -142,34 +148,34 @@ export async function findAllocationOfJob(api: Api, typed: string, group?: strin
   );
 }
 
-export async function findEvaluation(api: Api, typed: string): Promise<Evaluation> {
-  const matches = await listByIdPrefix<Evaluation>(api, "/v1/evaluations", typed);
-  const describe = ({ ID, JobID }: Evaluation): string => `${ID} (job ${JobID})`;
+export async function findEvaluation(api: Api, typed: string): Promise<EvaluationOrFollowup> {
+  const matches = await listByIdPrefix(api, "/v1/evaluations", typed);
+  const describe = ({ ID, JobID }: EvaluationOrFollowup): string => `${ID} (job ${JobID})`;
   const { ID, Namespace } = only("evaluation", typed, matches, describe, '"drover eval list" lists them.');
-  return api.within(Namespace).get<Evaluation>(path`/v1/evaluation/${ID}`);
+  return api.within(Namespace).get(pathTo("/v1/evaluation/:id", ID));
 }
 
-export function latestDeployment(api: Api, job: { ID: string; Namespace: string }): Promise<Deployment | null> {
-  return api.within(job.Namespace).get<Deployment | null>(path`/v1/job/${job.ID}/deployment`);
+export function latestDeployment(api: Api, job: { ID: string; Namespace: string }): Promise<DeploymentReply | null> {
+  return api.within(job.Namespace).get(pathTo("/v1/job/:id/deployment", job.ID));
 }
 
 /** Takes a job's whole name, for its latest deployment, or the start of an id. */
-export async function findDeployment(api: Api, typed: string): Promise<Deployment> {
+export async function findDeployment(api: Api, typed: string): Promise<DeploymentReply> {
   const job = await exactJob(api, typed);
   const latest = job && (await latestDeployment(api, job));
-  const matches = latest ? [latest] : await listByIdPrefix<Deployment>(api, "/v1/deployments", typed);
-  const describe = ({ ID, JobID }: Deployment): string => `${ID} (job ${JobID})`;
+  const matches = latest ? [latest] : await listByIdPrefix(api, "/v1/deployments", typed);
+  const describe = ({ ID, JobID }: DeploymentReply): string => `${ID} (job ${JobID})`;
   return only("deployment", typed, matches, describe, '"drover deployment list" lists them.');
 }
 
 /** For node pools and namespaces: a whole name, or the start of just one. */
-export async function findNamed<T extends { Name: string }>(
+export async function findNamed<Route extends ListsOf<{ Name: string }>>(
   api: Api,
   kind: string,
-  route: string,
+  route: Path<Route>,
   typed: string,
-): Promise<T> {
-  const found = await api.list<T>(route, { prefix: typed });
+): Promise<ItemOf<Route>> {
+  const found = await api.list(route, { prefix: typed });
   const exact = found.filter(({ Name }) => Name === typed);
   return only(kind, typed, exact.length > 0 ? exact : found, ({ Name }) => Name, `"drover ${kind} list" lists them.`);
 }

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import type { Audit } from "../../model/previews.ts";
+import type { Audit } from "../../model/replies/previews.ts";
 import { asClient, type ClientOptions, present } from "../client/client-command.ts";
 import { openScope, type ScopeOptions } from "../client/scope.ts";
 import { print } from "../terminal/print.ts";
@@ -24,7 +24,7 @@ function printAudit({ Misplaced, Outdated }: Audit, options: ClientOptions): voi
 
 async function audit(options: ScopeOptions): Promise<void> {
   const { api, query } = await openScope(options);
-  const findings = await api.get<Audit>("/drover/v1/audit", query);
+  const findings = await api.get("/drover/v1/audit", query);
   present(options, findings, () => printAudit(findings, options));
   if (findings.Misplaced.length + findings.Outdated.length > 0) process.exitCode = FINDINGS_EXIT_CODE;
 }

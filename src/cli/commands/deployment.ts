@@ -1,8 +1,9 @@
 import type { Command } from "commander";
-import { Api, path } from "../client/api.ts";
+import type { DeploymentReply, DeploymentWrittenReply } from "../../model/replies/deployment.ts";
+import { pathTo } from "../../model/replies/paths.ts";
+import { Api } from "../client/api.ts";
 import { type ClientOptions, present, subcommand } from "../client/client-command.ts";
 import { findDeployment } from "../client/lookup.ts";
-import type { Deployment, Written } from "../client/shapes.ts";
 import { repeated } from "../option-values.ts";
 import { DETACH, type FollowOptions, monitorDeployment } from "../progress/follow-change.ts";
 import { print } from "../terminal/print.ts";
@@ -13,24 +14,25 @@ export interface PromoteOptions extends FollowOptions {
   group?: string[];
 }
 
-interface DeploymentWritten extends Written {
-  RevertedJobVersion?: number | null;
-}
-
-function write(api: Api, verb: string, deployment: Deployment, body: object): Promise<DeploymentWritten> {
-  const route = path`/v1/deployment/${verb}/${deployment.ID}`;
+function write(
+  api: Api,
+  verb: "promote" | "fail" | "pause",
+  deployment: DeploymentReply,
+  body: object,
+): Promise<DeploymentWrittenReply> {
+  const route = pathTo(`/v1/deployment/${verb}/:id`, deployment.ID);
   return api.within(deployment.Namespace).put(route, { DeploymentID: deployment.ID, ...body });
 }
 
-function announce(deployment: Deployment, state: string, options: ClientOptions): void {
+function announce(deployment: DeploymentReply, state: string, options: ClientOptions): void {
   print(`Deployment ${shortId(deployment.ID, options)} of job "${deployment.JobID}" is ${state}.`);
 }
 
 /** Sends a write that sets a deployment going, and follows it. */
 async function advance(
   api: Api,
-  deployment: Deployment,
-  reply: Written,
+  deployment: DeploymentReply,
+  reply: DeploymentWrittenReply,
   state: string,
   options: FollowOptions,
 ): Promise<void> {
@@ -39,13 +41,13 @@ async function advance(
   await monitorDeployment(api, deployment, options);
 }
 
-export async function promoteDeployment(api: Api, deployment: Deployment, options: PromoteOptions): Promise<void> {
+export async function promoteDeployment(api: Api, deployment: DeploymentReply, options: PromoteOptions): Promise<void> {
   const reply = await write(api, "promote", deployment, { All: !options.group, Groups: options.group });
   await advance(api, deployment, reply, "promoted", options);
 }
 
 async function list(options: ClientOptions): Promise<void> {
-  const deployments = await new Api(options).list<Deployment>("/v1/deployments");
+  const deployments = await new Api(options).list("/v1/deployments");
   present(options, deployments, () => printDeployments(deployments, options));
 }
 

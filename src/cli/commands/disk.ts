@@ -1,6 +1,7 @@
 import type { Command } from "commander";
-import type { KeptDisk } from "../../model/safeguards.ts";
-import { Api, path } from "../client/api.ts";
+import { pathTo } from "../../model/replies/paths.ts";
+import type { KeptDisk } from "../../model/replies/safeguards.ts";
+import { Api } from "../client/api.ts";
 import { type ClientOptions, present, subcommand } from "../client/client-command.ts";
 import { only } from "../client/lookup.ts";
 import { confirm } from "../terminal/confirm.ts";
@@ -20,8 +21,8 @@ function expiryOf({ ExpiresAt, SizeBytes }: KeptDisk): string {
   return ExpiresAt ?? (SizeBytes === null ? "not while its node is silent" : "not while its job may use it");
 }
 
-function readDisks(api: Api, job?: string): Promise<KeptDisk[]> {
-  return api.get<KeptDisk[]>("/drover/v1/disks", { namespace: api.namespace ?? "*", job });
+function readDisks(api: Api, job?: string): Promise<readonly KeptDisk[]> {
+  return api.get("/drover/v1/disks", { namespace: api.namespace ?? "*", job });
 }
 
 async function list(options: ClientOptions & { job?: string }): Promise<void> {
@@ -46,7 +47,7 @@ async function remove(typed: string, options: ClientOptions & { yes?: boolean })
   const subject = `the disk of ${disk.Name} on node ${disk.NodeName}`;
   if (process.stdin.isTTY)
     await confirm(`Delete ${subject}, of size ${sizeOf(disk)}? It may be the last copy.`, options);
-  await api.delete(path`/drover/v1/allocation/${disk.ID}/disk`);
+  await api.delete(pathTo("/drover/v1/allocation/:id/disk", disk.ID));
   present(options, disk, () => print(`Its node deletes ${subject} as soon as it hears.`));
 }
 

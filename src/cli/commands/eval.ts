@@ -1,8 +1,8 @@
 import type { Command } from "commander";
-import { Api, path } from "../client/api.ts";
+import { pathTo } from "../../model/replies/paths.ts";
+import { Api } from "../client/api.ts";
 import { type ClientOptions, present, subcommand } from "../client/client-command.ts";
 import { findEvaluation } from "../client/lookup.ts";
-import type { AllocationStub, Evaluation } from "../client/shapes.ts";
 import { printFields, printHeading } from "../terminal/table.ts";
 import { ago, shortId, statusText } from "../terminal/wording.ts";
 import { printAllocations } from "../views/allocations.ts";
@@ -10,16 +10,14 @@ import { hasFailures, printEvaluations, printPlacementFailures } from "../views/
 
 async function list(options: ClientOptions & { job?: string; status?: string; filter?: string }): Promise<void> {
   const { job, status, filter } = options;
-  const evaluations = await new Api(options).list<Evaluation>("/v1/evaluations", { job, status, filter });
+  const evaluations = await new Api(options).list("/v1/evaluations", { job, status, filter });
   present(options, evaluations, () => printEvaluations(evaluations, options));
 }
 
 async function status(typed: string, options: ClientOptions): Promise<void> {
   const api = new Api(options);
   const evaluation = await findEvaluation(api, typed);
-  const placed = await api
-    .within(evaluation.Namespace)
-    .list<AllocationStub>(path`/v1/evaluation/${evaluation.ID}/allocations`);
+  const placed = await api.within(evaluation.Namespace).list(pathTo("/v1/evaluation/:id/allocations", evaluation.ID));
   present(options, evaluation, () => {
     printFields({
       ID: evaluation.ID,

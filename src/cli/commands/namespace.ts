@@ -1,8 +1,9 @@
 import type { Command } from "commander";
-import { Api, path } from "../client/api.ts";
+import type { NamespaceReply } from "../../model/replies/configuration.ts";
+import { pathTo } from "../../model/replies/paths.ts";
+import { Api } from "../client/api.ts";
 import { type ClientOptions, present, subcommand } from "../client/client-command.ts";
 import { findNamed } from "../client/lookup.ts";
-import type { Namespace } from "../client/shapes.ts";
 import { isFileArgument } from "../files/input.ts";
 import { keyValues } from "../option-values.ts";
 import { print } from "../terminal/print.ts";
@@ -14,13 +15,13 @@ interface ApplyOptions extends ClientOptions {
 }
 
 async function list(options: ClientOptions): Promise<void> {
-  present(options, await new Api(options).list<Namespace>("/v1/namespaces"), (namespaces) => {
+  present(options, await new Api(options).list("/v1/namespaces"), (namespaces) => {
     printTable(namespaces, { Name: (namespace) => namespace.Name, Description: (namespace) => namespace.Description });
   });
 }
 
 async function status(typed: string, options: ClientOptions): Promise<void> {
-  present(options, await findNamed<Namespace>(new Api(options), "namespace", "/v1/namespaces", typed), (namespace) => {
+  present(options, await findNamed(new Api(options), "namespace", "/v1/namespaces", typed), (namespace) => {
     printFields({
       Name: namespace.Name,
       Description: namespace.Description,
@@ -36,17 +37,17 @@ async function apply(input: string, options: ApplyOptions): Promise<void> {
   const api = new Api(options);
   const base = isFileArgument(input)
     ? await (await import("../files/specification-files.ts")).readNamespaceFile(input)
-    : ((await api.find<Namespace>(path`/v1/namespace/${input}`)) ?? { Name: input });
-  const namespace: Partial<Namespace> = { ...base };
+    : ((await api.find(pathTo("/v1/namespace/:name", input))) ?? { Name: input });
+  const namespace: Partial<NamespaceReply> = { ...base };
   if (options.description !== undefined) namespace.Description = options.description;
   if (options.meta) namespace.Meta = { ...namespace.Meta, ...options.meta };
   await api.put("/v1/namespace", namespace);
-  const saved = await api.get<Namespace>(path`/v1/namespace/${namespace.Name ?? ""}`);
+  const saved = await api.get(pathTo("/v1/namespace/:name", namespace.Name ?? ""));
   present(options, saved, () => print(`Namespace "${saved.Name}" is saved.`));
 }
 
 async function remove(name: string, options: ClientOptions): Promise<void> {
-  await new Api(options).delete(path`/v1/namespace/${name}`);
+  await new Api(options).delete(pathTo("/v1/namespace/:name", name));
   present(options, { Name: name }, () => print(`Namespace "${name}" is deleted.`));
 }
 

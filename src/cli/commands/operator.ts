@@ -1,7 +1,8 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
+import type { SchedulerAlgorithm } from "../../model/configuration.ts";
+import type { SchedulerConfigReply } from "../../model/replies/configuration.ts";
 import { Api } from "../client/api.ts";
 import { type ClientOptions, present, subcommand } from "../client/client-command.ts";
-import type { SchedulerConfig } from "../client/shapes.ts";
 import { Failure } from "../failure.ts";
 import { wholeNumber } from "../option-values.ts";
 import { printFields } from "../terminal/table.ts";
@@ -10,7 +11,7 @@ const ROUTE = "/v1/operator/scheduler/configuration";
 
 interface SetOptions extends ClientOptions {
   checkIndex?: number;
-  schedulerAlgorithm?: string;
+  schedulerAlgorithm?: SchedulerAlgorithm;
   memoryOversubscription?: boolean;
   rejectJobRegistration?: boolean;
   pauseEvalBroker?: boolean;
@@ -36,7 +37,7 @@ function trueOrFalse(text: string): boolean {
 }
 
 async function getConfig(options: ClientOptions): Promise<void> {
-  const reply = await new Api(options).get<{ SchedulerConfig: SchedulerConfig }>(ROUTE);
+  const reply = await new Api(options).get(ROUTE);
   present(options, reply, ({ SchedulerConfig: config }) => {
     printFields({
       Algorithm: config.SchedulerAlgorithm,
@@ -52,7 +53,7 @@ async function getConfig(options: ClientOptions): Promise<void> {
   });
 }
 
-function changed(config: SchedulerConfig, options: SetOptions): SchedulerConfig {
+function changed(config: SchedulerConfigReply, options: SetOptions): SchedulerConfigReply {
   const preemption = config.PreemptionConfig;
   return {
     ...config,
@@ -71,9 +72,9 @@ function changed(config: SchedulerConfig, options: SetOptions): SchedulerConfig 
 
 async function setConfig(options: SetOptions): Promise<void> {
   const api = new Api(options);
-  const { SchedulerConfig: config } = await api.get<{ SchedulerConfig: SchedulerConfig }>(ROUTE);
+  const { SchedulerConfig: config } = await api.get(ROUTE);
   const cas = options.checkIndex ?? config.ModifyIndex;
-  const { Updated } = await api.put<{ Updated: boolean }>(ROUTE, changed(config, options), { cas });
+  const { Updated } = await api.put(ROUTE, changed(config, options), { cas });
   if (!Updated) throw new Failure(`The configuration is no longer at index ${cas}, so nothing has changed.`);
   await getConfig(options);
 }

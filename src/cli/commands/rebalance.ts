@@ -1,5 +1,4 @@
 import type { Command } from "commander";
-import type { RebalancePreview } from "../../model/previews.ts";
 import { asClient, present } from "../client/client-command.ts";
 import { openScope, type ScopeOptions } from "../client/scope.ts";
 import { confirm } from "../terminal/confirm.ts";
@@ -14,7 +13,7 @@ interface RebalanceOptions extends ScopeOptions {
 
 async function rebalance(options: RebalanceOptions): Promise<void> {
   const { api, query } = await openScope(options);
-  const preview = await api.post<RebalancePreview>("/drover/v1/rebalance", { DryRun: true }, query);
+  const preview = await api.post("/drover/v1/rebalance", { DryRun: true }, query);
   if (options.dryRun || preview.Moves.length === 0)
     return present(options, preview, () => printMoves(preview, options));
 
@@ -23,7 +22,7 @@ async function rebalance(options: RebalanceOptions): Promise<void> {
     print();
   }
   await confirm(`Move ${counted(preview.Moves.length, "allocation")}?`, options);
-  present(options, await api.post<RebalancePreview>("/drover/v1/rebalance", { DryRun: false }, query), ({ Moves }) => {
+  present(options, await api.post("/drover/v1/rebalance", { DryRun: false }, query), ({ Moves }) => {
     print(`Moving ${counted(Moves.length, "allocation")}, as fast as each group's migrate block allows.`);
   });
 }

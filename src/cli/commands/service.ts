@@ -1,20 +1,12 @@
 import type { Command } from "commander";
-import { Api, path } from "../client/api.ts";
+import { pathTo } from "../../model/replies/paths.ts";
+import type { ServiceReply } from "../../model/replies/service.ts";
+import { Api } from "../client/api.ts";
 import { type ClientOptions, present, subcommand } from "../client/client-command.ts";
-import type { ServiceRegistration } from "../client/shapes.ts";
 import { Failure } from "../failure.ts";
 import { print } from "../terminal/print.ts";
 import { printTable } from "../terminal/table.ts";
 import { shortId } from "../terminal/wording.ts";
-
-interface Catalogue {
-  Namespace: string;
-  Services: { ServiceName: string; Tags: string[] | null }[];
-}
-
-interface Instance extends ServiceRegistration {
-  Healthy: boolean;
-}
 
 interface ListOptions extends ClientOptions {
   all?: boolean;
@@ -23,13 +15,13 @@ interface ListOptions extends ClientOptions {
 const ALL_HELP = "include the instances that their checks hide";
 
 async function list(options: ListOptions): Promise<void> {
-  present(options, await new Api(options).list<Catalogue>("/v1/services", { all: options.all }), (catalogues) => {
+  present(options, await new Api(options).list("/v1/services", { all: options.all }), (catalogues) => {
     printTable(
       catalogues.flatMap(({ Namespace, Services }) => Services.map((service) => ({ Namespace, ...service }))),
       {
         Name: (service) => service.ServiceName,
         Namespace: (service) => (options.namespace === "*" ? service.Namespace : ""),
-        Tags: (service) => service.Tags?.join(", ") ?? "",
+        Tags: (service) => service.Tags.join(", "),
       },
       "No services.",
     );
@@ -38,7 +30,7 @@ async function list(options: ListOptions): Promise<void> {
 
 async function info(name: string, options: ListOptions): Promise<void> {
   const api = new Api(options);
-  const find = (all?: boolean): Promise<Instance[]> => api.list(path`/v1/service/${name}`, { all });
+  const find = (all?: boolean): Promise<ServiceReply[]> => api.list(pathTo("/v1/service/:name", name), { all });
   const instances = await find(options.all);
   if (instances.length === 0) {
     const hasHidden = (await find(true)).length > 0;
@@ -52,13 +44,13 @@ async function info(name: string, options: ListOptions): Promise<void> {
       Allocation: (instance) => shortId(instance.AllocID, options),
       Datacenter: (instance) => instance.Datacenter,
       Checks: (instance) => (instance.Healthy ? "" : "not passing"),
-      Tags: (instance) => instance.Tags?.join(", ") ?? "",
+      Tags: (instance) => instance.Tags.join(", "),
     });
   });
 }
 
 async function remove(name: string, id: string, options: ClientOptions): Promise<void> {
-  await new Api(options).delete(path`/v1/service/${name}/${id}`);
+  await new Api(options).delete(pathTo("/v1/service/:name/:id", name, id));
   present(options, { ID: id }, () => print("The instance is removed, until its allocation next reports a change."));
 }
 

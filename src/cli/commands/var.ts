@@ -1,7 +1,10 @@
 import { type Command, Option } from "commander";
+import type { TextMap } from "../../model/replies/fields.ts";
+import type { FilledPath } from "../../model/replies/paths.ts";
+import { pathTo } from "../../model/replies/paths.ts";
+import type { VariableConflict, VariableReply, VariableStub } from "../../model/replies/variable.ts";
 import { Api, ApiFailure } from "../client/api.ts";
 import { type ClientOptions, present, subcommand } from "../client/client-command.ts";
-import type { TextMap, Variable } from "../client/shapes.ts";
 import { Failure } from "../failure.ts";
 import { readText } from "../files/input.ts";
 import { keyValueArguments, wholeNumber } from "../option-values.ts";
@@ -14,17 +17,17 @@ interface WriteOptions extends ClientOptions {
   checkIndex?: number;
 }
 
-function routeOf(variablePath: string): string {
+function routeOf(variablePath: string): FilledPath<"/v1/var/:path"> {
   const segments = variablePath.split("/").filter(Boolean);
   // A URL would resolve dots, and so reach some other route.
   if (segments.length === 0 || segments.some((segment) => /^\.\.?$/.test(segment))) {
     throw new Failure(`"${variablePath}" is not a variable's path. Give one such as nomad/jobs/web.`);
   }
-  return `/v1/var/${segments.map(encodeURIComponent).join("/")}`;
+  return pathTo("/v1/var/:path", segments);
 }
 
-async function read(api: Api, variablePath: string): Promise<Variable> {
-  const variable = await api.find<Variable>(routeOf(variablePath));
+async function read(api: Api, variablePath: string): Promise<VariableReply> {
+  const variable = await api.find(routeOf(variablePath));
   if (!variable) throw new Failure(`There is no variable "${variablePath}". "drover var list" lists them.`);
   return variable;
 }
@@ -34,7 +37,7 @@ async function explainingConflict<T>(write: Promise<T>, variablePath: string, in
     return await write;
   } catch (error) {
     if (!(error instanceof ApiFailure) || error.status !== 409) throw error;
-    const { ModifyIndex } = JSON.parse(error.body) as Variable;
+    const { ModifyIndex } = JSON.parse(error.body) as VariableConflict;
     if (index === undefined) {
       throw new Failure(
         `Variable "${variablePath}" exists. To replace all its items, add --force or --check-index ${ModifyIndex}.`,
@@ -47,11 +50,11 @@ async function explainingConflict<T>(write: Promise<T>, variablePath: string, in
 }
 
 async function list(prefix: string | undefined, options: ClientOptions): Promise<void> {
-  present(options, await new Api(options).list<Variable>("/v1/vars", { prefix }), (variables) => {
+  present(options, await new Api(options).list("/v1/vars", { prefix }), (variables) => {
     const columns = {
-      Path: (variable: Variable) => variable.Path,
-      Namespace: (variable: Variable) => (options.namespace === "*" ? variable.Namespace : ""),
-      Changed: (variable: Variable) => ago(variable.ModifyTime),
+      Path: (variable: VariableStub) => variable.Path,
+      Namespace: (variable: VariableStub) => (options.namespace === "*" ? variable.Namespace : ""),
+      Changed: (variable: VariableStub) => ago(variable.ModifyTime),
     };
     printTable(variables, columns, "No variables.");
   });
@@ -60,7 +63,7 @@ async function list(prefix: string | undefined, options: ClientOptions): Promise
 async function get(variablePath: string, options: ClientOptions & { item?: string }): Promise<void> {
   const variable = await read(new Api(options), variablePath);
   if (options.item !== undefined) {
-    const items = new Map(Object.entries(variable.Items ?? {}));
+    const items = new Map(Object.entries(variable.Items));
     const value = items.get(options.item);
     if (value === undefined)
       throw new Failure(`There is no item "${options.item}". It has: ${[...items.keys()].join(", ")}.`);
@@ -107,7 +110,7 @@ async function put(args: string[], options: WriteOptions): Promise<void> {
 
   const api = new Api({ ...options, namespace: options.namespace || specification.Namespace });
   const cas = options.force ? undefined : (options.checkIndex ?? specification.ModifyIndex ?? 0);
-  const saved = await explainingConflict(api.put<Variable>(route, { Items }, { cas }), variablePath, cas || undefined);
+  const saved = await explainingConflict(api.put(route, { Items }, { cas }), variablePath, cas || undefined);
   present(options, saved, () => print(`Variable "${saved.Path}" is saved, at index ${saved.ModifyIndex}.`));
 }
 

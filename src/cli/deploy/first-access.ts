@@ -23,12 +23,12 @@ export async function firstAccess(address: string, region: string, root: RootSec
   let token: string;
   try {
     const asRoot = new Api({ address, region, token: root.value });
-    token = (await asRoot.put<{ SecretID: string }>("/v1/acl/bootstrap", {}, { reset: root.isNew })).SecretID;
+    token = (await asRoot.put("/v1/acl/bootstrap", {}, { reset: root.isNew })).SecretID;
   } catch (error) {
     if (error instanceof ApiFailure && error.body.startsWith("ACL bootstrap already done")) return null;
     throw error;
   }
-  const { Secret } = await new Api({ address, region, token }).post<{ Secret: string }>("/drover/v1/join-tokens", {});
+  const { Secret } = await new Api({ address, region, token }).post("/drover/v1/join-tokens", {});
   return { region, token, joinToken: Secret };
 }
 

@@ -4,7 +4,6 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Api } from "../client/api.ts";
 import { jobAllocations } from "../client/lookup.ts";
-import type { NodeStub } from "../client/shapes.ts";
 import { Failure } from "../failure.ts";
 import { readJobFile } from "../files/job-file.ts";
 import { packageFile } from "../package-files.ts";
@@ -59,7 +58,7 @@ export class DevCluster {
     }
     const api = new Api({ address });
     await this.#until("the nodes to join", async () => {
-      const nodes = await api.list<NodeStub>("/v1/nodes");
+      const nodes = await api.list("/v1/nodes");
       return nodes.filter(({ Status }) => Status === "ready").length >= DEV_NODES.length;
     });
 

@@ -3,7 +3,7 @@ import { homedir } from "node:os";
 import { join } from "node:path";
 import { parseJob } from "../../hcl/job/parse-job.ts";
 import { MAX_VALUE_SIZE } from "../../hcl/limits.ts";
-import type { Submission } from "../client/shapes.ts";
+import type { JobSubmission } from "../../model/job-record.ts";
 import { Failure } from "../failure.ts";
 import { inputName, readText } from "./input.ts";
 
@@ -20,7 +20,7 @@ export interface JobFile {
   namespace: string;
   region: string;
   job: Record<string, unknown>;
-  submission: Submission;
+  submission: JobSubmission;
 }
 
 /** For the `file` function, which must not hang on a pipe or a device. */

@@ -1,6 +1,8 @@
 // Nomad's small specification files. In HCL their keys are in snake case; in JSON they are the API's own.
+
 import { parseDocument } from "../../hcl/parse-document.ts";
-import type { Namespace, NodePool, Variable } from "../client/shapes.ts";
+import type { NamespaceReply, NodePoolReply } from "../../model/replies/configuration.ts";
+import type { VariableReply } from "../../model/replies/variable.ts";
 import { Failure } from "../failure.ts";
 import { inputName, readText } from "./input.ts";
 
@@ -47,11 +49,11 @@ async function readDocument(file: string): Promise<Fields> {
   return parseDocument(await readText(file), inputName(file));
 }
 
-export async function readNamespaceFile(file: string): Promise<Partial<Namespace>> {
+export async function readNamespaceFile(file: string): Promise<Partial<NamespaceReply>> {
   return withApiKeys(await readDocument(file));
 }
 
-export async function readNodePoolFile(file: string): Promise<Partial<NodePool>> {
+export async function readNodePoolFile(file: string): Promise<Partial<NodePoolReply>> {
   const { node_pool: pools, ...rest } = await readDocument(file);
   if (pools === undefined) return withApiKeys(rest);
   const [[name, body] = [], another] = isFields(pools) ? Object.entries(pools) : [];
@@ -61,7 +63,7 @@ export async function readNodePoolFile(file: string): Promise<Partial<NodePool>>
   return { ...withApiKeys(body), Name: name };
 }
 
-export async function readVariableFile(file: string): Promise<Partial<Variable>> {
+export async function readVariableFile(file: string): Promise<Partial<VariableReply>> {
   const fields = withApiKeys(await readDocument(file));
   const unknown = Object.keys(fields).find((key) => !VARIABLE_FIELDS.includes(key));
   if (unknown !== undefined)

@@ -1,6 +1,8 @@
-import { type Api, path } from "../client/api.ts";
+import type { DeploymentReply } from "../../model/replies/deployment.ts";
+import type { JobWrittenReply } from "../../model/replies/job.ts";
+import { pathTo } from "../../model/replies/paths.ts";
+import type { Api } from "../client/api.ts";
 import { type ClientOptions, present } from "../client/client-command.ts";
-import type { AllocationStub, Deployment, Evaluation, Written } from "../client/shapes.ts";
 import { print, printWarnings } from "../terminal/print.ts";
 import { styled } from "../terminal/text.ts";
 import { counted, jobCommand, shortId } from "../terminal/wording.ts";
@@ -20,6 +22,7 @@ export interface FollowOptions extends ClientOptions {
 export const DETACH: [string, string] = ["--detach", "return at once, without following the progress"];
 
 type Ending = Partial<DeploymentEnding> & Pick<DeploymentEnding, "Outcome">;
+type Written = Pick<JobWrittenReply, "EvalID"> & Partial<Pick<JobWrittenReply, "Warnings">>;
 type JobName = { ID: string; Namespace: string };
 
 const EXIT_CODES: Record<Ending["Outcome"], number> = { successful: 0, "awaits-promotion": 0, failed: 1, blocked: 2 };
@@ -46,7 +49,7 @@ function conclude(ending: Ending, job: JobName, options: ClientOptions, reply: o
   process.exitCode = EXIT_CODES[ending.Outcome];
 }
 
-export async function monitorDeployment(api: Api, deployment: Deployment, options: ClientOptions): Promise<void> {
+export async function monitorDeployment(api: Api, deployment: DeploymentReply, options: ClientOptions): Promise<void> {
   const ending = await followDeployment(api.within(deployment.Namespace), deployment.ID, new Progress(options));
   conclude(ending, { ID: deployment.JobID, Namespace: deployment.Namespace }, options);
 }
@@ -62,12 +65,12 @@ export async function followChange(api: Api, reply: Written, done: string, optio
 
   const progress = new Progress(options);
   const evaluation = await progress.until(async () => {
-    const current = await api.get<Evaluation>(path`/v1/evaluation/${reply.EvalID}`);
+    const current = await api.get(pathTo("/v1/evaluation/:id", reply.EvalID));
     if (current.Status !== "pending") return current;
     progress.status("Waiting for the scheduler");
     return undefined;
   });
-  const placed = await api.list<AllocationStub>(path`/v1/evaluation/${evaluation.ID}/allocations`);
+  const placed = await api.list(pathTo("/v1/evaluation/:id/allocations", evaluation.ID));
   if (placed.length <= MAX_ALLOCATIONS_FOLLOWED) progress.allocations(placed);
   else progress.log(`Placed ${counted(placed.length, "allocation")}`);
 

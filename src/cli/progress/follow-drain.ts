@@ -1,6 +1,7 @@
-import { type Api, path } from "../client/api.ts";
+import type { NodeReply } from "../../model/replies/node.ts";
+import { pathTo } from "../../model/replies/paths.ts";
+import type { Api } from "../client/api.ts";
 import { isLive } from "../client/lookup.ts";
-import type { AllocationStub, Node } from "../client/shapes.ts";
 import { styled } from "../terminal/text.ts";
 import { counted } from "../terminal/wording.ts";
 import type { Progress } from "./progress.ts";
@@ -34,8 +35,8 @@ class DrainWatch {
 
   /** Logs what is new on a node. Gives a result once its drain is over and its last process has exited. */
   async look(id: string): Promise<DrainedNode | undefined> {
-    const node = await this.#api.get<Node>(path`/v1/node/${id}`);
-    const allocations = await this.#api.list<AllocationStub>(path`/v1/node/${id}/allocations`);
+    const node = await this.#api.get(pathTo("/v1/node/:id", id));
+    const allocations = await this.#api.list(pathTo("/v1/node/:id/allocations", id));
     if (!this.#seenNodes.has(id)) {
       this.#progress.skip(allocations.filter((alloc) => alloc.DesiredStatus === "run" || !isLive(alloc)));
       this.#seenNodes.add(id);
@@ -57,7 +58,7 @@ class DrainWatch {
 
   async #lookAtSuccessors(): Promise<void> {
     for (const [id, namespace] of this.#startingSuccessors) {
-      const successor = await this.#api.within(namespace).find<AllocationStub>(path`/v1/allocation/${id}`);
+      const successor = await this.#api.within(namespace).find(pathTo("/v1/allocation/:id", id));
       if (successor) this.#progress.allocations([successor]);
       if (successor?.ClientStatus === "pending") continue;
       this.#startingSuccessors.delete(id);
@@ -65,7 +66,7 @@ class DrainWatch {
     }
   }
 
-  #logCauses(node: Node): void {
+  #logCauses(node: NodeReply): void {
     for (const cause of node.DrainStrategy?.WaitingFor ?? []) {
       const line = `${node.Name} waits for ${cause}`;
       const dueAtMs = this.#causesDueAtMs.get(line) ?? Date.now() + NOTABLE_DELAY_MS;

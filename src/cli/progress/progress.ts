@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import type { AllocationStub } from "../../model/replies/allocation.ts";
 import { ApiFailure } from "../client/api.ts";
 import type { ClientOptions } from "../client/client-command.ts";
-import type { AllocationStub } from "../client/shapes.ts";
 import { print } from "../terminal/print.ts";
 import { plain, render, styled, type Text } from "../terminal/text.ts";
 import { shortId, statusText } from "../terminal/wording.ts";

@@ -1,21 +1,25 @@
-import { DISK_PART_BYTES, type DiskPart, type DiskUpload } from "../../model/protocol/disks.ts";
+import { DISK_PART_BYTES } from "../../model/protocol/disks.ts";
+import { pathTo } from "../../model/replies/paths.ts";
+import type { DiskPart } from "../../model/replies/transfers.ts";
 import { type Entry, MAX_PAGE_RECORDS, PAGE_LENGTH } from "../../model/snapshot.ts";
-import { type Api, ApiFailure, path } from "../client/api.ts";
+import { type Api, ApiFailure } from "../client/api.ts";
 import { Failure } from "../failure.ts";
 import { readSnapshot } from "./file-format.ts";
 import type { SnapshotFile } from "./snapshot-file.ts";
 import { withTransfer } from "./transfer.ts";
 
+const DISK = "/drover/v1/restores/:id/disks/:allocId";
+
 /** Sends the file in pieces, none of which touches the region, and then has it replaced in one step. Gives its index. */
 export async function restoreSnapshot(api: Api, file: SnapshotFile): Promise<number> {
-  const { ID } = await api.post<{ ID: string }>("/drover/v1/restores", {});
-  const route = path`/drover/v1/restores/${ID}`;
+  const { ID } = await api.post("/drover/v1/restores", {});
+  const route = pathTo("/drover/v1/restores/:id", ID);
   let isSent = false;
   try {
     return await withTransfer(api, route, async () => {
-      const totals = await send(api, route, file);
+      const totals = await send(api, ID, file);
       isSent = true;
-      return (await api.post<{ Index: number }>(`${route}/commit`, totals)).Index;
+      return (await api.post(pathTo("/drover/v1/restores/:id/commit", ID), totals)).Index;
     });
   } catch (error) {
     const isUnknown = isSent && error instanceof ApiFailure && (error.status === 0 || error.status >= 500);
@@ -27,9 +31,9 @@ export async function restoreSnapshot(api: Api, file: SnapshotFile): Promise<num
 }
 
 /** Gives what the commit must be told. */
-async function send(api: Api, route: string, file: SnapshotFile): Promise<object> {
+async function send(api: Api, restoreId: string, file: SnapshotFile): Promise<object> {
   let totals = {};
-  const records = new RecordSender(api, `${route}/records`);
+  const records = new RecordSender(api, restoreId);
   let disk: DiskSender | undefined;
   for await (const line of readSnapshot(file)) {
     if ("format" in line) totals = { Index: line.index, Records: line.records, IdentityKey: line.identityKey };
@@ -37,7 +41,7 @@ async function send(api: Api, route: string, file: SnapshotFile): Promise<object
     else {
       if (disk?.allocId !== line.disk) {
         await disk?.finish();
-        disk = await DiskSender.begin(api, route, line.disk);
+        disk = await DiskSender.begin(api, restoreId, line.disk);
       }
       await disk.add(Buffer.from(line.data, "base64"));
     }
@@ -49,14 +53,14 @@ async function send(api: Api, route: string, file: SnapshotFile): Promise<object
 
 class RecordSender {
   readonly #api: Api;
-  readonly #route: string;
+  readonly #restoreId: string;
   #entries: Entry[] = [];
   #length = 0;
   #sent = 0;
 
-  constructor(api: Api, route: string) {
+  constructor(api: Api, restoreId: string) {
     this.#api = api;
-    this.#route = route;
+    this.#restoreId = restoreId;
   }
 
   async add(entry: Entry): Promise<void> {
@@ -68,7 +72,8 @@ class RecordSender {
 
   async flush(): Promise<void> {
     if (this.#entries.length === 0) return;
-    await this.#api.put(this.#route, { Offset: this.#sent, Entries: this.#entries });
+    const route = pathTo("/drover/v1/restores/:id/records", this.#restoreId);
+    await this.#api.put(route, { Offset: this.#sent, Entries: this.#entries });
     this.#sent += this.#entries.length;
     this.#entries = [];
     this.#length = 0;
@@ -79,22 +84,21 @@ class RecordSender {
 class DiskSender {
   readonly allocId: string;
   readonly #api: Api;
-  readonly #route: string;
+  readonly #restoreId: string;
   readonly #query: { upload: string };
   readonly #parts: DiskPart[] = [];
   readonly #part = Buffer.allocUnsafe(DISK_PART_BYTES);
   #filled = 0;
 
-  static async begin(api: Api, restoreRoute: string, allocId: string): Promise<DiskSender> {
-    const route = `${restoreRoute}/disks/${allocId}`;
-    const { uploadId } = await api.post<DiskUpload>(`${route}/uploads`, {});
-    return new DiskSender(api, route, allocId, uploadId);
+  static async begin(api: Api, restoreId: string, allocId: string): Promise<DiskSender> {
+    const { uploadId } = await api.post(pathTo(`${DISK}/uploads`, restoreId, allocId), {});
+    return new DiskSender(api, restoreId, allocId, uploadId);
   }
 
-  private constructor(api: Api, route: string, allocId: string, upload: string) {
+  private constructor(api: Api, restoreId: string, allocId: string, upload: string) {
     this.allocId = allocId;
     this.#api = api;
-    this.#route = route;
+    this.#restoreId = restoreId;
     this.#query = { upload };
   }
 
@@ -109,12 +113,16 @@ class DiskSender {
 
   async finish(): Promise<void> {
     if (this.#filled > 0) await this.#sendPart();
-    await this.#api.post(`${this.#route}/complete`, { parts: this.#parts }, this.#query);
+    await this.#api.post(
+      pathTo(`${DISK}/complete`, this.#restoreId, this.allocId),
+      { parts: this.#parts },
+      this.#query,
+    );
   }
 
   async #sendPart(): Promise<void> {
-    const route = `${this.#route}/parts/${this.#parts.length + 1}`;
-    this.#parts.push(await this.#api.put<DiskPart>(route, this.#part.subarray(0, this.#filled), this.#query));
+    const route = pathTo(`${DISK}/parts/:number`, this.#restoreId, this.allocId, this.#parts.length + 1);
+    this.#parts.push(await this.#api.put(route, this.#part.subarray(0, this.#filled), this.#query));
     this.#filled = 0;
   }
 }

@@ -1,6 +1,7 @@
 import { DISK_SIZE_HEADER } from "../../model/protocol/disks.ts";
+import { pathTo } from "../../model/replies/paths.ts";
 import { SNAPSHOT_VERSION, type SnapshotCopy } from "../../model/snapshot.ts";
-import { type Api, ApiFailure, path } from "../client/api.ts";
+import { type Api, ApiFailure } from "../client/api.ts";
 import { Failure } from "../failure.ts";
 import { packageVersion } from "../package-files.ts";
 import { printWarnings } from "../terminal/print.ts";
@@ -29,7 +30,7 @@ async function* piecesOf(api: Api, allocId: string): AsyncGenerator<Piece> {
   let offset = 0;
   try {
     for (let size = Infinity; offset < size; ) {
-      const reply = await api.stream(path`/drover/v1/snapshots/disks/${allocId}`, { offset });
+      const reply = await api.stream(pathTo("/drover/v1/snapshots/disks/:allocId", allocId), { offset });
       const start = offset;
       size = Number(reply.headers[DISK_SIZE_HEADER.toLowerCase()]);
       for await (const chunk of reply) {

@@ -1,6 +1,6 @@
+import type { AllocationReply, AllocationStub } from "../../model/replies/allocation.ts";
 import type { ClientOptions } from "../client/client-command.ts";
 import { isLive } from "../client/lookup.ts";
-import type { Allocation, AllocationStub } from "../client/shapes.ts";
 import { print } from "../terminal/print.ts";
 import { printFields, printHeading, printTable } from "../terminal/table.ts";
 import { styled, type Text } from "../terminal/text.ts";
@@ -44,7 +44,7 @@ function liveFirst(a: AllocationStub, b: AllocationStub): number {
   return isLive(a) ? compareNames(`${a.Name} ${a.NodeName}`, `${b.Name} ${b.NodeName}`) : b.CreateTime - a.CreateTime;
 }
 
-export function printAllocations(allocations: AllocationStub[], options: ClientOptions): void {
+export function printAllocations(allocations: readonly AllocationStub[], options: ClientOptions): void {
   printTable(
     allocations.toSorted(liveFirst),
     {
@@ -71,7 +71,7 @@ export function printRecentAllocations(allocations: AllocationStub[], options: C
   if (allocations.length > most) print(styled("dim", `Add --verbose for ${allocations.length - most} older ones.`));
 }
 
-export function printAllocation(alloc: Allocation, options: ClientOptions): void {
+export function printAllocation(alloc: AllocationReply, options: ClientOptions): void {
   const { CPU, MemoryMB, DiskMB } = alloc.Resources;
   printFields({
     ID: alloc.ID,

@@ -1,11 +1,11 @@
+import type { DeploymentReply } from "../../model/replies/deployment.ts";
 import type { ClientOptions } from "../client/client-command.ts";
-import type { Deployment } from "../client/shapes.ts";
 import { print } from "../terminal/print.ts";
 import { printFields, printTable } from "../terminal/table.ts";
 import { styled } from "../terminal/text.ts";
 import { shortId, statusText } from "../terminal/wording.ts";
 
-export function printDeployments(deployments: Deployment[], options: ClientOptions): void {
+export function printDeployments(deployments: DeploymentReply[], options: ClientOptions): void {
   printTable(
     deployments.toSorted((a, b) => b.CreateIndex - a.CreateIndex),
     {
@@ -20,7 +20,7 @@ export function printDeployments(deployments: Deployment[], options: ClientOptio
   );
 }
 
-export function printDeployment(deployment: Deployment, options: ClientOptions): void {
+export function printDeployment(deployment: DeploymentReply, options: ClientOptions): void {
   printFields({
     ID: shortId(deployment.ID, options),
     Job: `${deployment.JobID}, version ${deployment.JobVersion}`,

@@ -1,5 +1,6 @@
+import type { EvaluationOrFollowup } from "../../model/replies/evaluation.ts";
+import type { PlacementFailureReply, PlacementFailures } from "../../model/replies/placement.ts";
 import type { ClientOptions } from "../client/client-command.ts";
-import type { Evaluation, PlacementFailure, PlacementFailures } from "../client/shapes.ts";
 import { print } from "../terminal/print.ts";
 import { printTable } from "../terminal/table.ts";
 import { styled } from "../terminal/text.ts";
@@ -9,7 +10,7 @@ export function hasFailures(failures: PlacementFailures | undefined): boolean {
   return Object.keys(failures ?? {}).length > 0;
 }
 
-export function printEvaluations(evaluations: Evaluation[], options: ClientOptions): void {
+export function printEvaluations(evaluations: EvaluationOrFollowup[], options: ClientOptions): void {
   printTable(
     evaluations.toSorted((a, b) => b.CreateTime - a.CreateTime),
     {
@@ -25,7 +26,7 @@ export function printEvaluations(evaluations: Evaluation[], options: ClientOptio
   );
 }
 
-function reasonsOf(failure: PlacementFailure): string[] {
+function reasonsOf(failure: PlacementFailureReply): string[] {
   const empty = Object.entries(failure.NodesAvailable ?? {}).filter(([, count]) => count === 0);
   const pool = failure.NodePool ? `node pool "${failure.NodePool}"` : "the job's node pool";
   return [

@@ -1,4 +1,4 @@
-import type { Explanation, NodeReasons } from "../../model/previews.ts";
+import type { Explanation, NodeReasons } from "../../model/replies/previews.ts";
 import { print } from "../terminal/print.ts";
 import { styled } from "../terminal/text.ts";
 import { compareNames, counted, someOf } from "../terminal/wording.ts";

@@ -1,5 +1,5 @@
 import { formatDuration, SECOND_NS } from "../../model/job/duration.ts";
-import type { HoldStatus } from "../../model/safeguards.ts";
+import type { HoldStatus } from "../../model/replies/safeguards.ts";
 import { counted } from "../terminal/wording.ts";
 
 export function describeHold({ Datacenter, Nodes, EndsAt, Remaining }: HoldStatus): string {

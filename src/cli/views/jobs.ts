@@ -1,20 +1,20 @@
+import type { GroupSummaryReply, JobReply, JobStub, JobSummary } from "../../model/replies/job.ts";
 import type { ClientOptions } from "../client/client-command.ts";
-import type { GroupSummary, Job, JobStub, JobSummary } from "../client/shapes.ts";
 import { printFields, printTable } from "../terminal/table.ts";
 import { styled, type Text } from "../terminal/text.ts";
 import { ago, statusText } from "../terminal/wording.ts";
 
-function jobStatus(job: Job | JobStub): Text {
+function jobStatus(job: JobReply | JobStub): Text {
   return job.Stop ? `${job.Status} (stopped)` : statusText(job.Status);
 }
 
-function jobKind(job: Job | JobStub): string {
+function jobKind(job: JobReply | JobStub): string {
   if (job.ParentID) return job.Type;
   if (job.Periodic) return `${job.Type}/periodic`;
   return job.ParameterizedJob ? `${job.Type}/parameterized` : job.Type;
 }
 
-function total(job: JobStub, state: keyof GroupSummary): number {
+function total(job: JobStub, state: keyof GroupSummaryReply): number {
   return Object.values(job.JobSummary.Summary ?? {}).reduce((sum, group) => sum + group[state], 0);
 }
 
@@ -35,7 +35,7 @@ export function printJobs(jobs: JobStub[], options: ClientOptions, ifEmpty = "No
   );
 }
 
-export function printJob(job: Job): void {
+export function printJob(job: JobReply): void {
   const schedule = job.Periodic && [job.Periodic.Spec, ...(job.Periodic.Specs ?? [])].filter(Boolean).join("; ");
   printFields({
     ID: job.ID,

@@ -1,6 +1,7 @@
+import type { AllocationReply } from "../../model/replies/allocation.ts";
+import type { CollectedNode, NodeReply, NodeStub } from "../../model/replies/node.ts";
 import type { ClientOptions } from "../client/client-command.ts";
-import { type CollectedNode, isLive } from "../client/lookup.ts";
-import type { Allocation, Node, NodeStub } from "../client/shapes.ts";
+import { isLive } from "../client/lookup.ts";
 import { print } from "../terminal/print.ts";
 import { printFields, printHeading, printMap, printTable } from "../terminal/table.ts";
 import type { Text } from "../terminal/text.ts";
@@ -9,7 +10,7 @@ import { printRecentAllocations } from "./allocations.ts";
 
 const EVENTS_SHOWN = 5;
 
-function scheduling(node: NodeStub | Node): Text {
+function scheduling(node: NodeStub | NodeReply): Text {
   const draining = node.Drain || ("DrainStrategy" in node && node.DrainStrategy);
   return statusText(draining ? "draining" : node.SchedulingEligibility);
 }
@@ -39,13 +40,13 @@ export function printCollectedNodes(nodes: CollectedNode[], options: ClientOptio
   );
 }
 
-function drainState({ DrainStrategy, LastDrain }: Node): string | undefined {
+function drainState({ DrainStrategy, LastDrain }: NodeReply): string | undefined {
   if (!DrainStrategy) return LastDrain?.Status;
   if (DrainStrategy.Deadline < 0) return "forced";
   return DrainStrategy.Deadline === 0 ? "under way, no deadline" : `under way, deadline ${DrainStrategy.ForceDeadline}`;
 }
 
-export function printNodeSummary(node: Node): void {
+export function printNodeSummary(node: NodeReply): void {
   const drivers = Object.entries(node.Drivers ?? {}).map(([name, { Healthy }]) =>
     Healthy ? name : `${name} (unhealthy)`,
   );
@@ -63,13 +64,13 @@ export function printNodeSummary(node: Node): void {
   });
 }
 
-export function printNode(node: Node, allocations: Allocation[], options: ClientOptions): void {
+export function printNode(node: NodeReply, allocations: AllocationReply[], options: ClientOptions): void {
   printNodeSummary(node);
   const waitingFor = node.DrainStrategy?.WaitingFor ?? [];
   if (waitingFor.length > 0) printHeading("The drain waits for");
   for (const cause of waitingFor) print(`  - ${cause}`);
 
-  const used = (resource: keyof Allocation["Resources"]): number => {
+  const used = (resource: "CPU" | "MemoryMB" | "DiskMB"): number => {
     return allocations.filter(isLive).reduce((sum, alloc) => sum + alloc.Resources[resource], 0);
   };
   printHeading("Allocated");

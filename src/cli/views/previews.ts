@@ -4,7 +4,7 @@ import type {
   PlannedVerdict,
   RebalancePreview,
   VerdictKind,
-} from "../../model/previews.ts";
+} from "../../model/replies/previews.ts";
 import type { ClientOptions } from "../client/client-command.ts";
 import { print } from "../terminal/print.ts";
 import { printHeading, printTable } from "../terminal/table.ts";

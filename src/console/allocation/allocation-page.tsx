@@ -1,6 +1,7 @@
 import type { VNode } from "preact";
+import type { AllocationReply } from "../../model/replies/allocation.ts";
+import { pathTo } from "../../model/replies/paths.ts";
 import { post, withQuery } from "../data/client.ts";
-import type { Allocation } from "../data/shapes.ts";
 import { useLive } from "../data/use-live.ts";
 import { Link } from "../navigation/link.tsx";
 import { useParameter } from "../navigation/location.ts";
@@ -16,13 +17,13 @@ import { Logs } from "./logs.tsx";
 import { nodeRoute } from "./node-route.ts";
 import { Checks, Tasks } from "./tasks.tsx";
 
-function Controls({ alloc }: { alloc: Allocation }): VNode {
+function Controls({ alloc }: { alloc: AllocationReply }): VNode {
   const restart = async (): Promise<string> => {
-    await post(nodeRoute(alloc, `allocation/${alloc.ID}/restart`));
+    await post(nodeRoute("/v1/client/allocation/:id/restart", alloc));
     return `Restarted ${alloc.Name}`;
   };
   const stop = async (): Promise<string> => {
-    await post(withQuery(`/v1/allocation/${alloc.ID}/stop`, { namespace: alloc.Namespace }));
+    await post(withQuery(pathTo("/v1/allocation/:id/stop", alloc.ID), { namespace: alloc.Namespace }));
     return `Stopping ${alloc.Name}`;
   };
   return (
@@ -37,7 +38,7 @@ function Controls({ alloc }: { alloc: Allocation }): VNode {
   );
 }
 
-function Overview({ alloc }: { alloc: Allocation }): VNode {
+function Overview({ alloc }: { alloc: AllocationReply }): VNode {
   return (
     <div class="columns wide-first">
       <div class="stack">
@@ -51,7 +52,7 @@ function Overview({ alloc }: { alloc: Allocation }): VNode {
   );
 }
 
-function AllocationView({ alloc }: { alloc: Allocation }): VNode {
+function AllocationView({ alloc }: { alloc: AllocationReply }): VNode {
   const [tab] = useParameter("tab");
   const ports = alloc.AllocatedResources.Shared.Ports ?? [];
   const job = <Link href={pages.job(alloc)}>{alloc.JobID}</Link>;
@@ -82,7 +83,7 @@ function AllocationView({ alloc }: { alloc: Allocation }): VNode {
 
 export function AllocationPage({ id }: { id: string }): VNode {
   return (
-    <Await value={useLive<Allocation>(`/v1/allocation/${encodeURIComponent(id)}`, "blocking")} what="allocation">
+    <Await value={useLive(pathTo("/v1/allocation/:id", id), "blocking")} what="allocation">
       {(alloc) => <AllocationView alloc={alloc} />}
     </Await>
   );

@@ -1,6 +1,7 @@
 import type { VNode } from "preact";
+import type { AllocationStub } from "../../model/replies/allocation.ts";
+import type { ListsOf, Path } from "../../model/replies/paths.ts";
 import { withQuery } from "../data/client.ts";
-import type { AllocationStub } from "../data/shapes.ts";
 import { type Freshness, useLive } from "../data/use-live.ts";
 import { Link } from "../navigation/link.tsx";
 import { useParameter } from "../navigation/location.ts";
@@ -60,14 +61,18 @@ function rowsOf(allocs: readonly AllocationStub[], withNode: boolean): VNode {
   );
 }
 
-export function AllocationTable(props: { path: string; freshness: Freshness; withNode: boolean }): VNode {
+export function AllocationTable(props: {
+  path: Path<ListsOf<AllocationStub>>;
+  freshness: Freshness;
+  withNode: boolean;
+}): VNode {
   const [status, setStatus] = useParameter("status");
   const filter = STATUSES.includes(status) ? `ClientStatus == "${status}"` : undefined;
   const path = withQuery(props.path, { per_page: MOST_LISTED, reverse: true, filter });
   const choice = <Choice label="Status" value={status} options={STATUS_OPTIONS} onChange={setStatus} />;
   return (
     <Panel title="Allocations" actions={choice}>
-      <Await value={useLive<AllocationStub[]>(path, props.freshness)} what="allocations">
+      <Await value={useLive(path, props.freshness)} what="allocations">
         {(allocs) => rowsOf(allocs, props.withNode)}
       </Await>
     </Panel>

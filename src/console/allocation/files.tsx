@@ -1,6 +1,7 @@
 import type { VNode } from "preact";
+import type { AllocationReply } from "../../model/replies/allocation.ts";
+import type { FileInfo } from "../../model/replies/relayed.ts";
 import { asApiError, read, request } from "../data/client.ts";
-import type { Allocation, FileInfo } from "../data/shapes.ts";
 import { useAnswer } from "../data/use-answer.ts";
 import { useLive } from "../data/use-live.ts";
 import { Link } from "../navigation/link.tsx";
@@ -16,16 +17,16 @@ import { nodeRoute } from "./node-route.ts";
 const MOST_SHOWN_BYTES = 256 * 1024;
 
 interface PathProps {
-  alloc: Allocation;
+  alloc: AllocationReply;
   path: string;
 }
 
 function Folder({ alloc, path }: PathProps): VNode {
-  const listing = useLive<FileInfo[]>(nodeRoute(alloc, `fs/ls/${alloc.ID}`, { path }), { everyMs: 5000 });
+  const listing = useLive(nodeRoute("/v1/client/fs/ls/:id", alloc, { path }), { everyMs: 5000 });
   const link = ({ Name, IsDir }: FileInfo): VNode => (
     <Link href={hrefWith({ path: path === "/" ? Name : `${path}/${Name}` })}>{IsDir ? `${Name}/` : Name}</Link>
   );
-  const table = (entries: FileInfo[]): VNode => (
+  const table = (entries: readonly FileInfo[]): VNode => (
     <Table
       rows={entries.toSorted((a, b) => Number(b.IsDir) - Number(a.IsDir))}
       keyOf={(entry) => entry.Name}
@@ -47,7 +48,7 @@ function Folder({ alloc, path }: PathProps): VNode {
 /** A link cannot carry the token, so the file is fetched first. */
 async function download({ alloc, path }: PathProps, name: string): Promise<void> {
   try {
-    const content = await (await request(nodeRoute(alloc, `fs/cat/${alloc.ID}`, { path }))).blob();
+    const content = await (await request(nodeRoute("/v1/client/fs/cat/:id", alloc, { path }))).blob();
     const href = URL.createObjectURL(new Blob([content], { type: "application/octet-stream" }));
     Object.assign(document.createElement("a"), { href, download: name }).click();
     URL.revokeObjectURL(href);
@@ -57,7 +58,7 @@ async function download({ alloc, path }: PathProps, name: string): Promise<void>
 }
 
 function FileView({ alloc, path, info }: PathProps & { info: FileInfo }): VNode {
-  const route = nodeRoute(alloc, `fs/readat/${alloc.ID}`, { path, limit: MOST_SHOWN_BYTES });
+  const route = nodeRoute("/v1/client/fs/readat/:id", alloc, { path, limit: MOST_SHOWN_BYTES });
   const content = useAnswer(route, async (signal) => (await request(route, { signal })).text());
   return (
     <>
@@ -74,12 +75,12 @@ function FileView({ alloc, path, info }: PathProps & { info: FileInfo }): VNode 
   );
 }
 
-export function Files({ alloc }: { alloc: Allocation }): VNode {
+export function Files({ alloc }: { alloc: AllocationReply }): VNode {
   const [written] = useParameter("path");
   const parts = written.split("/").filter(Boolean);
   const path = parts.join("/") || "/";
-  const route = nodeRoute(alloc, `fs/stat/${alloc.ID}`, { path });
-  const entry = useAnswer(route, (signal) => read<FileInfo>(route, signal));
+  const route = nodeRoute("/v1/client/fs/stat/:id", alloc, { path });
+  const entry = useAnswer(route, (signal) => read(route, signal));
   const trail = (
     <nav class="trail" aria-label="Path">
       {["allocation", ...parts].map((part, depth) => (

@@ -1,7 +1,8 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
+import type { AllocationStub } from "../../model/replies/allocation.ts";
+import { pathTo } from "../../model/replies/paths.ts";
 import { asApiError, read } from "../data/client.ts";
-import type { AllocationStub } from "../data/shapes.ts";
 import { useAnswer } from "../data/use-answer.ts";
 import { Link } from "../navigation/link.tsx";
 import { pages } from "../navigation/pages.ts";
@@ -18,7 +19,7 @@ async function predecessors(alloc: AllocationStub, most: number, signal: AbortSi
   const chain: AllocationStub[] = [];
   try {
     for (let id = alloc.PreviousAllocation; id !== "" && chain.length < most; ) {
-      const earlier = await read<AllocationStub>(`/v1/allocation/${id}`, signal);
+      const earlier = await read(pathTo("/v1/allocation/:id", id), signal);
       chain.push(earlier);
       id = earlier.PreviousAllocation;
     }

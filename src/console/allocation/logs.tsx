@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import type { Allocation } from "../data/shapes.ts";
+import type { AllocationReply } from "../../model/replies/allocation.ts";
 import { presence } from "../data/use-live.ts";
 import { useParameter } from "../navigation/location.ts";
 import { Badge } from "../parts/badge.tsx";
@@ -8,11 +8,11 @@ import { Check, Choice, type Option } from "../parts/fields.tsx";
 import { Panel } from "../parts/layout.tsx";
 import { useShared } from "../parts/shared-value.ts";
 import { nodeRoute } from "./node-route.ts";
-import { useTail } from "./use-tail.ts";
+import { type LogPath, useTail } from "./use-tail.ts";
 
 const TAIL_BYTES = 100_000;
 
-function LogView({ path, paused }: { path: string; paused: boolean }): VNode {
+function LogView({ path, paused }: { path: LogPath; paused: boolean }): VNode {
   const hidden = useShared(presence) === "hidden";
   const { text, state, fault } = useTail(paused || hidden ? null : path);
   const view = useRef<HTMLPreElement>(null);
@@ -37,14 +37,20 @@ function LogView({ path, paused }: { path: string; paused: boolean }): VNode {
   );
 }
 
-export function Logs({ alloc }: { alloc: Allocation }): VNode {
+export function Logs({ alloc }: { alloc: AllocationReply }): VNode {
   const tasks = Object.keys(alloc.AllocatedResources.Tasks);
   const [chosenTask, setTask] = useParameter("task");
   const [chosenStream, setStream] = useParameter("stream");
   const [following, setFollowing] = useState(true);
   const task = chosenTask || tasks[0] || "";
   const type = chosenStream || "stdout";
-  const path = nodeRoute(alloc, `fs/logs/${alloc.ID}`, { task, type, follow: true, origin: "end", offset: TAIL_BYTES });
+  const path = nodeRoute("/v1/client/fs/logs/:id", alloc, {
+    task,
+    type,
+    follow: true,
+    origin: "end",
+    offset: TAIL_BYTES,
+  });
   const options = (names: string[]): Option[] => names.map((name) => [name, name]);
   const controls = (
     <>

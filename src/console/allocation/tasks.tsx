@@ -1,5 +1,6 @@
 import type { VNode } from "preact";
-import type { Allocation, AllocationUsage, CheckResult, TaskState } from "../data/shapes.ts";
+import type { AllocationReply, TaskStateReply } from "../../model/replies/allocation.ts";
+import type { AllocationStats, CheckReply } from "../../model/replies/relayed.ts";
 import { useLive } from "../data/use-live.ts";
 import { Link } from "../navigation/link.tsx";
 import { hrefWith } from "../navigation/location.ts";
@@ -18,7 +19,7 @@ function gauge(used: number, reserved: number, amount: (value: number) => string
   return <Meter parts={[["used", used, used > reserved ? "warn" : "busy"]]} whole={reserved} caption={caption} />;
 }
 
-function Usage({ alloc, task, usage }: { alloc: Allocation; task: string; usage: AllocationUsage }): VNode | null {
+function Usage({ alloc, task, usage }: { alloc: AllocationReply; task: string; usage: AllocationStats }): VNode | null {
   const measured = new Map(Object.entries(usage.Tasks)).get(task)?.ResourceUsage;
   const reserved = alloc.AllocatedResources.Tasks[task];
   if (!measured || !reserved) return null;
@@ -27,7 +28,7 @@ function Usage({ alloc, task, usage }: { alloc: Allocation; task: string; usage:
   return <Facts facts={{ CPU, Memory: gauge(RSS || Usage, reserved.Memory.MemoryMB * BYTES_PER_MB, byteAmount) }} />;
 }
 
-function Events({ state }: { state: TaskState }): VNode {
+function Events({ state }: { state: TaskStateReply }): VNode {
   return (
     <Table
       rows={state.Events.toReversed()}
@@ -41,11 +42,11 @@ function Events({ state }: { state: TaskState }): VNode {
   );
 }
 
-export function Tasks({ alloc }: { alloc: Allocation }): VNode | VNode[] {
+export function Tasks({ alloc }: { alloc: AllocationReply }): VNode | VNode[] {
   const running = alloc.ClientStatus === "running";
-  const usage = useLive<AllocationUsage>(running ? nodeRoute(alloc, `allocation/${alloc.ID}/stats`) : null, SAMPLING);
+  const usage = useLive(running ? nodeRoute("/v1/client/allocation/:id/stats", alloc) : null, SAMPLING);
   const tasks = Object.entries(alloc.TaskStates ?? {});
-  const panel = ([task, state]: [string, TaskState]): VNode => {
+  const panel = ([task, state]: [string, TaskStateReply]): VNode => {
     const marks = (
       <>
         <Badge word={state.Failed ? "failed" : state.State} />
@@ -64,9 +65,9 @@ export function Tasks({ alloc }: { alloc: Allocation }): VNode | VNode[] {
   return tasks.length > 0 ? tasks.map(panel) : <Empty title="Its node has not reported on it yet" />;
 }
 
-export function Checks({ alloc }: { alloc: Allocation }): VNode {
-  const checks = useLive<Record<string, CheckResult>>(nodeRoute(alloc, `allocation/${alloc.ID}/checks`), SAMPLING);
-  const list = (results: CheckResult[]): VNode => (
+export function Checks({ alloc }: { alloc: AllocationReply }): VNode {
+  const checks = useLive(nodeRoute("/v1/client/allocation/:id/checks", alloc), SAMPLING);
+  const list = (results: CheckReply[]): VNode => (
     <ul class="entries">
       {results.length === 0 && <li class="muted">Its services have no checks.</li>}
       {results.map(({ ID, Check, Service, Status, Output }) => (

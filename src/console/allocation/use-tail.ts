@@ -1,4 +1,5 @@
 import { useEffect, useState } from "preact/hooks";
+import type { FilledPath } from "../../model/replies/paths.ts";
 import { asApiError, request } from "../data/client.ts";
 import { pause } from "../data/use-live.ts";
 
@@ -7,6 +8,8 @@ const REDRAW_MS = 100;
 const RETRY_MS = 2000;
 // biome-ignore lint/suspicious/noControlCharactersInRegex: a terminal's colour codes start with an escape.
 const COLOUR_CODE = /\x1b\[[\d;]*m/g;
+
+export type LogPath = FilledPath<"/v1/client/fs/logs/:id">;
 
 interface Tail {
   text: string;
@@ -30,7 +33,7 @@ class FrameReader {
 }
 
 /** Follows a log until aborted. After a break it starts from the tail again, so that no line shows twice. */
-async function follow(path: string, signal: AbortSignal, show: (change: Partial<Tail>) => void): Promise<void> {
+async function follow(path: LogPath, signal: AbortSignal, show: (change: Partial<Tail>) => void): Promise<void> {
   while (!signal.aborted) {
     let text = "";
     let redrawIsDue = false;
@@ -56,7 +59,7 @@ async function follow(path: string, signal: AbortSignal, show: (change: Partial<
 }
 
 /** The end of a log as it grows. A null path keeps what has been read. */
-export function useTail(path: string | null): Tail {
+export function useTail(path: LogPath | null): Tail {
   const [tail, setTail] = useState<Tail>({ text: "", state: "connecting" });
   useEffect(() => {
     if (path === null) return;

@@ -1,3 +1,5 @@
+import type { FilledPath, Path, ReplyOf, RoutePath, RoutesFor } from "../../model/replies/paths.ts";
+import { pathTo } from "../../model/replies/paths.ts";
 import { parameter } from "../navigation/location.ts";
 import type { JobName } from "../navigation/pages.ts";
 import { SharedValue } from "../parts/shared-value.ts";
@@ -33,16 +35,23 @@ export function asApiError(error: unknown): ApiError {
 
 export type Query = Record<string, string | number | boolean | undefined>;
 
-export function withQuery(path: string, query: Query): string {
+export function withQuery<Route extends RoutePath>(path: Path<Route>, query: Query): FilledPath<Route> {
   const url = new URL(path, location.origin);
   for (const [name, value] of Object.entries(query)) {
     if (value !== undefined && value !== "") url.searchParams.set(name, String(value));
   }
-  return url.pathname + url.search;
+  return (url.pathname + url.search) as FilledPath<Route>;
 }
 
-export function jobRoute({ JobID, Namespace }: JobName, suffix = "", query: Query = {}): string {
-  return withQuery(`/v1/job/${encodeURIComponent(JobID)}${suffix}`, { namespace: Namespace, ...query });
+type JobRoute = Extract<RoutePath, `${string}/job/:id${string}`>;
+
+export function jobRoute<Route extends JobRoute>(
+  route: Route,
+  { JobID, Namespace }: JobName,
+  query: Query = {},
+): FilledPath<Route> {
+  const path = pathTo<JobRoute>(route, JobID) as FilledPath<Route>;
+  return withQuery(path, { namespace: Namespace, ...query });
 }
 
 interface RequestOptions {
@@ -53,7 +62,7 @@ interface RequestOptions {
 }
 
 /** Asks the chosen region, and throws unless the reply is a success. */
-export async function request(path: string, options: RequestOptions = {}): Promise<Response> {
+export async function request(path: Path<RoutePath>, options: RequestOptions = {}): Promise<Response> {
   const { method = "GET", body, signal, secret = token.value } = options;
   const response = await fetch(withQuery(path, { region: parameter("region") }), {
     method,
@@ -66,10 +75,17 @@ export async function request(path: string, options: RequestOptions = {}): Promi
   return response;
 }
 
-export async function read<T>(path: string, signal?: AbortSignal): Promise<T> {
+export async function read<Route extends RoutesFor<"GET">>(
+  path: Path<Route>,
+  signal?: AbortSignal,
+): Promise<ReplyOf<"GET", Route>> {
   return (await request(path, { signal })).json();
 }
 
-export async function post<T>(path: string, body: unknown = {}, signal?: AbortSignal): Promise<T> {
+export async function post<Route extends RoutesFor<"POST">>(
+  path: Path<Route>,
+  body: unknown = {},
+  signal?: AbortSignal,
+): Promise<ReplyOf<"POST", Route>> {
   return (await request(path, { method: "POST", body, signal })).json();
 }

@@ -1,4 +1,5 @@
 import { useEffect, useMemo, useState } from "preact/hooks";
+import type { Path, ReplyOf, RoutePath, RoutesFor } from "../../model/replies/paths.ts";
 import { SharedValue, useShared } from "../parts/shared-value.ts";
 import { type ApiError, asApiError, request, withQuery } from "./client.ts";
 
@@ -50,7 +51,7 @@ function changeOf(shared: SharedValue<unknown>, seen: unknown): Promise<void> {
 }
 
 interface Watch<T> {
-  readonly path: string;
+  readonly path: Path<RoutePath>;
   readonly blocks: boolean;
   readonly gapMs: number;
   readonly leader: SharedValue<unknown> | null;
@@ -80,8 +81,12 @@ async function watch<T>({ path, blocks, gapMs, leader, signal, publish }: Watch<
 }
 
 /** Reads a route, and keeps reading it. A null path reads nothing. */
-export function useLive<T>(path: string | null, freshness: Freshness): Live<T> {
-  const [reading, setReading] = useState<Live<T> & { path?: string }>({});
+export function useLive<Route extends RoutesFor<"GET">>(
+  path: Path<Route> | null,
+  freshness: Freshness,
+): Live<ReplyOf<"GET", Route>> {
+  type Reading = Live<ReplyOf<"GET", Route>>;
+  const [reading, setReading] = useState<Reading & { path?: string }>({});
   const shown = useShared(presence);
   const follows = typeof freshness === "object" && "follows" in freshness;
   const followed = follows ? freshness.follows : null;
@@ -95,7 +100,7 @@ export function useLive<T>(path: string | null, freshness: Freshness): Live<T> {
   useEffect(() => {
     if (path === null || hidden) return;
     const controller = new AbortController();
-    const publish = (news: Live<T>): void => setReading((old) => ({ ...(old.path === path && old), ...news, path }));
+    const publish = (news: Reading): void => setReading((old) => ({ ...(old.path === path && old), ...news, path }));
     void watch({ path, blocks, gapMs, leader: follows ? leader : null, signal: controller.signal, publish });
     return () => controller.abort();
   }, [path, hidden, blocks, gapMs, follows, leader]);

@@ -1,6 +1,8 @@
 import type { VNode } from "preact";
+import type { DeploymentGroupReply, DeploymentReply } from "../../model/replies/deployment.ts";
+import type { JobReply } from "../../model/replies/job.ts";
+import { pathTo } from "../../model/replies/paths.ts";
 import { post, withQuery } from "../data/client.ts";
-import type { Deployment, DeploymentGroup, Job } from "../data/shapes.ts";
 import type { JobName } from "../navigation/pages.ts";
 import { Action } from "../parts/action.tsx";
 import { Badge } from "../parts/badge.tsx";
@@ -11,13 +13,13 @@ import { Revert } from "./versions.tsx";
 
 interface DeploymentProps {
   name: JobName;
-  job: Job;
-  deployment: Deployment;
+  job: JobReply;
+  deployment: DeploymentReply;
   /** The newest stable version before the deployment's. */
   fallback: number | undefined;
 }
 
-function progress({ HealthyAllocs, UnhealthyAllocs, PlacedAllocs, DesiredTotal }: DeploymentGroup): VNode {
+function progress({ HealthyAllocs, UnhealthyAllocs, PlacedAllocs, DesiredTotal }: DeploymentGroupReply): VNode {
   const parts: MeterPart[] = [
     ["healthy", HealthyAllocs, "good"],
     ["unhealthy", UnhealthyAllocs, "bad"],
@@ -27,14 +29,14 @@ function progress({ HealthyAllocs, UnhealthyAllocs, PlacedAllocs, DesiredTotal }
   return <Meter parts={parts} whole={DesiredTotal} caption={caption} />;
 }
 
-function canaries({ DesiredCanaries, PlacedCanaries, Promoted }: DeploymentGroup): string {
+function canaries({ DesiredCanaries, PlacedCanaries, Promoted }: DeploymentGroupReply): string {
   if (DesiredCanaries === 0) return "";
   return Promoted ? "promoted" : `${PlacedCanaries?.length ?? 0} of ${DesiredCanaries} placed`;
 }
 
 function Controls({ name, deployment }: Pick<DeploymentProps, "name" | "deployment">): VNode {
-  const order = (verb: string, body: object, done: string) => async (): Promise<string> => {
-    await post(withQuery(`/v1/deployment/${verb}/${deployment.ID}`, { namespace: name.Namespace }), body);
+  const order = (verb: "promote" | "fail" | "pause", body: object, done: string) => async (): Promise<string> => {
+    await post(withQuery(pathTo(`/v1/deployment/${verb}/:id`, deployment.ID), { namespace: name.Namespace }), body);
     return done;
   };
   const awaitsPromotion = Object.values(deployment.TaskGroups).some((each) => each.DesiredCanaries && !each.Promoted);

@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
-import type { DiffType, FieldDiff, JobDiff } from "../../model/job/diff.ts";
 import type { BlockDiff } from "../../model/job/diff-blocks.ts";
+import type { DiffType, FieldDiff, JobDiff } from "../../model/replies/diff.ts";
 import { useFirst } from "../parts/table.tsx";
 
 const SIGNS: Record<DiffType, string> = { Added: "+", Deleted: "−", Edited: "~", None: " " };

@@ -1,6 +1,7 @@
 import type { VNode } from "preact";
+import type { GroupSummaryReply, JobReply, JobSummary } from "../../model/replies/job.ts";
+import type { JobScale } from "../../model/replies/scaling.ts";
 import { jobRoute, post } from "../data/client.ts";
-import type { GroupCounts, Job, JobScale, JobSummary } from "../data/shapes.ts";
 import type { JobName } from "../navigation/pages.ts";
 import { Action } from "../parts/action.tsx";
 import { cpuAmount, memoryAmount } from "../parts/format.ts";
@@ -9,11 +10,11 @@ import { Meter, type MeterPart } from "../parts/meter.tsx";
 import { Table } from "../parts/table.tsx";
 import { launchesBy } from "./job-actions.tsx";
 
-type Group = Job["TaskGroups"][number];
+type Group = JobReply["TaskGroups"][number];
 
 /** For work that runs to completion, ended allocations are part of the picture. For the rest they are history. */
-export function CountsMeter({ type, groups }: { type: string; groups: readonly GroupCounts[] }): VNode {
-  const sum = (name: keyof GroupCounts): number => groups.reduce((total, counts) => total + counts[name], 0);
+export function CountsMeter({ type, groups }: { type: string; groups: readonly GroupSummaryReply[] }): VNode {
+  const sum = (name: keyof GroupSummaryReply): number => groups.reduce((total, counts) => total + counts[name], 0);
   const live: MeterPart[] = [
     ["running", sum("Running"), "good"],
     ["starting", sum("Starting"), "busy"],
@@ -27,10 +28,14 @@ export function CountsMeter({ type, groups }: { type: string; groups: readonly G
   return <Meter parts={type.endsWith("batch") ? [...live, ...ended] : live} />;
 }
 
-function Scale({ name, job, group }: { name: JobName; job: Job; group: Group }): VNode {
+function Scale({ name, job, group }: { name: JobName; job: JobReply; group: Group }): VNode {
   const run = async (fields: FormData): Promise<string> => {
     const Count = Number(fields.get("count"));
-    await post(jobRoute(name, "/scale"), { Target: { Group: group.Name }, Count, Message: "Scaled in the console" });
+    await post(jobRoute("/v1/job/:id/scale", name), {
+      Target: { Group: group.Name },
+      Count,
+      Message: "Scaled in the console",
+    });
     return `Scaled ${group.Name} to ${Count}`;
   };
   return (
@@ -51,7 +56,7 @@ function reservation({ Tasks }: Group): string {
   return [...amounts.filter(Boolean), memoryAmount(sum("MemoryMB"))].join(" · ");
 }
 
-export function Groups(props: { name: JobName; job: Job; scale?: JobScale; summary?: JobSummary }): VNode {
+export function Groups(props: { name: JobName; job: JobReply; scale?: JobScale; summary?: JobSummary }): VNode {
   const { name, job } = props;
   const counts = new Map(Object.entries(props.summary?.Summary ?? {}));
   const tallies = new Map(Object.entries(props.scale?.TaskGroups ?? {}));

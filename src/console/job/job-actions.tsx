@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
+import type { JobReply } from "../../model/replies/job.ts";
 import { jobRoute, post, request } from "../data/client.ts";
-import type { Job } from "../data/shapes.ts";
 import { Link } from "../navigation/link.tsx";
 import { navigate } from "../navigation/location.ts";
 import { type JobName, jobLabel, pages } from "../navigation/pages.ts";
@@ -8,21 +8,21 @@ import { Action } from "../parts/action.tsx";
 
 interface JobProps {
   name: JobName;
-  job: Job;
+  job: JobReply;
 }
 
 function base64Of(text: string): string {
   return btoa(Array.from(new TextEncoder().encode(text), (byte) => String.fromCharCode(byte)).join(""));
 }
 
-function Dispatch({ name, rules }: { name: JobName; rules: NonNullable<Job["ParameterizedJob"]> }): VNode {
+function Dispatch({ name, rules }: { name: JobName; rules: NonNullable<JobReply["ParameterizedJob"]> }): VNode {
   const required = rules.MetaRequired ?? [];
   const keys = [...required, ...(rules.MetaOptional ?? [])];
   const run = async (fields: FormData): Promise<string> => {
     const given = keys.map((key) => [key, fields.get(`meta:${key}`)]).filter(([, value]) => value !== "");
     const payload = String(fields.get("payload") ?? "");
     const body = { Meta: Object.fromEntries(given), Payload: payload === "" ? null : base64Of(payload) };
-    const { DispatchedJobID } = await post<{ DispatchedJobID: string }>(jobRoute(name, "/dispatch"), body);
+    const { DispatchedJobID } = await post(jobRoute("/v1/job/:id/dispatch", name), body);
     navigate(pages.job({ ...name, JobID: DispatchedJobID }));
     return "Dispatched";
   };
@@ -46,7 +46,7 @@ function Dispatch({ name, rules }: { name: JobName; rules: NonNullable<Job["Para
 
 function LaunchNow({ name }: { name: JobName }): VNode {
   const run = async (): Promise<string> => {
-    await post(jobRoute(name, "/periodic/force"));
+    await post(jobRoute("/v1/job/:id/periodic/force", name));
     return "Launched";
   };
   return (
@@ -56,7 +56,7 @@ function LaunchNow({ name }: { name: JobName }): VNode {
   );
 }
 
-function effectOfStop(job: Job): string {
+function effectOfStop(job: JobReply): string {
   if (job.Stop) return "The job and its versions are forgotten. This cannot be undone.";
   const effect = launchesBy(job)
     ? "It launches no more, and what it has launched runs on."
@@ -66,7 +66,7 @@ function effectOfStop(job: Job): string {
 
 function Stop({ name, job }: JobProps): VNode {
   const run = async (): Promise<string> => {
-    await request(jobRoute(name, "", { purge: job.Stop }), { method: "DELETE" });
+    await request(jobRoute("/v1/job/:id", name, { purge: job.Stop }), { method: "DELETE" });
     if (job.Stop) navigate(pages.jobs());
     return `${job.Stop ? "Purged" : "Stopped"} ${name.JobID}`;
   };
@@ -80,7 +80,7 @@ function Stop({ name, job }: JobProps): VNode {
 }
 
 /** A parameterized job's schedule is for the jobs that it dispatches. */
-export function launchesBy({ ParameterizedJob, Dispatched, Periodic }: Job): "dispatch" | "schedule" | null {
+export function launchesBy({ ParameterizedJob, Dispatched, Periodic }: JobReply): "dispatch" | "schedule" | null {
   if (ParameterizedJob && !Dispatched) return "dispatch";
   return Periodic ? "schedule" : null;
 }

@@ -1,7 +1,8 @@
 import type { VNode } from "preact";
+import type { JobReply, JobStub } from "../../model/replies/job.ts";
+import type { JobScale } from "../../model/replies/scaling.ts";
 import { AllocationTable } from "../allocation/allocation-table.tsx";
 import { jobRoute, withQuery } from "../data/client.ts";
-import type { Deployment, Job, JobScale, JobStub, JobSummary, JobVersions } from "../data/shapes.ts";
 import { type Live, useLive } from "../data/use-live.ts";
 import { Link } from "../navigation/link.tsx";
 import { useParameter } from "../navigation/location.ts";
@@ -19,7 +20,7 @@ import { Versions } from "./versions.tsx";
 
 interface ViewProps {
   name: JobName;
-  job: Job;
+  job: JobReply;
   scale: Live<JobScale>;
 }
 
@@ -31,7 +32,7 @@ function Launches({ name }: { name: JobName }): VNode {
   };
   return (
     <Panel title="Launches">
-      <Await value={useLive<JobStub[]>(withQuery("/v1/jobs", query), "blocking")} what="launches">
+      <Await value={useLive(withQuery("/v1/jobs", query), "blocking")} what="launches">
         {list}
       </Await>
     </Panel>
@@ -39,10 +40,10 @@ function Launches({ name }: { name: JobName }): VNode {
 }
 
 function Overview({ name, job, scale }: ViewProps): VNode {
-  const deployment = useLive<Deployment | null>(jobRoute(name, "/deployment"), "blocking").data;
-  const summary = useLive<JobSummary>(jobRoute(name, "/summary"), { follows: scale.index }).data;
+  const deployment = useLive(jobRoute("/v1/job/:id/deployment", name), "blocking").data;
+  const summary = useLive(jobRoute("/v1/job/:id/summary", name), { follows: scale.index }).data;
   const unsettled = deployment && deployment.Status !== "successful";
-  const history = useLive<JobVersions>(unsettled ? jobRoute(name, "/versions") : null, { follows: job.Version }).data;
+  const history = useLive(unsettled ? jobRoute("/v1/job/:id/versions", name) : null, { follows: job.Version }).data;
   const fallback = history?.Versions.find((each) => each.Stable && each.Version < job.Version)?.Version;
   const unplaced = Object.values(summary?.Summary ?? {}).some((counts) => counts.Queued > 0);
   return (
@@ -50,7 +51,7 @@ function Overview({ name, job, scale }: ViewProps): VNode {
       {unplaced && <Placement name={name} onlyUnplaced />}
       {deployment && <DeploymentPanel {...{ name, job, deployment, fallback }} />}
       <Groups name={name} job={job} scale={scale.data} summary={summary} />
-      <AllocationTable path={jobRoute(name, "/allocations")} freshness={{ follows: scale.index }} withNode />
+      <AllocationTable path={jobRoute("/v1/job/:id/allocations", name)} freshness={{ follows: scale.index }} withNode />
     </>
   );
 }
@@ -89,8 +90,8 @@ function JobView(props: ViewProps): VNode {
 
 export function JobPage({ name }: { name: JobName }): VNode {
   // This one query wakes for the job and for its allocations, so the page's other readings follow it.
-  const scale = useLive<JobScale>(jobRoute(name, "/scale"), "blocking");
-  const job = useLive<Job>(jobRoute(name), { follows: `${scale.index} ${scale.error?.status}` });
+  const scale = useLive(jobRoute("/v1/job/:id/scale", name), "blocking");
+  const job = useLive(jobRoute("/v1/job/:id", name), { follows: `${scale.index} ${scale.error?.status}` });
   return (
     <Await value={job} what="job">
       {(data) => <JobView name={name} job={data} scale={scale} />}

@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
+import type { JobStub } from "../../model/replies/job.ts";
 import { withQuery } from "../data/client.ts";
-import type { JobStub } from "../data/shapes.ts";
 import { useLive } from "../data/use-live.ts";
 import { Link } from "../navigation/link.tsx";
 import { chosenNamespace, useParameter } from "../navigation/location.ts";
@@ -65,7 +65,7 @@ export function JobsPage(): VNode {
         <Filter label="Filter jobs" value={text} onChange={setText} />
       </PageHeading>
       <div class="panel">
-        <Await value={useLive<JobStub[]>(path, "blocking")} what="jobs">
+        <Await value={useLive(path, "blocking")} what="jobs">
           {list}
         </Await>
       </div>

@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
-import type { Explanation, NodeReasons } from "../../model/previews.ts";
-import { withQuery } from "../data/client.ts";
+import type { Explanation, NodeReasons } from "../../model/replies/previews.ts";
+import { jobRoute } from "../data/client.ts";
 import { useLive } from "../data/use-live.ts";
 import { Link } from "../navigation/link.tsx";
 import { useParameter } from "../navigation/location.ts";
@@ -52,9 +52,9 @@ function GroupPlacement({ group, Unplaced, Nodes }: { group: string } & Explanat
 
 /** Every reason against each node: for the groups that lack a place, or for them all. */
 export function Placement({ name, onlyUnplaced = false }: { name: JobName; onlyUnplaced?: boolean }): VNode {
-  const path = withQuery(`/drover/v1/job/${encodeURIComponent(name.JobID)}/explain`, { namespace: name.Namespace });
+  const path = jobRoute("/drover/v1/job/:id/explain", name);
   return (
-    <Await value={useLive<Explanation>(path, { everyMs: 3000 })} what="explanation">
+    <Await value={useLive(path, { everyMs: 3000 })} what="explanation">
       {({ Groups, HiddenNodes }) =>
         Object.entries(Groups)
           .filter(([, { Unplaced }]) => Unplaced > 0 || !onlyUnplaced)

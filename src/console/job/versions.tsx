@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
+import type { JobReply } from "../../model/replies/job.ts";
 import { jobRoute, post } from "../data/client.ts";
-import type { Job, JobVersions } from "../data/shapes.ts";
 import { useLive } from "../data/use-live.ts";
 import type { JobName } from "../navigation/pages.ts";
 import { Action } from "../parts/action.tsx";
@@ -12,7 +12,7 @@ import { Diff } from "./diff.tsx";
 
 export function Revert({ name, from, to }: { name: JobName; from: number; to: number }): VNode {
   const run = async (): Promise<string> => {
-    await post(jobRoute(name, "/revert"), { JobVersion: to, EnforcePriorVersion: from });
+    await post(jobRoute("/v1/job/:id/revert", name), { JobVersion: to, EnforcePriorVersion: from });
     return `Reverted to version ${to}`;
   };
   // Keyed, so that the question closes if someone else changes the job meanwhile.
@@ -32,11 +32,11 @@ export function Revert({ name, from, to }: { name: JobName; from: number; to: nu
   );
 }
 
-export function Versions({ name, job }: { name: JobName; job: Job }): VNode {
-  const history = useLive<JobVersions>(jobRoute(name, "/versions", { diffs: true }), {
+export function Versions({ name, job }: { name: JobName; job: JobReply }): VNode {
+  const history = useLive(jobRoute("/v1/job/:id/versions", name, { diffs: true }), {
     follows: `${job.JobModifyIndex} ${job.Stable}`,
   });
-  const entry = ({ Version, Stable, SubmitTime }: Job, position: number): VNode => {
+  const entry = ({ Version, Stable, SubmitTime }: JobReply, position: number): VNode => {
     const diff = history.data?.Diffs?.[position];
     const current = Version === job.Version;
     const marks = (

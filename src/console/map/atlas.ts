@@ -1,4 +1,4 @@
-import type { ClusterMap, MapNode, MapShape } from "../../model/cluster-map.ts";
+import type { ClusterMap, MapNode, MapShape } from "../../model/replies/cluster-map.ts";
 import { jobLabel } from "../navigation/pages.ts";
 import { byName } from "../parts/format.ts";
 

@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import type { ClusterMap, JobConcern, MapNode } from "../../model/cluster-map.ts";
+import type { ClusterMap, JobConcern, MapNode } from "../../model/replies/cluster-map.ts";
 import { Link } from "../navigation/link.tsx";
 import { jobLabel, pages } from "../navigation/pages.ts";
 import { Badge, type Tone } from "../parts/badge.tsx";

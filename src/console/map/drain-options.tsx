@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import type { MapNode } from "../../model/cluster-map.ts";
+import type { MapNode } from "../../model/replies/cluster-map.ts";
 import { Check, Choice, type Option } from "../parts/fields.tsx";
 import type { Order } from "./dry-run.ts";
 

@@ -1,4 +1,5 @@
 import { useEffect, useRef, useState } from "preact/hooks";
+import type { Path } from "../../model/replies/paths.ts";
 import { post } from "../data/client.ts";
 import { useAnswer } from "../data/use-answer.ts";
 import type { Loaded } from "../data/use-live.ts";
@@ -8,9 +9,11 @@ import type { Preview } from "./overlay.ts";
 const LEAST_REST_MS = 2000;
 const REST_PER_MS_TAKEN = 20;
 
+type Previewed = "/drover/v1/nodes/drain" | "/drover/v1/rebalance";
+
 /** A request that can be previewed or made. */
-export interface Order {
-  readonly path: string;
+export interface Order<Route extends Previewed = Previewed> {
+  readonly path: Path<Route>;
   readonly body: object;
 }
 
@@ -23,9 +26,9 @@ export function useDryRun(order: Order | null, index: number | undefined): Loade
   const { data, error } = useAnswer(subject && `${round} ${subject}`, async (signal) => {
     const startMs = performance.now();
     asked.current.index = index;
-    const preview = await post<Preview>(order?.path ?? "", { ...order?.body, DryRun: true }, signal);
+    const reply = order && (await post(order.path, { ...order.body, DryRun: true }, signal));
     asked.current.tookMs = performance.now() - startMs;
-    return preview;
+    return reply && "Moves" in reply ? reply : undefined;
   });
   const answered = data !== undefined || error !== undefined;
   const outdated = answered && (index !== asked.current.index || error !== undefined);

@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import type { MapNode } from "../../model/cluster-map.ts";
+import type { MapNode } from "../../model/replies/cluster-map.ts";
 import { post } from "../data/client.ts";
 import type { Loaded } from "../data/use-live.ts";
 import { Link } from "../navigation/link.tsx";

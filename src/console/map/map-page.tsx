@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import { useEffect, useMemo, useState } from "preact/hooks";
-import type { ClusterMap } from "../../model/cluster-map.ts";
+import type { ClusterMap } from "../../model/replies/cluster-map.ts";
 import { token, withQuery } from "../data/client.ts";
 import { useLive } from "../data/use-live.ts";
 import { Link } from "../navigation/link.tsx";
@@ -109,7 +109,7 @@ function NoNodes({ map }: { map: ClusterMap }): VNode {
 }
 
 export function MapPage(): VNode {
-  const live = useLive<ClusterMap>(withQuery("/drover/v1/map", { namespace: chosenNamespace() }), "blocking");
+  const live = useLive(withQuery("/drover/v1/map", { namespace: chosenNamespace() }), "blocking");
   return (
     <Await value={live} what="cluster">
       {(map) => (map.Nodes.length > 0 ? <Cluster map={map} index={live.index} /> : <NoNodes map={map} />)}

@@ -1,5 +1,5 @@
 import type { TargetedMouseEvent, VNode } from "preact";
-import type { MapNode } from "../../model/cluster-map.ts";
+import type { MapNode } from "../../model/replies/cluster-map.ts";
 import { Link } from "../navigation/link.tsx";
 import { pages } from "../navigation/pages.ts";
 import { Badge } from "../parts/badge.tsx";

@@ -1,5 +1,5 @@
-import type { MapNode, MapStack } from "../../model/cluster-map.ts";
-import type { AllocationNote, DrainPreview, RebalancePreview } from "../../model/previews.ts";
+import type { MapNode, MapStack } from "../../model/replies/cluster-map.ts";
+import type { AllocationNote, DrainPreview, RebalancePreview } from "../../model/replies/previews.ts";
 import { jobLabel } from "../navigation/pages.ts";
 import type { Atlas } from "./atlas.ts";
 

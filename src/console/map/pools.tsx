@@ -1,5 +1,5 @@
 import type { TargetedKeyboardEvent, VNode } from "preact";
-import type { MapNode } from "../../model/cluster-map.ts";
+import type { MapNode } from "../../model/replies/cluster-map.ts";
 import { counted } from "../parts/format.ts";
 import { type Atlas, groupedBy } from "./atlas.ts";
 import { Journeys } from "./journeys.tsx";

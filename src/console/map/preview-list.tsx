@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import type { AllocationNote, Move } from "../../model/previews.ts";
+import type { AllocationNote, Move } from "../../model/replies/previews.ts";
 import { Link } from "../navigation/link.tsx";
 import { pages } from "../navigation/pages.ts";
 import { Badge } from "../parts/badge.tsx";

@@ -14,7 +14,7 @@ import { PreviewList, previewSummary } from "./preview-list.tsx";
 /** As a scope. Any other is a job's label. */
 export const EVERY_JOB = "all";
 
-export function rebalanceOrder(scope: string): Order {
+export function rebalanceOrder(scope: string): Order<"/drover/v1/rebalance"> {
   const job = scope === EVERY_JOB ? null : parseJobLabel(scope);
   const query = { namespace: job?.Namespace ?? chosenNamespace(), job: job?.JobID };
   return { path: withQuery("/drover/v1/rebalance", query), body: {} };
@@ -29,7 +29,7 @@ interface RebalanceProps {
 export function RebalancePanel({ scope, dryRun, onClose }: RebalanceProps): VNode {
   const subject = scope === EVERY_JOB ? "every job" : parseJobLabel(scope).JobID;
   const run = async (): Promise<string> => {
-    const { Moves } = await post<Preview>(rebalanceOrder(scope).path);
+    const { Moves } = await post(rebalanceOrder(scope).path);
     return `Started ${counted(Moves.length, "move")}`;
   };
   const close = (

@@ -1,4 +1,4 @@
-import type { MapNode, StackState } from "../../model/cluster-map.ts";
+import type { MapNode, StackState } from "../../model/replies/cluster-map.ts";
 import type { Atlas, DrawnShape } from "./atlas.ts";
 import type { Fate, NodeChanges } from "./overlay.ts";
 

@@ -1,5 +1,5 @@
 import { useMemo, useState } from "preact/hooks";
-import type { MapNode } from "../../model/cluster-map.ts";
+import type { MapNode } from "../../model/replies/cluster-map.ts";
 import { useParameter } from "../navigation/location.ts";
 import type { Atlas } from "./atlas.ts";
 

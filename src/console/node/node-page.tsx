@@ -1,6 +1,7 @@
 import type { VNode } from "preact";
+import type { NodeReply } from "../../model/replies/node.ts";
+import { pathTo } from "../../model/replies/paths.ts";
 import { AllocationTable } from "../allocation/allocation-table.tsx";
-import type { NodeDetails } from "../data/shapes.ts";
 import { useLive } from "../data/use-live.ts";
 import { Link } from "../navigation/link.tsx";
 import { pages } from "../navigation/pages.ts";
@@ -11,7 +12,7 @@ import { Await } from "../parts/states.tsx";
 import { Table } from "../parts/table.tsx";
 import { When } from "../parts/when.tsx";
 
-function properties({ Meta, Attributes }: NodeDetails): [string, string][] {
+function properties({ Meta, Attributes }: NodeReply): [string, string][] {
   const prefixed = (prefix: string, values: Record<string, string>): [string, string][] =>
     Object.entries(values)
       .sort(([a], [b]) => byName(a, b))
@@ -19,7 +20,7 @@ function properties({ Meta, Attributes }: NodeDetails): [string, string][] {
   return [...prefixed("meta", Meta), ...prefixed("attr", Attributes)];
 }
 
-function NodeView({ node, path }: { node: NodeDetails; path: string }): VNode {
+function NodeView({ node }: { node: NodeReply }): VNode {
   const badges = (
     <>
       <Badge word={node.Status} />
@@ -53,7 +54,7 @@ function NodeView({ node, path }: { node: NodeDetails; path: string }): VNode {
           The drain waits for {cause}
         </p>
       ))}
-      <AllocationTable path={`${path}/allocations`} freshness="blocking" withNode={false} />
+      <AllocationTable path={pathTo("/v1/node/:id/allocations", node.ID)} freshness="blocking" withNode={false} />
       <div class="columns">
         <Panel title="Events">
           <Table
@@ -75,10 +76,9 @@ function NodeView({ node, path }: { node: NodeDetails; path: string }): VNode {
 }
 
 export function NodePage({ id }: { id: string }): VNode {
-  const path = `/v1/node/${encodeURIComponent(id)}`;
   return (
-    <Await value={useLive<NodeDetails>(path, "blocking")} what="node">
-      {(node) => <NodeView node={node} path={path} />}
+    <Await value={useLive(pathTo("/v1/node/:id", id), "blocking")} what="node">
+      {(node) => <NodeView node={node} />}
     </Await>
   );
 }

@@ -1,8 +1,8 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import type { PlannedVerdict } from "../../model/previews.ts";
+import type { PlanReply } from "../../model/replies/plan.ts";
+import type { PlannedVerdict } from "../../model/replies/previews.ts";
 import { asApiError } from "../data/client.ts";
-import type { JobPlan } from "../data/shapes.ts";
 import { Diff } from "../job/diff.tsx";
 import { Badge } from "../parts/badge.tsx";
 import { counted, dateOf, figure } from "../parts/format.ts";
@@ -71,7 +71,7 @@ function Submit({ plan, onSubmit }: PlanProps): VNode {
 }
 
 interface PlanProps {
-  plan: JobPlan;
+  plan: PlanReply;
   onSubmit(): Promise<void>;
 }
 
@@ -92,7 +92,7 @@ export function PlanView({ plan, onSubmit }: PlanProps): VNode {
         <p class="notice">Its next launch is at {dateOf(plan.NextPeriodicLaunch).toLocaleString()}.</p>
       )}
       <Verdicts verdicts={plan.Verdicts} />
-      {plan.Diff.Type !== "Added" && (
+      {plan.Diff && plan.Diff.Type !== "Added" && (
         <>
           <h3>Changes</h3>
           <Diff diff={plan.Diff} />

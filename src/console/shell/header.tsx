@@ -31,9 +31,9 @@ function optionsOf(names: readonly string[], chosen: string): Option[] {
 
 function ScopeSwitches({ section }: { section: string }): VNode {
   const seldom = { everyMs: 30_000 };
-  const regions = useLive<string[]>("/v1/regions", seldom).data ?? [];
-  const self = useLive<{ config: { Region: string } }>(regions.length > 1 ? "/v1/agent/self" : null, seldom).data;
-  const namespaces = useLive<{ Name: string }[]>("/v1/namespaces", seldom).data?.map(({ Name }) => Name) ?? [];
+  const regions = useLive("/v1/regions", seldom).data ?? [];
+  const self = useLive(regions.length > 1 ? "/v1/agent/self" : null, seldom).data;
+  const namespaces = useLive("/v1/namespaces", seldom).data?.map(({ Name }) => Name) ?? [];
   const region = parameter("region") || self?.config.Region || (regions.length === 1 && regions[0]) || "";
   const namespace = parameter("namespace");
   // A job or a node belongs to one scope, so a switch leads to the nearest list.

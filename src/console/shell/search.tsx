@@ -19,23 +19,25 @@ interface Hit {
   href: string;
 }
 
-type Matches<Match> = { Matches: Partial<Record<string, Match[] | null>> };
-
 async function search(text: string, signal: AbortSignal): Promise<Hit[]> {
   const scope = { namespace: chosenNamespace() };
   const [named, identified] = await Promise.all([
-    post<Matches<{ ID: string; Scope: string[] }>>(withQuery("/v1/search/fuzzy", scope), { Text: text }, signal),
-    ID_PREFIX.test(text) ? post<Matches<string>>(withQuery("/v1/search", scope), { Prefix: text }, signal) : null,
+    post(withQuery("/v1/search/fuzzy", scope), { Text: text }, signal),
+    ID_PREFIX.test(text) ? post(withQuery("/v1/search", scope), { Prefix: text }, signal) : null,
   ]);
-  const byName = (heading: string, kind: string, lead: (ids: string[]) => Pick<Hit, "detail" | "href">): Hit[] =>
+  const byName = (
+    heading: string,
+    kind: string,
+    lead: (ids: readonly string[]) => Pick<Hit, "detail" | "href">,
+  ): Hit[] =>
     (named.Matches[heading] ?? [])
       .slice(0, MOST_OF_A_KIND)
-      .map(({ ID, Scope }) => ({ kind, name: ID, ...lead(Scope) }));
+      .map(({ ID, Scope = [] }) => ({ kind, name: ID, ...lead(Scope) }));
   const byId = (heading: string, kind: string, page: (id: string) => string): Hit[] =>
     (identified?.Matches[heading] ?? [])
       .slice(0, MOST_OF_A_KIND)
       .map((id) => ({ kind, name: id, detail: "", href: page(id) }));
-  const inJob = ([Namespace = "", JobID = ""]: string[]): Pick<Hit, "detail" | "href"> => ({
+  const inJob = ([Namespace = "", JobID = ""]: readonly string[]): Pick<Hit, "detail" | "href"> => ({
     detail: `${Namespace} / ${JobID}`,
     href: pages.job({ Namespace, JobID }),
   });

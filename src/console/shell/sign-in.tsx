@@ -6,12 +6,6 @@ import { closeDialog } from "./open-dialog.ts";
 
 const SELF = "/v1/acl/token/self";
 
-interface TokenDetails {
-  Name: string;
-  Type: string;
-  Policies: string[] | null;
-}
-
 async function signIn(fields: FormData): Promise<string> {
   const secret = String(fields.get("secret")).trim();
   await request(SELF, { secret });
@@ -25,7 +19,7 @@ async function signOut(): Promise<string> {
 }
 
 export function SignIn(): VNode {
-  const { data, error } = useLive<TokenDetails>(SELF, { everyMs: 30_000 });
+  const { data, error } = useLive(SELF, { everyMs: 30_000 });
   if (token.value !== "") {
     return (
       <Question title="Your token" verb="Sign out" run={signOut} onClose={closeDialog}>

@@ -1,17 +1,13 @@
 import type { Command } from "commander";
-import { Api, path } from "../../client/api.ts";
+import type { PolicyStub } from "../../../model/replies/acl.ts";
+import type { ListsOf, Path } from "../../../model/replies/paths.ts";
+import { pathTo } from "../../../model/replies/paths.ts";
+import { Api } from "../../client/api.ts";
 import { type ClientOptions, present, subcommand } from "../../client/client-command.ts";
 import { Failure } from "../../failure.ts";
 import { readText } from "../../files/input.ts";
 import { print } from "../../terminal/print.ts";
 import { printFields, printHeading, printTable } from "../../terminal/table.ts";
-
-interface Policy {
-  Name: string;
-  Description: string;
-  Rules?: string;
-  JobACL: { Namespace: string; JobID: string; Group: string; Task: string } | null;
-}
 
 interface ApplyOptions extends ClientOptions {
   description?: string;
@@ -20,7 +16,7 @@ interface ApplyOptions extends ClientOptions {
   task?: string;
 }
 
-function attachmentOf({ JobACL }: Policy): string {
+function attachmentOf({ JobACL }: PolicyStub): string {
   return JobACL
     ? [JobACL.Namespace, JobACL.JobID || "every job", JobACL.Group, JobACL.Task].filter(Boolean).join(" > ")
     : "";
@@ -32,15 +28,15 @@ async function apply(Name: string, file: string, options: ApplyOptions, command:
   if (options.job && !Namespace) throw new Failure("To attach a policy to a job, give --namespace too.");
   const JobACL = { Namespace, JobID: options.job, Group: options.group, Task: options.task };
   const api = new Api(options);
-  const route = path`/v1/acl/policy/${Name}`;
+  const route = pathTo("/v1/acl/policy/:name", Name);
   await api.put(route, { Description: options.description, Rules: await readText(file), JobACL });
-  present(options, await api.get<Policy>(route), (saved) => {
+  present(options, await api.get(route), (saved) => {
     print(`Policy "${Name}" is saved`, saved.JobACL ? `, and attached to ${attachmentOf(saved)}.` : ".");
   });
 }
 
-async function list(route: string, options: ClientOptions): Promise<void> {
-  present(options, await new Api(options).list<Policy>(route), (policies) => {
+async function list(route: Path<ListsOf<PolicyStub>>, options: ClientOptions): Promise<void> {
+  present(options, await new Api(options).list(route), (policies) => {
     printTable(policies, {
       Name: (policy) => policy.Name,
       Description: (policy) => policy.Description,
@@ -50,16 +46,16 @@ async function list(route: string, options: ClientOptions): Promise<void> {
 }
 
 async function info(name: string, options: ClientOptions): Promise<void> {
-  present(options, await new Api(options).get<Policy>(path`/v1/acl/policy/${name}`), (policy) => {
+  present(options, await new Api(options).get(pathTo("/v1/acl/policy/:name", name)), (policy) => {
     printFields({ Name: policy.Name, Description: policy.Description, "Attached to": attachmentOf(policy) });
     printHeading("Rules");
-    for (const line of (policy.Rules ?? "").trim().split(/\r?\n/)) print(line.replaceAll("\t", "  "));
+    for (const line of policy.Rules.trim().split(/\r?\n/)) print(line.replaceAll("\t", "  "));
   });
 }
 
 async function remove(Name: string, options: ClientOptions): Promise<void> {
   const api = new Api(options);
-  const route = path`/v1/acl/policy/${Name}`;
+  const route = pathTo("/v1/acl/policy/:name", Name);
   // The API takes an unknown name in silence, and a mistyped one would leave the policy in force.
   await api.get(route);
   await api.delete(route);

@@ -1,5 +1,7 @@
 import { type Command, Option } from "commander";
-import { Api, ApiFailure, path } from "../../client/api.ts";
+import type { TokenReply, TokenStub } from "../../../model/replies/acl.ts";
+import { pathTo } from "../../../model/replies/paths.ts";
+import { Api, ApiFailure } from "../../client/api.ts";
 import { type ClientOptions, present, subcommand } from "../../client/client-command.ts";
 import { Failure } from "../../failure.ts";
 import { readText } from "../../files/input.ts";
@@ -7,16 +9,6 @@ import { durationNs, repeated } from "../../option-values.ts";
 import { print, printAside } from "../../terminal/print.ts";
 import { printFields, printTable } from "../../terminal/table.ts";
 import { shortId } from "../../terminal/wording.ts";
-
-interface Token {
-  AccessorID: string;
-  SecretID?: string;
-  Name: string;
-  Type: string;
-  Policies: string[] | null;
-  CreateTime: string;
-  ExpirationTime: string | null;
-}
 
 interface TokenOptions extends ClientOptions {
   name?: string;
@@ -31,10 +23,10 @@ export function expiryText(time: string | null): string {
   return Date.parse(time) <= Date.now() ? `${time} (expired)` : time;
 }
 
-function printToken(token: Token): void {
+function printToken(token: TokenStub | TokenReply): void {
   printFields({
     "Accessor ID": token.AccessorID,
-    "Secret ID": token.SecretID,
+    "Secret ID": "SecretID" in token ? token.SecretID : undefined,
     Name: token.Name,
     Type: token.Type,
     Policies: token.Policies?.join(", "),
@@ -43,16 +35,16 @@ function printToken(token: Token): void {
   });
 }
 
-function printNewToken(token: Token): void {
+function printNewToken(token: TokenReply): void {
   printToken(token);
   printAside("Keep the secret now: it is stored only as a hash. Use it as NOMAD_TOKEN.");
 }
 
 /** A token may read itself by its whole accessor, where it may not list. */
-async function findToken(api: Api, typed: string): Promise<Token> {
-  const exact = typed.length === 36 ? await api.find<Token>(path`/v1/acl/token/${typed}`) : null;
+async function findToken(api: Api, typed: string): Promise<TokenStub> {
+  const exact = typed.length === 36 ? await api.find(pathTo("/v1/acl/token/:id", typed)) : null;
   if (exact) return exact;
-  const tokens = await api.list<Token>("/v1/acl/tokens");
+  const tokens = await api.list("/v1/acl/tokens");
   const matching = tokens.filter(({ Name, AccessorID }) => typed && (Name === typed || AccessorID.startsWith(typed)));
   const [token, other] = matching;
   if (!token) throw new Failure(`No token is named "${typed}" or has such an accessor. See "drover acl token list".`);
@@ -63,22 +55,20 @@ async function findToken(api: Api, typed: string): Promise<Token> {
 async function bootstrap(file: string | undefined, options: ClientOptions & { reset?: boolean }): Promise<void> {
   const api = new Api({ ...options, token: process.env.DROVER_ROOT_SECRET || options.token });
   const BootstrapSecret = file === undefined ? undefined : (await readText(file)).trim();
-  const token = await api
-    .put<Token>("/v1/acl/bootstrap", { BootstrapSecret }, { reset: options.reset })
-    .catch((error) => {
-      if (!(error instanceof ApiFailure && error.status === 403)) throw error;
-      throw new Failure("Permission denied. Set DROVER_ROOT_SECRET to the server's root secret.");
-    });
+  const token = await api.put("/v1/acl/bootstrap", { BootstrapSecret }, { reset: options.reset }).catch((error) => {
+    if (!(error instanceof ApiFailure && error.status === 403)) throw error;
+    throw new Failure("Permission denied. Set DROVER_ROOT_SECRET to the server's root secret.");
+  });
   present(options, token, printNewToken);
 }
 
 async function create(options: TokenOptions): Promise<void> {
   const api = new Api(options);
   const { name: Name, type: Type = "client", policy: Policies = [], ttl: ExpirationTTL, global: Global } = options;
-  const token = await api.put<Token>("/v1/acl/token", { Name, Type, Policies, ExpirationTTL, Global });
+  const token = await api.put("/v1/acl/token", { Name, Type, Policies, ExpirationTTL, Global });
   present(options, token, printNewToken);
   for (const name of Policies) {
-    if (!(await api.find(path`/v1/acl/policy/${name}`))) printAside(`There is no policy "${name}" yet.`);
+    if (!(await api.find(pathTo("/v1/acl/policy/:name", name)))) printAside(`There is no policy "${name}" yet.`);
   }
 }
 
@@ -88,11 +78,11 @@ async function update(typed: string, options: TokenOptions): Promise<void> {
   const Type = options.type ?? token.Type;
   const Policies = options.policy ?? (Type === "client" ? token.Policies : []);
   const changes = { Name: options.name ?? token.Name, Type, Policies };
-  present(options, await api.put<Token>(path`/v1/acl/token/${token.AccessorID}`, changes), printToken);
+  present(options, await api.put(pathTo("/v1/acl/token/:id", token.AccessorID), changes), printToken);
 }
 
 async function list(options: ClientOptions): Promise<void> {
-  present(options, await new Api(options).list<Token>("/v1/acl/tokens"), (tokens) => {
+  present(options, await new Api(options).list("/v1/acl/tokens"), (tokens) => {
     printTable(tokens, {
       Accessor: (token) => shortId(token.AccessorID, options),
       Name: (token) => token.Name,
@@ -106,7 +96,7 @@ async function list(options: ClientOptions): Promise<void> {
 async function remove(typed: string, options: ClientOptions): Promise<void> {
   const api = new Api(options);
   const { AccessorID } = await findToken(api, typed);
-  await api.delete(path`/v1/acl/token/${AccessorID}`);
+  await api.delete(pathTo("/v1/acl/token/:id", AccessorID));
   present(options, { AccessorID }, () => print(`Token ${AccessorID} is revoked.`));
 }
 
@@ -139,7 +129,7 @@ export function defineToken(command: Command): void {
       present(options, await findToken(new Api(options), typed), printToken),
   );
   subcommand(command, "self", "Show the token in use", ["acl token self"]).action(async (options: ClientOptions) =>
-    present(options, await new Api(options).get<Token>("/v1/acl/token/self"), printToken),
+    present(options, await new Api(options).get("/v1/acl/token/self"), printToken),
   );
   subcommand(command, "delete <token>", "Revoke a token", ["acl token delete ci"]).action(remove);
 }

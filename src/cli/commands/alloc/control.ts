@@ -1,7 +1,6 @@
 import { type Command, Option } from "commander";
-import { path } from "../../client/api.ts";
+import { pathTo } from "../../../model/replies/paths.ts";
 import { type ClientOptions, present, subcommand } from "../../client/client-command.ts";
-import type { Written } from "../../client/shapes.ts";
 import { DETACH, type FollowOptions, followChange } from "../../progress/follow-change.ts";
 import { print } from "../../terminal/print.ts";
 import { openAllocation } from "./target.ts";
@@ -13,7 +12,7 @@ interface TaskOptions extends ClientOptions {
 async function stop(typed: string, options: FollowOptions & { shutdownDelay: boolean }): Promise<void> {
   const { api, alloc } = await openAllocation(typed, options);
   const query = { no_shutdown_delay: !options.shutdownDelay };
-  const reply = await api.put<Written>(path`/v1/allocation/${alloc.ID}/stop`, undefined, query);
+  const reply = await api.put(pathTo("/v1/allocation/:id/stop", alloc.ID), undefined, query);
   await followChange(api, reply, `${alloc.Name} on ${alloc.NodeName} is stopping.`, options);
 }
 
@@ -24,7 +23,7 @@ async function restart(
 ): Promise<void> {
   const { api, alloc } = await openAllocation(typed, options);
   const body = { TaskName: options.task ?? task ?? "", AllTasks: options.allTasks ?? false };
-  await api.put(path`/v1/client/allocation/${alloc.ID}/restart`, body);
+  await api.put(pathTo("/v1/client/allocation/:id/restart", alloc.ID), body);
   present(options, { ID: alloc.ID }, () => print(`Restarted ${alloc.Name} on ${alloc.NodeName}.`));
 }
 
@@ -34,7 +33,7 @@ async function signal(
   options: TaskOptions & { signal: string },
 ): Promise<void> {
   const { api, alloc } = await openAllocation(typed, options);
-  await api.put(path`/v1/client/allocation/${alloc.ID}/signal`, {
+  await api.put(pathTo("/v1/client/allocation/:id/signal", alloc.ID), {
     Task: options.task ?? task ?? "",
     Signal: options.signal,
   });

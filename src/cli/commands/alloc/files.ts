@@ -1,9 +1,10 @@
 import { once } from "node:events";
 import type { Command } from "commander";
-import { type Api, path, type Query } from "../../client/api.ts";
+import { pathTo } from "../../../model/replies/paths.ts";
+import type { FileInfo } from "../../../model/replies/relayed.ts";
+import type { Api, Query } from "../../client/api.ts";
 import { present, subcommand } from "../../client/client-command.ts";
 import { framedBytes } from "../../client/log-frames.ts";
-import type { FileInfo } from "../../client/shapes.ts";
 import { Failure } from "../../failure.ts";
 import { wholeNumber } from "../../option-values.ts";
 import { printTable } from "../../terminal/table.ts";
@@ -72,7 +73,7 @@ async function logs(
     types.map((type) => {
       const source: Source = async (tailBytes, follow) => {
         return framedBytes(
-          await api.stream(path`/v1/client/fs/logs/${alloc.ID}`, { task, type, follow, ...position(tailBytes) }),
+          await api.stream(pathTo("/v1/client/fs/logs/:id", alloc.ID), { task, type, follow, ...position(tailBytes) }),
         );
       };
       return copy(source, type, types.length > 1 ? process[type] : process.stdout, options);
@@ -84,10 +85,10 @@ function fileSource(api: Api, allocId: string, file: string, size: number): Sour
   return async (tailBytes, follow) => {
     if (follow)
       return framedBytes(
-        await api.stream(path`/v1/client/fs/stream/${allocId}`, { path: file, ...position(tailBytes) }),
+        await api.stream(pathTo("/v1/client/fs/stream/:id", allocId), { path: file, ...position(tailBytes) }),
       );
     const offset = Math.max(0, size - (tailBytes ?? size));
-    return api.stream(path`/v1/client/fs/readat/${allocId}`, { path: file, offset, limit: -1 });
+    return api.stream(pathTo("/v1/client/fs/readat/:id", allocId), { path: file, offset, limit: -1 });
   };
 }
 
@@ -104,10 +105,9 @@ function printFiles(files: FileInfo[]): void {
 async function fs(typed: string, file: string | undefined, options: ReadOptions & { stat?: boolean }): Promise<void> {
   const { api, alloc } = await openAllocation(typed, options);
   const query = { path: file ?? "/" };
-  const info = await api.get<FileInfo>(path`/v1/client/fs/stat/${alloc.ID}`, query);
+  const info = await api.get(pathTo("/v1/client/fs/stat/:id", alloc.ID), query);
   if (options.stat) return present(options, info, () => printFiles([info]));
-  if (info.IsDir)
-    return present(options, await api.list<FileInfo>(path`/v1/client/fs/ls/${alloc.ID}`, query), printFiles);
+  if (info.IsDir) return present(options, await api.list(pathTo("/v1/client/fs/ls/:id", alloc.ID), query), printFiles);
   await copy(fileSource(api, alloc.ID, query.path, info.Size), "data", process.stdout, options);
 }
 

@@ -1,22 +1,16 @@
 import type { Command } from "commander";
-import { Api, path } from "../../client/api.ts";
+import { pathTo } from "../../../model/replies/paths.ts";
+import type { CheckReply } from "../../../model/replies/relayed.ts";
+import { Api } from "../../client/api.ts";
 import { present, subcommand } from "../../client/client-command.ts";
-import type { AllocationStub } from "../../client/shapes.ts";
 import { printTable } from "../../terminal/table.ts";
 import { statusText } from "../../terminal/wording.ts";
 import { printAllocation, printAllocations } from "../../views/allocations.ts";
 import { openAllocation, type TargetOptions, withJobChoice } from "./target.ts";
 
-interface Check {
-  Service: string;
-  Check: string;
-  Status: string;
-  Output: string;
-}
-
 async function status(typed: string | undefined, options: TargetOptions): Promise<void> {
   if (typed === undefined) {
-    const allocations = await new Api(options).list<AllocationStub>("/v1/allocations");
+    const allocations = await new Api(options).list("/v1/allocations");
     return present(options, allocations, () => printAllocations(allocations, options));
   }
   const { alloc } = await openAllocation(typed, options);
@@ -25,19 +19,15 @@ async function status(typed: string | undefined, options: TargetOptions): Promis
 
 async function checks(typed: string, options: TargetOptions): Promise<void> {
   const { api, alloc } = await openAllocation(typed, options);
-  present(
-    options,
-    await api.get<Record<string, Check> | null>(path`/v1/client/allocation/${alloc.ID}/checks`),
-    (results) => {
-      const columns = {
-        Service: (check: Check) => check.Service,
-        Check: (check: Check) => check.Check,
-        Status: (check: Check) => statusText(check.Status),
-        Output: (check: Check) => check.Output.trim(),
-      };
-      printTable(Object.values(results ?? {}), columns, "No checks.");
-    },
-  );
+  present(options, await api.get(pathTo("/v1/client/allocation/:id/checks", alloc.ID)), (results) => {
+    const columns = {
+      Service: (check: CheckReply) => check.Service,
+      Check: (check: CheckReply) => check.Check,
+      Status: (check: CheckReply) => statusText(check.Status),
+      Output: (check: CheckReply) => check.Output.trim(),
+    };
+    printTable(Object.values(results ?? {}), columns, "No checks.");
+  });
 }
 
 export function defineStatus(alloc: Command): void {

@@ -1,8 +1,8 @@
 import type { Command } from "commander";
+import type { AllocationReply } from "../../../model/replies/allocation.ts";
 import { Api } from "../../client/api.ts";
 import type { ClientOptions } from "../../client/client-command.ts";
 import { findAllocation, findAllocationOfJob } from "../../client/lookup.ts";
-import type { Allocation } from "../../client/shapes.ts";
 import { Failure } from "../../failure.ts";
 
 export interface TargetOptions extends ClientOptions {
@@ -17,7 +17,10 @@ export function withJobChoice(command: Command): Command {
 }
 
 /** An allocation, and the API in its namespace. */
-export async function openAllocation(typed: string, options: TargetOptions): Promise<{ api: Api; alloc: Allocation }> {
+export async function openAllocation(
+  typed: string,
+  options: TargetOptions,
+): Promise<{ api: Api; alloc: AllocationReply }> {
   if (options.group !== undefined && !options.job) throw new Failure("--group goes with --job.");
   const api = new Api(options);
   const alloc = await (options.job ? findAllocationOfJob(api, typed, options.group) : findAllocation(api, typed));
@@ -25,7 +28,7 @@ export async function openAllocation(typed: string, options: TargetOptions): Pro
 }
 
 /** The named task, or else the allocation's only main task. */
-export function chooseTask(alloc: Allocation, wanted: string | undefined): string {
+export function chooseTask(alloc: AllocationReply, wanted: string | undefined): string {
   const tasks =
     alloc.Job?.TaskGroups.find(({ Name }) => Name === alloc.TaskGroup)?.Tasks ??
     Object.keys(alloc.TaskStates ?? {}).map((Name) => ({ Name, Lifecycle: null }));

@@ -1,14 +1,15 @@
 import type { Command } from "commander";
-import { type Api, path } from "../../client/api.ts";
+import type { JobReply } from "../../../model/replies/job.ts";
+import { pathTo } from "../../../model/replies/paths.ts";
+import type { Api } from "../../client/api.ts";
 import { subcommand } from "../../client/client-command.ts";
 import { latestDeployment } from "../../client/lookup.ts";
-import type { Job, Submission, Written } from "../../client/shapes.ts";
 import { Failure } from "../../failure.ts";
 import { repeated, wholeNumber } from "../../option-values.ts";
 import { DETACH, type FollowOptions, followChange } from "../../progress/follow-change.ts";
 import { jobCommand } from "../../terminal/wording.ts";
 import { type PromoteOptions, promoteDeployment } from "../deployment.ts";
-import { type History, openJob, openJobTo } from "./read.ts";
+import { openJob, openJobTo } from "./read.ts";
 
 interface StopOptions extends FollowOptions {
   purge?: boolean;
@@ -31,7 +32,7 @@ async function stop(names: string[], options: StopOptions): Promise<void> {
       no_shutdown_delay: !options.shutdownDelay,
       eval_priority: options.evalPriority,
     };
-    const reply = await api.delete<Written>(path`/v1/job/${job.ID}`, query);
+    const reply = await api.delete(pathTo("/v1/job/:id", job.ID), query);
     // A purge takes the job's evaluations with it, so there is nothing to follow.
     const detach = options.detach || options.purge;
     await followChange(api, reply, `Job "${job.ID}" is ${options.purge ? "purged" : "stopped"}.`, {
@@ -45,9 +46,9 @@ async function start(typed: string, options: FollowOptions): Promise<void> {
   const { api, job } = await openJob(typed, options);
   if (!job.Stop)
     throw new Failure(`Job "${job.ID}" is not stopped. To restart its tasks: ${jobCommand("restart", job)}`);
-  const reply = await api.put<Written>("/v1/jobs", {
+  const reply = await api.put("/v1/jobs", {
     Job: { ...job, Stop: false },
-    Submission: await api.find<Submission>(path`/v1/job/${job.ID}/submission`, { version: job.Version }),
+    Submission: await api.find(pathTo("/v1/job/:id/submission", job.ID), { version: job.Version }),
     EnforceIndex: true,
     JobModifyIndex: job.JobModifyIndex,
   });
@@ -69,12 +70,12 @@ async function scale(typed: string, first: string, second: string | undefined, o
     Message: "scaled with the drover CLI",
     JobModifyIndex: options.checkIndex,
   };
-  const reply = await api.put<Written>(path`/v1/job/${job.ID}/scale`, body);
+  const reply = await api.put(pathTo("/v1/job/:id/scale", job.ID), body);
   await followChange(api, reply, `Group "${group}" of job "${job.ID}" is scaled to ${count}.`, options);
 }
 
-async function taggedVersion(api: Api, job: Job, tag: string): Promise<number> {
-  const { Versions } = await api.get<History>(path`/v1/job/${job.ID}/versions`);
+async function taggedVersion(api: Api, job: JobReply, tag: string): Promise<number> {
+  const { Versions } = await api.get(pathTo("/v1/job/:id/versions", job.ID));
   const tagged = Versions.find(({ VersionTag }) => VersionTag?.Name === tag);
   if (!tagged) throw new Failure(`Job "${job.ID}" has no tag "${tag}". See: ${jobCommand("history", job)}`);
   return tagged.Version;
@@ -83,7 +84,7 @@ async function taggedVersion(api: Api, job: Job, tag: string): Promise<number> {
 async function revert(typed: string, target: string, options: FollowOptions): Promise<void> {
   const { api, job } = await openJob(typed, options);
   const version = /^\d+$/.test(target) ? Number(target) : await taggedVersion(api, job, target);
-  const reply = await api.put<Written>(path`/v1/job/${job.ID}/revert`, { JobID: job.ID, JobVersion: version });
+  const reply = await api.put(pathTo("/v1/job/:id/revert", job.ID), { JobID: job.ID, JobVersion: version });
   await followChange(api, reply, `Job "${job.ID}" is reverted to what version ${version} was.`, options);
 }
 
@@ -97,7 +98,7 @@ async function promote(typed: string, options: PromoteOptions): Promise<void> {
 async function evaluate(typed: string, options: FollowOptions & { forceReschedule?: boolean }): Promise<void> {
   const { api, job } = await openJob(typed, options);
   const body = { JobID: job.ID, EvalOptions: { ForceReschedule: options.forceReschedule ?? false } };
-  const reply = await api.put<Written>(path`/v1/job/${job.ID}/evaluate`, body);
+  const reply = await api.put(pathTo("/v1/job/:id/evaluate", job.ID), body);
   await followChange(api, reply, `Job "${job.ID}" is being evaluated.`, options);
 }
 

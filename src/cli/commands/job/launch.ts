@@ -1,7 +1,6 @@
 import type { Command } from "commander";
-import { path } from "../../client/api.ts";
+import { pathTo } from "../../../model/replies/paths.ts";
 import { subcommand } from "../../client/client-command.ts";
-import type { Written } from "../../client/shapes.ts";
 import { readInput } from "../../files/input.ts";
 import { keyValues, wholeNumber } from "../../option-values.ts";
 import { DETACH, type FollowOptions, followChange } from "../../progress/follow-change.ts";
@@ -17,8 +16,8 @@ interface DispatchOptions extends FollowOptions {
 async function dispatch(typed: string, payloadFile: string | undefined, options: DispatchOptions): Promise<void> {
   const payload = payloadFile === undefined ? undefined : await readInput(payloadFile);
   const { api, job } = await openJob(typed, options);
-  const reply = await api.put<Written & { DispatchedJobID: string }>(
-    path`/v1/job/${job.ID}/dispatch`,
+  const reply = await api.put(
+    pathTo("/v1/job/:id/dispatch", job.ID),
     {
       JobID: job.ID,
       Payload: payload?.toString("base64"),
@@ -33,7 +32,7 @@ async function dispatch(typed: string, payloadFile: string | undefined, options:
 
 async function force(typed: string, options: FollowOptions): Promise<void> {
   const { api, job } = await openJob(typed, options);
-  const reply = await api.put<Written>(path`/v1/job/${job.ID}/periodic/force`);
+  const reply = await api.put(pathTo("/v1/job/:id/periodic/force", job.ID));
   await followChange(api, reply, `Job "${job.ID}" is launched.`, options);
 }
 

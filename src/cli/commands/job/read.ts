@@ -1,9 +1,9 @@
 import type { Command } from "commander";
-import type { Explanation } from "../../../model/previews.ts";
-import { Api, path } from "../../client/api.ts";
+import type { JobReply } from "../../../model/replies/job.ts";
+import { pathTo } from "../../../model/replies/paths.ts";
+import { Api } from "../../client/api.ts";
 import { type ClientOptions, present, subcommand } from "../../client/client-command.ts";
 import { findJob, jobAllocations, latestDeployment } from "../../client/lookup.ts";
-import type { Deployment, Diff, Evaluation, Job, JobStub, JobSummary, Submission } from "../../client/shapes.ts";
 import { Failure } from "../../failure.ts";
 import { wholeNumber } from "../../option-values.ts";
 import { failingEvaluation } from "../../progress/follow-deployment.ts";
@@ -28,13 +28,8 @@ interface VersionOptions extends ClientOptions {
   version?: number;
 }
 
-export interface History {
-  Versions: Job[];
-  Diffs: Diff[] | null;
-}
-
 /** A job, and the API in its namespace. */
-export async function openJob(typed: string, options: ClientOptions): Promise<{ api: Api; job: Job }> {
+export async function openJob(typed: string, options: ClientOptions): Promise<{ api: Api; job: JobReply }> {
   const job = await findJob(new Api(options), typed);
   return { api: new Api(options).within(job.Namespace), job };
 }
@@ -44,19 +39,19 @@ export async function openJobTo(
   verb: string,
   typed: string,
   options: ClientOptions & { yes?: boolean },
-): Promise<{ api: Api; job: Job }> {
+): Promise<{ api: Api; job: JobReply }> {
   const target = await openJob(typed, options);
   if (target.job.ID !== typed) await confirm(`"${typed}" is short for job "${target.job.ID}". ${verb} it?`, options);
   return target;
 }
 
 async function list(options: ClientOptions): Promise<void> {
-  const jobs = await new Api(options).list<JobStub>("/v1/jobs");
+  const jobs = await new Api(options).list("/v1/jobs");
   present(options, jobs, () => printJobs(jobs, options, 'No jobs. "drover job run FILE" starts one.'));
 }
 
-async function parentStatus(api: Api, job: Job, options: StatusOptions): Promise<void> {
-  const found = await api.list<JobStub>("/v1/jobs", { prefix: `${job.ID}/` });
+async function parentStatus(api: Api, job: JobReply, options: StatusOptions): Promise<void> {
+  const found = await api.list("/v1/jobs", { prefix: `${job.ID}/` });
   const children = found.filter(({ ParentID }) => ParentID === job.ID);
   present(options, { Job: job, Children: children }, () => {
     printJob(job);
@@ -72,10 +67,10 @@ async function status(typed: string | undefined, options: StatusOptions): Promis
   if ((job.Periodic || job.ParameterizedJob) && !job.ParentID) return parentStatus(api, job, options);
 
   const [Summary, Allocations, LatestDeployment, Evaluations, failing] = await Promise.all([
-    api.get<JobSummary>(path`/v1/job/${job.ID}/summary`),
+    api.get(pathTo("/v1/job/:id/summary", job.ID)),
     jobAllocations(api, job, options.allAllocs),
     latestDeployment(api, job),
-    api.list<Evaluation>(path`/v1/job/${job.ID}/evaluations`),
+    api.list(pathTo("/v1/job/:id/evaluations", job.ID)),
     failingEvaluation(api, job.ID),
   ]);
   present(options, { Job: job, Summary, Allocations, LatestDeployment, Evaluations }, () => {
@@ -101,11 +96,11 @@ async function status(typed: string | undefined, options: StatusOptions): Promis
 
 async function explain(typed: string, options: ClientOptions): Promise<void> {
   const { api, job } = await openJob(typed, options);
-  const explanation = await api.get<Explanation>(path`/drover/v1/job/${job.ID}/explain`);
+  const explanation = await api.get(pathTo("/drover/v1/job/:id/explain", job.ID));
   present(options, explanation, () => printExplanation(explanation, options.verbose));
 }
 
-function noSuchVersion(job: Job, version: number | undefined): Failure {
+function noSuchVersion(job: JobReply, version: number | undefined): Failure {
   return new Failure(`Job "${job.ID}" has no version ${version}. "${jobCommand("history", job)}" lists those it has.`);
 }
 
@@ -113,13 +108,12 @@ async function inspect(typed: string, options: VersionOptions & { hcl?: boolean 
   const { api, job } = await openJob(typed, options);
   const { version = job.Version } = options;
   if (options.hcl) {
-    const submission = await api.find<Submission>(path`/v1/job/${job.ID}/submission`, { version });
+    const submission = await api.find(pathTo("/v1/job/:id/submission", job.ID), { version });
     if (!submission)
       throw new Failure(`No job file is stored for version ${version}. Leave out --hcl to see its JSON.`);
     return present(options, submission, () => process.stdout.write(submission.Source));
   }
-  const versions =
-    version === job.Version ? [job] : (await api.get<History>(path`/v1/job/${job.ID}/versions`)).Versions;
+  const versions = version === job.Version ? [job] : (await api.get(pathTo("/v1/job/:id/versions", job.ID))).Versions;
   const found = versions.find(({ Version }) => Version === version);
   if (!found) throw noSuchVersion(job, version);
   printJson(options.json ? found : { Job: found });
@@ -127,7 +121,7 @@ async function inspect(typed: string, options: VersionOptions & { hcl?: boolean 
 
 async function history(typed: string, options: VersionOptions & { diff?: boolean }): Promise<void> {
   const { api, job } = await openJob(typed, options);
-  const { Versions, Diffs } = await api.get<History>(path`/v1/job/${job.ID}/versions`, { diffs: options.diff });
+  const { Versions, Diffs } = await api.get(pathTo("/v1/job/:id/versions", job.ID), { diffs: options.diff });
   const chosen = Versions.filter(({ Version }) => Version === (options.version ?? Version));
   if (chosen.length === 0) throw noSuchVersion(job, options.version);
   present(options, chosen, () => {
@@ -158,7 +152,7 @@ async function deployments(typed: string, options: ClientOptions & { all?: boole
     const latest = await latestDeployment(api, job);
     return present(options, latest, () => (latest ? printDeployment(latest, options) : printDeployments([], options)));
   }
-  const found = await api.list<Deployment>(path`/v1/job/${job.ID}/deployments`, { all: options.all });
+  const found = await api.list(pathTo("/v1/job/:id/deployments", job.ID), { all: options.all });
   present(options, found, () => printDeployments(found, options));
 }
 

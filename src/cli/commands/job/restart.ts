@@ -1,10 +1,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { toMs } from "../../../model/job/duration.ts";
-import { type Api, path } from "../../client/api.ts";
+import type { AllocationStub } from "../../../model/replies/allocation.ts";
+import type { JobReply } from "../../../model/replies/job.ts";
+import { pathTo } from "../../../model/replies/paths.ts";
+import type { Api } from "../../client/api.ts";
 import { type ClientOptions, present, subcommand } from "../../client/client-command.ts";
 import { isLive, jobAllocations } from "../../client/lookup.ts";
-import type { AllocationStub, Job } from "../../client/shapes.ts";
 import { Failure } from "../../failure.ts";
 import { durationNs, repeated } from "../../option-values.ts";
 import { failingEvaluation } from "../../progress/follow-deployment.ts";
@@ -26,7 +28,7 @@ interface RestartOptions extends ClientOptions {
 
 interface Restart {
   api: Api;
-  job: Job;
+  job: JobReply;
   progress: Progress;
   options: RestartOptions;
 }
@@ -44,13 +46,16 @@ function checkNames(kind: string, wanted: string[] | undefined, known: string[])
 async function restartInPlace({ api, progress, options }: Restart, alloc: AllocationStub): Promise<void> {
   const tasks = options.task?.filter((name) => Object.hasOwn(alloc.TaskStates ?? {}, name)) ?? [""];
   for (const TaskName of tasks) {
-    await api.put(path`/v1/client/allocation/${alloc.ID}/restart`, { TaskName, AllTasks: options.allTasks ?? false });
+    await api.put(pathTo("/v1/client/allocation/:id/restart", alloc.ID), {
+      TaskName,
+      AllTasks: options.allTasks ?? false,
+    });
   }
   progress.log(`${shortId(alloc.ID, options)}  ${alloc.Name} on ${alloc.NodeName}: restarted`);
 }
 
 async function reschedule({ api, job, progress, options }: Restart, alloc: AllocationStub): Promise<void> {
-  await api.put(path`/v1/allocation/${alloc.ID}/stop`, undefined, { no_shutdown_delay: !options.shutdownDelay });
+  await api.put(pathTo("/v1/allocation/:id/stop", alloc.ID), undefined, { no_shutdown_delay: !options.shutdownDelay });
   await progress.until(async () => {
     const allocations = await jobAllocations(api, job);
     progress.allocations(allocations);

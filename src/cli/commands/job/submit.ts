@@ -1,7 +1,8 @@
 import type { Command } from "commander";
-import { Api, path } from "../../client/api.ts";
+import { pathTo } from "../../../model/replies/paths.ts";
+import type { PlanReply } from "../../../model/replies/plan.ts";
+import { Api } from "../../client/api.ts";
 import { type ClientOptions, present, subcommand } from "../../client/client-command.ts";
-import type { Plan, Written } from "../../client/shapes.ts";
 import { Failure } from "../../failure.ts";
 import type { JobFile, JobFileOptions } from "../../files/job-file.ts";
 import { keyValues, repeated, wholeNumber } from "../../option-values.ts";
@@ -45,7 +46,7 @@ async function run(file: string, options: RunOptions): Promise<void> {
   if (options.output) return printJson({ Job: jobFile.job });
 
   const api = apiFor(jobFile, options);
-  const reply = await api.put<Written>("/v1/jobs", {
+  const reply = await api.put("/v1/jobs", {
     Job: jobFile.job,
     Submission: jobFile.submission,
     EnforceIndex: options.checkIndex !== undefined,
@@ -57,7 +58,7 @@ async function run(file: string, options: RunOptions): Promise<void> {
   await followChange(api, reply, `Job "${jobFile.id}" is registered.`, options);
 }
 
-function runCommandFor(file: string, plan: Plan, options: PlanOptions): string {
+function runCommandFor(file: string, plan: PlanReply, options: PlanOptions): string {
   const words = [
     ...["drover", "job", "run", "--check-index", `${plan.JobModifyIndex}`],
     ...(options.namespace && options.namespace !== process.env.NOMAD_NAMESPACE
@@ -70,13 +71,13 @@ function runCommandFor(file: string, plan: Plan, options: PlanOptions): string {
   return words.map(shellWord).join(" ");
 }
 
-function printPlan(file: string, plan: Plan, options: PlanOptions): void {
-  if (options.diff) {
+function printPlan(file: string, plan: PlanReply, options: PlanOptions): void {
+  if (options.diff && plan.Diff) {
     printJobDiff(plan.Diff, options.verbose);
     print();
   }
-  printVerdicts(plan.Verdicts ?? [], options);
-  const preempted = plan.Annotations?.PreemptedAllocs ?? [];
+  printVerdicts(plan.Verdicts, options);
+  const preempted = plan.Annotations.PreemptedAllocs ?? [];
   if (preempted.length > 0) {
     printHeading("Preempted: these stop to make room");
     printAllocations(preempted, options);
@@ -86,7 +87,7 @@ function printPlan(file: string, plan: Plan, options: PlanOptions): void {
   if (plan.NextPeriodicLaunch && Date.parse(plan.NextPeriodicLaunch) > 0)
     print(`Next launch: ${plan.NextPeriodicLaunch}`);
   if (plan.Warnings) printWarnings(plan.Warnings);
-  if (plan.Diff.Type === "None") return;
+  if (plan.Diff?.Type === "None") return;
   print();
   print(styled("dim", "To apply this, unless someone changes the job first:"));
   print(`  ${runCommandFor(file, plan, options)}`);
@@ -95,13 +96,13 @@ function printPlan(file: string, plan: Plan, options: PlanOptions): void {
 async function plan(file: string, options: PlanOptions): Promise<void> {
   try {
     const jobFile = await read(file, options);
-    const reply = await apiFor(jobFile, options).put<Plan>(path`/v1/job/${jobFile.id}/plan`, {
+    const reply = await apiFor(jobFile, options).put(pathTo("/v1/job/:id/plan", jobFile.id), {
       Job: jobFile.job,
       Diff: true,
     });
     present(options, reply, () => printPlan(file, reply, options));
-    const startsOrStops = reply.Verdicts?.some(({ Verdict }) => Verdict !== "keep" && Verdict !== "in-place");
-    process.exitCode = reply.Diff.Type !== "None" && startsOrStops ? 1 : 0;
+    const startsOrStops = reply.Verdicts.some(({ Verdict }) => Verdict !== "keep" && Verdict !== "in-place");
+    process.exitCode = reply.Diff?.Type !== "None" && startsOrStops ? 1 : 0;
   } catch (error) {
     throw new Failure((error as Error).message, PLAN_ERROR_EXIT_CODE);
   }
@@ -109,7 +110,7 @@ async function plan(file: string, options: PlanOptions): Promise<void> {
 
 async function validate(file: string, options: ClientOptions & JobFileOptions): Promise<void> {
   const jobFile = await read(file, options);
-  const reply = await apiFor(jobFile, options).put<{ Error: string; Warnings: string }>("/v1/validate/job", {
+  const reply = await apiFor(jobFile, options).put("/v1/validate/job", {
     Job: jobFile.job,
   });
   present(options, reply, () => {

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { path } from "../../client/api.ts";
+import { pathTo } from "../../../model/replies/paths.ts";
 import { type ClientOptions, present, subcommand } from "../../client/client-command.ts";
 import { wholeNumber } from "../../option-values.ts";
 import { print } from "../../terminal/print.ts";
@@ -14,13 +14,13 @@ interface TagOptions extends ClientOptions {
 async function apply(typed: string, options: TagOptions): Promise<void> {
   const { api, job } = await openJob(typed, options);
   const { name, description: Description, version: Version = job.Version } = options;
-  const reply = await api.put(path`/v1/job/${job.ID}/versions/${name}/tag`, { Version, Description });
+  const reply = await api.put(pathTo("/v1/job/:id/versions/:name/tag", job.ID, name), { Version, Description });
   present(options, reply, () => print(`Version ${Version} of job "${job.ID}" is tagged "${name}".`));
 }
 
 async function unset(typed: string, options: TagOptions): Promise<void> {
   const { api, job } = await openJob(typed, options);
-  const reply = await api.delete(path`/v1/job/${job.ID}/versions/${options.name}/tag`);
+  const reply = await api.delete(pathTo("/v1/job/:id/versions/:name/tag", job.ID, options.name));
   present(options, reply, () => print(`Job "${job.ID}" no longer has the tag "${options.name}".`));
 }
 

@@ -1,9 +1,9 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { HOUR_NS } from "../../../model/job/duration.ts";
-import type { DrainPreview } from "../../../model/previews.ts";
+import type { ChosenNodes } from "../../../model/replies/node.ts";
+import type { DrainPreview } from "../../../model/replies/previews.ts";
 import { Api } from "../../client/api.ts";
 import { present, subcommand } from "../../client/client-command.ts";
-import type { NodeStub } from "../../client/shapes.ts";
 import { Failure } from "../../failure.ts";
 import { durationNs, keyValues } from "../../option-values.ts";
 import { DETACH, type FollowOptions } from "../../progress/follow-change.ts";
@@ -13,14 +13,7 @@ import { confirm } from "../../terminal/confirm.ts";
 import { print } from "../../terminal/print.ts";
 import { styled } from "../../terminal/text.ts";
 import { printDrainPreview } from "../../views/previews.ts";
-import {
-  type ChosenNodes,
-  nameNodes,
-  type Selection,
-  type SelectionOptions,
-  selectNodes,
-  withSelection,
-} from "./selection.ts";
+import { nameNodes, type Selection, type SelectionOptions, selectNodes, withSelection } from "./selection.ts";
 
 const ROUTE = "/drover/v1/nodes/drain";
 
@@ -62,8 +55,11 @@ function drainMeta({ meta, message, disable }: DrainOptions): Record<string, str
   return message === undefined ? meta : { ...meta, [disable ? "cancel_message" : "message"]: message };
 }
 
-function preview(api: Api, selection: Selection, options: DrainOptions): Promise<ChosenNodes & DrainPreview> {
-  return api.post(ROUTE, { ...selection, DrainSpec: drainSpec(options), Meta: drainMeta(options), DryRun: true });
+async function preview(api: Api, selection: Selection, options: DrainOptions): Promise<ChosenNodes & DrainPreview> {
+  const body = { ...selection, DrainSpec: drainSpec(options), Meta: drainMeta(options), DryRun: true };
+  const reply = await api.post(ROUTE, body);
+  if (!("Moves" in reply)) throw new Failure("The server answered a dry run without a preview.");
+  return reply;
 }
 
 async function watch(api: Api, nodeIds: string[], options: DrainOptions): Promise<void> {
@@ -83,7 +79,7 @@ async function watch(api: Api, nodeIds: string[], options: DrainOptions): Promis
 async function monitor(api: Api, selection: Selection, options: DrainOptions): Promise<void> {
   const chosen =
     "NodeIDs" in selection ? selection.NodeIDs : (await preview(api, selection, options)).Nodes.map(({ ID }) => ID);
-  const draining = new Set((await api.list<NodeStub>("/v1/nodes")).filter(({ Drain }) => Drain).map(({ ID }) => ID));
+  const draining = new Set((await api.list("/v1/nodes")).filter(({ Drain }) => Drain).map(({ ID }) => ID));
   const watched = chosen.filter((id) => draining.has(id));
   if (watched.length > 0) return watch(api, watched, options);
   present(options, { Nodes: [] }, () => print("No drain is under way there."));
@@ -91,7 +87,7 @@ async function monitor(api: Api, selection: Selection, options: DrainOptions): P
 
 async function cancel(api: Api, selection: Selection, options: DrainOptions): Promise<void> {
   const body = { ...selection, DrainSpec: null, MarkEligible: !options.keepIneligible, Meta: drainMeta(options) };
-  present(options, await api.post<ChosenNodes>(ROUTE, body), (reply) => {
+  present(options, await api.post(ROUTE, body), (reply) => {
     print(`Ended the drain of ${nameNodes(reply)}: ${options.keepIneligible ? "still ineligible" : "eligible again"}.`);
   });
 }
@@ -126,7 +122,7 @@ async function drain(names: string[], options: DrainOptions): Promise<void> {
     DrainSpec: drainSpec(options),
     Meta: drainMeta(options),
   };
-  const reply = await api.post<ChosenNodes>(ROUTE, body);
+  const reply = await api.post(ROUTE, body);
   if (options.detach || !options.json) present(options, reply, () => print(`Draining ${nameNodes(reply)}.`));
   if (!options.detach)
     await watch(

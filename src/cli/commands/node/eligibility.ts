@@ -3,7 +3,7 @@ import { Api } from "../../client/api.ts";
 import { type ClientOptions, present, subcommand } from "../../client/client-command.ts";
 import { Failure } from "../../failure.ts";
 import { print } from "../../terminal/print.ts";
-import { type ChosenNodes, nameNodes, type SelectionOptions, selectNodes, withSelection } from "./selection.ts";
+import { nameNodes, type SelectionOptions, selectNodes, withSelection } from "./selection.ts";
 
 interface EligibilityOptions extends ClientOptions, SelectionOptions {
   enable?: boolean;
@@ -15,7 +15,7 @@ async function setEligibility(names: string[], options: EligibilityOptions): Pro
   if (!options.enable && !options.disable)
     throw new Failure("Add --disable to keep new work away, or --enable to allow it.");
   const api = new Api(options);
-  const reply = await api.post<ChosenNodes>("/drover/v1/nodes/eligibility", {
+  const reply = await api.post("/drover/v1/nodes/eligibility", {
     ...(await selectNodes(api, names, options)),
     Eligible: options.enable ?? false,
     Reason: options.reason,

@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError } from "commander";
 import { formatDuration, parseDuration } from "../../../model/job/duration.ts";
-import type { HoldsStatus } from "../../../model/safeguards.ts";
+import type { HoldsStatus } from "../../../model/replies/safeguards.ts";
 import { Api } from "../../client/api.ts";
 import { type ClientOptions, present, subcommand } from "../../client/client-command.ts";
 import { print } from "../../terminal/print.ts";
@@ -23,7 +23,7 @@ export function printHolds({ Holds }: HoldsStatus): void {
 }
 
 export function readHolds(api: Api): Promise<HoldsStatus> {
-  return api.get<HoldsStatus>(ROUTE);
+  return api.get(ROUTE);
 }
 
 async function status(options: ClientOptions): Promise<void> {
@@ -36,7 +36,7 @@ async function status(options: ClientOptions): Promise<void> {
 }
 
 async function end(options: ClientOptions): Promise<void> {
-  present(options, await new Api(options).delete<{ Ended: number }>(ROUTE), ({ Ended }) => {
+  present(options, await new Api(options).delete(ROUTE), ({ Ended }) => {
     print(
       Ended === 0 ? "No hold is under way." : `Ended ${counted(Ended, "hold")}. The silent nodes' work is replaced.`,
     );

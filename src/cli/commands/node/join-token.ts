@@ -1,5 +1,6 @@
 import { type Command, Option } from "commander";
-import { Api, path } from "../../client/api.ts";
+import { pathTo } from "../../../model/replies/paths.ts";
+import { Api } from "../../client/api.ts";
 import { type ClientOptions, present, subcommand } from "../../client/client-command.ts";
 import { durationNs } from "../../option-values.ts";
 import { print, printAside } from "../../terminal/print.ts";
@@ -9,13 +10,6 @@ import { expiryText } from "../acl/token.ts";
 
 const ROUTE = "/drover/v1/join-tokens";
 
-interface JoinToken {
-  ID: string;
-  Secret: string;
-  Pool: string;
-  ExpirationTime: string;
-}
-
 interface JoinTokenOptions extends ClientOptions {
   pool?: string;
   ttl?: number;
@@ -24,7 +18,7 @@ interface JoinTokenOptions extends ClientOptions {
 }
 
 async function create(api: Api, options: JoinTokenOptions): Promise<void> {
-  const token = await api.post<JoinToken>(ROUTE, { Pool: options.pool, TTL: options.ttl });
+  const token = await api.post(ROUTE, { Pool: options.pool, TTL: options.ttl });
   present(options, token, () => {
     const words = ["--server", api.url("").href.replace(/\/?(\?.*)?$/, "")];
     if (options.region) words.push("--region", options.region);
@@ -36,7 +30,7 @@ async function create(api: Api, options: JoinTokenOptions): Promise<void> {
 }
 
 async function list(api: Api, options: ClientOptions): Promise<void> {
-  present(options, await api.list<JoinToken>(ROUTE), (tokens) => {
+  present(options, await api.list(ROUTE), (tokens) => {
     printTable(tokens, {
       ID: (token) => token.ID,
       Pool: (token) => token.Pool || "any",
@@ -46,7 +40,7 @@ async function list(api: Api, options: ClientOptions): Promise<void> {
 }
 
 async function revoke(api: Api, ID: string, options: ClientOptions): Promise<void> {
-  await api.delete(ROUTE + path`/${ID}`);
+  await api.delete(pathTo(`${ROUTE}/:id`, ID));
   present(options, { ID }, () => print(`Join token ${ID} is revoked. The nodes that have joined with it stay.`));
 }
 

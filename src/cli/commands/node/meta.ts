@@ -2,7 +2,6 @@ import type { Command } from "commander";
 import { Api } from "../../client/api.ts";
 import { type ClientOptions, present, subcommand } from "../../client/client-command.ts";
 import { findNode } from "../../client/lookup.ts";
-import type { TextMap } from "../../client/shapes.ts";
 import { Failure } from "../../failure.ts";
 import { keyValueArguments, repeated } from "../../option-values.ts";
 import { printMap } from "../../terminal/table.ts";
@@ -20,7 +19,7 @@ function requireNode(typed: string | undefined): string {
 async function read(typed: string | undefined, options: MetaOptions): Promise<void> {
   const api = new Api(options);
   const node = await findNode(api, requireNode(options.nodeId ?? typed));
-  const reply = await api.get<{ Meta: TextMap }>("/v1/client/metadata", { node_id: node.ID });
+  const reply = await api.get("/v1/client/metadata", { node_id: node.ID });
   present(options, reply, ({ Meta }) => printMap(Meta));
 }
 
@@ -31,7 +30,7 @@ async function apply(args: string[], options: MetaOptions): Promise<void> {
   const api = new Api(options);
   const node = await findNode(api, requireNode(typed));
   if (Object.keys(changes).length === 0) throw new Failure("Give KEY=VALUE to set, or --unset KEY.");
-  const reply = await api.post<{ Meta: TextMap }>("/v1/client/metadata", { NodeID: node.ID, Meta: changes });
+  const reply = await api.post("/v1/client/metadata", { NodeID: node.ID, Meta: changes });
   present(options, reply, ({ Meta }) => printMap(Meta));
 }
 

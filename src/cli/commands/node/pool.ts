@@ -1,8 +1,10 @@
 import { type Command, Option } from "commander";
-import { Api, path } from "../../client/api.ts";
+import type { SchedulerAlgorithm } from "../../../model/configuration.ts";
+import type { NodePoolReply } from "../../../model/replies/configuration.ts";
+import { pathTo } from "../../../model/replies/paths.ts";
+import { Api } from "../../client/api.ts";
 import { type ClientOptions, present, subcommand } from "../../client/client-command.ts";
 import { findNamed } from "../../client/lookup.ts";
-import type { JobStub, NodePool, NodeStub } from "../../client/shapes.ts";
 import { isFileArgument } from "../../files/input.ts";
 import { keyValues } from "../../option-values.ts";
 import { print } from "../../terminal/print.ts";
@@ -13,15 +15,15 @@ import { printNodes } from "../../views/nodes.ts";
 interface ApplyOptions extends ClientOptions {
   description?: string;
   meta?: Record<string, string>;
-  algorithm?: string;
+  algorithm?: SchedulerAlgorithm;
 }
 
-function findPool(api: Api, typed: string): Promise<NodePool> {
+function findPool(api: Api, typed: string): Promise<NodePoolReply> {
   return findNamed(api, "node pool", "/v1/node/pools", typed);
 }
 
 async function list(options: ClientOptions): Promise<void> {
-  present(options, await new Api(options).list<NodePool>("/v1/node/pools"), (pools) => {
+  present(options, await new Api(options).list("/v1/node/pools"), (pools) => {
     printTable(pools, {
       Name: (pool) => pool.Name,
       Algorithm: (pool) => pool.SchedulerConfiguration?.SchedulerAlgorithm ?? "",
@@ -41,13 +43,13 @@ async function info(typed: string, options: ClientOptions): Promise<void> {
 
 async function nodes(typed: string, options: ClientOptions): Promise<void> {
   const api = new Api(options);
-  const found = await api.list<NodeStub>(path`/v1/node/pool/${(await findPool(api, typed)).Name}/nodes`);
+  const found = await api.list(pathTo("/v1/node/pool/:name/nodes", (await findPool(api, typed)).Name));
   present(options, found, () => printNodes(found, options));
 }
 
 async function jobs(typed: string, options: ClientOptions): Promise<void> {
   const api = new Api(options);
-  const found = await api.list<JobStub>(path`/v1/node/pool/${(await findPool(api, typed)).Name}/jobs`);
+  const found = await api.list(pathTo("/v1/node/pool/:name/jobs", (await findPool(api, typed)).Name));
   present(options, found, () => printJobs(found, options));
 }
 
@@ -55,20 +57,22 @@ async function apply(input: string, options: ApplyOptions): Promise<void> {
   const api = new Api(options);
   const base = isFileArgument(input)
     ? await (await import("../../files/specification-files.ts")).readNodePoolFile(input)
-    : ((await api.find<NodePool>(path`/v1/node/pool/${input}`)) ?? { Name: input });
-  const pool: Partial<NodePool> = { ...base };
+    : ((await api.find(pathTo("/v1/node/pool/:name", input))) ?? { Name: input });
+  const pool: Partial<NodePoolReply> = { ...base };
   if (options.description !== undefined) pool.Description = options.description;
   if (options.meta) pool.Meta = { ...pool.Meta, ...options.meta };
-  if (options.algorithm)
-    pool.SchedulerConfiguration = { ...pool.SchedulerConfiguration, SchedulerAlgorithm: options.algorithm };
+  if (options.algorithm) {
+    const scheduler = pool.SchedulerConfiguration ?? { MemoryOversubscriptionEnabled: null };
+    pool.SchedulerConfiguration = { ...scheduler, SchedulerAlgorithm: options.algorithm };
+  }
   await api.put("/v1/node/pools", pool);
-  present(options, await api.get(path`/v1/node/pool/${pool.Name ?? ""}`), () =>
+  present(options, await api.get(pathTo("/v1/node/pool/:name", pool.Name ?? "")), () =>
     print(`Node pool "${pool.Name}" is saved.`),
   );
 }
 
 async function remove(name: string, options: ClientOptions): Promise<void> {
-  await new Api(options).delete(path`/v1/node/pool/${name}`);
+  await new Api(options).delete(pathTo("/v1/node/pool/:name", name));
   present(options, { Name: name }, () => print(`Node pool "${name}" is deleted.`));
 }
 

@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import type { ChosenNodes } from "../../../model/replies/node.ts";
 import type { Api } from "../../client/api.ts";
 import { findNodes } from "../../client/lookup.ts";
 import { Failure } from "../../failure.ts";
@@ -16,10 +17,6 @@ export interface SelectionOptions {
 export type Selection =
   | { NodeIDs: string[] }
   | { Selector: { Pool?: string; Datacenter?: string; Class?: string; Meta?: Record<string, string> } };
-
-export interface ChosenNodes {
-  Nodes: { ID: string; Name: string }[];
-}
 
 export function withSelection(command: Command): Command {
   return command

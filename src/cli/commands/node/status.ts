@@ -1,8 +1,9 @@
 import type { Command } from "commander";
-import { Api, path } from "../../client/api.ts";
+import type { NodeReply, NodeStub } from "../../../model/replies/node.ts";
+import { pathTo } from "../../../model/replies/paths.ts";
+import { Api } from "../../client/api.ts";
 import { type ClientOptions, present, subcommand } from "../../client/client-command.ts";
 import { findNode, findNodeOrCollected, listCollectedNodes } from "../../client/lookup.ts";
-import type { Allocation, Node, NodeStub } from "../../client/shapes.ts";
 import { confirm } from "../../terminal/confirm.ts";
 import { print } from "../../terminal/print.ts";
 import { printCollectedNodes, printNode, printNodeSummary, printNodes } from "../../views/nodes.ts";
@@ -27,15 +28,15 @@ async function status(typed: string | undefined, options: StatusOptions): Promis
 }
 
 async function showNodes(api: Api, options: StatusOptions): Promise<NodeStub[]> {
-  const nodes = await api.list<NodeStub>("/v1/nodes", { filter: options.filter });
+  const nodes = await api.list("/v1/nodes", { filter: options.filter });
   present(options, nodes, () => printNodes(nodes, options));
   return nodes;
 }
 
-async function showNode(api: Api, typed: string, options: StatusOptions): Promise<Node> {
-  const node = await api.get<Node>(path`/v1/node/${(await findNode(api, typed)).ID}`);
+async function showNode(api: Api, typed: string, options: StatusOptions): Promise<NodeReply> {
+  const node = await api.get(pathTo("/v1/node/:id", (await findNode(api, typed)).ID));
   if (options.short || options.json) present(options, node, printNodeSummary);
-  else printNode(node, await api.list<Allocation>(path`/v1/node/${node.ID}/allocations`), options);
+  else printNode(node, await api.list(pathTo("/v1/node/:id/allocations", node.ID)), options);
   return node;
 }
 
@@ -44,7 +45,9 @@ async function purge(typed: string, options: ClientOptions & { yes?: boolean }):
   const node = await findNodeOrCollected(api, typed);
   if (node.Status !== "down")
     await confirm(`Node ${node.Name} is ${node.Status}, not down. Forget it anyway?`, options);
-  present(options, await api.put(path`/v1/node/${node.ID}/purge`), () => print(`Node ${node.Name} is forgotten.`));
+  present(options, await api.put(pathTo("/v1/node/:id/purge", node.ID)), () =>
+    print(`Node ${node.Name} is forgotten.`),
+  );
 }
 
 export function defineStatus(node: Command): void {

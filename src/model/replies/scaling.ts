@@ -1,0 +1,51 @@
+import { z } from "zod";
+import { flag, indexes, list, map, number, text, timeNs } from "./fields.ts";
+
+const scalingEventSchema = z.object({
+  Count: number.nullable(),
+  PreviousCount: number,
+  Error: flag,
+  Message: text,
+  Meta: map(z.unknown()).nullable(),
+  EvalID: text.nullable(),
+  Time: timeNs,
+  CreateIndex: number,
+});
+
+const groupScaleSchema = z.object({
+  Desired: number,
+  Placed: number,
+  Running: number,
+  Healthy: number,
+  Unhealthy: number,
+  Events: list(scalingEventSchema).nullable(),
+});
+
+export const jobScaleSchema = z.object({
+  JobID: text,
+  Namespace: text,
+  JobCreateIndex: number,
+  JobModifyIndex: number,
+  JobStopped: flag,
+  TaskGroups: map(groupScaleSchema),
+});
+
+export const scalingPolicyStubSchema = z.object({
+  ID: text,
+  Type: z.literal("horizontal"),
+  Target: z.object({ Namespace: text, Job: text, Group: text }),
+  Enabled: flag,
+  ...indexes,
+});
+
+export const scalingPolicySchema = scalingPolicyStubSchema.extend({
+  Min: number,
+  Max: number,
+  Policy: map(z.unknown()),
+});
+
+export type ScalingEventReply = z.infer<typeof scalingEventSchema>;
+export type GroupScale = z.infer<typeof groupScaleSchema>;
+export type JobScale = z.infer<typeof jobScaleSchema>;
+export type ScalingPolicyStub = z.infer<typeof scalingPolicyStubSchema>;
+export type ScalingPolicy = z.infer<typeof scalingPolicySchema>;
