@@ -1,5 +1,5 @@
 import type { Rights } from "../../model/acl/rights.ts";
-import type { DrainPreview, Explanation } from "../../model/previews.ts";
+import type { DrainPreview, Explanation } from "../../model/replies/previews.ts";
 import type { JobPreview } from "../../region/questions.ts";
 import { mapValues } from "../wire/values.ts";
 import { maySee } from "./visibility.ts";
@@ -25,6 +25,6 @@ export function visibleDrain(rights: Rights, { Moves, Stranded, Waits, Stops }: 
     Stranded: Stranded.filter(isVisible),
     Waits: Waits.filter(isVisible),
     Stops: Stops.filter(isVisible),
-    ...(hidden.length > 0 && { Hidden: hidden.length }),
+    Hidden: hidden.length > 0 ? hidden.length : undefined,
   };
 }

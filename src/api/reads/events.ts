@@ -97,7 +97,7 @@ export async function payloadsOf(store: RecordReader, changes: readonly Change[]
     store,
     changes.filter((change) => change.kind === "evaluation").map((change) => change.record),
   );
-  return changes.map((change) => {
+  return changes.map((change): EventPayload => {
     switch (change.kind) {
       case "job":
         return { Job: jobWires.shift(), Deleted: change.deleted || undefined };

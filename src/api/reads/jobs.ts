@@ -68,7 +68,11 @@ export function jobListing({ store, access }: Call, selection: Selection, withMe
     async present(rows): Promise<JobStub[]> {
       const jobs = rows.map((row) => row.record);
       if (!withMeta) return jobs.map(jobStub);
-      return withVersions(store, jobs, (job, version) => ({ ...jobStub(job), Meta: version?.spec.Meta ?? null }));
+      return withVersions(
+        store,
+        jobs,
+        (job, version): JobStub => ({ ...jobStub(job), Meta: version?.spec.Meta ?? null }),
+      );
     },
     async judge(rows, filter): Promise<boolean[]> {
       const jobs = rows.map((row) => row.record);

@@ -11,6 +11,10 @@ import { entryOf } from "../wire/values.ts";
 
 export const nodeListQuery = z.object({ ...listQuery.shape, resources: flagParameter, os: flagParameter });
 
+function osOf({ attributes }: Node): Pick<NodeStub, "Attributes"> {
+  return { Attributes: { "os.name": entryOf(attributes, "os.name") ?? "" } };
+}
+
 export function nodeListing(
   call: Call<z.infer<typeof nodeListQuery>>,
   selection: Selection,
@@ -20,7 +24,7 @@ export function nodeListing(
   const entry = (node: Node): NodeStub => ({
     ...nodeStub(node),
     ...(resources && nodeResourcesToWire(node)),
-    ...(os && { Attributes: { "os.name": entryOf(node.attributes, "os.name") ?? "" } }),
+    ...(os && osOf(node)),
   });
   return {
     kind: "node",

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { Evaluation } from "../../model/evaluation.ts";
-import type { EvaluationReply } from "../../model/replies/evaluation.ts";
+import type { EvaluationOrFollowup, EvaluationReply } from "../../model/replies/evaluation.ts";
 import { watchKey } from "../../model/watch-keys.ts";
 import type { RecordReader } from "../../store/reader.ts";
 import { allow } from "../auth/allow.ts";
@@ -69,7 +69,7 @@ export const evaluationRoutes: Route[] = [
     permission: allow.evaluation("read-job"),
     query: z.object({ related: flagParameter }),
     watch: ({ param }) => [watchKey.one("evaluation", param("id"))],
-    async handle({ store, access, query, param }) {
+    async handle({ store, access, query, param }): Promise<EvaluationOrFollowup> {
       const evaluation = await store.get("evaluation", param("id"));
       if (evaluation === null) {
         const alloc = await store.get("allocation", param("id"));

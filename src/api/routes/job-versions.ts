@@ -1,8 +1,9 @@
 import { z } from "zod";
 import { flag, orNull } from "../../model/job/blocks/fields.ts";
-import { diffJobs, type JobDiff } from "../../model/job/diff.ts";
+import { diffJobs } from "../../model/job/diff.ts";
 import type { JobRecord, JobVersion } from "../../model/job-record.ts";
 import { Refusal } from "../../model/refusal.ts";
+import type { JobDiff } from "../../model/replies/diff.ts";
 import type { RecordReader, Row } from "../../store/reader.ts";
 import { allow } from "../auth/allow.ts";
 import { demandRightToRun } from "../auth/submission.ts";

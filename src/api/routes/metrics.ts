@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { toMs } from "../../model/job/duration.ts";
 import type { MetricSample, MetricsReply } from "../../model/replies/metrics.ts";
-import type { HoldsStatus } from "../../model/safeguards.ts";
+import type { HoldsStatus } from "../../model/replies/safeguards.ts";
 import type { RegionCounters } from "../../region/port.ts";
 import type { Census } from "../../region/questions.ts";
 import { allow } from "../auth/allow.ts";

@@ -47,7 +47,7 @@ async function conflict(call: Call, namespace: string): Promise<JsonResponse<nev
   const absent = { Namespace: namespace, Path: call.param("path"), CreateIndex: 0, ModifyIndex: 0 };
   const current = await readVariable(call, namespace);
   const mayRead = call.access.rights.onVariable({ namespace, path: call.param("path") }, "read");
-  const body: VariableConflict = current ? { ...current, ...(!mayRead && { Items: null }) } : absent;
+  const body: VariableConflict = current ? { ...current, Items: mayRead ? current.Items : null } : absent;
   return insteadOfJson(Response.json(body, { status: 409 }));
 }
 

@@ -1,5 +1,6 @@
-import { diffJobs, type JobDiff } from "../../model/job/diff.ts";
+import { diffJobs } from "../../model/job/diff.ts";
 import type { Job } from "../../model/job/job.ts";
+import type { JobDiff } from "../../model/replies/diff.ts";
 import type { PlanReply } from "../../model/replies/plan.ts";
 import type { GroupUpdates, JobPreview } from "../../region/questions.ts";
 import { allocationStub } from "./allocation.ts";
