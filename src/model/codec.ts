@@ -1,5 +1,6 @@
 // How records are written down, in D1 and in snapshots. Nothing else parses or makes a record's body, so a type can
 // change in memory while what earlier releases stored stays readable. SQL in src/store also reads a few fields by name.
+import { type StoredVersion, storedVersion } from "./derived-version.ts";
 import type { JobRecord } from "./job-record.ts";
 import type { Kind, Records } from "./records.ts";
 
@@ -20,12 +21,21 @@ const jobCodec: Codec<JobRecord, StoredJob> = {
 /** A kind that is not listed is stored as it is. */
 const CODECS: { readonly [K in Kind]?: Codec<Records[K]> } = {
   job: jobCodec,
+  version: { toStored: storedVersion },
 };
 
-export function encode<K extends Kind>(kind: K, record: Records[K]): string {
-  return JSON.stringify(CODECS[kind]?.toStored?.(record) ?? record);
+/** What `encode` writes as JSON. */
+export function storedForm<K extends Kind>(kind: K, record: Records[K]): object {
+  return CODECS[kind]?.toStored?.(record) ?? record;
 }
 
+export function encode<K extends Kind>(kind: K, record: Records[K]): string {
+  return JSON.stringify(storedForm(kind, record));
+}
+
+/** Beware that a derived version comes without its specification, which `withSpecs` gives it. */
+export function decode(kind: "version", body: string): StoredVersion;
+export function decode<K extends Kind>(kind: K, body: string): Records[K];
 export function decode<K extends Kind>(kind: K, body: string): Records[K] {
   const stored = JSON.parse(body);
   return CODECS[kind]?.fromStored?.(stored as never) ?? stored;

@@ -39,6 +39,8 @@ export interface CollectionSchedule extends Stamped {
   readonly dueAtMs: number | null;
   /** History was made after this collection was scheduled, so another must follow it. */
   readonly again: boolean;
+  /** A collection that was asked for, and takes records of any age, has further steps to go. */
+  readonly forced?: true;
   /** The history up to this time has yet to be deleted. */
   readonly deleteThroughMs?: number;
 }

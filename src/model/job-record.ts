@@ -6,6 +6,20 @@ export interface JobRef {
   readonly jobId: string;
 }
 
+/** How a specification differs from that of another version, its base. See `derived-version.ts`. */
+export interface Derivation {
+  /** A base is never derived itself. It may be another job's: the parent's. */
+  readonly baseId: number;
+  readonly fields: Partial<Omit<Job, "Meta" | "TaskGroups">>;
+  /** Added to the base's. */
+  readonly meta?: Job["Meta"];
+  /** Of every group, in order. */
+  readonly counts?: readonly number[];
+}
+
+/** How many of a job's latest versions are kept, and also how many of the latest that no scaling made. */
+export const VERSIONS_KEPT = 6;
+
 /** One immutable specification of a job. */
 export interface JobVersion extends Stamped, JobRef {
   /** The index at which it was submitted: unique in the region, and Nomad's `JobModifyIndex`. Negated if a node declared it. */
@@ -13,6 +27,10 @@ export interface JobVersion extends Stamped, JobRef {
   readonly version: number;
   readonly stable: boolean;
   readonly submittedAtMs: number;
+  /** `job scale` made it. */
+  readonly scaled?: true;
+  /** If it has one, that is stored in place of `spec`. */
+  readonly derivation?: Derivation;
   readonly spec: Job;
 }
 
@@ -111,4 +129,9 @@ export function runsOnEveryNode(type: JobType): boolean {
 
 export function runsToCompletion(type: JobType): boolean {
   return type === "batch" || type === "sysbatch";
+}
+
+/** A service that has given up is not, as its slots remember that, and an operator will want to see it. */
+export function isFinished(job: JobRecord): boolean {
+  return job.status === "dead" && (job.stop || runsToCompletion(job.type));
 }

@@ -31,6 +31,9 @@ export const MAX_PORTS = 1_000_000;
 /** A full region must still update, drain and repair, so what it holds already may grow or be replaced this far. */
 export const HEADROOM = 1.1;
 
+/** Dispatched and periodic children may fill only this much of each limit, so that other jobs always find room. */
+export const CHILD_SHARE = 0.9;
+
 /** A record and its details. D1 allows a row 2,000,000 bytes, of which its key and the columns for queries take some. */
 export const MAX_RECORD_BYTES = 1_995_000;
 export const MAX_DETAILS_BYTES = 900_000;

@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { KINDS } from "./records.ts";
 
-/** Raise it when an older Drover would misread a snapshot, and go on reading every earlier one. */
-export const SNAPSHOT_VERSION = 1;
+/** Raise it when an older Drover would misread a snapshot, and go on reading every earlier one. 2 has derived versions. */
+export const SNAPSHOT_VERSION = 2;
 
 /** One request carries at most this many records, and stops taking more at this length. */
 export const MAX_PAGE_RECORDS = 1000;

@@ -28,14 +28,15 @@ export interface RecordStore {
   takeFence(token: string): Promise<number>;
   /**
    * Hands over the live records, in any order: all but former nodes, retired allocations, closed evaluations, deployments that no
-   * job refers to, and versions that neither a job (as current or stable) nor a live allocation refers to.
+   * job refers to, and versions that neither a job (as current or stable) nor a live allocation refers to, unless as
+   * a base. A derived version shares its specification's parts with its base's.
    */
   load(sink: RecordSink): Promise<void>;
   commit(commit: Commit): Promise<CommitOutcome>;
   /**
    * Deletes the history last modified at or before this time, and yields between batches: retired allocations, closed
-   * evaluations, deployments that no job refers to, and versions that no job or allocation refers to and that are not
-   * among their job's latest six. No decision rests on any of it, so this needs no fence.
+   * evaluations, deployments that no job refers to, and versions that no job or allocation refers to, that are no other's
+   * base and that are not among those that their job keeps. No decision rests on any of it, so this needs no fence.
    */
   deleteHistory(throughMs: number): AsyncIterable<void>;
 }

@@ -3,10 +3,12 @@ import { isOpen } from "../model/evaluation.ts";
 import type { Kind, Records } from "../model/records.ts";
 import * as schema from "./schema.ts";
 
+export type SelectedColumn = "namespace" | "jobId" | "nodeId" | "version" | "scaled" | "name";
+
 /** The columns that every table of records has, and those that some can be selected by. */
 export type RecordTable = SQLiteTable &
   Record<"seq" | "key" | "body" | "details", SQLiteColumn> &
-  Partial<Record<"namespace" | "jobId" | "nodeId" | "version" | "name", SQLiteColumn>>;
+  Partial<Record<SelectedColumn, SQLiteColumn>>;
 
 export interface Layout<K extends Kind> {
   readonly table: RecordTable;
@@ -29,7 +31,15 @@ export const LAYOUTS: { readonly [K in Kind]: Layout<K> } = {
   job: { table: schema.jobs, columns: (job) => [job.namespace, job.jobId], pageRows: 500 },
   version: {
     table: schema.versions,
-    columns: (version) => [version.namespace, version.jobId, version.version, version.submittedAtMs],
+    columns: (version) => [
+      version.namespace,
+      version.jobId,
+      version.version,
+      version.submittedAtMs,
+      version.derivation?.baseId ?? null,
+      version.scaled ? 1 : 0,
+    ],
+    changing: ["baseId"],
     pageRows: 10,
   },
   deployment: {

@@ -1,6 +1,7 @@
 import { and, gt, sql } from "drizzle-orm";
 import type { DrizzleD1Database } from "drizzle-orm/d1";
 import { decode } from "../model/codec.ts";
+import { type StoredVersion, withSpecs } from "../model/derived-version.ts";
 import { KINDS, type Kind } from "../model/records.ts";
 import { isAmong } from "./conditions.ts";
 import type { RecordSink } from "./contract.ts";
@@ -42,12 +43,14 @@ async function loadKind(db: DrizzleD1Database, kind: Kind, sink: RecordSink): Pr
 async function loadVersions(db: DrizzleD1Database, sink: RecordSink): Promise<void> {
   const page = sql<number>`sum(length(${versions.body})) OVER (ORDER BY ${versions.seq}) / ${sql.raw(String(VERSION_PAGE_LENGTH))}`;
   const live = await db.select({ key: versions.key, page }).from(versions).where(IS_LIVE.version);
+  const stored: StoredVersion[] = [];
   for (const number of new Set(live.map((row) => row.page))) {
     const keys = live.filter((row) => row.page === number).map((row) => row.key);
     const rows = await db
       .select({ body: versions.body })
       .from(versions)
       .where(isAmong(versions.key, JSON.stringify(keys)));
-    for (const { body } of rows) sink("version", decode("version", body));
+    for (const { body } of rows) stored.push(decode("version", body));
   }
+  for (const version of withSpecs(stored).values()) sink("version", version);
 }

@@ -2,7 +2,7 @@ import { and, asc, desc, eq, gt, gte, lt, lte, type Placeholder, type Query, typ
 import type { SQLiteColumn } from "drizzle-orm/sqlite-core";
 import type { Kind } from "../model/records.ts";
 import { isAmong, startsWith } from "./conditions.ts";
-import { LAYOUTS, type RecordTable } from "./layouts.ts";
+import { LAYOUTS, type RecordTable, type SelectedColumn } from "./layouts.ts";
 import type { Selection } from "./reader.ts";
 import { RUN_LENGTH } from "./schema.ts";
 import { builder, type Statement } from "./statements.ts";
@@ -17,7 +17,7 @@ interface Shape {
   readonly withDetails: boolean;
 }
 
-function column(table: RecordTable, field: "namespace" | "jobId" | "nodeId" | "version" | "name"): SQLiteColumn {
+function column(table: RecordTable, field: SelectedColumn): SQLiteColumn {
   const found = table[field];
   if (found === undefined) throw new Error(`these records cannot be selected by ${field}`);
   return found;
@@ -41,6 +41,7 @@ const CONDITIONS = {
   namespace: (table, value) => eq(column(table, "namespace"), value),
   nodeId: (table, value) => sql`${isInSomeRun(table)} AND ${eq(column(table, "nodeId"), value)}`,
   version: (table, value) => eq(column(table, "version"), value),
+  scaled: (table, value) => eq(column(table, "scaled"), value),
   name: (table, value) => eq(column(table, "name"), value),
   namePrefix: (table, value) => startsWith(column(table, "name"), value),
   after: (table, value, shape) => (shape.reverse ? lt : gt)(cursorOf(table, shape), value),
@@ -69,6 +70,7 @@ export function pageStatement(
     namespace: job?.namespace,
     nodeId: selection.nodeId,
     version: selection.version,
+    scaled: selection.scaled === undefined ? null : Number(selection.scaled),
     name: selection.name,
     namePrefix: selection.namePrefix || null,
     after,

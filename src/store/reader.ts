@@ -1,5 +1,6 @@
 import { eq, type Query, sql } from "drizzle-orm";
 import { decode } from "../model/codec.ts";
+import { withSpecs } from "../model/derived-version.ts";
 import type { JobRef } from "../model/job-record.ts";
 import type { Kind, Records } from "../model/records.ts";
 import { lastIndex } from "./conditions.ts";
@@ -19,6 +20,8 @@ export interface Selection {
   readonly nodeId?: string;
   /** Of versions: the number that users see. */
   readonly version?: number;
+  /** Of versions: whether `job scale` made them. */
+  readonly scaled?: boolean;
   /** A job's id, a service's name, a variable's path or the hash of a token's secret. */
   readonly name?: string;
   readonly namePrefix?: string;
@@ -102,7 +105,7 @@ export class RecordReader {
     const distinct = [...new Set(keys)];
     if (distinct.length === 0) return new Map();
     const rows = await this.#read(kind, { keys: distinct }, null, distinct.length);
-    return new Map(rows.map((row) => [String(row.cursor), decode(kind, row.body)]));
+    return new Map((await this.#decoded(kind, rows)).map(({ cursor, record }) => [cursor, record]));
   }
 
   async first<K extends Kind>(kind: K, selection: Selection, most: number): Promise<Row<K>[]> {
@@ -127,16 +130,37 @@ export class RecordReader {
     let after: StoredRow | null = null;
     do {
       const rows: StoredRow[] = await this.#read(kind, selection, after, limit);
-      yield rows.map(({ cursor, body, details }) => ({ record: decode(kind, body), details, cursor: String(cursor) }));
+      yield await this.#decoded(kind, rows);
       after = rows[limit - 1] ?? null;
     } while (after !== null);
   }
 
   async #readOne<K extends Kind>(kind: K, key: string, withDetails: boolean): Promise<Row<K> | null> {
     const query = bind(this.#database, { query: lookupQuery(kind, withDetails), values: { key } });
-    return this.#withIndex(async () => {
-      const [[index, body, text] = [0, null, null]] = await query.raw<[number, string | null, string | null]>();
-      return [index, body === null ? null : { record: decode(kind, body), details: text, cursor: key }];
+    const rows = await this.#withIndex<StoredRow[]>(async () => {
+      const [[index, body, details] = [0, null, null]] = await query.raw<[number, string | null, string | null]>();
+      return [index, body === null ? [] : [{ cursor: key, body, details }]];
+    });
+    return (await this.#decoded(kind, rows))[0] ?? null;
+  }
+
+  async #decoded<K extends Kind>(kind: K, rows: readonly StoredRow[]): Promise<Row<K>[]> {
+    if (kind === "version") return (await this.#decodedVersions(rows)) as Row<K>[];
+    return rows.map(({ cursor, body, details }) => ({ record: decode(kind, body), details, cursor: String(cursor) }));
+  }
+
+  /** Reads their bases in one query. A base outlasts what is derived from it, so if it is gone, that has gone too. */
+  async #decodedVersions(rows: readonly StoredRow[]): Promise<Row<"version">[]> {
+    const page = rows.map((row) => ({ ...row, stored: decode("version", row.body) }));
+    const stored = page.map((row) => row.stored);
+    const baseIds = new Set(stored.flatMap(({ derivation }) => derivation?.baseId ?? []));
+    for (const { id } of stored) baseIds.delete(id);
+    const keys = Array.from(baseIds, String);
+    const bases = keys.length > 0 ? await this.#read("version", { keys }, null, keys.length) : [];
+    const versions = withSpecs([...stored, ...bases.map(({ body }) => decode("version", body))]);
+    return page.flatMap(({ stored: { id }, details, cursor }) => {
+      const record = versions.get(id);
+      return record ? [{ record, details, cursor: String(cursor) }] : [];
     });
   }
 

@@ -59,6 +59,8 @@ export const versions = sqliteTable(
     ...owner,
     version: integer("version").notNull(),
     submittedAtMs: integer("submitted_at_ms").notNull(),
+    baseId: integer("base_id"),
+    scaled: integer("scaled").notNull().default(0),
     ...content,
   },
   byKeyAndJob("versions"),

@@ -126,13 +126,15 @@ export class Transfer {
     const kinds: Kind[] = [...KINDS.filter((kind) => kind !== "cluster"), "cluster"];
     const replacements = kinds.flatMap((kind) => {
       const { table } = LAYOUTS[kind];
-      const length = Object.keys(getTableColumns(table)).length - COLUMNS_BESIDE_HEAD;
+      // A column that a migration added comes last in the table, whatever its place in the schema.
+      const columns = Object.values(getTableColumns(table)).map(({ name }) => `"${name}"`);
+      const length = columns.length - COLUMNS_BESIDE_HEAD;
       const head = Array.from({ length }, (_, position) => `head ->> ${position}`).join(", ");
       const rows = `SELECT NULL, ${head}, body, details FROM ${this.#table} WHERE kind = ? ORDER BY seq`;
       const verb = MERGED_KINDS.includes(kind) ? "INSERT OR IGNORE" : "INSERT";
       return [
         db.prepare(`DELETE FROM ${getTableName(table)} WHERE ${this.#isReplaced(kind)}`),
-        db.prepare(`${verb} INTO ${getTableName(table)} ${rows}`).bind(kind),
+        db.prepare(`${verb} INTO ${getTableName(table)} (${columns.join(", ")}) ${rows}`).bind(kind),
       ];
     });
     const cluster = encode("cluster", {

@@ -136,6 +136,26 @@ test("versions made by scaling and stopping keep the job's file, and an edit wit
   }
 });
 
+test("after many scalings and a collection, the last six submissions are listed, keep their files and can be reverted to", async () => {
+  await cluster.submit({ id: "elastic", count: 0 });
+  const Job = await cluster.api("/v1/job/elastic");
+  for (let turn = 1; turn <= 7; turn++) {
+    const Submission = { Source: `file ${turn}`, Format: "hcl2" };
+    await cluster.api("/v1/jobs", { Job: { ...Job, Meta: { turn: String(turn) } }, Submission });
+  }
+  for (let turn = 1; turn <= 24; turn++) {
+    await cluster.api("/v1/job/elastic/scale", { Count: turn % 2, Target: { Group: "main" } });
+  }
+  const listed = async () => (await cluster.api("/v1/job/elastic/versions")).Versions.map(({ Version }) => Version);
+  expect((await listed()).slice(19)).toEqual([12, 7, 6, 5, 4, 3, 2]);
+  expect(await cluster.api("/v1/job/elastic/submission")).toMatchObject({ Version: 31, Source: "file 7" });
+
+  await cluster.api("/v1/system/gc", {});
+  expect(await listed()).toEqual(expect.arrayContaining([31, 7, 6, 5, 4, 3, 2]));
+  await cluster.api("/v1/job/elastic/revert", { JobVersion: 2 });
+  expect(await cluster.api("/v1/job/elastic/submission")).toMatchObject({ Version: 32, Source: "file 2" });
+});
+
 test("a group's scaling block is a policy, which keeps its id and is disabled while the job is stopped", async () => {
   await cluster.submit({ id: "elastic", group: { Scaling: { Min: 1, Max: 4, Policy: { cooldown: "1m" } } } });
   const policies = await cluster.api("/v1/scaling/policies");

@@ -2,6 +2,7 @@
 
 import { isActive } from "../../src/model/allocation.ts";
 import { decode, encode } from "../../src/model/codec.ts";
+import { withSpecs } from "../../src/model/derived-version.ts";
 import { admitJob } from "../../src/model/job/admit.ts";
 import { ordersFor } from "../../src/region/core/assignments.ts";
 import { RegionCore } from "../../src/region/core/core.ts";
@@ -53,8 +54,14 @@ export class World {
     const changes = [];
     do {
       this.core.work(this.nowMs);
-      changes.push(...(this.core.cut()?.changes ?? []));
+      changes.push(...this.commit());
     } while (this.core.hasWork(this.nowMs));
+    return changes;
+  }
+
+  /** Stores what the region has done so far. */
+  commit() {
+    const changes = this.core.cut()?.changes ?? [];
     for (const { kind, key, record, deleted } of changes) {
       if (deleted) this.stored.delete(`${kind}:${key}`);
       else this.stored.set(`${kind}:${key}`, { kind, record });
@@ -75,7 +82,10 @@ export class World {
   /** Drops memory and loads what was committed. */
   restart() {
     const state = new State(this.core.state.index + 1);
+    const versions = this.records("version").map((version) => decode("version", encode("version", version)));
+    for (const version of withSpecs(versions).values()) state.load("version", version);
     for (const { kind, record } of this.stored.values()) {
+      if (kind === "version") continue;
       const isHistory =
         record.retired ||
         kind === "formerNode" ||

@@ -168,7 +168,7 @@ export const SABOTAGES: readonly Sabotage[] = [
     name: "a version that nothing uses stays in memory",
     breaks: "reload",
     file: "src/region/state/tables.ts",
-    from: "this.#forgetUnused(change);",
+    from: "this.#forgetUnused();",
     to: "",
   },
   {

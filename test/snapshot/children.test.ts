@@ -39,3 +39,22 @@ test("a periodic job's child that was launched since runs on, as the dry run say
   );
   expect(await cluster.allocations(child)).toMatchObject([{ ID, DesiredStatus: "run", ClientStatus: "running" }]);
 });
+
+test("a child and a scaled job come back whole, though what they were derived from had been replaced", async () => {
+  const cluster = await start();
+  const parent = { id: "work", type: "batch", count: 0, job: { ParameterizedJob: {} } } as const;
+  await cluster.submit(parent);
+  const { DispatchedJobID } = await cluster.api("/v1/job/work/dispatch", { Payload: btoa("hello") });
+  await cluster.submit({ ...parent, task: { Env: { version: "2" } } });
+  await cluster.submit({ count: 0 });
+  await cluster.api("/v1/job/app/scale", { Count: 2, Target: { Group: "main" } });
+  await until("both run", () => cluster.running("app").length === 2);
+  const path = `/v1/job/${encodeURIComponent(DispatchedJobID)}`;
+  const { TaskGroups, Payload } = await cluster.api(path);
+  await cluster.exits(0, "snapshot", "save", "backup.snap");
+  await cluster.api("/v1/system/gc", {});
+
+  expect(await cluster.json("snapshot", "restore", "backup.snap")).toMatchObject({ Kept: 2, Stops: { Count: 0 } });
+  expect(await cluster.api(path)).toMatchObject({ TaskGroups, Payload });
+  expect((await cluster.api("/v1/job/app")).TaskGroups).toMatchObject([{ Count: 2 }]);
+});

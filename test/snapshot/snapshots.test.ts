@@ -52,7 +52,7 @@ afterAll(() => Promise.all([source?.stop(), target?.stop()]));
 test("only its owner can read the file, and inspect describes it", async () => {
   expect(statSync(file).mode & 0o777).toBe(0o600);
   const summary = await source.json("snapshot", "inspect", file);
-  expect(summary).toMatchObject({ Version: 1, Region: "global", Records: { job: 1, version: 3, variable: 1 } });
+  expect(summary).toMatchObject({ Version: 2, Region: "global", Records: { job: 1, version: 3, variable: 1 } });
 });
 
 describe("a restore changes nothing", () => {
@@ -61,7 +61,7 @@ describe("a restore changes nothing", () => {
     "lacks its checksum": [() => gzipSync(`${linesOf(file).slice(0, -1).join("\n")}\n`), /ends early/],
     "was edited": [() => gzipSync(`${linesOf(file).join("\n").replace("hunter2", "hunter3")}\n`), /checksum/],
     "is something else": [() => "job {}", /as a Drover snapshot/],
-    "is from a newer Drover": [() => sealed([linesOf(file)[0].replace('"version":1', '"version":99')]), /upgrade/],
+    "is from a newer Drover": [() => sealed([linesOf(file)[0].replace(/"version":\d+/, '"version":99')]), /upgrade/],
     "has a record twice": [
       () => sealed([...linesOf(file).slice(0, -2), linesOf(file).at(-3)]),
       /cannot be stored.*\nNothing has changed/,

@@ -1,6 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { Miniflare } from "miniflare";
 import { afterAll, beforeEach, expect, test } from "vitest";
+import { derive } from "../../src/model/derived-version.ts";
 import { keyOf } from "../../src/model/records.ts";
 import type { RecordStore } from "../../src/store/contract.ts";
 import { openStore } from "../../src/store/d1-store.ts";
@@ -8,12 +9,13 @@ import { LAYOUTS } from "../../src/store/layouts.ts";
 import { pageStatement } from "../../src/store/page-query.ts";
 import { RecordReader } from "../../src/store/reader.ts";
 import { bind } from "../../src/store/statements.ts";
+import { jobSpec } from "../region/world.ts";
 
 const runtime = new Miniflare({
   modules: true,
   script: "export default {}",
   cf: false,
-  d1Databases: Array.from({ length: 14 }, (_, number) => `DB${number}`),
+  d1Databases: Array.from({ length: 18 }, (_, number) => `DB${number}`),
 });
 const migrations = readdirSync("migrations")
   .filter((name) => name.endsWith(".sql"))
@@ -163,7 +165,7 @@ async function storeHistory() {
     job({ createIndex: 2, version: 12, versionId: 12, stableVersionId: 2, deploymentId: "latest" }),
     job({ jobId: "bare", version: 0, versionId: 99 }),
     version(1, { version: 11 }),
-    ...[2, 3, 4, 5, 6, 7, 12].map((id) => version(id)),
+    ...[2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12].map((id) => version(id)),
     version(50, { jobId: "purged" }),
     alloc("live", { versionId: 3 }),
     alloc("old", { versionId: 4, retired: true }),
@@ -198,7 +200,67 @@ test("collection deletes old history, and spares what is live, recent, referred 
   expect(await keysOf("allocation")).toEqual(["live", "recent"]);
   expect(await keysOf("evaluation")).toEqual(["blocked", "recent"]);
   expect(await keysOf("deployment")).toEqual(["latest", "recent"]);
-  expect(await keysOf("version")).toEqual(["12", "2", "3", "5", "7"]);
+  expect(await keysOf("version")).toEqual(["10", "11", "12", "2", "3", "5", "7", "8", "9"]);
+});
+
+const SPEC = jobSpec({ id: "web" });
+
+/** A child's version, or with `jobId` "web" one of the job's own. */
+function derived(id, baseId, { jobId = `web/${id}`, ...fields } = {}) {
+  return version(id, { jobId, ...fields, ...derive({ id: baseId, spec: SPEC }, { ...SPEC, ID: jobId }) });
+}
+
+async function deleteHistory() {
+  for await (const _batch of store.deleteHistory(10));
+}
+
+test("a derived version is read whole, with one more query a page", async () => {
+  await commit([derived(3, 1), derived(4, 2), version(1, { spec: SPEC }), version(2, { spec: SPEC })]);
+  expect(await db.prepare("SELECT body FROM versions WHERE key = '3'").first("body")).not.toContain("TaskGroups");
+  expect((await reader().get("version", "3")).spec).toEqual({ ...SPEC, ID: "web/3" });
+
+  let queries = 0;
+  const prepare = (text) => {
+    if (text.includes('from "versions"')) queries++;
+    return db.prepare(text);
+  };
+  const counting = new RecordReader({ prepare, batch: (statements) => db.batch(statements) }, async () => {});
+  const specs = [...(await counting.getMany("version", ["3", "4"])).values()].map(({ spec }) => spec);
+  expect(specs).toEqual(["web/3", "web/4"].map((ID) => ({ ...SPEC, ID })));
+  expect(queries).toBe(2);
+});
+
+test("a base is loaded and kept for as long as what is derived from it, though its own job is gone", async () => {
+  const child = job({ jobId: "web/4", createIndex: 4, version: 0, versionId: 4 });
+  const retired = alloc("recent", { versionId: 5, retired: true, modifiedAtMs: 11 });
+  const bases = [1, 2, 3].map((id) => version(id, { spec: SPEC }));
+  await commit([child, retired, derived(4, 1), derived(5, 2), derived(6, 3), ...bases]);
+
+  const loaded = new Map();
+  await store.load((kind, record) => kind === "version" && loaded.set(record.id, record));
+  expect([...loaded.keys()].sort()).toEqual([1, 4]);
+  expect(loaded.get(4).spec.TaskGroups).toBe(loaded.get(1).spec.TaskGroups);
+
+  await deleteHistory();
+  expect(await keysOf("version")).toEqual(["1", "2", "4", "5"]);
+  await commit([{ ...child, deleted: true }, version(5, { jobId: "web/5", spec: SPEC })]);
+  await deleteHistory();
+  expect((await db.prepare("SELECT key FROM versions").raw()).flat()).toEqual(["5"]);
+});
+
+test("a derived version whose base is missing is left out, and the rest is loaded", async () => {
+  await commit([derived(2, 1), version(3), alloc("a", { versionId: 2 }), alloc("b", { versionId: 3 })]);
+  expect((await loadedKeys()).version).toEqual(["3"]);
+  expect(await keysOf("version")).toEqual(["3"]);
+});
+
+test("scalings do not use up the six versions that a job keeps", async () => {
+  const submitted = [1, 2, 3, 4, 5, 6, 7].map((id) => version(id, { spec: SPEC }));
+  const scalings = Array.from({ length: 20 }, (_, turn) => derived(8 + turn, 7, { jobId: "web", scaled: true }));
+  await commit([job({ version: 27, versionId: 27 }), ...submitted, ...scalings]);
+  await deleteHistory();
+  expect(await keysOf("version", { scaled: false })).toEqual(["2", "3", "4", "5", "6", "7"]);
+  expect(await keysOf("version", { scaled: true })).toEqual(["22", "23", "24", "25", "26", "27"]);
 });
 
 test("old fence rows are pruned", async () => {

@@ -1,4 +1,4 @@
-import { type JobRecord, type JobRef, type JobVersion, jobKey } from "../../model/job-record.ts";
+import { type JobRecord, type JobRef, type JobVersion, jobKey, ownsVersion } from "../../model/job-record.ts";
 import type { JobStub } from "../../model/replies/job.ts";
 import { watchKey } from "../../model/watch-keys.ts";
 import type { RecordReader, Row, Selection } from "../../store/reader.ts";
@@ -39,7 +39,7 @@ export async function readVersions(
   narrowed: Selection = {},
 ): Promise<Row<"version">[]> {
   const rows = await store.first("version", { job, order: "creation", reverse: true, ...narrowed }, most);
-  return rows.filter(({ record }) => record.id >= job.createIndex);
+  return rows.filter(({ record }) => ownsVersion(job, record.id));
 }
 
 /** Calls `use` with each job and its current version. A job purged in the meantime is given none. */

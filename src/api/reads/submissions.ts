@@ -1,13 +1,8 @@
-import { sameSpec } from "../../model/job/field-classes.ts";
-import type { Job } from "../../model/job/job.ts";
+import { sameButForScale } from "../../model/derived-version.ts";
 import type { JobRecord, JobSubmission } from "../../model/job-record.ts";
 import type { RecordReader, Row } from "../../store/reader.ts";
 import { MAX_VERSIONS_LISTED } from "../limits.ts";
 import { readVersions } from "./jobs.ts";
-
-function apartFromRunState(spec: Job): Job {
-  return { ...spec, Stop: false, TaskGroups: spec.TaskGroups.map((group) => ({ ...group, Count: 0 })) };
-}
 
 /** A stop, a change of scale or an automatic revert makes a version with no file. It has that of the one it came from. */
 export async function submissionOf(
@@ -16,10 +11,11 @@ export async function submissionOf(
   { record, details, cursor }: Row<"version">,
 ): Promise<JobSubmission | null> {
   if (details !== null) return JSON.parse(details);
-  const wanted = apartFromRunState(record.spec);
-  const earlier = (await readVersions(store, job, MAX_VERSIONS_LISTED, { from: cursor })).slice(1);
-  for (const { record: origin } of earlier) {
-    if (!sameSpec(apartFromRunState(origin.spec), wanted)) continue;
+  for (const { record: origin } of await readVersions(store, job, MAX_VERSIONS_LISTED, {
+    from: cursor,
+    scaled: false,
+  })) {
+    if (origin.id === record.id || !sameButForScale(origin.spec, record.spec)) continue;
     const source = (await store.getWithDetails("version", String(origin.id)))?.details;
     if (source) return JSON.parse(source);
   }

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { block, listOf, requiredText } from "../../model/job/blocks/fields.ts";
-import { type JobRecord, type JobStatus, jobKey } from "../../model/job-record.ts";
+import { type JobRecord, type JobStatus, jobKey, ownsVersion } from "../../model/job-record.ts";
 import type { AllocationOutline, JobOutline } from "../../model/replies/job-status.ts";
 import { watchKey } from "../../model/watch-keys.ts";
 import type { RecordReader, Selection } from "../../store/reader.ts";
@@ -20,7 +20,7 @@ const statusesQuery = z.object({ ...listQuery.shape, include_children: flagParam
 
 async function* allocationsOf(store: RecordReader, job: JobRecord): AsyncGenerator<AllocationOutline[]> {
   for await (const page of store.pages("allocation", { job, order: "creation" })) {
-    const own = page.filter(({ record }) => record.versionId >= job.createIndex);
+    const own = page.filter(({ record }) => ownsVersion(job, record.versionId));
     yield own.map(({ record }) => allocationStatusToWire(record));
   }
 }

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { flag, orNull } from "../../model/job/blocks/fields.ts";
 import { diffJobs } from "../../model/job/diff.ts";
-import type { JobRecord, JobVersion } from "../../model/job-record.ts";
+import { type JobRecord, type JobVersion, VERSIONS_KEPT } from "../../model/job-record.ts";
 import { Refusal } from "../../model/refusal.ts";
 import type { JobDiff } from "../../model/replies/diff.ts";
 import type { RecordReader, Row } from "../../store/reader.ts";
@@ -24,15 +24,19 @@ async function readVersion(store: RecordReader, job: JobRecord, version: number)
   return found(row, `version ${version} of job ${JSON.stringify(job.jobId)}`);
 }
 
-/** The newest versions, and then the older ones that are tagged. */
+/** The newest versions, those that scalings have pushed back, and the older ones that are tagged. */
 async function readHistory(store: RecordReader, job: JobRecord): Promise<JobVersion[]> {
-  const newest = (await readVersions(store, job, MAX_VERSIONS_LISTED)).map((row) => row.record);
-  const unlisted = (job.versionTags ?? []).filter(({ versionId }) => !newest.some(({ id }) => id === versionId));
+  const rows = await readVersions(store, job, MAX_VERSIONS_LISTED);
+  if (rows.some(({ record }) => record.scaled)) {
+    rows.push(...(await readVersions(store, job, VERSIONS_KEPT, { scaled: false })));
+  }
+  const listed = new Map(rows.map(({ record }) => [record.id, record]));
+  const unlisted = (job.versionTags ?? []).filter(({ versionId }) => !listed.has(versionId));
   const older = await store.getMany(
     "version",
     unlisted.map(({ versionId }) => String(versionId)),
   );
-  return [...newest, ...older.values()].sort((a, b) => b.id - a.id);
+  return [...listed.values(), ...older.values()].sort((a, b) => b.id - a.id);
 }
 
 function versionTagged(job: JobRecord, versions: readonly JobVersion[], name: string): JobVersion {

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { block, flag } from "../../model/job/blocks/fields.ts";
-import { jobKey } from "../../model/job-record.ts";
+import { jobKey, ownsVersion } from "../../model/job-record.ts";
 import { Refusal } from "../../model/refusal.ts";
 import { watchKey } from "../../model/watch-keys.ts";
 import type { Selection } from "../../store/reader.ts";
@@ -25,7 +25,7 @@ async function ownedByJob(
   call: Call<{ all: boolean }>,
 ): Promise<((row: { record: { versionId: number } }) => boolean) | undefined> {
   const job = call.query.all ? null : await call.store.get("job", jobKey(jobRefOf(call)));
-  return job === null ? undefined : ({ record }) => record.versionId >= job.createIndex;
+  return job === null ? undefined : ({ record }) => ownsVersion(job, record.versionId);
 }
 
 function ofJob(call: Call): Selection {

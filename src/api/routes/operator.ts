@@ -70,7 +70,12 @@ export const operatorRoutes: Route[] = [
     path: "/v1/system/gc",
     summary: "Collect history, dead jobs and down nodes now",
     permission: allow.management,
-    handle: ({ region }) => region.execute("collectGarbage", {}),
+    async handle({ region, store }) {
+      // Each call is one bounded step. The region would take the others by itself, but the caller waits for the last.
+      do await region.execute("collectGarbage", {});
+      while ((await store.get("collection", SINGLETON))?.forced);
+      return {};
+    },
   }),
   route({
     method: WRITE,

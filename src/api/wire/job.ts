@@ -1,5 +1,12 @@
 import { toNs } from "../../model/job/duration.ts";
-import type { GroupSummary, JobRecord, JobVersion, ScalingEvent, VersionTag } from "../../model/job-record.ts";
+import {
+  type GroupSummary,
+  type JobRecord,
+  type JobVersion,
+  ownsVersion,
+  type ScalingEvent,
+  type VersionTag,
+} from "../../model/job-record.ts";
 import type { GroupSummaryReply, JobReply, JobStub, JobSummary, VersionTagReply } from "../../model/replies/job.ts";
 import type { ScalingEventReply } from "../../model/replies/scaling.ts";
 import { mapValues } from "./values.ts";
@@ -7,7 +14,7 @@ import { mapValues } from "./values.ts";
 /** One version of a job. `job` is null once the job has been purged. */
 export function jobToWire(version: JobVersion, job: JobRecord | null): JobReply {
   const { spec } = version;
-  const owner = job !== null && version.id >= job.createIndex ? job : null;
+  const owner = job !== null && ownsVersion(job, version.id) ? job : null;
   const current = owner?.versionId === version.id ? owner : null;
   const tag = owner?.versionTags?.find(({ versionId }) => versionId === version.id);
   const update = spec.TaskGroups[0]?.Update;

@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { type Allocation, hasExited } from "../../model/allocation.ts";
 import { decode } from "../../model/codec.ts";
 import type { PeriodicConfig } from "../../model/job/job.ts";
-import { type JobRecord, type JobVersion, jobKey, runsToCompletion } from "../../model/job-record.ts";
+import { type Derivation, type JobRecord, type JobVersion, jobKey, runsToCompletion } from "../../model/job-record.ts";
 import type { Kind, Records } from "../../model/records.ts";
 import type { Entry } from "../../model/snapshot.ts";
 import { variableKey } from "../../model/variable.ts";
@@ -34,6 +34,11 @@ export interface GroupOutline {
 export interface VersionOutline {
   readonly groups: readonly GroupOutline[];
   readonly periodic: PeriodicConfig | null;
+}
+
+interface DerivationOutline extends Pick<Derivation, "baseId" | "counts"> {
+  /** Undefined if it is the base's. */
+  readonly periodic: PeriodicConfig | null | undefined;
 }
 
 /** A record that people know by name. If its `digest` differs, a restore changes it. */
@@ -74,12 +79,18 @@ export class Outline {
   readonly work = new Map<string, Work>();
   /** The ids of the tokens that were revoked and the nodes that were purged, which no restore brings back. */
   readonly shutOut = new Set<string>();
+  /** By version id. A base may come later than what is derived from it. */
+  readonly #derivations = new Map<number, DerivationOutline>();
   readonly #items = new Map<ItemKind, Map<string, Item>>();
 
   /** Of the allocations that are history, it takes only those that `matter`. */
   static async of(entries: AsyncIterable<Entry>, matters: (history: Work) => boolean): Promise<Outline> {
     const outline = new Outline();
     for await (const entry of entries) outline.#add(entry, matters);
+    for (const [id, derivation] of outline.#derivations) {
+      const base = outline.versions.get(derivation.baseId);
+      if (base) outline.versions.set(id, derivedOutline(base, derivation));
+    }
     return outline;
   }
 
@@ -104,7 +115,8 @@ export class Outline {
       this.jobs.set(jobKey(job), jobOutline(job));
     } else if (kind === "version") {
       const version = decode(kind, body);
-      this.versions.set(version.id, versionOutline(version));
+      if (version.derivation) this.#derivations.set(version.id, derivationOutline(version.derivation));
+      else this.versions.set(version.id, versionOutline(version));
     } else if (kind === "allocation") {
       const alloc = decode(kind, body);
       const work = workOf(alloc);
@@ -134,6 +146,15 @@ function versionOutline({ spec }: JobVersion): VersionOutline {
     return { name: Name, count: Count, isSticky: EphemeralDisk.Sticky || EphemeralDisk.Migrate };
   });
   return { groups, periodic: spec.Periodic };
+}
+
+function derivationOutline({ baseId, counts, fields }: Derivation): DerivationOutline {
+  return { baseId, counts, periodic: fields.Periodic };
+}
+
+function derivedOutline(base: VersionOutline, { counts, periodic = base.periodic }: DerivationOutline): VersionOutline {
+  const groups = counts && base.groups.map((group, position) => ({ ...group, count: counts[position] ?? group.count }));
+  return { groups: groups ?? base.groups, periodic };
 }
 
 function workOf(alloc: Allocation): Work {

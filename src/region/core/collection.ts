@@ -1,9 +1,9 @@
 import { hasExited } from "../../model/allocation.ts";
-import { type JobRecord, jobKey, runsToCompletion } from "../../model/job-record.ts";
+import { isFinished, type JobRecord, jobKey } from "../../model/job-record.ts";
 import type { Node } from "../../model/node.ts";
 import { SINGLETON } from "../../model/records.ts";
 import { isStillNeeded } from "./absence.ts";
-import { saveAllocation } from "./allocations.ts";
+import { saveAllocation, settleAllocation } from "./allocations.ts";
 import type { Context } from "./context.ts";
 import { keepsItsNode, trimVersionsOfKeptDisks } from "./kept-disks.ts";
 import { removeNode } from "./nodes.ts";
@@ -13,8 +13,8 @@ const HOUR_MS = 3_600_000;
 export const HISTORY_RETENTION_MS = HOUR_MS;
 export const DEAD_JOB_RETENTION_MS = 4 * HOUR_MS;
 export const DOWN_NODE_RETENTION_MS = 24 * HOUR_MS;
-/** Bounds the commit that one collection makes. The rest waits for the next. */
-const MAX_RECORDS_PER_COLLECTION = 10_000;
+/** Bounds the commit that one step of a collection makes. The next step follows at once. */
+const MAX_WRITES_PER_STEP = 5000;
 
 /** Call when something has become history, or will become collectable with time. */
 export function scheduleCollection({ state, agenda, nowMs }: Context): void {
@@ -28,11 +28,6 @@ export function scheduleCollection({ state, agenda, nowMs }: Context): void {
   }
 }
 
-/** A service that has given up is kept, as its slots remember that, and an operator will want to see it. */
-function isFinished(job: JobRecord): boolean {
-  return job.status === "dead" && (job.stop || runsToCompletion(job.type));
-}
-
 /** A slot that waits for the node, or remembers having run on it, would decide differently without it. */
 function isForsaken(context: Context, node: Node): boolean {
   if (node.status !== "down" || node.hold) return false;
@@ -44,30 +39,57 @@ function isForsaken(context: Context, node: Node): boolean {
   });
 }
 
-/** `force` collects whatever can be collected, however young. */
-export function collect(context: Context, force: boolean): void {
-  const { state, agenda, nowMs } = context;
-  const limit = state.journal.length + MAX_RECORDS_PER_COLLECTION;
-  const isRipe = (sinceMs: number, retentionMs: number): boolean =>
-    state.journal.length < limit && (force || nowMs - sinceMs >= retentionMs);
-  let again = !force && (state.get("collection", SINGLETON)?.again ?? false);
+/** Its allocations, which must all have exited, become history at once, unless a disk keeps them. */
+export function collectJob(context: Context, job: JobRecord): void {
+  const { state } = context;
+  const allocs = [...state.allocationsOfJob(job)];
+  for (const alloc of allocs) if (alloc.role) saveAllocation(context, { ...alloc, role: undefined });
+  state.delete("job", jobKey(job));
+  trimVersionsOfKeptDisks(context, allocs);
+  for (const { id } of allocs) settleAllocation(context, id);
+}
+
+/** What a step leaves: nothing, records that may be collected some other time, or some that it had no room for. */
+type Left = "nothing" | "unripe" | "ripe";
+
+function collectRecords(context: Context, force: boolean): Left {
+  const { state, nowMs } = context;
+  const limit = state.journal.length + MAX_WRITES_PER_STEP;
+  const isOld = (sinceMs: number, retentionMs: number): boolean => force || nowMs - sinceMs >= retentionMs;
+  let left: Left = "nothing";
 
   for (const node of [...state.all("node")].filter((node) => node.status === "down")) {
-    if (isForsaken(context, node) && isRipe(node.statusUpdatedAtMs, DOWN_NODE_RETENTION_MS)) {
-      removeNode(context, node, { purged: false });
-    } else again = true;
+    if (!isOld(node.statusUpdatedAtMs, DOWN_NODE_RETENTION_MS) || !isForsaken(context, node)) left = "unripe";
+    else if (state.journal.length >= limit) return "ripe";
+    else removeNode(context, node, { purged: false });
   }
   for (const job of [...state.all("job")].filter(isFinished)) {
-    const allocs = [...state.allocationsOfJob(job)];
-    if (!job.versionTags?.length && allocs.every(hasExited) && isRipe(job.statusUpdatedAtMs, DEAD_JOB_RETENTION_MS)) {
-      for (const alloc of allocs) if (alloc.role) saveAllocation(context, { ...alloc, role: undefined });
-      state.delete("job", jobKey(job));
-      trimVersionsOfKeptDisks(context, allocs);
-    } else again = true;
+    const isRipe = isOld(job.statusUpdatedAtMs, DEAD_JOB_RETENTION_MS) && !job.versionTags?.length;
+    if (!isRipe || ![...state.allocationsOfJob(job)].every(hasExited)) left = "unripe";
+    else if (state.journal.length >= limit) return "ripe";
+    else collectJob(context, job);
+  }
+  return left;
+}
+
+/**
+ * One step of a collection. With `force`, it and the steps that follow take whatever can be collected, however young.
+ * History is deleted after the last.
+ */
+export function collect(context: Context, force: boolean): void {
+  const { state, agenda, nowMs } = context;
+  const schedule = state.get("collection", SINGLETON);
+  const forced = force || schedule?.forced;
+  const left = collectRecords(context, forced ?? false);
+  if (left === "ripe") {
+    state.put("collection", { again: false, ...schedule, dueAtMs: nowMs, forced });
+    agenda.deadlines.set("collection:", nowMs);
+    return;
   }
 
-  const ripeThroughMs = force ? nowMs : nowMs - HISTORY_RETENTION_MS;
-  const deleteThroughMs = Math.max(state.get("collection", SINGLETON)?.deleteThroughMs ?? 0, ripeThroughMs);
+  const ripeThroughMs = forced ? nowMs : nowMs - HISTORY_RETENTION_MS;
+  const deleteThroughMs = Math.max(schedule?.deleteThroughMs ?? 0, ripeThroughMs);
+  const again = left === "unripe" || (!forced && schedule?.again);
   const dueAtMs = again ? nowMs + HISTORY_RETENTION_MS : null;
   state.put("collection", { dueAtMs, again: false, deleteThroughMs });
   agenda.deadlines.set("collection:", dueAtMs);

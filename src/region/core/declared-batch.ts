@@ -13,8 +13,8 @@ import { conditionOf, slotKeyOf } from "../../scheduler/slot.ts";
 import { saveAllocation } from "./allocations.ts";
 import type { Context } from "./context.ts";
 import { allocationOf, mayRunOn, STOPPED_SINCE } from "./declared.ts";
-import { hasRoomForChild } from "./growth.ts";
 import { hasSchedule, launchChild } from "./periodic.ts";
+import { makeRoomForChild } from "./room.ts";
 
 /** Another node may still run a part of these, and its job must then know which parts are done. */
 const RECENT_LAUNCHES = 10;
@@ -77,10 +77,9 @@ function recallLaunch(context: Context, node: Node, declared: Declared): JobReco
   if (launchedThroughMs > parent.launchedThroughMs) state.put("job", { ...parent, launchedThroughMs });
 
   const { restore } = state.cluster();
-  if (!restore?.awaitsNodes || declared.createIndex <= restore.snapshotIndex || !hasRoomForChild(state))
-    return undefined;
+  if (!restore?.awaitsNodes || declared.createIndex <= restore.snapshotIndex) return undefined;
   const mayHaveWorkLeft = declared.outcome === "running" || isRecent(context, parent, launch.atMs);
-  return mayHaveWorkLeft ? launchChild(context, parent, launch.atMs).child : undefined;
+  return mayHaveWorkLeft && makeRoomForChild(context) ? launchChild(context, parent, launch.atMs).child : undefined;
 }
 
 function isRecent({ state, nowMs }: Context, parent: JobRecord, launchAtMs: number): boolean {

@@ -1,7 +1,9 @@
 // A sticky disk that no successor took keeps its allocation's record live, until its agent has deleted it.
+
 import { type Allocation, DISK_RETENTION_MS, hasExited } from "../../model/allocation.ts";
-import type { Task } from "../../model/job/job.ts";
-import type { JobRef } from "../../model/job-record.ts";
+import { derive } from "../../model/derived-version.ts";
+import type { Job, Task } from "../../model/job/job.ts";
+import { type JobRef, type JobVersion, jobKey } from "../../model/job-record.ts";
 import { own } from "../../scheduler/placement/attributes.ts";
 import { demandOf } from "../../scheduler/placement/demand.ts";
 import type { State } from "../state/state.ts";
@@ -31,16 +33,27 @@ export function keepsItsNode({ state, nowMs }: Context, alloc: Allocation): bool
 
 /** A collected job stays in memory only for its disks, which have no use for the bulk of its specification. */
 export function trimVersionsOfKeptDisks({ state }: Context, allocs: readonly Allocation[]): void {
-  const trimmedTask = (task: Task): Task => ({ ...task, ...BULK_OF_TASK });
   for (const id of new Set(allocs.filter((alloc) => hasKeptDisk(state, alloc)).map(({ versionId }) => versionId))) {
-    const { spec, ...version } = state.version(id);
-    const TaskGroups = spec.TaskGroups.map((group) => ({
-      ...group,
-      Services: [],
-      Tasks: group.Tasks.map(trimmedTask),
-    }));
-    state.put("version", { ...version, spec: { ...spec, Meta: {}, Payload: null, TaskGroups } });
+    state.put("version", trimmed(state, state.version(id)));
   }
+}
+
+function trimmed(state: State, version: JobVersion): JobVersion {
+  const base = version.derivation && state.version(version.derivation.baseId);
+  if (!base || jobKey(base) === jobKey(version)) {
+    return { ...version, derivation: undefined, spec: withoutBulk(version.spec) };
+  }
+  // What a child shares with its parent and the other children takes less room than a trimmed copy for each.
+  return { ...version, ...derive(base, { ...version.spec, Meta: base.spec.Meta, Payload: null }) };
+}
+
+function withoutBulk(spec: Job): Job {
+  const TaskGroups = spec.TaskGroups.map((group) => ({
+    ...group,
+    Services: [],
+    Tasks: group.Tasks.map((task) => ({ ...task, ...BULK_OF_TASK })),
+  }));
+  return { ...spec, Meta: {}, Payload: null, TaskGroups };
 }
 
 export function discardDisk(context: Context, alloc: Allocation): void {

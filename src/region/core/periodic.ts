@@ -2,8 +2,8 @@ import { nextLaunchMs, periodicChildId } from "../../model/job/schedule.ts";
 import type { JobRecord } from "../../model/job-record.ts";
 import type { Context } from "./context.ts";
 import { requestEvaluation } from "./evaluations.ts";
-import { hasRoomForChild } from "./growth.ts";
-import { addVersion } from "./versions.ts";
+import { makeRoomForChild } from "./room.ts";
+import { addChild } from "./versions.ts";
 
 /** A launch that the region has no room for waits, like one that it was away for. */
 const RETRY_WHEN_FULL_MS = 60_000;
@@ -25,8 +25,7 @@ export function launchChild(context: Context, parent: JobRecord, atMs: number): 
   while (state.job({ namespace: parent.namespace, jobId: idAt(seconds) })) seconds++;
 
   const id = idAt(seconds);
-  const { spec } = state.version(parent.versionId);
-  const child = addVersion(context, { ...spec, ID: id, Name: id, ParentID: parent.jobId, Periodic: null });
+  const child = addChild(context, parent, id, { Periodic: null });
   return { child, evalId: requestEvaluation(context, child, "periodic-job") };
 }
 
@@ -40,7 +39,7 @@ export function keepSchedule(context: Context, job: JobRecord): number | null {
   if (!hasSchedule(job) || job.stop || !periodic?.Enabled) return null;
   const dueAtMs = nextLaunchMs(periodic, job.launchedThroughMs);
   if (dueAtMs === null || dueAtMs > nowMs) return dueAtMs;
-  if (!hasRoomForChild(state)) return nowMs + RETRY_WHEN_FULL_MS;
+  if (!makeRoomForChild(context)) return nowMs + RETRY_WHEN_FULL_MS;
 
   const overlaps = job.children.pending + job.children.running > 0;
   const parent = state.put("job", { ...job, launchedThroughMs: nowMs });

@@ -1,16 +1,50 @@
 import { type Deployment, isUnderWay } from "../../model/deployment.ts";
+import { derive, sameButForCounts, sameButForScale } from "../../model/derived-version.ts";
 import { sameSpec } from "../../model/job/field-classes.ts";
 import type { Job } from "../../model/job/job.ts";
-import type { JobRecord } from "../../model/job-record.ts";
+import type { JobRecord, JobVersion } from "../../model/job-record.ts";
+import type { State } from "../state/state.ts";
 import type { Context } from "./context.ts";
+import { makeRoom } from "./room.ts";
 import { sameData } from "./same-data.ts";
 
-/** Stores a specification as its job's next version. `submission` is JSON text. */
-export function addVersion(context: Context, spec: Job, submission?: string): JobRecord {
+/** Where a new version comes from. */
+interface Origin {
+  /** JSON text. */
+  readonly submission?: string;
+  readonly scaled?: true;
+  /** Of a new child: the version that launches it. */
+  readonly parent?: JobVersion;
+}
+
+function baseOf(state: State, version: JobVersion): JobVersion {
+  return version.derivation ? state.version(version.derivation.baseId) : version;
+}
+
+/** Whether a job's next version is stored as its difference from the last. */
+function isDerivable(job: JobRecord, previous: Job, spec: Job): boolean {
+  // A parent with new counts is stored whole, or each of its children would need groups of its own.
+  if (job.periodic || job.parameterized) return sameSpec({ ...previous, Stop: spec.Stop }, spec);
+  return sameButForScale(previous, spec);
+}
+
+/** Stores a dispatched or periodic job, which is its parent's current version but for `changes`. */
+export function addChild(
+  context: Context,
+  { jobId, versionId }: JobRecord,
+  id: string,
+  changes: Partial<Omit<Job, "TaskGroups">>,
+): JobRecord {
+  const parent = context.state.version(versionId);
+  return addVersion(context, { ...parent.spec, ...changes, ID: id, Name: id, ParentID: jobId }, { parent });
+}
+
+/** Stores a specification as its job's next version, and makes room for it if finished children are in its way. */
+export function addVersion(context: Context, spec: Job, { submission, scaled, parent }: Origin = {}): JobRecord {
   const { state, nowMs } = context;
   const ref = { namespace: spec.Namespace, jobId: spec.ID };
   const existing = state.job(ref);
-  const previousSpec = existing && state.version(existing.versionId).spec;
+  const previous = existing && state.version(existing.versionId);
   const version = existing ? existing.version + 1 : 0;
   cancelDeployment(
     context,
@@ -21,12 +55,15 @@ export function addVersion(context: Context, spec: Job, submission?: string): Jo
   // A version's id is its index, so no two may share one.
   if (state.get("version", String(state.nextIndex))) state.advance();
   const id = state.nextIndex;
-  state.put("version", { ...ref, id, version, stable: false, submittedAtMs: nowMs, spec }, submission);
+  const source = previous && isDerivable(existing, previous.spec, spec) ? previous : parent;
+  const content = source ? derive(baseOf(state, source), spec) : { spec };
+  state.put("version", { ...ref, id, version, stable: false, submittedAtMs: nowMs, scaled, ...content }, submission);
 
-  const keepsSchedule = existing && !existing.stop && sameData(previousSpec?.Periodic, spec.Periodic);
+  const isRecount = previous !== undefined && sameButForCounts(previous.spec, spec);
+  const keepsSchedule = existing && !existing.stop && sameData(previous?.spec.Periodic, spec.Periodic);
   const unlessStopped = existing?.status === "running" ? "running" : "pending";
   const status = spec.Stop ? "dead" : unlessStopped;
-  return state.put("job", {
+  const job = state.put("job", {
     stableVersionId: null,
     deploymentId: null,
     summary: {},
@@ -39,19 +76,21 @@ export function addVersion(context: Context, spec: Job, submission?: string): Jo
     type: spec.Type,
     priority: spec.Priority,
     pool: spec.NodePool,
-    datacenters: spec.Datacenters,
+    datacenters: content.spec.Datacenters,
     parentId: spec.ParentID,
     periodic: spec.Periodic !== null,
     parameterized: spec.ParameterizedJob !== null && !spec.Dispatched,
     stop: spec.Stop,
     version,
     versionId: id,
-    currentSinceId: id,
+    currentSinceId: existing && isRecount ? existing.currentSinceId : id,
     submittedAtMs: nowMs,
     status,
     statusUpdatedAtMs: status === existing?.status ? existing.statusUpdatedAtMs : nowMs,
     launchedThroughMs: keepsSchedule ? existing.launchedThroughMs : nowMs,
   });
+  makeRoom(context, job);
+  return job;
 }
 
 export function cancelDeployment({ state, nowMs }: Context, job: JobRecord | undefined, description: string): void {

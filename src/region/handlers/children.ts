@@ -1,10 +1,9 @@
 import type { ParameterizedConfig } from "../../model/job/job.ts";
-import { jobKey } from "../../model/job-record.ts";
 import { Refusal } from "../../model/refusal.ts";
 import type { CommandInput, CommandResult, JobWritten } from "../commands.ts";
 import { requireJob } from "../core/context.ts";
 import { hasSchedule, launchChild } from "../core/periodic.ts";
-import { addVersion } from "../core/versions.ts";
+import { addChild } from "../core/versions.ts";
 import { checkAcceptsJobs } from "./admission.ts";
 import type { Handler } from "./handler.ts";
 import { written } from "./jobs.ts";
@@ -41,21 +40,15 @@ export const dispatchJob: Handler<"dispatchJob"> = (context, input): CommandResu
   if (parent.stop) throw new Refusal(400, `Specified job "${parent.jobId}" is stopped`);
   checkDispatch(spec.ParameterizedJob, input);
 
-  for (const child of input.idempotencyToken ? state.indexes.childrenOfJob.get(jobKey(parent)).values() : []) {
-    if (state.version(child.versionId).spec.DispatchIdempotencyToken !== input.idempotencyToken) continue;
-    return { childId: child.jobId, evalId: "", jobModifyIndex: child.versionId };
-  }
+  const earlier = state.children.dispatchedWith(parent, input.idempotencyToken);
+  if (earlier) return { childId: earlier.jobId, evalId: "", jobModifyIndex: earlier.versionId };
 
   const prefix = `${parent.jobId}/dispatch-${input.idPrefix && `${input.idPrefix}-`}${Math.floor(nowMs / 1000)}`;
   let childId: string;
   do childId = `${prefix}-${context.newId().slice(0, 8)}`;
   while (state.job({ namespace: parent.namespace, jobId: childId }));
 
-  const child = addVersion(context, {
-    ...spec,
-    ID: childId,
-    Name: childId,
-    ParentID: parent.jobId,
+  const child = addChild(context, parent, childId, {
     Priority: input.priority || spec.Priority,
     Meta: { ...spec.Meta, ...input.meta },
     Dispatched: true,

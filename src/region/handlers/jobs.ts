@@ -1,5 +1,6 @@
 import { hasExited, isActive } from "../../model/allocation.ts";
 import { awaitsPromotion, isUnderWay } from "../../model/deployment.ts";
+import { withSpec } from "../../model/derived-version.ts";
 import type { Evaluation } from "../../model/evaluation.ts";
 import { sameSpec } from "../../model/job/field-classes.ts";
 import type { Job, TaskGroup } from "../../model/job/job.ts";
@@ -7,6 +8,7 @@ import { MAX_COUNT_PER_JOB, MAX_SUBMISSION_BYTES } from "../../model/job/limits.
 import {
   type JobRecord,
   type JobSubmission,
+  type JobVersion,
   jobKey,
   ownsVersion,
   runsOnEveryNode,
@@ -54,7 +56,7 @@ export function storeJob(context: Context, submitted: Job, submission?: JobSubmi
 
   // A new version of work that has run its course, or was stopped, is a new run.
   if (existing?.status === "dead" && (existing.stop || runsToCompletion(existing.type))) vacateSlots(context, existing);
-  return addVersion(context, spec, submission && submissionText(submission));
+  return addVersion(context, spec, { submission: submission && submissionText(submission) });
 }
 
 /** A finished sysbatch job that is run again goes to the nodes that have not had it. */
@@ -173,7 +175,7 @@ export const scaleJob: Handler<"scaleJob"> = (context, input): JobWritten => {
     const next = scaled(job, spec, group, count);
     if (count !== group.Count) {
       checkNoGatedRollout(context, job);
-      job = addVersion(context, next);
+      job = addVersion(context, next, { scaled: true });
     }
     result = written(context, job, "job-scaling");
   }
@@ -208,17 +210,24 @@ function checkNoGatedRollout({ state }: Context, job: JobRecord): void {
   }
 }
 
+/** A version that the Worker read, as memory can hold it: sharing with its base or, if that is history, whole. */
+function recalled({ state }: Context, version: JobVersion): JobVersion {
+  const held = (id: number): JobVersion | undefined => state.get("version", String(id));
+  return held(version.id) ?? withSpec(version, held) ?? { ...version, derivation: undefined };
+}
+
 export const setStability: Handler<"setStability"> = (context, { version, stable, otherStable }): Nothing => {
   const { state } = context;
   const job = requireJob(context, version);
   if (!ownsVersion(job, version.id)) throw new Refusal(404, "job version not found");
-  state.put("version", { ...version, stable });
+  state.put("version", { ...recalled(context, version), stable });
 
   let { stableVersionId } = job;
   if (stable && !version.spec.Stop) stableVersionId = Math.max(stableVersionId ?? 0, version.id);
   if (!stable && stableVersionId === version.id) {
     // Writing it brings it back into memory.
-    stableVersionId = otherStable && !otherStable.spec.Stop ? state.put("version", otherStable).id : null;
+    stableVersionId =
+      otherStable && !otherStable.spec.Stop ? state.put("version", recalled(context, otherStable)).id : null;
   }
   state.put("job", { ...job, stableVersionId });
   markDirty(context, job, "scheduled");

@@ -1,10 +1,23 @@
 import type { Allocation } from "../../model/allocation.ts";
+import { storedForm } from "../../model/codec.ts";
+import type { JobVersion } from "../../model/job-record.ts";
 import { recordBytes } from "../../model/record-bytes.ts";
-import type { Kind } from "../../model/records.ts";
-import { HOLDINGS, type Holdings } from "../../model/region-limits.ts";
+import type { Kind, Records } from "../../model/records.ts";
+import { HOLDINGS, type Holdings, MAX_PORTS } from "../../model/region-limits.ts";
 
 export function portsIn(alloc: Pick<Allocation, "ports"> | undefined): number {
   return alloc?.ports?.length ?? 0;
+}
+
+/** What an entry of a map takes if its text is another map's. */
+const SHARED_ENTRY_BYTES = 8;
+
+/** What a record counts for: its size as stored. A child with metadata of its own also lists its parent's again. */
+export function heldBytes<K extends Kind>(kind: K, record: Records[K] | undefined): number {
+  if (!record) return 0;
+  const version = kind === "version" ? (record as JobVersion) : undefined;
+  const sharedEntries = version?.derivation?.meta ? Object.keys(version.spec.Meta).length : 0;
+  return recordBytes(storedForm(kind, record)) + sharedEntries * SHARED_ENTRY_BYTES;
 }
 
 /** How much the region holds, against how much it may. */
@@ -14,23 +27,24 @@ export class Capacity {
   readonly #bytes: { [K in Kind]?: number } = {};
   #ports = 0;
 
-  /** How many ports the live allocations list. */
-  get ports(): number {
-    return this.#ports;
-  }
-
-  update(kind: Kind, before: object | undefined, after: object | undefined): void {
-    if (kind === "allocation") this.#ports += portsIn(after) - portsIn(before);
+  update<K extends Kind>(kind: K, before: Records[K] | undefined, after: Records[K] | undefined): void {
+    if (kind === "allocation") this.#ports += portsIn(after as Allocation) - portsIn(before as Allocation);
     if (!before !== !after) this.#counts[kind] = (this.#counts[kind] ?? 0) + (after ? 1 : -1);
     if (this.limits[kind]?.bytes === undefined) return;
-    this.#bytes[kind] = (this.#bytes[kind] ?? 0) + recordBytes(after) - recordBytes(before);
+    this.#bytes[kind] = (this.#bytes[kind] ?? 0) + heldBytes(kind, after) - heldBytes(kind, before);
   }
 
-  /** The limit that `more` records of a kind would pass, in words, or null. `factor` stretches the limits. */
+  /** The limit that `more` records of a kind would pass, in words, or null. `factor` scales the limits. */
   passed(kind: Kind, more = 0, factor = 1): string | null {
     const { name, count = Infinity, bytes = Infinity } = this.limits[kind] ?? {};
-    if ((this.#counts[kind] ?? 0) + more > count * factor) return `the region's limit of ${count} ${name}`;
+    if ((this.#counts[kind] ?? 0) + more > Math.round(count * factor)) return `the region's limit of ${count} ${name}`;
     if ((this.#bytes[kind] ?? 0) > bytes * factor) return `the region's limit of ${bytes} bytes of ${name}`;
     return null;
+  }
+
+  /** The same for the ports that live allocations list. */
+  portsPassed(more: number, factor: number): string | null {
+    if (this.#ports + more <= MAX_PORTS * factor) return null;
+    return `the region's limit of ${MAX_PORTS} ports of live allocations`;
   }
 }

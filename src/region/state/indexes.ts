@@ -22,7 +22,6 @@ export class Indexes {
   readonly evaluationsOfJob = new MultiIndex<Evaluation>();
   readonly blockedEvaluations = new Map<string, Evaluation>();
   readonly servicesOfAllocation = new MultiIndex<ServiceRegistration>();
-  readonly childrenOfJob = new MultiIndex<JobRecord>();
   readonly everyNodeJobs = new Map<string, JobRecord>();
   /** By node id. */
   readonly drains = new Map<string, Drain>();
@@ -34,11 +33,10 @@ export class Indexes {
   /** A status that no allocation has is left out. */
   readonly allocationsByStatus = new Map<ClientStatus, number>();
   misplacedAllocations = 0;
-  readonly #versionUses = new Map<number, number>();
 
   readonly #upkeep: { [K in Kind]?: Upkeep<Records[K]> } = {
     allocation: (key, before, after) => this.#allocation(key, before, after),
-    job: (key, before, after) => this.#job(key, before, after),
+    job: (key, _before, after) => this.#job(key, after),
     node: (key, before, after) => this.#node(key, before, after),
     evaluation: (key, before, after) => {
       regroup(this.evaluationsOfJob, jobKey, key, before, after);
@@ -52,10 +50,6 @@ export class Indexes {
     this.#upkeep[kind]?.(key, before, after);
   }
 
-  isVersionUsed(id: number): boolean {
-    return this.#versionUses.has(id);
-  }
-
   #allocation(id: string, before: Allocation | undefined, after: Allocation | undefined): void {
     regroup(this.allocationsOfJob, jobKey, id, before, after);
     regroup(this.allocationsOnNode, ({ nodeId }) => nodeId, id, before, after);
@@ -67,10 +61,6 @@ export class Indexes {
     }
     if (after) this.#countAllocation(after, 1);
     if (before) this.#countAllocation(before, -1);
-    if (before?.versionId !== after?.versionId) {
-      this.#useVersion(before?.versionId, -1);
-      this.#useVersion(after?.versionId, 1);
-    }
 
     const either = after ?? before;
     const holdsTheSame = before?.desired === after?.desired && before?.exitedAtMs === after?.exitedAtMs;
@@ -84,21 +74,9 @@ export class Indexes {
     if (alloc.misplaced !== undefined) this.misplacedAllocations += change;
   }
 
-  #job(key: string, before: JobRecord | undefined, after: JobRecord | undefined): void {
-    if ((after ?? before)?.parentId) {
-      regroup(
-        this.childrenOfJob,
-        ({ namespace, parentId }) => jobKey({ namespace, jobId: parentId }),
-        key,
-        before,
-        after,
-      );
-    }
+  #job(key: string, after: JobRecord | undefined): void {
     if (after && runsOnEveryNode(after.type) && after.status !== "dead") this.everyNodeJobs.set(key, after);
     else this.everyNodeJobs.delete(key);
-
-    for (const id of [before?.versionId, before?.stableVersionId]) this.#useVersion(id, -1);
-    for (const id of [after?.versionId, after?.stableVersionId]) this.#useVersion(id, 1);
   }
 
   #node(id: string, before: Node | undefined, after: Node | undefined): void {
@@ -106,10 +84,6 @@ export class Indexes {
     if (after?.drain) this.drains.set(id, after.drain);
     else this.drains.delete(id);
     this.staleHosts.add(id);
-  }
-
-  #useVersion(id: number | null | undefined, change: 1 | -1): void {
-    if (id !== null && id !== undefined) addCount(this.#versionUses, id, change);
   }
 }
 

@@ -1,10 +1,13 @@
+import { storedForm } from "../../model/codec.ts";
 import { isOpen } from "../../model/evaluation.ts";
 import { type Change, type ChangeOf, KINDS, type Kind, keyOf, type Records } from "../../model/records.ts";
 import type { Stamped, Unstamped } from "../../model/stamped.ts";
 import { Capacity } from "./capacity.ts";
+import { Children } from "./children.ts";
 import { Compactor } from "./compactor.ts";
 import { Indexes } from "./indexes.ts";
 import { checkRow } from "./row-guard.ts";
+import { VersionUses } from "./version-uses.ts";
 
 /** A point in the open transaction to which it can be rolled back. */
 export interface Savepoint {
@@ -34,6 +37,8 @@ export class Tables {
   readonly #tables = Object.fromEntries(KINDS.map((kind) => [kind, new Map()])) as {
     [K in Kind]: Map<string, Records[K]>;
   };
+  readonly children = new Children(this.#tables.job);
+  readonly #versionUses = new VersionUses(this.#tables.version, this.capacity);
   readonly #compactor = new Compactor((id) => this.get("node", id));
   #pending = new Map<string, Change>();
   #pendingBytes = 0;
@@ -96,7 +101,7 @@ export class Tables {
     const createIndex = previous?.createIndex ?? (fields.createIndex || this.nextIndex);
     const stamped = { ...fields, createIndex, modifyIndex: this.nextIndex } as Records[K];
     const record = this.#compactor.compact(kind, stamped, previous);
-    this.#journalBytes += checkRow(kind, key, record, details);
+    this.#journalBytes += checkRow(kind, key, storedForm(kind, record), details);
     this.#hold(kind, key, (IS_LIVE[kind]?.(record) ?? true) ? record : undefined);
     this.#note({ kind, key, record, previous, deleted: false, details });
     return record;
@@ -129,10 +134,8 @@ export class Tables {
   accept(): void {
     if (this.journal.length === 0) return;
     this.#index++;
-    for (const change of this.journal) {
-      this.#queue(change);
-      this.#forgetUnused(change);
-    }
+    for (const change of this.journal) this.#queue(change);
+    this.#forgetUnused();
     this.journal.length = 0;
     this.#pendingBytes += this.#journalBytes;
     this.#journalBytes = 0;
@@ -156,7 +159,10 @@ export class Tables {
     if (record) table.set(key, record);
     else table.delete(key);
     this.indexes.update(kind, key, before, record);
-    this.capacity.update(kind, before, record);
+    this.children.update(kind, key, before, record);
+    this.#versionUses.update(kind, before, record);
+    // A version counts only while it is in use.
+    if (kind !== "version") this.capacity.update(kind, before, record);
   }
 
   #queue(change: Change): void {
@@ -167,19 +173,12 @@ export class Tables {
   }
 
   /** Versions and deployments become history when nothing refers to them any more. */
-  #forgetUnused(change: Change): void {
-    if (change.kind === "version") this.#forgetVersion(change.record.id);
-    if (change.kind === "allocation") this.#forgetVersion(change.previous?.versionId);
-    if (change.kind !== "job" || !change.previous) return;
-
-    const { versionId, stableVersionId, deploymentId } = change.previous;
-    this.#forgetVersion(versionId);
-    this.#forgetVersion(stableVersionId);
-    const isSuperseded = deploymentId !== null && this.get("job", change.key)?.deploymentId !== deploymentId;
-    if (isSuperseded) this.#hold("deployment", deploymentId, undefined);
-  }
-
-  #forgetVersion(id: number | null | undefined): void {
-    if (typeof id === "number" && !this.indexes.isVersionUsed(id)) this.#hold("version", String(id), undefined);
+  #forgetUnused(): void {
+    for (const id of this.#versionUses.takeUnused()) this.#hold("version", String(id), undefined);
+    for (const { kind, key, previous } of this.journal) {
+      const deploymentId = kind === "job" ? previous?.deploymentId : null;
+      const isSuperseded = deploymentId && this.get("job", key)?.deploymentId !== deploymentId;
+      if (isSuperseded) this.#hold("deployment", deploymentId, undefined);
+    }
   }
 }

@@ -1,4 +1,5 @@
 import { decode } from "../../../src/model/codec.ts";
+import { withSpecs } from "../../../src/model/derived-version.ts";
 import type { Change } from "../../../src/model/records.ts";
 import type { RegionCore } from "../../../src/region/core/core.ts";
 import { RegionEngine } from "../../../src/region/engine/engine.ts";
@@ -290,7 +291,13 @@ export class ControlPlane {
         const rows = await roundTrip(() => this.storage.live());
         if (world.strikes("load fails", this.#faultRate)) throw new Error("injected: the load failed");
         if (world.random.chance(0.5)) rows.reverse();
-        for (const [kind, , { body }] of rows) sink(kind, decode(kind, body));
+        const versions = withSpecs(
+          rows.flatMap(([kind, , { body }]) => (kind === "version" ? decode(kind, body) : [])),
+        );
+        for (const [kind, key, { body }] of rows) {
+          const record = kind === "version" ? versions.get(Number(key)) : decode(kind, body);
+          if (record) sink(kind, record);
+        }
       },
       commit: (commit) => roundTrip(() => this.#commit(commit)),
       deleteHistory: async function* (throughMs) {

@@ -1,4 +1,6 @@
 import { decode, encode } from "../../../src/model/codec.ts";
+import { withSpec } from "../../../src/model/derived-version.ts";
+import type { JobVersion } from "../../../src/model/job-record.ts";
 import { KINDS, type Kind, type Records } from "../../../src/model/records.ts";
 import type { Commit, CommitOutcome } from "../../../src/store/contract.ts";
 import type { World } from "./world.ts";
@@ -64,9 +66,19 @@ export class Storage {
       if (deleted) table.delete(key);
       else table.set(key, rowOf(kind, record));
     }
+    for (const { kind, key } of commit.changes) if (kind === "version") this.#giveSpec(key);
     this.index = commit.index;
     this.#tokens.set(commit.index, commit.token);
     return { status: "landed" };
+  }
+
+  /** As a reader would. */
+  #giveSpec(key: string) {
+    const { version: versions } = this.tables;
+    const { body } = versions.get(key) as Row;
+    const record = withSpec(decode("version", body), (id) => versions.get(String(id))?.record);
+    this.#world.demand(record, "reload", () => `version ${key} is stored without its base`);
+    if (record) versions.set(key, { body, record });
   }
 
   save(): Snapshot {
@@ -114,7 +126,7 @@ export class Storage {
   /** What a region holds in memory. */
   live(): [Kind, string, Row][] {
     const deployments = new Set(this.records("job").map((job) => job.deploymentId));
-    const versions = this.#usedVersions(false);
+    const versions = this.#withBases(this.#usedVersions(false));
     const isLive: { [K in Kind]?: (record: Records[K]) => boolean } = {
       formerNode: () => false,
       revokedToken: () => false,
@@ -141,6 +153,21 @@ export class Storage {
     return used;
   }
 
+  #withBases(ids: Set<number | null>) {
+    const bases = [...ids].map((id) => this.tables.version.get(String(id))?.record.derivation?.baseId ?? null);
+    return new Set([...ids, ...bases]);
+  }
+
+  #isRecent(version: JobVersion) {
+    const job = this.tables.job.get(`${version.namespace}/${version.jobId}`)?.record;
+    if (!job || version.id < job.createIndex) return false;
+    const later = this.records("version").filter(
+      ({ namespace, jobId, id }) => namespace === job.namespace && jobId === job.jobId && id > version.id,
+    );
+    const laterSubmitted = later.filter(({ scaled }) => !scaled).length;
+    return version.version > job.version - VERSIONS_KEPT || (!version.scaled && laterSubmitted < VERSIONS_KEPT);
+  }
+
   deleteHistory(throughMs: number) {
     const live = new Set(this.live().map(([, , row]) => row));
     for (const kind of ["allocation", "evaluation", "deployment"] as const) {
@@ -149,10 +176,10 @@ export class Storage {
       }
     }
     const used = this.#usedVersions(true);
-    for (const [key, { record }] of this.tables.version) {
-      const job = this.tables.job.get(`${record.namespace}/${record.jobId}`)?.record;
-      const isRecent = job && record.id >= job.createIndex && record.version > job.version - VERSIONS_KEPT;
-      if (record.submittedAtMs <= throughMs && !used.has(record.id) && !isRecent) this.tables.version.delete(key);
-    }
+    const kept = this.records("version").filter(
+      (version) => version.submittedAtMs > throughMs || used.has(version.id) || this.#isRecent(version),
+    );
+    const ids = this.#withBases(new Set(kept.map(({ id }) => id)));
+    for (const [key, { record }] of this.tables.version) if (!ids.has(record.id)) this.tables.version.delete(key);
   }
 }
