@@ -4,15 +4,16 @@ import { isDeepStrictEqual } from "node:util";
 import { nodeIdOf } from "../model/acl/secrets.ts";
 import { toNs } from "../model/job/duration.ts";
 import type { Job } from "../model/job/job.ts";
-import type { Assignment, NodeView, PollReply, Position } from "../model/protocol/poll.ts";
-import type { NodeFingerprint, RegistrationReply, Rejection } from "../model/protocol/registration.ts";
+import type { Position } from "../model/protocol/poll.ts";
+import type { NodeFingerprint, Rejection } from "../model/protocol/registration.ts";
 import { Refusal } from "../model/refusal.ts";
+import type { Assignment, NodeView, PollReply, RegistrationReply } from "../model/replies/agent.ts";
 import { isDueForCollection, removeFolders } from "./collection.ts";
 import type { AgentConfig } from "./config.ts";
 import { bareReport } from "./control/bare-report.ts";
 import { ControlClient, ControlError } from "./control/client.ts";
 import { Collections } from "./control/collections.ts";
-import { Declarer, recollectionOf } from "./control/declarer.ts";
+import { asPastAllocation, Declarer } from "./control/declarer.ts";
 import { Membership } from "./control/membership.ts";
 import { adviceOn, endsTasks, rejectionOf } from "./control/rejections.ts";
 import { Reporter } from "./control/reporter.ts";
@@ -236,7 +237,7 @@ export class Agent implements AllocOwner, SessionListener {
     if (this.#assigned.has(alloc.id) || !this.#allocations.delete(alloc.id)) return;
     this.#reporter.forget(alloc.id);
     try {
-      rememberFinished(this.config.dataDir, recollectionOf(alloc));
+      rememberFinished(this.config.dataDir, asPastAllocation(alloc));
     } catch (error) {
       log(`cannot note that allocation ${alloc.id} has finished`, error);
     }

@@ -1,19 +1,9 @@
 import type { JobType } from "./job/job.ts";
 import type { JobRef } from "./job-record.ts";
 import type { CheckResult, TaskState } from "./protocol/report.ts";
+import type { Reason } from "./reasons.ts";
 import type { Stamped } from "./stamped.ts";
 
-/**
- * A slot is one index of a group or, for system and sysbatch jobs, one node. It is stored in the allocations that have
- * a role in it. Its holder keeps the role after it ends, so the slot's completion, retries, version and disk are never
- * collected while the job wants the slot. An `original` was the holder until its node fell silent, and may be again.
- */
-export type SlotRole = "holder" | "successor" | "canary" | "original";
-
-/** What a successor must reach before it takes the slot. Only release 0.1.0 stored `reconnect`, for a stand-in. */
-export type Handover = "prepared" | "healthy" | "reconnect";
-
-export type DesiredStatus = "run" | "stop" | "evict";
 export type ReportedStatus = "pending" | "running" | "complete" | "failed";
 export type ClientStatus = ReportedStatus | "lost" | "unknown";
 
@@ -50,20 +40,60 @@ export interface DiskSource {
 /** How long a node keeps a sticky disk that no successor has taken. */
 export const DISK_RETENTION_MS = 7 * 24 * 3_600_000;
 
-/** One booked move. A drain or a rebalance books all its moves as it starts, so their pace cannot change its outcome. */
-export interface Leg {
-  readonly nodeId: string;
-  /** Its place in the order in which the region's moves were booked. */
-  readonly turn: number;
-  /** It has a place only once these jobs have made their moves of earlier turns. */
-  readonly after?: readonly JobRef[];
+/** What a successor must reach before it takes the slot. */
+export type Handover = "prepared" | "healthy";
+
+/** None of these fields is set. */
+type Without<Fields> = { readonly [Field in keyof Fields]?: undefined };
+
+/**
+ * A slot is stored in the allocations that have a role in it. Its holder keeps the role after it ends, so the slot's
+ * completion, retries, version and disk are never collected while the job wants the slot. An `original` was the holder
+ * until its node fell silent, and may be again.
+ */
+export type Role =
+  | { readonly role?: undefined; readonly handover?: undefined }
+  | { readonly role: "holder"; readonly handover?: undefined }
+  | { readonly role: "successor"; readonly handover: Handover }
+  | { readonly role: "canary"; readonly handover?: undefined }
+  | { readonly role: "original"; readonly handover?: undefined };
+
+/** What is still to be done about an allocation that nobody has stopped. */
+export interface Intentions {
+  /** Why its node no longer fits it. */
+  readonly misplaced?: Reason;
+  /** A rebalance asked for it to move. */
+  readonly rebalance?: "misplaced" | "spread";
+  /** Why it is still on a node that is draining. */
+  readonly drainWait?: Reason;
+  /** When it will be replaced, as it has failed. */
+  readonly rescheduleAtMs?: number;
 }
 
-/** Optional fields are absent from most allocations, which keeps rows and memory small. */
-export interface Allocation extends Stamped {
+export interface StopDetails {
+  readonly stopReason: Reason;
+  /** A drain's deadline stopped this batch work. Half of it may be done, so it is not run again. */
+  readonly cutShort?: true;
+  /** It was stopped only because its node was silent, and that node has not been told yet. */
+  readonly replacedUnheard?: true;
+}
+
+type Desired =
+  | ({ readonly desired: "run" } & Intentions & Without<StopDetails>)
+  | ({ readonly desired: "stop" | "evict" } & StopDetails & Without<Intentions>);
+
+type Presence =
+  | { readonly absence?: undefined; readonly stopsByMs?: undefined }
+  | {
+      /** Its node is silent; this hides `reported`. */
+      readonly absence: "lost" | "unknown";
+      /** By this time `stop_on_client_after` will have ended its tasks. Absent once that has passed. */
+      readonly stopsByMs?: number;
+    };
+
+/** What it was placed as, and with. */
+interface Placement extends Stamped, JobRef {
   readonly id: string;
-  readonly namespace: string;
-  readonly jobId: string;
   readonly jobType: JobType;
   readonly group: string;
   /** The index in its group; 0 for system and sysbatch jobs. */
@@ -73,33 +103,65 @@ export interface Allocation extends Stamped {
   readonly nodeId: string;
   readonly nodeName: string;
   readonly evalId: string;
-  readonly desired: DesiredStatus;
-  readonly reported: ReportedStatus;
-  /** Rises whenever the agent must hear of a change. */
-  readonly revision: number;
   readonly score: number;
   readonly createdAtMs: number;
-  readonly modifiedAtMs: number;
-  readonly role?: SlotRole;
-  readonly handover?: Handover;
   readonly deploymentId?: string;
   /** Placed as a canary and not yet promoted. */
   readonly canary?: true;
   readonly ports?: readonly AllocatedPort[];
   /** Reserved core ids by task name. */
   readonly cores?: Readonly<Record<string, readonly number[]>>;
-  /** Why it was placed, when it replaces `previousId`. */
-  readonly placeReason?: string;
-  readonly stopReason?: string;
-  readonly skipShutdownDelay?: true;
-  /** Its job was purged, or its drain's deadline has passed, so its `poststop` tasks may not go on for ever. */
-  readonly limitPoststop?: true;
-  readonly previousId?: string;
-  readonly nextId?: string;
-  readonly preemptedBy?: string;
+  /** The ids of the allocations that it preempted. */
   readonly preempted?: readonly string[];
   /** It starts only once these have exited. */
   readonly waitsFor?: readonly string[];
+}
+
+/** How it follows the allocations that its slot had before, and is followed. */
+interface Succession {
+  readonly previousId?: string;
+  /** Why it replaces `previousId`. */
+  readonly placeReason?: Reason;
+  readonly nextId?: string;
+  readonly retries?: readonly Retry[];
+  /** An operator asked for it to be replaced now, whatever its policy. */
+  readonly forceReschedule?: true;
+  /** It gave its slot up to move it off a node. */
+  readonly migrated?: true;
+  /** Its slot was disrupted on purpose and has not been healthy since. */
+  readonly disrupted?: "update" | "move" | "restart";
+}
+
+/** What its agent is told, beside whether to run it. */
+interface Instructions {
+  /** Rises whenever the agent must hear of a change. */
+  readonly revision: number;
+  readonly skipShutdownDelay?: true;
+  /** Its job was purged, or its drain's deadline has passed, so its `poststop` tasks may not go on for ever. */
+  readonly limitPoststop?: true;
+  /** Rises when health must be judged afresh; absent means 0. */
+  readonly healthEpoch?: number;
+  readonly restartGranted?: number;
+}
+
+/** What its agent has reported. */
+export interface Progress {
+  readonly reported: ReportedStatus;
+  readonly reportSequence?: number;
+  /** Its images are pulled, and it could start at once. */
+  readonly prepared?: true;
+  /** When the region first heard that it runs. */
+  readonly startedAtMs?: number;
+  /** When the region learned that all its tasks had ended. Its claims last until then. */
+  readonly exitedAtMs?: number;
+  readonly health?: Health;
+  readonly healthAtMs?: number;
+  readonly restartWanted?: number;
+  /** When its node fell silent. It outlasts `absence` until the returned node has reported on it. */
+  readonly absentSinceMs?: number;
+}
+
+interface StickyDisk {
   readonly disk?: DiskSource;
   /** The state of its own disk's journey to R2. */
   readonly upload?: "wanted" | "done" | "failed";
@@ -111,51 +173,20 @@ export interface Allocation extends Stamped {
   readonly keptUntilMs?: number;
   /** Its agent is to delete its disk, which a successor has taken, an operator has deleted, or time has run out on. */
   readonly discardDisk?: true;
-  /** Its node is silent; this hides `reported`. */
-  readonly absence?: "lost" | "unknown";
-  /** Outlasts `absence` until the returned node has reported on it. */
-  readonly absentSinceMs?: number;
-  /** Its node is silent, and by this time `stop_on_client_after` will have ended its tasks. Absent once that has passed. */
-  readonly stopsByMs?: number;
-  /** It was stopped only because its node was silent, and that node has not been told yet. */
-  readonly replacedUnheard?: true;
-  /** When the region learned that all its tasks had ended. Its claims last until then. */
-  readonly exitedAtMs?: number;
-  /** When the region first heard that it runs. */
-  readonly startedAtMs?: number;
-  /** Its images are pulled, and it could start at once. */
-  readonly prepared?: true;
-  readonly health?: Health;
-  readonly healthAtMs?: number;
-  /** Rises when health must be judged afresh; absent means 0. */
-  readonly healthEpoch?: number;
-  /** Its slot was disrupted on purpose and has not been healthy since. */
-  readonly disrupted?: "update" | "move" | "restart";
-  readonly restartWanted?: number;
-  readonly restartGranted?: number;
-  readonly reportSequence?: number;
-  readonly retries?: readonly Retry[];
-  /** An operator asked for a failed allocation to be replaced now, whatever its policy. */
-  readonly forceReschedule?: true;
-  /** When a failed allocation will be replaced. */
-  readonly rescheduleAtMs?: number;
-  /** A rebalance asked for it to move. */
-  readonly rebalance?: "misplaced" | "spread";
-  /** Its booked moves: one, unless it has to step aside first. With none, it may take only what nobody has booked. */
-  readonly itinerary?: readonly Leg[];
-  /** It was stopped to move its slot off a node, by a drain or a rebalance. */
-  readonly migrated?: true;
-  /** A drain's deadline stopped this batch work. Half of it may be done, so it is not run again. */
-  readonly cutShort?: true;
-  /** Why it is still on a node that is draining. */
-  readonly drainWait?: string;
-  /** What `drainWait` says is that no other node has a place for it. */
-  readonly stranded?: true;
-  /** Why its node no longer fits it. */
-  readonly misplaced?: string;
+}
+
+/** The fields that may have any value in any state. */
+export interface AllocationFields extends Placement, Succession, Instructions, Progress, StickyDisk {
+  readonly modifiedAtMs: number;
   /** History: it has no role, no claims and no disk, and the region has forgotten it. */
   readonly retired?: true;
 }
+
+/**
+ * Only `scheduler/slots/transitions.ts` changes its role or stops it. It is one flat object, without the fields that do
+ * not apply, which keeps rows and memory small.
+ */
+export type Allocation = AllocationFields & Role & Desired & Presence;
 
 /** The bulky part of an agent's report. It is stored beside the allocation and never held in memory. */
 export interface AllocationDetails {
@@ -175,6 +206,16 @@ export function hasExited(alloc: Allocation): boolean {
 /** It runs, or will, and nobody has asked it to stop. */
 export function isActive(alloc: Allocation): boolean {
   return alloc.desired === "run" && !hasExited(alloc);
+}
+
+/** Why it runs on a node that no longer fits it, if it does. */
+export function misplacement(alloc: Allocation): Reason | undefined {
+  return isActive(alloc) && !alloc.absence ? alloc.misplaced : undefined;
+}
+
+/** The id of the allocation that took its room, if one did. */
+export function preemptedBy({ stopReason }: Allocation): string | undefined {
+  return stopReason?.code === "preempted" ? stopReason.by : undefined;
 }
 
 /** The region knows its job only from its node, which could have made that up. So it is given no identity. */

@@ -3,6 +3,7 @@
 import { type StoredVersion, storedVersion } from "./derived-version.ts";
 import type { JobRecord } from "./job-record.ts";
 import type { Kind, Records } from "./records.ts";
+import { allocationFromStored, evaluationFromStored, nodeFromStored } from "./stored-in-words.ts";
 
 /** Where a kind's stored form differs from its form in memory. Either half may be left out. */
 export interface Codec<InMemory, Stored = never> {
@@ -20,6 +21,9 @@ const jobCodec: Codec<JobRecord, StoredJob> = {
 
 /** A kind that is not listed is stored as it is. */
 const CODECS: { readonly [K in Kind]?: Codec<Records[K]> } = {
+  allocation: { fromStored: allocationFromStored },
+  evaluation: { fromStored: evaluationFromStored },
+  node: { fromStored: nodeFromStored },
   job: jobCodec,
   version: { toStored: storedVersion },
 };

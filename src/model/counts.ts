@@ -4,3 +4,7 @@ export function addCount<Key>(counts: Map<Key, number>, key: Key, amount: number
   if (count === 0) counts.delete(key);
   else counts.set(key, count);
 }
+
+export function sum(amounts: readonly number[]): number {
+  return amounts.reduce((total, amount) => total + amount, 0);
+}

@@ -1,5 +1,6 @@
 import type { JobType } from "./job/job.ts";
 import type { JobRef } from "./job-record.ts";
+import type { Reason } from "./reasons.ts";
 import type { Stamped } from "./stamped.ts";
 
 export type Trigger =
@@ -35,10 +36,19 @@ export interface PlacementMetrics {
 export interface PlacementFailure extends PlacementMetrics {
   /** How many allocations found no place. */
   readonly unplaced: number;
-  /** Room that comes free on some node might let one of them be placed. */
-  readonly awaitsRoom: boolean;
-  /** The same facts in one line. */
-  readonly summary: string;
+  /** Set where the counts do not tell it. */
+  readonly cause?: Reason;
+}
+
+/** What a blocked job waits for: a place for one group of one version. */
+export interface Want {
+  readonly versionId: number;
+  readonly group: string;
+  /**
+   * A `replacement` may use what its own job holds, and a `move` only what other moves leave. With `anything`, it was
+   * not a node's room that it lacked, and any room that comes free may end its wait.
+   */
+  readonly kind: "new" | "replacement" | "move" | "anything";
 }
 
 /** How many of a group's allocations an evaluation treated in each way. A count of zero is left out. */
@@ -70,6 +80,9 @@ export interface Evaluation extends Stamped, JobRef {
   readonly blockedId?: string;
   /** By group name. */
   readonly failures?: Readonly<Record<string, PlacementFailure>>;
+  /** Of a blocked one: the index at which its job began to wait. The queue is ordered by priority, and then by this. */
+  readonly arrival?: number;
+  readonly wants?: readonly Want[];
   /** By group name, for the allocations that it placed. */
   readonly metrics?: Readonly<Record<string, PlacementMetrics>>;
   /** By group name. */
@@ -79,4 +92,16 @@ export interface Evaluation extends Stamped, JobRef {
 /** Open evaluations are held in memory; the others are history. */
 export function isOpen(evaluation: Evaluation): boolean {
   return evaluation.status === "pending" || evaluation.status === "blocked";
+}
+
+export function causeOf({
+  cause,
+  pool,
+  nodesInPool,
+  constraintFiltered,
+  dimensionExhausted,
+}: PlacementFailure): Reason {
+  if (cause) return cause;
+  if (nodesInPool === 0) return { code: "empty-pool", name: pool };
+  return { code: "nodes-ruled-out", filtered: constraintFiltered, exhausted: dimensionExhausted };
 }

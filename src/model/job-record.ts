@@ -1,4 +1,5 @@
 import type { Job, JobType } from "./job/job.ts";
+import { JOB_TYPES } from "./job/job-types.ts";
 import type { Stamped } from "./stamped.ts";
 
 export interface JobRef {
@@ -122,16 +123,7 @@ export function isCurrentVersion(job: Pick<JobRecord, "currentSinceId">, version
   return versionId >= job.currentSinceId;
 }
 
-/** System and sysbatch jobs have a slot on each matching node, instead of a count. */
-export function runsOnEveryNode(type: JobType): boolean {
-  return type === "system" || type === "sysbatch";
-}
-
-export function runsToCompletion(type: JobType): boolean {
-  return type === "batch" || type === "sysbatch";
-}
-
 /** A service that has given up is not, as its slots remember that, and an operator will want to see it. */
 export function isFinished(job: JobRecord): boolean {
-  return job.status === "dead" && (job.stop || runsToCompletion(job.type));
+  return job.status === "dead" && (job.stop || JOB_TYPES[job.type].runsToCompletion);
 }

@@ -1,4 +1,6 @@
+import type { JobRef } from "./job-record.ts";
 import type { NodeFingerprint } from "./protocol/registration.ts";
+import { inWords, type Reason } from "./reasons.ts";
 import type { Stamped } from "./stamped.ts";
 
 /** `disconnected` is a silent node that has allocations whose `disconnect` block still waits for it. */
@@ -17,12 +19,15 @@ export interface DrainSpec {
 export interface Drain extends DrainSpec {
   readonly startedAtMs: number;
   readonly deadlineAtMs: number | null;
-  /** What holds the drain up, in words, one entry a job and cause. */
-  readonly waitingFor: readonly string[];
-  /** The namespaces of the jobs that `waitingFor` names. */
-  readonly waitingIn?: readonly string[];
-  /** The first of those causes that waiting does not cure, if there is one. */
-  readonly stuckOn?: string;
+}
+
+/** One thing that holds a drain up. */
+export interface DrainWait {
+  /** Left out for a reader who may not know of that job. */
+  readonly work?: JobRef & { readonly group: string };
+  readonly reason: Reason;
+  /** Waiting does not cure it. */
+  readonly isStuck: boolean;
 }
 
 export interface DrainHistory {
@@ -52,10 +57,24 @@ export interface Node extends Stamped, Readonly<NodeFingerprint> {
   /** The last restore after which it declared its allocations. */
   readonly restoreId?: string;
   readonly drain: Drain | null;
+  /** One entry a group and reason, those that are stuck first. */
+  readonly drainWaits?: readonly DrainWait[];
   readonly lastDrain: DrainHistory | null;
   readonly events: readonly NodeEvent[];
   /** The one pool that its join token allowed. */
   readonly allowedPool?: string;
+}
+
+/** A change to these wakes no job, so the scheduler cannot read them. A change to any other field does. */
+const BOOKKEEPING = ["modifyIndex", "statusUpdatedAtMs", "events", "drainWaits", "lastDrain", "restoreId"] as const;
+
+/** A node as the scheduler sees it. */
+export type NodeFacts = Omit<Node, (typeof BOOKKEEPING)[number]>;
+
+/** Records share what they have not changed, so it compares by identity. */
+export function haveSameFacts(a: Node, b: Node): boolean {
+  const fields = Object.keys({ ...a, ...b }) as (keyof Node)[];
+  return fields.every((field) => a[field] === b[field] || BOOKKEEPING.some((name) => name === field));
 }
 
 /** A node that the region no longer lists. Its credential holds until it is purged. These are stored, and not held. */
@@ -65,14 +84,22 @@ export interface FormerNode extends Stamped, Pick<Node, "id" | "name" | "allowed
 }
 
 /** "May take new work". Whether a node may keep its work is a different question, which `fits` answers. */
-export function takesNewWork(node: Node): boolean {
+export function takesNewWork(node: NodeFacts): boolean {
   return node.status === "ready" && node.eligible && node.drain === null;
 }
 
-/** A drain's notes name jobs, which whoever may read the node need not be allowed to know of. */
+/** What a drain waits for names jobs, which whoever may read the node need not be allowed to know of. */
 export function withVisibleDrain(node: Node, mayRead: (namespace: string) => boolean): Node {
-  const { drain } = node;
-  if (!drain?.waitingIn || drain.waitingIn.every(mayRead)) return node;
-  const hidden = "work in a namespace that is not shown";
-  return { ...node, drain: { ...drain, waitingFor: [hidden], stuckOn: drain.stuckOn && hidden } };
+  const drainWaits = node.drainWaits?.map((wait): DrainWait => {
+    return wait.work && mayRead(wait.work.namespace) ? wait : { reason: { code: "hidden" }, isStuck: wait.isStuck };
+  });
+  return { ...node, drainWaits };
+}
+
+/** What holds its drain up, in words. */
+export function describeDrain({ drainWaits = [] }: Node): { waitingFor: string[]; stuckOn: string } {
+  const describe = ({ work, reason }: DrainWait): string =>
+    `${work ? `${work.jobId}.${work.group}: ` : ""}${inWords(reason)}`;
+  const stuck = drainWaits.find(({ isStuck }) => isStuck);
+  return { waitingFor: [...new Set(drainWaits.map(describe))].sort(), stuckOn: stuck ? describe(stuck) : "" };
 }

@@ -6,6 +6,7 @@ import type { Deployment } from "./deployment.ts";
 import type { Evaluation } from "./evaluation.ts";
 import { type JobRecord, type JobVersion, jobKey } from "./job-record.ts";
 import type { FormerNode, Node } from "./node.ts";
+import type { Reservation } from "./reservation.ts";
 import type { ServiceRegistration } from "./service-registration.ts";
 import type { Unstamped } from "./stamped.ts";
 import { type Variable, variableKey } from "./variable.ts";
@@ -24,6 +25,7 @@ export interface Records {
   deployment: Deployment;
   evaluation: Evaluation;
   allocation: Allocation;
+  reservation: Reservation;
   service: ServiceRegistration;
   variable: Variable;
   token: Token;
@@ -51,6 +53,7 @@ const KEYS: { [K in Kind]: (record: Unstamped<Records[K]>) => string } = {
   deployment: ({ id }) => id,
   evaluation: ({ id }) => id,
   allocation: ({ id }) => id,
+  reservation: ({ turn }) => String(turn),
   variable: variableKey,
   token: ({ accessorId }) => accessorId,
   policy: ({ name }) => name,
@@ -63,8 +66,8 @@ const KEYS: { [K in Kind]: (record: Unstamped<Records[K]>) => string } = {
 
 export const KINDS = Object.keys(KEYS) as Kind[];
 
-export function keyOf<K extends Kind>(kind: K, record: Unstamped<Records[K]>): string {
-  return KEYS[kind](record);
+export function keyOf<K extends Kind>(kind: K, record: Records[K] | Unstamped<Records[K]>): string {
+  return KEYS[kind](record as Unstamped<Records[K]>);
 }
 
 export interface ChangeOf<K extends Kind> {

@@ -1,7 +1,7 @@
 import type { Kind } from "./records.ts";
 
 /** How much of one kind of record a region holds in memory. History does not count. */
-export interface Holding {
+export interface KindLimit {
   /** What a refusal calls them. */
   readonly name: string;
   readonly count?: number;
@@ -9,9 +9,9 @@ export interface Holding {
   readonly bytes?: number;
 }
 
-export type Holdings = { readonly [K in Kind]?: Holding };
+export type KindLimits = { readonly [K in Kind]?: KindLimit };
 
-export const HOLDINGS: Holdings = {
+export const KIND_LIMITS: KindLimits = {
   node: { name: "nodes", count: 10_000, bytes: 32_000_000 },
   allocation: { name: "live allocations", count: 120_000 },
   job: { name: "jobs", count: 20_000, bytes: 20_000_000 },

@@ -12,19 +12,3 @@ export const PAGE_LENGTH = 1_000_000;
 export const entrySchema = z.object({ kind: z.enum(KINDS), body: z.string(), details: z.string().nullable() });
 
 export type Entry = z.infer<typeof entrySchema>;
-
-/** A copy of a region as of one index, waiting to be read. */
-export interface SnapshotCopy {
-  readonly ID: string;
-  readonly Region: string;
-  readonly Index: number;
-  readonly Records: number;
-  /** The private key that signs its tasks' identities. */
-  readonly IdentityKey: string;
-}
-
-export interface SnapshotPage {
-  readonly Entries: readonly Entry[];
-  /** The allocations among them whose disks are in R2. */
-  readonly Disks: readonly string[];
-}

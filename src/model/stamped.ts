@@ -4,4 +4,5 @@ export interface Stamped {
   readonly modifyIndex: number;
 }
 
-export type Unstamped<T> = Omit<T, keyof Stamped>;
+/** It keeps the cases of a union apart. */
+export type Unstamped<T> = T extends unknown ? Omit<T, keyof Stamped> : never;

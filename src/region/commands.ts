@@ -3,10 +3,10 @@ import type { Namespace, NodePool, SchedulerConfig } from "../model/configuratio
 import type { Job } from "../model/job/job.ts";
 import type { JobRef, JobSubmission, JobVersion, VersionTag } from "../model/job-record.ts";
 import type { DrainSpec, FormerNode } from "../model/node.ts";
-import type { RebalancePreview } from "../model/previews.ts";
 import type { Declaration } from "../model/protocol/declaration.ts";
 import type { NodeFingerprint } from "../model/protocol/registration.ts";
 import type { AllocationReport } from "../model/protocol/report.ts";
+import type { RebalancePreview } from "../model/replies/previews.ts";
 import type { Unstamped } from "../model/stamped.ts";
 import type { Variable } from "../model/variable.ts";
 

@@ -1,6 +1,6 @@
 import { DurableObject } from "cloudflare:workers";
-import type { PollReply, PollRequest } from "../model/protocol/poll.ts";
-import type { HeartbeatReply } from "../model/protocol/registration.ts";
+import type { PollRequest } from "../model/protocol/poll.ts";
+import type { HeartbeatReply, PollReply } from "../model/replies/agent.ts";
 import { openStore } from "../store/d1-store.ts";
 import { type DatabaseEnv, databaseOf } from "../store/databases.ts";
 import { DiskBucket } from "../store/disk-bucket.ts";
@@ -71,8 +71,8 @@ export class Region extends DurableObject<RegionEnv> implements RestorableRegion
     return this.#engine.heartbeat(nodeId);
   }
 
-  summon(nodeId: string, relayId: string): Promise<Outcome<null>> {
-    return this.#engine.summon(nodeId, relayId);
+  requestRelay(nodeId: string, relayId: string): Promise<Outcome<null>> {
+    return this.#engine.requestRelay(nodeId, relayId);
   }
 
   probe(nodeId: string): Promise<Outcome<boolean>> {

@@ -1,7 +1,7 @@
-import type { PollReply, PollRequest } from "../model/protocol/poll.ts";
-import type { HeartbeatReply } from "../model/protocol/registration.ts";
+import type { PollRequest } from "../model/protocol/poll.ts";
 import type { Change } from "../model/records.ts";
 import type { RefusalStatus } from "../model/refusal.ts";
+import type { HeartbeatReply, PollReply } from "../model/replies/agent.ts";
 import type { CommandInput, CommandName, CommandResult } from "./commands.ts";
 import type { Answer, QuestionInput, QuestionName } from "./questions.ts";
 
@@ -42,7 +42,7 @@ export interface RegionPort {
   poll(nodeId: string, request: PollRequest): Promise<Outcome<PollReply>>;
   heartbeat(nodeId: string): Promise<Outcome<HeartbeatReply>>;
   /** Has the node's poll deliver the id of a relay request. */
-  summon(nodeId: string, relayId: string): Promise<Outcome<null>>;
+  requestRelay(nodeId: string, relayId: string): Promise<Outcome<null>>;
   /** Whether the node's agent polls again within a few seconds. */
   probe(nodeId: string): Promise<Outcome<boolean>>;
   /** Also makes sure that the region has started, and so has stored its built-in records. */

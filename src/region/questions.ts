@@ -1,11 +1,11 @@
 import type { Allocation } from "../model/allocation.ts";
-import type { ClusterMap } from "../model/cluster-map.ts";
 import type { PlacementFailure } from "../model/evaluation.ts";
 import type { Job } from "../model/job/job.ts";
 import type { JobRef } from "../model/job-record.ts";
 import type { DrainSpec } from "../model/node.ts";
-import type { Audit, DrainPreview, Explanation, PlannedVerdict, RebalancePreview } from "../model/previews.ts";
-import type { HoldsStatus, KeptDisk } from "../model/safeguards.ts";
+import type { ClusterMap } from "../model/replies/cluster-map.ts";
+import type { Audit, DrainPreview, Explanation, PlannedVerdict, RebalancePreview } from "../model/replies/previews.ts";
+import type { HoldsStatus, KeptDisk } from "../model/replies/safeguards.ts";
 import type { JobScope, Nothing } from "./commands.ts";
 
 /** Nomad's `DesiredUpdates`, for the whole change rather than its first batch. */

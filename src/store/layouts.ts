@@ -66,6 +66,7 @@ export const LAYOUTS: { readonly [K in Kind]: Layout<K> } = {
     changing: ["versionId", "retiredAtMs"],
     pageRows: 1000,
   },
+  reservation: { table: schema.reservations, columns: () => [], pageRows: 1000 },
   service: {
     table: schema.services,
     columns: (service) => [service.namespace, service.jobId, service.name],

@@ -3,8 +3,8 @@ import type { SQLiteColumn } from "drizzle-orm/sqlite-core";
 import type { Kind } from "../model/records.ts";
 import { isAmong, startsWith } from "./conditions.ts";
 import { LAYOUTS, type RecordTable, type SelectedColumn } from "./layouts.ts";
-import type { Selection } from "./reader.ts";
 import { RUN_LENGTH } from "./schema.ts";
+import type { Selection } from "./selection.ts";
 import { builder, type Statement } from "./statements.ts";
 
 /** All that a page's SQL depends on. */

@@ -1,41 +1,12 @@
 import { eq, type Query, sql } from "drizzle-orm";
 import { decode } from "../model/codec.ts";
 import { withSpecs } from "../model/derived-version.ts";
-import type { JobRef } from "../model/job-record.ts";
 import type { Kind, Records } from "../model/records.ts";
 import { lastIndex } from "./conditions.ts";
 import { LAYOUTS } from "./layouts.ts";
 import { pageStatement } from "./page-query.ts";
+import type { Selection } from "./selection.ts";
 import { bind, builder } from "./statements.ts";
-
-/** Which records to read. Every part that is given must hold. */
-export interface Selection {
-  readonly keys?: readonly string[];
-  readonly keyPrefix?: string;
-  /** Null is every namespace. */
-  readonly namespaces?: readonly string[] | null;
-  /** Of versions, deployments, evaluations, allocations and services. */
-  readonly job?: JobRef;
-  /** Of allocations. */
-  readonly nodeId?: string;
-  /** Of versions: the number that users see. */
-  readonly version?: number;
-  /** Of versions: whether `job scale` made them. */
-  readonly scaled?: boolean;
-  /** A job's id, a service's name, a variable's path or the hash of a token's secret. */
-  readonly name?: string;
-  readonly namePrefix?: string;
-  /** Fields of the record, by name or by JSON path. No index serves these. */
-  readonly fields?: Readonly<Record<string, string | number>>;
-  /** By key unless given. */
-  readonly order?: "key" | "creation";
-  readonly reverse?: boolean;
-  /** The cursor of the first row wanted. */
-  readonly from?: string;
-  readonly withDetails?: boolean;
-  /** Smaller pages, for a caller that wants only a few rows. */
-  readonly pageRows?: number;
-}
 
 export interface Row<K extends Kind> {
   readonly record: Records[K];

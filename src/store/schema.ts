@@ -100,6 +100,8 @@ export const allocations = sqliteTable(
   ],
 );
 
+export const reservations = sqliteTable("reservations", { ...identity, ...content }, byKey("reservations"));
+
 export const services = sqliteTable(
   "services",
   { ...identity, ...owner, name: text("name").notNull(), ...content },

@@ -1,6 +1,7 @@
 import type { ServiceSummary } from "../model/protocol/lookup.ts";
 import type { ServiceRegistration } from "../model/service-registration.ts";
-import type { RecordReader, Selection } from "./reader.ts";
+import type { RecordReader } from "./reader.ts";
+import type { Selection } from "./selection.ts";
 
 /** Each service's name with the tags of its listed instances, by namespace. Everything is sorted. */
 export async function summarizeServices(

@@ -4,7 +4,7 @@ import { afterAll, expect, test } from "vitest";
 import { rawExec } from "../../src/agent/drivers/raw-exec/driver.ts";
 import { type AllocOwner, AllocRunner } from "../../src/agent/runner/alloc-runner.ts";
 import { admitJob } from "../../src/model/job/admit.ts";
-import type { Assignment } from "../../src/model/protocol/poll.ts";
+import type { Assignment } from "../../src/model/replies/agent.ts";
 import { killAll } from "../support/processes.ts";
 import { temporaryFolder } from "../support/programs.ts";
 import { until } from "../support/until.ts";

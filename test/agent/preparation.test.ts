@@ -3,7 +3,7 @@ import { rmSync } from "node:fs";
 import { afterAll, expect, test } from "vitest";
 import { type AllocOwner, AllocRunner } from "../../src/agent/runner/alloc-runner.ts";
 import { admitJob } from "../../src/model/job/admit.ts";
-import type { Assignment } from "../../src/model/protocol/poll.ts";
+import type { Assignment } from "../../src/model/replies/agent.ts";
 import { unmountBelow } from "../support/processes.ts";
 import { temporaryFolder } from "../support/programs.ts";
 import { until } from "../support/until.ts";

@@ -10,8 +10,8 @@ import { allocDir, buildAllocDir, taskDir } from "../../src/agent/files/alloc-di
 import { logFileName, logIndexes } from "../../src/agent/files/log-files.ts";
 import { withDefaults } from "../../src/model/job/defaults.ts";
 import { jobSchema } from "../../src/model/job/job.ts";
-import type { Assignment } from "../../src/model/protocol/poll.ts";
 import { Refusal } from "../../src/model/refusal.ts";
+import type { Assignment } from "../../src/model/replies/agent.ts";
 import { BUSYBOX, Podman, REGISTRY } from "../support/podman.ts";
 import { until } from "../support/until.ts";
 

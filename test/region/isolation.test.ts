@@ -21,13 +21,13 @@ test("a deletion of history that fails costs no commit, and is tried again", asy
   }
   const region = await startRegion({ store: { deleteHistory }, fault: (error) => faults.push(error.message) });
   region.nowMs = 1;
-  const { tenure } = region.engine;
+  const { loop } = region.engine;
   expect(await region.engine.execute("collectGarbage", {})).toMatchObject({ ok: true });
   expect(await write(region, "meanwhile")).toMatchObject({ ok: true });
 
   await passMinute(region);
-  await until("the history is gone", () => tenure.core.state.get("collection", "region").deleteThroughMs === undefined);
-  expect([tries, faults, region.engine.tenure]).toEqual([2, ["D1 DB storage operation exceeded timeout"], tenure]);
+  await until("the history is gone", () => loop.core.state.get("collection", "region").deleteThroughMs === undefined);
+  expect([tries, faults, region.engine.loop]).toEqual([2, ["D1 DB storage operation exceeded timeout"], loop]);
 });
 
 test("a deletion of history that takes for ever holds up no commit", async () => {
@@ -43,8 +43,8 @@ test("a deadline that throws fails alone, and is met a minute later", async () =
   const faults = [];
   const load = async (sink) => sink("collection", { dueAtMs: 1000, again: false, createIndex: 1, modifyIndex: 1 });
   const region = await startRegion({ store: { load }, fault: (error) => faults.push(error.message) });
-  const { tenure } = region.engine;
-  const { state } = tenure.core;
+  const { loop } = region.engine;
+  const { state } = loop.core;
   state.put = () => {
     delete state.put;
     throw new Error("broken");
@@ -55,5 +55,5 @@ test("a deadline that throws fails alone, and is met a minute later", async () =
 
   await passMinute(region);
   await until("it is met", () => state.get("collection", "region").dueAtMs === null);
-  expect([faults, region.engine.tenure]).toEqual([["broken"], tenure]);
+  expect([faults, region.engine.loop]).toEqual([["broken"], loop]);
 });

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { HOLDINGS, MAX_EXPLAINED_ROWS, MAX_PREVIEW_STEPS } from "../../src/model/region-limits.ts";
+import { KIND_LIMITS, MAX_EXPLAINED_ROWS, MAX_PREVIEW_STEPS } from "../../src/model/region-limits.ts";
 import { PreviewBudget } from "../../src/region/previews/budget.ts";
 import { jobSpec, World } from "./world.ts";
 
@@ -8,7 +8,7 @@ const nodes = (count) => Array.from({ length: count }, (_, number) => ({ name: `
 /** A small region, with one of its limits brought within reach. */
 function limited(kind, limit, nodeCount = 2) {
   const world = new World(nodes(nodeCount));
-  world.core.state.capacity.limits = { ...HOLDINGS, [kind]: { ...HOLDINGS[kind], ...limit } };
+  world.core.state.capacity.limits = { ...KIND_LIMITS, [kind]: { ...KIND_LIMITS[kind], ...limit } };
   return world;
 }
 

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { NewsQueue } from "../../src/region/engine/news-queue.ts";
+import { NodesToWake } from "../../src/region/engine/nodes-to-wake.ts";
 import { startRegion } from "./forgetful-region.ts";
 import { jobSpec, World } from "./world.ts";
 
@@ -58,7 +58,7 @@ test.each([
 });
 
 test("news gives way to evaluations for five seconds at most", () => {
-  const queue = new NewsQueue();
+  const queue = new NodesToWake();
   queue.add("a", 1000, 50);
   queue.add("b", 4000, 50);
   queue.delete("a");
@@ -103,6 +103,6 @@ test("nodes spread their reconnections by how many they are, within a sixth of t
 
 test("a reload does not end a wait for what it has not changed", async () => {
   const region = await startRegion({ fenceIndex: 7 });
-  const isOver = (index: number) => region.engine.tenure.watches.mayHaveChanged("variable", index);
+  const isOver = (index: number) => region.engine.loop.watches.mayHaveChanged("variable", index);
   expect([isOver(5), isOver(6)]).toEqual([true, false]);
 });

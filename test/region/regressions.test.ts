@@ -89,7 +89,7 @@ test("a command that changes nothing is still answered only after a commit, whic
   const world = new World([{ name: "a" }]);
   const { index } = world.core.state;
   world.core.execute("setEligibility", { nodeIds: [world.node("a").id], eligible: true, reason: "" }, world.nowMs);
-  expect(world.core.cut()).toMatchObject({ index: index + 1, changes: [] });
+  expect(world.core.takeCommit()).toMatchObject({ index: index + 1, changes: [] });
 });
 
 test("a group that must not run twice waits for a predecessor whose node falls silent while it stops", () => {

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { HOLDINGS } from "../../src/model/region-limits.ts";
+import { KIND_LIMITS } from "../../src/model/region-limits.ts";
 import { World } from "./world.ts";
 
 const HOUR_MS = 3_600_000;
@@ -18,7 +18,7 @@ const dispatchInput = (world) => ({
 const dispatch = (world, input = {}) => world.do("dispatchJob", { ...dispatchInput(world), ...input }).childId;
 
 function limit(world, kind, holding) {
-  world.core.state.capacity.limits = { ...HOLDINGS, [kind]: { ...HOLDINGS[kind], ...holding } };
+  world.core.state.capacity.limits = { ...KIND_LIMITS, [kind]: { ...KIND_LIMITS[kind], ...holding } };
 }
 
 /** A service, and a parameterized job. */
@@ -168,4 +168,30 @@ describe("a collection that is too large for one commit", () => {
     world.pass(1);
     expect(children(world)).toEqual([]);
   });
+});
+
+test("children that waited for a node take the allocations of finished ones, and leave services theirs", () => {
+  const world = region({ memory: 10_000 });
+  limit(world, "allocation", { count: 20 });
+  world.setEligible("a", false);
+  const waiting = Array.from({ length: 40 }, () => dispatch(world));
+  world.setEligible("a", true);
+  for (let turn = 0; turn < waiting.length; turn++) {
+    expect(world.core.state.count("allocation")).toBeLessThanOrEqual(18);
+    finish(
+      world,
+      waiting.find((id) => world.active(id).length > 0),
+    );
+  }
+  expect(world.job("work").children).toEqual({ pending: 0, running: 0, dead: 40 });
+});
+
+test("children that waited for a node stop short of the limit on allocations", () => {
+  const world = region();
+  limit(world, "allocation", { count: 40 });
+  world.setEligible("a", false);
+  for (let turn = 0; turn < 50; turn++) dispatch(world);
+  world.setEligible("a", true);
+  expect(world.core.state.count("allocation")).toBe(36);
+  expectServicesToWork(world);
 });

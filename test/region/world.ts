@@ -61,7 +61,7 @@ export class World {
 
   /** Stores what the region has done so far. */
   commit() {
-    const changes = this.core.cut()?.changes ?? [];
+    const changes = this.core.takeCommit()?.changes ?? [];
     for (const { kind, key, record, deleted } of changes) {
       if (deleted) this.stored.delete(`${kind}:${key}`);
       else this.stored.set(`${kind}:${key}`, { kind, record });

@@ -28,13 +28,13 @@ async function register(name: string, into = cluster) {
   return id;
 }
 
-/** Asks a new node for its statistics, and takes the summons from its poll. */
-async function summon(name: string) {
+/** Asks a new node for its statistics, and takes the request from its poll. */
+async function requestRelay(name: string) {
   const nodeId = await register(name);
   const reply = cluster.request(`/v1/client/stats?node_id=${nodeId}`);
   reply.catch(() => {});
   const poll = () => cluster.api(agentRoute.poll(nodeId), { known: {}, nodeRevision: 0, watches: {} }, "POST");
-  const relayId: string = await until("the summons", async () => (await poll()).relays[0]);
+  const relayId: string = await until("the request", async () => (await poll()).relays[0]);
   return { nodeId, relayId, reply };
 }
 
@@ -49,23 +49,23 @@ async function outcome(reply: Promise<Response>) {
   return `${(await reply).status} ${await (await reply).text()}`;
 }
 
-test.concurrent("only the summoned node is admitted, and only once", async () => {
-  const summons = await summon("asked");
-  const { nodeId, relayId } = summons;
+test.concurrent("only the node that was asked is admitted, and only once", async () => {
+  const asked = await requestRelay("asked");
+  const { nodeId, relayId } = asked;
   const dial = (path: string) => opened(openSocket(cluster, path));
   await expect(dial(relayRoute.control(await register("other"), relayId))).rejects.toThrow(/^404/);
   await expect(dial(relayRoute.control(nodeId, "nonsense"))).rejects.toThrow(/^404/);
   await expect(dial(relayRoute.session(nodeId, relayId))).rejects.toThrow(/^404/);
-  const socket = await pickUp(summons);
+  const socket = await pickUp(asked);
   await expect(dial(relayRoute.control(nodeId, relayId))).rejects.toThrow(/^404/);
   for (const message of ['{"type":"accept"}', Buffer.from("[1]"), '{"type":"end"}']) socket.send(message);
-  expect(await outcome(summons.reply)).toBe("200 [1]");
+  expect(await outcome(asked.reply)).toBe("200 [1]");
 });
 
 test.concurrent("a node that does not dial in is named, and its request is withdrawn", async () => {
-  const summons = await summon("silent");
-  expect(await outcome(summons.reply)).toBe("503 node silent did not answer within 10 s");
-  await expect(pickUp(summons)).rejects.toThrow(/^404/);
+  const asked = await requestRelay("silent");
+  expect(await outcome(asked.reply)).toBe("503 node silent did not answer within 10 s");
+  await expect(pickUp(asked)).rejects.toThrow(/^404/);
 });
 
 test.concurrent("a node that is down is not waited for", async () => {
@@ -80,7 +80,7 @@ test.concurrent("a node that is down is not waited for", async () => {
 });
 
 test.concurrent("a node that hangs up or talks nonsense is an error", async () => {
-  const [leaving, babbling] = [await summon("leaving"), await summon("babbling")];
+  const [leaving, babbling] = [await requestRelay("leaving"), await requestRelay("babbling")];
   (await pickUp(leaving)).close();
   (await pickUp(babbling)).send('{"type":"refuse","status":200}');
   expect(await outcome(leaving.reply)).toBe("503 the node hung up without answering");
@@ -88,10 +88,10 @@ test.concurrent("a node that hangs up or talks nonsense is an error", async () =
 });
 
 test.concurrent("a node that sends beyond its credit is cut off", async () => {
-  const summons = await summon("flooding");
-  const socket = await pickUp(summons);
+  const asked = await requestRelay("flooding");
+  const socket = await pickUp(asked);
   socket.send('{"type":"accept"}');
-  const reply = await summons.reply;
+  const reply = await asked.reply;
   socket.send(Buffer.alloc(RELAY_WINDOW_BYTES + RELAY_CHUNK_BYTES));
   await once(socket, "close");
   expect(await reply.text()).toBe("\nerror: the node broke the relay's protocol\n");

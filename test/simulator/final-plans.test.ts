@@ -9,7 +9,7 @@ const SECOND_LOOK = {
   from: "finished = plan.isFinal;",
   to: `finished = plan.isFinal;
     if (finished && plan.allocations.length > 0) {
-      const request = { job: dirty, evalId: id, nowMs, newId, maxChanges: Infinity };
+      const request = { job: dirty, place, evalId: id, nowMs, newId, maxChanges: Infinity };
       globalThis.secondLooks.push([plan, planJob(state, { ...request, ignoreBudgets: options.ignoreBudgets })]);
     }`,
 };

@@ -92,7 +92,7 @@ export class Simulation {
   }
 
   scene() {
-    return new Scene(this.#plane.engine.tenure?.core.state as State);
+    return new Scene(this.#plane.engine.loop?.core.state as State);
   }
 
   /** Steps until a request has its answer. */
@@ -210,7 +210,7 @@ export class Simulation {
 
   async #settle(help: () => void) {
     do {
-      if (this.#plane.engine.tenure) help();
+      if (this.#plane.engine.loop) help();
       await this.#pass(10 * SECOND_MS);
     } while (!this.#isAtRest());
   }
@@ -300,7 +300,7 @@ export class Simulation {
 
 /** The words in which a wait is explained may catch up, as nothing follows from them. */
 function isPlanned({ kind, record, previous }: Change) {
-  const incidental = { description: "", drainWait: "", stranded: false, modifiedAtMs: 0, modifyIndex: 0 };
+  const incidental = { description: "", drainWait: "", modifiedAtMs: 0, modifyIndex: 0 };
   const substance = (of?: object) => JSON.stringify({ ...incidental, ...of, ...incidental });
   return (kind === "allocation" || kind === "deployment") && substance(record) !== substance(previous);
 }

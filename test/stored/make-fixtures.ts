@@ -78,18 +78,18 @@ async function addBatchWork(cluster: Cluster) {
   return Promise.all(["report", ...children].map((id) => finishAndKeep(cluster, id)));
 }
 
-/** Leaves the job's first allocation on a silent node, and a stand-in on the other. */
+/** Leaves the job's first allocation on a silent node, and a replacement on the other. */
 async function addDisconnectedWork(cluster: Cluster) {
   await cluster.startAgent({ name: AWAY_NODE, env: { NODE_OPTIONS: ANONYMOUS } });
   const Affinities = [{ LTarget: "${node.unique.name}", Operand: "=", RTarget: AWAY_NODE, Weight: 100 }];
   const Disconnect = { LostAfter: CENTURY_NS, Reconcile: "keep_original" };
   const originalId = await rollOut(cluster, serviceJob("remote", "true", { Affinities }, { Disconnect }));
   await cluster.kill(AWAY_NODE);
-  const standIn = await until("a stand-in runs", async () => {
+  const replacement = await until("a replacement runs", async () => {
     const allocations = await cluster.allocations("remote");
     return allocations.find(({ NodeName, ClientStatus }) => NodeName === NODE && ClientStatus === "running");
   });
-  return { originalId, standInId: standIn.ID };
+  return { originalId, replacementId: replacement.ID };
 }
 
 async function addWork(cluster: Cluster) {

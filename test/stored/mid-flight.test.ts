@@ -169,7 +169,13 @@ describe.each(CASES)("the $source that version $version left in mid-flight", ({ 
     const stored = idsOf(await ordersOf("services", "workers"));
     expect(stored.map((id) => fresh[`assignment ${id}`]?.index)).toEqual([0, 1, 2]);
 
+    const readStored = () => Promise.all(stored.map((id) => cluster.api(`/v1/allocation/${id}`)));
+    const untouched = (await readStored()).map(({ ModifyIndex, DeploymentStatus }) => ({
+      ModifyIndex,
+      DeploymentStatus,
+    }));
     expect(await scaleWorkers(5)).toEqual([...stored, expect.any(String), expect.any(String)]);
+    expect(await readStored()).toMatchObject(untouched);
     expect(await scaleWorkers(2)).toEqual(stored.slice(0, 2));
   });
 
@@ -179,14 +185,10 @@ describe.each(CASES)("the $source that version $version left in mid-flight", ({ 
     await submitEdition("convert", 100, { Meta: { quality: "new" } });
     await cluster.api("/v1/system/gc", {});
 
-    const ran: Json[] = [];
-    async function runNext() {
-      const order = await nodes.startNext("queue");
-      ran.push({ jobId: order.jobId, job: order.job, edition: editionOf(order) });
-      await nodes.report(order, "complete");
-    }
-    await runNext();
-    await runNext();
+    // Nor may a preview change the order.
+    const backup = await cluster.api("/v1/job/backup");
+    backup.TaskGroups[0].Tasks[0].Resources.MemoryMB = 32;
+    await cluster.api("/v1/job/backup/plan", { Job: backup });
 
     const dispatch = (input: string) =>
       cluster.api(`/v1/job/convert/dispatch?idempotency_token=${input}`, { Meta: { input }, Payload: btoa(input) });
@@ -194,7 +196,12 @@ describe.each(CASES)("the $source that version $version left in mid-flight", ({ 
     const job = { ParentID: "convert", Meta: { input: "cherry", quality: "new" }, Payload: btoa("cherry") };
     line.push({ jobId: (await dispatch("cherry")).DispatchedJobID, job, edition: 100 });
 
-    while (ran.length < line.length) await runNext();
+    const ran: Json[] = [];
+    for (const _ of line) {
+      const order = await nodes.startNext("queue");
+      ran.push({ jobId: order.jobId, job: order.job, edition: editionOf(order) });
+      await nodes.report(order, "complete");
+    }
     expect(ran.map(({ jobId }) => jobId)).toEqual(line.map(({ jobId }) => jobId));
     expect(ran).toMatchObject(line);
 

@@ -12,7 +12,7 @@ import { AWAY_NODE, FIXTURES, NODE, ROOT_SECRET } from "./fixtures.ts";
 /** Time alone ends these, and all that is history. */
 const FLEETING = ["joinToken", "revocation", "collection", "evaluation"];
 
-/** By kind and key. A later version may store a stand-in in its own way, so that job is checked through the API. */
+/** By kind and key. A later version may store a replacement in its own way, so that job is checked through the API. */
 function lastingRecords(snapshot: string) {
   const lines = gunzipSync(readFileSync(snapshot)).toString().trimEnd().split("\n");
   const entries = lines
@@ -71,7 +71,7 @@ describe.each(readdirSync(FIXTURES))("what version %s stored", (version) => {
     }
     expect(await statesOf("db")).toEqual({ [work.diskAllocId]: "run running" });
     expect((await cluster.node(AWAY_NODE)).Status).toBe("disconnected");
-    expect(await statesOf("remote")).toEqual({ [work.originalId]: "run unknown", [work.standInId]: "run running" });
+    expect(await statesOf("remote")).toEqual({ [work.originalId]: "run unknown", [work.replacementId]: "run running" });
   }
 
   async function expectWholeRegion() {
@@ -136,11 +136,11 @@ describe.each(readdirSync(FIXTURES))("what version %s stored", (version) => {
     await expectFinishedOnce();
   });
 
-  test("its disconnected node returns, and the original takes its slot back from the stand-in", async () => {
+  test("its disconnected node returns, and the original takes its slot back from the replacement", async () => {
     await unpack("away-agent.tar.gz", AWAY_NODE);
     await cluster.startAgent({ name: AWAY_NODE, env: { DROVER_JOIN_TOKEN: "" } });
     await expect
       .poll(() => statesOf("remote"), { timeout: 60_000 })
-      .toEqual({ [work.originalId]: "run running", [work.standInId]: "stop complete" });
+      .toEqual({ [work.originalId]: "run running", [work.replacementId]: "stop complete" });
   });
 });

@@ -1,5 +1,6 @@
-import { type ForgottenReply, MAX_FORGOTTEN_IDS } from "../../model/protocol/forgotten.ts";
+import { MAX_FORGOTTEN_IDS } from "../../model/protocol/forgotten.ts";
 import { agentRoute } from "../../model/protocol/routes.ts";
+import type { ForgottenReply } from "../../model/replies/agent.ts";
 import { watchKey } from "../../model/watch-keys.ts";
 import { log } from "../log.ts";
 import type { NodeHandle } from "../runner/handles.ts";

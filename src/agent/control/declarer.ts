@@ -2,10 +2,10 @@ import {
   type Declaration,
   type Declared,
   MAX_DECLARED_PER_REQUEST,
-  type Recollection,
+  type PastAllocation,
 } from "../../model/protocol/declaration.ts";
-import type { NodeView } from "../../model/protocol/poll.ts";
 import { agentRoute } from "../../model/protocol/routes.ts";
+import type { NodeView } from "../../model/replies/agent.ts";
 import type { KeptDisks } from "../disk/kept-disks.ts";
 import { recallFinished } from "../files/finished.ts";
 import { log, messageOf } from "../log.ts";
@@ -14,7 +14,7 @@ import type { AllocRunner } from "../runner/alloc-runner.ts";
 import type { NodeHandle } from "../runner/handles.ts";
 import { ControlError } from "./client.ts";
 
-function outcomeOf(alloc: AllocRunner): Recollection["outcome"] {
+function outcomeOf(alloc: AllocRunner): PastAllocation["outcome"] {
   const { status, tasks } = alloc.report();
   if (status === "failed") return "failed";
   if (alloc.assignment.stopReason !== "") return "stopped";
@@ -22,7 +22,7 @@ function outcomeOf(alloc: AllocRunner): Recollection["outcome"] {
   return Object.values(tasks).some(({ startedAtMs }) => startedAtMs !== null) ? "complete" : "stopped";
 }
 
-export function recollectionOf(alloc: AllocRunner): Recollection {
+export function asPastAllocation(alloc: AllocRunner): PastAllocation {
   const { id, namespace, jobId, group, index, versionId, createIndex = 0, createdAtMs = 0, retries } = alloc.assignment;
   const progress = { outcome: outcomeOf(alloc), diskReceived: alloc.report().diskReceived };
   return { id, namespace, jobId, group, index, versionId, createIndex, createdAtMs, retries, ...progress };
@@ -68,18 +68,18 @@ export class Declarer {
   /** Says what has happened since the snapshot. If it rejects, it can be called again. */
   async declareSinceSnapshot(allocs: readonly AllocRunner[], { restoreId, declare }: NodeView): Promise<void> {
     const asked = new Set(declare?.allocIds);
-    const isNews = ({ id, createIndex }: Recollection): boolean =>
+    const isNews = ({ id, createIndex }: PastAllocation): boolean =>
       asked.has(id) || createIndex > (declare?.afterIndex ?? 0);
-    const past = new Map<string, Recollection>();
+    const past = new Map<string, PastAllocation>();
     for (const each of recallFinished(this.#node.config.dataDir)) {
       if (isNews(each) && !past.has(each.id)) past.set(each.id, each);
     }
     for (const alloc of allocs) {
-      const recollection = recollectionOf(alloc);
+      const latest = asPastAllocation(alloc);
       if (this.isPresent(alloc)) {
         past.delete(alloc.id);
         await this.#declareOne(alloc, restoreId);
-      } else if (isNews(recollection) && !past.has(alloc.id)) past.set(alloc.id, recollection);
+      } else if (isNews(latest) && !past.has(alloc.id)) past.set(alloc.id, latest);
     }
     for (const rest = [...past.values()]; rest.length > 0; ) {
       await this.#send({ allocations: rest.splice(0, MAX_DECLARED_PER_REQUEST), restoreId }).catch((error) => {
@@ -110,7 +110,7 @@ export class Declarer {
       ...{ jobVersion, revision, hasSlotDisk },
     };
     try {
-      await this.#send({ allocations: [{ ...recollectionOf(alloc), presence }], job: { ...alloc.job }, restoreId });
+      await this.#send({ allocations: [{ ...asPastAllocation(alloc), presence }], job: { ...alloc.job }, restoreId });
       // Whatever it reported while the region did not know of it was dropped.
       alloc.changed();
     } catch (error) {

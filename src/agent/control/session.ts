@@ -1,14 +1,8 @@
 import type { Declaration } from "../../model/protocol/declaration.ts";
-import {
-  longestRetryMs,
-  type NodeView,
-  type PollReply,
-  type PollRequest,
-  type Position,
-  pollTimeoutMs,
-} from "../../model/protocol/poll.ts";
-import { CLUSTER_HEADER, type NodeFingerprint, type RegistrationReply } from "../../model/protocol/registration.ts";
+import { longestRetryMs, type PollRequest, type Position, pollTimeoutMs } from "../../model/protocol/poll.ts";
+import { CLUSTER_HEADER, type NodeFingerprint } from "../../model/protocol/registration.ts";
 import { agentRoute } from "../../model/protocol/routes.ts";
+import type { NodeView, PollReply, RegistrationReply } from "../../model/replies/agent.ts";
 import { backoffMs, pause } from "../pause.ts";
 import { type ControlClient, ControlError } from "./client.ts";
 import { Watches } from "./watches.ts";

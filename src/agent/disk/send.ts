@@ -1,12 +1,6 @@
 import { json } from "node:stream/consumers";
-import {
-  DISK_PART_BYTES,
-  type DiskPart,
-  type DiskUpload,
-  diskRoute,
-  MAX_DISK_PARTS,
-  NO_ROOM_STATUS,
-} from "../../model/protocol/disks.ts";
+import { DISK_PART_BYTES, diskRoute, MAX_DISK_PARTS, NO_ROOM_STATUS } from "../../model/protocol/disks.ts";
+import type { DiskPart, DiskUpload } from "../../model/replies/transfers.ts";
 import { ControlError } from "../control/client.ts";
 import { log, messageOf } from "../log.ts";
 import { backoffMs, pause } from "../pause.ts";

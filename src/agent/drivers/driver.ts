@@ -1,7 +1,7 @@
 import type { Readable, Writable } from "node:stream";
 import type { Task, TaskGroup } from "../../model/job/job.ts";
-import type { Assignment } from "../../model/protocol/poll.ts";
 import type { TaskEvent } from "../../model/protocol/report.ts";
+import type { Assignment } from "../../model/replies/agent.ts";
 import type { AgentConfig } from "../config.ts";
 import type { AllocDir, TaskDir } from "../files/alloc-dir.ts";
 

@@ -1,8 +1,8 @@
 import type { Job } from "../../model/job/job.ts";
-import type { Assignment, PollReply } from "../../model/protocol/poll.ts";
-import type { HeartbeatReply, NodeFingerprint } from "../../model/protocol/registration.ts";
+import type { NodeFingerprint } from "../../model/protocol/registration.ts";
 import type { AllocationReport, TaskState } from "../../model/protocol/report.ts";
 import { agentRoute } from "../../model/protocol/routes.ts";
+import type { Assignment, HeartbeatReply, PollReply } from "../../model/replies/agent.ts";
 import { bareReport } from "../control/bare-report.ts";
 import { type ControlClient, ControlError } from "../control/client.ts";
 import { Reporter } from "../control/reporter.ts";

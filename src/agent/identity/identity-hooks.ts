@@ -1,12 +1,8 @@
 import { join } from "node:path";
 import { capabilitiesOf } from "../../model/job/drivers/capabilities.ts";
 import type { WorkloadIdentity } from "../../model/job/job.ts";
-import {
-  DEFAULT_IDENTITY,
-  type IdentityReply,
-  type IdentityRequest,
-  identityRoute,
-} from "../../model/protocol/identity.ts";
+import { DEFAULT_IDENTITY, type IdentityRequest, identityRoute } from "../../model/protocol/identity.ts";
+import type { IdentityReply } from "../../model/replies/agent.ts";
 import { type FileSettings, writeFileInside } from "../files/confine.ts";
 import { log, messageOf } from "../log.ts";
 import { uptimeMs } from "../machine/clock.ts";

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import type { AllocationStats, ResourceUsage } from "../../model/replies/relayed.ts";
 import type { TaskProcess, TaskUsage } from "../drivers/driver.ts";
 import type { TaskHandle } from "../runner/handles.ts";
 import { CPU_SAMPLE_MS } from "./host-stats.ts";
@@ -14,29 +15,17 @@ const CPU_LABELS = {
 const MEMORY_LABELS = { RSS: "RSS", Cache: "Cache", Swap: "Swap", Usage: "Usage" };
 const UNMEASURED_MEMORY = { MappedFile: 0, MaxUsage: 0, KernelUsage: 0, KernelMaxUsage: 0 };
 
+type Section<Field extends string> = Record<Field, number> & { Measured: string[] };
 type Figures = Partial<Record<keyof typeof CPU_LABELS | keyof typeof MEMORY_LABELS, number>>;
-
-interface ResourceUsage {
-  readonly CpuStats: object;
-  readonly MemoryStats: object;
-  readonly DeviceStats: readonly never[];
-}
-
-/** Nomad's `AllocResourceUsage`. Only running tasks are listed. */
-export interface AllocationStats {
-  readonly ResourceUsage: ResourceUsage;
-  readonly Tasks: Readonly<Record<string, { ResourceUsage: ResourceUsage; Timestamp: number; Pids: null }>>;
-  readonly Timestamp: number;
-}
 
 export async function allocationStats(tasks: readonly TaskHandle[], mhzPerCore: number): Promise<AllocationStats> {
   const samples = await Promise.all(tasks.map(measureIfRunning));
   const running = samples.filter((sample) => sample !== null);
   const Timestamp = Date.now() * 1e6;
-  const byTask = running.map(({ name, figures }) => [
-    name,
-    { ResourceUsage: resourceUsage([figures], mhzPerCore), Timestamp, Pids: null },
-  ]);
+  const byTask = running.map(
+    ({ name, figures }) =>
+      [name, { ResourceUsage: resourceUsage([figures], mhzPerCore), Timestamp, Pids: null }] as const,
+  );
   const all = running.map(({ figures }) => figures);
   return { ResourceUsage: resourceUsage(all, mhzPerCore), Tasks: Object.fromEntries(byTask), Timestamp };
 }
@@ -76,10 +65,10 @@ async function measure(process: TaskProcess): Promise<Figures> {
 
 function resourceUsage(tasks: readonly Figures[], mhzPerCore: number): ResourceUsage {
   const total = (field: keyof Figures): number => tasks.reduce((sum, figures) => sum + (figures[field] ?? 0), 0);
-  const section = (labels: Partial<Record<keyof Figures, string>>): object => {
-    const fields = Object.keys(labels) as (keyof Figures)[];
+  const section = <Field extends keyof Figures>(labels: Record<Field, string>): Section<Field> => {
+    const fields = Object.keys(labels) as Field[];
     const measured = fields.filter((field) => tasks.some((figures) => figures[field] !== undefined));
-    const totals = Object.fromEntries(fields.map((field) => [field, total(field)]));
+    const totals = Object.fromEntries(fields.map((field) => [field, total(field)])) as Record<Field, number>;
     return { ...totals, Measured: measured.map((field) => labels[field]) };
   };
   return {

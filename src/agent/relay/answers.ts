@@ -1,5 +1,6 @@
 import { type AllocationRequest, RELAY_PULSE_MS, type RelayRequest } from "../../model/protocol/relay.ts";
 import { Refusal } from "../../model/refusal.ts";
+import type { CheckReply, Checks, NodeAnswers } from "../../model/replies/relayed.ts";
 import { pause } from "../pause.ts";
 import type { AllocHandle, NodeHandle, TaskHandle } from "../runner/handles.ts";
 import { allocationStats } from "./allocation-stats.ts";
@@ -13,7 +14,7 @@ import { streamLog } from "./read-logs.ts";
 export type BytesRequest = Exclude<RelayRequest, { kind: "exec" }>;
 
 /** What Nomad replies to an action. */
-const DONE = { Index: 0 };
+const DONE: NodeAnswers["signal"] = { Index: 0 };
 
 /** Nothing happens before the first chunk is asked for. An empty chunk means that there is nothing to send yet. */
 export async function* answer(node: NodeHandle, request: BytesRequest): AsyncGenerator<Buffer | Extent> {
@@ -111,20 +112,22 @@ async function signalTasks(alloc: AllocHandle, name: string, signal: string): Pr
   await Promise.all(running.map((task) => task.signal(signal, "User requested a signal")));
 }
 
-function checkResults(alloc: AllocHandle): object {
+function checkResults(alloc: AllocHandle): Checks {
   const { jobId, group, index } = alloc.assignment;
-  const results = alloc.report().checks.map((check) => ({
-    ID: check.id,
-    Check: check.name,
-    Group: `${jobId}.${group}[${index}]`,
-    Task: check.task || undefined,
-    Service: check.service,
-    Mode: check.mode,
-    Status: check.status,
-    StatusCode: check.statusCode,
-    Output: check.output,
-    Timestamp: Math.floor(check.atMs / 1000),
-  }));
+  const results = alloc.report().checks.map(
+    (check): CheckReply => ({
+      ID: check.id,
+      Check: check.name,
+      Group: `${jobId}.${group}[${index}]`,
+      Task: check.task || undefined,
+      Service: check.service,
+      Mode: check.mode,
+      Status: check.status,
+      StatusCode: check.statusCode,
+      Output: check.output,
+      Timestamp: Math.floor(check.atMs / 1000),
+    }),
+  );
   return Object.fromEntries(results.map((result) => [result.ID, result]));
 }
 

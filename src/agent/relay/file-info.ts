@@ -3,21 +3,12 @@ import { constants, type Stats } from "node:fs";
 import { lstat, open, opendir } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { Refusal } from "../../model/refusal.ts";
+import type { FileInfo } from "../../model/replies/relayed.ts";
 import { withServedPath } from "./served-path.ts";
 
 const MAX_LISTED_ENTRIES = 100_000;
 const SNIFFED_BYTES = 512;
 const BINARY = "application/octet-stream";
-
-/** Nomad's `AllocFileInfo`. */
-export interface FileInfo {
-  readonly Name: string;
-  readonly IsDir: boolean;
-  readonly Size: number;
-  readonly FileMode: string;
-  readonly ModTime: string;
-  readonly ContentType?: string;
-}
 
 export function listFolder(root: string, path: string): Promise<FileInfo[]> {
   return withServedPath(root, path, async (folder, stats) => {

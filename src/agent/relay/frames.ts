@@ -1,3 +1,4 @@
+import type { Frame } from "../../model/replies/relayed.ts";
 /** The most bytes of a file in one frame. */
 export const FRAME_BYTES = 64 * 1024;
 /** How often a follower looks for more. Polling, unlike inotify, works on every file system and has no quota. */
@@ -36,8 +37,8 @@ export async function* encodePieces(
   }
 }
 
-function frame(piece: Piece): object {
+function frame(piece: Piece): Frame {
   if (piece === "idle") return {};
-  const content = "data" in piece ? { Data: piece.data.toString("base64") } : { FileEvent: piece.event };
+  const content: Frame = "data" in piece ? { Data: piece.data.toString("base64") } : { FileEvent: piece.event };
   return { ...content, File: piece.file, Offset: piece.offset };
 }

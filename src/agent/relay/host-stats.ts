@@ -1,47 +1,10 @@
 import { readFile, statfs } from "node:fs/promises";
 import { type CpuInfo, cpus, uptime } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
+import type { CoreStats, DiskStats, HostStats, MemoryStats } from "../../model/replies/relayed.ts";
 
 /** CPU use is the difference between two readings this far apart. */
 export const CPU_SAMPLE_MS = 250;
-
-interface CoreStats {
-  readonly CPU: string;
-  readonly User: number;
-  readonly System: number;
-  readonly Idle: number;
-  readonly TotalPercent: number;
-  readonly TotalTicks: number;
-}
-
-interface DiskStats {
-  readonly Device: string;
-  readonly Mountpoint: string;
-  readonly Size: number;
-  readonly Used: number;
-  readonly Available: number;
-  readonly UsedPercent: number;
-  readonly InodesUsedPercent: number;
-}
-
-interface MemoryStats {
-  readonly Total: number;
-  readonly Available: number;
-  readonly Used: number;
-  readonly Free: number;
-}
-
-/** Nomad's `HostStats`. */
-export interface HostStats {
-  readonly Memory: MemoryStats;
-  readonly CPU: readonly CoreStats[];
-  readonly CPUTicksConsumed: number;
-  readonly DiskStats: readonly DiskStats[];
-  readonly AllocDirStats: DiskStats;
-  readonly DeviceStats: null;
-  readonly Uptime: number;
-  readonly Timestamp: number;
-}
 
 export async function hostStats(dataDir: string, mhzPerCore: number): Promise<HostStats> {
   const [cores, memory, disks, allocDir] = await Promise.all([

@@ -1,8 +1,8 @@
 import { join } from "node:path";
 import type { Job, TaskGroup } from "../../model/job/job.ts";
-import type { Assignment } from "../../model/protocol/poll.ts";
 import type { AllocationReport } from "../../model/protocol/report.ts";
 import { Refusal } from "../../model/refusal.ts";
+import type { Assignment } from "../../model/replies/agent.ts";
 import type { AllocNetwork, Driver } from "../drivers/driver.ts";
 import { interpolate } from "../environment/interpolate.ts";
 import { groupVariables, lookupIn } from "../environment/variables.ts";

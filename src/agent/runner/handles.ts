@@ -1,7 +1,7 @@
 import type { Job, Task, TaskGroup } from "../../model/job/job.ts";
-import type { Assignment } from "../../model/protocol/poll.ts";
 import type { NodeFingerprint } from "../../model/protocol/registration.ts";
 import type { AllocationReport, TaskState } from "../../model/protocol/report.ts";
+import type { Assignment } from "../../model/replies/agent.ts";
 import type { AgentConfig } from "../config.ts";
 import type { ControlClient } from "../control/client.ts";
 import type { Watches } from "../control/watches.ts";

@@ -1,6 +1,6 @@
 import { formatDuration, toNs } from "../../model/job/duration.ts";
-import type { HealthPolicy } from "../../model/protocol/poll.ts";
 import type { CheckResult } from "../../model/protocol/report.ts";
+import type { HealthPolicy } from "../../model/replies/agent.ts";
 import { pause } from "../pause.ts";
 import { isDead, isSidecar, lifecycleOf } from "./lifecycle.ts";
 import type { AllocProgress } from "./progress.ts";

@@ -1,5 +1,5 @@
 import type { Job } from "../../model/job/job.ts";
-import type { Assignment } from "../../model/protocol/poll.ts";
+import type { Assignment } from "../../model/replies/agent.ts";
 import { writeState } from "../files/state-file.ts";
 
 /** What the region wants of an allocation, as saved in `orders.json`. */

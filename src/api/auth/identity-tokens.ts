@@ -2,7 +2,8 @@ import { errors, jwtVerify, SignJWT } from "jose";
 import type { Workload } from "../../model/acl/credentials.ts";
 import { toMs } from "../../model/job/duration.ts";
 import type { WorkloadIdentity } from "../../model/job/job.ts";
-import { DEFAULT_IDENTITY, type IdentityReply } from "../../model/protocol/identity.ts";
+import { DEFAULT_IDENTITY } from "../../model/protocol/identity.ts";
+import type { IdentityReply } from "../../model/replies/agent.ts";
 import type { Env } from "../env.ts";
 import { IDENTITY_ALGORITHM, identityKeysOf } from "../keyring/identity-keys.ts";
 

@@ -2,7 +2,8 @@ import type { NamespaceCapability } from "../../model/acl/policy-rules.ts";
 import type { Rights } from "../../model/acl/rights.ts";
 import { type Node, withVisibleDrain } from "../../model/node.ts";
 import type { Change, Kind, Records } from "../../model/records.ts";
-import type { Row, Selection } from "../../store/reader.ts";
+import type { Row } from "../../store/reader.ts";
+import type { Selection } from "../../store/selection.ts";
 import type { Call } from "../kit/route.ts";
 import { demand } from "./access.ts";
 

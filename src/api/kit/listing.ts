@@ -1,7 +1,8 @@
 import { z } from "zod";
 import type { Kind } from "../../model/records.ts";
 import { Refusal } from "../../model/refusal.ts";
-import type { Row, Selection } from "../../store/reader.ts";
+import type { Row } from "../../store/reader.ts";
+import type { Selection } from "../../store/selection.ts";
 import { visiblePages } from "../auth/visibility.ts";
 import { type Filter, filterParameter } from "../filter/filter.ts";
 import { MAX_PAGE_ITEMS } from "../limits.ts";

@@ -1,6 +1,6 @@
-import type { PollReply, PollRequest } from "../../model/protocol/poll.ts";
-import type { HeartbeatReply } from "../../model/protocol/registration.ts";
+import type { PollRequest } from "../../model/protocol/poll.ts";
 import { Refusal } from "../../model/refusal.ts";
+import type { HeartbeatReply, PollReply } from "../../model/replies/agent.ts";
 import type { CommandInput, CommandName, CommandResult } from "../../region/commands.ts";
 import { NEW_WORK } from "../../region/overload.ts";
 import type { ChangeSet, Outcome, RegionCounters, RestorableRegion } from "../../region/port.ts";
@@ -78,8 +78,8 @@ export class RegionClient {
     return (await this.#call((region) => region.heartbeat(nodeId))).value;
   }
 
-  async summon(nodeId: string, relayId: string): Promise<void> {
-    await this.#call((region) => region.summon(nodeId, relayId));
+  async requestRelay(nodeId: string, relayId: string): Promise<void> {
+    await this.#call((region) => region.requestRelay(nodeId, relayId));
   }
 
   async probe(nodeId: string): Promise<boolean> {

@@ -1,6 +1,7 @@
 import { jobKey } from "../../model/job-record.ts";
 import type { AllocationReply, AllocationStub } from "../../model/replies/allocation.ts";
-import type { RecordReader, Row, Selection } from "../../store/reader.ts";
+import type { RecordReader, Row } from "../../store/reader.ts";
+import type { Selection } from "../../store/selection.ts";
 import type { Listing } from "../kit/listing.ts";
 import { type AllocationFacts, allocationStub, allocationToWire } from "../wire/allocation.ts";
 import { resourcesToWire } from "../wire/allocation-resources.ts";

@@ -1,7 +1,8 @@
 import { type JobRecord, type JobRef, type JobVersion, jobKey, ownsVersion } from "../../model/job-record.ts";
 import type { JobStub } from "../../model/replies/job.ts";
 import { watchKey } from "../../model/watch-keys.ts";
-import type { RecordReader, Row, Selection } from "../../store/reader.ts";
+import type { RecordReader, Row } from "../../store/reader.ts";
+import type { Selection } from "../../store/selection.ts";
 import type { Filter } from "../filter/filter.ts";
 import type { Listing } from "../kit/listing.ts";
 import type { Call } from "../kit/route.ts";

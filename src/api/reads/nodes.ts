@@ -1,7 +1,8 @@
 import { z } from "zod";
 import type { Node } from "../../model/node.ts";
 import type { NodeStub } from "../../model/replies/node.ts";
-import type { Row, Selection } from "../../store/reader.ts";
+import type { Row } from "../../store/reader.ts";
+import type { Selection } from "../../store/selection.ts";
 import { visibleNode } from "../auth/visibility.ts";
 import { type Listing, listQuery } from "../kit/listing.ts";
 import { flagParameter } from "../kit/parameters.ts";

@@ -1,7 +1,7 @@
 import { allocationName } from "../../model/allocation.ts";
 import type { JobRecord, JobVersion } from "../../model/job-record.ts";
 import type { Kind, Records } from "../../model/records.ts";
-import type { Selection } from "../../store/reader.ts";
+import type { Selection } from "../../store/selection.ts";
 import { visiblePages } from "../auth/visibility.ts";
 import { byIdPrefix } from "../kit/listing.ts";
 import type { Call } from "../kit/route.ts";

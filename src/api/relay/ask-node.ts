@@ -1,10 +1,10 @@
 import { type AllocationRequest, isBare, type RelayRequest } from "../../model/protocol/relay.ts";
 import { Refusal, type RefusalStatus } from "../../model/refusal.ts";
 import type { NodeAnswers } from "../../model/replies/relayed.ts";
-import { warrantFor } from "../auth/warrant.ts";
+import { streamRightsFor } from "../auth/stream-rights.ts";
 import type { JsonResponse } from "../kit/json-response.ts";
 import type { Call } from "../kit/route.ts";
-import type { Warrant } from "./port.ts";
+import type { StreamRights } from "./port.ts";
 import { relayUrl } from "./relay.ts";
 
 type Answer<Asked extends RelayRequest> = Asked["kind"] extends keyof NodeAnswers
@@ -18,7 +18,7 @@ export async function askAllocation<Asked extends AllocationRequest>(
 ): Promise<Answer<Asked>> {
   const alloc = await call.store.get("allocation", request.allocId);
   if (alloc === null) throw new Refusal(404, "alloc not found");
-  return askNode(call, alloc.nodeId, request, await warrantFor(call, alloc, request));
+  return askNode(call, alloc.nodeId, request, await streamRightsFor(call, alloc, request));
 }
 
 /** Gives the node's answer as it arrives, or throws its refusal. */
@@ -26,7 +26,7 @@ export async function askNode<Asked extends RelayRequest>(
   { env, region, store }: Call,
   nodeId: string,
   request: Asked,
-  warrant: Warrant | null = null,
+  granted: StreamRights | null = null,
 ): Promise<Answer<Asked>> {
   const node = await store.get("node", nodeId);
   if (node === null) throw new Refusal(404, "node not found");
@@ -34,11 +34,11 @@ export async function askNode<Asked extends RelayRequest>(
 
   const relayId = env.RELAY.newUniqueId();
   const relay = env.RELAY.get(relayId);
-  await relay.hold(node.id, node.name, request, warrant);
+  await relay.hold(node.id, node.name, request, granted);
   try {
-    await region.summon(node.id, relayId.toString());
+    await region.requestRelay(node.id, relayId.toString());
   } catch (error) {
-    await relay.cancel("the node could not be summoned");
+    await relay.cancel("the node could not be asked");
     throw error;
   }
   const headers: HeadersInit = request.kind === "exec" ? { Upgrade: "websocket" } : {};

@@ -2,7 +2,7 @@ import type { NamespaceCapability } from "../../model/acl/policy-rules.ts";
 import type { RelayRequest } from "../../model/protocol/relay.ts";
 
 /** What a relayed stream rests on, in a form that can be handed to its relay. */
-export interface Warrant {
+export interface StreamRights {
   readonly region: string;
   readonly secret: string;
   readonly namespace: string;
@@ -11,7 +11,7 @@ export interface Warrant {
 
 /** What the Worker may ask of a relay object by RPC. */
 export interface RelayPort extends Rpc.DurableObjectBranded {
-  hold(nodeId: string, nodeName: string, request: RelayRequest, warrant: Warrant | null): void;
+  hold(nodeId: string, nodeName: string, request: RelayRequest, granted: StreamRights | null): void;
   /** Withdraws the request, or breaks off its answer. */
   cancel(reason: string): void;
 }

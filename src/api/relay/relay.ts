@@ -1,12 +1,12 @@
 import { DurableObject } from "cloudflare:workers";
 import type { RelayRequest } from "../../model/protocol/relay.ts";
 import { Refusal } from "../../model/refusal.ts";
-import { watchWarrant } from "../auth/warrant.ts";
+import { watchStreamRights } from "../auth/stream-rights.ts";
 import type { Env } from "../env.ts";
 import { AgentLine } from "./agent-line.ts";
-import type { RelayPort, Warrant } from "./port.ts";
+import type { RelayPort, StreamRights } from "./port.ts";
 
-/** How long a node has to dial in once it is summoned. */
+/** How long a node has to dial in once it is asked to. */
 const DIAL_TIMEOUT_MS = 10_000;
 
 /** Who is calling a relay's `fetch`, which unlike RPC can return a WebSocket. */
@@ -32,7 +32,7 @@ export class Relay extends DurableObject<Env> implements RelayPort {
   #isOver = false;
   #awaited: "control" | "session" | null = null;
 
-  hold(nodeId: string, nodeName: string, request: RelayRequest, warrant: Warrant | null): void {
+  hold(nodeId: string, nodeName: string, request: RelayRequest, granted: StreamRights | null): void {
     const answer = new Promise<Response>((resolve) => {
       this.#answer = resolve;
     });
@@ -40,12 +40,12 @@ export class Relay extends DurableObject<Env> implements RelayPort {
     this.#awaited = "control";
     const silent = `node ${nodeName} did not answer within ${DIAL_TIMEOUT_MS / 1000} s`;
     this.#dialTimer = setTimeout(() => this.cancel(silent), DIAL_TIMEOUT_MS);
-    if (warrant !== null) void this.#enforce(warrant);
+    if (granted !== null) void this.#enforce(granted);
   }
 
   /** The Worker that checked the token may be gone long before its stream ends. */
-  async #enforce(warrant: Warrant): Promise<void> {
-    const reason = await watchWarrant(this.env, warrant, () => !this.#isOver);
+  async #enforce(granted: StreamRights): Promise<void> {
+    const reason = await watchStreamRights(this.env, granted, () => !this.#isOver);
     if (reason !== null) this.#finish(new Refusal(403, reason));
   }
 

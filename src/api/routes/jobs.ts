@@ -3,7 +3,7 @@ import { block, flag } from "../../model/job/blocks/fields.ts";
 import { jobKey, ownsVersion } from "../../model/job-record.ts";
 import { Refusal } from "../../model/refusal.ts";
 import { watchKey } from "../../model/watch-keys.ts";
-import type { Selection } from "../../store/reader.ts";
+import type { Selection } from "../../store/selection.ts";
 import { demand } from "../auth/access.ts";
 import { allow } from "../auth/allow.ts";
 import { priorityField, writeBody } from "../kit/bodies.ts";

@@ -5,7 +5,7 @@ import { poolNameSchema } from "../../model/protocol/registration.ts";
 import { Refusal } from "../../model/refusal.ts";
 import type { Empty } from "../../model/replies/fields.ts";
 import { watchKey } from "../../model/watch-keys.ts";
-import type { Selection } from "../../store/reader.ts";
+import type { Selection } from "../../store/selection.ts";
 import { demand } from "../auth/access.ts";
 import { allow } from "../auth/allow.ts";
 import { metaField, nameOfBodyOrPath, textUpTo } from "../kit/bodies.ts";

@@ -3,7 +3,7 @@ import type { NamespaceCapability } from "../../model/acl/policy-rules.ts";
 import { Refusal } from "../../model/refusal.ts";
 import type { ScalingPolicy, ScalingPolicyStub } from "../../model/replies/scaling.ts";
 import { watchKey } from "../../model/watch-keys.ts";
-import type { Selection } from "../../store/reader.ts";
+import type { Selection } from "../../store/selection.ts";
 import { allow } from "../auth/allow.ts";
 import { listQuery } from "../kit/listing.ts";
 import { namespacesOf } from "../kit/parameters.ts";

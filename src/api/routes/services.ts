@@ -6,7 +6,7 @@ import type { ServiceReply } from "../../model/replies/service.ts";
 import { chooseInstances, registrationId } from "../../model/service-choice.ts";
 import { isDiscoverable, type ServiceRegistration } from "../../model/service-registration.ts";
 import { watchKey } from "../../model/watch-keys.ts";
-import type { Selection } from "../../store/reader.ts";
+import type { Selection } from "../../store/selection.ts";
 import { summarizeServices } from "../../store/service-summaries.ts";
 import { allow } from "../auth/allow.ts";
 import type { JsonResponse } from "../kit/json-response.ts";

@@ -4,12 +4,15 @@ import {
   allocationName,
   clientStatus,
   isActive,
+  misplacement,
+  preemptedBy,
   type Retry,
 } from "../../model/allocation.ts";
 import type { Evaluation } from "../../model/evaluation.ts";
 import { toNs } from "../../model/job/duration.ts";
-import type { JobRecord, JobVersion } from "../../model/job-record.ts";
+import { isCurrentVersion, type JobRecord, type JobVersion } from "../../model/job-record.ts";
 import type { TaskEvent, TaskState } from "../../model/protocol/report.ts";
+import { inWords, type Reason } from "../../model/reasons.ts";
 import type {
   AllocationReply,
   AllocationStub,
@@ -37,6 +40,15 @@ const ABSENCE_DESCRIPTIONS = {
   unknown: "alloc is unknown since its node is disconnected",
 };
 
+function worded(reason: Reason | undefined): string {
+  return reason ? inWords(reason) : "";
+}
+
+/** Scaling leaves an allocation's record alone, though it then runs the job's new version as much as any other. */
+export function jobVersionOf(alloc: Allocation, job: JobRecord | null): number {
+  return job && isActive(alloc) && isCurrentVersion(job, alloc.versionId) ? job.version : alloc.jobVersion;
+}
+
 export function allocationStub({ alloc, details, job }: AllocationFacts): AllocationStub {
   return {
     ID: alloc.id,
@@ -47,10 +59,10 @@ export function allocationStub({ alloc, details, job }: AllocationFacts): Alloca
     NodeName: alloc.nodeName,
     JobID: alloc.jobId,
     JobType: alloc.jobType,
-    JobVersion: alloc.jobVersion,
+    JobVersion: jobVersionOf(alloc, job),
     TaskGroup: alloc.group,
     DesiredStatus: alloc.desired,
-    DesiredDescription: alloc.stopReason ?? "",
+    DesiredDescription: worded(alloc.stopReason),
     DesiredTransition: {
       Migrate: alloc.migrated ?? null,
       Reschedule: null,
@@ -67,15 +79,15 @@ export function allocationStub({ alloc, details, job }: AllocationFacts): Alloca
     NextAllocation: alloc.nextId ?? "",
     RescheduleTracker: alloc.retries ? { Events: alloc.retries.map(retryToWire), LastReschedule: "ok" } : null,
     PreemptedAllocations: nullIfEmpty(alloc.preempted),
-    PreemptedByAllocation: alloc.preemptedBy ?? "",
+    PreemptedByAllocation: preemptedBy(alloc) ?? "",
     CreateIndex: alloc.createIndex,
     ModifyIndex: alloc.modifyIndex,
     CreateTime: toNs(alloc.createdAtMs),
     ModifyTime: toNs(alloc.modifiedAtMs),
     // Nomad has none of the fields below.
-    Misplaced: alloc.misplaced ?? "",
-    Outdated: job !== null && isActive(alloc) && alloc.versionId !== job.versionId,
-    PlaceReason: alloc.placeReason ?? "",
+    Misplaced: worded(misplacement(alloc)),
+    Outdated: job !== null && isActive(alloc) && !isCurrentVersion(job, alloc.versionId),
+    PlaceReason: worded(alloc.placeReason),
     RescheduleAt: timestamp(alloc.rescheduleAtMs),
   };
 }

@@ -1,8 +1,10 @@
 import type { Allocation } from "../../model/allocation.ts";
 import type { Evaluation, PlacementFailure, PlacementMetrics, PlanCounts } from "../../model/evaluation.ts";
+import { causeOf } from "../../model/evaluation.ts";
 import { toNs } from "../../model/job/duration.ts";
 import type { Job, Task } from "../../model/job/job.ts";
 import { claimedMemoryMb } from "../../model/job/memory.ts";
+import { inWords } from "../../model/reasons.ts";
 import type { EvaluationOrFollowup, EvaluationReply, EvaluationStub } from "../../model/replies/evaluation.ts";
 import type {
   DesiredUpdates,
@@ -76,7 +78,7 @@ export function failuresToWire(
     ...metricsToWire(failure),
     ResourcesExhausted: resourcesExhausted(failure, job?.TaskGroups.find(({ Name }) => Name === group)?.Tasks ?? []),
     CoalescedFailures: Math.max(0, failure.unplaced - 1),
-    Summary: failure.summary,
+    Summary: inWords(causeOf(failure)),
   }));
   return nullIfEmpty(byGroup);
 }

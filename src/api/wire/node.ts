@@ -1,5 +1,5 @@
 import { toNs } from "../../model/job/duration.ts";
-import type { Drain, DrainHistory, FormerNode, Node } from "../../model/node.ts";
+import { type Drain, type DrainHistory, describeDrain, type FormerNode, type Node } from "../../model/node.ts";
 import type { TextMap } from "../../model/replies/fields.ts";
 import type {
   CollectedNode,
@@ -60,7 +60,7 @@ export function nodeToWire(node: Node): NodeReply {
     ),
     CSIControllerPlugins: {},
     CSINodePlugins: {},
-    DrainStrategy: node.drain && drainToWire(node.drain),
+    DrainStrategy: node.drain && drainToWire(node, node.drain),
     StatusUpdatedAt: Math.floor(node.statusUpdatedAtMs / 1000),
     Events: node.events.map(({ message, subsystem, atMs }) => ({
       Message: message,
@@ -114,7 +114,7 @@ function driverAttributes(node: Node, driver: string): TextMap {
   return Object.fromEntries(attributes.filter(([key]) => `${key}.`.startsWith(`driver.${driver}.`)));
 }
 
-function drainToWire(drain: Drain): DrainReply {
+function drainToWire(node: Node, drain: Drain): DrainReply {
   return {
     Deadline: drain.deadlineMs < 0 ? -1 : toNs(drain.deadlineMs),
     IgnoreSystemJobs: drain.ignoreSystemJobs,
@@ -122,7 +122,7 @@ function drainToWire(drain: Drain): DrainReply {
     ForceDeadline: timestamp(drain.deadlineAtMs),
     Surge: drain.surge,
     WaitFor: drain.waitFor,
-    WaitingFor: drain.waitingFor,
+    WaitingFor: describeDrain(node).waitingFor,
   };
 }
 

@@ -29,9 +29,9 @@ async function stopAgent(agent: Member): Promise<void> {
   await agent.stop();
   if (!agent.wasKilled) return;
   // Its tasks outlived it, and only an agent on the same data directory can find them.
-  const heir = new Member(agent.name, agent.args);
-  await heir.spoken();
-  await heir.stop();
+  const successor = new Member(agent.name, agent.args);
+  await successor.spoken();
+  await successor.stop();
 }
 
 /** A server and three agents on this machine, with their state in a temporary folder. */

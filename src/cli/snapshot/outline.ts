@@ -2,7 +2,8 @@ import { createHash } from "node:crypto";
 import { type Allocation, hasExited } from "../../model/allocation.ts";
 import { decode } from "../../model/codec.ts";
 import type { PeriodicConfig } from "../../model/job/job.ts";
-import { type Derivation, type JobRecord, type JobVersion, jobKey, runsToCompletion } from "../../model/job-record.ts";
+import { JOB_TYPES } from "../../model/job/job-types.ts";
+import { type Derivation, type JobRecord, type JobVersion, jobKey } from "../../model/job-record.ts";
 import type { Kind, Records } from "../../model/records.ts";
 import type { Entry } from "../../model/snapshot.ts";
 import { variableKey } from "../../model/variable.ts";
@@ -171,5 +172,5 @@ function progressOf(alloc: Allocation): Progress {
   if (alloc.reported === "failed") return "failed";
   if (alloc.desired !== "run") return "stopped";
   if (!hasExited(alloc)) return "active";
-  return runsToCompletion(alloc.jobType) ? "finished" : "stopped";
+  return JOB_TYPES[alloc.jobType].runsToCompletion ? "finished" : "stopped";
 }

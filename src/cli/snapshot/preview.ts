@@ -1,5 +1,6 @@
 import { jobKey } from "../../model/job-record.ts";
-import type { Entry, SnapshotCopy } from "../../model/snapshot.ts";
+import type { SnapshotCopy } from "../../model/replies/transfers.ts";
+import type { Entry } from "../../model/snapshot.ts";
 import type { Api } from "../client/api.ts";
 import { readSnapshot } from "./file-format.ts";
 import { Listing } from "./listing.ts";

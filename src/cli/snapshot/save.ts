@@ -1,6 +1,7 @@
 import { DISK_SIZE_HEADER } from "../../model/protocol/disks.ts";
 import { pathTo } from "../../model/replies/paths.ts";
-import { SNAPSHOT_VERSION, type SnapshotCopy } from "../../model/snapshot.ts";
+import type { SnapshotCopy } from "../../model/replies/transfers.ts";
+import { SNAPSHOT_VERSION } from "../../model/snapshot.ts";
 import { type Api, ApiFailure } from "../client/api.ts";
 import { Failure } from "../failure.ts";
 import { packageVersion } from "../package-files.ts";

@@ -1,6 +1,7 @@
 import { allocationName, DISK_RETENTION_MS } from "../../model/allocation.ts";
+import { JOB_TYPES } from "../../model/job/job-types.ts";
 import { launchOf, nextLaunchMs } from "../../model/job/schedule.ts";
-import { jobKey, runsOnEveryNode, runsToCompletion } from "../../model/job-record.ts";
+import { jobKey } from "../../model/job-record.ts";
 import { Listing } from "./listing.ts";
 import type { JobOutline, Outline, Work } from "./outline.ts";
 
@@ -71,11 +72,11 @@ export function compareWork(snapshot: Outline, region: Outline, nowMs: number): 
 }
 
 function slotKey(name: SlotName): string {
-  return JSON.stringify([jobKey(name), name.group, runsOnEveryNode(name.jobType) ? name.nodeId : name.index]);
+  return JSON.stringify([jobKey(name), name.group, JOB_TYPES[name.jobType].onEveryNode ? name.nodeId : name.index]);
 }
 
 function* countedSlots(snapshot: Outline, job: JobOutline): Generator<SlotName> {
-  if (runsOnEveryNode(job.type) || !placesWork(job)) return;
+  if (JOB_TYPES[job.type].onEveryNode || !placesWork(job)) return;
   const { namespace, jobId, type: jobType } = job;
   for (const { name: group, count } of snapshot.versions.get(job.versionId)?.groups ?? []) {
     for (let index = 0; index < count; index++) {
@@ -114,7 +115,8 @@ class Comparison {
     const wasDone = slot.saved.some(({ role, progress }) => role === "holder" && progress === "finished");
     // Batch work that was placed since is as good as the snapshot's own, if it is of the same version.
     const counts = (work: Work): boolean =>
-      this.#isSavedAsActive(work) || (runsToCompletion(job.type) && !wasDone && work.versionId === job.versionId);
+      this.#isSavedAsActive(work) ||
+      (JOB_TYPES[job.type].runsToCompletion && !wasDone && work.versionId === job.versionId);
     const kept = running.filter(counts);
     this.changes.Kept += kept.length;
     for (const work of running) if (!counts(work)) this.#stop(work, this.#whyStopped(work, wasDone));
@@ -123,7 +125,7 @@ class Comparison {
     // What a later version has finished is not done again either.
     const hasFinished = (work: Work): boolean =>
       work.progress === "finished" && (counts(work) || work.createdAtMs >= job.submittedAtMs);
-    if (runsToCompletion(job.type) && slot.current.some(hasFinished)) this.changes.Finished++;
+    if (JOB_TYPES[job.type].runsToCompletion && slot.current.some(hasFinished)) this.changes.Finished++;
     else this.#refill(slot, job, kept, kept.length < running.length);
   }
 
@@ -170,7 +172,7 @@ class Comparison {
     const isCanary = ({ id }: Work): boolean => this.#snapshot.work.get(id)?.role === "canary";
     const isSticky = this.#snapshot.group(job.versionId, slot.name.group)?.isSticky;
     const start = (reason: string): Start => {
-      const Node = runsOnEveryNode(job.type) ? slot.name.nodeName : "";
+      const Node = JOB_TYPES[job.type].onEveryNode ? slot.name.nodeName : "";
       return {
         ...named(slot.name),
         Node,
@@ -181,7 +183,7 @@ class Comparison {
     if (slot.saved.some((work) => isActive(work) && isCanary(work)) && !kept.some(isCanary)) {
       Starts.add({ ...start(""), Reason: "the snapshot has a canary here, which has ended since" });
     }
-    // One on a silent node needs a stand-in again, if it loses the one that it has.
+    // One on a silent node needs a replacement again, if it loses the one that it has.
     if (kept.some((work) => !isCanary(work) && !(work.isSilent && stopsAny))) return;
 
     const holder = slot.saved.find(({ role }) => role === "holder");
@@ -189,7 +191,7 @@ class Comparison {
     const isKnown = holder && this.#region.work.has(holder.id);
     if (holder && this.#region.work.get(holder.id)?.progress === "failed" && isActive(holder)) {
       MayStart.add(start("it has failed since, so its reschedule policy decides"));
-    } else if (holder && isActive(holder) && !isKnown && runsToCompletion(job.type) && !stopsAny) {
+    } else if (holder && isActive(holder) && !isKnown && JOB_TYPES[job.type].runsToCompletion && !stopsAny) {
       MayStart.add(start("the region has forgotten it; it runs again unless its node knows that it finished"));
     } else if (holder) {
       Starts.add(start(stopsAny ? "in place of the one that stops" : "it has ended since"));

@@ -1,24 +1,7 @@
+import type { DiffType, FieldDiff, ObjectDiff } from "../replies/diff.ts";
 import { isMap } from "./blocks/fields.ts";
 
-export type DiffType = "None" | "Added" | "Deleted" | "Edited";
-
-export interface FieldDiff {
-  Type: DiffType;
-  Name: string;
-  Old: string;
-  New: string;
-  Annotations: string[] | null;
-}
-
-export interface BlockDiff {
-  Fields: FieldDiff[] | null;
-  Objects: ObjectDiff[] | null;
-}
-
-export interface ObjectDiff extends BlockDiff {
-  Type: DiffType;
-  Name: string;
-}
+export type BlockDiff = Pick<ObjectDiff, "Fields" | "Objects">;
 
 /** Maps that show among their block's fields, as `Env[PORT]`. */
 const INLINE_MAPS = new Set(["Meta", "Env", "CanaryMeta", "TaggedAddresses", "GetterOptions", "GetterHeaders", "Args"]);

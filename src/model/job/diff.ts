@@ -1,38 +1,7 @@
-import {
-  type BlockDiff,
-  changedOnly,
-  type DiffType,
-  diffBlocks,
-  diffType,
-  type FieldDiff,
-  hasChanges,
-  type Pair,
-  pairUp,
-} from "./diff-blocks.ts";
+import type { DiffType, FieldDiff, JobDiff, TaskDiff, TaskGroupDiff } from "../replies/diff.ts";
+import { type BlockDiff, changedOnly, diffBlocks, diffType, hasChanges, type Pair, pairUp } from "./diff-blocks.ts";
 import { restartReason, sameValue } from "./field-classes.ts";
 import type { Job, Task, TaskGroup } from "./job.ts";
-
-export type { DiffType, FieldDiff, ObjectDiff } from "./diff-blocks.ts";
-
-export interface TaskDiff extends BlockDiff {
-  Type: DiffType;
-  Name: string;
-  Annotations: string[] | null;
-}
-
-export interface TaskGroupDiff extends BlockDiff {
-  Type: DiffType;
-  Name: string;
-  Tasks: TaskDiff[] | null;
-  /** Counts of allocations by what a plan does to them, such as "create". Null here; whoever has the plan fills it in. */
-  Updates: Record<string, number> | null;
-}
-
-export interface JobDiff extends BlockDiff {
-  Type: DiffType;
-  ID: string;
-  TaskGroups: TaskGroupDiff[] | null;
-}
 
 export interface DiffOptions {
   /** Whether a changed block also lists its unchanged fields. */

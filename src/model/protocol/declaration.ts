@@ -16,7 +16,7 @@ const portSchema = z.object({
 });
 
 /** What an agent remembers of every allocation, even after its folder has gone. */
-const recollectionSchema = z.object({
+const pastAllocationSchema = z.object({
   id: z.guid(),
   namespace: name,
   jobId: name,
@@ -43,7 +43,7 @@ const presenceSchema = z.object({
   hasSlotDisk: z.boolean(),
 });
 
-const declaredSchema = recollectionSchema.extend({ presence: presenceSchema.optional() });
+const declaredSchema = pastAllocationSchema.extend({ presence: presenceSchema.optional() });
 
 /** An agent tells the region of allocations that the region may not know of, instead of guessing what it wants. */
 export const declarationSchema = z.object({
@@ -56,7 +56,7 @@ export const declarationSchema = z.object({
   isLast: z.boolean().optional(),
 });
 
-export type Recollection = z.infer<typeof recollectionSchema>;
+export type PastAllocation = z.infer<typeof pastAllocationSchema>;
 export type Presence = z.infer<typeof presenceSchema>;
 export type Declared = z.infer<typeof declaredSchema>;
 export type Declaration = z.infer<typeof declarationSchema>;

@@ -9,15 +9,6 @@ export const DISK_NOT_FOUND = "disk not found";
 /** The server has no room for a disk, and has dropped the parts that it had. */
 export const NO_ROOM_STATUS = 507;
 
-export interface DiskUpload {
-  readonly uploadId: string;
-}
-
-export interface DiskPart {
-  readonly partNumber: number;
-  readonly etag: string;
-}
-
 /**
  * An allocation's disk in R2: a tar archive, followed by its SHA-256.
  *

@@ -4,9 +4,3 @@ export const MAX_FORGOTTEN_IDS = 500;
 
 /** Asks which of a node's finished allocations the region has collected. */
 export const forgottenRequestSchema = z.object({ allocIds: z.array(z.string().max(64)).max(MAX_FORGOTTEN_IDS) });
-
-export interface ForgottenReply {
-  readonly allocIds: readonly string[];
-  /** The index at which this was read, to watch for the next collection from. */
-  readonly index: number;
-}

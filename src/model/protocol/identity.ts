@@ -14,10 +14,3 @@ export const identityRequestSchema = z.object({
 });
 
 export type IdentityRequest = z.infer<typeof identityRequestSchema>;
-
-export interface IdentityReply {
-  /** A signed JWT. */
-  readonly token: string;
-  /** A duration, as the node's clock may differ from the server's. */
-  readonly lifetimeMs: number;
-}

@@ -37,15 +37,6 @@ export const nodeFingerprintSchema = z.object({
 
 export type NodeFingerprint = z.infer<typeof nodeFingerprintSchema>;
 
-export interface HeartbeatReply {
-  readonly heartbeatTtlMs: number;
-}
-
-export interface RegistrationReply extends HeartbeatReply {
-  readonly region: string;
-  readonly clusterId: string;
-}
-
 /** On a registration. Every request carries the node's own credential as its token. */
 export const JOIN_TOKEN_HEADER = "X-Drover-Join-Token";
 

@@ -4,9 +4,7 @@ import { type Allocation, hasExited, isActive } from "../../model/allocation.ts"
 import { toMs } from "../../model/job/duration.ts";
 import type { Node } from "../../model/node.ts";
 import { pollTimeoutMs } from "../../model/protocol/poll.ts";
-import { demandOf } from "../../scheduler/placement/demand.ts";
-import { isHeld } from "../../scheduler/silence.ts";
-import { conditionOf, isServing, isSound } from "../../scheduler/slot.ts";
+import { conditionOf, dismissed, isHeld, isServing, reinstated, wasFoundHealthy } from "../../scheduler/index.ts";
 import type { State } from "../state/state.ts";
 import { saveAllocation } from "./allocations.ts";
 import type { Context } from "./context.ts";
@@ -15,9 +13,11 @@ import { saveNode } from "./nodes.ts";
 /** For a slow machine to act, and for a killed process to go. */
 const STOP_MARGIN_MS = 2000;
 
+const REPLACED_UNHEARD = { stopReason: { code: "replaced-while-silent" }, replacedUnheard: true } as const;
+
 /** Whether its `disconnect` block gives its node time to come back. */
 function outlastsSilence(state: State, alloc: Allocation): boolean {
-  const { Disconnect } = demandOf(state.version(alloc.versionId), alloc.group).group;
+  const { Disconnect } = state.demandOf(alloc).group;
   return isActive(alloc) && Disconnect !== null && (Disconnect.LostAfter > 0 || !Disconnect.Replace);
 }
 
@@ -40,7 +40,7 @@ export function markSilent(context: Context, node: Node): void {
 
 /** The latest time at which an agent that is cut off now has stopped the allocation by itself, if it does that. */
 function stopsByMs({ state, heartbeats, nowMs }: Context, alloc: Allocation): number | undefined {
-  const { Disconnect, ShutdownDelay, Tasks } = demandOf(state.version(alloc.versionId), alloc.group).group;
+  const { Disconnect, ShutdownDelay, Tasks } = state.demandOf(alloc).group;
   if (!Disconnect?.StopOnClientAfter) return undefined;
   // The agent may have sent one more poll just as its last was answered, and learns of the cut only when that times out.
   const noticeMs = pollTimeoutMs(heartbeats.ttlMs) - heartbeats.ttlMs / 2 + STOP_MARGIN_MS;
@@ -52,14 +52,15 @@ function stopsByMs({ state, heartbeats, nowMs }: Context, alloc: Allocation): nu
 /** A node that returns keeps whatever was not replaced while it was away, and whatever its replacement cannot yet do without. */
 export function markReturned(context: Context, node: Node, { hasRebooted = false } = {}): void {
   const { state } = context;
-  const present = { absence: undefined, stopsByMs: undefined, replacedUnheard: undefined };
+  const present = { absence: undefined, stopsByMs: undefined };
   for (const alloc of [...state.allocationsOnNode(node.id)]) {
     if (alloc.absence && alloc.desired === "run") {
       saveAllocation(context, { ...alloc, ...present });
     } else if (!hasRebooted && isStillNeeded(state, alloc)) {
-      const rival = seatedWith(state, alloc).find(({ role }) => role === "original");
-      if (rival) giveUpSeat(context, rival);
-      saveAllocation(context, { ...alloc, ...present, desired: "run", stopReason: undefined, role: "original" });
+      const rival = membersOfSlot(state, alloc).find(({ role }) => role === "original");
+      // A slot has one original, and one that is back is worth more than one that is still silent.
+      if (rival) saveAllocation(context, dismissed(rival, REPLACED_UNHEARD));
+      saveAllocation(context, reinstated({ ...alloc, ...present }));
     } else if (alloc.replacedUnheard) {
       saveAllocation(context, { ...alloc, replacedUnheard: undefined });
     }
@@ -71,19 +72,13 @@ export function markReturned(context: Context, node: Node, { hasRebooted = false
 /** Whether it was replaced unheard, and its slot has nothing healthy or finished. The scheduler then chooses between them. */
 export function isStillNeeded(state: State, alloc: Allocation): boolean {
   if (!alloc.replacedUnheard || hasExited(alloc)) return false;
-  const seated = seatedWith(state, alloc);
-  const holder = seated.find(({ role }) => role === "holder");
-  if (!holder || seated.some(({ role, absence }) => role === "original" && !absence)) return false;
-  return conditionOf(holder) !== "finished" && !(isServing(holder) && isSound(holder));
+  const members = membersOfSlot(state, alloc);
+  const holder = members.find(({ role }) => role === "holder");
+  if (!holder || members.some(({ role, absence }) => role === "original" && !absence)) return false;
+  return conditionOf(holder) !== "finished" && !(isServing(holder) && wasFoundHealthy(holder));
 }
 
-function seatedWith(state: State, { namespace, jobId, group, index }: Allocation): Allocation[] {
+function membersOfSlot(state: State, { namespace, jobId, group, index }: Allocation): Allocation[] {
   const siblings = [...state.allocationsOfJob({ namespace, jobId })];
   return siblings.filter((alloc) => alloc.role && alloc.group === group && alloc.index === index);
-}
-
-/** A slot has room for one original, and one that is back is worth more than one that is still silent. */
-function giveUpSeat(context: Context, original: Allocation): void {
-  const order = { desired: "stop", stopReason: "it was replaced while its node was silent" } as const;
-  saveAllocation(context, { ...original, ...order, role: undefined, absence: "lost", replacedUnheard: true });
 }

@@ -1,8 +1,7 @@
 import { type Allocation, DISK_RETENTION_MS, type DiskSource, hasExited, isActive } from "../../model/allocation.ts";
-import type { TaskGroup } from "../../model/job/job.ts";
-import { demandOf } from "../../scheduler/placement/demand.ts";
-import { isWorthAwaiting } from "../../scheduler/silence.ts";
-import { conditionOf } from "../../scheduler/slot.ts";
+import { ownsVersion } from "../../model/job-record.ts";
+import { keyOf } from "../../model/records.ts";
+import { type Changes, conditionOf, isIrreplaceable, isWorthAwaiting, stopsLast } from "../../scheduler/index.ts";
 import type { State } from "../state/state.ts";
 import { concernsAgent } from "./assignments.ts";
 import type { Context } from "./context.ts";
@@ -20,11 +19,20 @@ export function saveAllocation({ state, nowMs }: Context, alloc: Allocation, det
   );
 }
 
+/** Writes what a plan or a rebalance has decided. */
+export function saveChanges(context: Context, { allocations, released, reserved }: Changes): void {
+  const { state } = context;
+  for (const alloc of allocations) saveAllocation(context, alloc);
+  for (const reservation of released) state.delete("reservation", keyOf("reservation", reservation));
+  for (const reservation of reserved) state.put("reservation", reservation);
+}
+
 /** A holder gives up its slot to nobody, and its job has not been purged. */
 function leavesSlotDisk(state: State, before: Allocation, after: Allocation): boolean {
   if (before.role !== "holder" || after.role || after.nextId) return false;
-  const isOfJob = after.versionId >= (state.job(after)?.createIndex ?? Infinity);
-  return isOfJob && demandOf(state.version(after.versionId), after.group).sticky;
+  const job = state.job(after);
+  const isOfJob = job !== undefined && ownsVersion(job, after.versionId);
+  return isOfJob && state.demandOf(after).sticky;
 }
 
 /** Draws the consequences of evidence for one allocation: whether it may start, where its disk is, whether it is history. */
@@ -60,17 +68,13 @@ function settleExited(context: Context, alloc: Allocation): void {
   saveAllocation(context, { ...alloc, upload, keptUntilMs, waitsFor: undefined });
 }
 
-function groupOf(state: State, alloc: Allocation): TaskGroup {
-  return demandOf(state.version(alloc.versionId), alloc.group).group;
-}
-
 /** No evidence will come from a silent node, so work elsewhere waits for it only if its group forbids a second. */
 function stillAwaited(state: State, alloc: Allocation): Allocation["waitsFor"] {
   const remaining = alloc.waitsFor?.filter((id) => {
     const other = state.allocation(id);
     if (!other || hasExited(other)) return false;
     if (other.nodeId === alloc.nodeId || isWorthAwaiting(state, other)) return true;
-    return groupOf(state, other).Disconnect?.Replace === false;
+    return isIrreplaceable(state, other);
   });
   if (remaining?.length === alloc.waitsFor?.length) return alloc.waitsFor;
   return remaining?.length ? remaining : undefined;
@@ -78,12 +82,12 @@ function stillAwaited(state: State, alloc: Allocation): Allocation["waitsFor"] {
 
 /** A drained node may be switched off, so a migrating disk goes to R2 even before its slot has a new place. */
 function mustLeaveWithItsNode(state: State, alloc: Allocation): boolean {
-  if (alloc.upload || alloc.disk || !state.drain(alloc.nodeId) || conditionOf(alloc) === "finished") return false;
+  if (alloc.upload || alloc.disk || !state.drains.has(alloc.nodeId) || conditionOf(alloc) === "finished") return false;
   // The slot's holder may have been stopped before it could take the disk over.
   const heirs = [...state.indexes.dependants.get(alloc.id).values()].filter(({ disk }) => disk?.allocId === alloc.id);
   const isLeftForSlot = alloc.leftSlotDisk && alloc.diskBytes !== undefined && !alloc.discardDisk && heirs.length === 0;
   const holder = isLeftForSlot ? alloc : [alloc, ...heirs].find((each) => each.role === "holder" && !isActive(each));
-  return holder !== undefined && alloc.jobType !== "system" && groupOf(state, holder).EphemeralDisk.Migrate;
+  return holder !== undefined && !stopsLast(alloc) && state.demandOf(holder).group.EphemeralDisk.Migrate;
 }
 
 function resolveDisk(context: Context, alloc: Allocation, disk: DiskSource): DiskSource {
@@ -105,7 +109,7 @@ function resolveDisk(context: Context, alloc: Allocation, disk: DiskSource): Dis
   if (source.discardDisk) return empty("the previous allocation's disk was deleted");
   if (isLocal) return { allocId, via: "local" };
   if (source.upload === "done") return { allocId, via: "download" };
-  if (!groupOf(state, alloc).EphemeralDisk.Migrate) {
+  if (!state.demandOf(alloc).group.EphemeralDisk.Migrate) {
     return empty(`the disk was left behind on node ${source.nodeName}, as ephemeral_disk.migrate is not set`);
   }
   if (isSilent) return empty(`node ${source.nodeName} is down, and had not uploaded the disk`);

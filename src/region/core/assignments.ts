@@ -3,11 +3,12 @@ import { isUnderWay } from "../../model/deployment.ts";
 import { toMs } from "../../model/job/duration.ts";
 import type { Job, TaskGroup } from "../../model/job/job.ts";
 import type { Node } from "../../model/node.ts";
-import type { Assignment, HealthPolicy, NodeView, PollReply, PollRequest } from "../../model/protocol/poll.ts";
+import { own } from "../../model/own.ts";
+import type { PollRequest } from "../../model/protocol/poll.ts";
+import { inWords } from "../../model/reasons.ts";
 import { jsonBytes, recordBytes } from "../../model/record-bytes.ts";
 import { POLL_REPLY_BYTES } from "../../model/region-limits.ts";
-import { own } from "../../scheduler/placement/attributes.ts";
-import { demandOf } from "../../scheduler/placement/demand.ts";
+import type { Assignment, HealthPolicy, NodeView, PollReply } from "../../model/replies/agent.ts";
 import type { State } from "../state/state.ts";
 import { isWithheld } from "./restore.ts";
 
@@ -47,7 +48,7 @@ export function concernsAgent(before: Allocation, after: Allocation): boolean {
 function isAssigned(state: State, alloc: Allocation): boolean {
   if (!hasExited(alloc) || alloc.diskBytes !== undefined) return true;
   if (state.indexes.dependants.get(alloc.id).size > 0) return true;
-  return alloc.role !== undefined && demandOf(state.version(alloc.versionId), alloc.group).sticky;
+  return alloc.role !== undefined && state.demandOf(alloc).sticky;
 }
 
 export function isUpToDate(state: State, node: Node, { known, nodeRevision }: PollRequest): boolean {
@@ -103,7 +104,7 @@ function hasSlotDisk(state: State, alloc: Allocation): boolean {
 }
 
 function assignmentOf(state: State, alloc: Allocation): Assignment {
-  const { group, version } = demandOf(state.version(alloc.versionId), alloc.group);
+  const { group, version } = state.demandOf(alloc);
   const pool = state.pool(version.spec.NodePool);
   return {
     id: alloc.id,
@@ -118,7 +119,7 @@ function assignmentOf(state: State, alloc: Allocation): Assignment {
     createIndex: alloc.createIndex,
     createdAtMs: alloc.createdAtMs,
     action: actionFor(alloc),
-    stopReason: alloc.stopReason ?? "",
+    stopReason: alloc.stopReason ? inWords(alloc.stopReason) : "",
     skipShutdownDelay: alloc.skipShutdownDelay ?? false,
     limitPoststop: alloc.limitPoststop,
     canary: alloc.canary ?? false,

@@ -1,7 +1,9 @@
 import { hasExited } from "../../model/allocation.ts";
+import { JOB_TYPES } from "../../model/job/job-types.ts";
 import { isFinished, type JobRecord, jobKey } from "../../model/job-record.ts";
 import type { Node } from "../../model/node.ts";
 import { SINGLETON } from "../../model/records.ts";
+import { withoutRole } from "../../scheduler/index.ts";
 import { isStillNeeded } from "./absence.ts";
 import { saveAllocation, settleAllocation } from "./allocations.ts";
 import type { Context } from "./context.ts";
@@ -34,8 +36,8 @@ function isForsaken(context: Context, node: Node): boolean {
   return [...context.state.allocationsOnNode(node.id)].every((alloc) => {
     if (keepsItsNode(context, alloc) || alloc.stopsByMs !== undefined || isStillNeeded(context.state, alloc))
       return false;
-    if (!alloc.role || alloc.jobType === "system") return true;
-    return alloc.jobType === "sysbatch" ? !hasExited(alloc) : hasExited(alloc);
+    if (!alloc.role || JOB_TYPES[alloc.jobType].neverGivesUp) return true;
+    return JOB_TYPES[alloc.jobType].oncePerNode ? !hasExited(alloc) : hasExited(alloc);
   });
 }
 
@@ -43,7 +45,7 @@ function isForsaken(context: Context, node: Node): boolean {
 export function collectJob(context: Context, job: JobRecord): void {
   const { state } = context;
   const allocs = [...state.allocationsOfJob(job)];
-  for (const alloc of allocs) if (alloc.role) saveAllocation(context, { ...alloc, role: undefined });
+  for (const alloc of allocs) if (alloc.role) saveAllocation(context, withoutRole(alloc));
   state.delete("job", jobKey(job));
   trimVersionsOfKeptDisks(context, allocs);
   for (const { id } of allocs) settleAllocation(context, id);

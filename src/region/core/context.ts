@@ -42,7 +42,7 @@ export function markDirty({ state, agenda }: Context, ref: JobRef, trigger: Trig
 }
 
 /**
- * For news that changes only a job's counts. An evaluation looks at every allocation, so a large job gathers such news
+ * For news that changes only a deployment's counts. An evaluation looks at every allocation, so a large job gathers such news
  * for a moment, or starting it would take time in the square of its size.
  */
 export function noteProgress(context: Context, ref: JobRef): void {

@@ -18,9 +18,10 @@ import { evaluate } from "./evaluate.ts";
 import { checkGrowth } from "./growth.ts";
 import { Heartbeats } from "./heartbeats.ts";
 import { followHolds, resumeHolds } from "./holds.ts";
-import { settleRestoredNodes } from "./nodes.ts";
+import { settleNode, settleRestoredNodes } from "./nodes.ts";
 import { propagate } from "./propagate.ts";
 import { awaitsNodes, noticeOlderCopy } from "./restore.ts";
+import { upgradeRecords } from "./upgrade.ts";
 
 /** Scheduling pauses when this many records wait for a commit, which makes about half a megabyte. */
 const MAX_PENDING_RECORDS = 1000;
@@ -44,18 +45,19 @@ const FAULT_RETRY_MS = 60_000;
 export class RegionCore {
   readonly state: State;
   evaluations = 0;
-  readonly #agenda = new Agenda();
+  readonly #agenda: Agenda;
   readonly #previews = new PreviewBudget();
   readonly #settings: CoreSettings;
   readonly #heartbeats: Heartbeats;
   readonly #loaded: Position;
-  #cutIndex: number;
+  #takenIndex: number;
 
   /** Takes over freshly loaded state. Every job is looked at again, and every ready node gets one TTL of grace. */
   constructor(state: State, settings: CoreSettings, nowMs: number) {
     this.state = state;
+    this.#agenda = new Agenda(state);
     this.#settings = settings;
-    this.#cutIndex = state.index;
+    this.#takenIndex = state.index;
     this.#loaded = { loadedAtMs: nowMs, index: state.index };
     const readyIds = [...state.all("node")].filter(({ status }) => status === "ready").map(({ id }) => id);
     this.#heartbeats = new Heartbeats(settings.heartbeatTtlMs, readyIds, nowMs);
@@ -63,6 +65,7 @@ export class RegionCore {
     const { deadlines } = this.#agenda;
     this.#transact(nowMs, (context) => {
       storeBuiltIns(context);
+      upgradeRecords(context);
       resumeHolds(context, null);
       followHolds(context);
       deadlines.set("collection:", state.get("collection", SINGLETON)?.dueAtMs ?? null);
@@ -71,7 +74,7 @@ export class RegionCore {
         settleRestoredNodes(context);
         deadlines.set("restore:", nowMs);
       }
-      for (const nodeId of state.indexes.drains.keys()) deadlines.set(`drain:${nodeId}`, nowMs);
+      for (const nodeId of [...state.drains.keys()]) settleNode(context, nodeId);
       for (const { id, keptUntilMs, discardDisk } of state.all("allocation")) {
         if (keptUntilMs !== undefined && !discardDisk) deadlines.set(`disk:${id}`, keptUntilMs);
       }
@@ -89,7 +92,7 @@ export class RegionCore {
       return handled;
     });
     // A stale instance may find nothing to do where the true state has work, so even this answer must pass the fence.
-    if (!this.#hasUncutIndex()) this.state.advance();
+    if (!this.#hasUntakenIndex()) this.state.advance();
     return result;
   }
 
@@ -133,11 +136,11 @@ export class RegionCore {
 
   /** The priority of the next evaluation, or null if none waits. */
   get waitingPriority(): number | null {
-    return this.#hasEvaluations() ? (this.#agenda.nextDirtyJob()?.priority ?? null) : null;
+    return this.state.config().pauseEvaluations ? null : (this.#agenda.next()?.priority ?? null);
   }
 
   hasWork(nowMs: number): boolean {
-    return this.#hasUncutIndex() || this.#hasEvaluations() || (this.nextDeadlineMs() ?? Infinity) <= nowMs;
+    return this.#hasUntakenIndex() || this.#hasEvaluations() || (this.nextDeadlineMs() ?? Infinity) <= nowMs;
   }
 
   /** One bounded slice: the deadlines that have come, then evaluations by priority. */
@@ -153,7 +156,7 @@ export class RegionCore {
     }
 
     for (let work = 0; work < MAX_WORK_PER_SLICE && hasRoom() && this.#hasEvaluations(); ) {
-      const dirty = agenda.takeDirtyJob();
+      const dirty = agenda.take();
       if (!dirty) break;
       if (awaitsNodes(state, dirty)) continue;
       const key = jobKey(dirty);
@@ -166,19 +169,19 @@ export class RegionCore {
     }
   }
 
-  /** Everything accepted since the last cut, or null if there is nothing. */
-  cut(): Pick<Commit, "index" | "changes"> | null {
-    if (!this.#hasUncutIndex()) return null;
-    this.#cutIndex = this.state.index;
+  /** Everything accepted since the last call, or null if there is nothing. */
+  takeCommit(): Pick<Commit, "index" | "changes"> | null {
+    if (!this.#hasUntakenIndex()) return null;
+    this.#takenIndex = this.state.index;
     return { index: this.state.index, changes: this.state.takePending() };
   }
 
-  #hasUncutIndex(): boolean {
-    return this.state.index > this.#cutIndex;
+  #hasUntakenIndex(): boolean {
+    return this.state.index > this.#takenIndex;
   }
 
   #hasEvaluations(): boolean {
-    return this.#agenda.hasDirtyJobs && !this.state.config().pauseEvaluations;
+    return this.waitingPriority !== null;
   }
 
   #context(nowMs: number): Context {

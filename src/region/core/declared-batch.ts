@@ -1,15 +1,16 @@
 // Batch work that was placed after a snapshot counts for the restored job, so that it is neither stopped nor done twice.
 // `cli/snapshot/work-changes.ts` foretells what happens here.
-import { type Allocation, isActive, type Retry } from "../../model/allocation.ts";
+
+import type { Allocation, Retry } from "../../model/allocation.ts";
 import { restartReason } from "../../model/job/field-classes.ts";
 import type { Job } from "../../model/job/job.ts";
+import { JOB_TYPES } from "../../model/job/job-types.ts";
 import { MAX_RESCHEDULE_ATTEMPTS } from "../../model/job/limits.ts";
 import { launchOf, nextLaunchMs } from "../../model/job/schedule.ts";
-import { type JobRecord, runsToCompletion } from "../../model/job-record.ts";
+import type { JobRecord } from "../../model/job-record.ts";
 import type { Node } from "../../model/node.ts";
 import type { Declared } from "../../model/protocol/declaration.ts";
-import { demandOf, demandsOf } from "../../scheduler/placement/demand.ts";
-import { conditionOf, slotKeyOf } from "../../scheduler/slot.ts";
+import { asHolder, conditionOf, dismissed, slotKeyOf } from "../../scheduler/index.ts";
 import { saveAllocation } from "./allocations.ts";
 import type { Context } from "./context.ts";
 import { allocationOf, mayRunOn, STOPPED_SINCE } from "./declared.ts";
@@ -19,7 +20,7 @@ import { makeRoomForChild } from "./room.ts";
 /** Another node may still run a part of these, and its job must then know which parts are done. */
 const RECENT_LAUNCHES = 10;
 
-/** Seats it in its slot, if the job wants it there. False if not. `spec` is what it runs, if its node still has that. */
+/** Makes it the holder of its slot, if the job wants it there. False if not. `spec` is what it runs, if its node still has that. */
 export function takeAsHolder(context: Context, node: Node, declared: Declared, spec: Job | null): boolean {
   const { state } = context;
   if (declared.outcome === "stopped") return false;
@@ -35,21 +36,20 @@ export function takeAsHolder(context: Context, node: Node, declared: Declared, s
     const isLater = holder.reported !== "pending" && holder.createdAtMs > declared.createdAtMs;
     const isOvertaken = declared.outcome !== "complete" && isLater;
     if (conditionOf(holder) === "finished" || isOvertaken) return false;
-    const order = isActive(holder) ? ({ desired: "stop", stopReason: STOPPED_SINCE } as const) : {};
-    saveAllocation(context, { ...holder, ...order, role: undefined, nextId: alloc.id });
+    saveAllocation(context, dismissed({ ...holder, nextId: alloc.id }, STOPPED_SINCE));
   }
-  const awaitsDisk = holder && !declared.diskReceived && demandOf(version, alloc.group).sticky;
+  const awaitsDisk = holder && !declared.diskReceived && state.demandOf(alloc).sticky;
   const disk = awaitsDisk ? ({ allocId: holder.id, via: "undecided" } as const) : undefined;
   const retries = retriesOf(declared, holder ?? alloc);
-  saveAllocation(context, { ...alloc, role: "holder", previousId: holder?.id, disk, retries });
+  saveAllocation(context, asHolder({ ...alloc, previousId: holder?.id, disk, retries }));
   return true;
 }
 
 /** What has finished counts whatever its version. What runs or has failed must be the work that the job asks for. */
 function countsFor({ state }: Context, job: JobRecord, declared: Declared, spec: Job | null): boolean {
   const version = state.version(job.versionId);
-  const count = demandsOf(version).get(declared.group)?.group.Count ?? 0;
-  const placesWork = runsToCompletion(job.type) && !job.stop && !job.periodic && !job.parameterized;
+  const count = state.demandsOf(version.id).get(declared.group)?.group.Count ?? 0;
+  const placesWork = JOB_TYPES[job.type].runsToCompletion && !job.stop && !job.periodic && !job.parameterized;
   // A periodic job's child is one launch, however often it has been made. Any other job may have been run anew.
   const isLaunch = launchOf(job.jobId) !== null;
   if (!placesWork || declared.index >= count || (!isLaunch && declared.createdAtMs < job.submittedAtMs)) return false;

@@ -5,19 +5,23 @@ import type { JobRecord, JobVersion } from "../../model/job-record.ts";
 import type { Node } from "../../model/node.ts";
 import type { Declared } from "../../model/protocol/declaration.ts";
 import { Refusal } from "../../model/refusal.ts";
-import { demandsOf } from "../../scheduler/placement/demand.ts";
 import type { Context } from "./context.ts";
 
-export const STOPPED_SINCE = "it was stopped after the snapshot was saved";
+export const STOPPED_SINCE = { stopReason: { code: "stopped-since-snapshot" } } as const;
 
 /** A node that is free to choose its pool could have any job scheduled on it, and so gains nothing by a false claim. */
 export function mayRunOn({ allowedPool }: Node, { pool }: JobRecord): boolean {
   return allowedPool === undefined || allowedPool === pool || pool === ALL_POOLS;
 }
 
-export function allocationOf({ nowMs }: Context, node: Node, version: JobVersion, declared: Declared): Allocation {
+export function allocationOf(
+  { state, nowMs }: Context,
+  node: Node,
+  version: JobVersion,
+  declared: Declared,
+): Allocation {
   const { id, namespace, jobId, group, index, outcome, presence } = declared;
-  if (version.namespace !== namespace || version.jobId !== jobId || !demandsOf(version).has(group)) {
+  if (version.namespace !== namespace || version.jobId !== jobId || !state.demandsOf(version.id).has(group)) {
     throw new Refusal(400, `invalid request: job: is not that of allocation ${id}`);
   }
   const isOver = presence?.hasExited ?? true;

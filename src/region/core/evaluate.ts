@@ -1,17 +1,17 @@
-import type { PlacementFailure, PlacementMetrics } from "../../model/evaluation.ts";
+import type { PlacementFailure, PlacementMetrics, Want } from "../../model/evaluation.ts";
 import { type JobRef, jobKey } from "../../model/job-record.ts";
 import { Refusal } from "../../model/refusal.ts";
-import { demandsOf, portCount } from "../../scheduler/placement/demand.ts";
-import { type Plan, planJob } from "../../scheduler/plan.ts";
-import type { Verdict } from "../../scheduler/verdict.ts";
+import type { Verdict } from "../../scheduler/index.ts";
+import { type Plan, planJob, portCount } from "../../scheduler/index.ts";
 import type { State } from "../state/state.ts";
 import type { DirtyJob } from "./agenda.ts";
-import { saveAllocation } from "./allocations.ts";
+import { saveChanges } from "./allocations.ts";
 import type { Context } from "./context.ts";
-import { openEvaluation, recordEvaluation, recordFault } from "./evaluations.ts";
+import { recordEvaluation, recordFault } from "./evaluations.ts";
 import { keepSchedule } from "./periodic.ts";
 import { PlanCounter } from "./plan-counts.ts";
 import { propagate } from "./propagate.ts";
+import { makeRoom } from "./room.ts";
 import { summarize } from "./summary.ts";
 import { saveDeployment } from "./versions.ts";
 
@@ -31,7 +31,7 @@ export interface EvaluateOptions {
 }
 
 function isAction({ kind }: Verdict): boolean {
-  return kind !== "keep" && kind !== "wait" && kind !== "unplaced";
+  return kind !== "keep" && kind !== "wait" && kind !== "blocked" && kind !== "unplaced";
 }
 
 /** One slice of a job's evaluation. If it writes a record that is refused, it is taken back, and says why. */
@@ -54,7 +54,7 @@ export function evaluate(context: Context, dirty: DirtyJob, options: EvaluateOpt
 /** Fewer for a job whose allocations are large, or costly to place. */
 function affordableChanges(state: State, ref: JobRef): number {
   const job = state.job(ref);
-  const demands = job ? [...demandsOf(state.version(job.versionId)).values()] : [];
+  const demands = job ? [...state.demandsOf(job.versionId).values()] : [];
   let listed = Math.max(1, ...demands.map(portCount));
   for (const { ports, waitsFor, preempted, retries } of state.allocationsOfJob(ref)) {
     listed = Math.max(
@@ -70,11 +70,15 @@ function affordableChanges(state: State, ref: JobRef): number {
 /** Plans a job and applies the plan, until a plan is final. */
 export function applyPlans(context: Context, dirty: DirtyJob, options: EvaluateOptions): void {
   const { state, agenda, nowMs, newId } = context;
-  const pending = openEvaluation(state, dirty, "pending");
+  const subject = state.job(dirty);
+  if (subject) makeRoom(context, subject);
+  const pending = state.pendingEvaluation(dirty);
   const id = pending?.id ?? newId();
+  const place = state.placeOf(dirty);
   const counter = new PlanCounter(pending?.counts);
   const metrics = new Map<string, PlacementMetrics>();
   let failures: ReadonlyMap<string, PlacementFailure> = new Map();
+  let wants: readonly Want[] = [];
   let wakeAtMs: number | null = null;
   let [acted, touchedDeployment, finished] = [false, false, false];
   let maxChanges = options.maxChanges;
@@ -82,6 +86,7 @@ export function applyPlans(context: Context, dirty: DirtyJob, options: EvaluateO
   for (let pass = 0; pass < MAX_PASSES && !finished && maxChanges > 0; pass++) {
     const plan = planJob(state, {
       job: dirty,
+      place,
       evalId: id,
       nowMs,
       newId,
@@ -89,17 +94,17 @@ export function applyPlans(context: Context, dirty: DirtyJob, options: EvaluateO
       ignoreBudgets: options.ignoreBudgets,
     });
     options.observe?.(plan);
-    for (const alloc of plan.allocations) saveAllocation(context, alloc);
+    saveChanges(context, plan);
     if (plan.deployment) saveDeployment(context, plan.deployment, plan.revert);
     propagate(context);
 
     for (const [group, measured] of plan.metrics) metrics.set(group, measured);
-    ({ failures, wakeAtMs } = plan);
+    ({ failures, wants, wakeAtMs } = plan);
     counter.addPass(plan.verdicts);
     acted ||= plan.verdicts.some(isAction);
     touchedDeployment ||= plan.deployment !== null;
     finished = plan.isFinal;
-    maxChanges -= plan.allocations.length;
+    maxChanges -= plan.allocations.length + plan.reserved.length + plan.released.length;
   }
 
   recordEvaluation(context, dirty, {
@@ -108,6 +113,7 @@ export function applyPlans(context: Context, dirty: DirtyJob, options: EvaluateO
     touchedDeployment,
     finished,
     failures,
+    wants,
     metrics,
     counts: counter.byGroup(),
   });

@@ -1,15 +1,11 @@
 import { isActive } from "../../model/allocation.ts";
 import { isUnderWay } from "../../model/deployment.ts";
-import type { Evaluation, PlacementFailure, PlacementMetrics, Trigger } from "../../model/evaluation.ts";
-import { type JobRecord, type JobRef, jobKey } from "../../model/job-record.ts";
-import type { State } from "../state/state.ts";
+import type { Evaluation, PlacementFailure, PlacementMetrics, Trigger, Want } from "../../model/evaluation.ts";
+import { JOB_TYPES } from "../../model/job/job-types.ts";
+import type { JobRecord } from "../../model/job-record.ts";
+import { sameData } from "../../model/same-data.ts";
 import type { DirtyJob } from "./agenda.ts";
 import type { Context } from "./context.ts";
-import { sameData } from "./same-data.ts";
-
-export function openEvaluation(state: State, job: JobRef, status: "pending" | "blocked"): Evaluation | undefined {
-  return [...state.indexes.evaluationsOfJob.get(jobKey(job)).values()].find((open) => open.status === status);
-}
 
 function newEvaluation({ nowMs }: Context, id: string, job: JobRecord, trigger: Trigger): Evaluation {
   return {
@@ -34,7 +30,7 @@ type Extras = Partial<Pick<Evaluation, "priority" | "nodeId" | "deploymentId">>;
 /** Asks for an evaluation that a client can follow. A job has one pending at most, which later requests share. */
 export function requestEvaluation(context: Context, job: JobRecord, trigger: Trigger, extras: Extras = {}): string {
   const { state, agenda } = context;
-  const id = openEvaluation(state, job, "pending")?.id ?? context.newId();
+  const id = state.pendingEvaluation(job)?.id ?? context.newId();
   const priority = extras.priority || job.priority;
   state.put("evaluation", { ...newEvaluation(context, id, job, trigger), ...extras, priority });
   agenda.markDirty({ namespace: job.namespace, jobId: job.jobId, priority, trigger });
@@ -49,6 +45,7 @@ export interface EvaluationResult {
   /** The job came to rest. If not, the rest of the work follows in a later slice. */
   readonly finished: boolean;
   readonly failures: ReadonlyMap<string, PlacementFailure>;
+  readonly wants: readonly Want[];
   readonly metrics: ReadonlyMap<string, PlacementMetrics>;
   readonly counts: Evaluation["counts"];
   /** Why its plan was not applied, if it was not. */
@@ -59,8 +56,8 @@ export interface EvaluationResult {
 export function recordEvaluation(context: Context, dirty: DirtyJob, result: EvaluationResult): void {
   const { state, nowMs } = context;
   const job = state.job(dirty);
-  const requested = openEvaluation(state, dirty, "pending");
-  const blocked = openEvaluation(state, dirty, "blocked");
+  const requested = state.pendingEvaluation(dirty);
+  const blocked = state.queue.blockedEvaluation(dirty);
   const failures = result.failures.size > 0 ? Object.fromEntries(result.failures) : undefined;
 
   const isNews = result.acted || (failures !== undefined && blocked === undefined);
@@ -74,13 +71,20 @@ export function recordEvaluation(context: Context, dirty: DirtyJob, result: Eval
     return;
   }
 
-  const blockedId = updateBlocked(context, job, { blocked, failures, asked: requested !== undefined, id: result.id });
+  const blockedId = updateBlocked(context, job, {
+    blocked,
+    failures,
+    wants: result.wants,
+    asked: requested !== undefined,
+    id: result.id,
+  });
   if (!evaluation) return;
   const deployment = state.latestDeployment(job);
   // A system job that runs wherever it can is submitted again with the result that it had the first time.
   const runsInPart =
     failures &&
-    job?.type === "system" &&
+    job !== undefined &&
+    JOB_TYPES[job.type].onEveryNode &&
     deployment?.status === "successful" &&
     [...state.allocationsOfJob(job)].some(isActive);
   const isCurrent = deployment !== undefined && deployment.versionId === job?.versionId;
@@ -118,16 +122,20 @@ export function recordFault(context: Context, dirty: DirtyJob, fault: string): v
     nodesExhausted: nodes,
     dimensionExhausted: { [fault]: nodes },
     unplaced: 0,
-    awaitsRoom: false,
-    summary: fault,
+    cause: { code: "message", text: fault },
   };
-  const pending = openEvaluation(state, dirty, "pending");
+  // It might never be able to use them.
+  for (const { purpose, turn } of state.ledger.reservations.ofJob(dirty)) {
+    if (purpose === "queue") state.delete("reservation", String(turn));
+  }
+  const pending = state.pendingEvaluation(dirty);
   recordEvaluation(context, dirty, {
     id: pending?.id ?? context.newId(),
     acted: false,
     touchedDeployment: false,
     finished: true,
     failures: new Map(group ? [[group.Name, failure]] : []),
+    wants: [],
     metrics: new Map(),
     counts: pending?.counts,
     fault,
@@ -139,28 +147,38 @@ interface Blockage {
   readonly asked: boolean;
   readonly blocked: Evaluation | undefined;
   readonly failures: Evaluation["failures"];
+  readonly wants: readonly Want[];
 }
 
-/** A job has one blocked evaluation for as long as it has unplaced work. Gives its id. */
+/** A job has one blocked evaluation for as long as it has unplaced work, and keeps its place when that is renewed. Gives its id. */
 function updateBlocked(
   context: Context,
   job: JobRecord | undefined,
-  { id, asked, blocked, failures }: Blockage,
+  { id, asked, blocked, failures, wants }: Blockage,
 ): string | undefined {
   const { state, nowMs } = context;
-  if (blocked && failures && !asked) {
-    if (!sameData(failures, blocked.failures)) state.put("evaluation", { ...blocked, failures, modifiedAtMs: nowMs });
+  const waiting = job && failures && { ...state.placeOf(job), failures, wants };
+  if (blocked && waiting && !asked) {
+    const updated = { ...blocked, ...waiting };
+    if (!sameData(updated, blocked)) state.put("evaluation", { ...updated, modifiedAtMs: nowMs });
     return blocked.id;
   }
   if (blocked) {
     const ending = asked
       ? ({ status: "canceled", description: "a newer evaluation of the job took its place" } as const)
       : ({ status: "complete", description: "nothing is left to place" } as const);
-    state.put("evaluation", { ...blocked, ...ending, failures: undefined, modifiedAtMs: nowMs });
+    state.put("evaluation", {
+      ...blocked,
+      ...ending,
+      failures: undefined,
+      wants: undefined,
+      arrival: undefined,
+      modifiedAtMs: nowMs,
+    });
   }
-  if (!failures || !job) return undefined;
+  if (!waiting) return undefined;
 
   const fresh = newEvaluation(context, context.newId(), job, "queued-allocs");
   const description = "created to place remaining allocations";
-  return state.put("evaluation", { ...fresh, status: "blocked", description, previousId: id, failures }).id;
+  return state.put("evaluation", { ...fresh, status: "blocked", description, previousId: id, ...waiting }).id;
 }

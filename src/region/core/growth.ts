@@ -4,8 +4,8 @@ import { Refusal } from "../../model/refusal.ts";
 import { CHILD_SHARE, HEADROOM, MAX_PENDING_BYTES, SMALL_WRITE_BYTES } from "../../model/region-limits.ts";
 import type { CommandName } from "../commands.ts";
 import { heldBytes } from "../state/capacity.ts";
-import type { State } from "../state/state.ts";
-import { allocationsToAdd, portsToAdd, shareOf } from "./room.ts";
+import { type State, shareOf } from "../state/state.ts";
+import { allocationsToAdd, portsToAdd } from "./room.ts";
 
 /** These end work or report on it. They are how a full region gets room again, so no limit refuses them. */
 const NEVER_REFUSED: ReadonlySet<CommandName> = new Set<CommandName>([

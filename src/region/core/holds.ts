@@ -1,8 +1,8 @@
 import { DEFAULT_HOLD_TTLS, type Hold } from "../../model/cluster.ts";
 import type { Node } from "../../model/node.ts";
+import { sameData } from "../../model/same-data.ts";
 import type { State } from "../state/state.ts";
 import type { Context } from "./context.ts";
-import { sameData } from "./same-data.ts";
 
 /** A datacenter's name, or null for the whole region. */
 type Link = Hold["datacenter"];

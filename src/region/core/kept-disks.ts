@@ -4,8 +4,7 @@ import { type Allocation, DISK_RETENTION_MS, hasExited } from "../../model/alloc
 import { derive } from "../../model/derived-version.ts";
 import type { Job, Task } from "../../model/job/job.ts";
 import { type JobRef, type JobVersion, jobKey } from "../../model/job-record.ts";
-import { own } from "../../scheduler/placement/attributes.ts";
-import { demandOf } from "../../scheduler/placement/demand.ts";
+import { own } from "../../model/own.ts";
 import type { State } from "../state/state.ts";
 import { saveAllocation } from "./allocations.ts";
 import type { Context } from "./context.ts";
@@ -22,7 +21,7 @@ export function hasKeptDisk(state: State, alloc: Allocation): boolean {
 
 function isPresumedToHaveDisk(state: State, alloc: Allocation): boolean {
   const isLost = alloc.absence === "lost" && alloc.startedAtMs !== undefined;
-  return isLost && demandOf(state.version(alloc.versionId), alloc.group).sticky;
+  return isLost && state.demandOf(alloc).sticky;
 }
 
 /** A down node stays listed for as long as a disk on it does, and a system job's slot waits there with its own. */

@@ -1,16 +1,17 @@
 import { type Allocation, hasExited, isActive } from "../../model/allocation.ts";
-import type { Drain, FormerNode, Node, NodeEvent } from "../../model/node.ts";
+import type { Drain, DrainWait, FormerNode, Node, NodeEvent } from "../../model/node.ts";
+import type { Reason } from "../../model/reasons.ts";
+import { sameData } from "../../model/same-data.ts";
 import type { Unstamped } from "../../model/stamped.ts";
-import { hasForegroundWork, isDrained } from "../../scheduler/reconcile/departure.ts";
+import { hasOnlyLastWork, isDrained, isStranded } from "../../scheduler/index.ts";
 import type { State } from "../state/state.ts";
 import { saveAllocation, settleAllocation } from "./allocations.ts";
 import { plainPool } from "./built-ins.ts";
 import { type Context, markDirty } from "./context.ts";
 import { revokeNode } from "./revocations.ts";
-import { sameData } from "./same-data.ts";
 
 const MAX_NODE_EVENTS = 10;
-const MAX_DRAIN_NOTES = 20;
+const MAX_DRAIN_WAITS = 20;
 
 export function saveNode(
   { state, nowMs }: Context,
@@ -64,25 +65,26 @@ function drainedAllocations(state: State, node: Node, drain: Drain): Allocation[
 function settleDrain(context: Context, node: Node, drain: Drain): void {
   const { state, agenda, nowMs } = context;
   const allocs = drainedAllocations(state, node, drain);
-  if (!hasForegroundWork(state, node.id)) {
+  if (hasOnlyLastWork(state, node.id)) {
     for (const alloc of allocs.filter(isActive)) markDirty(context, alloc, "node-drain", node.id);
   }
 
-  const notes = new Set<string>();
-  const stuckNotes = new Set<string>();
-  const namespaces = new Set<string>();
+  const waits = new Map<string, DrainWait>();
   for (const alloc of allocs) {
-    const cause = whyDrainWaits(node, alloc);
-    if (!cause) continue;
-    const note = `${alloc.jobId}.${alloc.group}: ${cause}`;
-    notes.add(note);
-    if (isActive(alloc) && (alloc.stranded || node.status !== "ready")) stuckNotes.add(note);
-    namespaces.add(alloc.namespace);
+    const reason = whyDrainWaits(node, alloc);
+    if (!reason) continue;
+    const { namespace, jobId, group } = alloc;
+    const isStuck = isActive(alloc) && (isStranded(alloc) || node.status !== "ready");
+    const wait = { work: { namespace, jobId, group }, reason, isStuck };
+    // The stuck ones sort first.
+    waits.set(JSON.stringify([!isStuck, wait]), wait);
   }
-  const waitingFor = [...notes].sort().slice(0, MAX_DRAIN_NOTES);
-  const noted = { ...drain, waitingFor, waitingIn: [...namespaces].sort(), stuckOn: [...stuckNotes].sort()[0] };
-  if (notes.size === 0) agenda.deadlines.set(`drain:${node.id}`, nowMs);
-  else if (!sameData(noted, drain)) state.put("node", { ...node, drain: noted });
+  const drainWaits = [...waits.keys()]
+    .sort()
+    .slice(0, MAX_DRAIN_WAITS)
+    .flatMap((key) => waits.get(key) ?? []);
+  if (waits.size === 0) agenda.deadlines.set(`drain:${node.id}`, nowMs);
+  else if (!sameData(drainWaits, node.drainWaits)) state.put("node", { ...node, drainWaits });
 }
 
 /** This is a step of its own, as the `nomad` CLI waits for an index later than that of the order to drain. */
@@ -91,14 +93,14 @@ export function completeDrain(context: Context, nodeId: string): void {
   const node = state.node(nodeId);
   if (!node?.drain || drainedAllocations(state, node, node.drain).some((alloc) => whyDrainWaits(node, alloc))) return;
   const lastDrain = node.lastDrain && { ...node.lastDrain, status: "complete" as const, updatedAtMs: nowMs };
-  saveNode(context, { ...node, drain: null, lastDrain }, "Node drain complete", "Drain");
+  saveNode(context, { ...node, drain: null, drainWaits: undefined, lastDrain }, "Node drain complete", "Drain");
 }
 
-function whyDrainWaits(node: Node, alloc: Allocation): string | null {
+function whyDrainWaits(node: Node, alloc: Allocation): Reason | null {
   if (node.status !== "ready") {
     // It would run on if the node came back, so the drain is not over until its slot has moved.
-    return isActive(alloc) ? "its node is silent, and it has not been replaced yet" : null;
+    return isActive(alloc) ? { code: "silent-unreplaced" } : null;
   }
-  if (hasExited(alloc)) return alloc.upload === "wanted" ? "its disk is being uploaded" : null;
-  return isActive(alloc) ? (alloc.drainWait ?? "it is about to move") : "it is stopping";
+  if (hasExited(alloc)) return alloc.upload === "wanted" ? { code: "uploading" } : null;
+  return isActive(alloc) ? (alloc.drainWait ?? { code: "about-to-move" }) : { code: "stopping" };
 }

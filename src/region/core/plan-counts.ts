@@ -1,5 +1,5 @@
 import type { PlanCounts } from "../../model/evaluation.ts";
-import type { Verdict } from "../../scheduler/verdict.ts";
+import type { Verdict } from "../../scheduler/index.ts";
 
 type Column = keyof PlanCounts;
 
@@ -18,6 +18,7 @@ function columnOf(verdict: Verdict): Column {
       return verdict.kind;
     case "keep":
     case "wait":
+    case "blocked":
       return "ignore";
   }
 }

@@ -1,20 +1,19 @@
 import { type Allocation, hasExited, isActive } from "../../model/allocation.ts";
 import { type Deployment, isUnderWay } from "../../model/deployment.ts";
-import { type Evaluation, isOpen, type Trigger } from "../../model/evaluation.ts";
-import type { JobRecord } from "../../model/job-record.ts";
-import { type Node, takesNewWork } from "../../model/node.ts";
+import { isOpen, type Trigger } from "../../model/evaluation.ts";
+import { JOB_TYPES } from "../../model/job/job-types.ts";
+import { type JobRecord, jobKey } from "../../model/job-record.ts";
+import { haveSameFacts } from "../../model/node.ts";
+import { own } from "../../model/own.ts";
 import type { Change, ChangeOf } from "../../model/records.ts";
-import { own } from "../../scheduler/placement/attributes.ts";
-import { demandOf } from "../../scheduler/placement/demand.ts";
-import { isHeld } from "../../scheduler/silence.ts";
-import { isSound } from "../../scheduler/slot.ts";
+import { consequenceOf, holdsAs, isHeld, wasFoundHealthy } from "../../scheduler/index.ts";
 import { saveAllocation, settleAllocation } from "./allocations.ts";
 import { scheduleCollection } from "./collection.ts";
-import { type Context, markDirty, noteProgress } from "./context.ts";
+import { type Context, markDirty, noteProgress, refOf } from "./context.ts";
 import { followHolds } from "./holds.ts";
 import { settleNode } from "./nodes.ts";
 import { registerServices } from "./reports.ts";
-import { countChild, countRetired } from "./summary.ts";
+import { countChild, countProgress, countRetired, type Step } from "./summary.ts";
 
 /**
  * Draws the consequences of every write since the last call, and of those in turn. Commands and plans only write
@@ -26,9 +25,9 @@ export function propagate(context: Context): void {
   while (context.propagated < journal.length) {
     const changes = journal.slice(context.propagated);
     context.propagated = journal.length;
-    const wave = new Wave(context, touchedNodes);
-    for (const change of changes) wave.notice(change);
-    wave.settle();
+    const consequences = new Consequences(context, touchedNodes);
+    for (const change of changes) consequences.notice(change);
+    consequences.settle();
     if (context.propagated < journal.length) continue;
 
     // A drain is judged only once its node's allocations have come to rest.
@@ -37,29 +36,13 @@ export function propagate(context: Context): void {
   }
 }
 
-/** Whether anything that placement reads differs. Records share what they have not changed. */
-function mattersToPlacement(before: Node | undefined, after: Node | undefined): boolean {
-  if (!before || !after) return true;
-  return (
-    before.status !== after.status ||
-    before.hold !== after.hold ||
-    before.eligible !== after.eligible ||
-    before.meta !== after.meta ||
-    before.attributes !== after.attributes ||
-    before.lastDrain !== after.lastDrain
-  );
-}
-
-function lacksRoom({ failures = {} }: Evaluation): boolean {
-  return Object.values(failures).some((failure) => failure.awaitsRoom);
-}
-
 /** The consequences of one run of writes. */
-class Wave {
+class Consequences {
   readonly #context: Context;
   readonly #touchedNodes: Set<string>;
   readonly #unsettled = new Set<string>();
-  #roomWasFreed = false;
+  /** The reports that need no plan, by job. */
+  readonly #progress = new Map<string, Step[]>();
   #clusterHasChanged = false;
   #historyWasMade = false;
 
@@ -82,6 +65,9 @@ class Wave {
       case "deployment":
         if (change.previous && isUnderWay(change.previous) && !isUnderWay(change.record)) this.#ended(change.record);
         break;
+      case "reservation":
+        this.#reservation(change);
+        break;
       case "evaluation":
         this.#historyWasMade ||= !isOpen(change.record);
         break;
@@ -98,25 +84,27 @@ class Wave {
 
   settle(): void {
     const context = this.#context;
-    const { blockedEvaluations, everyNodeJobs } = context.state.indexes;
+    const { state, agenda } = context;
     for (const id of this.#unsettled) settleAllocation(context, id);
     if (this.#historyWasMade) scheduleCollection(context);
+    for (const [key, steps] of this.#progress) {
+      // An evaluation counts everything afresh.
+      const job = agenda.isDirty(refOf(key)) ? undefined : state.get("job", key);
+      if (job && !countProgress(context, job, steps)) markDirty(context, job, "deployment-watcher");
+    }
 
-    if (this.#clusterHasChanged) {
-      for (const job of everyNodeJobs.values()) markDirty(context, job, "node-update");
-    }
-    if (!this.#clusterHasChanged && !this.#roomWasFreed) return;
-    for (const blocked of blockedEvaluations.values()) {
-      if (this.#clusterHasChanged || lacksRoom(blocked)) markDirty(context, blocked, "queued-allocs");
-    }
+    if (!this.#clusterHasChanged) return;
+    for (const job of state.indexes.everyNodeJobs.values()) markDirty(context, job, "node-update");
+    // Even where it gives a job no place, it changes the reasons that the job shows.
+    for (const blocked of state.queue.blockedEvaluations()) markDirty(context, blocked, "queued-allocs");
   }
 
   #allocation(before: Allocation | undefined, after: Allocation): void {
     const context = this.#context;
-    const { state } = context;
+    const { state, agenda } = context;
     const node = state.node(after.nodeId);
-    if (before && isPlainProgress(before, after)) noteProgress(context, after);
-    else markDirty(context, after, triggerFor(after), after.absence && after.nodeId);
+    this.#wakeItsJob(before, after);
+    if (!before && !JOB_TYPES[after.jobType].runsToCompletion) this.#wakeWaitingOn(after.nodeId);
     if (node?.drain || node?.status === "disconnected") this.#touchedNodes.add(node.id);
     if (after.disk || hasExited(after) || after.waitsFor) this.#unsettled.add(after.id);
     if (!before) return;
@@ -126,15 +114,39 @@ class Wave {
     for (const id of before.waitsFor ?? []) this.#unsettled.add(id);
 
     this.#unlistIfGone(after);
-    const holdsLess = isActive(before) !== isActive(after) || hasExited(before) !== hasExited(after);
-    this.#roomWasFreed ||= holdsLess && node !== undefined && takesNewWork(node);
-    this.#roomWasFreed ||= before.itinerary !== undefined && before.itinerary !== after.itinerary;
+    if (holdsAs(before) !== holdsAs(after) || after.retired) agenda.noteFreedRoom(after.nodeId);
     if (after.health === "unhealthy" && before.health !== "unhealthy") this.#countUnhealthy(after);
     if (after.retired) {
       countRetired(context, after);
-      this.#roomWasFreed = true;
       this.#historyWasMade = true;
     }
+  }
+
+  #wakeItsJob(before: Allocation | undefined, after: Allocation): void {
+    const context = this.#context;
+    const consequence = before ? consequenceOf(context.state, before, after) : "plan";
+    if (!before || consequence === "plan") {
+      markDirty(context, after, triggerFor(after), after.absence && after.nodeId);
+      return;
+    }
+    if (consequence === "deployment") noteProgress(context, after);
+    const steps = this.#progress.get(jobKey(after)) ?? [];
+    steps.push([before, after]);
+    this.#progress.set(jobKey(after), steps);
+  }
+
+  /** Work that may never end has taken room there, so a waiting job may have to reserve another node. */
+  #wakeWaitingOn(nodeId: string): void {
+    for (const reservation of this.#context.state.ledger.reservations.on(nodeId)) {
+      if (reservation.purpose === "queue") markDirty(this.#context, reservation, "queued-allocs");
+    }
+  }
+
+  /** A new move frees room too, for the moves that come after it. */
+  #reservation({ record, deleted }: ChangeOf<"reservation">): void {
+    const { agenda } = this.#context;
+    if (deleted || (record.purpose === "move" && record.victims)) agenda.noteFreedRoom(record.nodeId);
+    if (!deleted && record.purpose === "move") agenda.noteFreedRoom(record.fromNodeId);
   }
 
   /** Held work stays listed, or every template that reads its services would restart a task that is well. */
@@ -160,18 +172,20 @@ class Wave {
   #ended(deployment: Deployment): void {
     const { state } = this.#context;
     for (const alloc of [...state.allocationsOfJob(deployment)]) {
-      if (alloc.deploymentId !== deployment.id || !isActive(alloc) || isSound(alloc)) continue;
-      if (demandOf(state.version(alloc.versionId), alloc.group).group.Update?.HealthCheck !== "manual") continue;
+      if (alloc.deploymentId !== deployment.id || !isActive(alloc) || wasFoundHealthy(alloc)) continue;
+      if (state.demandOf(alloc).group.Update?.HealthCheck !== "manual") continue;
       saveAllocation(this.#context, { ...alloc, healthEpoch: (alloc.healthEpoch ?? 0) + 1 });
     }
   }
 
   #node({ key, previous, record, deleted }: ChangeOf<"node">): void {
-    if (!mattersToPlacement(previous, deleted ? undefined : record)) return;
+    if (previous && !deleted && haveSameFacts(previous, record)) return;
     this.#clusterHasChanged = true;
     this.#historyWasMade ||= !deleted && record.status === "down";
     this.#touchedNodes.add(key);
     const { state, agenda, nowMs } = this.#context;
+    agenda.noteFreedRoom(key);
+    for (const move of state.ledger.reservations.movesAt(key)) markDirty(this.#context, move, "node-drain");
     const { holds, restore } = state.cluster();
     if (holds.length > 0) agenda.deadlines.set("holds:", nowMs);
     if (restore?.awaitsNodes) agenda.deadlines.set("restore:", nowMs);
@@ -185,18 +199,15 @@ class Wave {
 
   #job(before: JobRecord | undefined, after: JobRecord | undefined): void {
     countChild(this.#context, before, after);
-    // Its allocations may have become fair game for preemption.
-    this.#roomWasFreed ||= before !== undefined && (after?.priority ?? 0) < before.priority;
+    // Others may now be allowed to preempt its allocations, or to pass its reservations.
+    if (before && (after?.priority ?? 0) < before.priority) {
+      const { state, agenda } = this.#context;
+      const held = [...state.allocationsOfJob(before), ...state.ledger.reservations.ofJob(before)];
+      for (const { nodeId } of held) agenda.noteFreedRoom(nodeId);
+    }
     this.#historyWasMade ||=
       before !== undefined && (after?.status !== before.status || after.version !== before.version);
   }
-}
-
-/** A report that a holder runs, or is healthy, where no budget, promotion or restart waits to hear it. */
-function isPlainProgress(before: Allocation, after: Allocation): boolean {
-  const isAwaited = before.disrupted ?? before.canary ?? before.absentSinceMs ?? after.restartWanted;
-  const isWell = isActive(after) && !after.absence && after.health !== "unhealthy";
-  return after.reportSequence !== before.reportSequence && after.role === "holder" && isWell && isAwaited === undefined;
 }
 
 function triggerFor(alloc: Allocation): Trigger {

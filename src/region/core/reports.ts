@@ -1,12 +1,20 @@
-import { type Allocation, type AllocationDetails, type Health, hasExited, isActive } from "../../model/allocation.ts";
-import { runsToCompletion } from "../../model/job-record.ts";
+import {
+  type Allocation,
+  type AllocationDetails,
+  type AllocationFields,
+  type Health,
+  hasExited,
+  isActive,
+} from "../../model/allocation.ts";
+import { JOB_TYPES } from "../../model/job/job-types.ts";
 import type { AllocationReport, ServiceInstance } from "../../model/protocol/report.ts";
 import { jsonBytes } from "../../model/record-bytes.ts";
 import { keyOf } from "../../model/records.ts";
+import { sameData } from "../../model/same-data.ts";
+import { wasFoundHealthy } from "../../scheduler/index.ts";
 import { saveAllocation } from "./allocations.ts";
 import type { Context } from "./context.ts";
 import { discardDisk } from "./kept-disks.ts";
-import { sameData } from "./same-data.ts";
 
 /** In characters, which keeps a row well under D1's limit in bytes. The status of a larger report still counts. */
 const MAX_DETAILS_LENGTH = 300_000;
@@ -46,15 +54,15 @@ function uploadIn({ state }: Context, { upload, uploadRestoreId }: AllocationRep
 }
 
 export function withEvidence(alloc: Allocation, evidence: Evidence, nowMs: number): Allocation {
-  const next: { -readonly [Field in keyof Allocation]: Allocation[Field] } = { ...alloc };
+  const next: { -readonly [Field in keyof AllocationFields]?: AllocationFields[Field] } = {};
   if (evidence.upload && alloc.upload === "wanted") next.upload = evidence.upload;
   if (evidence.diskReceived && alloc.disk && alloc.disk.via !== "undecided") next.disk = undefined;
   if (evidence.diskBytes !== undefined) next.diskBytes = evidence.diskBytes ?? undefined;
-  if (hasExited(alloc)) return next;
+  if (hasExited(alloc)) return { ...alloc, ...next };
 
   const { status } = evidence;
   next.reported = status;
-  if (status === "running") next.startedAtMs ??= nowMs;
+  if (status === "running") next.startedAtMs = alloc.startedAtMs ?? nowMs;
   if (status === "complete" || status === "failed") next.exitedAtMs = nowMs;
   if (evidence.prepared && alloc.handover === "prepared") next.prepared = true;
   if (evidence.restartWanted > (alloc.restartWanted ?? 0)) next.restartWanted = evidence.restartWanted;
@@ -62,15 +70,13 @@ export function withEvidence(alloc: Allocation, evidence: Evidence, nowMs: numbe
 
   const health = healthAfter(alloc, evidence);
   if (health !== alloc.health) Object.assign(next, { health, healthAtMs: nowMs });
-  const isSound = runsToCompletion(alloc.jobType)
-    ? status === "running"
-    : health === "healthy" || health === "recovered";
-  if (alloc.disrupted && isSound && alloc.desired === "run") next.disrupted = undefined;
-  return next;
+  const isWell = JOB_TYPES[alloc.jobType].runsToCompletion ? status === "running" : wasFoundHealthy({ health });
+  if (alloc.disrupted && isWell && alloc.desired === "run") next.disrupted = undefined;
+  return { ...alloc, ...next };
 }
 
 function healthAfter(alloc: Allocation, { health, status }: Evidence): Health | undefined {
-  if (runsToCompletion(alloc.jobType) || alloc.desired !== "run") return alloc.health;
+  if (JOB_TYPES[alloc.jobType].runsToCompletion || alloc.desired !== "run") return alloc.health;
   const verdict = health?.epoch === (alloc.healthEpoch ?? 0) ? health.healthy : undefined;
   if (alloc.health === "unhealthy" && verdict === true) return "recovered";
   if (alloc.health) return alloc.health;

@@ -1,11 +1,12 @@
 // After a restore the nodes know more than the region. Work that a wrong step would harm waits for them to declare it.
+
 import { type Allocation, hasExited, isActive, isOnlyDeclared } from "../../model/allocation.ts";
 import type { TaskGroup } from "../../model/job/job.ts";
+import { JOB_TYPES } from "../../model/job/job-types.ts";
 import { launchOf } from "../../model/job/schedule.ts";
-import { type JobRef, runsToCompletion } from "../../model/job-record.ts";
+import { type JobRecord, type JobRef, jobKey } from "../../model/job-record.ts";
 import type { Node } from "../../model/node.ts";
 import { longestRetryMs, type Position } from "../../model/protocol/poll.ts";
-import { demandsOf } from "../../scheduler/placement/demand.ts";
 import type { State } from "../state/state.ts";
 import { type Context, markDirty } from "./context.ts";
 
@@ -35,6 +36,17 @@ function promisesOneCopy({ Disconnect }: TaskGroup): boolean {
   return Disconnect !== null && (Boolean(Disconnect.StopOnClientAfter) || !Disconnect.Replace);
 }
 
+/** It would otherwise take the room of the jobs that were in the queue before it. */
+function isBehindRestoredWork(state: State, job: JobRecord, restoreIndex: number): boolean {
+  if (!JOB_TYPES[job.type].takesTurns || state.indexes.allocationsOfJob.get(jobKey(job)).size > 0) return false;
+  for (const blocked of state.queue.blockedEvaluations()) {
+    const other = state.job(blocked);
+    const isRival = other?.type === job.type && other.pool === job.pool && other.priority >= job.priority;
+    if (isRival && other.createIndex < restoreIndex) return true;
+  }
+  return false;
+}
+
 /** Whether a job has work that must not run twice, or a disk that must not go back in time. */
 export function awaitsNodes(state: State, ref: JobRef): boolean {
   const { restore } = state.cluster();
@@ -43,10 +55,9 @@ export function awaitsNodes(state: State, ref: JobRef): boolean {
   if (!job || job.stop) return false;
   // A periodic job's child may have been made again, from what the first node to declare knew of it.
   const mayHaveRun = job.createIndex < restore.index || launchOf(job.jobId) !== null;
-  if (runsToCompletion(job.type) && mayHaveRun) return true;
-  return [...demandsOf(state.version(job.versionId)).values()].some(
-    ({ sticky, group }) => sticky || promisesOneCopy(group),
-  );
+  if (JOB_TYPES[job.type].runsToCompletion && (mayHaveRun || isBehindRestoredWork(state, job, restore.index)))
+    return true;
+  return [...state.demandsOf(job.versionId).values()].some(({ sticky, group }) => sticky || promisesOneCopy(group));
 }
 
 /**

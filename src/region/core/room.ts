@@ -1,22 +1,18 @@
 // Children come by the thousand, and must not crowd out the jobs that people submit. So they may use only a share of each
 // of the region's limits, and those that have finished are collected early when any job needs their room.
-import { type JobRecord, jobKey, runsOnEveryNode } from "../../model/job-record.ts";
+import { JOB_TYPES } from "../../model/job/job-types.ts";
+import { type JobRecord, jobKey } from "../../model/job-record.ts";
 import { CHILD_SHARE } from "../../model/region-limits.ts";
-import { type Demand, demandsOf, portCount } from "../../scheduler/placement/demand.ts";
+import { type Demand, portCount } from "../../scheduler/index.ts";
 import { portsIn } from "../state/capacity.ts";
-import type { State } from "../state/state.ts";
+import { type State, shareOf } from "../state/state.ts";
 import { collectJob } from "./collection.ts";
 import type { Context } from "./context.ts";
 
-/** How much of each limit the region may be using for this job to take more. */
-export function shareOf(job: JobRecord): number {
-  return job.parentId ? CHILD_SHARE : 1;
-}
-
 /** How many a system job wants is known only once it is planned, so the scheduler holds those back itself. */
 function totalWanted(state: State, job: JobRecord | undefined, perAllocation: (demand: Demand) => number): number {
-  if (!job || job.stop || job.periodic || job.parameterized || runsOnEveryNode(job.type)) return 0;
-  const demands = [...demandsOf(state.version(job.versionId)).values()];
+  if (!job || job.stop || job.periodic || job.parameterized || JOB_TYPES[job.type].onEveryNode) return 0;
+  const demands = [...state.demandsOf(job.versionId).values()];
   return demands.reduce((sum, demand) => sum + demand.group.Count * perAllocation(demand), 0);
 }
 

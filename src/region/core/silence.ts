@@ -1,9 +1,9 @@
 import type { Node } from "../../model/node.ts";
+import { sameData } from "../../model/same-data.ts";
 import { markSilent } from "./absence.ts";
 import type { Context } from "./context.ts";
 import { holdOver, startHolds, suspectedLinks } from "./holds.ts";
 import { saveNode } from "./nodes.ts";
-import { sameData } from "./same-data.ts";
 
 /** Finds the nodes that have been silent for the TTL, and whether they fell silent together. */
 export function noticeSilence(context: Context): void {

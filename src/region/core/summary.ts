@@ -1,12 +1,12 @@
 import { type Allocation, clientStatus, isActive } from "../../model/allocation.ts";
 import type { PlacementFailure } from "../../model/evaluation.ts";
-import type { GroupSummary, JobRecord, JobStatus } from "../../model/job-record.ts";
+import { JOB_TYPES } from "../../model/job/job-types.ts";
+import { type GroupSummary, type JobRecord, type JobStatus, ownsVersion } from "../../model/job-record.ts";
 import { takesNewWork } from "../../model/node.ts";
-import { own } from "../../scheduler/placement/attributes.ts";
-import { demandsOf } from "../../scheduler/placement/demand.ts";
-import { conditionOf } from "../../scheduler/slot.ts";
+import { own } from "../../model/own.ts";
+import { sameData } from "../../model/same-data.ts";
+import { conditionOf } from "../../scheduler/index.ts";
 import type { Context } from "./context.ts";
-import { sameData } from "./same-data.ts";
 
 const NOTHING: GroupSummary = { queued: 0, starting: 0, running: 0, complete: 0, failed: 0, lost: 0, unknown: 0 };
 
@@ -20,15 +20,33 @@ function columnOf(alloc: Allocation): keyof GroupSummary {
 /** An allocation that leaves memory stays in its job's counts. */
 export function countRetired({ state }: Context, alloc: Allocation): void {
   const job = state.job(alloc);
-  if (!job || alloc.versionId < job.createIndex) return;
+  if (!job || !ownsVersion(job, alloc.versionId)) return;
   const known = own(job.retiredSummary, alloc.group);
   const counts = known ?? NOTHING;
   // Groups that the job no longer has make way, or a job whose groups are renamed again and again would outgrow its row.
-  const isCurrent = ([name]: [string, GroupSummary]): boolean => demandsOf(state.version(job.versionId)).has(name);
+  const isCurrent = ([name]: [string, GroupSummary]): boolean => state.demandsOf(job.versionId).has(name);
   const kept = known ? job.retiredSummary : Object.fromEntries(Object.entries(job.retiredSummary).filter(isCurrent));
   const column = columnOf(alloc);
   const retiredSummary = { ...kept, [alloc.group]: { ...counts, [column]: counts[column] + 1 } };
   state.put("job", { ...job, retiredSummary });
+}
+
+/** An allocation before and after a report. */
+export type Step = readonly [before: Allocation, after: Allocation];
+
+/** Counts one job's routine progress without a look at its other allocations. False if its status may have changed. */
+export function countProgress({ state }: Context, job: JobRecord, steps: readonly Step[]): boolean {
+  const groups = new Map(Object.entries(job.summary));
+  const changes = steps.filter(([before, after]) => columnOf(before) !== columnOf(after));
+  if (changes.length === 0) return true;
+  for (const [before, after] of changes) {
+    const [counts, from, to] = [groups.get(after.group), columnOf(before), columnOf(after)];
+    if (!counts?.[from]) return false;
+    groups.set(after.group, { ...counts, [from]: counts[from] - 1, [to]: counts[to] + 1 });
+  }
+  if (![...groups.values()].some(({ starting, running }) => starting + running > 0)) return false;
+  state.put("job", { ...job, summary: Object.fromEntries(groups) });
+  return true;
 }
 
 /** Recounts a job after its evaluation. */
@@ -40,7 +58,7 @@ export function summarize(context: Context, job: JobRecord, failures: ReadonlyMa
       return [Name, { ...(own(job.retiredSummary, Name) ?? NOTHING), queued }];
     }),
   );
-  const allocs = [...state.allocationsOfJob(job)].filter((alloc) => alloc.versionId >= job.createIndex);
+  const allocs = [...state.allocationsOfJob(job)].filter((alloc) => ownsVersion(job, alloc.versionId));
   for (const alloc of allocs) {
     const counts = groups.get(alloc.group);
     if (counts) counts[columnOf(alloc)]++;
@@ -55,19 +73,19 @@ export function summarize(context: Context, job: JobRecord, failures: ReadonlyMa
 
 function statusOf({ state }: Context, job: JobRecord, allocs: readonly Allocation[], isBlocked: boolean): JobStatus {
   if (job.stop) return "dead";
-  if (job.periodic || job.parameterized || job.type === "system") return "running";
+  if (job.periodic || job.parameterized || JOB_TYPES[job.type].neverGivesUp) return "running";
   if (allocs.some((alloc) => isActive(alloc) && alloc.absence !== "lost")) return "running";
 
   const conditions = allocs.filter((alloc) => alloc.role).map((alloc) => [alloc, conditionOf(alloc)] as const);
   const willRunAgain = conditions.some(([alloc, condition]) => {
     if (condition === "failed") return alloc.rescheduleAtMs !== undefined;
     // A sysbatch job does not wait for a node that is down or drained, which may never be back.
-    const node = job.type === "sysbatch" ? state.node(alloc.nodeId) : undefined;
+    const node = JOB_TYPES[job.type].oncePerNode ? state.node(alloc.nodeId) : undefined;
     return condition !== "finished" && (!node || takesNewWork(node));
   });
   const wantsWork = state.version(job.versionId).spec.TaskGroups.some((group) => group.Count > 0);
   const hasYetToRun = wantsWork && conditions.length === 0;
-  if (job.type === "sysbatch" && job.status === "dead" && !willRunAgain) return "dead";
+  if (JOB_TYPES[job.type].oncePerNode && job.status === "dead" && !willRunAgain) return "dead";
   return isBlocked || willRunAgain || hasYetToRun ? "pending" : "dead";
 }
 

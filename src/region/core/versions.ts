@@ -3,10 +3,10 @@ import { derive, sameButForCounts, sameButForScale } from "../../model/derived-v
 import { sameSpec } from "../../model/job/field-classes.ts";
 import type { Job } from "../../model/job/job.ts";
 import type { JobRecord, JobVersion } from "../../model/job-record.ts";
+import { sameData } from "../../model/same-data.ts";
 import type { State } from "../state/state.ts";
 import type { Context } from "./context.ts";
 import { makeRoom } from "./room.ts";
-import { sameData } from "./same-data.ts";
 
 /** Where a new version comes from. */
 interface Origin {

@@ -1,7 +1,8 @@
-import { recordBytes, roughBytes } from "../../model/record-bytes.ts";
+import { roughBytes } from "../../model/record-bytes.ts";
 import type { Change } from "../../model/records.ts";
 import { FEED_LIMITS, MAX_ANSWER_BYTES } from "../../model/region-limits.ts";
 import type { ChangeSet } from "../port.ts";
+import { heldBytes } from "../state/capacity.ts";
 
 interface Entry {
   readonly set: ChangeSet;
@@ -64,6 +65,6 @@ export class ChangeFeed {
 
 /** But for its ports, an allocation's own record is small, and the limit on changes bounds those. */
 function bulkOf({ kind, record, details }: Change): number {
-  if (kind !== "allocation") return recordBytes(record);
+  if (kind !== "allocation") return heldBytes(kind, record);
   return (details?.length ?? 0) + (record.ports ? roughBytes(record.ports) : 0);
 }

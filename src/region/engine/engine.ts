@@ -1,5 +1,4 @@
-import type { PollReply, PollRequest } from "../../model/protocol/poll.ts";
-import type { HeartbeatReply } from "../../model/protocol/registration.ts";
+import type { PollRequest } from "../../model/protocol/poll.ts";
 import { KINDS } from "../../model/records.ts";
 import { Refusal } from "../../model/refusal.ts";
 import {
@@ -8,17 +7,18 @@ import {
   MAX_WAITING_REQUESTS,
   OVERLOAD_LAG_MS,
 } from "../../model/region-limits.ts";
+import type { HeartbeatReply, PollReply } from "../../model/replies/agent.ts";
 import { watchKey } from "../../model/watch-keys.ts";
 import type { CommandInput, CommandName, CommandResult } from "../commands.ts";
 import { NEW_WORK, overloadRefusal } from "../overload.ts";
 import type { ChangeSet, Outcome, RegionCounters, RegionPort } from "../port.ts";
 import type { Answer, QuestionInput, QuestionName } from "../questions.ts";
+import { type CommitCounts, CommitLoop } from "./commit-loop.ts";
 import type { Environment } from "./environment.ts";
-import { type Tally, Tenure } from "./tenure.ts";
 
 const EVERYTHING = KINDS.map(watchKey.all);
 
-type Step<T> = (tenure: Tenure, nowMs: number) => T;
+type Step<T> = (loop: CommitLoop, nowMs: number) => T;
 
 function refused(refusal: Refusal): Outcome<never> {
   return { ok: false, status: refusal.status, message: refusal.message };
@@ -27,9 +27,9 @@ function refused(refusal: Refusal): Outcome<never> {
 /** A running region: every entry point passes one start-up gate, and every answer waits for the commit that covers it. */
 export class RegionEngine implements RegionPort {
   readonly #environment: Environment;
-  readonly #tally: Tally = { commits: 0, commitRetries: 0, recordsWritten: 0, rowsWritten: 0 };
-  #tenure: Tenure | undefined;
-  #beginning: Promise<Tenure> | undefined;
+  readonly #counts: CommitCounts = { commits: 0, commitRetries: 0, recordsWritten: 0, rowsWritten: 0 };
+  #loop: CommitLoop | undefined;
+  #beginning: Promise<CommitLoop> | undefined;
   #loads = 0;
   #blockingQueries = 0;
   #streams = 0;
@@ -39,14 +39,14 @@ export class RegionEngine implements RegionPort {
     this.#environment = environment;
   }
 
-  /** The tenure in force, for those who check memory against storage. */
-  get tenure(): Tenure | undefined {
-    return this.#tenure?.ended ? undefined : this.#tenure;
+  /** The loop in force, for those who check memory against storage. */
+  get loop(): CommitLoop | undefined {
+    return this.#loop?.ended ? undefined : this.#loop;
   }
 
   execute<Name extends CommandName>(name: Name, input: CommandInput<Name>): Promise<Outcome<CommandResult<Name>>> {
     const step: Step<CommandResult<Name>> = ({ core }, nowMs) => core.execute(name, input, nowMs);
-    if (name === "collectGarbage") return this.#step(step).finally(() => this.tenure?.sweep.done);
+    if (name === "collectGarbage") return this.#step(step).finally(() => this.loop?.sweep.done);
     return NEW_WORK.has(name) ? this.#sheddableStep(step) : this.#step(step);
   }
 
@@ -61,27 +61,27 @@ export class RegionEngine implements RegionPort {
     });
   }
 
-  summon(nodeId: string, relayId: string): Promise<Outcome<null>> {
+  requestRelay(nodeId: string, relayId: string): Promise<Outcome<null>> {
     return this.#step(({ core, polls }) => {
       const node = core.state.node(nodeId);
       if (!node) throw new Refusal(404, "node not found");
       if (node.status !== "ready") throw new Refusal(409, `node ${node.name} is ${node.status}`);
-      polls.summon(nodeId, relayId);
+      polls.requestRelay(nodeId, relayId);
       return null;
     });
   }
 
   probe(nodeId: string): Promise<Outcome<boolean>> {
-    return this.#within(async (tenure) => {
-      const answer = tenure.polls.probe(nodeId);
-      tenure.stir();
-      return { ok: true, value: await answer, index: await tenure.covered() };
+    return this.#within(async (loop) => {
+      const answer = loop.polls.probe(nodeId);
+      loop.noteActivity();
+      return { ok: true, value: await answer, index: await loop.covered() };
     });
   }
 
   counters(): Promise<Outcome<RegionCounters>> {
     return this.#step(({ core, polls }) => ({
-      ...this.#tally,
+      ...this.#counts,
       evaluations: core.evaluations,
       reloads: this.#loads - 1,
       parkedPolls: polls.parkedCount,
@@ -90,8 +90,8 @@ export class RegionEngine implements RegionPort {
   }
 
   poll(nodeId: string, request: PollRequest): Promise<Outcome<PollReply>> {
-    return this.#within((tenure) => {
-      const { core, polls } = tenure;
+    return this.#within((loop) => {
+      const { core, polls } = loop;
       const node = core.state.node(nodeId);
       if (node?.machine && request.boot && request.boot !== node.machine.boot) {
         throw new Refusal(404, "node not found: another machine has registered as it");
@@ -101,46 +101,46 @@ export class RegionEngine implements RegionPort {
         polls.hold(nodeId, request, (reply) => {
           const outcome = (index: number): Outcome<PollReply> =>
             reply ? { ok: true, value: reply, index } : refused(new Refusal(404, "node not found"));
-          tenure.covered().then(outcome).then(resolve, reject);
+          loop.covered().then(outcome).then(resolve, reject);
         });
         // While there is scheduling to do, nodes are woken only as its commits are cut, so that they do not slow it.
         if (!core.hasWork(this.#environment.now())) polls.wakeSome();
-        tenure.stir();
+        loop.noteActivity();
       });
     });
   }
 
   waitForChange(keys: readonly string[], index: number, timeoutMs: number): Promise<Outcome<null>> {
-    return this.#within(async (tenure) => {
-      await this.#block(tenure, keys, timeoutMs, () => keys.some((key) => tenure.watches.mayHaveChanged(key, index)));
-      return { ok: true, value: null, index: tenure.committedIndex };
+    return this.#within(async (loop) => {
+      await this.#block(loop, keys, timeoutMs, () => keys.some((key) => loop.watches.mayHaveChanged(key, index)));
+      return { ok: true, value: null, index: loop.committedIndex };
     });
   }
 
   changesSince(index: number, timeoutMs: number): Promise<Outcome<readonly ChangeSet[]>> {
-    return this.#within(async (tenure) => {
+    return this.#within(async (loop) => {
       if (timeoutMs <= 0 && this.#streams >= MAX_EVENT_STREAMS) {
         throw new Refusal(429, `the region has reached its limit of ${MAX_EVENT_STREAMS} open event streams`);
       }
       this.#streams++;
-      await this.#block(tenure, EVERYTHING, timeoutMs, () => tenure.feed.since(index).length > 0).finally(() => {
+      await this.#block(loop, EVERYTHING, timeoutMs, () => loop.feed.since(index).length > 0).finally(() => {
         this.#streams--;
       });
-      return { ok: true, value: tenure.feed.since(index), index: tenure.committedIndex };
+      return { ok: true, value: loop.feed.since(index), index: loop.committedIndex };
     });
   }
 
   /** The timer or the alarm has fired. Throws if the region cannot start, so that the alarm is tried again. */
   async tick(): Promise<void> {
-    const tenure = this.tenure ?? (await this.#begin());
-    tenure.timeouts.fire(this.#environment.now());
-    tenure.stir();
+    const loop = this.loop ?? (await this.#begin());
+    loop.timeouts.fire(this.#environment.now());
+    loop.noteActivity();
   }
 
   /** Drops memory, lets `rewrite` change storage while nothing else runs, and loads whatever is then stored. */
   async reloadAfter(rewrite: () => Promise<void>): Promise<Outcome<null>> {
     while (this.#beginning) await this.#beginning.catch(() => {});
-    this.tenure?.end(new Refusal(503, "the region is being restored; a write may or may not have landed"));
+    this.loop?.end(new Refusal(503, "the region is being restored; a write may or may not have landed"));
     const rewritten = rewrite();
     // A failure is for this caller alone. Those who wait at the gate get the region as it was.
     const loaded = this.#begin(rewritten.catch(() => {}));
@@ -154,7 +154,7 @@ export class RegionEngine implements RegionPort {
   }
 
   #isOverloaded(): boolean {
-    return (this.tenure?.lagMs ?? 0) > OVERLOAD_LAG_MS;
+    return (this.loop?.lagMs ?? 0) > OVERLOAD_LAG_MS;
   }
 
   async #sheddableStep<T>(step: Step<T>): Promise<Outcome<T>> {
@@ -170,7 +170,7 @@ export class RegionEngine implements RegionPort {
     });
   }
 
-  async #block(tenure: Tenure, keys: readonly string[], timeoutMs: number, isOver: () => boolean): Promise<void> {
+  async #block(loop: CommitLoop, keys: readonly string[], timeoutMs: number, isOver: () => boolean): Promise<void> {
     if (timeoutMs <= 0 || isOver()) return;
     if (this.#blockingQueries >= MAX_BLOCKING_QUERIES) {
       throw new Refusal(429, `the region has reached its limit of ${MAX_BLOCKING_QUERIES} open blocking queries`);
@@ -182,31 +182,31 @@ export class RegionEngine implements RegionPort {
         cancelTimeout();
         resolve();
       };
-      const stopListening = tenure.watches.listen(keys, () => isOver() && release());
-      const cancelTimeout = tenure.timeouts.add(this.#environment.now() + timeoutMs, release);
-      tenure.stir();
+      const stopListening = loop.watches.listen(keys, () => isOver() && release());
+      const cancelTimeout = loop.timeouts.add(this.#environment.now() + timeoutMs, release);
+      loop.noteActivity();
     });
     this.#blockingQueries--;
-    if (tenure.ended) throw tenure.ended;
+    if (loop.ended) throw loop.ended;
   }
 
   /** A refusal may rest on changes that are not committed yet, so it waits like any other answer. */
   #step<T>(step: Step<T>): Promise<Outcome<T>> {
-    return this.#within(async (tenure) => {
+    return this.#within(async (loop) => {
       let value: T;
       try {
-        value = step(tenure, this.#environment.now());
+        value = step(loop, this.#environment.now());
       } catch (error) {
-        await tenure.covered();
+        await loop.covered();
         throw error;
       }
-      return { ok: true, value, index: await tenure.covered() };
+      return { ok: true, value, index: await loop.covered() };
     });
   }
 
-  async #within<T>(use: (tenure: Tenure) => Promise<Outcome<T>>): Promise<Outcome<T>> {
+  async #within<T>(use: (loop: CommitLoop) => Promise<Outcome<T>>): Promise<Outcome<T>> {
     try {
-      const outcome = await use(this.tenure ?? (await this.#begin()));
+      const outcome = await use(this.loop ?? (await this.#begin()));
       return this.#isOverloaded() ? { ...outcome, overloaded: true } : outcome;
     } catch (error) {
       if (error instanceof Refusal) return refused(error);
@@ -214,23 +214,23 @@ export class RegionEngine implements RegionPort {
     }
   }
 
-  #begin(after?: Promise<void>): Promise<Tenure> {
+  #begin(after?: Promise<void>): Promise<CommitLoop> {
     // The old memory goes before the new is loaded.
-    this.#tenure = undefined;
+    this.#loop = undefined;
     this.#beginning ??= this.#load(after).finally(() => {
       this.#beginning = undefined;
     });
     return this.#beginning;
   }
 
-  async #load(after?: Promise<void>): Promise<Tenure> {
+  async #load(after?: Promise<void>): Promise<CommitLoop> {
     try {
       if (after) await after;
-      const tenure = await Tenure.begin(this.#environment, this.#tally);
-      this.#tenure = tenure;
+      const loop = await CommitLoop.begin(this.#environment, this.#counts);
+      this.#loop = loop;
       this.#loads++;
-      tenure.stir();
-      return tenure;
+      loop.noteActivity();
+      return loop;
     } catch (error) {
       this.#environment.fault(error);
       throw new Refusal(503, `the region cannot load its state: ${error instanceof Error ? error.message : error}`);

@@ -7,12 +7,12 @@ import type { Timeouts } from "./timeouts.ts";
 const GAP_BETWEEN_BATCHES_MS = 10;
 const RETRY_MS = 60_000;
 
-/** What a sweep needs of the tenure that it runs in. */
+/** What a sweep needs of the loop that it runs in. */
 interface Host {
   readonly core: RegionCore;
   readonly ended: Error | null;
   readonly timeouts: Timeouts;
-  stir(): void;
+  noteActivity(): void;
 }
 
 /** Deletes history beside the commit loop, so that however much there is, and whatever goes wrong, commits go on. */
@@ -58,6 +58,6 @@ export class HistorySweep {
       environment.fault(error);
       host.timeouts.add(environment.now() + RETRY_MS, () => this.#start(throughMs));
     }
-    host.stir();
+    host.noteActivity();
   }
 }

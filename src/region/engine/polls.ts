@@ -1,15 +1,16 @@
-import type { PollReply, PollRequest } from "../../model/protocol/poll.ts";
+import type { PollRequest } from "../../model/protocol/poll.ts";
 import type { Change } from "../../model/records.ts";
 import { Refusal } from "../../model/refusal.ts";
+import type { PollReply } from "../../model/replies/agent.ts";
 import { isUpToDate, ordersFor } from "../core/assignments.ts";
 import { priorityOf } from "../core/context.ts";
 import type { RegionCore } from "../core/core.ts";
 import type { State } from "../state/state.ts";
 import type { Environment } from "./environment.ts";
-import { NewsQueue } from "./news-queue.ts";
+import { NodesToWake } from "./nodes-to-wake.ts";
 import type { Timeouts } from "./timeouts.ts";
-import { Wakeful } from "./wakeful.ts";
 import type { Watches } from "./watches.ts";
+import { WokenNodes } from "./woken-nodes.ts";
 
 /** The first reply may go to a poll that the agent has just given up, so each relay request is sent twice. */
 const RELAY_DELIVERIES = 2;
@@ -40,8 +41,8 @@ export class Polls {
   readonly #watches: Watches;
   readonly #timeouts: Timeouts;
   readonly #parked = new Map<string, Parked>();
-  readonly #stirred = new NewsQueue();
-  readonly #awake = new Wakeful();
+  readonly #stirred = new NodesToWake();
+  readonly #awake = new WokenNodes();
   #isLosingPatience = false;
   /** For each node, how often each relay request has yet to be sent. */
   readonly #relays = new Map<string, Map<string, number>>();
@@ -108,7 +109,7 @@ export class Polls {
     this.wakeSome();
   }
 
-  summon(nodeId: string, relayId: string): void {
+  requestRelay(nodeId: string, relayId: string): void {
     const relays = this.#relays.get(nodeId) ?? new Map<string, number>();
     if (relays.size >= MAX_RELAYS_PER_NODE) {
       throw new Refusal(429, `the node has ${MAX_RELAYS_PER_NODE} requests waiting for it already`);

@@ -1,7 +1,6 @@
-import { hasExited, isActive } from "../../model/allocation.ts";
-import { runsOnEveryNode } from "../../model/job-record.ts";
+import { type Allocation, hasExited, isActive } from "../../model/allocation.ts";
 import { Refusal } from "../../model/refusal.ts";
-import { conditionOf } from "../../scheduler/slot.ts";
+import { conditionOf, disruptionByForce, stopped } from "../../scheduler/index.ts";
 import type { CommandResult, Nothing } from "../commands.ts";
 import { saveAllocation } from "../core/allocations.ts";
 import { requireJob, requireNode } from "../core/context.ts";
@@ -18,15 +17,9 @@ export const stopAllocation: Handler<"stopAllocation"> = (context, input): Comma
 
   // Stopping what has finished must not make it run again.
   if (alloc?.desired === "run" && conditionOf(alloc) !== "finished") {
-    saveAllocation(context, {
-      ...alloc,
-      desired: "stop",
-      stopReason: "an operator stopped it",
-      skipShutdownDelay: input.skipShutdownDelay || undefined,
-      migrated: true,
-      absence: alloc.absence && "lost",
-      disrupted: alloc.disrupted ?? (alloc.role === "holder" && !runsOnEveryNode(job.type) ? "move" : undefined),
-    });
+    const skipShutdownDelay = input.skipShutdownDelay || undefined;
+    const moved: Allocation = { ...alloc, skipShutdownDelay, migrated: true, disrupted: disruptionByForce(alloc) };
+    saveAllocation(context, stopped(moved, { stopReason: { code: "operator" } }));
   } else if (alloc && !hasExited(alloc)) {
     const skipShutdownDelay = input.skipShutdownDelay || alloc.skipShutdownDelay;
     saveAllocation(context, { ...alloc, skipShutdownDelay, replacedUnheard: undefined });
@@ -50,10 +43,10 @@ export const deleteDisk: Handler<"deleteDisk"> = (context, { allocId }): Nothing
   const { state } = context;
   const alloc = state.allocation(allocId);
   if (!alloc || !hasKeptDisk(state, alloc)) throw new Refusal(404, "disk not found");
-  const heir = [...state.indexes.dependants.get(allocId).values()].find(
+  const successor = [...state.indexes.dependants.get(allocId).values()].find(
     (each) => isActive(each) && each.disk?.allocId === allocId,
   );
-  if (heir) throw new Refusal(409, `allocation ${heir.id} is about to take the disk; stop its job first`);
+  if (successor) throw new Refusal(409, `allocation ${successor.id} is about to take the disk; stop its job first`);
   discardDisk(context, { ...alloc, replacedUnheard: undefined });
   return {};
 };

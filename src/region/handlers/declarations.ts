@@ -5,19 +5,18 @@ import type { Node } from "../../model/node.ts";
 import type { Declared, Presence } from "../../model/protocol/declaration.ts";
 import { recordBytes } from "../../model/record-bytes.ts";
 import { Refusal } from "../../model/refusal.ts";
+import { sameData } from "../../model/same-data.ts";
+import { stopped } from "../../scheduler/index.ts";
 import type { Nothing } from "../commands.ts";
 import { saveAllocation } from "../core/allocations.ts";
 import { type Context, requireNode } from "../core/context.ts";
 import { allocationOf, mayRunOn, STOPPED_SINCE } from "../core/declared.ts";
 import { takeAsHolder } from "../core/declared-batch.ts";
-import { sameData } from "../core/same-data.ts";
 import type { State } from "../state/state.ts";
 import type { Handler } from "./handler.ts";
 
 /** So that one node cannot use up the room that the region has for specifications. */
 const MAX_DECLARED_BYTES_PER_NODE = 4_000_000;
-
-const NOT_ON_RECORD = "the region had no record of it";
 
 export const declareAllocations: Handler<"declareAllocations"> = (context, input): Nothing => {
   const { state } = context;
@@ -64,19 +63,18 @@ function checkDeclaredBytes({ state }: Context, node: Node): void {
 
 /** The snapshot has it as it was earlier in its life. */
 function catchUp(context: Context, alloc: Allocation, { outcome, diskReceived, presence }: Declared): void {
-  const isStopped = outcome === "stopped" && alloc.desired === "run";
-  const order = isStopped ? ({ desired: "stop", stopReason: STOPPED_SINCE } as const) : {};
+  const ordered = outcome === "stopped" && alloc.desired === "run" ? stopped(alloc, STOPPED_SINCE) : alloc;
   const reported = outcome === "failed" ? "failed" : "complete";
   const hasEnded = !hasExited(alloc) && (presence?.hasExited ?? true);
   const disks = { disk: diskReceived ? undefined : alloc.disk, diskBytes: presence?.diskBytes ?? undefined };
   const ending = hasEnded ? ({ reported, exitedAtMs: context.nowMs } as const) : {};
-  saveAllocation(context, { ...alloc, ...order, ...ending, ...disks });
+  saveAllocation(context, { ...ordered, ...ending, ...disks });
 }
 
 /** It was written off with its node, which was purged or collected and has come back. */
 function reopen(context: Context, alloc: Allocation): void {
-  const stopReason = alloc.stopReason ?? "its node had been given up";
-  saveAllocation(context, { ...alloc, desired: "stop", stopReason, exitedAtMs: undefined, keptUntilMs: undefined });
+  const running: Allocation = { ...alloc, exitedAtMs: undefined, keptUntilMs: undefined };
+  saveAllocation(context, stopped(running, { stopReason: { code: "node-given-up" } }));
 }
 
 /** Its id is below every job's, so it counts as a purged job's: it says what the allocation holds, and is never placed. */
@@ -93,7 +91,7 @@ function foreignVersion({ state, nowMs }: Context, spec: Job | null, { jobVersio
 function takeToStop(context: Context, alloc: Allocation, hasSlotDisk: boolean): void {
   const leftSlotDisk = hasSlotDisk || undefined;
   const neighbours = [...context.state.allocationsOnNode(alloc.nodeId)];
-  saveAllocation(context, { ...alloc, desired: "stop", stopReason: NOT_ON_RECORD, leftSlotDisk });
+  saveAllocation(context, stopped({ ...alloc, leftSlotDisk }, { stopReason: { code: "not-on-record" } }));
   if (hasExited(alloc)) return;
   // They were placed without a thought for what it holds.
   for (const other of neighbours.filter((each) => isActive(each) && each.reported === "pending")) {

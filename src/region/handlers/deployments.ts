@@ -1,6 +1,6 @@
 import { awaitsPromotion, type Deployment, isUnderWay } from "../../model/deployment.ts";
 import { Refusal } from "../../model/refusal.ts";
-import { isHealthy } from "../../scheduler/slot.ts";
+import { isHealthy } from "../../scheduler/index.ts";
 import type { DeploymentWritten } from "../commands.ts";
 import { saveAllocation } from "../core/allocations.ts";
 import { type Context, requireJob } from "../core/context.ts";

@@ -1,9 +1,10 @@
-import { hasExited, isActive } from "../../model/allocation.ts";
+import { hasExited } from "../../model/allocation.ts";
 import { awaitsPromotion, isUnderWay } from "../../model/deployment.ts";
 import { withSpec } from "../../model/derived-version.ts";
 import type { Evaluation } from "../../model/evaluation.ts";
 import { sameSpec } from "../../model/job/field-classes.ts";
 import type { Job, TaskGroup } from "../../model/job/job.ts";
+import { JOB_TYPES } from "../../model/job/job-types.ts";
 import { MAX_COUNT_PER_JOB, MAX_SUBMISSION_BYTES } from "../../model/job/limits.ts";
 import {
   type JobRecord,
@@ -11,13 +12,11 @@ import {
   type JobVersion,
   jobKey,
   ownsVersion,
-  runsOnEveryNode,
-  runsToCompletion,
   type ScalingEvent,
 } from "../../model/job-record.ts";
 import { recordBytes } from "../../model/record-bytes.ts";
 import { Refusal } from "../../model/refusal.ts";
-import { conditionOf } from "../../scheduler/slot.ts";
+import { conditionOf, dismissed } from "../../scheduler/index.ts";
 import type { JobWritten, Nothing } from "../commands.ts";
 import { saveAllocation } from "../core/allocations.ts";
 import { type Context, markDirty, requireJob } from "../core/context.ts";
@@ -55,21 +54,20 @@ export function storeJob(context: Context, submitted: Job, submission?: JobSubmi
   if (existing && previous && sameSpec(previous, spec)) return reopened(context, existing);
 
   // A new version of work that has run its course, or was stopped, is a new run.
-  if (existing?.status === "dead" && (existing.stop || runsToCompletion(existing.type))) vacateSlots(context, existing);
+  if (existing?.status === "dead" && (existing.stop || JOB_TYPES[existing.type].runsToCompletion))
+    vacateSlots(context, existing);
   return addVersion(context, spec, { submission: submission && submissionText(submission) });
 }
 
 /** A finished sysbatch job that is run again goes to the nodes that have not had it. */
 function reopened({ state, nowMs }: Context, job: JobRecord): JobRecord {
-  if (job.type !== "sysbatch" || job.status !== "dead" || job.stop) return job;
+  if (!JOB_TYPES[job.type].oncePerNode || job.status !== "dead" || job.stop) return job;
   return state.put("job", { ...job, status: "pending", statusUpdatedAtMs: nowMs });
 }
 
 function vacateSlots(context: Context, job: JobRecord): void {
   for (const alloc of [...context.state.allocationsOfJob(job)]) {
-    if (!alloc.role) continue;
-    const order = isActive(alloc) ? ({ desired: "stop", stopReason: "its job was stopped" } as const) : {};
-    saveAllocation(context, { ...alloc, ...order, role: undefined, absence: alloc.absence && "lost" });
+    if (alloc.role) saveAllocation(context, dismissed(alloc, { stopReason: { code: "job-stopped" } }));
   }
 }
 
@@ -152,7 +150,8 @@ export const evaluateJob: Handler<"evaluateJob"> = (context, input): JobWritten 
 
 function scaled(job: JobRecord, spec: Job, group: TaskGroup, count: number): Job {
   if (job.stop) throw new Refusal(400, `job "${job.jobId}" is stopped; start it before you scale it`);
-  if (runsOnEveryNode(job.type) && count > 1) throw new Refusal(400, `Count: a ${job.type} job's group has 0 or 1`);
+  if (JOB_TYPES[job.type].onEveryNode && count > 1)
+    throw new Refusal(400, `Count: a ${job.type} job's group has 0 or 1`);
   const { Min = 0, Max = Infinity } = group.Scaling ?? {};
   if (count < Min) throw new Refusal(400, `group count was less than scaling policy minimum: ${count} < ${Min}`);
   if (count > Max) throw new Refusal(400, `group count was greater than scaling policy maximum: ${count} > ${Max}`);

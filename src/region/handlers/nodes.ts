@@ -1,13 +1,10 @@
 import { type JobRecord, jobKey } from "../../model/job-record.ts";
 import type { DrainSpec, Node } from "../../model/node.ts";
 import { Refusal } from "../../model/refusal.ts";
-import { bookDrains } from "../../scheduler/moves/drain.ts";
 import type { DrainOrder, NodesWritten, Nothing } from "../commands.ts";
-import { saveAllocation } from "../core/allocations.ts";
 import { type Context, requireNode } from "../core/context.ts";
 import { requestEvaluation } from "../core/evaluations.ts";
 import { removeNode, saveNode } from "../core/nodes.ts";
-import { sameData } from "../core/same-data.ts";
 import type { Handler } from "./handler.ts";
 
 /** In characters of JSON, for each of a node's fingerprint, its dynamic metadata and its drain's metadata. */
@@ -37,7 +34,7 @@ function evaluateResidents(
       if (job && job.status !== "dead") jobs.set(jobKey(job), { job, nodeId });
     }
   }
-  // In a stable order, as jobs of one priority take their turns at scarce room in this order.
+  // In a stable order, so that the same state gives the same ids.
   const residents = [...jobs.values()].sort((a, b) => a.job.createIndex - b.job.createIndex);
   return { evalIds: residents.map(({ job, nodeId }) => requestEvaluation(context, job, trigger, { nodeId })) };
 }
@@ -65,7 +62,7 @@ function startDrain(context: Context, node: Node, spec: DrainSpec, meta: DrainOr
   const { nowMs } = context;
   const startedAtMs = node.drain?.startedAtMs ?? nowMs;
   const deadlineAtMs = spec.deadlineMs === 0 ? null : nowMs + Math.max(0, spec.deadlineMs);
-  const drain = { ...spec, startedAtMs, deadlineAtMs, waitingFor: [] };
+  const drain = { ...spec, startedAtMs, deadlineAtMs };
   const keptMeta = node.drain ? node.lastDrain?.meta : undefined;
   const lastDrain = { status: "draining", startedAtMs, updatedAtMs: nowMs, meta: meta ?? keptMeta ?? {} } as const;
   const message = node.drain ? "Node drain strategy updated" : "Node drain strategy set";
@@ -81,16 +78,14 @@ function cancelDrain(context: Context, node: Node, { markEligible, meta }: Drain
       updatedAtMs: context.nowMs,
       meta: meta ?? node.lastDrain.meta,
     } as const;
-    saveNode(context, { ...node, ...eligibility, drain: null, lastDrain }, "Node drain disabled", "Drain");
+    saveNode(
+      context,
+      { ...node, ...eligibility, drain: null, drainWaits: undefined, lastDrain },
+      "Node drain disabled",
+      "Drain",
+    );
   } else if (markEligible && !node.eligible) {
     saveNode(context, { ...node, ...eligibility }, "Node marked as eligible for scheduling");
-  }
-}
-
-function bookDrainedWork(context: Context): void {
-  const { state } = context;
-  for (const [alloc, itinerary] of bookDrains(state, [...state.all("allocation")])) {
-    if (!sameData(itinerary, alloc.itinerary)) saveAllocation(context, { ...alloc, itinerary });
   }
 }
 
@@ -102,7 +97,6 @@ export const setDrain: Handler<"setDrain"> = (context, order): NodesWritten => {
     if (order.spec) startDrain(context, node, order.spec, order.meta);
     else cancelDrain(context, node, order);
   }
-  if (order.spec) bookDrainedWork(context);
   return evaluateResidents(context, order.nodeIds, "node-drain");
 };
 

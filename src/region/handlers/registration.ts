@@ -3,14 +3,15 @@ import { ALL_POOLS } from "../../model/configuration.ts";
 import type { Node } from "../../model/node.ts";
 import { checkCluster, type NodeFingerprint } from "../../model/protocol/registration.ts";
 import { Refusal } from "../../model/refusal.ts";
+import { sameData } from "../../model/same-data.ts";
 import type { Unstamped } from "../../model/stamped.ts";
+import { stopped } from "../../scheduler/index.ts";
 import type { Admission, Arrival } from "../commands.ts";
 import { markReturned } from "../core/absence.ts";
 import { saveAllocation } from "../core/allocations.ts";
 import { plainPool } from "../core/built-ins.ts";
 import { type Context, expectHeartbeat } from "../core/context.ts";
 import { saveNode } from "../core/nodes.ts";
-import { sameData } from "../core/same-data.ts";
 import type { Handler } from "./handler.ts";
 import { checkSize, effectiveMeta } from "./nodes.ts";
 
@@ -46,9 +47,8 @@ function mayBeAtWork({ state }: Context, node: Node): boolean {
 
 /** The old machine may be running them yet, so the new one gets none of them. Their slots are filled afresh. */
 function giveUpAllocations(context: Context, node: Node): void {
-  const stopReason = "another machine has taken its node's place";
   for (const alloc of [...context.state.allocationsOnNode(node.id)].filter(isActive)) {
-    saveAllocation(context, { ...alloc, desired: "stop", stopReason, absence: "lost" });
+    saveAllocation(context, stopped({ ...alloc, absence: "lost" }, { stopReason: { code: "node-taken-over" } }));
   }
 }
 

@@ -7,7 +7,7 @@ import {
   MAX_PREVIEW_STEPS,
   PREVIEW_STEPS_PER_SECOND,
 } from "../../model/region-limits.ts";
-import { type Demand, demandsOf } from "../../scheduler/placement/demand.ts";
+import type { Demand } from "../../scheduler/index.ts";
 import type { State } from "../state/state.ts";
 
 /** Writing down a node's row, or one reason against it, costs about as much as this many looks at a node. */
@@ -42,7 +42,7 @@ export class PreviewBudget {
     this.#debt += steps;
   }
 
-  /** Call before a job is evaluated in a rehearsal, or its moves are chosen. */
+  /** Call before a job is evaluated in a dry run, or its moves are chosen. */
   spendOnPlanning(state: State, job: JobRef): void {
     this.spend(rowsOf(state, job) + [...state.allocationsOfJob(job)].length);
   }
@@ -69,7 +69,7 @@ export function sendable<Answer>(answer: Answer): Answer {
 
 function demandsOfJob(state: State, ref: JobRef): Demand[] {
   const job = state.job(ref);
-  return job ? [...demandsOf(state.version(job.versionId)).values()] : [];
+  return job ? [...state.demandsOf(job.versionId).values()] : [];
 }
 
 function rowsOf(state: State, ref: JobRef): number {
@@ -77,7 +77,8 @@ function rowsOf(state: State, ref: JobRef): number {
 }
 
 /** Each can be a reason against a node. */
-function rulesOf({ constraints, distinct, volumes, devices, hostNetworks, staticPorts }: Demand): number {
+function rulesOf({ requirements, distinct, staticPorts }: Demand): number {
+  const { constraints, volumes, devices, hostNetworks } = requirements;
   return [constraints, distinct, volumes, devices, hostNetworks, staticPorts].reduce(
     (sum, { length }) => sum + length,
     0,

@@ -1,17 +1,18 @@
 import { type Allocation, allocationName, isActive } from "../../model/allocation.ts";
 import type { Job } from "../../model/job/job.ts";
 import { nextLaunchMs } from "../../model/job/schedule.ts";
-import type { PlannedVerdict } from "../../model/previews.ts";
+import { inWords } from "../../model/reasons.ts";
 import { roughBytes } from "../../model/record-bytes.ts";
-import type { Verdict } from "../../scheduler/verdict.ts";
+import type { PlannedVerdict } from "../../model/replies/previews.ts";
+import type { Verdict } from "../../scheduler/index.ts";
 import { type Context, markDirty } from "../core/context.ts";
 import { checkPorts } from "../core/growth.ts";
 import { addVersion } from "../core/versions.ts";
 import { storeJob } from "../handlers/jobs.ts";
 import type { GroupUpdates, JobPreview } from "../questions.ts";
-import { type Outcome, rehearse } from "./rehearsal.ts";
+import { type DryRun, dryRun } from "./dry-run.ts";
 
-type Tally = { -readonly [Column in keyof GroupUpdates]: number };
+type Counts = { -readonly [Column in keyof GroupUpdates]: number };
 
 interface Line extends PlannedVerdict {
   /** Null if it is counted nowhere. */
@@ -32,24 +33,24 @@ export function planJob(context: Context, { job: spec }: { job: Job }): JobPrevi
     !spec.Stop && (spec.Periodic !== null || (spec.ParameterizedJob !== null && !spec.Dispatched));
   const subject = launchesChildren ? { ...ref, jobId: `${spec.ID}/next` } : ref;
 
-  const outcome = rehearse(context, {
+  const result = dryRun(context, {
     promotes: true,
     involves: ({ namespace, jobId }) => namespace === subject.namespace && jobId === subject.jobId,
     act: (scratch) => {
       const stored = storeJob(scratch, spec);
       const child = { ...spec, ID: subject.jobId, Periodic: null, ParameterizedJob: null };
-      // A rehearsal holds all its ports in memory too.
+      // A dry run holds all its ports in memory too.
       checkPorts(state, launchesChildren ? addVersion(scratch, child) : stored, existing);
       markDirty(scratch, subject, "job-register");
     },
   });
 
   const lines = [
-    ...[...state.allocationsOfJob(subject)].flatMap((alloc) => lineFor(alloc, outcome)),
-    ...outcome.placements.map(({ next, reason }) => newLine(next, "place", next.nodeName, reason)),
-    ...outcome.unplaced.map(({ group, index, nodeId, reason }) => {
+    ...[...state.allocationsOfJob(subject)].flatMap((alloc) => lineFor(alloc, result)),
+    ...result.placements.map(({ next, reason }) => newLine(next, "place", next.nodeName, inWords(reason))),
+    ...result.unplaced.map(({ group, index, nodeId, reason }) => {
       const node = nodeId === null ? undefined : state.node(nodeId);
-      const line = newLine({ jobId: subject.jobId, group, index }, "blocked", node?.name ?? "", reason);
+      const line = newLine({ jobId: subject.jobId, group, index }, "blocked", node?.name ?? "", inWords(reason));
       // A full node is a failure of a system job, and would be a create in every plan until it has room.
       return node ? { ...line, column: null } : line;
     }),
@@ -60,10 +61,10 @@ export function planJob(context: Context, { job: spec }: { job: Job }): JobPrevi
   return {
     previous: existing ? state.version(existing.versionId).spec : null,
     jobModifyIndex: existing?.versionId ?? 0,
-    updates: tally(spec, lines, outcome),
+    updates: countUpdates(spec, lines, result),
     verdicts,
-    failures: Object.fromEntries(outcome.failures),
-    preempted: outcome.victims,
+    failures: Object.fromEntries(result.failures),
+    preempted: result.victims,
     warnings: [...diskWarnings(lines), ...(verdicts.length < lines.length ? [unlisted] : [])],
     nextLaunchMs: spec.Periodic?.Enabled ? nextLaunchMs(spec.Periodic, nowMs) : null,
   };
@@ -90,43 +91,50 @@ function newLine(
   return { ...names, Verdict: kind, From: "", To, Reason, DiskLeftBehind: false, column: "place" };
 }
 
-function lineFor(alloc: Allocation, outcome: Outcome): Line[] {
-  const fate = outcome.fates.get(alloc.id);
+function lineFor(alloc: Allocation, result: DryRun): Line[] {
+  const verdict = result.verdicts.get(alloc.id);
   // Taking a finished allocation out of its slot stops nothing.
-  if (!fate || (fate.kind === "stop" && !isActive(alloc))) return [];
+  if (!verdict || (verdict.kind === "stop" && !isActive(alloc))) return [];
   const names = { AllocID: alloc.id, Name: allocationName(alloc), Group: alloc.group, index: alloc.index };
   return [
-    { ...names, From: alloc.nodeName, Reason: fate.reason, To: "", DiskLeftBehind: false, ...effectOf(alloc, fate) },
+    {
+      ...names,
+      From: alloc.nodeName,
+      Reason: inWords(verdict.reason),
+      To: "",
+      DiskLeftBehind: false,
+      ...effectOf(alloc, verdict),
+    },
   ];
 }
 
-function effectOf(alloc: Allocation, fate: Verdict): Pick<Line, "Verdict" | "column"> & Partial<Line> {
-  switch (fate.kind) {
+function effectOf(alloc: Allocation, verdict: Verdict): Pick<Line, "Verdict" | "column"> & Partial<Line> {
+  switch (verdict.kind) {
     case "update":
     case "migrate":
     case "repair": {
-      const Verdict = fate.next.nodeId === alloc.nodeId ? "replace" : "move";
-      const disruption = fate.kind === "migrate" ? "migrate" : "destructive";
+      const Verdict = verdict.next.nodeId === alloc.nodeId ? "replace" : "move";
+      const disruption = verdict.kind === "migrate" ? "migrate" : "destructive";
       const column = isActive(alloc) && !alloc.absence ? disruption : "place";
-      return { Verdict, column, To: fate.next.nodeName, DiskLeftBehind: fate.diskLeftBehind };
+      return { Verdict, column, To: verdict.next.nodeName, DiskLeftBehind: verdict.diskLeftBehind };
     }
     case "in-place":
       return { Verdict: "in-place", column: "inPlace", To: alloc.nodeName };
     case "stop":
       return { Verdict: "stop", column: "stop" };
-    case "wait":
-      if (fate.obstacle !== "room") return { Verdict: "keep", column: "ignore", To: alloc.nodeName };
+    case "blocked":
       return { Verdict: "blocked", column: isActive(alloc) && !alloc.absence ? "destructive" : "place" };
     case "keep":
+    case "wait":
     case "place":
     case "unplaced":
       return { Verdict: "keep", column: "ignore", To: alloc.nodeName };
   }
 }
 
-function tally(spec: Job, lines: readonly Line[], outcome: Outcome): Record<string, GroupUpdates> {
-  const groups = new Map<string, Tally>();
-  const of = (group: string): Tally => {
+function countUpdates(spec: Job, lines: readonly Line[], result: DryRun): Record<string, GroupUpdates> {
+  const groups = new Map<string, Counts>();
+  const of = (group: string): Counts => {
     const zero = { ignore: 0, place: 0, migrate: 0, stop: 0, inPlace: 0, destructive: 0, canary: 0, preemptions: 0 };
     if (!groups.has(group)) groups.set(group, zero);
     return groups.get(group) ?? zero;
@@ -135,7 +143,7 @@ function tally(spec: Job, lines: readonly Line[], outcome: Outcome): Record<stri
   for (const { Group, column } of lines) {
     if (column) of(Group)[column]++;
   }
-  for (const verdict of [...outcome.fates.values(), ...outcome.placements]) {
+  for (const verdict of [...result.verdicts.values(), ...result.placements]) {
     if (!("next" in verdict)) continue;
     of(verdict.next.group).canary += Number(verdict.next.canary === true);
     of(verdict.next.group).preemptions += verdict.next.preempted?.length ?? 0;

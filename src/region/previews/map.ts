@@ -1,10 +1,18 @@
-import { type Allocation, hasExited } from "../../model/allocation.ts";
-import type { ClusterMap, JobConcern, MapNode, MapShape, MapStack, StackState } from "../../model/cluster-map.ts";
+import { type Allocation, hasExited, misplacement } from "../../model/allocation.ts";
 import { awaitsPromotion, type Deployment } from "../../model/deployment.ts";
-import { type JobRecord, type JobRef, jobKey } from "../../model/job-record.ts";
-import { type Node, withVisibleDrain } from "../../model/node.ts";
-import { type Demand, demandOf } from "../../scheduler/placement/demand.ts";
-import { cpuNeeded } from "../../scheduler/placement/host.ts";
+import { causeOf } from "../../model/evaluation.ts";
+import type { JobRecord, JobRef } from "../../model/job-record.ts";
+import { describeDrain, type Node, withVisibleDrain } from "../../model/node.ts";
+import { inWords } from "../../model/reasons.ts";
+import type {
+  ClusterMap,
+  JobConcern,
+  MapNode,
+  MapShape,
+  MapStack,
+  StackState,
+} from "../../model/replies/cluster-map.ts";
+import { amountsOn, type Demand } from "../../scheduler/index.ts";
 import type { Context } from "../core/context.ts";
 import type { QuestionInput } from "../questions.ts";
 import type { State } from "../state/state.ts";
@@ -22,12 +30,12 @@ class ShapeList {
   }
 
   positionOf(demand: Demand, node: Node): number {
-    const CPU = cpuNeeded(demand, node);
+    const { cpu: CPU, memory: MemoryMB } = amountsOn(node, demand.amounts);
     const byCpu = this.#positions.get(demand) ?? new Map<number, number>();
     const known = byCpu.get(CPU);
     if (known !== undefined) return known;
 
-    const { version, group, memoryMb: MemoryMB } = demand;
+    const { version, group } = demand;
     const names = this.#isVisible(version)
       ? { Namespace: version.namespace, JobID: version.jobId, Group: group.Name }
       : { Namespace: "", JobID: "", Group: "" };
@@ -40,8 +48,8 @@ export function clusterMap({ state }: Context, { namespaces }: QuestionInput<"cl
   const mayRead = (namespace: string): boolean => namespaces === null || namespaces.includes(namespace);
   const isVisible: IsVisible = (job) => mayRead(job.namespace);
   const list = new ShapeList(isVisible);
-  const Nodes = [...state.hosts()].map(
-    ({ node, usable }): MapNode => ({
+  const Nodes = [...state.all("node")].map(
+    (node): MapNode => ({
       ID: node.id,
       Name: node.name,
       Pool: node.pool,
@@ -49,8 +57,8 @@ export function clusterMap({ state }: Context, { namespaces }: QuestionInput<"cl
       Status: node.status,
       Eligible: node.eligible,
       Drain: drainOf(withVisibleDrain(node, mayRead)),
-      CPU: usable.cpuMhz,
-      MemoryMB: usable.memoryMb,
+      CPU: state.ledger.load(node.id)?.usable.cpu ?? 0,
+      MemoryMB: state.ledger.load(node.id)?.usable.memory ?? 0,
       Stacks: stacksOn(state, node, list),
     }),
   );
@@ -58,15 +66,16 @@ export function clusterMap({ state }: Context, { namespaces }: QuestionInput<"cl
   return { Nodes, Shapes: list.shapes, Concerns: jobs.flatMap((job) => concernsOf(state, job)) };
 }
 
-function drainOf({ drain }: Node): MapNode["Drain"] {
-  return drain && { WaitingFor: drain.waitingFor, StuckOn: drain.stuckOn ?? "" };
+function drainOf(node: Node): MapNode["Drain"] {
+  const { waitingFor, stuckOn } = describeDrain(node);
+  return node.drain && { WaitingFor: waitingFor, StuckOn: stuckOn };
 }
 
 function stacksOn(state: State, node: Node, list: ShapeList): MapStack[] {
   const stacks = new Map<string, MapStack>();
   for (const alloc of state.allocationsOnNode(node.id)) {
     if (hasExited(alloc) || alloc.absence === "lost") continue;
-    const shape = list.positionOf(demandOf(state.version(alloc.versionId), alloc.group), node);
+    const shape = list.positionOf(state.demandOf(alloc), node);
     const stackState = stateOf(alloc);
     const key = shape + stackState;
     stacks.set(key, [shape, stackState, (stacks.get(key)?.[2] ?? 0) + 1]);
@@ -77,14 +86,14 @@ function stacksOn(state: State, node: Node, list: ShapeList): MapStack[] {
 function stateOf(alloc: Allocation): StackState {
   if (alloc.desired !== "run") return "stopping";
   if (alloc.absence) return "unknown";
-  if (alloc.misplaced !== undefined) return "misplaced";
+  if (misplacement(alloc)) return "misplaced";
   return alloc.reported === "running" ? "running" : "starting";
 }
 
 function concernsOf(state: State, job: JobRecord): JobConcern[] {
   const findings = [
     blockage(state, job),
-    misplacement(state, job),
+    misplacedWork(state, job),
     deploymentTrouble(state.latestDeployment(job), job),
   ];
   return findings.flatMap((finding) => (finding ? [{ Namespace: job.namespace, JobID: job.jobId, ...finding }] : []));
@@ -93,23 +102,17 @@ function concernsOf(state: State, job: JobRecord): JobConcern[] {
 type Finding = Omit<JobConcern, "Namespace" | "JobID"> | null;
 
 function blockage(state: State, job: JobRecord): Finding {
-  const evaluations = [...state.indexes.evaluationsOfJob.get(jobKey(job)).values()];
-  const blocked = evaluations.find((evaluation) => evaluation.status === "blocked");
+  const blocked = state.queue.blockedEvaluation(job);
   const Count = Object.values(job.summary).reduce((sum, group) => sum + group.queued, 0);
   if (!blocked && Count === 0) return null;
   const [failure] = Object.values(blocked?.failures ?? {});
-  return { Kind: "blocked", Count, Reason: failure?.summary ?? "" };
+  return { Kind: "blocked", Count, Reason: failure ? inWords(causeOf(failure)) : "" };
 }
 
-function misplacement(state: State, job: JobRecord): Finding {
-  let Count = 0;
-  let Reason = "";
-  for (const alloc of state.allocationsOfJob(job)) {
-    if (hasExited(alloc) || stateOf(alloc) !== "misplaced") continue;
-    Count++;
-    Reason ||= alloc.misplaced ?? "";
-  }
-  return Count > 0 ? { Kind: "misplaced", Count, Reason } : null;
+function misplacedWork(state: State, job: JobRecord): Finding {
+  const reasons = [...state.allocationsOfJob(job)].flatMap((alloc) => misplacement(alloc) ?? []);
+  const [first] = reasons;
+  return first ? { Kind: "misplaced", Count: reasons.length, Reason: inWords(first) } : null;
 }
 
 function deploymentTrouble(deployment: Deployment | undefined, job: JobRecord): Finding {

@@ -1,16 +1,16 @@
-import { type Allocation, allocationName, isActive } from "../../model/allocation.ts";
-import { type JobRecord, jobKey } from "../../model/job-record.ts";
-import type { AllocationNote, Audit, DrainPreview, Move, RebalancePreview } from "../../model/previews.ts";
-import { planRebalance, type Rebalance } from "../../scheduler/moves/rebalance.ts";
-import { isDrained } from "../../scheduler/reconcile/departure.ts";
+import { type Allocation, allocationName, isActive, misplacement } from "../../model/allocation.ts";
+import { isCurrentVersion, type JobRecord, jobKey } from "../../model/job-record.ts";
+import { inWords, type Reason } from "../../model/reasons.ts";
+import type { AllocationNote, Audit, DrainPreview, Move, RebalancePreview } from "../../model/replies/previews.ts";
+import { type Changes, isDrained, planRebalance, type Rebalance, stopsLast } from "../../scheduler/index.ts";
 import type { JobScope } from "../commands.ts";
-import { saveAllocation } from "../core/allocations.ts";
+import { saveAllocation, saveChanges } from "../core/allocations.ts";
 import type { Context } from "../core/context.ts";
 import { setDrain } from "../handlers/nodes.ts";
 import type { QuestionInput } from "../questions.ts";
 import type { State } from "../state/state.ts";
 import { sendable } from "./budget.ts";
-import { type Outcome, rehearse } from "./rehearsal.ts";
+import { type DryRun, dryRun } from "./dry-run.ts";
 
 function jobsIn(state: State, { namespaces, jobId }: JobScope): JobRecord[] {
   return [...state.all("job")]
@@ -30,26 +30,24 @@ function noteOn(alloc: Allocation, Reason: string): AllocationNote {
   return { AllocID, Namespace, JobID, Name: allocationName(alloc), Node, Reason };
 }
 
-function moveOf(alloc: Allocation, outcome: Outcome): Move | null {
-  const fate = outcome.fates.get(alloc.id);
-  if (!fate || !("diskLeftBehind" in fate)) return null;
-  const { Node: From, ...note } = noteOn(alloc, fate.reason);
-  return {
-    ...note,
-    From,
-    To: (fate.next.itinerary && moveOf(fate.next, outcome)?.To) ?? fate.next.nodeName,
-    Surge: fate.next.handover === "healthy",
-    DiskLeftBehind: fate.diskLeftBehind,
-  };
+function moveOf(alloc: Allocation, result: DryRun): Move | null {
+  const verdict = result.verdicts.get(alloc.id);
+  if (!verdict || !("diskLeftBehind" in verdict)) return null;
+  const { next, reason, diskLeftBehind: DiskLeftBehind } = verdict;
+  const { Node: From, ...note } = noteOn(alloc, inWords(reason));
+  // It may have had to step aside first.
+  const onward = result.verdicts.get(next.id)?.reason.code === "rebalance" ? moveOf(next, result) : null;
+  return { ...note, From, To: onward?.To ?? next.nodeName, Surge: next.handover === "healthy", DiskLeftBehind };
 }
 
-function strandedNote(alloc: Allocation, outcome: Outcome): AllocationNote {
-  return noteOn(alloc, outcome.lastWords.get(alloc.id)?.reason ?? "it cannot move yet");
+function reasonToWait(alloc: Allocation, result: DryRun): Reason | undefined {
+  const last = result.lastVerdicts.get(alloc.id);
+  return last?.kind === "wait" || last?.kind === "blocked" ? last.reason : undefined;
 }
 
 export function previewDrain(context: Context, { nodeIds, spec }: QuestionInput<"previewDrain">): DrainPreview {
   const { state } = context;
-  const outcome = rehearse(context, {
+  const result = dryRun(context, {
     promotes: false,
     involves: () => true,
     act: (scratch) => setDrain(scratch, { nodeIds, spec, markEligible: false, meta: null }),
@@ -63,52 +61,47 @@ export function previewDrain(context: Context, { nodeIds, spec }: QuestionInput<
   };
   const residents = [...new Set(nodeIds)].flatMap((nodeId) => [...state.allocationsOnNode(nodeId)]);
   for (const alloc of inOrder(residents.filter((resident) => isActive(resident) && isDrained(resident, spec)))) {
-    const fate = outcome.fates.get(alloc.id);
-    const move = moveOf(alloc, outcome);
-    const last = outcome.lastWords.get(alloc.id);
+    const verdict = result.verdicts.get(alloc.id);
+    const move = moveOf(alloc, result);
+    const wait = reasonToWait(alloc, result);
     if (move) preview.Moves.push(move);
-    else if (alloc.jobType === "system") preview.Stops.push(noteOn(alloc, "system jobs stop last"));
-    else if (fate?.kind === "stop" && last?.kind !== "wait") preview.Stops.push(noteOn(alloc, fate.reason));
-    else if (last?.kind === "wait" && last.obstacle === "own-end") preview.Waits.push(noteOn(alloc, last.reason));
-    else preview.Stranded.push(strandedNote(alloc, outcome));
+    else if (stopsLast(alloc)) preview.Stops.push(noteOn(alloc, inWords({ code: "stops-last" })));
+    else if (verdict?.kind === "stop" && !wait) preview.Stops.push(noteOn(alloc, inWords(verdict.reason)));
+    else if (wait?.code === "may-finish") preview.Waits.push(noteOn(alloc, inWords(wait)));
+    else preview.Stranded.push(noteOn(alloc, wait ? inWords(wait) : "it cannot move yet"));
   }
-  const victims = outcome.victims.filter((victim) => state.allocation(victim.id));
+  const victims = result.victims.filter((victim) => state.allocation(victim.id));
   preview.Stops.push(...inOrder(victims).map((victim) => noteOn(victim, "preempted by work that moves to its node")));
   return preview;
 }
 
-/** The wish to move is stored on each allocation with its booking; its group's budget then sets the pace. */
-export function bookRebalance(context: Context, moves: Rebalance["moves"]): void {
-  for (const [alloc, itinerary] of moves) {
-    saveAllocation(context, { ...alloc, rebalance: alloc.misplaced ? "misplaced" : "spread", itinerary });
-  }
-}
-
-/** Plans a rebalance and plays it out. Gives the moves to book, and what comes of them. */
-export function tryRebalance(context: Context, scope: JobScope): [Rebalance["moves"], RebalancePreview] {
+/** Plans a rebalance and plays it out. Gives what it would write, and what comes of that. */
+export function tryRebalance(context: Context, scope: JobScope): [Changes, RebalancePreview] {
   const { state, previews } = context;
-  let plan: Rebalance = { moves: new Map(), stranded: new Map() };
-  const outcome = rehearse(context, {
+  let plan: Rebalance = { changes: { allocations: [], reserved: [], released: [] }, stranded: new Map() };
+  const result = dryRun(context, {
     promotes: false,
     involves: () => true,
     act: (scratch) => {
-      const spend = (job: JobRecord): void => previews.spendOnPlanning(state, job);
-      plan = planRebalance(state, [...state.all("allocation")], jobsIn(state, scope), spend);
-      bookRebalance(scratch, plan.moves);
+      plan = planRebalance(state, jobsIn(state, scope), {
+        apply: (changes) => saveChanges(scratch, changes),
+        beforeVisit: (job) => previews.spendOnPlanning(state, job),
+      });
+      for (const alloc of plan.changes.allocations) saveAllocation(scratch, alloc);
     },
   });
 
   const preview = { Moves: [] as Move[], Stranded: [] as AllocationNote[] };
-  const victimIds = new Set(outcome.victims.map(({ id }) => id));
-  for (const alloc of inOrder([...plan.moves.keys(), ...plan.stranded.keys()])) {
-    const isPreempted = victimIds.has(alloc.id);
-    const move = plan.moves.has(alloc) && !isPreempted ? moveOf(alloc, outcome) : null;
-    const obstacle = plan.stranded.get(alloc);
+  const movingIds = new Set(plan.changes.allocations.map(({ id }) => id));
+  const concerned = [...new Set([...movingIds, ...plan.stranded.keys()])].flatMap((id) => state.allocation(id) ?? []);
+  for (const { id } of result.victims) movingIds.delete(id);
+  for (const alloc of inOrder(concerned)) {
+    const move = movingIds.has(alloc.id) ? moveOf(alloc, result) : null;
+    const obstacle = plan.stranded.get(alloc.id) ?? reasonToWait(alloc, result);
     if (move) preview.Moves.push(move);
-    else if (obstacle) preview.Stranded.push(noteOn(alloc, obstacle));
-    else if (outcome.lastWords.get(alloc.id)?.kind === "wait") preview.Stranded.push(strandedNote(alloc, outcome));
+    else if (obstacle) preview.Stranded.push(noteOn(alloc, inWords(obstacle)));
   }
-  return [plan.moves, sendable(preview)];
+  return [plan.changes, sendable(preview)];
 }
 
 export function previewRebalance(context: Context, scope: JobScope): RebalancePreview {
@@ -120,14 +113,13 @@ export function audit({ state }: Context, scope: JobScope): Audit {
   const Misplaced: AllocationNote[] = [];
   const Outdated: AllocationNote[] = [];
   for (const job of jobsIn(state, scope)) {
-    const isSuspect = (alloc: Allocation): boolean =>
-      alloc.misplaced !== undefined || alloc.versionId !== job.versionId;
-    const suspects = [...state.allocationsOfJob(job)].filter(
-      (alloc) => isActive(alloc) && !alloc.absence && isSuspect(alloc),
-    );
+    const isOutdated = (alloc: Allocation): boolean =>
+      isActive(alloc) && !alloc.absence && !isCurrentVersion(job, alloc.versionId);
+    const suspects = [...state.allocationsOfJob(job)].filter((alloc) => misplacement(alloc) || isOutdated(alloc));
     for (const alloc of inOrder(suspects)) {
-      if (alloc.misplaced) Misplaced.push(noteOn(alloc, alloc.misplaced));
-      if (alloc.versionId !== job.versionId) {
+      const misplaced = misplacement(alloc);
+      if (misplaced) Misplaced.push(noteOn(alloc, inWords(misplaced)));
+      if (isOutdated(alloc)) {
         Outdated.push(noteOn(alloc, `runs version ${alloc.jobVersion}, and the job is at version ${job.version}`));
       }
     }

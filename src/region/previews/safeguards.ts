@@ -1,7 +1,7 @@
 import { allocationName } from "../../model/allocation.ts";
 import type { Hold } from "../../model/cluster.ts";
 import { toNs } from "../../model/job/duration.ts";
-import type { HoldStatus, HoldsStatus, KeptDisk } from "../../model/safeguards.ts";
+import type { HoldStatus, HoldsStatus, KeptDisk } from "../../model/replies/safeguards.ts";
 import type { JobScope } from "../commands.ts";
 import type { Context } from "../core/context.ts";
 import { lengthOfHold } from "../core/holds.ts";

@@ -1,4 +1,4 @@
-import { explainJob } from "../../scheduler/explain.ts";
+import { explainJob } from "../../scheduler/index.ts";
 import { type Context, requireJob } from "../core/context.ts";
 import type { Answer, QuestionInput, QuestionName } from "../questions.ts";
 import { sendable } from "./budget.ts";
@@ -12,7 +12,7 @@ export const ANSWERS: { [Name in QuestionName]: (context: Context, input: Questi
   planJob: (context, input) => sendable(planJob(context, input)),
   explainJob: (context, job) => {
     context.previews.beginExplaining(context.state, job, context.nowMs);
-    return sendable(explainJob(context.state, requireJob(context, job)));
+    return sendable(explainJob(context.state, requireJob(context, job), context.state.placeOf(job)));
   },
   previewDrain: (context, order) => sendable(previewDrain(context, order)),
   previewRebalance,

@@ -1,7 +1,7 @@
 import type { Allocation } from "../../model/allocation.ts";
 import type { Node } from "../../model/node.ts";
 import type { Kind, Records } from "../../model/records.ts";
-import { sameData } from "../core/same-data.ts";
+import { sameData } from "../../model/same-data.ts";
 
 /** The other one, if they are equal, so that memory holds a single copy. */
 function shared<T>(value: T, other: T | undefined): T {
@@ -39,7 +39,7 @@ export class Compactor {
   #allocation(alloc: Allocation, previous: Allocation | undefined): Allocation {
     const like = previous ?? this.#lastAllocation;
     const node = previous ? undefined : this.#nodeOf(alloc.nodeId);
-    const compact: Allocation = {
+    const compact = {
       id: alloc.id,
       namespace: shared(alloc.namespace, like?.namespace),
       jobId: shared(alloc.jobId, like?.jobId),
@@ -65,7 +65,7 @@ export class Compactor {
       startedAtMs: alloc.startedAtMs,
       health: alloc.health,
       healthAtMs: alloc.healthAtMs,
-    };
+    } as Allocation;
     for (const field in alloc) {
       const value = alloc[field as keyof Allocation];
       if (value !== undefined && !(field in compact)) Reflect.set(compact, field, value);

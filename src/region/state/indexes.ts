@@ -1,7 +1,8 @@
-import { type Allocation, type ClientStatus, clientStatus, isActive } from "../../model/allocation.ts";
+import { type Allocation, type ClientStatus, clientStatus, misplacement } from "../../model/allocation.ts";
 import { addCount } from "../../model/counts.ts";
 import type { Evaluation } from "../../model/evaluation.ts";
-import { type JobRecord, jobKey, runsOnEveryNode } from "../../model/job-record.ts";
+import { JOB_TYPES } from "../../model/job/job-types.ts";
+import { type JobRecord, jobKey } from "../../model/job-record.ts";
 import type { Drain, Node } from "../../model/node.ts";
 import type { Kind, Records } from "../../model/records.ts";
 import type { ServiceRegistration } from "../../model/service-registration.ts";
@@ -20,15 +21,11 @@ export class Indexes {
   readonly allocationsOnNode = new MultiIndex<Allocation>();
   readonly dependants = new MultiIndex<Allocation>();
   readonly evaluationsOfJob = new MultiIndex<Evaluation>();
-  readonly blockedEvaluations = new Map<string, Evaluation>();
   readonly servicesOfAllocation = new MultiIndex<ServiceRegistration>();
   readonly everyNodeJobs = new Map<string, JobRecord>();
   /** By node id. */
   readonly drains = new Map<string, Drain>();
-  /** Nodes whose load has to be worked out again. */
-  readonly staleHosts = new Set<string>();
-  /** The ids of new allocations, which only have to be added to their nodes' load. */
-  readonly arrivals: string[] = [];
+  readonly originalsOfJob = new Map<string, number>();
   readyNodes = 0;
   /** A status that no allocation has is left out. */
   readonly allocationsByStatus = new Map<ClientStatus, number>();
@@ -38,11 +35,7 @@ export class Indexes {
     allocation: (key, before, after) => this.#allocation(key, before, after),
     job: (key, _before, after) => this.#job(key, after),
     node: (key, before, after) => this.#node(key, before, after),
-    evaluation: (key, before, after) => {
-      regroup(this.evaluationsOfJob, jobKey, key, before, after);
-      if (after?.status === "blocked") this.blockedEvaluations.set(key, after);
-      else this.blockedEvaluations.delete(key);
-    },
+    evaluation: (key, before, after) => regroup(this.evaluationsOfJob, jobKey, key, before, after),
     service: (key, before, after) => regroup(this.servicesOfAllocation, ({ allocId }) => allocId, key, before, after),
   };
 
@@ -61,21 +54,16 @@ export class Indexes {
     }
     if (after) this.#countAllocation(after, 1);
     if (before) this.#countAllocation(before, -1);
-
-    const either = after ?? before;
-    const holdsTheSame = before?.desired === after?.desired && before?.exitedAtMs === after?.exitedAtMs;
-    if (!either || holdsTheSame || this.staleHosts.has(either.nodeId)) return;
-    if (!before && isActive(either)) this.arrivals.push(id);
-    else this.staleHosts.add(either.nodeId);
   }
 
   #countAllocation(alloc: Allocation, change: 1 | -1): void {
     addCount(this.allocationsByStatus, clientStatus(alloc), change);
-    if (alloc.misplaced !== undefined) this.misplacedAllocations += change;
+    if (misplacement(alloc)) this.misplacedAllocations += change;
+    if (alloc.role === "original") addCount(this.originalsOfJob, jobKey(alloc), change);
   }
 
   #job(key: string, after: JobRecord | undefined): void {
-    if (after && runsOnEveryNode(after.type) && after.status !== "dead") this.everyNodeJobs.set(key, after);
+    if (after && JOB_TYPES[after.type].onEveryNode && after.status !== "dead") this.everyNodeJobs.set(key, after);
     else this.everyNodeJobs.delete(key);
   }
 
@@ -83,7 +71,6 @@ export class Indexes {
     this.readyNodes += Number(after?.status === "ready") - Number(before?.status === "ready");
     if (after?.drain) this.drains.set(id, after.drain);
     else this.drains.delete(id);
-    this.staleHosts.add(id);
   }
 }
 

@@ -2,22 +2,44 @@ import type { Allocation } from "../../model/allocation.ts";
 import type { Cluster } from "../../model/cluster.ts";
 import type { NodePool, SchedulerConfig } from "../../model/configuration.ts";
 import type { Deployment } from "../../model/deployment.ts";
+import type { Evaluation } from "../../model/evaluation.ts";
 import { type JobRecord, type JobRef, type JobVersion, jobKey } from "../../model/job-record.ts";
 import type { Drain, Node } from "../../model/node.ts";
-import { SINGLETON } from "../../model/records.ts";
-import { HEADROOM } from "../../model/region-limits.ts";
-import { demandOf } from "../../scheduler/placement/demand.ts";
-import { type Host, hostOf, withAllocation } from "../../scheduler/placement/host.ts";
-import type { ClusterView } from "../../scheduler/view.ts";
+import { type Kind, type Records, SINGLETON } from "../../model/records.ts";
+import { CHILD_SHARE, HEADROOM } from "../../model/region-limits.ts";
+import {
+  type ClusterView,
+  type Demand,
+  Demands,
+  Ledger,
+  NodeCaches,
+  type Place,
+  Queue,
+} from "../../scheduler/index.ts";
 import { Tables } from "./tables.ts";
+
+/** How much of each limit the region may be using for this job to take more. */
+export function shareOf(job: JobRecord | undefined): number {
+  return job?.parentId ? CHILD_SHARE : 1;
+}
 
 /** The tables, as the scheduler and the commands read them. */
 export class State extends Tables implements ClusterView {
   graceUntilMs = 0;
+  readonly ledger: Ledger = new Ledger(this);
+  readonly queue: Queue = new Queue(this);
+  readonly caches = new NodeCaches();
+  readonly drains: ReadonlyMap<string, Drain> = this.indexes.drains;
   readonly #nodes = this.table("node");
   readonly #versions = this.table("version");
   readonly #allocations = this.table("allocation");
-  readonly #hosts = new Map<string, Host>();
+  readonly #demands = new Demands();
+  readonly #upkeep: { [K in Kind]?: (before: Records[K] | undefined, after: Records[K] | undefined) => void } = {
+    node: (before, after) => this.ledger.noteNode((after ?? before)?.id ?? ""),
+    allocation: (before, after) => this.ledger.noteAllocation(before, after),
+    reservation: (before, after) => this.ledger.noteReservation(before, after),
+    evaluation: (before, after) => this.queue.noteEvaluation(before, after),
+  };
 
   cluster(): Cluster {
     const cluster = this.get("cluster", SINGLETON);
@@ -39,18 +61,6 @@ export class State extends Tables implements ClusterView {
     return this.#nodes.get(id);
   }
 
-  drain(nodeId: string): Drain | undefined {
-    return this.indexes.drains.get(nodeId);
-  }
-
-  hosts(): Iterable<Host> {
-    return this.#freshHosts().values();
-  }
-
-  host(nodeId: string): Host | undefined {
-    return this.#freshHosts().get(nodeId);
-  }
-
   job(ref: JobRef): JobRecord | undefined {
     return this.get("job", jobKey(ref));
   }
@@ -59,6 +69,15 @@ export class State extends Tables implements ClusterView {
     const version = this.#versions.get(String(id));
     if (!version) throw new Error(`job version ${id} is in use but not in memory`);
     return version;
+  }
+
+  demandsOf(versionId: number): ReadonlyMap<string, Demand> {
+    const version = this.#versions.get(String(versionId));
+    return version ? this.#demands.of(version) : new Map();
+  }
+
+  demandOf({ versionId, group }: Pick<Allocation, "versionId" | "group">): Demand {
+    return this.#demands.ofGroup(this.version(versionId), group);
   }
 
   deployment(id: string): Deployment | undefined {
@@ -81,27 +100,29 @@ export class State extends Tables implements ClusterView {
     return this.indexes.allocationsOnNode.get(nodeId).values();
   }
 
-  allocationLimit(more: number, replaces: boolean): string | null {
-    return this.capacity.passed("allocation", more, replaces ? HEADROOM : 1);
+  hasOriginals(ref: JobRef): boolean {
+    return this.indexes.originalsOfJob.has(jobKey(ref));
   }
 
-  #freshHosts(): ReadonlyMap<string, Host> {
-    const { staleHosts, arrivals } = this.indexes;
-    if (staleHosts.size + arrivals.length === 0) return this.#hosts;
-    for (const id of arrivals.splice(0)) {
-      // If it has changed what it holds since, or gone, then its node is stale.
-      const alloc = this.allocation(id);
-      const host = alloc && !staleHosts.has(alloc.nodeId) ? this.#hosts.get(alloc.nodeId) : undefined;
-      if (!alloc || !host) continue;
-      this.#hosts.set(alloc.nodeId, withAllocation(host, alloc, demandOf(this.version(alloc.versionId), alloc.group)));
-    }
-    const versionOf = (id: number): JobVersion => this.version(id);
-    for (const nodeId of staleHosts) {
-      const node = this.node(nodeId);
-      if (node) this.#hosts.set(nodeId, hostOf(node, this.allocationsOnNode(nodeId), versionOf));
-      else this.#hosts.delete(nodeId);
-    }
-    staleHosts.clear();
-    return this.#hosts;
+  allocationLimit(ref: JobRef, more: number, replaces: boolean): string | null {
+    return this.capacity.passed("allocation", more, replaces ? HEADROOM : shareOf(this.job(ref)));
+  }
+
+  pendingEvaluation(ref: JobRef): Evaluation | undefined {
+    return [...this.indexes.evaluationsOfJob.get(jobKey(ref)).values()].find(({ status }) => status === "pending");
+  }
+
+  /** The index at which the job began to wait, or asked for the evaluation that it has yet to get. */
+  arrivalOf(ref: JobRef): number | undefined {
+    return this.queue.blockedEvaluation(ref)?.arrival ?? this.pendingEvaluation(ref)?.createIndex;
+  }
+
+  /** A job that is not in the queue would join it at the back. */
+  placeOf(ref: JobRef): Place {
+    return { priority: this.job(ref)?.priority ?? 0, arrival: this.arrivalOf(ref) ?? this.nextIndex };
+  }
+
+  protected held<K extends Kind>(kind: K, before: Records[K] | undefined, after: Records[K] | undefined): void {
+    this.#upkeep[kind]?.(before, after);
   }
 }

@@ -28,7 +28,7 @@ const IS_LIVE: { [K in Kind]?: (record: Records[K]) => boolean } = {
  * The region's live records. Writes go into a journal, from which they are either rolled back, as for a refusal or a
  * preview, or accepted, to go out with the next commit.
  */
-export class Tables {
+export abstract class Tables {
   readonly indexes = new Indexes();
   readonly capacity = new Capacity();
   /** The writes of the open transaction, in order. `previous` is the record just before each. */
@@ -99,7 +99,7 @@ export class Tables {
     const key = keyOf(kind, fields);
     const previous = this.get(kind, key);
     const createIndex = previous?.createIndex ?? (fields.createIndex || this.nextIndex);
-    const stamped = { ...fields, createIndex, modifyIndex: this.nextIndex } as Records[K];
+    const stamped = { ...(fields as Partial<Stamped>), createIndex, modifyIndex: this.nextIndex } as Records[K];
     const record = this.#compactor.compact(kind, stamped, previous);
     this.#journalBytes += checkRow(kind, key, storedForm(kind, record), details);
     this.#hold(kind, key, (IS_LIVE[kind]?.(record) ?? true) ? record : undefined);
@@ -149,6 +149,9 @@ export class Tables {
     return changes;
   }
 
+  /** Is told of every record that comes into memory, changes or leaves, also by a rollback. */
+  protected abstract held<K extends Kind>(kind: K, before: Records[K] | undefined, after: Records[K] | undefined): void;
+
   #note<K extends Kind>(change: ChangeOf<K>): void {
     this.journal.push(change as Change);
   }
@@ -160,6 +163,7 @@ export class Tables {
     else table.delete(key);
     this.indexes.update(kind, key, before, record);
     this.children.update(kind, key, before, record);
+    this.held(kind, before, record);
     this.#versionUses.update(kind, before, record);
     // A version counts only while it is in use.
     if (kind !== "version") this.capacity.update(kind, before, record);

@@ -1,48 +1,59 @@
-import type { Allocation, Leg } from "../../model/allocation.ts";
-import { type JobRecord, jobKey } from "../../model/job-record.ts";
-import { departureOf } from "../reconcile/departure.ts";
-import type { ClusterView } from "../view.ts";
-import { UNBOOKED } from "./itinerary.ts";
-import { Mover } from "./mover.ts";
-import { inOrderOfClaim, Timetable } from "./timetable.ts";
+// Which allocations a drain removes, and when it stops them rather than wait any longer.
+import { type Allocation, hasExited } from "../../model/allocation.ts";
+import { JOB_TYPES } from "../../model/job/job-types.ts";
+import type { Drain, DrainSpec } from "../../model/node.ts";
+import type { ClusterView } from "../allocate/view.ts";
+import { disruptionByForce } from "../slots/budget.ts";
+import { stopped } from "../slots/transitions.ts";
 
-/** Booking is one step and one commit, so it is bounded. The rest of a larger drain takes room as it finds it. */
-const MAX_BOOKINGS = 2000;
-const MAX_NODES_RANKED = 2_000_000;
+export function stopsLast(alloc: Allocation): boolean {
+  return JOB_TYPES[alloc.jobType].onDrain === "stop-last";
+}
 
-/** Where each service on a draining node is to go, of those that have no booking yet. `allocs` are all the region's. */
-export function bookDrains(view: ClusterView, allocs: readonly Allocation[]): Map<Allocation, readonly Leg[]> {
-  const mustLeave = (alloc: Allocation): boolean => {
-    const drain = view.drain(alloc.nodeId);
-    // What is drained by force stops at once, and is placed again in the order of its job's priority.
-    return !!drain && drain.deadlineMs >= 0 && departureOf(view, alloc)?.manner !== "own-end";
-  };
-  const jobs = new Map<string, JobRecord>();
-  for (const alloc of allocs) {
-    const job = alloc.jobType === "service" && mustLeave(alloc) ? view.job(alloc) : undefined;
-    if (job && !job.stop) jobs.set(jobKey(job), job);
+/** Whether the drain of an allocation's node is meant to remove it. */
+export function isDrained(alloc: Allocation, drain: DrainSpec): boolean {
+  return !(drain.ignoreSystemJobs && stopsLast(alloc));
+}
+
+/** The drain that is meant to remove it, if there is one. */
+export function drainOf(view: ClusterView, alloc: Allocation): Drain | undefined {
+  const drain = view.drains.get(alloc.nodeId);
+  return drain && isDrained(alloc, drain) ? drain : undefined;
+}
+
+/** Whether all that still runs on a node is what stops last. */
+export function hasOnlyLastWork(view: ClusterView, nodeId: string): boolean {
+  for (const alloc of view.allocationsOnNode(nodeId)) {
+    if (!stopsLast(alloc) && !hasExited(alloc) && !alloc.absence) return false;
   }
-  if (jobs.size === 0) return new Map();
+  return true;
+}
 
-  const timetable = new Timetable(view, allocs);
-  const mover = new Mover(timetable);
-  const nodeCount = [...view.hosts()].length;
-  const taken = new Map<string, Allocation>();
-  const rankedGroups = new Set<string>();
-  const takes = (alloc: Allocation): boolean => {
-    if (!mustLeave(alloc)) return false;
-    if (taken.size < MAX_BOOKINGS && rankedGroups.size * nodeCount < MAX_NODES_RANKED) {
-      taken.set(alloc.id, alloc);
-      rankedGroups.add(`${jobKey(alloc)}.${alloc.group}`);
-    }
-    return taken.has(alloc.id);
-  };
-
-  // A move can make a place for one that came before it, by the distinct value that it leaves or by preempting.
-  for (let [left, turn] = [inOrderOfClaim(jobs.values()), -1]; turn < timetable.turn; ) {
-    turn = timetable.turn;
-    left = left.filter((job) => mover.book(job, takes));
+/** The allocation as stopped, if its node's drain can wait for it no longer. This overrides the group's budget. */
+export function stoppedByDrain(
+  view: ClusterView,
+  alloc: Allocation,
+  isDue: (atMs: number) => boolean,
+): Allocation | null {
+  const drain = drainOf(view, alloc);
+  if (!drain) return null;
+  if (stopsLast(alloc)) {
+    const isLast = hasOnlyLastWork(view, alloc.nodeId);
+    return isLast ? stopped({ ...alloc, migrated: true }, { stopReason: { code: "drained" } }) : null;
   }
-  const itineraries = timetable.itineraries();
-  return new Map(Array.from(taken.values(), (alloc) => [alloc, itineraries.get(alloc) ?? UNBOOKED]));
+  if (drain.deadlineAtMs === null || !isDue(drain.deadlineAtMs)) return null;
+
+  const stopReason = { code: drain.deadlineMs < 0 ? "drain-forced" : "drain-deadline" } as const;
+  const isCutShort = JOB_TYPES[alloc.jobType].runsToCompletion && alloc.role === "holder" && !alloc.absence;
+  if (isCutShort) return stopped(alloc, { stopReason, cutShort: true });
+  return stopped({ ...alloc, migrated: true, disrupted: disruptionByForce(alloc) }, { stopReason });
+}
+
+/** Whether some drained allocation has no place, and would take any room that another gave up. */
+export function isAnyStranded(view: ClusterView): boolean {
+  return [...view.drains.keys()].some((nodeId) => [...view.allocationsOnNode(nodeId)].some(isStranded));
+}
+
+export function isStranded({ drainWait }: Allocation): boolean {
+  return drainWait?.code === "no-place";
 }

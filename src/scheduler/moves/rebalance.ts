@@ -1,160 +1,147 @@
-import type { Allocation, Leg } from "../../model/allocation.ts";
-import { type JobRecord, runsOnEveryNode } from "../../model/job-record.ts";
-import type { Draft } from "../draft.ts";
-import { type Demand, demandsOf } from "../placement/demand.ts";
-import { LEAST_GAIN, Search } from "../placement/search.ts";
-import { Budget } from "../reconcile/budget.ts";
-import type { ClusterView } from "../view.ts";
-import { append } from "./forecast.ts";
-import { Mover, movablesOf } from "./mover.ts";
-import { inOrderOfClaim, Timetable } from "./timetable.ts";
+import type { Allocation } from "../../model/allocation.ts";
+import { causeOf } from "../../model/evaluation.ts";
+import { JOB_TYPES } from "../../model/job/job-types.ts";
+import { isCurrentVersion, type JobRecord } from "../../model/job-record.ts";
+import type { Reason } from "../../model/reasons.ts";
+import { Allocator } from "../allocate/allocator.ts";
+import { type Changes, Draft } from "../allocate/draft.ts";
+import { failureOf } from "../allocate/metrics.ts";
+import type { ClusterView } from "../allocate/view.ts";
+import type { Demand } from "../capacity/demand.ts";
+import { Budget } from "../slots/budget.ts";
+import { JobSlots } from "../slots/job-slots.ts";
+import { isServing, type Slot } from "../slots/slot.ts";
+import { leavingIds } from "./migration.ts";
+import { Mover } from "./mover.ts";
+import { restoreSpread } from "./spread.ts";
 
 export interface Rebalance {
-  readonly moves: ReadonlyMap<Allocation, readonly Leg[]>;
-  /** What should move and cannot, with the reason. */
-  readonly stranded: ReadonlyMap<Allocation, string>;
+  /** The allocations that are to move, marked so, and their reservations. */
+  readonly changes: Changes;
+  /** What should move and cannot, by id. */
+  readonly stranded: ReadonlyMap<string, Reason>;
+}
+
+export interface RebalanceHost {
+  /** Writes reservations, which the view shows from then on. */
+  readonly apply: (changes: Changes) => void;
+  /** It may end the rebalance by throwing. */
+  readonly beforeVisit: (job: JobRecord) => void;
 }
 
 /**
- * Moves the misplaced, and then the fewest that restore each spread. One job's move can make room for another's, so it
- * goes round until no job has a move left. `allocs` are all the region's; `beforeVisit` may end it by throwing.
+ * Chooses what moves: the misplaced, and then the fewest that restore each spread. One job's move can make room for
+ * another's, so it goes round until no job has a move left. Jobs come by priority, and then the older first.
  */
-export function planRebalance(
-  view: ClusterView,
-  allocs: readonly Allocation[],
-  jobs: readonly JobRecord[],
-  beforeVisit: (job: JobRecord) => void,
-): Rebalance {
-  const isMisplaced = (alloc: Allocation): boolean =>
-    alloc.misplaced !== undefined && alloc.role === "holder" && !view.drain(alloc.nodeId);
-  const running = inOrderOfClaim(jobs.filter((job) => !job.stop && !runsOnEveryNode(job.type)));
+export function planRebalance(view: ClusterView, jobs: readonly JobRecord[], host: RebalanceHost): Rebalance {
+  const firstTurn = view.ledger.reservations.nextTurn;
+  const stranded = new Map<string, Reason>();
+  const running = jobs
+    .filter((job) => !job.stop && !JOB_TYPES[job.type].onEveryNode)
+    .sort((a, b) => b.priority - a.priority || a.createIndex - b.createIndex);
   const spreading = running.filter((job) => spreadGroupsOf(view, job).length > 0);
-  const timetable = new Timetable(view, allocs);
-  const mover = new Mover(timetable);
+  const misplacing = running.filter((job) => [...view.allocationsOfJob(job)].some((alloc) => isMisplaced(view, alloc)));
 
-  let misplacing = running.filter((job) => [...view.allocationsOfJob(job)].some(isMisplaced));
-  for (let turn = -1; turn < timetable.turn; ) {
-    turn = timetable.turn;
-    misplacing = misplacing.filter((job) => {
-      beforeVisit(job);
-      return mover.book(job, isMisplaced);
-    });
-    for (const job of spreading) {
-      beforeVisit(job);
-      timetable.visit(job, (draft) => {
-        for (const demand of spreadGroupsOf(view, job)) {
-          if (!budgetOf(draft, demand).isStalled) new SpreadMender(timetable, draft, demand).mend();
-        }
-      });
-    }
-  }
-
-  const moves = timetable.itineraries();
-  const stranded = new Map<Allocation, string>();
-  for (const [id, obstacle] of mover.obstacles) {
-    const alloc = view.allocation(id);
-    if (alloc) stranded.set(alloc, obstacle);
-  }
-  // The moves of groups whose budgets allow none are only tried out, so as to name them.
-  for (const job of spreading) {
-    timetable.visit(job, (draft) => {
+  const visit = (job: JobRecord, choose: (draft: Draft, slots: JobSlots) => void): Changes => {
+    host.beforeVisit(job);
+    const draft = new Draft(view, job);
+    choose(draft, new JobSlots(draft));
+    return draft.changes();
+  };
+  const spreadOf = (job: JobRecord, ofStalled: boolean): Changes =>
+    visit(job, (draft, slots) => {
       for (const demand of spreadGroupsOf(view, job)) {
-        const budget = budgetOf(draft, demand);
-        if (!budget.isStalled) continue;
-        for (const alloc of new SpreadMender(timetable, draft, demand).mend()) {
-          if (view.allocation(alloc.id)) stranded.set(alloc, budget.describe("move"));
-        }
+        const wanted = wantedSlots(slots, demand);
+        const budget = new Budget(view, demand.group, wanted);
+        const holders = movableHolders(draft, wanted);
+        // A slot that a rollout has yet to reach would move twice.
+        const isRolledOut = holders.every((alloc) => isCurrentVersion(job, alloc.versionId));
+        if (budget.isStalled !== ofStalled || !isRolledOut) continue;
+        const leaving = leavingIds(view, wanted, () => false);
+        const moved = restoreSpread(draft, { demand, holders, leaving, firstTurn });
+        for (const { id } of ofStalled ? moved : []) stranded.set(id, budget.reasonToWait("move"));
       }
     });
+
+  for (let hasMoved = true; hasMoved; ) {
+    hasMoved = false;
+    const apply = (changes: Changes): void => {
+      hasMoved ||= changes.reserved.length + changes.released.length > 0;
+      host.apply(changes);
+    };
+    for (const job of misplacing) apply(visit(job, (draft, slots) => moveMisplaced(draft, slots, job, stranded)));
+    for (const job of spreading) apply(spreadOf(job, false));
   }
-  return { moves, stranded };
+  // The moves of groups whose budgets allow none are only tried out, so as to name them.
+  for (const job of spreading) spreadOf(job, true);
+  return { changes: movesSince(view, running, firstTurn), stranded };
 }
 
-function budgetOf(draft: Draft, { group }: Demand): Budget {
-  return new Budget(group, draft.slotsOf(group.Name), false);
+function isMisplaced(view: ClusterView, alloc: Allocation | undefined): boolean {
+  return alloc?.misplaced !== undefined && alloc.role === "holder" && !view.drains.has(alloc.nodeId);
 }
 
 /** A better spread is not worth a batch job's progress or a disk's data. */
 function spreadGroupsOf(view: ClusterView, job: JobRecord): Demand[] {
-  if (job.type !== "service") return [];
+  if (JOB_TYPES[job.type].runsToCompletion) return [];
   const keepsData = (demand: Demand): boolean => !demand.sticky || demand.group.EphemeralDisk.Migrate;
-  return [...demandsOf(view.version(job.versionId)).values()].filter(
-    (demand) => demand.spreads.length > 0 && keepsData(demand),
+  return [...view.demandsOf(job.versionId).values()].filter((demand) => demand.spreads.length > 0 && keepsData(demand));
+}
+
+function wantedSlots(slots: JobSlots, { group }: Demand): Slot[] {
+  return Array.from({ length: group.Count }, (_, index) => slots.at(group.Name, index));
+}
+
+/** Those that serve, have no successor, and are not to be preempted by another move. */
+function movableHolders({ ledger }: Draft, slots: readonly Slot[]): Allocation[] {
+  const isVictim = ({ id, nodeId }: Allocation): boolean =>
+    ledger.reservations.movesAt(nodeId).some(({ victims }) => victims?.includes(id));
+  return slots.flatMap(({ state }) =>
+    state.kind === "held" && isServing(state.holder) && !isVictim(state.holder) ? state.holder : [],
   );
 }
 
-/** Books one group's moves for as long as each brings it nearer to its spread. */
-class SpreadMender {
-  readonly #timetable: Timetable;
-  readonly #draft: Draft;
-  readonly #demand: Demand;
-  readonly #search: Search;
-  readonly #holders: Allocation[];
-  /** Allocations that a search cannot tell apart, so that one speaks for them all. */
-  readonly #alike = new Map<string, Allocation[]>();
+function moveMisplaced(draft: Draft, slots: JobSlots, job: JobRecord, stranded: Map<string, Reason>): void {
+  const { view, ledger } = draft;
+  for (const current of view.demandsOf(job.versionId).values()) {
+    const wanted = wantedSlots(slots, current);
+    const movers = movableHolders(draft, wanted).filter(
+      (alloc) => isMisplaced(view, alloc) && ledger.reservations.movesOf(alloc.id).length === 0,
+    );
+    if (movers.length === 0) continue;
+    const budget = new Budget(view, current.group, wanted);
+    const allocator = new Allocator(
+      draft,
+      leavingIds(view, wanted, ({ state }) => isMisplaced(view, state.holder)),
+    );
+    const mover = new Mover(draft, allocator);
+    const causes = new Map<Demand, Reason>();
 
-  constructor(timetable: Timetable, draft: Draft, demand: Demand) {
-    this.#timetable = timetable;
-    this.#draft = draft;
-    this.#demand = demand;
-    this.#holders = movablesOf(draft, demand).filter((alloc) => alloc.role === "holder");
-    const isDraining = (alloc: Allocation): boolean => Boolean(draft.view.drain(alloc.nodeId));
-    this.#search = new Search(draft, demand, new Set(this.#holders.filter(isDraining).map(({ id }) => id)));
-    for (const alloc of this.#holders.toReversed()) {
-      const isSpokenFor = isDraining(alloc) || alloc.misplaced || timetable.wasBooked(alloc);
-      if (!isSpokenFor) append(this.#alike, this.#likeness(alloc), alloc);
+    for (const alloc of movers) {
+      const demand = isCurrentVersion(job, alloc.versionId) ? current : view.demandOf(alloc);
+      if (budget.isStalled && !budget.allows("move", alloc)) {
+        stranded.set(alloc.id, budget.reasonToWait("move"));
+      } else if (mover.reserve(alloc, demand)) {
+        stranded.delete(alloc.id);
+      } else {
+        const cause =
+          causes.get(demand) ??
+          causeOf(failureOf(demand, allocator.search(demand, "after-moves").measure(alloc.index), 1));
+        causes.set(demand, cause);
+        stranded.set(alloc.id, { code: "no-place", cause });
+      }
     }
   }
+}
 
-  /** Gives what it has moved. */
-  mend(): Allocation[] {
-    // A slot that a rollout has yet to reach would move twice.
-    if (this.#holders.some((alloc) => alloc.versionId !== this.#demand.version.id)) return [];
-    const moved: Allocation[] = [];
-    for (let alloc = this.#nextMove(); alloc; alloc = this.#nextMove()) moved.push(alloc);
-    return moved;
-  }
-
-  /** Takes from the most crowded values first. */
-  #nextMove(): Allocation | null {
-    const speakers = [...this.#alike.values()].flatMap((peers) => {
-      const alloc = this.#cheapestOf(peers);
-      if (!alloc) return [];
-      return { peers, alloc, crowding: this.#search.crowding(alloc.nodeId), cost: this.#timetable.costOfMoving(alloc) };
-    });
-    for (const { peers, alloc } of speakers.sort((a, b) => b.crowding - a.crowding || a.cost - b.cost)) {
-      const arrived = this.#tryMove(alloc);
-      if (!arrived) continue;
-      peers.splice(peers.indexOf(alloc), 1);
-      append(this.#alike, this.#likeness(arrived), arrived);
-      return alloc;
-    }
-    return null;
-  }
-
-  #cheapestOf(peers: readonly Allocation[]): Allocation | undefined {
-    let [cheapest, least] = [peers[0], Infinity];
-    for (const alloc of peers) {
-      const cost = this.#timetable.costOfMoving(alloc);
-      if (cost < least) [cheapest, least] = [alloc, cost];
-    }
-    return cheapest;
-  }
-
-  #tryMove(alloc: Allocation): Allocation | null {
-    const search = this.#search;
-    this.#draft.amend(alloc, { desired: "stop" });
-    const choice = search.vacancy({ index: alloc.index, excluded: alloc.nodeId });
-    const gain = choice ? search.crowding(alloc.nodeId) - search.crowding(choice.host.node.id) : 0;
-    this.#draft.restore(alloc);
-    if (!choice || gain < LEAST_GAIN) return null;
-    return this.#timetable.move(this.#draft, alloc, { ...choice, victims: [] });
-  }
-
-  #likeness({ nodeId, index }: Allocation): string {
-    const { spreads, distinct, volumes } = this.#demand;
-    const node = this.#draft.view.node(nodeId);
-    const values = [...spreads, ...distinct.filter((rule) => rule.spansNodes)].map((rule) => node && rule.value(node));
-    return JSON.stringify([values, volumes.some((volume) => volume.PerAlloc) && index]);
-  }
+function movesSince(view: ClusterView, jobs: readonly JobRecord[], firstTurn: number): Changes {
+  const reserved = jobs
+    .flatMap((job) => view.ledger.reservations.ofJob(job))
+    .filter((reservation) => reservation.purpose === "move")
+    .filter(({ turn }) => turn >= firstTurn);
+  const allocations = [...new Set(reserved.map(({ allocId }) => allocId))].flatMap((id): Allocation[] => {
+    const alloc = view.allocation(id);
+    return alloc?.desired === "run" ? [{ ...alloc, rebalance: alloc.misplaced ? "misplaced" : "spread" }] : [];
+  });
+  return { allocations, reserved, released: [] };
 }

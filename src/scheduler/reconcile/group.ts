@@ -1,43 +1,58 @@
 import type { Allocation } from "../../model/allocation.ts";
-import { jobKey } from "../../model/job-record.ts";
-import { takesNewWork } from "../../model/node.ts";
-import { isForSpreadOnly } from "../moves/bookings.ts";
-import { UNBOOKED } from "../moves/itinerary.ts";
-import type { Demand } from "../placement/demand.ts";
-import { fits } from "../placement/fit.ts";
-import { conditionOf, isServing, type Slot, seated } from "../slot.ts";
+import { capabilitiesOf } from "../../model/job/drivers/capabilities.ts";
+import { JOB_TYPES } from "../../model/job/job-types.ts";
+import type { Reason } from "../../model/reasons.ts";
+import type { Reservation } from "../../model/reservation.ts";
+import { Allocator } from "../allocate/allocator.ts";
+import { fits } from "../allocate/fit.ts";
+import { isAhead, reserveWhileWaiting } from "../allocate/queue-reservations.ts";
+import type { Demand } from "../capacity/demand.ts";
+import { drainOf, stopsLast } from "../moves/drain.ts";
+import { isToMove, leavingIds, migrationOf, surgeObstacle, surges } from "../moves/migration.ts";
+import { Mover } from "../moves/mover.ts";
+import { Budget, canTakeWork, costsNothing, disruptionBy } from "../slots/budget.ts";
+import { conditionOf, isServing, membersOf, type Slot } from "../slots/slot.ts";
 import { reasonToAwaitNode } from "./absence.ts";
-import { Budget, costsNothing, disruptionBy } from "./budget.ts";
-import { departureOf, surgeObstacle, surges } from "./departure.ts";
 import type { Pass } from "./pass.ts";
-import { type Order, Placer } from "./placer.ts";
+import { type NewRole, type Placement, Placer } from "./placer.ts";
 import { rescheduleTimeMs, retriesAfter } from "./reschedule.ts";
-import type { Gate } from "./rollout.ts";
-import type { GroupSlots, Standing } from "./standing.ts";
+import type { Rollout } from "./rollout.ts";
+import type { Updates } from "./updates.ts";
+import type { GroupSlots } from "./wanted-slots.ts";
+
+const AS_HOLDER: NewRole = { role: "holder" };
+const AS_CANARY: NewRole = { role: "canary" };
+const IN_SURGE: NewRole = { role: "successor", handover: "healthy" };
+const WHILE_PULLING: NewRole = { role: "successor", handover: "prepared" };
 
 /** Takes each slot of one group one step towards what the job and the operators want. */
 export class GroupReconciler {
   readonly #pass: Pass;
   readonly #demand: Demand;
   readonly #slots: readonly Slot[];
-  readonly #standings: ReadonlyMap<Slot, Standing>;
-  readonly #gate: Gate;
+  readonly #updates: Updates;
+  readonly #rollout: Rollout;
   readonly #budget: Budget;
+  readonly #allocator: Allocator;
   readonly #placer: Placer;
+  readonly #mover: Mover;
   #canariesWanted: number;
 
-  constructor(pass: Pass, { demand, slots }: GroupSlots, standings: ReadonlyMap<Slot, Standing>, gate: Gate) {
+  constructor(pass: Pass, { demand, slots }: GroupSlots, updates: Updates, rollout: Rollout) {
+    const { view, draft, request } = pass;
     this.#pass = pass;
     this.#demand = demand;
     this.#slots = slots;
-    this.#standings = standings;
-    this.#gate = gate;
-    this.#canariesWanted = gate.canariesWanted;
-    // A system job's slot that is down on a closed node cannot recover, and would hold the others up for good.
-    const recoverable = slots.filter((slot) => isServing(slot.holder) || this.#canTakeWork(slot));
-    this.#budget = new Budget(demand.group, recoverable, pass.request.ignoreBudgets);
-    const deploymentFor = (placed: Demand): string | undefined => (placed === demand ? gate.deploymentId : undefined);
-    this.#placer = new Placer(pass, this.#leaving(), deploymentFor);
+    this.#updates = updates;
+    this.#rollout = rollout;
+    this.#canariesWanted = rollout.stage === "canaries" ? rollout.canariesWanted : 0;
+    this.#budget = new Budget(view, demand.group, slots, request.ignoreBudgets);
+    const isReplaced = (slot: Slot): boolean => rollout.stage !== "halted" && updates.get(slot)?.kind === "replace";
+    this.#allocator = new Allocator(draft, leavingIds(view, slots, isReplaced));
+    this.#placer = new Placer(pass, this.#allocator, (placed) =>
+      placed === demand ? rollout.deploymentId : undefined,
+    );
+    this.#mover = new Mover(draft, this.#allocator);
   }
 
   run(): void {
@@ -48,130 +63,141 @@ export class GroupReconciler {
       this.#advance(slot);
       this.#budget.recount(slot);
     }
-    this.#placer.finish(this.#demand);
-  }
-
-  /** Holders that will not be in the final layout. */
-  #leaving(): Set<string> {
-    const leaving = new Set<string>();
-    for (const slot of this.#slots) {
-      const { holder } = slot;
-      if (!holder) continue;
-      const isReplaced = this.#gate.state !== "closed" && this.#standings.get(slot)?.kind === "replace";
-      if (isReplaced || slot.successor || departureOf(this.#pass.view, holder)) leaving.add(holder.id);
-    }
-    return leaving;
+    this.#finish();
   }
 
   /** What is down comes first, then what is free to replace, then what has to leave its node anyway. */
-  #urgency({ holder }: Slot): number {
+  #urgency({ state: { holder } }: Slot): number {
     if (!holder || !isServing(holder)) return 0;
     if (costsNothing(holder)) return 1;
-    return departureOf(this.#pass.view, holder) ? 2 : 3;
+    return migrationOf(this.#pass.view, holder) ? 2 : 3;
   }
 
   #advance(slot: Slot): void {
-    const { holder, successor, canary } = slot;
-    if (canary) this.#maintain(slot, canary);
-    if (!holder) this.#fill(slot);
-    else if (successor) {
-      this.#pass.wait(holder, "handover", "waiting for its successor to take over");
-      this.#maintain(slot, successor);
-    } else if (!this.#rollOut(slot, holder) && slot.holder) this.#maintain(slot, slot.holder);
-
-    for (const alloc of seated(slot)) {
-      this.#noteDrainWait(alloc);
-      if (alloc.itinerary && !this.#isToMove(slot, alloc)) this.#pass.draft.amend(alloc, { itinerary: undefined });
+    if (slot.state.canary) this.#maintain(slot, slot.state.canary);
+    const { state } = slot;
+    switch (state.kind) {
+      case "empty":
+        this.#fill(slot);
+        return;
+      case "handover":
+        this.#pass.wait(state.holder, { code: "handover" });
+        this.#maintain(slot, state.successor);
+        break;
+      case "held":
+        // An update in place has changed the holder.
+        if (!this.#rollOut(slot, state.holder)) this.#maintain(slot, slot.state.holder ?? state.holder);
+        break;
     }
+    for (const alloc of membersOf(slot.state)) this.#noteDrainWait(alloc);
   }
 
-  #canTakeWork({ nodeId }: Slot): boolean {
-    if (nodeId === null) return true;
-    const node = this.#pass.view.node(nodeId);
-    return node !== undefined && takesNewWork(node);
+  /** Records what the allocator could not place. A batch job that has to wait then asks to reserve room. */
+  #finish(): void {
+    const pass = this.#pass;
+    const { Name: name } = this.#demand.group;
+    const { metrics, failure, wants, refusedIndex } = this.#allocator.outcome(this.#demand);
+    if (metrics) pass.metrics.set(name, metrics);
+    if (!failure) return;
+    pass.failures.set(name, failure);
+    pass.wants.push(...wants);
+
+    const want = wants.find(({ kind }) => kind === "new" || kind === "replacement");
+    if (!want || pass.isFull || !this.#takesTurns()) return;
+    const demand = pass.view.demandOf(want);
+    const options = { index: refusedIndex, neighbours: this.#allocator.search(demand, "now").layout.neighbours };
+    const waiting = { demand, place: pass.request.place, unplaced: failure.unplaced, options };
+    for (const reservation of reserveWhileWaiting(pass.draft, waiting)) pass.keptReservations.add(reservation);
+  }
+
+  #takesTurns(): boolean {
+    return JOB_TYPES[this.#demand.version.spec.Type].takesTurns;
   }
 
   /** A system job's slot is tied to one node, which an older version may not fit. */
-  #mayRun({ nodeId }: Slot, demand: Demand): boolean {
-    const node = nodeId === null ? undefined : this.#pass.view.node(nodeId);
-    return !node || fits(demand, node, { index: 0 });
+  #mayRun(slot: Slot, demand: Demand): boolean {
+    const { view } = this.#pass;
+    const node = slot.nodeId === null ? undefined : view.node(slot.nodeId);
+    return canTakeWork(view, slot) && (!node || fits(demand, node, { index: 0 }));
   }
 
   #fill(slot: Slot): void {
-    const demand = this.#gate.fillWith;
-    if (!demand || !this.#canTakeWork(slot) || !this.#mayRun(slot, demand)) return;
-    const reason = slot.nodeId === null ? "the group wants it" : "the node matches the job";
-    const obstacle = this.#placer.place({ kind: "place", slot, demand, reason, role: "holder" });
-    if (obstacle === null) return;
-    if (slot.nodeId !== null) this.#pass.crowdedOut.add(slot);
-    this.#pass.decide({
-      kind: "unplaced",
-      group: slot.group,
-      index: slot.index,
-      nodeId: slot.nodeId,
-      reason: obstacle,
+    const pass = this.#pass;
+    const demand = this.#rollout.fillWith;
+    if (!demand || !this.#mayRun(slot, demand)) return;
+    const isAheadOfIt = (reservation: Reservation): boolean => isAhead(pass.view, reservation, pass.request.place);
+    const reason = this.#placer.place({
+      kind: "place",
+      slot,
+      demand,
+      reason: { code: slot.nodeId === null ? "group-wants-it" : "node-matches" },
+      as: AS_HOLDER,
+      yieldsTo: this.#takesTurns() ? isAheadOfIt : undefined,
     });
+    if (reason === null) return;
+    if (slot.nodeId !== null) pass.crowdedOut.add(slot);
+    pass.decide({ kind: "unplaced", group: slot.group, index: slot.index, nodeId: slot.nodeId, reason });
   }
 
   /** The only step that changes a slot's version. True if the slot has a new allocation. */
   #rollOut(slot: Slot, holder: Allocation): boolean {
     const pass = this.#pass;
-    const standing = this.#standings.get(slot);
-    const { state, obstacle } = this.#gate;
-    if (!standing || standing.kind === "current" || slot.canary) return false;
+    const update = this.#updates.get(slot);
+    const rollout = this.#rollout;
+    if (!update || update.kind === "none" || slot.state.canary) return false;
 
-    if (state === "closed") pass.wait(holder, "rollout", obstacle);
-    else if (standing.kind !== "replace") this.#updateInPlace(holder);
-    else if (!this.#canTakeWork(slot)) pass.wait(holder, "node", "it is updated once its node takes new work again");
-    else if (state === "canaries" && this.#canariesWanted === 0) pass.wait(holder, "rollout", obstacle);
-    else return this.#replace(slot, holder, standing.reason);
+    if (rollout.stage === "halted") pass.wait(holder, rollout.reason);
+    else if (update.kind !== "replace") this.#updateInPlace(holder);
+    else if (!canTakeWork(pass.view, slot)) pass.wait(holder, { code: "update-awaits-node" });
+    else if (rollout.stage === "canaries" && this.#canariesWanted === 0) pass.wait(holder, { code: "not-promoted" });
+    else return this.#replace(slot, holder, update.reason);
     return false;
   }
 
   #updateInPlace(holder: Allocation): void {
+    const pass = this.#pass;
     const { version } = this.#demand;
-    this.#pass.draft.amend(holder, {
-      versionId: version.id,
-      jobVersion: version.version,
-      evalId: this.#pass.request.evalId,
-      deploymentId: this.#gate.deploymentId,
-      canary: undefined,
+    pass.slots.intend(holder, {
       misplaced: undefined,
       rebalance: holder.rebalance === "spread" ? "spread" : undefined,
-      health: undefined,
-      healthAtMs: undefined,
-      healthEpoch: (holder.healthEpoch ?? 0) + 1,
     });
-    this.#pass.decide({ kind: "in-place", alloc: holder, reason: "nothing that its tasks see has changed" });
+    pass.slots.amend(holder, {
+      versionId: version.id,
+      jobVersion: version.version,
+      evalId: pass.request.evalId,
+      deploymentId: this.#rollout.deploymentId,
+      canary: undefined,
+      ...judgedAfresh(holder),
+    });
+    pass.decide({ kind: "in-place", alloc: holder, reason: { code: "in-place" } });
   }
 
-  #replace(slot: Slot, holder: Allocation, reason: string): boolean {
+  #replace(slot: Slot, holder: Allocation, reason: Reason): boolean {
     const pass = this.#pass;
-    const canary = this.#gate.state === "canaries" ? true : undefined;
+    const canary = this.#rollout.stage === "canaries" ? true : undefined;
     const runsBeside = canary && slot.nodeId === null;
     if (!runsBeside && reasonToAwaitNode(pass, holder) !== null) return false;
     if (!runsBeside && !this.#budget.allows("update", holder)) {
-      pass.wait(holder, "budget", this.#budget.describe("update"));
+      pass.wait(holder, this.#budget.reasonToWait("update"));
       return false;
     }
 
-    const base = { kind: "update", slot, demand: this.#demand, reason, canary } as const;
-    const order: Order = runsBeside
-      ? { ...base, role: "canary" }
-      : { ...base, ...this.#seatFor(holder), disrupted: disruptionBy("update", holder) };
-    const obstacle = this.#placer.place(order);
-    if (obstacle !== null) pass.wait(holder, "room", `${reason}, and there is no place for it: ${obstacle}`);
+    const how = runsBeside
+      ? { as: AS_CANARY }
+      : { as: this.#roleAfter(holder), disrupted: disruptionBy("update", holder) };
+    const cause = this.#placer.place({ kind: "update", slot, demand: this.#demand, reason, canary, ...how });
+    if (cause)
+      pass.decide({ kind: "blocked", alloc: holder, reason: { code: "no-place-for-update", change: reason, cause } });
     else if (canary) this.#canariesWanted--;
-    return obstacle === null;
+    return cause === null;
   }
 
   /** A running holder serves on while its successor pulls images or, in a surge, until that is healthy. */
-  #seatFor(holder: Allocation): Pick<Order, "role" | "handover"> {
-    if (!isServing(holder) || holder.reported !== "running") return { role: "holder" };
-    const isSurge = surges(this.#pass.view, holder) && surgeObstacle(this.#demand) === null;
-    if (isSurge) return { role: "successor", handover: "healthy" };
-    const pulls = this.#gate.deploymentId !== undefined && this.#demand.drivers.includes("docker");
-    return pulls ? { role: "successor", handover: "prepared" } : { role: "holder" };
+  #roleAfter(holder: Allocation): NewRole {
+    if (!isServing(holder) || holder.reported !== "running") return AS_HOLDER;
+    if (surges(this.#pass.view, holder) && !surgeObstacle(this.#demand)) return IN_SURGE;
+    const pulls = this.#demand.requirements.drivers.some((driver) => capabilitiesOf(driver).pullsImages);
+    return pulls && this.#rollout.deploymentId !== undefined ? WHILE_PULLING : AS_HOLDER;
   }
 
   /** Keeps an allocation going at the version that it has. */
@@ -186,15 +212,15 @@ export class GroupReconciler {
       case "failed":
         this.#reschedule(slot, alloc);
         return;
-      case "vacated":
+      case "stopped":
         this.#refill(slot, alloc);
         return;
       case "lost":
       case "unknown": {
         const obstacle = reasonToAwaitNode(this.#pass, alloc);
-        const reason = `node ${alloc.nodeName} is ${condition === "unknown" ? "silent" : "down"}`;
-        if (obstacle === null) this.#repair(slot, alloc, { reason });
-        else this.#pass.wait(alloc, "node", obstacle);
+        const reason = { code: condition === "unknown" ? "node-silent" : "node-down", node: alloc.nodeName } as const;
+        if (obstacle) this.#pass.wait(alloc, obstacle);
+        else this.#repair(slot, alloc, { reason });
         return;
       }
       default:
@@ -203,15 +229,16 @@ export class GroupReconciler {
   }
 
   #refill(slot: Slot, alloc: Allocation): void {
-    const reason = alloc.stopReason ?? "it ended";
-    if (alloc.itinerary && alloc.migrated) {
-      // A drain's deadline has overtaken its move, and its booking still holds.
-      this.#move(alloc, { ...this.#likeForLike(slot, alloc), kind: "repair", reason, traveller: alloc });
+    const { view, draft } = this.#pass;
+    const reason = alloc.stopReason ?? { code: "ended" };
+    if (draft.ledger.reservations.movesOf(alloc.id).length > 0 && isToMove(view, slot, alloc)) {
+      // A drain's deadline has overtaken its move, and its reservation still holds.
+      this.#move(alloc, { ...this.#likeForLike(slot, alloc), kind: "repair", reason });
       return;
     }
-    // A move may have preempted it, and must not thereby cost another move its place.
-    const isPreempted = alloc.desired === "evict" && slot.nodeId === null;
-    this.#repair(slot, alloc, { reason, traveller: isPreempted ? alloc : undefined });
+    // A drain that had no place for it, or a move that preempted it, must not thereby cost another move its place.
+    const comesAfterMoves = slot.nodeId === null && (reason.code === "drain-deadline" || reason.code === "preempted");
+    this.#repair(slot, alloc, { reason, yieldsTo: comesAfterMoves ? ({ purpose }) => purpose === "move" : undefined });
   }
 
   #reschedule(slot: Slot, failed: Allocation): void {
@@ -219,110 +246,102 @@ export class GroupReconciler {
     const demand = pass.demandOf(failed);
     const atMs = rescheduleTimeMs(failed, demand);
     if (atMs === null) {
-      pass.decide({
-        kind: "keep",
-        alloc: failed,
-        reason: "it failed, and its reschedule policy allows no more attempts",
-      });
+      pass.decide({ kind: "keep", alloc: failed, reason: { code: "no-attempts-left" } });
     } else if (pass.isDue(atMs)) {
       const retries = retriesAfter(failed, demand, pass.request.nowMs);
       const avoided = retries.map((retry) => retry.previousNodeId);
-      this.#repair(slot, failed, { reason: "it failed, and is rescheduled", retries, avoided });
+      this.#repair(slot, failed, { reason: { code: "rescheduled" }, retries, avoided });
     } else {
-      pass.draft.amend(failed, { rescheduleAtMs: atMs });
-      pass.wait(failed, "retry", "it failed, and waits for its reschedule delay");
+      pass.slots.intend(failed, { rescheduleAtMs: atMs });
+      pass.wait(failed, { code: "reschedule-delay" });
     }
   }
 
-  #repair(slot: Slot, alloc: Allocation, how: Partial<Order> & { reason: string }): void {
-    if (!this.#canTakeWork(slot) || !this.#mayRun(slot, this.#pass.demandOf(alloc))) {
-      this.#pass.wait(alloc, "node", "its node takes no new work");
+  #repair(slot: Slot, alloc: Allocation, how: Partial<Placement> & { reason: Reason }): void {
+    if (!this.#mayRun(slot, this.#pass.demandOf(alloc))) {
+      this.#pass.wait(alloc, { code: "node-closed" });
       return;
     }
-    const obstacle = this.#placer.place({ ...this.#likeForLike(slot, alloc), kind: "repair", ...how });
-    if (obstacle !== null) this.#pass.wait(alloc, "room", obstacle);
+    const reason = this.#placer.place({ ...this.#likeForLike(slot, alloc), kind: "repair", ...how });
+    if (reason) this.#pass.decide({ kind: "blocked", alloc, reason });
   }
 
-  #likeForLike(slot: Slot, alloc: Allocation): Omit<Order, "kind" | "reason"> {
-    const { role = "holder", handover, canary, disrupted, retries } = alloc;
-    return { slot, demand: this.#pass.demandOf(alloc), role, handover, canary, disrupted, retries };
+  #likeForLike(slot: Slot, alloc: Allocation): Omit<Placement, "kind" | "reason"> {
+    const { canary, disrupted, retries } = alloc;
+    const beside = alloc.role === "successor" ? { role: alloc.role, handover: alloc.handover } : AS_CANARY;
+    const as = alloc.role === "holder" ? AS_HOLDER : beside;
+    return { slot, demand: this.#pass.demandOf(alloc), as, canary, disrupted, retries };
   }
 
   /** True if it is on its way to another node. */
   #migrate(slot: Slot, alloc: Allocation): boolean {
     const pass = this.#pass;
-    const departure = departureOf(pass.view, alloc);
-    if (!departure) return false;
-    if (departure.manner === "own-end") {
-      const reason = alloc.jobType === "system" ? "system jobs stop last" : "it may end by itself until the deadline";
-      pass.wait(alloc, "own-end", reason);
+    const migration = migrationOf(pass.view, alloc);
+    if (!migration) return false;
+    if (migration.manner === "wait") {
+      pass.wait(alloc, { code: stopsLast(alloc) ? "stops-last" : "may-finish" });
       return false;
     }
-    const isHolder = alloc.role === "holder";
-    if (isHolder && !this.#budget.allows("move", alloc)) {
+    if (!this.#budget.allows("move", alloc)) {
       // Room that it may never use is not kept from others.
-      if (alloc.itinerary?.length && this.#budget.isStalled) pass.draft.amend(alloc, { itinerary: UNBOOKED });
-      pass.wait(alloc, "budget", this.#budget.describe("move"));
+      if (this.#budget.isStalled) this.#mover.release(alloc);
+      else this.#mover.reserveAhead(alloc, pass.demandOf(alloc));
+      pass.wait(alloc, this.#budget.reasonToWait("move"));
       return false;
     }
 
     return this.#move(alloc, {
       ...this.#likeForLike(slot, alloc),
-      ...(surges(pass.view, alloc) && { role: "successor", handover: "healthy" }),
+      ...(surges(pass.view, alloc) && { as: IN_SURGE }),
       kind: "migrate",
-      reason: departure.reason,
-      disrupted: isHolder ? disruptionBy("move", alloc) : undefined,
-      traveller: alloc.itinerary && alloc,
+      reason: migration.reason,
+      disrupted: alloc.role === "holder" ? disruptionBy("move", alloc) : undefined,
     });
   }
 
-  #move(alloc: Allocation, order: Order): boolean {
+  #move(alloc: Allocation, placement: Placement): boolean {
     const pass = this.#pass;
-    const awaited = pass.bookings.awaitedJob(alloc, order.demand);
-    if (awaited) {
-      if (jobKey(awaited) !== jobKey(alloc)) this.#placer.defer(order);
-      pass.wait(alloc, "turn", "waiting for the moves that are booked before it");
-      return false;
+    const answer = this.#mover.request(alloc, this.#placer.requestFor(placement));
+    switch (answer.kind) {
+      case "granted": {
+        const next = this.#placer.accept(placement, answer.grant);
+        if (this.#mover.complete(alloc, next.id)) pass.slots.intend(next, { rebalance: "spread" });
+        return true;
+      }
+      case "not-its-turn":
+        pass.wait(alloc, { code: "earlier-moves" });
+        return false;
+      case "needless":
+        pass.slots.intend(alloc, { rebalance: undefined });
+        return false;
+      case "refused":
+        pass.decide({ kind: "blocked", alloc, reason: { code: "no-place", cause: answer.cause } });
+        return false;
     }
-
-    const obstacle = this.#placer.place(order);
-    if (obstacle === null) return true;
-    if (alloc.itinerary && isForSpreadOnly(pass.draft, alloc)) {
-      pass.draft.amend(alloc, { rebalance: undefined });
-      return false;
-    }
-    if (alloc.itinerary?.length) pass.draft.amend(alloc, { itinerary: UNBOOKED });
-    pass.wait(alloc, "room", `no place for it: ${obstacle}`);
-    return false;
-  }
-
-  #isToMove(slot: Slot, alloc: Allocation): boolean {
-    const isRelieved = alloc.role === "holder" && slot.successor !== undefined;
-    const departure = departureOf(this.#pass.view, alloc);
-    const isDue = isServing(alloc) || alloc.migrated === true;
-    return isDue && !isRelieved && departure !== null && departure.manner !== "own-end";
   }
 
   /** A restart after a template change takes its turn like an update. */
   #grantRestart(alloc: Allocation): void {
-    const { restartWanted = 0, restartGranted = 0, healthEpoch = 0, role } = alloc;
+    const { restartWanted = 0, restartGranted = 0, role } = alloc;
     if (restartWanted <= restartGranted) return;
-    if (role === "holder" && !this.#budget.allowsRestart(alloc, this.#gate.state === "closed")) return;
+    if (role === "holder" && !this.#budget.allowsRestart(alloc, this.#rollout.stage === "halted")) return;
     const isJudged = this.#demand.group.Update !== null;
-    this.#pass.draft.amend(alloc, {
+    this.#pass.slots.amend(alloc, {
       restartGranted: restartWanted,
-      ...(isJudged && { health: undefined, healthAtMs: undefined, healthEpoch: healthEpoch + 1 }),
+      ...(isJudged && judgedAfresh(alloc)),
       ...(isJudged && role === "holder" && { disrupted: alloc.disrupted ?? "restart" }),
     });
   }
 
+  /** The node's drain shows the reason for as long as the allocation holds it up. */
   #noteDrainWait(alloc: Allocation): void {
-    const verdict = this.#pass.verdictOn(alloc);
-    const isHeldUp = verdict?.kind === "wait" && isServing(alloc) && this.#pass.view.drain(alloc.nodeId);
-    const drainWait = isHeldUp && departureOf(this.#pass.view, alloc) ? verdict.reason : undefined;
-    const lacksRoom = verdict?.kind === "wait" && verdict.obstacle === "room";
-    const stranded = drainWait !== undefined && lacksRoom ? true : undefined;
-    if (drainWait === alloc.drainWait && stranded === alloc.stranded) return;
-    this.#pass.draft.amend(alloc, { drainWait, stranded });
+    const pass = this.#pass;
+    const verdict = drainOf(pass.view, alloc) && isServing(alloc) ? pass.verdictOn(alloc) : undefined;
+    const drainWait = verdict?.kind === "wait" || verdict?.kind === "blocked" ? verdict.reason : undefined;
+    if (drainWait !== alloc.drainWait) pass.slots.intend(alloc, { drainWait });
   }
+}
+
+function judgedAfresh({ healthEpoch = 0 }: Allocation): Pick<Allocation, "health" | "healthAtMs" | "healthEpoch"> {
+  return { health: undefined, healthAtMs: undefined, healthEpoch: healthEpoch + 1 };
 }

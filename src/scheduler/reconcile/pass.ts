@@ -1,44 +1,45 @@
-import { type Allocation, hasExited } from "../../model/allocation.ts";
-import type { PlacementFailure, PlacementMetrics } from "../../model/evaluation.ts";
-import type { JobRef } from "../../model/job-record.ts";
-import { allocationIds } from "../allocation-ids.ts";
-import { Draft } from "../draft.ts";
-import { Bookings } from "../moves/bookings.ts";
-import { type Demand, demandOf } from "../placement/demand.ts";
-import type { Slot } from "../slot.ts";
-import type { Obstacle, Verdict } from "../verdict.ts";
-import type { ClusterView } from "../view.ts";
+import type { Allocation } from "../../model/allocation.ts";
+import type { PlacementFailure, PlacementMetrics, Want } from "../../model/evaluation.ts";
+import { isCurrentVersion, type JobRecord, type JobRef } from "../../model/job-record.ts";
+import type { Reason } from "../../model/reasons.ts";
+import type { Reservation } from "../../model/reservation.ts";
+import { allocationIds } from "../allocate/allocation-ids.ts";
+import { Draft } from "../allocate/draft.ts";
+import type { Place } from "../allocate/queue.ts";
+import type { ClusterView } from "../allocate/view.ts";
+import type { Demand } from "../capacity/demand.ts";
+import { JobSlots } from "../slots/job-slots.ts";
+import type { Slot } from "../slots/slot.ts";
+import type { Transition } from "../slots/transitions.ts";
+import type { Verdict } from "./verdict.ts";
 
 export interface PlanRequest {
   readonly job: JobRef;
+  /** In the queue. */
+  readonly place: Place;
   readonly evalId: string;
   readonly nowMs: number;
   readonly newId: () => string;
-  /** The pass takes up no more slots once it has changed this many allocations. */
+  /** The pass takes up no more slots once it has changed this many records. */
   readonly maxChanges: number;
   /** For previews of changes too large to play out step by step: no group's budget holds anything back. */
   readonly ignoreBudgets: boolean;
 }
 
-/** What no longer applies to an allocation that is stopped. */
-const SETTLED: Partial<Allocation> = {
-  misplaced: undefined,
-  rebalance: undefined,
-  itinerary: undefined,
-  drainWait: undefined,
-  stranded: undefined,
-  rescheduleAtMs: undefined,
-};
-
 /** One look at one job, and what it has decided so far. */
 export class Pass {
   readonly view: ClusterView;
   readonly request: PlanRequest;
+  /** Undefined if it was purged. */
+  readonly job: JobRecord | undefined;
   readonly draft: Draft;
-  readonly bookings: Bookings;
+  readonly slots: JobSlots;
   readonly newAllocationId: () => string;
   readonly failures = new Map<string, PlacementFailure>();
   readonly metrics = new Map<string, PlacementMetrics>();
+  readonly wants: Want[] = [];
+  /** The job's reservations that it still has a use for. The pass releases the others as it ends. */
+  readonly keptReservations = new Set<Reservation>();
   /** A system job's empty slots whose nodes have no room for it. */
   readonly crowdedOut = new Set<Slot>();
   wakeAtMs: number | null = null;
@@ -47,9 +48,10 @@ export class Pass {
   constructor(view: ClusterView, request: PlanRequest) {
     this.view = view;
     this.request = request;
-    this.newAllocationId = allocationIds(request.newId);
+    this.job = view.job(request.job);
     this.draft = new Draft(view, request.job);
-    this.bookings = new Bookings(this.draft);
+    this.newAllocationId = allocationIds(request.newId);
+    this.slots = new JobSlots(this.draft);
   }
 
   get isFull(): boolean {
@@ -69,8 +71,15 @@ export class Pass {
     this.#verdicts.set("alloc" in verdict ? verdict.alloc.id : Symbol(), verdict);
   }
 
-  wait(alloc: Allocation, obstacle: Obstacle, reason: string): void {
-    this.decide({ kind: "wait", alloc, obstacle, reason });
+  wait(alloc: Allocation, reason: Reason): void {
+    this.decide({ kind: "wait", alloc, reason });
+  }
+
+  apply(slot: Slot, transition: Transition): void {
+    for (const { alloc, reason } of transition.dismissed) {
+      this.decide({ kind: "stop", alloc: this.draft.latest(alloc), reason });
+    }
+    this.slots.apply(slot, transition);
   }
 
   /** Whether a time has come. If not, the job is looked at again when it does. */
@@ -85,23 +94,14 @@ export class Pass {
     return this.isDue(Math.max(atMs, this.view.graceUntilMs));
   }
 
-  /** The demand of the version that an allocation is pinned to. */
+  /** Whether it runs the job's current version, or one that differs from that only in its counts. */
+  isCurrent(alloc: Allocation): boolean {
+    return this.job !== undefined && isCurrentVersion(this.job, alloc.versionId);
+  }
+
+  /** Slots pin a version: this is what a repair or a move gives the allocation's slot. */
   demandOf(alloc: Allocation): Demand {
-    return demandOf(this.view.version(alloc.versionId), alloc.group);
-  }
-
-  /** Stops an allocation. It keeps its role, so its slot remembers its version and its disk. */
-  stop(alloc: Allocation, reason: string, more: Partial<Allocation> = {}): void {
-    const latest = this.draft.latest(alloc);
-    const endedWell = hasExited(latest) && latest.reported === "complete";
-    const order = latest.desired === "run" && !endedWell ? { desired: "stop" as const, stopReason: reason } : {};
-    const absence = latest.absence && "lost";
-    this.draft.amend(latest, { ...order, ...SETTLED, absence, ...more });
-    this.decide({ kind: "stop", alloc, reason });
-  }
-
-  /** Stops an allocation and takes it out of its slot. */
-  dismiss(alloc: Allocation, reason: string, more: Partial<Allocation> = {}): void {
-    this.stop(alloc, reason, { role: undefined, handover: undefined, ...more });
+    const versionId = this.job && this.isCurrent(alloc) ? this.job.versionId : alloc.versionId;
+    return this.view.demandOf({ versionId, group: alloc.group });
   }
 }

@@ -1,10 +1,13 @@
+import type { Allocation } from "../../model/allocation.ts";
 import { awaitsPromotion, type Deployment, type DeploymentGroup, isUnderWay } from "../../model/deployment.ts";
-import { own } from "../placement/attributes.ts";
-import { isHeld } from "../silence.ts";
-import { isHealthy, type Slot, seated } from "../slot.ts";
+import { causeOf } from "../../model/evaluation.ts";
+import { own } from "../../model/own.ts";
+import { inWords } from "../../model/reasons.ts";
+import { isHeld } from "../slots/silence.ts";
+import { isHealthy, membersOf, type Slot } from "../slots/slot.ts";
 import type { Pass } from "./pass.ts";
-import { canariesOf, countedSlots } from "./rollout.ts";
-import type { GroupSlots } from "./standing.ts";
+import { canariesOf, deployedSlots } from "./rollout.ts";
+import type { GroupSlots } from "./wanted-slots.ts";
 
 export interface Progress {
   readonly deployment: Deployment;
@@ -26,7 +29,7 @@ export function trackProgress(pass: Pass, deployment: Deployment, groups: readon
   const progress = groups.flatMap(({ demand, slots }) => {
     const state = own(deployment.groups, demand.group.Name);
     // One full node is a placement failure, and no reason to fail or revert a system job everywhere.
-    const answered = countedSlots(pass, slots).filter((slot) => !pass.crowdedOut.has(slot));
+    const answered = deployedSlots(pass, slots).filter((slot) => !pass.crowdedOut.has(slot));
     return state ? [groupProgress(pass, deployment, demand.group.Name, state, answered)] : [];
   });
   const unpromoted = progress.filter(({ state }) => awaitsPromotion(state));
@@ -43,7 +46,7 @@ export function trackProgress(pass: Pass, deployment: Deployment, groups: readon
     return { deployment: { ...updated, status: "successful", description }, revert: false };
   }
   for (const { state } of progress) {
-    const description = failureOf(pass, state);
+    const description = whyFailed(pass, state);
     if (description) return { deployment: { ...updated, status: "failed", description }, revert: state.autoRevert };
   }
   return { deployment: { ...updated, description: describe(pass, progress) }, revert: false };
@@ -57,22 +60,23 @@ function groupProgress(
   slots: readonly Slot[],
 ): GroupProgress {
   const { id, versionId } = deployment;
-  const members = slots.flatMap(seated).filter((alloc) => alloc.versionId === versionId);
+  const ofAnyVersion = slots.flatMap(({ state }) => membersOf(state));
+  const members = ofAnyVersion.filter((alloc) => pass.isCurrent(alloc));
   const joined = members.filter(
     (alloc) => alloc.deploymentId === id && pass.view.allocation(alloc.id)?.deploymentId !== id,
   );
   const canaries = canariesOf(slots, versionId);
-  const healthy = slots.filter((slot) =>
-    seated(slot).some((alloc) => alloc.versionId === versionId && isHealthy(alloc)),
-  ).length;
+  const isDeployed = (alloc: Allocation | undefined): boolean =>
+    alloc !== undefined && pass.isCurrent(alloc) && isHealthy(alloc);
+  const healthy = slots.filter(({ state }) => membersOf(state).some(isDeployed)).length;
 
-  const isRolledOut = slots.every(({ holder }) => holder?.versionId === versionId && isHealthy(holder));
+  const isRolledOut = slots.every(({ state }) => isDeployed(state.holder));
   const isDone = isRolledOut && (slots.length === 0 || !awaitsPromotion(state));
   const canariesAreHealthy = canaries.filter(isHealthy).length >= state.desiredCanaries;
   // An update in place is no placement: once it is healthy, a move that has no node yet may wait as long as it takes.
   const hasStarted = members.some((alloc) => alloc.createdAtMs >= deployment.createdAtMs || !isHealthy(alloc));
   const waitsForOperator = deployment.status === "paused" || (awaitsPromotion(state) && canariesAreHealthy);
-  const waitsForNodes = !isDone && slots.flatMap(seated).some((alloc) => alloc.absence && isHeld(pass.view, alloc));
+  const waitsForNodes = !isDone && ofAnyVersion.some((alloc) => alloc.absence && isHeld(pass.view, alloc));
 
   let progressByMs: number | null = null;
   if (state.progressDeadlineMs > 0 && hasStarted && !isDone && !waitsForOperator && !waitsForNodes) {
@@ -85,7 +89,7 @@ function groupProgress(
   return { name, state: updated, isDone, hasStarted, canariesAreHealthy };
 }
 
-function failureOf(pass: Pass, state: DeploymentGroup): string | null {
+function whyFailed(pass: Pass, state: DeploymentGroup): string | null {
   if (state.progressDeadlineMs === 0 && state.unhealthy > 0) return "Failed due to unhealthy allocations";
   return state.progressByMs !== null && pass.hasRunOut(state.progressByMs) ? "Failed due to progress deadline" : null;
 }
@@ -95,7 +99,7 @@ function describe(pass: Pass, progress: readonly GroupProgress[]): string {
     const failure = pass.failures.get(name);
     if (!failure || isDone) continue;
     const waiting = hasStarted ? "running, and waits for a place" : "waiting for a place";
-    return `Deployment is ${waiting} for group "${name}": ${failure.summary}`;
+    return `Deployment is ${waiting} for group "${name}": ${inWords(causeOf(failure))}`;
   }
   const unpromoted = progress.filter(({ state }) => awaitsPromotion(state));
   if (unpromoted.length === 0) return "Deployment is running";

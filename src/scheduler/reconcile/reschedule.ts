@@ -1,7 +1,8 @@
 import type { Allocation, Retry } from "../../model/allocation.ts";
 import { HOUR_NS, SECOND_NS, toMs } from "../../model/job/duration.ts";
 import type { ReschedulePolicy } from "../../model/job/job.ts";
-import type { Demand } from "../placement/demand.ts";
+import { JOB_TYPES } from "../../model/job/job-types.ts";
+import type { Demand } from "../capacity/demand.ts";
 
 /** A system job has no `reschedule` block, yet a node should not go without it for good. */
 const SYSTEM_POLICY: ReschedulePolicy = {
@@ -16,13 +17,13 @@ const SYSTEM_POLICY: ReschedulePolicy = {
 const RETRIES_REMEMBERED = 5;
 
 function policyOf(demand: Demand): ReschedulePolicy | null {
-  return demand.version.spec.Type === "system" ? SYSTEM_POLICY : demand.group.ReschedulePolicy;
+  return JOB_TYPES[demand.version.spec.Type].neverGivesUp ? SYSTEM_POLICY : demand.group.ReschedulePolicy;
 }
 
 /** When a failed allocation is to be replaced, or null if its policy has given up. */
 export function rescheduleTimeMs(alloc: Allocation, demand: Demand): number | null {
   const failedAtMs = alloc.exitedAtMs ?? 0;
-  if (alloc.forceReschedule) return failedAtMs;
+  if (alloc.forceReschedule) return 0;
   const policy = policyOf(demand);
   if (!policy) return null;
 

@@ -1,38 +1,38 @@
 import type { Allocation } from "../../model/allocation.ts";
 import { awaitsPromotion, type Deployment, type DeploymentGroup, isUnderWay } from "../../model/deployment.ts";
 import { toMs } from "../../model/job/duration.ts";
-import { type JobRecord, runsOnEveryNode } from "../../model/job-record.ts";
-import { takesNewWork } from "../../model/node.ts";
-import { own } from "../placement/attributes.ts";
-import { type Demand, demandsOf } from "../placement/demand.ts";
-import { isServing, type Slot, seated } from "../slot.ts";
+import { JOB_TYPES } from "../../model/job/job-types.ts";
+import type { JobRecord } from "../../model/job-record.ts";
+import { own } from "../../model/own.ts";
+import type { Reason } from "../../model/reasons.ts";
+import type { Demand } from "../capacity/demand.ts";
+import { canTakeWork } from "../slots/budget.ts";
+import { isServing, membersOf, type Slot } from "../slots/slot.ts";
 import type { Pass } from "./pass.ts";
-import type { GroupSlots, Standing } from "./standing.ts";
+import type { Updates } from "./updates.ts";
+import type { GroupSlots } from "./wanted-slots.ts";
 
 /** How far a group's slots may move towards the job's current version. */
-export interface Gate {
-  readonly state: "open" | "canaries" | "closed";
-  /** Why it is not open. */
-  readonly obstacle: string;
-  readonly canariesWanted: number;
+export type Rollout = {
   /** What an empty slot gets. Null leaves it empty for now. */
   readonly fillWith: Demand | null;
   /** Of the deployment under way, if it covers the group. */
   readonly deploymentId: string | undefined;
-}
-
-type Standings = ReadonlyMap<Slot, Standing>;
+} & (
+  | { readonly stage: "open" }
+  | { readonly stage: "canaries"; readonly canariesWanted: number }
+  | { readonly stage: "halted"; readonly reason: Reason }
+);
 
 /** The slots that a deployment answers for: for a system job, not those on nodes that take no new work. */
-export function countedSlots(pass: Pass, slots: readonly Slot[]): readonly Slot[] {
-  return slots.filter(({ nodeId }) => {
-    const node = nodeId === null ? undefined : pass.view.node(nodeId);
-    return !node || takesNewWork(node);
-  });
+export function deployedSlots({ view }: Pass, slots: readonly Slot[]): readonly Slot[] {
+  return slots.filter((slot) => canTakeWork(view, slot));
 }
 
 export function canariesOf(slots: readonly Slot[], versionId: number): Allocation[] {
-  return slots.flatMap(seated).filter((alloc) => alloc.canary && alloc.versionId === versionId);
+  return slots
+    .flatMap(({ state }) => membersOf(state))
+    .filter((alloc) => alloc.canary && alloc.versionId === versionId);
 }
 
 /** A deployment for the job's current version, if any group has something to roll out and is to be watched. */
@@ -40,17 +40,20 @@ export function newDeployment(
   pass: Pass,
   job: JobRecord,
   groups: readonly GroupSlots[],
-  standings: Standings,
+  updates: Updates,
 ): Deployment | undefined {
   const entries: [string, DeploymentGroup][] = [];
   for (const { demand, slots } of groups) {
     const update = demand.group.Update;
-    const counted = countedSlots(pass, slots);
-    if (!update?.MaxParallel || counted.every((slot) => standings.get(slot)?.kind === "current")) continue;
+    const counted = deployedSlots(pass, slots);
+    // A version that changes only counts has a deployment too, by which it becomes stable.
+    if (!update?.MaxParallel || counted.every(({ state }) => state.holder?.versionId === job.versionId)) continue;
 
     // With nothing running that the new version replaces, there is nothing to try it out beside.
-    const replacesWork = counted.some((slot) => standings.get(slot)?.kind === "replace" && isServing(slot.holder));
-    const canaries = runsOnEveryNode(job.type) ? Math.ceil((counted.length * update.Canary) / 100) : update.Canary;
+    const replacesWork = counted.some((slot) => updates.get(slot)?.kind === "replace" && isServing(slot.state.holder));
+    const canaries = JOB_TYPES[job.type].onEveryNode
+      ? Math.ceil((counted.length * update.Canary) / 100)
+      : update.Canary;
     entries.push([
       demand.group.Name,
       {
@@ -93,15 +96,15 @@ export function withReachableCanaries(
   pass: Pass,
   deployment: Deployment,
   groups: readonly GroupSlots[],
-  standings: Standings,
+  updates: Updates,
 ): Deployment {
   const states = new Map(Object.entries(deployment.groups));
   for (const { demand, slots } of groups) {
     const state = states.get(demand.group.Name);
     if (!state || !awaitsPromotion(state)) continue;
     const hasOrCanHaveOne = (slot: Slot): boolean =>
-      standings.get(slot)?.kind === "replace" || canariesOf([slot], deployment.versionId).length > 0;
-    const reachable = countedSlots(pass, slots).filter(hasOrCanHaveOne).length;
+      updates.get(slot)?.kind === "replace" || canariesOf([slot], deployment.versionId).length > 0;
+    const reachable = deployedSlots(pass, slots).filter(hasOrCanHaveOne).length;
     // While a system job's nodes are all away, its canaries are not done but only delayed.
     const fewest = slots.some(hasOrCanHaveOne) ? 1 : 0;
     const desiredCanaries = Math.min(state.desiredCanaries, Math.max(fewest, reachable));
@@ -110,31 +113,30 @@ export function withReachableCanaries(
   return { ...deployment, groups: Object.fromEntries(states) };
 }
 
-export function gateFor(
+export function rolloutOf(
   pass: Pass,
   job: JobRecord,
   { demand, slots }: GroupSlots,
   deployment: Deployment | undefined,
-): Gate {
+): Rollout {
+  const { onEveryNode, oncePerNode } = JOB_TYPES[job.type];
   const state = deployment && own(deployment.groups, demand.group.Name);
   const deploymentId = state && isUnderWay(deployment) ? deployment.id : undefined;
-  const open = { state: "open", obstacle: "", canariesWanted: 0, fillWith: demand, deploymentId } as const;
-  // A sysbatch job that has run its course does not start again for a node that joins later.
-  if (job.type === "sysbatch" && job.status === "dead") return { ...open, fillWith: null };
+  const open = { stage: "open", fillWith: demand, deploymentId } as const;
+  if (oncePerNode && job.status === "dead") return { ...open, fillWith: null };
   if (!deployment || deployment.status === "successful") return open;
 
-  const stableVersion = job.stableVersionId === null ? undefined : pass.view.version(job.stableVersionId);
-  const stable = (stableVersion && demandsOf(stableVersion).get(demand.group.Name)) ?? null;
+  const stableDemands = job.stableVersionId === null ? undefined : pass.view.demandsOf(job.stableVersionId);
+  const stable = stableDemands?.get(demand.group.Name) ?? null;
   if (!isUnderWay(deployment)) {
-    return { ...open, state: "closed", obstacle: "the deployment has failed", fillWith: stable ?? demand };
+    return { stage: "halted", reason: { code: "rollout-failed" }, fillWith: stable ?? demand, deploymentId };
   }
 
   // A new node should not go without its system jobs while an operator makes up their mind.
-  const fillWith = runsOnEveryNode(job.type) ? stable : null;
+  const fillWith = onEveryNode ? stable : null;
   if (deployment.status === "paused")
-    return { ...open, state: "closed", obstacle: "the deployment is paused", fillWith };
+    return { stage: "halted", reason: { code: "rollout-paused" }, fillWith, deploymentId };
   if (!state || !awaitsPromotion(state)) return open;
-  const placed = canariesOf(countedSlots(pass, slots), deployment.versionId).length;
-  const canariesWanted = Math.max(0, state.desiredCanaries - placed);
-  return { ...open, state: "canaries", obstacle: "the canaries are not promoted yet", canariesWanted, fillWith };
+  const placed = canariesOf(deployedSlots(pass, slots), deployment.versionId).length;
+  return { stage: "canaries", canariesWanted: Math.max(0, state.desiredCanaries - placed), fillWith, deploymentId };
 }

@@ -124,7 +124,7 @@ function wantsOf(now: scene.Scene, job: JobRecord, alloc: Allocation): Want[] {
   const serves = scene.isMeantToRun(alloc);
   const drain = node?.drain;
 
-  if (alloc.versionId !== job.versionId && now.deployment(job)?.status !== "failed") {
+  if (!now.isCurrent(alloc) && now.deployment(job)?.status !== "failed") {
     const surges = serves && !!drain?.surge;
     wants.push(want("updated", serves, !isGated(now, job) && canGo(wanted, surges, false)));
   }

@@ -1,7 +1,8 @@
 import type { Allocation } from "../../../src/model/allocation.ts";
 import type { Change, Kind, Records } from "../../../src/model/records.ts";
+import type { Reservation } from "../../../src/model/reservation.ts";
 import type { Tables } from "../../../src/region/state/tables.ts";
-import { isMeantToRun, Scene } from "./scene.ts";
+import { isFinished, isMeantToRun, Scene } from "./scene.ts";
 
 export interface Shift {
   readonly before: Allocation;
@@ -13,6 +14,7 @@ export class Decision extends Scene {
   readonly nowMs: number;
   readonly placed: Allocation[] = [];
   readonly shifts: Shift[] = [];
+  readonly #changedReservations: Reservation[] = [];
   readonly #firstChanges = new Map<string, Change>();
 
   constructor(records: Tables, changes: readonly Change[], nowMs: number) {
@@ -23,6 +25,7 @@ export class Decision extends Scene {
       const name = `${change.kind}:${change.key}`;
       if (!this.#firstChanges.has(name)) this.#firstChanges.set(name, change);
       if (change.kind === "allocation") latest.set(change.key, change.record);
+      if (change.kind === "reservation") this.#changedReservations.push(change.record);
     }
     for (const [id, after] of latest) {
       const before = this.before("allocation", id);
@@ -40,6 +43,11 @@ export class Decision extends Scene {
     return change ? (change.previous as Records[K] | undefined) : this.records.get(kind, key);
   }
 
+  /** Those that there were before it, and those that it made. */
+  reservationsSeen(): Reservation[] {
+    return [...this.#changedReservations, ...this.records.all("reservation")];
+  }
+
   /** A new allocation as it was placed, before a later pass could update it in place. */
   asPlaced({ id }: Allocation) {
     return this.#firstChanges.get(`allocation:${id}`)?.record as Allocation;
@@ -52,6 +60,14 @@ export class Decision extends Scene {
   /** An evaluation that ends in an automatic revert acts for two versions, and only the second is seen. */
   changesVersionOf(alloc: Allocation) {
     return this.jobBefore(alloc)?.versionId !== this.job(alloc)?.versionId;
+  }
+
+  /** Whether it runs another version than the one that it follows. A scaling is one only for work that had failed. */
+  isNewerThan(alloc: Allocation, previous: Allocation) {
+    const since = this.jobBefore(alloc)?.currentSinceId ?? Infinity;
+    const submittedAtMs = this.records.get("version", String(alloc.versionId))?.submittedAtMs ?? 0;
+    const hadFailed = (previous.exitedAtMs ?? Infinity) <= submittedAtMs && !isFinished(previous) && !alloc.retries;
+    return alloc.versionId !== previous.versionId && (previous.versionId < since || hadFailed);
   }
 
   /** What a new allocation follows, as that was before. */

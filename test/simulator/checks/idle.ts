@@ -36,7 +36,7 @@ function checkTallies(world: World, memory: Tables) {
     [...new Set([...statuses, ...allocationsByStatus.keys()])].every(
       (status) => allocationsByStatus.get(status) === statuses.filter((each) => each === status).length,
     ) &&
-    misplacedAllocations === allocs.filter(({ misplaced }) => misplaced !== undefined).length &&
+    misplacedAllocations === allocs.filter((alloc) => alloc.misplaced && scene.isPresent(alloc)).length &&
     drains.size === draining.length &&
     draining.every(({ id, drain }) => drains.get(id) === drain);
   world.demand(isRight, "reload", () => "the tallies of allocations and drains differ from the records");
@@ -102,7 +102,11 @@ function checkTargets(world: World, now: scene.Scene, job: JobRecord) {
       world.demand(failure || job.status === "dead", "rule 4", () => `${name} matches no node, and does not say so`);
     } else if (failure && job.status !== "dead") {
       const speaksOfTargets = failure.nodesFiltered === 0 && failure.unplaced <= open.length;
-      world.demand(speaksOfTargets, "rule 4", () => `${name} fails on nodes that it is not for: ${failure.summary}`);
+      world.demand(
+        speaksOfTargets,
+        "rule 4",
+        () => `${name} fails on nodes that it is not for: ${JSON.stringify(failure)}`,
+      );
     }
   }
 }

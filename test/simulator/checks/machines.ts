@@ -1,4 +1,4 @@
-import type { PollReply } from "../../../src/model/protocol/poll.ts";
+import type { PollReply } from "../../../src/model/replies/agent.ts";
 import { type Agent, groupOf, type Run } from "../world/agent.ts";
 import type { Storage } from "../world/store.ts";
 import type { World } from "../world/world.ts";

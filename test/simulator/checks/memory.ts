@@ -1,4 +1,4 @@
-import type { PollReply } from "../../../src/model/protocol/poll.ts";
+import type { PollReply } from "../../../src/model/replies/agent.ts";
 import { type Agent, groupOf, hasKeptDisk, type Run } from "../world/agent.ts";
 import type { Operator } from "../world/operator.ts";
 import type { World } from "../world/world.ts";

@@ -47,7 +47,7 @@ export function checkPlacements(world: World, decision: Decision) {
 function checkPredecessor(world: World, decision: Decision, alloc: Allocation) {
   const previous = decision.predecessorOf(alloc);
   if (!previous) return;
-  if (previous.versionId !== alloc.versionId) {
+  if (decision.isNewerThan(alloc, previous)) {
     // It was updated in place before it moved, and that step is judged on its own.
     if (decision.shifts.some(({ after }) => after.id === previous.id && after.versionId === alloc.versionId)) return;
     // What follows a successor or a canary may be made for the slot's holder, whose version it then has.
@@ -100,7 +100,7 @@ function checkSpread(world: World, decision: Decision, alloc: Allocation, later:
 
   const isRollingOut = !/paused|failed/.test(decision.deployment(job)?.status ?? "");
   const staying = members.filter((other) => {
-    const isReplaced = isRollingOut && other.versionId !== job.versionId;
+    const isReplaced = isRollingOut && !decision.isCurrent(other);
     return !isReplaced && !other.rebalance && !decision.node(other)?.drain;
   });
   const crowding = (node: Node) => {
@@ -120,12 +120,15 @@ function checkSpread(world: World, decision: Decision, alloc: Allocation, later:
 function nodesKeptFrom(decision: Decision, alloc: Allocation, later: readonly Allocation[]) {
   const leftLater = later.slice(1).flatMap((other) => decision.predecessorOf(other)?.nodeId ?? []);
   const previous = decision.predecessorOf(alloc);
-  if (!previous?.itinerary && previous?.desired !== "evict") return leftLater;
+  const reservations = decision.reservationsSeen().filter(({ purpose }) => purpose === "move");
+  const own = reservations.filter(({ allocId }) => allocId === previous?.id);
+  const followsMoves =
+    own.length > 0 || previous?.desired === "evict" || previous?.stopReason?.code === "drain-deadline";
+  if (!followsMoves) return leftLater;
 
-  // A rebalance keeps to what it has booked, and so does a drain that has too little room.
-  const itineraries = decision.allocations.map(({ id }) => decision.before("allocation", id)?.itinerary);
-  const isBound = previous.rebalance ?? itineraries.some((legs) => legs?.length === 0);
-  if (isBound && previous.itinerary?.[0]?.nodeId === alloc.nodeId) return null;
-  const others = itineraries.filter((legs) => legs !== previous.itinerary);
-  return [...leftLater, ...others.flatMap((legs = []) => legs.map(({ nodeId }) => nodeId))];
+  // A rebalance keeps to what it has reserved, and so does a drain that has too little room.
+  const isStranded = ({ id }: Allocation) => decision.before("allocation", id)?.drainWait?.code === "no-place";
+  const isBound = previous.rebalance ?? decision.allocations.some(isStranded);
+  if (isBound && own[0]?.nodeId === alloc.nodeId) return null;
+  return [...leftLater, ...reservations.filter((other) => !own.includes(other)).map(({ nodeId }) => nodeId)];
 }

@@ -1,5 +1,5 @@
 import type { Allocation } from "../../../src/model/allocation.ts";
-import type { AllocationNote, Move } from "../../../src/model/previews.ts";
+import type { AllocationNote, Move } from "../../../src/model/replies/previews.ts";
 import type { Simulation } from "../simulation.ts";
 import { EVERY_JOB, sketchDrain } from "../world/operator.ts";
 import * as scene from "./scene.ts";
@@ -44,7 +44,7 @@ export async function checkRebalance(simulation: Simulation) {
   const before = simulation.scene();
   const running = before.allocations.filter(scene.isMeantToRun);
   const audit = await simulation.finish(operator.ask("audit", EVERY_JOB));
-  const outdated = running.filter((alloc) => alloc.versionId !== before.job(alloc)?.versionId);
+  const outdated = running.filter((alloc) => !before.isCurrent(alloc));
   compare(simulation, "outdated", idsOf(audit?.Outdated ?? []), shortIds(outdated));
   compare(simulation, "misplaced", idsOf(audit?.Misplaced ?? []), shortIds(running.filter((alloc) => alloc.misplaced)));
 
@@ -59,7 +59,7 @@ export async function checkRebalance(simulation: Simulation) {
   // The room that it frees may let a drain or a rollout go on, whose moves are not its own.
   const isItsOwn = ({ id }: Allocation) =>
     preview.Moves.some(({ AllocID }) => AllocID === id) ||
-    after.allocations.some(({ previousId, placeReason }) => previousId === id && placeReason?.startsWith("rebalance"));
+    after.allocations.some(({ previousId, placeReason }) => previousId === id && placeReason?.code === "rebalance");
   const moved = running.filter((alloc) => isGone(alloc) && isItsOwn(alloc));
   if (preview.Moves.length > 0) world.count("rebalances compared");
   compare(simulation, "moved by the rebalance", idsOf(preview.Moves), shortIds(moved));

@@ -128,6 +128,17 @@ export class Scene {
     return this.specs(alloc.versionId).find(({ group }) => group.Name === alloc.group) as Spec;
   }
 
+  /** Whether it runs its job's current version, or one that has only been scaled since. */
+  isCurrent(alloc: Allocation) {
+    const job = this.job(alloc);
+    if (!job || alloc.versionId < job.currentSinceId) return false;
+    const uncounted = (versionId: number) => {
+      const spec = this.records.get("version", String(versionId))?.spec;
+      return JSON.stringify({ ...spec, TaskGroups: spec?.TaskGroups.map((group) => ({ ...group, Count: 0 })) });
+    };
+    return alloc.versionId === job.versionId || uncounted(alloc.versionId) === uncounted(job.versionId);
+  }
+
   /** The allocation's group in its job's current version, unless the job no longer wants its index. */
   wanted(alloc: Allocation) {
     const job = this.job(alloc);

@@ -29,7 +29,7 @@ export class SilenceAuditor {
   }
 
   hear(agent: Agent) {
-    if (this.#plane.engine.tenure) this.#heardAtMs.set(agent.fingerprint.id, this.#plane.awakeMs);
+    if (this.#plane.engine.loop) this.#heardAtMs.set(agent.fingerprint.id, this.#plane.awakeMs);
   }
 
   check(decision: Decision, mayEndEarly: boolean) {

@@ -55,7 +55,7 @@ function checkSeats(world: World, decision: Decision) {
 }
 
 function checkEviction(world: World, decision: Decision, victim: Allocation) {
-  const intruder = decision.placed.find(({ id }) => id === victim.preemptedBy);
+  const intruder = decision.placed.find(({ id }) => id === victim.stopReason?.by);
   const isEnabled = intruder && decision.records.get("schedulerConfig", "region")?.preemption[intruder.jobType];
   const priority = (alloc: Allocation) => decision.jobBefore(alloc)?.priority ?? 0;
   const mayEvict =
@@ -97,19 +97,19 @@ function checkReplacement(world: World, decision: Decision, { before, after }: S
   const node = decision.before("node", before.nodeId);
   if (!heir || heir.id === before.id) {
     const rule = node && !node.eligible && !node.drain ? "rule 2" : "rule 8";
-    world.demand(false, rule, () => `${nameOf(before)} is stopped with no successor: ${after.stopReason}`);
+    world.demand(false, rule, () => `${nameOf(before)} is stopped with no successor: ${after.stopReason?.code}`);
     return;
   }
   // A successor or a canary was judged when it was placed.
   if (!decision.placed.includes(heir) || before.absence || !node) return;
   if (decision.before("allocation", heir.previousId ?? "")?.id !== before.id) return;
 
-  if (heir.versionId === before.versionId) {
+  if (!decision.isNewerThan(heir, before)) {
     const waits = node.drain?.waitFor.includes("service") || before.jobType !== "service";
     const isAskedToGo = node.drain ? !waits : before.rebalance;
     const rule = node.eligible ? "rule 1" : "rule 2";
     world.count("migrations");
-    world.demand(isAskedToGo, rule, () => `${nameOf(before)} is moved unasked: ${after.stopReason}`);
+    world.demand(isAskedToGo, rule, () => `${nameOf(before)} is moved unasked: ${after.stopReason?.code}`);
     const isSurge = node.drain?.surge && before.reported === "running" && maySurge(decision.pinned(before));
     world.demand(!isSurge, "rule 8", () => `${nameOf(before)} is stopped before its surge is healthy`);
     return;

@@ -1,8 +1,9 @@
 import type { Job, TaskGroup } from "../../../src/model/job/job.ts";
 import type { Declaration, Declared } from "../../../src/model/protocol/declaration.ts";
-import type { Assignment, NodeView, PollReply, PollRequest } from "../../../src/model/protocol/poll.ts";
+import type { PollRequest } from "../../../src/model/protocol/poll.ts";
 import type { NodeFingerprint } from "../../../src/model/protocol/registration.ts";
 import type { AllocationReport } from "../../../src/model/protocol/report.ts";
+import type { Assignment, NodeView, PollReply } from "../../../src/model/replies/agent.ts";
 import { SECOND_MS } from "./clock.ts";
 import type { ControlPlane } from "./control-plane.ts";
 import type { World } from "./world.ts";
@@ -55,7 +56,7 @@ function declarationOf(run: Run): Declared {
   const isStopped = assignment.stopReason !== "" || (hasEnded(run) && !diskReceived);
   const ended = isStopped ? "stopped" : hasEnded(run) ? "complete" : "running";
   const outcome = report.status === "failed" ? "failed" : ended;
-  const recollection = {
+  const past = {
     id,
     namespace,
     jobId,
@@ -68,11 +69,11 @@ function declarationOf(run: Run): Declared {
     outcome,
     diskReceived,
   } as const;
-  if (hasEnded(run) && !hasKeptDisk(run)) return recollection;
+  if (hasEnded(run) && !hasKeptDisk(run)) return past;
   const { jobVersion, revision, ports, cores, hasSlotDisk = false } = assignment;
   const state = { hasExited: hasEnded(run), diskBytes: hasKeptDisk(run) ? 1 : null };
   return {
-    ...recollection,
+    ...past,
     presence: { jobVersion, revision, ports, cores, hasSlotDisk, ...state } as Declared["presence"],
   };
 }

@@ -71,9 +71,9 @@ export class ControlPlane {
 
   /** The region's memory, if it has nothing to do and all of it is stored. */
   idleState() {
-    const { tenure } = this.engine;
-    const isStored = tenure?.core.state.index === this.storage.index && tenure.committedIndex === this.storage.index;
-    return isStored && !tenure.core.hasWork(this.#world.clock.nowMs) ? tenure.core.state : undefined;
+    const { loop } = this.engine;
+    const isStored = loop?.core.state.index === this.storage.index && loop.committedIndex === this.storage.index;
+    return isStored && !loop.core.hasWork(this.#world.clock.nowMs) ? loop.core.state : undefined;
   }
 
   /** Called between any two steps. */
@@ -139,7 +139,7 @@ export class ControlPlane {
 
       world.clock.after(this.#latencyMs(), async () => {
         if (this.isFrozen) return fail();
-        const stale = mayGoAstray && this.#stale?.engine.tenure && world.random.chance(0.5) ? this.#stale : undefined;
+        const stale = mayGoAstray && this.#stale?.engine.loop && world.random.chance(0.5) ? this.#stale : undefined;
         const { engine, connections } = stale ?? this.#current;
         connections.add(fail);
         const outcome = await call(engine).catch((error) => this.#fault(error));
@@ -164,7 +164,7 @@ export class ControlPlane {
     this.#current = this.#newInstance();
     // The platform makes a new instance for a request, so that takes the fence at once.
     void this.engine.counters();
-    const lifeMs = stale.engine.tenure ? this.#world.random.between(100, 20 * SECOND_MS) : 0;
+    const lifeMs = stale.engine.loop ? this.#world.random.between(100, 20 * SECOND_MS) : 0;
     this.#world.clock.after(lifeMs, () => this.#kill(stale));
   }
 
@@ -205,21 +205,19 @@ export class ControlPlane {
     const world = this.#world;
     const cause = String(error instanceof Error ? error.stack : error);
     world.demand(cause.includes("injected"), "no fault", () => cause);
-    const tenure = engine?.tenure;
-    if (!cause.includes(ALONE) || !tenure) return;
+    const loop = engine?.loop;
+    if (!cause.includes(ALONE) || !loop) return;
     world.count("steps that failed alone");
-    void Promise.resolve().then(() =>
-      world.demand(!tenure.ended, "rule 13", () => `the region restarts for: ${cause}`),
-    );
+    void Promise.resolve().then(() => world.demand(!loop.ended, "rule 13", () => `the region restarts for: ${cause}`));
   }
 
   /** Like the Durable Object, it only ever brings a timer forward. The alarm outlives the instance. */
   #wake(instance: Instance, timerAtMs: number | null, alarmAtMs: number | null) {
     if (instance.isDead) return;
-    this.#observe(instance.engine.tenure?.core);
+    this.#observe(instance.engine.loop?.core);
     instance.timer = this.#broughtForward(instance.timer, timerAtMs, () => {
       instance.timer = undefined;
-      if (instance === this.#current || instance.engine.tenure) this.#tick(instance);
+      if (instance === this.#current || instance.engine.loop) this.#tick(instance);
     });
     if (instance === this.#current) this.#setAlarm(alarmAtMs);
   }

@@ -1,14 +1,15 @@
 import type { Job, Scaling, TaskGroup, VolumeRequest } from "../job.ts";
+import { JOB_TYPES } from "../job-types.ts";
 import { MAX_TASKS_PER_GROUP } from "../limits.ts";
 import { checkGroupNetworks } from "./network.ts";
-import { checkPlacement, runsOnEveryNode } from "./placement.ts";
+import { checkPlacement } from "./placement.ts";
 import { checkHealthTimes, checkReschedule, checkRestart, checkUpdate } from "./policies.ts";
 import { quote, type Report } from "./report.ts";
 import { checkGroupServices } from "./service.ts";
 import { checkTask, NO_CONSUL } from "./task.ts";
 
 export function checkGroup(group: TaskGroup, job: Job, report: Report): void {
-  if (runsOnEveryNode(job.Type) && group.Count > 1) {
+  if (JOB_TYPES[job.Type].onEveryNode && group.Count > 1) {
     report.error("Count", `a ${job.Type} job runs once on each node, so the count must be 0 or 1`);
   }
   if (group.Tasks.length > MAX_TASKS_PER_GROUP) {
@@ -36,7 +37,8 @@ function checkPolicies(group: TaskGroup, job: Job, report: Report): void {
 
   if (!Disconnect?.StopOnClientAfter) return;
   if (Disconnect.LostAfter > 0) report.error("Disconnect.StopOnClientAfter", "cannot be combined with LostAfter");
-  if (runsOnEveryNode(job.Type)) report.error("Disconnect.StopOnClientAfter", "is only for service and batch jobs");
+  if (JOB_TYPES[job.Type].onEveryNode)
+    report.error("Disconnect.StopOnClientAfter", "is only for service and batch jobs");
 }
 
 function checkTasks(group: TaskGroup, job: Job, report: Report): void {
@@ -49,7 +51,7 @@ function checkTasks(group: TaskGroup, job: Job, report: Report): void {
 }
 
 function checkVolume(volume: VolumeRequest, group: TaskGroup, job: Job, report: Report): void {
-  if (volume.PerAlloc && runsOnEveryNode(job.Type)) report.error("PerAlloc", `is not for ${job.Type} jobs`);
+  if (volume.PerAlloc && JOB_TYPES[job.Type].onEveryNode) report.error("PerAlloc", `is not for ${job.Type} jobs`);
   if (volume.PerAlloc && group.Update?.Canary) report.error("PerAlloc", "cannot be combined with canaries");
   if (volume.Type === "csi") {
     report.warn("Type", "Drover has no CSI volumes, so the group waits; use a host volume");

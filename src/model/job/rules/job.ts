@@ -1,5 +1,6 @@
 import { isEmpty } from "../blocks/fields.ts";
 import type { Job, ParameterizedConfig, PeriodicConfig, WrittenJob } from "../job.ts";
+import { JOB_TYPES } from "../job-types.ts";
 import { MAX_COUNT_PER_JOB, MAX_CRONS_PER_JOB, MAX_EXPANDED_REGEXP_LENGTH, MAX_GROUPS_PER_JOB } from "../limits.ts";
 import { cronFault, isTimeZone } from "../schedule.ts";
 import { checkGroup } from "./group.ts";
@@ -49,7 +50,7 @@ function checkGroups(job: Job, report: Report): void {
 }
 
 function checkLaunch(job: Job, report: Report): void {
-  const isBatch = job.Type === "batch" || job.Type === "sysbatch";
+  const isBatch = JOB_TYPES[job.Type].runsToCompletion;
   for (const field of ["Periodic", "ParameterizedJob"] as const) {
     if (job[field] && !isBatch) report.error(field, `is for batch and sysbatch jobs, not for a ${job.Type} job`);
   }

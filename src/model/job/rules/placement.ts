@@ -1,4 +1,5 @@
 import type { Affinity, Constraint, Job, JobType, Spread } from "../job.ts";
+import { JOB_TYPES } from "../job-types.ts";
 import { expandedLength, OPERANDS, rightSideFault } from "../operators.ts";
 import { quote, type Report } from "./report.ts";
 
@@ -10,16 +11,12 @@ interface Placed {
 
 const NODE_REFERENCE = /^\$\{(node\.(unique\.(id|name)|datacenter|region|class|pool)|(attr|meta|device)\.[^}]+)\}/;
 
-export function runsOnEveryNode(type: JobType): boolean {
-  return type === "system" || type === "sysbatch";
-}
-
 /** Checks the constraints, affinities and spreads of a job, a group, a task or a device. */
 export function checkPlacement({ Constraints, Affinities, Spreads = [] }: Placed, type: JobType, report: Report): void {
   report.each("Constraints", Constraints, checkConstraint);
   report.each("Affinities", Affinities, checkAffinity);
   report.each("Spreads", Spreads, checkSpread);
-  if (!runsOnEveryNode(type)) return;
+  if (!JOB_TYPES[type].onEveryNode) return;
   const reason = `a ${type} job runs on every node that fits, so it cannot have`;
   if (Affinities.length > 0) report.error("Affinities", `${reason} an affinity`);
   if (Spreads.length > 0) report.error("Spreads", `${reason} a spread`);

@@ -1,5 +1,6 @@
 import { jsonBytes } from "../../record-bytes.ts";
 import type { Job, Network, TaskGroup } from "../job.ts";
+import { JOB_TYPES } from "../job-types.ts";
 import {
   BYTES_PER_PORT,
   MAX_CANARIES_PER_JOB,
@@ -8,7 +9,6 @@ import {
   MAX_PORT_BYTES_PER_GROUP,
   MAX_RESCHEDULE_ATTEMPTS,
 } from "../limits.ts";
-import { runsOnEveryNode } from "./placement.ts";
 import type { Report } from "./report.ts";
 
 /** What is small in a job, but makes large records or much work once it runs. */
@@ -26,7 +26,7 @@ export function checkSize(job: Job, report: Report): void {
   }
 
   const canaries = TaskGroups.reduce((sum, group) => sum + (group.Update?.Canary ?? 0), 0);
-  if (canaries > MAX_CANARIES_PER_JOB && !runsOnEveryNode(job.Type)) {
+  if (canaries > MAX_CANARIES_PER_JOB && !JOB_TYPES[job.Type].onEveryNode) {
     report.error("TaskGroups", `the total Canary, ${canaries}, is more than the limit of ${MAX_CANARIES_PER_JOB}`);
   }
   report.each("TaskGroups", TaskGroups, checkGroupSize);

@@ -1,0 +1,67 @@
+import type { NamespaceCapability } from "../../model/acl/policy-rules.ts";
+import type { Allocation } from "../../model/allocation.ts";
+import { capabilitiesOf } from "../../model/job/drivers/capabilities.ts";
+import type { AllocationRequest } from "../../model/protocol/relay.ts";
+import { Refusal } from "../../model/refusal.ts";
+import type { Env } from "../env.ts";
+import { RegionClient } from "../kit/region-client.ts";
+import type { Call } from "../kit/route.ts";
+import type { StreamRights } from "../relay/port.ts";
+import { demand, identify, secretOf } from "./access.ts";
+import { taskOf } from "./workloads.ts";
+
+/** Most answers are over by then, and never cost a blocking query. */
+const FIRST_CHECK_MS = 1000;
+/** A wait outlives its stream by at most this long. */
+const LONGEST_WAIT_MS = 30_000;
+const RETRY_MS = 5000;
+
+/** The requests whose answers can go on for long. */
+const STREAMS: Partial<Record<AllocationRequest["kind"], NamespaceCapability>> = {
+  read: "read-fs",
+  stream: "read-fs",
+  logs: "read-logs",
+  exec: "alloc-exec",
+};
+
+/** Null if nothing needs watching. A command in a task that is not in a container runs on the node itself. */
+export async function streamRightsFor(
+  call: Call,
+  alloc: Allocation,
+  request: AllocationRequest,
+): Promise<StreamRights | null> {
+  const { access, region, store } = call;
+  const capability = STREAMS[request.kind];
+  if (access.caller.kind === "local" || capability === undefined) return null;
+  const { namespace } = alloc;
+  const capabilities = [capability];
+  const task = request.kind === "exec" ? await taskOf(store, alloc, request.task) : undefined;
+  if (request.kind === "exec" && !capabilitiesOf(task?.Driver).isolatesTasks) {
+    demand(access.rights.inNamespace(namespace, "alloc-node-exec"), "outside a container, exec needs alloc-node-exec");
+    capabilities.push("alloc-node-exec");
+  }
+  return { region: region.name, secret: secretOf(call.request), namespace, capabilities };
+}
+
+/** Settles once the stream is over, or with the reason why it must end. If the token cannot be checked, it ends. */
+export async function watchStreamRights(
+  env: Env,
+  granted: StreamRights,
+  isOpen: () => boolean,
+): Promise<string | null> {
+  const region = new RegionClient(env, granted.region);
+  await scheduler.wait(FIRST_CHECK_MS);
+  try {
+    while (isOpen()) {
+      const { rights, lease } = await identify(env, granted.region, granted.secret);
+      demand(granted.capabilities.every((capability) => rights.inNamespace(granted.namespace, capability)));
+      const waitMs = Math.min(LONGEST_WAIT_MS, lease.untilMs - Date.now());
+      await region.waitForChange(lease.keys, lease.index, waitMs).catch(() => scheduler.wait(RETRY_MS));
+    }
+    return null;
+  } catch (error) {
+    if (error instanceof Refusal) return error.message;
+    console.error(error);
+    return "the token could not be checked";
+  }
+}

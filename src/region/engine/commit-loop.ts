@@ -1,0 +1,199 @@
+import { SINGLETON } from "../../model/records.ts";
+import { Refusal } from "../../model/refusal.ts";
+import type { Commit } from "../../store/contract.ts";
+import { RegionCore } from "../core/core.ts";
+import { State } from "../state/state.ts";
+import { ChangeFeed } from "./change-feed.ts";
+import type { Environment } from "./environment.ts";
+import { HistorySweep } from "./history-sweep.ts";
+import { Polls } from "./polls.ts";
+import { Timeouts } from "./timeouts.ts";
+import { Watches } from "./watches.ts";
+
+/** The pauses before a commit of unknown fate is sent again. After the last, a reload finds out what became of it. */
+const RETRY_DELAYS_MS = [10, 50, 200, 500, 1000, 2000, 4000];
+/** An object with no request in flight is evicted after 10 s, and a reload would renew every node's grace. */
+const KEEP_ALIVE_MS = 5000;
+/** Requests have stopped coming when none has come for this long. */
+const LULL_MS = 2;
+
+export interface CommitCounts {
+  commits: number;
+  commitRetries: number;
+  recordsWritten: number;
+  rowsWritten: number;
+}
+
+interface Waiter {
+  readonly index: number;
+  readonly sinceMs: number;
+  readonly resolve: () => void;
+  readonly reject: (refusal: Refusal) => void;
+}
+
+/** The memory that was loaded under one fence, and the loop that commits its changes. */
+export class CommitLoop {
+  readonly core: RegionCore;
+  readonly watches: Watches;
+  readonly polls: Polls;
+  readonly timeouts = new Timeouts();
+  readonly feed: ChangeFeed;
+  readonly sweep: HistorySweep;
+  /** Set once a commit has failed. Memory is then ahead of storage, and nothing may be said from it. */
+  ended: Refusal | null = null;
+  readonly #environment: Environment;
+  readonly #counts: CommitCounts;
+  #committedIndex: number;
+  #waiters: Waiter[] = [];
+  #isRunning = false;
+  #isCommitting = false;
+  /** Rises with every request. */
+  #requests = 0;
+
+  /** The fence comes first, so that no earlier writer can change what is being loaded. */
+  static async begin(environment: Environment, counts: CommitCounts): Promise<CommitLoop> {
+    const state = new State(await environment.store.takeFence(environment.newId()));
+    await environment.store.load((kind, record) => state.load(kind, record));
+    return new CommitLoop(state, environment, counts);
+  }
+
+  private constructor(state: State, environment: Environment, counts: CommitCounts) {
+    this.#environment = environment;
+    this.#counts = counts;
+    this.#committedIndex = state.index;
+    this.watches = new Watches(state.index);
+    this.feed = new ChangeFeed(state.index);
+    const settings = {
+      heartbeatTtlMs: environment.heartbeatTtlMs,
+      newId: () => environment.newId(),
+      onFault: (error: unknown) => environment.fault(error),
+    };
+    this.core = new RegionCore(state, settings, environment.now());
+    this.polls = new Polls(this.core, environment, this.watches, this.timeouts);
+    this.sweep = new HistorySweep(this, environment);
+    this.sweep.follow(state.get("collection", SINGLETON));
+  }
+
+  get committedIndex(): number {
+    return this.#committedIndex;
+  }
+
+  /** How long the answer that has waited longest for its commit has waited. */
+  get lagMs(): number {
+    const [oldest] = this.#waiters;
+    return oldest ? this.#environment.now() - oldest.sinceMs : 0;
+  }
+
+  /** Resolves with an index once all that memory holds now is committed. Nothing leaves the region before that. */
+  async covered(): Promise<number> {
+    const { index } = this.core.state;
+    if (this.ended) throw this.ended;
+    this.noteActivity();
+    if (index > this.#committedIndex) {
+      const sinceMs = this.#environment.now();
+      await new Promise<void>((resolve, reject) => this.#waiters.push({ index, sinceMs, resolve, reject }));
+    }
+    return index;
+  }
+
+  /** Call after anything that may have made work or a deadline. */
+  noteActivity(): void {
+    if (this.ended) return;
+    this.#requests++;
+    // A region whose commit hangs answers nobody, and so is as good as away.
+    if (!this.#isCommitting) this.core.noteAwake(this.#environment.now());
+    const isBusy = this.core.state.pendingCount > 0 || this.core.hasWork(this.#environment.now());
+    if (isBusy && !this.#isRunning) {
+      this.#isRunning = true;
+      this.#run().catch((error: unknown) => this.#fail(error));
+    }
+    this.#arm();
+  }
+
+  async #run(): Promise<void> {
+    const { core } = this;
+    // The caller may be in the middle of a step.
+    await Promise.resolve();
+    while (!this.ended && (core.state.pendingCount > 0 || core.hasWork(this.#environment.now()))) {
+      const beganMs = this.#environment.now();
+      core.work(beganMs);
+      const taken = core.takeCommit();
+      if (taken) await this.#commit({ ...taken, afterIndex: this.#committedIndex, token: this.#environment.newId() });
+      if (core.hasWork(this.#environment.now())) await this.#giveWay(this.#environment.now() - beganMs);
+    }
+    this.#isRunning = false;
+    this.#arm();
+  }
+
+  /**
+   * Lets waiting requests in for as long as they keep coming, up to `mostMs`. Locally a commit does not let them in, as
+   * D1 runs on this same thread, so a long burst would starve heartbeats.
+   */
+  async #giveWay(mostMs: number): Promise<void> {
+    const untilMs = this.#environment.now() + mostMs;
+    let requests: number;
+    do {
+      requests = this.#requests;
+      await this.#environment.sleep(LULL_MS);
+    } while (this.#requests !== requests && this.#environment.now() < untilMs);
+  }
+
+  async #commit(commit: Commit): Promise<void> {
+    const { store } = this.#environment;
+    this.polls.notice(commit.changes);
+    this.#isCommitting = true;
+    let outcome = await store.commit(commit);
+    for (const delayMs of RETRY_DELAYS_MS) {
+      if (outcome.status !== "unknown") break;
+      this.#counts.commitRetries++;
+      await this.#environment.sleep(delayMs);
+      outcome = await store.commit(commit);
+    }
+    this.#isCommitting = false;
+    if (this.ended) return;
+    if (outcome.status !== "landed") throw new Error(`commit ${commit.index} is ${outcome.status}: ${outcome.cause}`);
+
+    this.#committedIndex = commit.index;
+    this.#counts.commits++;
+    this.#counts.recordsWritten += commit.changes.length;
+    this.#counts.rowsWritten += outcome.rowsWritten ?? 0;
+    for (const { kind, record } of commit.changes) if (kind === "collection") this.sweep.follow(record);
+    const waiters = this.#waiters;
+    this.#waiters = waiters.filter(({ index }) => index > commit.index);
+    for (const waiter of waiters) {
+      if (waiter.index <= commit.index) waiter.resolve();
+    }
+    this.feed.record(commit.changes, commit.index);
+    this.watches.record(commit.changes, commit.index);
+    this.#environment.committed(commit.changes);
+  }
+
+  #fail(error: unknown): void {
+    this.#environment.fault(error);
+    const cause = "the region lost its storage for a moment and is restarting";
+    this.end(new Refusal(503, `${cause}; a write may or may not have landed`));
+  }
+
+  /** Gives this refusal to everyone who waits, and commits nothing more. */
+  end(refusal: Refusal): void {
+    if (this.ended) return;
+    this.ended = refusal;
+    for (const waiter of this.#waiters.splice(0)) waiter.reject(refusal);
+    this.timeouts.fire(Infinity);
+    // Not at once: if another instance has the fence, the alarm is that one's, and this one is never heard of again.
+    this.#environment.wake(null, this.#environment.now() + KEEP_ALIVE_MS);
+  }
+
+  #arm(): void {
+    if (this.ended) return;
+    const nowMs = this.#environment.now();
+    const deadlineMs = this.core.nextDeadlineMs() ?? Infinity;
+    const mayBeEvicted = this.polls.parkedCount === 0 && (this.core.state.indexes.readyNodes > 0 || this.#isRunning);
+    // While the loop runs it meets the core's deadlines itself.
+    const ownTimeMs = this.#isRunning ? Infinity : Math.min(deadlineMs, this.core.nextPulseMs() ?? Infinity);
+    const timerAtMs = Math.min(this.timeouts.nextMs() ?? Infinity, ownTimeMs);
+    const laterDeadlineMs = this.#isRunning ? Math.max(deadlineMs, nowMs + KEEP_ALIVE_MS) : deadlineMs;
+    const alarmAtMs = Math.min(laterDeadlineMs, mayBeEvicted ? nowMs + KEEP_ALIVE_MS : Infinity);
+    this.#environment.wake(timerAtMs < Infinity ? timerAtMs : null, alarmAtMs < Infinity ? alarmAtMs : null);
+  }
+}

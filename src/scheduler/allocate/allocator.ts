@@ -1,0 +1,178 @@
+import type { Allocation } from "../../model/allocation.ts";
+import { causeOf, type PlacementFailure, type PlacementMetrics, type Want } from "../../model/evaluation.ts";
+import type { NodeFacts } from "../../model/node.ts";
+import type { Reason } from "../../model/reasons.ts";
+import type { MoveReservation } from "../../model/reservation.ts";
+import { assignCores, assignPorts, resourcesNeeded, resourcesOf } from "../capacity/claims.ts";
+import { type Demand, hasWritableVolume } from "../capacity/demand.ts";
+import type { Horizon } from "../capacity/ledger.ts";
+import { holdsAs, type NodeLoad } from "../capacity/node-load.ts";
+import { needsWhatIsStopping, shortages } from "../capacity/room.ts";
+import type { Draft } from "./draft.ts";
+import { failureOf, measure } from "./metrics.ts";
+import { type FoundNode, type NodeQuery, Search } from "./search.ts";
+
+/** For one new allocation. */
+export interface Request extends NodeQuery {
+  readonly demand: Demand;
+  /** What it waits for if it is refused. */
+  readonly kind: Want["kind"];
+  /** It may be given what these hold, as it starts only after they have exited. */
+  readonly takesOver: readonly Allocation[];
+  /** Is called only for a grant. */
+  readonly newId: () => string;
+}
+
+/** What a new allocation is given. Nothing has been changed for it yet. */
+export interface Grant extends Pick<Allocation, "id" | "score" | "ports" | "cores"> {
+  readonly node: NodeFacts;
+  readonly victims: readonly Allocation[];
+  /** The ids of the allocations that still hold some of it. */
+  readonly heldBy: readonly string[];
+}
+
+/** What came of one group's requests. */
+export interface GroupOutcome {
+  readonly metrics: PlacementMetrics | undefined;
+  readonly failure: PlacementFailure | undefined;
+  readonly wants: readonly Want[];
+  /** Of the first slot that was refused. */
+  readonly refusedIndex: number | undefined;
+}
+
+/** Answers one group's requests: it grants a place, reserves one, or refuses and says why. */
+export class Allocator {
+  readonly #draft: Draft;
+  readonly #leaving: ReadonlySet<string>;
+  readonly #searches = { now: new Map<Demand, Search>(), "after-moves": new Map<Demand, Search>() };
+  readonly #failures = new Map<Demand, PlacementFailure>();
+  readonly #wants = new Map<string, Want>();
+  /** A slot that is refused twice, as for an update and then for a repair, counts once. */
+  readonly #refusedSlots = new Set<string | number>();
+  readonly #fullNodes: NodeLoad[] = [];
+  #metrics: PlacementMetrics | undefined;
+  #refusedIndex: number | undefined;
+
+  /** `leaving` has the ids of the group's allocations that will not be in its final layout. */
+  constructor(draft: Draft, leaving: ReadonlySet<string>) {
+    this.#draft = draft;
+    this.#leaving = leaving;
+  }
+
+  search(demand: Demand, horizon: Horizon): Search {
+    const search = this.#searches[horizon].get(demand) ?? new Search(this.#draft, demand, this.#leaving, horizon);
+    this.#searches[horizon].set(demand, search);
+    return search;
+  }
+
+  /** Null if there is no place. Call `refuse` then, unless there is another way. */
+  grant(request: Request): Grant | null {
+    if (this.#limitPassedBy(request) !== null) return null;
+    const search = this.search(request.demand, "now");
+    return this.#draft.supposingStopped(request.takesOver, () => {
+      const found = search.find(request);
+      if (!found) return null;
+      this.#metrics ??= search.measure(request.index);
+      return this.#draft.supposingStopped(found.victims, () => this.#assign(request, found));
+    });
+  }
+
+  /** Keeps a place that a search of the cluster after its moves has found, for an allocation's next move. */
+  reserve(alloc: Allocation, demand: Demand, { load, victims }: FoundNode): MoveReservation {
+    const draft = this.#draft;
+    const reservation: MoveReservation = {
+      purpose: "move",
+      turn: draft.ledger.reservations.nextTurn,
+      namespace: alloc.namespace,
+      jobId: alloc.jobId,
+      group: alloc.group,
+      allocId: alloc.id,
+      fromNodeId: draft.positionOf(alloc).destinationId ?? alloc.nodeId,
+      nodeId: load.node.id,
+      ...resourcesNeeded(demand, alloc.index, load.node),
+      ...(victims.length > 0 && { victims: victims.map(({ id }) => id) }),
+      createIndex: 0,
+      modifyIndex: 0,
+    };
+    draft.reserve(reservation);
+    return reservation;
+  }
+
+  /** Records that a request has no place, and gives the reason. */
+  refuse(request: Request): Reason {
+    const { demand, index, only } = request;
+    const limit = this.#limitPassedBy(request);
+    if (limit !== null) return this.refuseEverywhere(request, limit);
+
+    const search = this.search(demand, "now");
+    return this.#draft.supposingStopped(request.takesOver, () => {
+      const load = only === undefined ? undefined : this.#draft.ledger.load(only);
+      if (load && !this.#refusedSlots.has(load.node.id)) this.#fullNodes.push(load);
+      const failure = this.#fail(request, () => search.measure(index, load && [load]));
+      return (load && shortages(demand, load, index)[0]) ?? causeOf(failure);
+    });
+  }
+
+  /** As `refuse`, where what is lacking is no node's room. The metrics count it as exhausted on every node that fits. */
+  refuseEverywhere(request: Request, lacking: string): Reason {
+    this.#fail({ ...request, kind: "anything" }, () => {
+      const metrics = this.search(request.demand, "now").measure(request.index);
+      const nodesExhausted = metrics.nodesEvaluated - metrics.nodesFiltered;
+      return { ...metrics, nodesExhausted, dimensionExhausted: { [lacking]: nodesExhausted } };
+    });
+    return { code: "message", text: lacking };
+  }
+
+  /** Where several versions of the group were refused, the failure speaks of the current one. */
+  outcome(current: Demand): GroupOutcome {
+    const outcome = {
+      metrics: this.#metrics,
+      failure: undefined,
+      wants: [...this.#wants.values()],
+      refusedIndex: this.#refusedIndex,
+    };
+    const failures = [...this.#failures];
+    const reported = failures.find(([demand]) => demand === current) ?? failures[0];
+    if (!reported) return outcome;
+    const [demand, failure] = reported;
+    // A system job's failure speaks only of the matching nodes that had no room.
+    const metrics = this.#fullNodes.length > 0 ? measure(demand, this.#fullNodes, { index: 0 }) : failure;
+    return { ...outcome, failure: failureOf(demand, metrics, this.#refusedSlots.size) };
+  }
+
+  isAtLimit(request: Request): boolean {
+    return this.#limitPassedBy(request) !== null;
+  }
+
+  #limitPassedBy({ kind }: Request): string | null {
+    return this.#draft.view.allocationLimit(this.#draft.job, this.#draft.addedCount + 1, kind !== "new");
+  }
+
+  #fail({ demand, kind, index, only }: Request, measured: () => PlacementMetrics): PlacementFailure {
+    const { version, group } = demand;
+    this.#refusedIndex ??= index;
+    this.#refusedSlots.add(only ?? index);
+    this.#wants.set(`${version.id} ${kind}`, { versionId: version.id, group: group.Name, kind });
+    const failure = this.#failures.get(demand) ?? failureOf(demand, measured(), 1);
+    this.#failures.set(demand, failure);
+    return failure;
+  }
+
+  #assign({ demand, index, newId }: Request, { load: found, score, victims }: FoundNode): Grant {
+    const draft = this.#draft;
+    const { node } = found;
+    const load = draft.ledger.load(node.id) ?? found;
+    const id = newId();
+    const [ports, cores] = [assignPorts(demand, load, id), assignCores(demand, load)];
+    if (load.stopping.count === 0) return { id, node, score, victims, ports, cores, heldBy: [] };
+
+    // Claims end on evidence: whoever still holds what it is given must have exited before it starts.
+    const resources = resourcesOf({ index, ports, cores }, demand, node);
+    const needsTheirRoom = victims.length > 0 || needsWhatIsStopping(resources, load);
+    const excludesItsOwn = demand.distinct.length > 0 || hasWritableVolume(demand);
+    const heldBy = draft
+      .allocationsOnNode(node.id)
+      .filter((alloc) => holdsAs(alloc) === "stopping" && (needsTheirRoom || (excludesItsOwn && draft.isOwn(alloc))));
+    return { id, node, score, victims, ports, cores, heldBy: heldBy.map((alloc) => alloc.id) };
+  }
+}

@@ -1,0 +1,93 @@
+import type { SchedulerAlgorithm } from "../../model/configuration.ts";
+import type { PlacementMetrics } from "../../model/evaluation.ts";
+import type { NodeFacts } from "../../model/node.ts";
+import { type Demand, type Requirements, type Shape, shapeKey } from "../capacity/demand.ts";
+import type { NodeLoad } from "../capacity/node-load.ts";
+import { firstUnmet } from "./fit.ts";
+import { filterName, MetricsCounter, type NodeFilter } from "./metrics.ts";
+import { Recent } from "./recent.ts";
+import { emptyNodeTerms, type ScoreTerms } from "./score.ts";
+
+export interface ScoredNode extends ScoreTerms {
+  readonly load: NodeLoad;
+}
+
+/** Each takes about 25 bytes a node. */
+const MAX_FILTERS = 16;
+/** Each takes about 50 bytes a node. */
+const MAX_SCORE_LISTS = 8;
+
+/**
+ * What a region remembers from one scan of its nodes to the next. A node or a load that changes is a new object, so no
+ * answer can go stale.
+ */
+export class NodeCaches {
+  readonly #filters = new Recent<WeakMap<NodeFacts, string | null>>(MAX_FILTERS);
+  readonly #scores = new Recent<NodeScores>(MAX_SCORE_LISTS);
+
+  /** Groups that require the same of a node share the answers. */
+  filterFor(requirements: Requirements): NodeFilter {
+    const answers = this.#filters.get(JSON.stringify(requirements), () => new WeakMap());
+    return (node) => {
+      let answer = answers.get(node);
+      if (answer === undefined) {
+        answer = filterName(firstUnmet(requirements, node));
+        answers.set(node, answer);
+      }
+      return answer;
+    };
+  }
+
+  /** Undefined if the group's answers depend on its slots or its other allocations. It holds until the next call. */
+  scoresFor(demand: Demand, algorithm: SchedulerAlgorithm, loads: () => Iterable<NodeLoad>): NodeScores | undefined {
+    const { spreads, distinct, requirements } = demand;
+    if (spreads.length + distinct.length + requirements.volumes.length > 0) return undefined;
+    const make = (): NodeScores => new NodeScores(demand, algorithm, this.filterFor(requirements));
+    const scores = this.#scores.get(algorithm + shapeKey(demand), make);
+    scores.update(loads());
+    return scores;
+  }
+}
+
+/**
+ * Every node, filtered and scored for a group that has no allocation yet. Groups of one shape, such as the children of a
+ * parameterized job, share these, and each looks again only at the nodes that have changed since the last.
+ */
+export class NodeScores {
+  /** In the ledger's order. Null where the node does not fit or has no room. */
+  readonly nodes: (ScoredNode | null)[] = [];
+  readonly #loads: NodeLoad[] = [];
+  readonly #shape: Shape;
+  readonly #algorithm: SchedulerAlgorithm;
+  readonly #counter: MetricsCounter;
+
+  constructor(shape: Shape, algorithm: SchedulerAlgorithm, filter: NodeFilter) {
+    this.#shape = shape;
+    this.#algorithm = algorithm;
+    this.#counter = new MetricsCounter(shape, filter);
+  }
+
+  metrics(): PlacementMetrics {
+    return this.#counter.metrics();
+  }
+
+  update(loads: Iterable<NodeLoad>): void {
+    let position = 0;
+    for (const load of loads) {
+      const before = this.#loads[position];
+      if (load !== before) {
+        if (before) this.#counter.count(before, -1);
+        this.#loads[position] = load;
+        this.nodes[position] = this.#counter.count(load, 1) ? this.#scored(load) : null;
+      }
+      position++;
+    }
+    for (const gone of this.#loads.splice(position)) this.#counter.count(gone, -1);
+    this.nodes.length = position;
+  }
+
+  #scored(load: NodeLoad): ScoredNode {
+    const { sum, count } = emptyNodeTerms(this.#shape, load, this.#algorithm);
+    return { load, sum, count };
+  }
+}

@@ -1,0 +1,131 @@
+import type { Evaluation, Want } from "../../model/evaluation.ts";
+import { type JobRef, jobKey } from "../../model/job-record.ts";
+import { shapeKey } from "../capacity/demand.ts";
+import type { ClusterView } from "./view.ts";
+
+/** Where a job stands in the queue, or would stand if it had to wait. */
+export interface Place {
+  readonly priority: number;
+  readonly arrival: number;
+}
+
+export interface WaitingJob extends Place, JobRef {
+  readonly key: string;
+  readonly wants: readonly Want[];
+}
+
+/** The order of the queue: by priority, then by arrival. Negative if `a` is ahead. */
+export function comparePlaces(a: Place, b: Place): number {
+  return b.priority - a.priority || a.arrival - b.arrival;
+}
+
+/** Two jobs may have begun to wait at one index. */
+export function compareWaiting(a: WaitingJob, b: WaitingJob): number {
+  return comparePlaces(a, b) || (a.key < b.key ? -1 : Number(a.key > b.key));
+}
+
+/** Waiting jobs that want the same, in order. Room that is of no use to one is of none to those behind it. */
+export class Line {
+  readonly key: string;
+  readonly #jobs: WaitingJob[] = [];
+
+  constructor(key: string) {
+    this.key = key;
+  }
+
+  get isEmpty(): boolean {
+    return this.#jobs.length === 0;
+  }
+
+  /** The job behind `job`, which need not be in the line any more. Without one, the first. */
+  after(job: WaitingJob | undefined): WaitingJob | undefined {
+    return this.#jobs[job ? this.#countThrough(job) : 0];
+  }
+
+  add(job: WaitingJob): void {
+    this.#jobs.splice(this.#countThrough(job), 0, job);
+  }
+
+  remove(job: WaitingJob): void {
+    this.#jobs.splice(this.#countThrough(job) - 1, 1);
+  }
+
+  /** How many are no further back than this one. */
+  #countThrough(job: WaitingJob): number {
+    let [low, high] = [0, this.#jobs.length];
+    while (low < high) {
+      const middle = (low + high) >>> 1;
+      if (compareWaiting(this.#jobs[middle] ?? job, job) <= 0) low = middle + 1;
+      else high = middle;
+    }
+    return low;
+  }
+}
+
+/** The jobs that have a blocked evaluation. All that orders them is stored in it, so no reload or preview changes that. */
+export class Queue {
+  readonly #view: ClusterView;
+  /** The blocked evaluations, by job. */
+  readonly #blocked = new Map<string, Evaluation>();
+  readonly #lines = new Map<string, Line>();
+  readonly #inLine = new Map<string, readonly [WaitingJob, Line]>();
+  /** The jobs that have yet to be put in their lines, as that needs their versions to be loaded. */
+  readonly #unsorted = new Set<string>();
+
+  constructor(view: ClusterView) {
+    this.#view = view;
+  }
+
+  get isEmpty(): boolean {
+    return this.#blocked.size === 0;
+  }
+
+  noteEvaluation(before: Evaluation | undefined, after: Evaluation | undefined): void {
+    if (before?.status === "blocked") {
+      this.#blocked.delete(jobKey(before));
+      this.#unsorted.add(jobKey(before));
+    }
+    if (after?.status === "blocked") {
+      this.#blocked.set(jobKey(after), after);
+      this.#unsorted.add(jobKey(after));
+    }
+  }
+
+  blockedEvaluation(job: JobRef): Evaluation | undefined {
+    return this.#blocked.get(jobKey(job));
+  }
+
+  blockedEvaluations(): Iterable<Evaluation> {
+    return this.#blocked.values();
+  }
+
+  lines(): ReadonlyMap<string, Line> {
+    for (const key of this.#unsorted) this.#sort(key);
+    this.#unsorted.clear();
+    return this.#lines;
+  }
+
+  #sort(key: string): void {
+    const [before, oldLine] = this.#inLine.get(key) ?? [];
+    if (before) oldLine?.remove(before);
+    if (oldLine?.isEmpty) this.#lines.delete(oldLine.key);
+    this.#inLine.delete(key);
+
+    const blocked = this.#blocked.get(key);
+    if (!blocked) return;
+    const { namespace, jobId, priority, arrival = 0, wants = [] } = blocked;
+    const job = { key, namespace, jobId, priority, arrival, wants };
+    const lineKey = this.#sharedWant(blocked) ?? key;
+    const line = this.#lines.get(lineKey) ?? new Line(lineKey);
+    line.add(job);
+    this.#lines.set(lineKey, line);
+    this.#inLine.set(key, [job, line]);
+  }
+
+  /** Undefined if what will do for the job depends on what it holds already. It then has a line of its own. */
+  #sharedWant({ jobType, wants = [] }: Evaluation): string | undefined {
+    const demands = wants.map((want) => want.kind === "new" && this.#view.demandsOf(want.versionId).get(want.group));
+    const [first] = demands;
+    return first && demands.length === 1 ? `${jobType} ${shapeKey(first)}` : undefined;
+  }
+}

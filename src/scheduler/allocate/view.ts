@@ -1,0 +1,34 @@
+import type { Allocation } from "../../model/allocation.ts";
+import type { NodePool, SchedulerConfig } from "../../model/configuration.ts";
+import type { Deployment } from "../../model/deployment.ts";
+import type { JobRecord, JobRef } from "../../model/job-record.ts";
+import type { Drain } from "../../model/node.ts";
+import type { Demand } from "../capacity/demand.ts";
+import type { Ledger, LedgerSource } from "../capacity/ledger.ts";
+import type { NodeCaches } from "./node-scores.ts";
+
+/** What the scheduler reads. No plan depends on the order in which any of these lists come. */
+export interface ClusterView extends LedgerSource {
+  readonly ledger: Ledger;
+  readonly caches: NodeCaches;
+  /** By node id. They are asked of every allocation, and few nodes have one, so this is quicker than `node`. */
+  readonly drains: ReadonlyMap<string, Drain>;
+  /** The region has been away, and until then some nodes may not have been heard again. */
+  readonly graceUntilMs: number;
+  config(): SchedulerConfig;
+  pool(name: string): NodePool | undefined;
+  job(ref: JobRef): JobRecord | undefined;
+  /** By group name, for any version that a job or a live allocation refers to. Any other has none. */
+  demandsOf(versionId: number): ReadonlyMap<string, Demand>;
+  deployment(id: string): Deployment | undefined;
+  allocation(id: string): Allocation | undefined;
+  allocationsOfJob(ref: JobRef): Iterable<Allocation>;
+  /** Whether any of its slots has an original. */
+  hasOriginals(ref: JobRef): boolean;
+  /** The limit that this many more allocations would pass, in words, or null. Replacements have some headroom. */
+  allocationLimit(ref: JobRef, more: number, replaces: boolean): string | null;
+}
+
+export function priorityOf(view: ClusterView, job: JobRef): number {
+  return view.job(job)?.priority ?? 0;
+}

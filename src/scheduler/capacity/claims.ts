@@ -1,0 +1,105 @@
+// The ports, cores and volumes that only one allocation may have: their ids, and how they are given out.
+import type { AllocatedPort, Allocation } from "../../model/allocation.ts";
+import type { NodeFacts } from "../../model/node.ts";
+import { type Demand, type PortRequest, portCount, type Shape, volumeName } from "./demand.ts";
+import { networkAddress } from "./host-networks.ts";
+import { amountsOn, DYNAMIC_PORTS, FIRST_DYNAMIC_PORT, type Resources, type Total } from "./resources.ts";
+
+/** What one allocation is given. */
+export type Assigned = Pick<Allocation, "index" | "ports" | "cores">;
+
+/** What others hold on a node. */
+interface Taken {
+  readonly node: NodeFacts;
+  readonly committed: Total;
+  readonly stopping: Total;
+}
+
+export function portClaim(address: string, port: number): string {
+  return `port ${address}:${port}`;
+}
+
+export function volumeClaim(name: string): string {
+  return `volume ${name}`;
+}
+
+function coreClaim(core: number): string {
+  return `core ${core}`;
+}
+
+export function addressFor({ requirements }: Shape, port: PortRequest, node: NodeFacts): string {
+  return networkAddress(port.HostNetwork, node, requirements.region) ?? node.address;
+}
+
+/** The names of the volumes that it wants to be the only writer of. Without an index, those of one slot are left out. */
+export function exclusiveVolumes({ requirements }: Shape, index: number | undefined): string[] {
+  return requirements.volumes
+    .filter((volume) => !volume.ReadOnly && volume.AccessMode === "single-node-single-writer")
+    .filter((volume) => !volume.PerAlloc || index !== undefined)
+    .map((volume) => volumeName(volume, index ?? 0));
+}
+
+export function resourcesOf({ index, ports, cores }: Assigned, shape: Shape, node: NodeFacts): Resources {
+  const claims = shape.requirements.volumes.length > 0 ? exclusiveVolumes(shape, index).map(volumeClaim) : [];
+  for (const port of ports ?? []) {
+    if (!port.shared) claims.push(portClaim(port.hostIp, port.value));
+  }
+  if (cores) claims.push(...Object.values(cores).flat().map(coreClaim));
+  return { amounts: amountsOn(node, shape.amounts), claims };
+}
+
+/** What is known before it is placed. Its cores and dynamic ports count only as amounts. */
+export function resourcesNeeded(shape: Shape, index: number, node: NodeFacts): Resources {
+  return resourcesOf({ index, ports: staticPortsOn(node, shape) }, shape, node);
+}
+
+/** Those that nobody holds come first, so that a new allocation waits only when it must. */
+export function assignCores(demand: Demand, { node, committed, stopping }: Taken): Allocation["cores"] {
+  if (demand.amounts.cores === 0) return undefined;
+  const isHeld = (core: number): number => Number(stopping.has(coreClaim(core)));
+  const free = Array.from({ length: node.capacity.cores }, (_, core) => core)
+    .filter((core) => !committed.has(coreClaim(core)))
+    .sort((a, b) => isHeld(a) - isHeld(b));
+  const pinned = demand.group.Tasks.filter((task) => task.Resources.Cores > 0);
+  return Object.fromEntries(pinned.map((task) => [task.Name, free.splice(0, task.Resources.Cores)]));
+}
+
+/**
+ * The search for a dynamic port starts at a place drawn from the allocation's id, so ports are not soon reused. Only on
+ * its second lap does it take those that stopping allocations hold, for which the new one then waits.
+ */
+export function assignPorts(shape: Shape, { node, committed, stopping }: Taken, allocId: string): Allocation["ports"] {
+  if (portCount(shape) === 0) return undefined;
+  const ports = staticPortsOn(node, shape);
+  const taken = new Set([...node.reserved.ports, ...ports.map((port) => port.value)]);
+
+  let offset = Number.parseInt(allocId.slice(0, 8), 16);
+  const secondLap = offset + DYNAMIC_PORTS;
+  for (const request of shape.dynamicPorts) {
+    let value: number;
+    let claim: string;
+    do {
+      if (offset === secondLap + DYNAMIC_PORTS) throw new Error(`node ${node.name} has no dynamic port left`);
+      value = FIRST_DYNAMIC_PORT + (offset++ % DYNAMIC_PORTS);
+      claim = portClaim(addressFor(shape, request, node), value);
+    } while (taken.has(value) || committed.has(claim) || (offset <= secondLap && stopping.has(claim)));
+    taken.add(value);
+    ports.push(allocatedPort(shape, request, value, node));
+  }
+  return ports;
+}
+
+function staticPortsOn(node: NodeFacts, shape: Shape): AllocatedPort[] {
+  return shape.staticPorts.map((request) => allocatedPort(shape, request, request.Value, node));
+}
+
+function allocatedPort(shape: Shape, request: PortRequest, value: number, node: NodeFacts): AllocatedPort {
+  return {
+    label: request.Label,
+    value,
+    to: request.To,
+    hostIp: addressFor(shape, request, node),
+    task: request.task,
+    shared: request.IgnoreCollision || undefined,
+  };
+}

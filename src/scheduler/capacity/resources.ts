@@ -1,0 +1,122 @@
+import { addCount, sum } from "../../model/counts.ts";
+import type { Network, Task, TaskGroup } from "../../model/job/job.ts";
+import { claimedMemoryMb } from "../../model/job/memory.ts";
+import type { NodeFacts } from "../../model/node.ts";
+
+export const FIRST_DYNAMIC_PORT = 20_000;
+export const DYNAMIC_PORTS = 12_001;
+
+interface Dimension {
+  /** As placement metrics count it. */
+  readonly label: string;
+  readonly unit: string;
+  /** By one allocation. */
+  needed(group: TaskGroup): number;
+  /** By all the allocations of a node. */
+  usable(node: NodeFacts): number;
+}
+
+/** Every amount that a node can run out of. A node that lacks several is counted under the first. */
+export const DIMENSIONS = {
+  cores: {
+    label: "cores",
+    unit: "",
+    needed: (group) => sumOverTasks(group, ({ Resources }) => Resources.Cores),
+    usable: ({ capacity }) => capacity.cores,
+  },
+  cpu: {
+    label: "cpu",
+    unit: "MHz",
+    needed: (group) => sumOverTasks(group, ({ Resources }) => Resources.CPU),
+    usable: ({ capacity, reserved }) => capacity.cpuMhz - reserved.cpuMhz,
+  },
+  memory: {
+    label: "memory",
+    unit: "MB",
+    needed: (group) => sumOverTasks(group, ({ Resources }) => claimedMemoryMb(Resources)),
+    usable: ({ capacity, reserved }) => capacity.memoryMb - reserved.memoryMb,
+  },
+  disk: {
+    label: "disk",
+    unit: "MB",
+    needed: (group) => group.EphemeralDisk.SizeMB,
+    usable: ({ capacity, reserved }) => capacity.diskMb - reserved.diskMb,
+  },
+  ports: {
+    label: "network: dynamic ports",
+    unit: "",
+    needed: (group) => sum(networksOf(group).map(portsOfDynamicRange)),
+    usable: ({ reserved }) => DYNAMIC_PORTS - reserved.ports.filter(isInDynamicRange).length,
+  },
+} satisfies Record<string, Dimension>;
+
+export type DimensionName = keyof typeof DIMENSIONS;
+export type Amounts = Readonly<Record<DimensionName, number>>;
+
+export const DIMENSION_NAMES = Object.keys(DIMENSIONS) as readonly DimensionName[];
+
+/** What one allocation holds, or one reservation. */
+export interface Resources {
+  readonly amounts: Partial<Amounts>;
+  /** The ids of the ports, cores and volumes that only one allocation may have. */
+  readonly claims: readonly string[];
+}
+
+export function amountsBy(amountOf: (name: DimensionName) => number): Amounts {
+  const amounts: Partial<Record<DimensionName, number>> = {};
+  for (const name of DIMENSION_NAMES) amounts[name] = amountOf(name);
+  return amounts as Amounts;
+}
+
+/** Reserved cores take their share of the node's CPU, which differs from node to node. */
+export function amountsOn({ capacity }: NodeFacts, amounts: Amounts): Amounts {
+  if (amounts.cores === 0) return amounts;
+  return { ...amounts, cpu: amounts.cpu + amounts.cores * Math.floor(capacity.cpuMhz / capacity.cores) };
+}
+
+const NO_AMOUNTS = amountsBy(() => 0);
+
+/** The resources of many, added up. Only its maker may add to it. */
+export class Total {
+  readonly amounts: Record<DimensionName, number>;
+  count: number;
+  #claims: Map<string, number> | undefined;
+  /** It shares its base's claims until it has to change them. */
+  #ownsClaims = false;
+
+  constructor(base?: Total) {
+    this.amounts = { ...(base?.amounts ?? NO_AMOUNTS) };
+    this.count = base?.count ?? 0;
+    this.#claims = base ? base.#claims : undefined;
+  }
+
+  has(claim: string): boolean {
+    return this.#claims?.has(claim) ?? false;
+  }
+
+  add({ amounts, claims }: Resources, times: 1 | -1 = 1): this {
+    for (const name of DIMENSION_NAMES) this.amounts[name] += (amounts[name] ?? 0) * times;
+    this.count += times;
+    if (claims.length === 0) return this;
+    if (!this.#claims || !this.#ownsClaims) this.#claims = new Map(this.#claims);
+    this.#ownsClaims = true;
+    for (const claim of claims) addCount(this.#claims, claim, times);
+    return this;
+  }
+}
+
+function sumOverTasks(group: TaskGroup, amountOf: (task: Task) => number): number {
+  return sum(group.Tasks.map(amountOf));
+}
+
+function networksOf(group: TaskGroup): Network[] {
+  return [...group.Networks, ...group.Tasks.flatMap((task) => task.Resources.Networks)];
+}
+
+function portsOfDynamicRange({ DynamicPorts, ReservedPorts }: Network): number {
+  return DynamicPorts.length + ReservedPorts.filter(({ Value }) => isInDynamicRange(Value)).length;
+}
+
+function isInDynamicRange(port: number): boolean {
+  return port >= FIRST_DYNAMIC_PORT && port < FIRST_DYNAMIC_PORT + DYNAMIC_PORTS;
+}

@@ -1,0 +1,72 @@
+import { own } from "../../model/own.ts";
+import type { Shortage } from "../../model/reasons.ts";
+import { addressFor, exclusiveVolumes, portClaim, volumeClaim } from "./claims.ts";
+import type { Shape } from "./demand.ts";
+import type { NodeLoad } from "./node-load.ts";
+import { amountsOn, DIMENSION_NAMES, DIMENSIONS, type DimensionName, type Resources } from "./resources.ts";
+
+/** Whether one more allocation can be promised the node's resources. Without an index, `per_alloc` volumes are not asked. */
+export function hasRoom(shape: Shape, load: NodeLoad, index?: number): boolean {
+  const needed = amountsOn(load.node, shape.amounts);
+  for (const name of DIMENSION_NAMES) {
+    if (needed[name] > freeAmount(load, name)) return false;
+  }
+  return otherShortages(shape, load, index).length === 0;
+}
+
+/** Every reason why `hasRoom` is false. */
+export function shortages(shape: Shape, load: NodeLoad, index?: number): Shortage[] {
+  const needed = amountsOn(load.node, shape.amounts);
+  const ofAmounts = shortDimensions(shape, load).map((name): Shortage => {
+    const { label: dimension, unit } = DIMENSIONS[name];
+    return { code: "amount", dimension, unit, needs: needed[name], has: freeAmount(load, name) };
+  });
+  return [...ofAmounts, ...otherShortages(shape, load, index)];
+}
+
+export function shortDimensions(shape: Shape, load: NodeLoad): DimensionName[] {
+  const needed = amountsOn(load.node, shape.amounts);
+  return DIMENSION_NAMES.filter((name) => needed[name] > freeAmount(load, name));
+}
+
+export function freeAmount({ usable, committed }: NodeLoad, name: DimensionName): number {
+  return Math.max(0, usable[name] - committed.amounts[name]);
+}
+
+/** Whether an allocation with these resources needs something that a stopping allocation still holds. */
+export function needsWhatIsStopping({ amounts, claims }: Resources, load: NodeLoad): boolean {
+  const { stopping } = load;
+  const needsTheirs = (name: DimensionName): boolean =>
+    (amounts[name] ?? 0) > Math.max(0, freeAmount(load, name) - stopping.amounts[name]);
+  return DIMENSION_NAMES.some(needsTheirs) || claims.some((claim) => stopping.has(claim));
+}
+
+function otherShortages(shape: Shape, load: NodeLoad, index: number | undefined): Shortage[] {
+  const { volumes, drivers } = shape.requirements;
+  const found = shape.staticPorts.length > 0 ? portCollisions(shape, load) : [];
+  for (const name of volumes.length > 0 ? exclusiveVolumes(shape, index) : []) {
+    if (load.committed.has(volumeClaim(name))) found.push({ code: "volume", name });
+  }
+  // An engine that is down for a while must keep new work away without making running work misplaced.
+  for (const name of drivers) {
+    const state = own(load.node.drivers, name);
+    if (state?.healthy === false) found.push({ code: "driver", name, description: state.description });
+  }
+  return found;
+}
+
+function portCollisions(shape: Shape, { node, committed }: NodeLoad): Shortage[] {
+  const found: Shortage[] = [];
+  // Two host networks may come to one address on this node.
+  const asked = new Set<string>();
+  for (const port of shape.staticPorts) {
+    if (port.IgnoreCollision) continue;
+    const claim = portClaim(addressFor(shape, port, node), port.Value);
+    const collision = { code: "port", label: port.Label, port: port.Value } as const;
+    if (node.reserved.ports.includes(port.Value)) found.push({ ...collision, takenBy: "node" });
+    else if (committed.has(claim)) found.push({ ...collision, takenBy: "allocation" });
+    else if (asked.has(claim)) found.push({ ...collision, takenBy: "itself" });
+    asked.add(claim);
+  }
+  return found;
+}

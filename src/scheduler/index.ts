@@ -1,0 +1,22 @@
+// All that the region may use of the scheduler. docs/scheduler-internals.md follows a job and a drain through it.
+
+export type { Changes } from "./allocate/draft.ts";
+export { FreedRoom } from "./allocate/freed-room.ts";
+export { NodeCaches } from "./allocate/node-scores.ts";
+export { type Place, Queue } from "./allocate/queue.ts";
+export type { ClusterView } from "./allocate/view.ts";
+export { resourcesNeeded } from "./capacity/claims.ts";
+export { type Demand, Demands, portCount } from "./capacity/demand.ts";
+export { Ledger } from "./capacity/ledger.ts";
+export { holdsAs } from "./capacity/node-load.ts";
+export { amountsOn } from "./capacity/resources.ts";
+export { hasOnlyLastWork, isDrained, isStranded, stopsLast } from "./moves/drain.ts";
+export { planRebalance, type Rebalance } from "./moves/rebalance.ts";
+export { explainJob } from "./reconcile/explain.ts";
+export { type Plan, planJob } from "./reconcile/plan.ts";
+export { consequenceOf } from "./reconcile/reports.ts";
+export type { Verdict } from "./reconcile/verdict.ts";
+export { disruptionByForce } from "./slots/budget.ts";
+export { isHeld, isIrreplaceable, isWorthAwaiting } from "./slots/silence.ts";
+export { conditionOf, isHealthy, isServing, slotKeyOf, wasFoundHealthy } from "./slots/slot.ts";
+export { asHolder, asOriginal, dismissed, reinstated, stopped, withoutRole } from "./slots/transitions.ts";

@@ -1,0 +1,69 @@
+import { JOB_TYPES } from "../../model/job/job-types.ts";
+import type { JobRecord } from "../../model/job-record.ts";
+import type { NodeFacts } from "../../model/node.ts";
+import { own } from "../../model/own.ts";
+import { inWords, type Reason } from "../../model/reasons.ts";
+import type { Explanation, NodeReasons } from "../../model/replies/previews.ts";
+import { Draft } from "../allocate/draft.ts";
+import { misfits } from "../allocate/fit.ts";
+import type { Place } from "../allocate/queue.ts";
+import { isAhead } from "../allocate/queue-reservations.ts";
+import { compareNodes } from "../allocate/score.ts";
+import { Search } from "../allocate/search.ts";
+import type { ClusterView } from "../allocate/view.ts";
+import type { Demand } from "../capacity/demand.ts";
+import { type NodeLoad, withReserved } from "../capacity/node-load.ts";
+import { hasRoom, shortages } from "../capacity/room.ts";
+import { JobSlots } from "../slots/job-slots.ts";
+import { isServing } from "../slots/slot.ts";
+
+/** Every reason why each node could not take one more allocation of each of a job's groups. */
+export function explainJob(view: ClusterView, job: JobRecord, place: Place): Explanation {
+  const draft = new Draft(view, job);
+  const slots = new JobSlots(draft);
+  const groups = [...view.demandsOf(job.versionId)].map(([name, demand]) => {
+    let index = 0;
+    while (!JOB_TYPES[job.type].onEveryNode && isServing(slots.at(name, index).state.holder)) index++;
+    const Nodes = reasonsByNode(draft, { demand, index, place });
+    return [name, { Unplaced: own(job.summary, name)?.queued ?? 0, Nodes }] as const;
+  });
+  return { Groups: Object.fromEntries(groups) };
+}
+
+/** The allocation that would be placed next. */
+interface Next {
+  readonly demand: Demand;
+  readonly index: number;
+  readonly place: Place;
+}
+
+function reasonsByNode(draft: Draft, next: Next): NodeReasons[] {
+  const { demand, index } = next;
+  const { layout } = new Search(draft, demand, new Set(), "now");
+  const loads = [...draft.ledger.loads()].sort((a, b) => compareNodes(a.node, b.node));
+  return loads.map((load) => {
+    const { node } = load;
+    const Allocations = layout.onNode(node.id);
+    // A system job wants no second allocation on a node, so there is no room to look for.
+    const isSatisfied = JOB_TYPES[demand.version.spec.Type].onEveryNode && Allocations > 0;
+    const reasons = isSatisfied
+      ? misfits(demand, node, { index })
+      : [...misfits(demand, node, { index, neighbours: layout.neighbours }), ...lackOfRoom(draft.view, next, load)];
+    return { ID: node.id, Name: node.name, Reasons: [...unavailability(node), ...reasons.map(inWords)], Allocations };
+  });
+}
+
+function lackOfRoom(view: ClusterView, { demand, index, place }: Next, load: NodeLoad): Reason[] {
+  const lacking = shortages(demand, load, index);
+  if (lacking.length > 0 || !JOB_TYPES[demand.version.spec.Type].takesTurns) return lacking;
+  const ahead = view.ledger.reservations.on(load.node.id).filter((reservation) => isAhead(view, reservation, place));
+  return hasRoom(demand, withReserved(load, ahead), index) ? [] : [{ code: "reserved-for-queue" }];
+}
+
+function unavailability(node: NodeFacts): string[] {
+  const reasons = [];
+  if (node.status !== "ready") reasons.push(`node is ${node.status}`);
+  if (node.drain) reasons.push("node is draining");
+  if (!node.eligible) reasons.push(`node is ineligible${node.ineligibleReason && `: ${node.ineligibleReason}`}`);
+  return reasons;
+}
