@@ -154,6 +154,8 @@ export interface Progress {
   readonly startedAtMs?: number;
   /** When the region learned that all its tasks had ended. Its claims last until then. */
   readonly exitedAtMs?: number;
+  /** Of batch work that has exited: by task, leaving out those that the agent ended. */
+  readonly exitCodes?: Readonly<Record<string, number>>;
   readonly health?: Health;
   readonly healthAtMs?: number;
   readonly restartWanted?: number;

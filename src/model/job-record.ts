@@ -1,5 +1,6 @@
 import type { Job, JobType } from "./job/job.ts";
 import { JOB_TYPES } from "./job/job-types.ts";
+import type { Outcome, OutcomeCounts } from "./outcome.ts";
 import type { Stamped } from "./stamped.ts";
 
 export interface JobRef {
@@ -96,11 +97,15 @@ export interface JobRecord extends Stamped, JobRef {
   readonly deploymentId: string | null;
   readonly status: JobStatus;
   readonly statusUpdatedAtMs: number;
+  /** Set in the write that makes a job dead, if it `endsWithOutcome`, and kept until it runs again. */
+  readonly outcome?: Outcome;
   /** By group name, retired allocations included. */
   readonly summary: Readonly<Record<string, GroupSummary>>;
   /** The part of `summary` that retired allocations make up. */
   readonly retiredSummary: Readonly<Record<string, GroupSummary>>;
   readonly children: { readonly pending: number; readonly running: number; readonly dead: number };
+  /** Its dead children, collected ones included. */
+  readonly childOutcomes?: OutcomeCounts;
   /** Periodic jobs: every launch time up to this one has been dealt with. */
   readonly launchedThroughMs: number;
   readonly scalingEvents: readonly ScalingEvent[];
@@ -121,6 +126,11 @@ export function ownsVersion(job: Pick<JobRecord, "createIndex">, versionId: numb
 /** Whether an allocation of this version runs what the job asks for now. Scaling leaves that so. */
 export function isCurrentVersion(job: Pick<JobRecord, "currentSinceId">, versionId: number): boolean {
   return versionId >= job.currentSinceId;
+}
+
+/** A periodic or parameterized job has none of its own: its children have. */
+export function endsWithOutcome(job: Pick<JobRecord, "type" | "periodic" | "parameterized">): boolean {
+  return JOB_TYPES[job.type].runsToCompletion && !job.periodic && !job.parameterized;
 }
 
 /** A service that has given up is not, as its slots remember that, and an operator will want to see it. */

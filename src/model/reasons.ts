@@ -112,6 +112,9 @@ const PLAIN = {
   "reserved-for-moves": "the room that is left is reserved for other moves",
   "reserved-for-queue": "its room is reserved for a batch job that is ahead in the queue",
 
+  // For an outcome
+  "nothing-to-run": "no group has a count above 0",
+
   // For a drain to wait
   hidden: "work in a namespace that is not shown",
   "about-to-move": "it is about to move",

@@ -7,6 +7,7 @@ import {
   isActive,
 } from "../../model/allocation.ts";
 import { JOB_TYPES } from "../../model/job/job-types.ts";
+import { MAX_TASKS_PER_GROUP } from "../../model/job/limits.ts";
 import type { AllocationReport, ServiceInstance } from "../../model/protocol/report.ts";
 import { jsonBytes } from "../../model/record-bytes.ts";
 import { keyOf } from "../../model/records.ts";
@@ -25,7 +26,8 @@ const MAX_SERVICE_BYTES = 1_900_000;
 export type Evidence = Pick<
   AllocationReport,
   "status" | "prepared" | "health" | "restartWanted" | "diskReceived" | "diskBytes" | "upload"
->;
+> &
+  Pick<Allocation, "exitCodes">;
 
 export function applyReport(context: Context, nodeId: string, report: AllocationReport): void {
   const alloc = context.state.allocation(report.id);
@@ -37,7 +39,8 @@ export function applyReport(context: Context, nodeId: string, report: Allocation
     return;
   }
 
-  const reported = { ...withEvidence(alloc, { ...report, upload }, context.nowMs), reportSequence: report.sequence };
+  const evidence = { ...report, upload, exitCodes: exitCodesIn(alloc, report) };
+  const reported = { ...withEvidence(alloc, evidence, context.nowMs), reportSequence: report.sequence };
   // An agent that has lost its own record of a finished allocation must not blank the stored one.
   const isStale = hasExited(alloc) && report.status !== alloc.reported;
   const saved = saveAllocation(context, reported, isStale ? undefined : detailsOf(report));
@@ -53,6 +56,16 @@ function uploadIn({ state }: Context, { upload, uploadRestoreId }: AllocationRep
   return isOutdated ? null : upload;
 }
 
+/** A task that was killed, as a sidecar is when the work is done, says nothing by its exit code. */
+function exitCodesIn({ jobType }: Allocation, { status, tasks }: AllocationReport): Evidence["exitCodes"] {
+  if (!JOB_TYPES[jobType].runsToCompletion || status === "pending" || status === "running") return undefined;
+  const codes = Object.entries(tasks).flatMap(([name, { events }]) => {
+    const last = events.findLast(({ type }) => type === "Terminated" || type === "Killed");
+    return last?.exitCode === undefined ? [] : [[name, last.exitCode] as const];
+  });
+  return codes.length > 0 ? Object.fromEntries(codes.slice(0, MAX_TASKS_PER_GROUP)) : undefined;
+}
+
 export function withEvidence(alloc: Allocation, evidence: Evidence, nowMs: number): Allocation {
   const next: { -readonly [Field in keyof AllocationFields]?: AllocationFields[Field] } = {};
   if (evidence.upload && alloc.upload === "wanted") next.upload = evidence.upload;
@@ -64,6 +77,7 @@ export function withEvidence(alloc: Allocation, evidence: Evidence, nowMs: numbe
   next.reported = status;
   if (status === "running") next.startedAtMs = alloc.startedAtMs ?? nowMs;
   if (status === "complete" || status === "failed") next.exitedAtMs = nowMs;
+  if (evidence.exitCodes) next.exitCodes = evidence.exitCodes;
   if (evidence.prepared && alloc.handover === "prepared") next.prepared = true;
   if (evidence.restartWanted > (alloc.restartWanted ?? 0)) next.restartWanted = evidence.restartWanted;
   if (!alloc.absence && alloc.absentSinceMs !== undefined) next.absentSinceMs = undefined;

@@ -1,12 +1,20 @@
 import { type Allocation, clientStatus, isActive } from "../../model/allocation.ts";
 import type { PlacementFailure } from "../../model/evaluation.ts";
 import { JOB_TYPES } from "../../model/job/job-types.ts";
-import { type GroupSummary, type JobRecord, type JobStatus, ownsVersion } from "../../model/job-record.ts";
+import {
+  endsWithOutcome,
+  type GroupSummary,
+  type JobRecord,
+  type JobStatus,
+  ownsVersion,
+} from "../../model/job-record.ts";
 import { takesNewWork } from "../../model/node.ts";
+import type { Outcome } from "../../model/outcome.ts";
 import { own } from "../../model/own.ts";
 import { sameData } from "../../model/same-data.ts";
 import { conditionOf } from "../../scheduler/index.ts";
 import type { Context } from "./context.ts";
+import { outcomeOf } from "./outcome.ts";
 
 const NOTHING: GroupSummary = { queued: 0, starting: 0, running: 0, complete: 0, failed: 0, lost: 0, unknown: 0 };
 
@@ -66,9 +74,16 @@ export function summarize(context: Context, job: JobRecord, failures: ReadonlyMa
 
   const summary = Object.fromEntries(groups);
   const status = statusOf(context, job, allocs, failures.size > 0);
-  if (status === job.status && sameData(summary, job.summary)) return;
+  const outcome = status === "dead" ? finalOutcome(job, allocs) : undefined;
+  if (status === job.status && outcome === job.outcome && sameData(summary, job.summary)) return;
   const statusUpdatedAtMs = status === job.status ? job.statusUpdatedAtMs : nowMs;
-  state.put("job", { ...job, summary, status, statusUpdatedAtMs });
+  state.put("job", { ...job, summary, status, statusUpdatedAtMs, outcome });
+}
+
+/** An outcome stands until the job runs again, whatever becomes of its allocations and their nodes. */
+function finalOutcome(job: JobRecord, allocs: readonly Allocation[]): Outcome | undefined {
+  if (job.outcome || !endsWithOutcome(job)) return job.outcome;
+  return job.stop ? { kind: "stopped" } : outcomeOf(allocs);
 }
 
 function statusOf({ state }: Context, job: JobRecord, allocs: readonly Allocation[], isBlocked: boolean): JobStatus {
@@ -94,10 +109,15 @@ export function countChild({ state }: Context, before: JobRecord | undefined, af
   const child = after ?? before;
   const parent = child?.parentId ? state.job({ namespace: child.namespace, jobId: child.parentId }) : undefined;
   const [from, to] = [before?.status, after?.status ?? "dead"];
-  if (!child || !parent || child.createIndex < parent.createIndex || from === to) return;
+  const was = before?.outcome?.kind;
+  const is = after ? after.outcome?.kind : (was ?? "stopped");
+  if (!child || !parent || child.createIndex < parent.createIndex || (from === to && was === is)) return;
 
   const children = { ...parent.children };
   if (from) children[from]--;
   children[to]++;
-  state.put("job", { ...parent, children });
+  const outcomes = { ...parent.childOutcomes };
+  if (was) outcomes[was] = (outcomes[was] ?? 0) - 1;
+  if (is) outcomes[is] = (outcomes[is] ?? 0) + 1;
+  state.put("job", { ...parent, children, childOutcomes: (was ?? is) ? outcomes : parent.childOutcomes });
 }

@@ -2,7 +2,7 @@ import { type Deployment, isUnderWay } from "../../model/deployment.ts";
 import { derive, sameButForCounts, sameButForScale } from "../../model/derived-version.ts";
 import { sameSpec } from "../../model/job/field-classes.ts";
 import type { Job } from "../../model/job/job.ts";
-import type { JobRecord, JobVersion } from "../../model/job-record.ts";
+import { endsWithOutcome, type JobRecord, type JobVersion } from "../../model/job-record.ts";
 import { sameData } from "../../model/same-data.ts";
 import type { State } from "../state/state.ts";
 import type { Context } from "./context.ts";
@@ -63,6 +63,13 @@ export function addVersion(context: Context, spec: Job, { submission, scaled, pa
   const keepsSchedule = existing && !existing.stop && sameData(previous?.spec.Periodic, spec.Periodic);
   const unlessStopped = existing?.status === "running" ? "running" : "pending";
   const status = spec.Stop ? "dead" : unlessStopped;
+  const kind = {
+    type: spec.Type,
+    periodic: spec.Periodic !== null,
+    parameterized: spec.ParameterizedJob !== null && !spec.Dispatched,
+  };
+  // To stop a job that has finished takes nothing away from how it ended.
+  const stoppedWith = existing?.outcome ?? { kind: "stopped" };
   const job = state.put("job", {
     stableVersionId: null,
     deploymentId: null,
@@ -72,14 +79,12 @@ export function addVersion(context: Context, spec: Job, { submission, scaled, pa
     scalingEvents: [],
     ...existing,
     ...ref,
+    ...kind,
     name: spec.Name,
-    type: spec.Type,
     priority: spec.Priority,
     pool: spec.NodePool,
     datacenters: content.spec.Datacenters,
     parentId: spec.ParentID,
-    periodic: spec.Periodic !== null,
-    parameterized: spec.ParameterizedJob !== null && !spec.Dispatched,
     stop: spec.Stop,
     version,
     versionId: id,
@@ -87,6 +92,7 @@ export function addVersion(context: Context, spec: Job, { submission, scaled, pa
     submittedAtMs: nowMs,
     status,
     statusUpdatedAtMs: status === existing?.status ? existing.statusUpdatedAtMs : nowMs,
+    outcome: spec.Stop && endsWithOutcome(kind) ? stoppedWith : undefined,
     launchedThroughMs: keepsSchedule ? existing.launchedThroughMs : nowMs,
   });
   makeRoom(context, job);

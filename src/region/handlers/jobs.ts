@@ -62,7 +62,7 @@ export function storeJob(context: Context, submitted: Job, submission?: JobSubmi
 /** A finished sysbatch job that is run again goes to the nodes that have not had it. */
 function reopened({ state, nowMs }: Context, job: JobRecord): JobRecord {
   if (!JOB_TYPES[job.type].oncePerNode || job.status !== "dead" || job.stop) return job;
-  return state.put("job", { ...job, status: "pending", statusUpdatedAtMs: nowMs });
+  return state.put("job", { ...job, status: "pending", statusUpdatedAtMs: nowMs, outcome: undefined });
 }
 
 function vacateSlots(context: Context, job: JobRecord): void {

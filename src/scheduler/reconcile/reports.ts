@@ -15,6 +15,7 @@ const ROUTINE: ReadonlySet<string> = new Set<Field>([
   "reportSequence",
   "startedAtMs",
   "exitedAtMs",
+  "exitCodes",
   "health",
   "healthAtMs",
   "disk",

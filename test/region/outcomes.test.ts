@@ -1,0 +1,86 @@
+import { describe, expect, test } from "vitest";
+import { dispatch, exit, NO_RETRY, PARAMETERIZED, stop, storedJob, taskThatEnded } from "./batch-work.ts";
+import { SECOND, World } from "./world.ts";
+
+function running(options = {}, nodes = ["a"]) {
+  const world = new World(nodes.map((name) => ({ name })));
+  world.run({ type: "batch", group: NO_RETRY, ...options });
+  return world;
+}
+
+const exitCode = (code, count = 1) => ({ group: "main", task: "main", code, count });
+
+describe("a batch job's outcome", () => {
+  test("is absent until every allocation has ended, and counts exit codes", () => {
+    const world = running({ count: 3 });
+    const [first, second, third] = world.active();
+    exit(world, first, 0);
+    exit(world, second, 3);
+    expect(world.job().outcome).toBeUndefined();
+    exit(world, third, 0);
+    expect(world.job().status).toBe("dead");
+    expect(world.job().outcome).toEqual({ kind: "failed", exitCodes: [exitCode(3), exitCode(0, 2)] });
+  });
+
+  test("is a success if a failure was rescheduled and then succeeded", () => {
+    const ReschedulePolicy = { Attempts: 1, Interval: 3600 * SECOND, Delay: 5 * SECOND, Unlimited: false };
+    const world = running({ group: { ReschedulePolicy } });
+    exit(world, world.active()[0], 1);
+    expect(world.job().outcome).toBeUndefined();
+    world.pass(6000);
+    exit(world, world.active()[0], 0);
+    expect(world.job().outcome).toEqual({ kind: "succeeded", exitCodes: [exitCode(0)] });
+  });
+
+  test("leaves out the exit code of a task that the agent ended", () => {
+    const world = running();
+    const main = taskThatEnded({ type: "Terminated", exitCode: 0 });
+    const sidecar = taskThatEnded({ type: "Terminated", exitCode: 130 }, { type: "Killed" });
+    world.report(world.active()[0], { status: "complete", tasks: { main, sidecar } });
+    expect(world.job().outcome).toEqual({ kind: "succeeded", exitCodes: [exitCode(0)] });
+  });
+
+  test("is stopped for a job that was stopped, although its allocation reports complete", () => {
+    const world = running();
+    stop(world);
+    world.settle();
+    expect(world.job().outcome).toEqual({ kind: "stopped" });
+  });
+
+  test("stays through a later stop and a restart, and is cleared by a new run", () => {
+    const world = running();
+    exit(world, world.active()[0], 0);
+    stop(world);
+    world.restart();
+    expect(world.job().outcome.kind).toBe("succeeded");
+    world.run({ type: "batch", group: NO_RETRY });
+    expect(world.job().outcome).toBeUndefined();
+    exit(world, world.active()[0], 2);
+    expect(world.job().outcome).toEqual({ kind: "failed", exitCodes: [exitCode(2)] });
+  });
+
+  test("is skipped if the job asks for nothing", () => {
+    expect(running({ count: 0 }).job().outcome).toEqual({ kind: "skipped", reason: { code: "nothing-to-run" } });
+  });
+
+  test("is never given to a service or a parent", () => {
+    for (const world of [running({ type: "service" }), running({ job: PARAMETERIZED })]) {
+      stop(world);
+      expect(world.job()).toMatchObject({ status: "dead", outcome: undefined });
+    }
+  });
+});
+
+test("a parent counts its children by outcome, collected and purged ones too", () => {
+  const world = running({ job: PARAMETERIZED });
+  const [good, bad, stopped, purged] = [1, 2, 3, 4, 5].map(() => dispatch(world));
+  exit(world, world.active(good)[0], 0);
+  exit(world, world.active(bad)[0], 1);
+  stop(world, stopped);
+  stop(world, purged, { purge: true });
+  expect(storedJob(world, bad).outcome.kind).toBe("failed");
+  world.settle();
+  world.pass(6 * 3_600_000);
+  expect(world.job().children).toEqual({ pending: 0, running: 1, dead: 4 });
+  expect(world.job().childOutcomes).toEqual({ succeeded: 1, failed: 1, stopped: 2 });
+});
