@@ -16,6 +16,27 @@ export interface JobWritten {
   readonly jobModifyIndex: number;
 }
 
+/** What is a dispatched child's own. */
+export interface DispatchRow {
+  /** Base64. */
+  readonly payload: string | null;
+  readonly meta: Readonly<Record<string, string>>;
+  /** Empty for none. */
+  readonly idempotencyToken: string;
+}
+
+/** Names the parent. */
+export interface DispatchOrder extends JobRef {
+  readonly idPrefix: string;
+  readonly priority?: number;
+}
+
+export interface Dispatched extends JobWritten {
+  readonly childId: string;
+  /** False if an earlier dispatch with the same idempotency token made it. */
+  readonly isNew: boolean;
+}
+
 export interface DeploymentWritten {
   readonly evalId: string;
   readonly revertedToVersion: number | null;
@@ -91,16 +112,9 @@ export interface Commands {
   setStability(input: { version: JobVersion; stable: boolean; otherStable: JobVersion | null }): Nothing;
   tagVersion(input: JobRef & Omit<VersionTag, "atMs">): { atMs: number };
   untagVersion(input: JobRef & { name: string }): Nothing;
-  /** The payload is base64. */
-  dispatchJob(
-    input: JobRef & {
-      payload: string | null;
-      meta: Record<string, string>;
-      idempotencyToken: string;
-      idPrefix: string;
-      priority?: number;
-    },
-  ): JobWritten & { childId: string };
+  dispatchJob(input: DispatchOrder & DispatchRow): Dispatched;
+  /** One child for each row, in order, or none at all. */
+  dispatchMany(input: DispatchOrder & { rows: readonly DispatchRow[] }): { children: Dispatched[] };
   forcePeriodic(input: JobRef): JobWritten;
 
   promoteDeployment(input: { deploymentId: string; groups: readonly string[] | "all" }): DeploymentWritten;

@@ -5,6 +5,7 @@ import type { CommandName } from "./commands.ts";
 export const NEW_WORK: ReadonlySet<CommandName> = new Set<CommandName>([
   "registerJob",
   "dispatchJob",
+  "dispatchMany",
   "forcePeriodic",
   "rebalance",
   "evaluateAll",

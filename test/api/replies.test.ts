@@ -124,6 +124,7 @@ test("a dispatched job that fails, and its follow-up", async () => {
   };
   await open.submit({ id: "chore", type: "batch", script: "exit 3", job: { ParameterizedJob: {} }, group });
   const { DispatchedJobID } = await ask("PUT /v1/job/:id/dispatch", ["chore"], {});
+  await ask("PUT /drover/v1/job/:id/dispatch", ["chore"], { Rows: [{}] });
   const failed = await until("it has failed", async () =>
     (await open.allocations(DispatchedJobID)).find(({ FollowupEvalID }) => FollowupEvalID),
   );

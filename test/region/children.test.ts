@@ -74,6 +74,25 @@ describe("a parameterized job", () => {
     expect(children(world)).toHaveLength(1);
   });
 
+  const rowsOf = (...tokens) =>
+    tokens.map((idempotencyToken) => ({ payload: btoa("hello"), meta: { who: idempotencyToken }, idempotencyToken }));
+
+  test("makes a child for each of many rows, but for tokens that it has seen", () => {
+    const { world, dispatch } = dispatcher();
+    const { childId } = dispatch({ idempotencyToken: "a" });
+    const made = world.do("dispatchMany", { ...world.ref(), idPrefix: "", rows: rowsOf("a", "b", "c", "b") }).children;
+    expect(made.map(({ isNew }) => isNew)).toEqual([false, true, true, false]);
+    expect([made[0].childId, made[3].childId]).toEqual([childId, made[1].childId]);
+    expect(world.job().children).toMatchObject({ running: 3 });
+  });
+
+  test("makes no child if one of many rows is bad, and names that row", () => {
+    const { world } = dispatcher();
+    const rows = [...rowsOf("a"), { ...rowsOf("b")[0], meta: {} }];
+    expect(() => world.do("dispatchMany", { ...world.ref(), idPrefix: "", rows })).toThrow(/^Rows\[1\]: .* who/);
+    expect(world.work()).toEqual([]);
+  });
+
   test.each([
     [{ payload: null }, /Payload is not provided/],
     [{ payload: btoa("x".repeat(16_385)) }, /maximum size/],

@@ -34,3 +34,7 @@ export const MAX_EXPANDED_REGEXP_LENGTH = 30_000;
 export const MAX_CRONS_PER_JOB = 32;
 /** How many faults one refusal lists. */
 export const MAX_REPORTED_ERRORS = 20;
+
+/** The rows of one request that dispatches many children, and its body. */
+export const MAX_DISPATCH_ROWS = 1000;
+export const MAX_DISPATCH_BODY_BYTES = 4_000_000;

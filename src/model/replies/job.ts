@@ -115,6 +115,17 @@ export const jobWrittenSchema = z
   .meta({ id: "JobWritten" });
 
 export const dispatchedSchema = jobWrittenSchema.extend({ DispatchedJobID: text, JobCreateIndex: number });
+export const dispatchedManySchema = z.object({
+  Children: z
+    .array(
+      z.object({
+        DispatchedJobID: text,
+        Created: z.boolean().describe("False if an earlier dispatch with the same idempotency token made it."),
+      }),
+    )
+    .describe("One for each row, in order."),
+  Index: number,
+});
 export const taggedSchema = versionTagSchema.extend({ Index: number });
 export const stabilitySetSchema = z.object({ JobModifyIndex: number, Index: number });
 

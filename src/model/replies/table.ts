@@ -24,6 +24,7 @@ import { evaluationCountSchema, evaluationOrFollowupSchema, evaluationSchema } f
 import { eventLineSchema } from "./events.ts";
 import { emptySchema, indexSchema, list, text, textList } from "./fields.ts";
 import {
+  dispatchedManySchema,
   dispatchedSchema,
   jobHistorySchema,
   jobStubSchema,
@@ -113,6 +114,7 @@ export const REPLIES = {
   "/v1/job/:id/summary": { GET: jobSummarySchema },
   "/v1/job/:id/versions": { GET: jobHistorySchema },
   "/v1/job/:id/versions/:name/tag": { ...write(taggedSchema), DELETE: indexSchema },
+  "/drover/v1/job/:id/dispatch": write(dispatchedManySchema),
   "/v1/scaling/policies": { GET: list(scalingPolicyStubSchema) },
   "/v1/scaling/policy/:id": { GET: scalingPolicySchema },
 

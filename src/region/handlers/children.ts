@@ -1,7 +1,8 @@
-import type { ParameterizedConfig } from "../../model/job/job.ts";
+import type { Job, ParameterizedConfig } from "../../model/job/job.ts";
+import type { JobRecord, JobRef } from "../../model/job-record.ts";
 import { Refusal } from "../../model/refusal.ts";
-import type { CommandInput, CommandResult, JobWritten } from "../commands.ts";
-import { requireJob } from "../core/context.ts";
+import type { CommandResult, Dispatched, DispatchOrder, DispatchRow, JobWritten } from "../commands.ts";
+import { type Context, requireJob } from "../core/context.ts";
 import { hasSchedule, launchChild } from "../core/periodic.ts";
 import { addChild } from "../core/versions.ts";
 import { checkAcceptsJobs } from "./admission.ts";
@@ -11,7 +12,7 @@ import { written } from "./jobs.ts";
 const MAX_PAYLOAD_BYTES = 16 * 1024;
 const MAX_DISPATCH_META_LENGTH = 64 * 1024;
 
-function checkDispatch(config: ParameterizedConfig, { payload, meta }: CommandInput<"dispatchJob">): void {
+function checkDispatch(config: ParameterizedConfig, { payload, meta }: DispatchRow): void {
   const size = atob(payload ?? "").length;
   if (size > MAX_PAYLOAD_BYTES) throw new Refusal(413, `Payload exceeds maximum size; ${size} > ${MAX_PAYLOAD_BYTES}`);
   if (size === 0 && config.Payload === "required")
@@ -30,33 +31,61 @@ function checkDispatch(config: ParameterizedConfig, { payload, meta }: CommandIn
   if (missing.length > 0) throw new Refusal(400, `Dispatch did not provide required meta keys: ${missing.join(", ")}`);
 }
 
-export const dispatchJob: Handler<"dispatchJob"> = (context, input): CommandResult<"dispatchJob"> => {
-  const { state, nowMs } = context;
-  const parent = requireJob(context, input);
+/** A job that may be dispatched now. */
+interface Dispatcher {
+  readonly parent: JobRecord;
+  readonly spec: Job;
+  readonly config: ParameterizedConfig;
+}
+
+function requireDispatcher(context: Context, ref: JobRef): Dispatcher {
+  const { state } = context;
+  const parent = requireJob(context, ref);
   const { spec } = state.version(parent.versionId);
   checkAcceptsJobs(state);
   if (!parent.parameterized || !spec.ParameterizedJob)
     throw new Refusal(400, `Specified job "${parent.jobId}" is not a parameterized job`);
   if (parent.stop) throw new Refusal(400, `Specified job "${parent.jobId}" is stopped`);
-  checkDispatch(spec.ParameterizedJob, input);
+  return { parent, spec, config: spec.ParameterizedJob };
+}
 
-  const earlier = state.children.dispatchedWith(parent, input.idempotencyToken);
-  if (earlier) return { childId: earlier.jobId, evalId: "", jobModifyIndex: earlier.versionId };
+function dispatchRow(context: Context, dispatcher: Dispatcher, order: DispatchOrder, row: DispatchRow): Dispatched {
+  const { state, nowMs } = context;
+  const { parent, spec, config } = dispatcher;
+  checkDispatch(config, row);
 
-  const prefix = `${parent.jobId}/dispatch-${input.idPrefix && `${input.idPrefix}-`}${Math.floor(nowMs / 1000)}`;
+  const earlier = state.children.dispatchedWith(parent, row.idempotencyToken);
+  if (earlier) return { childId: earlier.jobId, evalId: "", jobModifyIndex: earlier.versionId, isNew: false };
+
+  const prefix = `${parent.jobId}/dispatch-${order.idPrefix && `${order.idPrefix}-`}${Math.floor(nowMs / 1000)}`;
   let childId: string;
   do childId = `${prefix}-${context.newId().slice(0, 8)}`;
   while (state.job({ namespace: parent.namespace, jobId: childId }));
 
   const child = addChild(context, parent, childId, {
-    Priority: input.priority || spec.Priority,
-    Meta: { ...spec.Meta, ...input.meta },
+    Priority: order.priority || spec.Priority,
+    Meta: { ...spec.Meta, ...row.meta },
     Dispatched: true,
-    DispatchedKeys: Object.keys(input.meta),
-    DispatchIdempotencyToken: input.idempotencyToken,
-    Payload: input.payload || null,
+    DispatchedKeys: Object.keys(row.meta),
+    DispatchIdempotencyToken: row.idempotencyToken,
+    Payload: row.payload || null,
   });
-  return { childId, ...written(context, child, "job-register") };
+  return { childId, isNew: true, ...written(context, child, "job-register") };
+}
+
+export const dispatchJob: Handler<"dispatchJob"> = (context, input): Dispatched =>
+  dispatchRow(context, requireDispatcher(context, input), input, input);
+
+export const dispatchMany: Handler<"dispatchMany"> = (context, input): CommandResult<"dispatchMany"> => {
+  const dispatcher = requireDispatcher(context, input);
+  const children = input.rows.map((row, position) => {
+    try {
+      return dispatchRow(context, dispatcher, input, row);
+    } catch (error) {
+      throw error instanceof Refusal ? new Refusal(error.status, `Rows[${position}]: ${error.message}`) : error;
+    }
+  });
+  return { children };
 };
 
 export const forcePeriodic: Handler<"forcePeriodic"> = (context, input): JobWritten => {

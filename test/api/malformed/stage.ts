@@ -75,6 +75,7 @@ export async function setStage(cluster: Cluster) {
     [/^\/v1\/job\/\{id\}$/, () => ({ Job: cluster.job({ id: "yearly", type: "batch", job: periodic }) })],
     [/plan$|validate/, (example) => ({ Job: { ...Job, Priority: 60 }, ...("Diff" in example && { Diff: true }) })],
     [/parse$/, () => ({ JobHCL: JOB_FILE, Variables: "", Canonicalize: true })],
+    [/^\/drover.*dispatch$/, (example) => ({ ...example, Rows: [{ ...example.Rows[0], Payload: "YQ==" }] })],
     [/dispatch$/, (example) => ({ ...example, Payload: "YQ==" })],
     [/scale$/, (example) => ({ ...example, Target: { Group: "main" }, JobModifyIndex: 0 })],
     [/revert$|stable$/, () => ({ JobVersion: 0 })],
