@@ -49,6 +49,8 @@ export interface Want {
    * not a node's room that it lacked, and any room that comes free may end its wait.
    */
   readonly kind: "new" | "replacement" | "move" | "anything";
+  /** When the job was last evaluated, a cap held this back, and no room was looked for. */
+  readonly capped?: true;
 }
 
 /** How many of a group's allocations an evaluation treated in each way. A count of zero is left out. */

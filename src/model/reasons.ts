@@ -36,9 +36,15 @@ export type Shortage =
   | { readonly code: "volume"; readonly name: string }
   | { readonly code: "driver"; readonly name: string; readonly description: string };
 
+/** What holds a job back although a node may have room for it. */
+export type Cap =
+  | { readonly code: "region-limit"; readonly limit: string }
+  | { readonly code: "max-running"; readonly parent: string; readonly limit: number };
+
 export type Reason =
   | Misfit
   | Shortage
+  | Cap
   | { readonly code: keyof typeof PLAIN }
   | { readonly code: "job-changed"; readonly change: string }
   | { readonly code: "count-changed"; readonly count: number }
@@ -156,6 +162,10 @@ export function inWords(reason: Reason): string {
       return `volume ${reason.name} has a writer already`;
     case "driver":
       return `driver ${reason.name} is unhealthy: ${reason.description}`;
+    case "region-limit":
+      return reason.limit;
+    case "max-running":
+      return `max_running of job "${reason.parent}" is ${reason.limit}`;
     case "job-changed":
       return reason.change;
     case "count-changed":

@@ -1,5 +1,6 @@
 // All that the region may use of the scheduler. docs/scheduler-internals.md follows a job and a drain through it.
 
+export { cappedReservers } from "./allocate/caps.ts";
 export type { Changes } from "./allocate/draft.ts";
 export { FreedRoom } from "./allocate/freed-room.ts";
 export { NodeCaches } from "./allocate/node-scores.ts";
@@ -10,6 +11,7 @@ export { type Demand, Demands, portCount } from "./capacity/demand.ts";
 export { Ledger } from "./capacity/ledger.ts";
 export { holdsAs } from "./capacity/node-load.ts";
 export { amountsOn } from "./capacity/resources.ts";
+export { countsAsRunning, RunningChildren } from "./capacity/running-children.ts";
 export { hasOnlyLastWork, isDrained, isStranded, stopsLast } from "./moves/drain.ts";
 export { planRebalance, type Rebalance } from "./moves/rebalance.ts";
 export { explainJob } from "./reconcile/explain.ts";

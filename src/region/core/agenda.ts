@@ -87,6 +87,12 @@ export class Agenda {
     this.#lastFreedAt = this.#state.nextIndex;
   }
 
+  /** So are those that a cap may no longer hold. */
+  noteEasedCap(): void {
+    this.#freedRoom.noteEasedCap();
+    this.#lastFreedAt = this.#state.nextIndex;
+  }
+
   /** The job to evaluate next. */
   next(): DirtyJob | undefined {
     return this.#wokenJob() ?? this.#firstDirty()?.job;

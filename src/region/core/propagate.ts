@@ -6,7 +6,14 @@ import { type JobRecord, jobKey } from "../../model/job-record.ts";
 import { haveSameFacts } from "../../model/node.ts";
 import { own } from "../../model/own.ts";
 import type { Change, ChangeOf } from "../../model/records.ts";
-import { consequenceOf, holdsAs, isHeld, wasFoundHealthy } from "../../scheduler/index.ts";
+import {
+  cappedReservers,
+  consequenceOf,
+  countsAsRunning,
+  holdsAs,
+  isHeld,
+  wasFoundHealthy,
+} from "../../scheduler/index.ts";
 import { saveAllocation, settleAllocation } from "./allocations.ts";
 import { scheduleCollection } from "./collection.ts";
 import { type Context, markDirty, noteProgress, refOf } from "./context.ts";
@@ -45,6 +52,7 @@ class Consequences {
   readonly #progress = new Map<string, Step[]>();
   #clusterHasChanged = false;
   #historyWasMade = false;
+  #capsMayHaveClosed = false;
 
   constructor(context: Context, touchedNodes: Set<string>) {
     this.#context = context;
@@ -92,6 +100,7 @@ class Consequences {
       const job = agenda.isDirty(refOf(key)) ? undefined : state.get("job", key);
       if (job && !countProgress(context, job, steps)) markDirty(context, job, "deployment-watcher");
     }
+    for (const job of this.#capsMayHaveClosed ? cappedReservers(state) : []) markDirty(context, job, "queued-allocs");
 
     if (!this.#clusterHasChanged) return;
     for (const job of state.indexes.everyNodeJobs.values()) markDirty(context, job, "node-update");
@@ -107,6 +116,7 @@ class Consequences {
     if (!before && !JOB_TYPES[after.jobType].runsToCompletion) this.#wakeWaitingOn(after.nodeId);
     if (node?.drain || node?.status === "disconnected") this.#touchedNodes.add(node.id);
     if (after.disk || hasExited(after) || after.waitsFor) this.#unsettled.add(after.id);
+    this.#capsMayHaveClosed ||= !countsAsRunning(before) && countsAsRunning(after);
     if (!before) return;
 
     this.#unsettleDependants(after.id);
@@ -115,6 +125,7 @@ class Consequences {
 
     this.#unlistIfGone(after);
     if (holdsAs(before) !== holdsAs(after) || after.retired) agenda.noteFreedRoom(after.nodeId);
+    if (countsAsRunning(before) && !countsAsRunning(after)) agenda.noteEasedCap();
     if (after.health === "unhealthy" && before.health !== "unhealthy") this.#countUnhealthy(after);
     if (after.retired) {
       countRetired(context, after);
@@ -197,8 +208,14 @@ class Consequences {
     }
   }
 
+  #capChanged(): void {
+    this.#context.agenda.noteEasedCap();
+    this.#capsMayHaveClosed = true;
+  }
+
   #job(before: JobRecord | undefined, after: JobRecord | undefined): void {
     countChild(this.#context, before, after);
+    if ((after ?? before)?.parameterized && before?.versionId !== after?.versionId) this.#capChanged();
     // Others may now be allowed to preempt its allocations, or to pass its reservations.
     if (before && (after?.priority ?? 0) < before.priority) {
       const { state, agenda } = this.#context;

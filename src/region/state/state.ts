@@ -15,6 +15,7 @@ import {
   NodeCaches,
   type Place,
   Queue,
+  RunningChildren,
 } from "../../scheduler/index.ts";
 import { Tables } from "./tables.ts";
 
@@ -27,6 +28,7 @@ export function shareOf(job: JobRecord | undefined): number {
 export class State extends Tables implements ClusterView {
   graceUntilMs = 0;
   readonly ledger: Ledger = new Ledger(this);
+  readonly runningChildren: RunningChildren = new RunningChildren(this);
   readonly queue: Queue = new Queue(this);
   readonly caches = new NodeCaches();
   readonly drains: ReadonlyMap<string, Drain> = this.indexes.drains;
@@ -36,7 +38,10 @@ export class State extends Tables implements ClusterView {
   readonly #demands = new Demands();
   readonly #upkeep: { [K in Kind]?: (before: Records[K] | undefined, after: Records[K] | undefined) => void } = {
     node: (before, after) => this.ledger.noteNode((after ?? before)?.id ?? ""),
-    allocation: (before, after) => this.ledger.noteAllocation(before, after),
+    allocation: (before, after) => {
+      this.ledger.noteAllocation(before, after);
+      this.runningChildren.noteAllocation(before, after);
+    },
     reservation: (before, after) => this.ledger.noteReservation(before, after),
     evaluation: (before, after) => this.queue.noteEvaluation(before, after),
   };

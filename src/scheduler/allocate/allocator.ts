@@ -1,13 +1,14 @@
 import type { Allocation } from "../../model/allocation.ts";
 import { causeOf, type PlacementFailure, type PlacementMetrics, type Want } from "../../model/evaluation.ts";
 import type { NodeFacts } from "../../model/node.ts";
-import type { Reason } from "../../model/reasons.ts";
+import { type Cap, inWords, type Reason } from "../../model/reasons.ts";
 import type { MoveReservation } from "../../model/reservation.ts";
 import { assignCores, assignPorts, resourcesNeeded, resourcesOf } from "../capacity/claims.ts";
 import { type Demand, hasWritableVolume } from "../capacity/demand.ts";
 import type { Horizon } from "../capacity/ledger.ts";
 import { holdsAs, type NodeLoad } from "../capacity/node-load.ts";
 import { needsWhatIsStopping, shortages } from "../capacity/room.ts";
+import { capOnRequest } from "./caps.ts";
 import type { Draft } from "./draft.ts";
 import { failureOf, measure } from "./metrics.ts";
 import { type FoundNode, type NodeQuery, Search } from "./search.ts";
@@ -67,7 +68,7 @@ export class Allocator {
 
   /** Null if there is no place. Call `refuse` then, unless there is another way. */
   grant(request: Request): Grant | null {
-    if (this.#limitPassedBy(request) !== null) return null;
+    if (this.isCapped(request)) return null;
     const search = this.search(request.demand, "now");
     return this.#draft.supposingStopped(request.takesOver, () => {
       const found = search.find(request);
@@ -101,8 +102,11 @@ export class Allocator {
   /** Records that a request has no place, and gives the reason. */
   refuse(request: Request): Reason {
     const { demand, index, only } = request;
-    const limit = this.#limitPassedBy(request);
-    if (limit !== null) return this.refuseEverywhere(request, limit);
+    const cap = capOnRequest(this.#draft, request);
+    if (cap) {
+      this.#fail(request, () => this.#exhaustedEverywhere(request, inWords(cap)), cap);
+      return cap;
+    }
 
     const search = this.search(demand, "now");
     return this.#draft.supposingStopped(request.takesOver, () => {
@@ -113,13 +117,9 @@ export class Allocator {
     });
   }
 
-  /** As `refuse`, where what is lacking is no node's room. The metrics count it as exhausted on every node that fits. */
+  /** As `refuse`, where what is lacking is no node's room. */
   refuseEverywhere(request: Request, lacking: string): Reason {
-    this.#fail({ ...request, kind: "anything" }, () => {
-      const metrics = this.search(request.demand, "now").measure(request.index);
-      const nodesExhausted = metrics.nodesEvaluated - metrics.nodesFiltered;
-      return { ...metrics, nodesExhausted, dimensionExhausted: { [lacking]: nodesExhausted } };
-    });
+    this.#fail({ ...request, kind: "anything" }, () => this.#exhaustedEverywhere(request, lacking));
     return { code: "message", text: lacking };
   }
 
@@ -137,23 +137,28 @@ export class Allocator {
     const [demand, failure] = reported;
     // A system job's failure speaks only of the matching nodes that had no room.
     const metrics = this.#fullNodes.length > 0 ? measure(demand, this.#fullNodes, { index: 0 }) : failure;
-    return { ...outcome, failure: failureOf(demand, metrics, this.#refusedSlots.size) };
+    const counted = failureOf(demand, metrics, this.#refusedSlots.size);
+    return { ...outcome, failure: failure.cause ? { ...counted, cause: failure.cause } : counted };
   }
 
-  isAtLimit(request: Request): boolean {
-    return this.#limitPassedBy(request) !== null;
+  isCapped(request: Request): boolean {
+    return capOnRequest(this.#draft, request) !== null;
   }
 
-  #limitPassedBy({ kind }: Request): string | null {
-    return this.#draft.view.allocationLimit(this.#draft.job, this.#draft.addedCount + 1, kind !== "new");
+  /** Metrics that count what is lacking as exhausted on every node that fits. */
+  #exhaustedEverywhere({ demand, index }: Request, lacking: string): PlacementMetrics {
+    const metrics = this.search(demand, "now").measure(index);
+    const nodesExhausted = metrics.nodesEvaluated - metrics.nodesFiltered;
+    return { ...metrics, nodesExhausted, dimensionExhausted: { [lacking]: nodesExhausted } };
   }
 
-  #fail({ demand, kind, index, only }: Request, measured: () => PlacementMetrics): PlacementFailure {
+  #fail({ demand, kind, index, only }: Request, measured: () => PlacementMetrics, cap?: Cap): PlacementFailure {
     const { version, group } = demand;
     this.#refusedIndex ??= index;
     this.#refusedSlots.add(only ?? index);
-    this.#wants.set(`${version.id} ${kind}`, { versionId: version.id, group: group.Name, kind });
-    const failure = this.#failures.get(demand) ?? failureOf(demand, measured(), 1);
+    const want = { versionId: version.id, group: group.Name, kind };
+    this.#wants.set(`${version.id} ${kind} ${cap !== undefined}`, cap ? { ...want, capped: true } : want);
+    const failure = this.#failures.get(demand) ?? { ...failureOf(demand, measured(), 1), ...(cap && { cause: cap }) };
     this.#failures.set(demand, failure);
     return failure;
   }

@@ -7,6 +7,7 @@ import { takesNewWork } from "../../model/node.ts";
 import { own } from "../../model/own.ts";
 import { withReserved } from "../capacity/node-load.ts";
 import { hasRoom } from "../capacity/room.ts";
+import { capOnWant } from "./caps.ts";
 import { fits } from "./fit.ts";
 import { victimTest } from "./preempt.ts";
 import { compareWaiting, type Queue, type WaitingJob } from "./queue.ts";
@@ -29,6 +30,9 @@ export class FreedRoom {
   readonly #nodeIds: string[] = [];
   /** By line, how many of those nodes it has no use for. */
   readonly #ruledOut = new Map<string, number>();
+  /** The lines that a cap held while room was on offer. Once it lets them go, any node may have room for them. */
+  readonly #missedOffers = new Set<string>();
+  #isOffering = false;
   /** Undefined while the offer has yet to start, or to start again, from the front. */
   #next: TinyQueue<Next> | undefined;
 
@@ -40,12 +44,19 @@ export class FreedRoom {
   note(nodeId: string): void {
     if (this.#queue.isEmpty) return;
     this.#nodeIds.push(nodeId);
+    this.noteEasedCap();
+  }
+
+  /** A cap has been raised, or counts less than it did. */
+  noteEasedCap(): void {
+    if (this.#queue.isEmpty) return;
+    this.#isOffering = true;
     this.#next = undefined;
   }
 
   /** The first job that could now be placed, or could reserve room. */
   peek(): WaitingJob | undefined {
-    if (this.#nodeIds.length === 0) return undefined;
+    if (!this.#isOffering) return undefined;
     this.#next ??= this.#fromTheFront();
     for (let next = this.#next.peek(); next; next = this.#next.peek()) {
       // It may have been evaluated for another reason, and left the queue.
@@ -53,8 +64,12 @@ export class FreedRoom {
       else if (this.#hasUseForSome(next)) return next.job;
       else this.#next.pop();
     }
+    this.#isOffering = false;
     this.#nodeIds.length = 0;
     this.#ruledOut.clear();
+    for (const lineKey of this.#missedOffers) {
+      if (!this.#queue.lines().has(lineKey)) this.#missedOffers.delete(lineKey);
+    }
     return undefined;
   }
 
@@ -74,21 +89,33 @@ export class FreedRoom {
   }
 
   #hasUseForSome({ lineKey, job }: Next): boolean {
+    const wants = job.wants.filter((want) => capOnWant(this.#view, want) === null);
+    const isHeld = wants.length < job.wants.length;
+    if (isHeld) this.#missedOffers.add(lineKey);
+    if (wants.length === 0) return false;
+    // It has never looked for room. What the first finds out goes for the whole line.
+    const isFirst = this.#queue.lines().get(lineKey)?.after(undefined)?.key === job.key;
+    if (isFirst && wants.some(({ capped }) => capped)) return true;
+
     let position = this.#ruledOut.get(lineKey) ?? 0;
-    const isOfUse = (nodeId: string): boolean => job.wants.some((want) => hasUseFor(this.#view, job, want, nodeId));
+    const isOfUse = (nodeId: string): boolean => wants.some((want) => hasUseFor(this.#view, job, want, nodeId));
     while (position < this.#nodeIds.length && !isOfUse(this.#nodeIds[position] ?? "")) position++;
     this.#ruledOut.set(lineKey, position);
-    return position < this.#nodeIds.length;
+    if (position < this.#nodeIds.length) return true;
+
+    if (!this.#missedOffers.has(lineKey)) return false;
+    for (const { node } of this.#view.ledger.loads()) {
+      if (isOfUse(node.id)) return true;
+    }
+    if (!isHeld) this.#missedOffers.delete(lineKey);
+    return false;
   }
 }
 
 /** It asks what the allocator would, but for what depends on one slot. So it may err, though only towards yes. */
 function hasUseFor(view: ClusterView, job: WaitingJob, want: Want, nodeId: string): boolean {
   const { ledger } = view;
-  if (want.kind === "anything") {
-    const [replaced] = view.allocationsOfJob(job);
-    return view.allocationLimit(job, 1, replaced !== undefined) === null;
-  }
+  if (want.kind === "anything") return true;
   const demand = view.demandsOf(want.versionId).get(want.group);
   const load = ledger.load(nodeId, want.kind === "move" ? "after-moves" : "now");
   if (!demand || !load || !takesNewWork(load.node)) return false;

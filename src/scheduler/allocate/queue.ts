@@ -1,6 +1,7 @@
 import type { Evaluation, Want } from "../../model/evaluation.ts";
 import { type JobRef, jobKey } from "../../model/job-record.ts";
 import { shapeKey } from "../capacity/demand.ts";
+import { capScope } from "./caps.ts";
 import type { ClusterView } from "./view.ts";
 
 /** Where a job stands in the queue, or would stand if it had to wait. */
@@ -24,7 +25,10 @@ export function compareWaiting(a: WaitingJob, b: WaitingJob): number {
   return comparePlaces(a, b) || (a.key < b.key ? -1 : Number(a.key > b.key));
 }
 
-/** Waiting jobs that want the same, in order. Room that is of no use to one is of none to those behind it. */
+/**
+ * Waiting jobs that want the same under the same caps, in order. Room that is of no use to one is of none to those behind
+ * it, and a cap that holds one holds them all. A job stays in its line whichever of the two it lacks.
+ */
 export class Line {
   readonly key: string;
   readonly #jobs: WaitingJob[] = [];
@@ -123,9 +127,15 @@ export class Queue {
   }
 
   /** Undefined if what will do for the job depends on what it holds already. It then has a line of its own. */
-  #sharedWant({ jobType, wants = [] }: Evaluation): string | undefined {
-    const demands = wants.map((want) => want.kind === "new" && this.#view.demandsOf(want.versionId).get(want.group));
-    const [first] = demands;
-    return first && demands.length === 1 ? `${jobType} ${shapeKey(first)}` : undefined;
+  #sharedWant(blocked: Evaluation): string | undefined {
+    const { jobType, wants = [] } = blocked;
+    const keys = wants.map(({ kind, versionId, group, capped }) => {
+      const demand = this.#view.demandsOf(versionId).get(group);
+      // A child that max_running holds has nothing on any node, even if it is to be retried.
+      const isShared = kind === "new" || (capped && blocked.failures?.[group]?.cause?.code === "max-running");
+      return demand && isShared ? `${kind} ${capScope(demand)} ${shapeKey(demand)}` : undefined;
+    });
+    if (keys.length === 0 || keys.includes(undefined)) return undefined;
+    return `${jobType} ${this.#view.runningChildren.has(blocked)} ${keys.join()}`;
   }
 }

@@ -1,15 +1,17 @@
 import type { Allocation } from "../../model/allocation.ts";
 import type { NodePool, SchedulerConfig } from "../../model/configuration.ts";
 import type { Deployment } from "../../model/deployment.ts";
-import type { JobRecord, JobRef } from "../../model/job-record.ts";
+import type { JobRecord, JobRef, JobVersion } from "../../model/job-record.ts";
 import type { Drain } from "../../model/node.ts";
 import type { Demand } from "../capacity/demand.ts";
 import type { Ledger, LedgerSource } from "../capacity/ledger.ts";
+import type { RunningChildren } from "../capacity/running-children.ts";
 import type { NodeCaches } from "./node-scores.ts";
 
 /** What the scheduler reads. No plan depends on the order in which any of these lists come. */
 export interface ClusterView extends LedgerSource {
   readonly ledger: Ledger;
+  readonly runningChildren: RunningChildren;
   readonly caches: NodeCaches;
   /** By node id. They are asked of every allocation, and few nodes have one, so this is quicker than `node`. */
   readonly drains: ReadonlyMap<string, Drain>;
@@ -18,6 +20,8 @@ export interface ClusterView extends LedgerSource {
   config(): SchedulerConfig;
   pool(name: string): NodePool | undefined;
   job(ref: JobRef): JobRecord | undefined;
+  /** One that a job or a live allocation refers to. */
+  version(id: number): JobVersion;
   /** By group name, for any version that a job or a live allocation refers to. Any other has none. */
   demandsOf(versionId: number): ReadonlyMap<string, Demand>;
   deployment(id: string): Deployment | undefined;

@@ -74,7 +74,7 @@ export class Mover {
 
   /** For a move that is to be made now. Call `complete` once a grant has been used. */
   request(alloc: Allocation, request: Request): MoveAnswer {
-    if (this.#allocator.isAtLimit(request)) return { kind: "refused", cause: this.#allocator.refuse(request) };
+    if (this.#allocator.isCapped(request)) return { kind: "refused", cause: this.#allocator.refuse(request) };
     this.#followSpread(alloc, request.demand);
 
     // New work may have filled the node that it had reserved, and it then tries once more.

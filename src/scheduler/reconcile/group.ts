@@ -102,7 +102,7 @@ export class GroupReconciler {
     pass.failures.set(name, failure);
     pass.wants.push(...wants);
 
-    const want = wants.find(({ kind }) => kind === "new" || kind === "replacement");
+    const want = wants.find(({ kind, capped }) => !capped && (kind === "new" || kind === "replacement"));
     if (!want || pass.isFull || !this.#takesTurns()) return;
     const demand = pass.view.demandOf(want);
     const options = { index: refusedIndex, neighbours: this.#allocator.search(demand, "now").layout.neighbours };

@@ -71,7 +71,9 @@ const PERIODIC: BlockSchema = {
   finish: (periodic) => ("Spec" in periodic || "Specs" in periodic ? { ...periodic, SpecType: "cron" } : periodic),
 };
 
-const PARAMETERIZED: BlockSchema = { fields: { payload: text(), meta_required: texts(), meta_optional: texts() } };
+const PARAMETERIZED: BlockSchema = {
+  fields: { payload: text(), meta_required: texts(), meta_optional: texts(), max_running: integer() },
+};
 
 const REGION: BlockSchema = {
   label: "Name",

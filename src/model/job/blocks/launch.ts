@@ -1,5 +1,5 @@
 import type { z } from "zod";
-import { block, boolean, flag, oneOf, requiredText, text, textList } from "./fields.ts";
+import { block, boolean, flag, integer, oneOf, requiredText, text, textList } from "./fields.ts";
 
 export const periodicSchema = block({
   Enabled: boolean.default(true),
@@ -15,6 +15,8 @@ export const parameterizedSchema = block({
   Payload: oneOf("optional", "required", "forbidden").default("optional"),
   MetaRequired: textList,
   MetaOptional: textList,
+  /** How many of its children may run at once. Absent or 0 for any number. */
+  MaxRunning: integer(0).optional(),
 });
 
 export type PeriodicConfig = z.output<typeof periodicSchema>;

@@ -56,6 +56,10 @@ function checkLaunch(job: Job, report: Report): void {
   }
   if (job.Periodic) checkPeriodic(job.Periodic, report.in("Periodic"));
   if (job.ParameterizedJob) checkParameterized(job.ParameterizedJob, report.in("ParameterizedJob"));
+  if (job.Periodic && job.ParameterizedJob?.MaxRunning) {
+    const advice = "is not for a periodic job, whose children run nothing themselves; use prohibit_overlap, or a quota";
+    report.in("ParameterizedJob").error("MaxRunning", advice);
+  }
 }
 
 function checkPeriodic({ Spec, Specs, TimeZone }: PeriodicConfig, report: Report): void {
