@@ -156,6 +156,8 @@ export interface Progress {
   readonly exitedAtMs?: number;
   /** Of batch work that has exited: by task, leaving out those that the agent ended. */
   readonly exitCodes?: Readonly<Record<string, number>>;
+  /** Its agent ended it for `max_run_duration`. It counts as `complete`, and so is not rescheduled. */
+  readonly timedOut?: true;
   readonly health?: Health;
   readonly healthAtMs?: number;
   readonly restartWanted?: number;

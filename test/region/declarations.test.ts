@@ -243,7 +243,7 @@ describe("after a restore", () => {
     world.submit({ type: "batch" });
     world.restore(world.save());
     const request = { known: {}, nodeRevision: world.node("a").modifyIndex, watches: {} };
-    const { allocations, assignments } = ordersFor(world.core.state, world.node("a"), request);
+    const { allocations, assignments } = ordersFor(world.core.state, world.node("a"), request, world.nowMs);
     expect([Object.keys(allocations), assignments]).toEqual([world.ids(), []]);
     expect(isUpToDate(world.core.state, world.node("a"), { ...request, known: allocations })).toBe(true);
   });

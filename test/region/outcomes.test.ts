@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { dispatch, exit, NO_RETRY, PARAMETERIZED, stop, storedJob, taskThatEnded } from "./batch-work.ts";
-import { SECOND, World } from "./world.ts";
+import { jobSpec, SECOND, World } from "./world.ts";
 
 function running(options = {}, nodes = ["a"]) {
   const world = new World(nodes.map((name) => ({ name })));
@@ -83,4 +83,33 @@ test("a parent counts its children by outcome, collected and purged ones too", (
   world.pass(6 * 3_600_000);
   expect(world.job().children).toEqual({ pending: 0, running: 1, dead: 4 });
   expect(world.job().childOutcomes).toEqual({ succeeded: 1, failed: 1, stopped: 2 });
+});
+
+describe("max_run_duration", () => {
+  const limited = (seconds) => ({ type: "batch", count: 2, group: { MaxRunDuration: seconds * SECOND } });
+
+  test("gives an allocation that is complete and not rescheduled, and a job that has timed out", () => {
+    const world = running(limited(60));
+    const [quick, slow] = world.active();
+    exit(world, quick, 0);
+    world.report(slow, { status: "complete", timedOut: true });
+    world.pass(600_000);
+    expect(world.job().outcome).toEqual({ kind: "timed-out", exitCodes: [exitCode(0)] });
+    expect(world.job().summary.main).toMatchObject({ complete: 2, failed: 0, starting: 0 });
+  });
+
+  test("is updated in place, and the agent is told the allocation's age", () => {
+    const world = running(limited(60));
+    const ids = world.ids();
+    world.pass(20_000);
+    world.run(limited(90));
+    expect(world.ids()).toEqual(ids);
+    expect(world.assignment(world.active()[0])).toMatchObject({ ageMs: 20_000, jobVersion: 1 });
+  });
+
+  test("is above 0, is for work that ends, and is absent when unset", () => {
+    expect(() => jobSpec(limited(0))).toThrow(/MaxRunDuration.*above 0/);
+    expect(() => jobSpec({ ...limited(1), type: "service" })).toThrow(/only for batch and sysbatch/);
+    expect(jobSpec({ group: { MaxRunDuration: null } }).TaskGroups[0]).not.toHaveProperty("MaxRunDuration");
+  });
 });

@@ -11,7 +11,7 @@ function repliesUntilUpToDate(world) {
   const replies = [];
   let request = { known: {}, nodeRevision: 0, watches: {} };
   while (!isUpToDate(state, world.node("a"), request) && replies.length < 100) {
-    const reply = ordersFor(state, world.node("a"), request);
+    const reply = ordersFor(state, world.node("a"), request, world.nowMs);
     replies.push(reply);
     request = { known: reply.allocations, nodeRevision: reply.node.revision, watches: {} };
   }

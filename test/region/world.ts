@@ -200,7 +200,8 @@ export class World {
   }
 
   #assignments(name) {
-    return ordersFor(this.core.state, this.node(name), { known: {}, nodeRevision: 0, watches: {} }).assignments;
+    const request = { known: {}, nodeRevision: 0, watches: {} };
+    return ordersFor(this.core.state, this.node(name), request, this.nowMs).assignments;
   }
 
   report(alloc, fields) {

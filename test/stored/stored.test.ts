@@ -115,6 +115,14 @@ describe.each(readdirSync(FIXTURES))("what version %s stored", (version) => {
 
   if (!work) return;
 
+  test("its jobs, submitted again unchanged, get no new version from the fields that have been added since", async () => {
+    for (const id of ["web", "db", "report", "timed", "resize"]) {
+      const Job = await cluster.api(`/v1/job/${id}`);
+      expect((await cluster.api("/v1/jobs", { Job })).JobModifyIndex).toBe(Job.JobModifyIndex);
+    }
+    await expectFinishedOnce();
+  });
+
   test("its sticky disk goes to the job's next version", async () => {
     await until("the task has run again", () => fileOf(work.diskAllocId, "alloc/data/rows") === "row\n".repeat(2));
     const Job = await cluster.api("/v1/job/db");

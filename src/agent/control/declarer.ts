@@ -15,10 +15,11 @@ import type { NodeHandle } from "../runner/handles.ts";
 import { ControlError } from "./client.ts";
 
 function outcomeOf(alloc: AllocRunner): PastAllocation["outcome"] {
-  const { status, tasks } = alloc.report();
+  const { status, tasks, timedOut } = alloc.report();
   if (status === "failed") return "failed";
   if (alloc.assignment.stopReason !== "") return "stopped";
   if (status !== "complete") return "running";
+  if (timedOut) return "timed-out";
   return Object.values(tasks).some(({ startedAtMs }) => startedAtMs !== null) ? "complete" : "stopped";
 }
 

@@ -101,6 +101,8 @@ export interface TaskProcess {
   readonly portMap?: Readonly<Record<string, number>>;
   /** Whether it ran at the moment when it was started or found again. */
   readonly wasRunning: boolean;
+  /** If not, the time of day at which it had ended, where that is known. */
+  readonly endedAtMs?: number;
   /** It was found ended as a shutdown ends things. For drivers whose runs leave a trace even then. */
   readonly wasCutOff?: boolean;
   /** Resolves, and never rejects, once the task has exited and its output is in the log files. */

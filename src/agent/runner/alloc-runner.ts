@@ -25,6 +25,7 @@ import { statusOf } from "./status.ts";
 import { taskEvent } from "./task-events.ts";
 import type { TaskOwner } from "./task-record.ts";
 import { TaskRunner } from "./task-runner.ts";
+import { noteAge } from "./time-limit.ts";
 
 export interface AllocOwner extends NodeHandle {
   readonly drivers: ReadonlyMap<string, Driver>;
@@ -52,11 +53,12 @@ export class AllocRunner implements TaskOwner {
     this.node = node;
     this.dir = allocDir(node.config.dataDir, this.id);
     this.#orders = new CurrentOrders(orders);
-    if (progress.abandoned !== null) this.#orders.stop();
+    if (progress.abandoned !== null || progress.timedOut) this.#orders.stop();
     this.#progress = progress;
     const isNew = progress.tasks.length === 0;
     if (isNew) progress.tasks.push(...this.group.Tasks.map(({ Name }) => newTaskProgress(Name)));
     else takeOverProgress(progress, this.group);
+    if (isNew) noteAge(progress, orders.assignment.ageMs);
 
     const tasks = progress.tasks.map((task) => new TaskRunner(this, task, node.drivers));
     this.#taskList = tasks;
@@ -164,6 +166,7 @@ export class AllocRunner implements TaskOwner {
       this.#progress.upload = null;
     }
     this.#orders.replace(orders);
+    noteAge(this.#progress, orders.assignment.ageMs);
     this.#phases.ordersChanged();
     this.#turns.grant(orders.assignment.restartGranted);
     tellHooks(this.#allHooks(), (hooks) => hooks.updated?.());
@@ -175,6 +178,12 @@ export class AllocRunner implements TaskOwner {
     this.#phases.cancelUpload();
     if (this.#isToStop || this.finishedAtMs !== null) return;
     this.#progress.abandoned = reason;
+    this.#orders.stop();
+    this.changed();
+  }
+
+  timeOut(): void {
+    this.#progress.timedOut = true;
     this.#orders.stop();
     this.changed();
   }

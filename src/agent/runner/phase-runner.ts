@@ -22,6 +22,7 @@ import { restartAllTasks } from "./restart-all.ts";
 import { taskEvent } from "./task-events.ts";
 import type { TaskOwner } from "./task-record.ts";
 import type { TaskRunner } from "./task-runner.ts";
+import { TimeLimit } from "./time-limit.ts";
 
 /** How long an agent that halts looks for the tasks of an earlier one. Their engine may be down. */
 const LONGEST_SEARCH_MS = 10_000;
@@ -47,6 +48,7 @@ export class PhaseRunner {
   readonly #folders: PrivateFolders;
   readonly #health: HealthTracker;
   readonly #stop: AbortSignal;
+  readonly #timeLimit: TimeLimit;
   #phase: Phase;
   #network: AllocNetwork | null = null;
   #hooks: readonly AllocHooks[] = [];
@@ -60,6 +62,7 @@ export class PhaseRunner {
     this.#folders = folders;
     this.#health = health;
     this.#stop = stop;
+    this.#timeLimit = new TimeLimit(alloc, tasks, progress);
     this.#phase = { name: progress.finishedAtMs === null ? "waiting" : "finished" };
   }
 
@@ -92,6 +95,7 @@ export class PhaseRunner {
   /** Something has changed, and is saved. */
   progressSaved(): void {
     this.#uploadIfAsked();
+    this.#watchTime();
     this.#wake();
   }
 
@@ -127,6 +131,7 @@ export class PhaseRunner {
 
   /** A step enters another phase, or waits for a change and is taken again. Null if no step is left. */
   #step(): Promise<void> | null {
+    this.#watchTime();
     const phase = this.#phase;
     switch (phase.name) {
       case "waiting":
@@ -152,6 +157,13 @@ export class PhaseRunner {
       case "halted":
         return null;
     }
+  }
+
+  /** Until the tasks of an earlier agent are found, nobody knows whether they were done in time. */
+  #watchTime(): void {
+    const isOver = this.#phase.name === "halted" || this.#progress.finishedAtMs !== null;
+    if (isOver) this.#timeLimit.cancel();
+    else if (!this.#progress.begun || hasRecovered(this.#phase)) this.#timeLimit.review();
   }
 
   #nextChange(): Promise<void> {
@@ -220,7 +232,10 @@ export class PhaseRunner {
 
   /** A halt needs the tasks found as well, and no task may be adopted twice. Gives the failure, if there is one. */
   #recoverOnce(): Promise<EventDraft | null> {
-    this.#recovery ??= recoverTasks(this.#alloc, this.#tasks, this.#progress).then(() => null, setupFailure);
+    this.#recovery ??= recoverTasks(this.#alloc, this.#tasks, this.#progress).then((lastEndedAtMs) => {
+      if (lastEndedAtMs !== null) this.#timeLimit.noteEndedAt(lastEndedAtMs);
+      return null;
+    }, setupFailure);
     return this.#recovery;
   }
 
@@ -252,14 +267,20 @@ export class PhaseRunner {
     // An order to stop makes the set-up fail, which is no fault of the tasks.
     if (failure !== null && !this.#stop.aborted) await Promise.all(this.#tasks.map((task) => task.end(failure)));
     tellHooks(this.#hooks, (hooks) => hooks.beforeStop?.());
-    await stopTasks(this.#alloc, this.#tasks, this.#progress, this.#stop.aborted ? null : causeToEnd(this.#tasks));
+    await stopTasks(this.#alloc, this.#tasks, this.#progress, this.#causeOfStop());
     this.#enter({ name: "poststop" });
+  }
+
+  #causeOfStop(): EventDraft | null {
+    if (this.#progress.timedOut) return taskEvent.timedOut;
+    return this.#stop.aborted ? null : causeToEnd(this.#tasks);
   }
 
   async #runPoststop(): Promise<void> {
     const poststop = this.#tasks.filter((task) => lifecycleOf(task) === "poststop");
-    if (!this.#progress.begun || poststop.every(isDead)) {
-      await Promise.all(poststop.map((task) => task.end(null)));
+    const { begun, timedOut } = this.#progress;
+    if (!begun || timedOut || poststop.every(isDead)) {
+      await Promise.all(poststop.map((task) => task.end(timedOut ? taskEvent.timedOut : null)));
       return this.#enter({ name: "tearing down" });
     }
     for (const task of poststop) task.begin();

@@ -53,6 +53,10 @@ export interface AllocProgress {
   begun: boolean;
   /** The agent's own reason to stop it, such as a lost connection. */
   abandoned: string | null;
+  /** When the region made it, by this machine's clocks. The time of day serves only after a reboot. */
+  created?: { readonly uptimeMs: number; readonly timeOfDayMs: number };
+  /** It is being ended, or was, for its group's `max_run_duration`. */
+  timedOut?: boolean;
   /** When the group's `shutdown_delay` ends, once it has begun. */
   stopAtMs?: number;
   finishedAtMs: number | null;

@@ -35,25 +35,33 @@ async function startGroupOver(alloc: AllocHandle, tasks: readonly TaskRunner[]):
   }
 }
 
-/** Takes over the runs that an earlier agent started or, after a reboot, sets the group back to its beginning. */
+/**
+ * Takes over the runs that an earlier agent started or, after a reboot, sets the group back to its beginning. Gives the
+ * time of day at which the last of them ended unwatched, if any did.
+ */
 export async function recoverTasks(
   alloc: AllocHandle,
   tasks: readonly TaskRunner[],
   progress: AllocProgress,
-): Promise<void> {
+): Promise<number | null> {
   const found = await Promise.all(tasks.map(async (task) => ({ task, run: await findRun(task) })));
   // A container that holds the agent and its tasks keeps its machine's boot id when it starts again.
   const hasVanished = found.some(({ task, run }) => task.state.state === "running" && wentWithMachine(task, run));
   const hasSurvivor = found.some(({ run }) => run?.wasRunning);
   progress.rebooted = progress.begun && !hasSurvivor && (progress.rebooted || hasVanished);
 
+  // One that was being stopped had no more work to do.
+  const ends = found.flatMap(({ task, run }) => (task.signalled ? [] : (run?.endedAtMs ?? [])));
+  const lastEndedAtMs = ends.length > 0 ? Math.max(...ends) : null;
+
   for (const { task, run } of found) {
     if (run !== null && progress.rebooted) await task.endWithReboot(run);
     else if (run !== null) task.adopt(run);
     else if (task.savedHandle) task.lose("The task ended without a trace while the agent was away, as in a reboot");
   }
-  if (!progress.rebooted) return;
+  if (!progress.rebooted) return lastEndedAtMs;
   await startGroupOver(alloc, tasks);
   Object.assign(progress, { rebooted: false, restartAll: false });
   alloc.changed();
+  return lastEndedAtMs;
 }

@@ -25,6 +25,8 @@ function convertTimesOfDay(progress: AllocProgress, group: TaskGroup): void {
 /** The times of another boot mean nothing in this one, and its waits are over. */
 function forgetTimes(progress: AllocProgress): void {
   progress.stopAtMs = undefined;
+  const { created } = progress;
+  progress.created = created && { ...created, uptimeMs: uptimeMs() - Math.max(0, Date.now() - created.timeOfDayMs) };
   for (const task of progress.tasks) {
     const stop = task.stop && { killAtMs: task.stop.killAtMs && uptimeMs() };
     Object.assign(task, { notBeforeMs: 0, window: null, sinceMs: undefined, stop });

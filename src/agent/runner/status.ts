@@ -1,5 +1,5 @@
 import type { Job } from "../../model/job/job.ts";
-import type { AllocationReport } from "../../model/protocol/report.ts";
+import { type AllocationReport, TIMED_OUT_DESCRIPTION } from "../../model/protocol/report.ts";
 import type { AllocProgress } from "./progress.ts";
 
 const DESCRIPTIONS = {
@@ -9,11 +9,11 @@ const DESCRIPTIONS = {
   failed: "Failed tasks",
 };
 
-type Status = Pick<AllocationReport, "status" | "description">;
+type Status = Pick<AllocationReport, "status" | "description" | "timedOut">;
 
 /** An allocation that is ending stays `running` until it has finished, as it still holds its ports. */
 export function statusOf(
-  { tasks, begun, abandoned, finishedAtMs }: AllocProgress,
+  { tasks, begun, abandoned, timedOut, finishedAtMs }: AllocProgress,
   job: Job,
   isEnding: boolean,
 ): Status {
@@ -25,5 +25,6 @@ export function statusOf(
   // The region would take `complete` to mean that the work is done.
   const isCutShort = abandoned !== null && job.Type === "batch";
   const status = isCutShort || tasks.some(({ state }) => state.failed) ? "failed" : "complete";
+  if (timedOut && status === "complete") return { status, timedOut, description: TIMED_OUT_DESCRIPTION };
   return { status, description: abandoned ?? DESCRIPTIONS[status] };
 }

@@ -1,5 +1,5 @@
 import { formatDuration, toNs } from "../../model/job/duration.ts";
-import { MAX_MESSAGE_LENGTH, type TaskEvent } from "../../model/protocol/report.ts";
+import { MAX_MESSAGE_LENGTH, type TaskEvent, TIMED_OUT_DESCRIPTION } from "../../model/protocol/report.ts";
 import type { EventDraft, ExitResult } from "../drivers/driver.ts";
 
 function terminated({ exitCode, signal, oomKilled, error }: ExitResult): EventDraft {
@@ -21,6 +21,7 @@ export const taskEvent = {
   killed: { type: "Killed", message: "Task successfully killed" },
   leaderDead: { type: "Leader Task Dead", message: "Leader Task in Group dead" },
   mainDead: { type: "Main Tasks Dead", message: "Main tasks in the group died" },
+  timedOut: withDetail("Killing", "kill_reason", TIMED_OUT_DESCRIPTION),
   terminated,
   disk: (message: string): EventDraft => withDetail("Ephemeral Disk", "message", message),
   lost: (message: string): EventDraft => withDetail("Failed Restoring Task", "message", message),

@@ -17,6 +17,8 @@ export interface TaskOwner extends AllocHandle {
   save(): void;
   /** Lets the tasks' users in, and puts their secrets in memory. */
   prepareFolders(): Promise<void>;
+  /** Stops the allocation, `poststop` tasks and all, as it has outlasted `max_run_duration`. */
+  timeOut(): void;
   /** Aborted once shutdown delays are to be skipped, even one that has begun. */
   readonly skipDelays: AbortSignal;
 }

@@ -68,6 +68,7 @@ const GROUP: Classes<Omit<TaskGroup, "Tasks">> = {
   RestartPolicy: "live",
   Disconnect: "live",
   Scaling: "live",
+  MaxRunDuration: "live",
   EphemeralDisk: "restart",
   Volumes: "restart",
   Networks: "restart",

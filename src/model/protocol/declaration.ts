@@ -27,7 +27,7 @@ const pastAllocationSchema = z.object({
   createdAtMs: count,
   retries: z.int().min(0).max(100_000).optional(),
   /** `stopped` was told to stop, and so did not run its course, whether or not it has exited yet. */
-  outcome: z.enum(["running", "stopped", "complete", "failed"]),
+  outcome: z.enum(["running", "stopped", "complete", "failed", "timed-out"]),
   /** As in a report. */
   diskReceived: z.boolean(),
 });

@@ -4,6 +4,7 @@ import { namedMap } from "./named-map.ts";
 export const MAX_TASK_EVENTS = 10;
 export const MAX_REPORTS_PER_REQUEST = 500;
 export const MAX_MESSAGE_LENGTH = 4096;
+export const TIMED_OUT_DESCRIPTION = "allocation exceeded max_run_duration";
 
 const name = z.string().max(512);
 const message = z.string().max(MAX_MESSAGE_LENGTH);
@@ -72,6 +73,8 @@ const allocationReportSchema = z.object({
   sequence: z.int().min(1),
   /** `complete` and `failed` are final, and mean that every process has exited. */
   status: z.enum(["pending", "running", "complete", "failed"]),
+  /** With `complete`: the agent ended it, as it outlasted `max_run_duration`. */
+  timedOut: z.boolean().optional(),
   description: message,
   tasks: namedMap(name, taskStateSchema),
   checks: z.array(checkResultSchema).max(256),

@@ -48,6 +48,8 @@ const assignmentSchema = z.object({
   /** These two, and `hasSlotDisk`, are for the agent to declare after a restore. Release 0.1.0 saved none of them. */
   createIndex: number.optional(),
   createdAtMs: number.optional(),
+  /** How long ago it was created, if its group has a `max_run_duration`. */
+  ageMs: number.optional(),
   /**
    * `prepare`: pull images, report `prepared`, and start nothing yet.
    * `run`: put the disk in place, then run the tasks.

@@ -63,7 +63,7 @@ export function isUpToDate(state: State, node: Node, { known, nodeRevision }: Po
 }
 
 /** Orders that do not fit in one reply follow in the next, which the agent asks for at once. Stops come first. */
-export function ordersFor(state: State, node: Node, { known }: PollRequest): NodeOrders {
+export function ordersFor(state: State, node: Node, { known }: PollRequest, nowMs: number): NodeOrders {
   const allocations: Record<string, number> = {};
   const stopping: Allocation[] = [];
   const others: Allocation[] = [];
@@ -80,7 +80,7 @@ export function ordersFor(state: State, node: Node, { known }: PollRequest): Nod
   let bytes = 0;
   for (const alloc of [...stopping, ...others]) {
     if (bytes >= POLL_REPLY_BYTES) break;
-    const assignment = assignmentOf(state, alloc);
+    const assignment = assignmentOf(state, alloc, nowMs);
     const version = state.version(alloc.versionId);
     bytes += jsonBytes(assignment) + (version.id in jobs ? 0 : recordBytes(version));
     allocations[alloc.id] = alloc.revision;
@@ -103,7 +103,7 @@ function hasSlotDisk(state: State, alloc: Allocation): boolean {
   return !alloc.canary && (alloc.nextId === undefined || state.indexes.dependants.get(alloc.id).size > 0);
 }
 
-function assignmentOf(state: State, alloc: Allocation): Assignment {
+function assignmentOf(state: State, alloc: Allocation, nowMs: number): Assignment {
   const { group, version } = state.demandOf(alloc);
   const pool = state.pool(version.spec.NodePool);
   return {
@@ -118,6 +118,7 @@ function assignmentOf(state: State, alloc: Allocation): Assignment {
     retries: alloc.retries?.length,
     createIndex: alloc.createIndex,
     createdAtMs: alloc.createdAtMs,
+    ageMs: group.MaxRunDuration && Math.max(0, nowMs - alloc.createdAtMs),
     action: actionFor(alloc),
     stopReason: alloc.stopReason ? inWords(alloc.stopReason) : "",
     skipShutdownDelay: alloc.skipShutdownDelay ?? false,

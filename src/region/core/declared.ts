@@ -14,6 +14,14 @@ export function mayRunOn({ allowedPool }: Node, { pool }: JobRecord): boolean {
   return allowedPool === undefined || allowedPool === pool || pool === ALL_POOLS;
 }
 
+export function declaredEnd(
+  outcome: Declared["outcome"],
+  nowMs: number,
+): Pick<Allocation, "reported" | "timedOut" | "exitedAtMs"> {
+  const timedOut = outcome === "timed-out" || undefined;
+  return { reported: outcome === "failed" ? "failed" : "complete", timedOut, exitedAtMs: nowMs };
+}
+
 export function allocationOf(
   { state, nowMs }: Context,
   node: Node,
@@ -25,7 +33,6 @@ export function allocationOf(
     throw new Refusal(400, `invalid request: job: is not that of allocation ${id}`);
   }
   const isOver = presence?.hasExited ?? true;
-  const ended = outcome === "failed" ? "failed" : "complete";
   return {
     ...{ id, namespace, jobId, group, index, nodeId: node.id, nodeName: node.name },
     jobType: version.spec.Type,
@@ -33,7 +40,7 @@ export function allocationOf(
     jobVersion: version.version,
     evalId: "",
     desired: "run",
-    reported: isOver ? ended : "running",
+    reported: "running",
     revision: (presence?.revision ?? 0) + 1,
     score: 0,
     ports: presence?.ports,
@@ -41,7 +48,7 @@ export function allocationOf(
     diskBytes: presence?.diskBytes ?? undefined,
     createdAtMs: Math.min(declared.createdAtMs, nowMs),
     startedAtMs: nowMs,
-    exitedAtMs: isOver ? nowMs : undefined,
+    ...(isOver && declaredEnd(outcome, nowMs)),
     modifiedAtMs: nowMs,
     createIndex: 0,
     modifyIndex: 0,

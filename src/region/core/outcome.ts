@@ -13,7 +13,7 @@ export function outcomeOf(allocs: readonly Allocation[]): Outcome {
   const exitCodes = exitCodesOf(holders);
   const failed = holders.filter(hasFailed);
   if (failed.length > 0) return { kind: "failed", exitCodes, reason: failed.map(interruptionOf).find(Boolean) };
-  return { kind: "succeeded", exitCodes };
+  return { kind: holders.some(({ timedOut }) => timedOut) ? "timed-out" : "succeeded", exitCodes };
 }
 
 /** An allocation that was told to stop reports `complete` too. */

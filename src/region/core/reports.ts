@@ -25,7 +25,7 @@ const MAX_SERVICE_BYTES = 1_900_000;
 /** The facts in a report that decisions rest on. */
 export type Evidence = Pick<
   AllocationReport,
-  "status" | "prepared" | "health" | "restartWanted" | "diskReceived" | "diskBytes" | "upload"
+  "status" | "timedOut" | "prepared" | "health" | "restartWanted" | "diskReceived" | "diskBytes" | "upload"
 > &
   Pick<Allocation, "exitCodes">;
 
@@ -77,6 +77,7 @@ export function withEvidence(alloc: Allocation, evidence: Evidence, nowMs: numbe
   next.reported = status;
   if (status === "running") next.startedAtMs = alloc.startedAtMs ?? nowMs;
   if (status === "complete" || status === "failed") next.exitedAtMs = nowMs;
+  if (status === "complete" && evidence.timedOut) next.timedOut = true;
   if (evidence.exitCodes) next.exitCodes = evidence.exitCodes;
   if (evidence.prepared && alloc.handover === "prepared") next.prepared = true;
   if (evidence.restartWanted > (alloc.restartWanted ?? 0)) next.restartWanted = evidence.restartWanted;

@@ -186,7 +186,7 @@ export class Polls {
       this.#state.indexes.readyNodes * RECONNECT_MS_PER_NODE,
       heartbeatTtlMs * RECONNECT_SHARE_OF_TTL,
     );
-    const orders = ordersFor(this.#state, node, request);
+    const orders = ordersFor(this.#state, node, request, this.#environment.now());
     const { position } = this.#core;
     return { ...orders, position, changed: this.#changed(request), relays, heartbeatTtlMs, reconnectWithinMs };
   }

@@ -10,7 +10,7 @@ import { stopped } from "../../scheduler/index.ts";
 import type { Nothing } from "../commands.ts";
 import { saveAllocation } from "../core/allocations.ts";
 import { type Context, requireNode } from "../core/context.ts";
-import { allocationOf, mayRunOn, STOPPED_SINCE } from "../core/declared.ts";
+import { allocationOf, declaredEnd, mayRunOn, STOPPED_SINCE } from "../core/declared.ts";
 import { takeAsHolder } from "../core/declared-batch.ts";
 import type { State } from "../state/state.ts";
 import type { Handler } from "./handler.ts";
@@ -64,10 +64,9 @@ function checkDeclaredBytes({ state }: Context, node: Node): void {
 /** The snapshot has it as it was earlier in its life. */
 function catchUp(context: Context, alloc: Allocation, { outcome, diskReceived, presence }: Declared): void {
   const ordered = outcome === "stopped" && alloc.desired === "run" ? stopped(alloc, STOPPED_SINCE) : alloc;
-  const reported = outcome === "failed" ? "failed" : "complete";
   const hasEnded = !hasExited(alloc) && (presence?.hasExited ?? true);
   const disks = { disk: diskReceived ? undefined : alloc.disk, diskBytes: presence?.diskBytes ?? undefined };
-  const ending = hasEnded ? ({ reported, exitedAtMs: context.nowMs } as const) : {};
+  const ending = hasEnded ? declaredEnd(outcome, context.nowMs) : {};
   saveAllocation(context, { ...ordered, ...ending, ...disks });
 }
 

@@ -33,6 +33,7 @@ export class ContainerProcess implements TaskProcess {
   readonly address: string | null;
   readonly portMap: Readonly<Record<string, number>>;
   readonly wasRunning: boolean;
+  readonly endedAtMs: number | undefined;
   readonly wasCutOff: boolean;
   readonly #engine: Engine;
   readonly #guard: MountGuard;
@@ -55,6 +56,7 @@ export class ContainerProcess implements TaskProcess {
     this.address = addressesOf(details).ipv4 || null;
     this.portMap = portMap;
     this.wasRunning = details.State.Running;
+    this.endedAtMs = this.wasRunning ? undefined : Date.parse(details.State.FinishedAt);
     this.wasCutOff = wasCutOff(details);
     const exit = this.#awaitExit().finally(() => this.#exited.abort());
     this.#result = spec.task.LogConfig.Disabled ? exit : this.#keepLogs(spec, details.State.Pid).then(() => exit);

@@ -1,3 +1,4 @@
+import { statSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { readText } from "../../files/state-file.ts";
@@ -30,12 +31,16 @@ export function recordedExitCode(folder: string): number | null {
 export class RawExecProcess implements TaskProcess {
   readonly address = null;
   readonly wasRunning: boolean;
+  readonly endedAtMs: number | undefined;
   readonly #run: Run;
   readonly #launch: () => Promise<Launch>;
   readonly #exit: Promise<ExitResult>;
 
   constructor(run: Run, launch: () => Promise<Launch>, wrapperExited: Promise<unknown>) {
     this.wasRunning = isAlive(run.task);
+    this.endedAtMs = this.wasRunning
+      ? undefined
+      : statSync(join(run.folder, "exit"), { throwIfNoEntry: false })?.mtimeMs;
     this.#run = run;
     this.#launch = launch;
     this.#exit = wrapperExited.then(() => this.#conclude());

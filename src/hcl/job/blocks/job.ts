@@ -50,6 +50,7 @@ const GROUP: BlockSchema = {
     ...JOB_OR_GROUP_FIELDS,
     count: integer(),
     shutdown_delay: duration(),
+    max_run_duration: duration(),
     stop_after_client_disconnect: duration(),
     max_client_disconnect: duration(),
     prevent_reschedule_on_lost: flag(),

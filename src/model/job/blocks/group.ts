@@ -47,6 +47,7 @@ export const groupSchema = block(
     Networks: listOf(networkSchema),
     Services: listOf(serviceSchema),
     ShutdownDelay: duration.default(0),
+    MaxRunDuration: duration.exactOptional(),
     Consul: orNull(consulSchema),
     Tasks: listOf(taskSchema),
   },

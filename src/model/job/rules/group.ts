@@ -29,11 +29,14 @@ export function checkGroup(group: TaskGroup, job: Job, report: Report): void {
 }
 
 function checkPolicies(group: TaskGroup, job: Job, report: Report): void {
-  const { Update, Migrate, ReschedulePolicy, RestartPolicy, Disconnect } = group;
+  const { Update, Migrate, ReschedulePolicy, RestartPolicy, Disconnect, MaxRunDuration } = group;
   if (Update) checkUpdate(Update, report.in("Update"));
   if (Migrate) checkHealthTimes(Migrate, report.in("Migrate"));
   if (ReschedulePolicy) checkReschedule(ReschedulePolicy, report.in("ReschedulePolicy"));
   checkRestart(RestartPolicy, report.in("RestartPolicy"));
+  if (MaxRunDuration === 0) report.error("MaxRunDuration", "must be above 0; leave it out for no limit");
+  if (MaxRunDuration && !JOB_TYPES[job.Type].runsToCompletion)
+    report.error("MaxRunDuration", "is only for batch and sysbatch jobs");
 
   if (!Disconnect?.StopOnClientAfter) return;
   if (Disconnect.LostAfter > 0) report.error("Disconnect.StopOnClientAfter", "cannot be combined with LostAfter");
