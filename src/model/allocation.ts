@@ -92,7 +92,7 @@ type Presence =
     };
 
 /** What it was placed as, and with. */
-interface Placement extends Stamped, JobRef {
+interface PlacedAs extends Stamped, JobRef {
   readonly id: string;
   readonly jobType: JobType;
   readonly group: string;
@@ -180,7 +180,7 @@ interface StickyDisk {
 }
 
 /** The fields that may have any value in any state. */
-export interface AllocationFields extends Placement, Succession, Instructions, Progress, StickyDisk {
+export interface AllocationFields extends PlacedAs, Succession, Instructions, Progress, StickyDisk {
   readonly modifiedAtMs: number;
   /** History: it has no role, no claims and no disk, and the region has forgotten it. */
   readonly retired?: true;

@@ -18,7 +18,7 @@ describe("a drain", () => {
     world.drain(["a"]);
     world.settle();
     expect([world.where(), world.where("report"), world.where("logs")]).toEqual(["b,b", "a", "a,b"]);
-    expect(world.node("a").drain.waitingFor).toEqual([
+    expect(world.drainWaitsOn("a")).toEqual([
       "logs.main: system jobs stop last",
       "report.main: it may end by itself until the deadline",
     ]);
@@ -46,7 +46,7 @@ describe("a drain", () => {
     world.pass(99_999);
     world.settle();
     expect(world.where()).toBe("a");
-    expect(world.node("a").drain.waitingFor).toEqual([expect.stringMatching(/no place.*meta\.tier/)]);
+    expect(world.drainWaitsOn("a")).toEqual([expect.stringMatching(/no place.*meta\.tier/)]);
 
     const [old] = world.active();
     world.pass(1);
@@ -94,7 +94,7 @@ describe("a drain", () => {
     const [old] = world.active();
     world.drain(["a"], { deadlineMs: -1 });
     world.report(old, { status: "complete" });
-    expect(world.node("a").drain.waitingFor).toEqual(["app.main: its disk is being uploaded"]);
+    expect(world.drainWaitsOn("a")).toEqual(["app.main: its disk is being uploaded"]);
     world.settle();
     expect(world.node("a").drain).toBeNull();
 
@@ -163,6 +163,15 @@ describe("a rebalance", () => {
     world.do("rebalance", everything);
     world.settle();
     expect([world.where(), world.ask("audit", everything).Misplaced]).toEqual(["b", []]);
+  });
+
+  test("has nothing to do for misplaced work that has finished, and the gauge agrees with the audit", () => {
+    const world = withWorkOnA({ type: "batch", job: { Constraints: onMeta("tier", "web") } });
+    const counts = () => [world.ask("census").misplacedAllocations, world.ask("audit", everything).Misplaced.length];
+    world.do("applyNodeMeta", { nodeId: world.node("a").id, meta: { tier: null } });
+    expect(counts()).toEqual([1, 1]);
+    world.report(world.active()[0], { status: "complete" });
+    expect(counts()).toEqual([0, 0]);
   });
 
   test("leaves a misplaced canary to its deployment, though the audit names it", () => {

@@ -1,14 +1,16 @@
 // The shortcuts that save time and memory must change no answer.
 import { expect, test } from "vitest";
-import { hostOf } from "../../src/scheduler/placement/host.ts";
+import { loadOf } from "../../src/scheduler/capacity/node-load.ts";
 import { onMeta, World } from "./world.ts";
 
 const roomy = (name, more = {}) => ({ name, cpu: 100_000, memory: 100_000, ...more });
 
-test("a large job gathers reports of progress, and its deployment still completes", () => {
+test("reports of progress update a job's summary without a plan, and its deployment still completes", () => {
   const world = new World([roomy("a"), roomy("b")]);
   world.submit({ count: 200 });
   const before = world.core.evaluations;
+  for (const alloc of world.active().slice(0, 150)) world.report(alloc, {});
+  expect(world.job().summary.main).toMatchObject({ starting: 50, running: 150 });
   world.settle();
   expect(world.core.evaluations).toBe(before);
 
@@ -43,8 +45,9 @@ test("a node's load is the same whether it was added to or worked out afresh", (
   for (const step of steps) {
     step();
     const { state } = world.core;
-    for (const host of state.hosts()) {
-      expect(host).toEqual(hostOf(host.node, state.allocationsOnNode(host.node.id), (id) => state.version(id)));
+    for (const load of state.ledger.loads()) {
+      const afresh = loadOf(load.node, state.allocationsOnNode(load.node.id), (alloc) => state.demandOf(alloc));
+      expect(load).toEqual(afresh);
     }
   }
 });
@@ -60,7 +63,7 @@ test("records that share memory come back from a reload as they were", () => {
   expect(Object.entries(world.node("b").attributes)).toEqual(Object.entries(attributes("b")));
 });
 
-test("jobs share the screening of nodes only while they require the same, and the nodes stay the same", () => {
+test("jobs share what they know of nodes only while they require the same, and the nodes stay the same", () => {
   const world = new World([roomy("a", { meta: { disk: "ssd" } }), roomy("b", { meta: { disk: "hdd" } })]);
   world.run({ id: "first", job: { Constraints: onMeta("disk", "ssd") } });
   world.run({ id: "second", job: { Constraints: onMeta("disk", "hdd") } });

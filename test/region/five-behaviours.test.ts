@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { onMeta, World } from "./world.ts";
+import { inWords } from "../../src/model/reasons.ts";
+import { onMeta, World, whyUnplaced } from "./world.ts";
 
 const pools = [
   { name: "a", pool: "pool1" },
@@ -29,7 +30,7 @@ describe("a new node pool", () => {
     expect(world.where()).toBe("a,a");
     world.run({ count: 2, group, job: { NodePool: "pool2" } });
     expect(world.where()).toBe("b,b");
-    expect(world.active()[0].placeReason).toBe("node pool is pool1, job wants pool2");
+    expect(inWords(world.active()[0].placeReason)).toBe("node pool is pool1, job wants pool2");
   });
 
   test("restarts nothing whose node it still covers", () => {
@@ -122,7 +123,7 @@ describe("new datacenters", () => {
     world.run({ job: { Datacenters: ["dc1"] } });
     const ids = world.ids();
     const evaluation = world.run({ job: { Datacenters: ["dc9"] } });
-    expect(evaluation.failures.main.summary).toBe("no ready and eligible node in datacenter dc9");
+    expect(whyUnplaced(evaluation.failures.main)).toBe("no ready and eligible node in datacenter dc9");
     expect(world.stored.get(`evaluation:${evaluation.blockedId}`).record.status).toBe("blocked");
     expect(world.deployment().description).toMatch(/waiting for a place.*dc9/);
 

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { KIND_LIMITS, MAX_EXPLAINED_ROWS, MAX_PREVIEW_STEPS } from "../../src/model/region-limits.ts";
 import { PreviewBudget } from "../../src/region/previews/budget.ts";
-import { jobSpec, World } from "./world.ts";
+import { jobSpec, World, whyUnplaced } from "./world.ts";
 
 const nodes = (count) => Array.from({ length: count }, (_, number) => ({ name: `n${number}` }));
 
@@ -57,7 +57,8 @@ test("a system job blocks at the limit, says so, and goes on when there is room"
   world.run({ count: 3 });
   const evaluation = world.run({ id: "everywhere", type: "system" });
   expect(world.active("everywhere")).toHaveLength(2);
-  expect(evaluation.failures.main).toMatchObject({ unplaced: 2, summary: expect.stringContaining("limit of 5 live") });
+  expect(evaluation.failures.main.unplaced).toBe(2);
+  expect(whyUnplaced(evaluation.failures.main)).toContain("limit of 5 live");
 
   world.do("stopJob", { ...world.ref(), purge: true, skipShutdownDelay: false });
   world.settle();

@@ -135,7 +135,7 @@ test("an allocation that is stopping already can still be told to skip its shutd
   expect(world.assignment(alloc)).toMatchObject({ revision: revision + 1, skipShutdownDelay: true });
 });
 
-test("an allocation that is stopped between two booked moves is replaced by one that goes on", () => {
+test("an allocation that is stopped between two reserved moves is replaced by one that goes on", () => {
   const node = (name, rack, zone, memory = 100) => ({ name, memory, meta: { rack, zone } });
   const world = new World(["z0", "z1", "z0", "z0"].map((zone, position) => node(`n${position}`, "r2", zone)));
   const byRack = { Attribute: "${meta.rack}", Weight: 50 };
@@ -151,8 +151,9 @@ test("an allocation that is stopped between two booked moves is replaced by one 
   for (const each of added) world.join(each);
   world.settle();
   world.do("rebalance", { namespaces: null, jobId: null });
-  const traveller = world.records("allocation").find(({ itinerary }) => itinerary?.length > 1);
-  world.do("stopAllocation", { allocId: traveller.id, ...world.ref(traveller.jobId) });
+  const { reservations } = world.core.state.ledger;
+  const twice = world.records("allocation").find(({ id }) => reservations.movesOf(id).length > 1);
+  world.do("stopAllocation", { allocId: twice.id, ...world.ref(twice.jobId) });
 
   // A reload evaluates every job, which finds nothing left to do.
   expect(world.restart().filter(({ kind }) => kind === "allocation")).toEqual([]);

@@ -1,5 +1,5 @@
 import { describe, expect, test, vi } from "vitest";
-import { isActive } from "../../src/model/allocation.ts";
+import { isActive, preemptedBy } from "../../src/model/allocation.ts";
 import { Random } from "../simulator/world/random.ts";
 import { onMeta, World } from "./world.ts";
 
@@ -45,7 +45,7 @@ describe("a drain with too little room", () => {
     const world = contested({ job: { Priority: 60 } });
     world.drain(["a"]);
     hurry(world, "app");
-    expect(world.node("a").drain.waitingFor).toContainEqual(expect.stringMatching(/^app.main: .*booked for other/));
+    expect(world.drainWaitsOn("a")).toContainEqual(expect.stringMatching(/^app.main: .*reserved for other/));
     world.settle();
     expect([world.where(), world.where("other")]).toEqual(["a,a,b", "b,b,b"]);
   });
@@ -59,7 +59,7 @@ describe("a drain with too little room", () => {
     expect(world.where("other")).toBe("b,c,c");
   });
 
-  test("frees the room that was booked for a group whose move turns out unhealthy", () => {
+  test("frees the room that was reserved for a group whose move turns out unhealthy", () => {
     const world = contested();
     world.drain(["a"]);
     hurry(world, "other");
@@ -76,7 +76,7 @@ describe("a drain with too little room", () => {
     world.pass(1000);
     world.settle();
     expect([world.where(), world.where("other")]).toEqual(where);
-    expect(world.records("allocation").filter((alloc) => alloc.itinerary)).toEqual([]);
+    expect(world.records("reservation")).toEqual([]);
   });
 
   test("keeps no room from new work", () => {
@@ -87,18 +87,18 @@ describe("a drain with too little room", () => {
   });
 });
 
-describe("a drain's booking", () => {
-  test("is made again when the booked node is drained too, and ends with the drain", () => {
+describe("a drain's reservation", () => {
+  test("is made again when the reserved node is drained too, and ends with the drain", () => {
     const world = new World([{ name: "a" }]);
     world.run({ count: 3 });
     for (const name of ["b", "c"]) world.join({ name });
-    const booked = () => world.active().flatMap(({ itinerary = [] }) => itinerary.map(({ nodeId }) => nodeId));
+    const reserved = () => world.records("reservation").map(({ nodeId }) => nodeId);
     world.drain(["a"]);
-    expect(booked()).toContain(world.node("b").id);
+    expect(reserved()).toContain(world.node("b").id);
     world.drain(["b"]);
-    expect(booked()).toEqual([world.node("c").id, world.node("c").id]);
+    expect(reserved()).toEqual([world.node("c").id, world.node("c").id]);
     world.do("setDrain", { nodeIds: [world.node("a").id], spec: null, markEligible: true, meta: null });
-    expect(booked()).toEqual([]);
+    expect(reserved()).toEqual([]);
   });
 
   test("gives way to a node that joins and suits the spread better", () => {
@@ -256,7 +256,7 @@ describe("on crowded clusters whose agents report in any order", () => {
       world.drain(drained, { deadlineMs: 1000 });
       world.pass(1000);
       settleUnevenly(world, random);
-      const preempted = world.records("allocation").filter((alloc) => alloc.preemptedBy);
+      const preempted = world.records("allocation").filter(preemptedBy);
       const housed = [...running(world), ...preempted].map(slotOf);
       const homeless = Moves.filter(({ Name }) => !housed.includes(Name));
       expect(homeless, `seed ${seed}`).toEqual([]);

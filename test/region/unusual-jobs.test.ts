@@ -1,9 +1,10 @@
 // Jobs that are within the limits, and extreme in one way each.
+
 import { describe, expect, test } from "vitest";
 import { admitJob } from "../../src/model/job/admit.ts";
 import * as limits from "../../src/model/job/limits.ts";
 import { MAX_PORTS } from "../../src/model/region-limits.ts";
-import { jobSpec, World } from "./world.ts";
+import { jobSpec, World, whyUnplaced } from "./world.ts";
 
 const TASK = { Name: "t", Driver: "raw_exec", Config: { command: "a" }, Resources: { CPU: 1, MemoryMB: 10 } };
 const times = (length, make) => Array.from({ length }, (_, number) => make(number));
@@ -22,7 +23,7 @@ describe("an evaluation's record fits in a row", () => {
     const TaskGroups = times(400, (number) => ({ Name: `g${number}`, Tasks: [TASK] }));
     const { status, failures } = register(world, { Constraints, TaskGroups });
     expect([status, Object.keys(failures).length]).toEqual(["complete", 400]);
-    expect(failures.g0.summary).toMatch(/^\$\{meta.rack\} set_contains_any 0,1,.*\.\.\. excludes 1 node$/);
+    expect(whyUnplaced(failures.g0)).toMatch(/^\$\{meta.rack\} set_contains_any 0,1,.*\.\.\. excludes 1 node$/);
   });
 
   test("for the most groups with the longest names, half placed, among many datacenters and reasons", () => {
@@ -56,7 +57,7 @@ test("an evaluation that would write too large a record fails alone, says why, a
   const cause = expect.stringMatching(/record of allocation .* too large to store/);
   const evaluations = world.records("evaluation");
   expect(evaluations.find(({ id }) => id === evalId)).toMatchObject({ status: "failed", description: cause });
-  expect(evaluations.find(({ id }) => id !== evalId)).toMatchObject({ failures: { main: { summary: cause } } });
+  expect(whyUnplaced(evaluations.find(({ id }) => id !== evalId).failures.main)).toEqual(cause);
   expect(world.records("allocation")).toEqual([]);
   expect(() => world.ask("planJob", { job: spec })).toThrow(/too large to store/);
 
@@ -149,7 +150,8 @@ test("room that very many stopping allocations hold is given out once they have 
   world.do("stopJob", { ...world.ref("first"), purge: false, skipShutdownDelay: false });
 
   const { failures } = world.submit(batch);
-  expect(failures.main).toMatchObject({ unplaced: 600, summary: expect.stringContaining("stopping allocations") });
+  expect(failures.main.unplaced).toBe(600);
+  expect(whyUnplaced(failures.main)).toContain("stopping allocations");
   const report = { sequence: 1, status: "complete", description: "", tasks: {}, checks: [], services: [] };
   world.do("reportAllocations", { nodeId: world.node("a").id, reports: leaving.map(({ id }) => ({ ...report, id })) });
   expect(world.active().filter((alloc) => !alloc.waitsFor)).toHaveLength(600);

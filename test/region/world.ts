@@ -3,7 +3,10 @@
 import { isActive } from "../../src/model/allocation.ts";
 import { decode, encode } from "../../src/model/codec.ts";
 import { withSpecs } from "../../src/model/derived-version.ts";
+import { causeOf } from "../../src/model/evaluation.ts";
 import { admitJob } from "../../src/model/job/admit.ts";
+import { describeDrain } from "../../src/model/node.ts";
+import { inWords } from "../../src/model/reasons.ts";
 import { ordersFor } from "../../src/region/core/assignments.ts";
 import { RegionCore } from "../../src/region/core/core.ts";
 import { State } from "../../src/region/state/state.ts";
@@ -19,6 +22,11 @@ export function jobSpec({ id = "app", type = "service", count = 1, memory = 100,
 
 export function onMeta(key, value) {
   return [{ LTarget: `\${meta.${key}}`, Operand: "=", RTarget: value }];
+}
+
+/** Why a group was not placed, as a person is told. */
+export function whyUnplaced(failure) {
+  return inWords(causeOf(failure));
 }
 
 export class World {
@@ -193,6 +201,10 @@ export class World {
 
   drain(names, spec = {}) {
     this.do("setDrain", { ...this.drainOrder(names, spec), markEligible: false, meta: null });
+  }
+
+  drainWaitsOn(name) {
+    return describeDrain(this.node(name)).waitingFor;
   }
 
   assignment(alloc) {

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { allocationIds } from "../../src/scheduler/allocation-ids.ts";
+import { allocationIds } from "../../src/scheduler/allocate/allocation-ids.ts";
 
 test("the ids of a large plan are UUIDs whose short forms differ, also past the highest one", () => {
   let serial = 0;

@@ -2,9 +2,9 @@ import { expect, test } from "vitest";
 import { resourcesToWire } from "../../src/api/wire/allocation-resources.ts";
 import { admitJob } from "../../src/model/job/admit.ts";
 import { restartReason } from "../../src/model/job/field-classes.ts";
-import { assignCores, assignPorts, claimsOf } from "../../src/scheduler/placement/claims.ts";
-import { demandOf } from "../../src/scheduler/placement/demand.ts";
-import { hostOf } from "../../src/scheduler/placement/host.ts";
+import { assignCores, assignPorts, resourcesOf } from "../../src/scheduler/capacity/claims.ts";
+import { Demands } from "../../src/scheduler/capacity/demand.ts";
+import { loadOf } from "../../src/scheduler/capacity/node-load.ts";
 import { another, edited, fullJob, pathsIn } from "../model/job/written-job.ts";
 import { World } from "../region/world.ts";
 
@@ -12,11 +12,11 @@ const node = new World([{ name: "a", hostNetworks: { defaultx: "10.0.0.1" } }]).
 
 /** All that a new allocation of the job's first group would be given. */
 function claimed(spec) {
-  const demand = demandOf({ spec }, spec.TaskGroups[0].Name);
-  const host = hostOf(node, [], () => ({ spec }));
-  const held = { index: 0, ports: assignPorts(demand, host, "00000000"), cores: assignCores(demand, host) };
-  const { cpuMhz, cores, memoryMb, diskMb, volumes, devices } = demand;
-  return { cpuMhz, cores, memoryMb, diskMb, volumes, devices, held, claims: claimsOf(held, demand) };
+  const demand = new Demands().ofGroup({ spec }, spec.TaskGroups[0].Name);
+  const load = loadOf(node, [], () => demand);
+  const held = { index: 0, ports: assignPorts(demand, load, "00000000"), cores: assignCores(demand, load) };
+  const { volumes, devices } = demand.requirements;
+  return { volumes, devices, held, ...resourcesOf(held, demand, node) };
 }
 
 // An update in place asks for no room. This tries every value of a job, whatever the table of classes says of it.
@@ -37,7 +37,7 @@ test("a larger secrets folder needs room like any memory, and is shown as memory
   world.run(withSecrets(0));
   const { failures } = world.run(withSecrets(400));
   expect(failures.main.dimensionExhausted).toEqual({ memory: 1 });
-  expect(world.core.state.host(world.node("a").id).committed.memoryMb).toBe(900);
+  expect(world.core.state.ledger.load(world.node("a").id).committed.amounts.memory).toBe(900);
 
   world.run(withSecrets(50));
   const shown = world.active().map((alloc) => resourcesToWire(alloc, world.core.state.version(alloc.versionId)));
@@ -46,5 +46,5 @@ test("a larger secrets folder needs room like any memory, and is shown as memory
     AllocatedResources: { Tasks: { main: { Memory: { MemoryMB: 500 } } } },
   };
   expect(shown).toMatchObject([expected, expected]);
-  expect(world.core.state.host(world.node("a").id).committed.memoryMb).toBe(1000);
+  expect(world.core.state.ledger.load(world.node("a").id).committed.amounts.memory).toBe(1000);
 });

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { inWords } from "../../src/model/reasons.ts";
 import { World } from "../region/world.ts";
 
 const nodes = [
@@ -14,6 +15,8 @@ function fixed(...networks: string[]) {
   const ReservedPorts = networks.map((HostNetwork, n) => ({ Label: `p${n}`, Value: 80, HostNetwork }));
   return { Networks: [{ ReservedPorts }] };
 }
+
+const misplaced = (world) => world.active().map((alloc) => inWords(alloc.misplaced));
 
 function addresses(world: World, jobId = "app") {
   return world.active(jobId).map(({ nodeName, ports }) => `${nodeName} ${ports[0].hostIp}`);
@@ -61,7 +64,7 @@ test("a change of a node's metadata lets waiting work in, and marks work that no
   world.settle();
   expect(addresses(world)).toEqual(["c 127.0.0.1"]);
   world.join(nodes[2]);
-  expect(world.active()).toMatchObject([{ misplaced: "node has no host network storage (from ${meta.net})" }]);
+  expect(misplaced(world)).toEqual(["node has no host network storage (from ${meta.net})"]);
 });
 
 test("when the metadata chooses another network, work is marked, and its next version moves to that address", () => {
@@ -69,9 +72,7 @@ test("when the metadata chooses another network, work is marked, and its next ve
   const group = dynamic("${meta.net}");
   world.run({ group });
   world.join({ ...nodes[0], meta: { net: "default" } });
-  expect(world.active()).toMatchObject([
-    { misplaced: "port http is on 10.0.0.1, host network ${meta.net} is 127.0.0.1" },
-  ]);
+  expect(misplaced(world)).toEqual(["port http is on 10.0.0.1, host network ${meta.net} is 127.0.0.1"]);
   world.run({ group, job: { Priority: 60 } });
   expect(addresses(world)).toEqual(["a 127.0.0.1"]);
 });

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { onMeta, World } from "../region/world.ts";
+import { onMeta, World, whyUnplaced } from "../region/world.ts";
 
 const racks = ["r1", "r1", "r1", "r2", "r3"].map((rack, i) => ({
   name: `n${i}`,
@@ -104,7 +104,7 @@ describe("rules", () => {
       { nodeName: "a", index: 1 },
       { nodeName: "b", index: 0 },
     ]);
-    expect(failures.main.summary).toBe("missing host volume data[2] excludes 2 nodes");
+    expect(whyUnplaced(failures.main)).toBe("missing host volume data[2] excludes 2 nodes");
   });
 
   test("reserved resources and ports are not given out", () => {

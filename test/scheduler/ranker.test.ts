@@ -1,37 +1,32 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { takesNewWork } from "../../src/model/node.ts";
-import { demandOf } from "../../src/scheduler/placement/demand.ts";
-import { fits } from "../../src/scheduler/placement/fit.ts";
-import { hostOf } from "../../src/scheduler/placement/host.ts";
-import { Layout } from "../../src/scheduler/placement/layout.ts";
-import { Ranker } from "../../src/scheduler/placement/ranker.ts";
-import { hasRoom } from "../../src/scheduler/placement/room.ts";
-import {
-  compareNodes,
-  finalScore,
-  nodeTerms,
-  spreadFloors,
-  spreadValues,
-} from "../../src/scheduler/placement/score.ts";
+import { fits } from "../../src/scheduler/allocate/fit.ts";
+import { Layout } from "../../src/scheduler/allocate/layout.ts";
+import { NodeCaches } from "../../src/scheduler/allocate/node-scores.ts";
+import { Ranker } from "../../src/scheduler/allocate/ranker.ts";
+import { compareNodes, finalScore, nodeTerms, spreadFloors, spreadValues } from "../../src/scheduler/allocate/score.ts";
+import { Demands } from "../../src/scheduler/capacity/demand.ts";
+import { loadOf } from "../../src/scheduler/capacity/node-load.ts";
+import { hasRoom } from "../../src/scheduler/capacity/room.ts";
 import { jobSpec, onMeta, World } from "../region/world.ts";
 
 /** The slow twin: filters and scores every node afresh for each placement. */
-function fullScan(demand, layout, algorithm, hosts, allow) {
-  const company = { neighbours: layout.neighbours, index: 0 };
-  const open = hosts.filter(
-    (host) => takesNewWork(host.node) && fits(demand, host.node, company) && hasRoom(demand, host) && allow(host),
+function fullScan(demand, layout, algorithm, loads, allow) {
+  const options = { neighbours: layout.neighbours, index: 0 };
+  const open = loads.filter(
+    (load) => takesNewWork(load.node) && fits(demand, load.node, options) && hasRoom(demand, load) && allow(load),
   );
   const floors = spreadFloors(
     demand,
     layout,
     open.map(({ node }) => spreadValues(demand, node)),
   );
-  const scored = open.map((host) => {
-    const terms = nodeTerms(demand, host, layout, algorithm);
-    return { host, score: finalScore(demand, layout, terms, spreadValues(demand, host.node), floors) };
+  const scored = open.map((load) => {
+    const terms = nodeTerms(demand, load, layout, algorithm);
+    return { load, score: finalScore(demand, layout, terms, spreadValues(demand, load.node), floors) };
   });
-  return scored.sort((a, b) => b.score - a.score || compareNodes(a.host.node, b.host.node))[0] ?? null;
+  return scored.sort((a, b) => b.score - a.score || compareNodes(a.load.node, b.load.node))[0] ?? null;
 }
 
 const nodes = fc.array(
@@ -77,30 +72,36 @@ test("the heaps choose the node that a full scan chooses, through placements and
   const agrees = (nodeSpecs, group, algorithm, steps) => {
     const world = new World(nodeSpecs.map((node, i) => ({ ...node, name: `n${i}` })));
     const version = { id: 1, spec: jobSpec({ count: 30, group }) };
-    const demand = demandOf(version, "main");
-    const layout = new Layout(demand, new Set());
+    const demand = new Demands().ofGroup(version, "main");
+    const layout = new Layout(demand);
     const allocs = [];
-    const hostFor = (node) =>
-      hostOf(
+    const loadFor = (node) =>
+      loadOf(
         node,
         allocs.filter(({ nodeId }) => nodeId === node.id),
-        () => version,
+        () => demand,
       );
-    const hosts = () => [...world.core.state.all("node")].map(hostFor);
-    const ranker = new Ranker(demand, layout, algorithm, hosts());
+    const loads = () => [...world.core.state.all("node")].map(loadFor);
+    const ranker = new Ranker(demand, layout, algorithm, new NodeCaches().filterFor(demand.requirements), loads());
     const note = (alloc, amount) => {
       const node = world.core.state.node(alloc.nodeId);
-      layout.count(alloc, node, amount);
-      ranker.refresh(hostFor(node));
+      layout.count({ group: alloc.group, node, isLeaving: false }, amount);
+      ranker.refresh(loadFor(node));
     };
 
     for (const { removes, pick } of steps) {
       if (removes && allocs.length > 0) note(allocs.splice(pick % allocs.length, 1)[0], -1);
       const allow = ({ node }) => node.name !== `n${pick}`;
-      const [fast, slow] = [ranker.best(0, allow), fullScan(demand, layout, algorithm, hosts(), allow)];
-      expect([fast?.host.node.name, fast?.score]).toEqual([slow?.host.node.name, slow?.score]);
+      const [fast, slow] = [ranker.best(0, allow), fullScan(demand, layout, algorithm, loads(), allow)];
+      expect([fast?.load.node.name, fast?.score]).toEqual([slow?.load.node.name, slow?.score]);
       if (!fast) continue;
-      allocs.push({ id: `${placements++}`, group: "main", versionId: 1, desired: "run", nodeId: fast.host.node.id });
+      allocs.push({
+        id: `${placements++}`,
+        jobType: "service",
+        group: "main",
+        desired: "run",
+        nodeId: fast.load.node.id,
+      });
       note(allocs.at(-1), 1);
     }
   };

@@ -89,7 +89,7 @@ async function addDisconnectedWork(cluster: Cluster) {
     const allocations = await cluster.allocations("remote");
     return allocations.find(({ NodeName, ClientStatus }) => NodeName === NODE && ClientStatus === "running");
   });
-  return { originalId, replacementId: replacement.ID };
+  return { originalId, standInId: replacement.ID };
 }
 
 async function addWork(cluster: Cluster) {

@@ -2,6 +2,7 @@
 //
 // However old the fixtures grow: their deadlines are a century away, nodes get a TTL of grace when a region opens, and
 // history is compared only until it has been collected.
+
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { gunzipSync } from "node:zlib";
@@ -11,7 +12,7 @@ import { Cluster, type Json } from "../support/cluster.ts";
 import { until } from "../support/until.ts";
 import { FIXTURES } from "./fixtures.ts";
 import { PacedNodes } from "./mid-flight/paced-nodes.ts";
-import { jobPath, lastingPart, type Readings, readRegion } from "./mid-flight/readings.ts";
+import { jobPath, lastingPart, parseReadings, type Readings, readRegion } from "./mid-flight/readings.ts";
 import type { Queued } from "./mid-flight/scenes.ts";
 
 const OPENINGS = {
@@ -37,7 +38,7 @@ const PATIENTLY = { timeout: 60_000 };
 
 describe.each(CASES)("the $source that version $version left in mid-flight", ({ folder, open }) => {
   const facts = JSON.parse(readFileSync(join(folder, "facts.json"), "utf8"));
-  const { fresh, collected }: { fresh: Readings; collected: Readings } = JSON.parse(
+  const { fresh, collected }: { fresh: Readings; collected: Readings } = parseReadings(
     gunzipSync(readFileSync(join(folder, "readings.json.gz"))).toString(),
   );
   let cluster: Cluster;
@@ -59,7 +60,7 @@ describe.each(CASES)("the $source that version $version left in mid-flight", ({ 
   const deploymentOf = (jobId: string) => cluster.api(`/v1/job/${jobId}/deployment`);
 
   /** Lets the job's moves go on to their end, while every other job stands still. */
-  async function expectMovesAsBooked(pool: string, jobId: string, count: number, moves: Json[]) {
+  async function expectMovesAsReserved(pool: string, jobId: string, count: number, moves: Json[]) {
     const own = moves.filter(({ JobID }) => JobID === jobId);
     const haveMoved = async () => {
       const orders = await ordersOf(pool, jobId);
@@ -93,7 +94,7 @@ describe.each(CASES)("the $source that version $version left in mid-flight", ({ 
   test("opening it stops and starts nothing, and every record reads as it did", async () => {
     // A save makes the region load and evaluate every job, so what follows is what this version makes of them.
     await cluster.exits(0, "snapshot", "save", "now.snap");
-    const now = await readRegion(cluster, nodes);
+    const now = parseReadings(JSON.stringify(await readRegion(cluster, nodes)));
 
     const isNew = (key: string) => !(key in fresh) && !key.startsWith("/v1/evaluation");
     expect(Object.keys(now).filter(isNew)).toEqual([]);
@@ -103,13 +104,13 @@ describe.each(CASES)("the $source that version $version left in mid-flight", ({ 
     }
   });
 
-  test("its drain goes on one at a time, to the nodes that were booked", async () => {
+  test("its drain goes on one at a time, to the nodes that were reserved", async () => {
     expect(await waitingFor()).toContain(
-      "cache.main: no place for it: the room that is left is booked for other moves",
+      "cache.main: no place for it: the room that is left is reserved for other moves",
     );
-    // In the opposite order to their bookings.
-    await expectMovesAsBooked("drain", "mail", 2, facts.drain.moves);
-    await expectMovesAsBooked("drain", "api", 5, facts.drain.moves);
+    // In the opposite order to their reservations.
+    await expectMovesAsReserved("drain", "mail", 2, facts.drain.moves);
+    await expectMovesAsReserved("drain", "api", 5, facts.drain.moves);
   });
 
   test("its drain says what it still waits for, and completes once there is room for that", async () => {
@@ -120,7 +121,7 @@ describe.each(CASES)("the $source that version $version left in mid-flight", ({ 
     expect(await ordersOf("drain", "logs")).toMatchObject([{ action: "run" }]);
 
     await nodes.join("roomy", { pool: "drain", memoryMb: 1000 });
-    await expectMovesAsBooked("drain", "cache", 1, [{ ...facts.drain.stranded[0], To: "roomy" }]);
+    await expectMovesAsReserved("drain", "cache", 1, [{ ...facts.drain.stranded[0], To: "roomy" }]);
     await nodes.settle("drain", "logs", async () => !(await leavingNode()).DrainStrategy);
     expect(await leavingNode()).toMatchObject({
       SchedulingEligibility: "ineligible",
@@ -129,9 +130,9 @@ describe.each(CASES)("the $source that version $version left in mid-flight", ({ 
     expect((await nodes.orders("drain")).filter(({ node }) => node === "leaving")).toEqual([]);
   });
 
-  test("its rebalance goes on one at a time, to the nodes that were booked", async () => {
-    await expectMovesAsBooked("rebalance", "edge", 4, facts.rebalance.moves);
-    await expectMovesAsBooked("rebalance", "search", 3, facts.rebalance.moves);
+  test("its rebalance goes on one at a time, to the nodes that were reserved", async () => {
+    await expectMovesAsReserved("rebalance", "edge", 4, facts.rebalance.moves);
+    await expectMovesAsReserved("rebalance", "search", 3, facts.rebalance.moves);
     expect((await cluster.api("/drover/v1/audit")).Misplaced).toEqual([]);
     expect((await cluster.api("/drover/v1/rebalance", { DryRun: true }, "POST")).Moves).toEqual([]);
   });

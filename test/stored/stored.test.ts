@@ -71,7 +71,7 @@ describe.each(readdirSync(FIXTURES))("what version %s stored", (version) => {
     }
     expect(await statesOf("db")).toEqual({ [work.diskAllocId]: "run running" });
     expect((await cluster.node(AWAY_NODE)).Status).toBe("disconnected");
-    expect(await statesOf("remote")).toEqual({ [work.originalId]: "run unknown", [work.replacementId]: "run running" });
+    expect(await statesOf("remote")).toEqual({ [work.originalId]: "run unknown", [work.standInId]: "run running" });
   }
 
   async function expectWholeRegion() {
@@ -149,6 +149,6 @@ describe.each(readdirSync(FIXTURES))("what version %s stored", (version) => {
     await cluster.startAgent({ name: AWAY_NODE, env: { DROVER_JOIN_TOKEN: "" } });
     await expect
       .poll(() => statesOf("remote"), { timeout: 60_000 })
-      .toEqual({ [work.originalId]: "run running", [work.replacementId]: "stop complete" });
+      .toEqual({ [work.originalId]: "run running", [work.standInId]: "stop complete" });
   });
 });

@@ -22,7 +22,7 @@ const statusesQuery = z.object({ ...listQuery.shape, include_children: flagParam
 async function* allocationsOf(store: RecordReader, job: JobRecord): AsyncGenerator<AllocationOutline[]> {
   for await (const page of store.pages("allocation", { job, order: "creation" })) {
     const own = page.filter(({ record }) => ownsVersion(job, record.versionId));
-    yield own.map(({ record }) => allocationStatusToWire(record));
+    yield own.map(({ record }) => allocationStatusToWire(record, job));
   }
 }
 

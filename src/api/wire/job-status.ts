@@ -3,6 +3,7 @@ import type { Deployment } from "../../model/deployment.ts";
 import { toNs } from "../../model/job/duration.ts";
 import type { JobRecord } from "../../model/job-record.ts";
 import type { AllocationOutline, DeploymentOutline, JobOutline } from "../../model/replies/job-status.ts";
+import { jobVersionOf } from "./allocation.ts";
 
 export interface JobStatusFacts {
   readonly job: JobRecord;
@@ -39,13 +40,13 @@ export function jobStatusToWire({
   };
 }
 
-export function allocationStatusToWire(alloc: Allocation): AllocationOutline {
+export function allocationStatusToWire(alloc: Allocation, job: JobRecord): AllocationOutline {
   return {
     ID: alloc.id,
     Group: alloc.group,
     ClientStatus: clientStatus(alloc),
     NodeID: alloc.nodeId,
-    JobVersion: alloc.jobVersion,
+    JobVersion: jobVersionOf(alloc, job),
     FollowupEvalID: alloc.rescheduleAtMs === undefined ? "" : alloc.id,
     HasPausedTask: false,
     DeploymentStatus: {

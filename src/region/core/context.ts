@@ -32,12 +32,12 @@ export function refOf(key: string): JobRef {
   return { namespace: key.slice(0, slash), jobId: key.slice(slash + 1) };
 }
 
-export function priorityOf(state: State, ref: JobRef): number {
+export function evaluationPriority(state: State, ref: JobRef): number {
   return state.job(ref)?.priority ?? PURGED_JOB_PRIORITY;
 }
 
 export function markDirty({ state, agenda }: Context, ref: JobRef, trigger: Trigger, nodeId?: string): void {
-  const priority = priorityOf(state, ref);
+  const priority = evaluationPriority(state, ref);
   agenda.markDirty({ namespace: ref.namespace, jobId: ref.jobId, priority, trigger, nodeId });
 }
 

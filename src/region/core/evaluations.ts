@@ -3,6 +3,7 @@ import { isUnderWay } from "../../model/deployment.ts";
 import type { Evaluation, PlacementFailure, PlacementMetrics, Trigger, Want } from "../../model/evaluation.ts";
 import { JOB_TYPES } from "../../model/job/job-types.ts";
 import type { JobRecord } from "../../model/job-record.ts";
+import { keyOf } from "../../model/records.ts";
 import { sameData } from "../../model/same-data.ts";
 import type { DirtyJob } from "./agenda.ts";
 import type { Context } from "./context.ts";
@@ -125,8 +126,8 @@ export function recordFault(context: Context, dirty: DirtyJob, fault: string): v
     cause: { code: "message", text: fault },
   };
   // It might never be able to use them.
-  for (const { purpose, turn } of state.ledger.reservations.ofJob(dirty)) {
-    if (purpose === "queue") state.delete("reservation", String(turn));
+  for (const reservation of state.ledger.reservations.ofJob(dirty)) {
+    if (reservation.purpose === "queue") state.delete("reservation", keyOf("reservation", reservation));
   }
   const pending = state.pendingEvaluation(dirty);
   recordEvaluation(context, dirty, {

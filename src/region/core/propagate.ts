@@ -22,9 +22,12 @@ import { settleNode } from "./nodes.ts";
 import { registerServices } from "./reports.ts";
 import { countChild, countProgress, countRetired, type Step } from "./summary.ts";
 
+/** A change to a node changes the reasons that waiting jobs show. So many of each line have theirs brought up to date. */
+const REFRESHED_PER_LINE = 20;
+
 /**
  * Draws the consequences of every write since the last call, and of those in turn. Commands and plans only write
- * records; what each kind of change sets off is decided here, once, so that none of them can forget it.
+ * records, and ask for the evaluation of a job that they change. What else a change sets off is decided here, once.
  */
 export function propagate(context: Context): void {
   const { journal } = context.state;
@@ -50,7 +53,8 @@ class Consequences {
   readonly #unsettled = new Set<string>();
   /** The reports that need no plan, by job. */
   readonly #progress = new Map<string, Step[]>();
-  #clusterHasChanged = false;
+  #nodesHaveChanged = false;
+  #rulesHaveChanged = false;
   #historyWasMade = false;
   #capsMayHaveClosed = false;
 
@@ -84,7 +88,7 @@ class Consequences {
         break;
       case "schedulerConfig":
       case "pool":
-        this.#clusterHasChanged = true;
+        this.#rulesHaveChanged = true;
         break;
       default:
     }
@@ -102,10 +106,12 @@ class Consequences {
     }
     for (const job of this.#capsMayHaveClosed ? cappedReservers(state) : []) markDirty(context, job, "queued-allocs");
 
-    if (!this.#clusterHasChanged) return;
+    if (!this.#nodesHaveChanged && !this.#rulesHaveChanged) return;
     for (const job of state.indexes.everyNodeJobs.values()) markDirty(context, job, "node-update");
-    // Even where it gives a job no place, it changes the reasons that the job shows.
-    for (const blocked of state.queue.blockedEvaluations()) markDirty(context, blocked, "queued-allocs");
+    const count = this.#rulesHaveChanged ? Infinity : REFRESHED_PER_LINE;
+    for (const line of state.queue.lines().values()) {
+      for (const waiting of line.front(count)) markDirty(context, waiting, "queued-allocs");
+    }
   }
 
   #allocation(before: Allocation | undefined, after: Allocation): void {
@@ -146,7 +152,7 @@ class Consequences {
     this.#progress.set(jobKey(after), steps);
   }
 
-  /** Work that may never end has taken room there, so a waiting job may have to reserve another node. */
+  /** The node may never have room for the jobs that have reserved it, which then reserve another. */
   #wakeWaitingOn(nodeId: string): void {
     for (const reservation of this.#context.state.ledger.reservations.on(nodeId)) {
       if (reservation.purpose === "queue") markDirty(this.#context, reservation, "queued-allocs");
@@ -191,11 +197,12 @@ class Consequences {
 
   #node({ key, previous, record, deleted }: ChangeOf<"node">): void {
     if (previous && !deleted && haveSameFacts(previous, record)) return;
-    this.#clusterHasChanged = true;
+    this.#nodesHaveChanged = true;
     this.#historyWasMade ||= !deleted && record.status === "down";
     this.#touchedNodes.add(key);
     const { state, agenda, nowMs } = this.#context;
     agenda.noteFreedRoom(key);
+    this.#wakeWaitingOn(key);
     for (const move of state.ledger.reservations.movesAt(key)) markDirty(this.#context, move, "node-drain");
     const { holds, restore } = state.cluster();
     if (holds.length > 0) agenda.deadlines.set("holds:", nowMs);

@@ -3,7 +3,7 @@ import type { Change } from "../../model/records.ts";
 import { Refusal } from "../../model/refusal.ts";
 import type { PollReply } from "../../model/replies/agent.ts";
 import { isUpToDate, ordersFor } from "../core/assignments.ts";
-import { priorityOf } from "../core/context.ts";
+import { evaluationPriority } from "../core/context.ts";
 import type { RegionCore } from "../core/core.ts";
 import type { State } from "../state/state.ts";
 import type { Environment } from "./environment.ts";
@@ -103,7 +103,7 @@ export class Polls {
     if (this.#parked.size === 0) return;
     const nowMs = this.#environment.now();
     for (const { kind, key, record } of changes) {
-      if (kind === "allocation") this.#stirred.add(record.nodeId, nowMs, priorityOf(this.#state, record));
+      if (kind === "allocation") this.#stirred.add(record.nodeId, nowMs, evaluationPriority(this.#state, record));
       if (kind === "node") this.#stirred.add(key, nowMs);
     }
     this.wakeSome();

@@ -24,7 +24,7 @@ const MAX_NAMES_IN_WARNING = 5;
 /** Of its answer. Counts and failures always cover the whole change. */
 const MAX_VERDICTS_BYTES = 16_000_000;
 
-export function planJob(context: Context, { job: spec }: { job: Job }): JobPreview {
+export function previewJob(context: Context, { job: spec }: { job: Job }): JobPreview {
   const { state, nowMs } = context;
   const ref = { namespace: spec.Namespace, jobId: spec.ID };
   const existing = state.job(ref);

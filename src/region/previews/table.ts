@@ -3,13 +3,13 @@ import { type Context, requireJob } from "../core/context.ts";
 import type { Answer, QuestionInput, QuestionName } from "../questions.ts";
 import { sendable } from "./budget.ts";
 import { census } from "./census.ts";
-import { planJob } from "./job-plan.ts";
+import { previewJob } from "./job-plan.ts";
 import { clusterMap } from "./map.ts";
 import { audit, previewDrain, previewRebalance } from "./moves.ts";
 import { holds, keptDisks } from "./safeguards.ts";
 
 export const ANSWERS: { [Name in QuestionName]: (context: Context, input: QuestionInput<Name>) => Answer<Name> } = {
-  planJob: (context, input) => sendable(planJob(context, input)),
+  planJob: (context, input) => sendable(previewJob(context, input)),
   explainJob: (context, job) => {
     context.previews.beginExplaining(context.state, job, context.nowMs);
     return sendable(explainJob(context.state, requireJob(context, job), context.state.placeOf(job)));

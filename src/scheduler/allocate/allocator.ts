@@ -88,7 +88,7 @@ export class Allocator {
       jobId: alloc.jobId,
       group: alloc.group,
       allocId: alloc.id,
-      fromNodeId: draft.positionOf(alloc).destinationId ?? alloc.nodeId,
+      fromNodeId: draft.whereaboutsOf(alloc).destinationId ?? alloc.nodeId,
       nodeId: load.node.id,
       ...resourcesNeeded(demand, alloc.index, load.node),
       ...(victims.length > 0 && { victims: victims.map(({ id }) => id) }),

@@ -14,14 +14,14 @@ export interface Changes {
 }
 
 /** An allocation, and the node that its reserved moves take it to. */
-export interface Position {
+export interface Whereabouts {
   readonly alloc: Allocation;
   readonly destinationId: string | undefined;
 }
 
 export interface Edit {
-  readonly before: Position | undefined;
-  readonly after: Position;
+  readonly before: Whereabouts | undefined;
+  readonly after: Whereabouts;
 }
 
 /** The cluster as it would be with the changes planned so far for one job. */
@@ -75,7 +75,7 @@ export class Draft {
     return this.#overlaid(this.view.allocationsOnNode(nodeId), this.#addedOnNode.get(nodeId) ?? []);
   }
 
-  positionOf(alloc: Allocation): Position {
+  whereaboutsOf(alloc: Allocation): Whereabouts {
     return { alloc, destinationId: this.ledger.reservations.movesOf(alloc.id).at(-1)?.nodeId };
   }
 
@@ -95,7 +95,7 @@ export class Draft {
     }
     this.ledger.noteAllocation(before, after);
     if (before && isActive(before) === isActive(after)) return;
-    this.edits.push({ before: before && this.positionOf(before), after: this.positionOf(after) });
+    this.edits.push({ before: before && this.whereaboutsOf(before), after: this.whereaboutsOf(after) });
   }
 
   /** Gives what `look` finds in the cluster as it would be if these allocations had been told to stop. */
@@ -120,9 +120,9 @@ export class Draft {
   #noteReservation(before: Reservation | undefined, after: Reservation | undefined): void {
     const reservation = before ?? after;
     const alloc = reservation?.purpose === "move" ? this.allocation(reservation.allocId) : undefined;
-    const position = alloc && this.positionOf(alloc);
+    const whereabouts = alloc && this.whereaboutsOf(alloc);
     this.ledger.noteReservation(before, after);
-    if (alloc) this.edits.push({ before: position, after: this.positionOf(alloc) });
+    if (alloc) this.edits.push({ before: whereabouts, after: this.whereaboutsOf(alloc) });
   }
 
   #overlaid(stored: Iterable<Allocation>, addedIds: readonly string[]): Allocation[] {

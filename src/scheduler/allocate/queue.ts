@@ -46,6 +46,10 @@ export class Line {
     return this.#jobs[job ? this.#countThrough(job) : 0];
   }
 
+  front(count: number): WaitingJob[] {
+    return this.#jobs.slice(0, count);
+  }
+
   add(job: WaitingJob): void {
     this.#jobs.splice(this.#countThrough(job), 0, job);
   }

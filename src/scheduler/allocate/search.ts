@@ -8,7 +8,7 @@ import type { Horizon } from "../capacity/ledger.ts";
 import { type NodeLoad, withReserved } from "../capacity/node-load.ts";
 import { amountsOn } from "../capacity/resources.ts";
 import { hasRoom, needsWhatIsStopping } from "../capacity/room.ts";
-import type { Draft, Position } from "./draft.ts";
+import type { Draft, Whereabouts } from "./draft.ts";
 import { fits } from "./fit.ts";
 import { Layout } from "./layout.ts";
 import { abridged, measure, type NodeFilter } from "./metrics.ts";
@@ -70,7 +70,7 @@ export class Search {
     this.#algorithm = view.pool(demand.requirements.pool)?.algorithm ?? view.config().algorithm;
     this.#editsSeen = draft.edits.length;
     this.#layout = new Layout(demand);
-    for (const alloc of draft.allocationsOfJob()) this.#count(draft.positionOf(alloc), 1);
+    for (const alloc of draft.allocationsOfJob()) this.#count(draft.whereaboutsOf(alloc), 1);
   }
 
   get layout(): Layout {
@@ -89,11 +89,11 @@ export class Search {
   /** Gives what `look` finds with one allocation left out of the layout. What it holds on its node stays held. */
   without<Found>(alloc: Allocation, look: () => Found): Found {
     this.#catchUp();
-    const position = this.#draft.positionOf(alloc);
-    this.#count(position, -1);
+    const whereabouts = this.#draft.whereaboutsOf(alloc);
+    this.#count(whereabouts, -1);
     const found = look();
-    this.#count(position, 1);
-    this.#refresh(position);
+    this.#count(whereabouts, 1);
+    this.#refresh(whereabouts);
     return found;
   }
 
@@ -200,7 +200,7 @@ export class Search {
     return this.#draft.view.caches.scoresFor(this.#demand, this.#algorithm, () => this.#loads());
   }
 
-  #count({ alloc, destinationId }: Position, amount: 1 | -1): void {
+  #count({ alloc, destinationId }: Whereabouts, amount: 1 | -1): void {
     const hasMoved = this.#horizon === "after-moves" && destinationId !== undefined;
     if (!hasMoved && (!isActive(alloc) || alloc.absence)) return;
     const node = this.#draft.view.node(hasMoved ? destinationId : alloc.nodeId);
@@ -224,7 +224,7 @@ export class Search {
     }
   }
 
-  #refresh({ alloc, destinationId }: Position): void {
+  #refresh({ alloc, destinationId }: Whereabouts): void {
     this.#refreshNode(alloc.nodeId);
     this.#refreshNode(destinationId);
   }

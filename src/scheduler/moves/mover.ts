@@ -64,7 +64,7 @@ export class Mover {
   /** A node that would bring the group nearer to its spread than the one where the allocation is to end up. */
   betterSpread(alloc: Allocation, demand: Demand): FoundNode | null {
     const search = this.#allocator.search(demand, "after-moves");
-    const excluded = this.#draft.positionOf(alloc).destinationId ?? alloc.nodeId;
+    const excluded = this.#draft.whereaboutsOf(alloc).destinationId ?? alloc.nodeId;
     return search.without(alloc, () => {
       const found = search.find({ index: alloc.index, excluded, mayPreempt: false });
       const before = search.layout.spreadPenalty(this.#draft.view.node(excluded));

@@ -51,7 +51,7 @@ export function planRebalance(view: ClusterView, jobs: readonly JobRecord[], hos
   const spreadOf = (job: JobRecord, ofStalled: boolean): Changes =>
     visit(job, (draft, slots) => {
       for (const demand of spreadGroupsOf(view, job)) {
-        const wanted = wantedSlots(slots, demand);
+        const wanted = countedSlots(slots, demand);
         const budget = new Budget(view, demand.group, wanted);
         const holders = movableHolders(draft, wanted);
         // A slot that a rollout has yet to reach would move twice.
@@ -88,7 +88,7 @@ function spreadGroupsOf(view: ClusterView, job: JobRecord): Demand[] {
   return [...view.demandsOf(job.versionId).values()].filter((demand) => demand.spreads.length > 0 && keepsData(demand));
 }
 
-function wantedSlots(slots: JobSlots, { group }: Demand): Slot[] {
+function countedSlots(slots: JobSlots, { group }: Demand): Slot[] {
   return Array.from({ length: group.Count }, (_, index) => slots.at(group.Name, index));
 }
 
@@ -104,7 +104,7 @@ function movableHolders({ ledger }: Draft, slots: readonly Slot[]): Allocation[]
 function moveMisplaced(draft: Draft, slots: JobSlots, job: JobRecord, stranded: Map<string, Reason>): void {
   const { view, ledger } = draft;
   for (const current of view.demandsOf(job.versionId).values()) {
-    const wanted = wantedSlots(slots, current);
+    const wanted = countedSlots(slots, current);
     const movers = movableHolders(draft, wanted).filter(
       (alloc) => isMisplaced(view, alloc) && ledger.reservations.movesOf(alloc.id).length === 0,
     );

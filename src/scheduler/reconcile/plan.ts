@@ -13,7 +13,7 @@ import { dismissed } from "../slots/transitions.ts";
 import { expireAbsence } from "./absence.ts";
 import { GroupReconciler } from "./group.ts";
 import { Pass, type PlanRequest } from "./pass.ts";
-import { type Progress, trackProgress } from "./progress.ts";
+import { type DeploymentProgress, trackProgress } from "./progress.ts";
 import { newDeployment, rolloutOf, withReachableCanaries } from "./rollout.ts";
 import { settleSlot } from "./settle.ts";
 import { classifyUpdates } from "./updates.ts";
@@ -83,7 +83,7 @@ export function planJob(view: ClusterView, request: PlanRequest): Plan {
   };
 }
 
-function reconcile(pass: Pass, job: JobRecord): Progress | null {
+function reconcile(pass: Pass, job: JobRecord): DeploymentProgress | null {
   const latest = job.deploymentId === null ? undefined : pass.view.deployment(job.deploymentId);
   const existing = latest?.versionId === job.versionId ? latest : undefined;
 

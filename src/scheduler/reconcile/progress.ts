@@ -9,7 +9,7 @@ import type { Pass } from "./pass.ts";
 import { canariesOf, deployedSlots } from "./rollout.ts";
 import type { GroupSlots } from "./wanted-slots.ts";
 
-export interface Progress {
+export interface DeploymentProgress {
   readonly deployment: Deployment;
   /** It has just failed, in a group that asks for `auto_revert`. */
   readonly revert: boolean;
@@ -24,7 +24,7 @@ interface GroupProgress {
 }
 
 /** Brings a deployment up to date with its slots, as this pass leaves them. */
-export function trackProgress(pass: Pass, deployment: Deployment, groups: readonly GroupSlots[]): Progress {
+export function trackProgress(pass: Pass, deployment: Deployment, groups: readonly GroupSlots[]): DeploymentProgress {
   if (!isUnderWay(deployment)) return { deployment, revert: false };
   const progress = groups.flatMap(({ demand, slots }) => {
     const state = own(deployment.groups, demand.group.Name);

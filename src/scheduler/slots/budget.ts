@@ -1,19 +1,11 @@
 import { type Allocation, hasExited } from "../../model/allocation.ts";
 import type { TaskGroup } from "../../model/job/job.ts";
 import { JOB_TYPES } from "../../model/job/job-types.ts";
-import { takesNewWork } from "../../model/node.ts";
 import type { Reason } from "../../model/reasons.ts";
 import type { ClusterView } from "../allocate/view.ts";
-import { isServing, type Slot } from "./slot.ts";
+import { canTakeWork, isServing, type Slot } from "./slot.ts";
 
 export type Purpose = "update" | "move";
-
-/** "May take": a system job's slot is tied to one node. Whether it may keep what it has is for `fits` to say. */
-export function canTakeWork(view: ClusterView, { nodeId }: Slot): boolean {
-  if (nodeId === null) return true;
-  const node = view.node(nodeId);
-  return node !== undefined && takesNewWork(node);
-}
 
 /** A slot that a restart has disrupted stays so marked until it is healthy, whatever takes its holder's place. */
 export function disruptionBy(purpose: Purpose, holder: Allocation): Allocation["disrupted"] {

@@ -1,5 +1,7 @@
 import { type Allocation, hasExited } from "../../model/allocation.ts";
 import { JOB_TYPES } from "../../model/job/job-types.ts";
+import { takesNewWork } from "../../model/node.ts";
+import type { ClusterView } from "../allocate/view.ts";
 
 export type Holder = Allocation & { readonly role: "holder" };
 export type Successor = Allocation & { readonly role: "successor" };
@@ -51,6 +53,13 @@ export type SlotKey = number | string;
 
 export function slotKeyOf(alloc: Allocation): SlotKey {
   return JOB_TYPES[alloc.jobType].onEveryNode ? alloc.nodeId : alloc.index;
+}
+
+/** "May take": a system job's slot is tied to one node. Whether it may keep what it has is for `fits` to say. */
+export function canTakeWork(view: ClusterView, { nodeId }: Slot): boolean {
+  if (nodeId === null) return true;
+  const node = view.node(nodeId);
+  return node !== undefined && takesNewWork(node);
 }
 
 /** The allocations that have a role in it. */

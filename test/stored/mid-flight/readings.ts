@@ -48,11 +48,17 @@ export async function readRegion(cluster: Cluster, nodes: PacedNodes) {
   return readings;
 }
 
-/**
- * What `now` must match: the record as it was stored, less the fields that have since become what a collection makes
- * of them. Its `ModifyIndex` is left out too, as a later version may write it again.
- */
-export function lastingPart({ ModifyIndex, ...stored }: Json, collected: Json, now: Json) {
+/** They say when a record was last written, and a later version may write it again. */
+const STAMPS = ["ModifyIndex", "AllocModifyIndex", "SnapshotIndex", "ModifyTime"];
+
+/** As this version would show what an earlier one read: without stamps, and in today's words. */
+export function parseReadings(text: string) {
+  const reworded = text.replaceAll("booked", "reserved");
+  return JSON.parse(reworded, (field, value) => (STAMPS.includes(field) ? undefined : value));
+}
+
+/** What `now` must match: the record as it was stored, less the fields that have since become what a collection makes of them. */
+export function lastingPart(stored: Json, collected: Json, now: Json) {
   const isCollected = (field: string) =>
     collected &&
     !isDeepStrictEqual(stored[field], collected[field]) &&

@@ -63,13 +63,13 @@ export async function rebalance(stage: Stage) {
   }
   const { Moves } = await cluster.api("/drover/v1/rebalance", { DryRun: false }, "POST");
   await advance(stage, pool, "search", 2);
-  // It would be the best node for any move that had lost its booking.
+  // It would be the best node for any move that had lost its reservation.
   await nodes.join("fourth", { pool, memoryMb: 100, datacenter: "dc2", meta: { disk: "fast" } });
   return { moves: Moves as Json[] };
 }
 
 /**
- * The moves of "api" and "mail" have booked all the room there is, so "cache" waits, though it would fit today.
+ * The moves of "api" and "mail" have reserved all the room there is, so "cache" waits, though it would fit today.
  * "api" has made one move, and the old allocation of its second is stopping. The first successor of "mail" runs, and
  * is not yet healthy.
  */
@@ -91,7 +91,7 @@ export async function drain(stage: Stage) {
   await cluster.api("/drover/v1/nodes/drain", order, "POST");
   await advance(stage, pool, "api", 3);
   await advance(stage, pool, "mail", 2);
-  // It would be the best node for any move that had lost its booking.
+  // It would be the best node for any move that had lost its reservation.
   await nodes.join("late", { pool, memoryMb: 200 });
   return { moves: Moves as Json[], stranded: Stranded as Json[] };
 }
