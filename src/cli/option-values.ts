@@ -25,6 +25,14 @@ export function httpUrl(text: string): string {
   return text;
 }
 
+export function textEncoding(text: string): string {
+  try {
+    return new TextDecoder(text).encoding;
+  } catch {
+    throw new InvalidArgumentError("Give an encoding, such as windows-1252 or shift_jis.");
+  }
+}
+
 /** For a flag that may be given many times. */
 export function repeated(text: string, earlier: string[] = []): string[] {
   return [...earlier, text];

@@ -1,3 +1,4 @@
+import type { FanOut } from "./fan-out.ts";
 import type { Job, JobType } from "./job/job.ts";
 import { JOB_TYPES } from "./job/job-types.ts";
 import type { Outcome, OutcomeCounts } from "./outcome.ts";
@@ -106,6 +107,7 @@ export interface JobRecord extends Stamped, JobRef {
   readonly children: { readonly pending: number; readonly running: number; readonly dead: number };
   /** Its dead children, collected ones included. */
   readonly childOutcomes?: OutcomeCounts;
+  readonly fanOuts?: readonly FanOut[];
   /** Periodic jobs: every launch time up to this one has been dealt with. */
   readonly launchedThroughMs: number;
   readonly scalingEvents: readonly ScalingEvent[];

@@ -1,5 +1,7 @@
 import type { JoinToken, Policy, Token } from "../model/acl/credentials.ts";
 import type { Namespace, NodePool, SchedulerConfig } from "../model/configuration.ts";
+import type { FanOut } from "../model/fan-out.ts";
+import type { DispatchContent } from "../model/job/dispatch.ts";
 import type { Job } from "../model/job/job.ts";
 import type { JobRef, JobSubmission, JobVersion, VersionTag } from "../model/job-record.ts";
 import type { DrainSpec, FormerNode } from "../model/node.ts";
@@ -17,12 +19,11 @@ export interface JobWritten {
 }
 
 /** What is a dispatched child's own. */
-export interface DispatchRow {
-  /** Base64. */
-  readonly payload: string | null;
-  readonly meta: Readonly<Record<string, string>>;
+export interface DispatchRow extends DispatchContent {
   /** Empty for none. */
   readonly idempotencyToken: string;
+  /** If no child has its token, none is made, and its child's id is empty. */
+  readonly onlyFind?: boolean;
 }
 
 /** Names the parent. */
@@ -114,7 +115,7 @@ export interface Commands {
   untagVersion(input: JobRef & { name: string }): Nothing;
   dispatchJob(input: DispatchOrder & DispatchRow): Dispatched;
   /** One child for each row, in order, or none at all. */
-  dispatchMany(input: DispatchOrder & { rows: readonly DispatchRow[] }): { children: Dispatched[] };
+  dispatchMany(input: DispatchOrder & { rows: readonly DispatchRow[]; fanOut?: FanOut }): { children: Dispatched[] };
   forcePeriodic(input: JobRef): JobWritten;
 
   promoteDeployment(input: { deploymentId: string; groups: readonly string[] | "all" }): DeploymentWritten;

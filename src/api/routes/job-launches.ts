@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { block, listOf, orNull } from "../../model/job/blocks/fields.ts";
+import { block, flag, integer, listOf, orNull } from "../../model/job/blocks/fields.ts";
 import { MAX_DISPATCH_BODY_BYTES, MAX_DISPATCH_ROWS } from "../../model/job/limits.ts";
 import { allow } from "../auth/allow.ts";
 import { demandRightToStartMore } from "../auth/submission.ts";
@@ -12,7 +12,11 @@ const tokenField = textUpTo(256);
 const rowFields = { Payload: orNull(z.base64("must be base64")), Meta: metaField, IdempotencyToken: tokenField };
 const orderFields = { IdPrefixTemplate: textUpTo(64), Priority: priorityField };
 
-const rowsField = listOf(block(rowFields)).refine(
+const fanOutField = block({ ID: textUpTo(64), Rows: integer(1), Digest: textUpTo(64), Total: integer(1) }).transform(
+  ({ ID, Rows, Digest, Total }) => ({ id: ID, rows: Rows, digest: Digest, total: Total }),
+);
+
+const rowsField = listOf(block({ ...rowFields, OnlyFind: flag })).refine(
   (rows) => rows.length > 0 && rows.length <= MAX_DISPATCH_ROWS,
   `must have from 1 to ${MAX_DISPATCH_ROWS} rows`,
 );
@@ -48,7 +52,7 @@ export const jobLaunchRoutes: Route[] = [
     path: "/drover/v1/job/:id{.+}/dispatch",
     summary: "Launch an instance of a parameterized job for each row, or none",
     permission: allow.namespace("dispatch-job"),
-    body: writeBody({ Rows: rowsField, ...orderFields }),
+    body: writeBody({ Rows: rowsField, FanOut: fanOutField.optional(), ...orderFields }),
     maxBodyBytes: MAX_DISPATCH_BODY_BYTES,
     async handle(call) {
       const { body, region } = call;
@@ -59,7 +63,9 @@ export const jobLaunchRoutes: Route[] = [
           payload: row.Payload,
           meta: row.Meta,
           idempotencyToken: row.IdempotencyToken,
+          onlyFind: row.OnlyFind,
         })),
+        fanOut: body.FanOut,
         idPrefix: body.IdPrefixTemplate,
         priority: body.Priority,
       });

@@ -73,6 +73,7 @@ export function jobSummaryToWire(job: JobRecord): JobSummary {
     Namespace: job.namespace,
     Summary: mapValues(job.summary, groupSummaryToWire),
     Children: { Pending: job.children.pending, Running: job.children.running, Dead: job.children.dead },
+    FanOuts: job.fanOuts?.map(({ id, rows, digest, total }) => ({ ID: id, Rows: rows, Digest: digest, Total: total })),
     CreateIndex: job.createIndex,
     ModifyIndex: job.modifyIndex,
   };

@@ -21,6 +21,8 @@ export interface Connection {
 export class ApiFailure extends Failure {
   readonly status: number;
   readonly body: string;
+  /** How long the server has asked to be left alone. */
+  retryAfterMs?: number;
 
   constructor(status: number, message: string, body = "") {
     super(message);
@@ -38,6 +40,12 @@ export function refusal(status: number, body: string): ApiFailure {
   const message = body.trim().slice(0, 20_000) || `The server answered ${status}.`;
   const advice = message === "Permission denied" ? ". Set NOMAD_TOKEN or --token to a token that may do this." : "";
   return new ApiFailure(status, message + advice, body);
+}
+
+/** The header gives seconds, or a date. */
+function retryAfterMs(header = ""): number | undefined {
+  const ms = /^\d+$/.test(header) ? Number(header) * 1000 : Date.parse(header) - Date.now();
+  return ms >= 0 ? ms : undefined;
 }
 
 /** Nomad's HTTP API. It uses node:http because `fetch` alone would take a third of a command's start-up time. */
@@ -95,8 +103,10 @@ export class Api {
       sent.end(body === undefined || body instanceof Uint8Array ? body : JSON.stringify(body));
     });
     const status = reply.statusCode ?? 0;
-    if (status >= 300) throw refusal(status, await text(reply));
-    return reply;
+    if (status < 300) return reply;
+    const failure = refusal(status, await text(reply).catch(() => ""));
+    failure.retryAfterMs = retryAfterMs(reply.headers["retry-after"]);
+    throw failure;
   }
 
   async #read<T>(reply: IncomingMessage): Promise<T> {

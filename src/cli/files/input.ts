@@ -16,13 +16,13 @@ export function inputName(file: string): string {
 }
 
 /** Reads a file, or standard input for "-". */
-export async function readInput(file: string): Promise<Buffer> {
+export async function readInput(file: string, maxBytes = MAX_INPUT_BYTES): Promise<Buffer> {
   const chunks: Buffer[] = [];
   let size = 0;
   try {
     for await (const chunk of file === "-" ? process.stdin : createReadStream(file)) {
       size += chunk.length;
-      if (size > MAX_INPUT_BYTES) throw new Error(`it is larger than ${MAX_INPUT_BYTES / 2 ** 20} MB`);
+      if (size > maxBytes) throw new Error(`it is larger than ${maxBytes / 2 ** 20} MB`);
       chunks.push(chunk);
     }
   } catch (error) {
@@ -36,6 +36,12 @@ export async function readText(file: string): Promise<string> {
   const bytes = await readInput(file);
   if (!isUtf8(bytes)) throw new Failure(`Cannot read ${inputName(file)}: it is not UTF-8 text.`);
   return bytes.toString();
+}
+
+/** Windows' own tools write UTF-16, and mark it. A decoder drops the mark, of UTF-8 too. */
+export function markedEncoding(bytes: Buffer): string | undefined {
+  if (bytes.toString("hex", 0, 3) === "efbbbf") return "utf-8";
+  return { fffe: "utf-16le", feff: "utf-16be" }[bytes.toString("hex", 0, 2)];
 }
 
 /** Whether an argument that may be a name or a file is a file. Names hold no dot or slash. */

@@ -11,7 +11,13 @@ const FIRST_PAUSE_MS = 100;
 const LONGEST_PAUSE_MS = 1000;
 /** How long the server may be away, as in a restart or a deploy, before a watching command gives up. */
 const OUTAGE_MS = 30_000;
+const LONGEST_RETRY_AFTER_MS = 300_000;
+const BAR_WIDTH = 30;
 const CLEAR_LINE = "\r\u001b[K";
+
+function longer(pauseMs: number): number {
+  return Math.min(pauseMs * 1.2, LONGEST_PAUSE_MS);
+}
 
 function stateOf(alloc: AllocationStub): string {
   const status = allocationStatus(alloc);
@@ -52,6 +58,12 @@ export class Progress {
     else if (text) this.log(text);
   }
 
+  /** Only a terminal is shown it. */
+  bar(label: string, done: number, total: number): void {
+    const filled = "#".repeat(Math.floor((BAR_WIDTH * done) / total));
+    if (this.#isLive) this.status(`${label} [${filled.padEnd(BAR_WIDTH, ".")}] ${done}/${total}`);
+  }
+
   #drawStatus(): void {
     if (!this.#isLive || this.#options.json) return;
     const fitting = plain(this.#status).slice(0, (process.stdout.columns || 80) - 1);
@@ -77,20 +89,30 @@ export class Progress {
     }
   }
 
+  /** Sends a request that is safe to repeat: for as long as the server is busy, and for a while if it is away. */
+  async persist<T>(request: () => Promise<T>): Promise<T> {
+    let awaySinceMs: number | undefined;
+    for (let pauseMs = FIRST_PAUSE_MS; ; pauseMs = longer(pauseMs)) {
+      try {
+        return await request();
+      } catch (error) {
+        if (!(error instanceof ApiFailure)) throw error;
+        const [isBusy, isAway] = [error.status === 429, error.status === 0 || error.status >= 500];
+        awaySinceMs = isAway ? (awaySinceMs ?? Date.now()) : undefined;
+        const mayPass = isBusy || (awaySinceMs !== undefined && Date.now() - awaySinceMs <= OUTAGE_MS);
+        if (!mayPass) throw error;
+        this.status(isBusy ? "Waiting for the server, which is busy" : "Waiting for the server to answer");
+        await sleep(Math.max(pauseMs, Math.min(error.retryAfterMs ?? 0, LONGEST_RETRY_AFTER_MS)));
+      }
+    }
+  }
+
   /** Calls `look` until it gives a result, and then takes the status line away. */
   async until<T>(look: () => Promise<T | undefined>): Promise<T> {
-    let answeredAtMs = Date.now();
     try {
-      for (let pauseMs = FIRST_PAUSE_MS; ; pauseMs = Math.min(pauseMs * 1.2, LONGEST_PAUSE_MS)) {
-        try {
-          const result = await look();
-          if (result !== undefined) return result;
-          answeredAtMs = Date.now();
-        } catch (error) {
-          const mayPass = error instanceof ApiFailure && (error.status === 0 || error.status >= 500);
-          if (!mayPass || Date.now() - answeredAtMs > OUTAGE_MS) throw error;
-          this.status("Waiting for the server to answer");
-        }
+      for (let pauseMs = FIRST_PAUSE_MS; ; pauseMs = longer(pauseMs)) {
+        const result = await this.persist(look);
+        if (result !== undefined) return result;
         await sleep(pauseMs);
       }
     } finally {

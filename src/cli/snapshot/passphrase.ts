@@ -1,5 +1,5 @@
 import { Failure } from "../failure.ts";
-import { inputName, readInput } from "../files/input.ts";
+import { inputName, markedEncoding, readInput } from "../files/input.ts";
 import { askHidden } from "../terminal/hidden-input.ts";
 
 // No option takes the passphrase itself, as every user of the machine can read a command's arguments.
@@ -40,11 +40,9 @@ async function givenPassphrase({ passphraseFile }: PassphraseOptions): Promise<s
   return onlyLine(decoded(await readInput(passphraseFile), source), source);
 }
 
-/** Windows' own tools write UTF-16, and mark it. The decoder drops the mark, of UTF-8 too. */
 function decoded(bytes: Buffer, source: string): string {
-  const encoding = { fffe: "utf-16le", feff: "utf-16be" }[bytes.toString("hex", 0, 2)] ?? "utf-8";
   try {
-    return new TextDecoder(encoding, { fatal: true }).decode(bytes);
+    return new TextDecoder(markedEncoding(bytes), { fatal: true }).decode(bytes);
   } catch {
     throw new Failure(`The passphrase in ${source} is not text.`);
   }

@@ -47,12 +47,15 @@ const groupSummarySchema = z.object({
   Unknown: number,
 });
 
+const fanOutSchema = z.object({ ID: text, Rows: number, Digest: text, Total: number });
+
 export const jobSummarySchema = z
   .object({
     JobID: text,
     Namespace: text,
     Summary: map(groupSummarySchema),
     Children: z.object({ Pending: number, Running: number, Dead: number }),
+    FanOuts: list(fanOutSchema).optional().describe("As the latest dispatches of many children gave them."),
     ...indexes,
   })
   .meta({ id: "JobSummary" });
@@ -133,6 +136,8 @@ export type JobReply = z.infer<typeof jobVersionSchema>;
 export type JobStub = z.infer<typeof jobStubSchema>;
 export type JobSummary = z.infer<typeof jobSummarySchema>;
 export type GroupSummaryReply = z.infer<typeof groupSummarySchema>;
+export type FanOutReply = z.infer<typeof fanOutSchema>;
+export type DispatchedChild = z.infer<typeof dispatchedManySchema>["Children"][number];
 export type JobHistory = z.infer<typeof jobHistorySchema>;
 export type VersionTagReply = z.infer<typeof versionTagSchema>;
 export type JobWrittenReply = z.infer<typeof jobWrittenSchema>;

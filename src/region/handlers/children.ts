@@ -1,3 +1,5 @@
+import { withFanOut } from "../../model/fan-out.ts";
+import { checkDispatch } from "../../model/job/dispatch.ts";
 import type { Job, ParameterizedConfig } from "../../model/job/job.ts";
 import type { JobRecord, JobRef } from "../../model/job-record.ts";
 import { Refusal } from "../../model/refusal.ts";
@@ -8,28 +10,6 @@ import { addChild } from "../core/versions.ts";
 import { checkAcceptsJobs } from "./admission.ts";
 import type { Handler } from "./handler.ts";
 import { written } from "./jobs.ts";
-
-const MAX_PAYLOAD_BYTES = 16 * 1024;
-const MAX_DISPATCH_META_LENGTH = 64 * 1024;
-
-function checkDispatch(config: ParameterizedConfig, { payload, meta }: DispatchRow): void {
-  const size = atob(payload ?? "").length;
-  if (size > MAX_PAYLOAD_BYTES) throw new Refusal(413, `Payload exceeds maximum size; ${size} > ${MAX_PAYLOAD_BYTES}`);
-  if (size === 0 && config.Payload === "required")
-    throw new Refusal(400, "Payload is not provided but required by parameterized job");
-  if (size > 0 && config.Payload === "forbidden")
-    throw new Refusal(400, "Payload provided but forbidden by parameterized job");
-  if (JSON.stringify(meta).length > MAX_DISPATCH_META_LENGTH) {
-    throw new Refusal(413, `Meta is over the limit of ${MAX_DISPATCH_META_LENGTH} characters`);
-  }
-
-  const permitted = new Set([...config.MetaRequired, ...config.MetaOptional]);
-  const unpermitted = Object.keys(meta).filter((key) => !permitted.has(key));
-  if (unpermitted.length > 0)
-    throw new Refusal(400, `Dispatch request included unpermitted metadata keys: ${unpermitted.join(", ")}`);
-  const missing = config.MetaRequired.filter((key) => !Object.hasOwn(meta, key));
-  if (missing.length > 0) throw new Refusal(400, `Dispatch did not provide required meta keys: ${missing.join(", ")}`);
-}
 
 /** A job that may be dispatched now. */
 interface Dispatcher {
@@ -56,6 +36,7 @@ function dispatchRow(context: Context, dispatcher: Dispatcher, order: DispatchOr
 
   const earlier = state.children.dispatchedWith(parent, row.idempotencyToken);
   if (earlier) return { childId: earlier.jobId, evalId: "", jobModifyIndex: earlier.versionId, isNew: false };
+  if (row.onlyFind) return { childId: "", evalId: "", jobModifyIndex: 0, isNew: false };
 
   const prefix = `${parent.jobId}/dispatch-${order.idPrefix && `${order.idPrefix}-`}${Math.floor(nowMs / 1000)}`;
   let childId: string;
@@ -85,6 +66,10 @@ export const dispatchMany: Handler<"dispatchMany"> = (context, input): CommandRe
       throw error instanceof Refusal ? new Refusal(error.status, `Rows[${position}]: ${error.message}`) : error;
     }
   });
+  if (input.fanOut) {
+    const parent = requireJob(context, input);
+    context.state.put("job", { ...parent, fanOuts: withFanOut(parent.fanOuts, input.fanOut) });
+  }
   return { children };
 };
 
