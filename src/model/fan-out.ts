@@ -17,6 +17,10 @@ export function isUnfinished({ rows, total }: FanOut): boolean {
   return rows < total;
 }
 
+export function givenUp(fanOut: FanOut): FanOut {
+  return { ...fanOut, total: fanOut.rows };
+}
+
 /** The latest come first. */
 export function withFanOut(fanOuts: readonly FanOut[] | undefined, latest: FanOut): FanOut[] {
   const others = fanOuts?.filter(({ id }) => id !== latest.id) ?? [];

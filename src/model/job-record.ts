@@ -1,7 +1,8 @@
+import type { AfterReason } from "./after-reasons.ts";
 import type { FanOut } from "./fan-out.ts";
 import type { Job, JobType } from "./job/job.ts";
 import { JOB_TYPES } from "./job/job-types.ts";
-import type { Outcome, OutcomeCounts } from "./outcome.ts";
+import type { Outcome, OutcomeCounts, OutcomeKind } from "./outcome.ts";
 import type { Stamped } from "./stamped.ts";
 
 export interface JobRef {
@@ -100,6 +101,8 @@ export interface JobRecord extends Stamped, JobRef {
   readonly statusUpdatedAtMs: number;
   /** Set in the write that makes a job dead, if it `endsWithOutcome`, and kept until it runs again. */
   readonly outcome?: Outcome;
+  /** Set from the start of a run until its `after` blocks have let it through. */
+  readonly awaits?: AfterReason;
   /** By group name, retired allocations included. */
   readonly summary: Readonly<Record<string, GroupSummary>>;
   /** The part of `summary` that retired allocations make up. */
@@ -107,7 +110,11 @@ export interface JobRecord extends Stamped, JobRef {
   readonly children: { readonly pending: number; readonly running: number; readonly dead: number };
   /** Its dead children, collected ones included. */
   readonly childOutcomes?: OutcomeCounts;
+  /** Parameterized jobs: when the latest child was made. */
+  readonly dispatchedAtMs?: number;
   readonly fanOuts?: readonly FanOut[];
+  /** Periodic jobs: of the child that ended last. */
+  readonly latestLaunchOutcome?: OutcomeKind;
   /** Periodic jobs: every launch time up to this one has been dealt with. */
   readonly launchedThroughMs: number;
   readonly scalingEvents: readonly ScalingEvent[];

@@ -1,4 +1,5 @@
 // The scheduler decides and stores reasons. Only those who show one to a person put it in words.
+import { type AfterReason, afterInWords } from "./after-reasons.ts";
 import { clipped } from "./record-bytes.ts";
 
 type Counts = Readonly<Record<string, number>>;
@@ -45,6 +46,7 @@ export type Reason =
   | Misfit
   | Shortage
   | Cap
+  | AfterReason
   | { readonly code: keyof typeof PLAIN }
   | { readonly code: "job-changed"; readonly change: string }
   | { readonly code: "count-changed"; readonly count: number }
@@ -195,6 +197,9 @@ export function inWords(reason: Reason): string {
       return `no ready and eligible node in datacenter ${reason.name}`;
     case "nodes-ruled-out":
       return listRuledOut(reason.filtered, reason.exhausted);
+    case "after":
+    case "after-cannot-hold":
+      return afterInWords(reason);
     case "message":
       return reason.text;
     default:

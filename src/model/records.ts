@@ -1,4 +1,5 @@
 import type { JoinToken, Policy, Revocation, RevokedToken, Token } from "./acl/credentials.ts";
+import type { EndedJob } from "./after.ts";
 import type { Allocation } from "./allocation.ts";
 import type { Cluster } from "./cluster.ts";
 import type { CollectionSchedule, Namespace, NodePool, SchedulerConfig } from "./configuration.ts";
@@ -22,6 +23,7 @@ export interface Records {
   formerNode: FormerNode;
   version: JobVersion;
   job: JobRecord;
+  endedJob: EndedJob;
   deployment: Deployment;
   evaluation: Evaluation;
   allocation: Allocation;
@@ -50,6 +52,7 @@ const KEYS: { [K in Kind]: (record: Unstamped<Records[K]>) => string } = {
   formerNode: ({ id }) => id,
   version: ({ id }) => String(id),
   job: jobKey,
+  endedJob: jobKey,
   deployment: ({ id }) => id,
   evaluation: ({ id }) => id,
   allocation: ({ id }) => id,

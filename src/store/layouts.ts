@@ -29,6 +29,7 @@ export const LAYOUTS: { readonly [K in Kind]: Layout<K> } = {
   node: { table: schema.nodes, columns: () => [], pageRows: 500 },
   formerNode: { table: schema.formerNodes, columns: () => [], pageRows: 1000 },
   job: { table: schema.jobs, columns: (job) => [job.namespace, job.jobId], pageRows: 500 },
+  endedJob: { table: schema.endedJobs, columns: () => [], pageRows: 1000 },
   version: {
     table: schema.versions,
     columns: (version) => [

@@ -52,6 +52,8 @@ export const jobs = sqliteTable(
   byKey("jobs"),
 );
 
+export const endedJobs = sqliteTable("ended_jobs", { ...identity, ...content }, byKey("ended_jobs"));
+
 export const versions = sqliteTable(
   "versions",
   {

@@ -14,7 +14,11 @@ export function visiblePlan(rights: Rights, preview: JobPreview): JobPreview {
 export function visibleExplanation(rights: Rights, explanation: Explanation): Explanation {
   if (rights.inArea("node", "read")) return explanation;
   const HiddenNodes = Object.values(explanation.Groups)[0]?.Nodes.length ?? 0;
-  return { Groups: mapValues(explanation.Groups, ({ Unplaced }) => ({ Unplaced, Nodes: [] })), HiddenNodes };
+  return {
+    ...explanation,
+    Groups: mapValues(explanation.Groups, ({ Unplaced }) => ({ Unplaced, Nodes: [] })),
+    HiddenNodes,
+  };
 }
 
 export function visibleDrain(rights: Rights, { Moves, Stranded, Waits, Stops }: DrainPreview): DrainPreview {

@@ -7,6 +7,7 @@ import {
   type ScalingEvent,
   type VersionTag,
 } from "../../model/job-record.ts";
+import { inWords } from "../../model/reasons.ts";
 import type { GroupSummaryReply, JobReply, JobStub, JobSummary, VersionTagReply } from "../../model/replies/job.ts";
 import type { ScalingEventReply } from "../../model/replies/scaling.ts";
 import { mapValues } from "./values.ts";
@@ -23,7 +24,7 @@ export function jobToWire(version: JobVersion, job: JobRecord | null): JobReply 
     Update: update ? { Stagger: update.Stagger, MaxParallel: update.MaxParallel } : null,
     Stop: current?.stop ?? spec.Stop,
     Status: owner?.status ?? "dead",
-    StatusDescription: "",
+    StatusDescription: current?.awaits ? inWords(current.awaits) : "",
     Stable: version.stable,
     Version: version.version,
     VersionTag: tag ? versionTagToWire(tag) : null,
@@ -57,7 +58,7 @@ export function jobStub(job: JobRecord): JobStub {
     ParameterizedJob: job.parameterized,
     Stop: job.stop,
     Status: job.status,
-    StatusDescription: "",
+    StatusDescription: job.awaits ? inWords(job.awaits) : "",
     JobSummary: jobSummaryToWire(job),
     Version: job.version,
     SubmitTime: toNs(job.submittedAtMs),

@@ -21,17 +21,33 @@ export interface FollowOptions extends ClientOptions {
 
 export const DETACH: [string, string] = ["--detach", "return at once, without following the progress"];
 
-type Ending = Partial<DeploymentEnding> & Pick<DeploymentEnding, "Outcome">;
+interface Ending extends Partial<Omit<DeploymentEnding, "Outcome">> {
+  Outcome: DeploymentEnding["Outcome"] | "waiting" | "skipped";
+  /** Why its `after` blocks have not let it through. */
+  Reason?: string;
+}
+
 type Written = Pick<JobWrittenReply, "EvalID"> & Partial<Pick<JobWrittenReply, "Warnings">>;
 type JobName = { ID: string; Namespace: string };
 
-const EXIT_CODES: Record<Ending["Outcome"], number> = { successful: 0, "awaits-promotion": 0, failed: 1, blocked: 2 };
+const EXIT_CODES: Record<Ending["Outcome"], number> = {
+  successful: 0,
+  "awaits-promotion": 0,
+  waiting: 0,
+  failed: 1,
+  skipped: 1,
+  blocked: 2,
+};
 
-function printEnding({ Outcome, Deployment, FailedTGAllocs }: Ending, job: JobName): void {
+function printEnding({ Outcome, Deployment, FailedTGAllocs, Reason }: Ending, job: JobName): void {
   printPlacementFailures(FailedTGAllocs);
   if (Outcome === "blocked") {
     print("The job is registered, and these start as soon as a node can take them.");
     print(`For every node's reasons: ${jobCommand("explain", job)}`);
+  } else if (Outcome === "waiting") {
+    print(`It has not started: ${Reason}.`);
+  } else if (Outcome === "skipped") {
+    print(styled("red", `It is skipped: ${Reason}.`));
   } else if (Outcome === "awaits-promotion") {
     print(styled("yellow", "The canaries are healthy, and the rest waits for you."));
     print(`To go on: ${jobCommand("promote", job)}`);
@@ -52,6 +68,12 @@ function conclude(ending: Ending, job: JobName, options: ClientOptions, reply: o
 export async function monitorDeployment(api: Api, deployment: DeploymentReply, options: ClientOptions): Promise<void> {
   const ending = await followDeployment(api.within(deployment.Namespace), deployment.ID, new Progress(options));
   conclude(ending, { ID: deployment.JobID, Namespace: deployment.Namespace }, options);
+}
+
+async function heldBack(api: Api, jobId: string): Promise<Ending | null> {
+  const job = await api.find(pathTo("/v1/job/:id", jobId));
+  if (!job?.After || !job.StatusDescription) return null;
+  return { Outcome: job.Status === "dead" ? "skipped" : "waiting", Reason: job.StatusDescription };
 }
 
 /** Says `done`, follows the write's evaluation and then its deployment, and sets the exit code by how they end. */
@@ -80,6 +102,8 @@ export async function followChange(api: Api, reply: Written, done: string, optio
     ending = { FailedTGAllocs: FailedTGAllocs ?? undefined, ...(await followDeployment(api, DeploymentID, progress)) };
   } else if (hasFailures(FailedTGAllocs)) {
     ending = { Outcome: "blocked", FailedTGAllocs };
+  } else if (placed.length === 0) {
+    ending = (await heldBack(api.within(evaluation.Namespace), evaluation.JobID)) ?? ending;
   }
   conclude(ending, { ID: evaluation.JobID, Namespace: evaluation.Namespace }, options, reply);
 }

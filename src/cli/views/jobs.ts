@@ -42,6 +42,8 @@ export function printJob(job: JobReply): void {
     Namespace: job.Namespace,
     Type: jobKind(job),
     Status: jobStatus(job),
+    After: job.After?.map(({ Job, Outcome }) => `${Job} (${Outcome})`).join(", ") ?? "",
+    Waiting: job.After && job.Status === "pending" ? job.StatusDescription : "",
     Version: job.Version,
     Priority: job.Priority,
     "Node pool": job.NodePool,

@@ -82,9 +82,10 @@ const POLICIES: Record<JobType, Policies> = {
 
 /** Fills in the defaults that depend on another field, and merges inherited blocks downwards. */
 export function withDefaults(written: WrittenJob): Job {
-  const { Update, Migrate, Reschedule, ...job } = written;
+  const { Update, Migrate, Reschedule, After, ...job } = written;
   return {
     ...job,
+    ...(After?.length ? { After } : {}),
     Name: job.Name || job.ID,
     Priority: job.Priority || DEFAULT_PRIORITY,
     Datacenters: job.Datacenters.length > 0 ? job.Datacenters : ["*"],

@@ -93,6 +93,7 @@ const JOB: Classes<Omit<Job, "TaskGroups">> = {
   Meta: "restart",
   Periodic: "live",
   ParameterizedJob: "live",
+  After: "live",
   UI: "live",
   Stop: "live",
   ParentID: "restart",

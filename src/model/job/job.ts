@@ -13,14 +13,14 @@ import {
   textMap,
 } from "./blocks/fields.ts";
 import { groupSchema, type TaskGroup } from "./blocks/group.ts";
-import { parameterizedSchema, periodicSchema } from "./blocks/launch.ts";
+import { afterSchema, parameterizedSchema, periodicSchema } from "./blocks/launch.ts";
 import { affinitySchema, constraintSchema, spreadSchema } from "./blocks/placement.ts";
 import { migrateSchema, rescheduleSchema, updateSchema } from "./blocks/policies.ts";
 
 export type { Artifact, ChangeScript, Template } from "./blocks/files.ts";
 export type { Scaling, TaskGroup } from "./blocks/group.ts";
 export type { WorkloadIdentity } from "./blocks/identity.ts";
-export type { ParameterizedConfig, PeriodicConfig } from "./blocks/launch.ts";
+export type { AfterCondition, ParameterizedConfig, PeriodicConfig } from "./blocks/launch.ts";
 export type { DnsConfig, Network, Port } from "./blocks/network.ts";
 export type { Affinity, Constraint, Spread, SpreadTarget } from "./blocks/placement.ts";
 export type {
@@ -57,6 +57,7 @@ export const jobSchema = block(
     Reschedule: orNull(rescheduleSchema),
     Periodic: orNull(periodicSchema),
     ParameterizedJob: orNull(parameterizedSchema),
+    After: z.array(afterSchema, "must be a list").optional(),
     UI: orNull(uiSchema),
     TaskGroups: listOf(groupSchema),
     Stop: flag,

@@ -32,6 +32,7 @@ export const MAX_PATTERN_LENGTH = 1000;
 /** The length of all of a job's regular expressions, with counted repetitions such as `{8}` written out. */
 export const MAX_EXPANDED_REGEXP_LENGTH = 30_000;
 export const MAX_CRONS_PER_JOB = 32;
+export const MAX_AFTER_PER_JOB = 1000;
 /** How many faults one refusal lists. */
 export const MAX_REPORTED_ERRORS = 20;
 

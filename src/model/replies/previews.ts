@@ -56,6 +56,7 @@ const nodeReasonsSchema = z.object({
 });
 
 export const explanationSchema = z.object({
+  After: text.optional().describe("Why its after blocks have not let the job through, if they have not."),
   HiddenNodes: number.optional().describe("How many nodes are left out, as the token may not read them."),
   Groups: map(z.object({ Unplaced: number, Nodes: list(nodeReasonsSchema) })),
 });

@@ -7,6 +7,7 @@ import { withoutRole } from "../../scheduler/index.ts";
 import { isStillNeeded } from "./absence.ts";
 import { saveAllocation, settleAllocation } from "./allocations.ts";
 import type { Context } from "./context.ts";
+import { rememberEnding, trimEndedJobs } from "./ended-jobs.ts";
 import { keepsItsNode, trimVersionsOfKeptDisks } from "./kept-disks.ts";
 import { removeNode } from "./nodes.ts";
 
@@ -46,6 +47,7 @@ export function collectJob(context: Context, job: JobRecord): void {
   const { state } = context;
   const allocs = [...state.allocationsOfJob(job)];
   for (const alloc of allocs) if (alloc.role) saveAllocation(context, withoutRole(alloc));
+  rememberEnding(state, job);
   state.delete("job", jobKey(job));
   trimVersionsOfKeptDisks(context, allocs);
   for (const { id } of allocs) settleAllocation(context, id);
@@ -67,7 +69,10 @@ function collectRecords(context: Context, force: boolean): Left {
   }
   for (const job of [...state.all("job")].filter(isFinished)) {
     const isRipe = isOld(job.statusUpdatedAtMs, DEAD_JOB_RETENTION_MS) && !job.versionTags?.length;
-    if (!isRipe || ![...state.allocationsOfJob(job)].every(hasExited)) left = "unripe";
+    // How a stopped parent has ended depends on its last children.
+    const isOver =
+      job.children.pending + job.children.running === 0 && [...state.allocationsOfJob(job)].every(hasExited);
+    if (!isRipe || !isOver) left = "unripe";
     else if (state.journal.length >= limit) return "ripe";
     else collectJob(context, job);
   }
@@ -83,6 +88,7 @@ export function collect(context: Context, force: boolean): void {
   const schedule = state.get("collection", SINGLETON);
   const forced = force || schedule?.forced;
   const left = collectRecords(context, forced ?? false);
+  trimEndedJobs(state);
   if (left === "ripe") {
     state.put("collection", { again: false, ...schedule, dueAtMs: nowMs, forced });
     agenda.deadlines.set("collection:", nowMs);

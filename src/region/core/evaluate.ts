@@ -4,6 +4,7 @@ import { Refusal } from "../../model/refusal.ts";
 import type { Verdict } from "../../scheduler/index.ts";
 import { type Plan, planJob, portCount } from "../../scheduler/index.ts";
 import type { State } from "../state/state.ts";
+import { reviewConditions } from "./after.ts";
 import type { DirtyJob } from "./agenda.ts";
 import { saveChanges } from "./allocations.ts";
 import type { Context } from "./context.ts";
@@ -71,6 +72,7 @@ function affordableChanges(state: State, ref: JobRef): number {
 export function applyPlans(context: Context, dirty: DirtyJob, options: EvaluateOptions): void {
   const { state, agenda, nowMs, newId } = context;
   const subject = state.job(dirty);
+  const reviewAtMs = subject ? reviewConditions(context, subject) : null;
   if (subject) makeRoom(context, subject);
   const pending = state.pendingEvaluation(dirty);
   const id = pending?.id ?? newId();
@@ -126,5 +128,5 @@ export function applyPlans(context: Context, dirty: DirtyJob, options: EvaluateO
   if (job) summarize(context, job, failures);
   const summarized = state.job(dirty);
   const launchAtMs = summarized ? keepSchedule(context, summarized) : null;
-  agenda.deadlines.set(`job:${jobKey(dirty)}`, launchAtMs ?? wakeAtMs);
+  agenda.deadlines.set(`job:${jobKey(dirty)}`, launchAtMs ?? reviewAtMs ?? wakeAtMs);
 }

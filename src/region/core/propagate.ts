@@ -14,6 +14,7 @@ import {
   isHeld,
   wasFoundHealthy,
 } from "../../scheduler/index.ts";
+import { noticeAllocation, noticeJob } from "./after.ts";
 import { saveAllocation, settleAllocation } from "./allocations.ts";
 import { scheduleCollection } from "./collection.ts";
 import { type Context, markDirty, noteProgress, refOf } from "./context.ts";
@@ -130,6 +131,7 @@ class Consequences {
     for (const id of before.waitsFor ?? []) this.#unsettled.add(id);
 
     this.#unlistIfGone(after);
+    noticeAllocation(context, before, after);
     if (holdsAs(before) !== holdsAs(after) || after.retired) agenda.noteFreedRoom(after.nodeId);
     if (countsAsRunning(before) && !countsAsRunning(after)) agenda.noteEasedCap();
     if (after.health === "unhealthy" && before.health !== "unhealthy") this.#countUnhealthy(after);
@@ -223,6 +225,7 @@ class Consequences {
   #job(before: JobRecord | undefined, after: JobRecord | undefined): void {
     countChild(this.#context, before, after);
     if ((after ?? before)?.parameterized && before?.versionId !== after?.versionId) this.#capChanged();
+    noticeJob(this.#context, before, after);
     // Others may now be allowed to preempt its allocations, or to pass its reservations.
     if (before && (after?.priority ?? 0) < before.priority) {
       const { state, agenda } = this.#context;

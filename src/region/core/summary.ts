@@ -88,6 +88,7 @@ function finalOutcome(job: JobRecord, allocs: readonly Allocation[]): Outcome | 
 
 function statusOf({ state }: Context, job: JobRecord, allocs: readonly Allocation[], isBlocked: boolean): JobStatus {
   if (job.stop) return "dead";
+  if (job.awaits) return job.status;
   if (job.periodic || job.parameterized || JOB_TYPES[job.type].neverGivesUp) return "running";
   if (allocs.some((alloc) => isActive(alloc) && alloc.absence !== "lost")) return "running";
 
@@ -119,5 +120,7 @@ export function countChild({ state }: Context, before: JobRecord | undefined, af
   const outcomes = { ...parent.childOutcomes };
   if (was) outcomes[was] = (outcomes[was] ?? 0) - 1;
   if (is) outcomes[is] = (outcomes[is] ?? 0) + 1;
-  state.put("job", { ...parent, children, childOutcomes: (was ?? is) ? outcomes : parent.childOutcomes });
+  const childOutcomes = (was ?? is) ? outcomes : parent.childOutcomes;
+  const latestLaunchOutcome = is && !parent.parameterized ? is : parent.latestLaunchOutcome;
+  state.put("job", { ...parent, children, childOutcomes, latestLaunchOutcome });
 }

@@ -1,10 +1,12 @@
 import { type Deployment, isUnderWay } from "../../model/deployment.ts";
 import { derive, sameButForCounts, sameButForScale } from "../../model/derived-version.ts";
+import { givenUp } from "../../model/fan-out.ts";
 import { sameSpec } from "../../model/job/field-classes.ts";
 import type { Job } from "../../model/job/job.ts";
-import { endsWithOutcome, type JobRecord, type JobVersion } from "../../model/job-record.ts";
+import { endsWithOutcome, type JobRecord, type JobVersion, jobKey } from "../../model/job-record.ts";
 import { sameData } from "../../model/same-data.ts";
 import type { State } from "../state/state.ts";
+import { judgeConditions } from "./after.ts";
 import type { Context } from "./context.ts";
 import { makeRoom } from "./room.ts";
 
@@ -57,7 +59,9 @@ export function addVersion(context: Context, spec: Job, { submission, scaled, pa
   const id = state.nextIndex;
   const source = previous && isDerivable(existing, previous.spec, spec) ? previous : parent;
   const content = source ? derive(baseOf(state, source), spec) : { spec };
-  state.put("version", { ...ref, id, version, stable: false, submittedAtMs: nowMs, scaled, ...content }, submission);
+  const fields = { ...ref, id, version, stable: false, submittedAtMs: nowMs, scaled, ...content };
+  const stored = state.put("version", fields, submission);
+  state.delete("endedJob", jobKey(ref));
 
   const isRecount = previous !== undefined && sameButForCounts(previous.spec, spec);
   const keepsSchedule = existing && !existing.stop && sameData(previous?.spec.Periodic, spec.Periodic);
@@ -70,6 +74,8 @@ export function addVersion(context: Context, spec: Job, { submission, scaled, pa
   };
   // To stop a job that has finished takes nothing away from how it ended.
   const stoppedWith = existing?.outcome ?? { kind: "stopped" };
+  const beginsRun = !existing || existing.awaits !== undefined || (existing.status === "dead" && !scaled);
+  const mayWait = beginsRun && !spec.Stop && endsWithOutcome(kind);
   const job = state.put("job", {
     stableVersionId: null,
     deploymentId: null,
@@ -93,6 +99,9 @@ export function addVersion(context: Context, spec: Job, { submission, scaled, pa
     status,
     statusUpdatedAtMs: status === existing?.status ? existing.statusUpdatedAtMs : nowMs,
     outcome: spec.Stop && endsWithOutcome(kind) ? stoppedWith : undefined,
+    awaits: mayWait ? judgeConditions(context, stored).awaits : undefined,
+    // To start a parent again gives up on the rows that never came.
+    fanOuts: existing?.stop && !spec.Stop ? existing.fanOuts?.map(givenUp) : existing?.fanOuts,
     launchedThroughMs: keepsSchedule ? existing.launchedThroughMs : nowMs,
   });
   makeRoom(context, job);

@@ -2,6 +2,7 @@ import type { Job } from "../../model/job/job.ts";
 import type { JobRecord } from "../../model/job-record.ts";
 import { Refusal } from "../../model/refusal.ts";
 import type { State } from "../state/state.ts";
+import { checkConditions } from "./after-admission.ts";
 
 function kindOf(spec: Job): string {
   if (spec.ParameterizedJob && !spec.Dispatched) return "parameterized";
@@ -24,6 +25,8 @@ export function checkAgainstState(state: State, spec: Job, existing: JobRecord |
       );
     }
   }
+
+  checkConditions(state, spec);
 
   const previous = existing && state.version(existing.versionId).spec;
   if (spec.Dispatched && !previous?.Dispatched) throw new Refusal(400, "Dispatched: only a dispatch may set it");

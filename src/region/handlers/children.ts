@@ -1,4 +1,4 @@
-import { withFanOut } from "../../model/fan-out.ts";
+import { type FanOut, withFanOut } from "../../model/fan-out.ts";
 import { checkDispatch } from "../../model/job/dispatch.ts";
 import type { Job, ParameterizedConfig } from "../../model/job/job.ts";
 import type { JobRecord, JobRef } from "../../model/job-record.ts";
@@ -54,8 +54,20 @@ function dispatchRow(context: Context, dispatcher: Dispatcher, order: DispatchOr
   return { childId, isNew: true, ...written(context, child, "job-register") };
 }
 
-export const dispatchJob: Handler<"dispatchJob"> = (context, input): Dispatched =>
-  dispatchRow(context, requireDispatcher(context, input), input, input);
+/** Keeps what tells the jobs that come after the parent whether more children may follow. */
+function noteDispatch(context: Context, ref: JobRef, children: readonly Dispatched[], fanOut?: FanOut): void {
+  const parent = requireJob(context, ref);
+  const dispatchedAtMs = children.some(({ isNew }) => isNew) ? context.nowMs : parent.dispatchedAtMs;
+  const fanOuts = fanOut ? withFanOut(parent.fanOuts, fanOut) : parent.fanOuts;
+  if (fanOut || dispatchedAtMs !== parent.dispatchedAtMs)
+    context.state.put("job", { ...parent, dispatchedAtMs, fanOuts });
+}
+
+export const dispatchJob: Handler<"dispatchJob"> = (context, input): Dispatched => {
+  const child = dispatchRow(context, requireDispatcher(context, input), input, input);
+  noteDispatch(context, input, [child]);
+  return child;
+};
 
 export const dispatchMany: Handler<"dispatchMany"> = (context, input): CommandResult<"dispatchMany"> => {
   const dispatcher = requireDispatcher(context, input);
@@ -66,10 +78,7 @@ export const dispatchMany: Handler<"dispatchMany"> = (context, input): CommandRe
       throw error instanceof Refusal ? new Refusal(error.status, `Rows[${position}]: ${error.message}`) : error;
     }
   });
-  if (input.fanOut) {
-    const parent = requireJob(context, input);
-    context.state.put("job", { ...parent, fanOuts: withFanOut(parent.fanOuts, input.fanOut) });
-  }
+  noteDispatch(context, input, children, input.fanOut);
   return { children };
 };
 

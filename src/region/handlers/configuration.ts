@@ -59,6 +59,9 @@ export const deleteNamespace: Handler<"deleteNamespace"> = (context, { name }): 
   for (const job of Array.from(state.indexes.allocationsOfJob.keys(), refOf)) {
     if (job.namespace === name) disownDisks(context, job);
   }
+  for (const ended of [...state.all("endedJob")]) {
+    if (ended.namespace === name) state.delete("endedJob", jobKey(ended));
+  }
   state.delete("namespace", name);
   return {};
 };

@@ -20,6 +20,7 @@ import { conditionOf, dismissed } from "../../scheduler/index.ts";
 import type { JobWritten, Nothing } from "../commands.ts";
 import { saveAllocation } from "../core/allocations.ts";
 import { type Context, markDirty, requireJob } from "../core/context.ts";
+import { rememberPurge } from "../core/ended-jobs.ts";
 import { requestEvaluation } from "../core/evaluations.ts";
 import { disownDisks } from "../core/kept-disks.ts";
 import { addVersion, cancelDeployment } from "../core/versions.ts";
@@ -119,7 +120,10 @@ export const registerJob: Handler<"registerJob"> = (context, input): JobWritten 
 export const stopJob: Handler<"stopJob"> = (context, input): JobWritten => {
   const { state } = context;
   const job = state.job(input);
-  if (input.purge) disownDisks(context, input);
+  if (input.purge) {
+    disownDisks(context, input);
+    rememberPurge(state, input);
+  }
   if (!job) return { evalId: "", jobModifyIndex: 0 };
   if (input.skipShutdownDelay) {
     for (const alloc of [...state.allocationsOfJob(job)].filter((each) => !hasExited(each))) {

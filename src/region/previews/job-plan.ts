@@ -1,3 +1,4 @@
+import type { AfterReason } from "../../model/after-reasons.ts";
 import { type Allocation, allocationName, isActive } from "../../model/allocation.ts";
 import type { Job } from "../../model/job/job.ts";
 import { nextLaunchMs } from "../../model/job/schedule.ts";
@@ -33,14 +34,19 @@ export function previewJob(context: Context, { job: spec }: { job: Job }): JobPr
     !spec.Stop && (spec.Periodic !== null || (spec.ParameterizedJob !== null && !spec.Dispatched));
   const subject = launchesChildren ? { ...ref, jobId: `${spec.ID}/next` } : ref;
 
+  let awaits: AfterReason | undefined;
   const result = dryRun(context, {
     promotes: true,
     involves: ({ namespace, jobId }) => namespace === subject.namespace && jobId === subject.jobId,
     act: (scratch) => {
       const stored = storeJob(scratch, spec);
       const child = { ...spec, ID: subject.jobId, Periodic: null, ParameterizedJob: null };
+      const job = launchesChildren ? addVersion(scratch, child) : stored;
       // A dry run holds all its ports in memory too.
-      checkPorts(state, launchesChildren ? addVersion(scratch, child) : stored, existing);
+      checkPorts(state, job, existing);
+      // One that waits for others is judged by what it would do if it were let through now.
+      awaits = job.awaits;
+      if (awaits?.code === "after") state.put("job", { ...job, awaits: undefined });
       markDirty(scratch, subject, "job-register");
     },
   });
@@ -65,7 +71,7 @@ export function previewJob(context: Context, { job: spec }: { job: Job }): JobPr
     verdicts,
     failures: Object.fromEntries(result.failures),
     preempted: result.victims,
-    warnings: [...diskWarnings(lines), ...(verdicts.length < lines.length ? [unlisted] : [])],
+    warnings: [...afterWarnings(awaits), ...diskWarnings(lines), ...(verdicts.length < lines.length ? [unlisted] : [])],
     nextLaunchMs: spec.Periodic?.Enabled ? nextLaunchMs(spec.Periodic, nowMs) : null,
   };
 }
@@ -149,6 +155,12 @@ function countUpdates(spec: Job, lines: readonly Line[], result: DryRun): Record
     of(verdict.next.group).preemptions += verdict.next.preempted?.length ?? 0;
   }
   return Object.fromEntries(groups);
+}
+
+function afterWarnings(awaits: AfterReason | undefined): string[] {
+  if (!awaits) return [];
+  if (awaits.code === "after-cannot-hold") return [`The job would be skipped: ${inWords(awaits)}.`];
+  return [`The job would not start yet: ${inWords(awaits)}. This plan is what it would do if it could start now.`];
 }
 
 function diskWarnings(lines: readonly Line[]): string[] {

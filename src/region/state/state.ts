@@ -17,6 +17,7 @@ import {
   Queue,
   RunningChildren,
 } from "../../scheduler/index.ts";
+import { Followers } from "./followers.ts";
 import { Tables } from "./tables.ts";
 
 /** How much of each limit the region may be using for this job to take more. */
@@ -30,6 +31,7 @@ export class State extends Tables implements ClusterView {
   readonly ledger: Ledger = new Ledger(this);
   readonly runningChildren: RunningChildren = new RunningChildren(this);
   readonly queue: Queue = new Queue(this);
+  readonly followers = new Followers(this.table("job"));
   readonly caches = new NodeCaches();
   readonly drains: ReadonlyMap<string, Drain> = this.indexes.drains;
   readonly #nodes = this.table("node");
@@ -43,6 +45,7 @@ export class State extends Tables implements ClusterView {
       this.runningChildren.noteAllocation(before, after);
     },
     reservation: (before, after) => this.ledger.noteReservation(before, after),
+    version: (before, after) => this.followers.noteVersion(before, after),
     evaluation: (before, after) => this.queue.noteEvaluation(before, after),
   };
 

@@ -27,7 +27,7 @@ export function explainJob(view: ClusterView, job: JobRecord, place: Place): Exp
     const Nodes = reasonsByNode(draft, { demand, index, place });
     return [name, { Unplaced: own(job.summary, name)?.queued ?? 0, Nodes }] as const;
   });
-  return { Groups: Object.fromEntries(groups) };
+  return { After: job.awaits && inWords(job.awaits), Groups: Object.fromEntries(groups) };
 }
 
 /** The allocation that would be placed next. */

@@ -52,7 +52,7 @@ export function planJob(view: ClusterView, request: PlanRequest): Plan {
     limitPoststop(pass, alloc);
   }
   dismissStrays(pass);
-  const runsItself = job && !job.stop && !job.periodic && !job.parameterized;
+  const runsItself = job && !job.stop && !job.awaits && !job.periodic && !job.parameterized;
   const progress = runsItself ? reconcile(pass, job) : vacateAll(pass);
   releaseUnused(pass);
 

@@ -108,6 +108,7 @@ export const JOB: BlockSchema = {
     reschedule: one(RESCHEDULE),
     periodic: one(PERIODIC),
     parameterized: one(PARAMETERIZED, "ParameterizedJob"),
+    after: many({ fields: { job: text(), outcome: text() } }, "After"),
     multiregion: one(MULTIREGION),
     ui: one(UI, "UI"),
     group: many(GROUP, "TaskGroups"),

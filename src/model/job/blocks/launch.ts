@@ -1,5 +1,5 @@
 import type { z } from "zod";
-import { block, boolean, flag, integer, oneOf, requiredText, text, textList } from "./fields.ts";
+import { block, boolean, flag, integer, name, oneOf, requiredText, text, textList } from "./fields.ts";
 
 export const periodicSchema = block({
   Enabled: boolean.default(true),
@@ -19,5 +19,8 @@ export const parameterizedSchema = block({
   MaxRunning: integer(0).optional(),
 });
 
+export const afterSchema = block({ Job: name, Outcome: oneOf("success", "failure", "any").default("success") });
+
+export type AfterCondition = z.output<typeof afterSchema>;
 export type PeriodicConfig = z.output<typeof periodicSchema>;
 export type ParameterizedConfig = z.output<typeof parameterizedSchema>;

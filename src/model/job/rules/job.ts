@@ -1,7 +1,13 @@
 import { isEmpty } from "../blocks/fields.ts";
-import type { Job, ParameterizedConfig, PeriodicConfig, WrittenJob } from "../job.ts";
+import type { AfterCondition, Job, ParameterizedConfig, PeriodicConfig, WrittenJob } from "../job.ts";
 import { JOB_TYPES } from "../job-types.ts";
-import { MAX_COUNT_PER_JOB, MAX_CRONS_PER_JOB, MAX_EXPANDED_REGEXP_LENGTH, MAX_GROUPS_PER_JOB } from "../limits.ts";
+import {
+  MAX_AFTER_PER_JOB,
+  MAX_COUNT_PER_JOB,
+  MAX_CRONS_PER_JOB,
+  MAX_EXPANDED_REGEXP_LENGTH,
+  MAX_GROUPS_PER_JOB,
+} from "../limits.ts";
 import { cronFault, isTimeZone } from "../schedule.ts";
 import { checkGroup } from "./group.ts";
 import { checkPlacement, regexpLength } from "./placement.ts";
@@ -51,7 +57,7 @@ function checkGroups(job: Job, report: Report): void {
 
 function checkLaunch(job: Job, report: Report): void {
   const isBatch = JOB_TYPES[job.Type].runsToCompletion;
-  for (const field of ["Periodic", "ParameterizedJob"] as const) {
+  for (const field of ["Periodic", "ParameterizedJob", "After"] as const) {
     if (job[field] && !isBatch) report.error(field, `is for batch and sysbatch jobs, not for a ${job.Type} job`);
   }
   if (job.Periodic) checkPeriodic(job.Periodic, report.in("Periodic"));
@@ -59,6 +65,20 @@ function checkLaunch(job: Job, report: Report): void {
   if (job.Periodic && job.ParameterizedJob?.MaxRunning) {
     const advice = "is not for a periodic job, whose children run nothing themselves; use prohibit_overlap, or a quota";
     report.in("ParameterizedJob").error("MaxRunning", advice);
+  }
+  if (job.After) checkAfter(job.ID, job.After, report);
+}
+
+function checkAfter(jobId: string, conditions: readonly AfterCondition[], report: Report): void {
+  if (conditions.length > MAX_AFTER_PER_JOB) {
+    report.error("After", `has more than the limit of ${MAX_AFTER_PER_JOB} jobs`);
+    return;
+  }
+  const names = conditions.map(({ Job }) => Job);
+  report.unique("After", "job", names);
+  if (names.includes(jobId)) report.error("After", `job ${quote(jobId)} would wait for itself, which is a cycle`);
+  for (const name of names.filter((each) => each.includes(" "))) {
+    report.error("After", `${quote(name)} cannot be a job's id, as it has a space`);
   }
 }
 
