@@ -90,8 +90,6 @@ export class World {
   /** Drops memory and loads what was committed. */
   restart() {
     const state = new State(this.core.state.index + 1);
-    const versions = this.records("version").map((version) => decode("version", encode("version", version)));
-    for (const version of withSpecs(versions).values()) state.load("version", version);
     for (const { kind, record } of this.stored.values()) {
       if (kind === "version") continue;
       const isHistory =
@@ -100,6 +98,9 @@ export class World {
         (kind === "evaluation" && !["pending", "blocked"].includes(record.status));
       if (!isHistory) state.load(kind, decode(kind, encode(kind, record)));
     }
+    // Storage promises no order, so these come after the records that refer to them.
+    const versions = this.records("version").map((version) => decode("version", encode("version", version)));
+    for (const version of withSpecs(versions).values()) state.load("version", version);
     this.core = this.#coreOver(state);
     return this.work();
   }

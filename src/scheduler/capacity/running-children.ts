@@ -25,41 +25,55 @@ export class RunningChildren {
   /** By job key, like the counts. */
   readonly #children = new Map<string, RunningChild>();
   readonly #countOfParent = new Map<string, number>();
+  /** By id, those that run and have yet to be counted, as that needs their versions to be loaded. */
+  readonly #uncounted = new Map<string, Allocation>();
 
   constructor(source: LedgerSource) {
     this.#source = source;
   }
 
   has(child: JobRef): boolean {
+    this.#catchUp();
     return this.#children.has(jobKey(child));
   }
 
   countOf(parent: JobRef): number {
+    this.#catchUp();
     return this.#countOfParent.get(jobKey(parent)) ?? 0;
   }
 
   noteAllocation(before: Allocation | undefined, after: Allocation | undefined): void {
     const alloc = after ?? before;
-    const change = Number(countsAsRunning(after)) - Number(countsAsRunning(before));
-    if (!alloc || change === 0 || !JOB_TYPES[alloc.jobType].runsToCompletion) return;
+    if (!alloc || !JOB_TYPES[alloc.jobType].runsToCompletion) return;
+    const wasCounted = !this.#uncounted.delete(alloc.id) && countsAsRunning(before);
+    if (wasCounted === countsAsRunning(after)) return;
+    if (wasCounted) this.#remove(alloc);
+    else this.#uncounted.set(alloc.id, alloc);
+  }
 
-    const child = this.#children.get(jobKey(alloc));
-    if (!child) {
-      if (change > 0) this.#add(alloc);
-      return;
-    }
-    child.allocations += change;
-    if (child.allocations > 0) return;
-    this.#children.delete(jobKey(alloc));
-    addCount(this.#countOfParent, child.parentKey, -1);
+  #catchUp(): void {
+    for (const alloc of this.#uncounted.values()) this.#add(alloc);
+    this.#uncounted.clear();
   }
 
   /** Its version names the parent, even once the child has been purged. */
   #add(alloc: Allocation): void {
+    const child = this.#children.get(jobKey(alloc));
+    if (child) {
+      child.allocations++;
+      return;
+    }
     const { spec } = this.#source.demandOf(alloc).version;
     if (!spec.Dispatched) return;
     const parentKey = jobKey({ namespace: alloc.namespace, jobId: spec.ParentID });
     this.#children.set(jobKey(alloc), { parentKey, allocations: 1 });
     addCount(this.#countOfParent, parentKey, 1);
+  }
+
+  #remove(alloc: Allocation): void {
+    const child = this.#children.get(jobKey(alloc));
+    if (!child || --child.allocations > 0) return;
+    this.#children.delete(jobKey(alloc));
+    addCount(this.#countOfParent, child.parentKey, -1);
   }
 }
