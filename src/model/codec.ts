@@ -4,6 +4,7 @@ import { type StoredVersion, storedVersion } from "./derived-version.ts";
 import type { JobRecord } from "./job-record.ts";
 import type { Kind, Records } from "./records.ts";
 import { allocationFromStored, evaluationFromStored, nodeFromStored } from "./stored-in-words.ts";
+import type { Variable } from "./variable.ts";
 
 /** Where a kind's stored form differs from its form in memory. Either half may be left out. */
 export interface Codec<InMemory, Stored = never> {
@@ -19,12 +20,18 @@ const jobCodec: Codec<JobRecord, StoredJob> = {
   fromStored: (job) => ({ ...job, currentSinceId: job.currentSinceId ?? job.versionId }),
 };
 
+/** A migration and a restore give old variables their sizes, but the old server may write one just after the migration. */
+const variableCodec: Codec<Variable, Omit<Variable, "bytes">> = {
+  fromStored: (variable) => ({ bytes: 0, ...variable }),
+};
+
 /** A kind that is not listed is stored as it is. */
 const CODECS: { readonly [K in Kind]?: Codec<Records[K]> } = {
   allocation: { fromStored: allocationFromStored },
   evaluation: { fromStored: evaluationFromStored },
   node: { fromStored: nodeFromStored },
   job: jobCodec,
+  variable: variableCodec,
   version: { toStored: storedVersion },
 };
 

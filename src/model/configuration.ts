@@ -15,6 +15,8 @@ export interface Namespace extends Stamped {
   /** If not empty, its jobs may use only these drivers. */
   readonly enabledDrivers: readonly string[];
   readonly disabledDrivers: readonly string[];
+  /** The name of the quota that caps it. */
+  readonly quota?: string;
 }
 
 export interface NodePool extends Stamped {

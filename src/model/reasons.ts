@@ -1,5 +1,10 @@
 // The scheduler decides and stores reasons. Only those who show one to a person put it in words.
+
 import { type AfterReason, afterInWords } from "./after-reasons.ts";
+
+import { ALL_POOLS } from "./configuration.ts";
+import { QUOTA_DIMENSIONS, type QuotaDimension } from "./quota.ts";
+
 import { clipped } from "./record-bytes.ts";
 
 type Counts = Readonly<Record<string, number>>;
@@ -40,7 +45,14 @@ export type Shortage =
 /** What holds a job back although a node may have room for it. */
 export type Cap =
   | { readonly code: "region-limit"; readonly limit: string }
-  | { readonly code: "max-running"; readonly parent: string; readonly limit: number };
+  | { readonly code: "max-running"; readonly parent: string; readonly limit: number }
+  | {
+      readonly code: "quota";
+      readonly name: string;
+      readonly dimension: QuotaDimension;
+      readonly pool: string;
+      readonly limit: number;
+    };
 
 export type Reason =
   | Misfit
@@ -168,6 +180,11 @@ export function inWords(reason: Reason): string {
       return reason.limit;
     case "max-running":
       return `max_running of job "${reason.parent}" is ${reason.limit}`;
+    case "quota": {
+      const { label, unit } = QUOTA_DIMENSIONS[reason.dimension];
+      const where = reason.pool === ALL_POOLS ? "" : ` in node pool ${reason.pool}`;
+      return `${label} exhausted: quota "${reason.name}" allows ${reason.limit}${unit && ` ${unit}`}${where}`;
+    }
     case "job-changed":
       return reason.change;
     case "count-changed":

@@ -7,6 +7,7 @@ import type { Deployment } from "./deployment.ts";
 import type { Evaluation } from "./evaluation.ts";
 import { type JobRecord, type JobVersion, jobKey } from "./job-record.ts";
 import type { FormerNode, Node } from "./node.ts";
+import type { Quota } from "./quota.ts";
 import type { Reservation } from "./reservation.ts";
 import type { ServiceRegistration } from "./service-registration.ts";
 import type { Unstamped } from "./stamped.ts";
@@ -18,6 +19,7 @@ export interface Records {
   schedulerConfig: SchedulerConfig;
   collection: CollectionSchedule;
   namespace: Namespace;
+  quota: Quota;
   pool: NodePool;
   node: Node;
   formerNode: FormerNode;
@@ -47,6 +49,7 @@ const KEYS: { [K in Kind]: (record: Unstamped<Records[K]>) => string } = {
   schedulerConfig: () => SINGLETON,
   collection: () => SINGLETON,
   namespace: ({ name }) => name,
+  quota: ({ name }) => name,
   pool: ({ name }) => name,
   node: ({ id }) => id,
   formerNode: ({ id }) => id,

@@ -18,6 +18,7 @@ export const KIND_LIMITS: KindLimits = {
   version: { name: "job specifications", bytes: 40_000_000 },
   service: { name: "service registrations", count: 100_000, bytes: 40_000_000 },
   namespace: { name: "namespaces", count: 1000, bytes: 2_000_000 },
+  quota: { name: "quotas", count: 1000, bytes: 2_000_000 },
   pool: { name: "node pools", count: 1000, bytes: 2_000_000 },
   variable: { name: "variables", count: 20_000 },
   token: { name: "tokens", count: 10_000, bytes: 8_000_000 },

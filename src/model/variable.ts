@@ -6,6 +6,8 @@ export interface Variable extends Stamped {
   readonly path: string;
   readonly createdAtMs: number;
   readonly modifiedAtMs: number;
+  /** What it counts for against a quota. */
+  readonly bytes: number;
 }
 
 /** Pairs rather than an object, as any text may be an item's name. */
@@ -14,6 +16,11 @@ export type VariableItems = readonly (readonly [string, string])[];
 export const MAX_VARIABLE_PATH_LENGTH = 128;
 /** Of the names and values of one variable's items together. */
 export const MAX_VARIABLE_BYTES = 65_536;
+
+/** The size of its encrypted items, which are stored in base64. */
+export function sealedBytes(sealedItems: string): number {
+  return Math.floor((sealedItems.length * 3) / 4);
+}
 
 /** Why no variable can have this path, or null if one can. */
 export function variablePathFault(path: string): string | null {

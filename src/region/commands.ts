@@ -8,6 +8,7 @@ import type { DrainSpec, FormerNode } from "../model/node.ts";
 import type { Declaration } from "../model/protocol/declaration.ts";
 import type { NodeFingerprint } from "../model/protocol/registration.ts";
 import type { AllocationReport } from "../model/protocol/report.ts";
+import type { Quota } from "../model/quota.ts";
 import type { RebalancePreview } from "../model/replies/previews.ts";
 import type { Unstamped } from "../model/stamped.ts";
 import type { Variable } from "../model/variable.ts";
@@ -151,6 +152,8 @@ export interface Commands {
   deleteNodePool(input: { name: string }): Nothing;
   putNamespaces(input: { namespaces: readonly Unstamped<Namespace>[] }): Nothing;
   deleteNamespace(input: { name: string }): Nothing;
+  putQuota(input: { quota: Unstamped<Quota> }): Nothing;
+  deleteQuota(input: { name: string }): Nothing;
   setSchedulerConfig(input: { config: Unstamped<SchedulerConfig>; cas?: number }): { updated: boolean };
 
   /** `sealedItems` is JSON text, stored as given. The result is null if `cas` does not match. */

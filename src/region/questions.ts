@@ -3,6 +3,7 @@ import type { PlacementFailure } from "../model/evaluation.ts";
 import type { Job } from "../model/job/job.ts";
 import type { JobRef } from "../model/job-record.ts";
 import type { DrainSpec } from "../model/node.ts";
+import type { Quota } from "../model/quota.ts";
 import type { ClusterMap } from "../model/replies/cluster-map.ts";
 import type { Audit, DrainPreview, Explanation, PlannedVerdict, RebalancePreview } from "../model/replies/previews.ts";
 import type { HoldsStatus, KeptDisk } from "../model/replies/safeguards.ts";
@@ -52,6 +53,8 @@ export interface Questions {
   previewRebalance(input: JobScope): RebalancePreview;
   audit(input: JobScope): Audit;
   census(input: Nothing): Census;
+  /** Those of the quotas that exist, with what is in use in place of their limits. */
+  quotaUsages(input: { names: readonly string[] }): Quota[];
   holds(input: Nothing): HoldsStatus;
   keptDisks(input: JobScope): KeptDisk[];
   clusterMap(input: Pick<JobScope, "namespaces">): ClusterMap;

@@ -25,6 +25,7 @@ export const LAYOUTS: { readonly [K in Kind]: Layout<K> } = {
   schedulerConfig: { table: schema.schedulerConfigs, columns: () => [], pageRows: 1000 },
   collection: { table: schema.collections, columns: () => [], pageRows: 1000 },
   namespace: { table: schema.namespaces, columns: () => [], pageRows: 1000 },
+  quota: { table: schema.quotas, columns: () => [], pageRows: 200 },
   pool: { table: schema.pools, columns: () => [], pageRows: 1000 },
   node: { table: schema.nodes, columns: () => [], pageRows: 500 },
   formerNode: { table: schema.formerNodes, columns: () => [], pageRows: 1000 },

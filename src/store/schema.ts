@@ -42,6 +42,7 @@ export const schedulerConfigs = sqliteTable(
 );
 export const collections = sqliteTable("collections", { ...identity, ...content }, byKey("collections"));
 export const namespaces = sqliteTable("namespaces", { ...identity, ...content }, byKey("namespaces"));
+export const quotas = sqliteTable("quotas", { ...identity, ...content }, byKey("quotas"));
 export const pools = sqliteTable("pools", { ...identity, ...content }, byKey("pools"));
 export const nodes = sqliteTable("nodes", { ...identity, ...content }, byKey("nodes"));
 export const formerNodes = sqliteTable("former_nodes", { ...identity, ...content }, byKey("former_nodes"));

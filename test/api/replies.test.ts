@@ -165,6 +165,12 @@ test("pools, namespaces, variables and the region as a whole", async () => {
   await ask("PUT /v1/namespace", [], { Name: "team", Capabilities: { DisabledTaskDrivers: ["docker"] } });
   await askEach(["GET /v1/node/pools", "GET /v1/node/pool/:name", "DELETE /v1/node/pool/:name"], "wide");
   await askEach(["GET /v1/namespaces", "GET /v1/namespace/:name"], "team");
+  const Limits = [{ RegionLimit: { CPU: 1, NodePools: [{ NodePool: "wide", CPU: 1 }] } }];
+  await ask("PUT /v1/quota", [], { Name: "small", Limits });
+  await askEach(
+    ["GET /v1/quotas", "GET /v1/quota/:name", "GET /v1/quota-usages", "GET /v1/quota/usage/:name"],
+    "small",
+  );
   await ask("PUT /v1/var/:path", ["taken"], { Items: { key: "value" } });
   await askEach(["GET /v1/vars", "GET /v1/var/:path"], "taken");
   for (const name of ["taken", "absent"]) {

@@ -69,7 +69,7 @@ test.each([
   ["/v1/namespace", JSON.stringify({ Name: "x".repeat(1_000_000) }), /^413 .*1000000 bytes/],
   ["/v1/namespace", { Name: "a/b" }, /^400 .*Name/],
   ["/v1/namespace", {}, /^400 .*Name/],
-  ["/v1/namespace", { Name: "a", Quota: "q" }, /^400 .*Quota: quotas are not supported/],
+  ["/v1/namespace", { Name: "a", Quota: "q" }, /^400 .*nonexistent quota "q"/],
   ["/v1/node/pool/a", { Name: "b" }, /^400 .*Name/],
   ["/v1/node/x/eligibility", { Eligibility: "maybe" }, /^400 .*Eligibility/],
   ["/v1/node/x/drain", { DrainSpec: {}, Meta: { "drover.surge": "perhaps" } }, /^400 .*drover.surge/],

@@ -33,6 +33,7 @@ beforeAll(async () => {
   outsider = await Caller.with(cluster, "outsider", EVERYTHING_ELSEWHERE);
   expired = await managerFor("1ms");
   await cluster.api("/v1/namespace", { Name: "elsewhere" });
+  await cluster.api("/v1/quota", { Name: HIDDEN });
   await cluster.api(`/v1/acl/policy/${HIDDEN}`, { Rules: EVERYTHING_ELSEWHERE });
   const group = { Scaling: { Min: 0, Max: 5 } };
   const task = { Services: [{ Name: HIDDEN, Provider: "nomad" }] };

@@ -43,6 +43,7 @@ export const allow = {
   node: inArea("node"),
   agent: inArea("agent"),
   operator: inArea("operator"),
+  quota: inArea("quota"),
 
   allocation: ofRecord("allocation"),
   evaluation: ofRecord("evaluation"),
@@ -69,6 +70,14 @@ export const allow = {
   knownNamespace: {
     needs: "any capability in the namespace",
     allows: ({ rights, param }) => rights.knowsNamespace(param("name")),
+  } satisfies Permission,
+
+  ownQuota: {
+    needs: "any capability in a namespace that has the quota",
+    allows: async ({ rights, store, param }) =>
+      (await store.all("namespace")).some(
+        ({ record }) => record.quota === param("name") && rights.knowsNamespace(record.name),
+      ),
   } satisfies Permission,
 
   services: {

@@ -1,6 +1,7 @@
 import type { NamespaceCapability } from "../../model/acl/policy-rules.ts";
 import type { Rights } from "../../model/acl/rights.ts";
 import { type Node, withVisibleDrain } from "../../model/node.ts";
+import type { Quota } from "../../model/quota.ts";
 import type { Change, Kind, Records } from "../../model/records.ts";
 import type { Row } from "../../store/reader.ts";
 import type { Selection } from "../../store/selection.ts";
@@ -62,6 +63,15 @@ export async function readsEveryNamespace({
 }: Pick<Call, "store" | "access">): Promise<boolean> {
   if (rights.isManagement) return true;
   return (await store.all("namespace")).every(({ record }) => rights.inNamespace(record.name, "read-job"));
+}
+
+/** Without the right to read quotas, a token sees those of the namespaces that it knows. */
+export async function visibleQuotas({ store, access: { rights } }: Pick<Call, "store" | "access">): Promise<Quota[]> {
+  const quotas = (await store.all("quota")).map(({ record }) => record);
+  if (rights.inArea("quota", "read")) return quotas;
+  const known = (await store.all("namespace")).filter(({ record }) => rights.knowsNamespace(record.name));
+  const names = new Set(known.map(({ record }) => record.quota));
+  return quotas.filter(({ name }) => names.has(name));
 }
 
 /** A job's event holds its whole specification, which is more than a list shows. */

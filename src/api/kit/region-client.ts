@@ -22,6 +22,7 @@ const REPEATABLE: ReadonlySet<CommandName> = new Set<CommandName>([
   "evaluateNode",
   "putNodePools",
   "putNamespaces",
+  "putQuota",
   "collectGarbage",
   "evaluateAll",
 ]);

@@ -17,6 +17,7 @@ const namespaceBody = block(
     Name: nameSchema.optional(),
     Description: textUpTo(256),
     Meta: metaField,
+    Quota: textUpTo(128),
     Capabilities: block(
       { EnabledTaskDrivers: textList, DisabledTaskDrivers: textList },
       { refused: { EnabledNetworkModes: NO_NETWORK_MODES, DisabledNetworkModes: NO_NETWORK_MODES } },
@@ -25,7 +26,6 @@ const namespaceBody = block(
   {
     dropped: ["Hash", "CreateIndex", "ModifyIndex"],
     refused: {
-      Quota: "quotas are not supported",
       NodePoolConfiguration: "limiting a namespace's node pools is not supported",
       VaultConfiguration: "Vault clusters are not supported",
       ConsulConfiguration: "Consul clusters are not supported",
@@ -38,6 +38,7 @@ async function putNamespace({ body, region, param }: Call<unknown, z.infer<typeo
     name: nameOfBodyOrPath(nameSchema, body.Name, param("name")),
     description: body.Description,
     meta: body.Meta,
+    quota: body.Quota || undefined,
     enabledDrivers: body.Capabilities.EnabledTaskDrivers,
     disabledDrivers: body.Capabilities.DisabledTaskDrivers,
   };

@@ -17,6 +17,9 @@ import { jobListing } from "../reads/jobs.ts";
 import { nodeListing, nodeListQuery } from "../reads/nodes.ts";
 import { poolToWire } from "../wire/configuration.ts";
 
+const NO_BATCH_QUEUE =
+  "batch_queue is not supported, as every pool has a queue already; shape it with jobs' priority, namespaces' weights, quotas and max_running";
+
 const poolBody = block(
   {
     Name: poolNameSchema.optional(),
@@ -29,7 +32,7 @@ const poolBody = block(
   },
   {
     dropped: ["Hash", "CreateIndex", "ModifyIndex"],
-    refused: { NodeIdentityTTL: "node identities that expire are not supported" },
+    refused: { NodeIdentityTTL: "node identities that expire are not supported", BatchQueueConfig: NO_BATCH_QUEUE },
   },
 );
 

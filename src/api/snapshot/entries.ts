@@ -1,7 +1,8 @@
 import { z } from "zod";
-import { decode } from "../../model/codec.ts";
+import { decode, encode } from "../../model/codec.ts";
 import { Refusal } from "../../model/refusal.ts";
 import type { Entry } from "../../model/snapshot.ts";
+import { sealedBytes } from "../../model/variable.ts";
 import type { VariableCipher } from "../keyring/variable-cipher.ts";
 import { checked } from "../kit/input.ts";
 
@@ -21,7 +22,9 @@ export async function imported(entry: Entry, cipher: VariableCipher): Promise<En
   checked(stampedSchema, record, entry.kind);
   if (entry.kind !== "variable") return entry;
   const address = checked(addressSchema, record, "variable");
-  return { ...entry, details: await cipher.seal(address, checked(itemsSchema, details, "variable's items")) };
+  const sealedItems = await cipher.seal(address, checked(itemsSchema, details, "variable's items"));
+  const body = encode("variable", { ...decode("variable", entry.body), bytes: sealedBytes(sealedItems) });
+  return { ...entry, body, details: sealedItems };
 }
 
 /** The allocations whose disks are in R2. */

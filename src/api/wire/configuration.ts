@@ -27,7 +27,7 @@ export function namespaceToWire(namespace: Namespace): NamespaceReply {
     Description: namespace.description,
     Meta: nullIfEmpty(namespace.meta),
     Capabilities: (enabled ?? disabled) && { EnabledTaskDrivers: enabled, DisabledTaskDrivers: disabled },
-    Quota: "",
+    Quota: namespace.quota ?? "",
     NodePoolConfiguration: null,
     VaultConfiguration: null,
     ConsulConfiguration: null,

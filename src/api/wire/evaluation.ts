@@ -39,10 +39,12 @@ export function evaluationStub(evaluation: Evaluation): EvaluationStub {
 /** `job` is the version that was evaluated. Only failures need it, and it may have been collected. */
 export function evaluationToWire(evaluation: Evaluation, job: Job | undefined): EvaluationReply {
   const { failures = {}, metrics = {}, counts } = evaluation;
+  const [quota = ""] = Object.values(failures).flatMap(({ cause }) => (cause?.code === "quota" ? cause.name : []));
   return {
     ...evaluationStub(evaluation),
     JobModifyIndex: evaluation.versionId,
     FailedTGAllocs: failuresToWire(failures, job),
+    QuotaLimitReached: quota,
     QueuedAllocations: { ...mapValues(metrics, () => 0), ...mapValues(failures, (failure) => failure.unplaced) },
     PlanAnnotations: counts ? { DesiredTGUpdates: mapValues(counts, updatesToWire), PreemptedAllocs: null } : null,
     SnapshotIndex: evaluation.modifyIndex,
@@ -76,6 +78,7 @@ export function failuresToWire(
 ): PlacementFailures {
   const byGroup = mapValues(failures, (failure, group) => ({
     ...metricsToWire(failure),
+    QuotaExhausted: failure.cause?.code === "quota" ? [inWords(failure.cause)] : null,
     ResourcesExhausted: resourcesExhausted(failure, job?.TaskGroups.find(({ Name }) => Name === group)?.Tasks ?? []),
     CoalescedFailures: Math.max(0, failure.unplaced - 1),
     Summary: inWords(causeOf(failure)),

@@ -168,7 +168,7 @@ export async function findDeployment(api: Api, typed: string): Promise<Deploymen
   return only("deployment", typed, matches, describe, '"drover deployment list" lists them.');
 }
 
-/** For node pools and namespaces: a whole name, or the start of just one. */
+/** For node pools, namespaces and quotas: a whole name, or the start of just one. */
 export async function findNamed<Route extends ListsOf<{ Name: string }>>(
   api: Api,
   kind: string,

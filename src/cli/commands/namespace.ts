@@ -11,6 +11,7 @@ import { printFields, printHeading, printMap, printTable } from "../terminal/tab
 
 interface ApplyOptions extends ClientOptions {
   description?: string;
+  quota?: string;
   meta?: Record<string, string>;
 }
 
@@ -25,6 +26,7 @@ async function status(typed: string, options: ClientOptions): Promise<void> {
     printFields({
       Name: namespace.Name,
       Description: namespace.Description,
+      Quota: namespace.Quota,
       "Enabled drivers": namespace.Capabilities?.EnabledTaskDrivers?.join(", "),
       "Disabled drivers": namespace.Capabilities?.DisabledTaskDrivers?.join(", "),
     });
@@ -40,6 +42,7 @@ async function apply(input: string, options: ApplyOptions): Promise<void> {
     : ((await api.find(pathTo("/v1/namespace/:name", input))) ?? { Name: input });
   const namespace: Partial<NamespaceReply> = { ...base };
   if (options.description !== undefined) namespace.Description = options.description;
+  if (options.quota !== undefined) namespace.Quota = options.quota;
   if (options.meta) namespace.Meta = { ...namespace.Meta, ...options.meta };
   await api.put("/v1/namespace", namespace);
   const saved = await api.get(pathTo("/v1/namespace/:name", namespace.Name ?? ""));
@@ -57,6 +60,7 @@ export function define(command: Command): void {
   const examples = ['namespace apply --description "Customer-facing" prod', "namespace apply prod.hcl"];
   subcommand(command, "apply <name-or-file>", "Create or change a namespace", examples)
     .option("--description <text>", "what the namespace is for")
+    .option("--quota <name>", 'the quota that caps it; "" for none')
     .option("--meta <key=value>", "set metadata; may be repeated", keyValues)
     .action(apply);
   subcommand(command, "delete <name>", "Delete an empty namespace", ["namespace delete staging"]).action(remove);

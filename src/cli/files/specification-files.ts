@@ -10,6 +10,7 @@ type Fields = Record<string, unknown>;
 
 const IRREGULAR_KEYS = new Map([
   ["scheduler_config", "SchedulerConfiguration"],
+  ["batch_queue", "BatchQueueConfig"],
   ["node_pool_config", "NodePoolConfiguration"],
   ["node_identity_ttl", "NodeIdentityTTL"],
   ["vault", "VaultConfiguration"],

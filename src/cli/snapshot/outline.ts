@@ -48,7 +48,16 @@ export interface Item {
   readonly digest: string;
 }
 
-const ITEM_KINDS = ["job", "variable", "token", "policy", "namespace", "pool", "node"] as const satisfies Kind[];
+const ITEM_KINDS = [
+  "job",
+  "variable",
+  "token",
+  "policy",
+  "namespace",
+  "quota",
+  "pool",
+  "node",
+] as const satisfies Kind[];
 export type ItemKind = (typeof ITEM_KINDS)[number];
 
 type Description = { key: string; name?: string; content: unknown };
@@ -63,6 +72,7 @@ const DESCRIPTIONS: { [K in ItemKind]: (record: Records[K], details: string | nu
   }),
   policy: ({ name, description, workload }, text) => ({ key: name, content: [description, workload, text] }),
   namespace: ({ createIndex, modifyIndex, ...namespace }) => ({ key: namespace.name, content: namespace }),
+  quota: ({ createIndex, modifyIndex, ...quota }) => ({ key: quota.name, content: quota }),
   pool: ({ createIndex, modifyIndex, ...pool }) => ({ key: pool.name, content: pool }),
   // The rest of a node is its agent's to say.
   node: ({ id, name, eligible, drain, dynamicMeta }) => ({

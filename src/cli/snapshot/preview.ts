@@ -28,6 +28,7 @@ export interface RestorePreview extends WorkChanges {
   readonly Tokens: ItemChanges;
   readonly Policies: ItemChanges;
   readonly Namespaces: ItemChanges;
+  readonly Quotas: ItemChanges;
   readonly Pools: ItemChanges;
   /** Those that `Joined` the same cluster since stay its members. */
   readonly Nodes: ItemChanges & { readonly Joined: Listing<string> };
@@ -58,6 +59,7 @@ function compareOutlines(snapshot: Outline, region: Outline, nowMs: number): Res
     Tokens: changesOf("token"),
     Policies: changesOf("policy"),
     Namespaces: changesOf("namespace"),
+    Quotas: changesOf("quota"),
     Pools: changesOf("pool"),
     Nodes: isSame ? { ...nodes, Lost: none, Joined: nodes.Lost } : { ...nodes, Joined: none },
   };

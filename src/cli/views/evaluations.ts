@@ -30,6 +30,7 @@ function reasonsOf(failure: PlacementFailureReply): string[] {
   const empty = Object.entries(failure.NodesAvailable ?? {}).filter(([, count]) => count === 0);
   const pool = failure.NodePool ? `node pool "${failure.NodePool}"` : "the job's node pool";
   return [
+    ...(failure.QuotaExhausted ?? []),
     ...(failure.NodesEvaluated === 0 ? [`no ready, eligible node is in ${pool} and the job's datacenters`] : []),
     ...empty.map(([datacenter]) => `no node is available in datacenter "${datacenter}"`),
     ...Object.entries(failure.ConstraintFiltered ?? {}).map(

@@ -11,7 +11,7 @@ import type {
   VariableCapability,
 } from "./policy-rules.ts";
 
-export type Area = "node" | "agent" | "operator";
+export type Area = "node" | "agent" | "operator" | "quota";
 export type AreaLevel = "read" | "write";
 
 /** What a set of policies allows, together. */

@@ -29,6 +29,7 @@ export const evaluationSchema = evaluationStubSchema
   .extend({
     JobModifyIndex: number,
     FailedTGAllocs: placementFailuresSchema,
+    QuotaLimitReached: text.describe("The name of the quota that holds some of the job back, if one does."),
     QueuedAllocations: countMap,
     PlanAnnotations: z.object({ DesiredTGUpdates: map(desiredUpdatesSchema), PreemptedAllocs: unused }).nullable(),
     SnapshotIndex: number,

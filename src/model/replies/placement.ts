@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { countMap, durationNs, list, map, number, text, unused } from "./fields.ts";
+import { countMap, durationNs, list, map, number, text, textList, unused } from "./fields.ts";
 
 // How placing a group went, as evaluations, plans and allocations tell it.
 
@@ -15,7 +15,7 @@ export const placementMetricsSchema = z.object({
   NodesExhausted: number,
   ClassExhausted: unused,
   DimensionExhausted: countMap.nullable(),
-  QuotaExhausted: unused,
+  QuotaExhausted: textList.nullable(),
   ResourcesExhausted: map(z.object({ CPU: number, Cores: number, MemoryMB: number })).nullable(),
   Scores: unused,
   ScoreMetaData: list(z.object({ NodeID: text, NormScore: number, Scores: countMap })).nullable(),

@@ -50,6 +50,7 @@ import {
 import { noBody, type OtherReply, stream, WEB_SOCKET } from "./other-reply.ts";
 import { planSchema } from "./plan.ts";
 import { auditSchema, drainedNodesSchema, explanationSchema, rebalancePreviewSchema } from "./previews.ts";
+import { quotaSchema, quotaUsageSchema } from "./quota.ts";
 import { allocationStatsSchema, checksSchema, fileInfoSchema, frameSchema, hostStatsSchema } from "./relayed.ts";
 import { holdsEndedSchema, holdsSchema, keptDiskSchema } from "./safeguards.ts";
 import { jobScaleSchema, scalingPolicySchema, scalingPolicyStubSchema } from "./scaling.ts";
@@ -194,6 +195,13 @@ export const REPLIES = {
     DELETE: noBody(204),
     conflict: variableConflictSchema,
   },
+
+  // Quotas
+  "/v1/quotas": { GET: list(quotaSchema) },
+  "/v1/quota": write(z.null()),
+  "/v1/quota/:name": { GET: quotaSchema, ...write(z.null()), DELETE: emptySchema },
+  "/v1/quota/usage/:name": { GET: quotaUsageSchema },
+  "/v1/quota-usages": { GET: list(quotaUsageSchema) },
 
   // Access control
   "/v1/acl/bootstrap": write(tokenSchema),

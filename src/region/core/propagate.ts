@@ -87,6 +87,10 @@ class Consequences {
       case "cluster":
         followHolds(this.#context);
         break;
+      case "namespace":
+      case "quota":
+        this.#capChanged();
+        break;
       case "schedulerConfig":
       case "pool":
         this.#rulesHaveChanged = true;
@@ -133,7 +137,7 @@ class Consequences {
     this.#unlistIfGone(after);
     noticeAllocation(context, before, after);
     if (holdsAs(before) !== holdsAs(after) || after.retired) agenda.noteFreedRoom(after.nodeId);
-    if (countsAsRunning(before) && !countsAsRunning(after)) agenda.noteEasedCap();
+    if (state.quotaUsage.isCharged(before) && !state.quotaUsage.isCharged(after)) agenda.noteEasedCap();
     if (after.health === "unhealthy" && before.health !== "unhealthy") this.#countUnhealthy(after);
     if (after.retired) {
       countRetired(context, after);

@@ -37,7 +37,13 @@ export const deleteNodePool: Handler<"deleteNodePool"> = ({ state }, { name }): 
 };
 
 export const putNamespaces: Handler<"putNamespaces"> = ({ state }, { namespaces }): Nothing => {
-  for (const namespace of namespaces) state.put("namespace", namespace);
+  for (const namespace of namespaces) {
+    const { name, quota } = namespace;
+    if (quota !== undefined && !state.get("quota", quota)) {
+      throw new Refusal(400, `Quota: namespace "${name}" names nonexistent quota "${quota}"`);
+    }
+    state.put("namespace", namespace);
+  }
   return {};
 };
 

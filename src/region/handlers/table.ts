@@ -10,6 +10,7 @@ import * as holds from "./holds.ts";
 import { evaluateJob, registerJob, scaleJob, setStability, stopJob } from "./jobs.ts";
 import * as joining from "./joining.ts";
 import { applyNodeMeta, evaluateNode, purgeNode, setDrain, setEligibility } from "./nodes.ts";
+import * as quotas from "./quotas.ts";
 import { rebalance } from "./rebalance.ts";
 import { registerNode } from "./registration.ts";
 import * as variables from "./variables.ts";
@@ -35,6 +36,7 @@ export const HANDLERS: { [Name in CommandName]: Handler<Name> } = {
   ...deployments,
   ...allocations,
   ...configuration,
+  ...quotas,
   ...variables,
   ...access,
   ...joining,

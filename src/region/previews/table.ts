@@ -6,6 +6,7 @@ import { census } from "./census.ts";
 import { previewJob } from "./job-plan.ts";
 import { clusterMap } from "./map.ts";
 import { audit, previewDrain, previewRebalance } from "./moves.ts";
+import { quotaUsages } from "./quotas.ts";
 import { holds, keptDisks } from "./safeguards.ts";
 
 export const ANSWERS: { [Name in QuestionName]: (context: Context, input: QuestionInput<Name>) => Answer<Name> } = {
@@ -19,6 +20,7 @@ export const ANSWERS: { [Name in QuestionName]: (context: Context, input: Questi
   audit: (context, scope) => sendable(audit(context, scope)),
   census,
   clusterMap: (context, scope) => sendable(clusterMap(context, scope)),
+  quotaUsages,
   holds,
   keptDisks: (context, scope) => sendable(keptDisks(context, scope)),
 };

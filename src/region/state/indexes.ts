@@ -26,6 +26,8 @@ export class Indexes {
   /** By node id. */
   readonly drains = new Map<string, Drain>();
   readonly originalsOfJob = new Map<string, number>();
+  /** By namespace. */
+  readonly variableBytes = new Map<string, number>();
   readyNodes = 0;
   /** A status that no allocation has is left out. */
   readonly allocationsByStatus = new Map<ClientStatus, number>();
@@ -35,6 +37,10 @@ export class Indexes {
     allocation: (key, before, after) => this.#allocation(key, before, after),
     job: (key, _before, after) => this.#job(key, after),
     node: (key, before, after) => this.#node(key, before, after),
+    variable: (_key, before, after) => {
+      if (after) addCount(this.variableBytes, after.namespace, after.bytes);
+      if (before) addCount(this.variableBytes, before.namespace, -before.bytes);
+    },
     evaluation: (key, before, after) => regroup(this.evaluationsOfJob, jobKey, key, before, after),
     service: (key, before, after) => regroup(this.servicesOfAllocation, ({ allocId }) => allocId, key, before, after),
   };

@@ -5,9 +5,11 @@ import type { Deployment } from "../../model/deployment.ts";
 import type { Evaluation } from "../../model/evaluation.ts";
 import { type JobRecord, type JobRef, type JobVersion, jobKey } from "../../model/job-record.ts";
 import type { Drain, Node } from "../../model/node.ts";
+import type { Quota } from "../../model/quota.ts";
 import { type Kind, type Records, SINGLETON } from "../../model/records.ts";
 import { CHILD_SHARE, HEADROOM } from "../../model/region-limits.ts";
 import {
+  awaitsRepair,
   type ClusterView,
   type Demand,
   Demands,
@@ -15,6 +17,7 @@ import {
   NodeCaches,
   type Place,
   Queue,
+  QuotaUsage,
   RunningChildren,
 } from "../../scheduler/index.ts";
 import { Followers } from "./followers.ts";
@@ -30,6 +33,7 @@ export class State extends Tables implements ClusterView {
   graceUntilMs = 0;
   readonly ledger: Ledger = new Ledger(this);
   readonly runningChildren: RunningChildren = new RunningChildren(this);
+  readonly quotaUsage: QuotaUsage = new QuotaUsage(this);
   readonly queue: Queue = new Queue(this);
   readonly followers = new Followers(this.table("job"));
   readonly caches = new NodeCaches();
@@ -39,10 +43,16 @@ export class State extends Tables implements ClusterView {
   readonly #allocations = this.table("allocation");
   readonly #demands = new Demands();
   readonly #upkeep: { [K in Kind]?: (before: Records[K] | undefined, after: Records[K] | undefined) => void } = {
-    node: (before, after) => this.ledger.noteNode((after ?? before)?.id ?? ""),
+    quota: () => this.quotaUsage.forget(),
+    namespace: () => this.quotaUsage.forget(),
+    node: (before, after) => {
+      this.ledger.noteNode((after ?? before)?.id ?? "");
+      this.quotaUsage.noteNode(before, after);
+    },
     allocation: (before, after) => {
       this.ledger.noteAllocation(before, after);
       this.runningChildren.noteAllocation(before, after);
+      this.quotaUsage.noteAllocation(before, after);
     },
     reservation: (before, after) => this.ledger.noteReservation(before, after),
     version: (before, after) => this.followers.noteVersion(before, after),
@@ -63,6 +73,19 @@ export class State extends Tables implements ClusterView {
 
   pool(name: string): NodePool | undefined {
     return this.get("pool", name);
+  }
+
+  quotaOf(namespace: string): Quota | undefined {
+    const name = this.get("namespace", namespace)?.quota;
+    return name === undefined ? undefined : this.get("quota", name);
+  }
+
+  variableBytesUnder(quotaName: string): number {
+    let total = 0;
+    for (const [namespace, bytes] of this.indexes.variableBytes) {
+      if (this.quotaOf(namespace)?.name === quotaName) total += bytes;
+    }
+    return total;
   }
 
   node(id: string): Node | undefined {
@@ -106,6 +129,17 @@ export class State extends Tables implements ClusterView {
 
   allocationsOnNode(nodeId: string): Iterable<Allocation> {
     return this.indexes.allocationsOnNode.get(nodeId).values();
+  }
+
+  *jobsWithAllocations(): Iterable<JobRef> {
+    for (const key of this.indexes.allocationsOfJob.keys()) {
+      const [first] = this.indexes.allocationsOfJob.get(key).values();
+      if (first) yield first;
+    }
+  }
+
+  awaitsRepair(alloc: Allocation): boolean {
+    return awaitsRepair(this, alloc);
   }
 
   hasOriginals(ref: JobRef): boolean {

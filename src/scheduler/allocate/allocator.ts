@@ -104,7 +104,7 @@ export class Allocator {
     const { demand, index, only } = request;
     const cap = capOnRequest(this.#draft, request);
     if (cap) {
-      this.#fail(request, () => this.#exhaustedEverywhere(request, inWords(cap)), cap);
+      this.#fail(request, () => this.#measureCapped(request, cap), cap);
       return cap;
     }
 
@@ -143,6 +143,12 @@ export class Allocator {
 
   isCapped(request: Request): boolean {
     return capOnRequest(this.#draft, request) !== null;
+  }
+
+  /** Nomad's clients have a place of their own for a quota, and show any other cap only as a dimension. */
+  #measureCapped(request: Request, cap: Cap): PlacementMetrics {
+    const metrics = this.#exhaustedEverywhere(request, inWords(cap));
+    return cap.code === "quota" ? { ...metrics, nodesExhausted: 0, dimensionExhausted: {} } : metrics;
   }
 
   /** Metrics that count what is lacking as exhausted on every node that fits. */

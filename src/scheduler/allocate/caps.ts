@@ -1,29 +1,54 @@
 // A cap holds a job back although a node may have room for it. Such a job reserves nothing, and holds up nobody else.
+import { hasExited } from "../../model/allocation.ts";
 import type { Want } from "../../model/evaluation.ts";
+import { JOB_TYPES } from "../../model/job/job-types.ts";
 import type { JobRef } from "../../model/job-record.ts";
 import type { Cap } from "../../model/reasons.ts";
 import type { Demand } from "../capacity/demand.ts";
+import { slotName } from "../capacity/quota-usage.ts";
 import type { Draft } from "./draft.ts";
+import { type Headroom, QuotaCheck } from "./quota-check.ts";
 import type { ClusterView } from "./view.ts";
 
 /** What the caps ask about one more allocation. */
 export interface CapQuery {
   readonly demand: Demand;
   readonly kind: Want["kind"];
+  readonly index: number;
+  readonly only?: string;
 }
 
 /** The cap that one more allocation would pass, on top of those that the draft adds. Null if there is none. */
 export function capOnRequest(draft: Draft, query: CapQuery): Cap | null {
   const { view } = draft;
-  return maxRunningOf(view, query.demand) ?? regionLimitOn(view, query, draft.addedCount + 1);
+  const { demand, index, only } = query;
+  const slot = slotName(demand.group.Name, index, JOB_TYPES[demand.version.spec.Type].onEveryNode ? only : undefined);
+  return (
+    maxRunningOf(view, demand) ??
+    ifExhausted(draft.quota.headroom(demand, slot)) ??
+    regionLimitOn(view, query, draft.addedCount + 1)
+  );
 }
 
 /** The cap that holds back what a waiting job wants, as things are now. It may err, though only towards null. */
 export function capOnWant(view: ClusterView, want: Want): Cap | null {
   const demand = view.demandsOf(want.versionId).get(want.group);
   if (!demand) return null;
+  const { version } = demand;
+  // What a replacement asks of a quota depends on its slot.
+  const asksInFull = want.kind === "new" || holdsNothing(view, version);
+  const cap =
+    maxRunningOf(view, demand) ?? (asksInFull ? ifExhausted(new QuotaCheck(view, version).headroom(demand)) : null);
   // An evaluation collects finished children to get under the region's limit, so that holds only a job that has had one.
-  return maxRunningOf(view, demand) ?? (want.capped ? regionLimitOn(view, { demand, kind: want.kind }, 1) : null);
+  return cap ?? (want.capped ? regionLimitOn(view, { demand, kind: want.kind }, 1) : null);
+}
+
+/** It is batch work with nothing on any node, so what it waits for is like new work, even if that is a retry. */
+export function holdsNothing(view: ClusterView, job: JobRef): boolean {
+  for (const alloc of view.allocationsOfJob(job)) {
+    if (!hasExited(alloc) || !JOB_TYPES[alloc.jobType].runsToCompletion) return false;
+  }
+  return true;
 }
 
 /** Where this is equal, the same caps apply, whether or not any is set. */
@@ -38,7 +63,15 @@ export function cappedReservers(view: ClusterView): JobRef[] {
     .filter(({ versionId, group }) => capOnWant(view, { versionId, group, kind: "new" }) !== null);
 }
 
-function regionLimitOn(view: ClusterView, { demand, kind }: CapQuery, allocations: number): Cap | null {
+function ifExhausted({ count, cap }: Headroom): Cap | null {
+  return count < 1 ? cap : null;
+}
+
+function regionLimitOn(
+  view: ClusterView,
+  { demand, kind }: Pick<CapQuery, "demand" | "kind">,
+  allocations: number,
+): Cap | null {
   const limit = view.allocationLimit(demand.version, allocations, kind !== "new");
   return limit === null ? null : { code: "region-limit", limit };
 }

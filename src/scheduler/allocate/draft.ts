@@ -2,6 +2,7 @@ import { type Allocation, isActive } from "../../model/allocation.ts";
 import type { JobRef } from "../../model/job-record.ts";
 import type { Reservation } from "../../model/reservation.ts";
 import { Ledger } from "../capacity/ledger.ts";
+import { QuotaCheck } from "./quota-check.ts";
 import type { ClusterView } from "./view.ts";
 
 /** What a draft asks the region to write. */
@@ -29,6 +30,7 @@ export class Draft {
   readonly view: ClusterView;
   readonly job: JobRef;
   readonly ledger: Ledger;
+  readonly quota: QuotaCheck;
   /** Every edit that changes what is held or reserved, in order, for those who keep counts. */
   readonly edits: Edit[] = [];
   addedCount = 0;
@@ -40,6 +42,7 @@ export class Draft {
   constructor(view: ClusterView, job: JobRef) {
     this.view = view;
     this.job = job;
+    this.quota = new QuotaCheck(view, job);
     this.ledger = new Ledger(
       {
         node: (id) => view.node(id),
@@ -92,6 +95,7 @@ export class Draft {
     if (!before) {
       this.#addedOnNode.set(after.nodeId, [...(this.#addedOnNode.get(after.nodeId) ?? []), after.id]);
       this.addedCount++;
+      this.quota.noteAdded(after);
     }
     this.ledger.noteAllocation(before, after);
     if (before && isActive(before) === isActive(after)) return;

@@ -1,7 +1,7 @@
 import type { Evaluation, Want } from "../../model/evaluation.ts";
 import { type JobRef, jobKey } from "../../model/job-record.ts";
 import { shapeKey } from "../capacity/demand.ts";
-import { capScope } from "./caps.ts";
+import { capScope, holdsNothing } from "./caps.ts";
 import type { ClusterView } from "./view.ts";
 
 /** Where a job stands in the queue, or would stand if it had to wait. */
@@ -133,10 +133,9 @@ export class Queue {
   /** Undefined if what will do for the job depends on what it holds already. It then has a line of its own. */
   #sharedWant(blocked: Evaluation): string | undefined {
     const { jobType, wants = [] } = blocked;
-    const keys = wants.map(({ kind, versionId, group, capped }) => {
+    const keys = wants.map(({ kind, versionId, group }) => {
       const demand = this.#view.demandsOf(versionId).get(group);
-      // A child that max_running holds has nothing on any node, even if it is to be retried.
-      const isShared = kind === "new" || (capped && blocked.failures?.[group]?.cause?.code === "max-running");
+      const isShared = kind === "new" || (kind === "replacement" && holdsNothing(this.#view, blocked));
       return demand && isShared ? `${kind} ${capScope(demand)} ${shapeKey(demand)}` : undefined;
     });
     if (keys.length === 0 || keys.includes(undefined)) return undefined;

@@ -4,14 +4,16 @@ import type { Deployment } from "../../model/deployment.ts";
 import type { JobRecord, JobRef, JobVersion } from "../../model/job-record.ts";
 import type { Drain } from "../../model/node.ts";
 import type { Demand } from "../capacity/demand.ts";
-import type { Ledger, LedgerSource } from "../capacity/ledger.ts";
+import type { Ledger } from "../capacity/ledger.ts";
+import type { QuotaUsage, UsageSource } from "../capacity/quota-usage.ts";
 import type { RunningChildren } from "../capacity/running-children.ts";
 import type { NodeCaches } from "./node-scores.ts";
 
 /** What the scheduler reads. No plan depends on the order in which any of these lists come. */
-export interface ClusterView extends LedgerSource {
+export interface ClusterView extends UsageSource {
   readonly ledger: Ledger;
   readonly runningChildren: RunningChildren;
+  readonly quotaUsage: QuotaUsage;
   readonly caches: NodeCaches;
   /** By node id. They are asked of every allocation, and few nodes have one, so this is quicker than `node`. */
   readonly drains: ReadonlyMap<string, Drain>;
@@ -26,7 +28,6 @@ export interface ClusterView extends LedgerSource {
   demandsOf(versionId: number): ReadonlyMap<string, Demand>;
   deployment(id: string): Deployment | undefined;
   allocation(id: string): Allocation | undefined;
-  allocationsOfJob(ref: JobRef): Iterable<Allocation>;
   /** Whether any of its slots has an original. */
   hasOriginals(ref: JobRef): boolean;
   /** The limit that this many more allocations would pass, in words, or null. Replacements have some headroom. */

@@ -106,7 +106,9 @@ export class GroupReconciler {
     if (!want || pass.isFull || !this.#takesTurns()) return;
     const demand = pass.view.demandOf(want);
     const options = { index: refusedIndex, neighbours: this.#allocator.search(demand, "now").layout.neighbours };
-    const waiting = { demand, place: pass.request.place, unplaced: failure.unplaced, options };
+    // It reserves no more than its quota would let it use.
+    const unplaced = Math.min(failure.unplaced, Math.max(1, pass.draft.quota.headroom(demand).count));
+    const waiting = { demand, place: pass.request.place, unplaced, options };
     for (const reservation of reserveWhileWaiting(pass.draft, waiting)) pass.keptReservations.add(reservation);
   }
 

@@ -3,6 +3,8 @@ import { HOUR_NS, SECOND_NS, toMs } from "../../model/job/duration.ts";
 import type { ReschedulePolicy } from "../../model/job/job.ts";
 import { JOB_TYPES } from "../../model/job/job-types.ts";
 import type { Demand } from "../capacity/demand.ts";
+import type { LedgerSource } from "../capacity/ledger.ts";
+import { conditionOf } from "../slots/slot.ts";
 
 /** A system job has no `reschedule` block, yet a node should not go without it for good. */
 const SYSTEM_POLICY: ReschedulePolicy = {
@@ -30,6 +32,18 @@ export function rescheduleTimeMs(alloc: Allocation, demand: Demand): number | nu
   const recent = (alloc.retries ?? []).filter(({ atMs }) => failedAtMs - atMs < toMs(policy.Interval));
   if (!policy.Unlimited && recent.length >= policy.Attempts) return null;
   return failedAtMs + delayMs(alloc, policy);
+}
+
+/** Whether it has a role in a service's or a system job's slot that is to get another allocation in its place. */
+export function awaitsRepair(source: LedgerSource, alloc: Allocation): boolean {
+  const { runsToCompletion, onEveryNode } = JOB_TYPES[alloc.jobType];
+  const condition = conditionOf(alloc);
+  if (runsToCompletion || !alloc.role || condition === "serving") return false;
+  // A node that is down or drained may never be back.
+  if (onEveryNode) return alloc.desired === "run" && !alloc.absence;
+  // One that had given up, and that an operator forces, starts afresh.
+  const unforced = { ...alloc, forceReschedule: undefined };
+  return condition !== "failed" || rescheduleTimeMs(unforced, source.demandOf(alloc)) !== null;
 }
 
 /** The slot's retries once the failed allocation has been replaced. */

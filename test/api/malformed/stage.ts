@@ -49,6 +49,7 @@ export async function setStage(cluster: Cluster) {
   await cluster.submit({ id: "yearly", type: "batch", job: periodic });
   await cluster.api("/v1/var/team", { Items: { a: "b" } });
   await cluster.api("/v1/namespace/team", { Name: "team" });
+  await cluster.api("/v1/quota/team", { Name: "team" });
   await cluster.api("/v1/node/pool/team", { Name: "team" });
   await cluster.api("/v1/acl/policy/team", policy);
   const { AccessorID } = await cluster.api("/v1/acl/token", token);
@@ -86,7 +87,7 @@ export async function setStage(cluster: Cluster) {
     [/\/nodes\//, (example) => ({ ...example, ...selection })],
     [/metadata$/, (example) => ({ ...example, NodeID: node })],
     [/\/var\//, (example) => ({ ...example, Namespace: "default" })],
-    [/namespace|pool/, (example) => ({ ...example, Name: "team" })],
+    [/namespace|pool|quota/, (example) => ({ ...example, Name: "team" })],
     [/acl\/policy/, () => ({ ...policy, JobACL: { Namespace: "default", JobID: "app" } })],
     [/acl\/token/, () => token],
     [/join-tokens/, () => ({ Pool: "team", TTL: "1h" })],

@@ -1,0 +1,159 @@
+import { z } from "zod";
+import { ALL_POOLS } from "../../model/configuration.ts";
+import { block, integer, listOf, text } from "../../model/job/blocks/fields.ts";
+import { poolNameSchema } from "../../model/protocol/registration.ts";
+import type { Quota } from "../../model/quota.ts";
+import { Refusal } from "../../model/refusal.ts";
+import type { QuotaUsageReply } from "../../model/replies/quota.ts";
+import { watchKey } from "../../model/watch-keys.ts";
+import { allow } from "../auth/allow.ts";
+import { visibleQuotas } from "../auth/visibility.ts";
+import { nameOfBodyOrPath, textUpTo } from "../kit/bodies.ts";
+import { listQuery } from "../kit/listing.ts";
+import { type Call, type Route, route, WRITE } from "../kit/route.ts";
+import { found } from "../reads/found.ts";
+import { amountsFromWire, quotaToWire, usageToWire } from "../wire/quota.ts";
+
+const MAX_POOLS = 100;
+const NO_DEVICES = "Drover has no devices to limit; remove the device block";
+
+const nameSchema = z.string().regex(/^[a-zA-Z0-9-]{1,128}$/, "must be 1 to 128 letters, digits or -");
+const limitField = integer(-(2 ** 31)).default(0);
+const AMOUNTS = {
+  Cores: limitField,
+  CPU: limitField,
+  MemoryMB: limitField,
+  MemoryMaxMB: limitField,
+  SecretsMB: limitField,
+};
+
+const poolLimit = block(
+  {
+    NodePool: poolNameSchema.refine((pool) => pool !== ALL_POOLS, "holds no nodes; set the limit on the region itself"),
+    ...AMOUNTS,
+  },
+  { refused: { Devices: NO_DEVICES, Storage: "variables belong to no node pool; limit them in the region itself" } },
+);
+
+const regionLimit = block(
+  {
+    ...AMOUNTS,
+    Storage: block(
+      { VariablesMB: limitField },
+      { refused: { HostVolumesMB: "Drover has no dynamic host volumes to limit; remove host_volumes" } },
+    ).prefault({}),
+    NodePools: listOf(poolLimit)
+      .refine((pools) => pools.length <= MAX_POOLS, `has more than the limit of ${MAX_POOLS} node pools`)
+      .refine((pools) => new Set(pools.map((each) => each.NodePool)).size === pools.length, "has a node pool twice"),
+  },
+  { refused: { Devices: NO_DEVICES } },
+);
+
+/** `VariablesLimit` is Nomad's older place for `Storage.VariablesMB`. */
+const limit = block(
+  { Region: text, RegionLimit: regionLimit.prefault({}), VariablesLimit: limitField },
+  { dropped: ["Hash"] },
+);
+
+const quotaBody = block(
+  { Name: nameSchema.optional(), Description: textUpTo(256), Limits: listOf(limit) },
+  { dropped: ["Hash", "CreateIndex", "ModifyIndex"] },
+);
+
+async function putQuota({ body, region, param }: Call<unknown, z.infer<typeof quotaBody>>): Promise<null> {
+  const foreign = body.Limits.find(({ Region }) => Region !== "" && Region !== region.name);
+  if (foreign) {
+    const cause = `this is region "${region.name}", which cannot enforce a limit for "${foreign.Region}"`;
+    throw new Refusal(400, `invalid request: Limits: ${cause}; each region keeps its own quotas`);
+  }
+  if (body.Limits.length > 1) throw new Refusal(400, `invalid request: Limits: has region "${region.name}" twice`);
+
+  const { RegionLimit, VariablesLimit } = body.Limits[0] ?? limit.parse({});
+  const quota = {
+    name: nameOfBodyOrPath(nameSchema, body.Name, param("name")),
+    description: body.Description,
+    amounts: amountsFromWire(RegionLimit),
+    pools: RegionLimit.NodePools.map((each) => ({ pool: each.NodePool, amounts: amountsFromWire(each) })),
+    variablesMb: RegionLimit.Storage.VariablesMB || VariablesLimit,
+  };
+  await region.execute("putQuota", { quota });
+  return null;
+}
+
+const prefixQuery = listQuery.pick({ prefix: true });
+
+async function listQuotas(call: Call<z.infer<typeof prefixQuery>>): Promise<Quota[]> {
+  return (await visibleQuotas(call)).filter(({ name }) => name.startsWith(call.query.prefix));
+}
+
+async function usagesOf({ region }: Call, names: readonly string[]): Promise<QuotaUsageReply[]> {
+  return (await region.ask("quotaUsages", { names })).map((usage) => usageToWire(usage, region.name));
+}
+
+function watchUsage(): string[] {
+  return (["quota", "namespace", "allocation", "variable"] as const).map(watchKey.all);
+}
+
+export const quotaRoutes: Route[] = [
+  route({
+    method: "GET",
+    path: "/v1/quotas",
+    summary: "List quotas",
+    permission: allow.anyToken,
+    query: prefixQuery,
+    watch: () => [watchKey.all("quota"), watchKey.all("namespace")],
+    handle: async (call) => (await listQuotas(call)).map((quota) => quotaToWire(quota, call.region.name)),
+  }),
+  route({
+    method: WRITE,
+    path: "/v1/quota",
+    summary: "Write a quota",
+    permission: allow.quota("write"),
+    body: quotaBody,
+    handle: putQuota,
+  }),
+  route({
+    method: WRITE,
+    path: "/v1/quota/:name",
+    summary: "Write a quota under its name",
+    permission: allow.quota("write"),
+    body: quotaBody,
+    handle: putQuota,
+  }),
+  route({
+    method: "GET",
+    path: "/v1/quota/:name",
+    summary: "Read a quota",
+    permission: allow.either(allow.quota("read"), allow.ownQuota),
+    watch: ({ param }) => [watchKey.one("quota", param("name"))],
+    handle: async ({ store, region, param }) =>
+      quotaToWire(found(await store.get("quota", param("name")), "Quota"), region.name),
+  }),
+  route({
+    method: "DELETE",
+    path: "/v1/quota/:name",
+    summary: "Delete a quota that no namespace names",
+    permission: allow.quota("write"),
+    handle: ({ region, param }) => region.execute("deleteQuota", { name: param("name") }),
+  }),
+  route({
+    method: "GET",
+    path: "/v1/quota-usages",
+    summary: "List how much of each quota is in use",
+    permission: allow.anyToken,
+    query: prefixQuery,
+    watch: watchUsage,
+    async handle(call) {
+      const names = (await listQuotas(call)).map(({ name }) => name);
+      return usagesOf(call, names);
+    },
+  }),
+  route({
+    method: "GET",
+    path: "/v1/quota/usage/:name",
+    summary: "Read how much of a quota is in use",
+    permission: allow.either(allow.quota("read"), allow.ownQuota),
+    watch: watchUsage,
+    handle: async (call) => found((await usagesOf(call, [call.param("name")]))[0] ?? null, "Quota"),
+  }),
+];

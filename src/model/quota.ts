@@ -1,0 +1,47 @@
+import type { Stamped } from "./stamped.ts";
+
+/** What a quota can limit of allocations, each with its name in a quota's file and its unit. */
+export const QUOTA_DIMENSIONS = {
+  cores: { label: "cores", unit: "" },
+  cpu: { label: "cpu", unit: "MHz" },
+  memory: { label: "memory", unit: "MB" },
+  memoryMax: { label: "memory_max", unit: "MB" },
+  secrets: { label: "secrets", unit: "MB" },
+} as const;
+
+export type QuotaDimension = keyof typeof QUOTA_DIMENSIONS;
+export type QuotaAmounts = Readonly<Record<QuotaDimension, number>>;
+
+export const QUOTA_DIMENSION_NAMES = Object.keys(QUOTA_DIMENSIONS) as readonly QuotaDimension[];
+
+export interface PoolAmounts {
+  readonly pool: string;
+  readonly amounts: QuotaAmounts;
+}
+
+/** The amounts of a quota's limits, or of its usage. */
+export interface QuotaFigures {
+  /** In the whole region. */
+  readonly amounts: QuotaAmounts;
+  readonly pools: readonly PoolAmounts[];
+  readonly variablesMb: number;
+}
+
+/** What the namespaces that name it may hold together. A limit of 0 is none, and a negative one forbids any use. */
+export interface Quota extends Stamped, QuotaFigures {
+  readonly name: string;
+  readonly description: string;
+}
+
+export const BYTES_PER_MB = 2 ** 20;
+
+export function quotaAmountsBy(amountOf: (name: QuotaDimension) => number): QuotaAmounts {
+  const amounts: Partial<Record<QuotaDimension, number>> = {};
+  for (const name of QUOTA_DIMENSION_NAMES) amounts[name] = amountOf(name);
+  return amounts as QuotaAmounts;
+}
+
+/** How much a limit allows. */
+export function allowedBy(limit: number): number {
+  return limit === 0 ? Infinity : Math.max(0, limit);
+}

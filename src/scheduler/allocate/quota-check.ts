@@ -1,0 +1,98 @@
+import type { Allocation } from "../../model/allocation.ts";
+import { ALL_POOLS } from "../../model/configuration.ts";
+import type { JobRef } from "../../model/job-record.ts";
+import { takesNewWork } from "../../model/node.ts";
+import { allowedBy, QUOTA_DIMENSION_NAMES, type Quota, type QuotaAmounts } from "../../model/quota.ts";
+import type { Cap } from "../../model/reasons.ts";
+import type { Demand } from "../capacity/demand.ts";
+import { Charges, chargeOn, isChargedByNode, slotNameOf } from "../capacity/quota-usage.ts";
+import type { ClusterView } from "./view.ts";
+
+/** How many more allocations a quota has room for, and the limit that decides it. */
+export interface Headroom {
+  readonly count: number;
+  readonly cap: Cap | null;
+}
+
+const UNLIMITED: Headroom = { count: Infinity, cap: null };
+
+/** Judges one job's requests by its namespace's quota, and counts what its draft has added so far. */
+export class QuotaCheck {
+  readonly #view: ClusterView;
+  readonly #job: JobRef;
+  readonly #quota: Quota | undefined;
+  #added: Charges | undefined;
+  #slots: Map<string, Allocation[]> | undefined;
+  #dearest: Map<Demand, QuotaAmounts> | undefined;
+
+  constructor(view: ClusterView, job: JobRef) {
+    this.#view = view;
+    this.#job = job;
+    this.#quota = view.quotaOf(job.namespace);
+  }
+
+  noteAdded(alloc: Allocation): void {
+    if (!this.#quota) return;
+    const { quotaUsage } = this.#view;
+    const name = slotNameOf(alloc);
+    const earlier = this.#membersOf(name);
+    const members = [...earlier, alloc];
+    this.#slots?.set(name, members);
+    this.#added ??= new Charges();
+    this.#added.add(quotaUsage.ofSlot(members)).add(quotaUsage.ofSlot(earlier), -1);
+  }
+
+  /**
+   * For allocations like one more in this slot, or in a slot that has none. Only what it needs beyond its slot's charge is
+   * asked for, so a repair, a move or an update that is no larger passes however far over its quota the namespace is.
+   */
+  headroom(demand: Demand, slot?: string): Headroom {
+    const quota = this.#quota;
+    if (!quota) return UNLIMITED;
+    const { quotaUsage } = this.#view;
+    const members = slot === undefined ? [] : this.#membersOf(slot);
+    const [used, held] = [quotaUsage.of(quota.name), quotaUsage.ofSlot(members)];
+    const needed = this.#chargeFor(demand, members);
+    // A job in the pool of all nodes may land in any.
+    const isAnywhere = demand.requirements.pool === ALL_POOLS;
+    const ofPools = quota.pools.filter(({ pool }) => isAnywhere || pool === demand.requirements.pool);
+
+    let least = UNLIMITED;
+    for (const { pool, amounts: limits } of [{ pool: ALL_POOLS, amounts: quota.amounts }, ...ofPools]) {
+      for (const dimension of QUOTA_DIMENSION_NAMES) {
+        const growth = needed[dimension] - held.in(isAnywhere ? ALL_POOLS : pool)[dimension];
+        if (growth <= 0) continue;
+        const limit = allowedBy(limits[dimension]);
+        const left = limit - used.in(pool)[dimension] - (this.#added?.in(pool)[dimension] ?? 0);
+        const count = Math.max(0, Math.floor(left / growth));
+        if (count < least.count) least = { count, cap: { code: "quota", name: quota.name, dimension, pool, limit } };
+      }
+    }
+    return least;
+  }
+
+  #membersOf(slot: string): readonly Allocation[] {
+    this.#slots ??= this.#view.quotaUsage.chargedSlots(this.#job);
+    return this.#slots.get(slot) ?? [];
+  }
+
+  /** Its node is not chosen yet. So it is judged as on its slot's node, or else on the dearest that it could be given. */
+  #chargeFor(demand: Demand, members: readonly Allocation[]): QuotaAmounts {
+    const view = this.#view;
+    if (!isChargedByNode(demand)) return chargeOn(undefined, demand);
+    const earlier = members.findLast((alloc) => isChargedByNode(view.demandOf(alloc)));
+    if (earlier) return chargeOn(view.node(earlier.nodeId), demand);
+
+    this.#dearest ??= new Map();
+    const known = this.#dearest.get(demand);
+    if (known) return known;
+    const ruledOut = view.caches.filterFor(demand.requirements);
+    const most = new Charges();
+    most.raiseTo(ALL_POOLS, chargeOn(undefined, demand));
+    for (const { node } of view.ledger.loads()) {
+      if (takesNewWork(node) && ruledOut(node) === null) most.raiseTo(ALL_POOLS, chargeOn(node, demand));
+    }
+    this.#dearest.set(demand, most.in(ALL_POOLS));
+    return most.in(ALL_POOLS);
+  }
+}
