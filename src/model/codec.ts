@@ -21,8 +21,8 @@ const jobCodec: Codec<JobRecord, StoredJob> = {
 };
 
 /** A migration and a restore give old variables their sizes, but the old server may write one just after the migration. */
-const variableCodec: Codec<Variable, Omit<Variable, "bytes">> = {
-  fromStored: (variable) => ({ bytes: 0, ...variable }),
+const variableCodec: Codec<Variable, Omit<Variable, "bytes"> & Partial<Variable>> = {
+  fromStored: (variable) => ({ ...variable, bytes: variable.bytes ?? 0 }),
 };
 
 /** A kind that is not listed is stored as it is. */

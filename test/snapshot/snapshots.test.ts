@@ -37,7 +37,8 @@ async function save(cluster: Cluster, name: string) {
 
 beforeAll(async () => {
   [source, target] = await Promise.all([Cluster.start(), Cluster.start()]);
-  await source.api("/v1/namespace/team", { Name: "team" });
+  await source.api("/v1/quota", { Name: "small", Limits: [{ RegionLimit: { CPU: 500 } }] });
+  await source.api("/v1/namespace/team", { Name: "team", Quota: "small" });
   await source.api("/v1/var/db?namespace=team", { Items: ITEMS });
   for (const version of ["1", "2", "3"]) {
     const Job = source.job({ task: { Env: { version, bulk: '"✓'.repeat(150_000) } } });
@@ -111,6 +112,7 @@ test("a restore replaces a used region whole, with its history, under another ke
   expect(Object.entries((await target.api("/v1/var/db?namespace=team")).Items).sort()).toEqual(
     Object.entries(ITEMS).sort(),
   );
+  expect(await target.api("/v1/quota/small")).toEqual(await source.api("/v1/quota/small"));
   expect(await target.api("/.well-known/jwks.json")).toEqual(await source.api("/.well-known/jwks.json"));
   expect((await waiting).map(({ Path }) => Path)).toEqual(["db"]);
   // The cluster's own record notes the restore, so only its id is the same.

@@ -90,6 +90,12 @@ describe.each(readdirSync(FIXTURES))("what version %s stored", (version) => {
     await cluster.exits(0, "snapshot", "save", "now.snap");
     expect(lastingRecords(join(cluster.dir, "now.snap"))).toMatchObject(lastingRecords(join(folder, "region.snap")));
     if (work) await expectWholeWork();
+
+    // Its variables were stored without their sizes, and count all the same.
+    await cluster.api("/v1/quota", { Name: "all" });
+    await cluster.api("/v1/namespace", { Name: "default", Quota: "all" });
+    const { Used } = await cluster.api("/v1/quota/usage/all");
+    expect(Object.values(Used)).toMatchObject([{ RegionLimit: { Storage: { VariablesMB: 1 } } }]);
   }
 
   test("its snapshot restores", async () => {
