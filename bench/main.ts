@@ -1,11 +1,15 @@
 import { availableParallelism, cpus, loadavg } from "node:os";
+import { parseArgs } from "node:util";
 import { agent, start } from "./benchmarks/agent.ts";
 import { idle, rows } from "./benchmarks/cost.ts";
 import { growth, independence } from "./benchmarks/growth.ts";
 import { churn, memory, restart } from "./benchmarks/large-region.ts";
 import { burst, small, spread, system } from "./benchmarks/placement.ts";
 import { reads, stampede } from "./benchmarks/reads.ts";
+import { trace } from "./benchmarks/trace.ts";
 import { type Benchmark, describe, isMissed } from "./figure.ts";
+
+const { values, positionals } = parseArgs({ options: { trace: { type: "string" } }, allowPositionals: true });
 
 const BENCHMARKS = new Map<string, Benchmark>(
   Object.entries({
@@ -24,13 +28,15 @@ const BENCHMARKS = new Map<string, Benchmark>(
     growth,
     independence,
     agent,
+    trace: trace(values.trace),
   }),
 );
 
-const names = process.argv.length > 2 ? process.argv.slice(2) : [...BENCHMARKS.keys()];
+const runnable = [...BENCHMARKS.keys()].filter((name) => name !== "trace" || values.trace !== undefined);
+const names = positionals.length > 0 ? positionals : runnable;
 const unknown = names.filter((name) => !BENCHMARKS.has(name));
 if (unknown.length > 0) {
-  console.error(`There is no benchmark ${unknown.join(", ")}. Usage: npm run bench -- [NAME...]\n`);
+  console.error(`There is no benchmark ${unknown.join(", ")}. Usage: npm run bench -- [NAME...] [--trace FILE]\n`);
   for (const [name, { summary }] of BENCHMARKS) console.error(`  ${name.padEnd(14)}${summary}`);
   process.exit(2);
 }

@@ -4,6 +4,7 @@ import type { Stamped } from "./stamped.ts";
 export type SchedulerAlgorithm = "binpack" | "spread";
 
 export const DEFAULT_NAMESPACE = "default";
+export const DEFAULT_WEIGHT = 1;
 export const DEFAULT_POOL = "default";
 /** The built-in pool that stands for every node. No node is a member of it. */
 export const ALL_POOLS = "all";
@@ -17,6 +18,8 @@ export interface Namespace extends Stamped {
   readonly disabledDrivers: readonly string[];
   /** The name of the quota that caps it. */
   readonly quota?: string;
+  /** Its part of a full cluster, against other namespaces' weights. Absent means `DEFAULT_WEIGHT`. */
+  readonly weight?: number;
 }
 
 export interface NodePool extends Stamped {

@@ -66,6 +66,7 @@ export type Reason =
   | { readonly code: "node-down" | "node-silent"; readonly node: string }
   | { readonly code: "draining"; readonly node: string; readonly noSurge?: keyof typeof NO_SURGE }
   | { readonly code: "misplaced" | "rebalance" | "no-place"; readonly cause: Reason }
+  | { readonly code: "all-at-once"; readonly group: string; readonly cause: Reason }
   | { readonly code: "no-place-for-update"; readonly change: Reason; readonly cause: Reason }
   | { readonly code: "budget"; readonly block: "update" | "migrate"; readonly maxParallel: number }
   | { readonly code: "empty-pool" | "empty-datacenter"; readonly name: string }
@@ -130,7 +131,7 @@ const PLAIN = {
   "may-finish": "it may end by itself until the deadline",
   "earlier-moves": "waiting for the moves that were reserved before it",
   "reserved-for-moves": "the room that is left is reserved for other moves",
-  "reserved-for-queue": "its room is reserved for a batch job that is ahead in the queue",
+  "reserved-for-queue": "its room is reserved for a job that is ahead in the queue",
 
   // For an outcome
   "nothing-to-run": "no group has a count above 0",
@@ -202,6 +203,8 @@ export function inWords(reason: Reason): string {
       return `${reason.code}: ${inWords(reason.cause)}`;
     case "no-place":
       return `no place for it: ${inWords(reason.cause)}`;
+    case "all-at-once":
+      return `all_at_once, and group "${reason.group}" has no place for all of its allocations: ${inWords(reason.cause)}`;
     case "no-place-for-update":
       return `${inWords(reason.change)}, and there is no place for it: ${inWords(reason.cause)}`;
     case "budget": {

@@ -8,6 +8,7 @@ import type { Evaluation } from "./evaluation.ts";
 import { type JobRecord, type JobVersion, jobKey } from "./job-record.ts";
 import type { FormerNode, Node } from "./node.ts";
 import type { Quota } from "./quota.ts";
+import { type RecentUse, recentUseKey } from "./recent-use.ts";
 import type { Reservation } from "./reservation.ts";
 import type { ServiceRegistration } from "./service-registration.ts";
 import type { Unstamped } from "./stamped.ts";
@@ -30,6 +31,7 @@ export interface Records {
   evaluation: Evaluation;
   allocation: Allocation;
   reservation: Reservation;
+  recentUse: RecentUse;
   service: ServiceRegistration;
   variable: Variable;
   token: Token;
@@ -60,6 +62,7 @@ const KEYS: { [K in Kind]: (record: Unstamped<Records[K]>) => string } = {
   evaluation: ({ id }) => id,
   allocation: ({ id }) => id,
   reservation: ({ turn }) => String(turn),
+  recentUse: recentUseKey,
   variable: variableKey,
   token: ({ accessorId }) => accessorId,
   policy: ({ name }) => name,

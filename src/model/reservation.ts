@@ -21,12 +21,16 @@ export interface MoveReservation extends ReservedRoom {
   readonly victims?: readonly string[];
 }
 
-/** For the batch job that is first in the queue. */
+/** For the job that is first in the queue. */
 export interface QueueReservation extends ReservedRoom {
   readonly purpose: "queue";
   readonly versionId: number;
-  /** Of its job's blocked evaluation. */
-  readonly arrival: number;
+  /** How many allocations it is for. */
+  readonly count: number;
+  /** The index at which its job began to reserve. Of two jobs of one priority, the earlier comes first. */
+  readonly since: number;
+  /** Time limits show that the room will be free by then, so work that ends sooner may use it. */
+  readonly startsAtMs?: number;
 }
 
 /** Room on a node that is promised to work which is not there yet. It binds only those who come after. */

@@ -2,12 +2,14 @@
 
 export { cappedReservers } from "./allocate/caps.ts";
 export type { Changes } from "./allocate/draft.ts";
+export { estimateStarts, waitingInOrder } from "./allocate/estimates.ts";
 export { FreedRoom } from "./allocate/freed-room.ts";
 export { NodeCaches } from "./allocate/node-scores.ts";
-export { type Place, Queue } from "./allocate/queue.ts";
+export { Queue, type WaitingJob } from "./allocate/queue.ts";
 export type { ClusterView } from "./allocate/view.ts";
 export { resourcesNeeded } from "./capacity/claims.ts";
 export { type Demand, Demands, portCount } from "./capacity/demand.ts";
+export { FairShares, type Tenant } from "./capacity/fair-shares.ts";
 export { Ledger } from "./capacity/ledger.ts";
 export { holdsAs } from "./capacity/node-load.ts";
 export { QuotaUsage } from "./capacity/quota-usage.ts";

@@ -68,6 +68,7 @@ export const LAYOUTS: { readonly [K in Kind]: Layout<K> } = {
     changing: ["versionId", "retiredAtMs"],
     pageRows: 1000,
   },
+  recentUse: { table: schema.recentUses, columns: () => [], pageRows: 1000 },
   reservation: { table: schema.reservations, columns: () => [], pageRows: 1000 },
   service: {
     table: schema.services,

@@ -103,6 +103,8 @@ export const allocations = sqliteTable(
   ],
 );
 
+export const recentUses = sqliteTable("recent_uses", { ...identity, ...content }, byKey("recent_uses"));
+
 export const reservations = sqliteTable("reservations", { ...identity, ...content }, byKey("reservations"));
 
 export const services = sqliteTable(

@@ -1,15 +1,6 @@
 import { describe, expect, test } from "vitest";
+import { batch, finish, runningOf } from "./batch.ts";
 import { onMeta, World } from "./world.ts";
-
-const batch = (id, memory, more = {}) => ({ id, type: "batch", memory, ...more });
-
-/** Ends the job's running allocations well. */
-function finish(world, id) {
-  for (const alloc of world.active(id)) world.report(alloc, { status: "complete" });
-  world.settle();
-}
-
-const runningOf = (world, ids) => ids.filter((id) => world.where(id) !== "");
 
 describe("the queue's order", () => {
   const WAITING = ["zeta", "alpha", "mu"];

@@ -10,6 +10,7 @@ import { namespaceToWire } from "../wire/configuration.ts";
 
 const nameSchema = z.string().regex(/^[a-zA-Z0-9-]{1,128}$/, "must be 1 to 128 letters, digits or -");
 
+const MAX_WEIGHT = 1000;
 const NO_NETWORK_MODES = "limiting a namespace's network modes is not supported";
 
 const namespaceBody = block(
@@ -18,6 +19,7 @@ const namespaceBody = block(
     Description: textUpTo(256),
     Meta: metaField,
     Quota: textUpTo(128),
+    Weight: z.int().min(1).max(MAX_WEIGHT).optional(),
     Capabilities: block(
       { EnabledTaskDrivers: textList, DisabledTaskDrivers: textList },
       { refused: { EnabledNetworkModes: NO_NETWORK_MODES, DisabledNetworkModes: NO_NETWORK_MODES } },
@@ -39,6 +41,7 @@ async function putNamespace({ body, region, param }: Call<unknown, z.infer<typeo
     description: body.Description,
     meta: body.Meta,
     quota: body.Quota || undefined,
+    weight: body.Weight,
     enabledDrivers: body.Capabilities.EnabledTaskDrivers,
     disabledDrivers: body.Capabilities.DisabledTaskDrivers,
   };

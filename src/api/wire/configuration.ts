@@ -1,4 +1,5 @@
 import type { Namespace, NodePool, SchedulerConfig } from "../../model/configuration.ts";
+import { DEFAULT_WEIGHT } from "../../model/configuration.ts";
 import type { NamespaceReply, NodePoolReply, SchedulerConfigReply } from "../../model/replies/configuration.ts";
 import { nullIfEmpty } from "./values.ts";
 
@@ -26,6 +27,7 @@ export function namespaceToWire(namespace: Namespace): NamespaceReply {
     Name: namespace.name,
     Description: namespace.description,
     Meta: nullIfEmpty(namespace.meta),
+    Weight: namespace.weight ?? DEFAULT_WEIGHT,
     Capabilities: (enabled ?? disabled) && { EnabledTaskDrivers: enabled, DisabledTaskDrivers: disabled },
     Quota: namespace.quota ?? "",
     NodePoolConfiguration: null,

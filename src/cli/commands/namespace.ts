@@ -5,13 +5,14 @@ import { Api } from "../client/api.ts";
 import { type ClientOptions, present, subcommand } from "../client/client-command.ts";
 import { findNamed } from "../client/lookup.ts";
 import { isFileArgument } from "../files/input.ts";
-import { keyValues } from "../option-values.ts";
+import { keyValues, wholeNumber } from "../option-values.ts";
 import { print } from "../terminal/print.ts";
 import { printFields, printHeading, printMap, printTable } from "../terminal/table.ts";
 
 interface ApplyOptions extends ClientOptions {
   description?: string;
   quota?: string;
+  weight?: number;
   meta?: Record<string, string>;
 }
 
@@ -27,6 +28,7 @@ async function status(typed: string, options: ClientOptions): Promise<void> {
       Name: namespace.Name,
       Description: namespace.Description,
       Quota: namespace.Quota,
+      Weight: namespace.Weight,
       "Enabled drivers": namespace.Capabilities?.EnabledTaskDrivers?.join(", "),
       "Disabled drivers": namespace.Capabilities?.DisabledTaskDrivers?.join(", "),
     });
@@ -43,6 +45,7 @@ async function apply(input: string, options: ApplyOptions): Promise<void> {
   const namespace: Partial<NamespaceReply> = { ...base };
   if (options.description !== undefined) namespace.Description = options.description;
   if (options.quota !== undefined) namespace.Quota = options.quota;
+  if (options.weight !== undefined) namespace.Weight = options.weight;
   if (options.meta) namespace.Meta = { ...namespace.Meta, ...options.meta };
   await api.put("/v1/namespace", namespace);
   const saved = await api.get(pathTo("/v1/namespace/:name", namespace.Name ?? ""));
@@ -61,6 +64,7 @@ export function define(command: Command): void {
   subcommand(command, "apply <name-or-file>", "Create or change a namespace", examples)
     .option("--description <text>", "what the namespace is for")
     .option("--quota <name>", 'the quota that caps it; "" for none')
+    .option("--weight <number>", "its part of a full cluster, against other namespaces' weights", wholeNumber)
     .option("--meta <key=value>", "set metadata; may be repeated", keyValues)
     .action(apply);
   subcommand(command, "delete <name>", "Delete an empty namespace", ["namespace delete staging"]).action(remove);

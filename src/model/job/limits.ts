@@ -14,6 +14,8 @@ export const MAX_TASKS_PER_GROUP = 100;
 export const MAX_SERVICES_PER_GROUP = 256;
 /** The sum of the counts of a job's groups. */
 export const MAX_COUNT_PER_JOB = 50_000;
+/** The same for a job with `all_at_once`, whose allocations must all go into one commit. */
+export const MAX_COUNT_AT_ONCE = 10_000;
 /** The sum over a job's groups. Its deployment lists each canary. */
 export const MAX_CANARIES_PER_JOB = 40_000;
 /** An allocation lists each attempt of its slot. */

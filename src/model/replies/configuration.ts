@@ -22,6 +22,7 @@ export const namespaceSchema = z
     Name: text,
     Description: text,
     Meta: textMap.nullable(),
+    Weight: number,
     Capabilities: z
       .object({ EnabledTaskDrivers: textList.nullable(), DisabledTaskDrivers: textList.nullable() })
       .nullable(),

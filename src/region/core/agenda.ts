@@ -1,7 +1,7 @@
 import TinyQueue from "tinyqueue";
 import type { Trigger } from "../../model/evaluation.ts";
 import { type JobRef, jobKey } from "../../model/job-record.ts";
-import { FreedRoom } from "../../scheduler/index.ts";
+import { FreedRoom, type WaitingJob } from "../../scheduler/index.ts";
 import type { State } from "../state/state.ts";
 import { Deadlines } from "./deadlines.ts";
 
@@ -120,11 +120,18 @@ export class Agenda {
     const waiting = this.#freedRoom.peek();
     if (!waiting) return undefined;
     const dirty = this.#firstDirty();
-    if (dirty) {
-      const lead = dirty.arrival > 0 ? dirty.arrival - waiting.arrival : dirty.dirtySince - this.#lastFreedAt;
-      if ((waiting.priority - dirty.job.priority || lead) <= 0) return undefined;
-    }
+    if (dirty && this.#leadOf(waiting, dirty) <= 0) return undefined;
     const { namespace, jobId, priority } = waiting;
     return { namespace, jobId, priority, trigger: "queued-allocs" };
+  }
+
+  /** Positive if the waiting job comes first. */
+  #leadOf(waiting: WaitingJob, { job, arrival, dirtySince }: Entry): number {
+    if (waiting.priority !== job.priority) return waiting.priority - job.priority;
+    if (arrival === 0) return dirtySince - this.#lastFreedAt;
+    const state = this.#state;
+    const tenant = { namespace: job.namespace, pool: state.job(job)?.pool ?? "" };
+    const shareLead = state.shares.shareOf(tenant, state.nowMs) - state.shares.shareOf(waiting, state.nowMs);
+    return shareLead || arrival - waiting.arrival;
   }
 }

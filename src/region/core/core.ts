@@ -212,6 +212,7 @@ export class RegionCore {
   #transact<T>(nowMs: number, step: (context: Context) => T): T {
     const context = this.#context(nowMs);
     const savepoint = this.state.savepoint();
+    this.state.nowMs = nowMs;
     try {
       const result = step(context);
       propagate(context);

@@ -76,19 +76,19 @@ export function applyPlans(context: Context, dirty: DirtyJob, options: EvaluateO
   if (subject) makeRoom(context, subject);
   const pending = state.pendingEvaluation(dirty);
   const id = pending?.id ?? newId();
-  const place = state.placeOf(dirty);
   const counter = new PlanCounter(pending?.counts);
   const metrics = new Map<string, PlacementMetrics>();
   let failures: ReadonlyMap<string, PlacementFailure> = new Map();
   let wants: readonly Want[] = [];
   let wakeAtMs: number | null = null;
-  let [acted, touchedDeployment, finished] = [false, false, false];
+  let [acted, touchedDeployment, finished, hadItsTurn] = [false, false, false, false];
   let maxChanges = options.maxChanges;
 
   for (let pass = 0; pass < MAX_PASSES && !finished && maxChanges > 0; pass++) {
     const plan = planJob(state, {
       job: dirty,
-      place,
+      index: state.nextIndex,
+      hadItsTurn,
       evalId: id,
       nowMs,
       newId,
@@ -101,7 +101,7 @@ export function applyPlans(context: Context, dirty: DirtyJob, options: EvaluateO
     propagate(context);
 
     for (const [group, measured] of plan.metrics) metrics.set(group, measured);
-    ({ failures, wants, wakeAtMs } = plan);
+    ({ failures, wants, wakeAtMs, hadItsTurn } = plan);
     counter.addPass(plan.verdicts);
     acted ||= plan.verdicts.some(isAction);
     touchedDeployment ||= plan.deployment !== null;

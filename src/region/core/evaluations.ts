@@ -158,7 +158,8 @@ function updateBlocked(
   { id, asked, blocked, failures, wants }: Blockage,
 ): string | undefined {
   const { state, nowMs } = context;
-  const waiting = job && failures && { ...state.placeOf(job), failures, wants };
+  const waiting = job &&
+    failures && { priority: job.priority, arrival: state.arrivalOf(job) ?? state.nextIndex, failures, wants };
   if (blocked && waiting && !asked) {
     const updated = { ...blocked, ...waiting };
     if (!sameData(updated, blocked)) state.put("evaluation", { ...updated, modifiedAtMs: nowMs });

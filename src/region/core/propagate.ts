@@ -20,6 +20,7 @@ import { scheduleCollection } from "./collection.ts";
 import { type Context, markDirty, noteProgress, refOf } from "./context.ts";
 import { followHolds } from "./holds.ts";
 import { settleNode } from "./nodes.ts";
+import { countUse } from "./recent-use.ts";
 import { registerServices } from "./reports.ts";
 import { countChild, countProgress, countRetired, type Step } from "./summary.ts";
 
@@ -56,6 +57,7 @@ class Consequences {
   readonly #progress = new Map<string, Step[]>();
   #nodesHaveChanged = false;
   #rulesHaveChanged = false;
+  #hasPlaced = false;
   #historyWasMade = false;
   #capsMayHaveClosed = false;
 
@@ -111,6 +113,10 @@ class Consequences {
     }
     for (const job of this.#capsMayHaveClosed ? cappedReservers(state) : []) markDirty(context, job, "queued-allocs");
 
+    // A gang whose start is known reserves the nodes that come free last, and new work may have changed which those are.
+    for (const reservation of this.#hasPlaced ? state.ledger.reservations.ofQueue() : []) {
+      if (reservation.startsAtMs !== undefined) markDirty(context, reservation, "queued-allocs");
+    }
     if (!this.#nodesHaveChanged && !this.#rulesHaveChanged) return;
     for (const job of state.indexes.everyNodeJobs.values()) markDirty(context, job, "node-update");
     const count = this.#rulesHaveChanged ? Infinity : REFRESHED_PER_LINE;
@@ -124,7 +130,8 @@ class Consequences {
     const { state, agenda } = context;
     const node = state.node(after.nodeId);
     this.#wakeItsJob(before, after);
-    if (!before && !JOB_TYPES[after.jobType].runsToCompletion) this.#wakeWaitingOn(after.nodeId);
+    this.#hasPlaced ||= !before;
+    if (!before) this.#wakeWaitingOn(after.nodeId);
     if (node?.drain || node?.status === "disconnected") this.#touchedNodes.add(node.id);
     if (after.disk || hasExited(after) || after.waitsFor) this.#unsettled.add(after.id);
     this.#capsMayHaveClosed ||= !countsAsRunning(before) && countsAsRunning(after);
@@ -136,7 +143,10 @@ class Consequences {
 
     this.#unlistIfGone(after);
     noticeAllocation(context, before, after);
-    if (holdsAs(before) !== holdsAs(after) || after.retired) agenda.noteFreedRoom(after.nodeId);
+    // An update in place may change a time limit.
+    const mayEndSooner = before.versionId !== after.versionId && JOB_TYPES[after.jobType].runsToCompletion;
+    if (holdsAs(before) !== holdsAs(after) || after.retired || mayEndSooner) agenda.noteFreedRoom(after.nodeId);
+    countUse(context, before, after);
     if (state.quotaUsage.isCharged(before) && !state.quotaUsage.isCharged(after)) agenda.noteEasedCap();
     if (after.health === "unhealthy" && before.health !== "unhealthy") this.#countUnhealthy(after);
     if (after.retired) {
@@ -158,7 +168,7 @@ class Consequences {
     this.#progress.set(jobKey(after), steps);
   }
 
-  /** The node may never have room for the jobs that have reserved it, which then reserve another. */
+  /** The node may now be slower to have room for the jobs that have reserved it, which then reserve another. */
   #wakeWaitingOn(nodeId: string): void {
     for (const reservation of this.#context.state.ledger.reservations.on(nodeId)) {
       if (reservation.purpose === "queue") markDirty(this.#context, reservation, "queued-allocs");

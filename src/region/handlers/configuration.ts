@@ -5,6 +5,7 @@ import type { CommandResult, Nothing } from "../commands.ts";
 import { collect } from "../core/collection.ts";
 import { markDirty, refOf } from "../core/context.ts";
 import { disownDisks } from "../core/kept-disks.ts";
+import { forgetUse } from "../core/recent-use.ts";
 import { cancelDeployment } from "../core/versions.ts";
 import type { Handler } from "./handler.ts";
 
@@ -25,13 +26,15 @@ export const putNodePools: Handler<"putNodePools"> = ({ state }, { pools }): Not
   return {};
 };
 
-export const deleteNodePool: Handler<"deleteNodePool"> = ({ state }, { name }): Nothing => {
+export const deleteNodePool: Handler<"deleteNodePool"> = (context, { name }): Nothing => {
+  const { state } = context;
   checkNotBuiltIn(name, "deleting");
   if (!state.pool(name)) throw new Refusal(404, "node pool not found");
   const member = [...state.all("node")].find((node) => node.pool === name);
   if (member) throw new Refusal(400, `node pool "${name}" has nodes, such as "${member.name}"`);
   const jobs = [...state.all("job")].filter((job) => job.pool === name);
   checkNoLiveJobs(jobs, `node pool "${name}"`);
+  forgetUse(context, ({ pool }) => pool === name);
   state.delete("pool", name);
   return {};
 };
@@ -42,7 +45,9 @@ export const putNamespaces: Handler<"putNamespaces"> = ({ state }, { namespaces 
     if (quota !== undefined && !state.get("quota", quota)) {
       throw new Refusal(400, `Quota: namespace "${name}" names nonexistent quota "${quota}"`);
     }
-    state.put("namespace", namespace);
+    // The nomad CLI knows no weight, and must not reset one.
+    const weight = namespace.weight ?? state.namespace(namespace.name)?.weight;
+    state.put("namespace", { ...namespace, weight });
   }
   return {};
 };
@@ -68,6 +73,7 @@ export const deleteNamespace: Handler<"deleteNamespace"> = (context, { name }): 
   for (const ended of [...state.all("endedJob")]) {
     if (ended.namespace === name) state.delete("endedJob", jobKey(ended));
   }
+  forgetUse(context, ({ namespace }) => namespace === name);
   state.delete("namespace", name);
   return {};
 };

@@ -5,7 +5,7 @@ import type { Evaluation } from "../../model/evaluation.ts";
 import { sameSpec } from "../../model/job/field-classes.ts";
 import type { Job, TaskGroup } from "../../model/job/job.ts";
 import { JOB_TYPES } from "../../model/job/job-types.ts";
-import { MAX_COUNT_PER_JOB, MAX_SUBMISSION_BYTES } from "../../model/job/limits.ts";
+import { MAX_COUNT_AT_ONCE, MAX_COUNT_PER_JOB, MAX_SUBMISSION_BYTES } from "../../model/job/limits.ts";
 import {
   type JobRecord,
   type JobSubmission,
@@ -96,8 +96,9 @@ function withPreserved(spec: Job, previous: Job, counts: boolean, resources: boo
 
 function checkedCounts(spec: Job): Job {
   const total = spec.TaskGroups.reduce((sum, group) => sum + group.Count, 0);
-  if (total <= MAX_COUNT_PER_JOB) return spec;
-  throw new Refusal(400, `Count: the job's groups add up to ${total}, over the limit of ${MAX_COUNT_PER_JOB}`);
+  const limit = spec.AllAtOnce ? MAX_COUNT_AT_ONCE : MAX_COUNT_PER_JOB;
+  if (total <= limit) return spec;
+  throw new Refusal(400, `Count: the job's groups add up to ${total}, over the limit of ${limit}`);
 }
 
 export const registerJob: Handler<"registerJob"> = (context, input): JobWritten => {

@@ -13,7 +13,7 @@ export const ANSWERS: { [Name in QuestionName]: (context: Context, input: Questi
   planJob: (context, input) => sendable(previewJob(context, input)),
   explainJob: (context, job) => {
     context.previews.beginExplaining(context.state, job, context.nowMs);
-    return sendable(explainJob(context.state, requireJob(context, job), context.state.placeOf(job)));
+    return sendable(explainJob(context.state, requireJob(context, job), context.nowMs));
   },
   previewDrain: (context, order) => sendable(previewDrain(context, order)),
   previewRebalance,

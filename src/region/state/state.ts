@@ -1,11 +1,12 @@
 import type { Allocation } from "../../model/allocation.ts";
 import type { Cluster } from "../../model/cluster.ts";
-import type { NodePool, SchedulerConfig } from "../../model/configuration.ts";
+import type { Namespace, NodePool, SchedulerConfig } from "../../model/configuration.ts";
 import type { Deployment } from "../../model/deployment.ts";
 import type { Evaluation } from "../../model/evaluation.ts";
 import { type JobRecord, type JobRef, type JobVersion, jobKey } from "../../model/job-record.ts";
 import type { Drain, Node } from "../../model/node.ts";
 import type { Quota } from "../../model/quota.ts";
+import { type RecentUse, recentUseKey } from "../../model/recent-use.ts";
 import { type Kind, type Records, SINGLETON } from "../../model/records.ts";
 import { CHILD_SHARE, HEADROOM } from "../../model/region-limits.ts";
 import {
@@ -13,12 +14,13 @@ import {
   type ClusterView,
   type Demand,
   Demands,
+  FairShares,
   Ledger,
   NodeCaches,
-  type Place,
   Queue,
   QuotaUsage,
   RunningChildren,
+  type Tenant,
 } from "../../scheduler/index.ts";
 import { Followers } from "./followers.ts";
 import { Tables } from "./tables.ts";
@@ -31,6 +33,8 @@ export function shareOf(job: JobRecord | undefined): number {
 /** The tables, as the scheduler and the commands read them. */
 export class State extends Tables implements ClusterView {
   graceUntilMs = 0;
+  nowMs = 0;
+  readonly shares: FairShares = new FairShares(this);
   readonly ledger: Ledger = new Ledger(this);
   readonly runningChildren: RunningChildren = new RunningChildren(this);
   readonly quotaUsage: QuotaUsage = new QuotaUsage(this);
@@ -48,9 +52,11 @@ export class State extends Tables implements ClusterView {
     node: (before, after) => {
       this.ledger.noteNode((after ?? before)?.id ?? "");
       this.quotaUsage.noteNode(before, after);
+      this.shares.noteNode(before, after);
     },
     allocation: (before, after) => {
       this.ledger.noteAllocation(before, after);
+      this.shares.noteAllocation(before, after);
       this.runningChildren.noteAllocation(before, after);
       this.quotaUsage.noteAllocation(before, after);
     },
@@ -69,6 +75,22 @@ export class State extends Tables implements ClusterView {
     const config = this.get("schedulerConfig", SINGLETON);
     if (!config) throw new Error("the region has no scheduler configuration");
     return config;
+  }
+
+  get isShared(): boolean {
+    return this.count("namespace") > 1;
+  }
+
+  allocations(): Iterable<Allocation> {
+    return this.#allocations.values();
+  }
+
+  namespace(name: string): Namespace | undefined {
+    return this.get("namespace", name);
+  }
+
+  recentUse(tenant: Tenant): RecentUse | undefined {
+    return this.get("recentUse", recentUseKey(tenant));
   }
 
   pool(name: string): NodePool | undefined {
@@ -157,11 +179,6 @@ export class State extends Tables implements ClusterView {
   /** The index at which the job began to wait, or asked for the evaluation that it has yet to get. */
   arrivalOf(ref: JobRef): number | undefined {
     return this.queue.blockedEvaluation(ref)?.arrival ?? this.pendingEvaluation(ref)?.createIndex;
-  }
-
-  /** A job that is not in the queue would join it at the back. */
-  placeOf(ref: JobRef): Place {
-    return { priority: this.job(ref)?.priority ?? 0, arrival: this.arrivalOf(ref) ?? this.nextIndex };
   }
 
   protected held<K extends Kind>(kind: K, before: Records[K] | undefined, after: Records[K] | undefined): void {

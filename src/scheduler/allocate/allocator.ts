@@ -11,6 +11,7 @@ import { needsWhatIsStopping, shortages } from "../capacity/room.ts";
 import { capOnRequest } from "./caps.ts";
 import type { Draft } from "./draft.ts";
 import { failureOf, measure } from "./metrics.ts";
+import type { WaitingGroup } from "./openings.ts";
 import { type FoundNode, type NodeQuery, Search } from "./search.ts";
 
 /** For one new allocation. */
@@ -32,13 +33,21 @@ export interface Grant extends Pick<Allocation, "id" | "score" | "ports" | "core
   readonly heldBy: readonly string[];
 }
 
+/** Why a gang cannot be placed whole: the first of its requests that was refused. */
+export interface Shortfall {
+  readonly group: string;
+  readonly cause: Reason;
+  /** Set if that was the cause. */
+  readonly cap: Cap | undefined;
+}
+
 /** What came of one group's requests. */
 export interface GroupOutcome {
   readonly metrics: PlacementMetrics | undefined;
   readonly failure: PlacementFailure | undefined;
   readonly wants: readonly Want[];
-  /** Of the first slot that was refused. */
-  readonly refusedIndex: number | undefined;
+  /** The slots that lacked only a node's room. */
+  readonly waiting: readonly WaitingGroup[];
 }
 
 /** Answers one group's requests: it grants a place, reserves one, or refuses and says why. */
@@ -50,9 +59,9 @@ export class Allocator {
   readonly #wants = new Map<string, Want>();
   /** A slot that is refused twice, as for an update and then for a repair, counts once. */
   readonly #refusedSlots = new Set<string | number>();
+  readonly #waitingIndexes = new Map<Demand, number[]>();
   readonly #fullNodes: NodeLoad[] = [];
   #metrics: PlacementMetrics | undefined;
-  #refusedIndex: number | undefined;
 
   /** `leaving` has the ids of the group's allocations that will not be in its final layout. */
   constructor(draft: Draft, leaving: ReadonlySet<string>) {
@@ -123,13 +132,20 @@ export class Allocator {
     return { code: "message", text: lacking };
   }
 
+  /** Refuses a request that might have a place, because the rest of its gang has none. */
+  withhold(request: Request, { group, cause, cap }: Shortfall): Reason {
+    const lacking = `all_at_once: room for group "${group}"`;
+    this.#fail(request, () => this.#exhaustedEverywhere(request, lacking), cap);
+    return cap ?? { code: "all-at-once", group, cause };
+  }
+
   /** Where several versions of the group were refused, the failure speaks of the current one. */
   outcome(current: Demand): GroupOutcome {
     const outcome = {
       metrics: this.#metrics,
       failure: undefined,
       wants: [...this.#wants.values()],
-      refusedIndex: this.#refusedIndex,
+      waiting: Array.from(this.#waitingIndexes, ([demand, indexes]) => ({ demand, indexes })),
     };
     const failures = [...this.#failures];
     const reported = failures.find(([demand]) => demand === current) ?? failures[0];
@@ -139,6 +155,12 @@ export class Allocator {
     const metrics = this.#fullNodes.length > 0 ? measure(demand, this.#fullNodes, { index: 0 }) : failure;
     const counted = failureOf(demand, metrics, this.#refusedSlots.size);
     return { ...outcome, failure: failure.cause ? { ...counted, cause: failure.cause } : counted };
+  }
+
+  /** As `refuse`, for a gang. */
+  shortfallOf(request: Request): Shortfall {
+    const cap = capOnRequest(this.#draft, request) ?? undefined;
+    return { group: request.demand.group.Name, cause: this.refuse(request), cap };
   }
 
   isCapped(request: Request): boolean {
@@ -160,7 +182,11 @@ export class Allocator {
 
   #fail({ demand, kind, index, only }: Request, measured: () => PlacementMetrics, cap?: Cap): PlacementFailure {
     const { version, group } = demand;
-    this.#refusedIndex ??= index;
+    if (!cap && (kind === "new" || kind === "replacement") && !this.#refusedSlots.has(only ?? index)) {
+      const indexes = this.#waitingIndexes.get(demand) ?? [];
+      indexes.push(index);
+      this.#waitingIndexes.set(demand, indexes);
+    }
     this.#refusedSlots.add(only ?? index);
     const want = { versionId: version.id, group: group.Name, kind };
     this.#wants.set(`${version.id} ${kind} ${cap !== undefined}`, cap ? { ...want, capped: true } : want);

@@ -1,23 +1,24 @@
 import TinyQueue from "tinyqueue";
 import type { Allocation } from "../../model/allocation.ts";
 import type { Want } from "../../model/evaluation.ts";
-import { JOB_TYPES } from "../../model/job/job-types.ts";
 import { jobKey } from "../../model/job-record.ts";
 import { takesNewWork } from "../../model/node.ts";
-import { own } from "../../model/own.ts";
-import { withReserved } from "../capacity/node-load.ts";
-import { hasRoom } from "../capacity/room.ts";
+import { hasRoomBeside } from "../capacity/room.ts";
+import { queueReservationsOf, yieldedToBy } from "./backfill.ts";
 import { capOnWant } from "./caps.ts";
 import { fits } from "./fit.ts";
 import { victimTest } from "./preempt.ts";
-import { compareWaiting, type Queue, type WaitingJob } from "./queue.ts";
-import { isAhead, mightReserve } from "./queue-reservations.ts";
+import type { Queue, WaitingJob } from "./queue.ts";
+import { mightReserve } from "./queue-reservations.ts";
+import { compareTurns, type Turn, turnOf, turnToBackfill } from "./turns.ts";
 import type { ClusterView } from "./view.ts";
 
 /** The next job of a line to be offered the room. */
-interface Next {
+interface Next extends Turn {
+  /** A job that has reserved room is asked by itself, under its own key. */
   readonly lineKey: string;
-  readonly job: WaitingJob;
+  /** The gang before it in its line. If that has found no room, neither will this. */
+  readonly follows?: WaitingJob;
 }
 
 /**
@@ -59,10 +60,13 @@ export class FreedRoom {
     if (!this.#isOffering) return undefined;
     this.#next ??= this.#fromTheFront();
     for (let next = this.#next.peek(); next; next = this.#next.peek()) {
+      const { job, lineKey, follows } = next;
       // It may have been evaluated for another reason, and left the queue.
-      if (!this.#queue.blockedEvaluation(next.job)) this.advance();
-      else if (this.#hasUseForSome(next)) return next.job;
-      else this.#next.pop();
+      const isGone = !this.#queue.blockedEvaluation(job);
+      if (follows && this.#queue.blockedEvaluation(follows)) this.#next.pop();
+      else if (isGone || (lineKey !== job.key && queueReservationsOf(this.#view, job).length > 0)) this.advance();
+      else if (!this.#hasUseForSome(next)) this.#next.pop();
+      else if (!this.#putBack(next)) return job;
     }
     this.#isOffering = false;
     this.#nodeIds.length = 0;
@@ -77,15 +81,27 @@ export class FreedRoom {
   advance(): void {
     const passed = this.#next?.pop();
     const job = passed && this.#queue.lines().get(passed.lineKey)?.after(passed.job);
-    if (job) this.#next?.push({ lineKey: passed.lineKey, job });
+    if (!job) return;
+    const follows = passed.job.isGang ? passed.job : undefined;
+    this.#next?.push({ ...turnOf(this.#view, job), lineKey: passed.lineKey, follows });
   }
 
   #fromTheFront(): TinyQueue<Next> {
-    const firsts = [...this.#queue.lines()].flatMap(([lineKey, line]) => {
-      const job = line.after(undefined);
-      return job ? { lineKey, job } : [];
-    });
-    return new TinyQueue(firsts, (a, b) => compareWaiting(a.job, b.job));
+    const firsts = new Map([...this.#queue.lines()].map(([lineKey, line]) => [lineKey, line.after(undefined)]));
+    for (const reservation of this.#view.ledger.reservations.ofQueue()) {
+      firsts.set(jobKey(reservation), this.#queue.waitingJob(reservation));
+    }
+    const turns = [...firsts].flatMap(([lineKey, job]) => (job ? { ...turnOf(this.#view, job), lineKey } : []));
+    return new TinyQueue(turns, compareTurns);
+  }
+
+  /** True if its turn has become later, as its namespace has been served, or a job ahead of it has reserved room. */
+  #putBack(next: Next): boolean {
+    const turn = turnToBackfill(this.#view, next.job);
+    if (compareTurns(turn, next) <= 0) return false;
+    this.#next?.pop();
+    this.#next?.push({ ...next, ...turn });
+    return true;
   }
 
   #hasUseForSome({ lineKey, job }: Next): boolean {
@@ -120,19 +136,14 @@ function hasUseFor(view: ClusterView, job: WaitingJob, want: Want, nodeId: strin
   const load = ledger.load(nodeId, want.kind === "move" ? "after-moves" : "now");
   if (!demand || !load || !takesNewWork(load.node)) return false;
 
-  const takesTurns = want.kind === "new" && JOB_TYPES[demand.version.spec.Type].takesTurns;
-  const ahead = takesTurns
-    ? ledger.reservations.on(nodeId).filter((reservation) => isAhead(view, reservation, job))
-    : [];
+  const reserved = want.kind === "new" ? ledger.reservations.on(nodeId) : [];
+  const ahead = reserved.length > 0 ? reserved.filter(yieldedToBy(view, demand, view.nowMs)) : reserved;
   const isVictim = victimTest(view, demand);
   const givesWay = (alloc: Allocation): boolean =>
     (want.kind === "replacement" && jobKey(alloc) === job.key) || (isVictim?.(alloc) ?? false);
   const mayFindMore = want.kind === "replacement" || isVictim !== null;
   const isRoomy =
-    hasRoom(demand, withReserved(load, ahead)) ||
-    (mayFindMore && hasRoom(demand, withReserved(ledger.loadWithout(load.node, givesWay), ahead)));
-  if (isRoomy) return fits(demand, load.node, {});
-
-  const unplaced = own(view.job(job)?.summary ?? {}, want.group)?.queued ?? 0;
-  return mightReserve(view, { demand, place: job, unplaced, options: {} }, load);
+    hasRoomBeside(demand, load, ahead) ||
+    (mayFindMore && hasRoomBeside(demand, ledger.loadWithout(load.node, givesWay), ahead));
+  return isRoomy ? fits(demand, load.node, {}) : mightReserve(view, demand, load);
 }

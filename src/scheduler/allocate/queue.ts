@@ -1,28 +1,24 @@
 import type { Evaluation, Want } from "../../model/evaluation.ts";
 import { type JobRef, jobKey } from "../../model/job-record.ts";
-import { shapeKey } from "../capacity/demand.ts";
+import { own } from "../../model/own.ts";
+import { type Demand, shapeKey } from "../capacity/demand.ts";
+import type { Tenant } from "../capacity/fair-shares.ts";
 import { capScope, holdsNothing } from "./caps.ts";
 import type { ClusterView } from "./view.ts";
 
-/** Where a job stands in the queue, or would stand if it had to wait. */
-export interface Place {
-  readonly priority: number;
-  readonly arrival: number;
-}
-
-export interface WaitingJob extends Place, JobRef {
+export interface WaitingJob extends JobRef, Tenant {
   readonly key: string;
+  readonly priority: number;
+  /** The index at which it began to wait. */
+  readonly arrival: number;
   readonly wants: readonly Want[];
+  /** It has `all_at_once`. */
+  readonly isGang: boolean;
 }
 
-/** The order of the queue: by priority, then by arrival. Negative if `a` is ahead. */
-export function comparePlaces(a: Place, b: Place): number {
-  return b.priority - a.priority || a.arrival - b.arrival;
-}
-
-/** Two jobs may have begun to wait at one index. */
+/** The order of one namespace's jobs: by priority, then by arrival. Negative if `a` is ahead. */
 export function compareWaiting(a: WaitingJob, b: WaitingJob): number {
-  return comparePlaces(a, b) || (a.key < b.key ? -1 : Number(a.key > b.key));
+  return b.priority - a.priority || a.arrival - b.arrival || (a.key < b.key ? -1 : Number(a.key > b.key));
 }
 
 /**
@@ -107,6 +103,11 @@ export class Queue {
     return this.#blocked.values();
   }
 
+  waitingJob(job: JobRef): WaitingJob | undefined {
+    this.lines();
+    return this.#inLine.get(jobKey(job))?.[0];
+  }
+
   lines(): ReadonlyMap<string, Line> {
     for (const key of this.#unsorted) this.#sort(key);
     this.#unsorted.clear();
@@ -122,7 +123,9 @@ export class Queue {
     const blocked = this.#blocked.get(key);
     if (!blocked) return;
     const { namespace, jobId, priority, arrival = 0, wants = [] } = blocked;
-    const job = { key, namespace, jobId, priority, arrival, wants };
+    const [demand] = wants.flatMap(({ versionId, group }) => this.#view.demandsOf(versionId).get(group) ?? []);
+    const { NodePool: pool = "", AllAtOnce: isGang = false } = demand?.version.spec ?? {};
+    const job = { key, namespace, jobId, pool, priority, arrival, wants, isGang };
     const lineKey = this.#sharedWant(blocked) ?? key;
     const line = this.#lines.get(lineKey) ?? new Line(lineKey);
     line.add(job);
@@ -136,9 +139,17 @@ export class Queue {
     const keys = wants.map(({ kind, versionId, group }) => {
       const demand = this.#view.demandsOf(versionId).get(group);
       const isShared = kind === "new" || (kind === "replacement" && holdsNothing(this.#view, blocked));
-      return demand && isShared ? `${kind} ${capScope(demand)} ${shapeKey(demand)}` : undefined;
+      if (!demand || !isShared) return undefined;
+      const gang = demand.version.spec.AllAtOnce && gangKey(demand, own(blocked.failures ?? {}, group)?.unplaced);
+      return `${kind} ${capScope(demand)} ${demand.timeLimitMs} ${gang} ${shapeKey(demand)}`;
     });
     if (keys.length === 0 || keys.includes(undefined)) return undefined;
     return `${jobType} ${this.#view.runningChildren.has(blocked)} ${keys.join()}`;
   }
+}
+
+/** All else that decides whether a gang fits. One that runs in part has neighbours of its own. */
+function gangKey({ version, group, distinct }: Demand, unplaced: number | undefined): string {
+  const rules = distinct.map(({ text, wholeJob }) => [text, wholeJob]);
+  return unplaced === group.Count ? JSON.stringify([unplaced, rules]) : jobKey(version);
 }

@@ -5,9 +5,9 @@ import { takesNewWork } from "../../model/node.ts";
 import type { Reservation } from "../../model/reservation.ts";
 import { type Demand, hasVolumePerSlot } from "../capacity/demand.ts";
 import type { Horizon } from "../capacity/ledger.ts";
-import { type NodeLoad, withReserved } from "../capacity/node-load.ts";
+import type { NodeLoad } from "../capacity/node-load.ts";
 import { amountsOn } from "../capacity/resources.ts";
-import { hasRoom, needsWhatIsStopping } from "../capacity/room.ts";
+import { hasRoom, hasRoomBeside, needsWhatIsStopping } from "../capacity/room.ts";
 import type { Draft, Whereabouts } from "./draft.ts";
 import { fits } from "./fit.ts";
 import { Layout } from "./layout.ts";
@@ -165,7 +165,7 @@ export class Search {
     const { node, stopping } = load;
     if (node.id === query.excluded) return false;
     const reserved = this.#reservedAhead(load, query);
-    if (reserved.length > 0 && !hasRoom(this.#demand, withReserved(load, reserved), query.index)) {
+    if (reserved.length > 0 && !hasRoomBeside(this.#demand, load, reserved, query.index)) {
       this.#passedOver.set(node.id, RESERVED);
       return false;
     }

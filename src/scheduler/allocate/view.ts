@@ -4,6 +4,7 @@ import type { Deployment } from "../../model/deployment.ts";
 import type { JobRecord, JobRef, JobVersion } from "../../model/job-record.ts";
 import type { Drain } from "../../model/node.ts";
 import type { Demand } from "../capacity/demand.ts";
+import type { FairShares } from "../capacity/fair-shares.ts";
 import type { Ledger } from "../capacity/ledger.ts";
 import type { QuotaUsage, UsageSource } from "../capacity/quota-usage.ts";
 import type { RunningChildren } from "../capacity/running-children.ts";
@@ -15,6 +16,9 @@ export interface ClusterView extends UsageSource {
   readonly runningChildren: RunningChildren;
   readonly quotaUsage: QuotaUsage;
   readonly caches: NodeCaches;
+  readonly shares: FairShares;
+  /** The time of the region's latest step, for what is asked between steps. */
+  readonly nowMs: number;
   /** By node id. They are asked of every allocation, and few nodes have one, so this is quicker than `node`. */
   readonly drains: ReadonlyMap<string, Drain>;
   /** The region has been away, and until then some nodes may not have been heard again. */

@@ -1,3 +1,4 @@
+import { toMs } from "../../model/job/duration.ts";
 import type { Job, Network, Port, TaskGroup, VolumeRequest } from "../../model/job/job.ts";
 import type { JobVersion } from "../../model/job-record.ts";
 import {
@@ -46,6 +47,8 @@ export interface Demand extends Shape {
   readonly spreads: readonly SpreadRule[];
   /** Its ephemeral disk is worth keeping. `migrate` implies `sticky`. */
   readonly sticky: boolean;
+  /** The longest that an allocation holds its room: its `max_run_duration`, and the time to stop it. Or Infinity. */
+  readonly timeLimitMs: number;
 }
 
 type Compiled = Omit<Demand, "version">;
@@ -141,7 +144,13 @@ function compile(job: Job, group: TaskGroup, jobTests: JobTests): Compiled {
     distinct: [...distinctRules(job.Constraints, null, job), ...distinctRules(groupConstraints, group.Name, job)],
     spreads: spreadsOf([...job.Spreads, ...group.Spreads], group.Count, job),
     sticky: group.EphemeralDisk.Sticky || group.EphemeralDisk.Migrate,
+    timeLimitMs: timeLimitMsOf(group),
   };
+}
+
+function timeLimitMsOf({ MaxRunDuration, ShutdownDelay, Tasks }: TaskGroup): number {
+  if (!MaxRunDuration) return Infinity;
+  return toMs(MaxRunDuration + ShutdownDelay + Math.max(...Tasks.map((task) => task.ShutdownDelay + task.KillTimeout)));
 }
 
 function portsOf(group: TaskGroup, pick: (network: Network) => Port[]): PortRequest[] {

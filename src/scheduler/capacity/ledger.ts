@@ -73,7 +73,7 @@ export class Ledger {
 
   noteAllocation(before: Allocation | undefined, after: Allocation | undefined): void {
     const nodeId = (after ?? before)?.nodeId;
-    if (nodeId === undefined || holdsAs(before) === holdsAs(after)) return;
+    if (nodeId === undefined || holdsTheSame(before, after)) return;
     // A new allocation only has to be added.
     const load = !before && holdsAs(after) === "committed" && !this.#stale.has(nodeId) ? this.load(nodeId) : undefined;
     if (load && after) this.#loads.set(nodeId, withAllocation(load, after, this.#source.demandOf(after)));
@@ -122,4 +122,9 @@ export class Ledger {
     this.#afterMoves.set(nodeId, afterMoves);
     return afterMoves;
   }
+}
+
+/** An update in place changes no amount, but it may change a time limit. */
+function holdsTheSame(before: Allocation | undefined, after: Allocation | undefined): boolean {
+  return holdsAs(before) === holdsAs(after) && before?.versionId === after?.versionId;
 }

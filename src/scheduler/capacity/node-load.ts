@@ -15,9 +15,17 @@ export interface NodeLoad {
   readonly lasting: Total;
   /** Held by allocations that were told to stop and have not exited. It may be promised to a new one, which waits. */
   readonly stopping: Total;
+  /** The part of `committed` that has a time limit, the soonest first. */
+  readonly endings: readonly Ending[];
+}
+
+/** What one allocation will have given back by a time. */
+export interface Ending extends Resources {
+  readonly atMs: number;
 }
 
 const NOTHING = new Total();
+const NO_ENDINGS: readonly Ending[] = [];
 
 /** Claims end on evidence: an allocation holds its resources until it has exited. */
 export function holdsAs(alloc: Allocation | undefined): "committed" | "stopping" | undefined {
@@ -37,10 +45,17 @@ export function loadOf(
   const lasting: Resources[] = [];
   const batch: Resources[] = [];
   const stopping: Resources[] = [];
+  const endings: Ending[] = [];
   for (const alloc of allocs) {
     const part = holdsAs(alloc);
+    if (!part) continue;
+    const demand = demandOf(alloc);
+    const resources = resourcesOf(alloc, demand, node);
     const committed = isLasting(alloc) ? lasting : batch;
-    if (part) (part === "committed" ? committed : stopping).push(resourcesOf(alloc, demandOf(alloc), node));
+    (part === "committed" ? committed : stopping).push(resources);
+    if (part === "committed" && demand.timeLimitMs < Infinity) {
+      endings.push({ ...resources, atMs: alloc.createdAtMs + demand.timeLimitMs });
+    }
   }
   const ofLasting = plus(NOTHING, lasting);
   return {
@@ -49,16 +64,41 @@ export function loadOf(
     committed: plus(ofLasting, batch),
     lasting: ofLasting,
     stopping: plus(NOTHING, stopping),
+    endings: endings.length > 0 ? endings.sort((a, b) => a.atMs - b.atMs) : NO_ENDINGS,
   };
 }
 
 export function withAllocation(load: NodeLoad, alloc: Allocation, demand: Demand): NodeLoad {
-  const { node, usable, stopping } = load;
-  const added = [resourcesOf(alloc, demand, node)];
-  const committed = plus(load.committed, added);
-  let { lasting } = load;
-  if (isLasting(alloc)) lasting = lasting === load.committed ? committed : plus(lasting, added);
-  return { node, usable, committed, lasting, stopping };
+  const resources = resourcesOf(alloc, demand, load.node);
+  return isLasting(alloc)
+    ? withLasting(load, resources)
+    : withBatch(load, resources, alloc.createdAtMs + demand.timeLimitMs);
+}
+
+export function withLasting(load: NodeLoad, resources: Resources): NodeLoad {
+  const { node, usable, stopping, endings } = load;
+  const committed = plus(load.committed, [resources]);
+  const lasting = load.lasting === load.committed ? committed : plus(load.lasting, [resources]);
+  return { node, usable, committed, lasting, stopping, endings };
+}
+
+export function withBatch(load: NodeLoad, resources: Resources, endsAtMs: number): NodeLoad {
+  const { node, usable, lasting, stopping } = load;
+  let { endings } = load;
+  if (endsAtMs < Infinity) {
+    const position = endings.findLastIndex(({ atMs }) => atMs <= endsAtMs) + 1;
+    endings = endings.toSpliced(position, 0, { ...resources, atMs: endsAtMs });
+  }
+  return { node, usable, committed: plus(load.committed, [resources]), lasting, stopping, endings };
+}
+
+/** As it will be once the time limits up to then have run out. */
+export function loadAt(load: NodeLoad, atMs: number): NodeLoad {
+  const ended = load.endings.filter((ending) => ending.atMs <= atMs);
+  if (ended.length === 0) return load;
+  const committed = new Total(load.committed);
+  for (const ending of ended) committed.add(ending, -1);
+  return { ...load, committed, endings: load.endings.slice(ended.length) };
 }
 
 /** As if what is reserved were there already. */

@@ -1,8 +1,9 @@
 import { own } from "../../model/own.ts";
 import type { Shortage } from "../../model/reasons.ts";
+import type { Reservation } from "../../model/reservation.ts";
 import { addressFor, exclusiveVolumes, portClaim, volumeClaim } from "./claims.ts";
 import type { Shape } from "./demand.ts";
-import type { NodeLoad } from "./node-load.ts";
+import { loadAt, type NodeLoad, withReserved } from "./node-load.ts";
 import { amountsOn, DIMENSION_NAMES, DIMENSIONS, type DimensionName, type Resources } from "./resources.ts";
 
 /** Whether one more allocation can be promised the node's resources. Without an index, `per_alloc` volumes are not asked. */
@@ -12,6 +13,14 @@ export function hasRoom(shape: Shape, load: NodeLoad, index?: number): boolean {
     if (needed[name] > freeAmount(load, name)) return false;
   }
   return otherShortages(shape, load, index).length === 0;
+}
+
+/** As `hasRoom`, if it must also leave room for these reservations by the time that the first of them is needed. */
+export function hasRoomBeside(shape: Shape, load: NodeLoad, reserved: readonly Reservation[], index?: number): boolean {
+  if (!hasRoom(shape, load, index)) return false;
+  if (reserved.length === 0) return true;
+  const neededAtMs = Math.min(...reserved.map((each) => (each.purpose === "queue" && each.startsAtMs) || 0));
+  return hasRoom(shape, withReserved(loadAt(load, neededAtMs), reserved), index);
 }
 
 /** Every reason why `hasRoom` is false. */

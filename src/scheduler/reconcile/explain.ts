@@ -4,27 +4,26 @@ import type { NodeFacts } from "../../model/node.ts";
 import { own } from "../../model/own.ts";
 import { inWords, type Reason } from "../../model/reasons.ts";
 import type { Explanation, NodeReasons } from "../../model/replies/previews.ts";
+import { type ReservationTest, yieldedToBy } from "../allocate/backfill.ts";
 import { Draft } from "../allocate/draft.ts";
 import { misfits } from "../allocate/fit.ts";
-import type { Place } from "../allocate/queue.ts";
-import { isAhead } from "../allocate/queue-reservations.ts";
 import { compareNodes } from "../allocate/score.ts";
 import { Search } from "../allocate/search.ts";
 import type { ClusterView } from "../allocate/view.ts";
 import type { Demand } from "../capacity/demand.ts";
-import { type NodeLoad, withReserved } from "../capacity/node-load.ts";
-import { hasRoom, shortages } from "../capacity/room.ts";
+import type { NodeLoad } from "../capacity/node-load.ts";
+import { hasRoomBeside, shortages } from "../capacity/room.ts";
 import { JobSlots } from "../slots/job-slots.ts";
 import { isServing } from "../slots/slot.ts";
 
 /** Every reason why each node could not take one more allocation of each of a job's groups. */
-export function explainJob(view: ClusterView, job: JobRecord, place: Place): Explanation {
+export function explainJob(view: ClusterView, job: JobRecord, nowMs: number): Explanation {
   const draft = new Draft(view, job);
   const slots = new JobSlots(draft);
   const groups = [...view.demandsOf(job.versionId)].map(([name, demand]) => {
     let index = 0;
     while (!JOB_TYPES[job.type].onEveryNode && isServing(slots.at(name, index).state.holder)) index++;
-    const Nodes = reasonsByNode(draft, { demand, index, place });
+    const Nodes = reasonsByNode(draft, { demand, index, yieldsTo: yieldedToBy(view, demand, nowMs) });
     return [name, { Unplaced: own(job.summary, name)?.queued ?? 0, Nodes }] as const;
   });
   return { After: job.awaits && inWords(job.awaits), Groups: Object.fromEntries(groups) };
@@ -34,7 +33,7 @@ export function explainJob(view: ClusterView, job: JobRecord, place: Place): Exp
 interface Next {
   readonly demand: Demand;
   readonly index: number;
-  readonly place: Place;
+  readonly yieldsTo: ReservationTest;
 }
 
 function reasonsByNode(draft: Draft, next: Next): NodeReasons[] {
@@ -53,11 +52,10 @@ function reasonsByNode(draft: Draft, next: Next): NodeReasons[] {
   });
 }
 
-function lackOfRoom(view: ClusterView, { demand, index, place }: Next, load: NodeLoad): Reason[] {
+function lackOfRoom(view: ClusterView, { demand, index, yieldsTo }: Next, load: NodeLoad): Reason[] {
   const lacking = shortages(demand, load, index);
-  if (lacking.length > 0 || !JOB_TYPES[demand.version.spec.Type].takesTurns) return lacking;
-  const ahead = view.ledger.reservations.on(load.node.id).filter((reservation) => isAhead(view, reservation, place));
-  return hasRoom(demand, withReserved(load, ahead), index) ? [] : [{ code: "reserved-for-queue" }];
+  const ahead = view.ledger.reservations.on(load.node.id).filter(yieldsTo);
+  return lacking.length > 0 || hasRoomBeside(demand, load, ahead, index) ? lacking : [{ code: "reserved-for-queue" }];
 }
 
 function unavailability(node: NodeFacts): string[] {

@@ -1,11 +1,9 @@
 import type { Allocation } from "../../model/allocation.ts";
 import { capabilitiesOf } from "../../model/job/drivers/capabilities.ts";
-import { JOB_TYPES } from "../../model/job/job-types.ts";
 import type { Reason } from "../../model/reasons.ts";
-import type { Reservation } from "../../model/reservation.ts";
 import { Allocator } from "../allocate/allocator.ts";
+import { type ReservationTest, yieldedToBy } from "../allocate/backfill.ts";
 import { fits } from "../allocate/fit.ts";
-import { isAhead, reserveWhileWaiting } from "../allocate/queue-reservations.ts";
 import type { Demand } from "../capacity/demand.ts";
 import { drainOf, stopsLast } from "../moves/drain.ts";
 import { isToMove, leavingIds, migrationOf, surgeObstacle, surges } from "../moves/migration.ts";
@@ -37,6 +35,7 @@ export class GroupReconciler {
   readonly #placer: Placer;
   readonly #mover: Mover;
   #canariesWanted: number;
+  #yieldsTo: ReservationTest | undefined;
 
   constructor(pass: Pass, { demand, slots }: GroupSlots, updates: Updates, rollout: Rollout) {
     const { view, draft, request } = pass;
@@ -92,28 +91,14 @@ export class GroupReconciler {
     for (const alloc of membersOf(slot.state)) this.#noteDrainWait(alloc);
   }
 
-  /** Records what the allocator could not place. A batch job that has to wait then asks to reserve room. */
   #finish(): void {
     const pass = this.#pass;
     const { Name: name } = this.#demand.group;
-    const { metrics, failure, wants, refusedIndex } = this.#allocator.outcome(this.#demand);
+    const { metrics, failure, wants, waiting } = this.#allocator.outcome(this.#demand);
     if (metrics) pass.metrics.set(name, metrics);
-    if (!failure) return;
-    pass.failures.set(name, failure);
+    if (failure) pass.failures.set(name, failure);
     pass.wants.push(...wants);
-
-    const want = wants.find(({ kind, capped }) => !capped && (kind === "new" || kind === "replacement"));
-    if (!want || pass.isFull || !this.#takesTurns()) return;
-    const demand = pass.view.demandOf(want);
-    const options = { index: refusedIndex, neighbours: this.#allocator.search(demand, "now").layout.neighbours };
-    // It reserves no more than its quota would let it use.
-    const unplaced = Math.min(failure.unplaced, Math.max(1, pass.draft.quota.headroom(demand).count));
-    const waiting = { demand, place: pass.request.place, unplaced, options };
-    for (const reservation of reserveWhileWaiting(pass.draft, waiting)) pass.keptReservations.add(reservation);
-  }
-
-  #takesTurns(): boolean {
-    return JOB_TYPES[this.#demand.version.spec.Type].takesTurns;
+    pass.waiting.push(...waiting);
   }
 
   /** A system job's slot is tied to one node, which an older version may not fit. */
@@ -127,14 +112,14 @@ export class GroupReconciler {
     const pass = this.#pass;
     const demand = this.#rollout.fillWith;
     if (!demand || !this.#mayRun(slot, demand)) return;
-    const isAheadOfIt = (reservation: Reservation): boolean => isAhead(pass.view, reservation, pass.request.place);
+    this.#yieldsTo ??= yieldedToBy(pass.view, demand, pass.request.nowMs);
     const reason = this.#placer.place({
       kind: "place",
       slot,
       demand,
       reason: { code: slot.nodeId === null ? "group-wants-it" : "node-matches" },
       as: AS_HOLDER,
-      yieldsTo: this.#takesTurns() ? isAheadOfIt : undefined,
+      yieldsTo: this.#yieldsTo,
     });
     if (reason === null) return;
     if (slot.nodeId !== null) pass.crowdedOut.add(slot);

@@ -2,10 +2,10 @@ import type { Allocation } from "../../model/allocation.ts";
 import type { PlacementFailure, PlacementMetrics, Want } from "../../model/evaluation.ts";
 import { isCurrentVersion, type JobRecord, type JobRef } from "../../model/job-record.ts";
 import type { Reason } from "../../model/reasons.ts";
-import type { Reservation } from "../../model/reservation.ts";
 import { allocationIds } from "../allocate/allocation-ids.ts";
+import type { Shortfall } from "../allocate/allocator.ts";
 import { Draft } from "../allocate/draft.ts";
-import type { Place } from "../allocate/queue.ts";
+import type { WaitingGroup } from "../allocate/openings.ts";
 import type { ClusterView } from "../allocate/view.ts";
 import type { Demand } from "../capacity/demand.ts";
 import { JobSlots } from "../slots/job-slots.ts";
@@ -15,8 +15,8 @@ import type { Verdict } from "./verdict.ts";
 
 export interface PlanRequest {
   readonly job: JobRef;
-  /** In the queue. */
-  readonly place: Place;
+  /** The region's. */
+  readonly index: number;
   readonly evalId: string;
   readonly nowMs: number;
   readonly newId: () => string;
@@ -24,6 +24,8 @@ export interface PlanRequest {
   readonly maxChanges: number;
   /** For previews of changes too large to play out step by step: no group's budget holds anything back. */
   readonly ignoreBudgets: boolean;
+  /** An earlier plan of this evaluation said so. */
+  readonly hadItsTurn: boolean;
 }
 
 /** One look at one job, and what it has decided so far. */
@@ -38,23 +40,32 @@ export class Pass {
   readonly failures = new Map<string, PlacementFailure>();
   readonly metrics = new Map<string, PlacementMetrics>();
   readonly wants: Want[] = [];
-  /** The job's reservations that it still has a use for. The pass releases the others as it ends. */
-  readonly keptReservations = new Set<Reservation>();
+  readonly waiting: WaitingGroup[] = [];
   /** A system job's empty slots whose nodes have no room for it. */
   readonly crowdedOut = new Set<Slot>();
+  /** Its job has `all_at_once`. */
+  readonly isGang: boolean;
+  /** An earlier pass has found that the gang cannot be placed whole, so this one places none of it. */
+  readonly withheld: Shortfall | undefined;
+  /** Set if this pass finds so. It then stops, and is thrown away. */
+  shortfall: Shortfall | undefined;
   wakeAtMs: number | null = null;
   readonly #verdicts = new Map<string | symbol, Verdict>();
 
-  constructor(view: ClusterView, request: PlanRequest) {
+  constructor(view: ClusterView, request: PlanRequest, withheld?: Shortfall) {
     this.view = view;
     this.request = request;
     this.job = view.job(request.job);
+    this.isGang = this.job !== undefined && view.version(this.job.versionId).spec.AllAtOnce;
+    this.withheld = withheld;
     this.draft = new Draft(view, request.job);
     this.newAllocationId = allocationIds(request.newId);
     this.slots = new JobSlots(this.draft);
   }
 
+  /** A gang is planned in one pass, however large it is. */
   get isFull(): boolean {
+    if (this.isGang) return this.shortfall !== undefined;
     return this.draft.changeCount >= this.request.maxChanges;
   }
 

@@ -7,8 +7,10 @@ import {
   type Role,
 } from "../../model/allocation.ts";
 import type { Want } from "../../model/evaluation.ts";
+import { JOB_TYPES } from "../../model/job/job-types.ts";
 import type { Reason } from "../../model/reasons.ts";
 import type { Allocator, Grant, Request } from "../allocate/allocator.ts";
+import { reservedNodeIds } from "../allocate/queue-reservations.ts";
 import type { Demand } from "../capacity/demand.ts";
 import { isIrreplaceable, isWorthAwaiting } from "../slots/silence.ts";
 import type { Canary, Holder, Slot, Successor } from "../slots/slot.ts";
@@ -42,6 +44,7 @@ export class Placer {
   readonly #pass: Pass;
   readonly #allocator: Allocator;
   readonly #deploymentFor: (demand: Demand) => string | undefined;
+  #reservedNodeIds: string[] | undefined;
 
   constructor(pass: Pass, allocator: Allocator, deploymentFor: (demand: Demand) => string | undefined) {
     this.#pass = pass;
@@ -52,6 +55,7 @@ export class Placer {
   /** Gives null if it is placed, and otherwise why not. */
   place(placement: Placement): Reason | null {
     const request = this.requestFor(placement);
+    if (this.#isWithGang(placement)) return this.#placeWithGang(placement, request);
     const grant = this.#allocator.grant(request);
     if (!grant) return this.#allocator.refuse(request);
     this.accept(placement, grant);
@@ -94,6 +98,22 @@ export class Placer {
       pass.decide({ kind, alloc, next, reason, diskLeftBehind });
     }
     return next;
+  }
+
+  /** A service's updates keep their pace, and its repairs wait for nothing. */
+  #isWithGang({ kind, demand }: Placement): boolean {
+    return this.#pass.isGang && (kind === "place" || JOB_TYPES[demand.version.spec.Type].runsToCompletion);
+  }
+
+  #placeWithGang(placement: Placement, request: Request): Reason | null {
+    const pass = this.#pass;
+    if (pass.withheld) return this.#allocator.withhold(request, pass.withheld);
+    // They are known to hold it whole, where ranking the nodes for one allocation at a time might not.
+    this.#reservedNodeIds ??= reservedNodeIds(pass.view, placement.demand).reverse();
+    const grant = this.#allocator.grant({ ...request, preferred: request.preferred ?? this.#reservedNodeIds.pop() });
+    if (grant) this.accept(placement, grant);
+    else pass.shortfall = this.#allocator.shortfallOf(request);
+    return pass.shortfall?.cause ?? null;
   }
 
   #newAllocation(placement: Placement, grant: Grant): Holder | Successor | Canary {

@@ -4,7 +4,9 @@ import type { PlacementFailure, PlacementMetrics, Want } from "../../model/evalu
 import { type JobRecord, ownsVersion } from "../../model/job-record.ts";
 import type { Reason } from "../../model/reasons.ts";
 import { sameData } from "../../model/same-data.ts";
+import { queueReservationsOf } from "../allocate/backfill.ts";
 import type { Changes } from "../allocate/draft.ts";
+import { reserveWhileWaiting } from "../allocate/queue-reservations.ts";
 import type { ClusterView } from "../allocate/view.ts";
 import { drainOf } from "../moves/drain.ts";
 import { isToMove } from "../moves/migration.ts";
@@ -33,6 +35,8 @@ export interface Plan extends Changes {
   readonly wants: readonly Want[];
   /** When the plan would be different although nothing else has changed. */
   readonly wakeAtMs: number | null;
+  /** The job had reserved room and has now been given some. Whoever is first in the queue reserves next. */
+  readonly hadItsTurn: boolean;
   /** Once it is applied, another plan would change nothing. */
   readonly isFinal: boolean;
 }
@@ -45,7 +49,23 @@ const AS_WANTED: Reason = { code: "as-wanted" };
  */
 export function planJob(view: ClusterView, request: PlanRequest): Plan {
   const pass = new Pass(view, request);
-  const { job, draft } = pass;
+  const plan = planPass(pass);
+  const { shortfall } = pass;
+  if (!shortfall) return plan;
+
+  // The pass that places nothing never looks for room, so only the first can say what was lacking.
+  const withheld = planPass(new Pass(view, request, shortfall));
+  const { group, cause, cap } = shortfall;
+  const reason = cap ?? ({ code: "all-at-once", group, cause } as const);
+  const failures = [...withheld.failures].map(([name, failure]) => {
+    const found = (name === group && plan.failures.get(name)) || failure;
+    return [name, { ...found, unplaced: failure.unplaced, cause: reason }] as const;
+  });
+  return { ...withheld, failures: new Map(failures) };
+}
+
+function planPass(pass: Pass): Plan {
+  const { view, request, job, draft } = pass;
   for (const alloc of view.allocationsOfJob(request.job)) {
     if (pass.isFull) break;
     expireAbsence(pass, alloc);
@@ -54,7 +74,11 @@ export function planJob(view: ClusterView, request: PlanRequest): Plan {
   dismissStrays(pass);
   const runsItself = job && !job.stop && !job.awaits && !job.periodic && !job.parameterized;
   const progress = runsItself ? reconcile(pass, job) : vacateAll(pass);
-  releaseUnused(pass);
+  releaseUnusedMoves(pass);
+  const hadItsTurn = request.hadItsTurn || (draft.addedCount > 0 && queueReservationsOf(view, request.job).length > 0);
+  const wait = { groups: hadItsTurn ? [] : pass.waiting, isGang: pass.withheld !== undefined, index: request.index };
+  // A pass that was cut short has not seen all that waits.
+  const hasFoundLayout = !pass.isFull && reserveWhileWaiting(draft, wait);
 
   for (const alloc of view.allocationsOfJob(request.job)) {
     if (!alloc.role || pass.verdictOn(alloc)) continue;
@@ -79,7 +103,8 @@ export function planJob(view: ClusterView, request: PlanRequest): Plan {
     metrics: pass.metrics,
     wants: pass.wants,
     wakeAtMs: pass.wakeAtMs,
-    isFinal: isComplete && !changesMoves && !pass.isFull,
+    hadItsTurn,
+    isFinal: isComplete && !changesMoves && !hasFoundLayout && !pass.isFull,
   };
 }
 
@@ -136,15 +161,11 @@ function limitPoststop(pass: Pass, alloc: Allocation): void {
   if (isPurged || (deadlineAtMs !== null && pass.isDue(deadlineAtMs))) pass.slots.amend(alloc, { limitPoststop: true });
 }
 
-/** A reservation lasts for as long as its allocation is to move, or its group waits. */
-function releaseUnused(pass: Pass): void {
-  const { view, draft, slots } = pass;
+function releaseUnusedMoves({ view, draft, slots }: Pass): void {
   for (const reservation of draft.ledger.reservations.ofJob(draft.job)) {
-    const alloc = reservation.purpose === "move" ? draft.allocation(reservation.allocId) : undefined;
-    const isMoving = alloc !== undefined && isToMove(view, slots.at(alloc.group, slotKeyOf(alloc)), alloc);
-    // A pass that was cut short has not seen all that waits.
-    const isWaiting = reservation.purpose === "queue" && (pass.isFull || pass.keptReservations.has(reservation));
-    if (!isMoving && !isWaiting) draft.release(reservation);
+    if (reservation.purpose !== "move") continue;
+    const alloc = draft.allocation(reservation.allocId);
+    if (!alloc || !isToMove(view, slots.at(alloc.group, slotKeyOf(alloc)), alloc)) draft.release(reservation);
   }
 }
 

@@ -54,7 +54,6 @@ describe("warnings", () => {
     ["offers no devices", { task: { Resources: { Devices: [{ Name: "gpu" }] } } }],
     ["no CSI volumes", { group: { Volumes: { data: { Type: "csi", Source: "data" } } } }],
     ["Stagger: has no effect", { job: { Update: { Stagger: SECOND } } }],
-    ["AllAtOnce: has no effect", { job: { AllAtOnce: true } }],
     ["MBits: has no effect", { group: { Networks: [{ MBits: 10 }] } }],
     ["DiskMB: has no effect", { task: { Resources: { DiskMB: 10 } } }],
     ["Weights: has no effect", { group: { Services: [{ Weights: { Passing: 3 } }] } }],

@@ -3,6 +3,7 @@ import type { AfterCondition, Job, ParameterizedConfig, PeriodicConfig, WrittenJ
 import { JOB_TYPES } from "../job-types.ts";
 import {
   MAX_AFTER_PER_JOB,
+  MAX_COUNT_AT_ONCE,
   MAX_COUNT_PER_JOB,
   MAX_CRONS_PER_JOB,
   MAX_EXPANDED_REGEXP_LENGTH,
@@ -25,7 +26,6 @@ export function checkRules(job: Job, written: WrittenJob, report: Report): void 
   // A URL's path cannot hold these segments, so the job could never be read or stopped.
   if (job.ID === "." || job.ID === "..") report.error("ID", `must not be "${job.ID}"`);
   if (job.Datacenters.includes("")) report.error("Datacenters", "must not hold an empty name");
-  if (job.AllAtOnce) report.warn("AllAtOnce", "has no effect: a plan is never partly committed");
 
   checkPlacement(job, job.Type, report);
   checkLaunch(job, report);
@@ -44,6 +44,9 @@ function checkGroups(job: Job, report: Report): void {
   const count = groups.reduce((sum, group) => sum + group.Count, 0);
   if (count > MAX_COUNT_PER_JOB) {
     report.error("TaskGroups", `the total Count, ${count}, is more than the limit of ${MAX_COUNT_PER_JOB}`);
+  }
+  if (job.AllAtOnce && count > MAX_COUNT_AT_ONCE) {
+    report.error("AllAtOnce", `is for at most ${MAX_COUNT_AT_ONCE} allocations, and the total Count is ${count}`);
   }
   const names = groups.map((group) => group.Name);
   report.unique("TaskGroups", "group", names);

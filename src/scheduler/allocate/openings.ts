@@ -1,0 +1,105 @@
+// Where and when waiting allocations will have room, as the batch work that holds it now comes to an end.
+import TinyQueue from "tinyqueue";
+import { sum } from "../../model/counts.ts";
+import { takesNewWork } from "../../model/node.ts";
+import { resourcesNeeded } from "../capacity/claims.ts";
+import { type Demand, hasVolumePerSlot } from "../capacity/demand.ts";
+import { type NodeLoad, withLasting } from "../capacity/node-load.ts";
+import { amountsOn, DIMENSION_NAMES, Total } from "../capacity/resources.ts";
+import { freeAmount, hasRoom } from "../capacity/room.ts";
+import { fits } from "./fit.ts";
+import type { Neighbours } from "./neighbours.ts";
+import { compareNodes } from "./score.ts";
+
+/** The slots of one group that have no place. */
+export interface WaitingGroup {
+  readonly demand: Demand;
+  readonly indexes: readonly number[];
+}
+
+export interface Opening {
+  readonly demand: Demand;
+  readonly index: number;
+  /** With the openings that were chosen there before it. */
+  readonly load: NodeLoad;
+  /** 0 if there is room now, and Infinity if it takes the end of work that has no time limit. */
+  readonly atMs: number;
+  /** How far the node is from having room: the parts of what is needed that it lacks, added up. */
+  readonly lacking: number;
+}
+
+export interface OpeningSearch {
+  readonly loads: readonly NodeLoad[];
+  /** The job's allocations. Those that are chosen are added. */
+  readonly neighbours: Neighbours;
+  /** Without this, a node has one opening at most. */
+  readonly together: boolean;
+  readonly compare?: (a: Opening, b: Opening) => number;
+}
+
+/** It counts only on the room that batch work holds, since a service may never end. */
+export function willHaveRoom(demand: Demand, load: NodeLoad | undefined, index?: number): boolean {
+  if (!load || !takesNewWork(load.node)) return false;
+  return hasRoom(demand, { ...load, committed: load.lasting }, index) && fits(demand, load.node, { index });
+}
+
+export function soonestFirst(a: Opening, b: Opening): number {
+  return Number(a.atMs > b.atMs) - Number(a.atMs < b.atMs) || a.lacking - b.lacking;
+}
+
+/** An opening for each waiting slot, the best first. A slot that could never have one is left out. */
+export function chooseOpenings(groups: readonly WaitingGroup[], search: OpeningSearch): Opening[] {
+  const { loads, neighbours, together, compare = soonestFirst } = search;
+  const promised = new Map<string, NodeLoad>();
+  const chosen: Opening[] = [];
+
+  for (const { demand, indexes, usable } of hardestFirst(groups, loads)) {
+    const openingsFor = (index: number): TinyQueue<Opening> => {
+      const all = usable.flatMap((load) => openingOn(demand, promised.get(load.node.id) ?? load, index) ?? []);
+      return new TinyQueue(all, (a, b) => compare(a, b) || compareNodes(a.load.node, b.load.node));
+    };
+    let openings: TinyQueue<Opening> | undefined;
+    for (const index of indexes) {
+      if (!openings || hasVolumePerSlot(demand)) openings = openingsFor(index);
+      let best = openings.pop();
+      while (best && !fits(demand, best.load.node, { index, neighbours })) best = openings.pop();
+      if (!best) continue;
+
+      const { node } = best.load;
+      const load = withLasting(best.load, resourcesNeeded(demand, index, node));
+      chosen.push({ ...best, index });
+      neighbours.add(demand.distinct, node);
+      promised.set(node.id, load);
+      const further = together ? openingOn(demand, load, index) : null;
+      if (further) openings.push(further);
+    }
+  }
+  return chosen;
+}
+
+/** A group that could go anywhere must not take the only nodes that another can use. */
+function hardestFirst(
+  groups: readonly WaitingGroup[],
+  loads: readonly NodeLoad[],
+): (WaitingGroup & { usable: NodeLoad[] })[] {
+  const size = ({ amounts }: Demand): number => amounts.memory + amounts.cpu;
+  return groups
+    .map((group) => ({ ...group, usable: loads.filter((load) => willHaveRoom(group.demand, load)) }))
+    .sort((a, b) => a.usable.length - b.usable.length || size(b.demand) - size(a.demand));
+}
+
+function openingOn(demand: Demand, load: NodeLoad, index: number): Opening | null {
+  if (hasRoom(demand, load, index)) return { demand, index, load, atMs: 0, lacking: 0 };
+  if (!hasRoom(demand, { ...load, committed: load.lasting }, index)) return null;
+
+  const later = { ...load, committed: new Total(load.committed) };
+  const last = load.endings.find((ending) => {
+    later.committed.add(ending, -1);
+    return hasRoom(demand, later, index);
+  });
+  const needed = amountsOn(load.node, demand.amounts);
+  const lacking = sum(
+    DIMENSION_NAMES.map((name) => Math.max(0, needed[name] - freeAmount(load, name)) / (needed[name] || 1)),
+  );
+  return { demand, index, load, atMs: last?.atMs ?? Infinity, lacking };
+}

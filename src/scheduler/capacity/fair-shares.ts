@@ -1,0 +1,112 @@
+import type { Allocation } from "../../model/allocation.ts";
+import { ALL_POOLS, DEFAULT_WEIGHT, type Namespace } from "../../model/configuration.ts";
+import { JOB_TYPES } from "../../model/job/job-types.ts";
+import type { Node } from "../../model/node.ts";
+import { type RecentUse, recentUseKey } from "../../model/recent-use.ts";
+import type { Unstamped } from "../../model/stamped.ts";
+import type { LedgerSource } from "./ledger.ts";
+import { holdsAs } from "./node-load.ts";
+import { type Amounts, amountsBy, DIMENSION_NAMES, DIMENSIONS, Total } from "./resources.ts";
+
+/** Use that is this old counts half. */
+const HALF_LIFE_MS = 3_600_000;
+/** Even the shortest job takes a turn from somebody. */
+const SHORTEST_USE_MS = 1000;
+
+/** A namespace in a node pool. What it uses in one pool costs it nothing in another. */
+export type Tenant = Pick<RecentUse, "namespace" | "pool">;
+
+export interface ShareSource extends Pick<LedgerSource, "demandOf"> {
+  /** False while the region has only one namespace. */
+  readonly isShared: boolean;
+  allocations(): Iterable<Allocation>;
+  namespace(name: string): Namespace | undefined;
+  recentUse(tenant: Tenant): RecentUse | undefined;
+}
+
+/** How much of each pool each namespace's batch work has. The region tells it of each node and allocation that changes. */
+export class FairShares {
+  readonly #source: ShareSource;
+  /** By pool, over its ready nodes. */
+  readonly #usable = new Map<string, Total>();
+  /** By `recentUseKey`. It is counted when it is first needed, and kept up from then on. */
+  #held: Map<string, Total> | undefined;
+
+  constructor(source: ShareSource) {
+    this.#source = source;
+  }
+
+  /**
+   * The part of the pool that it holds, plus the part that it held of late, for each unit of its weight. Of several
+   * resources, the one of which it has the largest part counts. The lowest share is served first.
+   */
+  shareOf(tenant: Tenant, nowMs: number): number {
+    if (!this.#source.isShared) return 0;
+    if (!this.#held) {
+      this.#held = new Map();
+      for (const alloc of this.#source.allocations()) this.#countAllocation(alloc, 1);
+    }
+    const usable = this.#usable.get(tenant.pool)?.amounts;
+    const held = this.#held.get(recentUseKey(tenant))?.amounts;
+    const recent = this.#recentAmounts(tenant, nowMs);
+    const parts = DIMENSION_NAMES.map((name) =>
+      usable?.[name] ? ((held?.[name] ?? 0) + recent[name]) / usable[name] : 0,
+    );
+    return Math.max(...parts) / (this.#source.namespace(tenant.namespace)?.weight ?? DEFAULT_WEIGHT);
+  }
+
+  /** Its tenant's record with this allocation added, if it has just ceased to count as held. */
+  recentUseAfter(before: Allocation, after: Allocation, nowMs: number): Unstamped<RecentUse> | undefined {
+    if (!this.#source.isShared || !counts(before) || counts(after)) return undefined;
+    const { amounts, requirements } = this.#source.demandOf(before);
+    const tenant = { namespace: before.namespace, pool: requirements.pool };
+    const recent = this.#recentAmounts(tenant, nowMs);
+    const part = 1 - fading(Math.max(SHORTEST_USE_MS, nowMs - before.createdAtMs));
+    return { ...tenant, amounts: amountsBy((name) => recent[name] + amounts[name] * part), asOfMs: nowMs };
+  }
+
+  noteAllocation(before: Allocation | undefined, after: Allocation | undefined): void {
+    // An update in place may change its job's pool.
+    if (counts(before) === counts(after) && before?.versionId === after?.versionId) return;
+    this.#countAllocation(after, 1);
+    this.#countAllocation(before, -1);
+  }
+
+  noteNode(before: Node | undefined, after: Node | undefined): void {
+    this.#countNode(after, 1);
+    this.#countNode(before, -1);
+  }
+
+  #countAllocation(alloc: Allocation | undefined, times: 1 | -1): void {
+    if (!this.#held || !alloc || !counts(alloc)) return;
+    const { amounts, requirements } = this.#source.demandOf(alloc);
+    add(this.#held, recentUseKey({ namespace: alloc.namespace, pool: requirements.pool }), amounts, times);
+  }
+
+  #countNode(node: Node | undefined, times: 1 | -1): void {
+    if (node?.status !== "ready") return;
+    const usable = amountsBy((name) => DIMENSIONS[name].usable(node));
+    for (const pool of [node.pool, ALL_POOLS]) add(this.#usable, pool, usable, times);
+  }
+
+  #recentAmounts(tenant: Tenant, nowMs: number): Amounts {
+    const use = this.#source.recentUse(tenant);
+    const left = use ? fading(Math.max(0, nowMs - use.asOfMs)) : 0;
+    return amountsBy((name) => (use?.amounts[name] ?? 0) * left);
+  }
+}
+
+/** Services are left out, or a namespace that runs large ones could wait for ever with its batch work. */
+function counts(alloc: Allocation | undefined): boolean {
+  return alloc !== undefined && JOB_TYPES[alloc.jobType].takesTurns && holdsAs(alloc) === "committed" && !alloc.absence;
+}
+
+function fading(ageMs: number): number {
+  return 2 ** (-ageMs / HALF_LIFE_MS);
+}
+
+function add(totals: Map<string, Total>, key: string, amounts: Amounts, times: 1 | -1): void {
+  const total = (totals.get(key) ?? new Total()).add({ amounts, claims: [] }, times);
+  if (total.count === 0) totals.delete(key);
+  else totals.set(key, total);
+}
