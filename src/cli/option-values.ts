@@ -1,5 +1,6 @@
 import { InvalidArgumentError } from "commander";
 import { parseDuration } from "../model/job/duration.ts";
+import { OUTCOME_KINDS, type OutcomeKind } from "../model/outcome.ts";
 import { Failure } from "./failure.ts";
 
 export function wholeNumber(text: string): number {
@@ -31,6 +32,13 @@ export function textEncoding(text: string): string {
   } catch {
     throw new InvalidArgumentError("Give an encoding, such as windows-1252 or shift_jis.");
   }
+}
+
+/** For a flag that may be given many times, each with outcomes separated by commas. */
+export function outcomeKinds(text: string, earlier: OutcomeKind[] = []): OutcomeKind[] {
+  const kinds = text.split(",").map((word) => OUTCOME_KINDS.find((kind) => kind === word.trim()));
+  if (kinds.every((kind) => kind !== undefined)) return [...earlier, ...kinds];
+  throw new InvalidArgumentError(`Give one or more of: ${OUTCOME_KINDS.join(", ")}.`);
 }
 
 /** For a flag that may be given many times. */

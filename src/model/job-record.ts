@@ -74,6 +74,15 @@ export interface VersionTag {
   readonly atMs: number;
 }
 
+/** An order to stop a parent's children, which the region works off. */
+export interface ChildStop {
+  /** It is for those that were created up to this index. */
+  readonly throughIndex: number;
+  /** How many of those still wait or run. */
+  readonly remaining: number;
+  readonly skipShutdownDelay: boolean;
+}
+
 export type JobStatus = "pending" | "running" | "dead";
 
 /** A job's changing state, with the few fields of its specification that lists show. */
@@ -115,6 +124,7 @@ export interface JobRecord extends Stamped, JobRef {
   readonly fanOuts?: readonly FanOut[];
   /** Periodic jobs: of the child that ended last. */
   readonly latestLaunchOutcome?: OutcomeKind;
+  readonly childStop?: ChildStop;
   /** Periodic jobs: every launch time up to this one has been dealt with. */
   readonly launchedThroughMs: number;
   readonly scalingEvents: readonly ScalingEvent[];
@@ -132,6 +142,11 @@ export function ownsVersion(job: Pick<JobRecord, "createIndex">, versionId: numb
   return versionId >= job.createIndex;
 }
 
+/** False for the child of a purged job that had the same name. */
+export function isChildOf(job: JobRecord, parent: JobRecord): boolean {
+  return job.parentId === parent.jobId && job.namespace === parent.namespace && job.createIndex >= parent.createIndex;
+}
+
 /** Whether an allocation of this version runs what the job asks for now. Scaling leaves that so. */
 export function isCurrentVersion(job: Pick<JobRecord, "currentSinceId">, versionId: number): boolean {
   return versionId >= job.currentSinceId;
@@ -144,5 +159,5 @@ export function endsWithOutcome(job: Pick<JobRecord, "type" | "periodic" | "para
 
 /** A service that has given up is not, as its slots remember that, and an operator will want to see it. */
 export function isFinished(job: JobRecord): boolean {
-  return job.status === "dead" && (job.stop || JOB_TYPES[job.type].runsToCompletion);
+  return job.status === "dead" && !job.childStop && (job.stop || JOB_TYPES[job.type].runsToCompletion);
 }

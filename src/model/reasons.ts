@@ -92,6 +92,7 @@ const PLAIN = {
   "group-removed": "the job no longer has its group",
   operator: "an operator stopped it",
   replaced: "it was replaced",
+  retried: "its job was retried",
   "canary-promoted": "its canary was promoted",
   "canary-outdated": "a newer version of the job replaces this canary",
   "deployment-failed": "its deployment failed",

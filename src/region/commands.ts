@@ -97,7 +97,14 @@ export interface Commands {
     preserveResources?: boolean;
     evalPriority?: number;
   }): JobWritten;
-  stopJob(input: JobRef & { purge: boolean; skipShutdownDelay: boolean; evalPriority?: number }): JobWritten;
+  /** With `children`, those that wait or run are stopped too, in the time after the reply. */
+  stopJob(
+    input: JobRef & { purge: boolean; children?: boolean; skipShutdownDelay: boolean; evalPriority?: number },
+  ): JobWritten;
+  /** Leaves out a job that is no longer at that version. Unless `whole`, its slots that have succeeded stay done. */
+  retryJobs(input: { runs: readonly (JobRef & { versionId: number })[]; whole: boolean }): {
+    retried: (JobWritten & { jobId: string })[];
+  };
   evaluateJob(input: JobRef & { forceReschedule: boolean }): JobWritten;
   /** A null count only records the event. */
   scaleJob(

@@ -44,6 +44,7 @@ const CONDITIONS = {
   scaled: (table, value) => eq(column(table, "scaled"), value),
   name: (table, value) => eq(column(table, "name"), value),
   namePrefix: (table, value) => startsWith(column(table, "name"), value),
+  outcomes: (table, value) => isAmong(sql`${table.body} ->> '$.outcome.kind'`, value),
   after: (table, value, shape) => (shape.reverse ? lt : gt)(cursorOf(table, shape), value),
   from: (table, value, shape) => (shape.reverse ? lte : gte)(cursorOf(table, shape), value),
 } satisfies Record<string, (table: RecordTable, value: Placeholder, shape: Shape) => SQL>;
@@ -73,6 +74,7 @@ export function pageStatement(
     scaled: selection.scaled === undefined ? null : Number(selection.scaled),
     name: selection.name,
     namePrefix: selection.namePrefix || null,
+    outcomes: selection.outcomes && JSON.stringify(selection.outcomes),
     after,
     from: after !== null || from === undefined ? null : byCreation ? Number(from) : from,
   };

@@ -1,4 +1,5 @@
 import type { JobRef } from "../model/job-record.ts";
+import type { OutcomeKind } from "../model/outcome.ts";
 
 /** Which records to read. Every part that is given must hold. */
 export interface Selection {
@@ -17,6 +18,8 @@ export interface Selection {
   /** A job's id, a service's name, a variable's path or the hash of a token's secret. */
   readonly name?: string;
   readonly namePrefix?: string;
+  /** Of jobs. No index serves this. */
+  readonly outcomes?: readonly OutcomeKind[];
   /** Fields of the record, by name or by JSON path. No index serves these. */
   readonly fields?: Readonly<Record<string, string | number>>;
   /** By key unless given. */

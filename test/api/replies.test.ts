@@ -132,6 +132,9 @@ test("a dispatched job that fails, and its follow-up", async () => {
   expect(await ask("GET /v1/evaluation/:id", [failed.FollowupEvalID])).toHaveProperty("WaitUntil");
   await ask("GET /v1/jobs/statuses");
   await ask("PUT /v1/allocation/:id/stop", [failed.ID]);
+  await ask("DELETE /v1/job/:id", [DispatchedJobID]);
+  expect((await ask("GET /v1/job/:id", [DispatchedJobID])).Outcome.Kind).toBe("stopped");
+  expect((await ask("PUT /drover/v1/job/:id/retry", ["chore"], { Outcomes: ["stopped"] })).Retried).toHaveLength(1);
 });
 
 test("nodes, and the agent protocol", async () => {

@@ -27,3 +27,9 @@ export function stop(world, jobId = "app", fields = {}) {
 export function storedJob(world, jobId = "app") {
   return world.stored.get(`job:default/${jobId}`)?.record;
 }
+
+/** Retries the jobs as they are stored now, and gives the ids of those that were. */
+export function retry(world, jobIds = ["app"], whole = false) {
+  const runs = jobIds.map((jobId) => ({ ...world.ref(jobId), versionId: storedJob(world, jobId).versionId }));
+  return world.do("retryJobs", { runs, whole }).retried.map(({ jobId }) => jobId);
+}

@@ -71,6 +71,98 @@ describe("a batch job's outcome", () => {
   });
 });
 
+describe("work that is interrupted", () => {
+  test("by a drain's deadline has failed, and says why", () => {
+    const world = running({}, ["a"]);
+    world.drain(["a"], { deadlineMs: 1000 });
+    world.pass(2000);
+    world.settle();
+    expect(world.job().outcome).toEqual({ kind: "failed", reason: { code: "drain-deadline" } });
+  });
+
+  test("by a lost node has no outcome until its replacement has ended", () => {
+    const world = running({}, ["a", "b", "c"]);
+    world.lose(world.where());
+    world.pass(1000);
+    expect(world.job().outcome).toBeUndefined();
+    exit(
+      world,
+      world.active().find(({ absence }) => !absence),
+      0,
+    );
+    expect(world.job().outcome.kind).toBe("succeeded");
+  });
+
+  test("by preemption has no outcome until it has run again", () => {
+    const world = running({ memory: 3000 });
+    const config = world.core.state.config();
+    world.do("setSchedulerConfig", { config: { ...config, preemption: { ...config.preemption, batch: true } } });
+    world.run({ id: "urgent", type: "batch", memory: 3000, job: { Priority: 90 } });
+    expect(world.job()).toMatchObject({ status: "pending", outcome: undefined });
+    exit(world, world.active("urgent")[0], 0);
+    exit(world, world.active()[0], 0);
+    expect(world.job().outcome.kind).toBe("succeeded");
+  });
+
+  test("on one node of a sysbatch job has failed, until that node tells of its success", () => {
+    const world = running({ type: "sysbatch", group: {} }, ["a", "b", "c"]);
+    const [onA, ...others] = world.active();
+    for (const alloc of others) exit(world, alloc, 0);
+    world.lose("a");
+    world.pass(1000);
+    expect(world.job().outcome).toMatchObject({ kind: "failed", reason: { code: "node-down", node: "a" } });
+    world.pass(1000);
+    world.core.heardFrom(onA.nodeId, world.nowMs);
+    exit(world, onA, 0);
+    expect(world.job().outcome.kind).toBe("succeeded");
+  });
+});
+
+test("a failure in one group fails the job, and counts for more than a time-out in another", () => {
+  const [group] = jobSpec({ type: "batch", group: NO_RETRY }).TaskGroups;
+  const world = running({ job: { TaskGroups: ["a", "b", "c"].map((Name) => ({ ...group, Name })) } });
+  const of = (name) => world.active().find((alloc) => alloc.group === name);
+  exit(world, of("a"), 0);
+  world.report(of("b"), { status: "complete", timedOut: true });
+  exit(world, of("c"), 9);
+  expect(world.job().outcome).toMatchObject({
+    kind: "failed",
+    exitCodes: [
+      { group: "c", code: 9 },
+      { group: "a", code: 0 },
+    ],
+  });
+});
+
+test("a sysbatch job's failure stands when the node that it failed on is purged", () => {
+  const world = running({ type: "sysbatch", group: {} }, ["a", "b"]);
+  const [onA, onB] = world.active();
+  exit(world, onA, 1);
+  exit(world, onB, 0);
+  world.pass(1000);
+  world.do("purgeNode", { nodeId: onA.nodeId });
+  world.restart();
+  expect(world.job().outcome.kind).toBe("failed");
+});
+
+test.each([
+  ["succeeded", 0, false],
+  ["failed", 1, false],
+  ["succeeded", 0, true],
+  ["failed", 1, true],
+  ["stopped", null, true],
+])("a dead job that was stored without an outcome has %s (exit code %s, stopped %s)", (kind, code, isStopped) => {
+  const world = running();
+  if (code !== null) exit(world, world.active()[0], code);
+  world.pass(1000);
+  if (isStopped) stop(world);
+  world.settle();
+  const before = storedJob(world);
+  world.stored.set("job:default/app", { kind: "job", record: { ...before, outcome: undefined } });
+  world.restart();
+  expect(storedJob(world)).toMatchObject({ outcome: { kind }, statusUpdatedAtMs: before.statusUpdatedAtMs });
+});
+
 test("a parent counts its children by outcome, collected and purged ones too", () => {
   const world = running({ job: PARAMETERIZED });
   const [good, bad, stopped, purged] = [1, 2, 3, 4, 5].map(() => dispatch(world));

@@ -90,6 +90,7 @@ test("scaling up, dispatching and forcing a launch need no grant of a volume, bu
     await scale(caller, 2),
     await caller.tries("/v1/job/asked/dispatch?namespace=ops", {}),
     await caller.tries("/v1/job/timed/periodic/force?namespace=ops", {}),
+    await caller.tries("/drover/v1/job/asked/retry?namespace=ops", {}),
   ];
 
   for (const denied of ['host_volume "data"', 'node_pool "lab"']) {
@@ -100,6 +101,15 @@ test("scaling up, dispatching and forcing a launch need no grant of a volume, bu
   }
   expect(await cluster.api("/v1/jobs?namespace=ops")).toHaveLength(3);
   for (const outcome of await startsMore(await Caller.with(cluster, "trigger", rules))) expect(outcome).toMatch(/^200/);
+});
+
+test("a token that may only dispatch retries a child, but no job that was submitted", async () => {
+  const dispatcher = await Caller.with(cluster, "dispatcher", 'namespace "ops" { capabilities = ["dispatch-job"] }');
+  const { DispatchedJobID } = await cluster.api("/v1/job/asked/dispatch?namespace=ops", {});
+  const [child, submitted] = [encodeURIComponent(DispatchedJobID), "scaled"];
+  for (const id of [child, submitted]) await cluster.api(`/v1/job/${id}?namespace=ops`, undefined, "DELETE");
+  expect(await dispatcher.tries(`/drover/v1/job/${child}/retry?namespace=ops`, {})).toMatch(/^200/);
+  expect(await dispatcher.tries(`/drover/v1/job/${submitted}/retry?namespace=ops`, {})).toMatch(/^403/);
 });
 
 test("lists, search, metrics and previews show a token its own part", async () => {

@@ -121,6 +121,14 @@ describe.each(readdirSync(FIXTURES))("what version %s stored", (version) => {
 
   if (!work) return;
 
+  test("its finished jobs have outcomes, and their parents count them", async () => {
+    const succeeded = await cluster.api("/v1/jobs?outcome=succeeded");
+    expect(succeeded.map(({ ID }) => ID)).toEqual(work.finished.map(({ jobId }) => jobId).sort());
+    for (const parent of ["timed", "resize"]) {
+      expect((await cluster.api(`/v1/job/${parent}/summary`)).ChildOutcomes.Succeeded).toBe(1);
+    }
+  });
+
   test("its jobs, submitted again unchanged, get no new version from the fields that have been added since", async () => {
     for (const id of ["web", "db", "report", "timed", "resize"]) {
       const Job = await cluster.api(`/v1/job/${id}`);

@@ -1,6 +1,7 @@
 import type { NamespaceCapability } from "../../model/acl/policy-rules.ts";
 import type { Rights } from "../../model/acl/rights.ts";
 import type { Job, TaskGroup } from "../../model/job/job.ts";
+import type { JobRecord } from "../../model/job-record.ts";
 import type { Call } from "../kit/route.ts";
 import { readCurrentVersion, readJob } from "../reads/jobs.ts";
 import { demand } from "./access.ts";
@@ -24,9 +25,18 @@ export function demandRightToRun(rights: Rights, job: Job, capability: Namespace
  * volumes, so an autoscaler's or a dispatcher's token needs no grant of its own. But a deny still wins.
  */
 export async function demandRightToStartMore(call: Call, growing = (_: TaskGroup): boolean => true): Promise<void> {
+  if (!call.access.rights.isManagement) await demandRightToStart(call, await readJob(call), growing);
+}
+
+/** The same for a job other than the one in the path. */
+export async function demandRightToStart(
+  call: Call,
+  job: JobRecord,
+  growing = (_: TaskGroup): boolean => true,
+): Promise<void> {
   const { rights } = call.access;
   if (rights.isManagement) return;
-  const { spec } = await readCurrentVersion(call.store, await readJob(call));
+  const { spec } = await readCurrentVersion(call.store, job);
   const groups = spec.TaskGroups.filter(growing);
   if (groups.length > 0) demandPool(rights, spec);
   for (const { Type, Source } of groups.flatMap((group) => Object.values(group.Volumes))) {

@@ -1,6 +1,8 @@
 import { z } from "zod";
 import { DEFAULT_NAMESPACE } from "../../model/configuration.ts";
+import { oneOf } from "../../model/job/blocks/fields.ts";
 import { parseDuration } from "../../model/job/duration.ts";
+import { OUTCOME_KINDS } from "../../model/outcome.ts";
 import { MAX_WAIT_MS } from "../limits.ts";
 import type { Call } from "./route.ts";
 
@@ -14,6 +16,12 @@ export const wholeParameter = z
   .string()
   .regex(/^\d{1,15}$/, "must be a whole number")
   .transform(Number);
+
+/** One or more, separated by commas. */
+export const outcomesParameter = z
+  .string()
+  .transform((text) => text.split(","))
+  .pipe(z.array(oneOf(...OUTCOME_KINDS)));
 
 const waitParameter = z.string().transform((text, context) => {
   const ns = parseDuration(text);

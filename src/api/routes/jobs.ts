@@ -8,7 +8,7 @@ import { demand } from "../auth/access.ts";
 import { allow } from "../auth/allow.ts";
 import { priorityField, writeBody } from "../kit/bodies.ts";
 import { listQuery, listResponse } from "../kit/listing.ts";
-import { flagParameter, namespacesOf, wholeParameter } from "../kit/parameters.ts";
+import { flagParameter, namespacesOf, outcomesParameter, wholeParameter } from "../kit/parameters.ts";
 import { type Call, type Route, route, WRITE } from "../kit/route.ts";
 import { allocationListing } from "../reads/allocations.ts";
 import { presentEvaluations } from "../reads/evaluations.ts";
@@ -16,6 +16,7 @@ import { JOB_PATH, jobListing, jobRefOf, readCurrentVersion, readJob, watchJob }
 import { deploymentToWire } from "../wire/deployment.ts";
 import { jobSummaryToWire, jobToWire } from "../wire/job.ts";
 import { jobWrittenToWire } from "../wire/written.ts";
+import { jobRetryRoutes } from "./job-retries.ts";
 import { jobStatusRoutes } from "./job-statuses.ts";
 
 const historyQuery = z.object({ ...listQuery.shape, all: flagParameter });
@@ -47,6 +48,7 @@ function unsupported(suffix: "action" | "actions", reason: string): Route {
 
 export const jobRoutes: Route[] = [
   ...jobStatusRoutes,
+  ...jobRetryRoutes,
   unsupported("actions", "actions are not supported"),
   unsupported("action", "actions are not supported"),
   route({
@@ -54,15 +56,15 @@ export const jobRoutes: Route[] = [
     path: "/v1/jobs",
     summary: "List jobs",
     permission: allow.listing("list-jobs"),
-    query: z.object({ ...listQuery.shape, meta: flagParameter }),
+    query: z.object({ ...listQuery.shape, meta: flagParameter, outcome: outcomesParameter.optional() }),
     watch: () => [watchKey.all("job")],
     handle(call) {
-      const { prefix, meta } = call.query;
+      const { prefix, meta, outcome } = call.query;
       const selection =
         namespacesOf(call) === null
           ? { namePrefix: prefix }
           : { keyPrefix: jobKey({ namespace: call.namespace, jobId: prefix }) };
-      return listResponse(call, jobListing(call, selection, meta));
+      return listResponse(call, jobListing(call, { ...selection, outcomes: outcome }, meta));
     },
   }),
   route({
@@ -79,21 +81,23 @@ export const jobRoutes: Route[] = [
   route({
     method: "DELETE",
     path: JOB_PATH,
-    summary: "Stop a job, and purge it if asked",
+    summary: "Stop a job, with its children if asked, and purge it if asked",
     permission: allow.namespace("deregister-job"),
     query: z.object({
       purge: flagParameter,
+      children: flagParameter,
       no_shutdown_delay: flagParameter,
       eval_priority: wholeParameter.optional().pipe(priorityField),
       // It means all the regions of this job, and every job has just one.
       global: flagParameter,
     }),
     async handle(call) {
-      const { purge, no_shutdown_delay: skipShutdownDelay, eval_priority: evalPriority } = call.query;
+      const { purge, children, no_shutdown_delay: skipShutdownDelay, eval_priority: evalPriority } = call.query;
       demand(!purge || call.access.rights.inNamespace(call.namespace, "purge-job"));
       const written = await call.region.execute("stopJob", {
         ...jobRefOf(call),
         purge,
+        children,
         skipShutdownDelay,
         evalPriority,
       });

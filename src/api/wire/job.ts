@@ -10,6 +10,7 @@ import {
 import { inWords } from "../../model/reasons.ts";
 import type { GroupSummaryReply, JobReply, JobStub, JobSummary, VersionTagReply } from "../../model/replies/job.ts";
 import type { ScalingEventReply } from "../../model/replies/scaling.ts";
+import { outcomeCountsToWire, outcomeToWire } from "./outcome.ts";
 import { mapValues } from "./values.ts";
 
 /** One version of a job. `job` is null once the job has been purged. */
@@ -25,6 +26,7 @@ export function jobToWire(version: JobVersion, job: JobRecord | null): JobReply 
     Stop: current?.stop ?? spec.Stop,
     Status: owner?.status ?? "dead",
     StatusDescription: current?.awaits ? inWords(current.awaits) : "",
+    Outcome: outcomeToWire(current?.outcome),
     Stable: version.stable,
     Version: version.version,
     VersionTag: tag ? versionTagToWire(tag) : null,
@@ -59,6 +61,7 @@ export function jobStub(job: JobRecord): JobStub {
     Stop: job.stop,
     Status: job.status,
     StatusDescription: job.awaits ? inWords(job.awaits) : "",
+    Outcome: outcomeToWire(job.outcome),
     JobSummary: jobSummaryToWire(job),
     Version: job.version,
     SubmitTime: toNs(job.submittedAtMs),
@@ -74,6 +77,7 @@ export function jobSummaryToWire(job: JobRecord): JobSummary {
     Namespace: job.namespace,
     Summary: mapValues(job.summary, groupSummaryToWire),
     Children: { Pending: job.children.pending, Running: job.children.running, Dead: job.children.dead },
+    ChildOutcomes: outcomeCountsToWire(job.childOutcomes),
     FanOuts: job.fanOuts?.map(({ id, rows, digest, total }) => ({ ID: id, Rows: rows, Digest: digest, Total: total })),
     CreateIndex: job.createIndex,
     ModifyIndex: job.modifyIndex,

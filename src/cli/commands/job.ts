@@ -3,6 +3,7 @@ import { defineChanges } from "./job/change.ts";
 import { defineLaunches } from "./job/launch.ts";
 import { defineReads } from "./job/read.ts";
 import { defineRestart } from "./job/restart.ts";
+import { defineRetry } from "./job/retry.ts";
 import { defineSubmissions } from "./job/submit.ts";
 import { defineTags } from "./job/tag.ts";
 
@@ -12,5 +13,6 @@ export function define(command: Command): void {
   defineChanges(command);
   defineRestart(command);
   defineLaunches(command);
+  defineRetry(command);
   defineTags(command);
 }

@@ -5,6 +5,7 @@ import { type ClientOptions, present } from "../client/client-command.ts";
 import { Failure } from "../failure.ts";
 import { inputName } from "../files/input.ts";
 import { readSheetText } from "../files/sheet-text.ts";
+import { followChildren } from "../progress/follow-children.ts";
 import { Progress } from "../progress/progress.ts";
 import { print } from "../terminal/print.ts";
 import { counted, jobCommand } from "../terminal/wording.ts";
@@ -19,6 +20,7 @@ export interface EachOptions extends ClientOptions {
   idempotencyToken?: string;
   idPrefixTemplate?: string;
   priority?: number;
+  wait?: boolean;
 }
 
 export interface RowChild extends DispatchedChild {
@@ -81,5 +83,8 @@ export async function dispatchEach(
   options: EachOptions,
 ): Promise<void> {
   const Children = await send(api, job, await readDispatches(job, payload, options), options);
-  present(options, { Children }, () => printDispatched(job, Children));
+  if (!options.wait) return present(options, { Children }, () => printDispatched(job, Children));
+  if (!options.json) printDispatched(job, Children);
+  const ids = Children.map(({ DispatchedJobID }) => DispatchedJobID);
+  await followChildren(api, job, ids, options, { Children });
 }

@@ -19,6 +19,8 @@ export interface JobFile {
   /** Empty unless the file names one. */
   namespace: string;
   region: string;
+  /** Its type or, if it only launches children, "parameterized" or "periodic". */
+  kind: string;
   job: Record<string, unknown>;
   submission: JobSubmission;
 }
@@ -42,9 +44,18 @@ function environmentVariables(): Record<string, string> {
 }
 
 /** The API, like Go, reads a JSON job's keys in any case. */
+function field(job: Record<string, unknown>, name: string): unknown {
+  return Object.entries(job).find(([key]) => key.toLowerCase() === name)?.[1];
+}
+
 function textField(job: Record<string, unknown>, name: string): string {
-  const [, value] = Object.entries(job).find(([key]) => key.toLowerCase() === name) ?? [];
+  const value = field(job, name);
   return typeof value === "string" ? value : "";
+}
+
+function kindOf(job: Record<string, unknown>): string {
+  if (field(job, "parameterizedjob") && !field(job, "dispatched")) return "parameterized";
+  return field(job, "periodic") ? "periodic" : textField(job, "type") || "service";
 }
 
 /** Reads a job in HCL or JSON, from a file or from standard input for "-". */
@@ -69,6 +80,7 @@ export async function readJobFile(file: string, options: JobFileOptions): Promis
     id: textField(job, "id") || textField(job, "name"),
     namespace: textField(job, "namespace"),
     region: textField(job, "region"),
+    kind: kindOf(job),
     job,
     submission: {
       Source: source,

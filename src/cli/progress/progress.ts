@@ -34,13 +34,15 @@ function detailOf(alloc: AllocationStub, isNew: boolean): string {
 /** A log of what happens, with a status line that a terminal keeps up to date below it. Silent with `--json`. */
 export class Progress {
   readonly #options: ClientOptions;
+  readonly #outageMs: number;
   readonly #states = new Map<string, string>();
   readonly #details = new Map<string, string>();
   readonly #isLive = process.stdout.isTTY && process.env.TERM !== "dumb";
   #status = "";
 
-  constructor(options: ClientOptions) {
+  constructor(options: ClientOptions, { outageMs = OUTAGE_MS } = {}) {
     this.#options = options;
+    this.#outageMs = outageMs;
   }
 
   log(...parts: Text[]): void {
@@ -99,7 +101,7 @@ export class Progress {
         if (!(error instanceof ApiFailure)) throw error;
         const [isBusy, isAway] = [error.status === 429, error.status === 0 || error.status >= 500];
         awaySinceMs = isAway ? (awaySinceMs ?? Date.now()) : undefined;
-        const mayPass = isBusy || (awaySinceMs !== undefined && Date.now() - awaySinceMs <= OUTAGE_MS);
+        const mayPass = isBusy || (awaySinceMs !== undefined && Date.now() - awaySinceMs <= this.#outageMs);
         if (!mayPass) throw error;
         this.status(isBusy ? "Waiting for the server, which is busy" : "Waiting for the server to answer");
         await sleep(Math.max(pauseMs, Math.min(error.retryAfterMs ?? 0, LONGEST_RETRY_AFTER_MS)));

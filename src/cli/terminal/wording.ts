@@ -1,9 +1,12 @@
 import { type Style, styled, type Text } from "./text.ts";
 
 const STATUS_STYLES: [Style, string[]][] = [
-  ["green", ["running", "ready", "eligible", "successful", "healthy", "success"]],
-  ["yellow", ["pending", "blocked", "paused", "ineligible", "draining", "stopping", "unknown", "disconnected"]],
-  ["red", ["failed", "failure", "lost", "down", "unhealthy"]],
+  ["green", ["running", "ready", "eligible", "successful", "healthy", "success", "succeeded"]],
+  [
+    "yellow",
+    ["pending", "blocked", "paused", "ineligible", "draining", "stopping", "unknown", "disconnected", "skipped"],
+  ],
+  ["red", ["failed", "failure", "lost", "down", "unhealthy", "timed-out"]],
 ];
 
 export function statusText(status: string): Text {

@@ -42,6 +42,12 @@ function reasonsOf(failure: PlacementFailureReply): string[] {
   ];
 }
 
+/** On one line, or "" if there are none. */
+export function placementFailuresInWords(failures: PlacementFailures | undefined): string {
+  const groups = Object.entries(failures ?? {});
+  return groups.map(([group, failure]) => `Group "${group}" has no place: ${reasonsOf(failure).join("; ")}.`).join(" ");
+}
+
 export function printPlacementFailures(failures: PlacementFailures | undefined): void {
   for (const [group, failure] of Object.entries(failures ?? {})) {
     print(styled("yellow", `Group "${group}": no place for ${counted(failure.CoalescedFailures + 1, "allocation")}`));

@@ -1,3 +1,4 @@
+import { outcomeCountsInWords, outcomeDetails } from "../../model/outcome-in-words.ts";
 import type { GroupSummaryReply, JobReply, JobStub, JobSummary } from "../../model/replies/job.ts";
 import type { ClientOptions } from "../client/client-command.ts";
 import { printFields, printTable } from "../terminal/table.ts";
@@ -6,6 +7,19 @@ import { ago, statusText } from "../terminal/wording.ts";
 
 function jobStatus(job: JobReply | JobStub): Text {
   return job.Stop ? `${job.Status} (stopped)` : statusText(job.Status);
+}
+
+function outcomeCell({ Outcome, JobSummary }: JobStub): Text {
+  return Outcome ? statusText(Outcome.Kind) : outcomeCountsInWords(JobSummary.ChildOutcomes);
+}
+
+/** "3 waiting, 1 running, 2 succeeded". */
+export function childrenInWords({ Children, ChildOutcomes }: JobSummary): string {
+  const underWay = [
+    Children.Pending > 0 && `${Children.Pending} waiting`,
+    Children.Running > 0 && `${Children.Running} running`,
+  ];
+  return [...underWay, outcomeCountsInWords(ChildOutcomes)].filter(Boolean).join(", ");
 }
 
 function jobKind(job: JobReply | JobStub): string {
@@ -27,6 +41,8 @@ export function printJobs(jobs: JobStub[], options: ClientOptions, ifEmpty = "No
       Type: jobKind,
       Pool: (job) => job.NodePool,
       Status: jobStatus,
+      Outcome: outcomeCell,
+      Exit: (job) => [...new Set(job.Outcome?.ExitCodes.map(({ Code }) => Code))].join(","),
       Running: (job) => total(job, "Running"),
       Queued: (job) => styled("yellow", total(job, "Queued") || ""),
       Submitted: (job) => ago(job.SubmitTime),
@@ -35,7 +51,8 @@ export function printJobs(jobs: JobStub[], options: ClientOptions, ifEmpty = "No
   );
 }
 
-export function printJob(job: JobReply): void {
+export function printJob(job: JobReply, summary?: JobSummary): void {
+  const { Outcome } = job;
   const schedule = job.Periodic && [job.Periodic.Spec, ...(job.Periodic.Specs ?? [])].filter(Boolean).join("; ");
   printFields({
     ID: job.ID,
@@ -44,6 +61,9 @@ export function printJob(job: JobReply): void {
     Status: jobStatus(job),
     After: job.After?.map(({ Job, Outcome }) => `${Job} (${Outcome})`).join(", ") ?? "",
     Waiting: job.After && job.Status === "pending" ? job.StatusDescription : "",
+    Outcome: Outcome ? statusText(Outcome.Kind) : "",
+    Details: Outcome ? outcomeDetails(Outcome) : "",
+    Children: summary && childrenInWords(summary),
     Version: job.Version,
     Priority: job.Priority,
     "Node pool": job.NodePool,

@@ -1,4 +1,5 @@
 import type { VNode } from "preact";
+import { outcomeCountsInWords, outcomeDetails } from "../../model/outcome-in-words.ts";
 import type { JobReply, JobStub } from "../../model/replies/job.ts";
 import type { JobScale } from "../../model/replies/scaling.ts";
 import { AllocationTable } from "../allocation/allocation-table.tsx";
@@ -7,7 +8,6 @@ import { type Live, useLive } from "../data/use-live.ts";
 import { Link } from "../navigation/link.tsx";
 import { useParameter } from "../navigation/location.ts";
 import { type JobName, pages } from "../navigation/pages.ts";
-import { Badge } from "../parts/badge.tsx";
 import { Facts, PageHeading, Panel, Tabs } from "../parts/layout.tsx";
 import { Await, Empty } from "../parts/states.tsx";
 import { When } from "../parts/when.tsx";
@@ -15,6 +15,7 @@ import { DeploymentPanel } from "./deployment.tsx";
 import { Groups } from "./groups.tsx";
 import { JobActions, launchesBy } from "./job-actions.tsx";
 import { JobTable } from "./jobs-page.tsx";
+import { JobBadge, OutcomeChoice } from "./outcome.tsx";
 import { Placement } from "./placement.tsx";
 import { Versions } from "./versions.tsx";
 
@@ -24,15 +25,28 @@ interface ViewProps {
   scale: Live<JobScale>;
 }
 
+const LAUNCHES_SHOWN = 500;
+
 function Launches({ name }: { name: JobName }): VNode {
-  const query = { namespace: name.Namespace, prefix: `${name.JobID}/`, filter: "ParentID is not empty" };
+  const [outcome, setOutcome] = useParameter("outcome");
+  const children = { namespace: name.Namespace, prefix: `${name.JobID}/`, filter: "ParentID is not empty" };
+  const launches = useLive(
+    withQuery("/v1/jobs", { ...children, outcome, reverse: true, per_page: LAUNCHES_SHOWN }),
+    "blocking",
+  );
+  const summary = useLive(jobRoute("/v1/job/:id/summary", name), { follows: launches.index }).data;
+  const counts = <span class="muted">{summary && outcomeCountsInWords(summary.ChildOutcomes)}</span>;
   const list = (jobs: JobStub[]): VNode => {
-    if (jobs.length === 0) return <Empty title="It has launched nothing yet" />;
+    if (jobs.length === 0) return <Empty title={outcome ? "None has that outcome" : "It has launched nothing yet"} />;
     return <JobTable jobs={jobs.toSorted((a, b) => b.SubmitTime - a.SubmitTime)} />;
   };
   return (
-    <Panel title="Launches">
-      <Await value={useLive(withQuery("/v1/jobs", query), "blocking")} what="launches">
+    <Panel
+      title={launches.data?.length === LAUNCHES_SHOWN ? `Last ${LAUNCHES_SHOWN} launches` : "Launches"}
+      beside={counts}
+      actions={<OutcomeChoice value={outcome} onChange={setOutcome} />}
+    >
+      <Await value={launches} what="launches">
         {list}
       </Await>
     </Panel>
@@ -59,7 +73,7 @@ function Overview({ name, job, scale }: ViewProps): VNode {
 function JobView(props: ViewProps): VNode {
   const { name, job } = props;
   const [tab] = useParameter("tab");
-  const status = <Badge word={job.Stop ? "stopped" : job.Status} />;
+  const status = <JobBadge job={job} />;
   const overview = launchesBy(job) ? <Launches name={name} /> : <Overview {...props} />;
   return (
     <>
@@ -68,6 +82,7 @@ function JobView(props: ViewProps): VNode {
       </PageHeading>
       <Facts
         facts={{
+          Ended: job.Outcome && outcomeDetails(job.Outcome),
           Type: job.Type,
           Namespace: job.Namespace,
           Pool: job.NodePool,

@@ -3,10 +3,10 @@ import type { VNode } from "preact";
 export type Tone = "good" | "busy" | "warn" | "bad" | "quiet";
 
 const WORDS: Record<Exclude<Tone, "quiet">, string[]> = {
-  good: ["running", "ready", "healthy", "successful", "success", "stable", "place"],
+  good: ["running", "ready", "healthy", "successful", "success", "succeeded", "stable", "place"],
   busy: ["pending", "starting", "draining", "canary", "current", "move", "in-place", "deploying"],
-  warn: ["ineligible", "paused", "misplaced", "outdated", "unknown", "disconnected", "replace", "waits"],
-  bad: ["failed", "failure", "lost", "down", "unhealthy", "blocked", "stranded", "stop"],
+  warn: ["ineligible", "paused", "misplaced", "outdated", "unknown", "disconnected", "replace", "waits", "skipped"],
+  bad: ["failed", "failure", "lost", "down", "unhealthy", "blocked", "stranded", "stop", "timed-out"],
 };
 
 function toneOf(word: string): string {

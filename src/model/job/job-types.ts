@@ -1,4 +1,4 @@
-import type { JobType } from "./job.ts";
+import type { Job, JobType } from "./job.ts";
 
 interface Behaviour {
   /** It has a slot on each matching node, instead of a count. */
@@ -50,3 +50,8 @@ export const JOB_TYPES: Readonly<Record<JobType, Behaviour>> = {
     onDrain: "finish",
   },
 };
+
+/** Such a job runs nothing itself. */
+export function launchesChildren(job: Pick<Job, "Periodic" | "ParameterizedJob" | "Dispatched">): boolean {
+  return job.Periodic !== null || (job.ParameterizedJob !== null && !job.Dispatched);
+}

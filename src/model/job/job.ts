@@ -72,6 +72,7 @@ export const jobSchema = block(
       "VersionTag",
       "Status",
       "StatusDescription",
+      "Outcome",
       "Stable",
       "SubmitTime",
       "CreateIndex",

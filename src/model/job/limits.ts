@@ -41,3 +41,4 @@ export const MAX_REPORTED_ERRORS = 20;
 /** The rows of one request that dispatches many children, and its body. */
 export const MAX_DISPATCH_ROWS = 1000;
 export const MAX_DISPATCH_BODY_BYTES = 4_000_000;
+export const MAX_RETRIES_PER_REQUEST = 200;

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { type Job, jobSchema } from "../job/job.ts";
 import { jobDiffSchema } from "./diff.ts";
 import { durationNs, flag, indexes, list, map, number, text, textList, textMap, timeNs, unused } from "./fields.ts";
+import { outcomeCountsSchema, outcomeSchema } from "./outcome.ts";
 
 export const jobTypeSchema = z.enum(["service", "batch", "system", "sysbatch"]);
 export const jobStatusSchema = z.enum(["pending", "running", "dead"]);
@@ -16,6 +17,7 @@ const versionTagSchema = z.object({ Name: text, Description: text, TaggedTime: t
 const assignedByServer = {
   Status: jobStatusSchema,
   StatusDescription: text,
+  Outcome: outcomeSchema.nullable().describe("Null until a batch or sysbatch job has finished."),
   Version: number,
   Multiregion: unused,
   SubmitTime: timeNs,
@@ -55,6 +57,7 @@ export const jobSummarySchema = z
     Namespace: text,
     Summary: map(groupSummarySchema),
     Children: z.object({ Pending: number, Running: number, Dead: number }),
+    ChildOutcomes: outcomeCountsSchema,
     FanOuts: list(fanOutSchema).optional().describe("As the latest dispatches of many children gave them."),
     ...indexes,
   })
@@ -129,11 +132,18 @@ export const dispatchedManySchema = z.object({
     .describe("One for each row, in order."),
   Index: number,
 });
+const retriedJobSchema = z.object({ JobID: text, EvalID: text, JobModifyIndex: number });
+export const retriedSchema = z.object({
+  Retried: list(retriedJobSchema),
+  NextToken: text.describe("Empty if no more children are left to look at."),
+  Index: number,
+});
 export const taggedSchema = versionTagSchema.extend({ Index: number });
 export const stabilitySetSchema = z.object({ JobModifyIndex: number, Index: number });
 
 export type JobReply = z.infer<typeof jobVersionSchema>;
 export type JobStub = z.infer<typeof jobStubSchema>;
+export type RetriedJob = z.infer<typeof retriedJobSchema>;
 export type JobSummary = z.infer<typeof jobSummarySchema>;
 export type GroupSummaryReply = z.infer<typeof groupSummarySchema>;
 export type FanOutReply = z.infer<typeof fanOutSchema>;

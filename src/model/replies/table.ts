@@ -32,6 +32,7 @@ import {
   jobVersionSchema,
   jobWrittenSchema,
   parsedJobSchema,
+  retriedSchema,
   stabilitySetSchema,
   submissionSchema,
   taggedSchema,
@@ -116,6 +117,7 @@ export const REPLIES = {
   "/v1/job/:id/versions": { GET: jobHistorySchema },
   "/v1/job/:id/versions/:name/tag": { ...write(taggedSchema), DELETE: indexSchema },
   "/drover/v1/job/:id/dispatch": write(dispatchedManySchema),
+  "/drover/v1/job/:id/retry": write(retriedSchema),
   "/v1/scaling/policies": { GET: list(scalingPolicyStubSchema) },
   "/v1/scaling/policy/:id": { GET: scalingPolicySchema },
 

@@ -7,6 +7,7 @@ import type { State } from "../state/state.ts";
 import { reviewConditions } from "./after.ts";
 import type { DirtyJob } from "./agenda.ts";
 import { saveChanges } from "./allocations.ts";
+import { obeyChildStop } from "./child-stops.ts";
 import type { Context } from "./context.ts";
 import { recordEvaluation, recordFault } from "./evaluations.ts";
 import { keepSchedule } from "./periodic.ts";
@@ -41,6 +42,8 @@ export function evaluate(context: Context, dirty: DirtyJob, options: EvaluateOpt
   const savepoint = state.savepoint();
   const maxChanges = Math.min(options.maxChanges, affordableChanges(state, dirty));
   try {
+    const job = state.job(dirty);
+    if (job) obeyChildStop(context, job);
     applyPlans(context, dirty, { ...options, maxChanges });
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;

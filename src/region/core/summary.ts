@@ -4,15 +4,16 @@ import { JOB_TYPES } from "../../model/job/job-types.ts";
 import {
   endsWithOutcome,
   type GroupSummary,
+  isChildOf,
   type JobRecord,
   type JobStatus,
   ownsVersion,
 } from "../../model/job-record.ts";
 import { takesNewWork } from "../../model/node.ts";
-import type { Outcome } from "../../model/outcome.ts";
 import { own } from "../../model/own.ts";
 import { sameData } from "../../model/same-data.ts";
 import { conditionOf } from "../../scheduler/index.ts";
+import { countedInStop } from "./child-stops.ts";
 import type { Context } from "./context.ts";
 import { outcomeOf } from "./outcome.ts";
 
@@ -74,16 +75,11 @@ export function summarize(context: Context, job: JobRecord, failures: ReadonlyMa
 
   const summary = Object.fromEntries(groups);
   const status = statusOf(context, job, allocs, failures.size > 0);
-  const outcome = status === "dead" ? finalOutcome(job, allocs) : undefined;
+  const outcome = status === "dead" && endsWithOutcome(job) ? outcomeOf(job, allocs) : undefined;
   if (status === job.status && outcome === job.outcome && sameData(summary, job.summary)) return;
-  const statusUpdatedAtMs = status === job.status ? job.statusUpdatedAtMs : nowMs;
+  const isNews = status !== job.status || (job.outcome !== undefined && outcome !== job.outcome);
+  const statusUpdatedAtMs = isNews ? nowMs : job.statusUpdatedAtMs;
   state.put("job", { ...job, summary, status, statusUpdatedAtMs, outcome });
-}
-
-/** An outcome stands until the job runs again, whatever becomes of its allocations and their nodes. */
-function finalOutcome(job: JobRecord, allocs: readonly Allocation[]): Outcome | undefined {
-  if (job.outcome || !endsWithOutcome(job)) return job.outcome;
-  return job.stop ? { kind: "stopped" } : outcomeOf(allocs);
 }
 
 function statusOf({ state }: Context, job: JobRecord, allocs: readonly Allocation[], isBlocked: boolean): JobStatus {
@@ -112,7 +108,7 @@ export function countChild({ state }: Context, before: JobRecord | undefined, af
   const [from, to] = [before?.status, after?.status ?? "dead"];
   const was = before?.outcome?.kind;
   const is = after ? after.outcome?.kind : (was ?? "stopped");
-  if (!child || !parent || child.createIndex < parent.createIndex || (from === to && was === is)) return;
+  if (!child || !parent || !isChildOf(child, parent) || (from === to && was === is)) return;
 
   const children = { ...parent.children };
   if (from) children[from]--;
@@ -122,5 +118,6 @@ export function countChild({ state }: Context, before: JobRecord | undefined, af
   if (is) outcomes[is] = (outcomes[is] ?? 0) + 1;
   const childOutcomes = (was ?? is) ? outcomes : parent.childOutcomes;
   const latestLaunchOutcome = is && !parent.parameterized ? is : parent.latestLaunchOutcome;
-  state.put("job", { ...parent, children, childOutcomes, latestLaunchOutcome });
+  const childStop = countedInStop(parent.childStop, child, Number(from === "dead") - Number(to === "dead"));
+  state.put("job", { ...parent, children, childOutcomes, latestLaunchOutcome, childStop });
 }

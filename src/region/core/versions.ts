@@ -1,3 +1,4 @@
+import { hasExited } from "../../model/allocation.ts";
 import { type Deployment, isUnderWay } from "../../model/deployment.ts";
 import { derive, sameButForCounts, sameButForScale } from "../../model/derived-version.ts";
 import { givenUp } from "../../model/fan-out.ts";
@@ -7,6 +8,7 @@ import { endsWithOutcome, type JobRecord, type JobVersion, jobKey } from "../../
 import { sameData } from "../../model/same-data.ts";
 import type { State } from "../state/state.ts";
 import { judgeConditions } from "./after.ts";
+import { saveAllocation } from "./allocations.ts";
 import type { Context } from "./context.ts";
 import { makeRoom } from "./room.ts";
 
@@ -106,6 +108,18 @@ export function addVersion(context: Context, spec: Job, { submission, scaled, pa
   });
   makeRoom(context, job);
   return job;
+}
+
+/** Its next evaluation stops its allocations. */
+export function stopWork(context: Context, job: JobRecord, skipShutdownDelay: boolean): JobRecord {
+  if (skipShutdownDelay) skipShutdownDelays(context, job);
+  return job.stop ? job : addVersion(context, { ...context.state.version(job.versionId).spec, Stop: true });
+}
+
+export function skipShutdownDelays(context: Context, job: JobRecord): void {
+  for (const alloc of [...context.state.allocationsOfJob(job)].filter((each) => !hasExited(each))) {
+    saveAllocation(context, { ...alloc, skipShutdownDelay: true });
+  }
 }
 
 export function cancelDeployment({ state, nowMs }: Context, job: JobRecord | undefined, description: string): void {

@@ -1,4 +1,3 @@
-import { hasExited } from "../../model/allocation.ts";
 import { awaitsPromotion, isUnderWay } from "../../model/deployment.ts";
 import { withSpec } from "../../model/derived-version.ts";
 import type { Evaluation } from "../../model/evaluation.ts";
@@ -19,11 +18,12 @@ import { Refusal } from "../../model/refusal.ts";
 import { conditionOf, dismissed } from "../../scheduler/index.ts";
 import type { JobWritten, Nothing } from "../commands.ts";
 import { saveAllocation } from "../core/allocations.ts";
+import { stopChildren } from "../core/child-stops.ts";
 import { type Context, markDirty, requireJob } from "../core/context.ts";
 import { rememberPurge } from "../core/ended-jobs.ts";
 import { requestEvaluation } from "../core/evaluations.ts";
 import { disownDisks } from "../core/kept-disks.ts";
-import { addVersion, cancelDeployment } from "../core/versions.ts";
+import { addVersion, cancelDeployment, skipShutdownDelays, stopWork } from "../core/versions.ts";
 import { checkAcceptsJobs, checkAgainstState, checkIndex } from "./admission.ts";
 import type { Handler } from "./handler.ts";
 
@@ -126,21 +126,25 @@ export const stopJob: Handler<"stopJob"> = (context, input): JobWritten => {
     rememberPurge(state, input);
   }
   if (!job) return { evalId: "", jobModifyIndex: 0 };
-  if (input.skipShutdownDelay) {
-    for (const alloc of [...state.allocationsOfJob(job)].filter((each) => !hasExited(each))) {
-      saveAllocation(context, { ...alloc, skipShutdownDelay: true });
-    }
-  }
 
   if (input.purge) {
+    checkNoChildrenToStop(job, input.children ?? false);
+    if (input.skipShutdownDelay) skipShutdownDelays(context, job);
     cancelDeployment(context, job, "Cancelled because job is stopped");
     const result = written(context, job, "job-deregister", input.evalPriority);
     state.delete("job", jobKey(job));
     return result;
   }
-  const stopped = job.stop ? job : addVersion(context, { ...state.version(job.versionId).spec, Stop: true });
+  const stopped = stopWork(context, job, input.skipShutdownDelay);
+  if (input.children) stopChildren(context, stopped, input.skipShutdownDelay);
   return written(context, stopped, "job-deregister", input.evalPriority);
 };
+
+/** The order to stop them is kept on the job, and would go with it. */
+function checkNoChildrenToStop({ jobId, children, childStop }: JobRecord, stopsChildren: boolean): void {
+  const left = childStop?.remaining ?? (stopsChildren ? children.pending + children.running : 0);
+  if (left > 0) throw new Refusal(409, `job "${jobId}" cannot be purged until its children have stopped: ${left} left`);
+}
 
 export const evaluateJob: Handler<"evaluateJob"> = (context, input): JobWritten => {
   const job = requireJob(context, input);

@@ -13,12 +13,14 @@ import { applyNodeMeta, evaluateNode, purgeNode, setDrain, setEligibility } from
 import * as quotas from "./quotas.ts";
 import { rebalance } from "./rebalance.ts";
 import { registerNode } from "./registration.ts";
+import { retryJobs } from "./retries.ts";
 import * as variables from "./variables.ts";
 import * as versionTags from "./version-tags.ts";
 
 export const HANDLERS: { [Name in CommandName]: Handler<Name> } = {
   registerJob,
   stopJob,
+  retryJobs,
   evaluateJob,
   scaleJob,
   setStability,

@@ -58,7 +58,7 @@ export async function setStage(cluster: Cluster) {
 
   /** The first pattern that a path matches gives its `{id}`. */
   const ids = [
-    [/dispatch$/, "launcher"],
+    [/dispatch$|retry$/, "launcher"],
     [/periodic/, "yearly"],
     [/\/job\//, "app"],
     [/deployment/, deployment],

@@ -1,18 +1,22 @@
 import type { Command } from "commander";
+import { launchesChildren } from "../../../model/job/job-types.ts";
 import type { JobReply } from "../../../model/replies/job.ts";
 import { pathTo } from "../../../model/replies/paths.ts";
-import type { Api } from "../../client/api.ts";
-import { subcommand } from "../../client/client-command.ts";
+import type { Api, Query } from "../../client/api.ts";
+import { present, subcommand } from "../../client/client-command.ts";
 import { latestDeployment } from "../../client/lookup.ts";
 import { Failure } from "../../failure.ts";
 import { repeated, wholeNumber } from "../../option-values.ts";
 import { DETACH, type FollowOptions, followChange } from "../../progress/follow-change.ts";
-import { jobCommand } from "../../terminal/wording.ts";
+import { underWay, watchChildren } from "../../progress/follow-children.ts";
+import { print } from "../../terminal/print.ts";
+import { counted, jobCommand } from "../../terminal/wording.ts";
 import { type PromoteOptions, promoteDeployment } from "../deployment.ts";
 import { openJob, openJobTo } from "./read.ts";
 
 interface StopOptions extends FollowOptions {
   purge?: boolean;
+  children?: boolean;
   yes?: boolean;
   shutdownDelay: boolean;
   evalPriority?: number;
@@ -32,6 +36,11 @@ async function stop(names: string[], options: StopOptions): Promise<void> {
       no_shutdown_delay: !options.shutdownDelay,
       eval_priority: options.evalPriority,
     };
+    const isParent = launchesChildren(job);
+    if (isParent && options.children) {
+      await stopWithChildren(api, job, query, options);
+      continue;
+    }
     const reply = await api.delete(pathTo("/v1/job/:id", job.ID), query);
     // A purge takes the job's evaluations with it, so there is nothing to follow.
     const detach = options.detach || options.purge;
@@ -39,7 +48,26 @@ async function stop(names: string[], options: StopOptions): Promise<void> {
       ...options,
       detach,
     });
+    if (isParent && !options.purge && !options.json) await mentionChildren(api, job);
   }
+}
+
+async function mentionChildren(api: Api, parent: JobReply): Promise<void> {
+  const left = underWay(await api.get(pathTo("/v1/job/:id/summary", parent.ID)));
+  if (left === 0) return;
+  print(`That leaves ${counted(left, "child", "children")} waiting or running.`);
+  print(`To stop those too: ${jobCommand("stop --children", parent)}`);
+}
+
+/** The server stops the children from an order that it keeps on their parent, so a purge has to wait for them. */
+async function stopWithChildren(api: Api, parent: JobReply, query: Query, options: StopOptions): Promise<void> {
+  const path = pathTo("/v1/job/:id", parent.ID);
+  const stopped = await api.delete(path, { ...query, purge: false, children: true });
+  const waits = options.purge || !options.detach;
+  if (waits) await watchChildren(api, parent, options, async (summary) => underWay(summary) === 0 || undefined);
+  const reply = options.purge ? await api.delete(path, query) : stopped;
+  const done = `Job "${parent.ID}" is ${options.purge ? "purged" : "stopped"}`;
+  present(options, reply, () => print(`${done}, and its children are ${waits ? "stopped" : "being stopped"}.`));
 }
 
 async function start(typed: string, options: FollowOptions): Promise<void> {
@@ -103,8 +131,9 @@ async function evaluate(typed: string, options: FollowOptions & { forceReschedul
 }
 
 export function defineChanges(job: Command): void {
-  subcommand(job, "stop <job...>", "Stop jobs", ["job stop web", "job stop --purge web"])
+  subcommand(job, "stop <job...>", "Stop jobs", ["job stop web", "job stop --purge web", "job stop --children resize"])
     .option("--purge", "also forget the job and its history")
+    .option("--children", "also stop what it has dispatched or launched, waiting or running")
     .option("--no-shutdown-delay", "do not wait for shutdown_delay")
     .option("--eval-priority <priority>", "the evaluation's priority, if not the job's", wholeNumber)
     .option("-y, --yes", "accept a prefix of a job's name without asking")

@@ -6,6 +6,8 @@ import type { EachOptions } from "../../fan-out/dispatch-each.ts";
 import { readInput } from "../../files/input.ts";
 import { keyValues, textEncoding, wholeNumber } from "../../option-values.ts";
 import { DETACH, type FollowOptions, followChange } from "../../progress/follow-change.ts";
+import { followRun, waitOption } from "../../progress/follow-run.ts";
+import { print } from "../../terminal/print.ts";
 import { openJob } from "./read.ts";
 
 type DispatchOptions = FollowOptions & Partial<EachOptions>;
@@ -19,6 +21,8 @@ async function dispatch(typed: string, payloadFile: string | undefined, options:
     throw new Failure("Standard input can give the rows or the payload, not both.");
   const payload = payloadFile === undefined ? undefined : await readInput(payloadFile);
   const { api, job } = await openJob(typed, options);
+  if (options.wait && job.Periodic)
+    throw new Failure(`What job "${job.ID}" dispatches is periodic, and has no end to wait for. Leave out --wait.`);
   if (each !== undefined) {
     const { dispatchEach } = await import("../../fan-out/dispatch-each.ts");
     return dispatchEach(api, job, payload, { ...options, each });
@@ -34,7 +38,10 @@ async function dispatch(typed: string, payloadFile: string | undefined, options:
     },
     { idempotency_token: options.idempotencyToken },
   );
-  await followChange(api, reply, `Job "${reply.DispatchedJobID}" is dispatched.`, options);
+  const done = `Job "${reply.DispatchedJobID}" is dispatched.`;
+  if (!options.wait) return followChange(api, reply, done, options);
+  if (!options.json) print(done);
+  await followRun(api, { JobID: reply.DispatchedJobID, JobModifyIndex: reply.JobModifyIndex }, options, reply);
 }
 
 async function force(typed: string, options: FollowOptions): Promise<void> {
@@ -57,6 +64,7 @@ export function defineLaunches(job: Command): void {
     .option("--payload-column <name>", 'the column or key that holds the payload, if not "payload"')
     .option("--encoding <name>", "the file's encoding, if not UTF-8 or UTF-16", textEncoding)
     .option("--id-prefix-template <text>", "text to put in the instance's id")
+    .addOption(waitOption())
     .option(...DETACH)
     .action(dispatch);
 

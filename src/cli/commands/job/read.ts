@@ -1,11 +1,13 @@
 import type { Command } from "commander";
+import { launchesChildren } from "../../../model/job/job-types.ts";
+import type { OutcomeKind } from "../../../model/outcome.ts";
 import type { JobReply } from "../../../model/replies/job.ts";
 import { pathTo } from "../../../model/replies/paths.ts";
 import { Api } from "../../client/api.ts";
 import { type ClientOptions, present, subcommand } from "../../client/client-command.ts";
 import { findJob, jobAllocations, latestDeployment } from "../../client/lookup.ts";
 import { Failure } from "../../failure.ts";
-import { wholeNumber } from "../../option-values.ts";
+import { outcomeKinds, wholeNumber } from "../../option-values.ts";
 import { failingEvaluation } from "../../progress/follow-deployment.ts";
 import { confirm } from "../../terminal/confirm.ts";
 import { print, printJson } from "../../terminal/print.ts";
@@ -22,11 +24,15 @@ interface StatusOptions extends ClientOptions {
   short?: boolean;
   evals?: boolean;
   allAllocs?: boolean;
+  allChildren?: boolean;
+  outcome?: OutcomeKind[];
 }
 
 interface VersionOptions extends ClientOptions {
   version?: number;
 }
+
+const CHILDREN_SHOWN = 100;
 
 /** A job, and the API in its namespace. */
 export async function openJob(typed: string, options: ClientOptions): Promise<{ api: Api; job: JobReply }> {
@@ -45,18 +51,28 @@ export async function openJobTo(
   return target;
 }
 
-async function list(options: ClientOptions): Promise<void> {
-  const jobs = await new Api(options).list("/v1/jobs");
-  present(options, jobs, () => printJobs(jobs, options, 'No jobs. "drover job run FILE" starts one.'));
+async function list(options: StatusOptions): Promise<void> {
+  const jobs = await new Api(options).list("/v1/jobs", { outcome: options.outcome?.join() });
+  const ifEmpty = options.outcome ? "No job has that outcome." : 'No jobs. "drover job run FILE" starts one.';
+  present(options, jobs, () => printJobs(jobs, options, ifEmpty));
 }
 
 async function parentStatus(api: Api, job: JobReply, options: StatusOptions): Promise<void> {
-  const found = await api.list("/v1/jobs", { prefix: `${job.ID}/` });
-  const children = found.filter(({ ParentID }) => ParentID === job.ID);
-  present(options, { Job: job, Children: children }, () => {
-    printJob(job);
+  const query = { prefix: `${job.ID}/`, outcome: options.outcome?.join() };
+  const wantsAll = options.json || options.allChildren;
+  const [Summary, found] = await Promise.all([
+    api.get(pathTo("/v1/job/:id/summary", job.ID)),
+    wantsAll
+      ? api.list("/v1/jobs", query)
+      : api.get("/v1/jobs", { ...query, reverse: true, per_page: CHILDREN_SHOWN + 1 }),
+  ]);
+  const shown = wantsAll ? found : found.slice(0, CHILDREN_SHOWN).toReversed();
+  const children = shown.filter(({ ParentID }) => ParentID === job.ID);
+  present(options, { Job: job, Summary, Children: children }, () => {
+    printJob(job, Summary);
     printHeading("Launches");
-    printJobs(children, options, "None yet.");
+    printJobs(children, options, options.outcome ? "None has that outcome." : "None yet.");
+    if (found.length > shown.length) print(`These are the last ${CHILDREN_SHOWN}. For the rest, add --all-children.`);
   });
 }
 
@@ -64,7 +80,8 @@ async function status(typed: string | undefined, options: StatusOptions): Promis
   if (typed === undefined) return list(options);
   const { api, job } = await openJob(typed, options);
   if (options.short) return present(options, { Job: job }, () => printJob(job));
-  if ((job.Periodic || job.ParameterizedJob) && !job.ParentID) return parentStatus(api, job, options);
+  if (launchesChildren(job)) return parentStatus(api, job, options);
+  if (options.outcome) throw new Failure(`--outcome narrows a list, and job "${job.ID}" has no children to list.`);
 
   const [Summary, Allocations, LatestDeployment, Evaluations, failing] = await Promise.all([
     api.get(pathTo("/v1/job/:id/summary", job.ID)),
@@ -158,9 +175,15 @@ async function deployments(typed: string, options: ClientOptions & { all?: boole
 
 export function defineReads(job: Command): void {
   const purged = "include those of a purged job of the same name";
-  subcommand(job, "status [job]", "List the jobs, or show one", ["job status", "job status web"])
+  subcommand(job, "status [job]", "List the jobs, or show one", [
+    "job status",
+    "job status web",
+    "job status --outcome failed,timed-out resize",
+  ])
     .alias("list")
     .option("--short", "show only the job's own fields")
+    .option("--outcome <outcomes>", "list only the jobs, or the job's children, that ended so", outcomeKinds)
+    .option("--all-children", `list more than the last ${CHILDREN_SHOWN} of its children`)
     .option("--evals", "show its evaluations too")
     .option("--all-allocs", "include the allocations of a purged job of the same name")
     .action(status);

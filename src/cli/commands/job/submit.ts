@@ -1,4 +1,6 @@
 import type { Command } from "commander";
+import { own } from "../../../model/own.ts";
+import type { JobReply } from "../../../model/replies/job.ts";
 import { pathTo } from "../../../model/replies/paths.ts";
 import type { PlanReply } from "../../../model/replies/plan.ts";
 import { Api } from "../../client/api.ts";
@@ -7,10 +9,11 @@ import { Failure } from "../../failure.ts";
 import type { JobFile, JobFileOptions } from "../../files/job-file.ts";
 import { keyValues, repeated, wholeNumber } from "../../option-values.ts";
 import { DETACH, type FollowOptions, followChange } from "../../progress/follow-change.ts";
+import { followRun, waitOption } from "../../progress/follow-run.ts";
 import { print, printJson, printWarnings } from "../../terminal/print.ts";
 import { printHeading } from "../../terminal/table.ts";
 import { styled } from "../../terminal/text.ts";
-import { shellWord } from "../../terminal/wording.ts";
+import { jobCommand, shellWord } from "../../terminal/wording.ts";
 import { printAllocations } from "../../views/allocations.ts";
 import { printJobDiff } from "../../views/diff.ts";
 import { hasFailures, printPlacementFailures } from "../../views/evaluations.ts";
@@ -18,6 +21,7 @@ import { printVerdicts } from "../../views/previews.ts";
 
 interface RunOptions extends FollowOptions, JobFileOptions {
   output?: boolean;
+  wait?: boolean;
   checkIndex?: number;
   preserveCounts?: boolean;
   preserveResources?: boolean;
@@ -30,6 +34,13 @@ interface PlanOptions extends ClientOptions, JobFileOptions {
 
 /** For `job plan`, 1 means "there are changes". */
 const PLAN_ERROR_EXIT_CODE = 255;
+
+const NOTHING_TO_WAIT_FOR = {
+  service: "Without --wait, the command follows its deployment.",
+  system: "Without --wait, the command follows its deployment.",
+  parameterized: 'Leave out --wait, and give it to "drover job dispatch".',
+  periodic: "Leave out --wait.",
+};
 
 async function read(file: string, options: JobFileOptions): Promise<JobFile> {
   // The parser is large, and most job commands never need it.
@@ -46,6 +57,7 @@ async function run(file: string, options: RunOptions): Promise<void> {
   if (options.output) return printJson({ Job: jobFile.job });
 
   const api = apiFor(jobFile, options);
+  const before = options.wait ? await jobToWaitFor(api, jobFile) : null;
   const reply = await api.put("/v1/jobs", {
     Job: jobFile.job,
     Submission: jobFile.submission,
@@ -55,7 +67,24 @@ async function run(file: string, options: RunOptions): Promise<void> {
     PreserveResources: options.preserveResources,
     EvalPriority: options.evalPriority,
   });
-  await followChange(api, reply, `Job "${jobFile.id}" is registered.`, options);
+  const done = `Job "${jobFile.id}" is registered.`;
+  if (!options.wait) return followChange(api, reply, done, options);
+  if (reply.Warnings) printWarnings(reply.Warnings);
+  const hadFinished = before?.Outcome && before.JobModifyIndex === reply.JobModifyIndex;
+  if (!options.json) print(hadFinished ? unchangedNote(before) : done);
+  await followRun(api, { JobID: jobFile.id, JobModifyIndex: reply.JobModifyIndex }, options, reply);
+}
+
+/** Refuses a job that never ends, before it is submitted. Gives the job as it is now, if it exists. */
+function jobToWaitFor(api: Api, { id, kind }: JobFile): Promise<JobReply | null> {
+  const advice = own(NOTHING_TO_WAIT_FOR, kind);
+  if (advice) throw new Failure(`Job "${id}" is a ${kind} job, which has no end to wait for. ${advice}`);
+  return id === "" ? Promise.resolve(null) : api.find(pathTo("/v1/job/:id", id));
+}
+
+function unchangedNote(job: JobReply): string {
+  const effect = job.Type === "sysbatch" ? "runs only on nodes that have not had it" : "is not run again";
+  return `Job "${job.ID}" is unchanged and had finished, so it ${effect}. To repeat it: ${jobCommand("retry --whole", job)}`;
 }
 
 function runCommandFor(file: string, plan: PlanReply, options: PlanOptions): string {
@@ -127,9 +156,15 @@ function withVariables(command: Command): Command {
 }
 
 export function defineSubmissions(job: Command): void {
-  const runExamples = ["job run web.nomad.hcl", "job run --var image=web:2 web.nomad.hcl", "job run - < web.json"];
+  const runExamples = [
+    "job run web.nomad.hcl",
+    "job run --var image=web:2 web.nomad.hcl",
+    "job run - < web.json",
+    "job run --wait report.nomad.hcl",
+  ];
   withVariables(subcommand(job, "run <file>", "Run or update a job; exit 2 if it cannot be placed", runExamples))
     .option(...DETACH)
+    .addOption(waitOption())
     .option("--output", "print the job as JSON, and submit nothing")
     .option(
       "--check-index <index>",
