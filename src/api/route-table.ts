@@ -29,6 +29,7 @@ import { nodeRoutes } from "./routes/nodes.ts";
 import { openApiRoute } from "./routes/openapi.ts";
 import { operatorRoutes } from "./routes/operator.ts";
 import { placementRoutes } from "./routes/placement.ts";
+import { queueRoutes } from "./routes/queue.ts";
 import { quotaRoutes } from "./routes/quotas.ts";
 import { scalingPolicyRoutes } from "./routes/scaling-policies.ts";
 import { searchRoutes } from "./routes/search.ts";
@@ -69,6 +70,7 @@ export const ROUTES: readonly Route[] = [
   ...operatorRoutes,
   openApiRoute(() => ROUTES),
   ...placementRoutes,
+  ...queueRoutes,
   ...quotaRoutes,
   ...scalingPolicyRoutes,
   ...restoreRoutes,

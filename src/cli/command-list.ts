@@ -23,6 +23,11 @@ export const COMMANDS: CommandEntry[] = [
   { name: "disk", summary: "List and delete the sticky disks that are kept", load: () => import("./commands/disk.ts") },
   { name: "deployment", summary: "Follow, promote and pause rollouts", load: () => import("./commands/deployment.ts") },
   { name: "eval", summary: "Inspect the scheduler's evaluations", load: () => import("./commands/eval.ts") },
+  {
+    name: "queue",
+    summary: "List waiting jobs in order, with why each waits",
+    load: () => import("./commands/queue.ts"),
+  },
   { name: "var", summary: "Store secrets and settings for jobs", load: () => import("./commands/var.ts") },
   { name: "service", summary: "Look up registered services", load: () => import("./commands/service.ts") },
   { name: "namespace", summary: "Manage namespaces", load: () => import("./commands/namespace.ts") },

@@ -1,9 +1,10 @@
 import type { Allocation } from "../model/allocation.ts";
 import type { PlacementFailure } from "../model/evaluation.ts";
 import type { Job } from "../model/job/job.ts";
-import type { JobRef } from "../model/job-record.ts";
+import type { JobRecord, JobRef } from "../model/job-record.ts";
 import type { DrainSpec } from "../model/node.ts";
 import type { Quota } from "../model/quota.ts";
+import type { Reason } from "../model/reasons.ts";
 import type { ClusterMap } from "../model/replies/cluster-map.ts";
 import type { Audit, DrainPreview, Explanation, PlannedVerdict, RebalancePreview } from "../model/replies/previews.ts";
 import type { HoldsStatus, KeptDisk } from "../model/replies/safeguards.ts";
@@ -45,6 +46,34 @@ export interface Census {
   readonly deployments: Readonly<Record<string, number>>;
 }
 
+export interface QueueQuery extends Pick<JobScope, "namespaces"> {
+  /** Null for every pool. */
+  readonly pool: string | null;
+  readonly offset: number;
+  readonly limit: number;
+}
+
+export interface QueuedJob extends JobRef, Pick<JobRecord, "parentId" | "type" | "pool" | "priority" | "createIndex"> {
+  /** Null while its `after` blocks keep it out of the queue. */
+  readonly position: number | null;
+  readonly sinceMs: number;
+}
+
+export interface ExplainedJob extends QueuedJob {
+  readonly reason: Reason;
+  readonly unplaced: number;
+  readonly hasReserved: boolean;
+  readonly startsAtMs: number | null;
+}
+
+export interface QueuePage<Job> {
+  readonly jobs: readonly Job[];
+  /** On all pages. */
+  readonly total: number;
+}
+
+export type ExplainedQueue = QueuePage<ExplainedJob>;
+
 /** What a region answers from memory. None of these changes anything. */
 export interface Questions {
   planJob(input: { job: Job }): JobPreview;
@@ -52,6 +81,8 @@ export interface Questions {
   previewDrain(input: { nodeIds: readonly string[]; spec: DrainSpec }): DrainPreview;
   previewRebalance(input: JobScope): RebalancePreview;
   audit(input: JobScope): Audit;
+  listQueue(input: QueueQuery & { byId: boolean }): QueuePage<QueuedJob>;
+  explainQueue(input: QueueQuery): ExplainedQueue;
   census(input: Nothing): Census;
   /** Those of the quotas that exist, with what is in use in place of their limits. */
   quotaUsages(input: { names: readonly string[] }): Quota[];

@@ -7,6 +7,7 @@ export { FreedRoom } from "./allocate/freed-room.ts";
 export { NodeCaches } from "./allocate/node-scores.ts";
 export { Queue, type WaitingJob } from "./allocate/queue.ts";
 export type { ClusterView } from "./allocate/view.ts";
+export { whyWaiting, withinCaps } from "./allocate/why-waiting.ts";
 export { resourcesNeeded } from "./capacity/claims.ts";
 export { type Demand, Demands, portCount } from "./capacity/demand.ts";
 export { FairShares, type Tenant } from "./capacity/fair-shares.ts";

@@ -111,6 +111,8 @@ test("changing a job", async () => {
   await ask("PUT /v1/job/:id/stable", ["large"], { JobVersion: 0, Stable: true });
   await ask("PUT /v1/job/:id/versions/:name/tag", ["large", "good"], {});
   await askEach(["GET /v1/job/:id/versions?diffs=true", "GET /v1/job/:id/scale"], "large");
+  expect((await ask("GET /drover/v1/queue")).Jobs).not.toEqual([]);
+  expect((await ask("GET /v1/queue/jobs")).Workloads).not.toEqual([]);
   await askEach(["GET /drover/v1/job/:id/explain", "GET /drover/v1/map"], "large");
   const { ID } = await ask("GET /v1/job/:id/deployment", ["large"]);
   await ask("PUT /v1/deployment/fail/:id", [ID], {});

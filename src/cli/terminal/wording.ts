@@ -32,10 +32,15 @@ export function someOf(names: readonly string[], most = 5): string {
 /** Takes the API's nanoseconds, or its RFC 3339 text. */
 export function ago(time: number | string): string {
   const thenMs = typeof time === "number" ? time / 1e6 : Date.parse(time);
-  const seconds = Math.max(0, Math.floor((Date.now() - thenMs) / 1000));
-  if (seconds < 120) return `${seconds}s ago`;
-  if (seconds < 7200) return `${Math.floor(seconds / 60)}m ago`;
-  return seconds < 172_800 ? `${Math.floor(seconds / 3600)}h ago` : `${Math.floor(seconds / 86_400)}d ago`;
+  return `${roughly(Date.now() - thenMs)} ago`;
+}
+
+/** A length of time, in one unit. */
+export function roughly(ms: number): string {
+  const seconds = Math.max(0, Math.floor(ms / 1000));
+  if (seconds < 120) return `${seconds}s`;
+  if (seconds < 7200) return `${Math.floor(seconds / 60)}m`;
+  return seconds < 172_800 ? `${Math.floor(seconds / 3600)}h` : `${Math.floor(seconds / 86_400)}d`;
 }
 
 /** A name as it must be typed in a shell, for commands that we suggest. */

@@ -51,6 +51,7 @@ import {
 import { noBody, type OtherReply, stream, WEB_SOCKET } from "./other-reply.ts";
 import { planSchema } from "./plan.ts";
 import { auditSchema, drainedNodesSchema, explanationSchema, rebalancePreviewSchema } from "./previews.ts";
+import { queueSchema, workloadsSchema } from "./queue.ts";
 import { quotaSchema, quotaUsageSchema } from "./quota.ts";
 import { allocationStatsSchema, checksSchema, fileInfoSchema, frameSchema, hostStatsSchema } from "./relayed.ts";
 import { holdsEndedSchema, holdsSchema, keptDiskSchema } from "./safeguards.ts";
@@ -142,6 +143,8 @@ export const REPLIES = {
   "/drover/v1/audit": { GET: auditSchema },
   "/drover/v1/job/:id/explain": { GET: explanationSchema },
   "/drover/v1/map": { GET: clusterMapSchema },
+  "/drover/v1/queue": { GET: queueSchema },
+  "/v1/queue/jobs": { GET: workloadsSchema },
   "/drover/v1/rebalance": write(rebalancePreviewSchema),
 
   // Nodes and pools

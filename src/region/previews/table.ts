@@ -6,6 +6,7 @@ import { census } from "./census.ts";
 import { previewJob } from "./job-plan.ts";
 import { clusterMap } from "./map.ts";
 import { audit, previewDrain, previewRebalance } from "./moves.ts";
+import { explainQueue, listQueue } from "./queue.ts";
 import { quotaUsages } from "./quotas.ts";
 import { holds, keptDisks } from "./safeguards.ts";
 
@@ -18,6 +19,8 @@ export const ANSWERS: { [Name in QuestionName]: (context: Context, input: Questi
   previewDrain: (context, order) => sendable(previewDrain(context, order)),
   previewRebalance,
   audit: (context, scope) => sendable(audit(context, scope)),
+  listQueue: (context, query) => sendable(listQueue(context, query)),
+  explainQueue: (context, query) => sendable(explainQueue(context, query)),
   census,
   clusterMap: (context, scope) => sendable(clusterMap(context, scope)),
   quotaUsages,

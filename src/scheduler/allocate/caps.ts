@@ -7,7 +7,7 @@ import type { Cap } from "../../model/reasons.ts";
 import type { Demand } from "../capacity/demand.ts";
 import { slotName } from "../capacity/quota-usage.ts";
 import type { Draft } from "./draft.ts";
-import { type Headroom, QuotaCheck } from "./quota-check.ts";
+import { type Headroom, QuotaCheck, UNLIMITED } from "./quota-check.ts";
 import type { ClusterView } from "./view.ts";
 
 /** What the caps ask about one more allocation. */
@@ -24,7 +24,7 @@ export function capOnRequest(draft: Draft, query: CapQuery): Cap | null {
   const { demand, index, only } = query;
   const slot = slotName(demand.group.Name, index, JOB_TYPES[demand.version.spec.Type].onEveryNode ? only : undefined);
   return (
-    maxRunningOf(view, demand) ??
+    ifExhausted(turnsLeft(view, demand)) ??
     ifExhausted(draft.quota.headroom(demand, slot)) ??
     regionLimitOn(view, query, draft.addedCount + 1)
   );
@@ -38,7 +38,8 @@ export function capOnWant(view: ClusterView, want: Want): Cap | null {
   // What a replacement asks of a quota depends on its slot.
   const asksInFull = want.kind === "new" || holdsNothing(view, version);
   const cap =
-    maxRunningOf(view, demand) ?? (asksInFull ? ifExhausted(new QuotaCheck(view, version).headroom(demand)) : null);
+    ifExhausted(turnsLeft(view, demand)) ??
+    (asksInFull ? ifExhausted(new QuotaCheck(view, version).headroom(demand)) : null);
   // An evaluation collects finished children to get under the region's limit, so that holds only a job that has had one.
   return cap ?? (want.capped ? regionLimitOn(view, { demand, kind: want.kind }, 1) : null);
 }
@@ -76,14 +77,15 @@ function regionLimitOn(
   return limit === null ? null : { code: "region-limit", limit };
 }
 
-/** A child that runs is counted already, so nothing that it needs is held. */
-function maxRunningOf(view: ClusterView, { version }: Demand): Cap | null {
+/** How many more children its parent's `max_running` allows. One that runs is counted already, so it is never held. */
+export function turnsLeft(view: ClusterView, { version }: Demand): Headroom {
   const { namespace, spec } = version;
-  if (!spec.Dispatched || view.runningChildren.has(version)) return null;
+  if (!spec.Dispatched || view.runningChildren.has(version)) return UNLIMITED;
   const parentRef = { namespace, jobId: spec.ParentID };
   const parent = view.job(parentRef);
   // The children of a parent that is gone keep the limit that they were dispatched under.
   const limit = (parent ? view.version(parent.versionId).spec : spec).ParameterizedJob?.MaxRunning;
-  if (!limit || view.runningChildren.countOf(parentRef) < limit) return null;
-  return { code: "max-running", parent: spec.ParentID, limit };
+  if (!limit) return UNLIMITED;
+  const count = Math.max(0, limit - view.runningChildren.countOf(parentRef));
+  return { count, cap: { code: "max-running", parent: spec.ParentID, limit } };
 }

@@ -108,6 +108,11 @@ export class Queue {
     return this.#inLine.get(jobKey(job))?.[0];
   }
 
+  firstInLineOf(job: WaitingJob): WaitingJob {
+    this.lines();
+    return this.#inLine.get(job.key)?.[1].after(undefined) ?? job;
+  }
+
   lines(): ReadonlyMap<string, Line> {
     for (const key of this.#unsorted) this.#sort(key);
     this.#unsorted.clear();

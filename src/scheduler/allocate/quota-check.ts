@@ -8,13 +8,13 @@ import type { Demand } from "../capacity/demand.ts";
 import { Charges, chargeOn, isChargedByNode, slotNameOf } from "../capacity/quota-usage.ts";
 import type { ClusterView } from "./view.ts";
 
-/** How many more allocations a quota has room for, and the limit that decides it. */
+/** How many more a cap has room for, and the limit that decides it. */
 export interface Headroom {
   readonly count: number;
   readonly cap: Cap | null;
 }
 
-const UNLIMITED: Headroom = { count: Infinity, cap: null };
+export const UNLIMITED: Headroom = { count: Infinity, cap: null };
 
 /** Judges one job's requests by its namespace's quota, and counts what its draft has added so far. */
 export class QuotaCheck {
