@@ -4,6 +4,7 @@ export interface Figure {
   readonly value: number;
   readonly unit: string;
   readonly atMost?: number;
+  readonly atLeast?: number;
 }
 
 export interface Benchmark {
@@ -11,14 +12,15 @@ export interface Benchmark {
   run(): AsyncIterable<Figure>;
 }
 
-export function isMissed({ value, atMost }: Figure): boolean {
-  return atMost !== undefined && !(value <= atMost);
+export function isMissed({ value, atMost, atLeast }: Figure): boolean {
+  return (atMost !== undefined && !(value <= atMost)) || (atLeast !== undefined && !(value >= atLeast));
 }
 
 export function describe(figure: Figure): string {
-  const { name, value, unit, atMost } = figure;
+  const { name, value, unit, atMost, atLeast } = figure;
   const amount = `${Number.isInteger(value) ? value : Number(value.toPrecision(3))} ${unit}`;
-  const verdict = atMost === undefined ? "" : `${isMissed(figure) ? "MISSED" : "ok"}: at most ${atMost} ${unit}`;
+  const target = atMost === undefined ? `at least ${atLeast}` : `at most ${atMost}`;
+  const verdict = (atMost ?? atLeast) === undefined ? "" : `${isMissed(figure) ? "MISSED" : "ok"}: ${target} ${unit}`;
   return `  ${name.padEnd(56)}${amount.padEnd(16)}${verdict}`.trimEnd();
 }
 

@@ -1,6 +1,7 @@
 import { availableParallelism, cpus, loadavg } from "node:os";
 import { parseArgs } from "node:util";
 import { agent, start } from "./benchmarks/agent.ts";
+import { dispatch, million } from "./benchmarks/children.ts";
 import { idle, rows } from "./benchmarks/cost.ts";
 import { growth, independence } from "./benchmarks/growth.ts";
 import { churn, memory, restart } from "./benchmarks/large-region.ts";
@@ -25,6 +26,8 @@ const BENCHMARKS = new Map<string, Benchmark>(
     stampede,
     idle,
     rows,
+    dispatch,
+    million,
     growth,
     independence,
     agent,

@@ -13,6 +13,7 @@ const CLIENTS = 16;
 const PATIENCE_MS = 600_000;
 /** workerd closes an idle connection after 5 s, so ours goes first. */
 const IDLE_CONNECTION_MS = 2000;
+const FLEET_FLAGS = { idle: ["--idle"], polling: [], finishing: ["--finish-after", "500ms"] };
 const PROFILE_FOLDER = process.env.DROVER_PROFILES;
 
 export async function inParallel<T>(items: readonly T[], work: (item: T) => Promise<unknown>): Promise<void> {
@@ -62,10 +63,14 @@ export class Rig implements AsyncDisposable {
   }
 
   /** Starts hollow nodes. Idle ones send heartbeats only; the others poll, and report their allocations running. */
-  async addNodes(nodes: number | object[], manner: "idle" | "polling", url = this.cluster.url): Promise<Program> {
+  async addNodes(
+    nodes: number | object[],
+    manner: "idle" | "polling" | "finishing",
+    url = this.cluster.url,
+  ): Promise<Program> {
     const list = typeof nodes === "number" ? nodeList(nodes) : nodes;
     const file = this.cluster.file(`fleet-${randomUUID()}.json`, JSON.stringify(list));
-    const flags = ["--server", url, "--file", file, ...(manner === "idle" ? ["--idle"] : [])];
+    const flags = ["--server", url, "--file", file, ...FLEET_FLAGS[manner]];
     const fleet = this.cluster.launch([...DROVER, "fleet", ...flags]);
     await until("the nodes have joined", () => fleet.output.includes("have joined") || !fleet.running, PATIENCE_MS);
     if (!fleet.running) throw new Error(fleet.output);
@@ -110,10 +115,14 @@ export class Rig implements AsyncDisposable {
     return this.#inspector;
   }
 
-  /** Kills the server, and starts it again on the same port and data. */
-  async restartServer(): Promise<void> {
+  closeInspector(): void {
     this.#inspector?.close();
     this.#inspector = undefined;
+  }
+
+  /** Kills the server, and starts it again on the same port and data. */
+  async restartServer(): Promise<void> {
+    this.closeInspector();
     await this.cluster.restart("server");
   }
 

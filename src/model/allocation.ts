@@ -184,6 +184,8 @@ export interface AllocationFields extends PlacedAs, Succession, Instructions, Pr
   readonly modifiedAtMs: number;
   /** History: it has no role, no claims and no disk, and the region has forgotten it. */
   readonly retired?: true;
+  /** It has exited, and has left memory with its job, but keeps its role. */
+  readonly shelved?: true;
 }
 
 /**

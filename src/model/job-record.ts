@@ -83,6 +83,16 @@ export interface ChildStop {
   readonly skipShutdownDelay: boolean;
 }
 
+/** What a shelved child's record says of that. See `shelf.ts`. */
+export interface Shelving {
+  readonly shelf: string;
+  /** Orders the shelf: the index of the child's dispatch or retry, or the time at which it finished. */
+  readonly turn: number;
+  readonly bytes: number;
+  /** As `tokenKey` gives it. */
+  readonly token?: string;
+}
+
 export type JobStatus = "pending" | "running" | "dead";
 
 /** A job's changing state, with the few fields of its specification that lists show. */
@@ -127,6 +137,12 @@ export interface JobRecord extends Stamped, JobRef {
   readonly childStop?: ChildStop;
   /** Periodic jobs: every launch time up to this one has been dealt with. */
   readonly launchedThroughMs: number;
+  /** Periodic jobs: the latest time that a shelved child is named after. */
+  readonly shelvedLaunchMs?: number;
+  /** Until a dispatched child's run first has a place: the name of the tail that it waits in, or ahead of. */
+  readonly tail?: string;
+  /** It is a child that only storage has. */
+  readonly shelved?: Shelving;
   readonly scalingEvents: readonly ScalingEvent[];
   /** Neither a tagged version nor its job is collected. */
   readonly versionTags?: readonly VersionTag[];

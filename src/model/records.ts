@@ -11,6 +11,7 @@ import type { Quota } from "./quota.ts";
 import { type RecentUse, recentUseKey } from "./recent-use.ts";
 import type { Reservation } from "./reservation.ts";
 import type { ServiceRegistration } from "./service-registration.ts";
+import type { Shelf } from "./shelf.ts";
 import type { Unstamped } from "./stamped.ts";
 import { type Variable, variableKey } from "./variable.ts";
 
@@ -32,6 +33,7 @@ export interface Records {
   allocation: Allocation;
   reservation: Reservation;
   recentUse: RecentUse;
+  shelf: Shelf;
   service: ServiceRegistration;
   variable: Variable;
   token: Token;
@@ -63,6 +65,7 @@ const KEYS: { [K in Kind]: (record: Unstamped<Records[K]>) => string } = {
   allocation: ({ id }) => id,
   reservation: ({ turn }) => String(turn),
   recentUse: recentUseKey,
+  shelf: ({ name }) => name,
   variable: variableKey,
   token: ({ accessorId }) => accessorId,
   policy: ({ name }) => name,

@@ -16,6 +16,7 @@ export const KIND_LIMITS: KindLimits = {
   allocation: { name: "live allocations", count: 120_000 },
   job: { name: "jobs", count: 20_000, bytes: 20_000_000 },
   version: { name: "job specifications", bytes: 40_000_000 },
+  shelf: { name: "tails of waiting children", count: 2000 },
   service: { name: "service registrations", count: 100_000, bytes: 40_000_000 },
   namespace: { name: "namespaces", count: 1000, bytes: 2_000_000 },
   quota: { name: "quotas", count: 1000, bytes: 2_000_000 },
@@ -34,6 +35,24 @@ export const HEADROOM = 1.1;
 
 /** Dispatched and periodic children may fill only this much of each limit, so that other jobs always find room. */
 export const CHILD_SHARE = 0.9;
+
+export interface ShelfLimits {
+  /** How many children wait in memory ahead of one tail, and how many once the region is half full. */
+  readonly head: number;
+  readonly crowdedHead: number;
+  /** In all tails. A dispatch that would pass either is refused. Bytes are of the children's own specifications. */
+  readonly waiting: { readonly count: number; readonly bytes: number };
+  /** Past either, the children that finished first are collected early. */
+  readonly finished: { readonly count: number; readonly bytes: number };
+}
+
+/** The last two keep a region within the 10 GB that D1 allows a database. */
+export const SHELF_LIMITS: ShelfLimits = {
+  head: 500,
+  crowdedHead: 20,
+  waiting: { count: 1_500_000, bytes: 1_500_000_000 },
+  finished: { count: 1_000_000, bytes: 1_000_000_000 },
+};
 
 /** A record and its details. D1 allows a row 2,000,000 bytes, of which its key and the columns for queries take some. */
 export const MAX_RECORD_BYTES = 1_995_000;

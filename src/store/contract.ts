@@ -1,3 +1,6 @@
+import type { Allocation } from "../model/allocation.ts";
+import type { StoredVersion } from "../model/derived-version.ts";
+import type { JobRecord } from "../model/job-record.ts";
 import type { Change, Kind, Records } from "../model/records.ts";
 
 /** One fenced, atomic write. It may span several indexes, as each command has its own. */
@@ -22,20 +25,46 @@ export type CommitOutcome =
 
 export type RecordSink = <K extends Kind>(kind: K, record: Records[K]) => void;
 
+/** Asks for the first children on a shelf, in order. Fewer may come than it has, but never none. */
+export interface FrontQuery {
+  readonly shelf: string;
+  readonly most: number;
+  /** With their versions and allocations. */
+  readonly whole: boolean;
+}
+
+/** Asks for shelved children: whole by their jobs' keys, and without their other records by their tokens. */
+export interface NamedQuery {
+  readonly keys: readonly string[];
+  readonly tokens: readonly string[];
+}
+
+export interface ShelvedRecords {
+  readonly jobs: readonly JobRecord[];
+  /** Those that the jobs and allocations refer to, and their bases. */
+  readonly versions: readonly StoredVersion[];
+  /** Those that were shelved with the jobs. */
+  readonly allocations: readonly Allocation[];
+}
+
 /** What the region needs of storage. */
 export interface RecordStore {
   /** Lands an empty commit, which shuts every earlier writer out, and gives its index. Throws if it cannot. */
   takeFence(token: string): Promise<number>;
   /**
-   * Hands over the live records, in any order: all but former nodes, retired allocations, closed evaluations, deployments that no
-   * job refers to, and versions that neither a job (as current or stable) nor a live allocation refers to, unless as
-   * a base. A derived version shares its specification's parts with its base's.
+   * Hands over the live records, in any order: all but former nodes, shelved jobs, retired or shelved allocations, closed
+   * evaluations, deployments that no job refers to, and versions that neither a live job (as current or stable) nor a live
+   * allocation refers to, unless as a base.
+   * A derived version shares its specification's parts with its base's.
    */
   load(sink: RecordSink): Promise<void>;
+  readFront(query: FrontQuery): Promise<ShelvedRecords>;
+  readNamed(query: NamedQuery): Promise<ShelvedRecords>;
   commit(commit: Commit): Promise<CommitOutcome>;
   /**
-   * Deletes the history last modified at or before this time, and yields between batches: retired allocations, closed
-   * evaluations, deployments that no job refers to, and versions that no job or allocation refers to, that are no other's
+   * Deletes the history last modified at or before this time, and yields between batches: retired allocations, shelved
+   * ones whose job is gone, closed evaluations, deployments that no job refers to, and
+   * versions that no job or allocation refers to, that are no other's
    * base and that are not among those that their job keeps. No decision rests on any of it, so this needs no fence.
    */
   deleteHistory(throughMs: number): AsyncIterable<void>;

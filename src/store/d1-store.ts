@@ -5,6 +5,7 @@ import type { Commit, CommitOutcome, RecordStore } from "./contract.ts";
 import { deleteHistory } from "./history.ts";
 import { loadLiveRecords } from "./load.ts";
 import { commits } from "./schema.ts";
+import { readFront, readNamed } from "./shelves.ts";
 import { bind, builder, type Statement } from "./statements.ts";
 import { changeStatements } from "./write-changes.ts";
 
@@ -35,6 +36,8 @@ export function openStore(database: D1Database): RecordStore {
   return {
     takeFence: (token) => takeFence(db, token),
     load: (sink) => loadLiveRecords(db, sink),
+    readFront: (query) => readFront(database, query),
+    readNamed: (query) => readNamed(database, query),
     commit: (commit) => write(database, commit).catch((error: unknown) => judgeFailure(db, commit, String(error))),
     deleteHistory: (throughMs) => deleteHistory(db, throughMs),
   };

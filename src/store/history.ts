@@ -1,53 +1,73 @@
-import { and, gt, inArray, isNotNull, isNull, lte, not, type SQL, sql } from "drizzle-orm";
+import { and, eq, gt, gte, inArray, isNotNull, isNull, lt, lte, min, not, type SQL, sql } from "drizzle-orm";
 import type { DrizzleD1Database } from "drizzle-orm/d1";
 import { VERSIONS_KEPT } from "../model/job-record.ts";
 import type { Kind } from "../model/records.ts";
 import { LAYOUTS } from "./layouts.ts";
-import { allocations, deployments, evaluations, jobs, versions } from "./schema.ts";
+import { allocations, deployments, evaluations, IN_MEMORY, jobs, versions } from "./schema.ts";
 
+/** How many rows one statement of a sweep looks at, and how many it deletes. */
+const ROWS_PER_STRETCH = 10_000;
 const ROWS_PER_BATCH = 1000;
 /** A whole version and its source run to two megabytes. */
-const VERSIONS_PER_BATCH = 200;
+const WHOLE_VERSIONS_PER_BATCH = 200;
 
-/** The keys that jobs hold in one field. Nulls are left out, as one would make `NOT IN` match nothing. */
+const jobIsLive = sql`(${and(eq(jobs.shelf, IN_MEMORY.shelf), eq(jobs.turn, IN_MEMORY.turn))})`;
+
+/** The keys that live jobs hold in one field. Nulls are left out, as one would make `NOT IN` match nothing. */
 function heldByJobs(field: string): SQL {
-  return sql`SELECT CAST(body ->> ${field} AS TEXT) FROM ${jobs} WHERE body ->> ${field} IS NOT NULL`;
+  return sql`SELECT CAST(body ->> ${field} AS TEXT) FROM ${jobs} WHERE ${jobIsLive} AND body ->> ${field} IS NOT NULL`;
 }
 
-function versionsUsedBy(allocationsThatCount: SQL): SQL {
-  return sql`${heldByJobs("versionId")} UNION ${heldByJobs("stableVersionId")}
-    UNION SELECT CAST(version_id AS TEXT) FROM ${allocations} WHERE ${allocationsThatCount}`;
-}
+const versionIsLive = sql`${versions.key} IN (WITH used AS MATERIALIZED (
+    ${heldByJobs("versionId")} UNION ${heldByJobs("stableVersionId")}
+    UNION SELECT CAST(version_id AS TEXT) FROM ${allocations} WHERE ${isNull(allocations.retiredAtMs)})
+  SELECT * FROM used UNION SELECT CAST(base_id AS TEXT) FROM ${versions} WHERE base_id IS NOT NULL AND key IN used)`;
 
-const BASES = sql`SELECT CAST(base_id AS TEXT) FROM ${versions} WHERE base_id IS NOT NULL`;
-
-const versionIsLive = sql`${versions.key} IN (WITH used AS MATERIALIZED (${versionsUsedBy(isNull(allocations.retiredAtMs))})
-  SELECT * FROM used UNION ${BASES} AND key IN used)`;
-
-const deploymentIsLatest = sql`${deployments.key} IN (${heldByJobs("deploymentId")})`;
-
-const versionIsTagged = sql`${versions.key} IN (SELECT CAST(tag.value ->> 'versionId' AS TEXT)
-  FROM ${jobs}, json_each(jobs.body, '$.versionTags') AS tag)`;
-
-/** Among its job's latest, or among the latest that no scaling made. */
-const versionIsRecent = sql`EXISTS (SELECT 1 FROM ${jobs}
-  WHERE jobs.key = versions.namespace || '/' || versions.job_id
-    AND CAST(versions.key AS INTEGER) >= jobs.body ->> 'createIndex'
-    AND (versions.version > (jobs.body ->> 'version') - ${VERSIONS_KEPT} OR NOT versions.scaled AND NOT EXISTS (
-      SELECT 1 FROM ${versions} AS later
-      WHERE later.job_id = versions.job_id AND later.namespace = versions.namespace AND NOT later.scaled
-        AND CAST(later.key AS INTEGER) > CAST(versions.key AS INTEGER)
-      LIMIT 1 OFFSET ${VERSIONS_KEPT - 1})))`;
-
-/** What the region holds in memory, for the kinds that also have history. */
+/** What the region holds in memory, for the kinds of which it does not hold all. An index finds each. */
 export const IS_LIVE: { readonly [K in Kind]?: SQL } = {
   formerNode: sql`false`,
   revokedToken: sql`false`,
+  job: jobIsLive,
   allocation: isNull(allocations.retiredAtMs),
   evaluation: isNull(evaluations.closedAtMs),
-  deployment: deploymentIsLatest,
+  deployment: sql`${deployments.key} IN (${heldByJobs("deploymentId")})`,
   version: versionIsLive,
 };
+
+// Each of these conditions looks only at the row's own job, so that it costs the same among a million others.
+
+function itsJobHas(table: "versions" | "allocations" | "deployments", condition: SQL): SQL {
+  const key = sql.raw(`${table}.namespace || '/' || ${table}.job_id`);
+  return sql`EXISTS (SELECT 1 FROM ${jobs} WHERE jobs.key = ${key} AND (${condition}))`;
+}
+
+const versionId = sql`CAST(versions.key AS INTEGER)`;
+
+/** Among its job's latest, or among the latest that no scaling made. */
+const versionIsRecent = sql`${versionId} >= jobs.body ->> 'createIndex'
+  AND (versions.version > (jobs.body ->> 'version') - ${VERSIONS_KEPT} OR NOT versions.scaled AND NOT EXISTS (
+    SELECT 1 FROM ${versions} AS later
+    WHERE later.job_id = versions.job_id AND later.namespace = versions.namespace AND NOT later.scaled
+      AND CAST(later.key AS INTEGER) > ${versionId}
+    LIMIT 1 OFFSET ${VERSIONS_KEPT - 1}))`;
+
+const versionIsKeptByJob = itsJobHas(
+  "versions",
+  sql`${versionId} IN (jobs.body ->> 'versionId', jobs.body ->> 'stableVersionId') OR ${versionIsRecent}
+    OR EXISTS (SELECT 1 FROM json_each(jobs.body, '$.versionTags') WHERE value ->> 'versionId' = ${versionId})`,
+);
+
+const versionHasAllocations = sql`EXISTS (SELECT 1 FROM ${allocations}
+  WHERE allocations.job_id = versions.job_id AND allocations.namespace = versions.namespace AND version_id = ${versionId})`;
+
+/** What is derived from a version is its own job's or a child's, whose id goes on with a slash. "0" follows "/". */
+const versionIsBase = sql`EXISTS (SELECT 1 FROM ${versions} AS derived
+  WHERE derived.job_id >= versions.job_id AND derived.job_id < versions.job_id || '0' AND derived.base_id = ${versionId})`;
+
+const allocationIsShelved = sql`(allocations.body ->> 'shelved' IS NOT NULL
+  AND ${itsJobHas("allocations", not(jobIsLive))})`;
+
+const deploymentIsLatest = itsJobHas("deployments", sql`jobs.body ->> 'deploymentId' = deployments.key`);
 
 interface RipeRows {
   readonly kind: Kind;
@@ -57,32 +77,46 @@ interface RipeRows {
 
 /** Allocations go first, then the derived versions which only they used, and then the bases which only those did. */
 function ripeHistory(throughMs: number): RipeRows[] {
-  const isKept = sql`(${versions.key} IN (${versionsUsedBy(sql`true`)}) OR ${versionIsRecent} OR ${versionIsTagged})`;
-  const versionIsRipe = and(lte(versions.submittedAtMs, throughMs), not(isKept));
+  const versionIsRipe = and(
+    lte(versions.submittedAtMs, throughMs),
+    not(versionIsKeptByJob),
+    not(versionHasAllocations),
+  );
   return [
-    { kind: "allocation", isRipe: lte(allocations.retiredAtMs, throughMs) },
+    { kind: "allocation", isRipe: and(lte(allocations.retiredAtMs, throughMs), not(allocationIsShelved)) },
     { kind: "evaluation", isRipe: lte(evaluations.closedAtMs, throughMs) },
     { kind: "deployment", isRipe: and(lte(deployments.modifiedAtMs, throughMs), not(deploymentIsLatest)) },
     { kind: "version", isRipe: and(isNotNull(versions.baseId), versionIsRipe) },
-    { kind: "version", isRipe: and(sql`${versions.key} NOT IN (${BASES})`, versionIsRipe), limit: VERSIONS_PER_BATCH },
+    {
+      kind: "version",
+      isRipe: and(isNull(versions.baseId), versionIsRipe, not(versionIsBase)),
+      limit: WHOLE_VERSIONS_PER_BATCH,
+    },
   ];
 }
 
-/** Deletes a batch at a time, as D1 gives up on a long statement and serves nobody else meanwhile. */
+/** Goes through each table a stretch at a time, as D1 gives up on a long statement and serves nobody else meanwhile. */
 export async function* deleteHistory(db: DrizzleD1Database, throughMs: number): AsyncGenerator<void> {
   for (const { kind, isRipe, limit = ROWS_PER_BATCH } of ripeHistory(throughMs)) {
     const { table } = LAYOUTS[kind];
-    for (let after = 0; ; ) {
+    const firstAfter = async (seq: number): Promise<number | null> => {
+      const [first] = await db
+        .select({ seq: min(table.seq) })
+        .from(table)
+        .where(gt(table.seq, seq));
+      return first?.seq == null ? null : Number(first.seq);
+    };
+    for (let from = await firstAfter(0); from !== null; ) {
+      const end = from + ROWS_PER_STRETCH;
       const batch = db
         .select({ seq: table.seq })
         .from(table)
-        .where(and(gt(table.seq, after), isRipe))
+        .where(and(gte(table.seq, from), lt(table.seq, end), isRipe))
         .orderBy(table.seq)
         .limit(limit);
       const deleted = await db.delete(table).where(inArray(table.seq, batch)).returning({ seq: table.seq });
-      if (deleted.length < limit) break;
-      after = Math.max(...deleted.map(({ seq }) => Number(seq)));
-      yield;
+      from = await firstAfter(deleted.length < limit ? end - 1 : Math.max(...deleted.map(({ seq }) => Number(seq))));
+      if (from !== null) yield;
     }
   }
 }

@@ -29,7 +29,16 @@ export const LAYOUTS: { readonly [K in Kind]: Layout<K> } = {
   pool: { table: schema.pools, columns: () => [], pageRows: 1000 },
   node: { table: schema.nodes, columns: () => [], pageRows: 500 },
   formerNode: { table: schema.formerNodes, columns: () => [], pageRows: 1000 },
-  job: { table: schema.jobs, columns: (job) => [job.namespace, job.jobId], pageRows: 500 },
+  job: {
+    table: schema.jobs,
+    columns({ namespace, jobId, shelved }): (string | number | null)[] {
+      const { shelf, turn } = shelved ?? schema.IN_MEMORY;
+      return [namespace, jobId, shelf, turn, shelved?.token ?? null];
+    },
+    changing: ["shelf", "turn", "token"],
+    pageRows: 500,
+  },
+  shelf: { table: schema.shelves, columns: () => [], pageRows: 1000 },
   endedJob: { table: schema.endedJobs, columns: () => [], pageRows: 1000 },
   version: {
     table: schema.versions,
@@ -63,7 +72,7 @@ export const LAYOUTS: { readonly [K in Kind]: Layout<K> } = {
       alloc.jobId,
       alloc.nodeId,
       alloc.versionId,
-      alloc.retired ? alloc.modifiedAtMs : null,
+      alloc.retired || alloc.shelved ? alloc.modifiedAtMs : null,
     ],
     changing: ["versionId", "retiredAtMs"],
     pageRows: 1000,

@@ -3,7 +3,7 @@ import type { SQLiteColumn } from "drizzle-orm/sqlite-core";
 import type { Kind } from "../model/records.ts";
 import { isAmong, startsWith } from "./conditions.ts";
 import { LAYOUTS, type RecordTable, type SelectedColumn } from "./layouts.ts";
-import { RUN_LENGTH } from "./schema.ts";
+import { IN_MEMORY, jobs, RUN_LENGTH } from "./schema.ts";
 import type { Selection } from "./selection.ts";
 import { builder, type Statement } from "./statements.ts";
 
@@ -40,6 +40,7 @@ const CONDITIONS = {
   jobId: (table, value) => eq(column(table, "jobId"), value),
   namespace: (table, value) => eq(column(table, "namespace"), value),
   nodeId: (table, value) => sql`${isInSomeRun(table)} AND ${eq(column(table, "nodeId"), value)}`,
+  unshelved: (_table, value) => sql`${eq(jobs.shelf, value)} AND ${eq(jobs.turn, IN_MEMORY.turn)}`,
   version: (table, value) => eq(column(table, "version"), value),
   scaled: (table, value) => eq(column(table, "scaled"), value),
   name: (table, value) => eq(column(table, "name"), value),
@@ -70,6 +71,7 @@ export function pageStatement(
     jobId: job?.jobId,
     namespace: job?.namespace,
     nodeId: selection.nodeId,
+    unshelved: selection.unshelved ? IN_MEMORY.shelf : null,
     version: selection.version,
     scaled: selection.scaled === undefined ? null : Number(selection.scaled),
     name: selection.name,

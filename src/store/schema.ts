@@ -47,11 +47,28 @@ export const pools = sqliteTable("pools", { ...identity, ...content }, byKey("po
 export const nodes = sqliteTable("nodes", { ...identity, ...content }, byKey("nodes"));
 export const formerNodes = sqliteTable("former_nodes", { ...identity, ...content }, byKey("former_nodes"));
 
+/** The `shelf` and `turn` of a job that is not shelved. */
+export const IN_MEMORY = { shelf: "", turn: 0 } as const;
+
 export const jobs = sqliteTable(
   "jobs",
-  { ...identity, namespace: owner.namespace, name: text("name").notNull(), ...content },
-  byKey("jobs"),
+  {
+    ...identity,
+    namespace: owner.namespace,
+    name: text("name").notNull(),
+    shelf: text("shelf").notNull().default(IN_MEMORY.shelf),
+    turn: integer("turn").notNull().default(IN_MEMORY.turn),
+    token: text("token"),
+    ...content,
+  },
+  (table) => [
+    ...byKey("jobs")(table),
+    index("jobs_by_shelf").on(table.shelf, table.turn, table.key),
+    index("jobs_by_token").on(table.token).where(sql`token IS NOT NULL`),
+  ],
 );
+
+export const shelves = sqliteTable("shelves", { ...identity, ...content }, byKey("shelves"));
 
 export const endedJobs = sqliteTable("ended_jobs", { ...identity, ...content }, byKey("ended_jobs"));
 
@@ -78,7 +95,10 @@ export const deployments = sqliteTable(
 export const evaluations = sqliteTable(
   "evaluations",
   { ...identity, ...owner, closedAtMs: integer("closed_at_ms"), ...content },
-  byKeyAndJob("evaluations"),
+  (table) => [
+    ...byKeyAndJob("evaluations")(table),
+    index("evaluations_open").on(table.closedAtMs).where(sql`closed_at_ms IS NULL`),
+  ],
 );
 
 /**
@@ -100,6 +120,7 @@ export const allocations = sqliteTable(
   (table) => [
     ...byKeyAndJob("allocations")(table),
     index("allocations_by_run_and_node").on(sql`seq / ${RUN_LENGTH}`, table.nodeId),
+    index("allocations_live").on(table.retiredAtMs).where(sql`retired_at_ms IS NULL`),
   ],
 );
 

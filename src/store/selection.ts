@@ -9,6 +9,8 @@ export interface Selection {
   readonly namespaces?: readonly string[] | null;
   /** Of versions, deployments, evaluations, allocations and services. */
   readonly job?: JobRef;
+  /** Of jobs: leaves out the children that are shelved, of which there can be millions. */
+  readonly unshelved?: boolean;
   /** Of allocations. */
   readonly nodeId?: string;
   /** Of versions: the number that users see. */

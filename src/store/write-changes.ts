@@ -1,8 +1,9 @@
 import { getTableColumns, type Query, type SQL, sql } from "drizzle-orm";
 import { encode } from "../model/codec.ts";
 import type { Change, ChangeOf, Kind } from "../model/records.ts";
+import { sameData } from "../model/same-data.ts";
 import { isAmong } from "./conditions.ts";
-import { LAYOUTS } from "./layouts.ts";
+import { LAYOUTS, type RecordTable } from "./layouts.ts";
 import { builder, type Statement } from "./statements.ts";
 
 /** In UTF-16 units, of up to three bytes each. */
@@ -12,9 +13,7 @@ const BULK_ROW_LENGTH = 100_000;
 /** `seq`, `body` and `details`. The others are a row's head: its key, and what queries select by. */
 const COLUMNS_BESIDE_HEAD = 3;
 
-interface Writes {
-  /** Takes the keys as `keys`, a JSON array. */
-  readonly deletion: Query;
+interface Upserts {
   /** Takes a row's head, body and details by their positions. */
   readonly one: Query;
   /**
@@ -24,10 +23,23 @@ interface Writes {
   readonly many: Query;
 }
 
+interface Writes {
+  /** Takes the keys as `keys`, a JSON array. */
+  readonly deletion: Query;
+  readonly withHead: Upserts;
+  /** SQLite rewrites the indexes of every column that an update sets, even to the value that it has. */
+  readonly bodyOnly: Upserts;
+}
+
 const built = new Map<Kind, Writes>();
 
 function buildWrites(kind: Kind): Writes {
   const { table, changing = [] } = LAYOUTS[kind];
+  const deletion = builder.delete(table).where(isAmong(table.key, sql.placeholder("keys")));
+  return { deletion: deletion.toSQL(), withHead: buildUpserts(table, changing), bodyOnly: buildUpserts(table, []) };
+}
+
+function buildUpserts(table: RecordTable, changing: readonly string[]): Upserts {
   const columns = Object.entries(getTableColumns(table));
   const set: Record<string, SQL> = { details: sql`coalesce(excluded.details, details)` };
   for (const [field, column] of columns) {
@@ -45,10 +57,6 @@ function buildWrites(kind: Kind): Writes {
   const head = Array.from({ length: columns.length - COLUMNS_BESIDE_HEAD }, (_, position) => `key ->> ${position}`);
   const fromMember = sql.raw([...head, "value", `key ->> ${head.length}`].join(", "));
   return {
-    deletion: builder
-      .delete(table)
-      .where(isAmong(table.key, sql.placeholder("keys")))
-      .toSQL(),
     one: upsert(sql.join(parameters, sql`, `)),
     many: upsert(sql`${fromMember} FROM json_each(${sql.placeholder("rows")})`),
   };
@@ -68,25 +76,38 @@ export function changeStatements(changes: readonly Change[]): Statement[] {
 function statementsOf<K extends Kind>(kind: K, changes: readonly ChangeOf<K>[]): Statement[] {
   const writes = built.get(kind) ?? buildWrites(kind);
   built.set(kind, writes);
-  const deletedKeys: string[] = [];
+  const deletedKeys = changes.filter(({ deleted }) => deleted).map(({ key }) => key);
+  const withHead: ChangeOf<K>[] = [];
+  const bodyOnly: ChangeOf<K>[] = [];
+  for (const change of changes) {
+    if (!change.deleted) (keepsIndexedHead(change) ? bodyOnly : withHead).push(change);
+  }
+  return [
+    ...inStatements(deletedKeys).map((keys) => ({ query: writes.deletion, values: { keys: JSON.stringify(keys) } })),
+    ...upsertsOf(writes.withHead, withHead),
+    ...upsertsOf(writes.bodyOnly, bodyOnly),
+  ];
+}
+
+function keepsIndexedHead<K extends Kind>({ kind, record, previous }: ChangeOf<K>): boolean {
+  const { columns, changing } = LAYOUTS[kind];
+  return changing !== undefined && previous !== undefined && sameData(columns(previous), columns(record));
+}
+
+function upsertsOf<K extends Kind>(upserts: Upserts, changes: readonly ChangeOf<K>[]): Statement[] {
   const members: string[] = [];
   const singles: Statement[] = [];
-  for (const { key, record, deleted, details = null } of changes) {
-    if (deleted) {
-      deletedKeys.push(key);
-      continue;
-    }
+  for (const { kind, key, record, details = null } of changes) {
     const head = [key, ...LAYOUTS[kind].columns(record)];
     const body = encode(kind, record);
     if (changes.length === 1 || body.length + (details?.length ?? 0) > BULK_ROW_LENGTH) {
-      singles.push({ query: writes.one, values: Object.fromEntries([...head, body, details].entries()) });
+      singles.push({ query: upserts.one, values: Object.fromEntries([...head, body, details].entries()) });
     } else {
       members.push(`${JSON.stringify(JSON.stringify([...head, details]))}:${body}`);
     }
   }
   return [
-    ...inStatements(deletedKeys).map((keys) => ({ query: writes.deletion, values: { keys: JSON.stringify(keys) } })),
-    ...inStatements(members).map((some) => ({ query: writes.many, values: { rows: `{${some.join(",")}}` } })),
+    ...inStatements(members).map((some) => ({ query: upserts.many, values: { rows: `{${some.join(",")}}` } })),
     ...singles,
   ];
 }

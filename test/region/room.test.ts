@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { KIND_LIMITS } from "../../src/model/region-limits.ts";
-import { World } from "./world.ts";
+import { jobSpec, World } from "./world.ts";
 
 const HOUR_MS = 3_600_000;
 const PAYLOAD = btoa("x".repeat(600));
@@ -50,18 +50,7 @@ describe.each([
   ["bytes of specifications", "version", { bytes: 60_000 }],
   ["live allocations", "allocation", { count: 40 }],
 ])("at its limit of %s, a region", (_, kind, holding) => {
-  test("collects the children that finished first, and no more than it must", () => {
-    const world = region();
-    limit(world, kind, holding);
-    const ids = dispatchFinished(world, 100);
-    const left = children(world);
-    expect(left.length).toBeGreaterThan(25);
-    expect(left.length).toBeLessThan(50);
-    expect(left).toEqual(ids.slice(-left.length));
-    expect(world.job("work").children.dead).toBe(100);
-  });
-
-  test("that finished children fill takes services and periodic launches, also after a reload", () => {
+  test("takes services and periodic launches however many children have finished, also after a reload", () => {
     const world = region();
     dispatchFinished(world, 100);
     world.restart();
@@ -72,76 +61,52 @@ describe.each([
     expect(world.job("timed").children.running).toBe(5);
   });
 
-  test("refuses further children while there is still room for services", () => {
+  test("holds no further children while there is still room for services", () => {
     const world = region();
     limit(world, kind, holding);
-    expect(() => {
-      for (let turn = 0; turn < 100; turn++) dispatch(world);
-    }).toThrow(/90% of the region's limit of .*, which is as far as dispatched and periodic jobs may go/);
+    const fill = () => Array.from({ length: 100 }, () => dispatch(world));
+    if (kind === "allocation") expect(fill).toThrow(/90% of the region's limit of .*, which is as far as dispatched/);
+    else expect(fill().length - children(world).length).toBe(world.records("shelf")[0].count);
     const running = children(world);
     expectServicesToWork(world);
     expect(children(world)).toEqual(running);
   });
 });
 
-describe("early collection", () => {
-  test("spares children that are tagged, have a kept disk or are still stopping, until that ends", () => {
-    const world = region({ group: { EphemeralDisk: { Sticky: true } } });
-    const [tagged] = dispatchFinished(world, 1);
-    world.do("tagVersion", {
-      ...world.ref(tagged),
-      name: "keep",
-      description: "",
-      versionId: world.job(tagged).versionId,
-    });
-    const withDisk = dispatch(world);
-    finish(world, withDisk, { diskBytes: 4096 });
-    const stopping = dispatch(world);
-    const [alloc] = world.active(stopping);
-    world.do("stopJob", { ...world.ref(stopping), purge: false });
-
-    limit(world, "job", { count: 10 });
-    dispatchFinished(world, 20);
-    expect(children(world).slice(0, 3)).toEqual([tagged, withDisk, stopping]);
-
-    world.do("untagVersion", { ...world.ref(tagged), name: "keep" });
-    world.report(alloc, { status: "complete" });
-    dispatchFinished(world, 2);
-    expect([tagged, withDisk, stopping].map((id) => world.job(id)?.jobId)).toEqual([undefined, withDisk, undefined]);
+test("finished children stay in memory while they are tagged, have a kept disk or are still stopping", () => {
+  const world = region({ group: { EphemeralDisk: { Sticky: true } } });
+  const [tagged] = dispatchFinished(world, 1);
+  world.do("tagVersion", {
+    ...world.ref(tagged),
+    name: "keep",
+    description: "",
+    versionId: world.job(tagged).versionId,
   });
+  const withDisk = dispatch(world);
+  finish(world, withDisk, { diskBytes: 4096 });
+  const stopping = dispatch(world);
+  const [alloc] = world.active(stopping);
+  world.do("stopJob", { ...world.ref(stopping), purge: false });
 
-  test("takes nothing for a request that is refused anyway, or for a plan", () => {
-    const world = region();
-    limit(world, "allocation", { count: 20 });
-    const ids = dispatchFinished(world, 17);
-    expect(() => world.submit({ id: "large", count: 20 })).toThrow("limit of 20 live allocations");
-    expect(world.plan({ id: "large", count: 19 }).failures).toEqual({});
-    expect(children(world).sort()).toEqual(ids);
+  expect(children(world)).toEqual([tagged, withDisk, stopping]);
 
-    dispatch(world);
-    expect(children(world).sort().slice(0, -1)).toEqual(ids.slice(1));
-  });
-
-  test("ends an idempotency token, which holds until then", () => {
-    const world = region();
-    limit(world, "job", { count: 10 });
-    const once = () => dispatch(world, { idempotencyToken: "once" });
-    const first = once();
-    world.do("stopJob", { ...world.ref(first), purge: false });
-    world.settle();
-    dispatchFinished(world, 6);
-    expect(once()).toBe(first);
-    dispatchFinished(world, 1);
-    expect(once()).not.toBe(first);
-  });
+  world.do("untagVersion", { ...world.ref(tagged), name: "keep" });
+  world.report(alloc, { status: "complete" });
+  expect(children(world)).toEqual([withDisk]);
 });
 
 describe("a collection that is too large for one commit", () => {
-  const COUNT = 5200;
+  const COUNT = 2600;
+  const left = (world) => world.records("job").filter(({ jobId }) => jobId.includes("/")).length;
 
+  /** Finished jobs in memory, of which each takes two writes to collect, and as many finished children. */
   function backlog() {
     const world = region({ count: 0 });
-    for (let turn = 0; turn < COUNT; turn++) world.core.execute("dispatchJob", dispatchInput(world), world.nowMs);
+    const job = jobSpec({ type: "batch", count: 0 });
+    for (let turn = 0; turn < COUNT; turn++) {
+      world.core.execute("registerJob", { job: { ...job, ID: `plain/${turn}` } }, world.nowMs);
+      world.core.execute("dispatchJob", dispatchInput(world), world.nowMs);
+    }
     world.work();
     return world;
   }
@@ -150,23 +115,23 @@ describe("a collection that is too large for one commit", () => {
     const world = backlog();
     world.core.execute("collectGarbage", {}, world.nowMs);
     world.commit();
-    expect(children(world).length).toBeGreaterThan(0);
-    expect(children(world).length).toBeLessThan(COUNT);
+    expect(left(world)).toBeGreaterThan(COUNT);
+    expect(left(world)).toBeLessThan(2 * COUNT);
 
     world.restart();
-    expect(children(world)).toEqual([]);
+    expect(left(world)).toBe(0);
     expect(world.records("collection")).toMatchObject([{ deleteThroughMs: world.nowMs }]);
-    const young = dispatch(world);
+    dispatch(world);
     world.pass(2 * HOUR_MS);
-    expect(children(world)).toEqual([young]);
+    expect(left(world)).toBe(1);
   });
 
   test("leaves nothing for the next hour", () => {
     const world = backlog();
     world.pass(4 * HOUR_MS - 1);
-    expect(children(world)).toHaveLength(COUNT);
+    expect(left(world)).toBe(2 * COUNT);
     world.pass(1);
-    expect(children(world)).toEqual([]);
+    expect(left(world)).toBe(0);
   });
 });
 

@@ -9,7 +9,9 @@ import { describeDrain } from "../../src/model/node.ts";
 import { inWords } from "../../src/model/reasons.ts";
 import { ordersFor } from "../../src/region/core/assignments.ts";
 import { RegionCore } from "../../src/region/core/core.ts";
+import { queryFor, subjectsOf } from "../../src/region/core/shelf-reads.ts";
 import { State } from "../../src/region/state/state.ts";
+import { readFront, readNamed } from "../support/shelves.ts";
 
 export const SECOND = 1e9;
 const HEARTBEAT_TTL_MS = 60_000;
@@ -63,6 +65,7 @@ export class World {
     do {
       this.core.work(this.nowMs);
       changes.push(...this.commit());
+      for (const query of this.core.frontsToRead()) this.core.takeFront(query, readFront(this, query), this.nowMs);
     } while (this.core.hasWork(this.nowMs));
     return changes;
   }
@@ -78,13 +81,20 @@ export class World {
   }
 
   do(name, input = {}) {
-    const result = this.core.execute(name, input, this.nowMs);
+    const result = this.core.execute(name, input, this.nowMs, this.#shelved(name, input));
     this.work();
     return result;
   }
 
   ask(name, input = {}) {
-    return this.core.ask(name, input, this.nowMs);
+    return this.core.ask(name, input, this.nowMs, this.#shelved(name, input));
+  }
+
+  #shelved(name, input) {
+    const query = queryFor(this.core.state, subjectsOf(name, input));
+    if (!query) return undefined;
+    this.commit();
+    return readNamed(this, query);
   }
 
   /** Drops memory and loads what was committed. */
@@ -94,6 +104,7 @@ export class World {
       if (kind === "version") continue;
       const isHistory =
         record.retired ||
+        record.shelved ||
         kind === "formerNode" ||
         (kind === "evaluation" && !["pending", "blocked"].includes(record.status));
       if (!isHistory) state.load(kind, decode(kind, encode(kind, record)));
@@ -151,8 +162,10 @@ export class World {
     return { namespace: "default", jobId };
   }
 
+  /** From memory, or from its shelf. */
   job(jobId = "app") {
-    return this.core.state.job(this.ref(jobId));
+    const stored = this.stored.get(`job:default/${jobId}`)?.record;
+    return this.core.state.job(this.ref(jobId)) ?? (stored?.shelved && stored);
   }
 
   deployment(jobId = "app") {

@@ -15,7 +15,7 @@ const runtime = new Miniflare({
   modules: true,
   script: "export default {}",
   cf: false,
-  d1Databases: Array.from({ length: 18 }, (_, number) => `DB${number}`),
+  d1Databases: Array.from({ length: 22 }, (_, number) => `DB${number}`),
 });
 const migrations = readdirSync("migrations")
   .filter((name) => name.endsWith(".sql"))
@@ -232,7 +232,7 @@ test("a derived version is read whole, with one more query a page", async () => 
 
 test("a base is loaded and kept for as long as what is derived from it, though its own job is gone", async () => {
   const child = job({ jobId: "web/4", createIndex: 4, version: 0, versionId: 4 });
-  const retired = alloc("recent", { versionId: 5, retired: true, modifiedAtMs: 11 });
+  const retired = alloc("recent", { jobId: "web/5", versionId: 5, retired: true, modifiedAtMs: 11 });
   const bases = [1, 2, 3].map((id) => version(id, { spec: SPEC }));
   await commit([child, retired, derived(4, 1), derived(5, 2), derived(6, 3), ...bases]);
 
@@ -261,6 +261,58 @@ test("scalings do not use up the six versions that a job keeps", async () => {
   await deleteHistory();
   expect(await keysOf("version", { scaled: false })).toEqual(["2", "3", "4", "5", "6", "7"]);
   expect(await keysOf("version", { scaled: true })).toEqual(["22", "23", "24", "25", "26", "27"]);
+});
+
+const shelved = (jobId, id, shelving, more = {}) => [
+  job({ jobId, versionId: id, createIndex: id, version: 0, shelved: { bytes: 1, ...shelving } }),
+  version(id, { jobId, version: 0, derivation: { baseId: 1, fields: {} }, ...more }),
+];
+const idsIn = ({ jobs, versions, allocations }) => [
+  jobs.map(({ jobId }) => jobId),
+  versions.map(({ id }) => id).sort(),
+  allocations.map(({ id }) => id),
+];
+
+test("shelved children are not loaded or swept, and are read in order, by key and by token", async () => {
+  await commit([
+    version(1, { spec: jobSpec() }),
+    ...shelved("web/late", 3, { shelf: "waiting/1/50", turn: 3, token: "t" }),
+    ...shelved("web/early", 2, { shelf: "waiting/1/50", turn: 2 }),
+    ...shelved("web/done", 4, { shelf: "finished/default", turn: 10 }),
+    alloc("holder", { jobId: "web/done", versionId: 4, shelved: true }),
+    alloc("replaced", { jobId: "web/done", versionId: 4, retired: true }),
+    alloc("orphan", { jobId: "web/gone", shelved: true }),
+  ]);
+  expect(await loadedKeys()).toEqual({});
+  expect(await keysOf("job", { unshelved: true })).toEqual([]);
+  for await (const _batch of store.deleteHistory(100));
+  expect(await keysOf("allocation")).toEqual(["holder"]);
+
+  const front = (most) => store.readFront({ shelf: "waiting/1/50", most, whole: true });
+  expect(idsIn(await front(1))).toEqual([["web/early"], [1, 2], []]);
+  expect(idsIn(await front(5))).toEqual([["web/early", "web/late"], [1, 2, 3], []]);
+  const named = await store.readNamed({ keys: ["default/web/done", "default/none"], tokens: ["t", "other"] });
+  expect(idsIn(named)).toEqual([["web/done", "web/late"], [1, 4], ["holder"]]);
+});
+
+test("a load, a shelf's reads and a list of parents read no more rows beside thousands of shelved children", async () => {
+  const children = Array.from({ length: 2000 }, (_, number) => [
+    ...shelved(`web/${number}`, number + 2, { shelf: "finished/default", turn: number, token: `t${number}` }),
+    alloc(`a${number}`, { jobId: `web/${number}`, versionId: number + 2, shelved: true }),
+    change("evaluation", { ...owner, id: `e${number}`, status: "complete", modifiedAtMs: 10 }),
+  ]);
+  await commit([job({ versionId: 1 }), version(1, { spec: jobSpec() }), ...children.flat()]);
+  const sent = [];
+  const prepare = (text) => ({ bind: (...values) => sent[sent.push(db.prepare(text).bind(...values)) - 1] });
+  const watched = openStore({ prepare });
+  await watched.load(() => {});
+  await watched.readFront({ shelf: "finished/default", most: 5, whole: true });
+  await watched.readNamed({ keys: ["default/web/1500"], tokens: ["t1900"] });
+  for (const selection of [{ keyPrefix: "default/web" }, { namePrefix: "web" }, { order: "creation", reverse: true }]) {
+    bind({ prepare }, pageStatement("job", { ...selection, unshelved: true }, null, 20));
+  }
+  const results = await db.batch(sent);
+  expect(results.map(({ meta }) => meta.rows_read).filter((rows) => rows > 100)).toEqual([]);
 });
 
 test("old fence rows are pruned", async () => {

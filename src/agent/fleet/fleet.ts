@@ -9,13 +9,19 @@ const REPORTS_AT_ONCE = 512;
 const REGISTRATIONS_AT_ONCE = 64;
 const COMPLAIN_EVERY_MS = 10_000;
 
+export interface Manner {
+  readonly idle: boolean;
+  /** How long batch work runs before it succeeds. */
+  readonly finishAfterMs?: number;
+}
+
 /** Registers every node, and leaves each polling or, if `idle`, sending heartbeats. */
 export async function startFleet(
   server: string,
   region: string | null,
   joinToken: string | null,
   nodes: readonly NodeFingerprint[],
-  idle: boolean,
+  { idle, finishAfterMs }: Manner,
 ): Promise<void> {
   const heldPool = connectionPool(server);
   const briefPool = connectionPool(server, REPORTS_AT_ONCE);
@@ -37,7 +43,7 @@ export async function startFleet(
       };
       const node = new HollowNode(clients, fingerprint, complain);
       await node.register();
-      const life = idle ? node.beat((position + 1) / nodes.length) : node.poll();
+      const life = idle ? node.beat((position + 1) / nodes.length) : node.poll(finishAfterMs);
       life.catch((error) => log(`node ${fingerprint.name} was refused`, error));
     }
   }

@@ -1,4 +1,5 @@
 import type { Job } from "../../model/job/job.ts";
+import { JOB_TYPES } from "../../model/job/job-types.ts";
 import type { NodeFingerprint } from "../../model/protocol/registration.ts";
 import type { AllocationReport, TaskState } from "../../model/protocol/report.ts";
 import { agentRoute } from "../../model/protocol/routes.ts";
@@ -28,8 +29,8 @@ function instantReport(assignment: Assignment, job: Job | undefined): Allocation
   const tasks = job?.TaskGroups.find(({ Name }) => Name === assignment.group)?.Tasks ?? [];
   const isJudged = action === "run" && health !== null && health.check !== "manual";
   return {
-    // It reports once for each revision, which makes that a sequence that needs no memory.
-    ...bareReport(id, revision + 1, STATUS_OF_ACTION[action]),
+    // It reports at most twice for each revision, which makes that a sequence that needs no memory.
+    ...bareReport(id, 2 * revision + 1, STATUS_OF_ACTION[action]),
     tasks: Object.fromEntries(tasks.map(({ Name }) => [Name, state])),
     prepared: true,
     health: isJudged ? { epoch: health.epoch, healthy: true } : null,
@@ -37,6 +38,17 @@ function instantReport(assignment: Assignment, job: Job | undefined): Allocation
     // It has no disk to send.
     upload: assignment.uploadDisk ? "failed" : null,
   };
+}
+
+/** The report that follows `started` when its tasks have all exited with 0. */
+function finishedReport(started: AllocationReport): AllocationReport {
+  const atMs = Date.now();
+  const events = [{ type: "Terminated", atMs, message: "Exit Code: 0", exitCode: 0 }];
+  const tasks = Object.entries(started.tasks).map(([name, task]): [string, TaskState] => [
+    name,
+    { ...task, state: "dead", finishedAtMs: atMs, events },
+  ]);
+  return { ...started, sequence: started.sequence + 1, status: "complete", tasks: Object.fromEntries(tasks) };
 }
 
 export interface FleetClients {
@@ -54,6 +66,7 @@ export class HollowNode implements SessionListener {
   readonly #session: Session;
   readonly #reporter: Reporter;
   #heartbeatTtlMs = 0;
+  #finishAfterMs: number | undefined;
 
   constructor(clients: FleetClients, fingerprint: NodeFingerprint, failed: HollowNode["failed"]) {
     this.fingerprint = fingerprint;
@@ -76,7 +89,9 @@ export class HollowNode implements SessionListener {
     }
   }
 
-  poll(): Promise<never> {
+  /** Without `finishAfterMs`, batch work runs until it is stopped. */
+  poll(finishAfterMs?: number): Promise<never> {
+    this.#finishAfterMs = finishAfterMs;
     return this.#session.run();
   }
 
@@ -102,6 +117,13 @@ export class HollowNode implements SessionListener {
   }
 
   polled({ assignments, jobs }: PollReply): void {
-    for (const assignment of assignments) this.#reporter.send(instantReport(assignment, jobs[assignment.versionId]));
+    for (const assignment of assignments) {
+      const job = jobs[assignment.versionId];
+      const report = instantReport(assignment, job);
+      this.#reporter.send(report);
+      const willFinish = report.status === "running" && job !== undefined && JOB_TYPES[job.Type].runsToCompletion;
+      if (!willFinish || this.#finishAfterMs === undefined) continue;
+      setTimeout(() => this.#reporter.send(finishedReport(report)), this.#finishAfterMs);
+    }
   }
 }

@@ -15,6 +15,8 @@ type Condition = (item: unknown, bound: Bindings) => boolean;
 export interface Filter {
   /** Every field that it looks at. */
   readonly selectors: readonly Selector[];
+  /** What it joins with `and`, or else all of it. Each holds of every item that it accepts. */
+  readonly required: readonly Expression[];
   readonly accepts: Predicate;
 }
 
@@ -69,8 +71,13 @@ export function compileFilter(source: string): Filter {
       }
     }
   };
-  const condition = compile(parseFilter(source), []);
-  return { accepts: (item) => condition(item, new Map()), selectors };
+  const whole = parseFilter(source);
+  const condition = compile(whole, []);
+  return { accepts: (item) => condition(item, new Map()), selectors, required: requiredBy(whole) };
+}
+
+function requiredBy(expression: Expression): Expression[] {
+  return expression.kind === "and" ? expression.operands.flatMap(requiredBy) : [expression];
 }
 
 /** Loops that only go deeper visit each value once. Any others would multiply. */

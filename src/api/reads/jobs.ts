@@ -4,7 +4,8 @@ import { watchKey } from "../../model/watch-keys.ts";
 import type { RecordReader, Row } from "../../store/reader.ts";
 import type { Selection } from "../../store/selection.ts";
 import type { Filter } from "../filter/filter.ts";
-import type { Listing } from "../kit/listing.ts";
+import type { Expression } from "../filter/parse.ts";
+import type { Listing, ListQuery } from "../kit/listing.ts";
 import type { Call } from "../kit/route.ts";
 import { jobStub, jobToWire } from "../wire/job.ts";
 import { found } from "./found.ts";
@@ -61,11 +62,30 @@ export async function withVersions<T>(
   return results;
 }
 
+/** A job's key begins with its namespace, so within one an index finds the prefix. */
+export function jobsByPrefix(namespaces: readonly string[] | null, prefix: string): Selection {
+  const [namespace] = namespaces?.length === 1 ? namespaces : [];
+  return namespace === undefined
+    ? { namespaces, namePrefix: prefix }
+    : { keyPrefix: jobKey({ namespace, jobId: prefix }) };
+}
+
+/** True of the tests by which the `nomad` CLI and the console look for parents. No shelved child passes them. */
+function rulesOutShelved(expression: Expression): boolean {
+  const isNegated = expression.kind === "not";
+  const inner = isNegated ? expression.operand : expression;
+  if (inner.kind !== "test") return false;
+  const field = inner.selector.join(".");
+  if (isNegated) return field === "Periodic" && inner.test === "nil";
+  return field === "ParentID" && (inner.test === "empty" || (inner.test === "equals" && inner.value === ""));
+}
+
 /** A list of jobs. It reads specifications only for `meta`, or for a filter that looks into them. */
-export function jobListing({ store, access }: Call, selection: Selection, withMeta: boolean): Listing<"job", JobStub> {
+export function jobListing(call: Call<ListQuery>, selection: Selection, withMeta: boolean): Listing<"job", JobStub> {
+  const { store, access, query } = call;
   return {
     kind: "job",
-    selection,
+    selection: { ...selection, unshelved: selection.unshelved || query.filter?.required.some(rulesOutShelved) },
     async present(rows): Promise<JobStub[]> {
       const jobs = rows.map((row) => row.record);
       if (!withMeta) return jobs.map(jobStub);

@@ -6,7 +6,7 @@ import { visiblePages } from "../auth/visibility.ts";
 import { byIdPrefix } from "../kit/listing.ts";
 import type { Call } from "../kit/route.ts";
 import { MAX_FUZZY_MATCHES, MAX_FUZZY_RECORDS, MAX_PREFIX_MATCHES } from "../limits.ts";
-import { withVersions } from "./jobs.ts";
+import { jobsByPrefix, withVersions } from "./jobs.ts";
 
 /** What Nomad's search calls each kind of record. */
 export const CONTEXT_KINDS = {
@@ -35,6 +35,7 @@ export interface Hit {
 function selectionOf(context: Context, prefix: string, namespaces: Namespaces): Selection {
   switch (context) {
     case "jobs":
+      return jobsByPrefix(namespaces, prefix);
     case "vars":
       return { namespaces, namePrefix: prefix };
     case "evals":

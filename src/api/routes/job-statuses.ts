@@ -64,7 +64,7 @@ function listStatuses(
   const { prefix, include_children: withChildren } = call.query;
   const newestFirst = { namePrefix: prefix, order: "creation", reverse: true, pageRows: SPECS_PER_READ } as const;
   return listResponse(call, {
-    ...jobListing(call, { ...newestFirst, ...selection }, false),
+    ...jobListing(call, { ...newestFirst, unshelved: !withChildren, ...selection }, false),
     // A token that may only list jobs must not learn of their allocations.
     keep: ({ record }) =>
       (withChildren || record.parentId === "") && call.access.rights.inNamespace(record.namespace, "read-job"),

@@ -12,7 +12,7 @@ import { flagParameter, namespacesOf, outcomesParameter, wholeParameter } from "
 import { type Call, type Route, route, WRITE } from "../kit/route.ts";
 import { allocationListing } from "../reads/allocations.ts";
 import { presentEvaluations } from "../reads/evaluations.ts";
-import { JOB_PATH, jobListing, jobRefOf, readCurrentVersion, readJob, watchJob } from "../reads/jobs.ts";
+import { JOB_PATH, jobListing, jobRefOf, jobsByPrefix, readCurrentVersion, readJob, watchJob } from "../reads/jobs.ts";
 import { deploymentToWire } from "../wire/deployment.ts";
 import { jobSummaryToWire, jobToWire } from "../wire/job.ts";
 import { jobWrittenToWire } from "../wire/written.ts";
@@ -60,11 +60,8 @@ export const jobRoutes: Route[] = [
     watch: () => [watchKey.all("job")],
     handle(call) {
       const { prefix, meta, outcome } = call.query;
-      const selection =
-        namespacesOf(call) === null
-          ? { namePrefix: prefix }
-          : { keyPrefix: jobKey({ namespace: call.namespace, jobId: prefix }) };
-      return listResponse(call, jobListing(call, { ...selection, outcomes: outcome }, meta));
+      const selection = { ...jobsByPrefix(namespacesOf(call), prefix), outcomes: outcome };
+      return listResponse(call, jobListing(call, selection, meta));
     },
   }),
   route({

@@ -27,7 +27,7 @@ async function* policyPages(
   selection: Selection,
   anyOf: readonly NamespaceCapability[],
 ): AsyncGenerator<ScalingPolicy[]> {
-  for await (const page of store.pages("job", { ...selection, fields: { parentId: "" } })) {
+  for await (const page of store.pages("job", { ...selection, unshelved: true, fields: { parentId: "" } })) {
     const jobs = page
       .map(({ record }) => record)
       .filter(({ namespace }) => anyOf.some((capability) => access.rights.inNamespace(namespace, capability)));

@@ -1,12 +1,13 @@
 import { readFileSync } from "node:fs";
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
 import { startFleet } from "../../agent/fleet/fleet.ts";
 import { readNodeList } from "../../agent/fleet/node-list.ts";
 import { messageOf } from "../../agent/log.ts";
+import { toMs } from "../../model/job/duration.ts";
 import type { NodeFingerprint } from "../../model/protocol/registration.ts";
 import { Failure } from "../failure.ts";
 import { joinTokenOption } from "../join-token-option.ts";
-import { httpUrl } from "../option-values.ts";
+import { durationNs, httpUrl } from "../option-values.ts";
 import { print, printError } from "../terminal/print.ts";
 
 interface FleetOptions {
@@ -15,6 +16,7 @@ interface FleetOptions {
   joinToken?: string;
   file: string;
   idle?: boolean;
+  finishAfter?: number;
 }
 
 const EXAMPLE = `
@@ -34,7 +36,10 @@ async function runFleet({ server, region, file, idle = false, ...options }: Flee
   const joinToken = options.joinToken || null;
   const nodes = nodesIn(file, joinToken);
   try {
-    await startFleet(server, region ?? null, joinToken, nodes, idle);
+    await startFleet(server, region ?? null, joinToken, nodes, {
+      idle,
+      finishAfterMs: options.finishAfter && toMs(options.finishAfter),
+    });
   } catch (error) {
     // The nodes that did register would keep the process alive.
     printError(`a node was refused: ${messageOf(error)}`);
@@ -50,6 +55,11 @@ export function define(command: Command): void {
     .option("--region <name>", "the region to join (default: the server's first)")
     .addOption(joinTokenOption())
     .option("--idle", "send only heartbeats, so that the nodes never hear of their allocations")
+    .addOption(
+      new Option("--finish-after <duration>", "have batch work succeed after this long (default: never)")
+        .argParser(durationNs)
+        .conflicts("idle"),
+    )
     .addHelpText("after", EXAMPLE)
     .action(runFleet);
 }

@@ -97,3 +97,8 @@ export function launchOf(jobId: string): { parentId: string; atMs: number } | nu
   const [, parentId, seconds] = /^(.+)\/periodic-(\d{1,12})$/.exec(jobId) ?? [];
   return parentId === undefined ? null : { parentId, atMs: Number(seconds) * 1000 };
 }
+
+/** Whether a dispatch or a launch could have made a job of this id. */
+export function isChildId(jobId: string): boolean {
+  return jobId.includes("/dispatch-") || jobId.includes("/periodic-");
+}

@@ -21,8 +21,8 @@ interface Entry {
   readonly createIndex: number;
 }
 
-/** These are about one job, node or allocation, whose key follows the colon. */
-type RecordDeadline = "progress" | "job" | "absence" | "drain" | "disk";
+/** These are about one job, node, allocation or shelf, whose key follows the colon. */
+type RecordDeadline = "progress" | "job" | "absence" | "drain" | "disk" | "shelf";
 type RegionDeadline = "silence" | "holds" | "restore" | "collection";
 
 export type DeadlineKind = RecordDeadline | RegionDeadline;

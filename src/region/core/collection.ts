@@ -3,13 +3,17 @@ import { JOB_TYPES } from "../../model/job/job-types.ts";
 import { isFinished, type JobRecord, jobKey } from "../../model/job-record.ts";
 import type { Node } from "../../model/node.ts";
 import { SINGLETON } from "../../model/records.ts";
+import type { FinishedShelf } from "../../model/shelf.ts";
 import { withoutRole } from "../../scheduler/index.ts";
+import type { FrontQuery } from "../../store/contract.ts";
+import type { State } from "../state/state.ts";
 import { isStillNeeded } from "./absence.ts";
 import { saveAllocation, settleAllocation } from "./allocations.ts";
 import type { Context } from "./context.ts";
 import { rememberEnding, trimEndedJobs } from "./ended-jobs.ts";
 import { keepsItsNode, trimVersionsOfKeptDisks } from "./kept-disks.ts";
 import { removeNode } from "./nodes.ts";
+import { isStillShelved, takeOffShelf } from "./shelves.ts";
 
 const HOUR_MS = 3_600_000;
 /** History is kept for at least this long, and for at most twice as long. */
@@ -18,6 +22,9 @@ export const DEAD_JOB_RETENTION_MS = 4 * HOUR_MS;
 export const DOWN_NODE_RETENTION_MS = 24 * HOUR_MS;
 /** Bounds the commit that one step of a collection makes. The next step follows at once. */
 const MAX_WRITES_PER_STEP = 5000;
+const SHELVED_PER_STEP = 1000;
+/** The share of the limit on finished children that goes at once when they pass it. */
+const EARLY_SHARE = 0.001;
 
 /** Call when something has become history, or will become collectable with time. */
 export function scheduleCollection({ state, agenda, nowMs }: Context): void {
@@ -43,7 +50,7 @@ function isForsaken(context: Context, node: Node): boolean {
 }
 
 /** Its allocations, which must all have exited, become history at once, unless a disk keeps them. */
-export function collectJob(context: Context, job: JobRecord): void {
+function collectJob(context: Context, job: JobRecord): void {
   const { state } = context;
   const allocs = [...state.allocationsOfJob(job)];
   for (const alloc of allocs) if (alloc.role) saveAllocation(context, withoutRole(alloc));
@@ -81,7 +88,7 @@ function collectRecords(context: Context, force: boolean): Left {
 
 /**
  * One step of a collection. With `force`, it and the steps that follow take whatever can be collected, however young.
- * History is deleted after the last.
+ * Shelved children go after the last, and then history is deleted.
  */
 export function collect(context: Context, force: boolean): void {
   const { state, agenda, nowMs } = context;
@@ -95,9 +102,11 @@ export function collect(context: Context, force: boolean): void {
     return;
   }
 
+  const shelves = finishedShelves(state);
+  for (const shelf of shelves) ripen(state, shelf, forced ? nowMs : nowMs - DEAD_JOB_RETENTION_MS);
   const ripeThroughMs = forced ? nowMs : nowMs - HISTORY_RETENTION_MS;
   const deleteThroughMs = Math.max(schedule?.deleteThroughMs ?? 0, ripeThroughMs);
-  const again = left === "unripe" || (!forced && schedule?.again);
+  const again = left === "unripe" || shelves.length > 0 || (!forced && schedule?.again);
   const dueAtMs = again ? nowMs + HISTORY_RETENTION_MS : null;
   state.put("collection", { dueAtMs, again: false, deleteThroughMs });
   agenda.deadlines.set("collection:", dueAtMs);
@@ -107,4 +116,45 @@ export function collect(context: Context, force: boolean): void {
 export function noteHistoryDeleted({ state }: Context, throughMs: number): void {
   const schedule = state.get("collection", SINGLETON);
   if (schedule?.deleteThroughMs === throughMs) state.put("collection", { ...schedule, deleteThroughMs: undefined });
+}
+
+export function finishedShelves(state: State): FinishedShelf[] {
+  return [...state.all("shelf")].filter((shelf) => shelf.holds === "finished");
+}
+
+/** Has the children that finished by this time collected, in steps of their own. */
+export function ripen(state: State, shelf: FinishedShelf, throughMs: number): void {
+  state.put("shelf", { ...shelf, ripeThroughMs: Math.max(shelf.ripeThroughMs ?? 0, throughMs) });
+}
+
+/** The one that has to give way, if the region keeps more finished children than it may. */
+function overfullShelf(state: State): FinishedShelf | undefined {
+  const shelves = finishedShelves(state);
+  const limits = state.capacity.shelfLimits.finished;
+  const isPassed = (measure: "count" | "bytes"): boolean =>
+    shelves.reduce((sum, shelf) => sum + shelf[measure], 0) > limits[measure];
+  const measure = (["count", "bytes"] as const).find(isPassed);
+  return measure && shelves.sort((a, b) => b[measure] - a[measure])[0];
+}
+
+export function finishedToRead({ state, agenda }: Pick<Context, "state" | "agenda">): FrontQuery | undefined {
+  if (state.count("shelf") === 0) return undefined;
+  const mayBeRead = (shelf: FinishedShelf): boolean => !agenda.deadlines.has(`shelf:${shelf.name}`);
+  const ripe = finishedShelves(state).find((shelf) => shelf.ripeThroughMs !== undefined && mayBeRead(shelf));
+  if (ripe) return { shelf: ripe.name, most: SHELVED_PER_STEP, whole: false };
+  const overfull = overfullShelf(state);
+  const most = Math.ceil(state.capacity.shelfLimits.finished.count * EARLY_SHARE);
+  return overfull && mayBeRead(overfull) ? { shelf: overfull.name, most, whole: false } : undefined;
+}
+
+/** Takes what `finishedToRead` asked for. The children's allocations and versions are history from then on. */
+export function collectShelved(context: Context, shelf: FinishedShelf, front: readonly JobRecord[]): void {
+  const { state } = context;
+  const { ripeThroughMs = overfullShelf(state) === shelf ? Infinity : -Infinity } = shelf;
+  const ripe = front.filter(({ statusUpdatedAtMs }) => statusUpdatedAtMs <= ripeThroughMs);
+  if (ripe.length < front.length) state.put("shelf", { ...shelf, ripeThroughMs: undefined });
+  for (const child of ripe.filter((each) => isStillShelved(state, each))) {
+    takeOffShelf(state, child);
+    state.delete("job", jobKey(child), child);
+  }
 }

@@ -15,6 +15,8 @@ export interface Context {
   readonly nowMs: number;
   readonly newId: () => string;
   readonly heartbeats: Heartbeats;
+  /** The shelved children that the command's idempotency tokens name, by `tokenKey`. */
+  readonly shelvedByToken: ReadonlyMap<string, JobRecord>;
   /** False in a preview, whose clock stands still. */
   readonly timePasses: boolean;
   /** How much of the journal has had its consequences. */

@@ -1,7 +1,7 @@
-import { jobKey } from "../../model/job-record.ts";
+import { type JobRecord, jobKey } from "../../model/job-record.ts";
 import type { Position } from "../../model/protocol/poll.ts";
 import { SINGLETON } from "../../model/records.ts";
-import type { Commit } from "../../store/contract.ts";
+import type { Commit, FrontQuery, ShelvedRecords } from "../../store/contract.ts";
 import type { CommandInput, CommandName, CommandResult } from "../commands.ts";
 import { HANDLERS } from "../handlers/table.ts";
 import { PreviewBudget } from "../previews/budget.ts";
@@ -11,7 +11,7 @@ import type { State } from "../state/state.ts";
 import { markReturned } from "./absence.ts";
 import { Agenda, type DeadlineKey } from "./agenda.ts";
 import { storeBuiltIns } from "./built-ins.ts";
-import { noteHistoryDeleted } from "./collection.ts";
+import { finishedShelves, noteHistoryDeleted } from "./collection.ts";
 import { type Context, expectHeartbeat, markDirty, refOf, requireNode } from "./context.ts";
 import { meetDeadline } from "./due.ts";
 import { evaluate } from "./evaluate.ts";
@@ -21,6 +21,16 @@ import { followHolds, resumeHolds } from "./holds.ts";
 import { settleNode, settleRestoredNodes } from "./nodes.ts";
 import { propagate } from "./propagate.ts";
 import { awaitsNodes, noticeOlderCopy } from "./restore.ts";
+import {
+  frontsToRead,
+  NOTHING_SHELVED,
+  recallSubjects,
+  releaseSubjects,
+  subjectsOf,
+  takeFront,
+} from "./shelf-reads.ts";
+import { shelveFinished } from "./shelves.ts";
+import { tailsToRead } from "./tails.ts";
 import { upgradeRecords } from "./upgrade.ts";
 
 /** Scheduling pauses when this many records wait for a commit, which makes about half a megabyte. */
@@ -40,6 +50,12 @@ export interface CoreSettings {
 }
 
 const FAULT_RETRY_MS = 60_000;
+const READ_RETRY_MS = 1000;
+const NO_TOKENS: ReadonlyMap<string, JobRecord> = new Map();
+
+function byToken({ jobs }: ShelvedRecords): ReadonlyMap<string, JobRecord> {
+  return new Map(jobs.flatMap((job) => (job.shelved?.token ? [[job.shelved.token, job]] : [])));
+}
 
 /** The region as a deterministic state machine: a command and the time go in, changed records come out. */
 export class RegionCore {
@@ -84,20 +100,58 @@ export class RegionCore {
     });
   }
 
-  /** A command that throws, with a `Refusal` or otherwise, changes nothing. */
-  execute<Name extends CommandName>(name: Name, input: CommandInput<Name>, nowMs: number): CommandResult<Name> {
-    const result = this.#transact(nowMs, (context) => {
+  /** A command that throws, with a `Refusal` or otherwise, changes nothing. `found` answers the `queryFor` its subjects. */
+  execute<Name extends CommandName>(
+    name: Name,
+    input: CommandInput<Name>,
+    nowMs: number,
+    found = NOTHING_SHELVED,
+  ): CommandResult<Name> {
+    const step = (context: Context): CommandResult<Name> => {
+      const recalled = found.jobs.length > 0 ? recallSubjects(context, subjectsOf(name, input), found) : [];
       const handled = HANDLERS[name](context, input);
+      releaseSubjects(context, recalled);
       checkGrowth(this.state, name);
       return handled;
-    });
-    // A stale instance may find nothing to do where the true state has work, so even this answer must pass the fence.
-    if (!this.#hasUntakenIndex()) this.state.advance();
+    };
+    const result = this.#transact(nowMs, step, byToken(found));
+    this.#passFence();
     return result;
   }
 
-  ask<Name extends QuestionName>(name: Name, input: QuestionInput<Name>, nowMs: number): Answer<Name> {
-    return ANSWERS[name](this.#context(nowMs), input);
+  ask<Name extends QuestionName>(
+    name: Name,
+    input: QuestionInput<Name>,
+    nowMs: number,
+    found = NOTHING_SHELVED,
+  ): Answer<Name> {
+    const context = this.#context(nowMs);
+    if (found.jobs.length === 0) return ANSWERS[name](context, input);
+    const savepoint = this.state.savepoint();
+    try {
+      recallSubjects(context, subjectsOf(name, input), found);
+      return ANSWERS[name]({ ...context, propagated: this.state.journal.length }, input);
+    } finally {
+      this.state.rollBack(savepoint);
+    }
+  }
+
+  /** Each must be answered with `takeFront` or `postponeFront`, as evaluations may be waiting for it. */
+  frontsToRead(): FrontQuery[] {
+    return frontsToRead({ state: this.state, agenda: this.#agenda });
+  }
+
+  takeFront(query: FrontQuery, front: ShelvedRecords, nowMs: number): void {
+    this.#alone(`shelf:${query.shelf}`, nowMs, (context) => takeFront(context, query, front));
+    this.#passFence();
+  }
+
+  postponeFront({ shelf }: FrontQuery, nowMs: number): void {
+    this.#agenda.deadlines.set(`shelf:${shelf}`, nowMs + READ_RETRY_MS);
+  }
+
+  get isCollectingShelves(): boolean {
+    return finishedShelves(this.state).some(({ ripeThroughMs }) => ripeThroughMs !== undefined);
   }
 
   get position(): Position {
@@ -143,7 +197,7 @@ export class RegionCore {
     return this.#hasUntakenIndex() || this.#hasEvaluations() || (this.nextDeadlineMs() ?? Infinity) <= nowMs;
   }
 
-  /** One bounded slice: the deadlines that have come, then evaluations by priority. */
+  /** One bounded slice: the deadlines that have come, then evaluations by priority. Finished children then leave memory. */
   work(nowMs: number): void {
     const { state } = this;
     const agenda = this.#agenda;
@@ -167,6 +221,12 @@ export class RegionCore {
       const mayHaveScanned = state.pendingCount > pendingBefore || state.indexes.evaluationsOfJob.get(key).size > 0;
       work += 10 + state.indexes.allocationsOfJob.get(key).size + (mayHaveScanned ? state.count("node") : 0);
     }
+
+    for (const child of state.children.spent()) {
+      const retry = `job:${jobKey(child)}` as const;
+      if (agenda.isDirty(child) || agenda.deadlines.has(retry)) continue;
+      this.#alone(retry, nowMs, (context) => shelveFinished(context, child));
+    }
   }
 
   /** Everything accepted since the last call, or null if there is nothing. */
@@ -180,11 +240,20 @@ export class RegionCore {
     return this.state.index > this.#takenIndex;
   }
 
-  #hasEvaluations(): boolean {
-    return this.waitingPriority !== null;
+  /** A stale instance may find nothing to do where the true state has work, so even that must pass the fence. */
+  #passFence(): void {
+    if (!this.#hasUntakenIndex()) this.state.advance();
   }
 
-  #context(nowMs: number): Context {
+  /** A tail's children may be ahead of the next job, so that waits while their head is refilled. */
+  #hasEvaluations(): boolean {
+    const priority = this.waitingPriority;
+    if (priority === null) return false;
+    const [[tail] = []] = tailsToRead({ state: this.state, agenda: this.#agenda });
+    return !tail || tail.priority < priority;
+  }
+
+  #context(nowMs: number, shelvedByToken = NO_TOKENS): Context {
     return {
       state: this.state,
       agenda: this.#agenda,
@@ -192,6 +261,7 @@ export class RegionCore {
       nowMs,
       newId: this.#settings.newId,
       heartbeats: this.#heartbeats,
+      shelvedByToken,
       timePasses: true,
       propagated: 0,
     };
@@ -209,8 +279,8 @@ export class RegionCore {
     }
   }
 
-  #transact<T>(nowMs: number, step: (context: Context) => T): T {
-    const context = this.#context(nowMs);
+  #transact<T>(nowMs: number, step: (context: Context) => T, shelvedByToken = NO_TOKENS): T {
+    const context = this.#context(nowMs, shelvedByToken);
     const savepoint = this.state.savepoint();
     this.state.nowMs = nowMs;
     try {

@@ -14,8 +14,8 @@ import { asHolder, conditionOf, dismissed, slotKeyOf } from "../../scheduler/ind
 import { saveAllocation } from "./allocations.ts";
 import type { Context } from "./context.ts";
 import { allocationOf, mayRunOn, STOPPED_SINCE } from "./declared.ts";
-import { hasSchedule, launchChild } from "./periodic.ts";
-import { makeRoomForChild } from "./room.ts";
+import { hasSchedule, launchNamed } from "./periodic.ts";
+import { hasRoomForChild } from "./room.ts";
 
 /** Another node may still run a part of these, and its job must then know which parts are done. */
 const RECENT_LAUNCHES = 10;
@@ -79,7 +79,7 @@ function recallLaunch(context: Context, node: Node, declared: Declared): JobReco
   const { restore } = state.cluster();
   if (!restore?.awaitsNodes || declared.createIndex <= restore.snapshotIndex) return undefined;
   const mayHaveWorkLeft = declared.outcome === "running" || isRecent(context, parent, launch.atMs);
-  return mayHaveWorkLeft && makeRoomForChild(context) ? launchChild(context, parent, launch.atMs).child : undefined;
+  return mayHaveWorkLeft && hasRoomForChild(state, 1) ? launchNamed(context, parent, declared.jobId).child : undefined;
 }
 
 function isRecent({ state, nowMs }: Context, parent: JobRecord, launchAtMs: number): boolean {

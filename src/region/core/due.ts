@@ -14,6 +14,8 @@ const WHEN_DUE: Record<DeadlineKind, (context: Context, subject: string) => void
   restore: reviewRestore,
   drain: completeDrain,
   disk: expireDisk,
+  // A shelf that could not be read is left alone for as long as it has a deadline.
+  shelf: () => {},
   progress: (context, job) => markDirty(context, refOf(job), "deployment-watcher"),
   job(context, job): void {
     const hasFailure = [...context.state.allocationsOfJob(refOf(job))].some((alloc) => alloc.rescheduleAtMs);

@@ -13,7 +13,6 @@ import { recordEvaluation, recordFault } from "./evaluations.ts";
 import { keepSchedule } from "./periodic.ts";
 import { PlanCounter } from "./plan-counts.ts";
 import { propagate } from "./propagate.ts";
-import { makeRoom } from "./room.ts";
 import { summarize } from "./summary.ts";
 import { saveDeployment } from "./versions.ts";
 
@@ -76,7 +75,6 @@ export function applyPlans(context: Context, dirty: DirtyJob, options: EvaluateO
   const { state, agenda, nowMs, newId } = context;
   const subject = state.job(dirty);
   const reviewAtMs = subject ? reviewConditions(context, subject) : null;
-  if (subject) makeRoom(context, subject);
   const pending = state.pendingEvaluation(dirty);
   const id = pending?.id ?? newId();
   const counter = new PlanCounter(pending?.counts);

@@ -27,7 +27,8 @@ export function checkGrowth(state: State, command: CommandName): void {
   if (NEVER_REFUSED.has(command)) return;
   checkRoomInCommit(state);
   for (const change of state.journal) {
-    if (change.deleted) continue;
+    const isShelved = change.kind === "job" && !state.get("job", change.key);
+    if (change.deleted || isShelved) continue;
     refuseIf(change.kind, passedBy(state, change));
     if (change.kind !== "job" || change.record.versionId === change.previous?.versionId) continue;
     checkNewVersion(state, change.record, change.previous);

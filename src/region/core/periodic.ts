@@ -2,7 +2,7 @@ import { nextLaunchMs, periodicChildId } from "../../model/job/schedule.ts";
 import type { JobRecord } from "../../model/job-record.ts";
 import type { Context } from "./context.ts";
 import { requestEvaluation } from "./evaluations.ts";
-import { makeRoomForChild } from "./room.ts";
+import { hasRoomForChild } from "./room.ts";
 import { addChild } from "./versions.ts";
 
 /** A launch that the region has no room for waits, like one that it was away for. */
@@ -18,13 +18,16 @@ export function hasSchedule(job: JobRecord): boolean {
   return job.periodic && !job.parameterized;
 }
 
+/** The child is named after the first second, from `atMs` on, that no other can be. */
 export function launchChild(context: Context, parent: JobRecord, atMs: number): Launch {
-  const { state } = context;
-  const idAt = (seconds: number): string => periodicChildId(parent.jobId, seconds);
-  let seconds = Math.floor(atMs / 1000);
-  while (state.job({ namespace: parent.namespace, jobId: idAt(seconds) })) seconds++;
+  const { namespace, jobId, shelvedLaunchMs = -1000 } = parent;
+  let seconds = Math.floor(Math.max(atMs, shelvedLaunchMs + 1000) / 1000);
+  while (context.state.job({ namespace, jobId: periodicChildId(jobId, seconds) })) seconds++;
+  return launchNamed(context, parent, periodicChildId(jobId, seconds));
+}
 
-  const id = idAt(seconds);
+/** No job may have this id, in memory or on a shelf. */
+export function launchNamed(context: Context, parent: JobRecord, id: string): Launch {
   const child = addChild(context, parent, id, { Periodic: null });
   return { child, evalId: requestEvaluation(context, child, "periodic-job") };
 }
@@ -39,7 +42,7 @@ export function keepSchedule(context: Context, job: JobRecord): number | null {
   if (!hasSchedule(job) || job.stop || !periodic?.Enabled) return null;
   const dueAtMs = nextLaunchMs(periodic, job.launchedThroughMs);
   if (dueAtMs === null || dueAtMs > nowMs) return dueAtMs;
-  if (!makeRoomForChild(context)) return nowMs + RETRY_WHEN_FULL_MS;
+  if (!hasRoomForChild(state, 1)) return nowMs + RETRY_WHEN_FULL_MS;
 
   const overlaps = job.children.pending + job.children.running > 0;
   const parent = state.put("job", { ...job, launchedThroughMs: nowMs });

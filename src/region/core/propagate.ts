@@ -69,7 +69,7 @@ class Consequences {
   notice(change: Change): void {
     switch (change.kind) {
       case "allocation":
-        this.#allocation(change.previous, change.record);
+        if (!change.record.shelved) this.#allocation(change.previous, change.record);
         break;
       case "node":
         this.#node(change);
@@ -85,6 +85,9 @@ class Consequences {
         break;
       case "evaluation":
         this.#historyWasMade ||= !isOpen(change.record);
+        break;
+      case "shelf":
+        this.#historyWasMade ||= change.record.holds === "finished" && !change.previous;
         break;
       case "cluster":
         followHolds(this.#context);

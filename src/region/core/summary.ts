@@ -58,6 +58,12 @@ export function countProgress({ state }: Context, job: JobRecord, steps: readonl
   return true;
 }
 
+/** The summary of a job that has no allocations yet, and is not to be evaluated for now. */
+export function allQueued({ state }: Context, job: JobRecord): JobRecord["summary"] {
+  const groups = state.version(job.versionId).spec.TaskGroups;
+  return Object.fromEntries(groups.map(({ Name, Count }) => [Name, { ...NOTHING, queued: Count }]));
+}
+
 /** Recounts a job after its evaluation. */
 export function summarize(context: Context, job: JobRecord, failures: ReadonlyMap<string, PlacementFailure>): void {
   const { state, nowMs } = context;
@@ -79,7 +85,8 @@ export function summarize(context: Context, job: JobRecord, failures: ReadonlyMa
   if (status === job.status && outcome === job.outcome && sameData(summary, job.summary)) return;
   const isNews = status !== job.status || (job.outcome !== undefined && outcome !== job.outcome);
   const statusUpdatedAtMs = isNews ? nowMs : job.statusUpdatedAtMs;
-  state.put("job", { ...job, summary, status, statusUpdatedAtMs, outcome });
+  const tail = status === "pending" ? job.tail : undefined;
+  state.put("job", { ...job, summary, status, statusUpdatedAtMs, outcome, tail });
 }
 
 function statusOf({ state }: Context, job: JobRecord, allocs: readonly Allocation[], isBlocked: boolean): JobStatus {

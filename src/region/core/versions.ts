@@ -6,11 +6,11 @@ import { sameSpec } from "../../model/job/field-classes.ts";
 import type { Job } from "../../model/job/job.ts";
 import { endsWithOutcome, type JobRecord, type JobVersion, jobKey } from "../../model/job-record.ts";
 import { sameData } from "../../model/same-data.ts";
+import { tailName } from "../../model/shelf.ts";
 import type { State } from "../state/state.ts";
 import { judgeConditions } from "./after.ts";
 import { saveAllocation } from "./allocations.ts";
 import type { Context } from "./context.ts";
-import { makeRoom } from "./room.ts";
 
 /** Where a new version comes from. */
 interface Origin {
@@ -32,6 +32,12 @@ function isDerivable(job: JobRecord, previous: Job, spec: Job): boolean {
   return sameButForScale(previous, spec);
 }
 
+/** A version's id is its index, so no two may share one. */
+export function nextVersionId(state: State): number {
+  if (state.get("version", String(state.nextIndex))) state.advance();
+  return state.nextIndex;
+}
+
 /** Stores a dispatched or periodic job, which is its parent's current version but for `changes`. */
 export function addChild(
   context: Context,
@@ -43,7 +49,7 @@ export function addChild(
   return addVersion(context, { ...parent.spec, ...changes, ID: id, Name: id, ParentID: jobId }, { parent });
 }
 
-/** Stores a specification as its job's next version, and makes room for it if finished children are in its way. */
+/** Stores a specification as its job's next version. */
 export function addVersion(context: Context, spec: Job, { submission, scaled, parent }: Origin = {}): JobRecord {
   const { state, nowMs } = context;
   const ref = { namespace: spec.Namespace, jobId: spec.ID };
@@ -56,9 +62,7 @@ export function addVersion(context: Context, spec: Job, { submission, scaled, pa
     spec.Stop ? "Cancelled because job is stopped" : "Cancelled due to newer version of job",
   );
 
-  // A version's id is its index, so no two may share one.
-  if (state.get("version", String(state.nextIndex))) state.advance();
-  const id = state.nextIndex;
+  const id = nextVersionId(state);
   const source = previous && isDerivable(existing, previous.spec, spec) ? previous : parent;
   const content = source ? derive(baseOf(state, source), spec) : { spec };
   const fields = { ...ref, id, version, stable: false, submittedAtMs: nowMs, scaled, ...content };
@@ -78,7 +82,10 @@ export function addVersion(context: Context, spec: Job, { submission, scaled, pa
   const stoppedWith = existing?.outcome ?? { kind: "stopped" };
   const beginsRun = !existing || existing.awaits !== undefined || (existing.status === "dead" && !scaled);
   const mayWait = beginsRun && !spec.Stop && endsWithOutcome(kind);
-  const job = state.put("job", {
+  // A dispatched job that has a schedule waits for no place.
+  const tail =
+    parent && spec.Dispatched && !kind.periodic ? tailName(baseOf(state, parent).id, spec.Priority) : undefined;
+  return state.put("job", {
     stableVersionId: null,
     deploymentId: null,
     summary: {},
@@ -88,6 +95,7 @@ export function addVersion(context: Context, spec: Job, { submission, scaled, pa
     ...existing,
     ...ref,
     ...kind,
+    tail,
     name: spec.Name,
     priority: spec.Priority,
     pool: spec.NodePool,
@@ -106,8 +114,6 @@ export function addVersion(context: Context, spec: Job, { submission, scaled, pa
     fanOuts: existing?.stop && !spec.Stop ? existing.fanOuts?.map(givenUp) : existing?.fanOuts,
     launchedThroughMs: keepsSchedule ? existing.launchedThroughMs : nowMs,
   });
-  makeRoom(context, job);
-  return job;
 }
 
 /** Its next evaluation stops its allocations. */

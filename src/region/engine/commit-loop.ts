@@ -7,6 +7,7 @@ import { ChangeFeed } from "./change-feed.ts";
 import type { Environment } from "./environment.ts";
 import { HistorySweep } from "./history-sweep.ts";
 import { Polls } from "./polls.ts";
+import { ShelfReader } from "./shelf-reader.ts";
 import { Timeouts } from "./timeouts.ts";
 import { Watches } from "./watches.ts";
 
@@ -38,6 +39,7 @@ export class CommitLoop {
   readonly polls: Polls;
   readonly timeouts = new Timeouts();
   readonly feed: ChangeFeed;
+  readonly shelves: ShelfReader;
   readonly sweep: HistorySweep;
   /** Set once a commit has failed. Memory is then ahead of storage, and nothing may be said from it. */
   ended: Refusal | null = null;
@@ -46,7 +48,7 @@ export class CommitLoop {
   #committedIndex: number;
   #waiters: Waiter[] = [];
   #isRunning = false;
-  #isCommitting = false;
+  #awaitsStorage = false;
   /** Rises with every request. */
   #requests = 0;
 
@@ -70,6 +72,7 @@ export class CommitLoop {
     };
     this.core = new RegionCore(state, settings, environment.now());
     this.polls = new Polls(this.core, environment, this.watches, this.timeouts);
+    this.shelves = new ShelfReader(this, environment);
     this.sweep = new HistorySweep(this, environment);
     this.sweep.follow(state.get("collection", SINGLETON));
   }
@@ -100,25 +103,29 @@ export class CommitLoop {
   noteActivity(): void {
     if (this.ended) return;
     this.#requests++;
-    // A region whose commit hangs answers nobody, and so is as good as away.
-    if (!this.#isCommitting) this.core.noteAwake(this.#environment.now());
-    const isBusy = this.core.state.pendingCount > 0 || this.core.hasWork(this.#environment.now());
-    if (isBusy && !this.#isRunning) {
+    // A region whose storage hangs answers nobody, and so is as good as away.
+    if (!this.#awaitsStorage) this.core.noteAwake(this.#environment.now());
+    if (!this.#isRunning && this.#isBusy()) {
       this.#isRunning = true;
       this.#run().catch((error: unknown) => this.#fail(error));
     }
     this.#arm();
   }
 
+  #isBusy(): boolean {
+    return this.core.state.pendingCount > 0 || this.core.hasWork(this.#environment.now()) || this.shelves.hasWork;
+  }
+
   async #run(): Promise<void> {
     const { core } = this;
     // The caller may be in the middle of a step.
     await Promise.resolve();
-    while (!this.ended && (core.state.pendingCount > 0 || core.hasWork(this.#environment.now()))) {
+    while (!this.ended && this.#isBusy()) {
       const beganMs = this.#environment.now();
       core.work(beganMs);
       const taken = core.takeCommit();
       if (taken) await this.#commit({ ...taken, afterIndex: this.#committedIndex, token: this.#environment.newId() });
+      if (!this.ended) await this.#readShelves();
       if (core.hasWork(this.#environment.now())) await this.#giveWay(this.#environment.now() - beganMs);
     }
     this.#isRunning = false;
@@ -138,10 +145,16 @@ export class CommitLoop {
     } while (this.#requests !== requests && this.#environment.now() < untilMs);
   }
 
+  async #readShelves(): Promise<void> {
+    this.#awaitsStorage = true;
+    await this.shelves.read();
+    this.#awaitsStorage = false;
+  }
+
   async #commit(commit: Commit): Promise<void> {
     const { store } = this.#environment;
     this.polls.notice(commit.changes);
-    this.#isCommitting = true;
+    this.#awaitsStorage = true;
     let outcome = await store.commit(commit);
     for (const delayMs of RETRY_DELAYS_MS) {
       if (outcome.status !== "unknown") break;
@@ -149,7 +162,7 @@ export class CommitLoop {
       await this.#environment.sleep(delayMs);
       outcome = await store.commit(commit);
     }
-    this.#isCommitting = false;
+    this.#awaitsStorage = false;
     if (this.ended) return;
     if (outcome.status !== "landed") throw new Error(`commit ${commit.index} is ${outcome.status}: ${outcome.cause}`);
 
@@ -179,6 +192,7 @@ export class CommitLoop {
     if (this.ended) return;
     this.ended = refusal;
     for (const waiter of this.#waiters.splice(0)) waiter.reject(refusal);
+    this.shelves.end(refusal);
     this.timeouts.fire(Infinity);
     // Not at once: if another instance has the fence, the alarm is that one's, and this one is never heard of again.
     this.#environment.wake(null, this.#environment.now() + KEEP_ALIVE_MS);

@@ -9,7 +9,9 @@ import {
 } from "../../model/region-limits.ts";
 import type { HeartbeatReply, PollReply } from "../../model/replies/agent.ts";
 import { watchKey } from "../../model/watch-keys.ts";
+import type { ShelvedRecords } from "../../store/contract.ts";
 import type { CommandInput, CommandName, CommandResult } from "../commands.ts";
+import { queryFor, type Subjects, subjectsOf } from "../core/shelf-reads.ts";
 import { NEW_WORK, overloadRefusal } from "../overload.ts";
 import type { ChangeSet, Outcome, RegionCounters, RegionPort } from "../port.ts";
 import type { Answer, QuestionInput, QuestionName } from "../questions.ts";
@@ -18,7 +20,7 @@ import type { Environment } from "./environment.ts";
 
 const EVERYTHING = KINDS.map(watchKey.all);
 
-type Step<T> = (loop: CommitLoop, nowMs: number) => T;
+type Step<T> = (loop: CommitLoop, nowMs: number, found?: ShelvedRecords) => T;
 
 function refused(refusal: Refusal): Outcome<never> {
   return { ok: false, status: refusal.status, message: refusal.message };
@@ -45,13 +47,16 @@ export class RegionEngine implements RegionPort {
   }
 
   execute<Name extends CommandName>(name: Name, input: CommandInput<Name>): Promise<Outcome<CommandResult<Name>>> {
-    const step: Step<CommandResult<Name>> = ({ core }, nowMs) => core.execute(name, input, nowMs);
+    const step: Step<CommandResult<Name>> = ({ core }, nowMs, found) => core.execute(name, input, nowMs, found);
     if (name === "collectGarbage") return this.#step(step).finally(() => this.loop?.sweep.done);
-    return NEW_WORK.has(name) ? this.#sheddableStep(step) : this.#step(step);
+    if (name === "deleteNamespace") return this.#step(step).finally(() => this.#shelvesCollected());
+    const subjects = subjectsOf(name, input);
+    return NEW_WORK.has(name) ? this.#sheddableStep(step, subjects) : this.#step(step, subjects);
   }
 
   ask<Name extends QuestionName>(name: Name, input: QuestionInput<Name>): Promise<Outcome<Answer<Name>>> {
-    return this.#sheddableStep(({ core }, nowMs) => core.ask(name, input, nowMs));
+    const step: Step<Answer<Name>> = ({ core }, nowMs, found) => core.ask(name, input, nowMs, found);
+    return this.#sheddableStep(step, subjectsOf(name, input));
   }
 
   heartbeat(nodeId: string): Promise<Outcome<HeartbeatReply>> {
@@ -153,11 +158,16 @@ export class RegionEngine implements RegionPort {
     }
   }
 
+  async #shelvesCollected(): Promise<void> {
+    await this.loop?.shelves.collected();
+    await this.loop?.covered().catch(() => {});
+  }
+
   #isOverloaded(): boolean {
     return (this.loop?.lagMs ?? 0) > OVERLOAD_LAG_MS;
   }
 
-  async #sheddableStep<T>(step: Step<T>): Promise<Outcome<T>> {
+  async #sheddableStep<T>(step: Step<T>, subjects: Subjects): Promise<Outcome<T>> {
     if (this.#isOverloaded()) {
       return { ...refused(overloadRefusal(`its commits are over ${OVERLOAD_LAG_MS} ms behind`)), overloaded: true };
     }
@@ -165,7 +175,7 @@ export class RegionEngine implements RegionPort {
       return refused(overloadRefusal(`its limit of ${MAX_WAITING_REQUESTS} waiting requests is reached`));
     }
     this.#sheddableSteps++;
-    return this.#step(step).finally(() => {
+    return this.#step(step, subjects).finally(() => {
       this.#sheddableSteps--;
     });
   }
@@ -191,11 +201,13 @@ export class RegionEngine implements RegionPort {
   }
 
   /** A refusal may rest on changes that are not committed yet, so it waits like any other answer. */
-  #step<T>(step: Step<T>): Promise<Outcome<T>> {
+  #step<T>(step: Step<T>, subjects?: Subjects): Promise<Outcome<T>> {
     return this.#within(async (loop) => {
+      const run = (found?: ShelvedRecords): T => step(loop, this.#environment.now(), found);
       let value: T;
       try {
-        value = step(loop, this.#environment.now());
+        const mayBeShelved = subjects && queryFor(loop.core.state, subjects);
+        value = mayBeShelved ? await loop.shelves.withRead(subjects, run) : run();
       } catch (error) {
         await loop.covered();
         throw error;

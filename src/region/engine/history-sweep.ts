@@ -1,6 +1,7 @@
 import type { CollectionSchedule } from "../../model/configuration.ts";
 import type { RegionCore } from "../core/core.ts";
 import type { Environment } from "./environment.ts";
+import type { ShelfReader } from "./shelf-reader.ts";
 import type { Timeouts } from "./timeouts.ts";
 
 /** Commits and reads get their turns at D1 between batches. */
@@ -12,6 +13,8 @@ interface Host {
   readonly core: RegionCore;
   readonly ended: Error | null;
   readonly timeouts: Timeouts;
+  readonly shelves: ShelfReader;
+  covered(): Promise<number>;
   noteActivity(): void;
 }
 
@@ -48,6 +51,12 @@ export class HistorySweep {
     const environment = this.#environment;
     if (host.ended || throughMs < (this.#throughMs ?? 0)) return;
     try {
+      // What the children that are being collected leave behind is to go too.
+      if (host.core.isCollectingShelves) {
+        await host.shelves.collected();
+        await host.covered().catch(() => {});
+        if (host.ended) return;
+      }
       for await (const _batch of environment.store.deleteHistory(throughMs)) {
         await environment.sleep(GAP_BETWEEN_BATCHES_MS);
         if (host.ended) return;

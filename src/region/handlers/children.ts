@@ -3,19 +3,22 @@ import { checkDispatch } from "../../model/job/dispatch.ts";
 import type { Job, ParameterizedConfig } from "../../model/job/job.ts";
 import type { JobRecord, JobRef } from "../../model/job-record.ts";
 import { Refusal } from "../../model/refusal.ts";
+import { tokenKey } from "../../model/shelf.ts";
 import type { CommandResult, Dispatched, DispatchOrder, DispatchRow, JobWritten } from "../commands.ts";
 import { type Context, requireJob } from "../core/context.ts";
 import { hasSchedule, launchChild } from "../core/periodic.ts";
-import { addChild } from "../core/versions.ts";
+import { addChild, nextVersionId } from "../core/versions.ts";
 import { checkAcceptsJobs } from "./admission.ts";
 import type { Handler } from "./handler.ts";
-import { written } from "./jobs.ts";
+import { childWritten } from "./jobs.ts";
 
 /** A job that may be dispatched now. */
 interface Dispatcher {
   readonly parent: JobRecord;
   readonly spec: Job;
   readonly config: ParameterizedConfig;
+  /** By `tokenKey`, the children that this command has made. Those that went to a tail are nowhere else yet. */
+  readonly made: Map<string, JobRecord>;
 }
 
 function requireDispatcher(context: Context, ref: JobRef): Dispatcher {
@@ -26,23 +29,29 @@ function requireDispatcher(context: Context, ref: JobRef): Dispatcher {
   if (!parent.parameterized || !spec.ParameterizedJob)
     throw new Refusal(400, `Specified job "${parent.jobId}" is not a parameterized job`);
   if (parent.stop) throw new Refusal(400, `Specified job "${parent.jobId}" is stopped`);
-  return { parent, spec, config: spec.ParameterizedJob };
+  return { parent, spec, config: spec.ParameterizedJob, made: new Map() };
+}
+
+/** Where Nomad's ends in eight random digits, this has the child's index, so it is unlike any that is shelved. */
+function newChildId({ state, nowMs }: Context, { namespace, jobId, idPrefix }: DispatchOrder): string {
+  const prefix = `${jobId}/dispatch-${idPrefix && `${idPrefix}-`}${Math.floor(nowMs / 1000)}`;
+  for (; ; state.advance()) {
+    const childId = `${prefix}-${nextVersionId(state).toString(16).padStart(8, "0").slice(-8)}`;
+    if (!state.job({ namespace, jobId: childId })) return childId;
+  }
 }
 
 function dispatchRow(context: Context, dispatcher: Dispatcher, order: DispatchOrder, row: DispatchRow): Dispatched {
-  const { state, nowMs } = context;
-  const { parent, spec, config } = dispatcher;
+  const { state, shelvedByToken } = context;
+  const { parent, spec, config, made } = dispatcher;
   checkDispatch(config, row);
 
-  const earlier = state.children.dispatchedWith(parent, row.idempotencyToken);
+  const token = row.idempotencyToken && tokenKey(parent, row.idempotencyToken);
+  const earlier = token && (made.get(token) ?? state.children.dispatchedWith(token) ?? shelvedByToken.get(token));
   if (earlier) return { childId: earlier.jobId, evalId: "", jobModifyIndex: earlier.versionId, isNew: false };
   if (row.onlyFind) return { childId: "", evalId: "", jobModifyIndex: 0, isNew: false };
 
-  const prefix = `${parent.jobId}/dispatch-${order.idPrefix && `${order.idPrefix}-`}${Math.floor(nowMs / 1000)}`;
-  let childId: string;
-  do childId = `${prefix}-${context.newId().slice(0, 8)}`;
-  while (state.job({ namespace: parent.namespace, jobId: childId }));
-
+  const childId = newChildId(context, order);
   const child = addChild(context, parent, childId, {
     Priority: order.priority || spec.Priority,
     Meta: { ...spec.Meta, ...row.meta },
@@ -51,7 +60,8 @@ function dispatchRow(context: Context, dispatcher: Dispatcher, order: DispatchOr
     DispatchIdempotencyToken: row.idempotencyToken,
     Payload: row.payload || null,
   });
-  return { childId, isNew: true, ...written(context, child, "job-register") };
+  if (token) made.set(token, child);
+  return { childId, isNew: true, ...childWritten(context, child) };
 }
 
 /** Keeps what tells the jobs that come after the parent whether more children may follow. */

@@ -1,11 +1,13 @@
 import { ALL_POOLS, DEFAULT_NAMESPACE, DEFAULT_POOL } from "../../model/configuration.ts";
 import { type JobRecord, jobKey } from "../../model/job-record.ts";
 import { Refusal } from "../../model/refusal.ts";
+import type { Tail } from "../../model/shelf.ts";
 import type { CommandResult, Nothing } from "../commands.ts";
-import { collect } from "../core/collection.ts";
+import { collect, finishedShelves, ripen } from "../core/collection.ts";
 import { markDirty, refOf } from "../core/context.ts";
 import { disownDisks } from "../core/kept-disks.ts";
 import { forgetUse } from "../core/recent-use.ts";
+import { tailsOf } from "../core/tails.ts";
 import { cancelDeployment } from "../core/versions.ts";
 import type { Handler } from "./handler.ts";
 
@@ -16,6 +18,10 @@ function checkNotBuiltIn(pool: string, verb: string): void {
 function checkNoLiveJobs(jobs: readonly JobRecord[], owner: string): void {
   const live = jobs.find((job) => job.status !== "dead");
   if (live) throw new Refusal(400, `${owner} has non-terminal jobs, such as "${live.jobId}"`);
+}
+
+function checkNoTail(tail: Tail | undefined, owner: string): void {
+  if (tail) throw new Refusal(400, `${owner} has non-terminal jobs, such as the children of "${tail.parentId}"`);
 }
 
 export const putNodePools: Handler<"putNodePools"> = ({ state }, { pools }): Nothing => {
@@ -35,6 +41,10 @@ export const deleteNodePool: Handler<"deleteNodePool"> = (context, { name }): No
   const jobs = [...state.all("job")].filter((job) => job.pool === name);
   checkNoLiveJobs(jobs, `node pool "${name}"`);
   forgetUse(context, ({ pool }) => pool === name);
+  checkNoTail(
+    tailsOf(state).find(({ pool }) => pool === name),
+    `node pool "${name}"`,
+  );
   state.delete("pool", name);
   return {};
 };
@@ -59,6 +69,10 @@ export const deleteNamespace: Handler<"deleteNamespace"> = (context, { name }): 
   if (!state.get("namespace", name)) throw new Refusal(404, "Namespace not found");
   const jobs = [...state.all("job")].filter((job) => job.namespace === name);
   checkNoLiveJobs(jobs, `namespace "${name}"`);
+  checkNoTail(
+    tailsOf(state).find(({ namespace }) => namespace === name),
+    `namespace "${name}"`,
+  );
   const variable = [...state.all("variable")].find(({ namespace }) => namespace === name);
   if (variable) throw new Refusal(400, `namespace "${name}" has variables, such as "${variable.path}"`);
 
@@ -74,6 +88,7 @@ export const deleteNamespace: Handler<"deleteNamespace"> = (context, { name }): 
     if (ended.namespace === name) state.delete("endedJob", jobKey(ended));
   }
   forgetUse(context, ({ namespace }) => namespace === name);
+  for (const shelf of finishedShelves(state)) if (shelf.namespace === name) ripen(state, shelf, context.nowMs);
   state.delete("namespace", name);
   return {};
 };

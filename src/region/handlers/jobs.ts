@@ -23,6 +23,7 @@ import { type Context, markDirty, requireJob } from "../core/context.ts";
 import { rememberPurge } from "../core/ended-jobs.ts";
 import { requestEvaluation } from "../core/evaluations.ts";
 import { disownDisks } from "../core/kept-disks.ts";
+import { joinTail } from "../core/tails.ts";
 import { addVersion, cancelDeployment, skipShutdownDelays, stopWork } from "../core/versions.ts";
 import { checkAcceptsJobs, checkAgainstState, checkIndex } from "./admission.ts";
 import type { Handler } from "./handler.ts";
@@ -42,6 +43,12 @@ export function written(
   if (launchesChildren) markDirty(context, job, trigger);
   const evalId = launchesChildren ? "" : requestEvaluation(context, job, trigger, { priority });
   return { evalId, jobModifyIndex: job.versionId };
+}
+
+/** For a dispatch or a retry. A child that joins a tail is evaluated only once it reaches the head. */
+export function childWritten(context: Context, child: JobRecord): JobWritten {
+  if (joinTail(context, child)) return { evalId: "", jobModifyIndex: child.versionId };
+  return written(context, child, "job-register");
 }
 
 /** Makes `submitted` the job's current version, unless it is that already. */

@@ -10,7 +10,7 @@ import { hasSucceeded } from "../core/outcome.ts";
 import { addChild, addVersion } from "../core/versions.ts";
 import { checkAcceptsJobs, checkAgainstState } from "./admission.ts";
 import type { Handler } from "./handler.ts";
-import { written } from "./jobs.ts";
+import { childWritten } from "./jobs.ts";
 
 export const retryJobs: Handler<"retryJobs"> = (context, input): CommandResult<"retryJobs"> => {
   const { state } = context;
@@ -20,7 +20,7 @@ export const retryJobs: Handler<"retryJobs"> = (context, input): CommandResult<"
     // Every run has a version of its own, so this one has been retried since the caller read it.
     if (!job?.outcome || job.versionId !== run.versionId) return [];
     emptySlots(context, job, input.whole);
-    return [{ jobId: job.jobId, ...written(context, nextRun(context, job), "job-register") }];
+    return [{ jobId: job.jobId, ...childWritten(context, nextRun(context, job)) }];
   });
   return { retried };
 };

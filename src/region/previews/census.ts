@@ -15,11 +15,16 @@ function countWhere<T>(records: Iterable<T>, test: (record: T) => boolean): numb
 }
 
 export function census({ state }: Context): Census {
+  const jobs = countBy(state.all("job"), (job) => job.status);
+  for (const { holds, count } of state.all("shelf")) {
+    const status = holds === "waiting" ? "pending" : "dead";
+    jobs[status] = (jobs[status] ?? 0) + count;
+  }
   return {
     nodes: countBy(state.all("node"), (node) => node.status),
     ineligibleNodes: countWhere(state.all("node"), (node) => !node.eligible),
     drainingNodes: state.indexes.drains.size,
-    jobs: countBy(state.all("job"), (job) => job.status),
+    jobs,
     allocations: Object.fromEntries(state.indexes.allocationsByStatus),
     misplacedAllocations: state.indexes.misplacedAllocations,
     evaluations: countBy(state.all("evaluation"), (evaluation) => evaluation.status),

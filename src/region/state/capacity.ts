@@ -3,7 +3,7 @@ import { storedForm } from "../../model/codec.ts";
 import type { JobVersion } from "../../model/job-record.ts";
 import { recordBytes } from "../../model/record-bytes.ts";
 import type { Kind, Records } from "../../model/records.ts";
-import { KIND_LIMITS, type KindLimits, MAX_PORTS } from "../../model/region-limits.ts";
+import { KIND_LIMITS, type KindLimits, MAX_PORTS, SHELF_LIMITS, type ShelfLimits } from "../../model/region-limits.ts";
 
 export function portsIn(alloc: Pick<Allocation, "ports"> | undefined): number {
   return alloc?.ports?.length ?? 0;
@@ -23,6 +23,7 @@ export function heldBytes<K extends Kind>(kind: K, record: Records[K] | undefine
 /** How much the region holds, against how much it may. */
 export class Capacity {
   limits: KindLimits = KIND_LIMITS;
+  shelfLimits: ShelfLimits = SHELF_LIMITS;
   readonly #counts: { [K in Kind]?: number } = {};
   readonly #bytes: { [K in Kind]?: number } = {};
   #ports = 0;

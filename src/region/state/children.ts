@@ -1,40 +1,39 @@
 import { type Allocation, hasExited } from "../../model/allocation.ts";
 import { addCount } from "../../model/counts.ts";
-import { isFinished, type JobRecord, type JobRef, type JobVersion, jobKey } from "../../model/job-record.ts";
+import { isFinished, type JobRecord, type JobVersion, jobKey } from "../../model/job-record.ts";
 import type { Kind, Records } from "../../model/records.ts";
+import { awaitsFirstPlace, tokenKey } from "../../model/shelf.ts";
 import { MultiIndex } from "./multi-index.ts";
 
 type Upkeep<T> = (key: string, before: T | undefined, after: T | undefined) => void;
 
 /** Whether it has tasks or a disk on its node. */
-function isOnNode(alloc: Allocation | undefined): boolean {
+export function isOnNode(alloc: Allocation | undefined): boolean {
   return alloc !== undefined && (!hasExited(alloc) || alloc.diskBytes !== undefined);
 }
 
-/** The order comes from the records alone, so that neither a rollback nor a reload changes it. */
-function finishedBefore(a: JobRecord, b: JobRecord): boolean {
-  if (a.statusUpdatedAtMs !== b.statusUpdatedAtMs) return a.statusUpdatedAtMs < b.statusUpdatedAtMs;
-  return a.createIndex === b.createIndex ? jobKey(a) < jobKey(b) : a.createIndex < b.createIndex;
+export function tokenOf({ spec }: JobVersion): string | undefined {
+  const { Namespace, ParentID, DispatchIdempotencyToken } = spec;
+  return DispatchIdempotencyToken
+    ? tokenKey({ namespace: Namespace, jobId: ParentID }, DispatchIdempotencyToken)
+    : undefined;
 }
 
-/** A namespace's name has no slash, and the length shows where the job's id ends. */
-function tokenKey({ namespace, jobId }: JobRef, token: string): string {
-  return `${namespace}/${jobId.length}/${jobId}${token}`;
-}
-
-/** Ways to find dispatched and periodic children without looking at them all. All of it is derived. */
+/** Ways to find the dispatched and periodic children in memory without looking at them all. All of it is derived. */
 export class Children {
   readonly #jobs: ReadonlyMap<string, JobRecord>;
-  /** The children that may be collected early, in the order in which they finished. */
-  readonly #spent: JobRecord[] = [];
-  /** By job key. */
+  /** By job key, like the next. */
+  readonly #spent = new Map<string, JobRecord>();
   readonly #allocationsOnNodes = new Map<string, number>();
+  /** By the name of the tail. */
+  readonly #headSizes = new Map<string, number>();
   readonly #versionsByToken = new MultiIndex<JobVersion>();
 
   readonly #upkeep: { [K in Kind]?: Upkeep<Records[K]> } = {
-    job: (_key, before, after) => {
-      this.#unlist(before);
-      this.#list(after);
+    job: (key, before, after) => {
+      this.#countInHead(before, -1);
+      this.#countInHead(after, 1);
+      this.#judge(key);
     },
     allocation: (_key, before, after) => this.#allocation(before, after),
     version: (key, before, after) => this.#version(key, before, after),
@@ -48,17 +47,27 @@ export class Children {
     this.#upkeep[kind]?.(key, before, after);
   }
 
-  /** The child that finished first, of those that have no tag and nothing left on a node. */
-  oldestSpent(): JobRecord | undefined {
-    return this.#spent[0];
+  /** Those that have finished, and have no tag, no children of their own and nothing left on a node. */
+  spent(): JobRecord[] {
+    return [...this.#spent.values()].sort((a, b) => a.createIndex - b.createIndex);
   }
 
-  dispatchedWith(parent: JobRef, idempotencyToken: string): JobRecord | undefined {
-    for (const version of this.#versionsByToken.get(tokenKey(parent, idempotencyToken)).values()) {
+  /** How many wait in memory, ahead of a tail that may be empty. */
+  headSize(tail: string): number {
+    return this.#headSizes.get(tail) ?? 0;
+  }
+
+  /** Takes what `tokenKey` gives. */
+  dispatchedWith(token: string): JobRecord | undefined {
+    for (const version of this.#versionsByToken.get(token).values()) {
       const child = this.#jobs.get(jobKey(version));
       if (child?.versionId === version.id) return child;
     }
     return undefined;
+  }
+
+  #countInHead(job: JobRecord | undefined, change: 1 | -1): void {
+    if (job && awaitsFirstPlace(job)) addCount(this.#headSizes, job.tail, change);
   }
 
   #allocation(before: Allocation | undefined, after: Allocation | undefined): void {
@@ -66,42 +75,22 @@ export class Children {
     const change = Number(isOnNode(after)) - Number(isOnNode(before));
     if (!alloc || change === 0) return;
     const key = jobKey(alloc);
-    const job = this.#jobs.get(key);
-    this.#unlist(job);
     addCount(this.#allocationsOnNodes, key, change);
-    this.#list(job);
+    this.#judge(key);
   }
 
   #version(key: string, before: JobVersion | undefined, after: JobVersion | undefined): void {
-    const spec = (after ?? before)?.spec;
-    if (!spec?.DispatchIdempotencyToken) return;
-    const token = tokenKey({ namespace: spec.Namespace, jobId: spec.ParentID }, spec.DispatchIdempotencyToken);
+    const version = after ?? before;
+    const token = version && tokenOf(version);
+    if (!token) return;
     if (after) this.#versionsByToken.set(token, key, after);
     else this.#versionsByToken.delete(token, key);
   }
 
-  #isSpent(job: JobRecord): boolean {
-    if (!job.parentId || !isFinished(job) || job.versionTags?.length) return false;
-    return !this.#allocationsOnNodes.has(jobKey(job));
-  }
-
-  #list(job: JobRecord | undefined): void {
-    if (job && this.#isSpent(job)) this.#spent.splice(this.#positionOf(job), 0, job);
-  }
-
-  #unlist(job: JobRecord | undefined): void {
-    if (job && this.#isSpent(job)) this.#spent.splice(this.#positionOf(job), 1);
-  }
-
-  /** How many of the spent children finished before this one. */
-  #positionOf(job: JobRecord): number {
-    let [low, high] = [0, this.#spent.length];
-    while (low < high) {
-      const middle = Math.floor((low + high) / 2);
-      const other = this.#spent[middle];
-      if (other && finishedBefore(other, job)) low = middle + 1;
-      else high = middle;
-    }
-    return low;
+  #judge(key: string): void {
+    const job = this.#jobs.get(key);
+    const isDone = job?.parentId && isFinished(job) && !job.periodic && !job.versionTags?.length;
+    if (isDone && !this.#allocationsOnNodes.has(key)) this.#spent.set(key, job);
+    else this.#spent.delete(key);
   }
 }

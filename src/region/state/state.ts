@@ -9,6 +9,7 @@ import type { Quota } from "../../model/quota.ts";
 import { type RecentUse, recentUseKey } from "../../model/recent-use.ts";
 import { type Kind, type Records, SINGLETON } from "../../model/records.ts";
 import { CHILD_SHARE, HEADROOM } from "../../model/region-limits.ts";
+import { awaitsFirstPlace } from "../../model/shelf.ts";
 import {
   awaitsRepair,
   type ClusterView,
@@ -176,9 +177,11 @@ export class State extends Tables implements ClusterView {
     return [...this.indexes.evaluationsOfJob.get(jobKey(ref)).values()].find(({ status }) => status === "pending");
   }
 
-  /** The index at which the job began to wait, or asked for the evaluation that it has yet to get. */
+  /** The index at which the job began to wait, was dispatched, or asked for the evaluation that it has yet to get. */
   arrivalOf(ref: JobRef): number | undefined {
-    return this.queue.blockedEvaluation(ref)?.arrival ?? this.pendingEvaluation(ref)?.createIndex;
+    const job = this.job(ref);
+    const dispatchedAt = job && awaitsFirstPlace(job) ? job.versionId : undefined;
+    return this.queue.blockedEvaluation(ref)?.arrival ?? dispatchedAt ?? this.pendingEvaluation(ref)?.createIndex;
   }
 
   protected held<K extends Kind>(kind: K, before: Records[K] | undefined, after: Records[K] | undefined): void {

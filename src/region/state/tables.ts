@@ -16,13 +16,18 @@ export interface Savepoint {
   readonly bytes: number;
 }
 
-/** Records of these kinds can be history, which is stored and not held. */
+/** Records of these kinds can be history or shelved, and are then stored and not held. */
 const IS_LIVE: { [K in Kind]?: (record: Records[K]) => boolean } = {
-  allocation: (alloc) => !alloc.retired,
+  job: (job) => !job.shelved,
+  allocation: (alloc) => !alloc.retired && !alloc.shelved,
   evaluation: isOpen,
   formerNode: () => false,
   revokedToken: () => false,
 };
+
+function ifLive<K extends Kind>(kind: K, record: Records[K] | undefined): Records[K] | undefined {
+  return record && (IS_LIVE[kind]?.(record) ?? true) ? record : undefined;
+}
 
 /**
  * The region's live records. Writes go into a journal, from which they are either rolled back, as for a refusal or a
@@ -41,6 +46,8 @@ export abstract class Tables {
   readonly #versionUses = new VersionUses(this.#tables.version, this.capacity);
   readonly #compactor = new Compactor((id) => this.get("node", id));
   #pending = new Map<string, Change>();
+  /** The idempotency tokens of the pending jobs that are shelved, or were. */
+  readonly #pendingTokens = new Set<string>();
   #pendingBytes = 0;
   #journalBytes = 0;
 
@@ -72,6 +79,15 @@ export abstract class Tables {
     return this.#journalBytes;
   }
 
+  /** Whether an accepted change to this record has yet to go out in a commit. */
+  isPending(kind: Kind, key: string): boolean {
+    return this.#pending.has(`${kind}:${key}`);
+  }
+
+  isTokenPending(token: string): boolean {
+    return this.#pendingTokens.has(token);
+  }
+
   get<K extends Kind>(kind: K, key: string): Records[K] | undefined {
     return this.#tables[kind].get(key);
   }
@@ -97,18 +113,17 @@ export abstract class Tables {
   /** Refuses a record that is too large to store. */
   put<K extends Kind>(kind: K, fields: Unstamped<Records[K]> & Partial<Stamped>, details?: string): Records[K] {
     const key = keyOf(kind, fields);
-    const previous = this.get(kind, key);
-    const createIndex = previous?.createIndex ?? (fields.createIndex || this.nextIndex);
-    const stamped = { ...(fields as Partial<Stamped>), createIndex, modifyIndex: this.nextIndex } as Records[K];
-    const record = this.#compactor.compact(kind, stamped, previous);
-    this.#journalBytes += checkRow(kind, key, storedForm(kind, record), details);
-    this.#hold(kind, key, (IS_LIVE[kind]?.(record) ?? true) ? record : undefined);
-    this.#note({ kind, key, record, previous, deleted: false, details });
-    return record;
+    return this.#write(kind, key, this.get(kind, key), fields, details);
   }
 
-  delete<K extends Kind>(kind: K, key: string): void {
-    const previous = this.get(kind, key);
+  /** As `put`, over a record that only storage has. */
+  recall<K extends Kind>(kind: K, stored: Records[K], fields: Records[K]): Records[K] {
+    return this.#write(kind, keyOf(kind, stored), stored, fields, undefined);
+  }
+
+  /** `stored` is the record, if only storage has it. */
+  delete<K extends Kind>(kind: K, key: string, stored?: Records[K]): void {
+    const previous = this.get(kind, key) ?? stored;
     if (!previous) return;
     this.#hold(kind, key, undefined);
     const record = { ...previous, modifyIndex: this.nextIndex };
@@ -125,7 +140,11 @@ export abstract class Tables {
   }
 
   rollBack({ length, index, bytes }: Savepoint): void {
-    for (const { kind, key, previous } of this.journal.splice(length).reverse()) this.#hold(kind, key, previous);
+    for (const { kind, key, previous } of this.journal.splice(length).reverse()) {
+      this.#hold(kind, key, ifLive<Kind>(kind, previous));
+    }
+    // A recall loads versions without writing them.
+    if (length === 0) this.#forgetUnused();
     this.#index = index;
     this.#journalBytes = bytes;
   }
@@ -145,12 +164,29 @@ export abstract class Tables {
   takePending(): Change[] {
     const changes = [...this.#pending.values()];
     this.#pending = new Map();
+    this.#pendingTokens.clear();
     this.#pendingBytes = 0;
     return changes;
   }
 
   /** Is told of every record that comes into memory, changes or leaves, also by a rollback. */
   protected abstract held<K extends Kind>(kind: K, before: Records[K] | undefined, after: Records[K] | undefined): void;
+
+  #write<K extends Kind>(
+    kind: K,
+    key: string,
+    previous: Records[K] | undefined,
+    fields: Partial<Stamped>,
+    details: string | undefined,
+  ): Records[K] {
+    const createIndex = previous?.createIndex ?? (fields.createIndex || this.nextIndex);
+    const stamped = { ...fields, createIndex, modifyIndex: this.nextIndex } as Records[K];
+    const record = this.#compactor.compact(kind, stamped, previous);
+    this.#journalBytes += checkRow(kind, key, storedForm(kind, record), details);
+    this.#hold(kind, key, ifLive(kind, record));
+    this.#note({ kind, key, record, previous, deleted: false, details });
+    return record;
+  }
 
   #note<K extends Kind>(change: ChangeOf<K>): void {
     this.journal.push(change as Change);
@@ -174,6 +210,8 @@ export abstract class Tables {
     const earlier = this.#pending.get(name);
     const merged = earlier && { ...change, previous: earlier.previous, details: change.details ?? earlier.details };
     this.#pending.set(name, (merged as Change | undefined) ?? change);
+    const token = change.kind === "job" && (change.record.shelved ?? change.previous?.shelved)?.token;
+    if (token) this.#pendingTokens.add(token);
   }
 
   /** Versions and deployments become history when nothing refers to them any more. */

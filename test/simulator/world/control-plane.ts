@@ -6,6 +6,7 @@ import { RegionEngine } from "../../../src/region/engine/engine.ts";
 import type { Outcome } from "../../../src/region/port.ts";
 import type { State } from "../../../src/region/state/state.ts";
 import type { Commit, CommitOutcome, RecordStore } from "../../../src/store/contract.ts";
+import { readFront, readNamed } from "../../support/shelves.ts";
 import { SECOND_MS } from "./clock.ts";
 import { type Snapshot, Storage } from "./store.ts";
 import type { World } from "./world.ts";
@@ -283,6 +284,11 @@ export class ControlPlane {
       await this.#thawed();
       return whileAlive(result);
     };
+    const shelfRead = async <T>(read: () => T) => {
+      const found = await roundTrip(read);
+      if (world.strikes("shelf read fails", this.#faultRate)) throw new Error(`${ALONE}: the read timed out`);
+      return found;
+    };
     return {
       takeFence: (token) => roundTrip(() => (era === this.era ? this.storage.takeFence(token) : 0)),
       load: async (sink) => {
@@ -297,6 +303,8 @@ export class ControlPlane {
           if (record) sink(kind, record);
         }
       },
+      readFront: (query) => shelfRead(() => readFront(storage, query)),
+      readNamed: (query) => shelfRead(() => readNamed(storage, query)),
       commit: (commit) => roundTrip(() => this.#commit(commit)),
       deleteHistory: async function* (throughMs) {
         await roundTrip(() => {});

@@ -130,7 +130,8 @@ export class Storage {
     const isLive: { [K in Kind]?: (record: Records[K]) => boolean } = {
       formerNode: () => false,
       revokedToken: () => false,
-      allocation: (alloc) => !alloc.retired,
+      job: (job) => !job.shelved,
+      allocation: (alloc) => !alloc.retired && !alloc.shelved,
       evaluation: ({ status }) => status === "pending" || status === "blocked",
       deployment: ({ id }) => deployments.has(id),
       version: ({ id }) => versions.has(id),
@@ -146,9 +147,10 @@ export class Storage {
   }
 
   #usedVersions(byHistoryToo: boolean) {
-    const used = new Set(this.records("job").flatMap((job) => [job.versionId, job.stableVersionId]));
+    const jobs = this.records("job").filter((job) => byHistoryToo || !job.shelved);
+    const used = new Set(jobs.flatMap((job) => [job.versionId, job.stableVersionId]));
     for (const { record } of this.tables.allocation.values()) {
-      if (byHistoryToo || !record.retired) used.add(record.versionId);
+      if (byHistoryToo || !(record.retired || record.shelved)) used.add(record.versionId);
     }
     return used;
   }
@@ -170,6 +172,10 @@ export class Storage {
 
   deleteHistory(throughMs: number) {
     const live = new Set(this.live().map(([, , row]) => row));
+    for (const row of this.tables.allocation.values()) {
+      const { shelved, namespace, jobId } = row.record;
+      if (shelved && this.tables.job.get(`${namespace}/${jobId}`)?.record.shelved) live.add(row);
+    }
     for (const kind of ["allocation", "evaluation", "deployment"] as const) {
       for (const [key, row] of this.tables[kind]) {
         if (!live.has(row) && row.record.modifiedAtMs <= throughMs) this.tables[kind].delete(key);
