@@ -1,3 +1,5 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { Cluster } from "../support/cluster.ts";
 import { DROVER } from "../support/programs.ts";
@@ -77,6 +79,20 @@ test("--wait outlasts an update in place and a restart of the server", async () 
   expect(await program.ended).toMatchObject({ code: 0, output: expect.stringContaining("succeeded") });
 });
 
+test("an agent that starts while the server is away ends what has run out of time", async () => {
+  await cluster.submit(batch("unwatched", "exec sleep 600"));
+  const { allocId } = await until("it has started", () => cluster.started("unwatched")[0]);
+  await cluster.submit(batch("unwatched", "exec sleep 600", { group: { MaxRunDuration: 4e9 } }));
+  const orders = join(cluster.dir, "a", "state", allocId, "orders.json");
+  await until("its agent knows the limit", () => readFileSync(orders, "utf8").includes("MaxRunDuration"));
+  await Promise.all([cluster.kill("server"), cluster.kill("a")]);
+  await cluster.launchAgent({ name: "a" });
+  await until("its process has ended", () => cluster.running("unwatched").length === 0);
+  await cluster.startServer();
+  await until("it has timed out", async () => (await cluster.api("/v1/job/unwatched")).Outcome?.Kind === "timed-out");
+  expect(cluster.started("unwatched")).toHaveLength(1);
+});
+
 test("a parent's failed children are listed and retried, and the rest are stopped with it", async () => {
   const job = { ParameterizedJob: { MetaRequired: ["code"], MaxRunning: 2 } };
   const parent = (script) => cluster.submit(batch("rows", script, { job }));
@@ -103,4 +119,26 @@ test("a parent's failed children are listed and retried, and the rest are stoppe
     Failed: 0,
     Stopped: 5,
   });
+});
+
+test("more children than one request takes are each retried once, by two commands at the same time", async () => {
+  const job = { ParameterizedJob: {}, Datacenters: ["nowhere"] };
+  await cluster.submit(batch("many", "true", { job }));
+  await cluster.api("/drover/v1/job/many/dispatch", { Rows: Array(700).fill({}) });
+  await cluster.exits(0, "job", "stop", "--children", "many");
+  await cluster.exits(0, "job", "start", "many");
+  const replies = await Promise.all([1, 2].map(() => cluster.json("job", "retry", "--outcome", "stopped", "many")));
+  const ids = replies.flatMap(({ Retried }) => Retried.map(({ JobID }) => JobID));
+  expect([ids.length, new Set(ids).size]).toEqual([700, 700]);
+  expect(await cluster.exits(0, "job", "status", "many")).toMatch(/Children +700 waiting[\s\S]*the last 100/);
+
+  const rows = cluster.file("many.jsonl", '{"payload": "row"}\n'.repeat(60));
+  const waiter = cluster.launch([...DROVER, "job", "dispatch", "--wait", "--each", rows, "many"]);
+  await waiter.says(/Children: 760 waiting/);
+  await cluster.exits(0, "job", "stop", "--children", "many");
+  expect(await waiter.ended).toMatchObject({ code: 1, output: expect.stringContaining("ended: 60 stopped") });
+
+  await cluster.exits(0, "job", "stop", "--children", "--purge", "many");
+  expect(await cluster.api("/v1/jobs?prefix=many&outcome=stopped")).toHaveLength(760);
+  expect((await cluster.request("/v1/job/many")).status).toBe(404);
 });

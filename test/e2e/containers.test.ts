@@ -190,3 +190,10 @@ test("a container's user reads its own template, is signalled when it changes, a
   const { HostConfig } = await podman.api.call<Json>("GET", `/containers/main-${alloc.ID}/json`);
   expect([HostConfig.MemoryReservation, HostConfig.Memory]).toEqual([32 * 2 ** 20, 64 * 2 ** 20]);
 });
+
+test("a container that outlasts max_run_duration is ended, and its job has timed out", async () => {
+  const group = `max_run_duration = "8s"\n${task("main", "sleep 600")}`;
+  const file = cluster.file("slow.hcl", `job "slow" {\n type = "batch"\n group "g" {\n${group}\n}\n}`);
+  expect(await cluster.exits(1, "job", "run", "--wait", file)).toContain('"slow": timed-out');
+  expect(await podman.containerNames()).toEqual([]);
+});

@@ -13,6 +13,7 @@ import { type Call, type Route, route, WRITE } from "../kit/route.ts";
 import { readJob } from "../reads/jobs.ts";
 
 const FAILURES: readonly OutcomeKind[] = ["failed", "timed-out"];
+const ALLOCATIONS_PER_PAGE = 2000;
 
 const retryBody = writeBody({
   Outcomes: listOf(oneOf(...OUTCOME_KINDS)),
@@ -51,11 +52,23 @@ async function chooseChildren(call: Call, parent: JobRecord, body: RetryBody): P
     from: body.NextToken || undefined,
   };
   const rows = await call.store.first("job", selection, MAX_RETRIES_PER_REQUEST + 1);
-  const jobs = rows.slice(0, MAX_RETRIES_PER_REQUEST).map(({ record }) => record);
+  const page = pageOf(rows.map(({ record }) => record));
   return {
-    jobs: jobs.filter((job) => isChildOf(job, parent) && job.versionId <= (body.ThroughIndex ?? Infinity)),
-    nextToken: rows[MAX_RETRIES_PER_REQUEST]?.cursor ?? "",
+    jobs: page.filter((job) => isChildOf(job, parent) && job.versionId <= (body.ThroughIndex ?? Infinity)),
+    nextToken: rows[page.length]?.cursor ?? "",
   };
+}
+
+/** Fewer if they are large, as one commit writes all their allocations. */
+function pageOf(children: readonly JobRecord[]): JobRecord[] {
+  const page: JobRecord[] = [];
+  let allocations = 0;
+  for (const child of children) {
+    if (page.length === MAX_RETRIES_PER_REQUEST || allocations >= ALLOCATIONS_PER_PAGE) break;
+    page.push(child);
+    for (const { complete, failed, lost } of Object.values(child.summary)) allocations += complete + failed + lost;
+  }
+  return page;
 }
 
 function chooseJob(job: JobRecord, { Outcomes, Whole, ThroughIndex = Infinity }: RetryBody): Chosen {

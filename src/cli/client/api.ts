@@ -139,15 +139,20 @@ export class Api {
   /** Reads every page of a list. */
   async list<Route extends ListsOf<unknown>>(route: Path<Route>, query?: Query): Promise<ItemOf<Route>[]> {
     const pages: ItemOf<Route>[][] = [];
+    for await (const page of this.pages(route, query)) pages.push(page);
+    return pages.flat();
+  }
+
+  /** With `per_page`, for a list that may be too long to hold. */
+  async *pages<Route extends ListsOf<unknown>>(route: Path<Route>, query?: Query): AsyncGenerator<ItemOf<Route>[]> {
     let nextToken: string | undefined;
     do {
       const reply = await this.#send(this.url(route, { ...query, next_token: nextToken }), {
         timeout: REPLY_TIMEOUT_MS,
       });
-      pages.push((await this.#read<ItemOf<Route>[] | null>(reply)) ?? []);
+      yield (await this.#read<ItemOf<Route>[] | null>(reply)) ?? [];
       nextToken = reply.headers["x-nomad-nexttoken"]?.toString();
     } while (nextToken);
-    return pages.flat();
   }
 
   put<Route extends RoutesFor<"PUT">>(

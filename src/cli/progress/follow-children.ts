@@ -10,6 +10,9 @@ import { childrenInWords } from "../views/jobs.ts";
 import { LONGEST_WAIT } from "./follow-run.ts";
 import { Progress } from "./progress.ts";
 
+const MOST_READ_SINGLY = 50;
+const CHILDREN_PER_PAGE = 1000;
+
 /** `unknown` were purged or collected before their outcomes were read. */
 type Tally = Partial<Record<OutcomeKind | "unknown", number>>;
 
@@ -36,25 +39,48 @@ export function underWay({ Children }: JobSummary): number {
   return Children.Pending + Children.Running;
 }
 
-/** Others may be dispatching the same parent, so its counts only tell when these are worth reading again. */
+/** Null for a child that has no outcome yet. One that is gone is left out. */
+async function readOutcomes(
+  api: Api,
+  parent: JobReply,
+  ids: readonly string[],
+): Promise<Map<string, OutcomeKind | null>> {
+  const outcomes = new Map<string, OutcomeKind | null>();
+  if (ids.length <= MOST_READ_SINGLY) {
+    // A fan-out gives no id for a row whose child has been collected.
+    for (const id of ids.filter(Boolean)) {
+      const child = await api.find(pathTo("/v1/job/:id", id));
+      if (child) outcomes.set(id, child.Outcome?.Kind ?? null);
+    }
+    return outcomes;
+  }
+  const wanted = new Set(ids);
+  for await (const page of api.pages("/v1/jobs", { prefix: `${parent.ID}/`, per_page: CHILDREN_PER_PAGE })) {
+    for (const { ID, Outcome } of page) if (wanted.has(ID)) outcomes.set(ID, Outcome?.Kind ?? null);
+  }
+  return outcomes;
+}
+
+async function outcomeIfGone(api: Api, parent: JobReply): Promise<"succeeded" | "unknown"> {
+  const { Succeeded, ...others } = (await api.get(pathTo("/v1/job/:id/summary", parent.ID))).ChildOutcomes;
+  return Succeeded > 0 && Object.values(others).every((count) => count === 0) ? "succeeded" : "unknown";
+}
+
+/** Others may be dispatching the same parent, so its counts do not tell when these have ended. */
 function awaitOutcomes(api: Api, parent: JobReply, ids: readonly string[], options: ClientOptions): Promise<Tally> {
   let unfinished = ids;
-  let readAtDead = 0;
   const tally: Tally = {};
-  return watchChildren(api, parent, options, async (summary) => {
-    const { Dead } = summary.Children;
-    if (underWay(summary) > 0 && Dead < readAtDead) return undefined;
-    const children = await api.list("/v1/jobs", { prefix: `${parent.ID}/` });
-    const outcomes = new Map(children.map(({ ID, Outcome }) => [ID, Outcome?.Kind ?? null]));
-    const { ChildOutcomes } = await api.get(pathTo("/v1/job/:id/summary", parent.ID));
-    const { Succeeded, ...others } = ChildOutcomes;
-    const ifGone = Succeeded > 0 && Object.values(others).every((count) => count === 0) ? "succeeded" : "unknown";
+  return watchChildren(api, parent, options, async () => {
+    // They run in order, so the rest are not worth reading before the last has ended.
+    const [last] = (await readOutcomes(api, parent, unfinished.slice(-1))).values();
+    if (last === null) return undefined;
+    const outcomes = await readOutcomes(api, parent, unfinished);
+    const ifGone = await outcomeIfGone(api, parent);
     for (const id of unfinished) {
       const kind = outcomes.has(id) ? outcomes.get(id) : ifGone;
       if (kind) tally[kind] = (tally[kind] ?? 0) + 1;
     }
     unfinished = unfinished.filter((id) => outcomes.get(id) === null);
-    readAtDead = Dead + unfinished.length;
     return unfinished.length === 0 ? tally : undefined;
   });
 }

@@ -58,9 +58,9 @@ class RunFollower {
       throw new Failure(`Job "${JobID}" is gone, as after a purge, and how it ended is not known.`);
     const isFirstLook = this.#known === undefined;
     await this.#checkSameWork(job);
-    await this.#logAllocations(job, isFirstLook);
+    const isLogged = await this.#logAllocations(job, isFirstLook);
     if (job.Outcome) return { ...job, Outcome: job.Outcome };
-    await this.#showState(job, summary);
+    await this.#showState(job, summary, isLogged);
     this.#seenIndex = summary.ModifyIndex;
     return undefined;
   }
@@ -83,16 +83,19 @@ class RunFollower {
     return Versions.find(({ JobModifyIndex }) => JobModifyIndex === this.#run.JobModifyIndex);
   }
 
-  async #logAllocations(job: JobReply, isFirstLook: boolean): Promise<void> {
-    if (job.TaskGroups.reduce((sum, group) => sum + group.Count, 0) > MAX_ALLOCATIONS_FOLLOWED) return;
+  /** False if they are too many. */
+  async #logAllocations(job: JobReply, isFirstLook: boolean): Promise<boolean> {
+    if (job.TaskGroups.reduce((sum, group) => sum + group.Count, 0) > MAX_ALLOCATIONS_FOLLOWED) return false;
     const allocations = await jobAllocations(this.#api, job);
     const isOfEarlierRun = ({ CreateIndex }: { CreateIndex: number }): boolean =>
       CreateIndex < this.#run.JobModifyIndex;
     if (isFirstLook) this.#progress.skip(allocations.filter(isOfEarlierRun));
-    if (allocations.length <= MAX_ALLOCATIONS_FOLLOWED) this.#progress.allocations(allocations);
+    if (allocations.length > MAX_ALLOCATIONS_FOLLOWED) return false;
+    this.#progress.allocations(allocations);
+    return true;
   }
 
-  async #showState(job: JobReply, { Summary }: JobSummary): Promise<void> {
+  async #showState(job: JobReply, { Summary }: JobSummary, isLogged: boolean): Promise<void> {
     const total = (state: keyof GroupSummaryReply): number =>
       Object.values(Summary).reduce((sum, group) => sum + group[state], 0);
     const failing = total("Queued") > 0 ? await failingEvaluation(this.#api, job.ID) : undefined;
@@ -103,7 +106,9 @@ class RunFollower {
     const counts = (["Queued", "Starting", "Running", "Unknown"] as const)
       .filter((state) => total(state) > 0)
       .map((state) => `${total(state)} ${state.toLowerCase()}`);
-    this.#progress.status(`Job is ${job.Status}: ${job.StatusDescription || counts.join(", ") || "waiting to run"}`);
+    const state = `Job is ${job.Status}: ${job.StatusDescription || counts.join(", ") || "waiting to run"}`;
+    if (isLogged && job.Status === "running") this.#progress.liveStatus(state);
+    else this.#progress.status(state);
   }
 }
 

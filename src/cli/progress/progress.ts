@@ -60,6 +60,11 @@ export class Progress {
     else if (text) this.log(text);
   }
 
+  /** For a status that would only repeat the log off a terminal. */
+  liveStatus(text: string): void {
+    this.status(this.#isLive ? text : "");
+  }
+
   /** Only a terminal is shown it. */
   bar(label: string, done: number, total: number): void {
     const filled = "#".repeat(Math.floor((BAR_WIDTH * done) / total));
