@@ -113,6 +113,22 @@ test("a waiting job reserves no more than its quota allows, and nothing once tha
   expect(why(world)).toContain("quota");
 });
 
+test("a gang that its quota would take only in part places and reserves nothing, until all of it fits", () => {
+  const world = underQuota({ memory: 12_000 });
+  world.run({ id: "filler", type: "batch", count: 2, memory: 3000 });
+  world.submit({ type: "batch", count: 2, memory: 3000, job: { AllAtOnce: true } });
+  expect(world.records("reservation")).toHaveLength(2);
+  setQuota(world, { memory: 10_000 });
+  expect(world.records("reservation")).toEqual([]);
+  finish(world, "filler");
+  expect([world.active(), world.records("reservation").length]).toEqual([[], 2]);
+  setQuota(world, { memory: 5000 });
+  finish(world, "filler");
+  expect([world.active(), world.records("reservation"), why(world)]).toEqual([[], [], expect.stringContaining("quota")]);
+  setQuota(world, { memory: 6000 });
+  expect(world.active()).toHaveLength(2);
+});
+
 test("a plan shows the quota, and leaves no trace in its usage", () => {
   const world = underQuota({ memory: 200 });
   world.run();

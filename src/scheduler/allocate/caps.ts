@@ -1,14 +1,19 @@
 // A cap holds a job back although a node may have room for it. Such a job reserves nothing, and holds up nobody else.
 import { hasExited } from "../../model/allocation.ts";
+import { sum } from "../../model/counts.ts";
 import type { Want } from "../../model/evaluation.ts";
 import { JOB_TYPES } from "../../model/job/job-types.ts";
-import type { JobRef } from "../../model/job-record.ts";
+import { type JobRef, jobKey } from "../../model/job-record.ts";
 import type { Cap } from "../../model/reasons.ts";
 import type { Demand } from "../capacity/demand.ts";
 import { slotName } from "../capacity/quota-usage.ts";
+import { queueReservationsOf } from "./backfill.ts";
 import type { Draft } from "./draft.ts";
 import { type Headroom, QuotaCheck, UNLIMITED } from "./quota-check.ts";
 import type { ClusterView } from "./view.ts";
+
+/** By so much, parts of a cap that fill it exactly may add up to more than the whole. */
+export const ROUNDING = 1e-9;
 
 /** What the caps ask about one more allocation. */
 export interface CapQuery {
@@ -57,11 +62,19 @@ export function capScope({ version: { namespace, spec } }: Demand): string {
   return JSON.stringify([namespace, spec.Dispatched ? spec.ParentID : ""]);
 }
 
-/** The jobs that have reserved room in the queue, and that a cap has come to hold since. */
+/** The jobs that have reserved more room in the queue than their caps now let them use. */
 export function cappedReservers(view: ClusterView): JobRef[] {
-  return view.ledger.reservations
-    .ofQueue()
-    .filter(({ versionId, group }) => capOnWant(view, { versionId, group, kind: "new" }) !== null);
+  const { reservations } = view.ledger;
+  const jobs = new Map(reservations.ofQueue().map((reservation) => [jobKey(reservation), reservation]));
+  return [...jobs.values()].filter((job) => {
+    const quota = new QuotaCheck(view, job);
+    const parts = queueReservationsOf(view, job).map(({ versionId, group, count }) => {
+      const demand = view.demandsOf(versionId).get(group);
+      if (!demand) return 0;
+      return turnsLeft(view, demand).count < 1 ? Infinity : count / quota.headroom(demand).count;
+    });
+    return sum(parts) > 1 + ROUNDING;
+  });
 }
 
 function ifExhausted({ count, cap }: Headroom): Cap | null {

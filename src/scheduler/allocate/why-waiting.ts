@@ -5,7 +5,7 @@ import { takesNewWork } from "../../model/node.ts";
 import type { Reason } from "../../model/reasons.ts";
 import { hasRoom, hasRoomBeside } from "../capacity/room.ts";
 import { yieldedToBy } from "./backfill.ts";
-import { capOnWant, turnsLeft } from "./caps.ts";
+import { capOnWant, ROUNDING, turnsLeft } from "./caps.ts";
 import { fits } from "./fit.ts";
 import type { Queue, WaitingJob } from "./queue.ts";
 import { QuotaCheck } from "./quota-check.ts";
@@ -29,7 +29,7 @@ export function withinCaps(view: ClusterView, jobs: readonly WaitingJob[]): Wait
   const taken = new Map<string, number>();
   return jobs.filter((job) => {
     const parts = partsOfCaps(view, job).map(([cap, part]) => [cap, part + (taken.get(cap) ?? 0)] as const);
-    if (parts.some(([, part]) => part > 1 + 1e-9)) return false;
+    if (parts.some(([, part]) => part > 1 + ROUNDING)) return false;
     for (const [cap, part] of parts) taken.set(cap, part);
     return true;
   });
