@@ -8,6 +8,7 @@ import type { Reason } from "../model/reasons.ts";
 import type { ClusterMap } from "../model/replies/cluster-map.ts";
 import type { Audit, DrainPreview, Explanation, PlannedVerdict, RebalancePreview } from "../model/replies/previews.ts";
 import type { HoldsStatus, KeptDisk } from "../model/replies/safeguards.ts";
+import type { Tail } from "../model/shelf.ts";
 import type { JobScope, Nothing } from "./commands.ts";
 
 /** Nomad's `DesiredUpdates`, for the whole change rather than its first batch. */
@@ -72,7 +73,9 @@ export interface QueuePage<Job> {
   readonly total: number;
 }
 
-export type ExplainedQueue = QueuePage<ExplainedJob>;
+export interface ExplainedQueue extends QueuePage<ExplainedJob> {
+  readonly tails: readonly Tail[];
+}
 
 /** What a region answers from memory. None of these changes anything. */
 export interface Questions {

@@ -89,3 +89,13 @@ test("starts follow from time limits, but are not promised beyond a cap", () => 
   dispatch(world, 3);
   expect(secondsToStart(world)).toEqual([1000, 1500, 1500, null]);
 });
+
+test("a parent's tail is counted", () => {
+  const world = new World();
+  const { capacity } = world.core.state;
+  capacity.shelfLimits = { ...capacity.shelfLimits, head: 4 };
+  world.run(batch("work", 100, { job: { ParameterizedJob: {} } }));
+  dispatch(world, 10);
+  expect(queueOf(world)).toMatchObject({ Total: 4, Tails: [{ ParentID: "work", Count: 6 }] });
+  expect(queueOf(world, { namespaces: ["other"] })).toMatchObject({ Total: 0, Tails: [] });
+});

@@ -124,7 +124,11 @@ test("a gang that its quota would take only in part places and reserves nothing,
   expect([world.active(), world.records("reservation").length]).toEqual([[], 2]);
   setQuota(world, { memory: 5000 });
   finish(world, "filler");
-  expect([world.active(), world.records("reservation"), why(world)]).toEqual([[], [], expect.stringContaining("quota")]);
+  expect([world.active(), world.records("reservation"), why(world)]).toEqual([
+    [],
+    [],
+    expect.stringContaining("quota"),
+  ]);
   setQuota(world, { memory: 6000 });
   expect(world.active()).toHaveLength(2);
 });

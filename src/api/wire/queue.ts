@@ -27,7 +27,7 @@ function waitsFor(reason: Reason): WaitsFor {
   }
 }
 
-export function queueToWire({ jobs, total }: ExplainedQueue): QueueReply {
+export function queueToWire({ jobs, total, tails }: ExplainedQueue): QueueReply {
   return {
     Jobs: jobs.map((job) => ({
       Position: job.position,
@@ -45,6 +45,13 @@ export function queueToWire({ jobs, total }: ExplainedQueue): QueueReply {
       StartsAt: timestamp(job.startsAtMs),
     })),
     Total: total,
+    Tails: tails.map(({ namespace, parentId, pool, priority, count }) => ({
+      Namespace: namespace,
+      ParentID: parentId,
+      NodePool: pool,
+      Priority: priority,
+      Count: count,
+    })),
   };
 }
 

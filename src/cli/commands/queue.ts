@@ -5,7 +5,7 @@ import { asClient, type ClientOptions, present } from "../client/client-command.
 import { wholeNumber } from "../option-values.ts";
 import { print } from "../terminal/print.ts";
 import { printTable } from "../terminal/table.ts";
-import { ago, roughly } from "../terminal/wording.ts";
+import { ago, counted, roughly } from "../terminal/wording.ts";
 
 const DEFAULT_LIMIT = 50;
 
@@ -32,8 +32,8 @@ function startText({ StartsAt }: QueuedJobReply): string {
   return StartsAt === null ? "" : `in ${roughly(Date.parse(StartsAt) - Date.now())}`;
 }
 
-function printQueue({ Jobs, Total }: QueueReply): void {
-  const hasNamespaces = Jobs.some(({ Namespace }) => Namespace !== "default");
+function printQueue({ Jobs, Total, Tails }: QueueReply): void {
+  const hasNamespaces = [...Jobs, ...Tails].some(({ Namespace }) => Namespace !== "default");
   const hasPools = Jobs.some(({ NodePool }) => NodePool !== "default");
   printTable(
     Jobs,
@@ -52,6 +52,10 @@ function printQueue({ Jobs, Total }: QueueReply): void {
     "No job is waiting.",
   );
   if (Total > Jobs.length) print(`And ${Total - Jobs.length} more, which --limit 0 lists.`);
+  for (const { Namespace, ParentID, Priority, Count } of Tails) {
+    const parent = `"${ParentID}"${hasNamespaces ? ` in namespace ${Namespace}` : ""}`;
+    print(`Behind these: ${counted(Count, "more child", "more children")} of ${parent}, at priority ${Priority}.`);
+  }
 }
 
 export function define(command: Command): void {

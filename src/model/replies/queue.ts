@@ -24,10 +24,13 @@ const queuedJobSchema = z.object({
   StartsAt: timeText.nullable().describe("If all work runs to its time limit. Null where that does not tell."),
 });
 
+const tailSchema = z.object({ Namespace: text, ParentID: text, NodePool: text, Priority: number, Count: number });
+
 export const queueSchema = z
   .object({
     Jobs: list(queuedJobSchema),
     Total: number.describe("Of the jobs on all pages."),
+    Tails: list(tailSchema).describe("Counts of the dispatched children that wait behind those in the list."),
   })
   .meta({ id: "Queue" });
 

@@ -3,6 +3,7 @@ import { type JobRecord, jobKey } from "../../model/job-record.ts";
 import type { Reason } from "../../model/reasons.ts";
 import { estimateStarts, type WaitingJob, waitingInOrder, whyWaiting, withinCaps } from "../../scheduler/index.ts";
 import type { Context } from "../core/context.ts";
+import { tailsOf } from "../core/tails.ts";
 import type { ExplainedQueue, QueuedJob, QueuePage, QueueQuery } from "../questions.ts";
 import type { State } from "../state/state.ts";
 
@@ -77,7 +78,7 @@ export function explainQueue(context: Context, query: QueueQuery): ExplainedQueu
     hasReserved: state.ledger.reservations.ofJob(entry.job).some(({ purpose }) => purpose === "queue"),
     startsAtMs: starts.get(jobKey(entry.job)) ?? null,
   }));
-  return { jobs, total: entries.length };
+  return { jobs, total: entries.length, tails: tailsOf(state).filter((tail) => isAsked(query, tail)) };
 }
 
 function reasonOf(state: State, { job, inQueue }: Entry): Reason {
