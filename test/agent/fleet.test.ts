@@ -38,6 +38,15 @@ test("hollow nodes see a rolling update through", async () => {
   expect(running.map(({ JobVersion }) => JobVersion)).toEqual(Array(30).fill(1));
 });
 
+test("hollow nodes end batch work when it has run its time, or its time is up", async () => {
+  await startFleet("timed", 1, "--finish-after", "1s");
+  for (const [id, MaxRunDuration] of Object.entries({ succeeded: 3600e9, "timed-out": 0.5e9 })) {
+    await cluster.submit({ id, type: "batch", job: { NodePool: "timed" }, group: { MaxRunDuration } });
+    const { Kind } = await until(`${id} has ended`, async () => (await cluster.api(`/v1/job/${id}`)).Outcome);
+    expect(Kind).toBe(id);
+  }
+});
+
 test("idle nodes stay ready for as long as their fleet runs, and come back as the same nodes", async () => {
   await startFleet("idle", 3, "--idle");
   await (await startFleet("ended", 2, "--idle")).kill();

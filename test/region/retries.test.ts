@@ -125,6 +125,24 @@ describe("a stop of a parent's children", () => {
     expect(world.records("allocation").map(({ reported }) => reported)).toEqual(Array(3).fill("complete"));
   });
 
+  test("reaches those that only storage has, which can then be retried, and run once each", () => {
+    const world = running({ ...PARENT, memory: 2000 });
+    const { capacity } = world.core.state;
+    capacity.shelfLimits = { ...capacity.shelfLimits, head: 4 };
+    const children = Array.from({ length: 30 }, () => dispatch(world));
+    expect(world.core.state.count("job")).toBeLessThan(10);
+    stop(world, "app", { children: true });
+    world.settle();
+    expect([world.job().childOutcomes, world.records("allocation").length]).toEqual([{ stopped: 30 }, 2]);
+
+    world.run({ ...PARENT, memory: 2000 });
+    expect(retry(world, children)).toEqual(children);
+    expect(world.core.state.count("job")).toBeLessThan(10);
+    for (const child of children) exit(world, world.active(child)[0], 0);
+    expect(world.job().childOutcomes).toEqual({ stopped: 0, succeeded: 30 });
+    expect(world.records("allocation")).toHaveLength(32);
+  });
+
   test("writes no child in its own commit, and outlasts a restart", () => {
     const { world } = withChildren(6);
     world.core.execute("stopJob", order(world), world.nowMs);

@@ -1,7 +1,8 @@
+import { toMs } from "../../model/job/duration.ts";
 import type { Job } from "../../model/job/job.ts";
 import { JOB_TYPES } from "../../model/job/job-types.ts";
 import type { NodeFingerprint } from "../../model/protocol/registration.ts";
-import type { AllocationReport, TaskState } from "../../model/protocol/report.ts";
+import { type AllocationReport, type TaskState, TIMED_OUT_DESCRIPTION } from "../../model/protocol/report.ts";
 import { agentRoute } from "../../model/protocol/routes.ts";
 import type { Assignment, HeartbeatReply, PollReply } from "../../model/replies/agent.ts";
 import { bareReport } from "../control/bare-report.ts";
@@ -40,15 +41,27 @@ function instantReport(assignment: Assignment, job: Job | undefined): Allocation
   };
 }
 
-/** The report that follows `started` when its tasks have all exited with 0. */
-function finishedReport(started: AllocationReport): AllocationReport {
+function timeLeftMs({ group, ageMs = 0 }: Assignment, job: Job): number {
+  const limitNs = job.TaskGroups.find(({ Name }) => Name === group)?.MaxRunDuration;
+  return limitNs ? toMs(limitNs) - ageMs : Infinity;
+}
+
+/** The report that follows `started` when its tasks have all exited with 0, or its time has run out. */
+function endedReport(started: AllocationReport, timedOut: boolean): AllocationReport {
   const atMs = Date.now();
-  const events = [{ type: "Terminated", atMs, message: "Exit Code: 0", exitCode: 0 }];
+  const events = timedOut ? [] : [{ type: "Terminated", atMs, message: "Exit Code: 0", exitCode: 0 }];
   const tasks = Object.entries(started.tasks).map(([name, task]): [string, TaskState] => [
     name,
     { ...task, state: "dead", finishedAtMs: atMs, events },
   ]);
-  return { ...started, sequence: started.sequence + 1, status: "complete", tasks: Object.fromEntries(tasks) };
+  const ending = timedOut ? { timedOut, description: TIMED_OUT_DESCRIPTION } : {};
+  return {
+    ...started,
+    ...ending,
+    sequence: started.sequence + 1,
+    status: "complete",
+    tasks: Object.fromEntries(tasks),
+  };
 }
 
 export interface FleetClients {
@@ -89,7 +102,7 @@ export class HollowNode implements SessionListener {
     }
   }
 
-  /** Without `finishAfterMs`, batch work runs until it is stopped. */
+  /** Without `finishAfterMs`, batch work runs until it is stopped, or its `max_run_duration` is up. */
   poll(finishAfterMs?: number): Promise<never> {
     this.#finishAfterMs = finishAfterMs;
     return this.#session.run();
@@ -121,9 +134,16 @@ export class HollowNode implements SessionListener {
       const job = jobs[assignment.versionId];
       const report = instantReport(assignment, job);
       this.#reporter.send(report);
-      const willFinish = report.status === "running" && job !== undefined && JOB_TYPES[job.Type].runsToCompletion;
-      if (!willFinish || this.#finishAfterMs === undefined) continue;
-      setTimeout(() => this.#reporter.send(finishedReport(report)), this.#finishAfterMs);
+      const isWork = job !== undefined && JOB_TYPES[job.Type].runsToCompletion;
+      if (isWork && report.status === "running") void this.#end(report, timeLeftMs(assignment, job));
     }
+  }
+
+  /** The region ignores this report if the allocation has had another revision since. */
+  async #end(started: AllocationReport, leftMs: number): Promise<void> {
+    const runMs = this.#finishAfterMs ?? Infinity;
+    if (Math.min(runMs, leftMs) === Infinity) return;
+    await pause(Math.min(runMs, leftMs));
+    this.#reporter.send(endedReport(started, runMs > leftMs));
   }
 }
