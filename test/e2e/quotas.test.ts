@@ -36,6 +36,8 @@ test("Nomad's CLI applies a quota, is held by it, shows it and deletes it", asyn
   const evaluations = await cluster.api("/v1/job/app/evaluations?namespace=team");
   expect(evaluations.find(({ Status }) => Status === "blocked").QuotaLimitReached).toBe("small");
 
+  expect(await cluster.exits(0, "job", "explain", "--namespace", "team", "app")).toContain('quota "small" allows 150');
+
   expect(await nomad(0, "quota list")).toContain("small");
   for (const command of ["quota status small", "namespace status team"]) {
     expect(await nomad(0, command)).toContain("100 / 150");

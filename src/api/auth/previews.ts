@@ -16,7 +16,7 @@ export function visibleExplanation(rights: Rights, explanation: Explanation): Ex
   const HiddenNodes = Object.values(explanation.Groups)[0]?.Nodes.length ?? 0;
   return {
     ...explanation,
-    Groups: mapValues(explanation.Groups, ({ Unplaced }) => ({ Unplaced, Nodes: [] })),
+    Groups: mapValues(explanation.Groups, (group) => ({ ...group, Nodes: [] })),
     HiddenNodes,
   };
 }

@@ -35,11 +35,12 @@ function printNodeSet(nodes: NodeReasons[], verbose: boolean): void {
 
 export function printExplanation({ After, Groups, HiddenNodes }: Explanation, verbose = false): void {
   if (After) print(styled("yellow", `The job has not started: ${After}.`));
-  for (const [index, [name, { Unplaced, Nodes }]] of Object.entries(Groups).entries()) {
+  for (const [index, [name, { Unplaced, Cap, Nodes }]] of Object.entries(Groups).entries()) {
     if (index > 0 || After) print();
     const open = Nodes.filter(({ Reasons }) => Reasons.length === 0).length;
     const idle = After ? "it asks for no room yet" : "nothing waits";
-    const state = Unplaced > 0 ? styled("yellow", `no place for ${counted(Unplaced, "allocation")}`) : idle;
+    const waiting = `no place for ${counted(Unplaced, "allocation")}${Cap ? ` (${Cap})` : ""}`;
+    const state = Unplaced > 0 ? styled("yellow", waiting) : idle;
     if (HiddenNodes) {
       print(styled("bold", `Group "${name}": `), state, "; the reasons need a token that may read nodes");
       continue;

@@ -58,7 +58,13 @@ const nodeReasonsSchema = z.object({
 export const explanationSchema = z.object({
   After: text.optional().describe("Why its after blocks have not let the job through, if they have not."),
   HiddenNodes: number.optional().describe("How many nodes are left out, as the token may not read them."),
-  Groups: map(z.object({ Unplaced: number, Nodes: list(nodeReasonsSchema) })),
+  Groups: map(
+    z.object({
+      Unplaced: number,
+      Cap: text.optional().describe("The quota or max_running that would hold one more allocation back."),
+      Nodes: list(nodeReasonsSchema),
+    }),
+  ),
 });
 
 export const auditSchema = z.object({ Misplaced: list(noteSchema), Outdated: list(noteSchema) });

@@ -5,6 +5,7 @@ import { own } from "../../model/own.ts";
 import { inWords, type Reason } from "../../model/reasons.ts";
 import type { Explanation, NodeReasons } from "../../model/replies/previews.ts";
 import { type ReservationTest, yieldedToBy } from "../allocate/backfill.ts";
+import { capOnWant } from "../allocate/caps.ts";
 import { Draft } from "../allocate/draft.ts";
 import { misfits } from "../allocate/fit.ts";
 import { compareNodes } from "../allocate/score.ts";
@@ -24,7 +25,11 @@ export function explainJob(view: ClusterView, job: JobRecord, nowMs: number): Ex
     let index = 0;
     while (!JOB_TYPES[job.type].onEveryNode && isServing(slots.at(name, index).state.holder)) index++;
     const Nodes = reasonsByNode(draft, { demand, index, yieldsTo: yieldedToBy(view, demand, nowMs) });
-    return [name, { Unplaced: own(job.summary, name)?.queued ?? 0, Nodes }] as const;
+    const cap = capOnWant(view, { versionId: job.versionId, group: name, kind: "new" });
+    return [
+      name,
+      { Unplaced: own(job.summary, name)?.queued ?? 0, Cap: cap ? inWords(cap) : undefined, Nodes },
+    ] as const;
   });
   return { After: job.awaits && inWords(job.awaits), Groups: Object.fromEntries(groups) };
 }
