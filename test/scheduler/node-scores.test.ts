@@ -61,7 +61,7 @@ test("scores that have followed the cluster's changes say what a fresh look at e
         const layout = new Layout(demand);
         const isOpen = (load) => takesNewWork(load.node) && fits(demand, load.node, {}) && hasRoom(demand, load);
         const fresh = loads.map((load) =>
-          isOpen(load) ? { load, ...nodeTerms(demand, load, layout, algorithm) } : null,
+          isOpen(load) ? { load, name: load.node.name, ...nodeTerms(demand, load, layout, algorithm) } : null,
         );
         const scores = world.core.state.caches.scoresFor(demand, algorithm, () => loads);
         expect(scores.nodes).toEqual(fresh);

@@ -27,12 +27,16 @@ export class Capacity {
   readonly #counts: { [K in Kind]?: number } = {};
   readonly #bytes: { [K in Kind]?: number } = {};
   #ports = 0;
+  /** One evaluation writes its job several times in a row. */
+  #latest: { readonly record?: object; readonly bytes: number } = { bytes: 0 };
 
   update<K extends Kind>(kind: K, before: Records[K] | undefined, after: Records[K] | undefined): void {
     if (kind === "allocation") this.#ports += portsIn(after as Allocation) - portsIn(before as Allocation);
     if (!before !== !after) this.#counts[kind] = (this.#counts[kind] ?? 0) + (after ? 1 : -1);
     if (this.limits[kind]?.bytes === undefined) return;
-    this.#bytes[kind] = (this.#bytes[kind] ?? 0) + heldBytes(kind, after) - heldBytes(kind, before);
+    const bytesBefore = before === this.#latest.record ? this.#latest.bytes : heldBytes(kind, before);
+    this.#latest = { record: after, bytes: heldBytes(kind, after) };
+    this.#bytes[kind] = (this.#bytes[kind] ?? 0) + this.#latest.bytes - bytesBefore;
   }
 
   /** The limit that `more` records of a kind would pass, in words, or null. `factor` scales the limits. */

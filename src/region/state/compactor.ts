@@ -2,6 +2,7 @@ import type { Allocation } from "../../model/allocation.ts";
 import type { Node } from "../../model/node.ts";
 import type { Kind, Records } from "../../model/records.ts";
 import { sameData } from "../../model/same-data.ts";
+import type { Stamped } from "../../model/stamped.ts";
 
 /** The other one, if they are equal, so that memory holds a single copy. */
 function shared<T>(value: T, other: T | undefined): T {
@@ -22,7 +23,7 @@ export class Compactor {
   #lastNode: Node | undefined;
 
   readonly #forms: { [K in Kind]?: (record: Records[K], previous?: Records[K]) => Records[K] } = {
-    allocation: (alloc, previous) => this.#allocation(alloc, previous),
+    allocation: (alloc, previous) => this.#allocation(alloc, alloc, previous),
     // Only a registration brings new attributes. Any other change shares with the node's last record already.
     node: (node, previous) => (node.attributes === previous?.attributes ? node : this.#node(node)),
   };
@@ -35,8 +36,14 @@ export class Compactor {
     return this.#forms[kind]?.(record, previous) ?? record;
   }
 
+  /** A compact copy with these stamps. An allocation's form is a copy anyway, and one is half the cost of writing it. */
+  stamp<K extends Kind>(kind: K, fields: Records[K], stamps: Stamped, previous?: Records[K]): Records[K] {
+    if (kind !== "allocation") return this.compact(kind, { ...fields, ...stamps }, previous);
+    return this.#allocation(fields as Allocation, stamps, previous as Allocation | undefined) as Records[K];
+  }
+
   /** One literal gives them all one layout, with the usual fields inside the object. That also makes them quick to read. */
-  #allocation(alloc: Allocation, previous: Allocation | undefined): Allocation {
+  #allocation(alloc: Allocation, stamps: Stamped, previous: Allocation | undefined): Allocation {
     const like = previous ?? this.#lastAllocation;
     const node = previous ? undefined : this.#nodeOf(alloc.nodeId);
     const compact = {
@@ -57,8 +64,8 @@ export class Compactor {
       score: alloc.score,
       createdAtMs: alloc.createdAtMs,
       modifiedAtMs: alloc.modifiedAtMs,
-      createIndex: alloc.createIndex,
-      modifyIndex: alloc.modifyIndex,
+      createIndex: stamps.createIndex,
+      modifyIndex: stamps.modifyIndex,
       role: alloc.role,
       deploymentId: shared(alloc.deploymentId, like?.deploymentId),
       reportSequence: alloc.reportSequence,

@@ -180,8 +180,12 @@ export abstract class Tables {
     details: string | undefined,
   ): Records[K] {
     const createIndex = previous?.createIndex ?? (fields.createIndex || this.nextIndex);
-    const stamped = { ...fields, createIndex, modifyIndex: this.nextIndex } as Records[K];
-    const record = this.#compactor.compact(kind, stamped, previous);
+    const record = this.#compactor.stamp(
+      kind,
+      fields as Records[K],
+      { createIndex, modifyIndex: this.nextIndex },
+      previous,
+    );
     this.#journalBytes += checkRow(kind, key, storedForm(kind, record), details);
     this.#hold(kind, key, ifLive(kind, record));
     this.#note({ kind, key, record, previous, deleted: false, details });

@@ -33,8 +33,8 @@ export class Draft {
   readonly quota: QuotaCheck;
   /** Every edit that changes what is held or reserved, in order, for those who keep counts. */
   readonly edits: Edit[] = [];
-  addedCount = 0;
   readonly #changed = new Map<string, Allocation>();
+  readonly #added: string[] = [];
   readonly #addedOnNode = new Map<string, string[]>();
   readonly #reserved = new Set<Reservation>();
   readonly #released = new Set<Reservation>();
@@ -51,6 +51,10 @@ export class Draft {
       },
       view.ledger,
     );
+  }
+
+  get addedCount(): number {
+    return this.#added.length;
   }
 
   get changeCount(): number {
@@ -71,7 +75,7 @@ export class Draft {
   }
 
   allocationsOfJob(): Allocation[] {
-    return this.#overlaid(this.view.allocationsOfJob(this.job), [...this.#addedOnNode.values()].flat());
+    return this.#overlaid(this.view.allocationsOfJob(this.job), this.#added);
   }
 
   allocationsOnNode(nodeId: string): Allocation[] {
@@ -87,23 +91,33 @@ export class Draft {
     return alloc.jobId === this.job.jobId && alloc.namespace === this.job.namespace;
   }
 
-  /** Adds an allocation, or changes one. */
+  add(alloc: Allocation): void {
+    this.#changed.set(alloc.id, alloc);
+    this.#added.push(alloc.id);
+    const onNode = this.#addedOnNode.get(alloc.nodeId);
+    if (onNode) onNode.push(alloc.id);
+    else this.#addedOnNode.set(alloc.nodeId, [alloc.id]);
+    this.quota.noteAdded(alloc);
+    this.ledger.noteAllocation(undefined, alloc);
+    this.edits.push({ before: undefined, after: { alloc, destinationId: undefined } });
+  }
+
+  /** Changes an allocation that is stored, or has been added. */
   put(after: Allocation): void {
-    const before = this.allocation(after.id);
-    if (after === this.view.allocation(after.id)) this.#changed.delete(after.id);
+    const stored = this.view.allocation(after.id);
+    const before = this.#changed.get(after.id) ?? stored;
+    if (!before) throw new Error(`allocation ${after.id} is changed before it is added`);
+    if (after === before) return;
+    if (after === stored) this.#changed.delete(after.id);
     else this.#changed.set(after.id, after);
-    if (!before) {
-      this.#addedOnNode.set(after.nodeId, [...(this.#addedOnNode.get(after.nodeId) ?? []), after.id]);
-      this.addedCount++;
-      this.quota.noteAdded(after);
-    }
     this.ledger.noteAllocation(before, after);
-    if (before && isActive(before) === isActive(after)) return;
-    this.edits.push({ before: before && this.whereaboutsOf(before), after: this.whereaboutsOf(after) });
+    if (isActive(before) === isActive(after)) return;
+    this.edits.push({ before: this.whereaboutsOf(before), after: this.whereaboutsOf(after) });
   }
 
   /** Gives what `look` finds in the cluster as it would be if these allocations had been told to stop. */
   supposingStopped<Found>(allocs: readonly Allocation[], look: () => Found): Found {
+    if (allocs.length === 0) return look();
     const running = allocs.map((alloc) => this.latest(alloc)).filter(isActive);
     for (const alloc of running) this.put({ ...alloc, desired: "stop" } as Allocation);
     const found = look();

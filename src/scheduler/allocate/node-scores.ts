@@ -10,6 +10,8 @@ import { emptyNodeTerms, type ScoreTerms } from "./score.ts";
 
 export interface ScoredNode extends ScoreTerms {
   readonly load: NodeLoad;
+  /** Most comparisons of scores are ties, which this settles without a look at the node. */
+  readonly name: string;
 }
 
 /** Each takes about 25 bytes a node. */
@@ -88,6 +90,6 @@ export class NodeScores {
 
   #scored(load: NodeLoad): ScoredNode {
     const { sum, count } = emptyNodeTerms(this.#shape, load, this.#algorithm);
-    return { load, sum, count };
+    return { load, name: load.node.name, sum, count };
   }
 }

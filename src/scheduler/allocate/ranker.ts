@@ -23,7 +23,9 @@ interface Bucket {
 }
 
 function bestFirst(a: ScoredNode, b: ScoredNode): number {
-  return b.sum - a.sum || compareNodes(a.load.node, b.load.node);
+  if (a.sum !== b.sum) return b.sum - a.sum;
+  if (a.name !== b.name) return a.name < b.name ? -1 : 1;
+  return compareNodes(a.load.node, b.load.node);
 }
 
 /**
@@ -131,7 +133,7 @@ export class Ranker {
     if (!this.#ofOneNode.every((rule) => this.#layout.neighbours.admits(rule, node))) return null;
 
     const { sum, count } = nodeTerms(demand, load, this.#layout, this.#algorithm);
-    const entry = { load, sum, count };
+    const entry = { load, name: node.name, sum, count };
     const values = spreadValues(demand, node);
     const isPlain = values.length + this.#spanning.length === 0;
     const key = isPlain ? count : JSON.stringify([count, values, this.#spanning.map((rule) => rule.value(node))]);

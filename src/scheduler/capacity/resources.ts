@@ -95,7 +95,10 @@ export class Total {
   }
 
   add({ amounts, claims }: Resources, times: 1 | -1 = 1): this {
-    for (const name of DIMENSION_NAMES) this.amounts[name] += (amounts[name] ?? 0) * times;
+    for (const name of DIMENSION_NAMES) {
+      const amount = amounts[name];
+      if (amount) this.amounts[name] += amount * times;
+    }
     this.count += times;
     if (claims.length === 0) return this;
     if (!this.#claims || !this.#ownsClaims) this.#claims = new Map(this.#claims);

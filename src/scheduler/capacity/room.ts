@@ -10,7 +10,8 @@ import { amountsOn, DIMENSION_NAMES, DIMENSIONS, type DimensionName, type Resour
 export function hasRoom(shape: Shape, load: NodeLoad, index?: number): boolean {
   const needed = amountsOn(load.node, shape.amounts);
   for (const name of DIMENSION_NAMES) {
-    if (needed[name] > freeAmount(load, name)) return false;
+    const amount = needed[name];
+    if (amount > 0 && amount > freeAmount(load, name)) return false;
   }
   return otherShortages(shape, load, index).length === 0;
 }

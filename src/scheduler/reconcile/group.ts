@@ -57,10 +57,12 @@ export class GroupReconciler {
   run(): void {
     const byUrgency: Slot[][] = [[], [], [], []];
     for (const slot of this.#slots) byUrgency[this.#urgency(slot)]?.push(slot);
-    for (const slot of byUrgency.flat()) {
-      if (this.#pass.isFull) break;
-      this.#advance(slot);
-      this.#budget.recount(slot);
+    for (const slots of byUrgency) {
+      for (const slot of slots) {
+        if (this.#pass.isFull) break;
+        this.#advance(slot);
+        this.#budget.recount(slot);
+      }
     }
     this.#finish();
   }

@@ -4,7 +4,7 @@ import { causeOf } from "../../model/evaluation.ts";
 import { own } from "../../model/own.ts";
 import { inWords } from "../../model/reasons.ts";
 import { isHeld } from "../slots/silence.ts";
-import { isHealthy, membersOf, type Slot } from "../slots/slot.ts";
+import { allocationsIn, isHealthy, membersOf, type Slot } from "../slots/slot.ts";
 import type { Pass } from "./pass.ts";
 import { canariesOf, deployedSlots } from "./rollout.ts";
 import type { GroupSlots } from "./wanted-slots.ts";
@@ -60,7 +60,7 @@ function groupProgress(
   slots: readonly Slot[],
 ): GroupProgress {
   const { id, versionId } = deployment;
-  const ofAnyVersion = slots.flatMap(({ state }) => membersOf(state));
+  const ofAnyVersion = allocationsIn(slots);
   const members = ofAnyVersion.filter((alloc) => pass.isCurrent(alloc));
   const joined = members.filter(
     (alloc) => alloc.deploymentId === id && pass.view.allocation(alloc.id)?.deploymentId !== id,

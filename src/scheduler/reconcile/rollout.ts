@@ -6,7 +6,7 @@ import type { JobRecord } from "../../model/job-record.ts";
 import { own } from "../../model/own.ts";
 import type { Reason } from "../../model/reasons.ts";
 import type { Demand } from "../capacity/demand.ts";
-import { canTakeWork, isServing, membersOf, type Slot } from "../slots/slot.ts";
+import { allocationsIn, canTakeWork, isServing, type Slot } from "../slots/slot.ts";
 import type { Pass } from "./pass.ts";
 import type { Updates } from "./updates.ts";
 import type { GroupSlots } from "./wanted-slots.ts";
@@ -29,9 +29,7 @@ export function deployedSlots({ view }: Pass, slots: readonly Slot[]): readonly 
 }
 
 export function canariesOf(slots: readonly Slot[], versionId: number): Allocation[] {
-  return slots
-    .flatMap(({ state }) => membersOf(state))
-    .filter((alloc) => alloc.canary && alloc.versionId === versionId);
+  return allocationsIn(slots).filter((alloc) => alloc.canary && alloc.versionId === versionId);
 }
 
 /** A deployment for the job's current version, if any group has something to roll out and is to be watched. */

@@ -44,14 +44,14 @@ export class JobSlots {
     return this.#at(group, key);
   }
 
-  apply(slot: Slot, { state, dismissed }: Transition): void {
+  apply(slot: Slot, { state, dismissed, admitted }: Transition): void {
     const open = slot as OpenSlot;
     for (const { alloc } of dismissed) this.#draft.put(alloc);
-    for (const alloc of membersOf(state)) {
-      const before = this.#draft.allocation(alloc.id);
-      if (!before) open.allocIds.push(alloc.id);
-      if (before !== alloc) this.#draft.put(alloc);
+    if (admitted) {
+      open.allocIds.push(admitted.id);
+      this.#draft.add(admitted);
     }
+    for (const alloc of membersOf(state)) if (alloc !== admitted) this.#draft.put(alloc);
     open.state = state;
   }
 

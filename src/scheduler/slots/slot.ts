@@ -64,7 +64,15 @@ export function canTakeWork(view: ClusterView, { nodeId }: Slot): boolean {
 
 /** The allocations that have a role in it. */
 export function membersOf({ holder, successor, canary, original }: SlotState): Allocation[] {
+  if (!successor && !canary && !original) return holder ? [holder] : [];
   return [holder, successor, canary, original].filter((alloc) => alloc !== undefined);
+}
+
+/** Several times as fast as `flatMap`, which a large job would notice. */
+export function allocationsIn(slots: readonly Slot[]): Allocation[] {
+  const members: Allocation[] = [];
+  for (const { state } of slots) for (const alloc of membersOf(state)) members.push(alloc);
+  return members;
 }
 
 /** `stopped` was stopped by an operator, a deadline or preemption, or ended by itself, while its slot is still wanted. */

@@ -26,6 +26,8 @@ import {
 export interface Transition {
   readonly state: SlotState;
   readonly dismissed: readonly Dismissal[];
+  /** The new allocation, if there is one. */
+  readonly admitted?: Allocation;
 }
 
 export interface Dismissal {
@@ -106,11 +108,14 @@ export function admit(
 ): Transition {
   const replaced = state[next.role];
   const succession = { nextId: next.id, migrated: migrated || replaced?.migrated };
-  if (next.role === "holder" && state.kind !== "empty") return relieveHolder(view, state, next, reason, succession);
+  if (next.role === "holder" && state.kind !== "empty") {
+    return { ...relieveHolder(view, state, next, reason, succession), admitted: next };
+  }
 
-  const admitted = withMember(state, next);
-  if (!admitted) throw new Error(`a slot of group "${next.group}" would have a ${next.role} and no holder`);
-  return { state: admitted, dismissed: replaced ? [dismissal(replaced, { stopReason: reason }, succession)] : [] };
+  const filled = withMember(state, next);
+  if (!filled) throw new Error(`a slot of group "${next.group}" would have a ${next.role} and no holder`);
+  const dismissed = replaced ? [dismissal(replaced, { stopReason: reason }, succession)] : [];
+  return { state: filled, dismissed, admitted: next };
 }
 
 /** The successor is ready, or the holder has ended. */
