@@ -4,6 +4,9 @@ export const OUTCOME_KINDS = ["succeeded", "failed", "timed-out", "stopped", "sk
 
 export type OutcomeKind = (typeof OUTCOME_KINDS)[number];
 
+/** The children that a retry of their parent takes, unless it is given other outcomes. */
+export const RETRIED_OUTCOMES: readonly OutcomeKind[] = ["failed", "timed-out", "skipped"];
+
 /** In how many of its group's allocations a task exited with this code. */
 export interface ExitCode {
   readonly group: string;

@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { ENDED_JOBS_KEPT } from "../../src/model/after.ts";
 import { inWords } from "../../src/model/reasons.ts";
+import { retry } from "./batch-work.ts";
 import { jobSpec, World } from "./world.ts";
 
 const HOUR_MS = 3_600_000;
@@ -129,6 +130,26 @@ describe("a job with after blocks", () => {
     world.end("next");
     world.add("next", ["first"], { env: "new run" });
     expect(world.states("next")).toBe("waiting");
+  });
+
+  test("is brought back by a retry of the job that failed, and waits in a retry of its own", () => {
+    const world = new Pipeline();
+    world.add("first");
+    world.add("next", ["first"], { count: 2 });
+    world.end("first", "failed");
+    retry(world, ["next"]);
+    expect(world.states("next")).toBe("skipped");
+    retry(world, ["first"]);
+    world.end("first");
+    world.report(world.active("next")[0], { status: "complete" });
+    world.end("next", "failed");
+
+    retry(world, ["first"], true);
+    retry(world, ["next"]);
+    world.restart();
+    expect(world.states("next")).toBe("waiting");
+    world.end("first");
+    expect(world.active("next").map(({ index }) => index)).toEqual([1]);
   });
 
   test("is not let through by a stop and a start, a scaling or an evaluation, but by losing its blocks", () => {
@@ -308,7 +329,7 @@ describe("a parent", () => {
     expect(states).toEqual(["skipped", "started"]);
   });
 
-  test("hands its blocks to its children, which stay skipped once they are", () => {
+  test("hands its blocks to its children, which stay skipped until they are retried", () => {
     const world = new Pipeline();
     world.add("first");
     world.add("each", ["first"], PARAMETERIZED);
@@ -320,5 +341,7 @@ describe("a parent", () => {
     world.end("first");
     world.restart();
     expect(world.states(early, late)).toBe("skipped,started");
+    retry(world, [early]);
+    expect(world.states(early)).toBe("started");
   });
 });

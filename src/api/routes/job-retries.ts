@@ -3,7 +3,7 @@ import type { NamespaceCapability } from "../../model/acl/policy-rules.ts";
 import { flag, listOf, oneOf } from "../../model/job/blocks/fields.ts";
 import { MAX_RETRIES_PER_REQUEST } from "../../model/job/limits.ts";
 import { endsWithOutcome, isChildOf, type JobRecord, jobKey } from "../../model/job-record.ts";
-import { OUTCOME_KINDS, type OutcomeKind } from "../../model/outcome.ts";
+import { OUTCOME_KINDS, RETRIED_OUTCOMES } from "../../model/outcome.ts";
 import { Refusal } from "../../model/refusal.ts";
 import { demand } from "../auth/access.ts";
 import { allow } from "../auth/allow.ts";
@@ -12,7 +12,6 @@ import { textUpTo, writeBody } from "../kit/bodies.ts";
 import { type Call, type Route, route, WRITE } from "../kit/route.ts";
 import { readJob } from "../reads/jobs.ts";
 
-const FAILURES: readonly OutcomeKind[] = ["failed", "timed-out"];
 const ALLOCATIONS_PER_PAGE = 2000;
 
 const retryBody = writeBody({
@@ -48,7 +47,7 @@ async function demandRightToRetry(call: Call, job: JobRecord): Promise<void> {
 async function chooseChildren(call: Call, parent: JobRecord, body: RetryBody): Promise<Chosen> {
   const selection = {
     keyPrefix: `${jobKey(parent)}/`,
-    outcomes: body.Outcomes.length > 0 ? body.Outcomes : FAILURES,
+    outcomes: body.Outcomes.length > 0 ? body.Outcomes : RETRIED_OUTCOMES,
     from: body.NextToken || undefined,
   };
   const rows = await call.store.first("job", selection, MAX_RETRIES_PER_REQUEST + 1);

@@ -5,7 +5,7 @@
 import { accepts, isEnding, standingOf } from "../../model/after.ts";
 import type { AfterReason, Ending, Unended, Unmet } from "../../model/after-reasons.ts";
 import { type Allocation, hasExited } from "../../model/allocation.ts";
-import { type JobRecord, type JobRef, type JobVersion, jobKey, ownsVersion } from "../../model/job-record.ts";
+import { type JobRecord, type JobRef, type JobVersion, jobKey } from "../../model/job-record.ts";
 import { sameData } from "../../model/same-data.ts";
 import { type Context, markDirty } from "./context.ts";
 
@@ -71,7 +71,7 @@ export function reviewConditions(context: Context, job: JobRecord): number | nul
   if (!isOpenToReview(job)) return null;
   const { state, nowMs } = context;
   // After a restore, its nodes can show that it was let through since the snapshot.
-  const hasBegun = [...state.allocationsOfJob(job)].some(({ role, versionId }) => role && ownsVersion(job, versionId));
+  const hasBegun = [...state.allocationsOfJob(job)].some(({ role, versionId }) => role && versionId === job.versionId);
   const { awaits, wakeAtMs }: Judgement = hasBegun
     ? { wakeAtMs: null }
     : judgeConditions(context, state.version(job.versionId));

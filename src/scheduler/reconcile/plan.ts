@@ -72,8 +72,10 @@ function planPass(pass: Pass): Plan {
     limitPoststop(pass, alloc);
   }
   dismissStrays(pass);
-  const runsItself = job && !job.stop && !job.awaits && !job.periodic && !job.parameterized;
-  const progress = runsItself ? reconcile(pass, job) : vacateAll(pass);
+  const runsItself = job && !job.stop && !job.periodic && !job.parameterized;
+  if (!runsItself) vacateAll(pass);
+  // A retry that waits for other jobs keeps the slots that have succeeded.
+  const progress = runsItself && !job.awaits ? reconcile(pass, job) : null;
   releaseUnusedMoves(pass);
   const hadItsTurn = request.hadItsTurn || (draft.addedCount > 0 && queueReservationsOf(view, request.job).length > 0);
   const wait = { groups: hadItsTurn ? [] : pass.waiting, isGang: pass.withheld !== undefined, index: request.index };
@@ -132,11 +134,10 @@ function reconcile(pass: Pass, job: JobRecord): DeploymentProgress | null {
   return isIdle && !existing ? null : progress;
 }
 
-function vacateAll(pass: Pass): null {
+function vacateAll(pass: Pass): void {
   for (const group of pass.slots.groups) {
     for (const slot of pass.slots.ofGroup(group)) vacateSlot(pass, slot, { code: "job-stopped" });
   }
-  return null;
 }
 
 function isOfPurgedJob({ job }: Pass, alloc: Allocation): boolean {

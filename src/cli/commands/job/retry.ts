@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { launchesChildren } from "../../../model/job/job-types.ts";
-import type { OutcomeKind } from "../../../model/outcome.ts";
+import { type OutcomeKind, RETRIED_OUTCOMES } from "../../../model/outcome.ts";
 import type { JobReply, RetriedJob } from "../../../model/replies/job.ts";
 import { pathTo } from "../../../model/replies/paths.ts";
 import { type Api, ApiFailure } from "../../client/api.ts";
@@ -46,7 +46,7 @@ async function requestRetries(api: Api, job: JobReply, options: RetryOptions): P
 
 async function retryChildren(api: Api, parent: JobReply, options: RetryOptions): Promise<void> {
   const Retried = await requestRetries(api, parent, options);
-  const kinds = (options.outcome ?? ["failed", "timed-out"]).join(" or ");
+  const kinds = (options.outcome ?? RETRIED_OUTCOMES).join(" or ");
   const done =
     Retried.length > 0
       ? `Retried ${counted(Retried.length, "child", "children")} of "${parent.ID}".`
@@ -75,7 +75,7 @@ async function retry(typed: string, options: RetryOptions): Promise<void> {
 export function defineRetry(job: Command): void {
   const examples = ["job retry --wait report", "job retry resize", "job retry --outcome stopped resize"];
   subcommand(job, "retry <job>", "Run a finished batch job again, or a job's failed children", examples)
-    .option("--outcome <outcomes>", "which children to retry, if not those failed or timed-out", outcomeKinds)
+    .option("--outcome <outcomes>", "which children to retry, if not those failed, timed-out or skipped", outcomeKinds)
     .option("--whole", "also run the allocations again that have succeeded")
     .option("-y, --yes", "accept a prefix of a job's name without asking")
     .addOption(waitOption())
