@@ -79,6 +79,16 @@ describe("a tail", () => {
     expect(world.records("shelf").map(({ holds, count }) => [holds, count])).toEqual([["finished", 15]]);
   });
 
+  test("leaves one evaluation for a child, which says why it waits and then places it", () => {
+    const world = new Batch();
+    const id = world.dispatch(12).at(-1);
+    const evaluations = () => world.records("evaluation").filter(({ jobId }) => jobId === id);
+    const seen = new Set();
+    world.finishAll({ between: () => seen.add(evaluations().map(({ status, failures }) => `${status} ${failures?.main.unplaced}`).join()) });
+    expect([...seen]).toEqual(["", "blocked 1", "complete undefined"]);
+    expect(world.records("allocation").find(({ jobId }) => jobId === id).evalId).toBe(evaluations()[0].id);
+  });
+
   test("comes before a job that was submitted after it, and behind later children of a higher priority", () => {
     const world = new Batch();
     const early = world.dispatch(12);

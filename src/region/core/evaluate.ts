@@ -9,7 +9,7 @@ import type { DirtyJob } from "./agenda.ts";
 import { saveChanges } from "./allocations.ts";
 import { obeyChildStop } from "./child-stops.ts";
 import type { Context } from "./context.ts";
-import { recordEvaluation, recordFault } from "./evaluations.ts";
+import { evaluationToResume, recordEvaluation, recordFault } from "./evaluations.ts";
 import { keepSchedule } from "./periodic.ts";
 import { PlanCounter } from "./plan-counts.ts";
 import { propagate } from "./propagate.ts";
@@ -76,7 +76,7 @@ export function applyPlans(context: Context, dirty: DirtyJob, options: EvaluateO
   const subject = state.job(dirty);
   const reviewAtMs = subject ? reviewConditions(context, subject) : null;
   const pending = state.pendingEvaluation(dirty);
-  const id = pending?.id ?? newId();
+  const id = pending?.id ?? evaluationToResume(state, dirty)?.id ?? newId();
   const counter = new PlanCounter(pending?.counts);
   const metrics = new Map<string, PlacementMetrics>();
   let failures: ReadonlyMap<string, PlacementFailure> = new Map();

@@ -1,8 +1,10 @@
+import { awaitsFirstPlace } from "../../model/shelf.ts";
+import type { State } from "../state/state.ts";
 import { isActive } from "../../model/allocation.ts";
 import { isUnderWay } from "../../model/deployment.ts";
 import type { Evaluation, PlacementFailure, PlacementMetrics, Trigger, Want } from "../../model/evaluation.ts";
 import { JOB_TYPES } from "../../model/job/job-types.ts";
-import type { JobRecord } from "../../model/job-record.ts";
+import type { JobRecord, JobRef } from "../../model/job-record.ts";
 import { keyOf } from "../../model/records.ts";
 import { sameData } from "../../model/same-data.ts";
 import type { DirtyJob } from "./agenda.ts";
@@ -38,6 +40,17 @@ export function requestEvaluation(context: Context, job: JobRecord, trigger: Tri
   return id;
 }
 
+/**
+ * Children come by the million, so one that has waited is placed by the blocked evaluation that it has, and not by a new
+ * one. Its place in the queue does not rest on that record.
+ */
+export function evaluationToResume(state: State, ref: JobRef): Evaluation | undefined {
+  const job = state.job(ref);
+  return job && awaitsFirstPlace(job) ? state.queue.blockedEvaluation(job) : undefined;
+}
+
+const NOT_WAITING = { failures: undefined, wants: undefined, arrival: undefined } as const;
+
 export interface EvaluationResult {
   readonly id: string;
   /** It placed, stopped or updated something. */
@@ -57,11 +70,17 @@ export interface EvaluationResult {
 export function recordEvaluation(context: Context, dirty: DirtyJob, result: EvaluationResult): void {
   const { state, nowMs } = context;
   const job = state.job(dirty);
+  const resumed = state.queue.blockedEvaluation(dirty);
+  if (resumed?.id === result.id && result.acted) {
+    state.put("evaluation", { ...resumed, ...NOT_WAITING, status: "pending", description: "" });
+  }
   const requested = state.pendingEvaluation(dirty);
   const blocked = state.queue.blockedEvaluation(dirty);
   const failures = result.failures.size > 0 ? Object.fromEntries(result.failures) : undefined;
 
-  const isNews = result.acted || (failures !== undefined && blocked === undefined);
+  // That a child from a tail has to wait is no news, and its blocked evaluation says why.
+  const beginsToWait = failures !== undefined && blocked === undefined && !(job && awaitsFirstPlace(job));
+  const isNews = result.acted || beginsToWait;
   const unasked =
     job && isNews ? { ...newEvaluation(context, result.id, job, dirty.trigger), nodeId: dirty.nodeId } : undefined;
   const evaluation = requested ?? unasked;
@@ -77,7 +96,7 @@ export function recordEvaluation(context: Context, dirty: DirtyJob, result: Eval
     failures,
     wants: result.wants,
     asked: requested !== undefined,
-    id: result.id,
+    id: evaluation?.id,
   });
   if (!evaluation) return;
   const deployment = state.latestDeployment(job);
@@ -144,7 +163,8 @@ export function recordFault(context: Context, dirty: DirtyJob, fault: string): v
 }
 
 interface Blockage {
-  readonly id: string;
+  /** Of the evaluation that found it, if that leaves a record. */
+  readonly id: string | undefined;
   readonly asked: boolean;
   readonly blocked: Evaluation | undefined;
   readonly failures: Evaluation["failures"];
@@ -169,14 +189,7 @@ function updateBlocked(
     const ending = asked
       ? ({ status: "canceled", description: "a newer evaluation of the job took its place" } as const)
       : ({ status: "complete", description: "nothing is left to place" } as const);
-    state.put("evaluation", {
-      ...blocked,
-      ...ending,
-      failures: undefined,
-      wants: undefined,
-      arrival: undefined,
-      modifiedAtMs: nowMs,
-    });
+    state.put("evaluation", { ...blocked, ...ending, ...NOT_WAITING, modifiedAtMs: nowMs });
   }
   if (!waiting) return undefined;
 

@@ -1,8 +1,8 @@
+import { storedForm } from "../../model/codec.ts";
 import { roughBytes } from "../../model/record-bytes.ts";
 import type { Change } from "../../model/records.ts";
 import { FEED_LIMITS, MAX_ANSWER_BYTES } from "../../model/region-limits.ts";
 import type { ChangeSet } from "../port.ts";
-import { heldBytes } from "../state/capacity.ts";
 
 interface Entry {
   readonly set: ChangeSet;
@@ -27,7 +27,7 @@ export class ChangeFeed {
   record(changes: readonly Change[], index: number): void {
     // Events show an allocation's tasks. Other details are large or secret.
     const visible = changes.map((change) =>
-      change.kind === "allocation" ? change : { ...change, details: undefined },
+      change.kind === "allocation" || change.details === undefined ? change : { ...change, details: undefined },
     );
     const bytes = visible.reduce((sum, change) => sum + bulkOf(change), 0);
     this.#entries.push({ set: { index, changes: visible }, bytes });
@@ -65,6 +65,6 @@ export class ChangeFeed {
 
 /** But for its ports, an allocation's own record is small, and the limit on changes bounds those. */
 function bulkOf({ kind, record, details }: Change): number {
-  if (kind !== "allocation") return heldBytes(kind, record);
+  if (kind !== "allocation") return roughBytes(storedForm(kind, record));
   return (details?.length ?? 0) + (record.ports ? roughBytes(record.ports) : 0);
 }

@@ -1,8 +1,8 @@
 import type { Allocation } from "../../model/allocation.ts";
 import { storedForm } from "../../model/codec.ts";
 import type { JobVersion } from "../../model/job-record.ts";
-import { recordBytes } from "../../model/record-bytes.ts";
-import type { Kind, Records } from "../../model/records.ts";
+import { jsonBytes } from "../../model/record-bytes.ts";
+import { type Kind, keyOf, type Records } from "../../model/records.ts";
 import { KIND_LIMITS, type KindLimits, MAX_PORTS, SHELF_LIMITS, type ShelfLimits } from "../../model/region-limits.ts";
 
 export function portsIn(alloc: Pick<Allocation, "ports"> | undefined): number {
@@ -17,7 +17,7 @@ export function heldBytes<K extends Kind>(kind: K, record: Records[K] | undefine
   if (!record) return 0;
   const version = kind === "version" ? (record as JobVersion) : undefined;
   const sharedEntries = version?.derivation?.meta ? Object.keys(version.spec.Meta).length : 0;
-  return recordBytes(storedForm(kind, record)) + sharedEntries * SHARED_ENTRY_BYTES;
+  return jsonBytes(storedForm(kind, record)) + sharedEntries * SHARED_ENTRY_BYTES;
 }
 
 /** How much the region holds, against how much it may. */
@@ -26,17 +26,20 @@ export class Capacity {
   shelfLimits: ShelfLimits = SHELF_LIMITS;
   readonly #counts: { [K in Kind]?: number } = {};
   readonly #bytes: { [K in Kind]?: number } = {};
+  /** By key, so that a record is not measured again when it is replaced. */
+  readonly #sizes: { [K in Kind]?: Map<string, number> } = {};
   #ports = 0;
-  /** One evaluation writes its job several times in a row. */
-  #latest: { readonly record?: object; readonly bytes: number } = { bytes: 0 };
 
   update<K extends Kind>(kind: K, before: Records[K] | undefined, after: Records[K] | undefined): void {
     if (kind === "allocation") this.#ports += portsIn(after as Allocation) - portsIn(before as Allocation);
     if (!before !== !after) this.#counts[kind] = (this.#counts[kind] ?? 0) + (after ? 1 : -1);
-    if (this.limits[kind]?.bytes === undefined) return;
-    const bytesBefore = before === this.#latest.record ? this.#latest.bytes : heldBytes(kind, before);
-    this.#latest = { record: after, bytes: heldBytes(kind, after) };
-    this.#bytes[kind] = (this.#bytes[kind] ?? 0) + this.#latest.bytes - bytesBefore;
+    const record = after ?? before;
+    if (!record || this.limits[kind]?.bytes === undefined) return;
+    this.#sizes[kind] ??= new Map();
+    const [sizes, key, bytes] = [this.#sizes[kind], keyOf(kind, record), heldBytes(kind, after)];
+    this.#bytes[kind] = (this.#bytes[kind] ?? 0) + bytes - (sizes.get(key) ?? 0);
+    if (after) sizes.set(key, bytes);
+    else sizes.delete(key);
   }
 
   /** The limit that `more` records of a kind would pass, in words, or null. `factor` scales the limits. */
