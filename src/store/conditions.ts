@@ -9,6 +9,6 @@ export function isAmong(column: SQLWrapper, jsonArray: string | SQLWrapper): SQL
 }
 
 /** A range rather than `LIKE`, which has wildcards, ignores case and takes only 50 bytes on D1. */
-export function startsWith(column: SQLWrapper, prefix: SQLWrapper): SQL {
-  return sql`(${column} >= ${prefix} AND ${column} < ${prefix} || char(0x10FFFF))`;
+export function startsWith(column: SQLWrapper, prefix: SQLWrapper, forUpperBound = column): SQL {
+  return sql`(${column} >= ${prefix} AND ${forUpperBound} < ${prefix} || char(0x10FFFF))`;
 }

@@ -1,4 +1,18 @@
-import { and, asc, desc, eq, gt, gte, lt, lte, type Placeholder, type Query, type SQL, sql } from "drizzle-orm";
+import {
+  and,
+  asc,
+  desc,
+  eq,
+  gt,
+  gte,
+  lt,
+  lte,
+  type Placeholder,
+  type Query,
+  type SQL,
+  type SQLWrapper,
+  sql,
+} from "drizzle-orm";
 import type { SQLiteColumn } from "drizzle-orm/sqlite-core";
 import type { Kind } from "../model/records.ts";
 import { isAmong, startsWith } from "./conditions.ts";
@@ -10,7 +24,7 @@ import { builder, type Statement } from "./statements.ts";
 /** All that a page's SQL depends on. */
 interface Shape {
   readonly kind: Kind;
-  readonly conditions: readonly Condition[];
+  readonly conditions: readonly string[];
   readonly fieldCount: number;
   readonly byCreation: boolean;
   readonly reverse: boolean;
@@ -33,9 +47,17 @@ function isInSomeRun(table: RecordTable): SQL {
     ) SELECT run FROM runs)`;
 }
 
+/** SQLite seeks by one bound at each end. A plus keeps it off the prefix's, where a cursor is the tighter. */
+function hasKeyPrefix({ key }: RecordTable, prefix: Placeholder, { conditions, byCreation, reverse }: Shape): SQL {
+  const unless = (...cursors: string[]): SQLWrapper =>
+    !byCreation && conditions.some((name) => cursors.includes(name)) ? sql`+${key}` : key;
+  const [start, end] = [unless("after", "from"), unless("through")];
+  return reverse ? startsWith(end, prefix, start) : startsWith(start, prefix, end);
+}
+
 const CONDITIONS = {
   keys: (table, value) => isAmong(table.key, value),
-  keyPrefix: (table, value) => startsWith(table.key, value),
+  keyPrefix: hasKeyPrefix,
   namespaces: (table, value) => isAmong(column(table, "namespace"), value),
   jobId: (table, value) => eq(column(table, "jobId"), value),
   namespace: (table, value) => eq(column(table, "namespace"), value),
@@ -48,9 +70,18 @@ const CONDITIONS = {
   outcomes: (table, value) => isAmong(sql`${table.body} ->> '$.outcome.kind'`, value),
   after: (table, value, shape) => (shape.reverse ? lt : gt)(cursorOf(table, shape), value),
   from: (table, value, shape) => (shape.reverse ? lte : gte)(cursorOf(table, shape), value),
+  through: (table, value, shape) => (shape.reverse ? gte : lte)(cursorOf(table, shape), value),
 } satisfies Record<string, (table: RecordTable, value: Placeholder, shape: Shape) => SQL>;
 
 type Condition = keyof typeof CONDITIONS;
+
+/** Narrows a page further. */
+export interface Stretch {
+  /** The last cursor to look at. */
+  readonly through?: string | number;
+  /** How many rows to pass over. */
+  readonly skip?: number;
+}
 
 /** By shape. The routes can ask for only so many. */
 const built = new Map<string, Query>();
@@ -61,6 +92,7 @@ export function pageStatement(
   selection: Selection,
   after: string | number | null,
   limit: number,
+  { through, skip = 0 }: Stretch = {},
 ): Statement {
   const { keys, namespaces, job, from, reverse = false, withDetails = false } = selection;
   const byCreation = selection.order === "creation";
@@ -78,9 +110,10 @@ export function pageStatement(
     namePrefix: selection.namePrefix || null,
     outcomes: selection.outcomes && JSON.stringify(selection.outcomes),
     after,
+    through,
     from: after !== null || from === undefined ? null : byCreation ? Number(from) : from,
   };
-  const values: Record<string, string | number> = { limit };
+  const values: Record<string, string | number> = { limit, skip };
   const conditions: Condition[] = [];
   for (const [name, value] of Object.entries(wanted)) {
     if (value === null || value === undefined) continue;
@@ -106,7 +139,7 @@ function cursorOf(table: RecordTable, { byCreation }: Shape): SQLiteColumn {
 function build(shape: Shape): Query {
   const { table } = LAYOUTS[shape.kind];
   const cursor = cursorOf(table, shape);
-  const conditions = shape.conditions.map((name) => CONDITIONS[name](table, sql.placeholder(name), shape));
+  const conditions = shape.conditions.map((name) => CONDITIONS[name as Condition](table, sql.placeholder(name), shape));
   for (let position = 0; position < shape.fieldCount; position++) {
     conditions.push(
       sql`${table.body} ->> ${sql.placeholder(`field${position}`)} = ${sql.placeholder(`value${position}`)}`,
@@ -119,5 +152,6 @@ function build(shape: Shape): Query {
     .where(and(...conditions))
     .orderBy(shape.reverse ? desc(cursor) : asc(cursor))
     .limit(sql.placeholder("limit"))
+    .offset(sql.placeholder("skip"))
     .toSQL();
 }

@@ -4,7 +4,7 @@ import { withSpecs } from "../model/derived-version.ts";
 import type { Kind, Records } from "../model/records.ts";
 import { lastIndex } from "./conditions.ts";
 import { LAYOUTS } from "./layouts.ts";
-import { pageStatement } from "./page-query.ts";
+import { pageStatement, type Stretch } from "./page-query.ts";
 import type { Selection } from "./selection.ts";
 import { bind, builder } from "./statements.ts";
 
@@ -15,14 +15,23 @@ export interface Row<K extends Kind> {
   readonly cursor: string;
 }
 
+type Cursor = string | number;
+
 interface StoredRow {
-  readonly cursor: string | number;
+  readonly cursor: Cursor;
   readonly body: string;
   readonly details: string | null;
 }
 
 /** A region's first commit takes the fence, and its second stores the built-in records. */
 const FIRST_USABLE_INDEX = 2;
+
+/** How many jobs one query looks through for those that no index finds. */
+const JOBS_PER_STRETCH = 50_000;
+
+function mayScanShelves(kind: Kind, { unshelved, keys, outcomes, fields, namePrefix, namespaces }: Selection): boolean {
+  return kind === "job" && !unshelved && !keys && Boolean(outcomes || fields || namePrefix || namespaces);
+}
 
 const NO_TABLE = sql`(SELECT 1)`;
 const LAST_COMMIT = builder
@@ -49,6 +58,7 @@ function lookupQuery(kind: Kind, withDetails: boolean): Query {
 
 /** One request's view of a region's database. */
 export class RecordReader {
+  jobsPerStretch = JOBS_PER_STRETCH;
   readonly #database: D1Database;
   readonly #startRegion: () => Promise<unknown>;
   #index: number | null = null;
@@ -98,12 +108,26 @@ export class RecordReader {
   async *pages<K extends Kind>(kind: K, selection: Selection = {}): AsyncGenerator<Row<K>[], void> {
     const { pageRows } = LAYOUTS[kind];
     const limit = Math.min(pageRows, selection.pageRows ?? pageRows);
-    let after: StoredRow | null = null;
+    let after: Cursor | null = null;
     do {
-      const rows: StoredRow[] = await this.#read(kind, selection, after, limit);
-      yield await this.#decoded(kind, rows);
-      after = rows[limit - 1] ?? null;
+      const through: Cursor | undefined = await this.#endOfStretch(kind, selection, after);
+      do {
+        const rows: StoredRow[] = await this.#read(kind, selection, after, limit, { through });
+        yield await this.#decoded(kind, rows);
+        after = rows[limit - 1]?.cursor ?? null;
+      } while (after !== null);
+      after = through ?? null;
     } while (after !== null);
+  }
+
+  /** Undefined if one stretch can take all that is left. */
+  async #endOfStretch(kind: Kind, selection: Selection, after: Cursor | null): Promise<Cursor | undefined> {
+    if (!mayScanShelves(kind, selection)) return undefined;
+    const { keyPrefix, order, reverse, from } = selection;
+    const [last] = await this.#read(kind, { keyPrefix, order, reverse, from }, after, 1, {
+      skip: this.jobsPerStretch - 1,
+    });
+    return last?.cursor;
   }
 
   async #readOne<K extends Kind>(kind: K, key: string, withDetails: boolean): Promise<Row<K> | null> {
@@ -135,8 +159,14 @@ export class RecordReader {
     });
   }
 
-  async #read(kind: Kind, selection: Selection, after: StoredRow | null, limit: number): Promise<StoredRow[]> {
-    const query = bind(this.#database, pageStatement(kind, selection, after?.cursor ?? null, limit));
+  async #read(
+    kind: Kind,
+    selection: Selection,
+    after: Cursor | null,
+    limit: number,
+    stretch?: Stretch,
+  ): Promise<StoredRow[]> {
+    const query = bind(this.#database, pageStatement(kind, selection, after, limit, stretch));
     if (this.#index !== null) return (await query.all<StoredRow>()).results;
 
     return this.#withIndex(async () => {

@@ -84,7 +84,14 @@ describe("a tail", () => {
     const id = world.dispatch(12).at(-1);
     const evaluations = () => world.records("evaluation").filter(({ jobId }) => jobId === id);
     const seen = new Set();
-    world.finishAll({ between: () => seen.add(evaluations().map(({ status, failures }) => `${status} ${failures?.main.unplaced}`).join()) });
+    world.finishAll({
+      between: () =>
+        seen.add(
+          evaluations()
+            .map(({ status, failures }) => `${status} ${failures?.main.unplaced}`)
+            .join(),
+        ),
+    });
     expect([...seen]).toEqual(["", "blocked 1", "complete undefined"]);
     expect(world.records("allocation").find(({ jobId }) => jobId === id).evalId).toBe(evaluations()[0].id);
   });

@@ -15,7 +15,7 @@ const runtime = new Miniflare({
   modules: true,
   script: "export default {}",
   cf: false,
-  d1Databases: Array.from({ length: 22 }, (_, number) => `DB${number}`),
+  d1Databases: Array.from({ length: 24 }, (_, number) => `DB${number}`),
 });
 const migrations = readdirSync("migrations")
   .filter((name) => name.endsWith(".sql"))
@@ -314,6 +314,33 @@ test("a load, a shelf's reads and a list of parents read no more rows beside tho
   const results = await db.batch(sent);
   expect(results.map(({ meta }) => meta.rows_read).filter((rows) => rows > 100)).toEqual([]);
 });
+
+test.each([false, true])(
+  "a search of many children reads a stretch at a time, and each row about once (reverse: %s)",
+  async (reverse) => {
+    const outcomeOf = (number) => ({ kind: number % 450 === 99 ? "failed" : "succeeded" });
+    await commit(
+      Array.from({ length: 1000 }, (_, number) => job({ jobId: `web/${1000 + number}`, outcome: outcomeOf(number) })),
+    );
+    const rowsRead = [];
+    const counted = async (statement) => {
+      const result = await statement.all();
+      rowsRead.push(result.meta.rows_read);
+      return result;
+    };
+    const prepare = (text) => ({ bind: (...values) => ({ all: () => counted(db.prepare(text).bind(...values)) }) });
+    const watched = new RecordReader(
+      { prepare, batch: (statements) => Promise.all(statements.map(({ all }) => all())) },
+      async () => {},
+    );
+    watched.jobsPerStretch = 100;
+    await commit([]);
+    const rows = await watched.all("job", { keyPrefix: "default/web/", outcomes: ["failed"], reverse, pageRows: 1 });
+    const failed = ["web/1099", "web/1549", "web/1999"];
+    expect(rows.map(({ record }) => record.jobId)).toEqual(reverse ? failed.toReversed() : failed);
+    expect(Math.max(...rowsRead)).toBeLessThan(250);
+  },
+);
 
 test("old fence rows are pruned", async () => {
   await commit([], { index: 50_999 });

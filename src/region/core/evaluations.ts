@@ -1,5 +1,3 @@
-import { awaitsFirstPlace } from "../../model/shelf.ts";
-import type { State } from "../state/state.ts";
 import { isActive } from "../../model/allocation.ts";
 import { isUnderWay } from "../../model/deployment.ts";
 import type { Evaluation, PlacementFailure, PlacementMetrics, Trigger, Want } from "../../model/evaluation.ts";
@@ -7,6 +5,8 @@ import { JOB_TYPES } from "../../model/job/job-types.ts";
 import type { JobRecord, JobRef } from "../../model/job-record.ts";
 import { keyOf } from "../../model/records.ts";
 import { sameData } from "../../model/same-data.ts";
+import { awaitsFirstPlace } from "../../model/shelf.ts";
+import type { State } from "../state/state.ts";
 import type { DirtyJob } from "./agenda.ts";
 import type { Context } from "./context.ts";
 
