@@ -80,6 +80,20 @@ describe("work that is interrupted", () => {
     expect(world.job().outcome).toEqual({ kind: "failed", reason: { code: "drain-deadline" } });
   });
 
+  test("in two ways gives the first slot's reason, in whatever order the records load", () => {
+    const world = running({ count: 2, job: { Constraints: [{ Operand: "distinct_hosts" }] } }, ["a", "b"]);
+    const [first, second] = world.active().sort((a, b) => a.index - b.index);
+    const reversed = [...world.stored].reverse();
+    world.stored.clear();
+    for (const [key, row] of reversed) world.stored.set(key, row);
+    world.restart();
+    world.drain([first.nodeName], { deadlineMs: 1000 });
+    world.drain([second.nodeName], { deadlineMs: -1 });
+    world.pass(2000);
+    world.settle();
+    expect(world.job().outcome).toEqual({ kind: "failed", reason: { code: "drain-deadline" } });
+  });
+
   test("by a lost node has no outcome until its replacement has ended", () => {
     const world = running({}, ["a", "b", "c"]);
     world.lose(world.where());

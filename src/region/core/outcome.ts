@@ -31,9 +31,14 @@ function outcomeByCounts({ stop, statusUpdatedAtMs, submittedAtMs, summary }: Jo
 /** Only each slot's last attempt counts, which is its holder. */
 function outcomeOfSlots(holders: readonly Allocation[]): Outcome {
   const exitCodes = exitCodesOf(holders);
-  const failed = holders.filter(hasFailed);
+  const failed = holders.filter(hasFailed).sort(bySlot);
   if (failed.length > 0) return { kind: "failed", exitCodes, reason: failed.map(interruptionOf).find(Boolean) };
   return { kind: holders.some(({ timedOut }) => timedOut) ? "timed-out" : "succeeded", exitCodes };
+}
+
+/** The order in memory changes with previews and reloads, so it must not choose the reason. */
+function bySlot(a: Allocation, b: Allocation): number {
+  return a.index - b.index || (`${a.group} ${a.nodeId}` < `${b.group} ${b.nodeId}` ? -1 : 1);
 }
 
 export function hasSucceeded(holder: Allocation): boolean {
