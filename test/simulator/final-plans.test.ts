@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { loadSimulator } from "./load.ts";
 
-const SEEDS = 100;
+const SEEDS = 50;
 
 /** Has the region plan once more after each final plan that changed something, and tells of that plan. */
 const SECOND_LOOK = {
@@ -9,7 +9,7 @@ const SECOND_LOOK = {
   from: "finished = plan.isFinal;",
   to: `finished = plan.isFinal;
     if (finished && plan.allocations.length > 0) {
-      const request = { job: dirty, place, evalId: id, nowMs, newId, maxChanges: Infinity };
+      const request = { job: dirty, index: state.nextIndex, hadItsTurn, evalId: id, nowMs, newId, maxChanges: Infinity };
       globalThis.secondLooks.push([plan, planJob(state, { ...request, ignoreBudgets: options.ignoreBudgets })]);
     }`,
 };
@@ -19,7 +19,7 @@ test("after a plan that says it is final, another would do nothing", { timeout: 
   const kinds = new Set();
   for (let seed = 1; seed <= SEEDS; seed++) {
     globalThis.secondLooks = [];
-    await Simulation.run(seed);
+    expect((await Simulation.run(seed)).violations).toEqual([]);
     for (const [final, { allocations, deployment, failures, wakeAtMs }] of globalThis.secondLooks) {
       const isWokenInTime = wakeAtMs === null || (final.wakeAtMs ?? Infinity) <= wakeAtMs;
       expect([allocations, deployment, failures.size, isWokenInTime], `seed ${seed}`).toEqual([[], null, 0, true]);

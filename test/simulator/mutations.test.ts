@@ -3,15 +3,16 @@ import { loadSimulator } from "./load.ts";
 import { SABOTAGES } from "./mutations.ts";
 
 /** Most are caught within a dozen. */
-const MAX_SEEDS = 300;
+const MAX_SEEDS = { ordinary: 300, queue: 30, large: 2 };
 
 vi.setConfig({ testTimeout: 600_000 });
 
-test.each(SABOTAGES)("the check of $breaks notices when $name", async ({ breaks, ...mutation }) => {
-  const { Simulation } = await loadSimulator(mutation);
+test.each(SABOTAGES)("the check of $breaks notices when $name", async ({ breaks, scenario, theme, ...mutation }) => {
+  const { Simulation, runTwice } = await loadSimulator(mutation);
+  const run = breaks === "harmless previews" ? runTwice : Simulation.run;
   const broken = new Set();
-  for (let seed = 1; seed <= MAX_SEEDS && !broken.has(breaks); seed++) {
-    for (const { promise } of (await Simulation.run(seed)).violations) broken.add(promise);
+  for (let seed = 1; seed <= MAX_SEEDS[scenario ?? "ordinary"] && !broken.has(breaks); seed++) {
+    for (const { promise } of (await run(seed, { scenario, theme })).violations) broken.add(promise);
   }
   expect(broken).toContain(breaks);
 });

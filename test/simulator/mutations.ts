@@ -1,10 +1,13 @@
 import type { Mutation } from "./load.ts";
-import type { Promised } from "./world/world.ts";
+import type { Promised, Scenario, Theme } from "./world/world.ts";
 
 interface Sabotage extends Mutation {
   readonly name: string;
   /** The promise that the simulator must then find broken. */
   readonly breaks: Promised;
+  readonly scenario?: Scenario;
+  /** For a bug that takes many seeds to find by chance: what every run is to lean towards. */
+  readonly theme?: Theme;
 }
 
 const RECONCILE = "src/scheduler/reconcile";
@@ -13,6 +16,7 @@ export const SABOTAGES: readonly Sabotage[] = [
   {
     name: "a sticky disk's node is reused without asking whether it fits",
     breaks: "rule 1",
+    theme: { traits: ["disk", "constraints"], deeds: ["setMeta", "stopAllocation"], types: ["service"] },
     file: "src/scheduler/allocate/search.ts",
     from: "takesNewWork(node) && fits(this.#demand, node, { neighbours: this.#layout.neighbours, index });",
     to: "takesNewWork(node);",
@@ -20,6 +24,7 @@ export const SABOTAGES: readonly Sabotage[] = [
   {
     name: "an ineligible node is no match for a system job",
     breaks: "rule 2",
+    theme: { traits: [], deeds: ["cordon"], types: ["system"] },
     file: `${RECONCILE}/wanted-slots.ts`,
     from: "matching.sort(compareNodes);",
     to: "matching.splice(0, Infinity, ...matching.filter((node) => node.eligible || node.drain)); matching.sort(compareNodes);",
@@ -27,13 +32,23 @@ export const SABOTAGES: readonly Sabotage[] = [
   {
     name: "a change of a node does not wake system jobs",
     breaks: "rule 3",
+    theme: { traits: [], deeds: ["addNode", "uncordon", "cordon"], types: ["system"] },
     file: "src/region/core/propagate.ts",
-    from: "this.#clusterHasChanged = true;\n    this.#historyWasMade",
-    to: "this.#historyWasMade",
+    from: 'markDirty(context, job, "node-update");',
+    to: ";",
+  },
+  {
+    name: "a change of a node does not wake waiting jobs",
+    breaks: "rule 3",
+    file: "src/region/core/propagate.ts",
+    from: 'markDirty(context, waiting, "queued-allocs");',
+    to: ";",
+    and: { from: "agenda.noteFreedRoom(key);", to: "" },
   },
   {
     name: "room that comes free wakes nobody",
-    breaks: "convergence",
+    breaks: "queue order",
+    scenario: "queue",
     file: "src/region/core/propagate.ts",
     from: "holdsAs(before) !== holdsAs(after) || after.retired",
     to: "false",
@@ -41,6 +56,7 @@ export const SABOTAGES: readonly Sabotage[] = [
   {
     name: "a system job's update that matches no node stops the job",
     breaks: "rule 4",
+    theme: { traits: ["constraints", "jobConstraints"], deeds: ["editJob"], types: ["system"] },
     file: `${RECONCILE}/wanted-slots.ts`,
     from: "if (matchesNone && mayStay(pass, slot))",
     to: "if (false)",
@@ -55,6 +71,7 @@ export const SABOTAGES: readonly Sabotage[] = [
   {
     name: "a repair uses the job's newest version",
     breaks: "rule 6",
+    theme: { traits: ["canary"], deeds: ["pause", "stopAllocation"], types: ["service"] },
     file: `${RECONCILE}/group.ts`,
     from: "return { slot, demand: this.#pass.demandOf(alloc),",
     to: "return { slot, demand: this.#demand,",
@@ -76,6 +93,7 @@ export const SABOTAGES: readonly Sabotage[] = [
   {
     name: "distinctness leaves out allocations that are on their way out",
     breaks: "rule 9",
+    theme: { traits: ["constraints", "jobConstraints"], deeds: ["editJob"], types: ["service"] },
     file: "src/scheduler/allocate/layout.ts",
     from: "const { distinct, spreads } = this.#demand;",
     to: "if (isLeaving) return; const { distinct, spreads } = this.#demand;",
@@ -90,6 +108,7 @@ export const SABOTAGES: readonly Sabotage[] = [
   {
     name: "a spread counts allocations that are on their way out",
     breaks: "rule 9",
+    theme: { traits: ["spreads"], deeds: ["drain", "editJob"], types: ["service"] },
     file: "src/scheduler/allocate/layout.ts",
     from: "if (!sameGroup || isLeaving) return;",
     to: "if (!sameGroup) return;",
@@ -125,9 +144,10 @@ export const SABOTAGES: readonly Sabotage[] = [
   {
     name: "a restored region does not count the batch work that was done since",
     breaks: "rule 11",
-    file: "src/region/handlers/declarations.ts",
-    from: 'const reported = outcome === "failed" ? "failed" : "complete";',
-    to: 'const reported = "failed";',
+    theme: { traits: [], deeds: ["restoreAfterWork"], types: ["batch"] },
+    file: "src/region/core/declared.ts",
+    from: 'reported: outcome === "failed" ? "failed" : "complete",',
+    to: 'reported: "failed",',
   },
   {
     name: "a disk that no successor took is kept for seven seconds",
@@ -139,6 +159,7 @@ export const SABOTAGES: readonly Sabotage[] = [
   {
     name: "a slot that is given up forgets its disk",
     breaks: "rule 12",
+    theme: { traits: ["disk", "count"], deeds: ["stopJob", "scaleJob"], types: ["service"] },
     file: "src/region/core/allocations.ts",
     from: "return isOfJob &&",
     to: "return false &&",
@@ -146,6 +167,7 @@ export const SABOTAGES: readonly Sabotage[] = [
   {
     name: "a deadline that throws ends the loop",
     breaks: "rule 13",
+    theme: { traits: [], deeds: ["poison", "drain"] },
     file: "src/region/core/core.ts",
     from: "this.#alone(due, nowMs, (context)",
     to: "this.#transact(nowMs, (context)",
@@ -175,8 +197,8 @@ export const SABOTAGES: readonly Sabotage[] = [
     name: "a version that nothing uses stays in memory",
     breaks: "reload",
     file: "src/region/state/tables.ts",
-    from: "this.#forgetUnused();",
-    to: "",
+    from: "this.#queue(change);\n    this.#forgetUnused();",
+    to: "this.#queue(change);",
   },
   {
     name: "a successor is not told of its predecessor's disk",
@@ -198,5 +220,78 @@ export const SABOTAGES: readonly Sabotage[] = [
     file: "src/region/previews/dry-run.ts",
     from: "turn < 3 &&",
     to: "false &&",
+  },
+  {
+    name: "a plan sends its job to the back of the queue",
+    breaks: "harmless previews",
+    scenario: "queue",
+    file: "src/region/previews/job-plan.ts",
+    from: "const lines = [",
+    to: `const blocked = state.queue.blockedEvaluation(ref);
+      if (blocked) state.queue.noteEvaluation(blocked, { ...blocked, arrival: state.nextIndex });
+      const lines = [`,
+  },
+  {
+    name: "a dry run uses up the evaluations that were due",
+    breaks: "harmless previews",
+    file: "src/region/previews/dry-run.ts",
+    from: "agenda: new Agenda(state),",
+    to: "",
+  },
+  {
+    name: "a waiting job reserves nothing",
+    breaks: "starvation",
+    scenario: "queue",
+    file: `${RECONCILE}/plan.ts`,
+    from: "reserveWhileWaiting(draft, wait)",
+    to: "false",
+  },
+  {
+    name: "later jobs ignore a waiting job's reservation",
+    breaks: "starvation",
+    scenario: "queue",
+    file: "src/scheduler/allocate/backfill.ts",
+    from: "isAhead(other) && !endsInTime(other)",
+    to: "false",
+  },
+  {
+    name: "any job with a time limit may backfill",
+    breaks: "starvation",
+    scenario: "queue",
+    file: "src/scheduler/allocate/backfill.ts",
+    from: "nowMs + timeLimitMs <= (other.startsAtMs ?? 0)",
+    to: "timeLimitMs < Infinity",
+  },
+  {
+    name: "a gang reserves room for one allocation only",
+    breaks: "starvation",
+    scenario: "queue",
+    file: "src/scheduler/allocate/queue-reservations.ts",
+    from: "return openingsOfGang(groups, newSearch);",
+    to: "return openingsOfGang(groups, newSearch).slice(0, 1);",
+  },
+  {
+    name: "a waiting job counts on room that a service holds",
+    breaks: "starvation",
+    scenario: "queue",
+    file: "src/scheduler/capacity/node-load.ts",
+    from: "return !JOB_TYPES[alloc.jobType].runsToCompletion;",
+    to: "return false;",
+  },
+  {
+    name: "the queue's order is lost in a reload",
+    breaks: "queue order",
+    scenario: "queue",
+    file: "src/model/codec.ts",
+    from: "fromStored: evaluationFromStored",
+    to: "fromStored: evaluationFromStored, toStored: (record) => ({ ...record, arrival: record.arrival && 1 })",
+  },
+  {
+    name: "a sliced evaluation is not taken up again",
+    breaks: "rule 3",
+    scenario: "large",
+    file: "src/region/core/evaluate.ts",
+    from: "agenda.markDirty(dirty);",
+    to: "agenda.markClean(dirty);",
   },
 ];

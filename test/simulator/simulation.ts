@@ -10,19 +10,33 @@ import { checkPlacements } from "./checks/placements.ts";
 import { checkDrainPreview, checkPlan, checkRebalance } from "./checks/previews.ts";
 import { isBatch, isMeantToRun, Scene } from "./checks/scene.ts";
 import { SilenceAuditor } from "./checks/silence.ts";
+import { QueueAuditor } from "./checks/starvation.ts";
 import { checkStops } from "./checks/stops.ts";
 import { describeChange } from "./trace.ts";
 import type { Witness } from "./world/agent.ts";
 import { SECOND_MS } from "./world/clock.ts";
 import { ControlPlane, HEARTBEAT_TTL_MS } from "./world/control-plane.ts";
 import { Operator } from "./world/operator.ts";
-import { type Tracer, type Violation, World } from "./world/world.ts";
+import { Questioner, type Questioning } from "./world/questions.ts";
+import { Stream } from "./world/stream.ts";
+import { type Scenario, type Theme, type Tracer, type Violation, World } from "./world/world.ts";
 
-/** A run takes about a thousand. */
-const MAX_STEPS = 20_000;
+/** Each is over ten times what such a run takes. */
+const MAX_STEPS = { ordinary: 20_000, large: 2_000_000, queue: 100_000 };
+/** In a large run, the checks that read every record skip this many occasions on which little has happened. */
+const LARGE_RUN_STRIDE = 25;
+
+export interface Options {
+  readonly scenario?: Scenario;
+  readonly theme?: Theme;
+  readonly tracer?: Tracer;
+  readonly questioning?: Questioning;
+  readonly onDecision?: (changes: readonly Change[]) => void;
+}
 
 export interface Result {
   readonly seed: number;
+  readonly scenario: Scenario;
   readonly steps: number;
   readonly violations: readonly Violation[];
   readonly counts: ReadonlyMap<string, number>;
@@ -39,16 +53,22 @@ export class Simulation {
   readonly #memory: MemoryWitness;
   readonly #silence: SilenceAuditor;
   readonly #budgets: BudgetAuditor;
+  readonly #questioner: Questioner;
+  readonly #onDecision: Options["onDecision"];
+  #queue: QueueAuditor | undefined;
   #steps = 0;
+  readonly #occasions = { routine: 0, idle: 0 };
   #checkedIndex = 0;
   #lastDecisionMs = 0;
   /** While this names an occasion, no decision may touch an allocation or a deployment. */
   #expectingNothing: string | undefined;
   #deploymentsEnded = 0;
 
-  private constructor(seed: number, tracer: Tracer | undefined) {
-    this.world = new World(seed, tracer);
-    this.#plane = new ControlPlane(this.world, (state, changes) => this.#judge(state, changes));
+  private constructor(seed: number, { scenario = "ordinary", theme, tracer, questioning, onDecision }: Options) {
+    this.world = new World(seed, scenario, tracer);
+    this.#questioner = new Questioner(this.world, seed, questioning);
+    this.#plane = new ControlPlane(this.world, (state, changes) => this.#judge(state, changes), this.#questioner);
+    this.#onDecision = onDecision;
     this.#witness = new MachineWitness(this.world, () => ({
       storage: this.#plane.storage,
       agents: this.operator.agents,
@@ -58,7 +78,7 @@ export class Simulation {
     this.#memory = new MemoryWitness(this.world, () => this.operator);
     this.#silence = new SilenceAuditor(this.world, this.#plane);
     this.#budgets = new BudgetAuditor(this.world);
-    this.operator = new Operator(this.world, this.#plane, this.#witnesses());
+    this.operator = new Operator(this.world, this.#plane, this.#witnesses(), theme);
   }
 
   #witnesses(): Witness {
@@ -78,17 +98,17 @@ export class Simulation {
     };
   }
 
-  static async run(seed: number, tracer?: Tracer): Promise<Result> {
-    const simulation = new Simulation(seed, tracer);
+  static async run(seed: number, options: Options = {}): Promise<Result> {
+    const simulation = new Simulation(seed, options);
+    const { scenario, violations, counts } = simulation.world;
     try {
-      await simulation.#storm();
+      await (scenario === "queue" ? simulation.#stream() : simulation.#storm());
       await simulation.#calm();
-      await simulation.#previews();
+      if (scenario !== "queue") await simulation.#previews();
     } catch (error) {
       if (!(error instanceof Violated)) throw error;
     }
-    const { violations, counts } = simulation.world;
-    return { seed, steps: simulation.#steps, violations, counts };
+    return { seed, scenario, steps: simulation.#steps, violations, counts };
   }
 
   scene() {
@@ -114,18 +134,51 @@ export class Simulation {
   }
 
   async #storm() {
-    const { random, clock } = this.world;
+    const { random, isLarge } = this.world;
     this.operator.open();
+    if (isLarge) await this.#upheavals();
     const gapsMs = random.pick([
       [5, 100, 2000, 6000],
       [30, 3000, 10_000, 40_000],
     ] as const);
-    for (let operations = random.between(15, 55); operations > 0; operations--) {
-      const untilMs = clock.nowMs + random.pick<number>(gapsMs);
-      while (await this.#step(untilMs)) this.#plane.misbehave();
+    for (let operations = isLarge ? 20 : random.between(15, 55); operations > 0; operations--) {
+      await this.#endure(random.pick<number>(gapsMs));
       if (random.chance(0.3)) await this.#evaluateAll();
       this.operator.act();
     }
+  }
+
+  /** Changes too large for one slice or one commit. The storm begins while the last is under way. */
+  async #upheavals() {
+    const { operator, world } = this;
+    await this.#endure(2 * SECOND_MS);
+    await this.finish(operator.submitBulk());
+    await this.#endure(world.random.pick([100, 10 * SECOND_MS]));
+    operator.disasters.cutPower();
+    await this.#endure(HEARTBEAT_TTL_MS + world.random.pick([-10, 10]) * SECOND_MS);
+    await this.finish(operator.submitBulk());
+  }
+
+  /** Small jobs keep coming until each large one has been placed, or is promised nothing. */
+  async #stream() {
+    const { random } = this.world;
+    const stream = new Stream(this.world, this.operator, this.#plane.storage);
+    const queue = new QueueAuditor(this.world);
+    const hasLargeWaiting = () => queue.promised.some(({ job }) => job.jobId.startsWith("large"));
+    this.#queue = queue;
+    stream.open();
+    for (let turn = 0; turn < 40 || hasLargeWaiting(); turn++) {
+      await this.#endure(random.between(500, 5 * SECOND_MS));
+      stream.topUp();
+      if (turn === 10 || (turn > 10 && turn < 35 && random.chance(0.06))) stream.submitLarge();
+      if (random.chance(turn < 40 ? 0.12 : 0.02)) stream.interfere();
+      if (this.world.strikes("restart", 0.03)) this.#plane.restart();
+    }
+  }
+
+  async #endure(durationMs: number) {
+    const untilMs = this.world.clock.nowMs + durationMs;
+    while (await this.#step(untilMs)) this.#plane.misbehave();
   }
 
   async #calm() {
@@ -176,7 +229,7 @@ export class Simulation {
   #lendAHand() {
     const { operator } = this;
     const now = this.scene();
-    for (const job of now.records.all("job")) {
+    for (const job of jobsInOrder(now)) {
       const { namespace, jobId } = job;
       if (job.periodic && !job.stop) {
         void operator.command("stopJob", { namespace, jobId, purge: false, skipShutdownDelay: false });
@@ -196,13 +249,14 @@ export class Simulation {
 
   #vouchForHealth() {
     const now = this.scene();
-    for (const job of now.records.all("job")) {
+    for (const job of jobsInOrder(now)) {
       const { id: deploymentId = "", status } = now.deployment(job) ?? {};
       if (status !== "running") continue;
       const healthyIds = now.allocations
         .filter((alloc) => alloc.deploymentId === deploymentId && isMeantToRun(alloc) && !alloc.health)
         .filter((alloc) => alloc.reported === "running" && now.pinned(alloc).group.Update?.HealthCheck === "manual")
-        .map(({ id }) => id);
+        .map(({ id }) => id)
+        .sort();
       if (healthyIds.length === 0) continue;
       void this.operator.command("setAllocationHealth", { deploymentId, healthyIds, unhealthyIds: [] });
     }
@@ -257,16 +311,22 @@ export class Simulation {
   async #step(untilMs: number) {
     const stepped = await this.world.clock.step(untilMs);
     this.#steps += Number(stepped);
-    this.world.demand(this.#steps < MAX_STEPS, "convergence", () => "the cluster never comes to rest");
+    const mayGoOn = this.#steps < MAX_STEPS[this.world.scenario];
+    this.world.demand(mayGoOn, "convergence", () => "the cluster never comes to rest");
+    this.#questioner.maybeAsk(this.#plane.engine.loop?.core);
     const { storage } = this.#plane;
     const memory = storage.index > this.#checkedIndex ? this.#plane.idleState() : undefined;
-    if (memory) {
-      this.#checkedIndex = storage.index;
+    if (memory) this.#checkedIndex = storage.index;
+    if (memory && !this.#skips("idle")) {
       checkReload(this.world, memory, storage);
       checkIdle(this.world, new Scene(memory));
     }
     this.#endIfViolated();
     return stepped;
+  }
+
+  #skips(occasion: "routine" | "idle") {
+    return this.world.isLarge && this.#occasions[occasion]++ % LARGE_RUN_STRIDE > 0;
   }
 
   #endIfViolated() {
@@ -276,17 +336,20 @@ export class Simulation {
   #judge(state: State, changes: readonly Change[]) {
     const { world } = this;
     world.count("decisions");
+    this.#onDecision?.(changes);
     this.#lastDecisionMs = world.clock.nowMs;
     for (const change of changes) {
       world.trace(() => describeChange(change));
       if (change.kind === "deployment" && /failed|successful/.test(change.record.status)) this.#deploymentsEnded++;
       world.demand(
-        !isPlanned(change) || !this.#expectingNothing,
+        !this.#expectingNothing || !isPlanned(change),
         "rule 3",
         () => `${this.#expectingNothing} changes ${describeChange(change)}`,
       );
     }
     const decision = new Decision(state, changes, world.clock.nowMs);
+    if (!this.#plane.isDeclaring) this.#budgets.check(decision);
+    if (decision.isRoutine && this.#skips("routine")) return;
     this.#witness.notice(decision);
     this.#memory.notice(decision);
     this.#silence.check(decision, this.operator.disasters.hasEndedHolds);
@@ -294,8 +357,12 @@ export class Simulation {
     if (this.#plane.isDeclaring) return;
     checkPlacements(world, decision);
     checkStops(world, decision, this.operator.stopped);
-    this.#budgets.check(decision);
+    this.#queue?.check(decision);
   }
+}
+
+function jobsInOrder(now: Scene) {
+  return [...now.records.all("job")].sort((a, b) => (a.jobId < b.jobId ? -1 : 1));
 }
 
 /** The words in which a wait is explained may catch up, as nothing follows from them. */
@@ -305,7 +372,9 @@ function isPlanned({ kind, record, previous }: Change) {
   return (kind === "allocation" || kind === "deployment") && substance(record) !== substance(previous);
 }
 
-export function describeFailure({ seed, violations }: Result) {
+export function describeFailure({ seed, scenario, violations }: Result) {
+  const flags = violations.some(({ promise }) => promise === "harmless previews") ? " --twice" : "";
+  const choice = scenario === "ordinary" ? "" : ` --scenario ${scenario}`;
   const lines = violations.map(({ promise, message }) => `seed ${seed} breaks "${promise}": ${message}`);
-  return [...lines, `Replay it with: npm run simulate -- --seed ${seed}`].join("\n");
+  return [...lines, `Replay it with: npm run simulate -- --seed ${seed}${choice}${flags}`].join("\n");
 }

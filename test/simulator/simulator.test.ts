@@ -1,30 +1,56 @@
 import { expect, test, vi } from "vitest";
 import { loadSimulator } from "./load.ts";
 
-const { Simulation, describeFailure } = await loadSimulator();
-const SEEDS_PER_TEST = 50;
+const { Simulation, runTwice, describeFailure } = await loadSimulator();
 
 // A run that is stuck ends itself, by its count of steps.
 vi.setConfig({ testTimeout: 600_000 });
 
-test.each([1, 51, 101, 151, 201, 251])("every promise holds for 50 seeds from %i", async (first) => {
+/** Fails at the first broken promise. Gives all that the runs have counted. */
+async function runSeeds(first, last, run) {
   const covered = new Set();
-  for (let seed = first; seed < first + SEEDS_PER_TEST; seed++) {
-    const result = await Simulation.run(seed);
+  for (let seed = first; seed <= last; seed++) {
+    const result = await run(seed);
     if (result.violations.length > 0) expect.fail(describeFailure(result));
     for (const what of result.counts.keys()) covered.add(what);
   }
+  return [...covered];
+}
+
+test("every promise holds for 120 seeds", async () => {
+  const covered = await runSeeds(1, 120, Simulation.run);
   const faults = ["commit fails", "commit unacknowledged", "restart", "stale instance", "report repeated late"];
   faults.push("many nodes silent", "frozen region", "restore", "emptied store");
   const events = ["migrations", "replacements", "reschedules", "drains with too little room", "rebalances compared"];
   events.push("holds: region", "disks kept", "steps that failed alone");
-  expect([...covered]).toEqual(expect.arrayContaining([...faults.map((fault) => `fault: ${fault}`), ...events]));
+  expect(covered).toEqual(expect.arrayContaining([...faults.map((fault) => `fault: ${fault}`), ...events]));
+});
+
+test("every promise holds among hundreds of nodes, where work is sliced", async () => {
+  const covered = await runSeeds(1, 1, (seed) => Simulation.run(seed, { scenario: "large" }));
+  const slicing = ["evaluations sliced", "pauses for a full commit", "commits of many nodes' reports"];
+  expect(covered).toEqual(expect.arrayContaining([...slicing, "fault: many nodes off", "fault: restart"]));
+});
+
+test("no batch job starves behind a stream of small ones", async () => {
+  const covered = await runSeeds(1, 20, (seed) => Simulation.run(seed, { scenario: "queue" }));
+  const placed = ["large", "gang"].map((kind) => `${kind} allocations placed while later jobs wait`);
+  expect(covered).toEqual(expect.arrayContaining([...placed, "command: putNamespaces", "fault: restart"]));
+});
+
+test.each([
+  ["ordinary", 121, 135],
+  ["queue", 21, 24],
+])("%s seeds decide the same with and without previews", async (scenario, first, last) => {
+  const covered = await runSeeds(first, last, (seed) => runTwice(seed, { scenario }));
+  const previews = ["plan", "drain", "rebalance", "explanation", "audit"];
+  expect(covered).toEqual(expect.arrayContaining(previews.map((name) => `previews thrown in: ${name}`)));
 });
 
 test("a seed replays its run exactly", async () => {
   const traceOf = async (seed) => {
     const lines = [];
-    await Simulation.run(seed, (line) => lines.push(line));
+    await Simulation.run(seed, { tracer: (line) => lines.push(line) });
     return lines.join("\n");
   };
   const first = await traceOf(7);

@@ -26,7 +26,7 @@ export class BudgetAuditor {
       if (cause) this.#recovering.set(keyOf(alloc), cause);
       else if (isCostly(decision, previous)) {
         // It may have been updated in place just before it moved.
-        const { versionId } = decision.shifts.find(({ after }) => after.id === previous.id)?.after ?? previous;
+        const { versionId } = decision.shifted(previous.id) ?? previous;
         disruptions.push([alloc, alloc.versionId === versionId ? "Migrate" : "Update"]);
       }
     }
@@ -40,7 +40,13 @@ export class BudgetAuditor {
     const judged = disruptions.filter(([alloc]) => !scene.isBatch(alloc.jobType));
     for (const [alloc, cause] of judged) this.#recovering.set(keyOf(alloc), cause);
     const restarted = new Set(judged.filter(([, cause]) => cause === "restart").map(([{ id }]) => id));
-    for (const [alloc, cause] of judged) {
+    // The answer is the same for all of one group and cause.
+    const distinct = new Map(
+      judged
+        .filter(([alloc]) => decision.wanted(alloc))
+        .map((each) => [`${each[0].jobId}.${each[0].group} ${each[1]}`, each]),
+    );
+    for (const [alloc, cause] of distinct.values()) {
       const spec = decision.wanted(alloc);
       if (!spec || decision.changesVersionOf(alloc)) continue;
       const limits = judged

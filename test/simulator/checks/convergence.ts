@@ -13,9 +13,10 @@ export function checkConverged(world: World, now: scene.Scene, agents: readonly 
   const demand = (holds: unknown, describe: () => string) => world.demand(holds, "convergence", describe);
 
   const real = agents.flatMap(({ processes }) => processes.map(({ assignment: { id, versionId } }) => id + versionId));
+  const running = new Set(real);
   const meant = now.allocations.filter(scene.isMeantToRun);
   for (const alloc of meant) {
-    demand(real.includes(alloc.id + alloc.versionId), () => `${nameOf(alloc)} does not run`);
+    demand(running.has(alloc.id + alloc.versionId), () => `${nameOf(alloc)} does not run`);
     const isWell = alloc.reported === "running" && !alloc.absence && (alloc.health || scene.isBatch(alloc.jobType));
     demand(isWell, () => `${nameOf(alloc)} is not known to be well`);
     demand(alloc.role !== "successor" && alloc.role !== "original", () => `${nameOf(alloc)} never takes over`);
@@ -34,7 +35,7 @@ export function checkConverged(world: World, now: scene.Scene, agents: readonly 
     demand(status !== "running" || excuses.length > 0, () => `the deployment of ${job.jobId} never ends`);
   }
   for (const node of now.nodes) {
-    const isHeldUp = now.allocations.some((alloc) => alloc.nodeId === node.id && holdsUpDrain(alloc, node));
+    const isHeldUp = now.on(node.id).some((alloc) => holdsUpDrain(alloc, node));
     demand(node.status === "ready" && (!node.drain || isHeldUp), () => `${node.name} is not back, or drains for ever`);
   }
 }
@@ -89,8 +90,10 @@ function wantsOfEmptySlots(now: scene.Scene, job: JobRecord, spec: scene.Spec, h
   const vacancies = isGated(now, job) ? [] : now.vacancies(stable ?? spec);
 
   if (!scene.isOnEveryNode(job.type)) {
-    const want = { what: `a slot of ${name} is not filled`, disrupts: false, isPossible: vacancies.length > 0 };
-    return holders.length < spec.group.Count ? [want] : [];
+    const missing = spec.group.Count - holders.length;
+    const isPossible = vacancies.length > 0 && (!spec.job.AllAtOnce || now.hasRoomFor(spec, missing));
+    const want = { what: `a slot of ${name} is not filled`, disrupts: false, isPossible };
+    return missing > 0 ? [want] : [];
   }
   if (spec.group.Count === 0 || job.status === "dead") return [];
   return now

@@ -2,7 +2,7 @@ import type { Allocation } from "../../../src/model/allocation.ts";
 import type { Change, Kind, Records } from "../../../src/model/records.ts";
 import type { Reservation } from "../../../src/model/reservation.ts";
 import type { Tables } from "../../../src/region/state/tables.ts";
-import { isFinished, isMeantToRun, Scene } from "./scene.ts";
+import { isMeantToRun, Scene } from "./scene.ts";
 
 export interface Shift {
   readonly before: Allocation;
@@ -15,6 +15,7 @@ export class Decision extends Scene {
   readonly placed: Allocation[] = [];
   readonly shifts: Shift[] = [];
   readonly #changedReservations: Reservation[] = [];
+  readonly #shifted = new Map<string, Allocation>();
   readonly #firstChanges = new Map<string, Change>();
 
   constructor(records: Tables, changes: readonly Change[], nowMs: number) {
@@ -31,11 +32,28 @@ export class Decision extends Scene {
       const before = this.before("allocation", id);
       if (before) this.shifts.push({ before, after });
       else this.placed.push(after);
+      if (before) this.#shifted.set(id, after);
     }
   }
 
   get stops() {
     return this.shifts.filter(({ before, after }) => isMeantToRun(before) && after.desired !== "run");
+  }
+
+  /** It only notes what allocations have reported, and what follows for the counts. */
+  get isRoutine() {
+    const isSettled = ({ before, after }: Shift) =>
+      before.desired === after.desired &&
+      before.role === after.role &&
+      before.versionId === after.versionId &&
+      before.restartGranted === after.restartGranted;
+    const touchesNodes = [...this.#firstChanges.values()].some(({ kind }) => kind === "node" || kind === "cluster");
+    return this.placed.length === 0 && !touchesNodes && this.shifts.every(isSettled);
+  }
+
+  /** An allocation that was there before, as this decision has left it. Undefined if it did not touch it. */
+  shifted(id: string | undefined) {
+    return this.#shifted.get(id ?? "");
   }
 
   before<K extends Kind>(kind: K, key: string) {
@@ -66,7 +84,8 @@ export class Decision extends Scene {
   isNewerThan(alloc: Allocation, previous: Allocation) {
     const since = this.jobBefore(alloc)?.currentSinceId ?? Infinity;
     const submittedAtMs = this.records.get("version", String(alloc.versionId))?.submittedAtMs ?? 0;
-    const hadFailed = (previous.exitedAtMs ?? Infinity) <= submittedAtMs && !isFinished(previous) && !alloc.retries;
+    const isFailed = previous.reported === "failed" && previous.desired === "run" && !previous.absence;
+    const hadFailed = isFailed && (previous.exitedAtMs ?? Infinity) <= submittedAtMs && !alloc.retries;
     return alloc.versionId !== previous.versionId && (previous.versionId < since || hadFailed);
   }
 

@@ -94,7 +94,8 @@ function checkTargets(world: World, now: scene.Scene, job: JobRecord) {
     const total = deployment?.status === "running" ? deployment.groups[spec.group.Name]?.desiredTotal : undefined;
     const failure = blocked?.failures?.[spec.group.Name];
     // Only a node that has no room for a first allocation is left out.
-    const held = open.filter(({ id }) => now.membersOf(spec).some(({ nodeId }) => nodeId === id));
+    const members = now.membersOf(spec);
+    const held = open.filter(({ id }) => members.some(({ nodeId }) => nodeId === id));
     const isCountedRightly = total === undefined || (total <= open.length && total >= (failure ? held : open).length);
     world.demand(isCountedRightly, "rule 4", () => `${name} counts ${total} of ${open.length} nodes`);
 

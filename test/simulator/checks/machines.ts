@@ -24,6 +24,8 @@ export class MachineWitness {
   readonly #disowned = new Set<string>();
   /** Allocations that have had a disk worth keeping. */
   readonly #hadDisk = new Set<string>();
+  /** For each allocation whose disk another has taken, that one's id. */
+  readonly #takenBy = new Map<string, string>();
   /** For each allocation that must not run beside the one before it, that one's id. */
   readonly #follows = new Map<string, string>();
 
@@ -97,9 +99,15 @@ export class MachineWitness {
     } else if (this.#hadDisk.has(disk.allocId) && !this.#unheard.has(disk.allocId) && !this.#unheard.has(id)) {
       const isInUse = agent.runs.get(disk.allocId)?.process !== undefined;
       world.demand(!isInUse, "disks", () => `${nameOf(run)} takes a disk that is still written to`);
-      // A restore brings back the record of a disk that an operator has deleted since.
-      if (this.#surroundings().deletedDisks.has(disk.allocId)) return;
-      world.demand(data !== undefined, "disks", () => `${nameOf(run)} finds no ${disk.via} disk of ${disk.allocId}`);
+      const isFound = data !== undefined || this.#wasDeleted(disk.allocId);
+      world.demand(isFound, "disks", () => `${nameOf(run)} finds no ${disk.via} disk of ${disk.allocId}`);
     }
+    if (data !== undefined) this.#takenBy.set(disk.allocId, id);
+  }
+
+  /** A restore brings back the record of a disk that an operator has deleted since, perhaps after it was handed on. */
+  #wasDeleted(allocId: string): boolean {
+    const heirId = this.#takenBy.get(allocId);
+    return this.#surroundings().deletedDisks.has(allocId) || (heirId !== undefined && this.#wasDeleted(heirId));
   }
 }

@@ -91,9 +91,10 @@ export class MemoryWitness {
   #isReleased(decision: Decision, slot: string, { agent, run: { assignment } }: Deed) {
     const { id, jobId } = assignment;
     const isOvertaken = decision.shifts.some(({ before, after }) => {
-      return (
-        before.jobId === jobId && (before.role === "original" || before.role === "canary") && after.role === "holder"
-      );
+      if (before.jobId !== jobId || (before.role !== "original" && before.role !== "canary")) return false;
+      // The same decision may go on to replace it.
+      const heir = decision.placed.find(({ previousId }) => previousId === after.id);
+      return after.role === "holder" || heir?.role === "holder";
     });
     const isNodeGone = isRemoved(decision, agent);
     const isUnstuck = decision.placed.some(

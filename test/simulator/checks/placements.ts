@@ -5,13 +5,16 @@ import type { Decision } from "./decision.ts";
 import * as scene from "./scene.ts";
 
 const { nameOf } = scene;
+/** Of one decision's placements, about so many at most have their spread judged, as that looks at the whole cluster. */
+const MAX_SPREADS_JUDGED = 30;
 
 /** What must be true of every new allocation, and of every update in place. */
 export function checkPlacements(world: World, decision: Decision) {
   // A successor that only prepares starts once its holder has exited, so what they share counts once.
   const preparing = decision.allocations.filter(({ handover }) => handover === "prepared");
   const yielding = preparing.map((successor) => decision.seated(successor, "holder")?.id);
-  for (const alloc of decision.placed) {
+  const stride = Math.ceil(decision.placed.length / MAX_SPREADS_JUDGED);
+  for (const [position, alloc] of decision.placed.entries()) {
     const node = decision.node(alloc) as Node;
     const spec = decision.pinned(alloc);
     world.count("allocations placed");
@@ -25,11 +28,14 @@ export function checkPlacements(world: World, decision: Decision) {
     if (asPlaced.versionId !== alloc.versionId) checkRolloutStep(world, decision, alloc, true);
     if (!scene.isMeantToRun(alloc) || decision.changesVersionOf(alloc)) continue;
     // Those placed after it answer for themselves, each by its own version's rules.
-    const later = decision.placed.slice(decision.placed.indexOf(alloc));
-    const others = decision.allocations.filter((other) => !later.includes(other) && !yielding.includes(other.id));
-    const isDistinct = decision.isDistinctAmong(decision.pinned(asPlaced), node, others);
-    world.demand(isDistinct, "rule 9", () => `${nameOf(alloc)} is not distinct`);
-    checkSpread(world, decision, alloc, later);
+    const later = decision.placed.slice(position);
+    if (scene.hasDistinctRule(decision.pinned(asPlaced))) {
+      const ofJob = decision.allocations.filter(({ jobId }) => jobId === alloc.jobId);
+      const others = ofJob.filter((other) => !later.includes(other) && !yielding.includes(other.id));
+      const isDistinct = decision.isDistinctAmong(decision.pinned(asPlaced), node, others);
+      world.demand(isDistinct, "rule 9", () => `${nameOf(alloc)} is not distinct`);
+    }
+    if (spec.group.Spreads.length > 0 && position % stride === 0) checkSpread(world, decision, alloc, later);
   }
 
   for (const { before, after } of decision.shifts) {
@@ -49,7 +55,7 @@ function checkPredecessor(world: World, decision: Decision, alloc: Allocation) {
   if (!previous) return;
   if (decision.isNewerThan(alloc, previous)) {
     // It was updated in place before it moved, and that step is judged on its own.
-    if (decision.shifts.some(({ after }) => after.id === previous.id && after.versionId === alloc.versionId)) return;
+    if (decision.shifted(previous.id)?.versionId === alloc.versionId) return;
     // What follows a successor or a canary may be made for the slot's holder, whose version it then has.
     if (previous.role === "holder") checkRolloutStep(world, decision, alloc, false);
     return;
@@ -120,7 +126,7 @@ function checkSpread(world: World, decision: Decision, alloc: Allocation, later:
 function nodesKeptFrom(decision: Decision, alloc: Allocation, later: readonly Allocation[]) {
   const leftLater = later.slice(1).flatMap((other) => decision.predecessorOf(other)?.nodeId ?? []);
   const previous = decision.predecessorOf(alloc);
-  const reservations = decision.reservationsSeen().filter(({ purpose }) => purpose === "move");
+  const reservations = decision.reservationsSeen().filter((reservation) => reservation.purpose === "move");
   const own = reservations.filter(({ allocId }) => allocId === previous?.id);
   const followsMoves =
     own.length > 0 || previous?.desired === "evict" || previous?.stopReason?.code === "drain-deadline";
@@ -128,7 +134,7 @@ function nodesKeptFrom(decision: Decision, alloc: Allocation, later: readonly Al
 
   // A rebalance keeps to what it has reserved, and so does a drain that has too little room.
   const isStranded = ({ id }: Allocation) => decision.before("allocation", id)?.drainWait?.code === "no-place";
-  const isBound = previous.rebalance ?? decision.allocations.some(isStranded);
+  const isBound = previous?.rebalance ?? decision.allocations.some(isStranded);
   if (isBound && own[0]?.nodeId === alloc.nodeId) return null;
   return [...leftLater, ...reservations.filter((other) => !own.includes(other)).map(({ nodeId }) => nodeId)];
 }

@@ -17,7 +17,7 @@ export async function checkDrainPreview(simulation: Simulation) {
   // Draining all but one node makes groups compete for room.
   const spared = world.random.pick(simulation.scene().nodes.filter(scene.isOpen));
   const allButOne = simulation.scene().nodes.flatMap((node) => (node === spared ? [] : node.id));
-  const nodeIds = world.random.chance(0.5) ? allButOne : operator.someNodeIds();
+  const nodeIds = !world.isLarge && world.random.chance(0.5) ? allButOne : operator.someNodeIds();
   const spec = { ...sketchDrain(world.random), deadlineMs: 0 };
   const isDrained = (alloc: Allocation) => nodeIds.includes(alloc.nodeId) && scene.isMeantToRun(alloc);
   const residents = simulation.scene().allocations.filter((alloc) => isDrained(alloc) && alloc.jobType === "service");

@@ -92,11 +92,22 @@ export function shortfall({ capacity, reserved }: Pick<Node, "capacity" | "reser
   return exhausted ?? claims.find((claim, position) => claims.indexOf(claim) < position);
 }
 
+function grouped(allocations: readonly Allocation[], keyOf: (alloc: Allocation) => string) {
+  const groups = new Map<string, Allocation[]>();
+  for (const alloc of allocations) {
+    const key = keyOf(alloc);
+    if (!groups.get(key)?.push(alloc)) groups.set(key, [alloc]);
+  }
+  return groups;
+}
+
 /** A region's live records at one moment. */
 export class Scene {
   readonly records: Pick<Tables, "get" | "all">;
   readonly nodes: Node[];
   readonly allocations: Allocation[];
+  #byNode: Map<string, Allocation[]> | undefined;
+  #bySlot: Map<string, Allocation[]> | undefined;
 
   constructor(records: Pick<Tables, "get" | "all">) {
     this.records = records;
@@ -157,13 +168,18 @@ export class Scene {
   }
 
   seated(alloc: Allocation, role: Allocation["role"]) {
-    const slot = slotOf(alloc);
-    return this.allocations.find((other) => other.role === role && slotOf(other) === slot && this.job(other));
+    this.#bySlot ??= grouped(this.allocations, slotOf);
+    return this.#bySlot.get(slotOf(alloc))?.find((other) => other.role === role && this.job(other));
+  }
+
+  on(nodeId: string) {
+    this.#byNode ??= grouped(this.allocations, (alloc) => alloc.nodeId);
+    return this.#byNode.get(nodeId) ?? [];
   }
 
   tenantsOf(node: Node, leavingIds: readonly (string | undefined)[]): Tenant[] {
-    return this.allocations
-      .filter((alloc) => alloc.nodeId === node.id && isMeantToRun(alloc) && !leavingIds.includes(alloc.id))
+    return this.on(node.id)
+      .filter((alloc) => isMeantToRun(alloc) && !leavingIds.includes(alloc.id))
       .map((alloc) => ({ group: this.pinned(alloc).group, ports: alloc.ports, cores: alloc.cores }));
   }
 
@@ -185,7 +201,7 @@ export class Scene {
 
   /** The nodes that could take one more of the group, in place of the allocation `leavingId` if that is given. */
   vacancies(spec: Spec, leavingId?: string) {
-    const others = this.allocations.filter(({ id }) => id !== leavingId);
+    const others = this.allocations.filter(({ id, jobId }) => jobId === spec.job.ID && id !== leavingId);
     const ports = spec.group.Networks.flatMap((network) =>
       network.ReservedPorts.map(({ Value }) => ({ value: Value })),
     );
@@ -196,6 +212,16 @@ export class Scene {
         this.isDistinctAmong(spec, node, others) &&
         !shortfall(node, [...this.tenantsOf(node, [leavingId]), { group: spec.group, ports }]),
     );
+  }
+
+  /** Whether so many of a group that has no ports or distinctness fit at once, with the allocations `leavingIds` gone. */
+  hasRoomFor(spec: Spec, count: number, leavingIds: readonly string[] = []) {
+    let missing = count;
+    for (const node of this.nodes.filter((each) => isOpen(each) && suits(spec, each))) {
+      const tenants = [...this.tenantsOf(node, leavingIds), spec];
+      for (; missing > 0 && !shortfall(node, tenants); missing--) tenants.push(spec);
+    }
+    return missing <= 0;
   }
 
   /** The ready or silent nodes that a system job's group matches. */

@@ -241,7 +241,8 @@ export class Agent {
         this.runs.delete(id);
       } else if (!this.#declared.has(run)) void this.#declareUnlisted(run);
     }
-    for (const assignment of reply.assignments) {
+    // Their order is that of the region's memory, which a preview may alter.
+    for (const assignment of [...reply.assignments].sort((a, b) => (a.id < b.id ? -1 : 1))) {
       const job = reply.jobs[assignment.versionId] as Job;
       const run = this.runs.get(assignment.id) ?? { assignment, job, report: firstReport(assignment.id) };
       const isRestored = assignment.restoreId !== run.assignment.restoreId;
@@ -322,10 +323,15 @@ export class Agent {
     return this.#nextVerdict(run);
   }
 
-  /** A task's `TEMPER` makes it crash or fail its checks, for as long as there are faults at all. */
+  /** A task's `TEMPER` makes it crash or fail its checks while there are faults, and `RUNS_FOR_MS` makes it finish. */
   #nextVerdict(run: Run): Action | undefined {
     const { random, stormy } = this.#world;
-    const temper = stormy ? groupOf(run).Tasks[0]?.Env.TEMPER : undefined;
+    const { TEMPER, RUNS_FOR_MS } = groupOf(run).Tasks[0]?.Env ?? {};
+    if (RUNS_FOR_MS) {
+      const [leastMs = 0, mostMs = 0] = RUNS_FOR_MS.split("-").map(Number);
+      return ["finish", random.between(leastMs, mostMs), () => this.exit(run, "complete")];
+    }
+    const temper = stormy ? TEMPER : undefined;
     if (temper === "crashes") return ["crash", random.between(100, 3000), () => this.exit(run, "failed")];
 
     const policy = run.assignment.health;

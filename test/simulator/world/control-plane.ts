@@ -8,10 +8,15 @@ import type { State } from "../../../src/region/state/state.ts";
 import type { Commit, CommitOutcome, RecordStore } from "../../../src/store/contract.ts";
 import { readFront, readNamed } from "../../support/shelves.ts";
 import { SECOND_MS } from "./clock.ts";
+import type { Questioner } from "./questions.ts";
+import { countSlicing } from "./slicing.ts";
 import { type Snapshot, Storage } from "./store.ts";
 import type { World } from "./world.ts";
 
 export const HEARTBEAT_TTL_MS = 60 * SECOND_MS;
+
+/** A large run has so many more requests in the same time that it would otherwise never have a region. */
+const LARGE_RUN_FAULT_DIVISOR = 20;
 
 /** Marks a fault that must not cost the region its memory. */
 const ALONE = "injected, in one step";
@@ -35,11 +40,17 @@ interface Timer {
   readonly cancel: () => void;
 }
 
+/** The order of a commit's changes means nothing, and a preview may alter it, so it must not steer a run. */
+function byAge(a: Change, b: Change) {
+  return a.record.createIndex - b.record.createIndex || (a.kind + a.key < b.kind + b.key ? -1 : 1);
+}
+
 /** The real engine on a platform that does all that Cloudflare's may: it loses answers, restarts, and runs twice. */
 export class ControlPlane {
   readonly storage: Storage;
   readonly #world: World;
   readonly #observer: Observer;
+  readonly #questioner: Questioner;
   readonly #observed = new WeakSet<RegionCore>();
   /** How likely a request or a commit is to go wrong. */
   readonly #faultRate: number;
@@ -58,10 +69,11 @@ export class ControlPlane {
   /** Rises whenever what is stored is replaced. */
   era = 0;
 
-  constructor(world: World, observer: Observer) {
+  constructor(world: World, observer: Observer, questioner: Questioner) {
+    this.#questioner = questioner;
     this.#world = world;
     this.#observer = observer;
-    this.#faultRate = world.random.pick([0, 0.003, 0.01, 0.04]);
+    this.#faultRate = world.random.pick([0, 0.003, 0.01, 0.04]) / (world.isLarge ? LARGE_RUN_FAULT_DIVISOR : 1);
     this.storage = new Storage(world);
     this.#current = this.#newInstance();
   }
@@ -178,13 +190,13 @@ export class ControlPlane {
   }
 
   #newInstance() {
-    const { clock, random } = this.#world;
+    const { clock } = this.#world;
     const whileAlive = <T>(value: T) => (instance.isDead ? new Promise<T>(() => {}) : value);
     const engine = new RegionEngine({
       store: this.#storeFor(whileAlive),
       heartbeatTtlMs: HEARTBEAT_TTL_MS,
       now: () => clock.nowMs,
-      newId: () => random.id(),
+      newId: () => this.#questioner.newId(),
       sleep: (ms) =>
         clock
           .sleep(ms)
@@ -247,12 +259,19 @@ export class ControlPlane {
   #observe(core: RegionCore | undefined) {
     if (!core || this.#observed.has(core)) return;
     this.#observed.add(core);
+    this.#questioner.intercept(core);
+    const takeCommit = core.takeCommit.bind(core);
+    core.takeCommit = () => {
+      const commit = takeCommit();
+      if (commit) countSlicing(this.#world, commit.changes, core.waitingPriority !== null);
+      return commit && { ...commit, changes: [...commit.changes].sort(byAge) };
+    };
     const { state } = core;
     const execute = core.execute.bind(core);
-    core.execute = (name, input, nowMs) => {
+    core.execute = (name, ...rest) => {
       this.isDeclaring = name === "declareAllocations";
       try {
-        return execute(name, input, nowMs);
+        return execute(name, ...rest);
       } finally {
         this.isDeclaring = false;
       }
@@ -280,7 +299,8 @@ export class ControlPlane {
     const roundTrip = async <T>(act: () => T) => {
       await world.clock.sleep(this.#latencyMs());
       const result = act();
-      await world.clock.sleep(world.random.between(1, 20));
+      // Virtual time stands still while the region works, so in a large run this stands for that too.
+      await world.clock.sleep(world.isLarge ? world.random.between(200, 900) : world.random.between(1, 20));
       await this.#thawed();
       return whileAlive(result);
     };

@@ -36,6 +36,12 @@ export class Disasters {
     for (const agent of behind) if (agent.state === "up") agent.become("cut off");
   }
 
+  /** Too few for the region to suspect its own link, so all their work is replaced. */
+  cutPower() {
+    this.#announce("many nodes off");
+    for (const agent of this.#world.random.some(this.#agents, 0.3)) agent.become("off");
+  }
+
   /** The nodes come back one by one. */
   mendLink() {
     const { random, clock } = this.#world;

@@ -1,4 +1,5 @@
 import type { DrainSpec } from "../../../src/model/node.ts";
+import type { NodeFingerprint } from "../../../src/model/protocol/registration.ts";
 import type { CommandInput, CommandName } from "../../../src/region/commands.ts";
 import type { QuestionInput, QuestionName } from "../../../src/region/questions.ts";
 import { Agent, type Witness } from "./agent.ts";
@@ -7,13 +8,18 @@ import type { ControlPlane } from "./control-plane.ts";
 import { Disasters } from "./disasters.ts";
 import type { Random } from "./random.ts";
 import * as sketches from "./sketches.ts";
-import type { World } from "./world.ts";
+import type { Theme, World } from "./world.ts";
 
 const MAX_JOBS = 5;
-const MAX_NODES = 8;
+const SIZES = {
+  ordinary: { firstNodes: [3, 6], maxNodes: 8 },
+  large: { firstNodes: [220, 300], maxNodes: 310 },
+} as const;
+/** Of a large run's jobs, other than the bulk. */
+const LARGE_SCALE = 30;
 export const EVERY_JOB = { namespaces: null, jobId: null };
 
-/** Traits and deeds that are of interest together. Each run leans towards one of these. */
+/** Each run leans towards one of these. */
 const THEMES = [
   { traits: ["canary", "autoRevert", "temper", "driver"], deeds: ["promote", "pause", "fail", "drain"] },
   { traits: ["priority", "memory", "network"], deeds: ["addJob", "configure", "drain"] },
@@ -56,16 +62,17 @@ export class Operator {
   readonly #rivals = new Map<string, sketches.JobSketch>();
   /** Each run has its own few traits and deeds, as rare combinations come up more often among few. */
   readonly #traits: [string, ...string[]];
-  readonly #favourites: readonly string[];
+  readonly #theme: Theme;
   readonly #repertoire: string[];
+  #bulk: sketches.JobSketch | undefined;
 
-  constructor(world: World, plane: ControlPlane, witness: Witness) {
+  constructor(world: World, plane: ControlPlane, witness: Witness, givenTheme?: Theme) {
     const { random } = world;
     this.#world = world;
     this.#plane = plane;
     this.#witness = witness;
     this.disasters = new Disasters(world, plane, this.agents, () => this.acknowledged.splice(0));
-    const theme = random.pick(THEMES);
+    const theme = givenTheme ?? random.pick<Theme>(THEMES);
     this.#traits = [
       "build",
       "build",
@@ -73,7 +80,7 @@ export class Operator {
       ...theme.traits,
       ...random.some(sketches.TRAITS, random.pick([0.1, 0.3, 0.7])),
     ];
-    this.#favourites = theme.traits;
+    this.#theme = theme;
     const usual = ["editJob", "editJob", "editJob", "addJob", "promote", "endTask", "nodeReturns"];
     const others = random.some(Object.keys(this.#deeds), random.pick([0.1, 0.3, 1]));
     this.#repertoire = [...usual, ...theme.deeds, ...theme.deeds, ...others];
@@ -83,10 +90,23 @@ export class Operator {
     void this.command("putNodePools", {
       pools: [{ name: "blue", description: "", meta: {}, algorithm: "spread", memoryOversubscription: null }],
     });
-    for (let count = this.#world.random.between(3, 6); count > 0; count--) this.#addNode();
+    const [least, most] = this.#size.firstNodes;
+    for (let count = this.#world.random.between(least, most); count > 0; count--) this.#addNode();
     if (this.#repertoire.includes("configure")) this.#configure(this.#world.random);
     this.#addJob();
     this.#addJob();
+  }
+
+  join(fingerprint: NodeFingerprint) {
+    this.agents.push(new Agent(this.#world, this.#plane, this.#witness, fingerprint));
+  }
+
+  /** Submits a new build of a service with thousands of allocations, until that is acknowledged. */
+  async submitBulk() {
+    this.#bulk ??= sketches.sketchBulk(this.#world.random);
+    this.#bulk.groups[0].build = this.#world.random.id();
+    const job = sketches.buildJob(this.#bulk);
+    while (!(await this.command("registerJob", { job }))) await this.#world.clock.sleep(SECOND_MS);
   }
 
   act() {
@@ -161,17 +181,21 @@ export class Operator {
     this.#with(this.agents, (agent) => this.#with(agent.processes, (run, random) => act(agent, run, random)));
   }
 
+  get #size() {
+    return SIZES[this.#world.isLarge ? "large" : "ordinary"];
+  }
+
   #addNode() {
-    if (this.agents.length >= MAX_NODES) return;
-    const fingerprint = sketches.sketchNode(this.#world.random, this.agents.length + 1);
-    this.agents.push(new Agent(this.#world, this.#plane, this.#witness, fingerprint));
+    if (this.agents.length >= this.#size.maxNodes) return;
+    this.join(sketches.sketchNode(this.#world.random, this.agents.length + 1));
   }
 
   #addJob() {
     if (this.#jobs.length >= MAX_JOBS) return;
-    const sketch = sketches.sketchJob(this.#world.random, `j${this.#jobs.length + 1}`, [
-      ...new Set([...this.#world.random.some(this.#traits, 0.35), ...this.#world.random.some(this.#favourites, 0.6)]),
-    ]);
+    const { random } = this.#world;
+    const traits = new Set([...random.some(this.#traits, 0.35), ...random.some(this.#theme.traits, 0.6)]);
+    const sketch = sketches.sketchJob(random, `j${this.#jobs.length + 1}`, [...traits], this.#theme.types);
+    if (this.#world.isLarge) Object.assign(sketch, { scale: LARGE_SCALE, sidecars: random.between(1, 2) });
     this.#jobs.push(sketch);
     this.#world.trace(() => `sketch ${JSON.stringify(sketch)}`);
     void this.command("registerJob", { job: sketches.buildJob(sketch) });
@@ -232,7 +256,8 @@ export class Operator {
     scaleJob: () =>
       this.#withJob((job, random) => {
         const event = { message: "", error: false, meta: null };
-        return this.command("scaleJob", { ...job, ...event, group: "a", count: random.between(0, 6) });
+        const count = random.between(0, 6) * (this.#world.isLarge ? LARGE_SCALE : 1);
+        return this.command("scaleJob", { ...job, ...event, group: "a", count });
       }),
     forceReschedule: () => this.#withJob((job) => this.command("evaluateJob", { ...job, forceReschedule: true })),
     dispatch: () =>

@@ -6,6 +6,15 @@ import type { Random } from "./random.ts";
 const SECOND_NS = 1e9;
 export const RACKS = ["r1", "r2", "r3"] as const;
 export const POOLS = ["default", "default", "default", "blue"] as const;
+const USUAL_TYPES: readonly [JobType, ...JobType[]] = [
+  "service",
+  "service",
+  "service",
+  "service",
+  "system",
+  "batch",
+  "sysbatch",
+];
 export const DATACENTERS = ["east", "west"] as const;
 
 const rack = (Operand: string, RTarget: string) => ({ LTarget: "${meta.rack}", Operand, RTarget });
@@ -73,10 +82,14 @@ export interface JobSketch extends Drawn<typeof JOB_TRAITS> {
   readonly type: JobType;
   readonly launch: "itself" | "periodic" | "dispatch";
   readonly groups: [GroupSketch, GroupSketch];
+  /** Counts and budgets are multiplied by it. */
+  scale?: number;
+  /** How many tasks each group has beside its main one. */
+  sidecars?: number;
 }
 
-export function sketchJob(random: Random, id: string, traits: readonly string[]) {
-  const type = random.pick<JobType>(["service", "service", "service", "service", "system", "batch", "sysbatch"]);
+export function sketchJob(random: Random, id: string, traits: readonly string[], types = USUAL_TYPES) {
+  const type = random.pick(types);
   const launch = type.endsWith("batch") ? random.pick(["itself", "itself", "periodic", "dispatch"] as const) : "itself";
   const sketch: JobSketch = { id, type, launch, groups: [{ count: random.between(1, 5) }, {}] };
   for (const trait of traits) editJob(random, sketch, trait);
@@ -86,6 +99,13 @@ export function sketchJob(random: Random, id: string, traits: readonly string[])
 export function sketchRival(random: Random, id: string): JobSketch {
   const group = { count: random.between(3, 5), memory: random.pick([200, 400]), spreads: GROUP_TRAITS.spreads(random) };
   return { id, type: "service", launch: "itself", pool: "all", groups: [group, {}] };
+}
+
+/** A service with more allocations than one slice of an evaluation places. */
+export function sketchBulk(random: Random): JobSketch {
+  const group = { count: 3, maxParallel: random.between(1, 3), migrateParallel: 1 };
+  const size = { scale: random.between(700, 800), sidecars: random.between(1, 2) };
+  return { id: "bulk", type: "service", launch: "itself", pool: "all", groups: [group, {}], ...size };
 }
 
 /** Gives one trait a new value, or takes it away. */
@@ -109,12 +129,12 @@ export function buildJob(sketch: JobSketch) {
     Meta: sketch.meta,
     Periodic: sketch.launch === "periodic" ? { Specs: ["*/3 * * * *"], ProhibitOverlap: !sketch.meta } : null,
     ParameterizedJob: sketch.launch === "dispatch" ? {} : null,
-    TaskGroups: groups.map((group, position) => buildGroup(sketch.type, group, position === 0 ? "a" : "b")),
+    TaskGroups: groups.map((group, position) => buildGroup(sketch, group, position === 0 ? "a" : "b")),
   };
   return admitJob(JSON.parse(JSON.stringify(job))).job;
 }
 
-function buildGroup(type: JobType, group: GroupSketch, Name: string) {
+function buildGroup({ type, scale = 1, sidecars = 0 }: JobSketch, group: GroupSketch, Name: string) {
   const everyNode = type === "system" || type === "sysbatch";
   const { count = 2, driver = "raw_exec", disconnect } = group;
   const task = {
@@ -125,27 +145,29 @@ function buildGroup(type: JobType, group: GroupSketch, Name: string) {
     KillTimeout: group.killTimeout,
     Resources: { MemoryMB: group.memory ?? 100, ...(group.cores ? { Cores: group.cores } : { CPU: 200 }) },
   };
+  const sidecar = { Driver: "raw_exec", Config: { command: "helper" }, Resources: { MemoryMB: 16, CPU: 50 } };
   return {
     Name,
-    Count: everyNode ? Math.min(1, count) : count,
+    Count: everyNode ? Math.min(1, count) : count * scale,
     Constraints: group.constraints,
     Networks: group.network && [group.network],
     EphemeralDisk: group.disk,
     Volumes: group.volume,
     Disconnect: everyNode && disconnect && "StopOnClientAfter" in disconnect ? null : disconnect,
-    Tasks: [task],
+    Tasks: [task, ...Array.from({ length: sidecars }, (_, number) => ({ ...sidecar, Name: `sidecar${number}` }))],
     ...(!everyNode && { Affinities: group.affinities, Spreads: group.spreads }),
-    ...policiesOf(type, group),
+    ...policiesOf(type, group, scale),
   };
 }
 
-function policiesOf(type: JobType, group: GroupSketch) {
+function policiesOf(type: JobType, group: GroupSketch, scale: number) {
+  const scaled = (budget: number | undefined) => (scale === 1 ? budget : (budget ?? 1) * scale);
   const health = { MinHealthyTime: 3 * SECOND_NS, HealthyDeadline: 20 * SECOND_NS };
   const Update = {
     ...health,
     ...group.canary,
     ...(type === "system" && group.canary && { Canary: group.canary.Canary * 30 }),
-    MaxParallel: group.maxParallel,
+    MaxParallel: scaled(group.maxParallel),
     AutoRevert: group.autoRevert,
     HealthCheck: group.manualHealth ? "manual" : "checks",
     ProgressDeadline: group.progressDeadline ?? 120 * SECOND_NS,
@@ -158,7 +180,7 @@ function policiesOf(type: JobType, group: GroupSketch) {
     DelayFunction: "exponential",
     MaxDelay: 80 * SECOND_NS,
   };
-  const Migrate = { ...health, MaxParallel: group.migrateParallel };
+  const Migrate = { ...health, MaxParallel: scaled(group.migrateParallel) };
   const byType = { service: { Update, Migrate, ReschedulePolicy }, system: { Update }, batch: { ReschedulePolicy } };
   return type === "sysbatch" ? {} : byType[type];
 }
@@ -171,7 +193,7 @@ export function sketchNode(random: Random, number: number): NodeFingerprint {
     datacenter: random.pick(DATACENTERS),
     pool: random.pick(POOLS),
     nodeClass: "",
-    address: `10.0.0.${number}`,
+    address: `10.0.${number >> 8}.${number & 255}`,
     attributes: {},
     staticMeta: { rack: random.pick(RACKS) },
     drivers: random.chance(0.85) ? { raw_exec: healthy, docker: healthy } : { raw_exec: healthy },

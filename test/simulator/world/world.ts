@@ -1,3 +1,4 @@
+import type { JobType } from "../../../src/model/job/job.ts";
 import { Clock, START_MS } from "./clock.ts";
 import { Random } from "./random.ts";
 
@@ -10,6 +11,10 @@ export type Promised =
   | "disks"
   | "convergence"
   | "preview"
+  | "harmless previews"
+  | "starvation"
+  | "queue order"
+  | "gangs"
   | "no fault";
 
 export interface Violation {
@@ -19,10 +24,22 @@ export interface Violation {
 
 export type Tracer = (line: string) => void;
 
+/** A few nodes and any job; hundreds of nodes; or a few nodes and more batch jobs than they can run. */
+export const SCENARIOS = ["ordinary", "large", "queue"] as const;
+export type Scenario = (typeof SCENARIOS)[number];
+
+/** Traits of jobs and deeds of the operator that are of interest together. */
+export interface Theme {
+  readonly traits: readonly string[];
+  readonly deeds: readonly string[];
+  readonly types?: readonly [JobType, ...JobType[]];
+}
+
 /** What every part of one simulation shares. */
 export class World {
   readonly clock = new Clock();
   readonly random: Random;
+  readonly scenario: Scenario;
   readonly violations: Violation[] = [];
   /** How often each thing has happened, to show what a run has covered. */
   readonly counts = new Map<string, number>();
@@ -30,9 +47,14 @@ export class World {
   stormy = true;
   readonly #tracer: Tracer | undefined;
 
-  constructor(seed: number, tracer?: Tracer) {
+  constructor(seed: number, scenario: Scenario, tracer?: Tracer) {
+    this.scenario = scenario;
     this.random = new Random(seed);
     this.#tracer = tracer;
+  }
+
+  get isLarge() {
+    return this.scenario === "large";
   }
 
   count(what: string) {

@@ -1,0 +1,2 @@
+export { describeFailure, Simulation } from "./simulation.ts";
+export { runTwice } from "./twice.ts";
