@@ -287,6 +287,14 @@ export const SABOTAGES: readonly Sabotage[] = [
     to: "fromStored: evaluationFromStored, toStored: (record) => ({ ...record, arrival: record.arrival && 1 })",
   },
   {
+    name: "work that ran out of time counts as a success",
+    breaks: "outcomes",
+    theme: { traits: ["timeLimit"], deeds: [], types: ["batch"] },
+    file: "src/region/core/reports.ts",
+    from: "next.timedOut = true;",
+    to: ";",
+  },
+  {
     name: "a sliced evaluation is not taken up again",
     breaks: "rule 3",
     scenario: "large",

@@ -6,6 +6,7 @@ import { Decision } from "./checks/decision.ts";
 import { checkIdle, checkReload } from "./checks/idle.ts";
 import { MachineWitness } from "./checks/machines.ts";
 import { MemoryWitness } from "./checks/memory.ts";
+import { OutcomeWitness } from "./checks/outcomes.ts";
 import { checkPlacements } from "./checks/placements.ts";
 import { checkDrainPreview, checkPlan, checkRebalance } from "./checks/previews.ts";
 import { isBatch, isMeantToRun, Scene } from "./checks/scene.ts";
@@ -51,6 +52,7 @@ export class Simulation {
   readonly #plane: ControlPlane;
   readonly #witness: MachineWitness;
   readonly #memory: MemoryWitness;
+  readonly #outcomes: OutcomeWitness;
   readonly #silence: SilenceAuditor;
   readonly #budgets: BudgetAuditor;
   readonly #questioner: Questioner;
@@ -76,6 +78,7 @@ export class Simulation {
       deletedDisks: this.operator.deletedDisks,
     }));
     this.#memory = new MemoryWitness(this.world, () => this.operator);
+    this.#outcomes = new OutcomeWitness(this.world);
     this.#silence = new SilenceAuditor(this.world, this.#plane);
     this.#budgets = new BudgetAuditor(this.world);
     this.operator = new Operator(this.world, this.#plane, this.#witnesses(), theme);
@@ -85,7 +88,10 @@ export class Simulation {
     return {
       calls: (agent) => this.#silence.hear(agent),
       starts: (agent, run) => this.#witness.starts(agent, run),
-      completes: (agent, run) => this.#memory.completes(agent, run),
+      completes: (agent, run) => {
+        this.#memory.completes(agent, run);
+        this.#outcomes.completes(run);
+      },
       deletesDisk: (agent, run) => this.#memory.deletesDisk(agent, run),
       takesDisk: (agent, run, data) => {
         this.#witness.takesDisk(agent, run, data);
@@ -349,6 +355,7 @@ export class Simulation {
     }
     const decision = new Decision(state, changes, world.clock.nowMs);
     if (!this.#plane.isDeclaring) this.#budgets.check(decision);
+    this.#outcomes.check(decision, changes);
     if (decision.isRoutine && this.#skips("routine")) return;
     this.#witness.notice(decision);
     this.#memory.notice(decision);

@@ -23,6 +23,7 @@ test("every promise holds for 120 seeds", async () => {
   faults.push("many nodes silent", "frozen region", "restore", "emptied store");
   const events = ["migrations", "replacements", "reschedules", "drains with too little room", "rebalances compared"];
   events.push("holds: region", "disks kept", "steps that failed alone");
+  events.push("outcome: succeeded", "outcome: timed-out", "command: retryJobs");
   expect(covered).toEqual(expect.arrayContaining([...faults.map((fault) => `fault: ${fault}`), ...events]));
 });
 

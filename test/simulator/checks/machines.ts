@@ -1,5 +1,6 @@
 import type { PollReply } from "../../../src/model/replies/agent.ts";
-import { type Agent, groupOf, type Run } from "../world/agent.ts";
+import type { Agent } from "../world/agent.ts";
+import { groupOf, type Run } from "../world/run.ts";
 import type { Storage } from "../world/store.ts";
 import type { World } from "../world/world.ts";
 import type { Decision } from "./decision.ts";

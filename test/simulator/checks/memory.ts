@@ -1,6 +1,7 @@
 import type { PollReply } from "../../../src/model/replies/agent.ts";
-import { type Agent, groupOf, hasKeptDisk, type Run } from "../world/agent.ts";
+import type { Agent } from "../world/agent.ts";
 import type { Operator } from "../world/operator.ts";
+import { groupOf, hasKeptDisk, type Run } from "../world/run.ts";
 import type { World } from "../world/world.ts";
 import type { Decision } from "./decision.ts";
 import * as scene from "./scene.ts";
@@ -23,7 +24,8 @@ export class MemoryWitness {
   readonly #world: World;
   readonly #operator: () => Operator;
   #clusterId: string | undefined;
-  #completions: (Deed & { readonly versionId: number })[] = [];
+  #completions: (Deed & { readonly versionId: number; readonly declaredFor?: string })[] = [];
+  #records: Decision["records"] | undefined;
   /** By slot, the holder that last wrote to a sticky disk. */
   readonly #lastWriters = new Map<string, Deed>();
   /** The allocations whose disks another has really been given. */
@@ -42,7 +44,10 @@ export class MemoryWitness {
   }
 
   completes(agent: Agent, run: Run) {
-    if (scene.isBatch(run.job.Type)) this.#completions.push({ agent, run, versionId: run.assignment.versionId });
+    // What a purged node goes on to do is given up too.
+    const node = this.#records?.get("node", agent.fingerprint.id);
+    if (!node || !scene.isBatch(run.job.Type)) return;
+    this.#completions.push({ agent, run, versionId: run.assignment.versionId, declaredFor: node.restoreId });
   }
 
   takesDisk(agent: Agent, run: Run, data: string | undefined) {
@@ -72,6 +77,7 @@ export class MemoryWitness {
   }
 
   notice(decision: Decision) {
+    this.#records = decision.records;
     for (const alloc of decision.allocations) if (alloc.role === "holder") this.#holders.add(alloc.id);
     for (const [slot, deed] of this.#lastWriters)
       if (this.#isReleased(decision, slot, deed)) this.#lastWriters.delete(slot);
@@ -84,7 +90,9 @@ export class MemoryWitness {
     const hasDeclared = ({ agent }: Deed) =>
       decision.records.get("node", agent.fingerprint.id)?.restoreId === restore.id;
     for (const [slot, deed] of this.#lastWriters) if (!hasDeclared(deed)) this.#lastWriters.delete(slot);
-    for (const deed of this.#completions.filter(hasDeclared)) this.#checkRemembered(decision, deed);
+    // What ended after its node's declaration is told in a report, which may be on its way.
+    const declared = this.#completions.filter((deed) => hasDeclared(deed) && deed.declaredFor !== restore.id);
+    for (const deed of declared) this.#checkRemembered(decision, deed);
   }
 
   /** An operator has given its disk up, or the slot has gone to an allocation with a disk of its own, or with none. */

@@ -128,8 +128,9 @@ function nodesKeptFrom(decision: Decision, alloc: Allocation, later: readonly Al
   const previous = decision.predecessorOf(alloc);
   const reservations = decision.reservationsSeen().filter((reservation) => reservation.purpose === "move");
   const own = reservations.filter(({ allocId }) => allocId === previous?.id);
-  const followsMoves =
-    own.length > 0 || previous?.desired === "evict" || previous?.stopReason?.code === "drain-deadline";
+  // A move that is made at once uses up its reservation in the plan that makes it, so that is never stored.
+  const isMove = own.length > 0 || alloc.placeReason?.code === "draining";
+  const followsMoves = isMove || previous?.desired === "evict" || previous?.stopReason?.code === "drain-deadline";
   if (!followsMoves) return leftLater;
 
   // A rebalance keeps to what it has reserved, and so does a drain that has too little room.

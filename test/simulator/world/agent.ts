@@ -1,26 +1,13 @@
-import type { Job, TaskGroup } from "../../../src/model/job/job.ts";
+import type { Job } from "../../../src/model/job/job.ts";
 import type { Declaration, Declared } from "../../../src/model/protocol/declaration.ts";
 import type { PollRequest } from "../../../src/model/protocol/poll.ts";
 import type { NodeFingerprint } from "../../../src/model/protocol/registration.ts";
 import type { AllocationReport } from "../../../src/model/protocol/report.ts";
-import type { Assignment, NodeView, PollReply } from "../../../src/model/replies/agent.ts";
+import type { NodeView, PollReply } from "../../../src/model/replies/agent.ts";
 import { SECOND_MS } from "./clock.ts";
 import type { ControlPlane } from "./control-plane.ts";
+import { declarationOf, firstReport, groupOf, hasEnded, hasKeptDisk, type Run } from "./run.ts";
 import type { World } from "./world.ts";
-
-/** One allocation as it really is on its machine. */
-export interface Run {
-  assignment: Assignment;
-  job: Job;
-  /** The job as it was when the process started; undefined while there is no process. */
-  process?: Job;
-  /** What its disk holds; undefined if it has none. */
-  data?: string;
-  /** The region's last answer left it out. */
-  isUnlisted?: boolean;
-  report: AllocationReport;
-  next?: { readonly name: string; readonly cancel: () => void };
-}
 
 /** Judges what is about to happen on a machine. */
 export interface Witness {
@@ -34,49 +21,6 @@ export interface Witness {
 }
 
 type Action = readonly [name: string, delayMs: number, act: () => void];
-
-export function groupOf({ job, assignment }: Pick<Run, "job" | "assignment">) {
-  return job.TaskGroups.find(({ Name }) => Name === assignment.group) as TaskGroup;
-}
-
-export function hasEnded({ report }: Run) {
-  return report.status === "complete" || report.status === "failed";
-}
-
-/** It has ended, and left a sticky disk. */
-export function hasKeptDisk(run: Run) {
-  const { Sticky, Migrate } = groupOf(run).EphemeralDisk;
-  return hasEnded(run) && run.data !== undefined && (Sticky || Migrate);
-}
-
-function declarationOf(run: Run): Declared {
-  const { assignment, report } = run;
-  const { id, namespace, jobId, group, index, versionId, createIndex = 0, createdAtMs = 0, retries } = assignment;
-  const { diskReceived } = report;
-  const isStopped = assignment.stopReason !== "" || (hasEnded(run) && !diskReceived);
-  const ended = isStopped ? "stopped" : hasEnded(run) ? "complete" : "running";
-  const outcome = report.status === "failed" ? "failed" : ended;
-  const past = {
-    id,
-    namespace,
-    jobId,
-    group,
-    index,
-    versionId,
-    retries,
-    createIndex,
-    createdAtMs,
-    outcome,
-    diskReceived,
-  } as const;
-  if (hasEnded(run) && !hasKeptDisk(run)) return past;
-  const { jobVersion, revision, ports, cores, hasSlotDisk = false } = assignment;
-  const state = { hasExited: hasEnded(run), diskBytes: hasKeptDisk(run) ? 1 : null };
-  return {
-    ...past,
-    presence: { jobVersion, revision, ports, cores, hasSlotDisk, ...state } as Declared["presence"],
-  };
-}
 
 /** A machine and its agent, which knows only what the poll tells it and keeps its own truth. */
 export class Agent {
@@ -247,9 +191,23 @@ export class Agent {
       const run = this.runs.get(assignment.id) ?? { assignment, job, report: firstReport(assignment.id) };
       const isRestored = assignment.restoreId !== run.assignment.restoreId;
       this.runs.set(assignment.id, Object.assign(run, { assignment, job }));
+      this.#watchTime(run);
       this.#update(run, isRestored ? { upload: null } : {});
     }
     this.review();
+  }
+
+  #watchTime(run: Run) {
+    const { clock } = this.#world;
+    const limitNs = groupOf(run).MaxRunDuration;
+    const leftMs = limitNs && Math.max(0, limitNs / 1e6 - (run.assignment.ageMs ?? 0));
+    run.deadlineMs = leftMs === undefined ? undefined : clock.nowMs + leftMs;
+    if (leftMs !== undefined) clock.after(leftMs, () => this.#schedule(run));
+  }
+
+  #timeOut(run: Run) {
+    run.process = undefined;
+    this.#update(run, { status: "complete", timedOut: true, services: [], restartWanted: 0 });
   }
 
   #update(run: Run, facts: Partial<AllocationReport>) {
@@ -304,6 +262,9 @@ export class Agent {
     if (assignment.action === "stop") {
       return ["stop", run.process ? random.pick([20, 500, 5000, 15_000]) : 5, () => this.exit(run, "complete")];
     }
+    // In the calm, where previews are compared with what follows, batch work ends only when it is told to.
+    if (this.#world.stormy && (run.deadlineMs ?? Infinity) <= clock.nowMs)
+      return ["time out", run.process ? random.pick([5, 500]) : 0, () => this.#timeOut(run)];
     const cutOffNs = groupOf(run).Disconnect?.StopOnClientAfter;
     if (cutOffNs && this.#outageSinceMs !== undefined && run.process) {
       const status = run.job.Type === "batch" ? "failed" : "complete";
@@ -377,9 +338,4 @@ export class Agent {
       uploadRestoreId: run.assignment.restoreId ?? null,
     });
   }
-}
-
-function firstReport(id: string): AllocationReport {
-  const progress = { prepared: false, health: null, restartWanted: 0, diskReceived: false, upload: null };
-  return { id, sequence: 0, status: "pending", description: "", tasks: {}, checks: [], services: [], ...progress };
 }

@@ -32,6 +32,11 @@ const THEMES = [
   { traits: ["disk", "disconnect"], deeds: ["cutLink", "cutLink", "mendLink", "freeze", "endHolds"] },
   { traits: ["disk", "disk", "count"], deeds: ["save", "restore", "restoreAfterWork", "emptyStore", "drain"] },
   { traits: ["disk", "count"], deeds: ["stopJob", "scaleJob", "collect", "deleteDisk", "poison", "drain"] },
+  {
+    traits: ["timeLimit", "retries"],
+    deeds: ["retryJob", "dispatch", "stopJob", "endTask", "cutOff"],
+    types: ["batch", "sysbatch"],
+  },
 ] as const;
 
 export function sketchDrain(random: Random): DrainSpec {
@@ -245,8 +250,19 @@ export class Operator {
       this.#withJob((job, random) => {
         const purge = random.chance(0.4);
         if (purge) this.purged.add(job.jobId);
-        return this.command("stopJob", { ...job, purge, skipShutdownDelay: false });
+        return this.command("stopJob", {
+          ...job,
+          purge,
+          children: !purge && random.chance(0.5),
+          skipShutdownDelay: false,
+        });
       }),
+    retryJob: () =>
+      this.#with(
+        this.#plane.storage.records("job").filter(({ outcome }) => outcome),
+        ({ namespace, jobId, versionId }, random) =>
+          this.command("retryJobs", { runs: [{ namespace, jobId, versionId }], whole: random.chance(0.3) }),
+      ),
     revertJob: () =>
       this.#with(this.#plane.storage.records("version"), ({ spec }) => this.command("registerJob", { job: spec })),
     setStability: () =>

@@ -61,6 +61,7 @@ const GROUP_TRAITS = {
   manualHealth: () => true,
   progressDeadline: (random: Random) => random.pick([0, 45 * SECOND_NS]),
   migrateParallel: (random: Random) => random.between(0, 3),
+  timeLimit: (random: Random) => random.pick([5, 30, 120]) * SECOND_NS,
   retries: (random: Random) => random.between(0, 2),
   disconnect: (random: Random) =>
     random.pick([
@@ -152,6 +153,7 @@ function buildGroup({ type, scale = 1, sidecars = 0 }: JobSketch, group: GroupSk
     Constraints: group.constraints,
     Networks: group.network && [group.network],
     EphemeralDisk: group.disk,
+    MaxRunDuration: type.endsWith("batch") ? group.timeLimit : undefined,
     Volumes: group.volume,
     Disconnect: everyNode && disconnect && "StopOnClientAfter" in disconnect ? null : disconnect,
     Tasks: [task, ...Array.from({ length: sidecars }, (_, number) => ({ ...sidecar, Name: `sidecar${number}` }))],

@@ -15,6 +15,7 @@ export type Promised =
   | "starvation"
   | "queue order"
   | "gangs"
+  | "outcomes"
   | "no fault";
 
 export interface Violation {
