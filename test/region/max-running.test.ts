@@ -144,6 +144,16 @@ test.each([1, 2])("a completion costs few evaluations, whether children of %i gr
   }
 });
 
+test("after a restart, a sysbatch child that has no use for a raised cap does not keep it from the next", () => {
+  const world = new World([{ name: "a" }, { name: "full", memory: 50 }]);
+  world.submit(capped(1, { type: "sysbatch" }));
+  const children = dispatch(world, 3);
+  finish(world, children[0]);
+  world.restart();
+  world.submit(capped(3, { type: "sysbatch" }));
+  expect(running(world, children)).toEqual([1, 2]);
+});
+
 test("max_running is absent unless it is set, and is refused where it could cap nothing", () => {
   expect(jobSpec(capped(undefined)).ParameterizedJob.MaxRunning).toBeUndefined();
   expect(() => jobSpec(capped(-1))).toThrow("MaxRunning: must be a whole number");

@@ -1,6 +1,7 @@
 import type { Change } from "../../src/model/records.ts";
 import type { State } from "../../src/region/state/state.ts";
 import { BudgetAuditor } from "./checks/budgets.ts";
+import { checkCaps, checkHeld } from "./checks/caps.ts";
 import { checkConverged } from "./checks/convergence.ts";
 import { Decision } from "./checks/decision.ts";
 import { checkIdle, checkReload } from "./checks/idle.ts";
@@ -15,6 +16,7 @@ import { QueueAuditor } from "./checks/starvation.ts";
 import { checkStops } from "./checks/stops.ts";
 import { describeChange } from "./trace.ts";
 import type { Witness } from "./world/agent.ts";
+import { CAPS_THEME, Capping } from "./world/capping.ts";
 import { SECOND_MS } from "./world/clock.ts";
 import { ControlPlane, HEARTBEAT_TTL_MS } from "./world/control-plane.ts";
 import { Operator } from "./world/operator.ts";
@@ -23,7 +25,7 @@ import { Stream } from "./world/stream.ts";
 import { type Scenario, type Theme, type Tracer, type Violation, World } from "./world/world.ts";
 
 /** Each is over ten times what such a run takes. */
-const MAX_STEPS = { ordinary: 20_000, large: 2_000_000, queue: 100_000 };
+const MAX_STEPS = { ordinary: 20_000, large: 2_000_000, queue: 100_000, caps: 60_000 };
 /** In a large run, the checks that read every record skip this many occasions on which little has happened. */
 const LARGE_RUN_STRIDE = 25;
 
@@ -81,7 +83,7 @@ export class Simulation {
     this.#outcomes = new OutcomeWitness(this.world);
     this.#silence = new SilenceAuditor(this.world, this.#plane);
     this.#budgets = new BudgetAuditor(this.world);
-    this.operator = new Operator(this.world, this.#plane, this.#witnesses(), theme);
+    this.operator = new Operator(this.world, this.#plane, this.#witnesses(), scenario === "caps" ? CAPS_THEME : theme);
   }
 
   #witnesses(): Witness {
@@ -141,7 +143,9 @@ export class Simulation {
 
   async #storm() {
     const { random, isLarge } = this.world;
+    const capping = this.world.scenario === "caps" ? new Capping(this.world, this.operator) : undefined;
     this.operator.open();
+    capping?.open();
     if (isLarge) await this.#upheavals();
     const gapsMs = random.pick([
       [5, 100, 2000, 6000],
@@ -151,6 +155,7 @@ export class Simulation {
       await this.#endure(random.pick<number>(gapsMs));
       if (random.chance(0.3)) await this.#evaluateAll();
       this.operator.act();
+      capping?.act();
     }
   }
 
@@ -326,6 +331,7 @@ export class Simulation {
     if (memory && !this.#skips("idle")) {
       checkReload(this.world, memory, storage);
       checkIdle(this.world, new Scene(memory));
+      if (this.world.scenario === "caps") checkHeld(this.world, new Scene(memory));
     }
     this.#endIfViolated();
     return stepped;
@@ -364,6 +370,7 @@ export class Simulation {
     if (this.#plane.isDeclaring) return;
     checkPlacements(world, decision);
     checkStops(world, decision, this.operator.stopped);
+    if (world.scenario === "caps") checkCaps(world, decision);
     this.#queue?.check(decision);
   }
 }

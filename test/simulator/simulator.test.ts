@@ -39,9 +39,16 @@ test("no batch job starves behind a stream of small ones", async () => {
   expect(covered).toEqual(expect.arrayContaining([...placed, "command: putNamespaces", "fault: restart"]));
 });
 
+test("no cap or quota is passed, and none holds work for longer than it must", async () => {
+  const covered = await runSeeds(1, 30, (seed) => Simulation.run(seed, { scenario: "caps" }));
+  const events = ["children that reach max_running", "placements at a quota", "replacements at a quota"];
+  expect(covered).toEqual(expect.arrayContaining([...events, "fault: restart", "machine: cut off"]));
+});
+
 test.each([
   ["ordinary", 121, 135],
   ["queue", 21, 24],
+  ["caps", 31, 34],
 ])("%s seeds decide the same with and without previews", async (scenario, first, last) => {
   const covered = await runSeeds(first, last, (seed) => runTwice(seed, { scenario }));
   const previews = ["plan", "drain", "rebalance", "explanation", "audit"];

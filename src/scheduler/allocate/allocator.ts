@@ -1,5 +1,6 @@
 import type { Allocation } from "../../model/allocation.ts";
 import { causeOf, type PlacementFailure, type PlacementMetrics, type Want } from "../../model/evaluation.ts";
+import { JOB_TYPES } from "../../model/job/job-types.ts";
 import type { NodeFacts } from "../../model/node.ts";
 import { type Cap, inWords, type Reason } from "../../model/reasons.ts";
 import type { MoveReservation } from "../../model/reservation.ts";
@@ -177,7 +178,10 @@ export class Allocator {
   #exhaustedEverywhere({ demand, index }: Request, lacking: string): PlacementMetrics {
     const metrics = this.search(demand, "now").measure(index);
     const nodesExhausted = metrics.nodesEvaluated - metrics.nodesFiltered;
-    return { ...metrics, nodesExhausted, dimensionExhausted: { [lacking]: nodesExhausted } };
+    const exhausted = { ...metrics, nodesExhausted, dimensionExhausted: { [lacking]: nodesExhausted } };
+    if (!JOB_TYPES[demand.version.spec.Type].onEveryNode) return exhausted;
+    // A system job's failure speaks only of the nodes that it matches.
+    return { ...exhausted, nodesEvaluated: nodesExhausted, nodesFiltered: 0, constraintFiltered: {} };
   }
 
   #fail({ demand, kind, index, only }: Request, measured: () => PlacementMetrics, cap?: Cap): PlacementFailure {

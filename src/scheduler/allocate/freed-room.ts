@@ -107,11 +107,11 @@ export class FreedRoom {
   #hasUseForSome({ lineKey, job }: Next): boolean {
     const wants = job.wants.filter((want) => capOnWant(this.#view, want) === null);
     const isHeld = wants.length < job.wants.length;
-    if (isHeld) this.#missedOffers.add(lineKey);
+    const wasHeld = wants.some(({ capped }) => capped);
+    if (isHeld || wasHeld) this.#missedOffers.add(lineKey);
     if (wants.length === 0) return false;
-    // It has never looked for room. What the first finds out goes for the whole line.
-    const isFirst = this.#queue.lines().get(lineKey)?.after(undefined)?.key === job.key;
-    if (isFirst && wants.some(({ capped }) => capped)) return true;
+    // Even with no room anywhere, the first is evaluated, so that its line no longer shows the cap as its reason.
+    if (wasHeld && this.#queue.firstInLineOf(job).key === job.key) return true;
 
     let position = this.#ruledOut.get(lineKey) ?? 0;
     const isOfUse = (nodeId: string): boolean => wants.some((want) => hasUseFor(this.#view, job, want, nodeId));

@@ -27,7 +27,9 @@ export class BudgetAuditor {
       else if (isCostly(decision, previous)) {
         // It may have been updated in place just before it moved.
         const { versionId } = decision.shifted(previous.id) ?? previous;
-        disruptions.push([alloc, alloc.versionId === versionId ? "Migrate" : "Update"]);
+        // A move takes up a version that has only been scaled since.
+        const isMove = alloc.versionId === versionId || decision.isCurrent({ ...previous, versionId });
+        disruptions.push([alloc, isMove ? "Migrate" : "Update"]);
       }
     }
     for (const { before, after } of decision.shifts) {

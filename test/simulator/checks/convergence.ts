@@ -3,6 +3,7 @@ import type { JobRecord } from "../../../src/model/job-record.ts";
 import type { Node } from "../../../src/model/node.ts";
 import type { Agent } from "../world/agent.ts";
 import type { World } from "../world/world.ts";
+import { mayBeCapped } from "./caps.ts";
 import * as scene from "./scene.ts";
 import { maySurge } from "./stops.ts";
 
@@ -87,7 +88,7 @@ function wantsOfEmptySlots(now: scene.Scene, job: JobRecord, spec: scene.Spec, h
   const stable = failed
     ? now.specs(job.stableVersionId ?? 0).find(({ group }) => group.Name === spec.group.Name)
     : null;
-  const vacancies = isGated(now, job) ? [] : now.vacancies(stable ?? spec);
+  const vacancies = isGated(now, job) || mayBeCapped(now, stable ?? spec) ? [] : now.vacancies(stable ?? spec);
 
   if (!scene.isOnEveryNode(job.type)) {
     const missing = spec.group.Count - holders.length;
@@ -115,6 +116,7 @@ function wantsOf(now: scene.Scene, job: JobRecord, alloc: Allocation): Want[] {
   if (everyNode && !(node && now.targets(wanted).includes(node))) return [];
 
   const canGo = (spec: scene.Spec, surges: boolean, leaves: boolean) =>
+    !mayBeCapped(now, spec, alloc) &&
     now
       .vacancies(spec, surges ? undefined : alloc.id)
       .some(({ id }) => (id === alloc.nodeId ? !leaves : !everyNode) && !(everyNode && scene.hasDistinctRule(wanted)));

@@ -87,6 +87,7 @@ export interface JobSketch extends Drawn<typeof JOB_TRAITS> {
   scale?: number;
   /** How many tasks each group has beside its main one. */
   sidecars?: number;
+  maxRunning?: number;
 }
 
 export function sketchJob(random: Random, id: string, traits: readonly string[], types = USUAL_TYPES) {
@@ -129,7 +130,7 @@ export function buildJob(sketch: JobSketch) {
     Constraints: sketch.jobConstraints,
     Meta: sketch.meta,
     Periodic: sketch.launch === "periodic" ? { Specs: ["*/3 * * * *"], ProhibitOverlap: !sketch.meta } : null,
-    ParameterizedJob: sketch.launch === "dispatch" ? {} : null,
+    ParameterizedJob: sketch.launch === "dispatch" ? { MaxRunning: sketch.maxRunning } : null,
     TaskGroups: groups.map((group, position) => buildGroup(sketch, group, position === 0 ? "a" : "b")),
   };
   return admitJob(JSON.parse(JSON.stringify(job))).job;

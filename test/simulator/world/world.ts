@@ -16,6 +16,8 @@ export type Promised =
   | "queue order"
   | "gangs"
   | "outcomes"
+  | "caps"
+  | "needless wait"
   | "no fault";
 
 export interface Violation {
@@ -25,14 +27,16 @@ export interface Violation {
 
 export type Tracer = (line: string) => void;
 
-/** A few nodes and any job; hundreds of nodes; or a few nodes and more batch jobs than they can run. */
-export const SCENARIOS = ["ordinary", "large", "queue"] as const;
+/** A few nodes and any job; hundreds of nodes; more batch jobs than a few nodes can run; or the first under caps. */
+export const SCENARIOS = ["ordinary", "large", "queue", "caps"] as const;
 export type Scenario = (typeof SCENARIOS)[number];
 
 /** Traits of jobs and deeds of the operator that are of interest together. */
 export interface Theme {
   readonly traits: readonly string[];
   readonly deeds: readonly string[];
+  /** Deeds that are never done. */
+  readonly omits?: readonly string[];
   readonly types?: readonly [JobType, ...JobType[]];
 }
 
