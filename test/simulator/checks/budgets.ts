@@ -80,7 +80,8 @@ export class BudgetAuditor {
   #counts(decision: Decision, alloc: Allocation) {
     const node = decision.node(alloc);
     const canRecover = !scene.isOnEveryNode(alloc.jobType) || (node && scene.isOpen(node));
-    return canRecover && this.#recovering.has(keyOf(alloc));
+    // An original has been replaced, and its replacement speaks for the slot.
+    return canRecover && alloc.role !== "original" && this.#recovering.has(keyOf(alloc));
   }
 }
 
