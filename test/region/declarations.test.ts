@@ -78,6 +78,20 @@ describe("after a restore", () => {
     expect([world.job().status, world.active().map(({ nodeName }) => nodeName)]).toEqual([status, activeOn]);
   });
 
+  test("a successor that has taken the disk since hands it on, although it has been stopped", () => {
+    const options = { group: STICKY, task: { Driver: "docker", Config: { image: "app" } } };
+    const world = new World([{ name: "a" }]);
+    world.run(options);
+    const [holder] = world.active();
+    world.submit({ ...options, env: "2" });
+    const successor = world.active().find(({ role }) => role === "successor");
+    const restoreId = world.restore(world.save());
+    const ended = declared(successor, "stopped", { hasExited: true, diskBytes: 1 });
+    declare(world, "a", restoreId, [declared(holder, "stopped"), ended]);
+    world.pass(SHORTEST_WAIT_MS);
+    expect(world.active()).toMatchObject([{ disk: { allocId: successor.id, via: "local" } }]);
+  });
+
   test("batch work that was placed since, and has yet to get its disk, still gets it", () => {
     const { world, saved, later, restoreId } = movedSinceSnapshot({ type: "batch", group: STICKY });
     declare(world, "a", restoreId, [declared(saved, "stopped", { hasExited: true, diskBytes: 1 })]);

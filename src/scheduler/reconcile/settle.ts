@@ -52,8 +52,10 @@ function settleHandover(pass: Pass, slot: Slot, state: InHandover, deployment: D
   const { holder, successor } = state;
   const abandoned = reasonToAbandon(pass, state, deployment);
   const isReady = successor.handover === "prepared" ? successor.prepared : wasFoundHealthy(successor);
-  if (abandoned) pass.apply(slot, abandonHandover(state, abandoned));
-  else if (!isServing(holder) || (isReady && isServing(successor)))
+  // After a restore, its node may have declared that it has the disk already. The slot must then go on from it.
+  const hasDisk = successor.handover === "prepared" && pass.view.demandOf(successor).sticky && !successor.disk;
+  if (abandoned && !hasDisk) pass.apply(slot, abandonHandover(state, abandoned));
+  else if (hasDisk || !isServing(holder) || (isReady && isServing(successor)))
     pass.apply(slot, completeHandover(pass.view, state));
 }
 
