@@ -350,4 +350,12 @@ export const SABOTAGES: readonly Sabotage[] = [
     from: "agenda.markDirty(dirty);",
     to: "agenda.markClean(dirty);",
   },
+  {
+    name: "a gang is placed as far as it fits",
+    breaks: "gang",
+    file: "src/scheduler/reconcile/plan.ts",
+    from: "if (!shortfall) return plan;",
+    to: "if (!shortfall || plan.allocations.length > 0) return plan;",
+    theme: { traits: ["gang", "count", "memory", "secondGroup"] },
+  },
 ];

@@ -1,3 +1,4 @@
+import { checkGangs } from "./checks/gangs.ts";
 import type { Change } from "../../src/model/records.ts";
 import type { State } from "../../src/region/state/state.ts";
 import { BudgetAuditor } from "./checks/budgets.ts";
@@ -369,6 +370,7 @@ export class Simulation {
     // What a node declares has happened already, and is no decision of the region's.
     if (this.#plane.isDeclaring) return;
     checkPlacements(world, decision);
+    checkGangs(world, decision);
     checkStops(world, decision, this.operator.stopped);
     if (world.scenario === "caps") checkCaps(world, decision);
     this.#queue?.check(decision);

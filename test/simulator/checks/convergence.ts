@@ -56,10 +56,8 @@ interface Want {
 function checkGroup(world: World, now: scene.Scene, job: JobRecord, spec: scene.Spec) {
   const members = now.membersOf(spec);
   const holders = members.filter(({ role }) => role === "holder");
-  const wants = [
-    ...wantsOfEmptySlots(now, job, spec, holders),
-    ...members.flatMap((alloc) => wantsOf(now, job, alloc)),
-  ];
+  const [fills, others] = [wantsOfEmptySlots(now, job, spec, holders), members.flatMap((alloc) => wantsOf(now, job, alloc))];
+  const wants = scene.isBatch(job.type) ? asGang(spec, [...fills, ...others]) : [...asGang(spec, fills), ...others];
   // A slot that was disrupted and cannot come back keeps its share of the budget.
   const isBudgetSpent = members.some(
     (alloc) => alloc.disrupted && !scene.isMeantToRun(alloc) && canRecover(now, alloc),
@@ -68,6 +66,13 @@ function checkGroup(world: World, now: scene.Scene, job: JobRecord, spec: scene.
     world.demand(!isPossible || (disrupts && isBudgetSpent), "convergence", () => `${what}, though it could be`);
   }
   return wants;
+}
+
+/** What a gang wants is known to be possible only where it is one thing, and nothing but amounts can stand in its way. */
+function asGang(spec: scene.Spec, wants: Want[]) {
+  const { job, group } = spec;
+  const isPlain = job.TaskGroups.length === 1 && group.Networks.length === 0 && !scene.hasDistinctRule(spec);
+  return !job.AllAtOnce || (isPlain && wants.length === 1) ? wants : wants.map((want) => ({ ...want, isPossible: false }));
 }
 
 function canRecover(now: scene.Scene, alloc: Allocation) {

@@ -35,6 +35,7 @@ const JOB_TRAITS = {
   jobConstraints: placements,
   meta: (random: Random) => ({ release: String(random.between(1, 3)) }),
   secondGroup: () => true,
+  gang: () => true,
 };
 
 const GROUP_TRAITS = {
@@ -125,6 +126,7 @@ export function buildJob(sketch: JobSketch) {
     ID: sketch.id,
     Type: sketch.type,
     Priority: sketch.priority,
+    AllAtOnce: sketch.gang,
     NodePool: sketch.pool,
     Datacenters: sketch.datacenters,
     Constraints: sketch.jobConstraints,
