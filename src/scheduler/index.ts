@@ -1,5 +1,6 @@
 // All that the region may use of the scheduler. docs/scheduler-internals.md follows a job and a drain through it.
 
+export { reserversAffectedBy } from "./allocate/backfill.ts";
 export { cappedReservers } from "./allocate/caps.ts";
 export type { Changes } from "./allocate/draft.ts";
 export { estimateStarts, waitingInOrder } from "./allocate/estimates.ts";

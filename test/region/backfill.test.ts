@@ -56,6 +56,26 @@ describe("later work", () => {
     expect(world.where("later")).toBe("");
   });
 
+  test("is not rescheduled where that would delay the job that it passed", () => {
+    const world = withLargeWaiting();
+    const ReschedulePolicy = { Unlimited: true, Attempts: 0, Delay: 5 * SECOND, DelayFunction: "constant" };
+    world.run(timed("later", 500, 500, { group: { ReschedulePolicy } }));
+    world.pass(400_000);
+    world.report(world.active("later")[0], { status: "failed" });
+    world.pass(10_000);
+    finish(world, "running");
+    expect([world.where("large"), world.where("later")]).toEqual(["a", ""]);
+  });
+
+  test("leaves room for each allocation that the waiting job will start on a node", () => {
+    const world = new World([{ name: "a", memory: 8000 }]);
+    world.run(timed("running", 5000, 100));
+    world.run(batch("large", 4000, { count: 2 }));
+    world.run(batch("later", 3000));
+    finish(world, "running");
+    expect(world.where("large")).toBe("a,a");
+  });
+
   test("passes once the running work is given longer", () => {
     const world = withLargeWaiting();
     world.run(timed("later", 250, 1800));

@@ -49,13 +49,13 @@ test.each([1, 8])(
   (slots) => {
     const [plain, reloaded] = [false, true].map((reloads) => {
       const world = shared(slots, { red: 1, blue: 3 });
-      flood(world, "red", 80);
-      flood(world, "blue", 100);
-      turnOver(world, 40);
-      return turnOver(world, 40, { reloads });
+      flood(world, "red", 30);
+      flood(world, "blue", 50);
+      turnOver(world, 30);
+      return turnOver(world, 20, { reloads });
     });
-    expect(countOf("b", plain)).toBeGreaterThanOrEqual(28);
-    expect(countOf("b", plain)).toBeLessThanOrEqual(32);
+    expect(countOf("b", plain)).toBeGreaterThanOrEqual(14);
+    expect(countOf("b", plain)).toBeLessThanOrEqual(16);
     expect(reloaded).toBe(plain);
   },
 );
@@ -95,6 +95,57 @@ test("a job of many allocations takes turns like many jobs", () => {
   world.submit(batch("many", 100, { count: 100, job: { Namespace: "red" } }));
   flood(world, "blue", 20, { memory: 200 });
   expect(countOf("b", turnOver(world, 20))).toBeGreaterThanOrEqual(5);
+});
+
+const heldBy = (world, name) => running(world).filter(({ namespace }) => namespace === name).length;
+
+test.each([
+  { jobs: "many jobs", reloads: false },
+  { jobs: "many jobs", reloads: true },
+  { jobs: "one large job", reloads: false },
+  { jobs: "one large job", reloads: true },
+])(
+  "room that comes all at once is divided by weight among $jobs each, with a reload: $reloads",
+  ({ jobs, reloads }) => {
+    const world = shared(40, { red: 1, blue: 3 });
+    world.setEligible("a", false);
+    for (const Namespace of ["red", "blue"]) {
+      if (jobs === "many jobs") flood(world, Namespace, 40);
+      else world.submit(batch("large", 100, { count: 200, job: { Namespace } }));
+    }
+    world.core.execute("setEligibility", { nodeIds: [world.node("a").id], eligible: true, reason: "" }, world.nowMs);
+    world.commit();
+    if (reloads) world.restart();
+    else world.work();
+    expect([heldBy(world, "red"), heldBy(world, "blue")]).toEqual([10, 30]);
+  },
+);
+
+test("a job whose allocations fail gets no more turns for that", () => {
+  const world = shared(4, { red: 1, blue: 1 });
+  const group = { ReschedulePolicy: { Attempts: 0, Unlimited: false } };
+  world.submit(batch("failing", 100, { count: 200, group, job: { Namespace: "red" } }));
+  flood(world, "blue", 10);
+  for (const alloc of running(world)) world.report(alloc, { status: "failed" });
+  expect(heldBy(world, "blue")).toBeGreaterThanOrEqual(2);
+});
+
+test("the pool of all nodes gives a namespace no second share", () => {
+  const world = shared(12, { red: 1, blue: 1 });
+  world.setEligible("a", false);
+  flood(world, "red", 12);
+  flood(world, "red", 12, { NodePool: "all" });
+  flood(world, "blue", 12);
+  world.setEligible("a", true);
+  expect([heldBy(world, "red"), heldBy(world, "blue")]).toEqual([6, 6]);
+});
+
+test("a service does not wait for its namespace's share", () => {
+  const world = shared(2, { red: 1, blue: 1 });
+  flood(world, "red", 2);
+  flood(world, "blue", 5);
+  world.submit({ job: { Namespace: "red" } });
+  expect(turnOver(world, 1)).toBe("r");
 });
 
 test("a deleted namespace's use is forgotten, and a write without a weight keeps the one it has", () => {

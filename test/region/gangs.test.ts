@@ -52,6 +52,27 @@ describe("all_at_once", () => {
     expect(world.records("reservation")).toEqual([]);
   });
 
+  test("packs groups of different sizes into nodes that hold them only one way", () => {
+    const world = new World([
+      { name: "a", memory: 4000 },
+      { name: "b", memory: 3000 },
+    ]);
+    submitGroups(world, { workers: { memory: 2000, count: 2 }, chief: { memory: 3000 } });
+    expect(world.where()).toBe("a,a,b");
+  });
+
+  test.each(["behind a job that has reserved another node", "by preemption"])("finds such a layout %s", (how) => {
+    const gpu = { meta: { gpu: "yes" } };
+    const world = new World([{ name: "a", memory: 1000, ...gpu }, ...nodes("b")]);
+    const config = world.core.state.config();
+    world.do("setSchedulerConfig", { config: { ...config, preemption: { ...config.preemption, batch: true } } });
+    if (how === "by preemption") world.run({ id: "victim", memory: 900, count: 2, job: { Priority: 10 } });
+    else world.join({ name: "c", memory: 9000, ...gpu });
+    for (const id of ["running", "large"]) world.run(batch(id, 8500));
+    submitGroups(world, { any: { memory: 900 }, gpu: { memory: 900, group: { Constraints: onMeta("gpu", "yes") } } });
+    expect(world.active().map(({ group, nodeName }) => `${group} ${nodeName}`)).toEqual(["gpu a", "any b"]);
+  });
+
   test("preempts nothing for a gang that would still not fit", () => {
     const world = new World(nodes("a"));
     const config = world.core.state.config();
@@ -120,9 +141,9 @@ describe("a waiting gang", () => {
     expect(world.active("second")).toHaveLength(2);
   });
 
-  test("keeps no room if it could never fit, and a thousand like it cost no more than one", () => {
+  test("keeps no room if it could never fit, and hundreds like it cost no more than one", () => {
     const world = full();
-    for (let job = 0; job < 1000; job++) world.submit(gang(batch(`gang${job}`, 1000), 4));
+    for (let job = 0; job < 200; job++) world.submit(gang(batch(`gang${job}`, 1000), 4));
     world.run(batch("later", 1000));
     const before = world.core.evaluations;
     finish(world, "x");

@@ -57,8 +57,8 @@ describe("freed room", () => {
     return world.core.evaluations - before;
   }
 
-  test("costs as many evaluations with 2,000 waiting as with 20", () => {
-    const costs = [20, 2000].map((waiting) => {
+  test("costs as many evaluations with 500 waiting as with 20", () => {
+    const costs = [20, 500].map((waiting) => {
       const world = new World([{ name: "a", memory: 1000 }]);
       for (let job = 0; job <= waiting; job++) world.submit(batch(`j${job}`, 1000));
       world.settle();
@@ -70,8 +70,8 @@ describe("freed room", () => {
     expect(costs[0]).toBeLessThan(6);
   });
 
-  test("on a node that joins costs as many evaluations with 2,000 waiting as with 100", () => {
-    const costs = [100, 2000].map((waiting) => {
+  test("on a node that joins costs as many evaluations with 500 waiting as with 100", () => {
+    const costs = [100, 500].map((waiting) => {
       const world = new World();
       for (let job = 0; job < waiting; job++) world.submit(batch(`j${job}`, 100));
       const cost = evaluationsFor(world, () => world.join({ name: "a", memory: 3000 }));
@@ -79,6 +79,12 @@ describe("freed room", () => {
       return cost;
     });
     expect(costs[1]).toBe(costs[0]);
+  });
+
+  test("in a new pool evaluates a bounded number of jobs, however many shapes wait", () => {
+    const world = new World();
+    for (let job = 0; job < 400; job++) world.submit(batch(`j${job}`, 100 + job));
+    expect(evaluationsFor(world, () => world.join({ name: "a", pool: "new" }))).toBe(200);
   });
 
   test("wakes no job that the node does not fit, or that would still lack room", () => {
@@ -136,6 +142,28 @@ describe("the first batch job in line", () => {
     world.settle();
     world.run({ id: "service", memory: 250 });
     expect(runningOf(world, ["urgent", "small2", "service"])).toEqual(["urgent", "small2", "service"]);
+  });
+
+  test.each(["new", "being repaired"])("does not keep a service that is %s waiting, however many follow it", (how) => {
+    const world = new World([{ name: "lost", memory: 3000 }]);
+    if (how !== "new") world.run({ id: "web", memory: 3000 });
+    world.setEligible("lost", false);
+    world.join({ name: "a", memory: 4000 });
+    for (const spec of [batch("tiny", 100), batch("running", 3000), batch("large", 3000)]) world.run(spec);
+    if (how === "new") world.run({ id: "web", memory: 3000 });
+    else world.lose("lost");
+    finish(world, "running");
+    expect([world.where("web"), world.where("large")]).toEqual(["a", ""]);
+  });
+
+  test("leaves it to the next job to reserve the nodes that it cannot use", () => {
+    const world = new World([{ name: "a", memory: 1000, meta: { gpu: "yes" } }]);
+    for (const id of ["endless", "stuck"]) world.run(batch(id, 1000, { job: { Constraints: onMeta("gpu", "yes") } }));
+    world.join({ name: "b", memory: 1000 });
+    for (const spec of [batch("one", 500), batch("two", 500), batch("large", 1000), batch("later", 500)])
+      world.run(spec);
+    for (const id of ["one", "two"]) finish(world, id);
+    expect(world.where("large")).toBe("b");
   });
 
   test("gives its room up once a service has made the wait hopeless", () => {

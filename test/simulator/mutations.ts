@@ -266,9 +266,9 @@ export const SABOTAGES: readonly Sabotage[] = [
     name: "a gang reserves room for one allocation only",
     breaks: "starvation",
     scenario: "queue",
-    file: "src/scheduler/allocate/queue-reservations.ts",
-    from: "return openingsOfGang(groups, newSearch);",
-    to: "return openingsOfGang(groups, newSearch).slice(0, 1);",
+    file: "src/scheduler/allocate/wanted-room.ts",
+    from: "? openingsOfGang(draft, groups, loads)",
+    to: "? openingsOfGang(draft, groups, loads).slice(0, 1)",
   },
   {
     name: "a waiting job counts on room that a service holds",
@@ -356,6 +356,6 @@ export const SABOTAGES: readonly Sabotage[] = [
     file: "src/scheduler/reconcile/plan.ts",
     from: "if (!shortfall) return plan;",
     to: "if (!shortfall || plan.allocations.length > 0) return plan;",
-    theme: { traits: ["gang", "count", "memory", "secondGroup"] },
+    theme: { traits: ["gang", "gang", "memory", "secondGroup"], deeds: ["addJob"] },
   },
 ];

@@ -1,10 +1,10 @@
-import { checkGangs } from "./checks/gangs.ts";
 import type { Change } from "../../src/model/records.ts";
 import type { State } from "../../src/region/state/state.ts";
 import { BudgetAuditor } from "./checks/budgets.ts";
 import { checkCaps, checkHeld } from "./checks/caps.ts";
 import { checkConverged } from "./checks/convergence.ts";
 import { Decision } from "./checks/decision.ts";
+import { checkGangs } from "./checks/gangs.ts";
 import { checkIdle, checkReload } from "./checks/idle.ts";
 import { MachineWitness } from "./checks/machines.ts";
 import { MemoryWitness } from "./checks/memory.ts";

@@ -16,9 +16,15 @@ interface Entry {
   readonly job: DirtyJob;
   readonly key: string;
   readonly dirtySince: number;
-  /** Its place in the queue, or 0 if it does not have to respect the queue. */
+  /** When it began to wait, or 0 if it does not wait or is due for a repair. */
   readonly arrival: number;
   readonly createIndex: number;
+}
+
+export interface NextJob {
+  readonly job: DirtyJob;
+  /** How many new batch allocations it may place before another job's turn. Replacements do not count. */
+  readonly maxStarts: number;
 }
 
 /** These are about one job, node, allocation or shelf, whose key follows the colon. */
@@ -89,7 +95,7 @@ export class Agenda {
 
   /** So are those that a cap may no longer hold. */
   noteEasedCap(): void {
-    this.#freedRoom.noteEasedCap();
+    this.#freedRoom.offerAgain();
     this.#lastFreedAt = this.#state.nextIndex;
   }
 
@@ -99,12 +105,22 @@ export class Agenda {
   }
 
   /** As `next`, and the job is then no longer due. */
-  take(): DirtyJob | undefined {
+  take(): NextJob | undefined {
     const woken = this.#wokenJob();
-    if (woken) this.#freedRoom.advance();
     const job = woken ?? this.#firstDirty()?.job;
-    if (job) this.markClean(job);
-    return job;
+    if (!job) return undefined;
+    const inQueue = this.#inQueue(job);
+    const maxStarts = inQueue ? this.#freedRoom.startsFor(inQueue) : Infinity;
+    if (woken) this.#freedRoom.advance();
+    this.markClean(job);
+    return { job, maxStarts };
+  }
+
+  /** It has started as many allocations as it may, and goes on when its turn comes again. */
+  giveWay(job: DirtyJob): void {
+    this.markClean(job);
+    this.markDirty({ ...job, trigger: "queued-allocs" });
+    this.#freedRoom.offerAgain();
   }
 
   #firstDirty(): Entry | undefined {
@@ -120,18 +136,26 @@ export class Agenda {
     const waiting = this.#freedRoom.peek();
     if (!waiting) return undefined;
     const dirty = this.#firstDirty();
-    if (dirty && this.#leadOf(waiting, dirty) <= 0) return undefined;
+    if (dirty && !this.#comesAfter(waiting, dirty)) return undefined;
     const { namespace, jobId, priority } = waiting;
     return { namespace, jobId, priority, trigger: "queued-allocs" };
   }
 
-  /** Positive if the waiting job comes first. */
-  #leadOf(waiting: WaitingJob, { job, arrival, dirtySince }: Entry): number {
-    if (waiting.priority !== job.priority) return waiting.priority - job.priority;
-    if (arrival === 0) return dirtySince - this.#lastFreedAt;
+  /** A dirty job that wants room has a place in the queue. Any other comes in the order in which it became due. */
+  #comesAfter(waiting: WaitingJob, { job, arrival, dirtySince }: Entry): boolean {
+    if (waiting.priority !== job.priority) return waiting.priority > job.priority;
+    const inQueue = arrival > 0 ? this.#inQueue(job) : undefined;
+    return inQueue ? this.#freedRoom.isOfferedAhead(inQueue) : dirtySince > this.#lastFreedAt;
+  }
+
+  /** As it stands in the queue or, if it has yet to get its first evaluation, would stand. */
+  #inQueue(dirty: DirtyJob): WaitingJob | undefined {
     const state = this.#state;
-    const tenant = { namespace: job.namespace, pool: state.job(job)?.pool ?? "" };
-    const shareLead = state.shares.shareOf(tenant, state.nowMs) - state.shares.shareOf(waiting, state.nowMs);
-    return shareLead || arrival - waiting.arrival;
+    const job = state.queue.isEmpty ? undefined : state.job(dirty);
+    const arrival = job && state.arrivalOf(job);
+    if (!job || arrival === undefined) return undefined;
+    const { namespace, jobId, pool, type: jobType } = job;
+    const fresh = { key: jobKey(job), namespace, jobId, jobType, pool, arrival, wants: [], isGang: false };
+    return { ...(state.queue.waitingJob(job) ?? fresh), priority: dirty.priority };
   }
 }

@@ -94,6 +94,8 @@ export class RegionCore {
       for (const { id, keptUntilMs, discardDisk } of state.all("allocation")) {
         if (keptUntilMs !== undefined && !discardDisk) deadlines.set(`disk:${id}`, keptUntilMs);
       }
+      // Room may have come free just before the last instance ended, and it goes by the queue's order.
+      for (const nodeId of readyIds) this.#agenda.noteFreedRoom(nodeId);
       for (const open of state.all("evaluation")) markDirty(context, open, open.trigger);
       for (const job of state.all("job")) markDirty(context, job, "scheduled");
       for (const key of state.indexes.allocationsOfJob.keys()) markDirty(context, refOf(key), "job-deregister");
@@ -210,12 +212,13 @@ export class RegionCore {
     }
 
     for (let work = 0; work < MAX_WORK_PER_SLICE && hasRoom() && this.#hasEvaluations(); ) {
-      const dirty = agenda.take();
-      if (!dirty) break;
+      const next = agenda.take();
+      if (!next) break;
+      const { job: dirty, maxStarts } = next;
       if (awaitsNodes(state, dirty)) continue;
       const key = jobKey(dirty);
       const pendingBefore = state.pendingCount;
-      const options = { maxChanges: MAX_CHANGES_PER_EVALUATION, ignoreBudgets: false };
+      const options = { maxChanges: MAX_CHANGES_PER_EVALUATION, maxStarts, ignoreBudgets: false };
       if (!this.#alone(`job:${key}`, nowMs, (context) => evaluate(context, dirty, options))) agenda.markClean(dirty);
       this.evaluations++;
       const mayHaveScanned = state.pendingCount > pendingBefore || state.indexes.evaluationsOfJob.get(key).size > 0;

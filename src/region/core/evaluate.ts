@@ -27,6 +27,7 @@ const REFUSED_RETRY_MS = 60_000;
 export interface EvaluateOptions {
   /** About how many allocations the evaluation may change before it has to continue in a later slice. */
   readonly maxChanges: number;
+  readonly maxStarts: number;
   readonly ignoreBudgets: boolean;
   readonly observe?: (plan: Plan) => void;
 }
@@ -82,10 +83,10 @@ export function applyPlans(context: Context, dirty: DirtyJob, options: EvaluateO
   let failures: ReadonlyMap<string, PlacementFailure> = new Map();
   let wants: readonly Want[] = [];
   let wakeAtMs: number | null = null;
-  let [acted, touchedDeployment, finished, hadItsTurn] = [false, false, false, false];
+  let [acted, touchedDeployment, finished, hadItsTurn, givesWay] = [false, false, false, false, false];
   let maxChanges = options.maxChanges;
 
-  for (let pass = 0; pass < MAX_PASSES && !finished && maxChanges > 0; pass++) {
+  for (let pass = 0; pass < MAX_PASSES && !finished && !givesWay && maxChanges > 0; pass++) {
     const plan = planJob(state, {
       job: dirty,
       index: state.nextIndex,
@@ -94,6 +95,7 @@ export function applyPlans(context: Context, dirty: DirtyJob, options: EvaluateO
       nowMs,
       newId,
       maxChanges,
+      maxStarts: options.maxStarts,
       ignoreBudgets: options.ignoreBudgets,
     });
     options.observe?.(plan);
@@ -102,7 +104,7 @@ export function applyPlans(context: Context, dirty: DirtyJob, options: EvaluateO
     propagate(context);
 
     for (const [group, measured] of plan.metrics) metrics.set(group, measured);
-    ({ failures, wants, wakeAtMs, hadItsTurn } = plan);
+    ({ failures, wants, wakeAtMs, hadItsTurn, givesWay } = plan);
     counter.addPass(plan.verdicts);
     acted ||= plan.verdicts.some(isAction);
     touchedDeployment ||= plan.deployment !== null;
@@ -121,7 +123,8 @@ export function applyPlans(context: Context, dirty: DirtyJob, options: EvaluateO
     counts: counter.byGroup(),
   });
   if (!finished) {
-    agenda.markDirty(dirty);
+    if (givesWay) agenda.giveWay(dirty);
+    else agenda.markDirty(dirty);
     return;
   }
   agenda.markClean(dirty);

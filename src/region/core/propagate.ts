@@ -12,6 +12,7 @@ import {
   countsAsRunning,
   holdsAs,
   isHeld,
+  reserversAffectedBy,
   wasFoundHealthy,
 } from "../../scheduler/index.ts";
 import { noticeAllocation, noticeJob } from "./after.ts";
@@ -24,8 +25,8 @@ import { countUse } from "./recent-use.ts";
 import { registerServices } from "./reports.ts";
 import { countChild, countProgress, countRetired, type Step } from "./summary.ts";
 
-/** A change to a node changes the reasons that waiting jobs show. So many of each line have theirs brought up to date. */
-const REFRESHED_PER_LINE = 20;
+/** A change to a node changes the reasons that waiting jobs show. So many have theirs brought up to date. */
+const REFRESHED = { ofOneLine: 20, inAll: 200 };
 
 /**
  * Draws the consequences of every write since the last call, and of those in turn. Commands and plans only write
@@ -57,7 +58,7 @@ class Consequences {
   readonly #progress = new Map<string, Step[]>();
   #nodesHaveChanged = false;
   #rulesHaveChanged = false;
-  #hasPlaced = false;
+  readonly #placed: Allocation[] = [];
   #historyWasMade = false;
   #capsMayHaveClosed = false;
 
@@ -96,8 +97,10 @@ class Consequences {
       case "quota":
         this.#capChanged();
         break;
-      case "schedulerConfig":
       case "pool":
+        this.#nodesHaveChanged = true;
+        break;
+      case "schedulerConfig":
         this.#rulesHaveChanged = true;
         break;
       default:
@@ -116,16 +119,14 @@ class Consequences {
     }
     for (const job of this.#capsMayHaveClosed ? cappedReservers(state) : []) markDirty(context, job, "queued-allocs");
 
-    // A gang whose start is known reserves the nodes that come free last, and new work may have changed which those are.
-    for (const reservation of this.#hasPlaced ? state.ledger.reservations.ofQueue() : []) {
-      if (reservation.startsAtMs !== undefined) markDirty(context, reservation, "queued-allocs");
-    }
+    for (const job of reserversAffectedBy(state, this.#placed)) markDirty(context, job, "queued-allocs");
+
     if (!this.#nodesHaveChanged && !this.#rulesHaveChanged) return;
     for (const job of state.indexes.everyNodeJobs.values()) markDirty(context, job, "node-update");
-    const count = this.#rulesHaveChanged ? Infinity : REFRESHED_PER_LINE;
-    for (const line of state.queue.lines().values()) {
-      for (const waiting of line.front(count)) markDirty(context, waiting, "queued-allocs");
-    }
+    const waiting = this.#rulesHaveChanged
+      ? [...state.queue.blockedEvaluations()]
+      : state.queue.front(REFRESHED.ofOneLine).slice(0, REFRESHED.inAll);
+    for (const job of waiting) markDirty(context, job, "queued-allocs");
   }
 
   #allocation(before: Allocation | undefined, after: Allocation): void {
@@ -133,8 +134,7 @@ class Consequences {
     const { state, agenda } = context;
     const node = state.node(after.nodeId);
     this.#wakeItsJob(before, after);
-    this.#hasPlaced ||= !before;
-    if (!before) this.#wakeWaitingOn(after.nodeId);
+    if (!before) this.#placed.push(after);
     if (node?.drain || node?.status === "disconnected") this.#touchedNodes.add(node.id);
     if (after.disk || hasExited(after) || after.waitsFor) this.#unsettled.add(after.id);
     this.#capsMayHaveClosed ||= !countsAsRunning(before) && countsAsRunning(after);
@@ -169,13 +169,6 @@ class Consequences {
     const steps = this.#progress.get(jobKey(after)) ?? [];
     steps.push([before, after]);
     this.#progress.set(jobKey(after), steps);
-  }
-
-  /** The node may now be slower to have room for the jobs that have reserved it, which then reserve another. */
-  #wakeWaitingOn(nodeId: string): void {
-    for (const reservation of this.#context.state.ledger.reservations.on(nodeId)) {
-      if (reservation.purpose === "queue") markDirty(this.#context, reservation, "queued-allocs");
-    }
   }
 
   /** A new move frees room too, for the moves that come after it. */
@@ -221,7 +214,9 @@ class Consequences {
     this.#touchedNodes.add(key);
     const { state, agenda, nowMs } = this.#context;
     agenda.noteFreedRoom(key);
-    this.#wakeWaitingOn(key);
+    for (const reservation of state.ledger.reservations.on(key)) {
+      if (reservation.purpose === "queue") markDirty(this.#context, reservation, "queued-allocs");
+    }
     for (const move of state.ledger.reservations.movesAt(key)) markDirty(this.#context, move, "node-drain");
     const { holds, restore } = state.cluster();
     if (holds.length > 0) agenda.deadlines.set("holds:", nowMs);

@@ -99,12 +99,18 @@ function playRound(context: Context, script: Script, result: DryRun, ignoreBudge
   const { state, agenda } = context;
   const evaluated = new Map<string, JobRef>();
   let work = 0;
-  for (let dirty = agenda.take(); dirty; dirty = agenda.take()) {
+  for (let next = agenda.take(); next; next = agenda.take()) {
+    const { job: dirty, maxStarts } = next;
     if (!script.involves(dirty)) continue;
     context.previews.spendOnPlanning(state, dirty);
     // Each real evaluation has an index of its own, by which those that follow are ordered.
     state.advance();
-    applyPlans(context, dirty, { maxChanges: Infinity, ignoreBudgets, observe: (plan) => result.observe(plan) });
+    applyPlans(context, dirty, {
+      maxChanges: Infinity,
+      maxStarts,
+      ignoreBudgets,
+      observe: (plan) => result.observe(plan),
+    });
     propagate(context);
     evaluated.set(jobKey(dirty), dirty);
     work += 10 + state.count("node") + 2 * state.indexes.allocationsOfJob.get(jobKey(dirty)).size;

@@ -37,8 +37,9 @@ export interface Grant extends Pick<Allocation, "id" | "score" | "ports" | "core
 /** Why a gang cannot be placed whole: the first of its requests that was refused. */
 export interface Shortfall {
   readonly group: string;
-  readonly cause: Reason;
-  /** Set if that was the cause. */
+  /** For each of the gang's allocations. */
+  readonly reason: Reason;
+  /** Set if that is the reason. */
   readonly cap: Cap | undefined;
 }
 
@@ -127,6 +128,12 @@ export class Allocator {
     });
   }
 
+  /** Counts one more empty slot of a group that has just been refused a new allocation, without asking again. */
+  refuseAlso(demand: Demand, index: number): void {
+    this.#refusedSlots.add(index);
+    if (this.#wants.has(wantKey(demand, "new", false))) this.#waitingIndexes.get(demand)?.push(index);
+  }
+
   /** As `refuse`, where what is lacking is no node's room. */
   refuseEverywhere(request: Request, lacking: string): Reason {
     this.#fail({ ...request, kind: "anything" }, () => this.#exhaustedEverywhere(request, lacking));
@@ -134,10 +141,10 @@ export class Allocator {
   }
 
   /** Refuses a request that might have a place, because the rest of its gang has none. */
-  withhold(request: Request, { group, cause, cap }: Shortfall): Reason {
+  withhold(request: Request, { group, reason, cap }: Shortfall): Reason {
     const lacking = `all_at_once: room for group "${group}"`;
     this.#fail(request, () => this.#exhaustedEverywhere(request, lacking), cap);
-    return cap ?? { code: "all-at-once", group, cause };
+    return reason;
   }
 
   /** Where several versions of the group were refused, the failure speaks of the current one. */
@@ -161,7 +168,8 @@ export class Allocator {
   /** As `refuse`, for a gang. */
   shortfallOf(request: Request): Shortfall {
     const cap = capOnRequest(this.#draft, request) ?? undefined;
-    return { group: request.demand.group.Name, cause: this.refuse(request), cap };
+    const [group, cause] = [request.demand.group.Name, this.refuse(request)];
+    return { group, cap, reason: cap ?? { code: "all-at-once", group, cause } };
   }
 
   isCapped(request: Request): boolean {
@@ -193,7 +201,7 @@ export class Allocator {
     }
     this.#refusedSlots.add(only ?? index);
     const want = { versionId: version.id, group: group.Name, kind };
-    this.#wants.set(`${version.id} ${kind} ${cap !== undefined}`, cap ? { ...want, capped: true } : want);
+    this.#wants.set(wantKey(demand, kind, cap !== undefined), cap ? { ...want, capped: true } : want);
     const failure = this.#failures.get(demand) ?? { ...failureOf(demand, measured(), 1), ...(cap && { cause: cap }) };
     this.#failures.set(demand, failure);
     return failure;
@@ -216,4 +224,8 @@ export class Allocator {
       .filter((alloc) => holdsAs(alloc) === "stopping" && (needsTheirRoom || (excludesItsOwn && draft.isOwn(alloc))));
     return { id, node, score, victims, ports, cores, heldBy: heldBy.map((alloc) => alloc.id) };
   }
+}
+
+function wantKey({ version }: Demand, kind: Want["kind"], isCapped: boolean): string {
+  return `${version.id} ${kind} ${isCapped}`;
 }

@@ -1,4 +1,5 @@
 // Whom the reservations of the queue keep out, and who may pass them.
+import type { Allocation } from "../../model/allocation.ts";
 import { JOB_TYPES } from "../../model/job/job-types.ts";
 import { type JobRef, jobKey } from "../../model/job-record.ts";
 import type { QueueReservation, Reservation } from "../../model/reservation.ts";
@@ -32,4 +33,21 @@ export function yieldedToBy(view: ClusterView, { version, timeLimitMs }: Demand,
   const endsInTime = (other: Reservation): boolean =>
     other.purpose === "queue" && nowMs + timeLimitMs <= (other.startsAtMs ?? 0);
   return (other) => isAhead(other) && !endsInTime(other);
+}
+
+/** The jobs that may do better to reserve other nodes, now that these allocations have been placed. */
+export function reserversAffectedBy(view: ClusterView, placed: readonly Allocation[]): JobRef[] {
+  const { reservations } = view.ledger;
+  if (reservations.count === 0 || placed.length === 0) return [];
+  const reservers = new Map(reservations.ofQueue().map((reservation) => [jobKey(reservation), reservation]));
+  return [...reservers].flatMap(([key, first]) => {
+    const isAffectedBy = (alloc: Allocation): boolean => {
+      const endsAtMs = alloc.createdAtMs + view.demandOf(alloc).timeLimitMs;
+      const there = reservations.on(alloc.nodeId).find((other) => jobKey(other) === key);
+      if (there?.purpose === "queue") return endsAtMs > (there.startsAtMs ?? 0);
+      // A gang reserves the nodes that come free last before its start, and this may be one of those now.
+      return endsAtMs <= (first.startsAtMs ?? 0) && view.version(first.versionId).spec.AllAtOnce;
+    };
+    return placed.some(isAffectedBy) ? first : [];
+  });
 }

@@ -1,12 +1,14 @@
 // The queue as a person is shown it: who is next, and when each should start.
+
 import { JOB_TYPES } from "../../model/job/job-types.ts";
 import { own } from "../../model/own.ts";
 import { resourcesNeeded } from "../capacity/claims.ts";
 import { loadAt, type NodeLoad, withBatch, withLasting } from "../capacity/node-load.ts";
+import { hardestFirst } from "./gang-layout.ts";
 import { Neighbours } from "./neighbours.ts";
 import { chooseOpenings, type Opening, soonestFirst, type WaitingGroup } from "./openings.ts";
 import type { Queue, WaitingJob } from "./queue.ts";
-import { compareTurns, turnOf } from "./turns.ts";
+import { comparePlaces, placeOf } from "./queue-order.ts";
 import type { ClusterView } from "./view.ts";
 
 /** In looks at a node. The jobs further back than this allows get no estimate. */
@@ -14,10 +16,10 @@ const MAX_WORK = 200_000;
 
 /** In the order of this moment. Namespaces change places as their shares do. */
 export function waitingInOrder(view: ClusterView, queue: Queue): WaitingJob[] {
-  const jobs = [...queue.lines().values()].flatMap((line) => line.front(Infinity));
-  return jobs
-    .map((job) => turnOf(view, job))
-    .sort(compareTurns)
+  return queue
+    .front(Infinity)
+    .map((job) => placeOf(view, job))
+    .sort(comparePlaces)
     .map(({ job }) => job);
 }
 
@@ -72,7 +74,13 @@ class Future {
     const timeOf = ({ atMs, load }: Opening): number => Math.max(atMs, this.#asOfMs.get(load.node.id) ?? this.#nowMs);
     const compare = (a: Opening, b: Opening): number =>
       soonestFirst({ ...a, atMs: timeOf(a) }, { ...b, atMs: timeOf(b) });
-    const openings = chooseOpenings(groups, { loads: [...this.#loads.values()], neighbours, together: true, compare });
+    const loads = [...this.#loads.values()];
+    const openings = chooseOpenings(hardestFirst(groups, loads), {
+      loads,
+      neighbours,
+      takesFurther: () => true,
+      compare,
+    });
     this.work += this.#loads.size * groups.length + openings.length;
     if (openings.length === 0 || openings.length < groups.flatMap(({ indexes }) => indexes).length) return Infinity;
 

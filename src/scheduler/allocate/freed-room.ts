@@ -9,12 +9,12 @@ import { capOnWant } from "./caps.ts";
 import { fits } from "./fit.ts";
 import { victimTest } from "./preempt.ts";
 import type { Queue, WaitingJob } from "./queue.ts";
+import { comparePlaces, placeOf, placeToBackfill, type QueuePlace, startsWithinShare } from "./queue-order.ts";
 import { mightReserve } from "./queue-reservations.ts";
-import { compareTurns, type Turn, turnOf, turnToBackfill } from "./turns.ts";
 import type { ClusterView } from "./view.ts";
 
 /** The next job of a line to be offered the room. */
-interface Next extends Turn {
+interface Next extends QueuePlace {
   /** A job that has reserved room is asked by itself, under its own key. */
   readonly lineKey: string;
   /** The gang before it in its line. If that has found no room, neither will this. */
@@ -45,11 +45,11 @@ export class FreedRoom {
   note(nodeId: string): void {
     if (this.#queue.isEmpty) return;
     this.#nodeIds.push(nodeId);
-    this.noteEasedCap();
+    this.offerAgain();
   }
 
-  /** A cap has been raised, or counts less than it did. */
-  noteEasedCap(): void {
+  /** From the front, as when a cap has eased or a job has given way. */
+  offerAgain(): void {
     if (this.#queue.isEmpty) return;
     this.#isOffering = true;
     this.#next = undefined;
@@ -77,13 +77,27 @@ export class FreedRoom {
     return undefined;
   }
 
+  /** Whether a job other than this one, and ahead of it, has yet to be offered room that it could use. */
+  isOfferedAhead(job: WaitingJob): boolean {
+    const first = this.peek() && this.#next?.peek();
+    return (
+      first !== undefined && first.job.key !== job.key && comparePlaces(first, placeToBackfill(this.#view, job)) < 0
+    );
+  }
+
+  /** How many allocations the job may start before the room that is on offer is somebody else's to take. */
+  startsFor(job: WaitingJob): number {
+    if (this.isOfferedAhead(job)) return 0;
+    return this.#isOffering ? startsWithinShare(this.#view, job, this.#next?.data ?? []) : Infinity;
+  }
+
   /** Goes on to the job behind the one that `peek` gave. */
   advance(): void {
     const passed = this.#next?.pop();
     const job = passed && this.#queue.lines().get(passed.lineKey)?.after(passed.job);
     if (!job) return;
     const follows = passed.job.isGang ? passed.job : undefined;
-    this.#next?.push({ ...turnOf(this.#view, job), lineKey: passed.lineKey, follows });
+    this.#next?.push({ ...placeOf(this.#view, job), lineKey: passed.lineKey, follows });
   }
 
   #fromTheFront(): TinyQueue<Next> {
@@ -91,16 +105,16 @@ export class FreedRoom {
     for (const reservation of this.#view.ledger.reservations.ofQueue()) {
       firsts.set(jobKey(reservation), this.#queue.waitingJob(reservation));
     }
-    const turns = [...firsts].flatMap(([lineKey, job]) => (job ? { ...turnOf(this.#view, job), lineKey } : []));
-    return new TinyQueue(turns, compareTurns);
+    const places = [...firsts].flatMap(([lineKey, job]) => (job ? { ...placeOf(this.#view, job), lineKey } : []));
+    return new TinyQueue(places, comparePlaces);
   }
 
-  /** True if its turn has become later, as its namespace has been served, or a job ahead of it has reserved room. */
+  /** True if it has fallen back, as its namespace has been served, or a job ahead of it has reserved room. */
   #putBack(next: Next): boolean {
-    const turn = turnToBackfill(this.#view, next.job);
-    if (compareTurns(turn, next) <= 0) return false;
+    const place = placeToBackfill(this.#view, next.job);
+    if (comparePlaces(place, next) <= 0) return false;
     this.#next?.pop();
-    this.#next?.push({ ...next, ...turn });
+    this.#next?.push({ ...next, ...place });
     return true;
   }
 

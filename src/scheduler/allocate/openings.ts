@@ -1,5 +1,7 @@
 // Where and when waiting allocations will have room, as the batch work that holds it now comes to an end.
+
 import TinyQueue from "tinyqueue";
+import { isActive } from "../../model/allocation.ts";
 import { sum } from "../../model/counts.ts";
 import { takesNewWork } from "../../model/node.ts";
 import { resourcesNeeded } from "../capacity/claims.ts";
@@ -7,8 +9,9 @@ import { type Demand, hasVolumePerSlot } from "../capacity/demand.ts";
 import { type NodeLoad, withLasting } from "../capacity/node-load.ts";
 import { amountsOn, DIMENSION_NAMES, Total } from "../capacity/resources.ts";
 import { freeAmount, hasRoom } from "../capacity/room.ts";
+import type { Draft } from "./draft.ts";
 import { fits } from "./fit.ts";
-import type { Neighbours } from "./neighbours.ts";
+import { Neighbours } from "./neighbours.ts";
 import { compareNodes } from "./score.ts";
 
 /** The slots of one group that have no place. */
@@ -32,9 +35,9 @@ export interface OpeningSearch {
   readonly loads: readonly NodeLoad[];
   /** The job's allocations. Those that are chosen are added. */
   readonly neighbours: Neighbours;
-  /** Without this, a node has one opening at most. */
-  readonly together: boolean;
-  readonly compare?: (a: Opening, b: Opening) => number;
+  /** Whether a node that has been chosen may be chosen again, for its `further` opening. */
+  readonly takesFurther: (chosen: Opening, further: Opening) => boolean;
+  readonly compare: (a: Opening, b: Opening) => number;
 }
 
 /** It counts only on the room that batch work holds, since a service may never end. */
@@ -47,13 +50,14 @@ export function soonestFirst(a: Opening, b: Opening): number {
   return Number(a.atMs > b.atMs) - Number(a.atMs < b.atMs) || a.lacking - b.lacking;
 }
 
-/** An opening for each waiting slot, the best first. A slot that could never have one is left out. */
+/** An opening for each waiting slot, group after group. A slot that could never have one is left out. */
 export function chooseOpenings(groups: readonly WaitingGroup[], search: OpeningSearch): Opening[] {
-  const { loads, neighbours, together, compare = soonestFirst } = search;
+  const { loads, neighbours, takesFurther, compare } = search;
   const promised = new Map<string, NodeLoad>();
   const chosen: Opening[] = [];
 
-  for (const { demand, indexes, usable } of hardestFirst(groups, loads)) {
+  for (const { demand, indexes } of groups) {
+    const usable = loads.filter((load) => willHaveRoom(demand, load));
     const openingsFor = (index: number): TinyQueue<Opening> => {
       const all = usable.flatMap((load) => openingOn(demand, promised.get(load.node.id) ?? load, index) ?? []);
       return new TinyQueue(all, (a, b) => compare(a, b) || compareNodes(a.load.node, b.load.node));
@@ -70,22 +74,32 @@ export function chooseOpenings(groups: readonly WaitingGroup[], search: OpeningS
       chosen.push({ ...best, index });
       neighbours.add(demand.distinct, node);
       promised.set(node.id, load);
-      const further = together ? openingOn(demand, load, index) : null;
-      if (further) openings.push(further);
+      const further = openingOn(demand, load, index);
+      if (further && takesFurther(best, further)) openings.push(further);
     }
   }
   return chosen;
 }
 
-/** A group that could go anywhere must not take the only nodes that another can use. */
-function hardestFirst(
-  groups: readonly WaitingGroup[],
-  loads: readonly NodeLoad[],
-): (WaitingGroup & { usable: NodeLoad[] })[] {
-  const size = ({ amounts }: Demand): number => amounts.memory + amounts.cpu;
-  return groups
-    .map((group) => ({ ...group, usable: loads.filter((load) => willHaveRoom(group.demand, load)) }))
-    .sort((a, b) => a.usable.length - b.usable.length || size(b.demand) - size(a.demand));
+/** When the last of them opens. */
+export function lastOf(openings: readonly Opening[]): number {
+  return openings.reduce((last, { atMs }) => Math.max(last, atMs), 0);
+}
+
+/** Whether an opening's time is one that time limits have given. */
+export function isTimed(atMs: number): boolean {
+  return atMs > 0 && atMs < Infinity;
+}
+
+/** Where a job's allocations are now. */
+export function neighboursOf(draft: Draft): Neighbours {
+  const { view } = draft;
+  const neighbours = new Neighbours();
+  for (const alloc of draft.allocationsOfJob()) {
+    const node = isActive(alloc) && !alloc.absence ? view.node(alloc.nodeId) : undefined;
+    if (node) neighbours.add(view.demandOf(alloc).distinct, node);
+  }
+  return neighbours;
 }
 
 function openingOn(demand: Demand, load: NodeLoad, index: number): Opening | null {

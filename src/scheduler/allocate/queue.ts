@@ -1,4 +1,5 @@
 import type { Evaluation, Want } from "../../model/evaluation.ts";
+import type { JobType } from "../../model/job/job.ts";
 import { type JobRef, jobKey } from "../../model/job-record.ts";
 import { own } from "../../model/own.ts";
 import { type Demand, shapeKey } from "../capacity/demand.ts";
@@ -8,6 +9,7 @@ import type { ClusterView } from "./view.ts";
 
 export interface WaitingJob extends JobRef, Tenant {
   readonly key: string;
+  readonly jobType: JobType;
   readonly priority: number;
   /** The index at which it began to wait. */
   readonly arrival: number;
@@ -113,6 +115,11 @@ export class Queue {
     return this.#inLine.get(job.key)?.[1].after(undefined) ?? job;
   }
 
+  /** The first `count` of each line, by priority and arrival. */
+  front(count: number): WaitingJob[] {
+    return [...this.lines().values()].flatMap((line) => line.front(count)).sort(compareWaiting);
+  }
+
   lines(): ReadonlyMap<string, Line> {
     for (const key of this.#unsorted) this.#sort(key);
     this.#unsorted.clear();
@@ -127,10 +134,10 @@ export class Queue {
 
     const blocked = this.#blocked.get(key);
     if (!blocked) return;
-    const { namespace, jobId, priority, arrival = 0, wants = [] } = blocked;
+    const { namespace, jobId, jobType, priority, arrival = 0, wants = [] } = blocked;
     const [demand] = wants.flatMap(({ versionId, group }) => this.#view.demandsOf(versionId).get(group) ?? []);
     const { NodePool: pool = "", AllAtOnce: isGang = false } = demand?.version.spec ?? {};
-    const job = { key, namespace, jobId, pool, priority, arrival, wants, isGang };
+    const job = { key, namespace, jobId, jobType, pool, priority, arrival, wants, isGang };
     const lineKey = this.#sharedWant(blocked) ?? key;
     const line = this.#lines.get(lineKey) ?? new Line(lineKey);
     line.add(job);

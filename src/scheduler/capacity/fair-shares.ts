@@ -1,5 +1,6 @@
 import type { Allocation } from "../../model/allocation.ts";
 import { ALL_POOLS, DEFAULT_WEIGHT, type Namespace } from "../../model/configuration.ts";
+import { sum } from "../../model/counts.ts";
 import { JOB_TYPES } from "../../model/job/job-types.ts";
 import type { Node } from "../../model/node.ts";
 import { type RecentUse, recentUseKey } from "../../model/recent-use.ts";
@@ -12,6 +13,9 @@ import { type Amounts, amountsBy, DIMENSION_NAMES, DIMENSIONS, Total } from "./r
 const HALF_LIFE_MS = 3_600_000;
 /** Even the shortest job takes a turn from somebody. */
 const SHORTEST_USE_MS = 1000;
+
+/** A job that takes turns with others starts at least this part of its pool in each, or a large cluster would take long to fill. */
+const LEAST_PART_A_TURN = 0.01;
 
 /** A namespace in a node pool. What it uses in one pool costs it nothing in another. */
 export type Tenant = Pick<RecentUse, "namespace" | "pool">;
@@ -46,13 +50,21 @@ export class FairShares {
       this.#held = new Map();
       for (const alloc of this.#source.allocations()) this.#countAllocation(alloc, 1);
     }
-    const usable = this.#usable.get(tenant.pool)?.amounts;
-    const held = this.#held.get(recentUseKey(tenant))?.amounts;
-    const recent = this.#recentAmounts(tenant, nowMs);
-    const parts = DIMENSION_NAMES.map((name) =>
-      usable?.[name] ? ((held?.[name] ?? 0) + recent[name]) / usable[name] : 0,
-    );
-    return Math.max(...parts) / (this.#source.namespace(tenant.namespace)?.weight ?? DEFAULT_WEIGHT);
+    // Work that may run in any pool counts in each, and all work counts against such work.
+    const pools = tenant.pool === ALL_POOLS ? [...this.#usable.keys()] : [tenant.pool, ALL_POOLS];
+    const parts = pools.map((pool) => {
+      const account = { namespace: tenant.namespace, pool };
+      const [held, recent] = [this.#held?.get(recentUseKey(account))?.amounts, this.#recentAmounts(account, nowMs)];
+      const used = amountsBy((name) => (held?.[name] ?? 0) + recent[name]);
+      return this.#partOf(pool === ALL_POOLS ? pool : tenant.pool, used);
+    });
+    return sum(parts) / this.#weightOf(tenant);
+  }
+
+  /** How many allocations of these amounts would bring its share up to `share`. At least one. */
+  startsToReach(tenant: Tenant, amounts: Amounts, share: number, nowMs: number): number {
+    const partLacking = (share - this.shareOf(tenant, nowMs)) * this.#weightOf(tenant);
+    return Math.max(1, Math.round(Math.max(partLacking, LEAST_PART_A_TURN) / this.#partOf(tenant.pool, amounts)));
   }
 
   /** Its tenant's record with this allocation added, if it has just ceased to count as held. */
@@ -75,6 +87,15 @@ export class FairShares {
   noteNode(before: Node | undefined, after: Node | undefined): void {
     this.#countNode(after, 1);
     this.#countNode(before, -1);
+  }
+
+  #partOf(pool: string, amounts: Amounts): number {
+    const usable = this.#usable.get(pool)?.amounts;
+    return Math.max(...DIMENSION_NAMES.map((name) => (usable?.[name] ? amounts[name] / usable[name] : 0)));
+  }
+
+  #weightOf({ namespace }: Tenant): number {
+    return this.#source.namespace(namespace)?.weight ?? DEFAULT_WEIGHT;
   }
 
   #countAllocation(alloc: Allocation | undefined, times: 1 | -1): void {

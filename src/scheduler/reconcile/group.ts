@@ -1,10 +1,11 @@
 import type { Allocation } from "../../model/allocation.ts";
 import { capabilitiesOf } from "../../model/job/drivers/capabilities.ts";
+import { JOB_TYPES } from "../../model/job/job-types.ts";
 import type { Reason } from "../../model/reasons.ts";
 import { Allocator } from "../allocate/allocator.ts";
 import { type ReservationTest, yieldedToBy } from "../allocate/backfill.ts";
 import { fits } from "../allocate/fit.ts";
-import type { Demand } from "../capacity/demand.ts";
+import { type Demand, hasVolumePerSlot } from "../capacity/demand.ts";
 import { drainOf, stopsLast } from "../moves/drain.ts";
 import { isToMove, leavingIds, migrationOf, surgeObstacle, surges } from "../moves/migration.ts";
 import { Mover } from "../moves/mover.ts";
@@ -36,6 +37,8 @@ export class GroupReconciler {
   readonly #mover: Mover;
   #canariesWanted: number;
   #yieldsTo: ReservationTest | undefined;
+  /** Why an empty slot has found no place, where all the others would find the same. */
+  #noRoomToFill: Reason | undefined;
 
   constructor(pass: Pass, { demand, slots }: GroupSlots, updates: Updates, rollout: Rollout) {
     const { view, draft, request } = pass;
@@ -113,19 +116,24 @@ export class GroupReconciler {
   #fill(slot: Slot): void {
     const pass = this.#pass;
     const demand = this.#rollout.fillWith;
-    if (!demand || !this.#mayRun(slot, demand)) return;
-    this.#yieldsTo ??= yieldedToBy(pass.view, demand, pass.request.nowMs);
-    const reason = this.#placer.place({
-      kind: "place",
-      slot,
-      demand,
-      reason: { code: slot.nodeId === null ? "group-wants-it" : "node-matches" },
-      as: AS_HOLDER,
-      yieldsTo: this.#yieldsTo,
-    });
+    if (!demand || pass.givesWay || !this.#mayRun(slot, demand)) return;
+    if (this.#noRoomToFill) this.#allocator.refuseAlso(demand, slot.index);
+    const reason = this.#noRoomToFill ?? this.#start(slot, demand);
     if (reason === null) return;
     if (slot.nodeId !== null) pass.crowdedOut.add(slot);
+    else if (!hasVolumePerSlot(demand)) this.#noRoomToFill = reason;
     pass.decide({ kind: "unplaced", group: slot.group, index: slot.index, nodeId: slot.nodeId, reason });
+  }
+
+  /** Gives the reason if the slot has no place. */
+  #start(slot: Slot, demand: Demand): Reason | null {
+    const pass = this.#pass;
+    this.#yieldsTo ??= yieldedToBy(pass.view, demand, pass.request.nowMs);
+    const reason = { code: slot.nodeId === null ? "group-wants-it" : "node-matches" } as const;
+    const placement = { kind: "place", slot, demand, reason, as: AS_HOLDER, yieldsTo: this.#yieldsTo } as const;
+    const isOthersTurn = pass.starts++ >= pass.request.maxStarts && JOB_TYPES[demand.version.spec.Type].takesTurns;
+    pass.givesWay = isOthersTurn && !pass.isGang && this.#allocator.grant(this.#placer.requestFor(placement)) !== null;
+    return pass.givesWay ? null : this.#placer.place(placement);
   }
 
   /** The only step that changes a slot's version. True if the slot has a new allocation. */
@@ -239,7 +247,11 @@ export class GroupReconciler {
     } else if (pass.isDue(atMs)) {
       const retries = retriesAfter(failed, demand, pass.request.nowMs);
       const avoided = retries.map((retry) => retry.previousNodeId);
-      this.#repair(slot, failed, { reason: { code: "rescheduled" }, retries, avoided });
+      // Work that has passed a waiting job must not delay it by failing.
+      const isYieldedTo = yieldedToBy(pass.view, demand, pass.request.nowMs);
+      const yieldsTo: ReservationTest = (other) =>
+        other.purpose === "queue" && other.since < failed.createIndex && isYieldedTo(other);
+      this.#repair(slot, failed, { reason: { code: "rescheduled" }, retries, avoided, yieldsTo });
     } else {
       pass.slots.intend(failed, { rescheduleAtMs: atMs });
       pass.wait(failed, { code: "reschedule-delay" });

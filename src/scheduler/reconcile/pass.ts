@@ -5,6 +5,7 @@ import type { Reason } from "../../model/reasons.ts";
 import { allocationIds } from "../allocate/allocation-ids.ts";
 import type { Shortfall } from "../allocate/allocator.ts";
 import { Draft } from "../allocate/draft.ts";
+import type { GangLayout } from "../allocate/gang-layout.ts";
 import type { WaitingGroup } from "../allocate/openings.ts";
 import type { ClusterView } from "../allocate/view.ts";
 import type { Demand } from "../capacity/demand.ts";
@@ -22,10 +23,20 @@ export interface PlanRequest {
   readonly newId: () => string;
   /** The pass takes up no more slots once it has changed this many records. */
   readonly maxChanges: number;
+  /** A batch job gives way to others once it has filled this many empty slots. */
+  readonly maxStarts: number;
   /** For previews of changes too large to play out step by step: no group's budget holds anything back. */
   readonly ignoreBudgets: boolean;
   /** An earlier plan of this evaluation said so. */
   readonly hadItsTurn: boolean;
+}
+
+/** What earlier passes have found out about a gang. */
+export interface GangAdvice {
+  /** It cannot be placed whole, so this pass places none of it. */
+  readonly withheld?: Shortfall;
+  /** These nodes hold it whole. */
+  readonly layout?: GangLayout;
 }
 
 /** One look at one job, and what it has decided so far. */
@@ -45,19 +56,22 @@ export class Pass {
   readonly crowdedOut = new Set<Slot>();
   /** Its job has `all_at_once`. */
   readonly isGang: boolean;
-  /** An earlier pass has found that the gang cannot be placed whole, so this one places none of it. */
-  readonly withheld: Shortfall | undefined;
-  /** Set if this pass finds so. It then stops, and is thrown away. */
+  readonly advice: GangAdvice;
+  /** Set if this pass finds that the gang cannot be placed whole. It then stops, and is thrown away. */
   shortfall: Shortfall | undefined;
+  /** How many empty slots it has tried to fill. */
+  starts = 0;
+  /** It could fill more, but it is another job's turn. */
+  givesWay = false;
   wakeAtMs: number | null = null;
   readonly #verdicts = new Map<string | symbol, Verdict>();
 
-  constructor(view: ClusterView, request: PlanRequest, withheld?: Shortfall) {
+  constructor(view: ClusterView, request: PlanRequest, advice: GangAdvice = {}) {
     this.view = view;
     this.request = request;
     this.job = view.job(request.job);
     this.isGang = this.job !== undefined && view.version(this.job.versionId).spec.AllAtOnce;
-    this.withheld = withheld;
+    this.advice = advice;
     this.draft = new Draft(view, request.job);
     this.newAllocationId = allocationIds(request.newId);
     this.slots = new JobSlots(this.draft);

@@ -10,7 +10,6 @@ import type { Want } from "../../model/evaluation.ts";
 import { JOB_TYPES } from "../../model/job/job-types.ts";
 import type { Reason } from "../../model/reasons.ts";
 import type { Allocator, Grant, Request } from "../allocate/allocator.ts";
-import { reservedNodeIds } from "../allocate/queue-reservations.ts";
 import type { Demand } from "../capacity/demand.ts";
 import { isIrreplaceable, isWorthAwaiting } from "../slots/silence.ts";
 import type { Canary, Holder, Slot, Successor } from "../slots/slot.ts";
@@ -44,7 +43,7 @@ export class Placer {
   readonly #pass: Pass;
   readonly #allocator: Allocator;
   readonly #deploymentFor: (demand: Demand) => string | undefined;
-  #reservedNodeIds: string[] | undefined;
+  #placedWithGang = 0;
 
   constructor(pass: Pass, allocator: Allocator, deploymentFor: (demand: Demand) => string | undefined) {
     this.#pass = pass;
@@ -107,13 +106,13 @@ export class Placer {
 
   #placeWithGang(placement: Placement, request: Request): Reason | null {
     const pass = this.#pass;
-    if (pass.withheld) return this.#allocator.withhold(request, pass.withheld);
-    // They are known to hold it whole, where ranking the nodes for one allocation at a time might not.
-    this.#reservedNodeIds ??= reservedNodeIds(pass.view, placement.demand).reverse();
-    const grant = this.#allocator.grant({ ...request, preferred: request.preferred ?? this.#reservedNodeIds.pop() });
+    const { withheld, layout } = pass.advice;
+    if (withheld) return this.#allocator.withhold(request, withheld);
+    const only = layout?.get(placement.slot.group)?.[this.#placedWithGang++] ?? request.only;
+    const grant = this.#allocator.grant({ ...request, only });
     if (grant) this.accept(placement, grant);
     else pass.shortfall = this.#allocator.shortfallOf(request);
-    return pass.shortfall?.cause ?? null;
+    return pass.shortfall?.reason ?? null;
   }
 
   #newAllocation(placement: Placement, grant: Grant): Holder | Successor | Canary {

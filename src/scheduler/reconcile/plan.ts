@@ -6,6 +6,8 @@ import type { Reason } from "../../model/reasons.ts";
 import { sameData } from "../../model/same-data.ts";
 import { queueReservationsOf } from "../allocate/backfill.ts";
 import type { Changes } from "../allocate/draft.ts";
+import { Draft } from "../allocate/draft.ts";
+import { layoutNow } from "../allocate/gang-layout.ts";
 import { reserveWhileWaiting } from "../allocate/queue-reservations.ts";
 import type { ClusterView } from "../allocate/view.ts";
 import { drainOf } from "../moves/drain.ts";
@@ -37,6 +39,8 @@ export interface Plan extends Changes {
   readonly wakeAtMs: number | null;
   /** The job had reserved room and has now been given some. Whoever is first in the queue reserves next. */
   readonly hadItsTurn: boolean;
+  /** It has started all that `maxStarts` allows, and could start more. */
+  readonly givesWay: boolean;
   /** Once it is applied, another plan would change nothing. */
   readonly isFinal: boolean;
 }
@@ -53,10 +57,17 @@ export function planJob(view: ClusterView, request: PlanRequest): Plan {
   const { shortfall } = pass;
   if (!shortfall) return plan;
 
+  const withholding = new Pass(view, request, { withheld: shortfall });
+  const withheld = planPass(withholding);
+  const layout = layoutNow(new Draft(view, request.job), withholding.waiting, request.nowMs);
+  if (layout) {
+    const guided = new Pass(view, request, { layout });
+    const guidedPlan = planPass(guided);
+    if (!guided.shortfall) return guidedPlan;
+  }
+
   // The pass that places nothing never looks for room, so only the first can say what was lacking.
-  const withheld = planPass(new Pass(view, request, shortfall));
-  const { group, cause, cap } = shortfall;
-  const reason = cap ?? ({ code: "all-at-once", group, cause } as const);
+  const { group, reason } = shortfall;
   const failures = [...withheld.failures].map(([name, failure]) => {
     const found = (name === group && plan.failures.get(name)) || failure;
     return [name, { ...found, unplaced: failure.unplaced, cause: reason }] as const;
@@ -78,9 +89,10 @@ function planPass(pass: Pass): Plan {
   const progress = runsItself && !job.awaits ? reconcile(pass, job) : null;
   releaseUnusedMoves(pass);
   const hadItsTurn = request.hadItsTurn || (draft.addedCount > 0 && queueReservationsOf(view, request.job).length > 0);
-  const wait = { groups: hadItsTurn ? [] : pass.waiting, isGang: pass.withheld !== undefined, index: request.index };
   // A pass that was cut short has not seen all that waits.
-  const hasFoundLayout = !pass.isFull && reserveWhileWaiting(draft, wait);
+  const isCutShort = pass.isFull || pass.givesWay;
+  const wait = { groups: hadItsTurn ? [] : pass.waiting, isGang: pass.advice.withheld !== undefined };
+  if (hadItsTurn || !isCutShort) reserveWhileWaiting(draft, wait, request.index);
 
   for (const alloc of view.allocationsOfJob(request.job)) {
     if (!alloc.role || pass.verdictOn(alloc)) continue;
@@ -106,7 +118,8 @@ function planPass(pass: Pass): Plan {
     wants: pass.wants,
     wakeAtMs: pass.wakeAtMs,
     hadItsTurn,
-    isFinal: isComplete && !changesMoves && !hasFoundLayout && !pass.isFull,
+    givesWay: pass.givesWay,
+    isFinal: isComplete && !changesMoves && !isCutShort,
   };
 }
 

@@ -56,7 +56,10 @@ interface Want {
 function checkGroup(world: World, now: scene.Scene, job: JobRecord, spec: scene.Spec) {
   const members = now.membersOf(spec);
   const holders = members.filter(({ role }) => role === "holder");
-  const [fills, others] = [wantsOfEmptySlots(now, job, spec, holders), members.flatMap((alloc) => wantsOf(now, job, alloc))];
+  const [fills, others] = [
+    wantsOfEmptySlots(now, job, spec, holders),
+    members.flatMap((alloc) => wantsOf(now, job, alloc)),
+  ];
   const wants = scene.isBatch(job.type) ? asGang(spec, [...fills, ...others]) : [...asGang(spec, fills), ...others];
   // A slot that was disrupted and cannot come back keeps its share of the budget.
   const isBudgetSpent = members.some(
@@ -72,7 +75,9 @@ function checkGroup(world: World, now: scene.Scene, job: JobRecord, spec: scene.
 function asGang(spec: scene.Spec, wants: Want[]) {
   const { job, group } = spec;
   const isPlain = job.TaskGroups.length === 1 && group.Networks.length === 0 && !scene.hasDistinctRule(spec);
-  return !job.AllAtOnce || (isPlain && wants.length === 1) ? wants : wants.map((want) => ({ ...want, isPossible: false }));
+  return !job.AllAtOnce || (isPlain && wants.length === 1)
+    ? wants
+    : wants.map((want) => ({ ...want, isPossible: false }));
 }
 
 function canRecover(now: scene.Scene, alloc: Allocation) {

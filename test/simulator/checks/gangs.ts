@@ -35,7 +35,8 @@ function isHeldByRollout(decision: Decision, job: JobRecord) {
 function missingOf(decision: Decision, job: JobRecord, spec: scene.Spec) {
   const holders = decision.membersOf(spec).filter((alloc) => alloc.role === "holder" && decision.job(alloc));
   if (scene.isOnEveryNode(job.type)) {
-    const goesEverywhere = spec.group.Count > 0 && !scene.hasDistinctRule(spec) && decision.deployment(job)?.status !== "failed";
+    const goesEverywhere =
+      spec.group.Count > 0 && !scene.hasDistinctRule(spec) && decision.deployment(job)?.status !== "failed";
     const lacking = decision.targets(spec).filter((node) => holders.every(({ nodeId }) => nodeId !== node.id));
     return goesEverywhere && decision.jobBefore(job)?.status !== "dead" ? lacking.filter(scene.isOpen).length : 0;
   }
