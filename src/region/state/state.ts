@@ -48,6 +48,7 @@ export class State extends Tables implements ClusterView {
   readonly #allocations = this.table("allocation");
   readonly #demands = new Demands();
   readonly #upkeep: { [K in Kind]?: (before: Records[K] | undefined, after: Records[K] | undefined) => void } = {
+    recentUse: (_before, after) => this.shares.noteRecentUse(after),
     quota: () => this.quotaUsage.forget(),
     namespace: () => this.quotaUsage.forget(),
     node: (before, after) => {
@@ -88,6 +89,10 @@ export class State extends Tables implements ClusterView {
 
   namespace(name: string): Namespace | undefined {
     return this.get("namespace", name);
+  }
+
+  recentUses(): Iterable<RecentUse> {
+    return this.all("recentUse");
   }
 
   recentUse(tenant: Tenant): RecentUse | undefined {

@@ -34,12 +34,12 @@ export function comparePlaces(a: QueuePlace, b: QueuePlace): number {
   );
 }
 
-/** Where it stands in the queue. Of this, only its namespace's share is not stored. */
+/** Where it stands in the queue. All of this follows from stored records. */
 export function placeOf(view: ClusterView, job: WaitingJob): QueuePlace {
   const isRepair = job.wants.length > 0 && job.wants.every(({ kind, capped }) => kind !== "new" && !capped);
   if (isRepair || !JOB_TYPES[job.jobType].takesTurns) return { job, stage: STAGES.exempt, share: 0, timeLimitMs: 0 };
   const stage = queueReservationsOf(view, job).some(keepsRoom) ? STAGES.reserved : STAGES.inOrder;
-  return { job, stage, share: view.shares.shareOf(job, view.nowMs), timeLimitMs: 0 };
+  return { job, stage, share: view.shares.shareOf(job), timeLimitMs: 0 };
 }
 
 /** As `placeOf`, but behind a reservation that has a time, the shortest job comes first. It is never further ahead. */
@@ -68,7 +68,7 @@ export function startsWithinShare(view: ClusterView, job: WaitingJob, others: re
     (other.pool === job.pool || other.pool === ALL_POOLS || job.pool === ALL_POOLS);
   const lowest = others.filter(isRival).reduce((least, { share }) => Math.min(least, share), Infinity);
   if (lowest === Infinity) return Infinity;
-  return Math.min(...demands.map(({ amounts }) => view.shares.startsToReach(job, amounts, lowest, view.nowMs)));
+  return Math.min(...demands.map(({ amounts }) => view.shares.startsToReach(job, amounts, lowest)));
 }
 
 function demandsOfJob(view: ClusterView, job: WaitingJob): Demand[] {

@@ -26,15 +26,18 @@ export interface ShareSource extends Pick<LedgerSource, "demandOf"> {
   allocations(): Iterable<Allocation>;
   namespace(name: string): Namespace | undefined;
   recentUse(tenant: Tenant): RecentUse | undefined;
+  recentUses(): Iterable<RecentUse>;
 }
 
-/** How much of each pool each namespace's batch work has. The region tells it of each node and allocation that changes. */
+/** How much of each pool each namespace's batch work has. The region tells it of each record that changes. */
 export class FairShares {
   readonly #source: ShareSource;
   /** By pool, over its ready nodes. */
   readonly #usable = new Map<string, Total>();
   /** By `recentUseKey`. It is counted when it is first needed, and kept up from then on. */
   #held: Map<string, Total> | undefined;
+  /** When work last ended. Shares are as of then and not of now, so the order changes only when records do. */
+  #asOfMs: number | undefined;
 
   constructor(source: ShareSource) {
     this.#source = source;
@@ -44,17 +47,19 @@ export class FairShares {
    * The part of the pool that it holds, plus the part that it held of late, for each unit of its weight. Of several
    * resources, the one of which it has the largest part counts. The lowest share is served first.
    */
-  shareOf(tenant: Tenant, nowMs: number): number {
+  shareOf(tenant: Tenant): number {
     if (!this.#source.isShared) return 0;
     if (!this.#held) {
       this.#held = new Map();
       for (const alloc of this.#source.allocations()) this.#countAllocation(alloc, 1);
     }
+    this.#asOfMs ??= [...this.#source.recentUses()].reduce((latest, use) => Math.max(latest, use.asOfMs), 0);
+    const asOfMs = this.#asOfMs;
     // Work that may run in any pool counts in each, and all work counts against such work.
     const pools = tenant.pool === ALL_POOLS ? [...this.#usable.keys()] : [tenant.pool, ALL_POOLS];
     const parts = pools.map((pool) => {
       const account = { namespace: tenant.namespace, pool };
-      const [held, recent] = [this.#held?.get(recentUseKey(account))?.amounts, this.#recentAmounts(account, nowMs)];
+      const [held, recent] = [this.#held?.get(recentUseKey(account))?.amounts, this.#recentAmounts(account, asOfMs)];
       const used = amountsBy((name) => (held?.[name] ?? 0) + recent[name]);
       return this.#partOf(pool === ALL_POOLS ? pool : tenant.pool, used);
     });
@@ -62,8 +67,8 @@ export class FairShares {
   }
 
   /** How many allocations of these amounts would bring its share up to `share`. At least one. */
-  startsToReach(tenant: Tenant, amounts: Amounts, share: number, nowMs: number): number {
-    const partLacking = (share - this.shareOf(tenant, nowMs)) * this.#weightOf(tenant);
+  startsToReach(tenant: Tenant, amounts: Amounts, share: number): number {
+    const partLacking = (share - this.shareOf(tenant)) * this.#weightOf(tenant);
     return Math.max(1, Math.round(Math.max(partLacking, LEAST_PART_A_TURN) / this.#partOf(tenant.pool, amounts)));
   }
 
@@ -82,6 +87,10 @@ export class FairShares {
     if (counts(before) === counts(after) && before?.versionId === after?.versionId) return;
     this.#countAllocation(after, 1);
     this.#countAllocation(before, -1);
+  }
+
+  noteRecentUse(after: RecentUse | undefined): void {
+    this.#asOfMs = after && after.asOfMs >= (this.#asOfMs ?? Infinity) ? after.asOfMs : undefined;
   }
 
   noteNode(before: Node | undefined, after: Node | undefined): void {

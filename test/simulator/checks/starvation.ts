@@ -1,3 +1,4 @@
+import type { Allocation } from "../../../src/model/allocation.ts";
 import type { JobRecord } from "../../../src/model/job-record.ts";
 import { SECOND_MS } from "../world/clock.ts";
 import type { World } from "../world/world.ts";
@@ -76,7 +77,9 @@ export class QueueAuditor {
   #checkTurn(decision: Decision) {
     const [first] = this.promised;
     const name = first ? `allocation ${first.placed + 1} of ${first.job.jobId}` : "";
-    const mayPass = decision.placed.some((alloc) => alloc.jobType !== "batch" || alloc.previousId);
+    const mayPass = decision.placed.some(
+      (alloc) => alloc.jobType !== "batch" || alloc.previousId || (first && isOwedRoom(decision, alloc, first.job)),
+    );
     if (this.#turn?.name !== name || mayPass) this.#turn = { name, rounds: 0, ...newRound(decision) };
 
     const turn = this.#turn;
@@ -86,6 +89,16 @@ export class QueueAuditor {
     this.#world.count(`waits at the front of ${turn.rounds} rounds`);
     this.#world.demand(turn.rounds < MAX_ROUNDS, "starvation", () => `${name} has been next for ${turn.rounds} rounds`);
   }
+}
+
+/** Fair share: its namespace held less than the waiting job's, whose wait therefore starts again. */
+function isOwedRoom(now: Decision, alloc: Allocation, waiting: JobRecord) {
+  const heldBy = (name: string) =>
+    now.allocations
+      .filter((each) => each.namespace === name && each.jobType === "batch" && scene.isMeantToRun(each))
+      .filter((each) => !now.placed.includes(each))
+      .reduce((sum, each) => sum + now.pinned(each).group.Tasks[0].Resources.MemoryMB, 0);
+  return heldBy(alloc.namespace) < heldBy(waiting.namespace);
 }
 
 function newRound({ allocations, nowMs }: Decision) {
