@@ -64,7 +64,7 @@ export const rows: Benchmark = {
   async *run() {
     await using rig = await Rig.start({ nodes: [{ name: "a", cpu: 20_000, memory: 50_000 }] });
     const forOne = await rowsForBatchJob(rig, "one", 1);
-    yield { name: "a job of one allocation", value: forOne, unit: "rows" };
+    yield { name: "a job of one allocation", value: forOne, unit: "rows", atMost: 12 };
     yield {
       name: "each further allocation",
       value: ((await rowsForBatchJob(rig, "many", 51)) - forOne) / 50,

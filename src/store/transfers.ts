@@ -142,7 +142,9 @@ export class Transfer {
       createIndex: snapshotIndex,
       modifyIndex: snapshotIndex,
     });
-    const restore = `json_object('id', ?, 'snapshotIndex', ?, 'index', ${LAST_INDEX}, 'awaitsNodes', json('true'))`;
+    // A snapshot that was saved before the nodes had declared their work after a restore lacks that work too.
+    const lacksSince = `iif(body ->> '$.restore.awaitsNodes', min(body ->> '$.restore.snapshotIndex', ?2), ?2)`;
+    const restore = `json_object('id', ?1, 'snapshotIndex', ${lacksSince}, 'index', ${LAST_INDEX}, 'awaitsNodes', json('true'))`;
     const restored = `json_set(body, '$.restore', ${restore}, '$.holds', json('[]'), '$.modifyIndex', ${LAST_INDEX})`;
     await this.#run([
       db.prepare(`INSERT INTO commits VALUES (max(${LAST_INDEX}, ?) + 1, ?)`).bind(snapshotIndex, this.id),

@@ -1,3 +1,4 @@
+import { SHELF_SABOTAGES } from "./shelf-mutations.ts";
 import type { Mutation } from "./load.ts";
 import type { Promised, Scenario, Theme } from "./world/world.ts";
 
@@ -13,6 +14,7 @@ interface Sabotage extends Mutation {
 const RECONCILE = "src/scheduler/reconcile";
 
 export const SABOTAGES: readonly Sabotage[] = [
+  ...SHELF_SABOTAGES,
   {
     name: "a sticky disk's node is reused without asking whether it fits",
     breaks: "rule 1",

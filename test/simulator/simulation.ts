@@ -1,3 +1,4 @@
+import { lendAHand, vouchForHealth } from "./world/helping-hand.ts";
 import type { Change } from "../../src/model/records.ts";
 import type { State } from "../../src/region/state/state.ts";
 import { BudgetAuditor } from "./checks/budgets.ts";
@@ -11,7 +12,8 @@ import { MemoryWitness } from "./checks/memory.ts";
 import { OutcomeWitness } from "./checks/outcomes.ts";
 import { checkPlacements } from "./checks/placements.ts";
 import { checkDrainPreview, checkPlan, checkRebalance } from "./checks/previews.ts";
-import { isBatch, isMeantToRun, Scene } from "./checks/scene.ts";
+import { checkShelves, RowWitness } from "./checks/rows.ts";
+import { Scene } from "./checks/scene.ts";
 import { SilenceAuditor } from "./checks/silence.ts";
 import { QueueAuditor } from "./checks/starvation.ts";
 import { checkStops } from "./checks/stops.ts";
@@ -20,13 +22,14 @@ import type { Witness } from "./world/agent.ts";
 import { CAPS_THEME, Capping } from "./world/capping.ts";
 import { SECOND_MS } from "./world/clock.ts";
 import { ControlPlane, HEARTBEAT_TTL_MS } from "./world/control-plane.ts";
+import { FanOut } from "./world/fan-out.ts";
 import { Operator } from "./world/operator.ts";
 import { Questioner, type Questioning } from "./world/questions.ts";
 import { Stream } from "./world/stream.ts";
 import { type Scenario, type Theme, type Tracer, type Violation, World } from "./world/world.ts";
 
 /** Each is over ten times what such a run takes. */
-const MAX_STEPS = { ordinary: 20_000, large: 2_000_000, queue: 100_000, caps: 60_000 };
+const MAX_STEPS = { ordinary: 20_000, large: 2_000_000, queue: 100_000, caps: 60_000, "fan-out": 60_000 };
 /** In a large run, the checks that read every record skip this many occasions on which little has happened. */
 const LARGE_RUN_STRIDE = 25;
 
@@ -56,6 +59,7 @@ export class Simulation {
   readonly #witness: MachineWitness;
   readonly #memory: MemoryWitness;
   readonly #outcomes: OutcomeWitness;
+  readonly #rows: RowWitness;
   readonly #silence: SilenceAuditor;
   readonly #budgets: BudgetAuditor;
   readonly #questioner: Questioner;
@@ -82,6 +86,7 @@ export class Simulation {
     }));
     this.#memory = new MemoryWitness(this.world, () => this.operator);
     this.#outcomes = new OutcomeWitness(this.world);
+    this.#rows = new RowWitness(this.world);
     this.#silence = new SilenceAuditor(this.world, this.#plane);
     this.#budgets = new BudgetAuditor(this.world);
     this.operator = new Operator(this.world, this.#plane, this.#witnesses(), scenario === "caps" ? CAPS_THEME : theme);
@@ -90,9 +95,13 @@ export class Simulation {
   #witnesses(): Witness {
     return {
       calls: (agent) => this.#silence.hear(agent),
-      starts: (agent, run) => this.#witness.starts(agent, run),
+      starts: (agent, run) => {
+        this.#witness.starts(agent, run);
+        this.#rows.starts(run);
+      },
       completes: (agent, run) => {
         this.#memory.completes(agent, run);
+        this.#rows.completes(run);
         this.#outcomes.completes(run);
       },
       deletesDisk: (agent, run) => this.#memory.deletesDisk(agent, run),
@@ -111,9 +120,11 @@ export class Simulation {
     const simulation = new Simulation(seed, options);
     const { scenario, violations, counts } = simulation.world;
     try {
-      await (scenario === "queue" ? simulation.#stream() : simulation.#storm());
+      if (scenario === "fan-out") await simulation.#fanOut();
+      else await (scenario === "queue" ? simulation.#stream() : simulation.#storm());
       await simulation.#calm();
-      if (scenario !== "queue") await simulation.#previews();
+      simulation.#rows.checkNoneLost();
+      if (scenario !== "queue" && scenario !== "fan-out") await simulation.#previews();
     } catch (error) {
       if (!(error instanceof Violated)) throw error;
     }
@@ -138,7 +149,7 @@ export class Simulation {
   async settleUnaided() {
     const ended = this.#deploymentsEnded;
     // A preview assumes that new allocations become healthy, which for some takes an operator's word.
-    await this.#settle(() => this.#vouchForHealth());
+    await this.#settle(() => vouchForHealth(this.operator, this.scene()));
     return ended === this.#deploymentsEnded;
   }
 
@@ -188,6 +199,10 @@ export class Simulation {
     }
   }
 
+  #fanOut() {
+    return new FanOut(this.world, this.operator, this.#plane, this.#rows).run((ms) => this.#endure(ms));
+  }
+
   async #endure(durationMs: number) {
     const untilMs = this.world.clock.nowMs + durationMs;
     while (await this.#step(untilMs)) this.#plane.misbehave();
@@ -229,49 +244,12 @@ export class Simulation {
 
   async converge() {
     const { world, operator } = this;
-    await this.#settle(() => this.#lendAHand());
+    await this.#settle(() => lendAHand(operator, this.scene()));
     checkConverged(world, this.scene(), operator.agents);
     this.#memory.checkListed(this.scene());
     const lost = operator.acknowledged.find((path) => !this.#plane.storage.tables.variable.has(`default/${path}`));
     world.demand(!lost, "durability", () => `the acknowledged variable ${lost} is not stored`);
     this.#endIfViolated();
-  }
-
-  /** Does what only an operator or a task can: promotes, resumes, vouches for health, ends schedules and batch work. */
-  #lendAHand() {
-    const { operator } = this;
-    const now = this.scene();
-    for (const job of jobsInOrder(now)) {
-      const { namespace, jobId } = job;
-      if (job.periodic && !job.stop) {
-        void operator.command("stopJob", { namespace, jobId, purge: false, skipShutdownDelay: false });
-      }
-      const { id: deploymentId = "", status, groups = {} } = now.deployment(job) ?? {};
-      if (status === "paused") void operator.command("pauseDeployment", { deploymentId, pause: false });
-      if (status !== "running") continue;
-      if (Object.values(groups).some((group) => group.desiredCanaries > 0 && !group.promoted)) {
-        void operator.command("promoteDeployment", { deploymentId, groups: "all" });
-      }
-    }
-    this.#vouchForHealth();
-    for (const agent of operator.agents) {
-      for (const run of agent.processes) if (isBatch(run.job.Type)) agent.exit(run, "complete");
-    }
-  }
-
-  #vouchForHealth() {
-    const now = this.scene();
-    for (const job of jobsInOrder(now)) {
-      const { id: deploymentId = "", status } = now.deployment(job) ?? {};
-      if (status !== "running") continue;
-      const healthyIds = now.allocations
-        .filter((alloc) => alloc.deploymentId === deploymentId && isMeantToRun(alloc) && !alloc.health)
-        .filter((alloc) => alloc.reported === "running" && now.pinned(alloc).group.Update?.HealthCheck === "manual")
-        .map(({ id }) => id)
-        .sort();
-      if (healthyIds.length === 0) continue;
-      void this.operator.command("setAllocationHealth", { deploymentId, healthyIds, unhealthyIds: [] });
-    }
   }
 
   async #settle(help: () => void) {
@@ -331,6 +309,7 @@ export class Simulation {
     if (memory) this.#checkedIndex = storage.index;
     if (memory && !this.#skips("idle")) {
       checkReload(this.world, memory, storage);
+      checkShelves(this.world, storage);
       checkIdle(this.world, new Scene(memory));
       if (this.world.scenario === "caps") checkHeld(this.world, new Scene(memory));
     }
@@ -375,10 +354,6 @@ export class Simulation {
     if (world.scenario === "caps") checkCaps(world, decision);
     this.#queue?.check(decision);
   }
-}
-
-function jobsInOrder(now: Scene) {
-  return [...now.records.all("job")].sort((a, b) => (a.jobId < b.jobId ? -1 : 1));
 }
 
 /** The words in which a wait is explained may catch up, as nothing follows from them. */

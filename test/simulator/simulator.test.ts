@@ -45,6 +45,12 @@ test("no cap or quota is passed, and none holds work for longer than it must", a
   expect(covered).toEqual(expect.arrayContaining([...events, "fault: restart", "machine: cut off"]));
 });
 
+test("each row of a fan-out runs once, through tails and shelves", async () => {
+  const covered = await runSeeds(1, 25, (seed) => Simulation.run(seed, { scenario: "fan-out" }));
+  const faults = ["shelf read fails", "commit unacknowledged", "restart", "restore"].map((fault) => `fault: ${fault}`);
+  expect(covered).toEqual(expect.arrayContaining([...faults, "tails checked", "finished shelves checked"]));
+});
+
 test.each([
   ["ordinary", 121, 135],
   ["queue", 21, 24],

@@ -9,13 +9,14 @@ import { LAYOUTS } from "../../src/store/layouts.ts";
 import { pageStatement } from "../../src/store/page-query.ts";
 import { RecordReader } from "../../src/store/reader.ts";
 import { bind } from "../../src/store/statements.ts";
+import { Transfer } from "../../src/store/transfers.ts";
 import { jobSpec } from "../region/world.ts";
 
 const runtime = new Miniflare({
   modules: true,
   script: "export default {}",
   cf: false,
-  d1Databases: Array.from({ length: 24 }, (_, number) => `DB${number}`),
+  d1Databases: Array.from({ length: 26 }, (_, number) => `DB${number}`),
 });
 const migrations = readdirSync("migrations")
   .filter((name) => name.endsWith(".sql"))
@@ -339,6 +340,21 @@ test.each([false, true])(
     const failed = ["web/1099", "web/1549", "web/1999"];
     expect(rows.map(({ record }) => record.jobId)).toEqual(reverse ? failed.toReversed() : failed);
     expect(Math.max(...rowsRead)).toBeLessThan(250);
+  },
+);
+
+test.each([
+  [true, 7],
+  [false, 40],
+])(
+  "a snapshot saved while an earlier restore awaited its nodes (%s) has them declare from index %i",
+  async (awaitsNodes, from) => {
+    const body = JSON.stringify({ id: "c", holds: [], restore: { id: "r", snapshotIndex: 7, index: 30, awaitsNodes } });
+    const transfer = await Transfer.open(db, "restore");
+    await transfer.gather(0, [{ kind: "cluster", body, details: null }]);
+    await transfer.replaceRegion(40);
+    const { restore } = await reader().get("cluster", "region");
+    expect(restore).toEqual({ id: transfer.id, snapshotIndex: from, index: 41, awaitsNodes: true });
   },
 );
 

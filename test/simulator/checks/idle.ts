@@ -72,8 +72,9 @@ export function checkIdle(world: World, now: scene.Scene) {
     const alive = jobs.filter(
       (job) => job.parentId === jobId && job.createIndex > createIndex && job.status !== "dead",
     );
+    const tails = [...now.records.all("shelf")].filter((shelf) => "parentId" in shelf && shelf.parentId === jobId);
     world.demand(
-      children.pending + children.running === alive.length,
+      children.pending + children.running === tails.reduce((sum, tail) => sum + tail.count, alive.length),
       "rule 3",
       () => `${jobId} miscounts its children`,
     );

@@ -1,6 +1,7 @@
 import { decode } from "../../../src/model/codec.ts";
 import { withSpecs } from "../../../src/model/derived-version.ts";
 import type { Change } from "../../../src/model/records.ts";
+import { SHELF_LIMITS } from "../../../src/model/region-limits.ts";
 import type { RegionCore } from "../../../src/region/core/core.ts";
 import { RegionEngine } from "../../../src/region/engine/engine.ts";
 import type { Outcome } from "../../../src/region/port.ts";
@@ -17,6 +18,9 @@ export const HEARTBEAT_TTL_MS = 60 * SECOND_MS;
 
 /** A large run has so many more requests in the same time that it would otherwise never have a region. */
 const LARGE_RUN_FAULT_DIVISOR = 20;
+
+/** So that a few dozen children make a tail. */
+const FAN_OUT_HEAD = 3;
 
 /** Marks a fault that must not cost the region its memory. */
 const ALONE = "injected, in one step";
@@ -86,7 +90,9 @@ export class ControlPlane {
   idleState() {
     const { loop } = this.engine;
     const isStored = loop?.core.state.index === this.storage.index && loop.committedIndex === this.storage.index;
-    return isStored && !loop.core.hasWork(this.#world.clock.nowMs) ? loop.core.state : undefined;
+    return isStored && !loop.core.hasWork(this.#world.clock.nowMs) && !loop.shelves.hasWork
+      ? loop.core.state
+      : undefined;
   }
 
   /** Called between any two steps. */
@@ -267,6 +273,7 @@ export class ControlPlane {
       return commit && { ...commit, changes: [...commit.changes].sort(byAge) };
     };
     const { state } = core;
+    if (this.#world.scenario === "fan-out") state.capacity.shelfLimits = { ...SHELF_LIMITS, head: FAN_OUT_HEAD };
     const execute = core.execute.bind(core);
     core.execute = (name, ...rest) => {
       this.isDeclaring = name === "declareAllocations";

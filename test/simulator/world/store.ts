@@ -112,8 +112,9 @@ export class Storage {
     }
     for (const node of this.records("node"))
       this.tables.node.set(node.id, rowOf("node", { ...node, modifyIndex: index }));
-    const restore = { id, snapshotIndex: snapshot.index, index, awaitsNodes: true };
     for (const cluster of this.records("cluster")) {
+      const snapshotIndex = cluster.restore?.awaitsNodes ? cluster.restore.snapshotIndex : snapshot.index;
+      const restore = { id, snapshotIndex, index, awaitsNodes: true };
       this.tables.cluster.set("region", rowOf("cluster", { ...cluster, holds: [], restore, modifyIndex: index }));
     }
   }

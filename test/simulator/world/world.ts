@@ -18,6 +18,8 @@ export type Promised =
   | "outcomes"
   | "caps"
   | "needless wait"
+  | "runs once"
+  | "shelves"
   | "no fault";
 
 export interface Violation {
@@ -27,8 +29,8 @@ export interface Violation {
 
 export type Tracer = (line: string) => void;
 
-/** A few nodes and any job; hundreds of nodes; more batch jobs than a few nodes can run; or the first under caps. */
-export const SCENARIOS = ["ordinary", "large", "queue", "caps"] as const;
+/** A few nodes and any job; hundreds of nodes; more batch jobs than a few nodes can run; the first under caps; or a tail. */
+export const SCENARIOS = ["ordinary", "large", "queue", "caps", "fan-out"] as const;
 export type Scenario = (typeof SCENARIOS)[number];
 
 /** Traits of jobs and deeds of the operator that are of interest together. */
