@@ -1,5 +1,5 @@
-import { SHELF_SABOTAGES } from "./shelf-mutations.ts";
 import type { Mutation } from "./load.ts";
+import { SHELF_SABOTAGES } from "./shelf-mutations.ts";
 import type { Promised, Scenario, Theme } from "./world/world.ts";
 
 interface Sabotage extends Mutation {

@@ -1,4 +1,3 @@
-import { lendAHand, vouchForHealth } from "./world/helping-hand.ts";
 import type { Change } from "../../src/model/records.ts";
 import type { State } from "../../src/region/state/state.ts";
 import { BudgetAuditor } from "./checks/budgets.ts";
@@ -23,6 +22,7 @@ import { CAPS_THEME, Capping } from "./world/capping.ts";
 import { SECOND_MS } from "./world/clock.ts";
 import { ControlPlane, HEARTBEAT_TTL_MS } from "./world/control-plane.ts";
 import { FanOut } from "./world/fan-out.ts";
+import { lendAHand, vouchForHealth } from "./world/helping-hand.ts";
 import { Operator } from "./world/operator.ts";
 import { Questioner, type Questioning } from "./world/questions.ts";
 import { Stream } from "./world/stream.ts";

@@ -19,7 +19,10 @@ export function canLeaveMemory(state: State, job: JobRecord): boolean {
   const { evaluationsOfJob, dependants } = state.indexes;
   if (state.followers.has(job)) return false;
   if (evaluationsOfJob.get(jobKey(job)).size > 0 || state.ledger.reservations.ofJob(job).length > 0) return false;
-  return [...state.allocationsOfJob(job)].every((alloc) => !isOnNode(alloc) && dependants.get(alloc.id).size === 0);
+  // A disk in R2 is deleted when its allocation is retired, which a shelved one never is.
+  const isNeeded = (alloc: Allocation): boolean =>
+    isOnNode(alloc) || alloc.upload !== undefined || dependants.get(alloc.id).size > 0;
+  return ![...state.allocationsOfJob(job)].some(isNeeded);
 }
 
 /** Its allocations go with it, and keep their roles, so that its slots are as they were if it is recalled. */
