@@ -91,6 +91,7 @@ test.concurrent.each([
     const checks = await cluster.api(`/v1/client/allocation/${server.ID}/checks`);
     return Object.values<Json>(checks).some(({ Status }) => Status === "failure");
   });
+  await until("the region has heard of it", async () => !(await instancesOf(id))[0].Healthy);
   expect(await instancesOf(id)).toMatchObject([{ Healthy: false, Restarting: true }]);
   cluster.file(`${id}.well`, "");
   await until("it is well again", async () => !(await instancesOf(id))[0].Restarting);

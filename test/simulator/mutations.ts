@@ -43,8 +43,8 @@ export const SABOTAGES: readonly Sabotage[] = [
     name: "a change of a node does not wake waiting jobs",
     breaks: "rule 3",
     file: "src/region/core/propagate.ts",
-    from: 'markDirty(context, waiting, "queued-allocs");',
-    to: ";",
+    from: "for (const job of waiting)",
+    to: "for (const job of [])",
     and: { from: "agenda.noteFreedRoom(key);", to: "" },
   },
   {
@@ -245,8 +245,8 @@ export const SABOTAGES: readonly Sabotage[] = [
     breaks: "starvation",
     scenario: "queue",
     file: `${RECONCILE}/plan.ts`,
-    from: "reserveWhileWaiting(draft, wait)",
-    to: "false",
+    from: "hadItsTurn ? [] : pass.waiting",
+    to: "[]",
   },
   {
     name: "later jobs ignore a waiting job's reservation",

@@ -90,6 +90,7 @@ export function applyPlans(context: Context, dirty: DirtyJob, options: EvaluateO
     const plan = planJob(state, {
       job: dirty,
       index: state.nextIndex,
+      wasWoken: dirty.trigger === "queued-allocs",
       hadItsTurn,
       evalId: id,
       nowMs,

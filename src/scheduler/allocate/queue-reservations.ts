@@ -13,6 +13,13 @@ import { willHaveRoom } from "./openings.ts";
 import type { ClusterView } from "./view.ts";
 import { type Wait, type WantedRoom, wantedRoom } from "./wanted-room.ts";
 
+export interface Occasion {
+  /** The region's. */
+  readonly index: number;
+  /** The job is evaluated because its turn in the queue has come. */
+  readonly wasWoken: boolean;
+}
+
 /** Whether a waiting job might change its reservations because of this node. */
 export function mightReserve(view: ClusterView, demand: Demand, load: NodeLoad): boolean {
   if (!isOfReservingType(demand.version.spec) || !willHaveRoom(demand, load)) return false;
@@ -20,12 +27,12 @@ export function mightReserve(view: ClusterView, demand: Demand, load: NodeLoad):
   return !rivalsOf(view, [demand]).some((rival) => willHaveRoom(rival, load));
 }
 
-/** Makes the job's reservations those that it needs as things stand, at the region's `index`. With nothing waiting, none. */
-export function reserveWhileWaiting(draft: Draft, wait: Omit<Wait, "since">, index: number): void {
+/** Makes the job's reservations those that it needs as things stand. With nothing waiting, none. */
+export function reserveWhileWaiting(draft: Draft, wait: Omit<Wait, "since">, { index, wasWoken }: Occasion): void {
   const { view, ledger } = draft;
   const held = queueReservationsOf(view, draft.job);
   const since = held[0]?.since;
-  const missing = new Map(roomInItsTurn(draft, { ...wait, since }).map((wanted) => [keyOf(wanted), wanted]));
+  const missing = new Map(roomInItsTurn(draft, { ...wait, since }, wasWoken).map((wanted) => [keyOf(wanted), wanted]));
 
   for (const reservation of held) {
     const key = keyOf(reservation);
@@ -47,12 +54,14 @@ function isOfReservingType({ Type, AllAtOnce }: Job): boolean {
  * It reserves on the nodes where it is first: those that no rival could use. A job that has begun to reserve goes on
  * wherever it can, and so does a gang that is first on only some of the nodes that it needs.
  */
-function roomInItsTurn(draft: Draft, wait: Wait): WantedRoom[] {
+function roomInItsTurn(draft: Draft, wait: Wait, wasWoken: boolean): WantedRoom[] {
   const demands = wait.groups.map(({ demand }) => demand);
   if (!demands.some(({ version }) => isOfReservingType(version.spec))) return [];
   const loads = [...draft.ledger.loads()];
   const rivals = rivalsOf(draft.view, demands);
   if (rivals.length === 0) return wantedRoom(draft, wait, loads);
+  // An older job may be first on the same nodes, and learn so only when room is next offered there.
+  if (wait.since === undefined && !wasWoken) return [];
 
   const isUsableBy = (some: readonly Demand[], load: NodeLoad): boolean =>
     some.some((each) => willHaveRoom(each, load));

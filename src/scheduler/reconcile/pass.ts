@@ -7,6 +7,7 @@ import type { Shortfall } from "../allocate/allocator.ts";
 import { Draft } from "../allocate/draft.ts";
 import type { GangLayout } from "../allocate/gang-layout.ts";
 import type { WaitingGroup } from "../allocate/openings.ts";
+import type { Occasion } from "../allocate/queue-reservations.ts";
 import type { ClusterView } from "../allocate/view.ts";
 import type { Demand } from "../capacity/demand.ts";
 import { JobSlots } from "../slots/job-slots.ts";
@@ -14,10 +15,8 @@ import type { Slot } from "../slots/slot.ts";
 import type { Transition } from "../slots/transitions.ts";
 import type { Verdict } from "./verdict.ts";
 
-export interface PlanRequest {
+export interface PlanRequest extends Occasion {
   readonly job: JobRef;
-  /** The region's. */
-  readonly index: number;
   readonly evalId: string;
   readonly nowMs: number;
   readonly newId: () => string;

@@ -92,7 +92,7 @@ function planPass(pass: Pass): Plan {
   // A pass that was cut short has not seen all that waits.
   const isCutShort = pass.isFull || pass.givesWay;
   const wait = { groups: hadItsTurn ? [] : pass.waiting, isGang: pass.advice.withheld !== undefined };
-  if (hadItsTurn || !isCutShort) reserveWhileWaiting(draft, wait, request.index);
+  if (hadItsTurn || !isCutShort) reserveWhileWaiting(draft, wait, request);
 
   for (const alloc of view.allocationsOfJob(request.job)) {
     if (!alloc.role || pass.verdictOn(alloc)) continue;
