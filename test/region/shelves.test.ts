@@ -96,6 +96,25 @@ describe("a tail", () => {
     expect(world.records("allocation").find(({ jobId }) => jobId === id).evalId).toBe(evaluations()[0].id);
   });
 
+  test("is skipped whole if the job that its parent comes after fails, and runs in order if that succeeds", () => {
+    const world = new Batch({ parent: { job: { ...PARENT.job, After: [{ Job: "first" }] } } });
+    const runFirst = (status) => {
+      world.submit({ id: "first", type: "batch", group: NO_RETRY, env: status });
+      return () => world.report(world.active("first")[0], { status });
+    };
+    const fail = runFirst("failed");
+    world.dispatch(12);
+    fail();
+    expect(world.job().childOutcomes).toEqual({ skipped: 12 });
+
+    const succeed = runFirst("complete");
+    const ids = world.dispatch(12);
+    world.restart();
+    expect(world.running()).toHaveLength(1);
+    succeed();
+    expect(world.finishAll()).toEqual(ids);
+  });
+
   test("comes before a job that was submitted after it, and behind later children of a higher priority", () => {
     const world = new Batch();
     const early = world.dispatch(12);

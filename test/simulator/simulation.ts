@@ -1,5 +1,6 @@
 import type { Change } from "../../src/model/records.ts";
 import type { State } from "../../src/region/state/state.ts";
+import { AfterAuditor } from "./checks/after.ts";
 import { BudgetAuditor } from "./checks/budgets.ts";
 import { checkCaps, checkHeld } from "./checks/caps.ts";
 import { checkConverged } from "./checks/convergence.ts";
@@ -24,12 +25,14 @@ import { ControlPlane, HEARTBEAT_TTL_MS } from "./world/control-plane.ts";
 import { FanOut } from "./world/fan-out.ts";
 import { lendAHand, vouchForHealth } from "./world/helping-hand.ts";
 import { Operator } from "./world/operator.ts";
+import { PIPELINE_THEME, Pipeline } from "./world/pipeline.ts";
 import { Questioner, type Questioning } from "./world/questions.ts";
 import { Stream } from "./world/stream.ts";
 import { type Scenario, type Theme, type Tracer, type Violation, World } from "./world/world.ts";
 
 /** Each is over ten times what such a run takes. */
-const MAX_STEPS = { ordinary: 20_000, large: 2_000_000, queue: 100_000, caps: 60_000, "fan-out": 60_000 };
+const MAX_STEPS = { ordinary: 20_000, large: 2_000_000, queue: 100_000, caps: 60_000, "fan-out": 60_000, pipeline: 50_000 };
+const THEMES: { [Name in Scenario]?: Theme } = { caps: CAPS_THEME, pipeline: PIPELINE_THEME };
 /** In a large run, the checks that read every record skip this many occasions on which little has happened. */
 const LARGE_RUN_STRIDE = 25;
 
@@ -64,6 +67,7 @@ export class Simulation {
   readonly #budgets: BudgetAuditor;
   readonly #questioner: Questioner;
   readonly #onDecision: Options["onDecision"];
+  readonly #after: AfterAuditor | undefined;
   #queue: QueueAuditor | undefined;
   #steps = 0;
   readonly #occasions = { routine: 0, idle: 0 };
@@ -89,7 +93,8 @@ export class Simulation {
     this.#rows = new RowWitness(this.world);
     this.#silence = new SilenceAuditor(this.world, this.#plane);
     this.#budgets = new BudgetAuditor(this.world);
-    this.operator = new Operator(this.world, this.#plane, this.#witnesses(), scenario === "caps" ? CAPS_THEME : theme);
+    this.#after = scenario === "pipeline" ? new AfterAuditor(this.world, () => this.#plane.era) : undefined;
+    this.operator = new Operator(this.world, this.#plane, this.#witnesses(), THEMES[scenario] ?? theme);
   }
 
   #witnesses(): Witness {
@@ -103,6 +108,7 @@ export class Simulation {
         this.#memory.completes(agent, run);
         this.#rows.completes(run);
         this.#outcomes.completes(run);
+        this.#after?.completes(run);
       },
       deletesDisk: (agent, run) => this.#memory.deletesDisk(agent, run),
       takesDisk: (agent, run, data) => {
@@ -159,6 +165,8 @@ export class Simulation {
     this.operator.open();
     capping?.open();
     if (isLarge) await this.#upheavals();
+    const pipeline = this.#after && new Pipeline(this.world, this.operator, this.#plane.storage);
+    pipeline?.open();
     const gapsMs = random.pick([
       [5, 100, 2000, 6000],
       [30, 3000, 10_000, 40_000],
@@ -168,6 +176,7 @@ export class Simulation {
       if (random.chance(0.3)) await this.#evaluateAll();
       this.operator.act();
       capping?.act();
+      if (!this.#plane.isEmptied) pipeline?.act();
     }
   }
 
@@ -247,6 +256,7 @@ export class Simulation {
     await this.#settle(() => lendAHand(operator, this.scene()));
     checkConverged(world, this.scene(), operator.agents);
     this.#memory.checkListed(this.scene());
+    this.#after?.checkAtRest(this.scene(), operator.purged);
     const lost = operator.acknowledged.find((path) => !this.#plane.storage.tables.variable.has(`default/${path}`));
     world.demand(!lost, "durability", () => `the acknowledged variable ${lost} is not stored`);
     this.#endIfViolated();
@@ -343,6 +353,7 @@ export class Simulation {
     if (!this.#plane.isDeclaring) this.#budgets.check(decision);
     this.#outcomes.check(decision, changes);
     if (decision.isRoutine && this.#skips("routine")) return;
+    this.#after?.check(decision, changes, this.#plane.isDeclaring);
     this.#witness.notice(decision);
     this.#memory.notice(decision);
     this.#silence.check(decision, this.operator.disasters.hasEndedHolds);

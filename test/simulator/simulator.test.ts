@@ -51,6 +51,12 @@ test("each row of a fan-out runs once, through tails and shelves", async () => {
   expect(covered).toEqual(expect.arrayContaining([...faults, "tails checked", "finished shelves checked"]));
 });
 
+test("nothing starts before what it waits for", async () => {
+  const covered = await runSeeds(1, 12, (seed) => Simulation.run(seed, { scenario: "pipeline" }));
+  const events = ["placements after other jobs", "jobs skipped", "skips taken back", "command: collectGarbage"];
+  expect(covered).toEqual(expect.arrayContaining([...events, "fault: restart", "fault: restore"]));
+});
+
 test.each([
   ["ordinary", 121, 135],
   ["queue", 21, 24],

@@ -127,7 +127,9 @@ export class Scene {
 
   /** The jobs that place work themselves. */
   runningJobs() {
-    return [...this.records.all("job")].filter((job) => !job.stop && !job.periodic && !job.parameterized);
+    return [...this.records.all("job")].filter(
+      (job) => !job.stop && !job.awaits && !job.periodic && !job.parameterized,
+    );
   }
 
   specs(versionId: number): Spec[] {

@@ -20,6 +20,7 @@ export type Promised =
   | "needless wait"
   | "runs once"
   | "shelves"
+  | "after"
   | "no fault";
 
 export interface Violation {
@@ -29,8 +30,8 @@ export interface Violation {
 
 export type Tracer = (line: string) => void;
 
-/** A few nodes and any job; hundreds of nodes; more batch jobs than a few nodes can run; the first under caps; or a tail. */
-export const SCENARIOS = ["ordinary", "large", "queue", "caps", "fan-out"] as const;
+/** A few nodes and any job; hundreds of nodes; more batch jobs than a few nodes can run; caps; a tail; or `after` blocks. */
+export const SCENARIOS = ["ordinary", "large", "queue", "caps", "fan-out", "pipeline"] as const;
 export type Scenario = (typeof SCENARIOS)[number];
 
 /** Traits of jobs and deeds of the operator that are of interest together. */
