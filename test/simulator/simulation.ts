@@ -31,7 +31,14 @@ import { Stream } from "./world/stream.ts";
 import { type Scenario, type Theme, type Tracer, type Violation, World } from "./world/world.ts";
 
 /** Each is over ten times what such a run takes. */
-const MAX_STEPS = { ordinary: 20_000, large: 2_000_000, queue: 100_000, caps: 60_000, "fan-out": 60_000, pipeline: 50_000 };
+const MAX_STEPS = {
+  ordinary: 20_000,
+  large: 2_000_000,
+  queue: 100_000,
+  caps: 60_000,
+  "fan-out": 60_000,
+  pipeline: 50_000,
+};
 const THEMES: { [Name in Scenario]?: Theme } = { caps: CAPS_THEME, pipeline: PIPELINE_THEME };
 /** In a large run, the checks that read every record skip this many occasions on which little has happened. */
 const LARGE_RUN_STRIDE = 25;

@@ -82,6 +82,7 @@ function JobView(props: ViewProps): VNode {
       </PageHeading>
       <Facts
         facts={{
+          Waiting: job.Status === "pending" && job.StatusDescription,
           Ended: job.Outcome && outcomeDetails(job.Outcome),
           Type: job.Type,
           Namespace: job.Namespace,
