@@ -30,6 +30,8 @@ export class AfterAuditor {
   readonly #world: World;
   /** The versions of jobs whose conditions have held at some moment of their run. */
   readonly #cleared = new Set<string>();
+  /** Those among them that took over work from before a restore, which a later version may have run. */
+  readonly #declared = new Set<string>();
   /** By job, how it had ended whenever it was collected or purged. */
   readonly #departures = new Map<string, Set<string>>();
   /** The jobs of which a task has really finished, on a machine. */
@@ -58,11 +60,11 @@ export class AfterAuditor {
       const { After } = decision.pinned(alloc)?.job ?? {};
       if (!job || !After) continue;
       // It was placed before a restore, and judged then.
-      if (isDeclaring) this.#cleared.add(versionOf(job));
+      if (isDeclaring) for (const set of [this.#cleared, this.#declared]) set.add(versionOf(job));
       this.#world.count("placements after other jobs");
       this.#demand(this.#cleared.has(versionOf(job)), () => `${nameOf(alloc)} starts before ${JSON.stringify(After)}`);
       // A later version may have gained its blocks when the run was under way.
-      if (isDeclaring || job.version > 0) continue;
+      if (this.#declared.has(versionOf(job)) || job.version > 0) continue;
       const idle = After.find(({ Job, Outcome }) => Outcome === "success" && !this.#completed.has(Job));
       this.#demand(!idle, () => `${nameOf(alloc)} starts, and no task of ${idle?.Job} has ever finished`);
     }
