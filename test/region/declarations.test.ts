@@ -54,6 +54,20 @@ function movedSinceSnapshot(options) {
 }
 
 describe("after a restore", () => {
+  test("batch work that was stopped since is no success, though its exit is reported before it is declared", () => {
+    const world = new World([{ name: "a" }]);
+    world.run({ type: "batch" });
+    const [saved] = world.active();
+    const restoreId = world.restore(world.save());
+    world.report(saved, { status: "complete" });
+    const orders = ordersFor(world.core.state, world.node("a"), { known: {}, nodeRevision: 0, watches: {} });
+    expect(orders.node.declare.allocIds).toEqual([saved.id]);
+
+    declare(world, "a", restoreId, [declared(saved, "stopped")]);
+    world.pass(SHORTEST_WAIT_MS);
+    expect([world.job().outcome, world.active().length]).toEqual([undefined, 1]);
+  });
+
   test("a sticky slot waits for every node, and then goes on with the newest disk, wherever it is", () => {
     const { world, saved, later, restoreId } = movedSinceSnapshot({ group: STICKY });
     declare(world, "a", restoreId, [declared(saved, "stopped")]);

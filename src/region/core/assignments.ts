@@ -94,7 +94,9 @@ function viewOf(state: State, node: Node): NodeView {
   const { id: clusterId, restore } = state.cluster();
   const view = { revision: node.modifyIndex, meta: node.meta, draining: node.drain !== null, clusterId };
   if (!restore || restore.id === node.restoreId) return { ...view, restoreId: restore?.id };
-  const allocIds = [...state.allocationsOnNode(node.id)].filter((alloc) => !hasExited(alloc)).map(({ id }) => id);
+  // A report of an exit may come first, and does not say whether the work was done or was stopped since the snapshot.
+  const isInDoubt = (alloc: Allocation): boolean => !hasExited(alloc) || alloc.modifyIndex > restore.index;
+  const allocIds = [...state.allocationsOnNode(node.id)].filter(isInDoubt).map(({ id }) => id);
   return { ...view, restoreId: restore.id, declare: { afterIndex: restore.snapshotIndex, allocIds } };
 }
 
