@@ -147,6 +147,7 @@ interface Instructions {
 /** What its agent has reported. */
 export interface Progress {
   readonly reported: ReportedStatus;
+  /** Of the last report, or 0 if its node has only declared it. */
   readonly reportSequence?: number;
   /** Its images are pulled, and it could start at once. */
   readonly prepared?: true;

@@ -56,6 +56,8 @@ export interface Node extends Stamped, Readonly<NodeFingerprint> {
   readonly hold?: "region" | "datacenter";
   /** The last restore after which it declared its allocations. */
   readonly restoreId?: string;
+  /** It has missed a restore, so the records lack what it did after this index, and so does any snapshot of them. */
+  readonly undeclaredAfterIndex?: number;
   readonly drain: Drain | null;
   /** One entry a group and reason, those that are stuck first. */
   readonly drainWaits?: readonly DrainWait[];
@@ -66,7 +68,15 @@ export interface Node extends Stamped, Readonly<NodeFingerprint> {
 }
 
 /** A change to these wakes no job, so the scheduler cannot read them. A change to any other field does. */
-const BOOKKEEPING = ["modifyIndex", "statusUpdatedAtMs", "events", "drainWaits", "lastDrain", "restoreId"] as const;
+const BOOKKEEPING = [
+  "modifyIndex",
+  "statusUpdatedAtMs",
+  "events",
+  "drainWaits",
+  "lastDrain",
+  "restoreId",
+  "undeclaredAfterIndex",
+] as const;
 
 /** A node as the scheduler sees it. */
 export type NodeFacts = Omit<Node, (typeof BOOKKEEPING)[number]>;

@@ -111,6 +111,7 @@ const PLAIN = {
   "original-finished": "the original allocation has finished",
   "original-reconnected": "the original allocation has reconnected",
   "stopped-since-snapshot": "it was stopped after the snapshot was saved",
+  "room-taken-since-snapshot": "its node had given the room to other work after the snapshot was saved",
   "not-on-record": "the region had no record of it",
   "node-taken-over": "another machine has taken its node's place",
   "node-given-up": "its node had been given up",

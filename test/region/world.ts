@@ -125,7 +125,7 @@ export class World {
     const { record } = snapshot.stored.get("cluster:region");
     const restore = {
       id: this.#newId(),
-      snapshotIndex: snapshot.index,
+      snapshotIndex: record.restore?.awaitsNodes ? record.restore.snapshotIndex : snapshot.index,
       index: this.core.state.index + 1,
       awaitsNodes: true,
     };

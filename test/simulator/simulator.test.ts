@@ -42,7 +42,7 @@ test("no batch job starves behind a stream of small ones", async () => {
 test("no cap or quota is passed, and none holds work for longer than it must", async () => {
   const covered = await runSeeds(1, 30, (seed) => Simulation.run(seed, { scenario: "caps" }));
   const events = ["children that reach max_running", "placements at a quota", "replacements at a quota"];
-  expect(covered).toEqual(expect.arrayContaining([...events, "fault: restart", "machine: cut off"]));
+  expect(covered).toEqual(expect.arrayContaining([...events, "fault: restart", "fault: restore", "machine: cut off"]));
 });
 
 test("each row of a fan-out runs once, through tails and shelves", async () => {

@@ -10,7 +10,7 @@ import { jsonBytes, recordBytes } from "../../model/record-bytes.ts";
 import { POLL_REPLY_BYTES } from "../../model/region-limits.ts";
 import type { Assignment, HealthPolicy, NodeView, PollReply } from "../../model/replies/agent.ts";
 import type { State } from "../state/state.ts";
-import { isWithheld } from "./restore.ts";
+import { isWithheld, lacksWorkAfter } from "./restore.ts";
 
 export type NodeOrders = Pick<PollReply, "allocations" | "assignments" | "jobs" | "node">;
 
@@ -97,7 +97,7 @@ function viewOf(state: State, node: Node): NodeView {
   // A report of an exit may come first, and does not say whether the work was done or was stopped since the snapshot.
   const isInDoubt = (alloc: Allocation): boolean => !hasExited(alloc) || alloc.modifyIndex > restore.index;
   const allocIds = [...state.allocationsOnNode(node.id)].filter(isInDoubt).map(({ id }) => id);
-  return { ...view, restoreId: restore.id, declare: { afterIndex: restore.snapshotIndex, allocIds } };
+  return { ...view, restoreId: restore.id, declare: { afterIndex: lacksWorkAfter(node, restore), allocIds } };
 }
 
 /** Whether its disk is, or was when it stopped, the one that its slot goes on with. */

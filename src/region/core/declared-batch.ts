@@ -1,7 +1,7 @@
 // Batch work that was placed after a snapshot counts for the restored job, so that it is neither stopped nor done twice.
 // `cli/snapshot/work-changes.ts` foretells what happens here.
 
-import type { Allocation, Retry } from "../../model/allocation.ts";
+import { type Allocation, hasExited, type Retry } from "../../model/allocation.ts";
 import { restartReason } from "../../model/job/field-classes.ts";
 import type { Job } from "../../model/job/job.ts";
 import { JOB_TYPES } from "../../model/job/job-types.ts";
@@ -13,7 +13,7 @@ import type { Declared } from "../../model/protocol/declaration.ts";
 import { asHolder, conditionOf, dismissed, slotKeyOf } from "../../scheduler/index.ts";
 import { saveAllocation } from "./allocations.ts";
 import type { Context } from "./context.ts";
-import { allocationOf, mayRunOn, STOPPED_SINCE } from "./declared.ts";
+import { allocationOf, hasReachedNode, mayRunOn, STOPPED_SINCE } from "./declared.ts";
 import { hasSchedule, launchNamed } from "./periodic.ts";
 import { hasRoomForChild } from "./room.ts";
 
@@ -33,7 +33,7 @@ export function takeAsHolder(context: Context, node: Node, declared: Declared, s
     (other) => other.role === "holder" && other.group === alloc.group && slotKeyOf(other) === slotKeyOf(alloc),
   );
   if (holder) {
-    const isLater = holder.reported !== "pending" && holder.createdAtMs > declared.createdAtMs;
+    const isLater = hasReachedNode(holder) && holder.createdAtMs > declared.createdAtMs;
     const isOvertaken = declared.outcome !== "complete" && isLater;
     if (conditionOf(holder) === "finished" || isOvertaken) return false;
     saveAllocation(context, dismissed({ ...holder, nextId: alloc.id }, STOPPED_SINCE));
@@ -41,7 +41,10 @@ export function takeAsHolder(context: Context, node: Node, declared: Declared, s
   const awaitsDisk = holder && !declared.diskReceived && state.demandOf(alloc).sticky;
   const disk = awaitsDisk ? ({ allocId: holder.id, via: "undecided" } as const) : undefined;
   const retries = retriesOf(declared, holder ?? alloc);
-  saveAllocation(context, asHolder({ ...alloc, previousId: holder?.id, disk, retries }));
+  // It may have been waiting for another to exit, which its node's last declaration settles anew.
+  const hasYetToStart = !hasExited(alloc) && !declared.diskReceived;
+  const progress = hasYetToStart ? ({ reported: "pending", startedAtMs: undefined } as const) : {};
+  saveAllocation(context, asHolder({ ...alloc, ...progress, previousId: holder?.id, disk, retries }));
   return true;
 }
 

@@ -14,6 +14,11 @@ export function mayRunOn({ allowedPool }: Node, { pool }: JobRecord): boolean {
   return allowedPool === undefined || allowedPool === pool || pool === ALL_POOLS;
 }
 
+/** Its node has reported or declared it. */
+export function hasReachedNode({ reported, reportSequence }: Allocation): boolean {
+  return reported !== "pending" || reportSequence !== undefined;
+}
+
 export function declaredEnd(
   outcome: Declared["outcome"],
   nowMs: number,
@@ -42,6 +47,7 @@ export function allocationOf(
     desired: "run",
     reported: "running",
     revision: (presence?.revision ?? 0) + 1,
+    reportSequence: 0,
     score: 0,
     ports: presence?.ports,
     cores: presence?.cores,

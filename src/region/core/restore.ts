@@ -1,6 +1,7 @@
 // After a restore the nodes know more than the region. Work that a wrong step would harm waits for them to declare it.
 
 import { type Allocation, hasExited, isActive, isOnlyDeclared } from "../../model/allocation.ts";
+import type { Restore } from "../../model/cluster.ts";
 import type { TaskGroup } from "../../model/job/job.ts";
 import { JOB_TYPES } from "../../model/job/job-types.ts";
 import { launchOf } from "../../model/job/schedule.ts";
@@ -25,11 +26,19 @@ export function noticeOlderCopy(context: Context, node: Node, lastOrders: Positi
   const cluster = state.cluster();
   if (cluster.restore && (cluster.restore.index > loaded.index || cluster.restore.id !== node.restoreId)) return;
 
-  const restore = { id: newId(), snapshotIndex: loaded.index - 1, index: state.nextIndex, awaitsNodes: true };
+  // A copy that was made before the nodes had declared their work after a restore lacks that work too.
+  const snapshotIndex = cluster.restore?.awaitsNodes ? cluster.restore.snapshotIndex : loaded.index - 1;
+  const restore = { id: newId(), snapshotIndex, index: state.nextIndex, awaitsNodes: true };
   state.put("cluster", { ...cluster, restore });
   // Writing them wakes their polls.
   for (const each of [...state.all("node")]) state.put("node", each);
   agenda.deadlines.set("restore:", nowMs);
+}
+
+/** The index after which the restored records know nothing of the node's work. */
+export function lacksWorkAfter(node: Node, { snapshotIndex }: Restore): number {
+  if (node.createIndex > snapshotIndex) return 0;
+  return Math.min(snapshotIndex, node.undeclaredAfterIndex ?? snapshotIndex);
 }
 
 function promisesOneCopy({ Disconnect }: TaskGroup): boolean {
@@ -85,6 +94,9 @@ export function reviewRestore(context: Context): void {
     return;
   }
 
+  for (const node of [...state.all("node")].filter(({ restoreId }) => restoreId !== restore.id)) {
+    state.put("node", { ...node, undeclaredAfterIndex: lacksWorkAfter(node, restore) });
+  }
   for (const job of state.all("job")) markDirty(context, job, "scheduled");
   // Writing them wakes their nodes.
   for (const alloc of [...state.all("allocation")]) if (isWithheld(state, alloc)) state.put("allocation", alloc);

@@ -12,6 +12,7 @@ import { saveAllocation } from "../core/allocations.ts";
 import { type Context, requireNode } from "../core/context.ts";
 import { allocationOf, declaredEnd, mayRunOn, STOPPED_SINCE } from "../core/declared.ts";
 import { takeAsHolder } from "../core/declared-batch.ts";
+import { yieldToDeclared } from "../core/declared-room.ts";
 import type { State } from "../state/state.ts";
 import type { Handler } from "./handler.ts";
 
@@ -44,7 +45,10 @@ export const declareAllocations: Handler<"declareAllocations"> = (context, input
     takeToStop(context, allocationOf(context, node, version, declared), hasSlotDisk);
   }
   if (version) checkDeclaredBytes(context, node);
-  if (isAsked && input.isLast) state.put("node", { ...node, restoreId: restore.id });
+  if (isAsked && input.isLast) {
+    yieldToDeclared(context, node);
+    state.put("node", { ...node, restoreId: restore.id, undeclaredAfterIndex: undefined });
+  }
   return {};
 };
 
@@ -67,7 +71,7 @@ function catchUp(context: Context, alloc: Allocation, { outcome, diskReceived, p
   const hasEnded = !hasExited(alloc) && (presence?.hasExited ?? true);
   const disks = { disk: diskReceived ? undefined : alloc.disk, diskBytes: presence?.diskBytes ?? undefined };
   const ending = hasEnded ? declaredEnd(outcome, context.nowMs) : {};
-  saveAllocation(context, { ...ordered, ...ending, ...disks });
+  saveAllocation(context, { ...ordered, ...ending, ...disks, reportSequence: alloc.reportSequence ?? 0 });
 }
 
 /** It was written off with its node, which was purged or collected and has come back. */

@@ -27,6 +27,7 @@ function newNode({ state, nowMs }: Context, fingerprint: NodeFingerprint, arriva
     eligible: true,
     ineligibleReason: "",
     restoreId: isNewcomer ? state.cluster().restore?.id : arrival.former?.restoreId,
+    undeclaredAfterIndex: isNewcomer || arrival.former ? undefined : 0,
     drain: null,
     lastDrain: null,
     events: [],

@@ -43,6 +43,12 @@ export function freeAmount({ usable, committed }: NodeLoad, name: DimensionName)
   return Math.max(0, usable[name] - committed.amounts[name]);
 }
 
+/** As `hasRoom`, for an allocation that has been given its ports and cores. */
+export function hasRoomFor({ amounts, claims }: Resources, load: NodeLoad): boolean {
+  const isShort = (name: DimensionName): boolean => (amounts[name] ?? 0) > freeAmount(load, name);
+  return !DIMENSION_NAMES.some(isShort) && !claims.some((claim) => load.committed.has(claim));
+}
+
 /** Whether an allocation with these resources needs something that a stopping allocation still holds. */
 export function needsWhatIsStopping({ amounts, claims }: Resources, load: NodeLoad): boolean {
   const { stopping } = load;

@@ -79,7 +79,7 @@ export class Agent {
 
   /** The process ends by itself, and its restart policy has nothing more to try. */
   exit(run: Run, status: "complete" | "failed") {
-    if (status === "complete" && run.process && run.assignment.action === "run") this.#witness.completes(this, run);
+    if (status === "complete" && run.process && run.assignment.action !== "stop") this.#witness.completes(this, run);
     run.process = undefined;
     this.#update(run, { status, services: [], restartWanted: 0 });
   }

@@ -6,8 +6,6 @@ import type { Theme, World } from "./world.ts";
 export const CAPS_THEME: Theme = {
   traits: ["memory", "canary", "secondGroup", "retries", "priority", "pool"],
   deeds: ["endTask", "endTask", "drain", "cutOff", "stopAllocation", "stopJob", "configure"],
-  // A restored region cannot count work that its nodes have yet to declare, so no cap is promised to hold through that.
-  omits: ["restore", "restoreAfterWork", "emptyStore"],
 };
 
 const PARENT_TRAITS = ["count", "memory", "secondGroup", "retries", "priority", "disconnect", "build"] as const;

@@ -88,12 +88,7 @@ export class Operator {
     this.#theme = theme;
     const usual = ["editJob", "editJob", "editJob", "addJob", "promote", "endTask", "nodeReturns"];
     const others = random.some(Object.keys(this.#deeds), random.pick([0.1, 0.3, 1]));
-    this.#repertoire = [
-      ...usual,
-      ...theme.deeds,
-      ...theme.deeds,
-      ...others.filter((deed) => !theme.omits?.includes(deed)),
-    ];
+    this.#repertoire = [...usual, ...theme.deeds, ...theme.deeds, ...others];
   }
 
   open() {

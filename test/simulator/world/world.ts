@@ -38,8 +38,6 @@ export type Scenario = (typeof SCENARIOS)[number];
 export interface Theme {
   readonly traits: readonly string[];
   readonly deeds: readonly string[];
-  /** Deeds that are never done. */
-  readonly omits?: readonly string[];
   readonly types?: readonly [JobType, ...JobType[]];
 }
 
