@@ -43,6 +43,7 @@ export async function* answer(node: NodeHandle, request: BytesRequest): AsyncGen
     case "restart": {
       const restart = { reason: "User requested task to restart", failure: false };
       const { task, allTasks } = request;
+      await alloc.tasksFound();
       yield* blanksUntil(task ? findTask(alloc, task).restart(restart) : alloc.restart(restart, allTasks));
       yield json(DONE);
       return;
@@ -107,6 +108,7 @@ function chosenTasks(alloc: AllocHandle, name: string): TaskHandle[] {
 }
 
 async function signalTasks(alloc: AllocHandle, name: string, signal: string): Promise<void> {
+  await alloc.tasksFound();
   const running = chosenTasks(alloc, name).filter((task) => task.process !== null);
   if (running.length === 0) throw new Refusal(409, "Task not running");
   await Promise.all(running.map((task) => task.signal(signal, "User requested a signal")));

@@ -56,7 +56,9 @@ async function serveExec(
   control: ControlSocket,
   { allocId, task, command, tty }: Extract<RelayRequest, { kind: "exec" }>,
 ): Promise<void> {
-  const { process } = findTask(findAllocation(node, allocId), task);
+  const alloc = findAllocation(node, allocId);
+  await alloc.tasksFound();
+  const { process } = findTask(alloc, task);
   if (process === null) throw new Refusal(409, `task "${task}" is not running`);
   const session = await process.exec({ command, tty });
   let isOver = false;

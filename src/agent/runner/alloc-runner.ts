@@ -151,6 +151,10 @@ export class AllocRunner implements TaskOwner {
     return this.#turns.wait(this.assignment.restartGranted, signal);
   }
 
+  tasksFound(): Promise<void> {
+    return this.#phases.tasksFound();
+  }
+
   async restart(request: RestartRequest, allTasks = false): Promise<void> {
     const running = this.#taskList.filter(
       ({ process, waitsToRestart }) => process !== null || (waitsToRestart && !request.failure),

@@ -49,6 +49,8 @@ export interface AllocHandle {
   report(): Omit<AllocationReport, "sequence">;
   /** Says that a hook's `checks` or `services` have changed, so that health is reviewed and a report is sent. */
   changed(): void;
+  /** An agent that has just started may not know yet which of the tasks run. */
+  tasksFound(): Promise<void>;
   /** Restarts the running tasks or, with `allTasks`, runs the whole lifecycle again, finished hooks included. */
   restart(request: RestartRequest, allTasks?: boolean): Promise<void>;
   /** Resolves when the group's budget lets this allocation restart; rejects if the signal aborts first. */

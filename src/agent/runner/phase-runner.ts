@@ -24,7 +24,7 @@ import type { TaskOwner } from "./task-record.ts";
 import type { TaskRunner } from "./task-runner.ts";
 import { TimeLimit } from "./time-limit.ts";
 
-/** How long an agent that halts looks for the tasks of an earlier one. Their engine may be down. */
+/** How long a halt or a request waits for the tasks of an earlier agent to be found. Their engine may be down. */
 const LONGEST_SEARCH_MS = 10_000;
 
 interface AllocParts {
@@ -54,6 +54,10 @@ export class PhaseRunner {
   #hooks: readonly AllocHooks[] = [];
   #recovery: Promise<EventDraft | null> | null = null;
   #wake = (): void => {};
+  #noteRecovered = (): void => {};
+  readonly #recovered = new Promise<void>((resolve) => {
+    this.#noteRecovered = resolve;
+  });
 
   constructor(alloc: TaskOwner, { tasks, progress, folders, health, stop }: AllocParts) {
     this.#alloc = alloc;
@@ -99,6 +103,11 @@ export class PhaseRunner {
     this.#wake();
   }
 
+  async tasksFound(): Promise<void> {
+    if (!this.#progress.begun || hasRecovered(this.#phase)) return;
+    await untilAborted(this.#recovered, AbortSignal.timeout(LONGEST_SEARCH_MS));
+  }
+
   /** Resolves once every task has stopped, and may start again. */
   async restartAll(request: RestartRequest): Promise<void> {
     if (this.#phase.name === "restarting") return this.#phase.done;
@@ -127,6 +136,7 @@ export class PhaseRunner {
 
   #enter(next: Phase): void {
     this.#phase = transition(this.#phase, next);
+    if (hasRecovered(this.#phase)) this.#noteRecovered();
   }
 
   /** A step enters another phase, or waits for a change and is taken again. Null if no step is left. */
