@@ -188,6 +188,18 @@ describe("a tail", () => {
     expect([world.records("allocation").length, world.core.state.count("job")]).toEqual([1, 1]);
   });
 
+  test("of a purged parent is stopped by the next job of that name, which does not count it", () => {
+    const world = new Batch();
+    const left = world.dispatch(20);
+    world.stop("app", true);
+    world.submit(PARENT);
+    const own = world.dispatch(10);
+    world.do("stopJob", { ...world.ref(), purge: false, children: true, skipShutdownDelay: false });
+    world.settle();
+    expect([...left, ...own].map((id) => world.job(id).outcome?.kind)).toEqual(Array(30).fill("stopped"));
+    expect([world.job().childOutcomes, world.job().childStop]).toEqual([{ stopped: 10 }, undefined]);
+  });
+
   test("takes children that are retried, behind those that wait", () => {
     const world = new Batch({ parent: { group: NO_RETRY } });
     const failed = world.dispatch(12);

@@ -78,6 +78,7 @@ export function jobSummaryToWire(job: JobRecord): JobSummary {
     Summary: mapValues(job.summary, groupSummaryToWire),
     Children: { Pending: job.children.pending, Running: job.children.running, Dead: job.children.dead },
     ChildOutcomes: outcomeCountsToWire(job.childOutcomes),
+    ChildrenToStop: job.childStop?.remaining,
     FanOuts: job.fanOuts?.map(({ id, rows, digest, total }) => ({ ID: id, Rows: rows, Digest: digest, Total: total })),
     CreateIndex: job.createIndex,
     ModifyIndex: job.modifyIndex,

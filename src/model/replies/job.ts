@@ -58,6 +58,7 @@ export const jobSummarySchema = z
     Summary: map(groupSummarySchema),
     Children: z.object({ Pending: number, Running: number, Dead: number }),
     ChildOutcomes: outcomeCountsSchema,
+    ChildrenToStop: number.optional().describe("How many are left, while the job's children are being stopped."),
     FanOuts: list(fanOutSchema).optional().describe("As the latest dispatches of many children gave them."),
     ...indexes,
   })

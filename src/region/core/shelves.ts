@@ -3,7 +3,7 @@ import type { Allocation } from "../../model/allocation.ts";
 import { withSpec } from "../../model/derived-version.ts";
 import { launchOf } from "../../model/job/schedule.ts";
 import { type JobRecord, jobKey } from "../../model/job-record.ts";
-import { finishedShelfName, type Shelf } from "../../model/shelf.ts";
+import { finishedShelfName, type Shelf, type Tail } from "../../model/shelf.ts";
 import type { Unstamped } from "../../model/stamped.ts";
 import type { ShelvedRecords } from "../../store/contract.ts";
 import { heldBytes } from "../state/capacity.ts";
@@ -13,6 +13,10 @@ import type { Context } from "./context.ts";
 
 /** What a shelf would be with nothing on it. */
 export type EmptyShelf = Unstamped<Shelf> & { readonly count: 0; readonly bytes: 0 };
+
+export function tailsOf(state: State): Tail[] {
+  return [...state.all("shelf")].filter((shelf) => shelf.holds === "waiting");
+}
 
 /** Whether nothing in memory, and nothing on a node, still depends on the job. */
 export function canLeaveMemory(state: State, job: JobRecord): boolean {

@@ -115,7 +115,13 @@ export function countChild({ state }: Context, before: JobRecord | undefined, af
   const [from, to] = [before?.status, after?.status ?? "dead"];
   const was = before?.outcome?.kind;
   const is = after ? after.outcome?.kind : (was ?? "stopped");
-  if (!child || !parent || !isChildOf(child, parent) || (from === to && was === is)) return;
+  if (!child || !parent || (from === to && was === is)) return;
+
+  const childStop = countedInStop(parent.childStop, child, Number(from === "dead") - Number(to === "dead"));
+  if (!isChildOf(child, parent)) {
+    if (childStop !== parent.childStop) state.put("job", { ...parent, childStop });
+    return;
+  }
 
   const children = { ...parent.children };
   if (from) children[from]--;
@@ -125,6 +131,5 @@ export function countChild({ state }: Context, before: JobRecord | undefined, af
   if (is) outcomes[is] = (outcomes[is] ?? 0) + 1;
   const childOutcomes = (was ?? is) ? outcomes : parent.childOutcomes;
   const latestLaunchOutcome = is && !parent.parameterized ? is : parent.latestLaunchOutcome;
-  const childStop = countedInStop(parent.childStop, child, Number(from === "dead") - Number(to === "dead"));
   state.put("job", { ...parent, children, childOutcomes, latestLaunchOutcome, childStop });
 }

@@ -7,7 +7,7 @@ import type { State } from "../state/state.ts";
 import { type Context, markDirty } from "./context.ts";
 import { propagate } from "./propagate.ts";
 import { hasRoomForChild } from "./room.ts";
-import { canLeaveMemory, isStillShelved, recallerOf, shelve } from "./shelves.ts";
+import { canLeaveMemory, isStillShelved, recallerOf, shelve, tailsOf } from "./shelves.ts";
 import { allQueued } from "./summary.ts";
 
 /** Heads are short once the region holds this share of the jobs or specifications that it may, so that each parent has one. */
@@ -46,10 +46,6 @@ export function putInTail(context: Context, child: JobRecord): void {
   if (name === undefined) throw new Error(`job ${child.jobId} has no tail`);
   const tail = { name, holds: "waiting", namespace, parentId, pool, priority, count: 0, bytes: 0 } as const;
   shelve(context, child, tail, child.versionId);
-}
-
-export function tailsOf(state: State): Tail[] {
-  return [...state.all("shelf")].filter((shelf) => shelf.holds === "waiting");
 }
 
 function checkTails(state: State): void {

@@ -7,7 +7,7 @@ import { collect, finishedShelves, ripen } from "../core/collection.ts";
 import { markDirty, refOf } from "../core/context.ts";
 import { disownDisks } from "../core/kept-disks.ts";
 import { forgetUse } from "../core/recent-use.ts";
-import { tailsOf } from "../core/tails.ts";
+import { tailsOf } from "../core/shelves.ts";
 import { cancelDeployment } from "../core/versions.ts";
 import type { Handler } from "./handler.ts";
 

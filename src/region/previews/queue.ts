@@ -3,7 +3,7 @@ import { type JobRecord, jobKey } from "../../model/job-record.ts";
 import type { Reason } from "../../model/reasons.ts";
 import { estimateStarts, type WaitingJob, waitingInOrder, whyWaiting, withinCaps } from "../../scheduler/index.ts";
 import type { Context } from "../core/context.ts";
-import { tailsOf } from "../core/tails.ts";
+import { tailsOf } from "../core/shelves.ts";
 import type { ExplainedQueue, QueuedJob, QueuePage, QueueQuery } from "../questions.ts";
 import type { State } from "../state/state.ts";
 

@@ -41,6 +41,8 @@ async function stop(names: string[], options: StopOptions): Promise<void> {
       await stopWithChildren(api, job, query, options);
       continue;
     }
+    // A purge takes the count with it.
+    const left = isParent && !options.json ? underWay(await api.get(pathTo("/v1/job/:id/summary", job.ID))) : 0;
     const reply = await api.delete(pathTo("/v1/job/:id", job.ID), query);
     // A purge takes the job's evaluations with it, so there is nothing to follow.
     const detach = options.detach || options.purge;
@@ -48,15 +50,15 @@ async function stop(names: string[], options: StopOptions): Promise<void> {
       ...options,
       detach,
     });
-    if (isParent && !options.purge && !options.json) await mentionChildren(api, job);
+    if (left > 0) mentionChildren(job, left, options);
   }
 }
 
-async function mentionChildren(api: Api, parent: JobReply): Promise<void> {
-  const left = underWay(await api.get(pathTo("/v1/job/:id/summary", parent.ID)));
-  if (left === 0) return;
+function mentionChildren(parent: JobReply, left: number, { purge }: StopOptions): void {
   print(`That leaves ${counted(left, "child", "children")} waiting or running.`);
-  print(`To stop those too: ${jobCommand("stop --children", parent)}`);
+  print(
+    `To stop those too${purge ? ", run the job's file again, and then" : ""}: ${jobCommand("stop --children", parent)}`,
+  );
 }
 
 /** The server stops the children from an order that it keeps on their parent, so a purge has to wait for them. */
@@ -64,7 +66,7 @@ async function stopWithChildren(api: Api, parent: JobReply, query: Query, option
   const path = pathTo("/v1/job/:id", parent.ID);
   const stopped = await api.delete(path, { ...query, purge: false, children: true });
   const waits = options.purge || !options.detach;
-  if (waits) await watchChildren(api, parent, options, async (summary) => underWay(summary) === 0 || undefined);
+  if (waits) await watchChildren(api, parent, options, async ({ ChildrenToStop }) => !ChildrenToStop || undefined);
   const reply = options.purge ? await api.delete(path, query) : stopped;
   const done = `Job "${parent.ID}" is ${options.purge ? "purged" : "stopped"}`;
   present(options, reply, () => print(`${done}, and its children are ${waits ? "stopped" : "being stopped"}.`));
