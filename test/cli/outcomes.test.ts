@@ -142,3 +142,19 @@ test("more children than one request takes are each retried once, by two command
   expect(await cluster.api("/v1/jobs?prefix=many&outcome=stopped")).toHaveLength(760);
   expect((await cluster.request("/v1/job/many")).status).toBe(404);
 });
+
+test("a long list leaves children out, and those that a purge left can still be stopped together", async () => {
+  const parent = batch("crowd", "true", { job: { ParameterizedJob: {}, Datacenters: ["nowhere"] } });
+  await cluster.submit(parent);
+  for (const rows of [1000, 501]) await cluster.api("/drover/v1/job/crowd/dispatch", { Rows: Array(rows).fill({}) });
+  const list = await cluster.exits(0, "job", "status");
+  expect(list).toMatch(/^crowd [\s\S]*leaves out children/m);
+  expect(list).not.toContain("/dispatch-");
+  expect(await cluster.exits(0, "job", "status", "--short", "cro")).toMatch(/ID +crowd\n/);
+
+  expect(await cluster.exits(0, "job", "stop", "--purge", "crowd")).toMatch(/leaves 1501 children[\s\S]*file again/);
+  expect(await cluster.exits(1, "job", "status", "crowd")).toContain("matches over 1500 children");
+  await cluster.submit(parent);
+  await cluster.exits(0, "job", "stop", "--children", "--purge", "crowd");
+  expect(await cluster.api("/v1/jobs?prefix=crowd&outcome=stopped")).toHaveLength(1501);
+});

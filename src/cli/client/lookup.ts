@@ -3,7 +3,7 @@
 import type { AllocationReply, AllocationStub } from "../../model/replies/allocation.ts";
 import type { DeploymentReply } from "../../model/replies/deployment.ts";
 import type { EvaluationOrFollowup } from "../../model/replies/evaluation.ts";
-import type { JobReply } from "../../model/replies/job.ts";
+import type { JobReply, JobStub } from "../../model/replies/job.ts";
 import type { CollectedNode, NodeStub } from "../../model/replies/node.ts";
 import type { ItemOf, ListsOf, Path } from "../../model/replies/paths.ts";
 import { pathTo } from "../../model/replies/paths.ts";
@@ -13,6 +13,7 @@ import { type Api, ApiFailure } from "./api.ts";
 type NamedNode = Pick<NodeStub, "ID" | "Name" | "Status">;
 
 const MAX_CANDIDATES_SHOWN = 10;
+const MAX_JOBS_WITH_CHILDREN = 1500;
 const ID_PREFIX = /^[0-9a-f][0-9a-f-]{0,35}$/i;
 
 export function only<T>(kind: string, typed: string, matches: T[], describe: (match: T) => string, advice: string): T {
@@ -48,11 +49,20 @@ async function exactJob(api: Api, id: string): Promise<JobReply | null> {
   }
 }
 
+/** There may be a million children, so a long list leaves them out. */
+export async function listJobs(api: Api, prefix?: string): Promise<{ jobs: JobStub[]; omitsChildren: boolean }> {
+  const jobs = await api.get("/v1/jobs", { prefix, per_page: MAX_JOBS_WITH_CHILDREN + 1 });
+  if (jobs.length <= MAX_JOBS_WITH_CHILDREN) return { jobs: [...jobs], omitsChildren: false };
+  return { jobs: await api.list("/v1/jobs", { prefix, filter: "ParentID is empty" }), omitsChildren: true };
+}
+
 export async function findJob(api: Api, typed: string): Promise<JobReply> {
   const exact = await exactJob(api, typed);
   if (exact?.ID === typed) return exact;
 
-  const found = await api.list("/v1/jobs", { prefix: typed });
+  const { jobs: found, omitsChildren } = await listJobs(api, typed);
+  if (omitsChildren && found.length === 0)
+    throw new Failure(`"${typed}" matches over ${MAX_JOBS_WITH_CHILDREN} children. Give more of the id.`);
   const named = found.filter(({ ID }) => ID === typed);
   const withoutChildren = found.filter(({ ParentID }) => !found.some(({ ID }) => ID === ParentID));
   const { ID, Namespace } = only(

@@ -5,7 +5,7 @@ import type { JobReply } from "../../../model/replies/job.ts";
 import { pathTo } from "../../../model/replies/paths.ts";
 import { Api } from "../../client/api.ts";
 import { type ClientOptions, present, subcommand } from "../../client/client-command.ts";
-import { findJob, jobAllocations, latestDeployment } from "../../client/lookup.ts";
+import { findJob, jobAllocations, latestDeployment, listJobs } from "../../client/lookup.ts";
 import { Failure } from "../../failure.ts";
 import { outcomeKinds, wholeNumber } from "../../option-values.ts";
 import { failingEvaluation } from "../../progress/follow-deployment.ts";
@@ -52,9 +52,16 @@ export async function openJobTo(
 }
 
 async function list(options: StatusOptions): Promise<void> {
-  const jobs = await new Api(options).list("/v1/jobs", { outcome: options.outcome?.join() });
+  const api = new Api(options);
+  const wantsAll = options.json || options.allChildren || options.outcome;
+  const { jobs, omitsChildren } = wantsAll
+    ? { jobs: await api.list("/v1/jobs", { outcome: options.outcome?.join() }), omitsChildren: false }
+    : await listJobs(api);
   const ifEmpty = options.outcome ? "No job has that outcome." : 'No jobs. "drover job run FILE" starts one.';
-  present(options, jobs, () => printJobs(jobs, options, ifEmpty));
+  present(options, jobs, () => {
+    if (jobs.length > 0 || !omitsChildren) printJobs(jobs, options, ifEmpty);
+    if (omitsChildren) print("A list this long leaves out children. For those too: drover job status --all-children");
+  });
 }
 
 async function parentStatus(api: Api, job: JobReply, options: StatusOptions): Promise<void> {
@@ -183,7 +190,7 @@ export function defineReads(job: Command): void {
     .alias("list")
     .option("--short", "show only the job's own fields")
     .option("--outcome <outcomes>", "list only the jobs, or the job's children, that ended so", outcomeKinds)
-    .option("--all-children", `list more than the last ${CHILDREN_SHOWN} of its children`)
+    .option("--all-children", "list every child, however many there are")
     .option("--evals", "show its evaluations too")
     .option("--all-allocs", "include the allocations of a purged job of the same name")
     .action(status);
