@@ -140,6 +140,17 @@ describe("the requests", () => {
     expect(found([...requestsFor(read(cities(1200).replace("c7\n", "other\n")), [FanOut])])).toBe(0);
   });
 
+  test("of files with the same first row are remembered apart, unless the earlier was interrupted", () => {
+    const last = (text, earlier) => [...requestsFor(read(text), earlier)].at(-1).FanOut;
+    const monday = last("city\na\nb", []);
+    const tuesday = last("city\na\nc", [monday]);
+    expect(tuesday.ID).not.toBe(monday.ID);
+    expect(found([...requestsFor(read("city\na\nb"), [tuesday, monday])])).toBe(2);
+
+    const [{ FanOut: interrupted }] = requestsFor(read(cities(600)), []);
+    expect(last(cities(600).replace("c7\n", "other\n"), [interrupted]).ID).toBe(interrupted.ID);
+  });
+
   test("stay within the limit on a body", () => {
     const requests = [...requestsFor(read(`city,payload\n${`a,${"x".repeat(16_000)}\n`.repeat(400)}`), [])];
     expect(requests.flatMap(({ Rows }) => Rows)).toHaveLength(400);

@@ -30,6 +30,19 @@ function digester(dispatches: readonly RowDispatch[]): (rows: number) => string 
 }
 
 /**
+ * The id of this fan-out, and how many of its rows an earlier one got through. It takes the place of an interrupted one
+ * with the same first row, which would otherwise keep the parent from ending.
+ */
+function placeAmong(earlier: readonly FanOutReply[], dispatches: readonly RowDispatch[]): { ID: string; done: number } {
+  const family = `${dispatches[0]?.idempotencyToken}/`;
+  const related = earlier.filter(({ ID }) => ID.startsWith(family)).sort((a, b) => a.Rows - b.Rows);
+  const digestOf = digester(dispatches);
+  const matching = related.filter(({ Rows, Digest }) => Rows <= dispatches.length && digestOf(Rows) === Digest);
+  const interrupted = related.find(({ Rows, Total }) => Rows < Total);
+  return { ID: interrupted?.ID ?? family + digestOf(dispatches.length), done: matching.at(-1)?.Rows ?? 0 };
+}
+
+/**
  * The requests to send, in order. The rows that an `earlier` fan-out got through are only looked up, since their
  * children may have been collected, and their tokens with them.
  */
@@ -37,9 +50,8 @@ export function* requestsFor(
   dispatches: readonly RowDispatch[],
   earlier: readonly FanOutReply[],
 ): Generator<DispatchRequest> {
-  const [ID, Total] = [dispatches[0]?.idempotencyToken ?? "", dispatches.length];
-  const last = earlier.find((fanOut) => fanOut.ID === ID && fanOut.Rows <= Total);
-  const done = last && digester(dispatches)(last.Rows) === last.Digest ? last.Rows : 0;
+  const Total = dispatches.length;
+  const { ID, done } = placeAmong(earlier, dispatches);
   const digestOf = digester(dispatches);
 
   let [Rows, bytes] = [[] as RequestRow[], 0];
