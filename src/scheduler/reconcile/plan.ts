@@ -101,13 +101,14 @@ function planPass(pass: Pass): Plan {
   }
 
   const isChanged = progress !== null && !sameData(view.deployment(progress.deployment.id), progress.deployment);
-  const isDeployed = isChanged || (progress !== null && isUnderWay(progress.deployment));
+  const mayRollOn =
+    progress !== null && (isUnderWay(progress.deployment) ? hasCanaries(progress.deployment) : isChanged);
   const changes = draft.changes();
   const verdicts = pass.verdicts();
   // The room that a waiting job reserves binds only others.
   const changesMoves = [...changes.reserved, ...changes.released].some(({ purpose }) => purpose === "move");
   const changesNothing = changes.allocations.length === 0 && !isChanged;
-  const isComplete = changesNothing || (!isDeployed && onlyFillsSlots(pass, verdicts, changes.allocations));
+  const isComplete = changesNothing || (!mayRollOn && onlyFillsSlots(pass, verdicts, changes.allocations));
   return {
     ...changes,
     deployment: isChanged ? progress.deployment : null,
@@ -145,6 +146,10 @@ function reconcile(pass: Pass, job: JobRecord): DeploymentProgress | null {
   // A deployment with no slot to answer for would succeed at once, and hide that nothing was placed.
   const isIdle = Object.values(progress?.deployment.groups ?? {}).every((group) => group.desiredTotal === 0);
   return isIdle && !existing ? null : progress;
+}
+
+function hasCanaries({ groups }: Deployment): boolean {
+  return Object.values(groups).some(({ desiredCanaries }) => desiredCanaries > 0);
 }
 
 function vacateAll(pass: Pass): void {
