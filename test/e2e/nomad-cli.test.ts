@@ -101,6 +101,15 @@ test("versions are tagged, scaling policies shown, and a stopped job starts with
   await nomad("job stop -purge elastic");
 });
 
+test("a job whose file has a setting that this CLI would drop is neither run nor started by it", async () => {
+  const file = cluster.jobFile({ id: "follower", type: "batch", job: { After: [{ Job: "leader" }] } });
+  expect(await exits(1, "job run -json", file)).toContain("After: is in the job's file, but was not sent");
+  await cluster.exits(0, "job", "run", "--detach", file);
+  await nomad("job stop -detach follower");
+  expect(await exits(1, "job start follower")).toContain("After: is in the job's file");
+  expect(await cluster.allocations("follower")).toEqual([]);
+});
+
 test("a failed allocation's coming replacement is shown with its time", async () => {
   const ReschedulePolicy = { Attempts: 1, Interval: 3600e9, Delay: 600e9, DelayFunction: "constant", Unlimited: false };
   const group = { RestartPolicy: { Attempts: 0, Mode: "fail" }, ReschedulePolicy };

@@ -17,6 +17,7 @@ import { JOB_PATH } from "../reads/jobs.ts";
 import { planToWire } from "../wire/plan.ts";
 import { bulletList, nullIfEmpty } from "../wire/values.ts";
 import { jobWrittenToWire } from "../wire/written.ts";
+import { checkNothingDropped } from "./dropped-settings.ts";
 
 const ANY_REGION = "global";
 
@@ -85,6 +86,7 @@ async function register(call: JobCall<z.infer<typeof registerBody>>): Promise<Jo
   const { body, region } = call;
   const { job, warnings } = admit(call);
   demandRightToRun(call.access.rights, job, "register-job");
+  checkNothingDropped(job, body.Submission);
   warnings.push(...(await configurationWarnings(call, job)));
   const sourceFits = jsonBytes(body.Submission) <= MAX_SUBMISSION_BYTES;
   if (!sourceFits) warnings.push(`the job's source is larger than ${MAX_SUBMISSION_BYTES} bytes, so it is not kept`);
