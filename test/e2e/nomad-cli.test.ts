@@ -101,13 +101,18 @@ test("versions are tagged, scaling policies shown, and a stopped job starts with
   await nomad("job stop -purge elastic");
 });
 
-test("a job whose file has a setting that this CLI would drop is neither run nor started by it", async () => {
-  const file = cluster.jobFile({ id: "follower", type: "batch", job: { After: [{ Job: "leader" }] } });
+test("settings that this CLI would drop are refused in a file, and kept by a start", async () => {
+  const job = { After: [{ Job: "leader" }], ParameterizedJob: { MaxRunning: 2 } };
+  const file = cluster.jobFile({ id: "follower", type: "batch", job, group: { MaxRunDuration: 1e9 } });
   expect(await exits(1, "job run -json", file)).toContain("After: is in the job's file, but was not sent");
   await cluster.exits(0, "job", "run", "--detach", file);
   await nomad("job stop -detach follower");
-  expect(await exits(1, "job start follower")).toContain("After: is in the job's file");
-  expect(await cluster.allocations("follower")).toEqual([]);
+  await nomad("job start -detach follower");
+  expect(await cluster.api("/v1/job/follower")).toMatchObject({
+    ...job,
+    Stop: false,
+    TaskGroups: [{ MaxRunDuration: 1e9 }],
+  });
 });
 
 test("a failed allocation's coming replacement is shown with its time", async () => {

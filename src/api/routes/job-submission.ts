@@ -2,6 +2,7 @@ import { z } from "zod";
 import { parseJob } from "../../hcl/job/parse-job.ts";
 import { admitJob, checkJob } from "../../model/job/admit.ts";
 import { block, flag, isMap, mapOf, oneOf, orNull, requiredText, text } from "../../model/job/blocks/fields.ts";
+import { checkAgainstFile } from "../../model/job/dropped-settings.ts";
 import type { Job } from "../../model/job/job.ts";
 import { MAX_SUBMISSION_BYTES } from "../../model/job/limits.ts";
 import { Refusal } from "../../model/refusal.ts";
@@ -17,7 +18,6 @@ import { JOB_PATH } from "../reads/jobs.ts";
 import { planToWire } from "../wire/plan.ts";
 import { bulletList, nullIfEmpty } from "../wire/values.ts";
 import { jobWrittenToWire } from "../wire/written.ts";
-import { checkNothingDropped } from "./dropped-settings.ts";
 
 const ANY_REGION = "global";
 
@@ -86,7 +86,7 @@ async function register(call: JobCall<z.infer<typeof registerBody>>): Promise<Jo
   const { body, region } = call;
   const { job, warnings } = admit(call);
   demandRightToRun(call.access.rights, job, "register-job");
-  checkNothingDropped(job, body.Submission);
+  checkAgainstFile(job, body.Submission);
   warnings.push(...(await configurationWarnings(call, job)));
   const sourceFits = jsonBytes(body.Submission) <= MAX_SUBMISSION_BYTES;
   if (!sourceFits) warnings.push(`the job's source is larger than ${MAX_SUBMISSION_BYTES} bytes, so it is not kept`);

@@ -1,6 +1,7 @@
 import { awaitsPromotion, isUnderWay } from "../../model/deployment.ts";
 import { withSpec } from "../../model/derived-version.ts";
 import type { Evaluation } from "../../model/evaluation.ts";
+import { asItWasStopped } from "../../model/job/dropped-settings.ts";
 import { sameSpec } from "../../model/job/field-classes.ts";
 import type { Job, TaskGroup } from "../../model/job/job.ts";
 import { JOB_TYPES } from "../../model/job/job-types.ts";
@@ -110,14 +111,16 @@ function checkedCounts(spec: Job): Job {
 
 export const registerJob: Handler<"registerJob"> = (context, input): JobWritten => {
   const { state } = context;
-  const { job, enforcePriorVersion, preserveCounts = false, preserveResources = false } = input;
-  const existing = state.job({ namespace: job.Namespace, jobId: job.ID });
+  const { enforcePriorVersion, preserveCounts = false, preserveResources = false } = input;
+  const existing = state.job({ namespace: input.job.Namespace, jobId: input.job.ID });
   checkAcceptsJobs(state);
   checkIndex(existing, input.enforceIndex);
   if (enforcePriorVersion !== undefined && enforcePriorVersion !== existing?.version) {
     throw new Refusal(409, `Current job has version ${existing?.version}; enforcing version ${enforcePriorVersion}`);
   }
 
+  const mayBeStart = existing?.stop && !input.submission;
+  const job = mayBeStart ? asItWasStopped(input.job, state.version(existing.versionId).spec) : input.job;
   const preserves = existing !== undefined && (preserveCounts || preserveResources);
   const spec = preserves
     ? withPreserved(job, state.version(existing.versionId).spec, preserveCounts, preserveResources)
