@@ -4,12 +4,13 @@ import { isDeepStrictEqual } from "node:util";
 import { nodeIdOf } from "../model/acl/secrets.ts";
 import { toNs } from "../model/job/duration.ts";
 import type { Job } from "../model/job/job.ts";
+import { JOB_TYPES } from "../model/job/job-types.ts";
 import type { Position } from "../model/protocol/poll.ts";
 import type { NodeFingerprint, Rejection } from "../model/protocol/registration.ts";
 import { Refusal } from "../model/refusal.ts";
 import type { Assignment, NodeView, PollReply, RegistrationReply } from "../model/replies/agent.ts";
 import { isDueForCollection, removeFolders } from "./collection.ts";
-import type { AgentConfig } from "./config.ts";
+import type { AgentConfig, ShutdownDrain } from "./config.ts";
 import { bareReport } from "./control/bare-report.ts";
 import { ControlClient, ControlError } from "./control/client.ts";
 import { Collections } from "./control/collections.ts";
@@ -187,11 +188,14 @@ export class Agent implements AllocOwner, SessionListener {
   }
 
   /** Asks for this node to be drained, and resolves once the drain is over. */
-  async drain(deadlineMs: number): Promise<void> {
-    const request = { DrainSpec: { Deadline: toNs(deadlineMs) }, Meta: { message: "The agent is shutting down" } };
+  async drain({ deadlineMs, ignoreSystemJobs }: ShutdownDrain): Promise<void> {
+    const DrainSpec = { Deadline: toNs(deadlineMs), IgnoreSystemJobs: ignoreSystemJobs };
+    const request = { DrainSpec, Meta: { message: "The agent is shutting down" } };
     const path = `/v1/node/${this.fingerprint.id}/drain`;
     (await this.client.request("PUT", path, { body: JSON.stringify(request) })).resume();
-    const isBusy = (): boolean => [...this.#allocations.values()].some(({ finishedAtMs }) => finishedAtMs === null);
+    const mayStay = ({ job }: AllocRunner): boolean => ignoreSystemJobs && JOB_TYPES[job.Type].onEveryNode;
+    const isBusy = (): boolean =>
+      [...this.#allocations.values()].some((alloc) => alloc.finishedAtMs === null && !mayStay(alloc));
     do await pause(100);
     while (this.#draining || isBusy() || !this.#reporter.idle);
   }

@@ -9,14 +9,17 @@ const KEPT_FOR_MS = 72 * 60 * 60 * 1000;
 const LOW_DISK_BYTES = 1024 ** 3;
 const LOW_INODES = 10_000;
 
-function isDiskLow(dataDir: string): boolean {
-  const { bavail, bsize, files, ffree } = statfsSync(dataDir);
-  return bavail * bsize < LOW_DISK_BYTES || (files > 0 && ffree < LOW_INODES);
+function isDiskLow({ dataDir, fullDiskPercent }: AgentConfig): boolean {
+  const { blocks, bfree, bavail, bsize, files, ffree } = statfsSync(dataDir);
+  const usedBlocks = blocks - bfree;
+  if (bavail * bsize < LOW_DISK_BYTES || (100 * usedBlocks) / (usedBlocks + bavail) > fullDiskPercent.bytes)
+    return true;
+  return files > 0 && (ffree < LOW_INODES || (100 * (files - ffree)) / files > fullDiskPercent.inodes);
 }
 
 /** Whether the oldest of `count` finished allocations, which the region no longer needs, should go. */
 export function isDueForCollection(finishedAtMs: number, count: number, config: AgentConfig): boolean {
-  return count > config.keptAllocations || Date.now() - finishedAtMs > KEPT_FOR_MS || isDiskLow(config.dataDir);
+  return count > config.keptAllocations || Date.now() - finishedAtMs > KEPT_FOR_MS || isDiskLow(config);
 }
 
 /** The saved state goes last, so that a removal that is cut short is taken up again. */

@@ -1,3 +1,4 @@
+import type { DrainSpec } from "../model/node.ts";
 import type { NodeFingerprint } from "../model/protocol/registration.ts";
 
 export interface DockerSettings {
@@ -9,6 +10,17 @@ export interface DockerSettings {
   /** What `cap_add` may name beyond the ordinary ones. */
   readonly allowedCapabilities: readonly string[];
 }
+
+/** Which drivers are on, where none is named. */
+export interface DriverRules {
+  /** Empty allows all. */
+  readonly allowed: readonly string[];
+  readonly denied: readonly string[];
+  /** In place of a driver's own default. */
+  readonly switches: Readonly<Record<string, boolean>>;
+}
+
+export type ShutdownDrain = Pick<DrainSpec, "deadlineMs" | "ignoreSystemJobs">;
 
 /** What the operator chose for this node. A null means "as detected". */
 export interface AgentConfig {
@@ -28,12 +40,16 @@ export interface AgentConfig {
   readonly meta: Readonly<Record<string, string>>;
   /** The drivers that were named. With none, those that are on by default are detected. */
   readonly drivers: readonly string[];
+  readonly driverRules: DriverRules;
   readonly reserved: NodeFingerprint["reserved"];
   readonly hostNetworks: NodeFingerprint["hostNetworks"];
   readonly hostVolumes: NodeFingerprint["hostVolumes"];
   readonly docker: DockerSettings;
   /** How many finished allocations keep their folders, and so their logs. */
   readonly keptAllocations: number;
-  /** The deadline of the drain that SIGTERM starts, or null to leave the tasks running. */
-  readonly drainOnShutdownMs: number | null;
+  /** Their folders go once more of the disk than this is in use. */
+  readonly fullDiskPercent: { readonly bytes: number; readonly inodes: number };
+  /** The drain that SIGTERM starts, or null to leave the tasks running. */
+  readonly drainOnShutdown: ShutdownDrain | null;
+  readonly allowsRemoteExec: boolean;
 }

@@ -13,6 +13,14 @@ export function portNumber(text: string): number {
   return Number(text);
 }
 
+export function portList(text: string): number[] {
+  return text.split(",").flatMap((range) => {
+    const [first = 0, last = first, extra] = range.split("-").map((port) => portNumber(port.trim()));
+    if (first < 1 || last < first || extra !== undefined) throw new InvalidArgumentError("Give it as 22,8000-8010.");
+    return Array.from({ length: last - first + 1 }, (_, offset) => first + offset);
+  });
+}
+
 export function durationNs(text: string): number {
   const ns = parseDuration(text);
   if (ns === null || ns <= 0) throw new InvalidArgumentError('Give a duration above zero, such as "90s" or "1h30m".');

@@ -10,6 +10,13 @@ const DRIVERS: Record<DriverName, DriverEntry> = {
   raw_exec: { onByDefault: false, load: async () => (await import("./raw-exec/driver.ts")).rawExec },
 };
 
+function isEnabled(name: DriverName, { drivers, driverRules }: AgentConfig): boolean {
+  if (drivers.length > 0) return drivers.includes(name);
+  const { allowed, denied, switches } = driverRules;
+  if (denied.includes(name) || (allowed.length > 0 && !allowed.includes(name))) return false;
+  return switches[name] ?? DRIVERS[name].onByDefault;
+}
+
 export async function loadDrivers(config: AgentConfig): Promise<Map<string, Driver>> {
   const unknown = config.drivers.find((name) => !isDriverName(name));
   if (unknown !== undefined) {
@@ -17,9 +24,7 @@ export async function loadDrivers(config: AgentConfig): Promise<Map<string, Driv
   }
   const drivers = new Map<string, Driver>();
   for (const name of DRIVER_NAMES) {
-    const { onByDefault, load } = DRIVERS[name];
-    const enabled = config.drivers.length === 0 ? onByDefault : config.drivers.includes(name);
-    if (enabled) drivers.set(name, await load(config));
+    if (isEnabled(name, config)) drivers.set(name, await DRIVERS[name].load(config));
   }
   return drivers;
 }

@@ -1,4 +1,13 @@
-import { chmodSync, mkdirSync, readdirSync, readlinkSync, realpathSync, rmSync, symlinkSync } from "node:fs";
+import {
+  chmodSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readlinkSync,
+  realpathSync,
+  rmSync,
+  symlinkSync,
+} from "node:fs";
 import { join } from "node:path";
 import { NODE_CREDENTIAL_PREFIX, newSecret } from "../../model/acl/secrets.ts";
 import { log } from "../log.ts";
@@ -17,6 +26,10 @@ export interface SavedNode {
 
 /** Makes the data directory, locks it for this process, and gives its real path. */
 export function openDataDir(path: string): string {
+  // Nomad has an `alloc` folder too. Taking it would shut Nomad's tasks out of it, and unmount their secrets.
+  if (existsSync(join(path, "client", "client-id")) && !existsSync(join(path, "credential.json"))) {
+    throw new Error(`${path} is the data directory of a Nomad client; give Drover its own with --data-dir`);
+  }
   mkdirSync(join(path, "alloc"), { recursive: true });
   mkdirSync(join(path, "state"), { recursive: true, mode: 0o700 });
   const dataDir = realpathSync(path);

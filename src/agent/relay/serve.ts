@@ -56,6 +56,7 @@ async function serveExec(
   control: ControlSocket,
   { allocId, task, command, tty }: Extract<RelayRequest, { kind: "exec" }>,
 ): Promise<void> {
+  if (!node.config.allowsRemoteExec) throw new Refusal(403, "this node's configuration sets disable_remote_exec");
   const alloc = findAllocation(node, allocId);
   await alloc.tasksFound();
   const { process } = findTask(alloc, task);

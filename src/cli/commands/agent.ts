@@ -1,124 +1,36 @@
 import { setMaxListeners } from "node:events";
-import { statSync } from "node:fs";
-import { isIP } from "node:net";
-import { hostname, networkInterfaces } from "node:os";
-import { resolve } from "node:path";
-import { type Command, InvalidArgumentError } from "commander";
+import { hostname } from "node:os";
+import { type Command, Option } from "commander";
 import { Agent } from "../../agent/agent.ts";
-import type { AgentConfig } from "../../agent/config.ts";
 import { endsTasks, rejectionOf } from "../../agent/control/rejections.ts";
 import { log } from "../../agent/log.ts";
-import { expandRanges } from "../../agent/machine/cores.ts";
 import { pause } from "../../agent/pause.ts";
-import { toMs } from "../../model/job/duration.ts";
-import { Failure } from "../failure.ts";
+import { configOf } from "../agent-config/config-of.ts";
+import type { AgentOptions } from "../agent-config/options.ts";
+import { readConfigFiles, withFlags } from "../agent-config/read-files.ts";
 import { joinTokenOption } from "../join-token-option.ts";
-import { durationNs, httpUrl, keyValues, portNumber, repeated, wholeNumber } from "../option-values.ts";
+import { durationNs, httpUrl, keyValues, portList, repeated, wholeNumber } from "../option-values.ts";
 import { packageVersion } from "../package-files.ts";
 
 /** After a drain's deadline, tasks still have their kill timeouts and disks their uploads. */
 const DRAIN_GRACE_MS = 60_000;
 
-interface AgentOptions {
-  server: string;
-  region?: string;
-  joinToken?: string;
-  dataDir: string;
-  name: string;
-  datacenter: string;
-  nodePool: string;
-  nodeClass?: string;
-  address?: string;
-  cpu?: number;
-  memory?: number;
-  disk?: number;
-  meta?: Record<string, string>;
-  driver?: string[];
-  reservedCpu: number;
-  reservedMemory: number;
-  reservedDisk: number;
-  reservedPorts?: number[];
-  hostVolume?: Record<string, string>;
-  hostNetwork?: Record<string, string>;
-  dockerAllowPrivileged?: boolean;
-  dockerAllowHostPaths?: boolean;
-  dockerAllowCap?: string[];
-  keepAllocations: number;
-  drainOnShutdown?: number;
-  ephemeral?: boolean;
-}
-
-/** Takes an address, or the name of an interface. */
-function addressOf(written: string): string {
-  if (isIP(written) !== 0) return written;
-  const addresses = new Map(Object.entries(networkInterfaces())).get(written) ?? [];
-  const found = addresses.find(({ family }) => family === "IPv4") ?? addresses[0];
-  if (found === undefined) throw new Failure(`"${written}" is neither an IP address nor an interface that has one`);
-  return found.address;
-}
-
-function hostVolumeOf(written: string): { path: string; readOnly: boolean } {
-  const path = resolve(written.replace(/:r[ow]$/, ""));
-  if (!statSync(path, { throwIfNoEntry: false })) throw new Failure(`the host volume ${path} does not exist`);
-  return { path, readOnly: written.endsWith(":ro") };
-}
-
-function portList(text: string): number[] {
-  for (const range of text.split(",")) {
-    const [first = 0, last = first, extra] = range.split("-").map(portNumber);
-    if (first < 1 || last < first || extra !== undefined) throw new InvalidArgumentError("Give it as 22,8000-8010.");
-  }
-  return expandRanges(text);
-}
-
-function mapValues<Value>(record: Record<string, string> = {}, read: (text: string) => Value): Record<string, Value> {
-  return Object.fromEntries(Object.entries(record).map(([name, text]) => [name, read(text)]));
-}
-
-function configOf(options: AgentOptions): AgentConfig {
-  return {
-    server: options.server,
-    region: options.region ?? null,
-    joinToken: options.joinToken || null,
-    dataDir: resolve(options.dataDir),
-    name: options.name,
-    datacenter: options.datacenter,
-    pool: options.nodePool,
-    nodeClass: options.nodeClass ?? "",
-    address: options.address === undefined ? null : addressOf(options.address),
-    cpuMhz: options.cpu ?? null,
-    memoryMb: options.memory ?? null,
-    diskMb: options.disk ?? null,
-    meta: options.meta ?? {},
-    drivers: options.driver ?? [],
-    reserved: {
-      cpuMhz: options.reservedCpu,
-      memoryMb: options.reservedMemory,
-      diskMb: options.reservedDisk,
-      ports: options.reservedPorts ?? [],
-    },
-    hostNetworks: mapValues(options.hostNetwork, addressOf),
-    hostVolumes: mapValues(options.hostVolume, hostVolumeOf),
-    docker: {
-      host: process.env.DOCKER_HOST || null,
-      allowPrivileged: options.dockerAllowPrivileged ?? false,
-      allowHostPaths: options.dockerAllowHostPaths ?? false,
-      allowedCapabilities: options.dockerAllowCap ?? [],
-    },
-    keptAllocations: options.keepAllocations,
-    drainOnShutdownMs: options.drainOnShutdown === undefined ? null : toMs(options.drainOnShutdown),
-  };
-}
-
 async function shutDown(agent: Agent, signal: string, ephemeral: boolean): Promise<void> {
-  const { drainOnShutdownMs } = agent.config;
-  if (drainOnShutdownMs !== null && signal === "SIGTERM") {
+  const { drainOnShutdown } = agent.config;
+  if (drainOnShutdown !== null && signal === "SIGTERM") {
     log("draining the node before the agent stops");
-    const drained = agent.drain(drainOnShutdownMs).catch((error) => log("cannot drain the node", error));
-    await Promise.race([drained, pause(drainOnShutdownMs + DRAIN_GRACE_MS)]);
+    const drained = agent.drain(drainOnShutdown).catch((error) => log("cannot drain the node", error));
+    await Promise.race([drained, pause(drainOnShutdown.deadlineMs + DRAIN_GRACE_MS)]);
   }
   if (ephemeral) await agent.halt();
   process.exit(0);
+}
+
+async function optionsOf(command: Command): Promise<AgentOptions> {
+  const flags = command.opts<AgentOptions>();
+  const { options, notes } = await readConfigFiles(flags.config ?? []);
+  for (const note of notes) log(note);
+  return withFlags(options, flags, (name) => command.getOptionValueSource(name) !== "default");
 }
 
 async function runAgent(options: AgentOptions): Promise<void> {
@@ -147,7 +59,8 @@ async function runAgent(options: AgentOptions): Promise<void> {
 
 export function define(command: Command): void {
   command
-    .requiredOption("--server <url>", "the control plane", httpUrl)
+    .option("--server <url>", "the control plane (required, unless a configuration file gives it)", httpUrl)
+    .option("--config <file|dir>", "settings in the shape of Nomad's; may be repeated, and flags win", repeated)
     .option("--region <name>", "the region to join (default: the server's first)")
     .addOption(joinTokenOption())
     .option("--data-dir <dir>", "where the node's identity and allocations are kept", ".drover/agent")
@@ -174,5 +87,9 @@ export function define(command: Command): void {
     .option("--drain-on-shutdown <deadline>", "on SIGTERM, drain the node before stopping", durationNs)
     .option("--ephemeral", "end the tasks when the agent stops, instead of leaving them running")
     .addHelpText("after", "\nExample:\n  drover agent --server http://127.0.0.1:4646 --driver raw_exec")
-    .action(runAgent);
+    .action(async () => runAgent(await optionsOf(command)));
+  // A flag can turn off what a file has turned on.
+  for (const option of command.options.filter((each) => each.isBoolean())) {
+    command.addOption(new Option(`--no-${option.name()}`).hideHelp());
+  }
 }

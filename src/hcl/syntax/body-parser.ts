@@ -6,8 +6,10 @@ import { Lexer } from "./lexer.ts";
 import { parseQuoted } from "./template-parser.ts";
 import type { Attribute, Block, Body, Expression } from "./tree.ts";
 
-/** HCL 1, in which policies are written, also allows quoted names, commas, and several items on a line. */
+/** HCL 1, in which policies are written, also allows quoted or dotted names, commas, and several items on a line. */
 export type Dialect = "hcl1" | "hcl2";
+
+const DOTTED_REST = /\.[\p{ID_Continue}.-]*/uy;
 
 export function parseBody(file: SourceFile, dialect: Dialect): Body {
   const lexer = new Lexer(file);
@@ -50,7 +52,10 @@ function endsBody(lexer: Lexer): boolean {
 }
 
 function parseItemName(lexer: Lexer, dialect: Dialect): string {
-  if (!lexer.sees('"')) return lexer.expectName("an argument or a block");
+  if (!lexer.sees('"')) {
+    const name = lexer.expectName("an argument or a block");
+    return dialect === "hcl1" ? name + (lexer.match(DOTTED_REST) ?? "") : name;
+  }
   if (dialect === "hcl1") return parseLabel(lexer);
   throw new HclError(lexer.peek().at, 'A name in a block has no quotes. For such keys, write env = { "a.b" = "c" }.');
 }

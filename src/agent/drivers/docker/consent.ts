@@ -3,7 +3,7 @@ import { Refusal } from "../../../model/refusal.ts";
 import type { DockerSettings } from "../../config.ts";
 
 /** Docker's defaults without NET_RAW, which lets a container forge its neighbours' packets. */
-const ORDINARY_CAPABILITIES = [
+export const ORDINARY_CAPABILITIES = [
   "AUDIT_WRITE",
   "CHOWN",
   "DAC_OVERRIDE",
@@ -62,6 +62,6 @@ export function capabilities(config: DockerConfig): { CapAdd: string[]; CapDrop:
   return { CapAdd: [...added], CapDrop: [...dropped].filter((name) => !added.has(name)) };
 }
 
-function capabilityName(written: string): string {
+export function capabilityName(written: string): string {
   return written.toUpperCase().replace(/^CAP_/, "");
 }

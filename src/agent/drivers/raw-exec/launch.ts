@@ -16,7 +16,7 @@ export interface Launch {
 }
 
 /** The settings that describe the machine. The rest of the agent's environment may hold secrets. */
-const MACHINE_SETTING = /^(LANG|LANGUAGE|LC_[A-Z]+|TZ|TMPDIR|SSL_CERT_(FILE|DIR))$/;
+export const MACHINE_SETTING = /^(LANG|LANGUAGE|LC_[A-Z]+|TZ|TMPDIR|SSL_CERT_(FILE|DIR))$/;
 
 export const SEARCH_PATH = process.env.PATH ?? "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 

@@ -89,14 +89,16 @@ function functionNamed(name: string): Callable {
   return found;
 }
 
+export function renderSockaddr(text: string): string {
+  try {
+    const template = parseTemplate(text, { left: "{{", right: "}}" }, functionNamed);
+    return new Evaluator(template, { functionNamed, errorOnMissingKey: true }).render(null);
+  } catch (error) {
+    // A position inside the argument would be taken for one in the template.
+    throw error instanceof TemplateError ? new Error(error.reason) : error;
+  }
+}
+
 export const SOCKADDR_FUNCTIONS: FunctionTable = {
-  sockaddr: fixed(["string"], (pipeline) => {
-    try {
-      const template = parseTemplate(`{{${pipeline}}}`, { left: "{{", right: "}}" }, functionNamed);
-      return new Evaluator(template, { functionNamed, errorOnMissingKey: true }).render(null);
-    } catch (error) {
-      // A position inside the argument would be taken for one in the template.
-      throw error instanceof TemplateError ? new Error(error.reason) : error;
-    }
-  }),
+  sockaddr: fixed(["string"], (pipeline) => renderSockaddr(`{{${pipeline}}}`)),
 };

@@ -1,0 +1,33 @@
+// The map `client.options`, whose values are all text.
+import { MACHINE_SETTING } from "../../agent/drivers/raw-exec/launch.ts";
+import { asBool, asString } from "../../hcl/values/value.ts";
+import { allowedCapabilities } from "./plugins/docker.ts";
+import { driverSwitch } from "./plugins/driver-switch.ts";
+import { option, refusedIf, restriction, type Settings } from "./settings.ts";
+import { asNames } from "./values.ts";
+
+const deniedVariables = refusedIf((value) => {
+  const passed = asNames(value).filter((name) => name === "PATH" || MACHINE_SETTING.test(name));
+  return passed.length === 0 ? null : `Tasks are given ${passed.join(", ")}. Start the agent without them instead.`;
+});
+
+const deniedUsers = restriction("Drover cannot keep tasks from running as these users.");
+
+/** The names that end in `whitelist` and `blacklist` are older ones, which Nomad still takes. */
+export const CLIENT_OPTIONS: Settings = {
+  "driver.allowlist": option("allowedDrivers", asNames),
+  "driver.whitelist": option("allowedDrivers", asNames),
+  "driver.denylist": option("deniedDrivers", asNames),
+  "driver.blacklist": option("deniedDrivers", asNames),
+  "driver.raw_exec.enable": driverSwitch("raw_exec"),
+  "env.denylist": deniedVariables,
+  "env.blacklist": deniedVariables,
+  "user.denylist": deniedUsers,
+  "user.blacklist": deniedUsers,
+  "user.checked_drivers": deniedUsers,
+  "docker.endpoint": option("dockerEndpoint", asString),
+  "docker.privileged.enabled": option("dockerAllowPrivileged", asBool),
+  "docker.volumes.enabled": option("dockerAllowHostPaths", asBool),
+  "docker.caps.allowlist": allowedCapabilities,
+  "docker.caps.whitelist": allowedCapabilities,
+};

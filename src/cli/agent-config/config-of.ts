@@ -1,0 +1,87 @@
+import { statSync } from "node:fs";
+import { resolve } from "node:path";
+import type { AgentConfig, ShutdownDrain } from "../../agent/config.ts";
+import { toMs } from "../../model/job/duration.ts";
+import { Failure } from "../failure.ts";
+import { findAddress } from "./addresses.ts";
+import type { AgentOptions } from "./options.ts";
+
+function addressOf(written: string): string {
+  const found = findAddress(written);
+  if (found === undefined) throw new Failure(`"${written}" is neither an IP address nor an interface that has one`);
+  return found;
+}
+
+function hostVolumeOf(written: string): { path: string; readOnly: boolean } {
+  const path = resolve(written.replace(/:r[ow]$/, ""));
+  if (!statSync(path, { throwIfNoEntry: false })) throw new Failure(`the host volume ${path} does not exist`);
+  return { path, readOnly: written.endsWith(":ro") };
+}
+
+function mapValues<Value>(record: Record<string, string> = {}, read: (text: string) => Value): Record<string, Value> {
+  return Object.fromEntries(Object.entries(record).map(([name, text]) => [name, read(text)]));
+}
+
+function serverOf({ server, requiresTls }: AgentOptions): string {
+  if (server === undefined) {
+    throw new Failure("Give the control plane's URL, with --server or as client.servers in a file of --config.");
+  }
+  const { protocol, hostname } = new URL(server);
+  const isLocal = /^(localhost|127(\.\d+){3}|\[::1\])$/.test(hostname);
+  if (requiresTls && protocol !== "https:" && !isLocal) {
+    throw new Failure(`The configuration sets tls.rpc, but ${server} is not encrypted. Give an https URL.`);
+  }
+  return server;
+}
+
+function reservedPortsOf({ reservedPorts = [], networkReservedPorts = {} }: AgentOptions): number[] {
+  return [...new Set([...reservedPorts, ...Object.values(networkReservedPorts).flat()])];
+}
+
+function shutdownDrainOf(options: AgentOptions): ShutdownDrain | null {
+  if (options.drainOnShutdown === undefined) return null;
+  const deadlineMs = options.drainForce ? -1 : toMs(options.drainOnShutdown);
+  return { deadlineMs, ignoreSystemJobs: options.drainIgnoresSystemJobs ?? false };
+}
+
+export function configOf(options: AgentOptions): AgentConfig {
+  return {
+    server: serverOf(options),
+    region: options.region ?? null,
+    joinToken: options.joinToken || null,
+    dataDir: resolve(options.dataDir),
+    name: options.name,
+    datacenter: options.datacenter,
+    pool: options.nodePool,
+    nodeClass: options.nodeClass ?? "",
+    address: options.address === undefined ? null : addressOf(options.address),
+    cpuMhz: options.cpu ?? null,
+    memoryMb: options.memory ?? null,
+    diskMb: options.disk ?? null,
+    meta: options.meta ?? {},
+    drivers: options.driver ?? [],
+    driverRules: {
+      allowed: options.allowedDrivers ?? [],
+      denied: options.deniedDrivers ?? [],
+      switches: options.driverSwitches ?? {},
+    },
+    reserved: {
+      cpuMhz: options.reservedCpu,
+      memoryMb: options.reservedMemory,
+      diskMb: options.reservedDisk,
+      ports: reservedPortsOf(options),
+    },
+    hostNetworks: mapValues(options.hostNetwork, addressOf),
+    hostVolumes: mapValues(options.hostVolume, hostVolumeOf),
+    docker: {
+      host: options.dockerEndpoint || process.env.DOCKER_HOST || null,
+      allowPrivileged: options.dockerAllowPrivileged ?? false,
+      allowHostPaths: options.dockerAllowHostPaths ?? false,
+      allowedCapabilities: options.dockerAllowCap ?? [],
+    },
+    keptAllocations: options.keepAllocations,
+    fullDiskPercent: { bytes: options.gcDiskPercent ?? 100, inodes: options.gcInodePercent ?? 100 },
+    drainOnShutdown: shutdownDrainOf(options),
+    allowsRemoteExec: !options.disableRemoteExec,
+  };
+}

@@ -1,0 +1,44 @@
+/** What the flags and the configuration files say. Those that have a flag bear its name. */
+export interface AgentOptions {
+  server?: string;
+  region?: string;
+  joinToken?: string;
+  dataDir: string;
+  name: string;
+  datacenter: string;
+  nodePool: string;
+  nodeClass?: string;
+  address?: string;
+  cpu?: number;
+  memory?: number;
+  disk?: number;
+  meta?: Record<string, string>;
+  driver?: string[];
+  reservedCpu: number;
+  reservedMemory: number;
+  reservedDisk: number;
+  reservedPorts?: number[];
+  hostVolume?: Record<string, string>;
+  hostNetwork?: Record<string, string>;
+  dockerAllowPrivileged?: boolean;
+  dockerAllowHostPaths?: boolean;
+  dockerAllowCap?: string[];
+  keepAllocations: number;
+  drainOnShutdown?: number;
+  ephemeral?: boolean;
+  config?: string[];
+
+  /** The only drivers that may be on. Unlike `driver`, it turns none on. */
+  allowedDrivers?: string[];
+  deniedDrivers?: string[];
+  driverSwitches?: Record<string, boolean>;
+  dockerEndpoint?: string;
+  /** By the name of the host network that reserves them. */
+  networkReservedPorts?: Record<string, number[]>;
+  gcDiskPercent?: number;
+  gcInodePercent?: number;
+  drainForce?: boolean;
+  drainIgnoresSystemJobs?: boolean;
+  disableRemoteExec?: boolean;
+  requiresTls?: boolean;
+}

@@ -1,0 +1,46 @@
+import { asBool, asString } from "../../hcl/values/value.ts";
+import { own } from "../../model/own.ts";
+import { nodeFingerprintSchema } from "../../model/protocol/registration.ts";
+import { CLIENT } from "./client.ts";
+import { DOCKER } from "./plugins/docker.ts";
+import { RAW_EXEC } from "./plugins/raw-exec.ts";
+import { allUnused, block, each, option, type Setting, type Settings, unused } from "./settings.ts";
+import { textThat } from "./values.ts";
+
+/** What each plugin's `config` block takes. */
+const PLUGINS: Readonly<Record<string, Settings>> = {
+  docker: DOCKER,
+  raw_exec: RAW_EXEC,
+};
+
+const plugin: Setting = (written, reading) => {
+  const settings = own(PLUGINS, written.name);
+  if (!settings) return unused(`Drover's plugins are ${Object.keys(PLUGINS).join(", ")}.`)(written, reading);
+  block({ config: block(settings), args: unused("The plugin is built in.") })(written, reading);
+};
+
+const TLS: Settings = {
+  rpc: option("requiresTls", asBool),
+  ca_file: unused("To trust a private authority, set NODE_EXTRA_CA_CERTS."),
+  ...allUnused(["cert_file", "key_file"], "A node proves itself with its credential."),
+  ...allUnused(["http", "verify_https_client"], "The agent listens on no port."),
+  verify_server_hostname: unused("The name in an https URL is always verified."),
+};
+
+export const TOP_LEVEL: Settings = {
+  name: option("name", textThat(nodeFingerprintSchema.shape.name)),
+  datacenter: option("datacenter", textThat(nodeFingerprintSchema.shape.datacenter)),
+  region: option("region", (value) => asString(value) || undefined),
+  data_dir: option("dataDir", (value) => asString(value) || undefined),
+  client: block(CLIENT),
+  plugin: each(plugin),
+  tls: block(TLS),
+  server: unused("The control plane is a Worker, and an agent is only a node."),
+  acl: unused("ACLs are on where the control plane has a root secret."),
+  consul: unused("Drover has its own service catalogue."),
+  vault: unused("Drover keeps secrets in its variables."),
+  plugin_dir: unused("Drivers and devices are built in."),
+  ...allUnused(["bind_addr", "addresses", "advertise", "ports", "ui", "limits"], "The agent listens on no port."),
+  ...allUnused(["log_level", "log_file", "log_json", "enable_syslog"], "The agent logs to standard error."),
+  ...allUnused(["leave_on_interrupt", "leave_on_terminate"], "Only SIGTERM starts client.drain_on_shutdown."),
+};

@@ -1,0 +1,165 @@
+import { mkdirSync, rmSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { afterAll, expect, test } from "vitest";
+import { loadDrivers } from "../../src/agent/drivers/registry.ts";
+import { openDataDir } from "../../src/agent/files/data-dir.ts";
+import { configOf } from "../../src/cli/agent-config/config-of.ts";
+import { readConfigFiles, withFlags } from "../../src/cli/agent-config/read-files.ts";
+import { Cluster } from "../support/cluster.ts";
+import { temporaryFolder } from "../support/programs.ts";
+
+const dir = temporaryFolder();
+afterAll(() => rmSync(dir, { recursive: true }));
+
+function file(name: string, text: string) {
+  mkdirSync(dirname(join(dir, name)), { recursive: true });
+  writeFileSync(join(dir, name), text);
+  return join(dir, name);
+}
+
+const read = (text: string) => readConfigFiles([file("client.hcl", text)]);
+
+async function config(text: string, flags = {}) {
+  const { options } = await read(text);
+  return configOf(withFlags(options, { dataDir: dir, ...flags }, (name) => name in flags));
+}
+
+const HCL = `name = "n1"
+datacenter = "eu1"
+client {
+  enabled = true
+  servers = ["https://drover.example.com"]
+  node_pool = "web"
+  cpu_total_compute = 0
+  memory_total_mb = "2048"
+  network_interface = "{{ GetAllInterfaces | include \\"network\\" \\"127.0.0.0/8\\" | attr \\"name\\" }}"
+  meta {
+    team.name = "\${ops}"
+    floor = 3
+  }
+  reserved { reserved_ports = "22, 80-81" }
+  host_network "local" { cidr = "127.0.0.0/8", reserved_ports = "22,443" }
+  host_volume "data" {
+    path = "${dir}"
+    read_only = true
+  }
+  drain_on_shutdown { ignore_system_jobs = true }
+}
+plugin "raw_exec" { config { enabled = true } }
+`;
+
+test("a Nomad client's file sets the node up", async () => {
+  expect((await read(HCL)).notes).toEqual([]);
+  expect(await config(HCL)).toMatchObject({
+    server: "https://drover.example.com",
+    name: "n1",
+    datacenter: "eu1",
+    pool: "web",
+    cpuMhz: null,
+    memoryMb: 2048,
+    address: "127.0.0.1",
+    meta: { "team.name": "${ops}", floor: "3" },
+    reserved: { ports: [22, 80, 81, 443] },
+    hostNetworks: { local: "127.0.0.1" },
+    hostVolumes: { data: { path: dir, readOnly: true } },
+    drainOnShutdown: { deadlineMs: 3_600_000, ignoreSystemJobs: true },
+  });
+});
+
+test("it reads the same as Windows saves it, and in both shapes of JSON", async () => {
+  expect(await read(`\uFEFF${HCL.replaceAll("\n", "\r\n")}`)).toEqual(await read(HCL));
+  const hcl = await read(`client { host_volume "a" { path = "/" } }\nplugin "raw_exec" { config { enabled = true } }`);
+  const nested = { client: { host_volume: { a: { path: "/" } } }, plugin: { raw_exec: { config: { enabled: true } } } };
+  const listed = {
+    client: [{ host_volume: [{ a: [{ path: "/" }] }], host_network: [], node_class: null }],
+    plugin: [{ raw_exec: [{ config: [{ enabled: true }] }] }],
+  };
+  for (const json of [nested, listed]) expect(await read(JSON.stringify(json))).toEqual(hcl);
+});
+
+test("of a folder's files the later wins, and may lift a refusal", async () => {
+  file("nomad.d/10-base.hcl", 'name = "a"\nclient { enabled = false, meta { a = 1, b = 1 } }');
+  file("nomad.d/20-node.json", '{"name": "b", "client": {"enabled": true, "meta": {"b": "2"}}}');
+  for (const name of ["nomad.env", ".#x.hcl", "x.hcl~"]) file(`nomad.d/${name}`, "not read");
+  expect((await readConfigFiles([join(dir, "nomad.d")])).options).toEqual({ name: "b", meta: { a: "1", b: "2" } });
+});
+
+test("each setting that is not used is named, with its line", async () => {
+  const { notes } = await read(`bind_addr = "0.0.0.0"
+client {
+  servers = ["10.0.0.1:4647"]
+  node_clas = "big"
+  host_network "far" { cidr = "203.0.113.0/24" }
+}
+plugin "qemu" {}`);
+  expect(notes.map((note) => note.slice(dir.length + 1))).toEqual([
+    expect.stringMatching(/^client.hcl:1: bind_addr is not used/),
+    expect.stringMatching(/^client.hcl:3: client.servers is not used/),
+    expect.stringMatching(/^client.hcl:4: client.node_clas is not used.*Did you mean "node_class"/),
+    expect.stringMatching(/^client.hcl:5: client.host_network.far is not used/),
+    expect.stringMatching(/^client.hcl:7: plugin.qemu is not used/),
+  ]);
+});
+
+test.each([
+  ['client { memory_total_mb = "2G" }', "client.hcl:1:28: client.memory_total_mb: "],
+  ["client { reserved { cpu = -1 } }", "client.reserved.cpu: Expected a whole number"],
+  ['client { reserved { reserved_ports = "9-1" } }', "Give it as 22,8000-8010"],
+  ['client { node_pool = "a b" }', "letters, digits"],
+  ['client { network_interface = "absent0" }', 'no interface "absent0"'],
+  ['client { host_volume "a" { path = "/absent" } }', '"/absent" does not exist'],
+  ['client { host_volume "a" { path = "/", readonly = true } }', "takes only path and read_only"],
+  ["client = true", "client is a block"],
+  ["name { a = 1 }", "name takes a value"],
+  ["client { enabled = false }", "client.hcl:1: client.enabled cannot be honoured"],
+  ['client { template { function_denylist = ["plugin", "env"] } }', "cannot take env from templates"],
+  ['client { options { env.denylist = "VAULT_TOKEN,TZ" } }', "Tasks are given TZ."],
+  ['tls { rpc = true }\nclient { servers = ["http://drover.example.com"] }', "is not encrypted"],
+  ['name = "a"', "Give the control plane's URL"],
+])("%s is refused", async (text, message) => {
+  await expect(config(text)).rejects.toThrow(message);
+});
+
+test.each([
+  ['"driver.allowlist" = "raw_exec"', [], []],
+  ['"driver.allowlist" = "raw_exec", "driver.raw_exec.enable" = "1"', [], ["raw_exec"]],
+  ['"driver.allowlist" = "raw_exec", "driver.raw_exec.enable" = "1", "driver.denylist" = "qemu, raw_exec"', [], []],
+  ['"driver.denylist" = "raw_exec"', ["raw_exec"], ["raw_exec"]],
+])("options { %s } and --driver %j enable %j", async (options, driver, enabled) => {
+  const drivers = await loadDrivers(await config(`client { options { ${options} } }`, { server: "http://a", driver }));
+  expect([...drivers.keys()]).toEqual(enabled);
+});
+
+test("Nomad's own data directory is left alone", () => {
+  file("nomad/client/client-id", "");
+  expect(() => openDataDir(join(dir, "nomad"))).toThrow("data directory of a Nomad client");
+});
+
+test("an agent takes the file, with its flags over it", async () => {
+  const path = file(
+    "agent.hcl",
+    `name = "other"
+    log_level = "DEBUG"
+    client {
+      node_class = "big"
+      disable_remote_exec = true
+      meta { rack = "r1", row = "1" }
+      reserved { cpu = 100, memory = 100 }
+    }`,
+  );
+  const args = [`-config=${path}`, "--reserved-cpu", "0"];
+  const cluster = await Cluster.start({ nodes: [{ name: "a", meta: { rack: "r2" }, args }] });
+  try {
+    expect(await cluster.node("a")).toMatchObject({
+      NodeClass: "big",
+      Meta: { rack: "r2", row: "1" },
+      ReservedResources: { Cpu: { CpuShares: 0 }, Memory: { MemoryMB: 100 } },
+    });
+    await cluster.program("a").says(/agent\.hcl:2: log_level is not used/);
+    await cluster.submit();
+    const [{ allocId }] = await cluster.runsOn(["a"]);
+    expect((await cluster.drover("alloc", "exec", allocId, "true")).output).toContain("disable_remote_exec");
+  } finally {
+    await cluster.stop();
+  }
+});
