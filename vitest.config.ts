@@ -7,7 +7,15 @@ export default defineConfig({
   test: {
     maxWorkers: 2,
     projects: [
-      { test: { ...patience, name: "default", include: ["test/**/*.test.ts"], exclude: ["test/e2e/**"] } },
+      {
+        test: {
+          ...patience,
+          name: "default",
+          include: ["test/**/*.test.ts"],
+          exclude: ["test/e2e/**"],
+          setupFiles: ["test/strict/setup.ts"],
+        },
+      },
       { test: { ...patience, name: "e2e", include: ["test/e2e/**/*.test.ts"] } },
     ],
   },

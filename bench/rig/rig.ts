@@ -37,7 +37,13 @@ export class Rig implements AsyncDisposable {
   #inspector: Inspector | undefined;
   readonly #interrupt = (): void => void this[Symbol.asyncDispose]().finally(() => process.exit(130));
 
-  /** An open inspector slows the server, so only those who read the heap ask for it. */
+  /**
+   * An open inspector slows the server, so only those who read the heap ask for it.
+   *
+   * `Rig.start({ strict: { latencyMs: 50 } })` imposes Cloudflare's limits and frozen clock, with 50 ms to D1 and back.
+   * `DROVER_STRICT_D1_MS=5 npm run bench` does so for every benchmark. `rig.cluster.strict` changes the settings
+   * (test/strict/cloudflare.ts) of a running server, counts its queries, and injects faults.
+   */
   static async start(sketch: ClusterSketch & { inspect?: boolean } = {}): Promise<Rig> {
     const serverArgs = sketch.inspect || PROFILE_FOLDER ? ["--inspector-port", "0"] : [];
     return new Rig(await Cluster.start({ ...sketch, serverArgs }));

@@ -2,6 +2,8 @@ import { randomUUID } from "node:crypto";
 import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
+import type { StrictSettings } from "../strict/cloudflare.ts";
+import { StrictMode, settingsFromEnvironment, strictPackage } from "../strict/strict-mode.ts";
 import { buildJob, type JobSketch } from "./job-builder.ts";
 import { killAll, listProcesses, type ProcessInfo, processTrees } from "./processes.ts";
 import { DROVER, Program, type RunOptions, temporaryFolder } from "./programs.ts";
@@ -32,6 +34,10 @@ export interface ClusterSketch {
   serverArgs?: string[];
   /** Closes the server. The cluster is then bootstrapped, and its agents join by token. */
   rootSecret?: string;
+  /** Imposes Cloudflare's documented behaviour on the Worker, with these changes. */
+  strict?: Partial<StrictSettings>;
+  /** In strict mode, a module to run in the place of the built Worker. */
+  worker?: string;
 }
 
 /** A real server and real agents from dist/, in a temporary folder and on a free port. */
@@ -40,6 +46,9 @@ export class Cluster {
   url = "";
   /** Sent with every request and command, once set. */
   token = "";
+  /** Faults, eviction and deploys, if the server is in strict mode. */
+  readonly strict = new StrictMode(this);
+  #serverCommand = DROVER;
   readonly #serverArgs: string[];
   readonly #rootSecret: string | undefined;
   readonly #programs = new Map<string, Program>();
@@ -55,6 +64,8 @@ export class Cluster {
   static async start(sketch: ClusterSketch = {}) {
     const cluster = new Cluster(sketch);
     try {
+      const strict = sketch.strict ?? settingsFromEnvironment();
+      if (strict) cluster.#serverCommand = await strictPackage(join(cluster.dir, "strict"), strict, sketch.worker);
       await cluster.startServer();
       if (sketch.rootSecret) {
         cluster.token = sketch.rootSecret;
@@ -72,7 +83,7 @@ export class Cluster {
   async startServer() {
     const port = this.url ? new URL(this.url).port : "0";
     const args = ["server", "--port", port, "--data-dir", join(this.dir, "server"), ...this.#serverArgs];
-    const server = new Program([...DROVER, ...args], {
+    const server = new Program([...this.#serverCommand, ...args], {
       env: this.#rootSecret ? { DROVER_ROOT_SECRET: this.#rootSecret } : {},
     });
     this.#programs.set("server", server);
