@@ -26,7 +26,7 @@ export function recordBytes(record: object | undefined): number {
  * size of its whole string. It is quicker than making JSON, and stops counting soon after `mostBytes`.
  */
 export function roughBytes(value: unknown, mostBytes = Infinity): number {
-  if (typeof value === "string") return value.length * (BEYOND_LATIN_1.test(value) ? 2 : 1) + 4;
+  if (typeof value === "string") return characterBytes(value) + 4;
   if (typeof value !== "object" || value === null) return typeof value === "number" ? 9 : 1;
   let bytes = 4;
   if (Array.isArray(value)) {
@@ -41,6 +41,11 @@ export function roughBytes(value: unknown, mostBytes = Infinity): number {
     }
   }
   return bytes;
+}
+
+/** A string takes one byte of memory for each character, or two if any of them is beyond Latin-1. */
+export function characterBytes(text: string): number {
+  return text.length * (BEYOND_LATIN_1.test(text) ? 2 : 1);
 }
 
 /** For text that quotes a user's and is then repeated or stored. It takes at most `mostBytes` inside JSON. */

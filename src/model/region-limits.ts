@@ -1,40 +1,46 @@
 import type { Kind } from "./records.ts";
 
-/** How much of one kind of record a region holds in memory. History does not count. */
-export interface KindLimit {
-  /** What a refusal calls them. */
-  readonly name: string;
-  readonly count?: number;
-  /** As JSON. */
-  readonly bytes?: number;
+export const BYTES_PER_MB = 2 ** 20;
+
+/** Cloudflare allows an isolate 128 MB. The code takes about 10 of them, and the requests being served need some. */
+export const DEFAULT_MEMORY_BUDGET_MB = 112;
+const LEAST_MEMORY_BUDGET_MB = 16;
+
+/** From a region's `memory_budget_mb`. Throws if that makes no sense. */
+export function memoryBudgetBytes(megabytes: unknown = DEFAULT_MEMORY_BUDGET_MB): number {
+  if (typeof megabytes === "number" && megabytes >= LEAST_MEMORY_BUDGET_MB && Number.isFinite(megabytes)) {
+    return megabytes * BYTES_PER_MB;
+  }
+  throw new Error(
+    `memory_budget_mb must be a number, ${LEAST_MEMORY_BUDGET_MB} or more, not ${JSON.stringify(megabytes)}`,
+  );
 }
 
-export type KindLimits = { readonly [K in Kind]?: KindLimit };
+/**
+ * How much of the memory budget may be in use for each purpose to take more. So children leave room for the jobs that
+ * people submit, new work for updates, and updates for repairs and drains.
+ */
+export const MEMORY_SHARES = { children: 0.8, "new work": 0.9, updates: 0.95, repairs: 1 } as const;
+export type MemoryPurpose = keyof typeof MEMORY_SHARES;
 
-export const KIND_LIMITS: KindLimits = {
-  node: { name: "nodes", count: 10_000, bytes: 32_000_000 },
-  allocation: { name: "live allocations", count: 120_000 },
-  job: { name: "jobs", count: 20_000, bytes: 20_000_000 },
-  version: { name: "job specifications", bytes: 40_000_000 },
-  shelf: { name: "tails of waiting children", count: 2000 },
-  service: { name: "service registrations", count: 100_000, bytes: 40_000_000 },
-  namespace: { name: "namespaces", count: 1000, bytes: 2_000_000 },
-  quota: { name: "quotas", count: 1000, bytes: 2_000_000 },
-  pool: { name: "node pools", count: 1000, bytes: 2_000_000 },
-  variable: { name: "variables", count: 20_000 },
-  token: { name: "tokens", count: 10_000, bytes: 8_000_000 },
-  policy: { name: "policies", count: 1000, bytes: 4_000_000 },
-  joinToken: { name: "join tokens", count: 1000 },
+/** Jobs are placed this much further than they are taken in, or those that wait could leave no room for any to run. */
+export const PLACEMENT_LEAD = 0.02;
+
+export interface ListLimit {
+  readonly count: number;
+  /** Of memory. */
+  readonly megabytes: number;
+}
+
+/** One request, or each step of the region, reads all the records of these kinds. */
+export const LIST_LIMITS: { readonly [K in Kind]?: ListLimit } = {
+  shelf: { count: 2000, megabytes: 8 },
+  namespace: { count: 1000, megabytes: 8 },
+  quota: { count: 1000, megabytes: 8 },
+  pool: { count: 1000, megabytes: 8 },
+  policy: { count: 1000, megabytes: 16 },
+  joinToken: { count: 1000, megabytes: 8 },
 };
-
-/** The ports of live allocations, which a submission, a scaling or a dispatch may not take beyond this. */
-export const MAX_PORTS = 1_000_000;
-
-/** A full region must still update, drain and repair, so what it holds already may grow or be replaced this far. */
-export const HEADROOM = 1.1;
-
-/** Dispatched and periodic children may fill only this much of each limit, so that other jobs always find room. */
-export const CHILD_SHARE = 0.9;
 
 export interface ShelfLimits {
   /** How many children wait in memory ahead of one tail, and how many once the region is half full. */
@@ -71,7 +77,7 @@ export const MAX_EVENT_STREAMS = 200;
 /** What the region sends to the Worker at once, as `roughBytes` counts. The runtime's limit is 32 MiB. */
 export const MAX_ANSWER_BYTES = 28_000_000;
 /** The recent commits that event streams are served from. */
-export const FEED_LIMITS = { commits: 1000, changes: 4096, bytes: 8_000_000 };
+export const FEED_LIMITS = { commits: 1000, changes: 4096, shareOfMemory: 0.05 };
 
 /** In steps: one look at a node or an allocation. The clock cannot measure this, as it stands still during CPU work. */
 export const MAX_PREVIEW_STEPS = 10_000_000;

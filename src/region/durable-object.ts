@@ -1,5 +1,6 @@
 import { DurableObject } from "cloudflare:workers";
 import type { PollRequest } from "../model/protocol/poll.ts";
+import { memoryBudgetBytes } from "../model/region-limits.ts";
 import type { HeartbeatReply, PollReply } from "../model/replies/agent.ts";
 import { openStore } from "../store/d1-store.ts";
 import { type DatabaseEnv, databaseOf } from "../store/databases.ts";
@@ -38,6 +39,7 @@ export class Region extends DurableObject<RegionEnv> implements RestorableRegion
     this.#engine = new RegionEngine({
       store: openStore(databaseOf(env, region.name)),
       heartbeatTtlMs: Number(env.HEARTBEAT_TTL_MS),
+      memoryBudgetBytes: memoryBudgetBytes(region.memory_budget_mb),
       now: () => Date.now(),
       newId: () => crypto.randomUUID(),
       sleep: (ms) => scheduler.wait(ms),

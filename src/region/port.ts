@@ -29,6 +29,9 @@ export interface RegionCounters {
   readonly reloads: number;
   readonly parkedPolls: number;
   readonly blockingQueries: number;
+  readonly memoryBudgetBytes: number;
+  /** As estimated, by what takes it. */
+  readonly memoryBytes: Readonly<Record<string, number>>;
 }
 
 /** A region as the Worker sees it. Nothing is answered before the commit that covers it. */

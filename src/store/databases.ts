@@ -4,6 +4,8 @@ export interface RegionSetting {
   readonly name: string;
   /** The name of its D1 binding. */
   readonly database: string;
+  /** As the operator wrote it. */
+  readonly memory_budget_mb?: unknown;
 }
 
 export interface DatabaseEnv {

@@ -6,7 +6,6 @@ import { pipeline } from "node:stream/promises";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { MAX_DISCARDED_BYTES } from "../../src/api/limits.ts";
 import { agentRoute } from "../../src/model/protocol/routes.ts";
-import { KIND_LIMITS } from "../../src/model/region-limits.ts";
 import { Cluster } from "../support/cluster.ts";
 import { refusal, ScriptedNode } from "./scripted-node.ts";
 
@@ -65,7 +64,7 @@ test("a poll may list as many allocations as a region holds", async () => {
   const open = await Cluster.start();
   try {
     const { id } = await ScriptedNode.join(open, "a");
-    const known = Object.fromEntries(Array.from({ length: KIND_LIMITS.allocation.count }, () => [randomUUID(), 1000]));
+    const known = Object.fromEntries(Array.from({ length: 120_000 }, () => [randomUUID(), 1000]));
     const reply = await open.api(agentRoute.poll(id), { known, nodeRevision: 0, watches: {} }, "POST");
     expect(reply.allocations).toEqual({});
   } finally {

@@ -3,6 +3,7 @@ import { serialize } from "node:v8";
 import { expect, test } from "vitest";
 import { roughBytes } from "../../src/model/record-bytes.ts";
 import { ChangeFeed } from "../../src/region/engine/change-feed.ts";
+import { MemoryBudget } from "../../src/region/state/memory-budget.ts";
 import { jobSpec, World } from "./world.ts";
 
 const RPC_LIMIT_BYTES = 32 * 1024 * 1024;
@@ -25,7 +26,7 @@ test("the rough size of a value is not below its size in a message", () => {
 });
 
 test("an event stream gets large commits over several answers", () => {
-  const feed = new ChangeFeed(1);
+  const feed = new ChangeFeed(1, Object.assign(new MemoryBudget(), { budgetBytes: Infinity }));
   for (const index of [2, 3, 4, 5]) feed.record(shrunkJobs(5), index);
   const answers = [feed.since(1), feed.since(3)];
   expect(answers.map((sets) => sets.map(({ index }) => index).join())).toEqual(["2,3", "4,5"]);
@@ -33,7 +34,7 @@ test("an event stream gets large commits over several answers", () => {
 });
 
 test("an event stream is told that it missed a commit which fits in no answer", () => {
-  const feed = new ChangeFeed(1);
+  const feed = new ChangeFeed(1, Object.assign(new MemoryBudget(), { budgetBytes: Infinity }));
   feed.record(shrunkJobs(20), 2);
   feed.record(shrunkJobs(1), 3);
   expect(feed.since(1)).toEqual([{ index: 2, changes: [], missed: true }]);

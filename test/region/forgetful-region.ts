@@ -1,8 +1,15 @@
 import { expect } from "vitest";
+import { memoryBudgetBytes } from "../../src/model/region-limits.ts";
 import { RegionEngine } from "../../src/region/engine/engine.ts";
 
 /** An engine over a store that keeps nothing, and whose commits wait while it is stalled. */
-export async function startRegion({ fenceIndex = 1, heartbeatTtlMs = 60_000, store = {}, fault = undefined } = {}) {
+export async function startRegion({
+  fenceIndex = 1,
+  heartbeatTtlMs = 60_000,
+  store = {},
+  fault = undefined,
+  budgetMb = undefined,
+} = {}) {
   const region = { nowMs: 0, stall: Promise.resolve(), engine: undefined };
   region.engine = new RegionEngine({
     store: {
@@ -13,6 +20,7 @@ export async function startRegion({ fenceIndex = 1, heartbeatTtlMs = 60_000, sto
       ...store,
     },
     heartbeatTtlMs,
+    memoryBudgetBytes: memoryBudgetBytes(budgetMb),
     now: () => region.nowMs,
     newId: () => crypto.randomUUID(),
     sleep: async () => {},

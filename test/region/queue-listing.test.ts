@@ -92,8 +92,8 @@ test("starts follow from time limits, but are not promised beyond a cap", () => 
 
 test("a parent's tail is counted", () => {
   const world = new World();
-  const { capacity } = world.core.state;
-  capacity.shelfLimits = { ...capacity.shelfLimits, head: 4 };
+  const { state } = world.core;
+  state.shelfLimits = { ...state.shelfLimits, head: 4 };
   world.run(batch("work", 100, { job: { ParameterizedJob: {} } }));
   dispatch(world, 10);
   expect(queueOf(world)).toMatchObject({ Total: 4, Tails: [{ ParentID: "work", Count: 6 }] });

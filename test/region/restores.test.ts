@@ -36,7 +36,7 @@ describe("a snapshot that lacks what a node had yet to declare", () => {
       join();
       world.setEligible("b", false);
     }
-    world.core.state.capacity.shelfLimits = { ...SHELF_LIMITS, head: 4 };
+    world.core.state.shelfLimits = { ...SHELF_LIMITS, head: 4 };
     world.submit({ type: "batch", job: { Datacenters: ["far"], ParameterizedJob: {} } });
     const rows = Array.from({ length: 12 }, () => ({ payload: null, meta: {}, idempotencyToken: "" }));
     const ids = world.do("dispatchMany", { ...world.ref(), idPrefix: "", rows }).children.map((each) => each.childId);

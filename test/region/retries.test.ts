@@ -127,8 +127,8 @@ describe("a stop of a parent's children", () => {
 
   test("reaches those that only storage has, which can then be retried, and run once each", () => {
     const world = running({ ...PARENT, memory: 2000 });
-    const { capacity } = world.core.state;
-    capacity.shelfLimits = { ...capacity.shelfLimits, head: 4 };
+    const { state } = world.core;
+    state.shelfLimits = { ...state.shelfLimits, head: 4 };
     const children = Array.from({ length: 30 }, () => dispatch(world));
     expect(world.core.state.count("job")).toBeLessThan(10);
     stop(world, "app", { children: true });

@@ -1,5 +1,4 @@
 import { describe, expect, test } from "vitest";
-import { KIND_LIMITS } from "../../src/model/region-limits.ts";
 import { jobSpec, World } from "./world.ts";
 
 const HOUR_MS = 3_600_000;
@@ -16,10 +15,6 @@ const dispatchInput = (world) => ({
   idPrefix: "",
 });
 const dispatch = (world, input = {}) => world.do("dispatchJob", { ...dispatchInput(world), ...input }).childId;
-
-function limit(world, kind, holding) {
-  world.core.state.capacity.limits = { ...KIND_LIMITS, [kind]: { ...KIND_LIMITS[kind], ...holding } };
-}
 
 /** A service, and a parameterized job. */
 function region(parent = {}) {
@@ -44,17 +39,12 @@ function expectServicesToWork(world) {
   expect([world.where(), world.where("new")]).toEqual(["a,a", "a"]);
 }
 
-describe.each([
-  ["jobs", "job", { count: 40 }],
-  ["bytes of jobs", "job", { bytes: 30_000 }],
-  ["bytes of specifications", "version", { bytes: 60_000 }],
-  ["live allocations", "allocation", { count: 40 }],
-])("at its limit of %s, a region", (_, kind, holding) => {
+describe("with little memory left, a region", () => {
   test("takes services and periodic launches however many children have finished, also after a reload", () => {
     const world = region();
     dispatchFinished(world, 100);
     world.restart();
-    limit(world, kind, holding);
+    world.leaveRoom(200_000, "children");
     expectServicesToWork(world);
     world.submit({ id: "timed", type: "batch", job: { Periodic: { Spec: "* * * * *" } } });
     world.pass(5 * 60_000);
@@ -63,10 +53,9 @@ describe.each([
 
   test("holds no further children while there is still room for services", () => {
     const world = region();
-    limit(world, kind, holding);
-    const fill = () => Array.from({ length: 100 }, () => dispatch(world));
-    if (kind === "allocation") expect(fill).toThrow(/90% of the region's limit of .*, which is as far as dispatched/);
-    else expect(fill().length - children(world).length).toBe(world.records("shelf")[0].count);
+    world.leaveRoom(200_000, "children");
+    const dispatched = Array.from({ length: 100 }, () => dispatch(world));
+    expect(dispatched.length - children(world).length).toBe(world.records("shelf")[0].count);
     const running = children(world);
     expectServicesToWork(world);
     expect(children(world)).toEqual(running);
@@ -135,28 +124,32 @@ describe("a collection that is too large for one commit", () => {
   });
 });
 
-test("children that waited for a node take the allocations of finished ones, and leave services theirs", () => {
-  const world = region({ memory: 10_000 });
-  limit(world, "allocation", { count: 20 });
+/** Children of 50 allocations each, which are all in memory before any is placed, and have room for only some. */
+function crowded() {
+  const world = region({ count: 50 });
   world.setEligible("a", false);
-  const waiting = Array.from({ length: 40 }, () => dispatch(world));
+  const waiting = Array.from({ length: 10 }, () => dispatch(world));
+  world.leaveRoom(50_000, "children");
   world.setEligible("a", true);
-  for (let turn = 0; turn < waiting.length; turn++) {
-    expect(world.core.state.count("allocation")).toBeLessThanOrEqual(18);
+  return { world, waiting };
+}
+
+test("children that waited for a node take the memory of finished ones", () => {
+  const { world, waiting } = crowded();
+  for (let turn = 0; turn < 500; turn++) {
+    expect(world.core.state.memory.hasRoom("new work", 0)).toBe(true);
     finish(
       world,
       waiting.find((id) => world.active(id).length > 0),
     );
   }
-  expect(world.job("work").children).toEqual({ pending: 0, running: 0, dead: 40 });
+  expect(world.job("work").children).toEqual({ pending: 0, running: 0, dead: 10 });
 });
 
-test("children that waited for a node stop short of the limit on allocations", () => {
-  const world = region();
-  limit(world, "allocation", { count: 40 });
-  world.setEligible("a", false);
-  for (let turn = 0; turn < 50; turn++) dispatch(world);
-  world.setEligible("a", true);
-  expect(world.core.state.count("allocation")).toBe(36);
-  expectServicesToWork(world);
+test("children that waited for a node leave room for services", () => {
+  const { world } = crowded();
+  expect(world.core.state.count("allocation")).toBeGreaterThan(100);
+  expect(world.core.state.count("allocation")).toBeLessThan(250);
+  world.run({ id: "new" });
+  expect(world.where("new")).toBe("a");
 });

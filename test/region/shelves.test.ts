@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { KIND_LIMITS, SHELF_LIMITS } from "../../src/model/region-limits.ts";
+import { SHELF_LIMITS } from "../../src/model/region-limits.ts";
 import { jobSpec, World } from "./world.ts";
 
 const HOUR_MS = 3_600_000;
@@ -19,7 +19,7 @@ class Batch extends World {
 
   work() {
     // The constructor of `World` calls this too.
-    if (#limits in this) this.core.state.capacity.shelfLimits = this.#limits;
+    if (#limits in this) this.core.state.shelfLimits = this.#limits;
     return super.work();
   }
 
@@ -243,10 +243,10 @@ describe("a tail", () => {
 
   test("takes the children that memory has no room for", () => {
     const world = new Batch({ slots: 20 });
-    world.core.state.capacity.limits = { ...KIND_LIMITS, job: { ...KIND_LIMITS.job, count: 10 } };
+    world.leaveRoom(40_000, "children");
     const ids = world.dispatch(30);
     world.submit({ id: "other", count: 0 });
-    expect(world.core.state.count("job")).toBe(10);
+    expect(world.core.state.count("job")).toBeLessThan(20);
     expect(world.finishAll().toSorted()).toEqual(ids);
   });
 
@@ -255,7 +255,7 @@ describe("a tail", () => {
     world.do("putNamespaces", { namespaces: [{ name: "n", enabledDrivers: [], disabledDrivers: [] }] });
     world.do("putNodePools", { pools: [{ name: "p" }] });
     world.submit({ ...PARENT, job: { ...PARENT.job, Namespace: "n", NodePool: "p" } });
-    world.core.state.capacity.limits = { ...KIND_LIMITS, job: { ...KIND_LIMITS.job, count: 2 } };
+    world.leaveRoom(0, "children");
     world.dispatch(3, { namespace: "n" });
     world.do("stopJob", { namespace: "n", jobId: "app", purge: false });
     expect(() => world.do("deleteNamespace", { name: "n" })).toThrow('the children of "app"');

@@ -3,7 +3,6 @@
 import { describe, expect, test } from "vitest";
 import { admitJob } from "../../src/model/job/admit.ts";
 import * as limits from "../../src/model/job/limits.ts";
-import { MAX_PORTS } from "../../src/model/region-limits.ts";
 import { jobSpec, World, whyUnplaced } from "./world.ts";
 
 const TASK = { Name: "t", Driver: "raw_exec", Config: { command: "a" }, Resources: { CPU: 1, MemoryMB: 10 } };
@@ -95,17 +94,16 @@ test.each([
   expect(() => jobSpec(sketch)).toThrow(words);
 });
 
-test("a job whose ports would pass the region's limit is refused, in a plan and a scaling too", () => {
+test("a job whose ports would pass the region's memory budget is refused, in a plan and a scaling too", () => {
   const world = new World([{ name: "a" }]);
-  const most = MAX_PORTS / 1000;
-  const words = `limit of ${MAX_PORTS} ports`;
+  const words = "memory budget of 112 MB";
   world.run({ count: 1, group: ports(1000) });
-  expect(() => world.submit({ id: "other", count: most, group: ports(1000) })).toThrow(words);
-  expect(() => world.plan({ id: "other", count: most, group: ports(1000) })).toThrow(words);
+  expect(() => world.submit({ id: "other", count: 600, group: ports(1000) })).toThrow(words);
+  expect(() => world.plan({ id: "other", count: 600, group: ports(1000) })).toThrow(words);
 
   const scale = (count) => world.do("scaleJob", { ...world.ref(), group: "main", count, message: "", meta: null });
-  expect(() => scale(most + 1)).toThrow(words);
-  scale(most);
+  expect(() => scale(600)).toThrow(words);
+  scale(500);
   expect(world.active()).toHaveLength(12);
 });
 

@@ -7,6 +7,7 @@ import { causeOf } from "../../src/model/evaluation.ts";
 import { admitJob } from "../../src/model/job/admit.ts";
 import { describeDrain } from "../../src/model/node.ts";
 import { inWords } from "../../src/model/reasons.ts";
+import { MEMORY_SHARES } from "../../src/model/region-limits.ts";
 import { ordersFor } from "../../src/region/core/assignments.ts";
 import { RegionCore } from "../../src/region/core/core.ts";
 import { queryFor, subjectsOf } from "../../src/region/core/shelf-reads.ts";
@@ -114,6 +115,12 @@ export class World {
     for (const version of withSpecs(versions).values()) state.load("version", version);
     this.core = this.#coreOver(state);
     return this.work();
+  }
+
+  /** Shrinks the memory budget, until the next restart, so that only so many more bytes fit for one purpose. */
+  leaveRoom(bytes, purpose = "new work") {
+    const { memory } = this.core.state;
+    memory.budgetBytes = (memory.recordBytes + bytes) / MEMORY_SHARES[purpose];
   }
 
   /** Gives what `restore` takes. */

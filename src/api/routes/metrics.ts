@@ -12,8 +12,10 @@ import { type Call, type Route, route } from "../kit/route.ts";
 interface Metric {
   readonly name: string;
   readonly help: string;
-  /** One number, or one for each status. */
+  /** One number, or one for each value of its label. */
   readonly value: number | Readonly<Record<string, number>>;
+  /** "status" unless given. */
+  readonly label?: string;
 }
 
 interface Sample {
@@ -51,6 +53,8 @@ function serverMetrics(counters: RegionCounters): Metric[] {
   return [
     { name: "parked_polls", help: "Polls from agents that are waiting.", value: counters.parkedPolls },
     { name: "blocking_queries", help: "Blocking queries that are waiting.", value: counters.blockingQueries },
+    { name: "memory_budget_bytes", help: "The region's memory budget.", value: counters.memoryBudgetBytes },
+    { name: "memory_bytes", help: "Estimated memory, by what takes it.", value: counters.memoryBytes, label: "use" },
     { name: "evaluations_run_total", help: "Evaluations run.", value: counters.evaluations },
     { name: "commits_total", help: "Commits to D1.", value: counters.commits },
     { name: "commit_retries_total", help: "Commits that were sent again.", value: counters.commitRetries },
@@ -79,9 +83,9 @@ function isCounter({ name }: Metric): boolean {
   return name.endsWith("_total");
 }
 
-function samplesOf({ value }: Metric, region: string): Sample[] {
+function samplesOf({ value, label = "status" }: Metric, region: string): Sample[] {
   if (typeof value === "number") return [{ labels: { region }, value }];
-  return Object.entries(value).map(([status, count]) => ({ labels: { region, status }, value: count }));
+  return Object.entries(value).map(([name, count]) => ({ labels: { region, [label]: name }, value: count }));
 }
 
 function asPrometheus(metrics: readonly Metric[], region: string): Response {

@@ -1,7 +1,6 @@
 import { z } from "zod";
 import type { NamespaceCapability } from "../../model/acl/policy-rules.ts";
 import { oneOf } from "../../model/job/blocks/fields.ts";
-import { KIND_LIMITS } from "../../model/region-limits.ts";
 import type { QueuePage, QueueQuery } from "../../region/questions.ts";
 import { allow } from "../auth/allow.ts";
 import { permittedNamespaces } from "../auth/visibility.ts";
@@ -10,6 +9,8 @@ import { wholeParameter } from "../kit/parameters.ts";
 import { type Call, type Route, route } from "../kit/route.ts";
 import { MAX_PAGE_ITEMS } from "../limits.ts";
 import { queueToWire, workloadToWire } from "../wire/queue.ts";
+
+const MAX_LISTED_JOBS = 20_000;
 
 const queueQuery = z.object({
   namespace: z.string().default("*"),
@@ -56,7 +57,7 @@ export const queueRoutes: Route[] = [
     permission: allow.someNamespace("list-jobs"),
     query: queueQuery.extend({ sort: oneOf("", "priority").default("") }),
     async handle(call) {
-      const query = await queryOf(call, "list-jobs", KIND_LIMITS.job?.count ?? MAX_PAGE_ITEMS);
+      const query = await queryOf(call, "list-jobs", MAX_LISTED_JOBS);
       const page = await call.region.ask("listQueue", { ...query, byId: call.query.sort === "" });
       return pageResponse(call, page, { Type: "dynamic_priority", Workloads: page.jobs.map(workloadToWire) } as const);
     },

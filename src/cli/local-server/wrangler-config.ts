@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import type { Json, WorkerOptions } from "miniflare";
 import { parse } from "smol-toml";
+import { memoryBudgetBytes } from "../../model/region-limits.ts";
 import { Failure } from "../failure.ts";
 
 /** The part of wrangler.toml that matters locally. Wrangler itself takes seconds to load, so it is not asked. */
@@ -36,9 +37,16 @@ export interface WorkerConfig {
   options: Partial<WorkerOptions>;
 }
 
+function checkMemoryBudgets({ vars }: WranglerFile): void {
+  const regions = Array.isArray(vars?.REGIONS) ? (vars.REGIONS as { memory_budget_mb?: Json }[]) : [];
+  for (const region of regions) memoryBudgetBytes(region.memory_budget_mb);
+}
+
 export function readToml(path: string): WranglerFile {
   try {
-    return parse(new TextDecoder().decode(readFileSync(path))) as WranglerFile;
+    const file = parse(new TextDecoder().decode(readFileSync(path))) as WranglerFile;
+    checkMemoryBudgets(file);
+    return file;
   } catch (error) {
     throw new Failure(`Cannot read the configuration ${path}: ${(error as Error).message}`);
   }

@@ -130,7 +130,7 @@ export function ripen(state: State, shelf: FinishedShelf, throughMs: number): vo
 /** The one that has to give way, if the region keeps more finished children than it may. */
 function overfullShelf(state: State): FinishedShelf | undefined {
   const shelves = finishedShelves(state);
-  const limits = state.capacity.shelfLimits.finished;
+  const limits = state.shelfLimits.finished;
   const isPassed = (measure: "count" | "bytes"): boolean =>
     shelves.reduce((sum, shelf) => sum + shelf[measure], 0) > limits[measure];
   const measure = (["count", "bytes"] as const).find(isPassed);
@@ -143,7 +143,7 @@ export function finishedToRead({ state, agenda }: Pick<Context, "state" | "agend
   const ripe = finishedShelves(state).find((shelf) => shelf.ripeThroughMs !== undefined && mayBeRead(shelf));
   if (ripe) return { shelf: ripe.name, most: SHELVED_PER_STEP, whole: false };
   const overfull = overfullShelf(state);
-  const most = Math.ceil(state.capacity.shelfLimits.finished.count * EARLY_SHARE);
+  const most = Math.ceil(state.shelfLimits.finished.count * EARLY_SHARE);
   return overfull && mayBeRead(overfull) ? { shelf: overfull.name, most, whole: false } : undefined;
 }
 

@@ -71,6 +71,7 @@ export class RegionCore {
   /** Takes over freshly loaded state. Every job is looked at again, and every ready node gets one TTL of grace. */
   constructor(state: State, settings: CoreSettings, nowMs: number) {
     this.state = state;
+    state.memory.admitAll();
     this.#agenda = new Agenda(state);
     this.#settings = settings;
     this.#takenIndex = state.index;
@@ -110,10 +111,11 @@ export class RegionCore {
     found = NOTHING_SHELVED,
   ): CommandResult<Name> {
     const step = (context: Context): CommandResult<Name> => {
+      const bytesBefore = this.state.memory.recordBytes;
       const recalled = found.jobs.length > 0 ? recallSubjects(context, subjectsOf(name, input), found) : [];
       const handled = HANDLERS[name](context, input);
       releaseSubjects(context, recalled);
-      checkGrowth(this.state, name);
+      checkGrowth(this.state, name, bytesBefore);
       return handled;
     };
     const result = this.#transact(nowMs, step, byToken(found));
@@ -290,6 +292,7 @@ export class RegionCore {
       const result = step(context);
       propagate(context);
       this.state.accept();
+      if (this.state.memory.settle()) this.#agenda.noteEasedCap();
       return result;
     } catch (error) {
       this.state.rollBack(savepoint);

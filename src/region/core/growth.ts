@@ -1,11 +1,19 @@
+import { sum } from "../../model/counts.ts";
 import type { JobRecord } from "../../model/job-record.ts";
 import type { Change, Kind } from "../../model/records.ts";
 import { Refusal } from "../../model/refusal.ts";
-import { CHILD_SHARE, HEADROOM, MAX_PENDING_BYTES, SMALL_WRITE_BYTES } from "../../model/region-limits.ts";
+import {
+  BYTES_PER_MB,
+  LIST_LIMITS,
+  MAX_PENDING_BYTES,
+  type MemoryPurpose,
+  SMALL_WRITE_BYTES,
+} from "../../model/region-limits.ts";
 import type { CommandName } from "../commands.ts";
-import { heldBytes } from "../state/capacity.ts";
-import { type State, shareOf } from "../state/state.ts";
-import { allocationsToAdd, portsToAdd } from "./room.ts";
+import { heapCostOf } from "../state/heap-costs.ts";
+import { inMegabytes, KIND_NAMES, type MemoryBudget } from "../state/memory-budget.ts";
+import { purposeOf, type State } from "../state/state.ts";
+import { bytesToAdd } from "./room.ts";
 
 /** These end work or report on it. They are how a full region gets room again, so no limit refuses them. */
 const NEVER_REFUSED: ReadonlySet<CommandName> = new Set<CommandName>([
@@ -18,59 +26,81 @@ const NEVER_REFUSED: ReadonlySet<CommandName> = new Set<CommandName>([
   "bootstrap",
 ]);
 
-const JOB_ADVICE =
-  '; finished jobs count until they are collected, which "nomad system gc" does at once, and so do the disks in "drover disk list"';
-const ADVICE: { readonly [K in Kind]?: string } = { job: JOB_ADVICE, version: JOB_ADVICE, allocation: JOB_ADVICE };
+/** These come of looking after what exists, so a new one is no new work. */
+const BY_PRODUCTS: ReadonlySet<Kind> = new Set<Kind>([
+  "version",
+  "evaluation",
+  "deployment",
+  "allocation",
+  "service",
+  "reservation",
+  "recentUse",
+  "shelf",
+  "endedJob",
+  "collection",
+  "revocation",
+]);
+
+/** A change to what exists that adds no more than this for each record, such as a drain or a scaling down, always fits. */
+const SLIGHT_GROWTH_BYTES = 1500;
+const LARGEST_USES = 4;
+const ADVICE =
+  'Finished jobs count until they are collected, which "nomad system gc" does at once, and so do the disks in "drover disk list"';
 
 /** Refuses a command whose writes, which are still in the journal, take the region past a limit. */
-export function checkGrowth(state: State, command: CommandName): void {
+export function checkGrowth(state: State, command: CommandName, recordBytesBefore: number): void {
   if (NEVER_REFUSED.has(command)) return;
   checkRoomInCommit(state);
+  const growth = state.memory.recordBytes - recordBytesBefore;
+  let purpose: MemoryPurpose | null = growth > state.journal.length * SLIGHT_GROWTH_BYTES ? "updates" : null;
+  let toPlace = 0;
   for (const change of state.journal) {
-    const isShelved = change.kind === "job" && !state.get("job", change.key);
-    if (change.deleted || isShelved) continue;
-    refuseIf(change.kind, passedBy(state, change));
-    if (change.kind !== "job" || change.record.versionId === change.previous?.versionId) continue;
-    checkNewVersion(state, change.record, change.previous);
+    // History and shelved children take no memory.
+    if (change.deleted || !state.get(change.kind, change.key)) continue;
+    checkList(state, change);
+    const isNewVersion = change.kind === "job" && change.record.versionId !== change.previous?.versionId;
+    const bytes = isNewVersion ? Math.max(0, bytesToAdd(state, change.record, change.previous)) : 0;
+    toPlace += bytes;
+    const isNewWork = bytes > 0 || (!change.previous && !BY_PRODUCTS.has(change.kind));
+    if (isNewWork && purpose !== "children") purpose = change.kind === "job" ? purposeOf(change.record) : "new work";
   }
+  // What a node declares after a restore is running already.
+  if (purpose) checkRoom(state.memory, command === "declareAllocations" ? "repairs" : purpose, growth, toPlace);
 }
 
-function checkNewVersion(state: State, job: JobRecord, previous: JobRecord | undefined): void {
-  const { capacity } = state;
-  if (job.parentId) {
-    refuseJobIf(job, capacity.passed("job", 0, CHILD_SHARE) ?? capacity.passed("version", 0, CHILD_SHARE));
-  }
-  const allocations = allocationsToAdd(state, job, previous);
-  if (allocations > 0) refuseJobIf(job, capacity.passed("allocation", allocations, shareOf(job)));
-  checkPorts(state, job, previous);
+/** For a job that has been stored and not yet placed. */
+export function checkAllocations(state: State, job: JobRecord, previous: JobRecord | undefined): void {
+  const bytes = bytesToAdd(state, job, previous);
+  if (bytes > 0) checkRoom(state.memory, purposeOf(job), 0, bytes);
 }
 
-export function checkPorts(state: State, job: JobRecord, previous: JobRecord | undefined): void {
-  const ports = portsToAdd(state, job, previous);
-  if (ports > 0) refuseJobIf(job, state.capacity.portsPassed(ports, shareOf(job)));
+/** The budget counts what was `written` already. */
+function checkRoom(memory: MemoryBudget, purpose: MemoryPurpose, written: number, toPlace: number): void {
+  if (memory.hasRoomNow(purpose, toPlace)) return;
+  const uses = [...memory.uses()].filter(([, bytes]) => bytes > 0).sort(([, a], [, b]) => b - a);
+  const largest = uses.slice(0, LARGEST_USES).map(([name, bytes]) => `${name} ${inMegabytes(bytes)}`);
+  const inUse = inMegabytes(sum(uses.map(([, bytes]) => bytes)) - written);
+  const figures = `it needs ${inMegabytes(Math.max(0, written) + toPlace)}, and ${inUse} is in use (${largest.join(", ")})`;
+  const cause = `this would pass ${memory.limitInWords(purpose)}: ${figures}`;
+  throw memory.hasRoom(purpose, toPlace)
+    ? new Refusal(429, `${cause}; try again shortly`)
+    : new Refusal(400, `${cause}. ${ADVICE}`);
 }
 
-/** Writes gather while a commit is in flight, and a slow one would let them outgrow the region's memory. */
+/** Writes gather while a commit is in flight, and a slow one would let them outgrow the next. */
 function checkRoomInCommit({ pendingBytes, journalBytes }: State): void {
   if (pendingBytes < MAX_PENDING_BYTES || journalBytes <= SMALL_WRITE_BYTES) return;
   const limit = `${MAX_PENDING_BYTES} bytes waiting for a commit`;
   throw new Refusal(429, `the region has reached its limit of ${limit}; try again shortly`);
 }
 
-function passedBy({ capacity }: State, { kind, previous, record }: Change): string | null {
-  const isUpdate = kind === "version" && record.id > 0 && record.version > 0;
-  if (!previous) return capacity.passed(kind, 0, isUpdate ? HEADROOM : 1);
-  const limit = capacity.passed(kind, 0, HEADROOM);
-  return limit !== null && kind !== "allocation" && heldBytes(kind, record) > heldBytes(kind, previous) ? limit : null;
-}
-
-function refuseJobIf(job: JobRecord, limit: string | null): void {
-  const share = job.parentId
-    ? `${CHILD_SHARE * 100}% of ${limit}, which is as far as dispatched and periodic jobs may go`
-    : limit;
-  if (limit !== null) refuseIf("job", share);
-}
-
-function refuseIf(kind: Kind, limit: string | null): void {
-  if (limit !== null) throw new Refusal(400, `this would pass ${limit}${ADVICE[kind] ?? ""}`);
+function checkList(state: State, { kind, previous, record }: Change): void {
+  const limit = LIST_LIMITS[kind];
+  if (!limit) return;
+  const refusal = (most: string): Refusal =>
+    new Refusal(400, `this would pass the region's limit of ${most} ${KIND_NAMES[kind]}`);
+  if (!previous && state.count(kind) > limit.count) throw refusal(`${limit.count}`);
+  const hasGrown = heapCostOf(kind, record) > heapCostOf(kind, previous);
+  if (hasGrown && state.memory.bytesOf(kind) > limit.megabytes * BYTES_PER_MB)
+    throw refusal(`${limit.megabytes} MB of`);
 }

@@ -13,6 +13,7 @@ import { jsonBytes } from "../../model/record-bytes.ts";
 import { keyOf } from "../../model/records.ts";
 import { sameData } from "../../model/same-data.ts";
 import { wasFoundHealthy } from "../../scheduler/index.ts";
+import { heapBytes } from "../state/heap-costs.ts";
 import { saveAllocation } from "./allocations.ts";
 import type { Context } from "./context.ts";
 import { discardDisk } from "./kept-disks.ts";
@@ -21,6 +22,8 @@ import { discardDisk } from "./kept-disks.ts";
 const MAX_DETAILS_LENGTH = 300_000;
 /** Interpolation can make a service too large for its row. It is left out, and the rest of the report still counts. */
 const MAX_SERVICE_BYTES = 1_900_000;
+/** A registration may grow by so much even in a full region, so that a change of its health is never lost. */
+const SERVICE_SLACK_BYTES = 256;
 
 /** The facts in a report that decisions rest on. */
 export type Evidence = Pick<
@@ -115,8 +118,10 @@ export function registerServices({ state }: Context, alloc: Allocation, services
     const key = keyOf("service", registration);
     const stored = obsolete.get(key);
     obsolete.delete(key);
-    if (!stored && state.capacity.passed("service", 1) !== null) continue;
     if (stored && sameData({ ...stored, ...registration }, stored)) continue;
+    const growth = heapBytes(registration) - heapBytes(stored);
+    if (growth > SERVICE_SLACK_BYTES && !state.memory.hasRoom(alloc.previousId ? "repairs" : "updates", growth))
+      continue;
     if (jsonBytes(service) <= MAX_SERVICE_BYTES) state.put("service", registration);
     else state.delete("service", key);
   }

@@ -1,35 +1,32 @@
-// Children come by the thousand, and must not crowd out the jobs that people submit. So they may use only a share of each
-// of the region's limits.
+// What jobs will take of the region's memory once they are placed.
+import { sum } from "../../model/counts.ts";
 import { JOB_TYPES } from "../../model/job/job-types.ts";
-import { type JobRecord, jobKey } from "../../model/job-record.ts";
-import { CHILD_SHARE } from "../../model/region-limits.ts";
-import { type Demand, portCount } from "../../scheduler/index.ts";
-import { portsIn } from "../state/capacity.ts";
+import type { JobRecord } from "../../model/job-record.ts";
+import type { Demand } from "../../scheduler/index.ts";
+import { expectedAllocationBytes, expectedServiceBytes } from "../state/heap-costs.ts";
 import type { State } from "../state/state.ts";
 
+/** With its version and its evaluation. */
+const EXPECTED_CHILD_BYTES = 4000;
+
+function bytesOfOne(demand: Demand): number {
+  return expectedAllocationBytes(demand) + expectedServiceBytes(demand);
+}
+
 /** How many a system job wants is known only once it is planned, so the scheduler holds those back itself. */
-function totalWanted(state: State, job: JobRecord | undefined, perAllocation: (demand: Demand) => number): number {
+function bytesWanted(state: State, job: JobRecord | undefined): number {
   if (!job || job.stop || job.periodic || job.parameterized || JOB_TYPES[job.type].onEveryNode) return 0;
-  const demands = [...state.demandsOf(job.versionId).values()];
-  return demands.reduce((sum, demand) => sum + demand.group.Count * perAllocation(demand), 0);
+  return sum([...state.demandsOf(job.versionId).values()].map((demand) => demand.group.Count * bytesOfOne(demand)));
 }
 
-/** How many allocations the job wants beyond those that it has. None, unless it wants more than `previous` did. */
-export function allocationsToAdd(state: State, job: JobRecord, previous?: JobRecord): number {
-  const wanted = totalWanted(state, job, () => 1);
-  if (wanted <= totalWanted(state, previous, () => 1)) return 0;
-  return wanted - state.indexes.allocationsOfJob.get(jobKey(job)).size;
-}
-
-/** The same for their ports. */
-export function portsToAdd(state: State, job: JobRecord, previous?: JobRecord): number {
-  const wanted = totalWanted(state, job, portCount);
-  if (wanted <= totalWanted(state, previous, portCount)) return 0;
-  return wanted - [...state.allocationsOfJob(job)].reduce((sum, alloc) => sum + portsIn(alloc), 0);
+/** For the allocations that the job wants beyond those that it has. None, unless it wants more than `previous` did. */
+export function bytesToAdd(state: State, job: JobRecord, previous?: JobRecord): number {
+  const wanted = bytesWanted(state, job);
+  if (wanted <= bytesWanted(state, previous)) return 0;
+  return wanted - sum(Array.from(state.allocationsOfJob(job), (alloc) => bytesOfOne(state.demandOf(alloc))));
 }
 
 /** Whether memory has room for the children that it holds, and `more`. */
-export function hasRoomForChild({ capacity }: State, more: number): boolean {
-  const limit = capacity.passed("job", more, CHILD_SHARE) ?? capacity.passed("version", 0, CHILD_SHARE);
-  return limit === null && capacity.portsPassed(0, CHILD_SHARE) === null;
+export function hasRoomForChild({ memory }: State, more: number): boolean {
+  return memory.hasRoom("children", more * EXPECTED_CHILD_BYTES);
 }

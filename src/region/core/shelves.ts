@@ -1,12 +1,13 @@
 // How a child leaves memory for a shelf, and comes back. Each is one write, in the same commit as the shelf's count.
 import type { Allocation } from "../../model/allocation.ts";
+import { storedForm } from "../../model/codec.ts";
 import { withSpec } from "../../model/derived-version.ts";
 import { launchOf } from "../../model/job/schedule.ts";
 import { type JobRecord, jobKey } from "../../model/job-record.ts";
+import { jsonBytes } from "../../model/record-bytes.ts";
 import { finishedShelfName, type Shelf, type Tail } from "../../model/shelf.ts";
 import type { Unstamped } from "../../model/stamped.ts";
 import type { ShelvedRecords } from "../../store/contract.ts";
-import { heldBytes } from "../state/capacity.ts";
 import { isOnNode, tokenOf } from "../state/children.ts";
 import type { State } from "../state/state.ts";
 import type { Context } from "./context.ts";
@@ -32,7 +33,7 @@ export function canLeaveMemory(state: State, job: JobRecord): boolean {
 /** Its allocations go with it, and keep their roles, so that its slots are as they were if it is recalled. */
 export function shelve({ state, agenda }: Context, job: JobRecord, empty: EmptyShelf, turn: number): void {
   const version = state.version(job.versionId);
-  const bytes = heldBytes("version", version);
+  const bytes = jsonBytes(storedForm("version", version));
   for (const alloc of [...state.allocationsOfJob(job)]) state.put("allocation", { ...alloc, shelved: true });
   state.put("job", { ...job, shelved: { shelf: empty.name, turn, bytes, token: tokenOf(version) } });
   const shelf = state.get("shelf", empty.name) ?? empty;

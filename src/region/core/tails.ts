@@ -10,12 +10,12 @@ import { hasRoomForChild } from "./room.ts";
 import { canLeaveMemory, isStillShelved, recallerOf, shelve, tailsOf } from "./shelves.ts";
 import { allQueued } from "./summary.ts";
 
-/** Heads are short once the region holds this share of the jobs or specifications that it may, so that each parent has one. */
-const CROWDED_SHARE = 0.5;
+/** Heads are short once jobs take this share of the memory budget, so that each parent has one. */
+const CROWDED_SHARE = 0.3;
 
-function fullHeadSize({ capacity }: State): number {
-  const isCrowded = capacity.passed("job", 0, CROWDED_SHARE) ?? capacity.passed("version", 0, CROWDED_SHARE);
-  return isCrowded ? capacity.shelfLimits.crowdedHead : capacity.shelfLimits.head;
+function fullHeadSize({ memory, shelfLimits }: State): number {
+  const jobBytes = memory.bytesOf("job") + memory.bytesOf("version") + memory.bytesOf("evaluation");
+  return jobBytes > memory.budgetBytes * CROWDED_SHARE ? shelfLimits.crowdedHead : shelfLimits.head;
 }
 
 /** Of a child that has just been stored, and so counts in its head already. */
@@ -49,7 +49,7 @@ export function putInTail(context: Context, child: JobRecord): void {
 }
 
 function checkTails(state: State): void {
-  const { count, bytes } = state.capacity.shelfLimits.waiting;
+  const { count, bytes } = state.shelfLimits.waiting;
   const tails = tailsOf(state);
   const refusal = (limit: string): Refusal =>
     new Refusal(

@@ -3,6 +3,10 @@ import { roughBytes } from "../../model/record-bytes.ts";
 import type { Change } from "../../model/records.ts";
 import { FEED_LIMITS, MAX_ANSWER_BYTES } from "../../model/region-limits.ts";
 import type { ChangeSet } from "../port.ts";
+import type { MemoryBudget } from "../state/memory-budget.ts";
+
+/** Beside its bulk: the change itself, and an allocation as it was before. */
+const CHANGE_BYTES = 250;
 
 interface Entry {
   readonly set: ChangeSet;
@@ -14,13 +18,15 @@ interface Entry {
 /** The latest commits, for the event stream. A reader who needs older ones is told what it has missed. */
 export class ChangeFeed {
   readonly #entries: Entry[] = [];
+  readonly #memory: MemoryBudget;
   /** Every change after this index is here. */
   #floor: number;
   #changeCount = 0;
   #bytes = 0;
 
   /** The commit that took the fence changed nothing. */
-  constructor(fenceIndex: number) {
+  constructor(fenceIndex: number, memory: MemoryBudget) {
+    this.#memory = memory;
     this.#floor = fenceIndex - 1;
   }
 
@@ -29,10 +35,11 @@ export class ChangeFeed {
     const visible = changes.map((change) =>
       change.kind === "allocation" || change.details === undefined ? change : { ...change, details: undefined },
     );
-    const bytes = visible.reduce((sum, change) => sum + bulkOf(change), 0);
+    const bytes = visible.reduce((sum, change) => sum + CHANGE_BYTES + bulkOf(change), 0);
     this.#entries.push({ set: { index, changes: visible }, bytes });
     this.#changeCount += visible.length;
     this.#bytes += bytes;
+    this.#memory.charge("recent commits", bytes);
     while (this.#entries.length > 1 && this.#isOverfull()) this.#dropOldest();
   }
 
@@ -50,7 +57,8 @@ export class ChangeFeed {
   }
 
   #isOverfull(): boolean {
-    const { commits, changes, bytes } = FEED_LIMITS;
+    const { commits, changes, shareOfMemory } = FEED_LIMITS;
+    const bytes = this.#memory.budgetBytes * shareOfMemory;
     return this.#entries.length > commits || this.#changeCount > changes || this.#bytes > bytes;
   }
 
@@ -60,11 +68,13 @@ export class ChangeFeed {
     this.#floor = oldest.set.index;
     this.#changeCount -= oldest.set.changes.length;
     this.#bytes -= oldest.bytes;
+    this.#memory.charge("recent commits", -oldest.bytes);
   }
 }
 
 /** But for its ports, an allocation's own record is small, and the limit on changes bounds those. */
-function bulkOf({ kind, record, details }: Change): number {
-  if (kind !== "allocation") return roughBytes(storedForm(kind, record));
+function bulkOf({ kind, record, previous, details }: Change): number {
+  if (kind !== "allocation")
+    return roughBytes(storedForm(kind, record)) + roughBytes(previous && storedForm(kind, previous));
   return (details?.length ?? 0) + (record.ports ? roughBytes(record.ports) : 0);
 }

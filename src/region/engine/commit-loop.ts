@@ -7,6 +7,7 @@ import { ChangeFeed } from "./change-feed.ts";
 import type { Environment } from "./environment.ts";
 import { HistorySweep } from "./history-sweep.ts";
 import { Polls } from "./polls.ts";
+import { COPIES_OF_A_COMMIT } from "./request-costs.ts";
 import { ShelfReader } from "./shelf-reader.ts";
 import { Timeouts } from "./timeouts.ts";
 import { Watches } from "./watches.ts";
@@ -55,6 +56,7 @@ export class CommitLoop {
   /** The fence comes first, so that no earlier writer can change what is being loaded. */
   static async begin(environment: Environment, counts: CommitCounts): Promise<CommitLoop> {
     const state = new State(await environment.store.takeFence(environment.newId()));
+    state.memory.budgetBytes = environment.memoryBudgetBytes;
     await environment.store.load((kind, record) => state.load(kind, record));
     return new CommitLoop(state, environment, counts);
   }
@@ -64,7 +66,7 @@ export class CommitLoop {
     this.#counts = counts;
     this.#committedIndex = state.index;
     this.watches = new Watches(state.index);
-    this.feed = new ChangeFeed(state.index);
+    this.feed = new ChangeFeed(state.index, state.memory);
     const settings = {
       heartbeatTtlMs: environment.heartbeatTtlMs,
       newId: () => environment.newId(),
@@ -123,8 +125,11 @@ export class CommitLoop {
     while (!this.ended && this.#isBusy()) {
       const beganMs = this.#environment.now();
       core.work(beganMs);
+      const bytes = core.state.pendingBytes * COPIES_OF_A_COMMIT;
       const taken = core.takeCommit();
+      core.state.memory.charge("writes in flight", bytes);
       if (taken) await this.#commit({ ...taken, afterIndex: this.#committedIndex, token: this.#environment.newId() });
+      core.state.memory.charge("writes in flight", -bytes);
       if (!this.ended) await this.#readShelves();
       if (core.hasWork(this.#environment.now())) await this.#giveWay(this.#environment.now() - beganMs);
     }

@@ -17,6 +17,7 @@ import type { ChangeSet, Outcome, RegionCounters, RegionPort } from "../port.ts"
 import type { Answer, QuestionInput, QuestionName } from "../questions.ts";
 import { type CommitCounts, CommitLoop } from "./commit-loop.ts";
 import type { Environment } from "./environment.ts";
+import { OPEN_CALL_BYTES, waitBytes } from "./request-costs.ts";
 
 const EVERYTHING = KINDS.map(watchKey.all);
 
@@ -91,6 +92,8 @@ export class RegionEngine implements RegionPort {
       reloads: this.#loads - 1,
       parkedPolls: polls.parkedCount,
       blockingQueries: this.#blockingQueries,
+      memoryBudgetBytes: core.state.memory.budgetBytes,
+      memoryBytes: Object.fromEntries(core.state.memory.uses()),
     }));
   }
 
@@ -103,7 +106,9 @@ export class RegionEngine implements RegionPort {
       }
       if (node) core.heardFrom(nodeId, this.#environment.now(), request.lastOrders);
       return new Promise<Outcome<PollReply>>((resolve, reject) => {
+        core.state.memory.charge("polls", OPEN_CALL_BYTES);
         polls.hold(nodeId, request, (reply) => {
+          core.state.memory.charge("polls", -OPEN_CALL_BYTES);
           const outcome = (index: number): Outcome<PollReply> =>
             reply ? { ok: true, value: reply, index } : refused(new Refusal(404, "node not found"));
           loop.covered().then(outcome).then(resolve, reject);
@@ -185,6 +190,12 @@ export class RegionEngine implements RegionPort {
     if (this.#blockingQueries >= MAX_BLOCKING_QUERIES) {
       throw new Refusal(429, `the region has reached its limit of ${MAX_BLOCKING_QUERIES} open blocking queries`);
     }
+    const { memory } = loop.core.state;
+    const bytes = OPEN_CALL_BYTES + waitBytes(keys);
+    if (!memory.hasRoomNow("repairs", bytes)) {
+      throw new Refusal(429, `another blocking query would pass ${memory.limitInWords("repairs")}; try again shortly`);
+    }
+    memory.charge("blocking queries", bytes);
     this.#blockingQueries++;
     await new Promise<void>((resolve) => {
       const release = (): void => {
@@ -197,6 +208,7 @@ export class RegionEngine implements RegionPort {
       loop.noteActivity();
     });
     this.#blockingQueries--;
+    memory.charge("blocking queries", -bytes);
     if (loop.ended) throw loop.ended;
   }
 

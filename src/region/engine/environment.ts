@@ -5,6 +5,7 @@ import type { RecordStore } from "../../store/contract.ts";
 export interface Environment {
   readonly store: RecordStore;
   readonly heartbeatTtlMs: number;
+  readonly memoryBudgetBytes: number;
   now(): number;
   newId(): string;
   /** Even a short pause lets waiting requests in. */

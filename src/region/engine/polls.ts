@@ -8,6 +8,7 @@ import type { RegionCore } from "../core/core.ts";
 import type { State } from "../state/state.ts";
 import type { Environment } from "./environment.ts";
 import { NodesToWake } from "./nodes-to-wake.ts";
+import { parkedPollBytes } from "./request-costs.ts";
 import type { Timeouts } from "./timeouts.ts";
 import type { Watches } from "./watches.ts";
 import { WokenNodes } from "./woken-nodes.ts";
@@ -77,15 +78,19 @@ export class Polls {
   }
 
   #park(nodeId: string, request: PollRequest, answer: (reply: PollReply | null) => void): void {
+    const watchKeys = Object.keys(request.watches);
+    const bytes = parkedPollBytes(watchKeys, this.#state.indexes.allocationsOnNode.get(nodeId).size);
+    this.#state.memory.charge("polls", bytes);
     const release = (): PollReply | null => {
       this.#parked.delete(nodeId);
+      this.#state.memory.charge("polls", -bytes);
       stopListening();
       cancelTimeout();
       const reply = this.#reply(nodeId, request);
       answer(reply);
       return reply;
     };
-    const stopListening = this.#watches.listen(Object.keys(request.watches), release);
+    const stopListening = this.#watches.listen(watchKeys, release);
     const cancelTimeout = this.#timeouts.add(this.#renewalAtMs(nodeId), release);
     this.#parked.set(nodeId, { request, release });
   }

@@ -7,7 +7,7 @@ import { roughBytes } from "../../model/record-bytes.ts";
 import type { PlannedVerdict } from "../../model/replies/previews.ts";
 import type { Verdict } from "../../scheduler/index.ts";
 import { type Context, markDirty } from "../core/context.ts";
-import { checkPorts } from "../core/growth.ts";
+import { checkAllocations } from "../core/growth.ts";
 import { addVersion } from "../core/versions.ts";
 import { storeJob } from "../handlers/jobs.ts";
 import type { GroupUpdates, JobPreview } from "../questions.ts";
@@ -42,8 +42,8 @@ export function previewJob(context: Context, { job: spec }: { job: Job }): JobPr
       const stored = storeJob(scratch, spec);
       const child = { ...spec, ID: subject.jobId, Periodic: null, ParameterizedJob: null };
       const job = launchesChildren ? addVersion(scratch, child) : stored;
-      // A dry run holds all its ports in memory too.
-      checkPorts(state, job, existing);
+      // A dry run holds all its allocations in memory too.
+      checkAllocations(state, job, existing);
       // One that waits for others is judged by what it would do if it were let through now.
       awaits = job.awaits;
       if (awaits?.code === "after") state.put("job", { ...job, awaits: undefined });

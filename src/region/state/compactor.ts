@@ -1,8 +1,12 @@
 import type { Allocation } from "../../model/allocation.ts";
+import type { JobRef } from "../../model/job-record.ts";
 import type { Node } from "../../model/node.ts";
 import type { Kind, Records } from "../../model/records.ts";
 import { sameData } from "../../model/same-data.ts";
 import type { Stamped } from "../../model/stamped.ts";
+
+/** How many fields every compact allocation has. They come before any others. */
+export const USUAL_ALLOCATION_FIELDS = 25;
 
 /** The other one, if they are equal, so that memory holds a single copy. */
 function shared<T>(value: T, other: T | undefined): T {
@@ -19,6 +23,7 @@ function sharedData<T>(value: T, other: T): T {
  */
 export class Compactor {
   readonly #nodeOf: (id: string) => Node | undefined;
+  readonly #anyOfJob: (job: JobRef) => Allocation | undefined;
   #lastAllocation: Allocation | undefined;
   #lastNode: Node | undefined;
 
@@ -28,8 +33,9 @@ export class Compactor {
     node: (node, previous) => (node.attributes === previous?.attributes ? node : this.#node(node)),
   };
 
-  constructor(nodeOf: (id: string) => Node | undefined) {
+  constructor(nodeOf: (id: string) => Node | undefined, anyOfJob: (job: JobRef) => Allocation | undefined) {
     this.#nodeOf = nodeOf;
+    this.#anyOfJob = anyOfJob;
   }
 
   compact<K extends Kind>(kind: K, record: Records[K], previous?: Records[K]): Records[K] {
@@ -44,7 +50,8 @@ export class Compactor {
 
   /** One literal gives them all one layout, with the usual fields inside the object. That also makes them quick to read. */
   #allocation(alloc: Allocation, stamps: Stamped, previous: Allocation | undefined): Allocation {
-    const like = previous ?? this.#lastAllocation;
+    const last = this.#lastAllocation;
+    const like = previous ?? (last?.jobId === alloc.jobId ? last : this.#anyOfJob(alloc));
     const node = previous ? undefined : this.#nodeOf(alloc.nodeId);
     const compact = {
       id: alloc.id,
@@ -59,7 +66,7 @@ export class Compactor {
       nodeName: shared(alloc.nodeName, node?.name),
       evalId: shared(alloc.evalId, like?.evalId),
       desired: alloc.desired,
-      reported: shared(alloc.reported, this.#lastAllocation?.reported),
+      reported: shared(alloc.reported, last?.reported),
       revision: alloc.revision,
       score: alloc.score,
       createdAtMs: alloc.createdAtMs,

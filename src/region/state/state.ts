@@ -8,7 +8,7 @@ import type { Drain, Node } from "../../model/node.ts";
 import type { Quota } from "../../model/quota.ts";
 import { type RecentUse, recentUseKey } from "../../model/recent-use.ts";
 import { type Kind, type Records, SINGLETON } from "../../model/records.ts";
-import { CHILD_SHARE, HEADROOM } from "../../model/region-limits.ts";
+import { type MemoryPurpose, SHELF_LIMITS, type ShelfLimits } from "../../model/region-limits.ts";
 import { awaitsFirstPlace } from "../../model/shelf.ts";
 import {
   awaitsRepair,
@@ -24,17 +24,19 @@ import {
   type Tenant,
 } from "../../scheduler/index.ts";
 import { Followers } from "./followers.ts";
+import { expectedAllocationBytes } from "./heap-costs.ts";
 import { Tables } from "./tables.ts";
 
-/** How much of each limit the region may be using for this job to take more. */
-export function shareOf(job: JobRecord | undefined): number {
-  return job?.parentId ? CHILD_SHARE : 1;
+/** What it counts as if this job grows. */
+export function purposeOf(job: JobRecord | undefined): MemoryPurpose {
+  return job?.parentId ? "children" : "new work";
 }
 
 /** The tables, as the scheduler and the commands read them. */
 export class State extends Tables implements ClusterView {
   graceUntilMs = 0;
   nowMs = 0;
+  shelfLimits: ShelfLimits = SHELF_LIMITS;
   readonly shares: FairShares = new FairShares(this);
   readonly ledger: Ledger = new Ledger(this);
   readonly runningChildren: RunningChildren = new RunningChildren(this);
@@ -174,8 +176,9 @@ export class State extends Tables implements ClusterView {
     return this.indexes.originalsOfJob.has(jobKey(ref));
   }
 
-  allocationLimit(ref: JobRef, more: number, replaces: boolean): string | null {
-    return this.capacity.passed("allocation", more, replaces ? HEADROOM : shareOf(this.job(ref)));
+  allocationLimit(demand: Demand, more: number, replaces: boolean): string | null {
+    const purpose = replaces ? "repairs" : purposeOf(this.job(demand.version));
+    return this.memory.holdsBack(purpose, more * expectedAllocationBytes(demand));
   }
 
   pendingEvaluation(ref: JobRef): Evaluation | undefined {

@@ -1,11 +1,12 @@
 import { storedForm } from "../../model/codec.ts";
 import { isOpen } from "../../model/evaluation.ts";
+import { jobKey } from "../../model/job-record.ts";
 import { type Change, type ChangeOf, KINDS, type Kind, keyOf, type Records } from "../../model/records.ts";
 import type { Stamped, Unstamped } from "../../model/stamped.ts";
-import { Capacity } from "./capacity.ts";
 import { Children } from "./children.ts";
 import { Compactor } from "./compactor.ts";
 import { Indexes } from "./indexes.ts";
+import { MemoryBudget } from "./memory-budget.ts";
 import { checkRow } from "./row-guard.ts";
 import { VersionUses } from "./version-uses.ts";
 
@@ -35,7 +36,7 @@ function ifLive<K extends Kind>(kind: K, record: Records[K] | undefined): Record
  */
 export abstract class Tables {
   readonly indexes = new Indexes();
-  readonly capacity = new Capacity();
+  readonly memory = new MemoryBudget();
   /** The writes of the open transaction, in order. `previous` is the record just before each. */
   readonly journal: Change[] = [];
   #index: number;
@@ -43,8 +44,11 @@ export abstract class Tables {
     [K in Kind]: Map<string, Records[K]>;
   };
   readonly children = new Children(this.#tables.job);
-  readonly #versionUses = new VersionUses(this.#tables.version, this.capacity);
-  readonly #compactor = new Compactor((id) => this.get("node", id));
+  readonly #versionUses = new VersionUses(this.#tables.version, this.memory);
+  readonly #compactor = new Compactor(
+    (id) => this.get("node", id),
+    (job) => this.indexes.allocationsOfJob.get(jobKey(job)).values().next().value,
+  );
   #pending = new Map<string, Change>();
   /** The idempotency tokens of the pending jobs that are shelved, or were. */
   readonly #pendingTokens = new Set<string>();
@@ -157,6 +161,7 @@ export abstract class Tables {
     this.#forgetUnused();
     this.journal.length = 0;
     this.#pendingBytes += this.#journalBytes;
+    this.memory.charge("writes in flight", this.#journalBytes);
     this.#journalBytes = 0;
   }
 
@@ -165,6 +170,7 @@ export abstract class Tables {
     const changes = [...this.#pending.values()];
     this.#pending = new Map();
     this.#pendingTokens.clear();
+    this.memory.charge("writes in flight", -this.#pendingBytes);
     this.#pendingBytes = 0;
     return changes;
   }
@@ -206,7 +212,7 @@ export abstract class Tables {
     this.held(kind, before, record);
     this.#versionUses.update(kind, before, record);
     // A version counts only while it is in use.
-    if (kind !== "version") this.capacity.update(kind, before, record);
+    if (kind !== "version") this.memory.update(kind, before, record);
   }
 
   #queue(change: Change): void {

@@ -1,17 +1,17 @@
 import { addCount } from "../../model/counts.ts";
 import type { JobVersion } from "../../model/job-record.ts";
 import type { Kind, Records } from "../../model/records.ts";
-import type { Capacity } from "./capacity.ts";
+import type { MemoryBudget } from "./memory-budget.ts";
 
 type Upkeep<T> = (before: T | undefined, after: T | undefined) => void;
 
 /**
  * Which versions are in use: by a job, by a live allocation, or as the base of one that is. Only those count against the
- * region's limits. The others stay in memory until their transaction ends, as its consequences may still read them.
+ * memory budget. The others stay in memory until their transaction ends, as its consequences may still read them.
  */
 export class VersionUses {
   readonly #versions: ReadonlyMap<string, JobVersion>;
-  readonly #capacity: Capacity;
+  readonly #memory: MemoryBudget;
   readonly #uses = new Map<number, number>();
   /** The versions that were written, or lost their last use, since `takeUnused`. */
   readonly #doubtful = new Set<number>();
@@ -29,9 +29,9 @@ export class VersionUses {
     },
   };
 
-  constructor(versions: ReadonlyMap<string, JobVersion>, capacity: Capacity) {
+  constructor(versions: ReadonlyMap<string, JobVersion>, memory: MemoryBudget) {
     this.#versions = versions;
-    this.#capacity = capacity;
+    this.#memory = memory;
   }
 
   update<K extends Kind>(kind: K, before: Records[K] | undefined, after: Records[K] | undefined): void {
@@ -62,7 +62,7 @@ export class VersionUses {
 
   /** `after` is in use in place of `before`. */
   #count(before: JobVersion | undefined, after: JobVersion | undefined): void {
-    this.#capacity.update("version", before, after);
+    this.#memory.update("version", before, after);
     this.#move(before?.derivation?.baseId, after?.derivation?.baseId);
   }
 }

@@ -45,7 +45,7 @@ export function capOnWant(view: ClusterView, want: Want): Cap | null {
   const cap =
     ifExhausted(turnsLeft(view, demand)) ??
     (asksInFull ? ifExhausted(new QuotaCheck(view, version).headroom(demand)) : null);
-  // An evaluation collects finished children to get under the region's limit, so that holds only a job that has had one.
+  // An evaluation may itself free memory, so the region's budget holds only a job that has had one.
   return cap ?? (want.capped ? regionLimitOn(view, { demand, kind: want.kind }, 1) : null);
 }
 
@@ -86,7 +86,7 @@ function regionLimitOn(
   { demand, kind }: Pick<CapQuery, "demand" | "kind">,
   allocations: number,
 ): Cap | null {
-  const limit = view.allocationLimit(demand.version, allocations, kind !== "new");
+  const limit = view.allocationLimit(demand, allocations, kind !== "new");
   return limit === null ? null : { code: "region-limit", limit };
 }
 

@@ -35,7 +35,7 @@ export interface ClusterView extends UsageSource {
   /** Whether any of its slots has an original. */
   hasOriginals(ref: JobRef): boolean;
   /** The limit that this many more allocations would pass, in words, or null. Replacements have some headroom. */
-  allocationLimit(ref: JobRef, more: number, replaces: boolean): string | null;
+  allocationLimit(demand: Demand, more: number, replaces: boolean): string | null;
 }
 
 export function priorityOf(view: ClusterView, job: JobRef): number {

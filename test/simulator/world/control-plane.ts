@@ -1,7 +1,7 @@
 import { decode } from "../../../src/model/codec.ts";
 import { withSpecs } from "../../../src/model/derived-version.ts";
 import type { Change } from "../../../src/model/records.ts";
-import { SHELF_LIMITS } from "../../../src/model/region-limits.ts";
+import { memoryBudgetBytes, SHELF_LIMITS } from "../../../src/model/region-limits.ts";
 import type { RegionCore } from "../../../src/region/core/core.ts";
 import { RegionEngine } from "../../../src/region/engine/engine.ts";
 import type { Outcome } from "../../../src/region/port.ts";
@@ -201,6 +201,7 @@ export class ControlPlane {
     const engine = new RegionEngine({
       store: this.#storeFor(whileAlive),
       heartbeatTtlMs: HEARTBEAT_TTL_MS,
+      memoryBudgetBytes: memoryBudgetBytes(),
       now: () => clock.nowMs,
       newId: () => this.#questioner.newId(),
       sleep: (ms) =>
@@ -273,7 +274,7 @@ export class ControlPlane {
       return commit && { ...commit, changes: [...commit.changes].sort(byAge) };
     };
     const { state } = core;
-    if (this.#world.scenario === "fan-out") state.capacity.shelfLimits = { ...SHELF_LIMITS, head: FAN_OUT_HEAD };
+    if (this.#world.scenario === "fan-out") state.shelfLimits = { ...SHELF_LIMITS, head: FAN_OUT_HEAD };
     const execute = core.execute.bind(core);
     core.execute = (name, ...rest) => {
       this.isDeclaring = name === "declareAllocations";

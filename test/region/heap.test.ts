@@ -1,0 +1,55 @@
+import { fileURLToPath } from "node:url";
+import { build } from "esbuild";
+import { Miniflare } from "miniflare";
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { Inspector } from "../../bench/rig/inspector.ts";
+import { BYTES_PER_MB } from "../../src/model/region-limits.ts";
+import { MIXES } from "./heap/mixes.ts";
+
+let runtime: Miniflare;
+let inspector: Inspector;
+
+async function measure(step, mix?) {
+  const response = await runtime.dispatchFetch("http://localhost", {
+    method: "POST",
+    body: JSON.stringify({ step, mix }),
+  });
+  const text = await response.text();
+  expect(response.status, text).toBe(200);
+  // What only a weak map or compiled code holds goes in a second collection.
+  await inspector.retainedMb();
+  return { estimated: Number(text) / BYTES_PER_MB, measured: await inspector.retainedMb() };
+}
+
+beforeAll(async () => {
+  const entryPoints = [fileURLToPath(new URL("heap/worker.ts", import.meta.url))];
+  const { outputFiles } = await build({ entryPoints, bundle: true, write: false, format: "esm", target: "es2023" });
+  runtime = new Miniflare({
+    modules: [{ type: "ESModule", path: "worker.js", contents: outputFiles[0].text }],
+    compatibilityDate: "2026-04-26",
+    cf: false,
+    inspectorPort: 0,
+  });
+  inspector = await Inspector.connect((await runtime.getInspectorURL()).origin);
+  // Compiled code is on the heap too, so most of it is made beforehand.
+  await measure("begin");
+  for (const mix of ["small jobs", "ports"]) await measure("fill", mix);
+  await measure("reload");
+});
+
+afterAll(async () => {
+  inspector?.close();
+  await runtime?.dispose();
+});
+
+test.each(Object.keys(MIXES))("the estimate of %s covers the heap that they take, also after a reload", async (mix) => {
+  await measure("end");
+  const before = await measure("begin");
+  for (const step of ["fill", "reload"]) {
+    const after = await measure(step, mix);
+    const [estimated, measured] = [after.estimated - before.estimated, after.measured - before.measured];
+    // A hash table is between half full and full, and the estimate cannot know what records share.
+    expect(estimated / measured, step).toBeGreaterThan(0.9);
+    expect(estimated / measured, step).toBeLessThan(5);
+  }
+});
