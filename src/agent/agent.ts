@@ -15,6 +15,7 @@ import { bareReport } from "./control/bare-report.ts";
 import { ControlClient, ControlError } from "./control/client.ts";
 import { Collections } from "./control/collections.ts";
 import { asPastAllocation, Declarer } from "./control/declarer.ts";
+import { Link } from "./control/link.ts";
 import { Membership } from "./control/membership.ts";
 import { adviceOn, endsTasks, rejectionOf } from "./control/rejections.ts";
 import { Reporter } from "./control/reporter.ts";
@@ -73,9 +74,15 @@ export class Agent implements AllocOwner, SessionListener {
     this.#machine = { ...fingerprintMachine(config, nodeIdOf(credential), droverVersion), machine };
     this.fingerprint = this.#machine;
     this.client = new ControlClient(config.server, config.region, { credential, joinToken: config.joinToken });
-    this.#session = new Session(this.client, this);
+    const link = new Link({
+      nodeId: this.#machine.id,
+      transport: config.transport,
+      client: this.client,
+      fellBack: (cause) => log("polling over plain HTTP, and will try a WebSocket again later", cause),
+    });
+    this.#session = new Session(link, this);
     this.watches = this.#session.watches;
-    this.#reporter = new Reporter(this.client, this.#machine.id);
+    this.#reporter = new Reporter(link);
   }
 
   /** Takes the data directory and the tasks that an earlier agent left, without yet contacting the control plane. */
@@ -156,9 +163,17 @@ export class Agent implements AllocOwner, SessionListener {
     this.#outage = null;
 
     this.#assigned = new Set(Object.keys(reply.allocations));
-    this.#declarer.declareUnlisted([...this.#allocations.values()].filter(({ id }) => !this.#assigned.has(id)));
+    this.#declareUnlisted();
     for (const assignment of reply.assignments) this.#accept(assignment, reply.jobs[assignment.versionId]);
     for (const id of reply.relays) this.#relay(id);
+    void this.#collectDue();
+    void this.#collectForgotten();
+  }
+
+  renewed(position: Position): void {
+    if (this.#halting) return;
+    this.#membership.lastOrders = position;
+    this.#declareUnlisted();
     void this.#collectDue();
     void this.#collectForgotten();
   }
@@ -205,6 +220,10 @@ export class Agent implements AllocOwner, SessionListener {
     if (!(error instanceof ControlError)) return false;
     if (error.rejection) return endsTasks(error) || this.clusterId === undefined;
     return !this.#contacted && [400, 403, 409].includes(error.status);
+  }
+
+  #declareUnlisted(): void {
+    this.#declarer.declareUnlisted([...this.#allocations.values()].filter(({ id }) => !this.#assigned.has(id)));
   }
 
   #beginOutage(): void {

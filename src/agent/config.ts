@@ -1,5 +1,6 @@
 import type { DrainSpec } from "../model/node.ts";
 import type { NodeFingerprint } from "../model/protocol/registration.ts";
+import type { Transport } from "./control/link.ts";
 
 export interface DockerSettings {
   /** `DOCKER_HOST`, or null for the usual sockets. */
@@ -27,6 +28,7 @@ export interface AgentConfig {
   readonly server: string;
   readonly region: string | null;
   readonly joinToken: string | null;
+  readonly transport: Transport;
   /** An absolute path. */
   readonly dataDir: string;
   readonly name: string;

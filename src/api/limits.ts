@@ -1,11 +1,10 @@
 /** A JSON request body, unless its route allows more. */
 export const MAX_BODY_BYTES = 1_000_000;
-/** A request that carries a job and its source, or an agent's reports. */
+/** A request that carries a job and its source. */
 export const MAX_LARGE_BODY_BYTES = 8_000_000;
 /** A body that is refused or not needed is read this far before the reply, unless its sender falls silent. */
 export const MAX_DISCARDED_BYTES = 256_000_000;
 export const MAX_DISCARD_SILENCE_MS = 5000;
-export const MAX_BODY_DEPTH = 32;
 /** The default and the cap of a blocking query's `wait`. */
 export const MAX_WAIT_MS = 300_000;
 /** A larger `per_page` gets this many, and a token for the rest. */

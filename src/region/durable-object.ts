@@ -1,5 +1,6 @@
 import { DurableObject } from "cloudflare:workers";
 import type { PollRequest } from "../model/protocol/poll.ts";
+import { PING, PONG } from "../model/protocol/socket.ts";
 import { memoryBudgetBytes } from "../model/region-limits.ts";
 import type { HeartbeatReply, PollReply } from "../model/replies/agent.ts";
 import { openStore } from "../store/d1-store.ts";
@@ -9,6 +10,7 @@ import { Transfer } from "../store/transfers.ts";
 import type { CommandInput, CommandName, CommandResult } from "./commands.ts";
 import { DiskSweeper } from "./disk-sweeper.ts";
 import { RegionEngine } from "./engine/engine.ts";
+import { NodeSockets } from "./node-sockets.ts";
 import type { ChangeSet, Outcome, RegionCounters, RestorableRegion } from "./port.ts";
 import type { Answer, QuestionInput, QuestionName } from "./questions.ts";
 
@@ -20,11 +22,16 @@ interface RegionEnv extends DatabaseEnv {
 
 /** Anything further off is left to the alarm, so that a timer does not keep an idle region in memory. */
 const LONGEST_TIMER_MS = 10 * 60_000;
+/** The runtime allows 32,768 sockets, and 256 characters in the tag that names a socket's node. */
+const MAX_SOCKETS = 30_000;
+const MAX_TAG_LENGTH = 256;
 
-/** Gives the engine a Durable Object's clock, alarm and bindings. It decides nothing itself. */
+/** Gives the engine a Durable Object's clock, alarm, sockets and bindings. It decides nothing itself. */
 export class Region extends DurableObject<RegionEnv> implements RestorableRegion {
   readonly #name: string;
   readonly #engine: RegionEngine;
+  readonly #sockets: NodeSockets<WebSocket>;
+  #alarms = 0;
   #timer: { readonly atMs: number; readonly id: number } | null = null;
   #alarmAtMs: number | null = null;
 
@@ -44,9 +51,20 @@ export class Region extends DurableObject<RegionEnv> implements RestorableRegion
       newId: () => crypto.randomUUID(),
       sleep: (ms) => scheduler.wait(ms),
       wake: (timerAtMs, alarmAtMs) => this.#wake(timerAtMs, alarmAtMs),
+      collectSignsOfLife: () => this.#sockets.readPings(),
       committed: (changes) => sweeper.committed(changes),
       fault: (error) => this.#log(error),
     });
+    this.#sockets = new NodeSockets(this.#engine, {
+      heartbeatTtlMs: Number(env.HEARTBEAT_TTL_MS),
+      now: () => Date.now(),
+      socketsOf: (nodeId) => state.getWebSockets(nodeId),
+      pingedAtMs: (socket) => state.getWebSocketAutoResponseTimestamp(socket)?.getTime() ?? null,
+      sweepBy: (atMs) => this.#setAlarm(atMs),
+      fault: (error) => this.#log(error),
+    });
+    state.setWebSocketAutoResponse(new WebSocketRequestResponsePair(PING, PONG));
+    for (const socket of state.getWebSockets()) this.#sockets.inherited(socket, state.getTags(socket)[0] ?? "");
   }
 
   execute<Name extends CommandName>(name: Name, input: CommandInput<Name>): Promise<Outcome<CommandResult<Name>>> {
@@ -81,8 +99,12 @@ export class Region extends DurableObject<RegionEnv> implements RestorableRegion
     return this.#engine.probe(nodeId);
   }
 
-  counters(): Promise<Outcome<RegionCounters>> {
-    return this.#engine.counters();
+  async counters(): Promise<Outcome<RegionCounters>> {
+    const outcome = await this.#engine.counters();
+    if (!outcome.ok) return outcome;
+    const { size: sockets, counts } = this.#sockets;
+    const own = { sockets, socketMessages: counts.messages, socketPings: counts.pings, alarms: this.#alarms };
+    return { ...outcome, value: { ...outcome.value, ...own } };
   }
 
   restore(restoreId: string, snapshotIndex: number): Promise<Outcome<null>> {
@@ -90,17 +112,40 @@ export class Region extends DurableObject<RegionEnv> implements RestorableRegion
     return this.#engine.reloadAfter(() => transfer.replaceRegion(snapshotIndex));
   }
 
+  override fetch(request: Request): Response {
+    const nodeId = new URL(request.url).searchParams.get("nodeId") ?? "";
+    if (nodeId.length > MAX_TAG_LENGTH) return new Response("node not found", { status: 404 });
+    if (this.#sockets.size >= MAX_SOCKETS) {
+      return new Response(`the region has reached its limit of ${MAX_SOCKETS} sockets`, { status: 429 });
+    }
+    const { 0: theirs, 1: ours } = new WebSocketPair();
+    this.ctx.acceptWebSocket(ours, [nodeId]);
+    this.#sockets.opened(ours, nodeId);
+    return new Response(null, { status: 101, webSocket: theirs });
+  }
+
+  override webSocketMessage(socket: WebSocket, data: string | ArrayBuffer): void {
+    this.#sockets.received(socket, data);
+  }
+
+  override webSocketClose(socket: WebSocket): void {
+    this.#sockets.closed(socket);
+  }
+
+  override webSocketError(socket: WebSocket): void {
+    this.#sockets.closed(socket);
+  }
+
   override async alarm(): Promise<void> {
     this.#alarmAtMs = null;
+    this.#alarms++;
+    this.#sockets.sweep();
     await this.#engine.tick();
   }
 
   /** Both are only ever brought forward: a call that comes too early costs less than resetting them for each poll. */
   #wake(timerAtMs: number | null, alarmAtMs: number | null): void {
-    if (alarmAtMs !== null && alarmAtMs < (this.#alarmAtMs ?? Infinity)) {
-      this.#alarmAtMs = alarmAtMs;
-      this.ctx.storage.setAlarm(alarmAtMs, { allowUnconfirmed: true }).catch((error: unknown) => this.#log(error));
-    }
+    if (alarmAtMs !== null) this.#setAlarm(alarmAtMs);
 
     const delayMs = timerAtMs === null ? Infinity : timerAtMs - Date.now();
     if (timerAtMs !== null && timerAtMs >= (this.#timer?.atMs ?? Infinity)) return;
@@ -112,6 +157,12 @@ export class Region extends DurableObject<RegionEnv> implements RestorableRegion
       this.#engine.tick().catch((error: unknown) => this.#log(error));
     };
     this.#timer = { atMs: timerAtMs, id: setTimeout(fire, Math.max(1, delayMs)) };
+  }
+
+  #setAlarm(atMs: number): void {
+    if (atMs >= (this.#alarmAtMs ?? Infinity)) return;
+    this.#alarmAtMs = atMs;
+    this.ctx.storage.setAlarm(atMs, { allowUnconfirmed: true }).catch((error: unknown) => this.#log(error));
   }
 
   #log(error: unknown): void {

@@ -20,7 +20,7 @@ export interface ChangeSet {
 }
 
 /** Since the instance started. */
-export interface RegionCounters {
+export interface EngineCounters {
   readonly commits: number;
   readonly commitRetries: number;
   readonly recordsWritten: number;
@@ -32,6 +32,13 @@ export interface RegionCounters {
   readonly memoryBudgetBytes: number;
   /** As estimated, by what takes it. */
   readonly memoryBytes: Readonly<Record<string, number>>;
+}
+
+export interface RegionCounters extends EngineCounters {
+  readonly sockets: number;
+  readonly socketMessages: number;
+  readonly socketPings: number;
+  readonly alarms: number;
 }
 
 /** A region as the Worker sees it. Nothing is answered before the commit that covers it. */
@@ -49,11 +56,14 @@ export interface RegionPort {
   /** Whether the node's agent polls again within a few seconds. */
   probe(nodeId: string): Promise<Outcome<boolean>>;
   /** Also makes sure that the region has started, and so has stored its built-in records. */
-  counters(): Promise<Outcome<RegionCounters>>;
+  counters(): Promise<Outcome<EngineCounters>>;
 }
 
 /** What only a region on D1 can do. */
 export interface RestorableRegion extends RegionPort {
+  counters(): Promise<Outcome<RegionCounters>>;
   /** Replaces every record with those that a restore has gathered. */
   restore(restoreId: string, snapshotIndex: number): Promise<Outcome<null>>;
+  /** Gives the node in `?nodeId=` a WebSocket, which RPC cannot carry. */
+  fetch(request: Request): Response | Promise<Response>;
 }

@@ -38,7 +38,7 @@ export class Program {
   output = "";
 
   constructor([command = "", ...args]: string[], { env, cwd, input }: RunOptions = {}) {
-    const inherited = Object.entries(process.env).filter(([name]) => !/^(NOMAD|DROVER)_/.test(name));
+    const inherited = Object.entries(process.env).filter(([name]) => !/^(NOMAD_|DROVER_(?!TRANSPORT$))/.test(name));
     this.child = spawn(command, args, { cwd, detached: true, env: { ...Object.fromEntries(inherited), ...env } });
     for (const stream of ["stdout", "stderr"] as const) {
       this.child[stream]?.setEncoding("utf8").on("data", (text) => {

@@ -3,9 +3,10 @@ import https from "node:https";
 import { Readable } from "node:stream";
 import { json, text } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
+import { WebSocket } from "ws";
 import { JOIN_TOKEN_HEADER, NOT_ADMITTED, type Rejection } from "../../model/protocol/registration.ts";
 
-const DEFAULT_TIMEOUT_MS = 30_000;
+export const DEFAULT_TIMEOUT_MS = 30_000;
 /** workerd closes an idle connection after 5 s, so ours goes first. */
 const IDLE_CONNECTION_MS = 4000;
 
@@ -91,6 +92,11 @@ export class ControlClient {
     const status = response.statusCode ?? 0;
     if (status < 200 || status > 299) throw new ControlError(status, await text(response));
     return response;
+  }
+
+  /** It connects as any request does. Compression would cost the region 200 kB for each node. */
+  openSocket(path: string): WebSocket {
+    return new WebSocket(this.url(path), { headers: this.headers(), agent: this.#pool, perMessageDeflate: false });
   }
 
   #send(method: string, path: string, options: RequestOptions): Promise<IncomingMessage> {

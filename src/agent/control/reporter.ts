@@ -1,9 +1,9 @@
 import type { AllocationReport } from "../../model/protocol/report.ts";
 import { MAX_REPORTS_PER_REQUEST } from "../../model/protocol/report.ts";
-import { agentRoute } from "../../model/protocol/routes.ts";
 import { log } from "../log.ts";
 import { backoffMs, pause } from "../pause.ts";
-import { type ControlClient, ControlError } from "./client.ts";
+import { ControlError } from "./client.ts";
+import type { Link } from "./link.ts";
 
 /** Long enough for the events of one start to travel together. */
 const GATHER_MS = 10;
@@ -11,16 +11,14 @@ const BATCH_BYTES = 512 * 1024;
 
 /** Sends each allocation's latest report, in batches, one request at a time, until the region has it. */
 export class Reporter {
-  readonly #client: ControlClient;
-  readonly #nodeId: string;
+  readonly #link: Link;
   /** As JSON, by allocation id. */
   readonly #unsent = new Map<string, string>();
   #sending = false;
   #retry = new AbortController();
 
-  constructor(client: ControlClient, nodeId: string) {
-    this.#client = client;
-    this.#nodeId = nodeId;
+  constructor(link: Link) {
+    this.#link = link;
   }
 
   get idle(): boolean {
@@ -70,9 +68,8 @@ export class Reporter {
 
   async #deliver(batch: readonly [string, string][]): Promise<void> {
     const body = `{"reports":[${batch.map(([, report]) => report).join(",")}]}`;
-    const headers = { "Content-Type": "application/json" };
     try {
-      (await this.#client.request("POST", agentRoute.report(this.#nodeId), { body, headers })).resume();
+      await this.#link.report(body);
     } catch (error) {
       if (!(error instanceof ControlError) || ![400, 413].includes(error.status)) throw error;
       // One report that will never be accepted must not hold back the others.

@@ -1,10 +1,11 @@
 import type { Declaration } from "../../model/protocol/declaration.ts";
-import { longestRetryMs, type PollRequest, type Position, pollTimeoutMs } from "../../model/protocol/poll.ts";
+import { longestRetryMs, type PollRequest, type Position } from "../../model/protocol/poll.ts";
 import { CLUSTER_HEADER, type NodeFingerprint } from "../../model/protocol/registration.ts";
 import { agentRoute } from "../../model/protocol/routes.ts";
-import type { NodeView, PollReply, RegistrationReply } from "../../model/replies/agent.ts";
+import type { NodeView, PollReply, RegistrationReply, Renewal } from "../../model/replies/agent.ts";
 import { backoffMs, pause } from "../pause.ts";
 import { type ControlClient, ControlError } from "./client.ts";
+import type { Link } from "./link.ts";
 import { Watches } from "./watches.ts";
 
 /** Watches come in bursts, as templates render. */
@@ -20,29 +21,37 @@ export interface SessionListener {
   /** The cluster that the node has joined, if it has. */
   readonly clusterId?: string;
   readonly lastOrders?: Position;
-  registered(reply: RegistrationReply): void;
+  registered?(reply: RegistrationReply): void;
   /** The region has been restored, and asks what has happened since. */
   declare?(view: NodeView): Promise<void>;
   polled(reply: PollReply): void;
+  /** The region has heard the node, and has no news for its poll, which stays open. */
+  renewed?(position: Position): void;
   /** `failures` counts those in a row, from 1. */
   failed(error: unknown, failures: number): void;
+}
+
+/** The first third is left to the region, whose time to load also grows with its size. */
+export function reconnectDelayMs(withinMs: number): number {
+  return (withinMs * (1 + 2 * Math.random())) / 3;
 }
 
 /** Keeps one node registered and one poll open, whatever becomes of the connection. */
 export class Session {
   readonly watches = new Watches(() => this.#watchesGrew());
+  readonly #link: Link;
   readonly #client: ControlClient;
   readonly #listener: SessionListener;
   #registered: NodeFingerprint | null = null;
   #request: PollRequest = { known: {}, nodeRevision: 0, watches: {} };
-  #heartbeatTtlMs = 60_000;
   #reconnectWithinMs = 0;
   #poll: AbortController | null = null;
   #lastRelays: readonly string[] = [];
   #watchTimer: NodeJS.Timeout | null = null;
 
-  constructor(client: ControlClient, listener: SessionListener) {
-    this.#client = client;
+  constructor(link: Link, listener: SessionListener) {
+    this.#link = link;
+    this.#client = link.client;
     this.#listener = listener;
   }
 
@@ -57,9 +66,9 @@ export class Session {
       headers: { ...this.#client.joinHeaders(), ...(clusterId !== undefined && { [CLUSTER_HEADER]: clusterId }) },
     });
     this.#registered = fingerprint;
-    this.#heartbeatTtlMs = reply.heartbeatTtlMs;
+    this.#link.heartbeatTtlMs = reply.heartbeatTtlMs;
     this.#request = { known: {}, nodeRevision: 0, watches: {} };
-    this.#listener.registered(reply);
+    this.#listener.registered?.(reply);
   }
 
   /** Ends only if the listener throws from `failed`. */
@@ -72,8 +81,8 @@ export class Session {
       } catch (error) {
         if (error instanceof ControlError && [403, 404].includes(error.status)) this.#registered = null;
         this.#listener.failed(error, failures + 1);
-        const backedOffMs = backoffMs(failures++, longestRetryMs(this.#heartbeatTtlMs));
-        const waitMs = Math.max(backedOffMs, this.#reconnectDelayMs());
+        const backedOffMs = backoffMs(failures++, longestRetryMs(this.#link.heartbeatTtlMs));
+        const waitMs = Math.max(backedOffMs, reconnectDelayMs(this.#reconnectWithinMs));
         await pause(Math.min(waitMs, this.#listener.retryWithinMs ?? Infinity));
         // Ask for an answer at once, to learn that the connection is back.
         this.#request = { ...this.#request, nodeRevision: 0 };
@@ -81,28 +90,23 @@ export class Session {
     }
   }
 
-  /** The first third is left to the region, whose time to load also grows with its size. */
-  #reconnectDelayMs(): number {
-    return (this.#reconnectWithinMs * (1 + 2 * Math.random())) / 3;
-  }
-
   async #pollOnce(): Promise<void> {
     const poll = new AbortController();
     this.#poll = poll;
     this.#request = { ...this.#request, watches: this.watches.indexes() };
-    const { id, machine } = this.#listener.fingerprint;
-    const timeoutMs = pollTimeoutMs(this.#heartbeatTtlMs);
-    const sent = { ...this.#request, boot: machine?.boot, lastOrders: this.#listener.lastOrders };
+    const { fingerprint, lastOrders, retryWithinMs } = this.#listener;
+    const sent = { ...this.#request, boot: fingerprint.machine?.boot, lastOrders };
+    const renewed = (renewal: Renewal): void => this.#renewed(renewal);
     let reply: PollReply;
     try {
-      reply = await this.#client.post<PollReply>(agentRoute.poll(id), sent, { signal: poll.signal, timeoutMs });
+      reply = await this.#link.poll(sent, { signal: poll.signal, openWithinMs: retryWithinMs, renewed });
     } catch (error) {
       if (poll.signal.aborted) return;
       throw error;
     } finally {
       this.#poll = null;
     }
-    this.#heartbeatTtlMs = reply.heartbeatTtlMs;
+    this.#link.heartbeatTtlMs = reply.heartbeatTtlMs;
     this.#reconnectWithinMs = reply.reconnectWithinMs;
     if (reply.node.declare) return this.#followRestore(reply.node);
     this.#listener.polled(reply);
@@ -111,6 +115,11 @@ export class Session {
     const onlyRelays = reply.relays.length > 0 && reply.assignments.length === 0 && reply.changed.length === 0;
     if (onlyRelays && reply.relays.every((id) => this.#lastRelays.includes(id))) await pause(IDLE_POLL_GAP_MS);
     this.#lastRelays = reply.relays;
+  }
+
+  #renewed({ position, reconnectWithinMs }: Renewal): void {
+    this.#reconnectWithinMs = reconnectWithinMs;
+    this.#listener.renewed?.(position);
   }
 
   /** A restored region has an old fingerprint, and may use revisions and indexes again. So everything is said anew. */

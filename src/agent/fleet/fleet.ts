@@ -1,5 +1,6 @@
 import type { NodeFingerprint } from "../../model/protocol/registration.ts";
 import { ControlClient, ControlError, connectionPool } from "../control/client.ts";
+import { Link, type Transport } from "../control/link.ts";
 import { log } from "../log.ts";
 import { HollowNode } from "./hollow-node.ts";
 import { credentialOf } from "./node-list.ts";
@@ -11,6 +12,7 @@ const COMPLAIN_EVERY_MS = 10_000;
 
 export interface Manner {
   readonly idle: boolean;
+  readonly transport: Transport;
   /** How long batch work runs before it succeeds. */
   readonly finishAfterMs?: number;
 }
@@ -21,28 +23,32 @@ export async function startFleet(
   region: string | null,
   joinToken: string | null,
   nodes: readonly NodeFingerprint[],
-  { idle, finishAfterMs }: Manner,
+  { idle, transport, finishAfterMs }: Manner,
 ): Promise<void> {
   const heldPool = connectionPool(server);
   const briefPool = connectionPool(server, REPORTS_AT_ONCE);
   let complainedAtMs = 0;
-  function complain(error: unknown, failures: number): void {
-    if (error instanceof ControlError && error.rejection) throw error;
-    if (failures < 2 || Date.now() - complainedAtMs < COMPLAIN_EVERY_MS) return;
+  function complain(message: string, error: unknown): void {
+    if (Date.now() - complainedAtMs < COMPLAIN_EVERY_MS) return;
     complainedAtMs = Date.now();
-    log("cannot reach the control plane, and will keep trying", error);
+    log(message, error);
   }
+  function failed(error: unknown, failures: number): void {
+    if (error instanceof ControlError && error.rejection) throw error;
+    if (failures >= 2) complain("cannot reach the control plane, and will keep trying", error);
+  }
+  const fellBack = (cause: Error): void => complain("some nodes use plain HTTP, as their WebSockets fail", cause);
 
   const waiting = nodes.entries();
   async function registerInTurn(): Promise<void> {
     for (const [position, fingerprint] of waiting) {
       const secrets = { credential: credentialOf(fingerprint.name, joinToken), joinToken };
-      const clients = {
-        held: new ControlClient(server, region, secrets, heldPool),
-        brief: new ControlClient(server, region, secrets, briefPool),
-      };
-      const node = new HollowNode(clients, fingerprint, complain);
+      const client = new ControlClient(server, region, secrets, heldPool);
+      const briefClient = new ControlClient(server, region, secrets, briefPool);
+      const link = new Link({ nodeId: fingerprint.id, transport, client, briefClient, fellBack });
+      const node = new HollowNode(link, fingerprint, failed);
       await node.register();
+      await link.connect();
       const life = idle ? node.beat((position + 1) / nodes.length) : node.poll(finishAfterMs);
       life.catch((error) => log(`node ${fingerprint.name} was refused`, error));
     }

@@ -3,12 +3,12 @@ import type { Job } from "../../model/job/job.ts";
 import { JOB_TYPES } from "../../model/job/job-types.ts";
 import type { NodeFingerprint } from "../../model/protocol/registration.ts";
 import { type AllocationReport, type TaskState, TIMED_OUT_DESCRIPTION } from "../../model/protocol/report.ts";
-import { agentRoute } from "../../model/protocol/routes.ts";
-import type { Assignment, HeartbeatReply, PollReply } from "../../model/replies/agent.ts";
+import type { Assignment, PollReply, Renewal } from "../../model/replies/agent.ts";
 import { bareReport } from "../control/bare-report.ts";
-import { type ControlClient, ControlError } from "../control/client.ts";
+import { ControlError } from "../control/client.ts";
+import type { Link } from "../control/link.ts";
 import { Reporter } from "../control/reporter.ts";
-import { Session, type SessionListener } from "../control/session.ts";
+import { reconnectDelayMs, Session, type SessionListener } from "../control/session.ts";
 import { backoffMs, pause } from "../pause.ts";
 
 const STATUS_OF_ACTION = { prepare: "pending", run: "running", stop: "complete" } as const;
@@ -64,29 +64,21 @@ function endedReport(started: AllocationReport, timedOut: boolean): AllocationRe
   };
 }
 
-export interface FleetClients {
-  /** For polls, which need a connection each. */
-  readonly held: ControlClient;
-  /** For reports and heartbeats, which share a few. */
-  readonly brief: ControlClient;
-}
-
 /** A node that speaks the real protocol and runs nothing. */
 export class HollowNode implements SessionListener {
   readonly fingerprint: NodeFingerprint;
   readonly failed: (error: unknown, failures: number) => void;
-  readonly #client: ControlClient;
+  readonly #link: Link;
   readonly #session: Session;
   readonly #reporter: Reporter;
-  #heartbeatTtlMs = 0;
   #finishAfterMs: number | undefined;
 
-  constructor(clients: FleetClients, fingerprint: NodeFingerprint, failed: HollowNode["failed"]) {
+  constructor(link: Link, fingerprint: NodeFingerprint, failed: HollowNode["failed"]) {
     this.fingerprint = fingerprint;
     this.failed = failed;
-    this.#client = clients.brief;
-    this.#session = new Session(clients.held, this);
-    this.#reporter = new Reporter(clients.brief, fingerprint.id);
+    this.#link = link;
+    this.#session = new Session(link, this);
+    this.#reporter = new Reporter(link);
   }
 
   /** Tries until the control plane answers. It rejects if that refuses the node. */
@@ -110,23 +102,26 @@ export class HollowNode implements SessionListener {
 
   /** Sends only heartbeats, the first after the given share of their interval. */
   async beat(share: number): Promise<never> {
-    await pause((this.#heartbeatTtlMs / 2) * share);
-    for (let failures = 0; ; ) {
+    const link = this.#link;
+    let failures = 0;
+    let reconnectWithinMs = 0;
+    const renewed = (renewal: Renewal): void => {
+      failures = 0;
+      reconnectWithinMs = renewal.reconnectWithinMs;
+    };
+    await pause((link.heartbeatTtlMs / 2) * share);
+    for (;;) {
       const sentAtMs = performance.now();
       try {
-        this.registered(await this.#client.post<HeartbeatReply>(agentRoute.heartbeat(this.fingerprint.id), {}));
+        link.heartbeatTtlMs = (await link.heartbeat({ renewed })).heartbeatTtlMs;
         failures = 0;
-        await pause(sentAtMs + this.#heartbeatTtlMs / 2 - performance.now());
+        await pause(sentAtMs + link.heartbeatTtlMs / 2 - performance.now());
       } catch (error) {
         this.failed(error, ++failures);
-        await pause(backoffMs(failures, this.#heartbeatTtlMs / 4));
+        await pause(Math.max(backoffMs(failures, link.heartbeatTtlMs / 4), reconnectDelayMs(reconnectWithinMs)));
         if (error instanceof ControlError && [403, 404].includes(error.status)) await this.register();
       }
     }
-  }
-
-  registered({ heartbeatTtlMs }: HeartbeatReply): void {
-    this.#heartbeatTtlMs = heartbeatTtlMs;
   }
 
   polled({ assignments, jobs }: PollReply): void {

@@ -1,19 +1,7 @@
-import { z } from "zod";
-import { Refusal } from "../../model/refusal.ts";
-import { MAX_BODY_DEPTH } from "../limits.ts";
+import { parseBody } from "../../model/checked-input.ts";
 import { readText } from "./request-body.ts";
 
-const MAX_FAULTS_LISTED = 10;
-
-/** Checks input against a schema, or refuses it and names the fields at fault. */
-export function checked<T>(schema: z.ZodType<T>, input: unknown, what: string): T {
-  const parsed = schema.safeParse(input);
-  if (parsed.success) return parsed.data;
-  const faults = parsed.error.issues
-    .slice(0, MAX_FAULTS_LISTED)
-    .map(({ path, message }) => (path.length === 0 ? message : `${z.core.toDotPath(path)}: ${message}`));
-  throw new Refusal(400, `invalid ${what}: ${faults.join("; ")}`);
-}
+export { checked } from "../../model/checked-input.ts";
 
 /** Each parameter's last value, without those that are empty. Only `pretty` means something by itself. */
 export function queryOf(url: URL): Record<string, string> {
@@ -23,21 +11,5 @@ export function queryOf(url: URL): Record<string, string> {
 }
 
 export async function readJson(request: Request, maxBytes: number): Promise<unknown> {
-  const text = await readText(request, maxBytes);
-  if (text.trim() === "") return {};
-  let value: unknown;
-  try {
-    value = JSON.parse(text);
-  } catch (error) {
-    throw new Refusal(400, `the request body is not JSON: ${(error as Error).message}`);
-  }
-  if (nestsDeeperThan(value, MAX_BODY_DEPTH)) {
-    throw new Refusal(400, `the request body nests more than ${MAX_BODY_DEPTH} levels deep`);
-  }
-  return value;
-}
-
-function nestsDeeperThan(value: unknown, levels: number): boolean {
-  if (typeof value !== "object" || value === null) return false;
-  return levels === 0 || Object.values(value).some((child) => nestsDeeperThan(child, levels - 1));
+  return parseBody(await readText(request, maxBytes));
 }

@@ -1,5 +1,5 @@
 import type { PollRequest } from "../../model/protocol/poll.ts";
-import { Refusal } from "../../model/refusal.ts";
+import { Refusal, type RefusalStatus } from "../../model/refusal.ts";
 import type { HeartbeatReply, PollReply } from "../../model/replies/agent.ts";
 import type { CommandInput, CommandName, CommandResult } from "../../region/commands.ts";
 import { NEW_WORK } from "../../region/overload.ts";
@@ -77,6 +77,17 @@ export class RegionClient {
 
   async heartbeat(nodeId: string): Promise<HeartbeatReply> {
     return (await this.#call((region) => region.heartbeat(nodeId))).value;
+  }
+
+  /** Like a poll, it is left to the agent to try again. */
+  async openSocket(nodeId: string): Promise<Response> {
+    const url = `https://region/?${new URLSearchParams({ nodeId })}`;
+    const { value } = await this.#call(async (region): Promise<Outcome<Response>> => {
+      const reply = await region.fetch(new Request(url, { headers: { Upgrade: "websocket" } }));
+      if (reply.webSocket) return { ok: true, value: reply, index: 0 };
+      return { ok: false, status: reply.status as RefusalStatus, message: await reply.text() };
+    }, []);
+    return value;
   }
 
   async requestRelay(nodeId: string, relayId: string): Promise<void> {

@@ -1,4 +1,4 @@
-import { Refusal } from "../../model/refusal.ts";
+import { bodyTooLarge } from "../../model/checked-input.ts";
 import { MAX_DISCARD_SILENCE_MS, MAX_DISCARDED_BYTES } from "../limits.ts";
 
 /** 0 for a chunked body. */
@@ -8,8 +8,7 @@ function declaredBytes({ headers }: Request): number {
 
 /** Refuses a larger body, and leaves what it has not read of that for `discardBody`. */
 export async function readText(request: Request, maxBytes: number): Promise<string> {
-  const tooLarge = (): Refusal => new Refusal(413, `the request body is larger than the limit of ${maxBytes} bytes`);
-  if (declaredBytes(request) > maxBytes) throw tooLarge();
+  if (declaredBytes(request) > maxBytes) throw bodyTooLarge(maxBytes);
   const decoder = new TextDecoder();
   if (declaredBytes(request) > 0) return decoder.decode(await request.arrayBuffer());
 
@@ -17,7 +16,7 @@ export async function readText(request: Request, maxBytes: number): Promise<stri
   let bytes = 0;
   for await (const chunk of request.body?.values({ preventCancel: true }) ?? []) {
     bytes += chunk.byteLength;
-    if (bytes > maxBytes) throw tooLarge();
+    if (bytes > maxBytes) throw bodyTooLarge(maxBytes);
     text += decoder.decode(chunk, { stream: true });
   }
   return text + decoder.decode();

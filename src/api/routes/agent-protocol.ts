@@ -4,12 +4,13 @@ import { forgottenRequestSchema } from "../../model/protocol/forgotten.ts";
 import { pollRequestSchema } from "../../model/protocol/poll.ts";
 import { NOT_ADMITTED, type NodeFingerprint, nodeFingerprintSchema } from "../../model/protocol/registration.ts";
 import { reportRequestSchema } from "../../model/protocol/report.ts";
+import { MAX_AGENT_BODY_BYTES } from "../../model/protocol/routes.ts";
 import { Refusal } from "../../model/refusal.ts";
 import type { RegistrationReply } from "../../model/replies/agent.ts";
 import type { Admission, Arrival } from "../../region/commands.ts";
 import { allowNode, joinedClusterOf, joinTokenHashOf } from "../auth/allow-node.ts";
 import { type Call, type Route, route } from "../kit/route.ts";
-import { MAX_LARGE_BODY_BYTES } from "../limits.ts";
+import { requireWebSocket } from "../relay/ask-node.ts";
 
 /** Where another machine may be this node already, that one is asked, and the newcomer gives way if it answers. */
 async function register(call: Call<unknown, NodeFingerprint>): Promise<RegistrationReply> {
@@ -52,7 +53,7 @@ export const agentProtocolRoutes: Route[] = [
     permission: allowNode.knownToRegion,
     body: pollRequestSchema,
     // It lists each of the node's allocations and watches, and one that is refused is no heartbeat.
-    maxBodyBytes: MAX_LARGE_BODY_BYTES,
+    maxBodyBytes: MAX_AGENT_BODY_BYTES,
     handle: ({ body, param, region }) => region.poll(param("nodeId"), body),
   }),
   route({
@@ -68,9 +69,19 @@ export const agentProtocolRoutes: Route[] = [
     summary: "Report the state of a node's allocations",
     permission: allowNode.member,
     body: reportRequestSchema,
-    maxBodyBytes: MAX_LARGE_BODY_BYTES,
+    maxBodyBytes: MAX_AGENT_BODY_BYTES,
     handle: ({ body, param, region }) =>
       region.execute("reportAllocations", { nodeId: param("nodeId"), reports: body.reports }),
+  }),
+  route({
+    method: "GET",
+    path: "/drover/v1/agent/:nodeId/socket",
+    summary: "Open a WebSocket that carries a node's polls, heartbeats and reports",
+    permission: allowNode.member,
+    handle({ request, param, region }) {
+      requireWebSocket(request);
+      return region.openSocket(param("nodeId"));
+    },
   }),
   route({
     method: "POST",
@@ -78,7 +89,7 @@ export const agentProtocolRoutes: Route[] = [
     summary: "Tell the region of allocations that it may not know of, as after a restore",
     permission: allowNode.member,
     body: declarationSchema,
-    maxBodyBytes: MAX_LARGE_BODY_BYTES,
+    maxBodyBytes: MAX_AGENT_BODY_BYTES,
     handle({ body, param, region }) {
       const job = body.job === undefined ? null : readAdmittedJob(body.job);
       return region.execute("declareAllocations", { ...body, job, nodeId: param("nodeId") });

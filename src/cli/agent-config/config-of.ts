@@ -49,6 +49,7 @@ export function configOf(options: AgentOptions): AgentConfig {
     server: serverOf(options),
     region: options.region ?? null,
     joinToken: options.joinToken || null,
+    transport: options.transport,
     dataDir: resolve(options.dataDir),
     name: options.name,
     datacenter: options.datacenter,

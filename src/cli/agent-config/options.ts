@@ -1,8 +1,11 @@
+import type { Transport } from "../../agent/control/link.ts";
+
 /** What the flags and the configuration files say. Those that have a flag bear its name. */
 export interface AgentOptions {
   server?: string;
   region?: string;
   joinToken?: string;
+  transport: Transport;
   dataDir: string;
   name: string;
   datacenter: string;

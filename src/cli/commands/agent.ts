@@ -11,6 +11,7 @@ import { readConfigFiles, withFlags } from "../agent-config/read-files.ts";
 import { joinTokenOption } from "../join-token-option.ts";
 import { durationNs, httpUrl, keyValues, portList, repeated, wholeNumber } from "../option-values.ts";
 import { packageVersion } from "../package-files.ts";
+import { transportOption } from "../transport-option.ts";
 
 /** After a drain's deadline, tasks still have their kill timeouts and disks their uploads. */
 const DRAIN_GRACE_MS = 60_000;
@@ -63,6 +64,7 @@ export function define(command: Command): void {
     .option("--config <file|dir>", "settings in the shape of Nomad's; may be repeated, and flags win", repeated)
     .option("--region <name>", "the region to join (default: the server's first)")
     .addOption(joinTokenOption())
+    .addOption(transportOption())
     .option("--data-dir <dir>", "where the node's identity and allocations are kept", ".drover/agent")
     .option("--name <name>", "the node's name", hostname())
     .option("--datacenter <name>", "the node's datacenter", "dc1")

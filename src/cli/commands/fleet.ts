@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import { type Command, Option } from "commander";
+import type { Transport } from "../../agent/control/link.ts";
 import { startFleet } from "../../agent/fleet/fleet.ts";
 import { readNodeList } from "../../agent/fleet/node-list.ts";
 import { messageOf } from "../../agent/log.ts";
@@ -9,11 +10,13 @@ import { Failure } from "../failure.ts";
 import { joinTokenOption } from "../join-token-option.ts";
 import { durationNs, httpUrl } from "../option-values.ts";
 import { print, printError } from "../terminal/print.ts";
+import { transportOption } from "../transport-option.ts";
 
 interface FleetOptions {
   server: string;
   region?: string;
   joinToken?: string;
+  transport: Transport;
   file: string;
   idle?: boolean;
   finishAfter?: number;
@@ -38,6 +41,7 @@ async function runFleet({ server, region, file, idle = false, ...options }: Flee
   try {
     await startFleet(server, region ?? null, joinToken, nodes, {
       idle,
+      transport: options.transport,
       finishAfterMs: options.finishAfter && toMs(options.finishAfter),
     });
   } catch (error) {
@@ -54,6 +58,7 @@ export function define(command: Command): void {
     .requiredOption("--file <file>", "the nodes, as JSON")
     .option("--region <name>", "the region to join (default: the server's first)")
     .addOption(joinTokenOption())
+    .addOption(transportOption())
     .option("--idle", "send only heartbeats, so that the nodes never hear of their allocations")
     .addOption(
       new Option("--finish-after <duration>", "have batch work succeed after this long (default: never)")

@@ -3,7 +3,7 @@ import { z } from "zod";
 /** A point in a region's history: an index, and when the instance that gave it out had loaded. */
 const positionSchema = z.object({ loadedAtMs: z.number(), index: z.int() });
 
-/** The poll is held until something differs from what the agent says it has, for half the heartbeat TTL at most. */
+/** The poll is held until something differs from what the agent says it has; over HTTP, for half the TTL at most. */
 export const pollRequestSchema = z.object({
   /** The revision of each allocation in the last reply, by id. */
   known: z.record(z.string().max(64), z.int()),
@@ -20,9 +20,14 @@ export const pollRequestSchema = z.object({
 export type Position = z.infer<typeof positionSchema>;
 export type PollRequest = z.infer<typeof pollRequestSchema>;
 
-/** The poll is held for half the TTL. Giving up before the TTL ends leaves time to be heard on a new connection. */
+/** How late an answer may be. Giving up before the TTL ends leaves time to be heard on a new connection. */
+export function answerPatienceMs(heartbeatTtlMs: number): number {
+  return Math.max(heartbeatTtlMs / 4, 3000);
+}
+
+/** Over HTTP, the poll is held for half the TTL. */
 export function pollTimeoutMs(heartbeatTtlMs: number): number {
-  return heartbeatTtlMs / 2 + Math.max(heartbeatTtlMs / 4, 3000);
+  return heartbeatTtlMs / 2 + answerPatienceMs(heartbeatTtlMs);
 }
 
 /** A region gives one TTL of grace when it comes back, and an agent's next try must fall within it. */

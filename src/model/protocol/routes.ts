@@ -1,4 +1,7 @@
-/** The agent protocol's routes. The `v1` in them is the protocol's version. All take and give JSON, by POST. */
+/** A poll, a report or a declaration, however it travels. */
+export const MAX_AGENT_BODY_BYTES = 8_000_000;
+
+/** The agent protocol's routes. The `v1` in them is the protocol's version. All but the socket take JSON, by POST. */
 export const agentRoute = {
   /** `NodeFingerprint` to `RegistrationReply`. Idempotent. */
   register: (nodeId: string): string => `/drover/v1/agent/${nodeId}/register`,
@@ -8,6 +11,8 @@ export const agentRoute = {
   heartbeat: (nodeId: string): string => `/drover/v1/agent/${nodeId}/heartbeat`,
   /** `ReportRequest` to `{}`. */
   report: (nodeId: string): string => `/drover/v1/agent/${nodeId}/report`,
+  /** A WebSocket for polls, heartbeats and reports: see `socket.ts`. */
+  socket: (nodeId: string): string => `/drover/v1/agent/${nodeId}/socket`,
   /** `Declaration` to `{}`. Idempotent. */
   declare: (nodeId: string): string => `/drover/v1/agent/${nodeId}/declare`,
   /** `forgottenRequestSchema` to `ForgottenReply`. */

@@ -141,5 +141,7 @@ export type HealthPolicy = z.infer<typeof healthPolicySchema>;
 export type Assignment = z.infer<typeof assignmentSchema>;
 export type NodeView = z.infer<typeof nodeViewSchema>;
 export type PollReply = z.infer<typeof pollReplySchema>;
+/** What the empty reply to a poll over HTTP would have told a node, whose poll over a socket stays open. */
+export type Renewal = Pick<PollReply, "position" | "reconnectWithinMs">;
 export type ForgottenReply = z.infer<typeof forgottenReplySchema>;
 export type IdentityReply = z.infer<typeof identityReplySchema>;

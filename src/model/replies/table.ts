@@ -255,6 +255,7 @@ export const REPLIES = {
   "/drover/v1/agent/:nodeId/poll": { POST: pollReplySchema },
   "/drover/v1/agent/:nodeId/heartbeat": { POST: heartbeatReplySchema },
   "/drover/v1/agent/:nodeId/report": { POST: emptySchema },
+  "/drover/v1/agent/:nodeId/socket": { GET: WEB_SOCKET },
   "/drover/v1/agent/:nodeId/declare": { POST: emptySchema },
   "/drover/v1/agent/:nodeId/forgotten": { POST: forgottenReplySchema },
   "/drover/v1/agent/:nodeId/identity": { POST: identityReplySchema },

@@ -180,6 +180,12 @@ export class RegionCore {
     this.#alone("holds:", nowMs, (context) => resumeHolds(context, awayMs));
   }
 
+  /** Whether `work` may mark a node down now. */
+  isMissingNodes(nowMs: number): boolean {
+    const [first] = this.#heartbeats.longestSilentFirst();
+    return first !== undefined && this.#heartbeats.silenceMs(first, nowMs) >= this.#heartbeats.ttlMs;
+  }
+
   nextPulseMs(): number | null {
     return this.#heartbeats.nextPulseMs();
   }

@@ -1,5 +1,5 @@
 /** While it has ready nodes, the region looks at the clock at least this many times in a TTL. */
-const PULSES_PER_TTL = 12;
+export const PULSES_PER_TTL = 12;
 /** By then agents have given up on their polls, and need time to come back. */
 const LONG_ABSENCE_TTLS = 1 / 4;
 

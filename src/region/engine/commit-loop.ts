@@ -124,6 +124,7 @@ export class CommitLoop {
     await Promise.resolve();
     while (!this.ended && this.#isBusy()) {
       const beganMs = this.#environment.now();
+      if (core.isMissingNodes(beganMs)) this.#environment.collectSignsOfLife?.();
       core.work(beganMs);
       const bytes = core.state.pendingBytes * COPIES_OF_A_COMMIT;
       const taken = core.takeCommit();
@@ -199,6 +200,7 @@ export class CommitLoop {
     for (const waiter of this.#waiters.splice(0)) waiter.reject(refusal);
     this.shelves.end(refusal);
     this.timeouts.fire(Infinity);
+    this.polls.releaseAll();
     // Not at once: if another instance has the fence, the alarm is that one's, and this one is never heard of again.
     this.#environment.wake(null, this.#environment.now() + KEEP_ALIVE_MS);
   }

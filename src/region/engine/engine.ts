@@ -7,16 +7,17 @@ import {
   MAX_WAITING_REQUESTS,
   OVERLOAD_LAG_MS,
 } from "../../model/region-limits.ts";
-import type { HeartbeatReply, PollReply } from "../../model/replies/agent.ts";
+import type { HeartbeatReply, PollReply, Renewal } from "../../model/replies/agent.ts";
 import { watchKey } from "../../model/watch-keys.ts";
 import type { ShelvedRecords } from "../../store/contract.ts";
 import type { CommandInput, CommandName, CommandResult } from "../commands.ts";
 import { queryFor, type Subjects, subjectsOf } from "../core/shelf-reads.ts";
 import { NEW_WORK, overloadRefusal } from "../overload.ts";
-import type { ChangeSet, Outcome, RegionCounters, RegionPort } from "../port.ts";
+import type { ChangeSet, EngineCounters, Outcome, RegionPort } from "../port.ts";
 import type { Answer, QuestionInput, QuestionName } from "../questions.ts";
 import { type CommitCounts, CommitLoop } from "./commit-loop.ts";
 import type { Environment } from "./environment.ts";
+import type { PollAnswer } from "./polls.ts";
 import { OPEN_CALL_BYTES, waitBytes } from "./request-costs.ts";
 
 const EVERYTHING = KINDS.map(watchKey.all);
@@ -25,6 +26,14 @@ type Step<T> = (loop: CommitLoop, nowMs: number, found?: ShelvedRecords) => T;
 
 function refused(refusal: Refusal): Outcome<never> {
   return { ok: false, status: refusal.status, message: refusal.message };
+}
+
+function onceCovered(loop: CommitLoop, answer: (outcome: Outcome<PollReply>) => void): PollAnswer {
+  return (reply) => {
+    const outcome = (index: number): Outcome<PollReply> =>
+      reply ? { ok: true, value: reply, index } : refused(new Refusal(404, "node not found"));
+    void loop.covered().then(outcome, refused).then(answer);
+  };
 }
 
 /** A running region: every entry point passes one start-up gate, and every answer waits for the commit that covers it. */
@@ -85,7 +94,7 @@ export class RegionEngine implements RegionPort {
     });
   }
 
-  counters(): Promise<Outcome<RegionCounters>> {
+  counters(): Promise<Outcome<EngineCounters>> {
     return this.#step(({ core, polls }) => ({
       ...this.#counts,
       evaluations: core.evaluations,
@@ -98,26 +107,42 @@ export class RegionEngine implements RegionPort {
   }
 
   poll(nodeId: string, request: PollRequest): Promise<Outcome<PollReply>> {
-    return this.#within((loop) => {
-      const { core, polls } = loop;
-      const node = core.state.node(nodeId);
-      if (node?.machine && request.boot && request.boot !== node.machine.boot) {
-        throw new Refusal(404, "node not found: another machine has registered as it");
-      }
-      if (node) core.heardFrom(nodeId, this.#environment.now(), request.lastOrders);
-      return new Promise<Outcome<PollReply>>((resolve, reject) => {
-        core.state.memory.charge("polls", OPEN_CALL_BYTES);
-        polls.hold(nodeId, request, (reply) => {
-          core.state.memory.charge("polls", -OPEN_CALL_BYTES);
-          const outcome = (index: number): Outcome<PollReply> =>
-            reply ? { ok: true, value: reply, index } : refused(new Refusal(404, "node not found"));
-          loop.covered().then(outcome).then(resolve, reject);
-        });
-        // While there is scheduling to do, nodes are woken only as its commits are cut, so that they do not slow it.
-        if (!core.hasWork(this.#environment.now())) polls.wakeSome();
-        loop.noteActivity();
-      });
+    return this.#within(
+      (loop) => new Promise((resolve) => this.#hold(loop, nodeId, request, onceCovered(loop, resolve), false)),
+    );
+  }
+
+  /** A poll that only news ends. `renew` keeps its node alive. It takes a callback, as promises would treble its size. */
+  standingPoll(nodeId: string, request: PollRequest, answer: (outcome: Outcome<PollReply>) => void): void {
+    const holding = this.#within(async (loop): Promise<Outcome<null>> => {
+      this.#hold(loop, nodeId, request, onceCovered(loop, answer), true);
+      return { ok: true, value: null, index: 0 };
     });
+    const failed = (error: unknown): void => {
+      this.#environment.fault(error);
+      answer(refused(new Refusal(503, "internal error; the server's log has the cause")));
+    };
+    holding.then((outcome) => outcome.ok || answer(outcome), failed);
+  }
+
+  renew(nodeId: string): Promise<Outcome<Renewal>> {
+    return this.#step(({ core, polls }, nowMs) => {
+      core.heardFrom(nodeId, nowMs);
+      return polls.renew(nodeId);
+    });
+  }
+
+  #hold(loop: CommitLoop, nodeId: string, request: PollRequest, answer: PollAnswer, isStanding: boolean): void {
+    const { core, polls } = loop;
+    const node = core.state.node(nodeId);
+    if (node?.machine && request.boot && request.boot !== node.machine.boot) {
+      throw new Refusal(404, "node not found: another machine has registered as it");
+    }
+    if (node) core.heardFrom(nodeId, this.#environment.now(), request.lastOrders);
+    polls.hold(nodeId, request, answer, isStanding);
+    // While there is scheduling to do, nodes are woken only as its commits are cut, so that they do not slow it.
+    if (!core.hasWork(this.#environment.now())) polls.wakeSome();
+    loop.noteActivity();
   }
 
   waitForChange(keys: readonly string[], index: number, timeoutMs: number): Promise<Outcome<null>> {

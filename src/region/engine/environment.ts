@@ -15,6 +15,8 @@ export interface Environment {
    * for. `alarmAtMs` must hold even if the instance is evicted; an earlier call than asked for does no harm.
    */
   wake(timerAtMs: number | null, alarmAtMs: number | null): void;
+  /** Nodes are about to be judged silent. Passes on, at once, any sign of life that has come and was not delivered. */
+  collectSignsOfLife?(): void;
   committed(changes: readonly Change[]): void;
   /** Something went wrong that no caller is there to hear of. */
   fault(error: unknown): void;

@@ -1,14 +1,15 @@
 import type { PollRequest } from "../../model/protocol/poll.ts";
 import type { Change } from "../../model/records.ts";
 import { Refusal } from "../../model/refusal.ts";
-import type { PollReply } from "../../model/replies/agent.ts";
+import type { PollReply, Renewal } from "../../model/replies/agent.ts";
 import { isUpToDate, ordersFor } from "../core/assignments.ts";
 import { evaluationPriority } from "../core/context.ts";
 import type { RegionCore } from "../core/core.ts";
 import type { State } from "../state/state.ts";
 import type { Environment } from "./environment.ts";
 import { NodesToWake } from "./nodes-to-wake.ts";
-import { parkedPollBytes } from "./request-costs.ts";
+import { ParkedPoll } from "./parked-poll.ts";
+import { OPEN_CALL_BYTES, parkedPollBytes } from "./request-costs.ts";
 import type { Timeouts } from "./timeouts.ts";
 import type { Watches } from "./watches.ts";
 import { WokenNodes } from "./woken-nodes.ts";
@@ -28,11 +29,8 @@ const RECONNECT_SHARE_OF_TTL = 1 / 6;
 /** The fractions of its multiples lie evenly, however many are taken. */
 const GOLDEN_RATIO = (1 + Math.sqrt(5)) / 2;
 
-interface Parked {
-  readonly request: PollRequest;
-  /** Answers from the state as it is now, and gives that answer. */
-  readonly release: () => PollReply | null;
-}
+/** Called once, with null if the node is no longer known. */
+export type PollAnswer = (reply: PollReply | null) => void;
 
 /** Holds each node's poll until there is something to say. Replies are made from memory: hold them for their commit. */
 export class Polls {
@@ -41,7 +39,7 @@ export class Polls {
   readonly #environment: Environment;
   readonly #watches: Watches;
   readonly #timeouts: Timeouts;
-  readonly #parked = new Map<string, Parked>();
+  readonly #parked = new Map<string, ParkedPoll>();
   readonly #stirred = new NodesToWake();
   readonly #awake = new WokenNodes();
   #isLosingPatience = false;
@@ -62,8 +60,8 @@ export class Polls {
     return this.#parked.size;
   }
 
-  /** Calls `answer` once, with null if the node is no longer known. */
-  hold(nodeId: string, request: PollRequest, answer: (reply: PollReply | null) => void): void {
+  /** A standing poll is answered only with news, as its node has another way to show that it is there. */
+  hold(nodeId: string, request: PollRequest, answer: PollAnswer, isStanding: boolean): void {
     this.#parked.get(nodeId)?.release();
     this.#awake.cameBack(nodeId);
     for (const probe of this.#probes) if (probe.nodeId === nodeId) probe.resolve(true);
@@ -72,27 +70,47 @@ export class Polls {
     if (hasNews && !waitsItsTurn) {
       answer(this.#reply(nodeId, request));
     } else {
-      this.#park(nodeId, request, answer);
+      this.#park(nodeId, request, answer, isStanding);
       if (hasNews) this.#stirred.add(nodeId, this.#environment.now());
     }
   }
 
-  #park(nodeId: string, request: PollRequest, answer: (reply: PollReply | null) => void): void {
-    const watchKeys = Object.keys(request.watches);
-    const bytes = parkedPollBytes(watchKeys, this.#state.indexes.allocationsOnNode.get(nodeId).size);
+  #park(nodeId: string, request: PollRequest, answer: PollAnswer, isStanding: boolean): void {
+    const keys = Object.keys(request.watches);
+    const allocations = this.#state.indexes.allocationsOnNode.get(nodeId).size;
+    const bytes = parkedPollBytes(keys, allocations) + (isStanding ? 0 : OPEN_CALL_BYTES);
     this.#state.memory.charge("polls", bytes);
     const release = (): PollReply | null => {
       this.#parked.delete(nodeId);
       this.#state.memory.charge("polls", -bytes);
-      stopListening();
-      cancelTimeout();
-      const reply = this.#reply(nodeId, request);
+      stopListening?.();
+      cancelTimeout?.();
+      const reply = this.#reply(nodeId, parked.request);
       answer(reply);
       return reply;
     };
-    const stopListening = this.#watches.listen(watchKeys, release);
-    const cancelTimeout = this.#timeouts.add(this.#renewalAtMs(nodeId), release);
-    this.#parked.set(nodeId, { request, release });
+    const stopListening = keys.length > 0 ? this.#watches.listen(keys, release) : null;
+    const cancelTimeout = isStanding ? null : this.#timeouts.add(this.#renewalAtMs(nodeId), release);
+    const parked = new ParkedPoll(request, release);
+    this.#parked.set(nodeId, parked);
+  }
+
+  release(nodeId: string): void {
+    this.#parked.get(nodeId)?.release();
+  }
+
+  releaseAll(): void {
+    for (const parked of this.#parked.values()) parked.release();
+  }
+
+  /** Some news, such as that a disk is no longer needed, wakes no node, and is found only here. */
+  renew(nodeId: string): Renewal {
+    const parked = this.#parked.get(nodeId);
+    if (parked && this.#hasNews(nodeId, parked.request)) {
+      this.#stirred.add(nodeId, this.#environment.now());
+      this.wakeSome();
+    }
+    return this.#renewal();
   }
 
   /** Each node has its own moment in every half TTL, or nodes that were once woken together would poll together for ever. */
@@ -187,12 +205,15 @@ export class Polls {
       else this.#forgetRelay(nodeId, relayId);
     }
     const { heartbeatTtlMs } = this.#environment;
+    const orders = ordersFor(this.#state, node, request, this.#environment.now());
+    return { ...orders, ...this.#renewal(), changed: this.#changed(request), relays, heartbeatTtlMs };
+  }
+
+  #renewal(): Renewal {
     const reconnectWithinMs = Math.min(
       this.#state.indexes.readyNodes * RECONNECT_MS_PER_NODE,
-      heartbeatTtlMs * RECONNECT_SHARE_OF_TTL,
+      this.#environment.heartbeatTtlMs * RECONNECT_SHARE_OF_TTL,
     );
-    const orders = ordersFor(this.#state, node, request, this.#environment.now());
-    const { position } = this.#core;
-    return { ...orders, position, changed: this.#changed(request), relays, heartbeatTtlMs, reconnectWithinMs };
+    return { position: this.#core.position, reconnectWithinMs };
   }
 }
