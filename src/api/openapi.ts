@@ -59,7 +59,6 @@ class Responses {
   }
 
   #success(reply: z.ZodType | OtherReply): object {
-    if (reply instanceof z.ZodNever) return {};
     if (reply instanceof z.ZodType) return { 200: this.#json("Success.", reply) };
     const { status, description, content } = reply;
     return { [status]: { description, content: content && mapValues(content, (piece) => this.#media(piece)) } };

@@ -12,6 +12,7 @@ import { evaluationRoutes } from "./routes/evaluations.ts";
 import { eventStreamRoutes } from "./routes/event-stream.ts";
 import { holdRoutes } from "./routes/holds.ts";
 import { identityRoutes } from "./routes/identity.ts";
+import { jobActionRoutes } from "./routes/job-actions.ts";
 import { jobLaunchRoutes } from "./routes/job-launches.ts";
 import { jobScalingRoutes } from "./routes/job-scaling.ts";
 import { jobSubmissionRoutes } from "./routes/job-submission.ts";
@@ -56,6 +57,7 @@ export const ROUTES: readonly Route[] = [
   ...deploymentRoutes,
   ...evaluationRoutes,
   ...eventStreamRoutes,
+  ...jobActionRoutes,
   ...jobLaunchRoutes,
   ...jobScalingRoutes,
   ...jobSubmissionRoutes,

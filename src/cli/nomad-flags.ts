@@ -1,7 +1,9 @@
 import type { Command, Option } from "commander";
 
 const SHORTHANDS = new Map<string, readonly string[]>([
-  ...["run", "plan", "validate", "status", "inspect", "stop", "start"].map((verb) => [verb, ["job", verb]] as const),
+  ...["run", "plan", "validate", "status", "inspect", "stop", "start", "action"].map(
+    (verb) => [verb, ["job", verb]] as const,
+  ),
   ...["logs", "exec", "fs"].map((verb) => [verb, ["alloc", verb]] as const),
   ["version", ["--version"]],
 ]);

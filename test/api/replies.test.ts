@@ -24,6 +24,7 @@ const APP = {
   script: "echo hello; exec sleep 600",
   task: {
     Identity: { Env: true },
+    Actions: [{ Name: "list", Command: "ls" }],
     Services: [
       {
         Name: "web",
@@ -72,7 +73,7 @@ async function askEach(requests: string[], ...values: string[]) {
 test("reading a job", async () => {
   await askEach(["GET /v1/jobs", "GET /v1/jobs?meta=true", "GET /v1/jobs/statuses"]);
   await ask("POST /v1/jobs/statuses", [], { Jobs: [{ ID: "app" }] });
-  const parts = "allocations deployment deployments evaluations scale services submission summary".split(" ");
+  const parts = "actions allocations deployment deployments evaluations scale services submission summary".split(" ");
   await askEach(["GET /v1/job/:id", ...parts.map((part) => `GET /v1/job/:id/${part}`)], "app");
   const [policy] = await ask("GET /v1/scaling/policies");
   await ask("GET /v1/scaling/policy/:id", [policy.ID]);
@@ -256,5 +257,5 @@ test("every kind of JSON reply has been seen", () => {
 });
 
 function hasShape(reply: unknown) {
-  return reply instanceof z.ZodType && !(reply instanceof z.ZodNull || reply instanceof z.ZodNever);
+  return reply instanceof z.ZodType && !(reply instanceof z.ZodNull);
 }

@@ -59,7 +59,7 @@ test.each([
   ["/v1/allocations?next_token=x", undefined, /^400 .*next_token/],
   ["/v1/job/%E0%A4%A", undefined, /^404 job not found/],
   ["/v1/event/stream?topic=Jobs", undefined, /^400 .*topic/],
-  ["/v1/job/web/action", {}, /^400 actions are not supported/],
+  ["/v1/job/web/action", undefined, /^400 .*must name an action/s],
   ["/v1/jobs", "{", /^400 .*not JSON/],
   ["/v1/jobs", "[]", /^400/],
   ["/v1/jobs", {}, /^400 .*Job: must be a job/],

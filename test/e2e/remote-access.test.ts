@@ -7,6 +7,8 @@ import { until } from "../support/until.ts";
 const SCRIPT = `trap 'echo signalled' HUP; seq 100; echo warned >&2; echo kept > local/note; echo hidden > secrets/key
 while :; do sleep 0.1; done`;
 
+const SHOUT = { Name: "shout", Command: "/bin/sh", Args: ["-c", "tr a-z A-Z; exit 7"] };
+
 let cluster: Cluster;
 let alloc: string;
 
@@ -17,7 +19,7 @@ beforeAll(async () => {
     "job",
     "run",
     "-json",
-    cluster.jobFile({ script: SCRIPT, task: { Services: [{ Name: "web", Checks: [check] }] } }),
+    cluster.jobFile({ script: SCRIPT, task: { Services: [{ Name: "web", Checks: [check] }], Actions: [SHOUT] } }),
   );
   alloc = (await cluster.allocations())[0].ID;
   await until("its files are written", () => existsSync(join(cluster.dir, "a/alloc", alloc, "main/secrets/key")));
@@ -62,6 +64,17 @@ test("alloc exec passes input, both outputs and the exit code", async () => {
   });
   const missing = await cluster.nomad("alloc", "exec", alloc, "no-such-program");
   expect(missing).toMatchObject({ code: 1, stderr: expect.stringContaining("not found") });
+});
+
+test("action runs what the job names, in a chosen allocation or in any", async () => {
+  for (const where of [
+    ["-alloc", alloc],
+    ["-group", "main", "-task", "main"],
+  ]) {
+    const outcome = await cluster.launch(["nomad", "action", "-job", "app", ...where, "shout"], { input: "hi\n" })
+      .ended;
+    expect(outcome).toMatchObject({ code: 7, stdout: "HI\n" });
+  }
 });
 
 test("alloc exec gives a terminal of the caller's size", async () => {

@@ -1,7 +1,6 @@
 import { z } from "zod";
 import { block, flag } from "../../model/job/blocks/fields.ts";
 import { jobKey, ownsVersion } from "../../model/job-record.ts";
-import { Refusal } from "../../model/refusal.ts";
 import { watchKey } from "../../model/watch-keys.ts";
 import type { Selection } from "../../store/selection.ts";
 import { demand } from "../auth/access.ts";
@@ -33,24 +32,9 @@ function ofJob(call: Call): Selection {
   return { job: jobRefOf(call), order: "creation" };
 }
 
-/** Without a route of its own, such a path would be taken for the id of a job. */
-function unsupported(suffix: "action" | "actions", reason: string): Route {
-  return route({
-    method: ["GET", ...WRITE, "DELETE"],
-    path: `${JOB_PATH}/${suffix}`,
-    summary: `Refuse, as ${reason}`,
-    permission: allow.namespace("read-job"),
-    handle() {
-      throw new Refusal(400, reason);
-    },
-  });
-}
-
 export const jobRoutes: Route[] = [
   ...jobStatusRoutes,
   ...jobRetryRoutes,
-  unsupported("actions", "actions are not supported"),
-  unsupported("action", "actions are not supported"),
   route({
     method: "GET",
     path: "/v1/jobs",

@@ -1,15 +1,13 @@
 import { text } from "node:stream/consumers";
 import WebSocket from "ws";
-import { pathTo } from "../../model/replies/paths.ts";
 import { Failure } from "../failure.ts";
 import { type Api, refusal } from "./api.ts";
 
 const HEARTBEAT_MS = 10_000;
 
 export interface ExecRequest {
-  allocId: string;
-  task: string;
-  command: string[];
+  /** Of the route that says what to run, and where. */
+  url: URL;
   tty: boolean;
   stdin: boolean;
   onOutput: (stream: "stdout" | "stderr", bytes: Buffer) => void;
@@ -52,13 +50,7 @@ function attachInput(socket: WebSocket, request: ExecRequest): () => void {
 
 /** Runs a command in a task, joined to this process's input, and gives its exit code. */
 export async function runExecSession(api: Api, request: ExecRequest): Promise<number> {
-  const { allocId, task, tty, command } = request;
-  const url = api.url(pathTo("/v1/client/allocation/:id/exec", allocId), {
-    task,
-    tty,
-    command: JSON.stringify(command),
-  });
-  const socket = new WebSocket(url, api.requestOptions());
+  const socket = new WebSocket(request.url, api.requestOptions());
   let detachInput = (): void => {};
   try {
     return await new Promise<number>((resolve, reject) => {

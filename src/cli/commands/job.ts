@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { defineAction } from "./job/action.ts";
 import { defineChanges } from "./job/change.ts";
 import { defineLaunches } from "./job/launch.ts";
 import { defineReads } from "./job/read.ts";
@@ -15,4 +16,5 @@ export function define(command: Command): void {
   defineLaunches(command);
   defineRetry(command);
   defineTags(command);
+  defineAction(command);
 }

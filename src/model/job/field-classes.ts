@@ -52,6 +52,7 @@ const TASK: Classes<Task> = {
   Identity: "restart",
   Identities: "restart",
   Vault: "restart",
+  Actions: "live",
   Consul: "live",
 };
 

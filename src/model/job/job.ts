@@ -32,7 +32,7 @@ export type {
 } from "./blocks/policies.ts";
 export type { CheckRestart, Service, ServiceCheck } from "./blocks/service.ts";
 export type { EphemeralDisk, VolumeMount, VolumeRequest } from "./blocks/storage.ts";
-export type { DeviceRequest, Lifecycle, LogConfig, Resources, Task } from "./blocks/task.ts";
+export type { Action, DeviceRequest, Lifecycle, LogConfig, Resources, Task } from "./blocks/task.ts";
 
 const uiSchema = block({ Description: text, Links: listOf(block({ Label: text, Url: text })) });
 

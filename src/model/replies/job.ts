@@ -49,6 +49,14 @@ const groupSummarySchema = z.object({
   Unknown: number,
 });
 
+export const jobActionSchema = z.object({
+  Name: text,
+  Command: text,
+  Args: textList,
+  TaskName: text,
+  TaskGroupName: text,
+});
+
 const fanOutSchema = z.object({ ID: text, Rows: number, Digest: text, Total: number });
 
 export const jobSummarySchema = z
@@ -143,6 +151,7 @@ export const taggedSchema = versionTagSchema.extend({ Index: number });
 export const stabilitySetSchema = z.object({ JobModifyIndex: number, Index: number });
 
 export type JobReply = z.infer<typeof jobVersionSchema>;
+export type JobAction = z.infer<typeof jobActionSchema>;
 export type JobStub = z.infer<typeof jobStubSchema>;
 export type RetriedJob = z.infer<typeof retriedJobSchema>;
 export type JobSummary = z.infer<typeof jobSummarySchema>;

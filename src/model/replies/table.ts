@@ -26,6 +26,7 @@ import { emptySchema, indexSchema, list, text, textList } from "./fields.ts";
 import {
   dispatchedManySchema,
   dispatchedSchema,
+  jobActionSchema,
   jobHistorySchema,
   jobStubSchema,
   jobSummarySchema,
@@ -80,7 +81,6 @@ function write<Reply>(reply: Reply): { PUT: Reply; POST: Reply } {
   return { PUT: reply, POST: reply };
 }
 
-const ALWAYS_REFUSED = { GET: z.never(), ...write(z.never()), DELETE: z.never() };
 const FILE = stream("The file's bytes.", { "text/plain": null });
 const FRAMES = stream("Frames, back to back; with plain=true, the bytes alone.", {
   "application/json": frameSchema,
@@ -99,8 +99,8 @@ export const REPLIES = {
   "/v1/jobs/statuses": { GET: list(jobOutlineSchema), POST: list(jobOutlineSchema) },
   "/v1/validate/job": write(validationSchema),
   "/v1/job/:id": { GET: jobVersionSchema, ...write(jobWrittenSchema), DELETE: jobWrittenSchema },
-  "/v1/job/:id/action": ALWAYS_REFUSED,
-  "/v1/job/:id/actions": ALWAYS_REFUSED,
+  "/v1/job/:id/action": { GET: WEB_SOCKET },
+  "/v1/job/:id/actions": { GET: list(jobActionSchema) },
   "/v1/job/:id/allocations": { GET: list(allocationStubSchema) },
   "/v1/job/:id/deployment": { GET: deploymentSchema.nullable() },
   "/v1/job/:id/deployments": { GET: list(deploymentSchema) },

@@ -192,6 +192,9 @@ export const INVALID: [string, Parts][] = [
   ["Source: is required", { group: volume({ Source: "" }) }],
   ["cannot be combined with canaries", { group: { ...volume({ PerAlloc: true }), Update: { Canary: 1 } } }],
   ["PerAlloc: is not for system", { job: system, group: volume({ PerAlloc: true }) }],
+  ["with no white space", { task: { Actions: [{ Name: "a b", Command: "true" }] } }],
+  ["Actions[0].Command: is required", { task: { Actions: [{ Name: "a" }] } }],
+  ['action "a" appears more than once', { task: { Actions: ["x", "y"].map((Command) => ({ Name: "a", Command })) } }],
 ];
 
 /** Jobs that Nomad's server takes, but that use what Drover lacks or could never run. */
@@ -202,7 +205,6 @@ export const UNSUPPORTED: [string, Parts][] = [
   ["Multiregion: multiregion jobs are not supported", { job: { Multiregion: { Regions: [{ Name: "east" }] } } }],
   ["Connect: Consul Connect is not supported", service({ Connect: { Native: true } })],
   ["CSI plugins", { task: { CSIPluginConfig: { ID: "nfs", Type: "node" } } }],
-  ["Actions: actions are not supported", { task: { Actions: [{ Name: "a", Command: "true" }] } }],
   ["MaxClientDisconnect: is replaced by", { group: { MaxClientDisconnect: SECOND } }],
   ["CNI networks are not supported", network({ Mode: "cni/mine" })],
   ['Hostname: needs Mode "bridge"', network({ Hostname: "web" })],

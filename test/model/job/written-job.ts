@@ -58,6 +58,7 @@ export function fullJob() {
       Identity: { Env: true },
       Identities: [{ Name: "other", Audience: ["example.com"] }],
       Vault: { Role: "web" },
+      Actions: [{ Name: "flush", Command: "/bin/echo", Args: ["a"] }],
       Consul: { Namespace: "a" },
     },
   });

@@ -13,6 +13,7 @@ import {
   orNull,
   requiredText,
   text,
+  textList,
   textMap,
 } from "./fields.ts";
 import { artifactSchema, templateSchema } from "./files.ts";
@@ -57,6 +58,8 @@ const logConfigSchema = block({
 
 const lifecycleSchema = block({ Hook: oneOf("prestart", "poststart", "poststop"), Sidecar: flag });
 
+const actionSchema = block({ Name: requiredText, Command: requiredText, Args: textList });
+
 export const taskSchema = block(
   {
     Name: name,
@@ -85,12 +88,12 @@ export const taskSchema = block(
     Identities: listOf(identitySchema),
     Vault: orNull(vaultSchema),
     Consul: orNull(consulSchema),
+    Actions: z.array(actionSchema, "must be a list").optional(),
   },
   {
     refused: {
       CSIPluginConfig: "CSI plugins (csi_plugin) are not supported",
       Kind: "Consul Connect is not supported",
-      Actions: "actions are not supported; run the command with `alloc exec`",
       ScalingPolicies: "scaling of a task's resources is not supported",
       Schedule: "task schedules are not supported; use a periodic job",
       Secrets: "secret blocks are not supported; read a variable in a template",
@@ -98,6 +101,7 @@ export const taskSchema = block(
   },
 );
 
+export type Action = z.output<typeof actionSchema>;
 export type DeviceRequest = z.output<typeof deviceSchema>;
 export type Resources = z.output<typeof resourcesSchema>;
 export type LogConfig = z.output<typeof logConfigSchema>;

@@ -23,6 +23,7 @@ export function checkTask(task: Task, group: TaskGroup, job: Job, report: Report
   checkAgainstGroup(task, group, report);
   checkFiles(task, report);
   checkIdentities(task, report);
+  checkActions(task, report);
 
   if (task.KillSignal !== "") checkSignal("KillSignal", task.KillSignal, report);
   if (task.Vault) report.warn("Vault", "no Vault is contacted: a template's `secret` reads Drover's variables");
@@ -94,6 +95,15 @@ function checkFiles({ Templates, Artifacts, DispatchPayload }: Task, report: Rep
   // A payload is written under the task's local/.
   if (DispatchPayload)
     checkStaysInAllocation("DispatchPayload.File", DispatchPayload.File, TASK_FOLDER_DEPTH + 1, report);
+}
+
+function checkActions({ Actions = [] }: Task, report: Report): void {
+  report.each("Actions", Actions, ({ Name, Command, Args }, inAction) => {
+    if (!/^[^\s\p{Cc}]{1,128}$/u.test(Name)) inAction.error("Name", "must be 1 to 128 characters, with no white space");
+    if ([Command, ...Args].some((word) => word.includes("\0"))) inAction.error("Command", "contains a null character");
+  });
+  const names = Actions.map((action) => action.Name);
+  report.unique("Actions", "action", names);
 }
 
 function checkIdentities({ Identity, Identities }: Task, report: Report): void {
