@@ -44,6 +44,7 @@ export interface AgentConfig {
   readonly drivers: readonly string[];
   readonly driverRules: DriverRules;
   readonly reserved: NodeFingerprint["reserved"];
+  readonly dynamicPorts: NodeFingerprint["dynamicPorts"];
   readonly hostNetworks: NodeFingerprint["hostNetworks"];
   readonly hostVolumes: NodeFingerprint["hostVolumes"];
   readonly docker: DockerSettings;

@@ -1,3 +1,4 @@
+import type { AllocatedDevices } from "./device.ts";
 import type { JobType } from "./job/job.ts";
 import type { JobRef } from "./job-record.ts";
 import type { CheckResult, TaskState } from "./protocol/report.ts";
@@ -111,6 +112,7 @@ interface PlacedAs extends Stamped, JobRef {
   readonly ports?: readonly AllocatedPort[];
   /** Reserved core ids by task name. */
   readonly cores?: Readonly<Record<string, readonly number[]>>;
+  readonly devices?: readonly AllocatedDevices[];
   /** The ids of the allocations that it preempted. */
   readonly preempted?: readonly string[];
   /** It starts only once these have exited. */

@@ -14,6 +14,8 @@ export type Misfit =
   | { readonly code: "pool" | "datacenter"; readonly has: string; readonly wants: string }
   | { readonly code: "constraint"; readonly rule: string; readonly has?: string }
   | { readonly code: "missing"; readonly what: string }
+  | { readonly code: "devices"; readonly name: string; readonly needs: number; readonly has: number }
+  | { readonly code: "device-constraint"; readonly name: string; readonly rule: string; readonly has?: string }
   | { readonly code: "host-network"; readonly written: string; readonly name?: string }
   | {
       readonly code: "port-address";
@@ -40,6 +42,13 @@ export type Shortage =
       readonly takenBy: keyof typeof PORT_TAKEN_BY;
     }
   | { readonly code: "volume"; readonly name: string }
+  | {
+      readonly code: "free-devices";
+      readonly name: string;
+      readonly needs: number;
+      readonly has: number;
+      readonly unhealthy: number;
+    }
   | { readonly code: "driver"; readonly name: string; readonly description: string };
 
 /** What holds a job back although a node may have room for it. */
@@ -50,6 +59,13 @@ export type Cap =
       readonly code: "quota";
       readonly name: string;
       readonly dimension: QuotaDimension;
+      readonly pool: string;
+      readonly limit: number;
+    }
+  | {
+      readonly code: "quota";
+      readonly name: string;
+      readonly device: string;
       readonly pool: string;
       readonly limit: number;
     };
@@ -164,6 +180,15 @@ export function inWords(reason: Reason): string {
       return `constraint ${reason.rule}: node has ${reason.has === undefined ? "no value" : `"${reason.has}"`}`;
     case "missing":
       return `node has no ${reason.what}`;
+    case "devices":
+      if (reason.has === 0) return `node has no device ${reason.name}`;
+      return `device ${reason.name}: needs ${reason.needs}, node has ${reason.has} of one model`;
+    case "device-constraint":
+      return `device ${reason.name}: constraint ${reason.rule}: it has ${reason.has === undefined ? "no value" : `"${reason.has}"`}`;
+    case "free-devices": {
+      const unhealthy = reason.unhealthy > 0 ? `, and ${reason.unhealthy} unhealthy` : "";
+      return `device ${reason.name}: needs ${reason.needs}, has ${reason.has} free${unhealthy}`;
+    }
     case "host-network":
       if (reason.name === undefined) return `host network ${reason.written}: node has no value`;
       return `node has no host network ${reason.name}${reason.name === reason.written ? "" : ` (from ${reason.written})`}`;
@@ -184,7 +209,8 @@ export function inWords(reason: Reason): string {
     case "max-running":
       return `max_running of job "${reason.parent}" is ${reason.limit}`;
     case "quota": {
-      const { label, unit } = QUOTA_DIMENSIONS[reason.dimension];
+      const { label, unit } =
+        "device" in reason ? { label: `device ${reason.device}`, unit: "" } : QUOTA_DIMENSIONS[reason.dimension];
       const where = reason.pool === ALL_POOLS ? "" : ` in node pool ${reason.pool}`;
       return `${label} exhausted: quota "${reason.name}" allows ${reason.limit}${unit && ` ${unit}`}${where}`;
     }

@@ -8,7 +8,7 @@ interface ReservedRoom extends Stamped, JobRef {
   readonly nodeId: string;
   /** By the name of each dimension. */
   readonly amounts: Readonly<Record<string, number>>;
-  /** The static ports and the volumes that it will need for itself. */
+  /** The static ports, volumes and devices that it will need for itself. */
   readonly claims: readonly string[];
 }
 

@@ -75,7 +75,7 @@ test.each([[[]], [["--json"]]])("the example of `quota init %j` applies, and ove
 });
 
 test.each([
-  ['device "nvidia/gpu" {\n count = 0\n}', "global", "no devices to limit"],
+  ['device "nvidia/gpu" {\n count = -1\n}', "global", "Count: must be a whole number from 0"],
   ["storage {\n host_volumes = 5\n}", "global", "no dynamic host volumes"],
   ['node_pool "all" {\n cpu = 5\n}', "global", "holds no nodes"],
   ["memroy = 5", "global", "memroy: is not a field"],

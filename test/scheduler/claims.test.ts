@@ -16,7 +16,7 @@ function claimed(spec) {
   const load = loadOf(node, [], () => demand);
   const held = { index: 0, ports: assignPorts(demand, load, "00000000"), cores: assignCores(demand, load) };
   const { volumes, devices } = demand.requirements;
-  return { volumes, devices, held, ...resourcesOf(held, demand, node) };
+  return { volumes, devices: JSON.stringify(devices), held, ...resourcesOf(held, demand, node) };
 }
 
 // An update in place asks for no room. This tries every value of a job, whatever the table of classes says of it.
@@ -47,4 +47,17 @@ test("a larger secrets folder needs room like any memory, and is shown as memory
   };
   expect(shown).toMatchObject([expected, expected]);
   expect(world.core.state.ledger.load(world.node("a").id).committed.amounts.memory).toBe(1000);
+});
+
+test("a node's own range of dynamic ports is used up, beside a static port in it", () => {
+  const world = new World([{ name: "a", dynamicPorts: { first: 5000, last: 5002 } }]);
+  world.run({ id: "static", group: { Networks: [{ ReservedPorts: [{ Label: "x", Value: 5001 }] }] } });
+  const { failures } = world.run({ count: 3, group: { Networks: [{ DynamicPorts: [{ Label: "x" }] }] } });
+  expect(
+    world
+      .active()
+      .map(({ ports }) => ports[0].value)
+      .sort(),
+  ).toEqual([5000, 5002]);
+  expect(failures.main.dimensionExhausted).toEqual({ "network: dynamic ports": 1 });
 });

@@ -102,12 +102,13 @@ export class Declarer {
   }
 
   async #declareOne(alloc: AllocRunner, restoreId?: string): Promise<void> {
-    const { jobVersion, revision, ports, cores, hasSlotDisk = !alloc.assignment.canary } = alloc.assignment;
+    const { jobVersion, revision, ports, cores, devices, hasSlotDisk = !alloc.assignment.canary } = alloc.assignment;
     const presence: Declared["presence"] = {
       hasExited: alloc.finishedAtMs !== null,
       diskBytes: this.#disks.bytesOf(alloc),
       ports: [...ports],
       cores: Object.fromEntries(Object.entries(cores).map(([task, ids]) => [task, [...ids]])),
+      devices: devices && [...devices],
       ...{ jobVersion, revision, hasSlotDisk },
     };
     try {

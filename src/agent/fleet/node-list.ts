@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { hashOf, NODE_CREDENTIAL_PREFIX, nodeIdOf } from "../../model/acl/secrets.ts";
+import { deviceGroupSchema, deviceGroupsSchema } from "../../model/device.ts";
 import { type NodeFingerprint, nodeFingerprintSchema } from "../../model/protocol/registration.ts";
 import { BYTES_PER_MB } from "../files/log-files.ts";
 import { NOMAD_VERSION } from "../machine/fingerprint.ts";
@@ -9,6 +10,26 @@ const DISK_MB = 1_000_000;
 
 const { shape } = nodeFingerprintSchema;
 
+const { vendor, type, model, attributes } = deviceGroupSchema.shape;
+
+const devicesSketchSchema = z.strictObject({
+  vendor: vendor.default("nvidia"),
+  type: type.default("gpu"),
+  model,
+  count: z.int().min(1).max(64).default(1),
+  attributes: attributes.default({}),
+});
+
+const devicesSchema = z
+  .array(devicesSketchSchema)
+  .transform((sketches) =>
+    sketches.map(({ count, ...group }, position) => {
+      const instances = Array.from({ length: count }, (_, index) => ({ id: `${group.type}-${position}-${index}` }));
+      return { ...group, instances };
+    }),
+  )
+  .pipe(deviceGroupsSchema);
+
 const sketchSchema = z.strictObject({
   name: shape.name,
   datacenter: shape.datacenter.default("dc1"),
@@ -16,6 +37,7 @@ const sketchSchema = z.strictObject({
   meta: shape.staticMeta.default({}),
   cpu: shape.capacity.shape.cpuMhz.default(4000),
   memory: shape.capacity.shape.memoryMb.default(8192),
+  devices: devicesSchema.optional(),
 });
 
 /**
@@ -32,7 +54,7 @@ function fingerprintOf(
   position: number,
   joinToken: string | null,
 ): NodeFingerprint {
-  const { name, datacenter, pool, meta, cpu, memory } = sketch;
+  const { name, datacenter, pool, meta, cpu, memory, devices } = sketch;
   const cores = Math.min(4096, Math.ceil(cpu / CORE_MHZ) || 1);
   // On loopback, so that nothing which follows a service's address reaches a stranger.
   const address = `127.${1 + (position >> 16)}.${(position >> 8) & 255}.${position & 255}`;
@@ -62,10 +84,11 @@ function fingerprintOf(
     reserved: { cpuMhz: 0, memoryMb: 0, diskMb: 0, ports: [] },
     hostNetworks: {},
     hostVolumes: {},
+    devices,
   };
 }
 
-/** Reads `[{ name, datacenter, pool, meta, cpu, memory }]`. */
+/** Reads `[{ name, datacenter, pool, meta, cpu, memory, devices }]`. */
 export function readNodeList(input: unknown, joinToken: string | null): NodeFingerprint[] {
   const parsed = z.array(sketchSchema).min(1).safeParse(input);
   if (!parsed.success) {

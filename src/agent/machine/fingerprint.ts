@@ -87,7 +87,7 @@ export function fingerprintMachine(config: AgentConfig, id: string, droverVersio
   };
   const { name, datacenter, pool, nodeClass, meta, reserved, hostNetworks, hostVolumes } = config;
   const configured = { name, datacenter, pool, nodeClass, staticMeta: meta, reserved, hostNetworks, hostVolumes };
-  return { id, ...configured, address, attributes, capacity, drivers: {} };
+  return { id, ...configured, address, attributes, capacity, drivers: {}, dynamicPorts: config.dynamicPorts };
 }
 
 export async function withDrivers(

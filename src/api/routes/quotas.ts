@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { ALL_POOLS } from "../../model/configuration.ts";
-import { block, integer, listOf, text } from "../../model/job/blocks/fields.ts";
+import { DEVICE_NAME_FORMS, isDeviceName } from "../../model/device.ts";
+import { block, integer, listOf, name, text } from "../../model/job/blocks/fields.ts";
 import { poolNameSchema } from "../../model/protocol/registration.ts";
 import type { Quota } from "../../model/quota.ts";
 import { Refusal } from "../../model/refusal.ts";
@@ -15,16 +16,20 @@ import { found } from "../reads/found.ts";
 import { amountsFromWire, quotaToWire, usageToWire } from "../wire/quota.ts";
 
 const MAX_POOLS = 100;
-const NO_DEVICES = "Drover has no devices to limit; remove the device block";
+const MAX_DEVICES = 100;
 
 const nameSchema = z.string().regex(/^[a-zA-Z0-9-]{1,128}$/, "must be 1 to 128 letters, digits or -");
 const limitField = integer(-(2 ** 31)).default(0);
+const deviceLimit = block({ Name: name.refine(isDeviceName, DEVICE_NAME_FORMS), Count: integer(0) });
 const AMOUNTS = {
   Cores: limitField,
   CPU: limitField,
   MemoryMB: limitField,
   MemoryMaxMB: limitField,
   SecretsMB: limitField,
+  Devices: listOf(deviceLimit)
+    .refine((devices) => devices.length <= MAX_DEVICES, `has more than the limit of ${MAX_DEVICES} devices`)
+    .refine((devices) => new Set(devices.map(({ Name }) => Name)).size === devices.length, "has a device twice"),
 };
 
 const poolLimit = block(
@@ -32,22 +37,19 @@ const poolLimit = block(
     NodePool: poolNameSchema.refine((pool) => pool !== ALL_POOLS, "holds no nodes; set the limit on the region itself"),
     ...AMOUNTS,
   },
-  { refused: { Devices: NO_DEVICES, Storage: "variables belong to no node pool; limit them in the region itself" } },
+  { refused: { Storage: "variables belong to no node pool; limit them in the region itself" } },
 );
 
-const regionLimit = block(
-  {
-    ...AMOUNTS,
-    Storage: block(
-      { VariablesMB: limitField },
-      { refused: { HostVolumesMB: "Drover has no dynamic host volumes to limit; remove host_volumes" } },
-    ).prefault({}),
-    NodePools: listOf(poolLimit)
-      .refine((pools) => pools.length <= MAX_POOLS, `has more than the limit of ${MAX_POOLS} node pools`)
-      .refine((pools) => new Set(pools.map((each) => each.NodePool)).size === pools.length, "has a node pool twice"),
-  },
-  { refused: { Devices: NO_DEVICES } },
-);
+const regionLimit = block({
+  ...AMOUNTS,
+  Storage: block(
+    { VariablesMB: limitField },
+    { refused: { HostVolumesMB: "Drover has no dynamic host volumes to limit; remove host_volumes" } },
+  ).prefault({}),
+  NodePools: listOf(poolLimit)
+    .refine((pools) => pools.length <= MAX_POOLS, `has more than the limit of ${MAX_POOLS} node pools`)
+    .refine((pools) => new Set(pools.map((each) => each.NodePool)).size === pools.length, "has a node pool twice"),
+});
 
 /** `VariablesLimit` is Nomad's older place for `Storage.VariablesMB`. */
 const limit = block(

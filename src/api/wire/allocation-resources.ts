@@ -3,6 +3,7 @@ import type { Network, Task } from "../../model/job/job.ts";
 import { claimedMemoryMb } from "../../model/job/memory.ts";
 import type { JobVersion } from "../../model/job-record.ts";
 import type { NetworkReply, PortReply, ResourcesReply } from "../../model/replies/allocation-resources.ts";
+import { heldDevicesToWire } from "./device.ts";
 import { entryOf, nullIfEmpty } from "./values.ts";
 
 /** What an allocation was given, in Nomad's current form and in the three older ones that its CLI still reads. */
@@ -26,7 +27,7 @@ export function resourcesToWire(alloc: Allocation, version: JobVersion | undefin
         Cpu: { CpuShares: task.Resources.CPU, ReservedCores: entryOf(alloc.cores, task.Name) ?? null },
         Memory: memoryOf(task),
         Networks: taskNetworks(task),
-        Devices: null,
+        Devices: nullIfEmpty((alloc.devices ?? []).filter((each) => each.task === task.Name).map(heldDevicesToWire)),
       })),
       TaskLifecycles: byTask((task) => task.Lifecycle),
       Shared: { ...shared, Ports: nullIfEmpty(portsOf().map(portToWire)) },

@@ -1,5 +1,6 @@
 import { toNs } from "../../model/job/duration.ts";
 import { type Drain, type DrainHistory, describeDrain, type FormerNode, type Node } from "../../model/node.ts";
+import { USUAL_DYNAMIC_PORTS } from "../../model/protocol/registration.ts";
 import type { TextMap } from "../../model/replies/fields.ts";
 import type {
   CollectedNode,
@@ -10,6 +11,7 @@ import type {
   NodeResources,
   NodeStub,
 } from "../../model/replies/node.ts";
+import { nodeDevicesToWire } from "./device.ts";
 import { entryOf, mapValues, nullIfEmpty, timestamp } from "./values.ts";
 
 export function nodeStub(node: Node): NodeStub {
@@ -72,7 +74,8 @@ export function nodeToWire(node: Node): NodeReply {
   };
 }
 
-export function nodeResourcesToWire({ capacity, reserved, address, hostNetworks }: Node): NodeResources {
+export function nodeResourcesToWire(node: Node): NodeResources {
+  const { capacity, reserved, address, hostNetworks, devices, dynamicPorts = USUAL_DYNAMIC_PORTS } = node;
   const cores = Array.from({ length: capacity.cores }, (_, id) => id);
   const Addresses = Object.entries({ default: address, ...hostNetworks }).map(([Alias, Address]) => ({
     Alias,
@@ -86,7 +89,9 @@ export function nodeResourcesToWire({ capacity, reserved, address, hostNetworks 
       Disk: { DiskMB: capacity.diskMb },
       Networks: [{ Mode: "host", IP: address, CIDR: cidrOf(address) }],
       NodeNetworks: [{ Mode: "host", Addresses }],
-      Devices: null,
+      Devices: devices?.map(nodeDevicesToWire) ?? null,
+      MinDynamicPort: dynamicPorts.first,
+      MaxDynamicPort: dynamicPorts.last,
     },
     ReservedResources: {
       Cpu: { CpuShares: reserved.cpuMhz, ReservedCpuCores: null },

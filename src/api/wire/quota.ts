@@ -1,12 +1,16 @@
 import type { Quota, QuotaAmounts, QuotaFigures } from "../../model/quota.ts";
 import type { QuotaAmountsReply, QuotaLimitReply, QuotaReply, QuotaUsageReply } from "../../model/replies/quota.ts";
 
-function amountsToWire({ cores, cpu, memory, memoryMax, secrets }: QuotaAmounts): QuotaAmountsReply {
-  return { Cores: cores, CPU: cpu, MemoryMB: memory, MemoryMaxMB: memoryMax, SecretsMB: secrets };
+function amountsToWire({ cores, cpu, memory, memoryMax, secrets, devices }: QuotaAmounts): QuotaAmountsReply {
+  const Devices = devices ? Object.entries(devices).map(([Name, Count]) => ({ Name, Count })) : null;
+  return { Cores: cores, CPU: cpu, MemoryMB: memory, MemoryMaxMB: memoryMax, SecretsMB: secrets, Devices };
 }
 
-export function amountsFromWire({ Cores, CPU, MemoryMB, MemoryMaxMB, SecretsMB }: QuotaAmountsReply): QuotaAmounts {
-  return { cores: Cores, cpu: CPU, memory: MemoryMB, memoryMax: MemoryMaxMB, secrets: SecretsMB };
+export function amountsFromWire(limits: QuotaAmountsReply): QuotaAmounts {
+  const { Cores, CPU, MemoryMB, MemoryMaxMB, SecretsMB, Devices } = limits;
+  const amounts = { cores: Cores, cpu: CPU, memory: MemoryMB, memoryMax: MemoryMaxMB, secrets: SecretsMB };
+  if (!Devices?.length) return amounts;
+  return { ...amounts, devices: Object.fromEntries(Devices.map(({ Name, Count }) => [Name, Count])) };
 }
 
 function limitToWire({ amounts, pools, variablesMb }: QuotaFigures, region: string): QuotaLimitReply {
@@ -15,7 +19,6 @@ function limitToWire({ amounts, pools, variablesMb }: QuotaFigures, region: stri
     Region: region,
     RegionLimit: {
       ...amountsToWire(amounts),
-      Devices: null,
       Storage: { VariablesMB: variablesMb, HostVolumesMB: 0 },
       NodePools: ofPools.length > 0 ? ofPools : null,
     },

@@ -2,6 +2,7 @@ import { statSync } from "node:fs";
 import { resolve } from "node:path";
 import type { AgentConfig, ShutdownDrain } from "../../agent/config.ts";
 import { toMs } from "../../model/job/duration.ts";
+import { USUAL_DYNAMIC_PORTS } from "../../model/protocol/registration.ts";
 import { Failure } from "../failure.ts";
 import { findAddress } from "./addresses.ts";
 import type { AgentOptions } from "./options.ts";
@@ -38,6 +39,13 @@ function reservedPortsOf({ reservedPorts = [], networkReservedPorts = {} }: Agen
   return [...new Set([...reservedPorts, ...Object.values(networkReservedPorts).flat()])];
 }
 
+function dynamicPortsOf(options: AgentOptions): AgentConfig["dynamicPorts"] {
+  const usual = USUAL_DYNAMIC_PORTS;
+  const { minDynamicPort: first = usual.first, maxDynamicPort: last = usual.last } = options;
+  if (first > last) throw new Failure(`min_dynamic_port, ${first}, is above max_dynamic_port, ${last}.`);
+  return first === usual.first && last === usual.last ? undefined : { first, last };
+}
+
 function shutdownDrainOf(options: AgentOptions): ShutdownDrain | null {
   if (options.drainOnShutdown === undefined) return null;
   const deadlineMs = options.drainForce ? -1 : toMs(options.drainOnShutdown);
@@ -72,6 +80,7 @@ export function configOf(options: AgentOptions): AgentConfig {
       diskMb: options.reservedDisk,
       ports: reservedPortsOf(options),
     },
+    dynamicPorts: dynamicPortsOf(options),
     hostNetworks: mapValues(options.hostNetwork, addressOf),
     hostVolumes: mapValues(options.hostVolume, hostVolumeOf),
     docker: {

@@ -5,7 +5,7 @@ import { HclError, quote, ValueError } from "../../hcl/error.ts";
 import { asString, mismatch, type Value } from "../../hcl/values/value.ts";
 import { findAddress, findAddressIn } from "./addresses.ts";
 import { each, fieldsOf, option, type Setting, type Settings, unused } from "./settings.ts";
-import { asPorts } from "./values.ts";
+import { asPort, asPorts } from "./values.ts";
 
 /** A name, or a go-sockaddr template that gives one. */
 function asInterface(value: Value): string | undefined {
@@ -47,4 +47,6 @@ const hostNetwork: Setting = (written, reading) => {
 export const NETWORKS: Settings = {
   network_interface: option("address", asInterfaceWithAddress),
   host_network: each(hostNetwork),
+  min_dynamic_port: option("minDynamicPort", asPort),
+  max_dynamic_port: option("maxDynamicPort", asPort),
 };

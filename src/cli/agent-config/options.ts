@@ -38,6 +38,8 @@ export interface AgentOptions {
   dockerEndpoint?: string;
   /** By the name of the host network that reserves them. */
   networkReservedPorts?: Record<string, number[]>;
+  minDynamicPort?: number;
+  maxDynamicPort?: number;
   gcDiskPercent?: number;
   gcInodePercent?: number;
   drainForce?: boolean;

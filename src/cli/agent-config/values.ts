@@ -2,7 +2,7 @@
 import type { ZodType } from "zod";
 import { quote, ValueError } from "../../hcl/error.ts";
 import { asInteger, asList, asNumber, asString, mismatch, type Value } from "../../hcl/values/value.ts";
-import { durationNs, portList } from "../option-values.ts";
+import { durationNs, portList, portNumber } from "../option-values.ts";
 import type { Convert } from "./settings.ts";
 
 export function asAmount(value: Value): number {
@@ -24,6 +24,11 @@ export function asPercent(value: Value): number {
 
 export function asDurationNs(value: Value): number {
   return durationNs(asString(value));
+}
+
+/** As in Nomad, 0 leaves the default. */
+export function asPort(value: Value): number | undefined {
+  return portNumber(asString(value)) || undefined;
 }
 
 export function asPorts(value: Value): number[] {

@@ -25,6 +25,10 @@ limit {
       variables = 10 # MB
     }
 
+    # device "nvidia/gpu" {
+    #   count = 2 # Here 0 forbids any use.
+    # }
+
     # node_pool "gpu" {
     #   memory = 1024
     # }
@@ -38,7 +42,7 @@ const EXAMPLE_JSON = {
   Limits: [{ RegionLimit: { CPU: 2500, Cores: 0, MemoryMB: 2048, MemoryMaxMB: 4096, Storage: { VariablesMB: 10 } } }],
 };
 
-const AMOUNTS: readonly (readonly [keyof QuotaAmountsReply, label: string])[] = [
+const AMOUNTS: readonly (readonly [Exclude<keyof QuotaAmountsReply, "Devices">, label: string])[] = [
   ["CPU", "cpu (MHz)"],
   ["Cores", "cores"],
   ["MemoryMB", "memory (MB)"],
@@ -93,8 +97,13 @@ async function inspect(api: Api, typed: string): Promise<Inspection> {
 
 function usageRows({ RegionLimit: limits }: QuotaLimitReply, usage: QuotaLimitReply | undefined): UsageRow[] {
   const used = usage?.RegionLimit;
-  const rowsOf = (pool: string, limit: QuotaAmountsReply, inUse: QuotaAmountsReply | undefined): UsageRow[] =>
-    AMOUNTS.map(([key, label]) => ({ label, pool, used: inUse?.[key] ?? 0, limit: limit[key] }));
+  const rowsOf = (pool: string, limit: QuotaAmountsReply, inUse: QuotaAmountsReply | undefined): UsageRow[] => [
+    ...AMOUNTS.map(([key, label]) => ({ label, pool, used: inUse?.[key] ?? 0, limit: limit[key] })),
+    ...(limit.Devices ?? []).map(({ Name, Count }) => {
+      const used = inUse?.Devices?.find((device) => device.Name === Name)?.Count ?? 0;
+      return { label: `device ${Name}`, pool, used, limit: Count === 0 ? -1 : Count };
+    }),
+  ];
   const ofPools = (limits.NodePools ?? []).flatMap((limit) => {
     const inUse = used?.NodePools?.find(({ NodePool }) => NodePool === limit.NodePool);
     return rowsOf(limit.NodePool, limit, inUse).filter((row) => row.limit !== 0);

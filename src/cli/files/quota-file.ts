@@ -34,6 +34,11 @@ function converted(block: unknown, conversions: Conversions): unknown {
   return Object.fromEntries(entries);
 }
 
+function deviceLimits(byName: unknown): unknown {
+  if (!isMap(byName)) return byName;
+  return Object.entries(byName).map(([Name, block]) => (isMap(block) ? { ...block, Name } : block));
+}
+
 function poolLimits(byName: unknown): unknown {
   if (!isMap(byName)) return byName;
   return Object.entries(byName).map(([NodePool, block]) =>
@@ -50,7 +55,7 @@ const RESOURCES: Conversions = new Map<string, Conversion>([
   ["memory", ["MemoryMB"]],
   ["memory_max", ["MemoryMaxMB"]],
   ["secrets", ["SecretsMB"]],
-  ["device", ["Devices"]],
+  ["device", ["Devices", deviceLimits]],
   ["storage", ["Storage", (block): unknown => converted(block, STORAGE)]],
   ["node_pool", ["NodePools", poolLimits]],
 ]);

@@ -5,6 +5,7 @@ import { print } from "../terminal/print.ts";
 import { printFields, printHeading, printTable } from "../terminal/table.ts";
 import { styled, type Text } from "../terminal/text.ts";
 import { ago, compareNames, counted, shortId, statusText } from "../terminal/wording.ts";
+import { printHeldDevices } from "./devices.ts";
 
 /** Nomad's desired and client statuses in one word. */
 export function allocationStatus(alloc: AllocationStub): string {
@@ -100,6 +101,7 @@ export function printAllocation(alloc: AllocationReply, options: ClientOptions):
       "Mapped to": (port) => (port.To > 0 ? port.To : ""),
     });
   }
+  printHeldDevices(alloc);
   for (const [name, task] of Object.entries(alloc.TaskStates ?? {})) {
     printHeading(`Task "${name}": ${task.Failed ? "failed" : task.State}, ${counted(task.Restarts, "restart")}`);
     printTable(task.Events ?? [], {

@@ -7,6 +7,7 @@ import { printFields, printHeading, printMap, printTable } from "../terminal/tab
 import type { Text } from "../terminal/text.ts";
 import { ago, compareNames, shortId, statusText } from "../terminal/wording.ts";
 import { printRecentAllocations } from "./allocations.ts";
+import { printNodeDevices } from "./devices.ts";
 
 const EVENTS_SHOWN = 5;
 
@@ -79,6 +80,7 @@ export function printNode(node: NodeReply, allocations: AllocationReply[], optio
     Memory: `${used("MemoryMB")} of ${node.NodeResources.Memory.MemoryMB} MB`,
     Disk: `${used("DiskMB")} of ${node.NodeResources.Disk.DiskMB} MB`,
   });
+  printNodeDevices(node, allocations.filter(isLive), options);
   printRecentAllocations(allocations, options);
 
   printHeading("Events");

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { allocatedDevicesSchema } from "../device.ts";
 import { namedMap } from "./named-map.ts";
 
 export const MAX_DECLARED_PER_REQUEST = 200;
@@ -39,6 +40,7 @@ const presenceSchema = z.object({
   revision: count,
   ports: z.array(portSchema).max(65_535),
   cores: namedMap(name, z.array(z.int().min(0).max(4096)).max(4096)),
+  devices: z.array(allocatedDevicesSchema).max(4096).optional(),
   diskBytes: count.nullable(),
   hasSlotDisk: z.boolean(),
 });

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { deviceGroupsSchema } from "../device.ts";
 import { Refusal } from "../refusal.ts";
 import { namedMap } from "./named-map.ts";
 
@@ -31,9 +32,17 @@ export const nodeFingerprintSchema = z.object({
   /** Addresses by the name that a port's `host_network` gives. */
   hostNetworks: namedMap(name, z.string().min(1).max(64)),
   hostVolumes: namedMap(name, z.object({ path: z.string().max(4096), readOnly: z.boolean() })),
+  devices: deviceGroupsSchema.optional(),
+  /** Absent for the usual range. */
+  dynamicPorts: z
+    .object({ first: port, last: port })
+    .refine(({ first, last }) => first <= last, "must not end before it starts")
+    .optional(),
   /** Tells a copy of the data directory from its original. `boot` also changes when the machine restarts. */
   machine: z.object({ id: z.string().max(64), boot: z.string().max(64) }).optional(),
 });
+
+export const USUAL_DYNAMIC_PORTS = { first: 20_000, last: 32_000 } as const;
 
 export type NodeFingerprint = z.infer<typeof nodeFingerprintSchema>;
 

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { allocatedDevicesSchema } from "../device.ts";
 import { countMap, flag, list, map, number, text, textList, textMap } from "./fields.ts";
 import { specificationSchema } from "./job.ts";
 
@@ -63,6 +64,7 @@ const assignmentSchema = z.object({
   canary: flag,
   ports: list(portSchema),
   cores: map(list(number)),
+  devices: list(allocatedDevicesSchema).optional(),
   /** Whether tasks may use up to their `memory_max`. */
   memoryOversubscription: flag,
   /** Null for batch and sysbatch jobs. */

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { heldDevicesSchema } from "./device.ts";
 import { flag, list, map, number, text, textList, unused } from "./fields.ts";
 
 const portSchema = z.object({ Label: text, Value: number, To: number, HostIP: text });
@@ -24,7 +25,7 @@ const taskSchema = z.object({
   Cpu: z.object({ CpuShares: number, ReservedCores: list(number).nullable() }),
   Memory: z.object(memory),
   Networks,
-  Devices: unused,
+  Devices: list(heldDevicesSchema).nullable(),
 });
 
 export const allocatedResourcesSchema = z

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { nodeDevicesSchema } from "./device.ts";
 import { emptySchema, flag, indexes, list, map, number, text, textList, textMap, timeText, unused } from "./fields.ts";
 
 export const nodeStatusSchema = z.enum(["ready", "down", "disconnected"]);
@@ -38,7 +39,9 @@ const nodeResourcesSchema = z.object({
     ...memoryAndDisk,
     Networks: list(z.object({ Mode: text, IP: text, CIDR: text })),
     NodeNetworks: list(z.object({ Mode: text, Addresses: list(addressSchema) })),
-    Devices: unused,
+    Devices: list(nodeDevicesSchema).nullable(),
+    MinDynamicPort: number,
+    MaxDynamicPort: number,
   }),
   ReservedResources: z.object({
     Cpu: z.object({ CpuShares: number, ReservedCpuCores: unused }),

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { indexes, list, map, number, text, unused } from "./fields.ts";
+import { indexes, list, map, number, text } from "./fields.ts";
 
 const amountsSchema = z.object({
   Cores: number,
@@ -7,13 +7,13 @@ const amountsSchema = z.object({
   MemoryMB: number,
   MemoryMaxMB: number,
   SecretsMB: number,
+  Devices: list(z.object({ Name: text, Count: number.describe("0 forbids any use.") })).nullable(),
 });
 
 const limitSchema = z
   .object({
     Region: text,
     RegionLimit: amountsSchema.extend({
-      Devices: unused,
       Storage: z.object({ VariablesMB: number, HostVolumesMB: number }),
       NodePools: list(amountsSchema.extend({ NodePool: text })).nullable(),
     }),

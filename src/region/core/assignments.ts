@@ -128,6 +128,7 @@ function assignmentOf(state: State, alloc: Allocation, nowMs: number): Assignmen
     canary: alloc.canary ?? false,
     ports: alloc.ports ?? [],
     cores: alloc.cores ?? {},
+    devices: alloc.devices,
     memoryOversubscription: pool?.memoryOversubscription ?? state.config().memoryOversubscription,
     health: healthPolicy(state, alloc, group),
     restartGranted: alloc.restartGranted ?? 0,

@@ -51,6 +51,7 @@ export function allocationOf(
     score: 0,
     ports: presence?.ports,
     cores: presence?.cores,
+    devices: presence?.devices,
     diskBytes: presence?.diskBytes ?? undefined,
     createdAtMs: Math.min(declared.createdAtMs, nowMs),
     startedAtMs: nowMs,

@@ -21,9 +21,9 @@ function reserveMoves(context: Context, { itinerary = [], ...alloc }: WithMoves)
   const { id: allocId, namespace, jobId, group } = alloc;
   let fromNodeId = alloc.nodeId;
   for (const { nodeId, turn } of itinerary) {
-    const node = state.node(nodeId);
-    if (!node) break;
-    const resources = resourcesNeeded(state.demandOf(alloc), alloc.index, node);
+    const load = state.ledger.load(nodeId);
+    if (!load) break;
+    const resources = resourcesNeeded(state.demandOf(alloc), alloc.index, load);
     const move = { purpose: "move", turn, namespace, jobId, group, allocId, fromNodeId, nodeId } as const;
     state.put("reservation", { ...move, ...resources });
     fromNodeId = nodeId;

@@ -77,7 +77,15 @@ export const registerNode: Handler<"registerNode"> = (context, { arrival = {}, .
     if (arrival.former) state.load("formerNode", arrival.former);
     state.delete("formerNode", id);
   } else {
-    const updated = { ...known, ...fingerprint, meta: effectiveMeta(fingerprint.staticMeta, known.dynamicMeta) };
+    const { devices, dynamicPorts, staticMeta } = fingerprint;
+    // What a fingerprint leaves out, the node no longer has.
+    const updated = {
+      ...known,
+      ...fingerprint,
+      devices,
+      dynamicPorts,
+      meta: effectiveMeta(staticMeta, known.dynamicMeta),
+    };
     if (change === "machine") giveUpAllocations(context, known);
     if (!isReady) markReturned(context, updated, { hasRebooted: change !== null });
     else if (!sameData(updated, known)) saveNode(context, updated, "Node re-registered");

@@ -1,6 +1,11 @@
 import { ALL_POOLS } from "../../model/configuration.ts";
-import { BYTES_PER_MB, type Quota } from "../../model/quota.ts";
+import { BYTES_PER_MB, deviceCount, type Quota, type QuotaAmounts } from "../../model/quota.ts";
 import type { Context } from "../core/context.ts";
+
+function ofLimitedDevices(used: QuotaAmounts, { devices }: QuotaAmounts): QuotaAmounts {
+  const counts = devices && Object.keys(devices).map((name) => [name, deviceCount(used, name)] as const);
+  return { ...used, devices: counts && Object.fromEntries(counts) };
+}
 
 /** Each quota, with what is in use in place of its limits. */
 export function quotaUsages({ state }: Context, { names }: { names: readonly string[] }): Quota[] {
@@ -10,8 +15,8 @@ export function quotaUsages({ state }: Context, { names }: { names: readonly str
       const used = state.quotaUsage.of(quota.name);
       return {
         ...quota,
-        amounts: used.in(ALL_POOLS),
-        pools: quota.pools.map(({ pool }) => ({ pool, amounts: used.in(pool) })),
+        amounts: ofLimitedDevices(used.in(ALL_POOLS), quota.amounts),
+        pools: quota.pools.map(({ pool, amounts }) => ({ pool, amounts: ofLimitedDevices(used.in(pool), amounts) })),
         variablesMb: Math.ceil(state.variableBytesUnder(quota.name) / BYTES_PER_MB),
         modifyIndex: state.index,
       };

@@ -6,9 +6,10 @@ import { type Cap, inWords, type Reason } from "../../model/reasons.ts";
 import type { MoveReservation } from "../../model/reservation.ts";
 import { assignCores, assignPorts, resourcesNeeded, resourcesOf } from "../capacity/claims.ts";
 import { type Demand, hasWritableVolume } from "../capacity/demand.ts";
+import { asAllocated, chooseDevices } from "../capacity/device-choice.ts";
 import type { Horizon } from "../capacity/ledger.ts";
 import { holdsAs, type NodeLoad } from "../capacity/node-load.ts";
-import { needsWhatIsStopping, shortages } from "../capacity/room.ts";
+import { loadWhenNeeded, needsWhatIsStopping, shortages } from "../capacity/room.ts";
 import { capOnRequest } from "./caps.ts";
 import type { Draft } from "./draft.ts";
 import { failureOf, measure } from "./metrics.ts";
@@ -27,7 +28,7 @@ export interface Request extends NodeQuery {
 }
 
 /** What a new allocation is given. Nothing has been changed for it yet. */
-export interface Grant extends Pick<Allocation, "id" | "score" | "ports" | "cores"> {
+export interface Grant extends Pick<Allocation, "id" | "score" | "ports" | "cores" | "devices"> {
   readonly node: NodeFacts;
   readonly victims: readonly Allocation[];
   /** The ids of the allocations that still hold some of it. */
@@ -101,7 +102,7 @@ export class Allocator {
       allocId: alloc.id,
       fromNodeId: draft.whereaboutsOf(alloc).destinationId ?? alloc.nodeId,
       nodeId: load.node.id,
-      ...resourcesNeeded(demand, alloc.index, load.node),
+      ...resourcesNeeded(demand, alloc.index, load),
       ...(victims.length > 0 && { victims: victims.map(({ id }) => id) }),
       createIndex: 0,
       modifyIndex: 0,
@@ -207,22 +208,35 @@ export class Allocator {
     return failure;
   }
 
-  #assign({ demand, index, newId }: Request, { load: found, score, victims }: FoundNode): Grant {
+  #assign(request: Request, { load: found, score, victims }: FoundNode): Grant {
+    const { demand, index, newId } = request;
     const draft = this.#draft;
     const { node } = found;
     const load = draft.ledger.load(node.id) ?? found;
     const id = newId();
     const [ports, cores] = [assignPorts(demand, load, id), assignCores(demand, load)];
-    if (load.stopping.count === 0) return { id, node, score, victims, ports, cores, heldBy: [] };
+    const devices = demand.requirements.devices.length > 0 ? this.#assignDevices(request, load) : undefined;
+    if (load.stopping.count === 0) return { id, node, score, victims, ports, cores, devices, heldBy: [] };
 
     // Claims end on evidence: whoever still holds what it is given must have exited before it starts.
-    const resources = resourcesOf({ index, ports, cores }, demand, node);
+    const resources = resourcesOf({ index, ports, cores, devices }, demand, node);
     const needsTheirRoom = victims.length > 0 || needsWhatIsStopping(resources, load);
     const excludesItsOwn = demand.distinct.length > 0 || hasWritableVolume(demand);
     const heldBy = draft
       .allocationsOnNode(node.id)
       .filter((alloc) => holdsAs(alloc) === "stopping" && (needsTheirRoom || (excludesItsOwn && draft.isOwn(alloc))));
-    return { id, node, score, victims, ports, cores, heldBy: heldBy.map((alloc) => alloc.id) };
+    return { id, node, score, victims, ports, cores, devices, heldBy: heldBy.map((alloc) => alloc.id) };
+  }
+
+  /** It keeps off the devices that those ahead of it have reserved. */
+  #assignDevices({ demand, yieldsTo }: Request, load: NodeLoad): Allocation["devices"] {
+    const { node, committed, stopping } = load;
+    const reserved = yieldsTo ? this.#draft.ledger.reservations.on(node.id).filter(yieldsTo) : [];
+    const held = reserved.length > 0 ? [committed, loadWhenNeeded(load, reserved).committed] : [committed];
+    const { devices } = demand.requirements;
+    const choices = chooseDevices(devices, node, { held, stopping }) ?? chooseDevices(devices, node, { held });
+    if (!choices) throw new Error(`node ${node.name} has no devices left`);
+    return choices.map(asAllocated);
   }
 }
 

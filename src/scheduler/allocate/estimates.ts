@@ -88,7 +88,7 @@ class Future {
     for (const { demand, index, load: opened } of openings) {
       const { node } = opened;
       const load = loadAt(this.#loads.get(node.id) ?? opened, atMs);
-      const resources = resourcesNeeded(demand, index, node);
+      const resources = resourcesNeeded(demand, index, load);
       const ends = JOB_TYPES[demand.version.spec.Type].runsToCompletion;
       this.#loads.set(
         node.id,

@@ -1,11 +1,13 @@
 import type { AllocatedPort } from "../../model/allocation.ts";
 import { ALL_POOLS } from "../../model/configuration.ts";
+import type { AllocatedDevices } from "../../model/device.ts";
 import type { NodeFacts } from "../../model/node.ts";
 import { own } from "../../model/own.ts";
 import type { Misfit } from "../../model/reasons.ts";
 import { clipped } from "../../model/record-bytes.ts";
 import { matchesWildcard } from "../capacity/attributes.ts";
 import { type Demand, type Requirements, volumeName } from "../capacity/demand.ts";
+import { deviceMisfits, vanishedDevice } from "../capacity/device-room.ts";
 import { networkAddress, networkName } from "../capacity/host-networks.ts";
 import type { Neighbours } from "./neighbours.ts";
 
@@ -19,6 +21,8 @@ export interface FitOptions {
   readonly index?: number;
   /** Those that a running allocation was given, when its node's metadata may have chosen another network. */
   readonly ports?: readonly AllocatedPort[];
+  /** Those that a running allocation was given. */
+  readonly devices?: readonly AllocatedDevices[];
 }
 
 /** Is told of each misfit, and returns true to hear no more. */
@@ -65,6 +69,7 @@ function examine(demand: Demand, node: NodeFacts, options: FitOptions, report: R
   return (
     examineNode(demand.requirements, node, options.index, report) ||
     examinePorts(demand, node, options.ports, report) ||
+    (options.devices !== undefined && examineHeldDevices(options.devices, node, report)) ||
     examineNeighbours(demand, node, options.neighbours, report)
   );
 }
@@ -105,8 +110,12 @@ function examineEquipment(requirements: Requirements, node: NodeFacts, report: R
     if (networkAddress(written, node, region) !== undefined) continue;
     if (report({ code: "host-network", written, name: networkName(written, node, region) })) return true;
   }
-  // Agents fingerprint no devices.
-  return devices.some((device) => report({ code: "missing", what: `device ${device}` }));
+  return devices.length > 0 && deviceMisfits(devices, node).some(report);
+}
+
+function examineHeldDevices(held: readonly AllocatedDevices[], node: NodeFacts, report: Report): boolean {
+  const misfit = vanishedDevice(held, node);
+  return misfit !== undefined && report(misfit);
 }
 
 function examineVolumes(

@@ -29,6 +29,9 @@ export function filterName(misfit: Misfit | undefined): string | null {
       return misfit.rule;
     case "missing":
       return `missing ${misfit.what}`;
+    case "devices":
+    case "device-constraint":
+      return "missing devices";
     case "host-network":
     case "port-address":
       return `missing host network ${misfit.written}`;
@@ -43,6 +46,8 @@ function dimensionName(shortage: Shortage): string {
       return `network: reserved port collision ${shortage.label}=${shortage.port}`;
     case "volume":
       return `volume ${shortage.name}`;
+    case "free-devices":
+      return `devices: ${shortage.name}`;
     case "driver":
       return `healthy driver ${shortage.name}`;
   }

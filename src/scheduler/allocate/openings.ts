@@ -6,6 +6,7 @@ import { sum } from "../../model/counts.ts";
 import { takesNewWork } from "../../model/node.ts";
 import { resourcesNeeded } from "../capacity/claims.ts";
 import { type Demand, hasVolumePerSlot } from "../capacity/demand.ts";
+import { devicesLacking } from "../capacity/device-room.ts";
 import { type NodeLoad, withLasting } from "../capacity/node-load.ts";
 import { amountsOn, DIMENSION_NAMES, Total } from "../capacity/resources.ts";
 import { freeAmount, hasRoom } from "../capacity/room.ts";
@@ -70,7 +71,7 @@ export function chooseOpenings(groups: readonly WaitingGroup[], search: OpeningS
       if (!best) continue;
 
       const { node } = best.load;
-      const load = withLasting(best.load, resourcesNeeded(demand, index, node));
+      const load = withLasting(best.load, resourcesNeeded(demand, index, best.load));
       chosen.push({ ...best, index });
       neighbours.add(demand.distinct, node);
       promised.set(node.id, load);
@@ -112,8 +113,9 @@ function openingOn(demand: Demand, load: NodeLoad, index: number): Opening | nul
     return hasRoom(demand, later, index);
   });
   const needed = amountsOn(load.node, demand.amounts);
-  const lacking = sum(
+  const ofAmounts = sum(
     DIMENSION_NAMES.map((name) => Math.max(0, needed[name] - freeAmount(load, name)) / (needed[name] || 1)),
   );
+  const lacking = ofAmounts + devicesLacking(demand.requirements.devices, load);
   return { demand, index, load, atMs: last?.atMs ?? Infinity, lacking };
 }

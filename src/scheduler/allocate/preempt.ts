@@ -2,6 +2,7 @@ import { type Allocation, isActive } from "../../model/allocation.ts";
 import { sum } from "../../model/counts.ts";
 import { resourcesOf } from "../capacity/claims.ts";
 import type { Demand } from "../capacity/demand.ts";
+import { devicesLacking } from "../capacity/device-room.ts";
 import type { NodeLoad } from "../capacity/node-load.ts";
 import { amountsOn, type Resources, Total } from "../capacity/resources.ts";
 import { hasRoom, shortDimensions } from "../capacity/room.ts";
@@ -83,9 +84,12 @@ function candidatesAmong(
 ): Candidate[] {
   const lacking = shortDimensions(demand, load);
   const needed = amountsOn(load.node, demand.amounts);
+  const { devices } = demand.requirements;
+  const devicesNeeded = devicesLacking(devices, load) > 0 ? sum(devices.map(({ count }) => count)) : 0;
   const candidates = allocs.map((alloc): Candidate => {
     const resources = resourcesOf(alloc, view.demandOf(alloc), load.node);
-    const size = sum(lacking.map((dimension) => (resources.amounts[dimension] ?? 0) / needed[dimension]));
+    const ofDevices = devicesNeeded && sum(alloc.devices?.map(({ ids }) => ids.length) ?? []) / devicesNeeded;
+    const size = ofDevices + sum(lacking.map((dimension) => (resources.amounts[dimension] ?? 0) / needed[dimension]));
     const name = JSON.stringify([alloc.namespace, alloc.jobId, alloc.group, alloc.role]);
     return { alloc, resources, priority: priorityOf(view, alloc), size, name };
   });

@@ -68,7 +68,7 @@ export function startsWithinShare(view: ClusterView, job: WaitingJob, others: re
     (other.pool === job.pool || other.pool === ALL_POOLS || job.pool === ALL_POOLS);
   const lowest = others.filter(isRival).reduce((least, { share }) => Math.min(least, share), Infinity);
   if (lowest === Infinity) return Infinity;
-  return Math.min(...demands.map(({ amounts }) => view.shares.startsToReach(job, amounts, lowest)));
+  return Math.min(...demands.map((demand) => view.shares.startsToReach(job, demand, lowest)));
 }
 
 function demandsOfJob(view: ClusterView, job: WaitingJob): Demand[] {

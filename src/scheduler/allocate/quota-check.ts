@@ -1,11 +1,22 @@
 import type { Allocation } from "../../model/allocation.ts";
 import { ALL_POOLS } from "../../model/configuration.ts";
+import { addCount } from "../../model/counts.ts";
+import { namesOf } from "../../model/device.ts";
 import type { JobRef } from "../../model/job-record.ts";
 import { takesNewWork } from "../../model/node.ts";
-import { allowedBy, QUOTA_DIMENSION_NAMES, type Quota, type QuotaAmounts } from "../../model/quota.ts";
+import {
+  allowedBy,
+  type DeviceCounts,
+  deviceCount,
+  QUOTA_DIMENSION_NAMES,
+  type Quota,
+  type QuotaAmounts,
+} from "../../model/quota.ts";
 import type { Cap } from "../../model/reasons.ts";
+import { sameData } from "../../model/same-data.ts";
 import type { Demand } from "../capacity/demand.ts";
-import { Charges, chargeOn, isChargedByNode, slotNameOf } from "../capacity/quota-usage.ts";
+import { groupsNamed, suitableInstances } from "../capacity/device-needs.ts";
+import { Charges, chargeOn, isChargedByNode, slotNameOf, withDevices } from "../capacity/quota-usage.ts";
 import type { ClusterView } from "./view.ts";
 
 /** How many more a cap has room for, and the limit that decides it. */
@@ -24,6 +35,7 @@ export class QuotaCheck {
   #added: Charges | undefined;
   #slots: Map<string, Allocation[]> | undefined;
   #dearest: Map<Demand, QuotaAmounts> | undefined;
+  #mostDevices: Map<Demand, DeviceCounts> | undefined;
 
   constructor(view: ClusterView, job: JobRef) {
     this.#view = view;
@@ -52,7 +64,7 @@ export class QuotaCheck {
     const { quotaUsage } = this.#view;
     const members = slot === undefined ? [] : this.#membersOf(slot);
     const [used, held] = [quotaUsage.of(quota.name), quotaUsage.ofSlot(members)];
-    const needed = this.#chargeFor(demand, members);
+    const needed = this.#withDevicesFor(this.#chargeFor(demand, members), demand, members);
     // A job in the pool of all nodes may land in any.
     const isAnywhere = demand.requirements.pool === ALL_POOLS;
     const ofPools = quota.pools.filter(({ pool }) => isAnywhere || pool === demand.requirements.pool);
@@ -67,6 +79,13 @@ export class QuotaCheck {
         const count = Math.max(0, Math.floor(left / growth));
         if (count < least.count) least = { count, cap: { code: "quota", name: quota.name, dimension, pool, limit } };
       }
+      for (const [device, limit] of needed.devices ? Object.entries(limits.devices ?? {}) : []) {
+        const growth = deviceCount(needed, device) - deviceCount(held.in(isAnywhere ? ALL_POOLS : pool), device);
+        if (growth <= 0) continue;
+        const added = this.#added ? deviceCount(this.#added.in(pool), device) : 0;
+        const count = Math.max(0, Math.floor((limit - deviceCount(used.in(pool), device) - added) / growth));
+        if (count < least.count) least = { count, cap: { code: "quota", name: quota.name, device, pool, limit } };
+      }
     }
     return least;
   }
@@ -74,6 +93,19 @@ export class QuotaCheck {
   #membersOf(slot: string): readonly Allocation[] {
     this.#slots ??= this.#view.quotaUsage.chargedSlots(this.#job);
     return this.#slots.get(slot) ?? [];
+  }
+
+  /** Its devices are not chosen yet. It is judged by those that its slot has, if it asks for the same. */
+  #withDevicesFor(amounts: QuotaAmounts, demand: Demand, members: readonly Allocation[]): QuotaAmounts {
+    const { devices } = demand.requirements;
+    if (devices.length === 0) return amounts;
+    const earlier = members.findLast((alloc) => sameData(this.#view.demandOf(alloc).requirements.devices, devices));
+    if (earlier) return withDevices(amounts, earlier.devices);
+
+    this.#mostDevices ??= new Map();
+    const most = this.#mostDevices.get(demand) ?? mostDevicesFor(this.#view, demand);
+    this.#mostDevices.set(demand, most);
+    return { ...amounts, devices: most };
   }
 
   /** Its node is not chosen yet. So it is judged as on its slot's node, or else on the dearest that it could be given. */
@@ -95,4 +127,20 @@ export class QuotaCheck {
     this.#dearest.set(demand, most.in(ALL_POOLS));
     return most.in(ALL_POOLS);
   }
+}
+
+/** Each need counts under the names of every model that it could be given. */
+function mostDevicesFor(view: ClusterView, { requirements }: Demand): DeviceCounts {
+  const ruledOut = view.caches.filterFor(requirements);
+  const nodes = Array.from(view.ledger.loads(), ({ node }) => node).filter(
+    (node) => node.devices && takesNewWork(node) && ruledOut(node) === null,
+  );
+  const counts = new Map<string, number>();
+  for (const need of requirements.devices) {
+    const groups = nodes.flatMap((node) =>
+      groupsNamed(need, node).filter((group) => suitableInstances(need, node, group).length >= need.count),
+    );
+    for (const name of new Set(groups.flatMap(namesOf))) addCount(counts, name, need.count);
+  }
+  return Object.fromEntries(counts);
 }

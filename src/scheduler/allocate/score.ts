@@ -1,6 +1,7 @@
 import type { SchedulerAlgorithm } from "../../model/configuration.ts";
 import type { NodeFacts } from "../../model/node.ts";
 import type { Demand, Shape } from "../capacity/demand.ts";
+import { deviceAffinity } from "../capacity/device-room.ts";
 import type { NodeLoad } from "../capacity/node-load.ts";
 import { amountsOn } from "../capacity/resources.ts";
 import type { Layout } from "./layout.ts";
@@ -31,7 +32,10 @@ export function emptyNodeTerms(shape: Shape, load: NodeLoad, algorithm: Schedule
   const emptiness = (tenToThe(freeCpu) + tenToThe(freeMemory) - 2) / 18;
   let sum = algorithm === "spread" ? emptiness : 1 - emptiness;
   for (const affinity of shape.affinities) sum += affinity.passes(node) ? affinity.weight : 0;
-  return { sum, count: shape.affinities.length > 0 ? 2 : 1 };
+  const count = shape.affinities.length > 0 ? 2 : 1;
+  const ofDevices =
+    shape.requirements.devices.length > 0 ? deviceAffinity(shape.requirements.devices, load) : undefined;
+  return ofDevices === undefined ? { sum, count } : { sum: sum + ofDevices, count: count + 1 };
 }
 
 export function nodeTerms(demand: Demand, load: NodeLoad, layout: Layout, algorithm: SchedulerAlgorithm): ScoreTerms {

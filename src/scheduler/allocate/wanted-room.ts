@@ -5,6 +5,7 @@ import { sum } from "../../model/counts.ts";
 import { JOB_TYPES } from "../../model/job/job-types.ts";
 import type { QueueReservation } from "../../model/reservation.ts";
 import { resourcesNeeded } from "../capacity/claims.ts";
+import { claimsBeyond } from "../capacity/device-room.ts";
 import type { NodeLoad } from "../capacity/node-load.ts";
 import { amountsBy, amountsOn, type Resources } from "../capacity/resources.ts";
 import { hasRoom } from "../capacity/room.ts";
@@ -119,7 +120,7 @@ function overtakenOpenings(
 /** All that these openings, which are on one node, need. */
 function inFull(openings: readonly [Opening, ...Opening[]], atMs: number): WantedRoom {
   const [{ demand, load }] = openings;
-  const each = openings.map(({ index }) => resourcesNeeded(demand, index, load.node));
+  const each = openings.map((opening) => resourcesNeeded(demand, opening.index, opening.load));
   return {
     versionId: demand.version.id,
     group: demand.group.Name,
@@ -139,14 +140,14 @@ function beyondNextExit(draft: Draft, openings: readonly [Opening, ...Opening[]]
   const [{ atMs, load }] = openings;
   const all = inFull(openings, atMs);
   if (atMs === 0) return all;
-  const ending = draft
+  const batch = draft
     .allocationsOnNode(load.node.id)
-    .filter((alloc) => isActive(alloc) && JOB_TYPES[alloc.jobType].runsToCompletion)
-    .map((alloc) => amountsOn(load.node, draft.view.demandOf(alloc).amounts));
+    .filter((alloc) => isActive(alloc) && JOB_TYPES[alloc.jobType].runsToCompletion);
+  const ending = batch.map((alloc) => amountsOn(load.node, draft.view.demandOf(alloc).amounts));
   const amounts = amountsBy((name) => {
     const freed = ending.reduce((least, held) => Math.min(least, held[name]), ending[0]?.[name] ?? 0);
     return Math.max(0, (all.amounts[name] ?? 0) - freed);
   });
-  const rest = { ...all, amounts, startsAtMs: undefined };
+  const rest = { ...all, amounts, claims: claimsBeyond(all.claims, batch), startsAtMs: undefined };
   return isTimed(atMs) && keepsRoom(rest) ? all : rest;
 }

@@ -1,12 +1,16 @@
-// The ports, cores and volumes that only one allocation may have: their ids, and how they are given out.
+// The ports, cores, volumes and devices that only one allocation may have: their ids, and how they are given out.
+
 import type { AllocatedPort, Allocation } from "../../model/allocation.ts";
 import type { NodeFacts } from "../../model/node.ts";
+import { USUAL_DYNAMIC_PORTS } from "../../model/protocol/registration.ts";
 import { type Demand, type PortRequest, portCount, type Shape, volumeName } from "./demand.ts";
+import { deviceClaim } from "./device-choice.ts";
+import { type DeviceLoad, deviceClaimsAhead } from "./device-room.ts";
 import { networkAddress } from "./host-networks.ts";
-import { amountsOn, DYNAMIC_PORTS, FIRST_DYNAMIC_PORT, type Resources, type Total } from "./resources.ts";
+import { amountsOn, type Resources, type Total } from "./resources.ts";
 
 /** What one allocation is given. */
-export type Assigned = Pick<Allocation, "index" | "ports" | "cores">;
+export type Assigned = Pick<Allocation, "index" | "ports" | "cores" | "devices">;
 
 /** What others hold on a node. */
 interface Taken {
@@ -39,18 +43,21 @@ export function exclusiveVolumes({ requirements }: Shape, index: number | undefi
     .map((volume) => volumeName(volume, index ?? 0));
 }
 
-export function resourcesOf({ index, ports, cores }: Assigned, shape: Shape, node: NodeFacts): Resources {
+export function resourcesOf({ index, ports, cores, devices }: Assigned, shape: Shape, node: NodeFacts): Resources {
   const claims = shape.requirements.volumes.length > 0 ? exclusiveVolumes(shape, index).map(volumeClaim) : [];
   for (const port of ports ?? []) {
     if (!port.shared) claims.push(portClaim(port.hostIp, port.value));
   }
   if (cores) claims.push(...Object.values(cores).flat().map(coreClaim));
+  if (devices) claims.push(...devices.flatMap((each) => each.ids.map((id) => deviceClaim(each, id))));
   return { amounts: amountsOn(node, shape.amounts), claims };
 }
 
 /** What is known before it is placed. Its cores and dynamic ports count only as amounts. */
-export function resourcesNeeded(shape: Shape, index: number, node: NodeFacts): Resources {
-  return resourcesOf({ index, ports: staticPortsOn(node, shape) }, shape, node);
+export function resourcesNeeded(shape: Shape, index: number, load: DeviceLoad): Resources {
+  const known = resourcesOf({ index, ports: staticPortsOn(load.node, shape) }, shape, load.node);
+  const { devices } = shape.requirements;
+  return devices.length === 0 ? known : { ...known, claims: [...known.claims, ...deviceClaimsAhead(devices, load)] };
 }
 
 /** Those that nobody holds come first, so that a new allocation waits only when it must. */
@@ -73,14 +80,16 @@ export function assignPorts(shape: Shape, { node, committed, stopping }: Taken, 
   const ports = staticPortsOn(node, shape);
   const taken = new Set([...node.reserved.ports, ...ports.map((port) => port.value)]);
 
+  const { first, last } = node.dynamicPorts ?? USUAL_DYNAMIC_PORTS;
+  const lap = last - first + 1;
   let offset = Number.parseInt(allocId.slice(0, 8), 16);
-  const secondLap = offset + DYNAMIC_PORTS;
+  const secondLap = offset + lap;
   for (const request of shape.dynamicPorts) {
     let value: number;
     let claim: string;
     do {
-      if (offset === secondLap + DYNAMIC_PORTS) throw new Error(`node ${node.name} has no dynamic port left`);
-      value = FIRST_DYNAMIC_PORT + (offset++ % DYNAMIC_PORTS);
+      if (offset === secondLap + lap) throw new Error(`node ${node.name} has no dynamic port left`);
+      value = first + (offset++ % lap);
       claim = portClaim(addressFor(shape, request, node), value);
     } while (taken.has(value) || committed.has(claim) || (offset <= secondLap && stopping.has(claim)));
     taken.add(value);

@@ -1,6 +1,7 @@
 import { toMs } from "../../model/job/duration.ts";
 import type { Job, Network, Port, TaskGroup, VolumeRequest } from "../../model/job/job.ts";
 import type { JobVersion } from "../../model/job-record.ts";
+import { type DeviceNeed, deviceNeedsOf } from "./device-needs.ts";
 import {
   type AffinityTest,
   affinityTests,
@@ -27,7 +28,7 @@ export interface Requirements {
   readonly drivers: readonly string[];
   readonly hostNetworks: readonly string[];
   readonly volumes: readonly VolumeRequest[];
-  readonly devices: readonly string[];
+  readonly devices: readonly DeviceNeed[];
 }
 
 /** All that decides a node's fit, room and score for a group that has no allocation yet. */
@@ -135,7 +136,7 @@ function compile(job: Job, group: TaskGroup, jobTests: JobTests): Compiled {
       drivers: [...new Set(tasks.map((task) => task.Driver))],
       hostNetworks: [...hostNetworks],
       volumes: Object.values(group.Volumes),
-      devices: tasks.flatMap((task) => task.Resources.Devices.map((device) => device.Name)),
+      devices: deviceNeedsOf(group, job),
     },
     amounts: amountsBy((name) => DIMENSIONS[name].needed(group)),
     staticPorts,

@@ -5,9 +5,10 @@ import { JOB_TYPES } from "../../model/job/job-types.ts";
 import type { Node } from "../../model/node.ts";
 import { type RecentUse, recentUseKey } from "../../model/recent-use.ts";
 import type { Unstamped } from "../../model/stamped.ts";
+import type { Shape } from "./demand.ts";
 import type { LedgerSource } from "./ledger.ts";
 import { holdsAs } from "./node-load.ts";
-import { type Amounts, amountsBy, DIMENSION_NAMES, DIMENSIONS, Total } from "./resources.ts";
+import { amountsBy, DIMENSIONS } from "./resources.ts";
 
 /** Use that is this old counts half. */
 const HALF_LIFE_MS = 3_600_000;
@@ -16,6 +17,14 @@ const SHORTEST_USE_MS = 1000;
 
 /** A job that takes turns with others starts at least this part of its pool in each, or a large cluster would take long to fill. */
 const LEAST_PART_A_TURN = 0.01;
+
+/** By the name of each dimension, and of devices where there are any. */
+type Use = Readonly<Record<string, number>>;
+
+interface Tally {
+  readonly amounts: Use;
+  readonly count: number;
+}
 
 /** A namespace in a node pool. What it uses in one pool costs it nothing in another. */
 export type Tenant = Pick<RecentUse, "namespace" | "pool">;
@@ -33,9 +42,9 @@ export interface ShareSource extends Pick<LedgerSource, "demandOf"> {
 export class FairShares {
   readonly #source: ShareSource;
   /** By pool, over its ready nodes. */
-  readonly #usable = new Map<string, Total>();
+  readonly #usable = new Map<string, Tally>();
   /** By `recentUseKey`. It is counted when it is first needed, and kept up from then on. */
-  #held: Map<string, Total> | undefined;
+  #held: Map<string, Tally> | undefined;
   /** When work last ended. Shares are as of then and not of now, so the order changes only when records do. */
   #asOfMs: number | undefined;
 
@@ -60,26 +69,25 @@ export class FairShares {
     const parts = pools.map((pool) => {
       const account = { namespace: tenant.namespace, pool };
       const [held, recent] = [this.#held?.get(recentUseKey(account))?.amounts, this.#recentAmounts(account, asOfMs)];
-      const used = amountsBy((name) => (held?.[name] ?? 0) + recent[name]);
-      return this.#partOf(pool === ALL_POOLS ? pool : tenant.pool, used);
+      return this.#partOf(pool === ALL_POOLS ? pool : tenant.pool, plus(recent, held ?? {}, 1));
     });
     return sum(parts) / this.#weightOf(tenant);
   }
 
-  /** How many allocations of these amounts would bring its share up to `share`. At least one. */
-  startsToReach(tenant: Tenant, amounts: Amounts, share: number): number {
+  /** How many allocations of this shape would bring its share up to `share`. At least one. */
+  startsToReach(tenant: Tenant, shape: Shape, share: number): number {
     const partLacking = (share - this.shareOf(tenant)) * this.#weightOf(tenant);
-    return Math.max(1, Math.round(Math.max(partLacking, LEAST_PART_A_TURN) / this.#partOf(tenant.pool, amounts)));
+    return Math.max(1, Math.round(Math.max(partLacking, LEAST_PART_A_TURN) / this.#partOf(tenant.pool, useOf(shape))));
   }
 
   /** Its tenant's record with this allocation added, if it has just ceased to count as held. */
   recentUseAfter(before: Allocation, after: Allocation, nowMs: number): Unstamped<RecentUse> | undefined {
     if (!this.#source.isShared || !counts(before) || counts(after)) return undefined;
-    const { amounts, requirements } = this.#source.demandOf(before);
-    const tenant = { namespace: before.namespace, pool: requirements.pool };
+    const demand = this.#source.demandOf(before);
+    const tenant = { namespace: before.namespace, pool: demand.requirements.pool };
     const recent = this.#recentAmounts(tenant, nowMs);
     const part = 1 - fading(Math.max(SHORTEST_USE_MS, nowMs - before.createdAtMs));
-    return { ...tenant, amounts: amountsBy((name) => recent[name] + amounts[name] * part), asOfMs: nowMs };
+    return { ...tenant, amounts: plus(recent, useOf(demand), part), asOfMs: nowMs };
   }
 
   noteAllocation(before: Allocation | undefined, after: Allocation | undefined): void {
@@ -98,9 +106,13 @@ export class FairShares {
     this.#countNode(before, -1);
   }
 
-  #partOf(pool: string, amounts: Amounts): number {
+  #partOf(pool: string, use: Use): number {
     const usable = this.#usable.get(pool)?.amounts;
-    return Math.max(...DIMENSION_NAMES.map((name) => (usable?.[name] ? amounts[name] / usable[name] : 0)));
+    let largest = 0;
+    for (const name in use) {
+      if (usable?.[name]) largest = Math.max(largest, (use[name] ?? 0) / usable[name]);
+    }
+    return largest;
   }
 
   #weightOf({ namespace }: Tenant): number {
@@ -109,20 +121,23 @@ export class FairShares {
 
   #countAllocation(alloc: Allocation | undefined, times: 1 | -1): void {
     if (!this.#held || !alloc || !counts(alloc)) return;
-    const { amounts, requirements } = this.#source.demandOf(alloc);
-    add(this.#held, recentUseKey({ namespace: alloc.namespace, pool: requirements.pool }), amounts, times);
+    const demand = this.#source.demandOf(alloc);
+    add(this.#held, recentUseKey({ namespace: alloc.namespace, pool: demand.requirements.pool }), useOf(demand), times);
   }
 
   #countNode(node: Node | undefined, times: 1 | -1): void {
     if (node?.status !== "ready") return;
-    const usable = amountsBy((name) => DIMENSIONS[name].usable(node));
+    const amounts = amountsBy((name) => DIMENSIONS[name].usable(node));
+    const usable = node.devices
+      ? { ...amounts, devices: sum(node.devices.map((each) => each.instances.length)) }
+      : amounts;
     for (const pool of [node.pool, ALL_POOLS]) add(this.#usable, pool, usable, times);
   }
 
-  #recentAmounts(tenant: Tenant, nowMs: number): Amounts {
+  #recentAmounts(tenant: Tenant, nowMs: number): Use {
     const use = this.#source.recentUse(tenant);
     const left = use ? fading(Math.max(0, nowMs - use.asOfMs)) : 0;
-    return amountsBy((name) => (use?.amounts[name] ?? 0) * left);
+    return plus({}, use?.amounts ?? {}, left);
   }
 }
 
@@ -135,8 +150,18 @@ function fading(ageMs: number): number {
   return 2 ** (-ageMs / HALF_LIFE_MS);
 }
 
-function add(totals: Map<string, Total>, key: string, amounts: Amounts, times: 1 | -1): void {
-  const total = (totals.get(key) ?? new Total()).add({ amounts, claims: [] }, times);
-  if (total.count === 0) totals.delete(key);
-  else totals.set(key, total);
+function useOf({ amounts, requirements: { devices } }: Shape): Use {
+  return devices.length === 0 ? amounts : { ...amounts, devices: sum(devices.map(({ count }) => count)) };
+}
+
+function plus(base: Use, added: Use, times: number): Use {
+  const total = { ...base };
+  for (const name in added) total[name] = (total[name] ?? 0) + (added[name] ?? 0) * times;
+  return total;
+}
+
+function add(tallies: Map<string, Tally>, key: string, use: Use, times: 1 | -1): void {
+  const { amounts = {}, count = 0 } = tallies.get(key) ?? {};
+  if (count + times === 0) tallies.delete(key);
+  else tallies.set(key, { amounts: plus(amounts, use, times), count: count + times });
 }

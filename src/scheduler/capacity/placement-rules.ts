@@ -48,6 +48,10 @@ export function constraintTests(constraints: readonly Constraint[], job: Job): N
     .map((constraint) => nodeTest(constraint, job));
 }
 
+export function ruleText({ LTarget, Operand, RTarget }: Constraint): string {
+  return clipped(`${LTarget} ${Operand} ${RTarget}`.trim(), MAX_RULE_TEXT_BYTES);
+}
+
 function nodeTest(constraint: Constraint, job: Job): NodeTest {
   const { LTarget, Operand, RTarget } = constraint;
   const left = attributeReader(LTarget, job.Region);
@@ -55,7 +59,7 @@ function nodeTest(constraint: Constraint, job: Job): NodeTest {
   const holds = compileOperator(Operand);
   return {
     constraint,
-    text: clipped(`${LTarget} ${Operand} ${RTarget}`.trim(), MAX_RULE_TEXT_BYTES),
+    text: ruleText(constraint),
     subject: left,
     passes: (node) => holds(left(node), right(node)),
   };

@@ -1,11 +1,12 @@
 import type { Allocation } from "../../model/allocation.ts";
 import { ALL_POOLS } from "../../model/configuration.ts";
-import { sum } from "../../model/counts.ts";
+import { addCount, sum } from "../../model/counts.ts";
+import { type AllocatedDevices, namesOf } from "../../model/device.ts";
 import { JOB_TYPES } from "../../model/job/job-types.ts";
 import { claimedMemoryMb } from "../../model/job/memory.ts";
 import { type JobRef, jobKey } from "../../model/job-record.ts";
 import type { NodeFacts } from "../../model/node.ts";
-import { type Quota, type QuotaAmounts, quotaAmountsBy } from "../../model/quota.ts";
+import { combineAmounts, type Quota, type QuotaAmounts, quotaAmountsBy } from "../../model/quota.ts";
 import type { Demand } from "./demand.ts";
 import type { LedgerSource } from "./ledger.ts";
 import { amountsOn } from "./resources.ts";
@@ -31,21 +32,14 @@ export class Charges {
 
   add(other: Charges, times: 1 | -1 = 1): this {
     for (const [pool, added] of other.#byPool) {
-      const amounts = this.in(pool);
-      this.#byPool.set(
-        pool,
-        quotaAmountsBy((name) => amounts[name] + added[name] * times),
-      );
+      const total = combineAmounts(this.in(pool), added, (held, more) => held + more * times);
+      this.#byPool.set(pool, total);
     }
     return this;
   }
 
   raiseTo(pool: string, least: QuotaAmounts): void {
-    const amounts = this.in(pool);
-    this.#byPool.set(
-      pool,
-      quotaAmountsBy((name) => Math.max(amounts[name], least[name])),
-    );
+    this.#byPool.set(pool, combineAmounts(this.in(pool), least, Math.max));
   }
 }
 
@@ -58,6 +52,16 @@ export function chargeOn(node: NodeFacts | undefined, demand: Demand): QuotaAmou
     return Math.max(each.MemoryMB, each.MemoryMaxMB) + each.SecretsMB;
   });
   return { cores, cpu, memory, memoryMax: sum(ceilings), secrets: sum(resources.map((each) => each.SecretsMB)) };
+}
+
+/** A device counts under each of its names, however its job asked for it. */
+export function withDevices(amounts: QuotaAmounts, held: readonly AllocatedDevices[] | undefined): QuotaAmounts {
+  if (!held) return amounts;
+  const counts = new Map<string, number>();
+  for (const devices of held) {
+    for (const name of namesOf(devices)) addCount(counts, name, devices.ids.length);
+  }
+  return { ...amounts, devices: Object.fromEntries(counts) };
 }
 
 export function isChargedByNode({ amounts, group }: Demand): boolean {
@@ -126,7 +130,7 @@ export class QuotaUsage {
     for (const alloc of members) {
       const [node, demand] = [this.#source.node(alloc.nodeId), this.#source.demandOf(alloc)];
       const { pool } = demand.requirements;
-      const amounts = chargeOn(node, demand);
+      const amounts = withDevices(chargeOn(node, demand), alloc.devices);
       charges.raiseTo(ALL_POOLS, amounts);
       charges.raiseTo(pool === ALL_POOLS && node ? node.pool : pool, amounts);
     }

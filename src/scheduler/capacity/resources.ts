@@ -2,9 +2,9 @@ import { addCount, sum } from "../../model/counts.ts";
 import type { Network, Task, TaskGroup } from "../../model/job/job.ts";
 import { claimedMemoryMb } from "../../model/job/memory.ts";
 import type { NodeFacts } from "../../model/node.ts";
+import { USUAL_DYNAMIC_PORTS } from "../../model/protocol/registration.ts";
 
-export const FIRST_DYNAMIC_PORT = 20_000;
-export const DYNAMIC_PORTS = 12_001;
+export type PortRange = NonNullable<NodeFacts["dynamicPorts"]>;
 
 interface Dimension {
   /** As placement metrics count it. */
@@ -46,7 +46,8 @@ export const DIMENSIONS = {
     label: "network: dynamic ports",
     unit: "",
     needed: (group) => sum(networksOf(group).map(portsOfDynamicRange)),
-    usable: ({ reserved }) => DYNAMIC_PORTS - reserved.ports.filter(isInDynamicRange).length,
+    usable: ({ reserved, dynamicPorts: range = USUAL_DYNAMIC_PORTS }) =>
+      range.last - range.first + 1 - reserved.ports.filter((port) => isIn(range, port)).length,
   },
 } satisfies Record<string, Dimension>;
 
@@ -58,7 +59,7 @@ export const DIMENSION_NAMES = Object.keys(DIMENSIONS) as readonly DimensionName
 /** What one allocation holds, or one reservation. */
 export interface Resources {
   readonly amounts: Partial<Amounts>;
-  /** The ids of the ports, cores and volumes that only one allocation may have. */
+  /** The ids of the ports, cores, volumes and devices that only one allocation may have. */
   readonly claims: readonly string[];
 }
 
@@ -94,6 +95,10 @@ export class Total {
     return this.#claims?.has(claim) ?? false;
   }
 
+  timesClaimed(claim: string): number {
+    return this.#claims?.get(claim) ?? 0;
+  }
+
   add({ amounts, claims }: Resources, times: 1 | -1 = 1): this {
     for (const name of DIMENSION_NAMES) {
       const amount = amounts[name];
@@ -117,9 +122,9 @@ function networksOf(group: TaskGroup): Network[] {
 }
 
 function portsOfDynamicRange({ DynamicPorts, ReservedPorts }: Network): number {
-  return DynamicPorts.length + ReservedPorts.filter(({ Value }) => isInDynamicRange(Value)).length;
+  return DynamicPorts.length + ReservedPorts.filter(({ Value }) => isIn(USUAL_DYNAMIC_PORTS, Value)).length;
 }
 
-function isInDynamicRange(port: number): boolean {
-  return port >= FIRST_DYNAMIC_PORT && port < FIRST_DYNAMIC_PORT + DYNAMIC_PORTS;
+function isIn({ first, last }: PortRange, port: number): boolean {
+  return port >= first && port <= last;
 }

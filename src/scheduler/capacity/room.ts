@@ -3,8 +3,17 @@ import type { Shortage } from "../../model/reasons.ts";
 import type { Reservation } from "../../model/reservation.ts";
 import { addressFor, exclusiveVolumes, portClaim, volumeClaim } from "./claims.ts";
 import type { Shape } from "./demand.ts";
+import { chooseDevices } from "./device-choice.ts";
+import { deviceShortages } from "./device-room.ts";
 import { loadAt, type NodeLoad, withReserved } from "./node-load.ts";
-import { amountsOn, DIMENSION_NAMES, DIMENSIONS, type DimensionName, type Resources } from "./resources.ts";
+import {
+  amountsOn,
+  DIMENSION_NAMES,
+  DIMENSIONS,
+  type DimensionName,
+  type PortRange,
+  type Resources,
+} from "./resources.ts";
 
 /** Whether one more allocation can be promised the node's resources. Without an index, `per_alloc` volumes are not asked. */
 export function hasRoom(shape: Shape, load: NodeLoad, index?: number): boolean {
@@ -20,8 +29,19 @@ export function hasRoom(shape: Shape, load: NodeLoad, index?: number): boolean {
 export function hasRoomBeside(shape: Shape, load: NodeLoad, reserved: readonly Reservation[], index?: number): boolean {
   if (!hasRoom(shape, load, index)) return false;
   if (reserved.length === 0) return true;
+  const later = loadWhenNeeded(load, reserved);
+  const { devices } = shape.requirements;
+  if (!hasRoom(shape, later, index)) return false;
+  // The same devices have to be free at both times.
+  return (
+    devices.length === 0 || chooseDevices(devices, load.node, { held: [load.committed, later.committed] }) !== undefined
+  );
+}
+
+/** With these reservations, as it will be when the first of them is needed. */
+export function loadWhenNeeded(load: NodeLoad, reserved: readonly Reservation[]): NodeLoad {
   const neededAtMs = Math.min(...reserved.map((each) => (each.purpose === "queue" && each.startsAtMs) || 0));
-  return hasRoom(shape, withReserved(loadAt(load, neededAtMs), reserved), index);
+  return withReserved(loadAt(load, neededAtMs), reserved);
 }
 
 /** Every reason why `hasRoom` is false. */
@@ -31,7 +51,8 @@ export function shortages(shape: Shape, load: NodeLoad, index?: number): Shortag
     const { label: dimension, unit } = DIMENSIONS[name];
     return { code: "amount", dimension, unit, needs: needed[name], has: freeAmount(load, name) };
   });
-  return [...ofAmounts, ...otherShortages(shape, load, index)];
+  const isNew = (other: Shortage): boolean => other.code !== "amount" || needed.ports <= freeAmount(load, "ports");
+  return [...ofAmounts, ...otherShortages(shape, load, index).filter(isNew)];
 }
 
 export function shortDimensions(shape: Shape, load: NodeLoad): DimensionName[] {
@@ -58,17 +79,32 @@ export function needsWhatIsStopping({ amounts, claims }: Resources, load: NodeLo
 }
 
 function otherShortages(shape: Shape, load: NodeLoad, index: number | undefined): Shortage[] {
-  const { volumes, drivers } = shape.requirements;
+  const { volumes, drivers, devices } = shape.requirements;
   const found = shape.staticPorts.length > 0 ? portCollisions(shape, load) : [];
   for (const name of volumes.length > 0 ? exclusiveVolumes(shape, index) : []) {
     if (load.committed.has(volumeClaim(name))) found.push({ code: "volume", name });
   }
+  if (devices.length > 0) found.push(...deviceShortages(devices, load));
+  if (load.node.dynamicPorts) found.push(...shortageInOwnRange(shape, load, load.node.dynamicPorts));
   // An engine that is down for a while must keep new work away without making running work misplaced.
   for (const name of drivers) {
     const state = own(load.node.drivers, name);
     if (state?.healthy === false) found.push({ code: "driver", name, description: state.description });
   }
   return found;
+}
+
+/** The amount of ports counts the static ones of the usual range only, so a node with its own range has to be searched. */
+function shortageInOwnRange(shape: Shape, { node, committed }: NodeLoad, { first, last }: PortRange): Shortage[] {
+  const needs = shape.dynamicPorts.length;
+  if (needs === 0) return [];
+  const addresses = [...new Set(shape.dynamicPorts.map((port) => addressFor(shape, port, node)))];
+  const taken = new Set([...node.reserved.ports, ...shape.staticPorts.map((port) => port.Value)]);
+  let has = 0;
+  for (let port = first; port <= last && has < needs; port++) {
+    if (!taken.has(port) && !addresses.some((address) => committed.has(portClaim(address, port)))) has++;
+  }
+  return has < needs ? [{ code: "amount", dimension: DIMENSIONS.ports.label, unit: "", needs, has }] : [];
 }
 
 function portCollisions(shape: Shape, { node, committed }: NodeLoad): Shortage[] {

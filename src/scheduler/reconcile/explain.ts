@@ -1,3 +1,4 @@
+import { deviceMisfits } from "../capacity/device-room.ts";
 import { JOB_TYPES } from "../../model/job/job-types.ts";
 import type { JobRecord } from "../../model/job-record.ts";
 import type { NodeFacts } from "../../model/node.ts";
@@ -60,7 +61,11 @@ function reasonsByNode(draft: Draft, next: Next): NodeReasons[] {
 function lackOfRoom(view: ClusterView, { demand, index, yieldsTo }: Next, load: NodeLoad): Reason[] {
   const lacking = shortages(demand, load, index);
   const ahead = view.ledger.reservations.on(load.node.id).filter(yieldsTo);
-  return lacking.length > 0 || hasRoomBeside(demand, load, ahead, index) ? lacking : [{ code: "reserved-for-queue" }];
+  if (lacking.length === 0 && !hasRoomBeside(demand, load, ahead, index)) return [{ code: "reserved-for-queue" }];
+  // That none is free goes without saying where the node has none that would do.
+  return lacking.filter(
+    ({ code }) => code !== "free-devices" || deviceMisfits(demand.requirements.devices, load.node).length === 0,
+  );
 }
 
 function unavailability(node: NodeFacts): string[] {

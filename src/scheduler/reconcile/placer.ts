@@ -145,6 +145,7 @@ export class Placer {
       ...defined({
         ports: grant.ports,
         cores: grant.cores,
+        devices: grant.devices,
         canary: placement.canary,
         disrupted: placement.disrupted,
         retries: placement.retries,

@@ -77,7 +77,8 @@ class Classifier {
     const neighbours = this.#staying.get(demand.version.id) ?? new Neighbours();
     this.#staying.set(demand.version.id, neighbours);
 
-    const options = { neighbours: stays ? neighbours : undefined, index: holder.index, ports: holder.ports };
+    const { index, ports, devices } = holder;
+    const options = { neighbours: stays ? neighbours : undefined, index, ports, devices };
     const misfit = firstMisfit(demand, node, options);
     if (!misfit && stays) neighbours.add(demand.distinct, node);
     return misfit;

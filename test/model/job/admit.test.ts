@@ -51,7 +51,6 @@ describe("warnings", () => {
   test.each<[string, Parts]>([
     ["Vault: no Vault is contacted", { task: { Vault: { Role: "web" } } }],
     ['waits for a node with "java"', { task: { Driver: "java", Config: { jar_path: "a.jar" } } }],
-    ["offers no devices", { task: { Resources: { Devices: [{ Name: "gpu" }] } } }],
     ["no CSI volumes", { group: { Volumes: { data: { Type: "csi", Source: "data" } } } }],
     ["Stagger: has no effect", { job: { Update: { Stagger: SECOND } } }],
     ["MBits: has no effect", { group: { Networks: [{ MBits: 10 }] } }],

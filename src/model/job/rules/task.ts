@@ -1,6 +1,7 @@
 import { DRIVER_NAMES, isDriverName } from "../drivers/capabilities.ts";
 import { CONFIG_SCHEMAS } from "../drivers/config-schemas.ts";
 import type { Job, Resources, Task, TaskGroup, WorkloadIdentity } from "../job.ts";
+import { checkDevice } from "./device.ts";
 import { checkArtifact, checkTemplate, TASK_FOLDER_DEPTH } from "./files.ts";
 import { checkSignal, checkStaysInAllocation } from "./names.ts";
 import { checkPlacement } from "./placement.ts";
@@ -15,7 +16,7 @@ export function checkTask(task: Task, group: TaskGroup, job: Job, report: Report
   }
   checkConfig(task, report);
   checkEnvironment(task, report);
-  checkResources(task.Resources, job, report.in("Resources"));
+  checkResources(task.Resources, report.in("Resources"));
   checkPlacement(task, job.Type, report);
   report.each("Constraints", task.Constraints, ({ Operand }, inConstraint) => {
     if (Operand.startsWith("distinct_")) inConstraint.error("Operand", `${Operand} belongs on a group or a job`);
@@ -54,14 +55,13 @@ function checkEnvironment({ Env }: Task, report: Report): void {
   }
 }
 
-function checkResources(resources: Resources, job: Job, report: Report): void {
+function checkResources(resources: Resources, report: Report): void {
   const { CPU, Cores, MemoryMB, MemoryMaxMB, Devices } = resources;
   if (CPU > 0 && Cores > 0) report.error("Cores", "a task asks for CPU or for Cores, not for both");
   if (CPU === 0 && Cores === 0) report.error("CPU", "must be at least 1");
   if (MemoryMaxMB > 0 && MemoryMaxMB < MemoryMB) report.error("MemoryMaxMB", `must be at least MemoryMB, ${MemoryMB}`);
-  report.each("Devices", Devices, (device, inDevice) => checkPlacement(device, job.Type, inDevice));
+  report.each("Devices", Devices, checkDevice);
 
-  if (Devices.length > 0) report.warn("Devices", "Drover's agent offers no devices, so the task waits");
   if (resources.DiskMB > 0) report.warn("DiskMB", "has no effect: set the size of the group's ephemeral_disk");
   if (resources.IOPS > 0) report.warn("IOPS", "has no effect: disk traffic is not scheduled");
 }
