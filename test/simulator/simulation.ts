@@ -22,6 +22,7 @@ import type { Witness } from "./world/agent.ts";
 import { CAPS_THEME, Capping } from "./world/capping.ts";
 import { SECOND_MS } from "./world/clock.ts";
 import { ControlPlane, HEARTBEAT_TTL_MS } from "./world/control-plane.ts";
+import { DEVICES_THEME, Equipment } from "./world/equipment.ts";
 import { FanOut } from "./world/fan-out.ts";
 import { lendAHand, vouchForHealth } from "./world/helping-hand.ts";
 import { Operator } from "./world/operator.ts";
@@ -38,8 +39,9 @@ const MAX_STEPS = {
   caps: 60_000,
   "fan-out": 60_000,
   pipeline: 50_000,
+  devices: 20_000,
 };
-const THEMES: { [Name in Scenario]?: Theme } = { caps: CAPS_THEME, pipeline: PIPELINE_THEME };
+const THEMES: { [Name in Scenario]?: Theme } = { caps: CAPS_THEME, pipeline: PIPELINE_THEME, devices: DEVICES_THEME };
 /** In a large run, the checks that read every record skip this many occasions on which little has happened. */
 const LARGE_RUN_STRIDE = 25;
 
@@ -171,6 +173,8 @@ export class Simulation {
     const capping = this.world.scenario === "caps" ? new Capping(this.world, this.operator) : undefined;
     this.operator.open();
     capping?.open();
+    const equipment = this.world.scenario === "devices" ? new Equipment(this.world, this.operator) : undefined;
+    equipment?.open();
     if (isLarge) await this.#upheavals();
     const pipeline = this.#after && new Pipeline(this.world, this.operator, this.#plane.storage);
     pipeline?.open();
@@ -183,6 +187,7 @@ export class Simulation {
       if (random.chance(0.3)) await this.#evaluateAll();
       this.operator.act();
       capping?.act();
+      equipment?.act();
       if (!this.#plane.isEmptied) pipeline?.act();
     }
   }

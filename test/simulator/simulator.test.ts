@@ -57,6 +57,12 @@ test("nothing starts before what it waits for", async () => {
   expect(covered).toEqual(expect.arrayContaining([...events, "fault: restart", "fault: restore"]));
 });
 
+test("no core or device is given out twice", async () => {
+  const covered = await runSeeds(1, 25, (seed) => Simulation.run(seed, { scenario: "devices" }));
+  const events = ["allocations given devices", "allocations given devices by preemption", "devices: failed"];
+  expect(covered).toEqual(expect.arrayContaining([...events, "migrations", "fault: restart", "fault: restore"]));
+});
+
 test.each([
   ["ordinary", 121, 135],
   ["queue", 21, 24],

@@ -22,11 +22,12 @@ const devicesSketchSchema = z.strictObject({
 
 const devicesSchema = z
   .array(devicesSketchSchema)
-  .transform((sketches) =>
-    sketches.map(({ count, ...group }, position) => {
-      const instances = Array.from({ length: count }, (_, index) => ({ id: `${group.type}-${position}-${index}` }));
-      return { ...group, instances };
-    }),
+  .transform(
+    (sketches): z.input<typeof deviceGroupsSchema> =>
+      sketches.map(({ count, ...group }, position) => {
+        const instances = Array.from({ length: count }, (_, index) => ({ id: `${group.type}-${position}-${index}` }));
+        return { ...group, instances };
+      }),
   )
   .pipe(deviceGroupsSchema);
 

@@ -1,4 +1,3 @@
-import { deviceMisfits } from "../capacity/device-room.ts";
 import { JOB_TYPES } from "../../model/job/job-types.ts";
 import type { JobRecord } from "../../model/job-record.ts";
 import type { NodeFacts } from "../../model/node.ts";
@@ -13,6 +12,7 @@ import { compareNodes } from "../allocate/score.ts";
 import { Search } from "../allocate/search.ts";
 import type { ClusterView } from "../allocate/view.ts";
 import type { Demand } from "../capacity/demand.ts";
+import { deviceMisfits } from "../capacity/device-room.ts";
 import type { NodeLoad } from "../capacity/node-load.ts";
 import { hasRoomBeside, shortages } from "../capacity/room.ts";
 import { JobSlots } from "../slots/job-slots.ts";

@@ -2,6 +2,7 @@ import type { Allocation } from "../../../src/model/allocation.ts";
 import type { Node } from "../../../src/model/node.ts";
 import type { World } from "../world/world.ts";
 import type { Decision } from "./decision.ts";
+import { isEquipped } from "./devices.ts";
 import * as scene from "./scene.ts";
 
 const { nameOf } = scene;
@@ -22,6 +23,9 @@ export function checkPlacements(world: World, decision: Decision) {
     world.demand(scene.isOpen(node), "rule 2", () => `${nameOf(alloc)} is placed on a node that takes no new work`);
     const lacking = scene.shortfall(node, decision.tenantsOf(node, yielding));
     world.demand(!lacking, "capacity", () => `${nameOf(alloc)} overcommits its node's ${lacking}`);
+    if (alloc.devices) world.count(`allocations given devices${alloc.preempted ? " by preemption" : ""}`);
+    const hasItsDevices = isEquipped({ group: spec.group, devices: alloc.devices }, node.devices);
+    world.demand(hasItsDevices, "capacity", () => `${nameOf(alloc)} is given the wrong devices`);
 
     const asPlaced = decision.asPlaced(alloc);
     checkPredecessor(world, decision, asPlaced);

@@ -1,9 +1,11 @@
 // The checks' own reading of the records. Nothing here comes from the scheduler: it is slow, plain and separate.
+
 import type { Allocation } from "../../../src/model/allocation.ts";
 import type { Constraint, Job, TaskGroup } from "../../../src/model/job/job.ts";
 import type { JobRecord } from "../../../src/model/job-record.ts";
 import type { Node } from "../../../src/model/node.ts";
 import type { Tables } from "../../../src/region/state/tables.ts";
+import { deviceIdsOf, hasDevicesFor, hasDevicesLeft } from "./devices.ts";
 
 /** One group of one version of a job. */
 export interface Spec {
@@ -54,6 +56,7 @@ export function suits({ job, group }: Spec, node: Node) {
     (job.Datacenters.includes("*") || job.Datacenters.includes(node.datacenter)) &&
     [...job.Constraints, ...group.Constraints].every((rule) => isDistinct(rule) || holds(rule)) &&
     group.Tasks.every((task) => task.Driver in node.drivers) &&
+    hasDevicesFor(group, node.devices) &&
     Object.values(group.Volumes).every(hasVolume)
   );
 }
@@ -64,15 +67,17 @@ export function whatTasksSee({ job, group }: Spec) {
   return JSON.stringify([tasks, job.Meta, group.Networks, group.EphemeralDisk, group.Volumes]);
 }
 
-/** One user of a machine: a group, with the ports and cores that it has or wants. */
+/** One user of a machine: a group, with the ports, cores and devices that it has or wants. */
 export interface Tenant {
   readonly group: TaskGroup;
   readonly ports?: readonly { readonly value: number }[];
   readonly cores?: Allocation["cores"];
+  readonly devices?: Allocation["devices"];
 }
 
 /** What a machine lacks to hold all these at once, if anything. */
-export function shortfall({ capacity, reserved }: Pick<Node, "capacity" | "reserved">, tenants: readonly Tenant[]) {
+export function shortfall(node: Pick<Node, "capacity" | "reserved" | "devices">, tenants: readonly Tenant[]) {
+  const { capacity, reserved } = node;
   const left = {
     memory: capacity.memoryMb - reserved.memoryMb,
     cpu: capacity.cpuMhz - reserved.cpuMhz,
@@ -88,6 +93,8 @@ export function shortfall({ capacity, reserved }: Pick<Node, "capacity" | "reser
     for (const { value } of ports) claims.push(`port ${value}`);
     for (const core of Object.values(cores).flat()) claims.push(`core ${core}`);
   }
+  for (const id of tenants.flatMap(deviceIdsOf)) claims.push(`device ${id}`);
+  if (!hasDevicesLeft(tenants, node.devices)) return "devices";
   const exhausted = Object.entries(left).find(([, amount]) => amount < 0)?.[0];
   return exhausted ?? claims.find((claim, position) => claims.indexOf(claim) < position);
 }
@@ -182,7 +189,12 @@ export class Scene {
   tenantsOf(node: Node, leavingIds: readonly (string | undefined)[]): Tenant[] {
     return this.on(node.id)
       .filter((alloc) => isMeantToRun(alloc) && !leavingIds.includes(alloc.id))
-      .map((alloc) => ({ group: this.pinned(alloc).group, ports: alloc.ports, cores: alloc.cores }));
+      .map((alloc) => ({
+        group: this.pinned(alloc).group,
+        ports: alloc.ports,
+        cores: alloc.cores,
+        devices: alloc.devices,
+      }));
   }
 
   /** Whether one more of the group on the node keeps the job's distinctness, among these allocations. */

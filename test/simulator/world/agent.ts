@@ -123,7 +123,7 @@ export class Agent {
   }
 
   #identity() {
-    return JSON.stringify([this.fingerprint.pool, this.fingerprint.datacenter, this.#boots]);
+    return JSON.stringify([this.fingerprint.pool, this.fingerprint.datacenter, this.fingerprint.devices, this.#boots]);
   }
 
   /** It takes the part of the Worker too, which reads the former node, and finds that an earlier boot no longer polls. */

@@ -54,11 +54,11 @@ export function declarationOf(run: Run): Declared {
     diskReceived,
   } as const;
   if (hasEnded(run) && !hasKeptDisk(run)) return past;
-  const { jobVersion, revision, ports, cores, hasSlotDisk = false } = assignment;
+  const { jobVersion, revision, ports, cores, devices, hasSlotDisk = false } = assignment;
   const state = { hasExited: hasEnded(run), diskBytes: hasKeptDisk(run) ? 1 : null };
   return {
     ...past,
-    presence: { jobVersion, revision, ports, cores, hasSlotDisk, ...state } as Declared["presence"],
+    presence: { jobVersion, revision, ports, cores, devices, hasSlotDisk, ...state } as Declared["presence"],
   };
 }
 

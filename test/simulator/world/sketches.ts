@@ -45,6 +45,15 @@ const GROUP_TRAITS = {
   driver: () => "docker",
   memory: (random: Random) => random.pick([200, 400, 700]),
   cores: () => 1,
+  devices: (random: Random) => ({
+    Count: random.pick([1, 1, 2]),
+    ...random.pick<object>([
+      { Name: "gpu" },
+      { Name: "nvidia/gpu", Affinities: [{ LTarget: "${device.model}", Operand: "=", RTarget: "large", Weight: 50 }] },
+      { Name: "nvidia/gpu", Constraints: [{ LTarget: "${device.attr.memory}", Operand: ">", RTarget: "20 GiB" }] },
+      { Name: "nvidia/gpu/small" },
+    ]),
+  }),
   killTimeout: (random: Random) => random.between(1, 20) * SECOND_NS,
   constraints: placements,
   affinities: (random: Random) => [{ ...rack("=", random.pick(RACKS)), Weight: random.pick([-50, 80]) }],
@@ -77,7 +86,8 @@ type Drawn<Traits extends Record<string, (random: Random) => unknown>> = {
 };
 type GroupSketch = Drawn<typeof GROUP_TRAITS>;
 
-export const TRAITS = [...Object.keys(JOB_TRAITS), ...Object.keys(GROUP_TRAITS)];
+/** Those that any run may draw. Only the scenario of that name has nodes with devices. */
+export const TRAITS = Object.keys({ ...JOB_TRAITS, ...GROUP_TRAITS }).filter((trait) => trait !== "devices");
 
 export interface JobSketch extends Drawn<typeof JOB_TRAITS> {
   readonly id: string;
@@ -147,7 +157,11 @@ function buildGroup({ type, scale = 1, sidecars = 0 }: JobSketch, group: GroupSk
     Config: driver === "docker" ? { image: "app" } : { command: "app" },
     Env: { BUILD: group.build, TEMPER: group.temper },
     KillTimeout: group.killTimeout,
-    Resources: { MemoryMB: group.memory ?? 100, ...(group.cores ? { Cores: group.cores } : { CPU: 200 }) },
+    Resources: {
+      MemoryMB: group.memory ?? 100,
+      Devices: group.devices && [group.devices],
+      ...(group.cores ? { Cores: group.cores } : { CPU: 200 }),
+    },
   };
   const sidecar = { Driver: "raw_exec", Config: { command: "helper" }, Resources: { MemoryMB: 16, CPU: 50 } };
   return {

@@ -30,8 +30,8 @@ export interface Violation {
 
 export type Tracer = (line: string) => void;
 
-/** A few nodes and any job; hundreds of nodes; more batch jobs than a few nodes can run; caps; a tail; or `after` blocks. */
-export const SCENARIOS = ["ordinary", "large", "queue", "caps", "fan-out", "pipeline"] as const;
+/** A few nodes and any job; hundreds of nodes; more batch jobs than a few nodes can run; caps; a tail; `after`; GPUs. */
+export const SCENARIOS = ["ordinary", "large", "queue", "caps", "fan-out", "pipeline", "devices"] as const;
 export type Scenario = (typeof SCENARIOS)[number];
 
 /** Traits of jobs and deeds of the operator that are of interest together. */
