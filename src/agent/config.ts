@@ -1,16 +1,7 @@
 import type { DrainSpec } from "../model/node.ts";
 import type { NodeFingerprint } from "../model/protocol/registration.ts";
 import type { Transport } from "./control/link.ts";
-
-export interface DockerSettings {
-  /** `DOCKER_HOST`, or null for the usual sockets. */
-  readonly host: string | null;
-  readonly allowPrivileged: boolean;
-  /** Whether a task may mount paths from outside its allocation's folder. */
-  readonly allowHostPaths: boolean;
-  /** What `cap_add` may name beyond the ordinary ones. */
-  readonly allowedCapabilities: readonly string[];
-}
+import type { ContainerSettings } from "./drivers/container/settings.ts";
 
 /** Which drivers are on, where none is named. */
 export interface DriverRules {
@@ -47,7 +38,8 @@ export interface AgentConfig {
   readonly dynamicPorts: NodeFingerprint["dynamicPorts"];
   readonly hostNetworks: NodeFingerprint["hostNetworks"];
   readonly hostVolumes: NodeFingerprint["hostVolumes"];
-  readonly docker: DockerSettings;
+  readonly docker: ContainerSettings;
+  readonly podman: ContainerSettings;
   /** How many finished allocations keep their folders, and so their logs. */
   readonly keptAllocations: number;
   /** Their folders go once more of the disk than this is in use. */

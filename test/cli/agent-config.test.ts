@@ -163,3 +163,33 @@ test("an agent takes the file, with its flags over it", async () => {
     await cluster.stop();
   }
 });
+
+test("each container plugin has its own settings, and the flags speak for both", async () => {
+  const { docker, podman } = await config(
+    `client { servers = ["https://drover.example.com"] }
+    plugin "docker" {
+      config {
+        allow_privileged = true
+        allow_runtimes   = ["runsc"]
+        auth { helper = "ecr-login" }
+        gc { image_delay = "1h" }
+        logging {
+          type = "journald"
+          config { tag = "t" }
+        }
+      }
+    }
+    plugin "nomad-driver-podman" {
+      config {
+        socket_path = "unix://run/user/7/podman.sock"
+        volumes { selinuxlabel = "z" }
+      }
+    }`,
+    { dockerAllowHostPaths: true, dockerAllowRuntime: ["kata"] },
+  );
+  expect(docker).toMatchObject({ allowPrivileged: true, allowHostPaths: true, allowedRuntimes: ["runsc", "kata"] });
+  expect(docker).toMatchObject({ authHelper: "ecr-login", imageDelayMs: 3_600_000, selinuxLabel: "" });
+  expect(docker.logging).toEqual({ type: "journald", config: { tag: "t" } });
+  expect(podman).toMatchObject({ allowPrivileged: false, allowHostPaths: true, imageDelayMs: 180_000 });
+  expect(podman).toMatchObject({ host: "unix:///run/user/7/podman.sock", selinuxLabel: "z" });
+});

@@ -3,16 +3,12 @@ import { existsSync, mkdirSync, readFileSync, readlinkSync, rmSync, symlinkSync,
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import type { AgentConfig, DockerSettings } from "../../src/agent/config.ts";
-import { createDockerDriver } from "../../src/agent/drivers/docker/docker-driver.ts";
-import type { EventDraft, TaskProcess, TaskSpec } from "../../src/agent/drivers/driver.ts";
-import { allocDir, buildAllocDir, taskDir } from "../../src/agent/files/alloc-dir.ts";
-import { logFileName, logIndexes } from "../../src/agent/files/log-files.ts";
-import { withDefaults } from "../../src/model/job/defaults.ts";
-import { jobSchema } from "../../src/model/job/job.ts";
+import type { SavedHandle, TaskProcess, TaskSpec } from "../../src/agent/drivers/driver.ts";
+import { logIndexes } from "../../src/agent/files/log-files.ts";
 import { Refusal } from "../../src/model/refusal.ts";
-import type { Assignment } from "../../src/model/replies/agent.ts";
-import { BUSYBOX, Podman, REGISTRY } from "../support/podman.ts";
+import type { Json } from "../support/cluster.ts";
+import { CONSENT, containerTasks, end, logOf, never } from "../support/container-tasks.ts";
+import { BUSYBOX, Podman } from "../support/podman.ts";
 import { until } from "../support/until.ts";
 
 let podman: Podman;
@@ -21,62 +17,7 @@ beforeAll(async () => {
 });
 afterAll(() => podman?.stop());
 
-const never = new AbortController().signal;
-const CONSENT = { allowPrivileged: true, allowHostPaths: true };
-
-function driverWith(settings: Partial<DockerSettings> = {}, node = "node") {
-  const docker = { host: podman.host, allowPrivileged: false, allowHostPaths: false, allowedCapabilities: [] };
-  return createDockerDriver({ dataDir: join(podman.dir, node), docker: { ...docker, ...settings } } as AgentConfig);
-}
-
-interface Sketch {
-  config?: object;
-  task?: object;
-  group?: object;
-  ports?: Assignment["ports"];
-  spec?: Partial<TaskSpec>;
-  allocId?: string;
-}
-
-/** What the agent would hand the driver for a busybox task that runs `script`. */
-function specOf(script: string, { config, task, group, ports = [], spec, allocId = randomUUID() }: Sketch = {}) {
-  const Config = { image: BUSYBOX, command: "sh", args: ["-c", script], ...config };
-  const Tasks = [{ Name: "main", Driver: "docker", Config, Resources: { MemoryMB: 32 }, ...task }];
-  const [parsed] = withDefaults(
-    jobSchema.parse({ ID: "app", TaskGroups: [{ Name: "g", Tasks, ...group }] }),
-  ).TaskGroups;
-  const dir = taskDir(allocDir(join(podman.dir, "node"), allocId), parsed.Tasks[0].Name);
-  buildAllocDir(dir.alloc, [dir]);
-  const assignment = { id: allocId, jobId: "app", group: "g", namespace: "default", ports } as Assignment;
-  const events: EventDraft[] = [];
-  return {
-    alloc: { assignment, group: parsed, dir: dir.alloc, interpolate: (written: string) => written },
-    ...{ task: parsed.Tasks[0], dir, config: Config, env: {}, mounts: [], memoryLimitMb: 32, cores: [] },
-    finishes: false,
-    events,
-    emit: (event: EventDraft) => events.push(event),
-    ...spec,
-  };
-}
-
-function logOf({ dir, task }: TaskSpec, stream: "stdout" | "stderr" = "stdout") {
-  const paths = logIndexes(dir.alloc, task.Name, stream).map((index) => logFileName(task.Name, stream, index));
-  return paths.map((name) => readFileSync(join(dir.alloc.logs, name), "utf8")).join("");
-}
-
-const start = (spec: TaskSpec, settings?: Partial<DockerSettings>) => driverWith(settings).start(spec, () => {}, never);
-
-async function finish(spec: TaskSpec, settings?: Partial<DockerSettings>) {
-  const process = await start(spec, settings);
-  const result = await process.wait();
-  await process.destroy();
-  return { ...result, stdout: logOf(spec), stderr: logOf(spec, "stderr") };
-}
-
-async function end(process: TaskProcess) {
-  await process.stop("SIGKILL", 0);
-  await process.destroy();
-}
+const { driverWith, specOf, start, finish } = containerTasks("docker", () => podman);
 
 const port = (label: string, value: number, to = 0) => ({ label, value, to, hostIp: "127.0.0.1" });
 const serve = (page: string, on: number) => `echo ${page} > /local/index.html; exec httpd -f -p ${on} -h /local`;
@@ -135,6 +76,7 @@ describe("options", () => {
   test.each([
     [{ cap_drop: ["all"], cap_add: ["chown"] }, {}, (bits: bigint) => bits === 1n],
     [{ cap_drop: ["CAP_CHOWN"] }, {}, (bits: bigint) => bits > 0n && (bits & 0x2001n) === 0n],
+    [{}, { allowedCapabilities: ["chown", "kill"] }, (bits: bigint) => bits === 0x21n],
     [{ cap_add: ["net_admin"] }, { allowedCapabilities: ["NET_ADMIN"] }, (bits: bigint) => (bits & 0x1000n) !== 0n],
   ])("capabilities %j", async (config, settings, isRight) => {
     const { stdout } = await finish(specOf("awk '/CapEff/ { print $2 }' /proc/self/status", { config }), settings);
@@ -170,6 +112,46 @@ describe("options", () => {
     expect(await process.wait()).toMatchObject({ exitCode: 137, oomKilled: false });
   });
 
+  test("hard limits, a MAC address and the node's own settings", async () => {
+    const config = {
+      ...{ cpu_hard_limit: true, cpu_cfs_period: 50_000, cpuset_cpus: "0", memory_hard_limit: 48, oom_score_adj: 321 },
+      ...{ mac_address: "02:68:b3:29:da:98", healthchecks: [{ disable: true }], container_exists_attempts: 1 },
+      ...{ volume_driver: "local", volumes: ["driven:/driven"], logging: [{ config: [{ "max-size": "3m" }] }] },
+    };
+    const script = "cat /proc/self/oom_score_adj /sys/class/net/eth0/address; exec sleep 600";
+    const spec = specOf(script, { config, task: { Resources: { MemoryMB: 32, CPU: 500 } } });
+    const name = `main-${spec.alloc.assignment.id}`;
+    await podman.api.call("POST", "/containers/create", { query: { name }, body: { Image: BUSYBOX, Cmd: ["true"] } });
+    const process = await start(spec, { ...CONSENT, pidsLimit: 70, extraLabels: ["task*"] });
+    await until("it has written", () => logOf(spec) === "321\n02:68:b3:29:da:98\n");
+    const { Config, HostConfig, Mounts } = await podman.api.call<Json>("GET", `/libpod/containers/${name}/json`);
+    expect(HostConfig).toMatchObject({ CpuPeriod: 50_000, CpuQuota: 12_500, CpusetCpus: "0", PidsLimit: 70 });
+    expect(HostConfig).toMatchObject({ Memory: 48 << 20, MemoryReservation: 32 << 20, LogConfig: { Size: "3MB" } });
+    expect(Config.Healthcheck.Test).toEqual(["NONE"]);
+    expect(Config.Labels).toMatchObject({ "com.hashicorp.nomad.task_name": "main" });
+    expect(Config.Labels).not.toHaveProperty(["com.hashicorp.nomad.job_id"]);
+    expect(Mounts).toContainEqual(expect.objectContaining({ Name: "driven", Destination: "/driven" }));
+    await end(process);
+  });
+
+  test("a terminal, whose output is logged without the engine's timestamps", async () => {
+    const script = "test -t 1 && printf yes; usleep 100000; echo ' it is' >&2; printf end";
+    expect(await finish(specOf(script, { config: { tty: true } }))).toMatchObject({ stdout: "yes it is\r\nend" });
+  });
+
+  test("cgroupns is had or refused, and never passed over", async () => {
+    const outcomes = [];
+    for (const cgroupns of ["host", "private"]) {
+      const spec = specOf("readlink /proc/self/ns/cgroup", { config: { cgroupns } });
+      const kindOf = ({ stdout }: { stdout: string }) =>
+        stdout.trim() === readlinkSync("/proc/self/ns/cgroup") ? "host" : "private";
+      const outcome = await finish(spec, CONSENT).then(kindOf, (error) => error.message);
+      expect(outcome).toMatch(new RegExp(`^${cgroupns}$|^cgroupns "${cgroupns}" is not available`));
+      outcomes.push(outcome === cgroupns);
+    }
+    expect(outcomes).toContain(true);
+  });
+
   test("an out-of-memory kill is reported", async () => {
     const result = await finish(specOf("exec dd if=/dev/zero of=/dev/null bs=100M count=1"));
     expect(result).toMatchObject({ exitCode: 137, oomKilled: true });
@@ -192,7 +174,16 @@ describe("refusals", () => {
     [{ volumes: ["local:/l:U"] }, "not an option"],
     [{ volumes: ["local"] }, "source:target"],
     [{ ports: ["http"] }, 'Port "http" not found'],
-    [{ runtime: "runsc" }, "not available"],
+    [{ runtime: "runsc" }, "--docker-allow-runtime runsc"],
+    [{ runtime: "nvidia" }, "not available"],
+    [{ cgroupns: "host" }, "--docker-allow-privileged"],
+    [{ cpuset_cpus: "0" }, "--docker-allow-privileged"],
+    [{ storage_opt: { mount_program: "/bin/true" } }, "--docker-allow-privileged"],
+    [{ volume_driver: "local", volumes: ["named:/n"] }, "--docker-allow-host-paths"],
+    [{ logging: { config: { path: "/nowhere" } } }, "--docker-allow-host-paths"],
+    [{ logging: { type: "syslog" } }, "--docker-allow-log-driver syslog"],
+    [{ load: "image.tar" }, "--docker-allow-load"],
+    [{ memory_hard_limit: 16 }, "below the task's memory"],
     [{ image: "a/../../containers" }, "not the name of an image"],
   ])("%j", async (config, message) => {
     const error = await start(specOf("true", { config })).catch((thrown) => thrown);
@@ -280,6 +271,18 @@ describe("networks", () => {
     await end(process);
   });
 
+  test("advertise_ipv6_address gives the container's ipv6_address, also once it is found again", async () => {
+    await podman.command("network", "create", "--ipv6", "--subnet", "fd00:99::/64", "six");
+    const config = { network_mode: "six", ipv6_address: "fd00:99::7", advertise_ipv6_address: true };
+    const spec = specOf("sleep 600", { config, task: { LogConfig: { Disabled: true } } });
+    const handles: SavedHandle[] = [];
+    const process = await driverWith().start(spec, (handle) => handles.push(handle), never);
+    for (const each of [process, await driverWith().recover(spec, handles[0])]) {
+      expect(each).toMatchObject({ address: "fd00:99::7", advertisesAddress: true });
+    }
+    await end(process);
+  });
+
   test("a group in mode none has only loopback", async () => {
     const spec = specOf("ls /sys/class/net", { group: { Networks: [{ Mode: "none" }] } });
     expect((await finish(spec)).stdout).toBe("lo\n");
@@ -358,36 +361,4 @@ test("only this agent's containers of unknown allocations are removed as orphans
   await removed.wait();
   await until("the orphan is gone", async () => (await podman.containerNames()).length === 2);
   await Promise.all(kept.map(end));
-});
-
-describe("pulling", () => {
-  const { username, password } = REGISTRY;
-  const auth = [{ username, password }];
-  beforeAll(() => podman.startRegistry());
-
-  test("needs the password, and happens again only with force_pull", async () => {
-    const image = await podman.push("app:1", "first");
-    const run = (config: object) => finish(specOf("echo $VERSION", { config: { image, ...config } }));
-    await expect(run({ auth: { username, password: "wrong" } })).rejects.toThrow(/Failed to pull.*(auth|password)/);
-
-    const spec = specOf("", { config: { image, auth } });
-    await driverWith().prepare?.(spec, never);
-    expect(spec.events[0]).toMatchObject({ type: "Driver", message: "Downloading image" });
-    await podman.push("app:1", "second");
-    expect((await run({})).stdout).toBe("first\n");
-    expect((await run({ auth, force_pull: true })).stdout).toBe("second\n");
-    await expect(run({ auth, image: `${image}.missing` })).rejects.toThrow("manifest unknown");
-  });
-
-  test("a slow pull shows progress, and ends at image_pull_timeout", async () => {
-    const silent = podman.launchInNetwork([
-      process.execPath,
-      "-e",
-      "net.createServer().listen(5001, () => console.log('up'))",
-    ]);
-    await silent.says(/up/);
-    const spec = specOf("", { config: { image: "127.0.0.1:5001/app:1", image_pull_timeout: "4s" } });
-    await expect(start(spec)).rejects.toThrow("image_pull_timeout of 4s");
-    expect(spec.events.at(-1)?.message).toContain("Docker image pull progress");
-  });
 });

@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import { copyFileSync, mkdirSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { hashSync } from "bcryptjs";
-import { Engine } from "../../src/agent/drivers/docker/engine.ts";
+import { Engine } from "../../src/agent/drivers/container/engine.ts";
 import { killAll } from "./processes.ts";
 import { Program, run, temporaryFolder } from "./programs.ts";
 import { until } from "./until.ts";

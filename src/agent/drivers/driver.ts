@@ -53,6 +53,8 @@ export interface TaskSpec {
   readonly memoryLimitMb: number | null;
   /** Reserved core ids; empty if the task asked for `cpu`. */
   readonly cores: readonly number[];
+  /** How much of the node's `cpu` one core stands for. */
+  readonly mhzPerCore: number;
   /** It is meant to finish, so its exit code says whether its work is done. */
   readonly finishes: boolean;
   emit(event: EventDraft): void;
@@ -97,6 +99,8 @@ export interface ExecSession {
 export interface TaskProcess {
   /** The container's own address, for `address_mode = "driver"`. */
   readonly address: string | null;
+  /** Whether `address_mode = "auto"` means that address too. */
+  readonly advertisesAddress?: boolean;
   /** Ports inside the container by label, where the driver's own options override the group's `to`. */
   readonly portMap?: Readonly<Record<string, number>>;
   /** Whether it ran at the moment when it was started or found again. */

@@ -5,7 +5,11 @@ import type { Driver, DriverEntry } from "./driver.ts";
 const DRIVERS: Record<DriverName, DriverEntry> = {
   docker: {
     onByDefault: true,
-    load: async (config) => (await import("./docker/docker-driver.ts")).createDockerDriver(config),
+    load: async (config) => (await import("./container/docker-driver.ts")).createDockerDriver(config),
+  },
+  podman: {
+    onByDefault: true,
+    load: async (config) => (await import("./container/podman-driver.ts")).createPodmanDriver(config),
   },
   raw_exec: { onByDefault: false, load: async () => (await import("./raw-exec/driver.ts")).rawExec },
 };
@@ -20,7 +24,7 @@ function isEnabled(name: DriverName, { drivers, driverRules }: AgentConfig): boo
 export async function loadDrivers(config: AgentConfig): Promise<Map<string, Driver>> {
   const unknown = config.drivers.find((name) => !isDriverName(name));
   if (unknown !== undefined) {
-    throw new Error(`there is no driver "${unknown}"; the drivers are ${DRIVER_NAMES.join(" and ")}`);
+    throw new Error(`there is no driver "${unknown}"; the drivers are ${DRIVER_NAMES.join(", ")}`);
   }
   const drivers = new Map<string, Driver>();
   for (const name of DRIVER_NAMES) {

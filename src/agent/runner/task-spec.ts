@@ -44,6 +44,7 @@ function memoryLimitOf({ task, alloc }: TaskHandle): number | null {
 
 export function taskSpecOf(handle: TaskHandle): TaskSpec {
   const { task, dir, alloc } = handle;
+  const { capacity } = alloc.node.fingerprint;
   const env = handle.env();
   const lookup = lookupIn(alloc.node, new Map(Object.entries(env)));
   return {
@@ -58,6 +59,7 @@ export function taskSpecOf(handle: TaskHandle): TaskSpec {
     },
     memoryLimitMb: memoryLimitOf(handle),
     cores: coresOf(handle),
+    mhzPerCore: capacity.cpuMhz / capacity.cores,
     finishes: !isMeantToLast(handle, alloc.job),
     emit: (event) => handle.emit(event),
   };

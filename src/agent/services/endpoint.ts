@@ -15,6 +15,8 @@ export interface Addressing {
   readonly ports: readonly AllocatedPort[];
   /** Null for tasks that use the host's network. */
   readonly inner: InnerNetwork | null;
+  /** Whether the mode `auto` means that network, and not the host's. */
+  readonly advertisesInner?: boolean;
 }
 
 export interface Endpoint {
@@ -35,7 +37,8 @@ export function resolveEndpoint({ mode, portLabel, address }: EndpointRequest, a
   const { nodeAddress, ports, inner } = addressing;
   const allocated = ports.find(({ label }) => label === portLabel);
   const hostPort = allocated?.value ?? literalPort(portLabel);
-  if (mode === "auto" || mode === "host" || inner === null) {
+  const isOnHost = mode === "auto" ? address !== "" || !addressing.advertisesInner : mode === "host";
+  if (isOnHost || inner === null) {
     return { address: address || allocated?.hostIp || nodeAddress, port: hostPort };
   }
 

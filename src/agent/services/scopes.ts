@@ -21,15 +21,20 @@ export function groupScope(alloc: AllocHandle, awaited: ReadonlySet<string>): Se
 export function taskScope(task: TaskHandle): ServiceScope {
   const group = groupScope(task.alloc, new Set());
   const ownPorts = task.alloc.assignment.ports.filter((port) => port.task === task.name);
-  const { address, portMap = {} } = task.process ?? {};
+  const { address, advertisesAddress, portMap = {} } = task.process ?? {};
   const addressing: Addressing = {
     ...group.addressing,
     ports: [...ownPorts, ...group.addressing.ports],
-    inner: address ? { ipv4: address, ipv6: "", portMap: new Map(Object.entries(portMap)) } : group.addressing.inner,
+    inner: address ? { ...byFamily(address), portMap: new Map(Object.entries(portMap)) } : group.addressing.inner,
+    advertisesInner: advertisesAddress,
   };
   const interpolate = (text: string): string => task.interpolate(text);
   const isAway = (): boolean => task.restarting || task.process === null;
   return { ...group, task: task.name, services: task.task.Services, addressing, interpolate, isAway };
+}
+
+function byFamily(address: string): Pick<InnerNetwork, "ipv4" | "ipv6"> {
+  return address.includes(":") ? { ipv4: "", ipv6: address } : { ipv4: address, ipv6: "" };
 }
 
 function groupNetwork({ network }: AllocHandle): InnerNetwork | null {

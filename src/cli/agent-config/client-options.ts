@@ -1,7 +1,6 @@
 // The map `client.options`, whose values are all text.
 import { MACHINE_SETTING } from "../../agent/drivers/raw-exec/launch.ts";
-import { asBool, asString } from "../../hcl/values/value.ts";
-import { allowedCapabilities } from "./plugins/docker.ts";
+import { DOCKER_OPTIONS } from "./plugins/containers.ts";
 import { driverSwitch } from "./plugins/driver-switch.ts";
 import { option, refusedIf, restriction, type Settings } from "./settings.ts";
 import { asNames } from "./values.ts";
@@ -25,9 +24,5 @@ export const CLIENT_OPTIONS: Settings = {
   "user.denylist": deniedUsers,
   "user.blacklist": deniedUsers,
   "user.checked_drivers": deniedUsers,
-  "docker.endpoint": option("dockerEndpoint", asString),
-  "docker.privileged.enabled": option("dockerAllowPrivileged", asBool),
-  "docker.volumes.enabled": option("dockerAllowHostPaths", asBool),
-  "docker.caps.allowlist": allowedCapabilities,
-  "docker.caps.whitelist": allowedCapabilities,
+  ...DOCKER_OPTIONS,
 };

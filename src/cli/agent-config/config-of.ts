@@ -5,6 +5,7 @@ import { toMs } from "../../model/job/duration.ts";
 import { USUAL_DYNAMIC_PORTS } from "../../model/protocol/registration.ts";
 import { Failure } from "../failure.ts";
 import { findAddress } from "./addresses.ts";
+import { containerSettingsOf } from "./container-settings.ts";
 import type { AgentOptions } from "./options.ts";
 
 function addressOf(written: string): string {
@@ -83,12 +84,7 @@ export function configOf(options: AgentOptions): AgentConfig {
     dynamicPorts: dynamicPortsOf(options),
     hostNetworks: mapValues(options.hostNetwork, addressOf),
     hostVolumes: mapValues(options.hostVolume, hostVolumeOf),
-    docker: {
-      host: options.dockerEndpoint || process.env.DOCKER_HOST || null,
-      allowPrivileged: options.dockerAllowPrivileged ?? false,
-      allowHostPaths: options.dockerAllowHostPaths ?? false,
-      allowedCapabilities: options.dockerAllowCap ?? [],
-    },
+    ...containerSettingsOf(options),
     keptAllocations: options.keepAllocations,
     fullDiskPercent: { bytes: options.gcDiskPercent ?? 100, inodes: options.gcInodePercent ?? 100 },
     drainOnShutdown: shutdownDrainOf(options),

@@ -1,4 +1,5 @@
 import type { Transport } from "../../agent/control/link.ts";
+import type { ContainerSettings } from "../../agent/drivers/container/settings.ts";
 
 /** What the flags and the configuration files say. Those that have a flag bear its name. */
 export interface AgentOptions {
@@ -25,7 +26,10 @@ export interface AgentOptions {
   hostNetwork?: Record<string, string>;
   dockerAllowPrivileged?: boolean;
   dockerAllowHostPaths?: boolean;
+  dockerAllowLoad?: boolean;
   dockerAllowCap?: string[];
+  dockerAllowRuntime?: string[];
+  dockerAllowLogDriver?: string[];
   keepAllocations: number;
   drainOnShutdown?: number;
   ephemeral?: boolean;
@@ -35,7 +39,8 @@ export interface AgentOptions {
   allowedDrivers?: string[];
   deniedDrivers?: string[];
   driverSwitches?: Record<string, boolean>;
-  dockerEndpoint?: string;
+  docker?: Partial<ContainerSettings>;
+  podman?: Partial<ContainerSettings>;
   /** By the name of the host network that reserves them. */
   networkReservedPorts?: Record<string, number[]>;
   minDynamicPort?: number;

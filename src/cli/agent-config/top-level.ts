@@ -2,7 +2,7 @@ import { asBool, asString } from "../../hcl/values/value.ts";
 import { own } from "../../model/own.ts";
 import { nodeFingerprintSchema } from "../../model/protocol/registration.ts";
 import { CLIENT } from "./client.ts";
-import { DOCKER } from "./plugins/docker.ts";
+import { DOCKER, PODMAN } from "./plugins/containers.ts";
 import { RAW_EXEC } from "./plugins/raw-exec.ts";
 import { allUnused, block, each, option, type Setting, type Settings, unused } from "./settings.ts";
 import { textThat } from "./values.ts";
@@ -10,6 +10,8 @@ import { textThat } from "./values.ts";
 /** What each plugin's `config` block takes. */
 const PLUGINS: Readonly<Record<string, Settings>> = {
   docker: DOCKER,
+  "nomad-driver-podman": PODMAN,
+  podman: PODMAN,
   raw_exec: RAW_EXEC,
 };
 

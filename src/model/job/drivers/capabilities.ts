@@ -11,6 +11,7 @@ export interface DriverCapabilities {
 // The schemas of their options are in `config-schemas.ts`, so that an idle agent need not load the schema library.
 const DRIVERS = {
   docker: { isolatesTasks: true, usesNodeAccounts: false, pullsImages: true },
+  podman: { isolatesTasks: true, usesNodeAccounts: false, pullsImages: true },
   raw_exec: { isolatesTasks: false, usesNodeAccounts: true, pullsImages: false },
 } satisfies Record<string, DriverCapabilities>;
 

@@ -1,6 +1,14 @@
-import { z } from "zod";
 import { block, integer, oneOf, orNull } from "../blocks/fields.ts";
-import { parseDuration } from "../duration.ts";
+import {
+  type ContainerConfig,
+  macAddress,
+  mountSchema,
+  namingShape,
+  optionalBytes,
+  optionalText,
+  sharedShape,
+  UNSET_OPTIONS,
+} from "./container.ts";
 import {
   optionBlock,
   optionBlocks,
@@ -12,102 +20,72 @@ import {
   parseOptions,
 } from "./options.ts";
 
-const text = optionText.default("");
-const bytes = optionNumber(integer(0, Number.MAX_SAFE_INTEGER)).default(0);
-
-const authSchema = block({ username: text, password: text, email: text, server_address: text });
-
-const volumeOptionsSchema = block({
-  no_copy: optionFlag,
-  labels: optionMap(optionText),
-  driver_config: orNull(optionBlock(block({ name: text, options: optionMap(optionText) }))),
-});
-
-const mountSchema = block({
-  type: oneOf("bind", "volume", "tmpfs").default("volume"),
-  target: optionText,
-  source: text,
-  readonly: optionFlag,
-  bind_options: orNull(optionBlock(block({ propagation: text }))),
-  volume_options: orNull(optionBlock(volumeOptionsSchema)),
-  tmpfs_options: orNull(optionBlock(block({ size: bytes, mode: optionNumber(integer(0)).default(0) }))),
+const authSchema = block({
+  username: optionalText,
+  password: optionalText,
+  email: optionalText,
+  server_address: optionalText,
 });
 
 const deviceSchema = block({
   host_path: optionText,
-  container_path: text,
+  container_path: optionalText,
   cgroup_permissions: optionText.refine((set) => /^[rwm]+$/.test(set), "may hold only r, w and m").default("rwm"),
 });
 
-const ulimitSchema = optionText.refine((limit) => /^-?\d+(:-?\d+)?$/.test(limit), 'must be "limit" or "soft:hard"');
+/** `driver` is another name for `type`. */
+const loggingSchema = block({ type: optionalText, driver: optionalText, config: optionMap(optionText) });
 
-const timeoutSchema = optionText
-  .transform(parseDuration)
-  .pipe(z.number('must be a duration, such as "5m"').positive("must be longer than zero"));
+const cpusetSchema = optionText.refine((set) => /^\d+(-\d+)?(,\d+(-\d+)?)*$/.test(set), 'must be such as "0-2,5"');
 
-/** The options that apply to a whole network namespace. */
-const namingShape = {
-  hostname: text,
-  dns_servers: optionTextList,
-  dns_search_domains: optionTextList,
-  dns_options: optionTextList,
-  extra_hosts: optionTextList,
-};
+const optionsSchema = block(
+  {
+    ...sharedShape,
+    ...namingShape,
+    auth: orNull(optionBlock(authSchema)),
+    load: optionalText,
+    entrypoint: optionTextList,
+    work_dir: optionalText,
+    interactive: optionFlag,
+    runtime: optionalText,
+    healthchecks: orNull(optionBlock(block({ disable: optionFlag }))),
+    container_exists_attempts: optionNumber(integer(0)).default(0),
+    logging: orNull(optionBlock(loggingSchema)),
 
-export const dockerConfigSchema = block({
-  image: optionText,
-  force_pull: optionFlag,
-  /** In nanoseconds, once read. */
-  image_pull_timeout: timeoutSchema.prefault("5m"),
-  auth: orNull(optionBlock(authSchema)),
-  command: text,
-  args: optionTextList,
-  entrypoint: optionTextList,
-  work_dir: text,
-  init: optionFlag,
-  interactive: optionFlag,
-  runtime: text,
-  labels: optionMap(optionText),
+    network_aliases: optionTextList,
+    mac_address: macAddress,
+    advertise_ipv6_address: optionFlag,
 
-  network_mode: text,
-  ports: optionTextList,
-  port_map: optionMap(optionNumber(integer(1, 65_535))),
-  network_aliases: optionTextList,
-  ipv4_address: text,
-  ...namingShape,
+    volume_driver: optionalText,
+    mount: optionBlocks(mountSchema),
+    mounts: optionBlocks(mountSchema),
+    devices: optionBlocks(deviceSchema),
+    storage_opt: optionMap(optionText),
+    shm_size: optionalBytes,
+    cpuset_cpus: cpusetSchema.default(""),
+    memory_hard_limit: optionNumber(integer(0)).default(0),
 
-  volumes: optionTextList,
-  mount: optionBlocks(mountSchema),
-  mounts: optionBlocks(mountSchema),
-  devices: optionBlocks(deviceSchema),
-  shm_size: bytes,
-  ulimit: optionMap(ulimitSchema),
-  pids_limit: optionNumber(integer(0)).default(0),
-  sysctl: optionMap(optionText),
+    group_add: optionTextList,
+    cgroupns: oneOf("", "host", "private").default(""),
+    pid_mode: optionalText,
+    uts_mode: optionalText,
+    userns_mode: optionalText,
+  },
+  { refused: { isolation: "applies only on Windows, and Drover's agent runs on Linux" } },
+);
 
-  privileged: optionFlag,
-  cap_add: optionTextList,
-  cap_drop: optionTextList,
-  group_add: optionTextList,
-  readonly_rootfs: optionFlag,
-  security_opt: optionTextList,
-  ipc_mode: text,
-  pid_mode: text,
-  uts_mode: text,
-  userns_mode: text,
-}).transform(({ mount, mounts, ...config }) => ({ ...config, mounts: [...mount, ...mounts] }));
-
-export type DockerMount = z.output<typeof mountSchema>;
-export type DockerConfig = z.output<typeof dockerConfigSchema>;
+export const dockerConfigSchema = optionsSchema.transform(
+  ({ mount, mounts, load, healthchecks, logging, ...same }): ContainerConfig => ({
+    ...UNSET_OPTIONS,
+    ...same,
+    mounts: [...mount, ...mounts],
+    archive: load && `local/${load}`,
+    disable_healthcheck: healthchecks?.disable ?? false,
+    logging: logging && { type: logging.type || logging.driver, config: logging.config },
+  }),
+);
 
 /** Reads a task's interpolated `Config`, or throws a refusal that names each bad option. */
-export function parseDockerConfig(config: unknown): DockerConfig {
+export function parseDockerConfig(config: unknown): ContainerConfig {
   return parseOptions("docker", dockerConfigSchema, config);
-}
-
-export type DockerNaming = z.output<z.ZodObject<typeof namingShape>>;
-
-/** Reads only the hostname and resolver options, which a group's network needs before its tasks start. */
-export function parseDockerNaming(config: unknown): DockerNaming {
-  return parseOptions("docker", z.object(namingShape), config);
 }

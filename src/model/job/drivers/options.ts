@@ -11,9 +11,12 @@ export const optionText = z.preprocess(
 
 export const optionTextList = listOf(optionText);
 
-export const optionFlag = z
-  .preprocess((value) => (value === "true" || value === "false" ? value === "true" : value), boolean)
-  .default(false);
+export const optionBoolean = z.preprocess(
+  (value) => (value === "true" || value === "false" ? value === "true" : value),
+  boolean,
+);
+
+export const optionFlag = optionBoolean.default(false);
 
 export function optionNumber(schema: z.ZodNumber): z.ZodType<number> {
   return z.preprocess((value) => (typeof value === "string" && /^-?\d+$/.test(value) ? Number(value) : value), schema);

@@ -33,7 +33,7 @@ export function checkTask(task: Task, group: TaskGroup, job: Job, report: Report
 
 function checkConfig({ Driver, Config }: Task, report: Report): void {
   if (!isDriverName(Driver)) {
-    const known = DRIVER_NAMES.join(" and ");
+    const known = DRIVER_NAMES.join(", ");
     report.warn("Driver", `Drover's agent has ${known}, so the task waits for a node with ${quote(Driver)}`);
     return;
   }

@@ -1,6 +1,11 @@
 import { readText } from "../../files/state-file.ts";
+import { backoffMs, pause } from "../../pause.ts";
 import type { TaskPaths } from "../driver.ts";
-import { type Engine, nullIfMissing } from "./engine.ts";
+import { type Engine, EngineError, nullIfMissing } from "./engine.ts";
+
+const USUAL_CREATE_ATTEMPTS = 5;
+const MAX_REMOVAL_WAITS = 120;
+const LONGEST_RETRY_MS = 1000;
 
 export const CONTAINER_PATHS: TaskPaths = { alloc: "/alloc", local: "/local", secrets: "/secrets" };
 
@@ -26,8 +31,10 @@ export interface ContainerDetails {
   readonly Config: {
     readonly StopSignal?: string;
     readonly Hostname: string;
+    readonly Tty: boolean;
     readonly Labels: Readonly<Record<string, string>> | null;
   };
+  readonly HostConfig: { readonly LogConfig?: { readonly Type: string } | null };
   readonly NetworkSettings: {
     readonly Networks: Readonly<Record<string, { IPAddress?: string; GlobalIPv6Address?: string }>> | null;
   };
@@ -37,10 +44,31 @@ export function inspectContainer(engine: Engine, id: string): Promise<ContainerD
   return engine.call<ContainerDetails>("GET", `/containers/${id}/json`).catch(nullIfMissing);
 }
 
+export interface CreateOptions {
+  /** How often a container of the same name is removed to make way. */
+  readonly attempts?: number;
+  readonly platform?: string;
+}
+
 /** Replaces any container of that name, which only an earlier run of the same task can have left. */
-export async function createContainer(engine: Engine, name: string, body: object): Promise<string> {
-  await removeContainer(engine, name);
-  return (await engine.call<{ Id: string }>("POST", "/containers/create", { query: { name }, body })).Id;
+export async function createContainer(
+  engine: Engine,
+  name: string,
+  body: object,
+  { attempts, platform }: CreateOptions = {},
+): Promise<string> {
+  const query = { name, ...(platform && { platform }) };
+  for (let removals = 0; ; removals++) {
+    try {
+      return (await engine.call<{ Id: string }>("POST", "/containers/create", { query, body })).Id;
+    } catch (error) {
+      // Docker answers 409 and Podman 500, in much the same words.
+      const isTaken = error instanceof EngineError && /name .* is already in use/.test(error.message);
+      if (!isTaken || removals >= (attempts || USUAL_CREATE_ATTEMPTS)) throw error;
+    }
+    await removeContainer(engine, name);
+    await pause(backoffMs(removals, LONGEST_RETRY_MS));
+  }
 }
 
 export async function startContainer(engine: Engine, id: string): Promise<ContainerDetails> {
@@ -54,7 +82,18 @@ export async function startContainer(engine: Engine, id: string): Promise<Contai
 export async function removeContainer(engine: Engine, id: string): Promise<void> {
   // Podman's forced removal would first wait out the container's stop timeout.
   await engine.call("POST", `/containers/${id}/kill`).catch(() => {});
-  await engine.call("DELETE", `/containers/${id}`, { query: { force: true, v: true } }).catch(nullIfMissing);
+  for (let waits = 0; ; waits++) {
+    try {
+      await engine.call("DELETE", `/containers/${id}`, { query: { force: true, v: true } }).catch(nullIfMissing);
+      return;
+    } catch (error) {
+      // Docker refuses a second removal. The caller may need the name, so it waits for the first to end.
+      const isGoing =
+        error instanceof EngineError && error.status === 409 && error.message.includes("already in progress");
+      if (!isGoing || waits >= MAX_REMOVAL_WAITS) throw error;
+    }
+    await pause(backoffMs(waits, LONGEST_RETRY_MS));
+  }
 }
 
 /** Removes this agent's containers of the allocations that `isOver` picks. */

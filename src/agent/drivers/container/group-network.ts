@@ -1,4 +1,6 @@
-import { type DockerNaming, parseDockerNaming } from "../../../model/job/drivers/docker.ts";
+import { type ContainerNaming, parseNaming } from "../../../model/job/drivers/container.ts";
+import type { Task } from "../../../model/job/job.ts";
+import { Refusal } from "../../../model/refusal.ts";
 import { interpolateDeep } from "../../environment/interpolate.ts";
 import type { AllocNetwork, AllocSpec } from "../driver.ts";
 import {
@@ -13,9 +15,21 @@ import {
 import type { Engine } from "./engine.ts";
 import { ensurePauseImage, PAUSE_PROGRAM } from "./pause-image.ts";
 import { publish } from "./ports.ts";
+import type { Site } from "./site.ts";
 
-export function hasOwnNetwork({ group }: AllocSpec): boolean {
-  return (group.Networks[0]?.Mode ?? "host") !== "host";
+/** A task with its own `network_mode` stays out of its group's network. */
+function membersOf({ group }: AllocSpec): Task[] {
+  return group.Tasks.filter(
+    ({ Driver, Config }) => (Driver === "docker" || Driver === "podman") && !Config.network_mode,
+  );
+}
+
+/** Whether the group has a namespace of its own, for this site to hold. */
+export function holdsNetwork({ driver }: Site, spec: AllocSpec): boolean {
+  if ((spec.group.Networks[0]?.Mode ?? "host") === "host") return false;
+  const drivers = new Set(membersOf(spec).map(({ Driver }) => Driver));
+  if (drivers.size > 1) throw new Refusal(400, "docker and podman tasks cannot share their group's network");
+  return drivers.size === 0 || drivers.has(driver);
 }
 
 /** The namespace of a group in `bridge` or `none` mode. An idle container holds it, and each task joins that one. */
@@ -61,9 +75,8 @@ export class GroupNetwork implements AllocNetwork {
   async #containerSpec(spec: AllocSpec, signal: AbortSignal): Promise<object> {
     const fill = <Value>(value: Value): Value => interpolateDeep(value, (text) => spec.interpolate(text));
     const { Mode, Hostname, DNS } = fill(spec.group.Networks[0]) ?? {};
-    const tasks = spec.group.Tasks.filter(({ Driver, Config }) => Driver === "docker" && !Config.network_mode);
-    const naming = tasks.map(({ Config }) => parseDockerNaming(fill(Config)));
-    const merge = (option: Exclude<keyof DockerNaming, "hostname">, groups: string[] = []): string[] => [
+    const naming = membersOf(spec).map(({ Driver, Config }) => parseNaming(Driver, fill(Config)));
+    const merge = (option: Exclude<keyof ContainerNaming, "hostname">, groups: string[] = []): string[] => [
       ...new Set([...groups, ...naming.flatMap((task) => task[option])]),
     ];
     const { ExposedPorts, PortBindings } = publish(Mode === "bridge" ? spec.assignment.ports : []);

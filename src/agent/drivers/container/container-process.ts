@@ -1,7 +1,7 @@
 import { text } from "node:stream/consumers";
 import { log } from "../../log.ts";
 import { backoffMs, pause } from "../../pause.ts";
-import type { ExecRequest, ExecSession, ExitResult, TaskProcess, TaskSpec, TaskUsage } from "../driver.ts";
+import type { ExecRequest, ExecSession, ExitResult, SavedHandle, TaskProcess, TaskSpec, TaskUsage } from "../driver.ts";
 import { exitOf, wasCutOff } from "./container-end.ts";
 import {
   addressesOf,
@@ -15,6 +15,7 @@ import { type Engine, nullIfMissing } from "./engine.ts";
 import { execInContainer } from "./exec.ts";
 import { copyLogs } from "./log-copy.ts";
 import type { MountGuard } from "./mount-guard.ts";
+import type { Site } from "./site.ts";
 
 const LONGEST_RETRY_MS = 5000;
 const LAST_OUTPUT_TIMEOUT_MS = 120_000;
@@ -31,6 +32,7 @@ interface StatsReply {
 /** One container, from its start until its removal. It outlasts restarts of the engine's service. */
 export class ContainerProcess implements TaskProcess {
   readonly address: string | null;
+  readonly advertisesAddress: boolean;
   readonly portMap: Readonly<Record<string, number>>;
   readonly wasRunning: boolean;
   readonly endedAtMs: number | undefined;
@@ -43,23 +45,27 @@ export class ContainerProcess implements TaskProcess {
   readonly #result: Promise<ExitResult>;
 
   constructor(
-    engine: Engine,
+    { engine, settings }: Site,
     details: ContainerDetails,
     spec: TaskSpec,
-    portMap: Readonly<Record<string, number>>,
+    handle: SavedHandle,
     guard: MountGuard,
   ) {
     this.#engine = engine;
     this.#guard = guard;
     this.#id = details.Id;
     this.#stopSignal = details.Config.Labels?.[STOP_SIGNAL_LABEL] || details.Config.StopSignal || "SIGTERM";
-    this.address = addressesOf(details).ipv4 || null;
-    this.portMap = portMap;
+    const { ipv4, ipv6 } = addressesOf(details);
+    this.advertisesAddress = handle.advertisesIpv6 === true && ipv6 !== "";
+    this.address = (this.advertisesAddress ? ipv6 : ipv4 || ipv6) || null;
+    this.portMap = JSON.parse(String(handle.portMap));
     this.wasRunning = details.State.Running;
     this.endedAtMs = this.wasRunning ? undefined : Date.parse(details.State.FinishedAt);
     this.wasCutOff = wasCutOff(details);
     const exit = this.#awaitExit().finally(() => this.#exited.abort());
-    this.#result = spec.task.LogConfig.Disabled ? exit : this.#keepLogs(spec, details.State.Pid).then(() => exit);
+    const hasLog = details.HostConfig.LogConfig?.Type !== "none";
+    const keepsLogs = hasLog && settings.collectsLogs && !spec.task.LogConfig.Disabled;
+    this.#result = keepsLogs ? this.#keepLogs(spec, details).then(() => exit) : exit;
   }
 
   wait(): Promise<ExitResult> {
@@ -124,18 +130,20 @@ export class ContainerProcess implements TaskProcess {
     }
   }
 
-  async #keepLogs(spec: TaskSpec, pid: number): Promise<void> {
+  async #keepLogs(spec: TaskSpec, { State, Config }: ContainerDetails): Promise<void> {
     const { signal: exited } = this.#exited;
     const isRunning = async (): Promise<boolean> =>
-      isProcessOf(this.#id, pid) || (await inspectContainer(this.#engine, this.#id))?.State.Running === true;
+      isProcessOf(this.#id, State.Pid) || (await inspectContainer(this.#engine, this.#id))?.State.Running === true;
     const complain = (error: unknown): void => log(`cannot copy the output of container ${this.#id}`, error);
     for (let attempts = 0; !exited.aborted; attempts++) {
-      await copyLogs(this.#engine, this.#id, spec, { isRunning, signal: exited }).catch((error) => {
-        if (attempts === 0 && !exited.aborted) complain(error);
-      });
+      await copyLogs(this.#engine, this.#id, spec, { isRunning, hasTerminal: Config.Tty, signal: exited }).catch(
+        (error) => {
+          if (attempts === 0 && !exited.aborted) complain(error);
+        },
+      );
       await pause(backoffMs(attempts + 3, LONGEST_RETRY_MS), exited);
     }
     const signal = AbortSignal.timeout(LAST_OUTPUT_TIMEOUT_MS);
-    await copyLogs(this.#engine, this.#id, spec, { signal }).catch(complain);
+    await copyLogs(this.#engine, this.#id, spec, { hasTerminal: Config.Tty, signal }).catch(complain);
   }
 }

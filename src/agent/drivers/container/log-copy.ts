@@ -4,7 +4,7 @@ import type { Writable } from "node:stream";
 import { BYTES_PER_MB, createLogWriter, type LogStream, logFileName, logIndexes } from "../../files/log-files.ts";
 import type { TaskSpec } from "../driver.ts";
 import type { Engine } from "./engine.ts";
-import { type Frame, readFrames } from "./frames.ts";
+import { type Frame, readFrames, readTerminalLog } from "./frames.ts";
 
 // The engine keeps a container's output and can replay it from a time, which Podman gives only to the second.
 // So before the first output of each second, the agent notes that second and where the log files end. To resume, it
@@ -26,6 +26,7 @@ interface Checkpoint {
 export interface CopyOptions {
   /** If given, the output is followed for as long as this holds. */
   readonly isRunning?: () => Promise<boolean>;
+  readonly hasTerminal?: boolean;
   readonly signal: AbortSignal;
 }
 
@@ -34,7 +35,7 @@ export async function copyLogs(
   engine: Engine,
   containerId: string,
   spec: TaskSpec,
-  { isRunning, signal }: CopyOptions,
+  { isRunning, hasTerminal = false, signal }: CopyOptions,
 ): Promise<void> {
   const copies: StreamCopy[] = [];
   try {
@@ -42,8 +43,10 @@ export async function copyLogs(
     const since = Math.max(0, ...copies.map((copy) => copy.second - REORDERING_SECONDS));
     const follow = isRunning !== undefined;
     const query = { stdout: true, stderr: true, timestamps: true, follow, ...(since > 0 && { since }) };
-    const output = await engine.stream("GET", `/containers/${containerId}/logs`, { query, signal });
-    for await (const frames of readFrames(output)) {
+    // Podman may stamp a terminal's output in the middle of a line, but its own route has frames even then.
+    const api = hasTerminal && (await engine.version()).isPodman ? "/libpod" : "";
+    const output = await engine.stream("GET", `${api}/containers/${containerId}/logs`, { query, signal });
+    for await (const frames of hasTerminal && api === "" ? readTerminalLog(output) : readFrames(output)) {
       // Once a container has exited, Podman drops lines at random from output that is being followed.
       if (follow && !(await isRunning())) return;
       for (const copy of copies) await copy.append(frames);

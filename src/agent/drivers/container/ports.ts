@@ -1,5 +1,5 @@
 import type { AllocatedPort } from "../../../model/allocation.ts";
-import type { DockerConfig } from "../../../model/job/drivers/docker.ts";
+import type { ContainerConfig } from "../../../model/job/drivers/container.ts";
 import { Refusal } from "../../../model/refusal.ts";
 import type { TaskSpec } from "../driver.ts";
 
@@ -23,7 +23,7 @@ export function publish(ports: readonly AllocatedPort[]): Publication {
 }
 
 /** The group's ports that `ports` or `port_map` name, and all of the task's own, with `port_map` applied. */
-export function taskPorts({ alloc, task }: TaskSpec, config: DockerConfig): AllocatedPort[] {
+export function taskPorts({ alloc, task }: TaskSpec, config: ContainerConfig): AllocatedPort[] {
   const portMap = new Map(Object.entries(config.port_map));
   const own = alloc.assignment.ports.filter((port) => port.task === task.Name);
   const shared = alloc.assignment.ports.filter((port) => port.task === undefined);

@@ -1,7 +1,7 @@
 import { text } from "node:stream/consumers";
 import { Refusal } from "../../../model/refusal.ts";
 import type { Engine } from "./engine.ts";
-import { hasImage } from "./images.ts";
+import { inspectImage } from "./images.ts";
 
 // A network namespace lasts only while a process is in it. That process need do nothing, so its whole program is
 // written out here, and a node can run bridge groups without reaching any registry.
@@ -48,11 +48,11 @@ const PROGRAMS = new Map([
 /** Imports the image unless the engine has it, and gives its name. */
 export async function ensurePauseImage(engine: Engine, signal: AbortSignal): Promise<string> {
   const name = `${REPOSITORY}:${TAG}`;
-  if (await hasImage(engine, name)) return name;
+  if (await inspectImage(engine, name)) return name;
   const body = await tarOf(pauseProgram((await engine.version()).arch));
   const query = { fromSrc: "-", repo: name };
   const outcome = await text(await engine.stream("POST", "/images/create", { query, body, signal }));
-  if (await hasImage(engine, name)) return name;
+  if (await inspectImage(engine, name)) return name;
   throw new Error(`the engine did not import ${name}: ${outcome}`);
 }
 

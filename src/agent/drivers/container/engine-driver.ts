@@ -1,36 +1,38 @@
 import { existsSync } from "node:fs";
-import type { AgentConfig, DockerSettings } from "../../config.ts";
 import { allocDir } from "../../files/alloc-dir.ts";
 import { log, messageOf } from "../../log.ts";
 import type { Driver, DriverFingerprint } from "../driver.ts";
 import { CONTAINER_PATHS, removeContainersOf } from "./containers.ts";
-import { Engine, locateEngine } from "./engine.ts";
 import type { Launcher } from "./launcher.ts";
+import { PulledImages } from "./pulled-images.ts";
+import type { Site } from "./site.ts";
 
 const FINGERPRINT_TIMEOUT_MS = 10_000;
 
-export function createDockerDriver(config: AgentConfig): Driver {
-  const engine = new Engine(config.docker.host);
+export type EngineDriver = Driver & Required<Pick<Driver, "prepare" | "seesMount" | "setUpAlloc" | "tearDownAlloc">>;
+
+/** Runs tasks as containers on one engine. */
+export function createEngineDriver(site: Site): EngineDriver {
+  const { engine, dataDir } = site;
+  const images = new PulledImages(site);
   // Most of the driver, and the schema library with it, is loaded only once the node has a container to run.
   let loading: Promise<Launcher> | undefined;
   const launcher = (): Promise<Launcher> => {
-    loading ??= import("./launcher.ts").then((module) => new module.Launcher(engine, config));
+    loading ??= import("./launcher.ts").then((module) => new module.Launcher(site, images));
     return loading;
   };
 
   /** Finished allocations whose containers could not be removed at the time. */
   const leftOver = new Set<string>();
   // An allocation may also be unknown to the agent, as after its data folder was wiped.
-  const isOrphan = (allocId: string): boolean =>
-    leftOver.has(allocId) || !existsSync(allocDir(config.dataDir, allocId).state);
+  const isOrphan = (allocId: string): boolean => leftOver.has(allocId) || !existsSync(allocDir(dataDir, allocId).state);
 
   return {
     fingerprint: async () => {
-      const found = await fingerprint(engine, config.docker);
+      const found = await fingerprint(site);
       if (found?.healthy) {
-        removeContainersOf(engine, config.dataDir, isOrphan).catch((error) =>
-          log("cannot remove orphaned containers", error),
-        );
+        removeContainersOf(engine, dataDir, isOrphan).catch((error) => log("cannot remove orphaned containers", error));
+        images.collect(isOrphan).catch((error) => log("cannot remove unused images", error));
       }
       return found;
     },
@@ -43,21 +45,25 @@ export function createDockerDriver(config: AgentConfig): Driver {
     tearDownAlloc: async ({ assignment }) => {
       (await launcher()).forget(assignment.id);
       leftOver.add(assignment.id);
-      await removeContainersOf(engine, config.dataDir, (allocId) => allocId === assignment.id);
+      await removeContainersOf(engine, dataDir, (allocId) => allocId === assignment.id);
+      images.release((allocId) => allocId === assignment.id);
       leftOver.delete(assignment.id);
     },
   };
 }
 
-async function fingerprint(engine: Engine, docker: DockerSettings): Promise<DriverFingerprint | null> {
+async function fingerprint({ driver, engine, settings }: Site): Promise<DriverFingerprint | null> {
   try {
-    if (locateEngine(docker.host) === null) return null;
+    if (!engine.isPresent()) return null;
     const { version, isPodman } = await engine.refreshVersion(AbortSignal.timeout(FINGERPRINT_TIMEOUT_MS));
+    if (driver === "podman" && !isPodman) {
+      return { healthy: false, description: "The engine at its socket is not Podman", attributes: {} };
+    }
     const attributes = {
-      "driver.docker.version": version,
-      "driver.docker.engine": isPodman ? "podman" : "docker",
-      ...(docker.allowPrivileged && { "driver.docker.privileged.enabled": "true" }),
-      ...(docker.allowHostPaths && { "driver.docker.volumes.enabled": "true" }),
+      [`driver.${driver}.version`]: version,
+      ...(driver === "docker" && { "driver.docker.engine": isPodman ? "podman" : "docker" }),
+      ...(settings.allowPrivileged && { [`driver.${driver}.privileged.enabled`]: "true" }),
+      ...(settings.allowHostPaths && { [`driver.${driver}.volumes.enabled`]: "true" }),
     };
     return { healthy: true, description: "Healthy", attributes };
   } catch (error) {

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { type ClientRequest, type IncomingMessage, type RequestOptions, request } from "node:http";
-import type { Duplex, Readable } from "node:stream";
+import { type Duplex, Readable } from "node:stream";
 import { text } from "node:stream/consumers";
 
 /** An engine that lacks this version of the API is spoken to in its nearest one. */
@@ -25,7 +25,7 @@ export function nullIfMissing(error: unknown): null {
 
 export interface Call {
   readonly query?: Readonly<Record<string, string | number | boolean>>;
-  /** Bytes are sent as they are, anything else as JSON. */
+  /** Bytes and streams are sent as they are, anything else as JSON. */
   readonly body?: unknown;
   readonly headers?: Readonly<Record<string, string>>;
   readonly signal?: AbortSignal;
@@ -35,7 +35,7 @@ export interface EngineVersion {
   readonly version: string;
   readonly isPodman: boolean;
   readonly arch: string;
-  readonly pathPrefix: string;
+  readonly apiMinor: number;
 }
 
 interface VersionReply {
@@ -46,37 +46,46 @@ interface VersionReply {
   Components?: { Name: string }[];
 }
 
-/** Where the engine listens: at `DOCKER_HOST`, or else the first of the usual sockets. Null if there is none. */
-export function locateEngine(host: string | null): RequestOptions | null {
-  if (host === null) {
-    const { XDG_RUNTIME_DIR: userDir } = process.env;
-    const rootless = userDir ? [`${userDir}/docker.sock`, `${userDir}/podman/podman.sock`] : [];
-    const socketPath = ["/var/run/docker.sock", "/run/podman/podman.sock", ...rootless].find(existsSync);
+/** Where sockets of these names are kept, for root and then for the agent's user. */
+export function usualSockets(...names: string[]): string[] {
+  const folders = ["/var/run", "/run", process.env.XDG_RUNTIME_DIR].flatMap((folder) => folder || []);
+  return folders.flatMap((folder) => names.map((name) => `${folder}/${name}`));
+}
+
+/** Null if none of the sockets is there. */
+function locate(host: string | readonly string[]): RequestOptions | null {
+  if (typeof host !== "string") {
+    const socketPath = host.find(existsSync);
     return socketPath ? { socketPath } : null;
   }
   if (host.startsWith("unix://")) return { socketPath: host.slice("unix://".length) };
   const url = URL.parse(host);
-  if (url?.protocol !== "tcp:") throw new Error(`DOCKER_HOST must begin with unix:// or tcp://, but is "${host}"`);
+  if (url?.protocol !== "tcp:") throw new Error(`its address must begin with unix:// or tcp://, but is "${host}"`);
   if (process.env.DOCKER_TLS_VERIFY) throw new Error("TLS to the engine is not supported; use its unix:// socket");
   return { host: url.hostname.replace(/^\[|\]$/g, ""), port: url.port || 2375 };
 }
 
 /** The Docker Engine API, which Podman also serves. */
 export class Engine {
-  readonly #host: string | null;
+  readonly #host: string | readonly string[];
   #version: EngineVersion | null = null;
 
-  constructor(host: string | null) {
+  /** Takes an address such as `DOCKER_HOST` has, or the paths of sockets, of which the first that exists is used. */
+  constructor(host: string | readonly string[]) {
     this.#host = host;
+  }
+
+  isPresent(): boolean {
+    return locate(this.#host) !== null;
   }
 
   /** Asks again, as the engine may have been upgraded or stopped. */
   async refreshVersion(signal: AbortSignal): Promise<EngineVersion> {
     const reply: VersionReply = JSON.parse(await text(await this.#send("GET", "/version", { signal })));
     const [newest = 0, oldest = 0] = [reply.ApiVersion, reply.MinAPIVersion].map((text) => Number(text.split(".")[1]));
-    const minor = Math.max(oldest, Math.min(newest, PREFERRED_API_MINOR));
+    const apiMinor = Math.max(oldest, Math.min(newest, PREFERRED_API_MINOR));
     const isPodman = (reply.Components ?? []).some(({ Name }) => Name.startsWith("Podman"));
-    this.#version = { version: reply.Version, isPodman, arch: reply.Arch, pathPrefix: `/v1.${minor}` };
+    this.#version = { version: reply.Version, isPodman, arch: reply.Arch, apiMinor };
     return this.#version;
   }
 
@@ -92,13 +101,13 @@ export class Engine {
 
   /** A call that may last for ever, unless its signal ends it. */
   async stream(method: string, path: string, call: Call = {}): Promise<Readable> {
-    return this.#send(method, (await this.version()).pathPrefix + path, call);
+    return this.#send(method, await this.#versioned(path), call);
   }
 
   /** Takes over the connection, for a command's input and output. */
   async hijack(path: string, body: unknown): Promise<Duplex> {
     const headers = { connection: "Upgrade", upgrade: "tcp" };
-    const outgoing = this.#open("POST", (await this.version()).pathPrefix + path, { body, headers });
+    const outgoing = this.#open("POST", await this.#versioned(path), { body, headers });
     return new Promise((resolve, reject) => {
       outgoing.on("upgrade", (_reply, socket, head) => {
         if (head.length > 0) socket.unshift(head);
@@ -107,6 +116,10 @@ export class Engine {
       outgoing.on("response", (reply) => failureOf(reply).then(reject, reject));
       outgoing.on("error", reject);
     });
+  }
+
+  async #versioned(path: string): Promise<string> {
+    return `/v1.${(await this.version()).apiMinor}${path}`;
   }
 
   async #send(method: string, path: string, call: Call): Promise<IncomingMessage> {
@@ -119,20 +132,22 @@ export class Engine {
   }
 
   #open(method: string, path: string, { query = {}, body, headers, signal }: Call): ClientRequest {
-    const address = locateEngine(this.#host);
+    const address = locate(this.#host);
     if (address === null) throw new Error("no Docker or Podman socket was found");
     const search = new URLSearchParams(
       Object.entries(query).map(([name, value]): [string, string] => [name, String(value)]),
     );
-    const isBytes = body instanceof Uint8Array;
-    return request({
+    const isBytes = body instanceof Uint8Array || body instanceof Readable;
+    const outgoing = request({
       ...address,
       method,
       path: `${path}?${search}`,
       headers: { "content-type": isBytes ? "application/x-tar" : "application/json", ...headers },
       agent: false,
       signal,
-    }).end(isBytes ? body : JSON.stringify(body));
+    });
+    if (!(body instanceof Readable)) return outgoing.end(isBytes ? body : JSON.stringify(body));
+    return body.on("error", (error) => outgoing.destroy(error)).pipe(outgoing);
   }
 }
 
