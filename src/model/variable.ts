@@ -1,6 +1,6 @@
 import type { Stamped } from "./stamped.ts";
 
-/** A variable without its items, which are sealed, stored beside it, and never held in memory. */
+/** A variable without its items, which are sealed and stored beside it. */
 export interface Variable extends Stamped {
   readonly namespace: string;
   readonly path: string;
@@ -8,6 +8,12 @@ export interface Variable extends Stamped {
   readonly modifiedAtMs: number;
   /** What it counts for against a quota. */
   readonly bytes: number;
+}
+
+export interface SealedVariable {
+  readonly variable: Variable;
+  /** Left out for a list that did not ask for them. */
+  readonly sealedItems?: string;
 }
 
 /** Pairs rather than an object, as any text may be an item's name. */

@@ -8,10 +8,11 @@ import { type DatabaseEnv, databaseOf } from "../store/databases.ts";
 import { DiskBucket } from "../store/disk-bucket.ts";
 import { Transfer } from "../store/transfers.ts";
 import type { CommandInput, CommandName, CommandResult } from "./commands.ts";
+import type { TaskLookup } from "./core/lookups.ts";
 import { DiskSweeper } from "./disk-sweeper.ts";
 import { RegionEngine } from "./engine/engine.ts";
 import { NodeSockets } from "./node-sockets.ts";
-import type { ChangeSet, Outcome, RegionCounters, RestorableRegion } from "./port.ts";
+import type { ChangeSet, Outcome, RegionCounters, RestorableRegion, SealedAnswer } from "./port.ts";
 import type { Answer, QuestionInput, QuestionName } from "./questions.ts";
 
 interface RegionEnv extends DatabaseEnv {
@@ -85,6 +86,10 @@ export class Region extends DurableObject<RegionEnv> implements RestorableRegion
 
   poll(nodeId: string, request: PollRequest): Promise<Outcome<PollReply>> {
     return this.#engine.poll(nodeId, request);
+  }
+
+  lookUp(lookup: TaskLookup): Promise<Outcome<SealedAnswer[]>> {
+    return this.#engine.lookUp(lookup);
   }
 
   heartbeat(nodeId: string): Promise<Outcome<HeartbeatReply>> {

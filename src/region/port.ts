@@ -2,7 +2,9 @@ import type { PollRequest } from "../model/protocol/poll.ts";
 import type { Change } from "../model/records.ts";
 import type { RefusalStatus } from "../model/refusal.ts";
 import type { HeartbeatReply, PollReply } from "../model/replies/agent.ts";
+import type { SealedVariable } from "../model/variable.ts";
 import type { CommandInput, CommandName, CommandResult } from "./commands.ts";
+import type { TaskLookup } from "./core/lookups.ts";
 import type { Answer, QuestionInput, QuestionName } from "./questions.ts";
 
 /** A refusal travels as a value, because RPC keeps only an error's message. A 503 leaves a write's fate unknown. */
@@ -18,6 +20,11 @@ export interface ChangeSet {
   /** Stands for the commits up to `index`, which the region no longer has. */
   readonly missed?: true;
 }
+
+/** To one query of a lookup: what it found as JSON, or variables for the Worker to open. */
+export type SealedAnswer =
+  | { readonly watchKey: string; readonly json: string }
+  | { readonly watchKey: string; readonly sealed: readonly SealedVariable[]; readonly denied?: true };
 
 /** Since the instance started. */
 export interface EngineCounters {
@@ -50,6 +57,7 @@ export interface RegionPort {
   /** The recent commits after `index`, from a bounded buffer; waits up to `timeoutMs` if there are none. A stream opens with 0. */
   changesSince(index: number, timeoutMs: number): Promise<Outcome<readonly ChangeSet[]>>;
   poll(nodeId: string, request: PollRequest): Promise<Outcome<PollReply>>;
+  lookUp(lookup: TaskLookup): Promise<Outcome<SealedAnswer[]>>;
   heartbeat(nodeId: string): Promise<Outcome<HeartbeatReply>>;
   /** Has the node's poll deliver the id of a relay request. */
   requestRelay(nodeId: string, relayId: string): Promise<Outcome<null>>;

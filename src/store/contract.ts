@@ -2,6 +2,7 @@ import type { Allocation } from "../model/allocation.ts";
 import type { StoredVersion } from "../model/derived-version.ts";
 import type { JobRecord } from "../model/job-record.ts";
 import type { Change, Kind, Records } from "../model/records.ts";
+import type { SealedVariable } from "../model/variable.ts";
 
 /** One fenced, atomic write. It may span several indexes, as each command has its own. */
 export interface Commit {
@@ -60,6 +61,8 @@ export interface RecordStore {
   load(sink: RecordSink): Promise<void>;
   readFront(query: FrontQuery): Promise<ShelvedRecords>;
   readNamed(query: NamedQuery): Promise<ShelvedRecords>;
+  /** Those of the keys that exist, with their items. */
+  readVariables(keys: readonly string[]): Promise<SealedVariable[]>;
   commit(commit: Commit): Promise<CommitOutcome>;
   /**
    * Deletes the history last modified at or before this time, and yields between batches: retired allocations, shelved

@@ -7,6 +7,7 @@ import { loadLiveRecords } from "./load.ts";
 import { commits } from "./schema.ts";
 import { readFront, readNamed } from "./shelves.ts";
 import { bind, builder, type Statement } from "./statements.ts";
+import { readVariables } from "./variables.ts";
 import { changeStatements } from "./write-changes.ts";
 
 /** How far back a writer can still find its own token after an ambiguous error. */
@@ -38,6 +39,7 @@ export function openStore(database: D1Database): RecordStore {
     load: (sink) => loadLiveRecords(db, sink),
     readFront: (query) => readFront(database, query),
     readNamed: (query) => readNamed(database, query),
+    readVariables: (keys) => readVariables(db, keys),
     commit: (commit) => write(database, commit).catch((error: unknown) => judgeFailure(db, commit, String(error))),
     deleteHistory: (throughMs) => deleteHistory(db, throughMs),
   };

@@ -1,5 +1,6 @@
 import type { ServiceSummary } from "../model/protocol/lookup.ts";
 import type { ServiceRegistration } from "../model/service-registration.ts";
+import { ServiceTags } from "../model/service-tags.ts";
 import type { RecordReader } from "./reader.ts";
 import type { Selection } from "./selection.ts";
 
@@ -9,24 +10,13 @@ export async function summarizeServices(
   selection: Selection,
   isListed: (instance: ServiceRegistration) => boolean,
 ): Promise<Map<string, ServiceSummary[]>> {
-  const namespaces = new Map<string, Map<string, Set<string>>>();
+  const namespaces = new Map<string, ServiceTags>();
   for await (const page of store.pages("service", selection)) {
     for (const { record } of page) {
       if (!isListed(record)) continue;
-      const names = namespaces.get(record.namespace) ?? new Map<string, Set<string>>();
-      const tags = names.get(record.name) ?? new Set<string>();
-      for (const tag of record.tags) tags.add(tag);
-      namespaces.set(record.namespace, names.set(record.name, tags));
+      namespaces.set(record.namespace, (namespaces.get(record.namespace) ?? new ServiceTags()).add(record));
     }
   }
-  return new Map(
-    sortedByKey(namespaces).map(([namespace, names]) => [
-      namespace,
-      sortedByKey(names).map(([name, tags]) => ({ name, tags: [...tags].sort() })),
-    ]),
-  );
-}
-
-function sortedByKey<Value>(map: Map<string, Value>): [string, Value][] {
-  return [...map].sort(([left], [right]) => (left < right ? -1 : 1));
+  const sorted = [...namespaces].sort(([left], [right]) => (left < right ? -1 : 1));
+  return new Map(sorted.map(([namespace, tags]) => [namespace, tags.summaries()]));
 }

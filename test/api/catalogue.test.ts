@@ -12,7 +12,7 @@ function group(Name: string, Tags: string[], Provider = "nomad") {
 }
 
 beforeAll(async () => {
-  cluster = await Cluster.start({ nodes: [{ name: "a" }] });
+  cluster = await Cluster.start({ strict: {}, nodes: [{ name: "a" }] });
   await cluster.api("/v1/namespace", { Name: "team" });
   await cluster.submit({ id: "web", count: 3, group: group("web", ["b", "a"]) });
   await cluster.submit({ id: "db", group: group("db", [], "consul"), job: { Namespace: "team" } });
@@ -51,6 +51,31 @@ test("choose gives the same instances for the same key", async () => {
 describe("a template lookup", () => {
   const lookUp = (nodeId: string, queries: unknown[]) =>
     cluster.request(lookupRoute(nodeId), { allocId: instances[0].AllocID, task: "main", queries }, "POST");
+
+  test("costs D1 one query for a change, however many tasks ask and whatever else they ask", async () => {
+    const paths = Array.from({ length: 40 }, (_, number) => `many/${number}`);
+    for (const path of paths) await cluster.api(`/v1/var/${path}?namespace=default`, { Items: { path } });
+    const queries = [...paths.map((path) => ({ kind: "variable", path })), { kind: "service", name: "web" }];
+    const ask = async () => (await lookUp(instances[0].NodeID, [...queries, { kind: "nodes" }])).json();
+    const commits = async () =>
+      (await cluster.api("/v1/metrics")).Counters.find(({ Name }) => /commits/.test(Name)).Count;
+
+    for (const value of ["first", "second"]) {
+      await cluster.api("/v1/var/many/0", { Items: { value } });
+      const commitsBefore = await commits();
+      await cluster.strict.takeCounts();
+      const replies = await Promise.all(Array.from({ length: 30 }, ask));
+      const counts = await cluster.strict.counts();
+      expect(counts.workerQueries).toBe(0);
+      // The agent may report meanwhile.
+      expect(counts.queries).toBeLessThanOrEqual(1 + (await commits()) - commitsBefore);
+      for (const { answers } of replies) {
+        expect([answers[0].found.items, answers[39].found.items]).toEqual([[["value", value]], [["path", "many/39"]]]);
+        expect(answers[40].found).toHaveLength(instances.length);
+      }
+    }
+    for (const path of paths) await cluster.request(`/v1/var/${path}`, undefined, "DELETE");
+  });
 
   test("sees only its allocation's namespace", async () => {
     const own = await cluster.api("/v1/var/own", { Items: { a: "1" } });

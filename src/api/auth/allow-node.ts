@@ -40,7 +40,7 @@ export const allowNode = {
   member: { needs: NEEDS, allows: isMember } satisfies Permission,
 
   /**
-   * For polls and heartbeats, which cost one hash and no read. The region itself refuses a node that it has
+   * For polls, heartbeats and lookups, which cost one hash and no read. The region itself refuses a node that it has
    * forgotten, so what is remembered here only keeps strangers away from it.
    */
   knownToRegion: {

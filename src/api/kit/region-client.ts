@@ -2,8 +2,9 @@ import type { PollRequest } from "../../model/protocol/poll.ts";
 import { Refusal, type RefusalStatus } from "../../model/refusal.ts";
 import type { HeartbeatReply, PollReply } from "../../model/replies/agent.ts";
 import type { CommandInput, CommandName, CommandResult } from "../../region/commands.ts";
+import type { TaskLookup } from "../../region/core/lookups.ts";
 import { NEW_WORK } from "../../region/overload.ts";
-import type { ChangeSet, Outcome, RegionCounters, RestorableRegion } from "../../region/port.ts";
+import type { ChangeSet, Outcome, RegionCounters, RestorableRegion, SealedAnswer } from "../../region/port.ts";
 import type { Answer, QuestionInput, QuestionName } from "../../region/questions.ts";
 import type { Env } from "../env.ts";
 import { noteOverload, shedIfOverloaded } from "./shedding.ts";
@@ -73,6 +74,10 @@ export class RegionClient {
   /** A restart fails every poll at once. They are left to the agents to send again, who spread them out. */
   async poll(nodeId: string, request: PollRequest): Promise<PollReply> {
     return (await this.#call((region) => region.poll(nodeId, request), [])).value;
+  }
+
+  async lookUp(lookup: TaskLookup): Promise<SealedAnswer[]> {
+    return this.#noteIndex(await this.#call((region) => region.lookUp(lookup)));
   }
 
   async heartbeat(nodeId: string): Promise<HeartbeatReply> {

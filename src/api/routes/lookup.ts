@@ -1,27 +1,45 @@
-import { type Answer, type LookupReply, lookupRequestSchema } from "../../model/protocol/lookup.ts";
-import { Refusal } from "../../model/refusal.ts";
+import {
+  type Answer,
+  type LookupReply,
+  lookupRequestSchema,
+  type OpenedVariable,
+  type Query,
+} from "../../model/protocol/lookup.ts";
+import type { SealedVariable } from "../../model/variable.ts";
+import type { SealedAnswer } from "../../region/port.ts";
 import { allowNode } from "../auth/allow-node.ts";
-import { type Route, route } from "../kit/route.ts";
-import { taskAccessOf } from "../lookup/task-access.ts";
-import { TaskLookup } from "../lookup/task-lookup.ts";
+import { VariableCipher } from "../keyring/variable-cipher.ts";
+import { type Call, type Route, route } from "../kit/route.ts";
+
+async function openedVariable(call: Call, { variable, sealedItems }: SealedVariable): Promise<OpenedVariable> {
+  if (sealedItems === undefined) return { ...variable, items: [] };
+  const cipher = await VariableCipher.of(call.env, call.region.name);
+  return { ...variable, items: await cipher.open(variable, sealedItems) };
+}
+
+async function openedAnswer(call: Call, answer: SealedAnswer, query: Query | undefined): Promise<Answer> {
+  const { watchKey } = answer;
+  if ("json" in answer) return { watchKey, found: JSON.parse(answer.json) };
+  const variables: OpenedVariable[] = [];
+  for (const sealed of answer.sealed) variables.push(await openedVariable(call, sealed));
+  return { watchKey, found: query?.kind === "variable" ? (variables[0] ?? null) : variables, denied: answer.denied };
+}
 
 export const lookupRoutes: Route[] = [
   route({
     method: "POST",
     path: "/drover/v1/agent/:nodeId/lookup",
     summary: "Read the variables and services that one task's templates need",
-    permission: allowNode.member,
+    permission: allowNode.knownToRegion,
     body: lookupRequestSchema,
     async handle(call): Promise<LookupReply> {
-      const { allocId, task, queries } = call.body;
-      const allocation = await call.store.get("allocation", allocId);
-      if (allocation === null || allocation.retired || allocation.nodeId !== call.param("nodeId")) {
-        throw new Refusal(404, "this node runs no such allocation");
-      }
-      const lookup = new TaskLookup(call, await taskAccessOf(call, allocation, task));
+      const { body, region } = call;
+      const hasAcls = call.access.caller.kind !== "local";
       const answers: Answer[] = [];
-      for (const query of queries) answers.push(await lookup.answer(query));
-      return { index: call.store.index ?? 0, answers };
+      for (const answer of await region.lookUp({ ...body, nodeId: call.param("nodeId"), hasAcls })) {
+        answers.push(await openedAnswer(call, answer, body.queries[answers.length]));
+      }
+      return { index: region.index, answers };
     },
   }),
 ];

@@ -3,6 +3,8 @@ import type { ServiceRegistration } from "../service-registration.ts";
 import type { Variable, VariableItems } from "../variable.ts";
 
 export const MAX_QUERIES_PER_LOOKUP = 50;
+/** Of one reply, so that a wide prefix cannot fill the region's memory. */
+export const MAX_LOOKUP_BYTES = 16_000_000;
 export const MAX_QUERY_NAME_LENGTH = 256;
 
 /** `LookupRequest` to `LookupReply`; 404 if the node has no such allocation. */

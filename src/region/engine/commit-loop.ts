@@ -6,6 +6,7 @@ import { State } from "../state/state.ts";
 import { ChangeFeed } from "./change-feed.ts";
 import type { Environment } from "./environment.ts";
 import { HistorySweep } from "./history-sweep.ts";
+import { Lookups } from "./lookups.ts";
 import { Polls } from "./polls.ts";
 import { COPIES_OF_A_COMMIT } from "./request-costs.ts";
 import { ShelfReader } from "./shelf-reader.ts";
@@ -41,6 +42,7 @@ export class CommitLoop {
   readonly timeouts = new Timeouts();
   readonly feed: ChangeFeed;
   readonly shelves: ShelfReader;
+  readonly lookups: Lookups;
   readonly sweep: HistorySweep;
   /** Set once a commit has failed. Memory is then ahead of storage, and nothing may be said from it. */
   ended: Refusal | null = null;
@@ -75,6 +77,7 @@ export class CommitLoop {
     this.core = new RegionCore(state, settings, environment.now());
     this.polls = new Polls(this.core, environment, this.watches, this.timeouts);
     this.shelves = new ShelfReader(this, environment);
+    this.lookups = new Lookups(state, environment.store);
     this.sweep = new HistorySweep(this, environment);
     this.sweep.follow(state.get("collection", SINGLETON));
   }

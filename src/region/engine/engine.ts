@@ -11,9 +11,10 @@ import type { HeartbeatReply, PollReply, Renewal } from "../../model/replies/age
 import { watchKey } from "../../model/watch-keys.ts";
 import type { ShelvedRecords } from "../../store/contract.ts";
 import type { CommandInput, CommandName, CommandResult } from "../commands.ts";
+import type { TaskLookup } from "../core/lookups.ts";
 import { queryFor, type Subjects, subjectsOf } from "../core/shelf-reads.ts";
 import { NEW_WORK, overloadRefusal } from "../overload.ts";
-import type { ChangeSet, EngineCounters, Outcome, RegionPort } from "../port.ts";
+import type { ChangeSet, EngineCounters, Outcome, RegionPort, SealedAnswer } from "../port.ts";
 import type { Answer, QuestionInput, QuestionName } from "../questions.ts";
 import { type CommitCounts, CommitLoop } from "./commit-loop.ts";
 import type { Environment } from "./environment.ts";
@@ -67,6 +68,12 @@ export class RegionEngine implements RegionPort {
   ask<Name extends QuestionName>(name: Name, input: QuestionInput<Name>): Promise<Outcome<Answer<Name>>> {
     const step: Step<Answer<Name>> = ({ core }, nowMs, found) => core.ask(name, input, nowMs, found);
     return this.#sheddableStep(step, subjectsOf(name, input));
+  }
+
+  async lookUp(lookup: TaskLookup): Promise<Outcome<SealedAnswer[]>> {
+    const drafted = await this.#step(({ lookups }) => lookups.draft(lookup));
+    if (!drafted.ok) return drafted;
+    return this.#within(async ({ lookups }) => ({ ...drafted, value: await lookups.complete(drafted.value) }));
   }
 
   heartbeat(nodeId: string): Promise<Outcome<HeartbeatReply>> {

@@ -22,6 +22,10 @@ export class Indexes {
   readonly dependants = new MultiIndex<Allocation>();
   readonly evaluationsOfJob = new MultiIndex<Evaluation>();
   readonly servicesOfAllocation = new MultiIndex<ServiceRegistration>();
+  /** By namespace and name, with a slash between. */
+  readonly servicesNamed = new MultiIndex<ServiceRegistration>();
+  /** Each rises whenever a record of its kind changes, also by a rollback. */
+  readonly revisions = { node: 0, service: 0 };
   readonly everyNodeJobs = new Map<string, JobRecord>();
   /** By node id. */
   readonly drains = new Map<string, Drain>();
@@ -42,7 +46,7 @@ export class Indexes {
       if (before) addCount(this.variableBytes, before.namespace, -before.bytes);
     },
     evaluation: (key, before, after) => regroup(this.evaluationsOfJob, jobKey, key, before, after),
-    service: (key, before, after) => regroup(this.servicesOfAllocation, ({ allocId }) => allocId, key, before, after),
+    service: (key, before, after) => this.#service(key, before, after),
   };
 
   update<K extends Kind>(kind: K, key: string, before: Records[K] | undefined, after: Records[K] | undefined): void {
@@ -73,7 +77,14 @@ export class Indexes {
     else this.everyNodeJobs.delete(key);
   }
 
+  #service(key: string, before: ServiceRegistration | undefined, after: ServiceRegistration | undefined): void {
+    this.revisions.service++;
+    regroup(this.servicesOfAllocation, ({ allocId }) => allocId, key, before, after);
+    regroup(this.servicesNamed, ({ namespace, name }) => `${namespace}/${name}`, key, before, after);
+  }
+
   #node(id: string, before: Node | undefined, after: Node | undefined): void {
+    this.revisions.node++;
     this.readyNodes += Number(after?.status === "ready") - Number(before?.status === "ready");
     if (after?.drain) this.drains.set(id, after.drain);
     else this.drains.delete(id);

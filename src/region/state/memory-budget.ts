@@ -10,7 +10,7 @@ import {
 import { heapCostOf } from "./heap-costs.ts";
 
 /** What takes memory beside records, and stays for as long as the region runs. */
-type Standing = "polls" | "recent commits";
+type Standing = "polls" | "recent commits" | "lookups";
 /** What is given back within minutes, so that a request which it is in the way of need only be tried again. */
 type Passing = "blocking queries" | "writes in flight";
 
@@ -45,6 +45,7 @@ export class MemoryBudget {
   readonly #beside: Record<Standing | Passing, number> = {
     polls: 0,
     "recent commits": 0,
+    lookups: 0,
     "blocking queries": 0,
     "writes in flight": 0,
   };
@@ -127,8 +128,8 @@ export class MemoryBudget {
   }
 
   #roomForRecords(purpose: MemoryPurpose): number {
-    const forNewWork =
-      this.budgetBytes * MEMORY_SHARES["new work"] - this.#beside.polls - this.#beside["recent commits"];
+    const standingBytes = this.#beside.polls + this.#beside["recent commits"] + this.#beside.lookups;
+    const forNewWork = this.budgetBytes * MEMORY_SHARES["new work"] - standingBytes;
     const beyond = this.budgetBytes * (MEMORY_SHARES[purpose] - MEMORY_SHARES["new work"]);
     return beyond > 0 ? Math.max(forNewWork, this.#admittedBytes) + beyond : forNewWork + beyond;
   }
