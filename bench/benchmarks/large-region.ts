@@ -1,5 +1,7 @@
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
+import { sum } from "../../src/model/counts.ts";
+import { BYTES_PER_MB } from "../../src/model/region-limits.ts";
 import { until } from "../../test/support/until.ts";
 import { type Benchmark, type Figure, secondsFor } from "../figure.ts";
 import { Rig } from "../rig/rig.ts";
@@ -8,18 +10,19 @@ import { jobs, nodeList } from "../rig/workloads.ts";
 const NODES = 5000;
 const LOST_NODES = 500;
 const ALLOCATIONS = 100_000;
-const JOBS = jobs(100, { type: "service", count: 1000 });
-const HEAP_LIMIT_MB = 90;
+const ALLOCATIONS_PER_JOB = 1000;
+const FULL = { nodes: 10_000, allocations: 250_000 };
+const HEAP_LIMIT_MB = 100;
 const HEAP_SAMPLE_GAP_MS = 1000;
 const HEARTBEAT_TTL_MS = 60_000;
 
 /** Spreading puts work on every node, which is the most that polls can cost. */
-async function fill(rig: Rig): Promise<void> {
+async function fill(rig: Rig, { nodes, allocations } = { nodes: NODES, allocations: ALLOCATIONS }): Promise<void> {
   const { SchedulerConfig } = await rig.api("/v1/operator/scheduler/configuration");
   await rig.api("/v1/operator/scheduler/configuration", { ...SchedulerConfig, SchedulerAlgorithm: "spread" });
-  await rig.place(JOBS);
-  await rig.reaches("allocations.running", ALLOCATIONS);
-  await rig.reaches("parked_polls", NODES);
+  await rig.place(jobs(allocations / ALLOCATIONS_PER_JOB, { type: "service", count: ALLOCATIONS_PER_JOB }));
+  await rig.reaches("allocations.running", allocations);
+  await rig.reaches("parked_polls", nodes);
 }
 
 /** The most that a full collection leaves, at any of many moments during `work`. */
@@ -42,28 +45,40 @@ async function listEveryAllocation(rig: Rig): Promise<void> {
     listed += parts.length - 1;
     tail = parts.at(-1) ?? "";
   }
-  assert.ok(listed >= ALLOCATIONS, `only ${listed} allocations were listed`);
+  assert.ok(listed >= FULL.allocations, `only ${listed} allocations were listed`);
 }
 
 function heap(name: string, value: number): Figure {
   return { name, value, unit: "MB", atMost: HEAP_LIMIT_MB };
 }
 
+async function estimatedMb(rig: Rig): Promise<number> {
+  const gauges: { Name: string; Value: number }[] = (await rig.api("/v1/metrics")).Gauges;
+  return sum(gauges.filter(({ Name }) => Name === "drover.memory_bytes").map(({ Value }) => Value)) / BYTES_PER_MB;
+}
+
 export const memory: Benchmark = {
-  summary: "retained heap with 5,000 polling nodes and 100,000 running allocations",
+  summary: "retained heap with 10,000 polling nodes and 250,000 running allocations",
   async *run() {
-    await using rig = await Rig.start({ inspect: true });
-    await rig.addNodes(NODES, "polling");
-    yield heap("peak while they are placed and started", await peakMb(rig, () => fill(rig)));
-    yield heap("at rest", await (await rig.inspector()).retainedMb());
+    // A full collection every second slows the server, and no node is to go down for that.
+    await using rig = await Rig.start({ inspect: true, heartbeatTtl: "5m" });
+    const retainedMb = async (): Promise<number> => (await rig.inspector()).retainedMb();
+    await estimatedMb(rig);
+    yield heap("empty", await retainedMb());
+    await rig.addNodes(FULL.nodes, "polling");
+    await rig.reaches("parked_polls", FULL.nodes);
+    yield heap("with the nodes alone", await retainedMb());
+    yield heap("peak while allocations are placed and started", await peakMb(rig, () => fill(rig, FULL)));
+    yield heap("at rest", await retainedMb());
+    yield { name: "what the memory budget counts then", value: await estimatedMb(rig), unit: "MB" };
     yield heap("peak while all are listed", await peakMb(rig, () => listEveryAllocation(rig)));
     await rig.restartServer();
-    yield heap("peak while the region reloads", await peakMb(rig, () => rig.reaches("parked_polls", NODES)));
+    yield heap("peak while the region reloads", await peakMb(rig, () => rig.reaches("parked_polls", FULL.nodes)));
   },
 };
 
 export const restart: Benchmark = {
-  summary: "that region's server is killed and started again",
+  summary: "the server of 5,000 polling nodes and 100,000 allocations is killed and started again",
   async *run() {
     await using rig = await Rig.start();
     await rig.addNodes(NODES, "polling");

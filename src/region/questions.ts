@@ -8,6 +8,7 @@ import type { Reason } from "../model/reasons.ts";
 import type { ClusterMap } from "../model/replies/cluster-map.ts";
 import type { Audit, DrainPreview, Explanation, PlannedVerdict, RebalancePreview } from "../model/replies/previews.ts";
 import type { HoldsStatus, KeptDisk } from "../model/replies/safeguards.ts";
+import type { GroupScale } from "../model/replies/scaling.ts";
 import type { Tail } from "../model/shelf.ts";
 import type { JobScope, Nothing } from "./commands.ts";
 
@@ -46,6 +47,9 @@ export interface Census {
   readonly evaluations: Readonly<Record<string, number>>;
   readonly deployments: Readonly<Record<string, number>>;
 }
+
+/** Of one group's allocations that are meant to run. */
+export type ActiveCounts = Pick<GroupScale, "Placed" | "Running" | "Healthy" | "Unhealthy">;
 
 export interface QueueQuery extends Pick<JobScope, "namespaces"> {
   /** Null for every pool. */
@@ -87,6 +91,8 @@ export interface Questions {
   listQueue(input: QueueQuery & { byId: boolean }): QueuePage<QueuedJob>;
   explainQueue(input: QueueQuery): ExplainedQueue;
   census(input: Nothing): Census;
+  /** By group. */
+  activeCounts(input: { job: JobRef }): [string, ActiveCounts][];
   /** Those of the quotas that exist, with what is in use in place of their limits. */
   quotaUsages(input: { names: readonly string[] }): Quota[];
   holds(input: Nothing): HoldsStatus;

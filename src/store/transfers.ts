@@ -3,8 +3,9 @@ import { newCluster } from "../model/cluster.ts";
 import { decode, encode } from "../model/codec.ts";
 import { KINDS, type Kind, keyOf, type Records, SINGLETON } from "../model/records.ts";
 import { Refusal } from "../model/refusal.ts";
-import { type Entry, MAX_PAGE_RECORDS, PAGE_LENGTH } from "../model/snapshot.ts";
+import { type Entry, MAX_PAGE_RECORDS } from "../model/snapshot.ts";
 import { LAYOUTS } from "./layouts.ts";
+import { PACKS_PER_PAGE, type Pack, selectPacks, unpack } from "./snapshot-packs.ts";
 
 // A region is too large for one request, but one D1 batch is atomic. So a snapshot is first copied into a table of its
 // own, and a restore is gathered in one, and only the copy or the swap has to be a single batch. Dropping such a table
@@ -71,24 +72,21 @@ export class Transfer {
 
   /** Copies every record as of one index. */
   async copyRegion(): Promise<{ index: number; records: number }> {
-    const copies = KINDS.map((kind) => {
-      const rows = `SELECT ?, body, details FROM ${getTableName(LAYOUTS[kind].table)} ORDER BY seq`;
-      return this.#db.prepare(`INSERT INTO ${this.#table} (kind, body, details) ${rows}`).bind(kind);
-    });
-    const tally = this.#db.prepare(`SELECT ${LAST_INDEX} AS "index", count(*) AS records FROM ${this.#table}`);
+    const copies = KINDS.map((kind) =>
+      this.#db.prepare(`INSERT INTO ${this.#table} (seq, kind, body, details) ${selectPacks(kind)}`),
+    );
+    const records = "coalesce(max(seq), 0)";
+    const tally = this.#db.prepare(`SELECT ${LAST_INDEX} AS "index", ${records} AS records FROM ${this.#table}`);
     const [copied] = await this.#run<{ index: number; records: number }>([...copies, tally]);
     if (!copied) throw new Error("the copy was not counted");
     return copied;
   }
 
   /** The entries that follow the first `offset`: at least one, unless there are no more. */
-  page(offset: number): Promise<Entry[]> {
-    const size = "length(body) + coalesce(length(details), 0)";
-    const next = `SELECT seq, ${size} AS size FROM ${this.#table} WHERE seq > ?1 ORDER BY seq LIMIT ${MAX_PAGE_RECORDS}`;
-    const starts = `SELECT seq, sum(size) OVER (ORDER BY seq) - size AS start FROM (${next})`;
-    const last = `SELECT max(seq) FROM (${starts}) WHERE start < ${PAGE_LENGTH}`;
-    const query = `SELECT kind, body, details FROM ${this.#table} WHERE seq > ?1 AND seq <= (${last}) ORDER BY seq`;
-    return this.#run<Entry>([this.#db.prepare(query).bind(offset)]);
+  async page(offset: number): Promise<Entry[]> {
+    const query = `SELECT seq, kind, body, details FROM ${this.#table} WHERE seq > ? ORDER BY seq LIMIT ${PACKS_PER_PAGE}`;
+    const packs = await this.#run<Pack>([this.#db.prepare(query).bind(offset)]);
+    return packs.flatMap((pack) => unpack(pack, offset)).slice(0, MAX_PAGE_RECORDS);
   }
 
   /** Gathers the entries that follow the first `offset`. Sending them again does no harm. */

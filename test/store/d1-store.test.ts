@@ -16,7 +16,7 @@ const runtime = new Miniflare({
   modules: true,
   script: "export default {}",
   cf: false,
-  d1Databases: Array.from({ length: 26 }, (_, number) => `DB${number}`),
+  d1Databases: Array.from({ length: 32 }, (_, number) => `DB${number}`),
 });
 const migrations = readdirSync("migrations")
   .filter((name) => name.endsWith(".sql"))
@@ -357,6 +357,29 @@ test.each([
     expect(restore).toEqual({ id: transfer.id, snapshotIndex: from, index: 41, awaitsNodes: true });
   },
 );
+
+test("a snapshot packs its records into few rows, and gives them back whole from any offset", async () => {
+  const large = version(2, { spec: "é".repeat(540_000) }, { details: JSON.stringify("x".repeat(890_000)) });
+  const allocs = Array.from({ length: 2500 }, (_, number) =>
+    alloc(`a${number}`, { note: "\u001e\n€" }, number >= 1200 ? { details: `{"n":${number}}` } : {}),
+  );
+  const changes = [version(1), large, version(3), job({ versionId: 1, currentSinceId: 1 }), ...allocs];
+  for (const each of changes.slice(0, 4)) await commit([each]);
+  await commit(allocs);
+  const transfer = await Transfer.open(db, "snapshot");
+  expect(await transfer.copyRegion()).toEqual({ index, records: changes.length });
+  expect(await db.prepare(`SELECT count(*) AS rows FROM transfer_${transfer.id}_snapshot`).first("rows")).toBeLessThan(
+    10,
+  );
+
+  const entries = [];
+  for (let page = await transfer.page(0); page.length > 0; page = await transfer.page(entries.length)) {
+    entries.push(...page);
+  }
+  const stored = changes.map(({ kind, record, details = null }) => ({ kind, body: JSON.stringify(record), details }));
+  expect(entries).toEqual(stored);
+  expect((await transfer.page(1234))[0]).toEqual(stored[1234]);
+});
 
 test("old fence rows are pruned", async () => {
   await commit([], { index: 50_999 });

@@ -1,8 +1,8 @@
 import { z } from "zod";
-import { type Allocation, isActive } from "../../model/allocation.ts";
 import { block, flag, integer, orNull, requiredText } from "../../model/job/blocks/fields.ts";
 import type { GroupScale, JobScale } from "../../model/replies/scaling.ts";
 import { watchKey } from "../../model/watch-keys.ts";
+import type { ActiveCounts } from "../../region/questions.ts";
 import { allow } from "../auth/allow.ts";
 import { demandRightToStartMore } from "../auth/submission.ts";
 import { indexField, metaOf, textUpTo, writeBody } from "../kit/bodies.ts";
@@ -12,28 +12,20 @@ import { scalingEventToWire } from "../wire/job.ts";
 import { nullIfEmpty } from "../wire/values.ts";
 import { jobWrittenToWire } from "../wire/written.ts";
 
-function count(tally: GroupScale, alloc: Allocation): void {
-  tally.Placed++;
-  if (alloc.reported === "running" && alloc.absence === undefined) tally.Running++;
-  if (alloc.health !== undefined) tally[alloc.health === "unhealthy" ? "Unhealthy" : "Healthy"]++;
-}
+const NONE: ActiveCounts = { Placed: 0, Running: 0, Healthy: 0, Unhealthy: 0 };
 
 async function scaleStatus(call: Call): Promise<JobScale> {
+  // The reply has the region's index, so that is asked first, and nothing in it is older.
+  const counts = new Map(await call.region.ask("activeCounts", { job: jobRefOf(call) }));
   const job = await readJob(call);
   const { spec } = await readCurrentVersion(call.store, job);
   const groups = new Map<string, GroupScale>(
     spec.TaskGroups.map(({ Name, Count }) => {
       const events = job.scalingEvents.filter((event) => event.group === Name).toSorted((a, b) => b.atMs - a.atMs);
       const Events = nullIfEmpty(events.map(scalingEventToWire));
-      return [Name, { Desired: Count, Placed: 0, Running: 0, Healthy: 0, Unhealthy: 0, Events }];
+      return [Name, { Desired: Count, ...(counts.get(Name) ?? NONE), Events }];
     }),
   );
-  for await (const page of call.store.pages("allocation", { job, order: "creation" })) {
-    for (const { record } of page) {
-      const tally = groups.get(record.group);
-      if (tally !== undefined && isActive(record)) count(tally, record);
-    }
-  }
   return {
     JobID: job.jobId,
     Namespace: job.namespace,

@@ -1,6 +1,8 @@
+import { clientStatus, isActive } from "../../model/allocation.ts";
 import { addCount } from "../../model/counts.ts";
+import type { JobRef } from "../../model/job-record.ts";
 import type { Context } from "../core/context.ts";
-import type { Census } from "../questions.ts";
+import type { ActiveCounts, Census } from "../questions.ts";
 
 function countBy<T>(records: Iterable<T>, label: (record: T) => string): Record<string, number> {
   const counts = new Map<string, number>();
@@ -30,4 +32,17 @@ export function census({ state }: Context): Census {
     evaluations: countBy(state.all("evaluation"), (evaluation) => evaluation.status),
     deployments: countBy(state.all("deployment"), (deployment) => deployment.status),
   };
+}
+
+export function activeCounts({ state }: Context, { job }: { job: JobRef }): [string, ActiveCounts][] {
+  const groups = new Map<string, ActiveCounts>();
+  for (const alloc of state.allocationsOfJob(job)) {
+    if (!isActive(alloc)) continue;
+    const counts = groups.get(alloc.group) ?? { Placed: 0, Running: 0, Healthy: 0, Unhealthy: 0 };
+    groups.set(alloc.group, counts);
+    counts.Placed++;
+    if (clientStatus(alloc) === "running") counts.Running++;
+    if (alloc.health !== undefined) counts[alloc.health === "unhealthy" ? "Unhealthy" : "Healthy"]++;
+  }
+  return [...groups];
 }

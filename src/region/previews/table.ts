@@ -2,7 +2,7 @@ import { explainJob } from "../../scheduler/index.ts";
 import { type Context, requireJob } from "../core/context.ts";
 import type { Answer, QuestionInput, QuestionName } from "../questions.ts";
 import { sendable } from "./budget.ts";
-import { census } from "./census.ts";
+import { activeCounts, census } from "./census.ts";
 import { previewJob } from "./job-plan.ts";
 import { clusterMap } from "./map.ts";
 import { audit, previewDrain, previewRebalance } from "./moves.ts";
@@ -22,6 +22,7 @@ export const ANSWERS: { [Name in QuestionName]: (context: Context, input: Questi
   listQueue: (context, query) => sendable(listQueue(context, query)),
   explainQueue: (context, query) => sendable(explainQueue(context, query)),
   census,
+  activeCounts,
   clusterMap: (context, scope) => sendable(clusterMap(context, scope)),
   quotaUsages,
   holds,
