@@ -73,10 +73,11 @@ export class Rig implements AsyncDisposable {
     nodes: number | object[],
     manner: "idle" | "polling" | "finishing",
     url = this.cluster.url,
+    moreFlags: readonly string[] = [],
   ): Promise<Program> {
     const list = typeof nodes === "number" ? nodeList(nodes) : nodes;
     const file = this.cluster.file(`fleet-${randomUUID()}.json`, JSON.stringify(list));
-    const flags = ["--server", url, "--file", file, ...FLEET_FLAGS[manner]];
+    const flags = ["--server", url, "--file", file, ...FLEET_FLAGS[manner], ...moreFlags];
     const fleet = this.cluster.launch([...DROVER, "fleet", ...flags]);
     await until("the nodes have joined", () => fleet.output.includes("have joined") || !fleet.running, PATIENCE_MS);
     if (!fleet.running) throw new Error(fleet.output);

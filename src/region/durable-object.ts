@@ -143,7 +143,6 @@ export class Region extends DurableObject<RegionEnv> implements RestorableRegion
 
   override async alarm(): Promise<void> {
     this.#alarmAtMs = null;
-    this.#alarms++;
     this.#sockets.sweep();
     await this.#engine.tick();
   }
@@ -167,6 +166,7 @@ export class Region extends DurableObject<RegionEnv> implements RestorableRegion
   #setAlarm(atMs: number): void {
     if (atMs >= (this.#alarmAtMs ?? Infinity)) return;
     this.#alarmAtMs = atMs;
+    this.#alarms++;
     this.ctx.storage.setAlarm(atMs, { allowUnconfirmed: true }).catch((error: unknown) => this.#log(error));
   }
 

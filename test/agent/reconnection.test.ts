@@ -1,44 +1,36 @@
-import { once } from "node:events";
-import { createServer } from "node:http";
-import { text } from "node:stream/consumers";
-import { expect, onTestFinished, test } from "vitest";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { AgentProxy } from "../support/agent-proxy.ts";
 import { Cluster } from "../support/cluster.ts";
 import { until } from "../support/until.ts";
 import { allocationOnce, MS } from "./sketches.ts";
 
-/** Passes an agent's requests on, and tells it to take its time over reconnecting, as a very large region would. */
-async function startProxy(target: string) {
-  const proxy = { url: "", polls: 0, hasSlowedIt: false, cut: () => server.closeAllConnections() };
-  const server = createServer(async (request, reply) => {
-    if (request.url?.includes("/poll")) proxy.polls++;
-    try {
-      const answer = await fetch(target + request.url, { method: request.method, body: await text(request) });
-      const said = await answer.text();
-      const body = said.replace(/"reconnectWithinMs":\d+/, '"reconnectWithinMs":3600000');
-      proxy.hasSlowedIt ||= body !== said;
-      reply.writeHead(answer.status).end(body);
-    } catch {
-      reply.destroy();
-    }
-  });
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  onTestFinished(() => void server.close().closeAllConnections());
-  proxy.url = `http://127.0.0.1:${server.address().port}`;
-  return proxy;
-}
+let cluster: Cluster;
 
-test("the wait to reconnect ends before stop_on_client_after would stop a group", async () => {
-  const cluster = await Cluster.start();
-  onTestFinished(() => cluster.stop());
-  const proxy = await startProxy(cluster.url);
-  await cluster.startAgent({ name: "a", args: ["--server", proxy.url] });
-  await cluster.submit({ group: { Disconnect: { StopOnClientAfter: 10_000 * MS } } });
-  const running = await cluster.runsOn(["a"]);
-  await allocationOnce(cluster, "app", "running");
+beforeAll(async () => {
+  cluster = await Cluster.start();
+});
 
-  const { polls, hasSlowedIt } = proxy;
-  expect(hasSlowedIt).toBe(true);
+afterAll(() => cluster?.stop());
+
+test.each(["auto", "http"])("the wait to reconnect ends before stop_on_client_after is up (%s)", async (name) => {
+  const proxy = await AgentProxy.start(cluster.url);
+  onTestFinished(() => proxy[Symbol.dispose]());
+  let hasSlowedIt = false;
+  // The agent is told to take its time over reconnecting, as a very large region would tell it.
+  proxy.rewrite = (said) => {
+    const slowed = said.replace(/"reconnectWithinMs":\d+/, '"reconnectWithinMs":3600000');
+    hasSlowedIt ||= slowed !== said;
+    return slowed;
+  };
+  await cluster.startAgent({ name, pool: name, args: ["--server", proxy.url, "--transport", name] });
+  const group = { Disconnect: { StopOnClientAfter: 6000 * MS } };
+  await cluster.submit({ id: name, job: { NodePool: name }, group });
+  const running = await cluster.runsOn([name], name);
+  await allocationOnce(cluster, name, "running");
+
+  const polls = proxy.count("poll");
+  expect([hasSlowedIt, proxy.messages.includes("poll")]).toEqual([true, name === "auto"]);
   proxy.cut();
-  await until("it has been answered, and polls again", () => proxy.polls >= polls + 2);
-  expect(cluster.running()).toEqual(running);
+  await until("it has been answered, and polls again", () => proxy.count("poll") >= polls + 2);
+  expect(cluster.running(name)).toEqual(running);
 });

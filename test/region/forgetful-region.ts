@@ -9,6 +9,7 @@ export async function startRegion({
   store = {},
   fault = undefined,
   budgetMb = undefined,
+  collectSignsOfLife = undefined,
 } = {}) {
   const region = { nowMs: 0, stall: Promise.resolve(), engine: undefined };
   region.engine = new RegionEngine({
@@ -25,6 +26,7 @@ export async function startRegion({
     newId: () => crypto.randomUUID(),
     sleep: async () => {},
     wake: () => {},
+    collectSignsOfLife,
     committed: () => {},
     fault: fault ?? ((error) => expect.unreachable(String(error))),
   });

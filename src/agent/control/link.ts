@@ -1,4 +1,4 @@
-import { type PollRequest, pollTimeoutMs } from "../../model/protocol/poll.ts";
+import { answerPatienceMs, type PollRequest, pollTimeoutMs } from "../../model/protocol/poll.ts";
 import { agentRoute } from "../../model/protocol/routes.ts";
 import type { HeartbeatReply, PollReply } from "../../model/replies/agent.ts";
 import type { ControlClient } from "./client.ts";
@@ -57,7 +57,8 @@ export class Link {
     if (this.#settings.transport === "http" || this.#socket !== null || performance.now() < this.#restsUntilMs) return;
     const beganMs = performance.now();
     const opening = this.client.openSocket(agentRoute.socket(this.#settings.nodeId));
-    const socket = new RegionSocket(opening, (cause, wasOpen) => this.#lost(cause, wasOpen, beganMs));
+    const patienceMs = answerPatienceMs(this.heartbeatTtlMs);
+    const socket = new RegionSocket(opening, patienceMs, (cause, wasOpen) => this.#lost(cause, wasOpen, beganMs));
     this.#socket = socket;
     this.#doubt = null;
     await new Promise<void>((resolve) => {

@@ -38,11 +38,11 @@ export class RegionSocket {
   #lastId = EVERY_CALL;
 
   /** Takes a socket that is still connecting. It counts as open only once a message has passed in each direction. */
-  constructor(socket: WebSocket, onLost: (error: Error, wasOpen: boolean) => void) {
+  constructor(socket: WebSocket, patienceMs: number, onLost: (error: Error, wasOpen: boolean) => void) {
     this.#socket = socket;
     this.#onLost = onLost;
     this.settled = new Promise((resolve) => {
-      const timer = setTimeout(() => this.#lose(silence(DEFAULT_TIMEOUT_MS)), DEFAULT_TIMEOUT_MS);
+      const timer = setTimeout(() => this.#lose(silence(patienceMs)), patienceMs);
       this.#settle = (): void => {
         clearTimeout(timer);
         resolve();

@@ -55,7 +55,7 @@ function serverMetrics(counters: RegionCounters): Metric[] {
     { name: "node_sockets", help: "Open WebSockets of nodes.", value: counters.sockets },
     { name: "socket_messages_total", help: "Polls and reports that came by socket.", value: counters.socketMessages },
     { name: "socket_pings_total", help: "Pings that the region has seen.", value: counters.socketPings },
-    { name: "alarms_total", help: "Times that the region's alarm went off.", value: counters.alarms },
+    { name: "alarms_total", help: "Times that the region set its alarm.", value: counters.alarms },
     { name: "blocking_queries", help: "Blocking queries that are waiting.", value: counters.blockingQueries },
     { name: "memory_budget_bytes", help: "The region's memory budget.", value: counters.memoryBudgetBytes },
     { name: "memory_bytes", help: "Estimated memory, by what takes it.", value: counters.memoryBytes, label: "use" },

@@ -20,6 +20,7 @@ import { Heartbeats } from "./heartbeats.ts";
 import { followHolds, resumeHolds } from "./holds.ts";
 import { settleNode, settleRestoredNodes } from "./nodes.ts";
 import { propagate } from "./propagate.ts";
+import { hasAllReports } from "./reports.ts";
 import { awaitsNodes, noticeOlderCopy } from "./restore.ts";
 import {
   frontsToRead,
@@ -119,7 +120,9 @@ export class RegionCore {
       return handled;
     };
     const result = this.#transact(nowMs, step, byToken(found));
-    this.#passFence();
+    const isOldNews =
+      name === "reportAllocations" && hasAllReports(this.state, input as CommandInput<"reportAllocations">);
+    if (!isOldNews) this.#passFence();
     return result;
   }
 

@@ -14,6 +14,7 @@ import { keyOf } from "../../model/records.ts";
 import { sameData } from "../../model/same-data.ts";
 import { wasFoundHealthy } from "../../scheduler/index.ts";
 import { heapBytes } from "../state/heap-costs.ts";
+import type { State } from "../state/state.ts";
 import { saveAllocation } from "./allocations.ts";
 import type { Context } from "./context.ts";
 import { discardDisk } from "./kept-disks.ts";
@@ -51,6 +52,13 @@ export function applyReport(context: Context, nodeId: string, report: Allocation
     report.diskTaken && alloc.disk && !saved.disk ? context.state.allocation(alloc.disk.allocId) : undefined;
   if (source && alloc.disk?.via !== "empty") discardDisk(context, source);
   if (isActive(saved) && !saved.absence) registerServices(context, saved, report.services);
+}
+
+/** If so, even an instance that has been replaced may say so without a commit, as its successor has them too. */
+export function hasAllReports(state: State, { reports }: { readonly reports: readonly AllocationReport[] }): boolean {
+  return reports.every(
+    ({ id, sequence, upload }) => !upload && sequence <= (state.allocation(id)?.reportSequence ?? 0),
+  );
 }
 
 /** An upload from before a restore went to another region's store, in effect, and has to be made again. */
