@@ -77,6 +77,14 @@ describe("addresses", () => {
     expect(Object.values(resolveEndpoint({ mode, portLabel, address }, addressing)).join(":")).toBe(expected);
   });
 
+  test("a container that advertises its address has it in mode auto, and not in mode host", () => {
+    const advertising = { ...addressing, advertisesInner: true };
+    const endpointIn = (mode: "auto" | "host") =>
+      resolveEndpoint({ mode, portLabel: "http", address: "" }, advertising);
+    expect(endpointIn("auto")).toEqual({ address: "172.17.0.2", port: 80 });
+    expect(endpointIn("host")).toEqual({ address: "10.0.0.2", port: 20_000 });
+  });
+
   test("an unknown label, or an address that the network lacks, is an error", () => {
     expect(() => resolveEndpoint({ mode: "auto", portLabel: "nope", address: "" }, addressing)).toThrow('"nope"');
     expect(() => resolveEndpoint({ mode: "alloc_ipv6", portLabel: "", address: "" }, addressing)).toThrow("no address");

@@ -25,6 +25,10 @@ test("a container that joins another's network is not given the group's dns", ()
   expect(networkOf({ network_mode: "container:vpn" }).HostConfig).toMatchObject({ Dns: [] });
 });
 
+test("a fixed address is refused for a container that has no interface of its own", () => {
+  expect(() => networkOf({ network_mode: "host", mac_address: "02:68:b3:29:da:98" })).toThrow('network_mode "host"');
+});
+
 test("a MAC address is put where the engine's version reads it", () => {
   const MacAddress = "02:68:b3:29:da:98";
   expect(networkOf({ mac_address: MacAddress }, 43)).toMatchObject({ MacAddress });

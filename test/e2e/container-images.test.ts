@@ -140,11 +140,15 @@ describe("unused images", () => {
 
   test("one goes after its last allocation, the delay, and any container that has it", async () => {
     const image = await podman.push("unused:1", "unused");
-    const [endFirst, endSecond] = [await fetchOn("gc", image), await fetchOn("gc", image)];
+    const endFirst = await fetchOn("gc", image);
+    await collect("gc");
+    expect(await has(image), "it was pulled for an allocation").toBe(true);
+    const second = specOf("", { config: { image } }).alloc;
+    await driverWith({}, "gc").setUpAlloc?.(second, never);
     await endFirst();
     await collect("gc");
     expect(await has(image), "an allocation is about to use it").toBe(true);
-    await endSecond();
+    await driverWith({}, "gc").tearDownAlloc?.(second);
     await collect("gc", 60_000);
     expect(await has(image), "the delay has not passed").toBe(true);
 

@@ -17,7 +17,7 @@ afterAll(async () => {
   await podman?.stop();
 });
 
-const { specOf, start, finish } = containerTasks("podman", () => podman);
+const { driverWith, specOf, start } = containerTasks("podman", () => podman);
 
 test("the options that only podman has reach the container", async () => {
   const config = {
@@ -50,9 +50,17 @@ test("a task joins the network of a sibling, in a group that has its own dns", a
   const process = await start(server);
   await until("it listens", () => logOf(server) === "up\n");
   const config = { network_mode: "task:main", memory_swap: "-1" };
-  const client = specOf("wget -qO- 127.0.0.1; cat /etc/resolv.conf", { ...shared, config, task: { Name: "client" } });
-  expect((await finish(client)).stdout).toMatch(/^near\n.*nameserver 192.0.2.1/s);
-  await end(process);
+  const client = specOf("wget -qO- 127.0.0.1; cat /etc/resolv.conf; exec sleep 600", {
+    ...shared,
+    config,
+    task: { Name: "client" },
+  });
+  const joined = await start(client);
+  await until("it has written", () => logOf(client).includes("nameserver"));
+  expect(logOf(client)).toMatch(/^near\n.*nameserver 192.0.2.1/s);
+  await driverWith().tearDownAlloc?.(server.alloc);
+  await Promise.all([process.wait(), joined.wait()]);
+  expect(await podman.containerNames()).toEqual([]);
 });
 
 test.each([

@@ -1,4 +1,5 @@
 import type { ContainerConfig } from "../../../model/job/drivers/container.ts";
+import { Refusal } from "../../../model/refusal.ts";
 import type { TaskSpec } from "../driver.ts";
 import type { EngineVersion } from "./engine.ts";
 import { publish, taskPorts } from "./ports.ts";
@@ -32,8 +33,12 @@ export function joinedNetwork({ id, hostname }: NetworkContainer): NetworkFields
 export function ownNetwork(spec: TaskSpec, config: ContainerConfig, engine: EngineVersion): NetworkFields {
   const mode = config.network_mode || "bridge";
   const joinsAnother = mode.startsWith("container:");
+  const hasInterface = mode !== "host" && mode !== "none" && !joinsAnother;
+  if (!hasInterface && hasEndpoint(config)) {
+    throw new Refusal(400, `aliases and fixed addresses cannot be combined with network_mode "${mode}"`);
+  }
   const ports = taskPorts(spec, config);
-  const { ExposedPorts, PortBindings } = publish(mode === "host" || mode === "none" || joinsAnother ? [] : ports);
+  const { ExposedPorts, PortBindings } = publish(hasInterface ? ports : []);
   // A container that joins another gets that one's resolver, and Docker refuses a second.
   const groupDns = joinsAnother ? undefined : spec.alloc.group.Networks[0]?.DNS;
   const orGroups = (own: readonly string[], groups: string[] = []): readonly string[] =>

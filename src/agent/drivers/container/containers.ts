@@ -108,7 +108,10 @@ export async function removeContainersOf(
   const over = listed.filter(({ Labels }) => Labels[AGENT_LABEL] === dataDir && isOver(Labels[ALLOC_LABEL] ?? ""));
   // Podman keeps a container for as long as another shares its network, so the tasks go first.
   over.sort((a, b) => Number(TASK_LABEL in b.Labels) - Number(TASK_LABEL in a.Labels));
-  for (const { Id } of over) await removeContainer(engine, Id);
+  // A task may have joined another's namespace too, so those that stay get a second turn.
+  const staying: string[] = [];
+  for (const { Id } of over) await removeContainer(engine, Id).catch(() => staying.unshift(Id));
+  for (const id of staying) await removeContainer(engine, id);
 }
 
 export function addressesOf({ NetworkSettings }: ContainerDetails): { ipv4: string; ipv6: string } {

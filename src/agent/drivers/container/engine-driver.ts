@@ -39,7 +39,7 @@ export function createEngineDriver(site: Site): EngineDriver {
     paths: () => CONTAINER_PATHS,
     prepare: async (spec, signal) => (await launcher()).prepare(spec, signal),
     seesMount: async (folder, allocId) => (await launcher()).seesMount(folder, allocId),
-    setUpAlloc: async (spec, signal) => (await launcher()).setUpNetwork(spec, signal),
+    setUpAlloc: async (spec, signal) => (await launcher()).setUp(spec, signal),
     start: async (spec, save, signal) => (await launcher()).start(spec, save, signal),
     recover: async (spec, handle) => (await launcher()).recover(spec, handle),
     tearDownAlloc: async ({ assignment }) => {

@@ -16,6 +16,7 @@ import {
   startContainer,
 } from "./containers.ts";
 import { GroupNetwork, holdsNetwork } from "./group-network.ts";
+import { parseImageName } from "./image-name.ts";
 import { ImageFetch, platformOf } from "./images.ts";
 import { MountGuard, unpauseContainer } from "./mount-guard.ts";
 import { engineSees } from "./mount-probe.ts";
@@ -61,7 +62,11 @@ export class Launcher {
     return isSeen;
   }
 
-  async setUpNetwork(spec: AllocSpec, signal: AbortSignal): Promise<AllocNetwork | null> {
+  async setUp(spec: AllocSpec, signal: AbortSignal): Promise<AllocNetwork | null> {
+    for (const { Driver, Config } of spec.group.Tasks) {
+      // An image that is missing, or whose name only the task can resolve, is dealt with when the task starts.
+      if (Driver === this.#site.driver) await this.#reserveImage(spec, String(Config.image)).catch(() => {});
+    }
     if (!holdsNetwork(this.#site, spec)) return null;
     const network = this.#networkOf(spec);
     await network.ensureContainer(spec, signal);
@@ -103,7 +108,11 @@ export class Launcher {
         }
       },
     );
-    return new ContainerProcess(this.#site, details, spec, addressing, guard);
+    const process = new ContainerProcess(this.#site, details, spec, addressing, guard);
+    if (config.advertise_ipv6_address && process.wasRunning && !process.advertisesAddress) {
+      spec.emit({ type: "Driver", message: "The container has no IPv6 address, so its services have the host's" });
+    }
+    return process;
   }
 
   async recover(spec: TaskSpec, handle: SavedHandle): Promise<TaskProcess | null> {
@@ -115,6 +124,11 @@ export class Launcher {
     // The agent ended between making the container and starting it. The next start replaces it.
     if (details === null || details.State.Status === "created") return null;
     return new ContainerProcess(this.#site, details, spec, handle, this.#guardOf(spec.alloc));
+  }
+
+  async #reserveImage(spec: AllocSpec, written: string): Promise<void> {
+    const { full } = parseImageName(spec.interpolate(written).replace(/^docker:\/\//, ""));
+    await this.#images.reserve(spec.assignment.id, full);
   }
 
   #guardOf({ assignment }: AllocSpec): MountGuard {

@@ -46,6 +46,12 @@ export class PulledImages {
     this.#path = join(site.dataDir, "images.json");
   }
 
+  /** Keeps an image that the engine may have for a task whose turn has not come. */
+  async reserve(allocId: string, name: string): Promise<void> {
+    if (this.#read().length === 0) return;
+    await this.acquire(allocId, () => this.#site.engine.call<ImageSummary>("GET", `/images/${name}/json`));
+  }
+
   /** Nothing is removed while `obtain` runs, nor the image that it gives until the allocation is over. */
   async acquire<Image extends ImageSummary>(allocId: string, obtain: () => Promise<Image>): Promise<Image> {
     this.#acquisitions++;

@@ -92,7 +92,7 @@ export const taskSchema = block(
   },
   {
     refused: {
-      CSIPluginConfig: "CSI plugins (csi_plugin) are not supported",
+      CSIPluginConfig: "CSI plugins (csi_plugin) are not supported; use a host volume",
       Kind: "Consul Connect is not supported",
       ScalingPolicies: "scaling of a task's resources is not supported",
       Schedule: "task schedules are not supported; use a periodic job",
