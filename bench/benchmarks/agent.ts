@@ -2,31 +2,18 @@ import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { processTrees } from "../../test/support/processes.ts";
 import { until } from "../../test/support/until.ts";
-import { type Benchmark, percentile } from "../figure.ts";
+import type { Benchmark } from "../figure.ts";
+import { RACES, STARTS } from "../races.ts";
 import { Rig } from "../rig/rig.ts";
 
-const STARTS = 15;
-const START_PATIENCE_MS = 30_000;
 const TASKS = 20;
 const SETTLE_MS = 10_000;
 
 export const start: Benchmark = {
-  summary: "from submitting a job until its process runs on a real agent",
+  summary: RACES.start.summary,
   async *run() {
-    await using rig = await Rig.start({ nodes: [{ name: "a" }] });
-    const samples: number[] = [];
-    while (samples.length < STARTS) {
-      const id = `job${samples.length}`;
-      await sleep(500);
-      const beganMs = performance.now();
-      await rig.api("/v1/jobs", { Job: rig.cluster.job({ id }) });
-      while (rig.cluster.started(id).length === 0) {
-        if (performance.now() - beganMs > START_PATIENCE_MS) throw new Error(`${id} did not start`);
-        await sleep(2);
-      }
-      samples.push(performance.now() - beganMs);
-    }
-    yield { name: `median of ${STARTS}`, value: percentile(samples, 0.5), unit: "ms", atMost: 90 };
+    await using rig = await Rig.start({ nodes: RACES.start.agents });
+    yield { name: `median of ${STARTS}`, value: (await RACES.start.seconds(rig)) * 1000, unit: "ms", atMost: 90 };
   },
 };
 

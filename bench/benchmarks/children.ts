@@ -1,10 +1,9 @@
-import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Benchmark } from "../figure.ts";
-import { inParallel, Rig } from "../rig/rig.ts";
+import { CHILDREN, RACES } from "../races.ts";
+import { Rig } from "../rig/rig.ts";
 import { job, nodeList, TASK_MEMORY_MB } from "../rig/workloads.ts";
 
-const REAL_CHILDREN = 300;
 const WAITING = Number(process.env.DROVER_WAITING ?? 1_000_000);
 const MEASURED = 20_000;
 /** Enough to fill the region's bounded caches, which would otherwise pass for the cost of waiting jobs. */
@@ -23,19 +22,14 @@ async function finishes(rig: Rig, count: number): Promise<void> {
 }
 
 export const dispatch: Benchmark = {
-  summary: "300 dispatched jobs, each a real process, through two agents with room for four each",
+  summary: RACES.dispatch.summary,
   async *run() {
-    const memory = 4 * TASK_MEMORY_MB + 10;
-    await using rig = await Rig.start({ nodes: ["a", "b"].map((name) => ({ name, memory })) });
-    const parent = job("work", { type: "batch", count: 1, script: "true" });
-    await rig.api("/v1/jobs", { Job: { ...parent, ParameterizedJob: {} } });
-    const seconds = await rig.seconds("dispatch", async () => {
-      await inParallel(Array.from({ length: REAL_CHILDREN }), () => rig.api("/v1/job/work/dispatch", {}));
-      await finishes(rig, REAL_CHILDREN);
-    });
-    const allocations: { ClientStatus: string }[] = await rig.api("/v1/allocations");
-    assert.equal(allocations.filter(({ ClientStatus }) => ClientStatus === "complete").length, REAL_CHILDREN);
-    yield { name: "dispatched, run and finished", value: REAL_CHILDREN / seconds, unit: "jobs/s" };
+    await using rig = await Rig.start({ nodes: RACES.dispatch.agents });
+    yield {
+      name: "dispatched, run and finished",
+      value: CHILDREN / (await RACES.dispatch.seconds(rig)),
+      unit: "jobs/s",
+    };
   },
 };
 

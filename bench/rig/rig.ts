@@ -1,39 +1,21 @@
 import { randomUUID } from "node:crypto";
 import { writeFileSync } from "node:fs";
-import { Agent, type IncomingMessage, request } from "node:http";
 import { join } from "node:path";
-import { text } from "node:stream/consumers";
-import { Cluster, type ClusterSketch, type Json } from "../../test/support/cluster.ts";
+import { Cluster, type ClusterSketch } from "../../test/support/cluster.ts";
 import { DROVER, type Program } from "../../test/support/programs.ts";
 import { until } from "../../test/support/until.ts";
+import { Client } from "./client.ts";
+import type { Contender } from "./contender.ts";
 import { Inspector } from "./inspector.ts";
-import { type Job, nodeList } from "./workloads.ts";
+import { nodeList } from "./workloads.ts";
 
-const CLIENTS = 16;
 const PATIENCE_MS = 600_000;
-/** workerd closes an idle connection after 5 s, so ours goes first. */
-const IDLE_CONNECTION_MS = 2000;
 const FLEET_FLAGS = { idle: ["--idle"], polling: [], finishing: ["--finish-after", "500ms"] };
 const PROFILE_FOLDER = process.env.DROVER_PROFILES;
 
-export async function inParallel<T>(items: readonly T[], work: (item: T) => Promise<unknown>): Promise<void> {
-  const waiting = items.values();
-  async function takeTurns(): Promise<void> {
-    for (const item of waiting) await work(item);
-  }
-  await Promise.all(Array.from({ length: CLIENTS }, takeTurns));
-}
-
-async function jsonOf(reply: IncomingMessage): Promise<Json> {
-  const content = await text(reply);
-  if (reply.statusCode !== 200) throw new Error(`the server answered ${reply.statusCode}: ${content}`);
-  return JSON.parse(content);
-}
-
 /** A fresh server with its state on disk, and the means to load it and to look into it. */
-export class Rig implements AsyncDisposable {
+export class Rig extends Client implements Contender {
   readonly cluster: Cluster;
-  readonly #pool = new Agent({ keepAlive: true, timeout: IDLE_CONNECTION_MS });
   #inspector: Inspector | undefined;
   readonly #interrupt = (): void => void this[Symbol.asyncDispose]().finally(() => process.exit(130));
 
@@ -50,22 +32,13 @@ export class Rig implements AsyncDisposable {
   }
 
   private constructor(cluster: Cluster) {
+    super(cluster.url);
     this.cluster = cluster;
     process.once("SIGINT", this.#interrupt).once("SIGTERM", this.#interrupt);
   }
 
-  open(path: string, body?: unknown): Promise<IncomingMessage> {
-    return new Promise((resolve, reject) => {
-      const options = { method: body === undefined ? "GET" : "PUT", agent: this.#pool };
-      const sent = request(this.cluster.url + path, options, resolve);
-      // The server closed an idle connection just as it was used again.
-      sent.on("error", (error) => (sent.reusedSocket ? resolve(this.open(path, body)) : reject(error)));
-      sent.end(JSON.stringify(body));
-    });
-  }
-
-  async api(path: string, body?: unknown): Promise<Json> {
-    return jsonOf(await this.open(path, body));
+  get dir(): string {
+    return this.cluster.dir;
   }
 
   /** Starts hollow nodes. Idle ones send heartbeats only; the others poll, and report their allocations running. */
@@ -82,19 +55,6 @@ export class Rig implements AsyncDisposable {
     await until("the nodes have joined", () => fleet.output.includes("have joined") || !fleet.running, PATIENCE_MS);
     if (!fleet.running) throw new Error(fleet.output);
     return fleet;
-  }
-
-  /** Submits jobs, and returns once the evaluation of each is complete, and so its placements are committed. */
-  async place(jobs: readonly Job[]): Promise<void> {
-    const evaluations: string[] = [];
-    await inParallel(jobs, async (Job) => evaluations.push((await this.api("/v1/jobs", { Job })).EvalID));
-    await inParallel(evaluations, async (id) => {
-      for (let index = 0; ; ) {
-        const reply = await this.open(`/v1/evaluation/${id}?index=${index}&wait=30s`);
-        if ((await jsonOf(reply)).Status === "complete") return;
-        index = Number(reply.headers["x-nomad-index"]);
-      }
-    });
   }
 
   /** The region's metrics, under names such as `commits_total` and `nodes.ready`. Those that it leaves out are 0. */
@@ -149,7 +109,7 @@ export class Rig implements AsyncDisposable {
   async [Symbol.asyncDispose](): Promise<void> {
     process.off("SIGINT", this.#interrupt).off("SIGTERM", this.#interrupt);
     this.#inspector?.close();
-    this.#pool.destroy();
+    this.disconnect();
     await this.cluster.stop();
   }
 }
