@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { NodesToWake } from "../../src/region/engine/nodes-to-wake.ts";
+import { WakeWindow } from "../../src/region/engine/wake-window.ts";
 import { startRegion } from "./forgetful-region.ts";
 import { jobSpec, World } from "./world.ts";
 
@@ -105,4 +106,36 @@ test("a reload does not end a wait for what it has not changed", async () => {
   const region = await startRegion({ fenceIndex: 7 });
   const isOver = (index: number) => region.engine.loop.watches.mayHaveChanged("variable", index);
   expect([isOver(5), isOver(6)]).toEqual([true, false]);
+});
+
+/** Nodes take `distanceMs`, and wait behind the others that are awake, each of which costs the region `costMs`. */
+function settledSize(window: WakeWindow, distanceMs: number, costMs: number) {
+  for (let node = 0; node < 50_000; node++) {
+    const queueMs = node === 0 ? 0 : (window.size / 10) * costMs;
+    window.noteReturn(10, Math.max(distanceMs, queueMs), true);
+  }
+  return window.size / 10;
+}
+
+test.each([
+  { distanceMs: 5, costMs: 1 },
+  { distanceMs: 50, costMs: 1 },
+  { distanceMs: 400, costMs: 1 },
+  { distanceMs: 50, costMs: 10 },
+])("at $distanceMs ms away and $costMs ms a node, the region is kept busy and its queue short", (path) => {
+  const awakeMs = settledSize(new WakeWindow(), path.distanceMs, path.costMs) * path.costMs;
+  expect(awakeMs).toBeGreaterThan(path.distanceMs);
+  expect(awakeMs - path.distanceMs).toBeLessThan(250);
+});
+
+test("a store that moves further away is not taken for a queue for long", () => {
+  const window = new WakeWindow();
+  settledSize(window, 5, 1);
+  expect(settledSize(window, 900, 1)).toBeGreaterThan(900);
+});
+
+test("a few slow nodes do not hold back the others", () => {
+  const window = new WakeWindow();
+  for (let node = 0; node < 1000; node++) window.noteReturn(10, node % 5 === 0 ? 3000 : 20, true);
+  expect(window.size).toBeGreaterThan(new WakeWindow().size);
 });

@@ -34,8 +34,10 @@ import { shelveFinished } from "./shelves.ts";
 import { tailsToRead } from "./tails.ts";
 import { upgradeRecords } from "./upgrade.ts";
 
-/** Scheduling pauses when this many records wait for a commit, which makes about half a megabyte. */
-const MAX_PENDING_RECORDS = 1000;
+/** A slice ends once it has changed this many records. */
+const MAX_RECORDS_PER_SLICE = 1000;
+/** Scheduling pauses when this many wait for a commit. */
+const MAX_PENDING_RECORDS = 5000;
 /** Or this much, if they are large. */
 const MAX_SCHEDULED_BYTES = 4_000_000;
 /** A larger job goes on in a later slice, where it has to look at its allocations again. */
@@ -207,14 +209,20 @@ export class RegionCore {
   }
 
   hasWork(nowMs: number): boolean {
-    return this.#hasUntakenIndex() || this.#hasEvaluations() || (this.nextDeadlineMs() ?? Infinity) <= nowMs;
+    return this.#hasUntakenIndex() || this.#isAnythingDue(nowMs);
+  }
+
+  /** Whether another slice would do anything before the next commit is taken. */
+  canScheduleMore(nowMs: number): boolean {
+    return this.#hasRoom(MAX_PENDING_RECORDS) && this.#isAnythingDue(nowMs);
   }
 
   /** One bounded slice: the deadlines that have come, then evaluations by priority. Finished children then leave memory. */
   work(nowMs: number): void {
     const { state } = this;
     const agenda = this.#agenda;
-    const hasRoom = (): boolean => state.pendingCount < MAX_PENDING_RECORDS && state.pendingBytes < MAX_SCHEDULED_BYTES;
+    const mostRecords = Math.min(state.pendingCount + MAX_RECORDS_PER_SLICE, MAX_PENDING_RECORDS);
+    const hasRoom = (): boolean => this.#hasRoom(mostRecords);
     this.noteAwake(nowMs);
     while (hasRoom()) {
       const due = agenda.deadlines.takeDue(nowMs);
@@ -248,6 +256,14 @@ export class RegionCore {
     if (!this.#hasUntakenIndex()) return null;
     this.#takenIndex = this.state.index;
     return { index: this.state.index, changes: this.state.takePending() };
+  }
+
+  #hasRoom(mostRecords: number): boolean {
+    return this.state.pendingCount < mostRecords && this.state.pendingBytes < MAX_SCHEDULED_BYTES;
+  }
+
+  #isAnythingDue(nowMs: number): boolean {
+    return this.#hasEvaluations() || (this.nextDeadlineMs() ?? Infinity) <= nowMs;
   }
 
   #hasUntakenIndex(): boolean {

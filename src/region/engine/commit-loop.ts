@@ -121,36 +121,63 @@ export class CommitLoop {
     return this.core.state.pendingCount > 0 || this.core.hasWork(this.#environment.now()) || this.shelves.hasWork;
   }
 
+  /** While one commit crosses the network the next is scheduled, so commits grow with the distance to the store. */
   async #run(): Promise<void> {
     const { core } = this;
+    const environment = this.#environment;
     // The caller may be in the middle of a step.
     await Promise.resolve();
-    while (!this.ended && this.#isBusy()) {
-      const beganMs = this.#environment.now();
-      if (core.isMissingNodes(beganMs)) this.#environment.collectSignsOfLife?.();
-      core.work(beganMs);
-      const bytes = core.state.pendingBytes * COPIES_OF_A_COMMIT;
-      const taken = core.takeCommit();
-      core.state.memory.charge("writes in flight", bytes);
-      if (taken) await this.#commit({ ...taken, afterIndex: this.#committedIndex, token: this.#environment.newId() });
-      core.state.memory.charge("writes in flight", -bytes);
-      if (!this.ended) await this.#readShelves();
-      if (core.hasWork(this.#environment.now())) await this.#giveWay(this.#environment.now() - beganMs);
+    let landing: Promise<void> | undefined;
+    while (!this.ended && (landing || this.#isBusy())) {
+      let sinceMs = environment.now();
+      if (core.isMissingNodes(sinceMs)) environment.collectSignsOfLife?.();
+      core.work(sinceMs);
+      if (!this.#awaitsStorage || !core.canScheduleMore(environment.now())) {
+        const pausedMs = environment.now();
+        if (landing) await this.#land(landing);
+        if (this.ended) break;
+        sinceMs += environment.now() - pausedMs;
+        landing = this.#send();
+      }
+      if (core.canScheduleMore(environment.now())) {
+        await this.#giveWay(sinceMs);
+      } else {
+        await this.#land(landing);
+        landing = undefined;
+      }
     }
     this.#isRunning = false;
     this.#arm();
   }
 
+  async #send(): Promise<void> {
+    const { state } = this.core;
+    const bytes = state.pendingBytes * COPIES_OF_A_COMMIT;
+    const taken = this.core.takeCommit();
+    if (!taken) return;
+    state.memory.charge("writes in flight", bytes);
+    const commit = { ...taken, afterIndex: this.#committedIndex, token: this.#environment.newId() };
+    await this.#commit(commit).catch((error: unknown) => this.#fail(error));
+    state.memory.charge("writes in flight", -bytes);
+  }
+
+  /** Shelves are read only between commits. */
+  async #land(landing: Promise<void> | undefined): Promise<void> {
+    await landing;
+    if (!this.ended) await this.#readShelves();
+  }
+
   /**
-   * Lets waiting requests in for as long as they keep coming, up to `mostMs`. Locally a commit does not let them in, as
-   * D1 runs on this same thread, so a long burst would starve heartbeats.
+   * Lets waiting requests in for as long as they keep coming, and at most for as long as scheduling has taken since
+   * `sinceMs`. That is read after the first pause, as Cloudflare's clock moves only when a request or a reply comes in.
    */
-  async #giveWay(mostMs: number): Promise<void> {
-    const untilMs = this.#environment.now() + mostMs;
+  async #giveWay(sinceMs: number): Promise<void> {
+    let untilMs: number | undefined;
     let requests: number;
     do {
       requests = this.#requests;
       await this.#environment.sleep(LULL_MS);
+      untilMs ??= 2 * this.#environment.now() - sinceMs;
     } while (this.#requests !== requests && this.#environment.now() < untilMs);
   }
 

@@ -20,8 +20,6 @@ const RELAY_LIFE_MS = 30_000;
 const MAX_RELAYS_PER_NODE = 256;
 /** An agent that is there polls again at once. */
 const PROBE_MS = 3000;
-/** A node that was woken and has not polled again by then may be gone. */
-const AWAKE_PATIENCE_MS = 500;
 /** Each node that reconnects polls twice, and a Durable Object takes about 1,000 requests a second. */
 const RECONNECT_MS_PER_NODE = 2;
 /** An agent gives up on a silent poll at three quarters of the TTL, and must still be heard within it. */
@@ -63,7 +61,7 @@ export class Polls {
   /** A standing poll is answered only with news, as its node has another way to show that it is there. */
   hold(nodeId: string, request: PollRequest, answer: PollAnswer, isStanding: boolean): void {
     this.#parked.get(nodeId)?.release();
-    this.#awake.cameBack(nodeId);
+    this.#awake.cameBack(nodeId, this.#environment.now(), !this.#stirred.isEmpty);
     for (const probe of this.#probes) if (probe.nodeId === nodeId) probe.resolve(true);
     const hasNews = this.#hasNews(nodeId, request);
     const waitsItsTurn = !this.#stirred.isEmpty && request.nodeRevision !== 0 && !this.#relays.has(nodeId);
@@ -89,7 +87,7 @@ export class Polls {
       answer(reply);
       return reply;
     };
-    const stopListening = keys.length > 0 ? this.#watches.listen(keys, release) : null;
+    const stopListening = keys.length > 0 ? this.#watches.listen(keys, () => this.#stir(nodeId)) : null;
     const cancelTimeout = isStanding ? null : this.#timeouts.add(this.#renewalAtMs(nodeId), release);
     const parked = new ParkedPoll(request, release);
     this.#parked.set(nodeId, parked);
@@ -111,6 +109,12 @@ export class Polls {
       this.wakeSome();
     }
     return this.#renewal();
+  }
+
+  /** A thousand nodes may watch one service, and each then asks for it. So they too take their turns. */
+  #stir(nodeId: string): void {
+    this.#stirred.add(nodeId, this.#environment.now(), Infinity);
+    this.wakeSome();
   }
 
   /** Each node has its own moment in every half TTL, or nodes that were once woken together would poll together for ever. */
@@ -163,13 +167,13 @@ export class Polls {
       this.#stirred.delete(nodeId);
       const parked = this.#parked.get(nodeId);
       if (!parked || !this.#hasNews(nodeId, parked.request)) continue;
-      this.#awake.add(nodeId, parked.release()?.assignments.length ?? 0);
+      this.#awake.add(nodeId, parked.release()?.assignments.length ?? 0, this.#environment.now());
     }
     if (this.#stirred.isEmpty || this.#isLosingPatience) return;
 
     this.#isLosingPatience = true;
     const giveUpOnTheGone = this.#awake.watch();
-    this.#timeouts.add(this.#environment.now() + AWAKE_PATIENCE_MS, () => {
+    this.#timeouts.add(this.#environment.now() + this.#awake.patienceMs, () => {
       this.#isLosingPatience = false;
       giveUpOnTheGone();
       this.wakeSome();

@@ -1,12 +1,16 @@
+import { WakeWindow } from "./wake-window.ts";
+
 /** What a node's next poll and its report cost the region, as if they were this many more allocations. */
 const WEIGHT_OF_A_NODE = 10;
-const MAX_WEIGHT = 440;
 /** While evaluations wait, a node that is woken slows them, and may have to be woken again for what they place. */
-const MAX_WEIGHT_IN_A_BACKLOG = MAX_WEIGHT / 10;
+const SHARE_IN_A_BACKLOG = 1 / 10;
+/** A node that has taken this many times as long as expected may be gone. */
+const PATIENCE = 2.5;
 
 interface Waking {
   readonly turn: number;
   readonly weight: number;
+  readonly atMs: number;
 }
 
 /**
@@ -15,23 +19,31 @@ interface Waking {
  */
 export class WokenNodes {
   readonly #nodes = new Map<string, Waking>();
+  readonly #window = new WakeWindow();
   #weight = 0;
   #turns = 0;
   #latestTurnBack = 0;
 
-  isFull(inBacklog: boolean): boolean {
-    return this.#weight >= (inBacklog ? MAX_WEIGHT_IN_A_BACKLOG : MAX_WEIGHT);
+  get patienceMs(): number {
+    return this.#window.expectedMs * PATIENCE;
   }
 
-  add(nodeId: string, assignments: number): void {
+  isFull(inBacklog: boolean): boolean {
+    return this.#weight >= this.#window.size * (inBacklog ? SHARE_IN_A_BACKLOG : 1);
+  }
+
+  add(nodeId: string, assignments: number, nowMs: number): void {
     this.#remove(nodeId);
     const weight = WEIGHT_OF_A_NODE + assignments;
-    this.#nodes.set(nodeId, { turn: ++this.#turns, weight });
+    this.#nodes.set(nodeId, { turn: ++this.#turns, weight, atMs: nowMs });
     this.#weight += weight;
   }
 
-  cameBack(nodeId: string): void {
-    this.#latestTurnBack = Math.max(this.#latestTurnBack, this.#nodes.get(nodeId)?.turn ?? 0);
+  cameBack(nodeId: string, nowMs: number, othersWait: boolean): void {
+    const waking = this.#nodes.get(nodeId);
+    if (!waking) return;
+    this.#latestTurnBack = Math.max(this.#latestTurnBack, waking.turn);
+    this.#window.noteReturn(waking.weight, nowMs - waking.atMs, othersWait);
     this.#remove(nodeId);
   }
 
