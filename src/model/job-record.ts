@@ -149,8 +149,14 @@ export interface JobRecord extends Stamped, JobRef {
 }
 
 /** A namespace's name has no slash, so this is unambiguous. */
+let lastKeyed = { namespace: "", jobId: "", key: "/" };
+
+/** One job's records come in long runs, and a map finds a string that it has seen far sooner than an equal, new one. */
 export function jobKey({ namespace, jobId }: JobRef): string {
-  return `${namespace}/${jobId}`;
+  if (jobId !== lastKeyed.jobId || namespace !== lastKeyed.namespace) {
+    lastKeyed = { namespace, jobId, key: `${namespace}/${jobId}` };
+  }
+  return lastKeyed.key;
 }
 
 /** False for a version of a purged job that had the same name, and so for that version's allocations and deployments. */

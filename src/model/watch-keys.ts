@@ -1,7 +1,7 @@
 import { type JobRef, jobKey } from "./job-record.ts";
 import type { Change, Kind } from "./records.ts";
 
-/** What a blocking query, or a template, can wait on. */
+/** What a blocking query, or a template, can wait on: a topic and, after a colon, one subject of it. */
 export const watchKey = {
   /** Any record of a kind. */
   all: (kind: Kind): string => kind,
@@ -14,29 +14,43 @@ export const watchKey = {
   inNamespace: (kind: "service" | "variable", namespace: string): string => `${kind}@namespace:${namespace}`,
 };
 
-export function watchKeysOf({ kind, key, record, previous }: Change): string[] {
-  const keys = [watchKey.all(kind), watchKey.one(kind, key)];
+/** A watch key in its two parts. A change touches several, and joining each would take longer than all else about it. */
+export type WatchedPart = readonly [topic: string, subject: string];
+
+export function partsOf(key: string): WatchedPart {
+  const colon = key.indexOf(":");
+  return colon < 0 ? [key, ""] : [key.slice(0, colon), key.slice(colon + 1)];
+}
+
+/** The parts of each key that a change touches. */
+export function touchedBy(change: Change): WatchedPart[] {
+  return [[change.kind, ""], [change.kind, change.key], ...groupsOf(change)];
+}
+
+function groupsOf({ kind, record, previous }: Change): WatchedPart[] {
   switch (kind) {
     case "allocation":
-      return [...keys, watchKey.ofJob(kind, record), watchKey.allocationsOfNode(record.nodeId)];
+      return [
+        ["allocation@job", jobKey(record)],
+        ["allocation@node", record.nodeId],
+      ];
     case "evaluation":
     case "deployment":
     case "version":
-      return [...keys, watchKey.ofJob(kind, record)];
+      return [[`${kind}@job`, jobKey(record)]];
     case "service":
       return [
-        ...keys,
-        watchKey.serviceNamed(record.namespace, record.name),
-        watchKey.inNamespace(kind, record.namespace),
+        ["service@name", `${record.namespace}/${record.name}`],
+        ["service@namespace", record.namespace],
       ];
     case "variable":
-      return [...keys, watchKey.inNamespace(kind, record.namespace)];
+      return [["variable@namespace", record.namespace]];
     case "policy": {
       // It changes which variables a namespace's tasks can read, and their templates may be waiting for one.
       const namespaces = [record, previous].flatMap((policy) => policy?.workload?.namespace ?? []);
-      return [...keys, ...namespaces.map((namespace) => watchKey.inNamespace("variable", namespace))];
+      return namespaces.map((namespace) => ["variable@namespace", namespace]);
     }
     default:
-      return keys;
+      return [];
   }
 }

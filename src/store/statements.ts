@@ -15,3 +15,21 @@ export interface Statement {
 export function bind(database: D1Database, { query, values }: Statement): D1PreparedStatement {
   return database.prepare(query.sql).bind(...fillPlaceholders(query.params, values));
 }
+
+/** In UTF-16 units, of up to three bytes each. */
+const STATEMENT_LENGTH = 300_000;
+
+/** Groups the parts of a JSON parameter so that each group fits in one statement. */
+export function inStatements(items: readonly string[]): string[][] {
+  const statements: string[][] = [];
+  let room = 0;
+  for (const item of items) {
+    if (item.length > room) {
+      statements.push([]);
+      room = STATEMENT_LENGTH;
+    }
+    statements.at(-1)?.push(item);
+    room -= item.length + 1;
+  }
+  return statements;
+}

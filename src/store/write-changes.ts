@@ -2,12 +2,11 @@ import { getTableColumns, type Query, type SQL, sql } from "drizzle-orm";
 import { encode } from "../model/codec.ts";
 import type { Change, ChangeOf, Kind } from "../model/records.ts";
 import { sameData } from "../model/same-data.ts";
+import { withRuns } from "./allocation-runs.ts";
 import { isAmong } from "./conditions.ts";
 import { LAYOUTS, type RecordTable } from "./layouts.ts";
-import { builder, type Statement } from "./statements.ts";
+import { builder, inStatements, type Statement } from "./statements.ts";
 
-/** In UTF-16 units, of up to three bytes each. */
-const STATEMENT_LENGTH = 300_000;
 /** Escaping could take a larger row past the 2 MB that D1 allows a parameter, so it is bound as it is. */
 const BULK_ROW_LENGTH = 100_000;
 /** `seq`, `body` and `details`. The others are a row's head: its key, and what queries select by. */
@@ -82,9 +81,10 @@ function statementsOf<K extends Kind>(kind: K, changes: readonly ChangeOf<K>[]):
   for (const change of changes) {
     if (!change.deleted) (keepsIndexedHead(change) ? bodyOnly : withHead).push(change);
   }
+  const inFull = (some: readonly ChangeOf<K>[]): Statement[] => upsertsOf(writes.withHead, some);
   return [
     ...inStatements(deletedKeys).map((keys) => ({ query: writes.deletion, values: { keys: JSON.stringify(keys) } })),
-    ...upsertsOf(writes.withHead, withHead),
+    ...(kind === "allocation" ? withRuns(withHead as never, inFull as never) : inFull(withHead)),
     ...upsertsOf(writes.bodyOnly, bodyOnly),
   ];
 }
@@ -110,18 +110,4 @@ function upsertsOf<K extends Kind>(upserts: Upserts, changes: readonly ChangeOf<
     ...inStatements(members).map((some) => ({ query: upserts.many, values: { rows: `{${some.join(",")}}` } })),
     ...singles,
   ];
-}
-
-function inStatements(items: readonly string[]): string[][] {
-  const statements: string[][] = [];
-  let room = 0;
-  for (const item of items) {
-    if (item.length > room) {
-      statements.push([]);
-      room = STATEMENT_LENGTH;
-    }
-    statements.at(-1)?.push(item);
-    room -= item.length + 1;
-  }
-  return statements;
 }

@@ -4,6 +4,7 @@ import { takesNewWork } from "../../src/model/node.ts";
 import { fits } from "../../src/scheduler/allocate/fit.ts";
 import { Layout } from "../../src/scheduler/allocate/layout.ts";
 import { measure } from "../../src/scheduler/allocate/metrics.ts";
+import { standingOf } from "../../src/scheduler/allocate/node-scores.ts";
 import { nodeTerms } from "../../src/scheduler/allocate/score.ts";
 import { Demands } from "../../src/scheduler/capacity/demand.ts";
 import { hasRoom } from "../../src/scheduler/capacity/room.ts";
@@ -25,6 +26,9 @@ const SHAPES = [
   { job: { Datacenters: ["dc2"] } },
   { job: { Constraints: onMeta("disk", "ssd") } },
   { group: { Affinities: [{ ...onMeta("disk", "hdd")[0], Weight: 50 }] } },
+  { group: { Spreads: [{ Attribute: "${meta.disk}" }] } },
+  { group: { Spreads: [{ Attribute: "${meta.disk}", SpreadTarget: [{ Value: "ssd", Percent: 50 }] }] } },
+  { group: { Constraints: [{ Operand: "distinct_property", LTarget: "${meta.disk}" }] } },
   { group: { Networks: [{ ReservedPorts: [{ Label: "http", Value: 80 }] }] } },
   { group: { Networks: [{ ReservedPorts: [{ Label: "http", Value: 80, HostNetwork: "${meta.disk}" }] }] } },
 ];
@@ -61,7 +65,14 @@ test("scores that have followed the cluster's changes say what a fresh look at e
         const layout = new Layout(demand);
         const isOpen = (load) => takesNewWork(load.node) && fits(demand, load.node, {}) && hasRoom(demand, load);
         const fresh = loads.map((load) =>
-          isOpen(load) ? { load, name: load.node.name, ...nodeTerms(demand, load, layout, algorithm) } : null,
+          isOpen(load)
+            ? {
+                load,
+                name: load.node.name,
+                standing: standingOf(demand, load.node),
+                ...nodeTerms(demand, load, layout, algorithm),
+              }
+            : null,
         );
         const scores = world.core.state.caches.scoresFor(demand, algorithm, () => loads);
         expect(scores.nodes).toEqual(fresh);

@@ -10,13 +10,14 @@ import { pageStatement } from "../../src/store/page-query.ts";
 import { RecordReader } from "../../src/store/reader.ts";
 import { bind } from "../../src/store/statements.ts";
 import { Transfer } from "../../src/store/transfers.ts";
+import { changeStatements } from "../../src/store/write-changes.ts";
 import { jobSpec } from "../region/world.ts";
 
 const runtime = new Miniflare({
   modules: true,
   script: "export default {}",
   cf: false,
-  d1Databases: Array.from({ length: 32 }, (_, number) => `DB${number}`),
+  d1Databases: Array.from({ length: 40 }, (_, number) => `DB${number}`),
 });
 const migrations = readdirSync("migrations")
   .filter((name) => name.endsWith(".sql"))
@@ -376,9 +377,9 @@ test("a snapshot packs its records into few rows, and gives them back whole from
   for (let page = await transfer.page(0); page.length > 0; page = await transfer.page(entries.length)) {
     entries.push(...page);
   }
-  const stored = changes.map(({ kind, record, details = null }) => ({ kind, body: JSON.stringify(record), details }));
-  expect(entries).toEqual(stored);
-  expect((await transfer.page(1234))[0]).toEqual(stored[1234]);
+  const stored = changes.map(({ kind, record, details = null }) => ({ kind, body: record, details }));
+  expect(entries.map((entry) => ({ ...entry, body: JSON.parse(entry.body) }))).toEqual(stored);
+  expect((await transfer.page(1234))[0]).toEqual(entries[1234]);
 });
 
 test("old fence rows are pruned", async () => {
@@ -391,4 +392,26 @@ test("a read of a region that has not started starts it, and reports the index t
   const first = new RecordReader(db, () => commit([change("namespace", { name: "default" })]));
   expect(await first.get("namespace", "default")).toEqual({ name: "default" });
   expect(first.index).toBe(2);
+});
+
+test("new allocations that are alike are stored whole and in order, among others that are not", async () => {
+  const alike = (from, count, fields = {}) =>
+    Array.from({ length: count }, (_, position) =>
+      alloc(`a${from + position}`, { index: position, nodeId: `n"${position}`, score: position / 7, ...fields }),
+    );
+  const changes = [
+    ...alike(100, 30, { group: 'we"b', ports: [{ label: "http", value: 80 }] }),
+    alloc("odd", { group: 'we"b', canary: true }),
+    ...alike(200, 25, { group: "api" }),
+    ...alike(300, 25),
+    ...alike(400, 25, { versionId: 2, jobId: "other" }),
+    ...alike(500, 3),
+  ];
+  expect(changeStatements(changes)).toHaveLength(6);
+  await commit(changes);
+
+  const rows = await reader().all("allocation", { order: "creation" });
+  expect(rows.map((row) => row.record)).toEqual(changes.map((each) => each.record));
+  expect(await keysOf("allocation", { nodeId: 'n"29' })).toEqual(["a129"]);
+  expect(await keysOf("allocation", { job: { namespace: "default", jobId: "other" } })).toHaveLength(25);
 });

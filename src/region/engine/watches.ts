@@ -1,5 +1,6 @@
 import type { Change } from "../../model/records.ts";
-import { watchKeysOf } from "../../model/watch-keys.ts";
+import { partsOf, touchedBy, type WatchedPart } from "../../model/watch-keys.ts";
+import { PairMap } from "../state/pair-map.ts";
 
 /** Two generations of this many keys are remembered. */
 const KEYS_PER_GENERATION = 10_000;
@@ -8,10 +9,10 @@ const KEYS_PER_GENERATION = 10_000;
 export class Watches {
   /** Of a change at or below this index nothing is known, so a wait from before it ends at once. */
   #floor: number;
-  #recent = new Map<string, number>();
-  #older = new Map<string, number>();
+  #recent = new PairMap<number>();
+  #older = new PairMap<number>();
   #olderThrough: number;
-  readonly #listeners = new Map<string, Set<() => void>>();
+  readonly #listeners = new PairMap<Set<() => void>>();
 
   /** The commit that took the fence changed nothing. */
   constructor(fenceIndex: number) {
@@ -20,35 +21,41 @@ export class Watches {
   }
 
   mayHaveChanged(key: string, index: number): boolean {
-    return (this.#recent.get(key) ?? this.#older.get(key) ?? this.#floor) > index;
+    const parts = partsOf(key);
+    return (this.#recent.get(...parts) ?? this.#older.get(...parts) ?? this.#floor) > index;
   }
 
   /** Calls `listener` after each commit that changes one of the keys. Gives the way to stop that. */
   listen(keys: readonly string[], listener: () => void): () => void {
-    for (const key of keys) this.#listeners.set(key, (this.#listeners.get(key) ?? new Set()).add(listener));
+    for (const parts of keys.map(partsOf)) {
+      this.#listeners.set(...parts, (this.#listeners.get(...parts) ?? new Set()).add(listener));
+    }
     return () => {
-      for (const key of keys) {
-        const listeners = this.#listeners.get(key);
-        if (listeners?.delete(listener) && listeners.size === 0) this.#listeners.delete(key);
+      for (const parts of keys.map(partsOf)) {
+        const listeners = this.#listeners.get(...parts);
+        if (listeners?.delete(listener) && listeners.size === 0) this.#listeners.delete(...parts);
       }
     };
   }
 
   record(changes: readonly Change[], index: number): void {
-    const woken = new Set<() => void>();
+    const woken = new Set<Set<() => void>>();
     for (const change of changes) {
-      const { modifyIndex } = change.record;
-      for (const key of watchKeysOf(change)) {
-        this.#recent.set(key, Math.max(modifyIndex, this.#recent.get(key) ?? 0));
-        for (const listener of this.#listeners.get(key) ?? []) woken.add(listener);
-      }
+      for (const parts of touchedBy(change)) this.#note(parts, change.record.modifyIndex, woken);
     }
-    for (const listener of woken) listener();
+    for (const listener of new Set([...woken].flatMap((listeners) => [...listeners]))) listener();
     if (this.#recent.size < KEYS_PER_GENERATION) return;
 
     this.#floor = this.#olderThrough;
     this.#older = this.#recent;
     this.#olderThrough = index;
-    this.#recent = new Map();
+    this.#recent = new PairMap();
+  }
+
+  #note([topic, subject]: WatchedPart, modifyIndex: number, woken: Set<Set<() => void>>): void {
+    if ((this.#recent.get(topic, subject) ?? 0) >= modifyIndex) return;
+    this.#recent.set(topic, subject, modifyIndex);
+    const listeners = this.#listeners.get(topic, subject);
+    if (listeners) woken.add(listeners);
   }
 }

@@ -46,7 +46,8 @@ export class State extends Tables implements ClusterView {
   readonly caches = new NodeCaches();
   readonly drains: ReadonlyMap<string, Drain> = this.indexes.drains;
   readonly #nodes = this.table("node");
-  readonly #versions = this.table("version");
+  /** By number, which is quicker to look up than its text. */
+  readonly #versions = new Map<number, JobVersion>();
   readonly #allocations = this.table("allocation");
   readonly #demands = new Demands();
   readonly #upkeep: { [K in Kind]?: (before: Records[K] | undefined, after: Records[K] | undefined) => void } = {
@@ -65,7 +66,11 @@ export class State extends Tables implements ClusterView {
       this.quotaUsage.noteAllocation(before, after);
     },
     reservation: (before, after) => this.ledger.noteReservation(before, after),
-    version: (before, after) => this.followers.noteVersion(before, after),
+    version: (before, after) => {
+      if (after) this.#versions.set(after.id, after);
+      else if (before) this.#versions.delete(before.id);
+      this.followers.noteVersion(before, after);
+    },
     evaluation: (before, after) => this.queue.noteEvaluation(before, after),
   };
 
@@ -127,13 +132,13 @@ export class State extends Tables implements ClusterView {
   }
 
   version(id: number): JobVersion {
-    const version = this.#versions.get(String(id));
+    const version = this.#versions.get(id);
     if (!version) throw new Error(`job version ${id} is in use but not in memory`);
     return version;
   }
 
   demandsOf(versionId: number): ReadonlyMap<string, Demand> {
-    const version = this.#versions.get(String(versionId));
+    const version = this.#versions.get(versionId);
     return version ? this.#demands.of(version) : new Map();
   }
 

@@ -7,6 +7,7 @@ import { Children } from "./children.ts";
 import { Compactor } from "./compactor.ts";
 import { Indexes } from "./indexes.ts";
 import { MemoryBudget } from "./memory-budget.ts";
+import { PairMap } from "./pair-map.ts";
 import { checkRow } from "./row-guard.ts";
 import { VersionUses } from "./version-uses.ts";
 
@@ -49,7 +50,9 @@ export abstract class Tables {
     (id) => this.get("node", id),
     (job) => this.indexes.allocationsOfJob.get(jobKey(job)).values().next().value,
   );
-  #pending = new Map<string, Change>();
+  #pending: Change[] = [];
+  /** Where each is in `#pending`, by kind and key. */
+  #pendingPositions = new PairMap<number>();
   /** The idempotency tokens of the pending jobs that are shelved, or were. */
   readonly #pendingTokens = new Set<string>();
   #pendingBytes = 0;
@@ -70,7 +73,7 @@ export abstract class Tables {
   }
 
   get pendingCount(): number {
-    return this.#pending.size;
+    return this.#pending.length;
   }
 
   /** About how much the transactions that no commit has carried yet wrote. */
@@ -85,7 +88,7 @@ export abstract class Tables {
 
   /** Whether an accepted change to this record has yet to go out in a commit. */
   isPending(kind: Kind, key: string): boolean {
-    return this.#pending.has(`${kind}:${key}`);
+    return this.#pendingPositions.get(kind, key) !== undefined;
   }
 
   isTokenPending(token: string): boolean {
@@ -167,8 +170,9 @@ export abstract class Tables {
 
   /** The accepted changes that no commit has carried yet, one for each record. */
   takePending(): Change[] {
-    const changes = [...this.#pending.values()];
-    this.#pending = new Map();
+    const changes = this.#pending;
+    this.#pending = [];
+    this.#pendingPositions = new PairMap();
     this.#pendingTokens.clear();
     this.memory.charge("writes in flight", -this.#pendingBytes);
     this.#pendingBytes = 0;
@@ -216,10 +220,11 @@ export abstract class Tables {
   }
 
   #queue(change: Change): void {
-    const name = `${change.kind}:${change.key}`;
-    const earlier = this.#pending.get(name);
+    const position = this.#pendingPositions.get(change.kind, change.key) ?? this.#pending.length;
+    const earlier = this.#pending.at(position);
     const merged = earlier && { ...change, previous: earlier.previous, details: change.details ?? earlier.details };
-    this.#pending.set(name, (merged as Change | undefined) ?? change);
+    this.#pending[position] = (merged as Change | undefined) ?? change;
+    if (!earlier) this.#pendingPositions.set(change.kind, change.key, position);
     const token = change.kind === "job" && (change.record.shelved ?? change.previous?.shelved)?.token;
     if (token) this.#pendingTokens.add(token);
   }

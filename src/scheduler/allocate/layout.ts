@@ -39,7 +39,7 @@ export class Layout {
   }
 
   get isEmpty(): boolean {
-    return this.#onNode.size === 0;
+    return this.#onNode.size === 0 && this.neighbours.isEmpty;
   }
 
   onNode(nodeId: string): number {

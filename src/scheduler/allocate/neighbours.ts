@@ -14,6 +14,10 @@ export class Neighbours {
     }
   }
 
+  get isEmpty(): boolean {
+    return [...this.#counts.values()].every((counts) => counts.size === 0);
+  }
+
   admits(rule: DistinctRule, node: NodeFacts): boolean {
     const value = rule.value(node);
     return value !== undefined && (this.#counts.get(rule.key)?.get(value) ?? 0) < rule.limit;

@@ -12,11 +12,23 @@ export interface ScoredNode extends ScoreTerms {
   readonly load: NodeLoad;
   /** Most comparisons of scores are ties, which this settles without a look at the node. */
   readonly name: string;
+  /** What `standingOf` gives. */
+  readonly standing: string;
+}
+
+/** The rules under which a placement on one node changes the score or the fit of others. */
+type Spanning = Pick<Demand, "spreads" | "distinct">;
+
+/** Equal for nodes that a group's spreads and distinct properties cannot tell apart. */
+export function standingOf({ spreads, distinct }: Spanning, node: NodeFacts): string {
+  if (spreads.length === 0 && !distinct.some((rule) => rule.spansNodes)) return "";
+  const rules = [...spreads, ...distinct.filter((rule) => rule.spansNodes)];
+  return JSON.stringify(rules.map((rule) => rule.value(node)));
 }
 
 /** Each takes about 25 bytes a node. */
 const MAX_FILTERS = 16;
-/** Each takes about 50 bytes a node. */
+/** Each takes about 55 bytes a node. */
 const MAX_SCORE_LISTS = 8;
 
 /**
@@ -40,12 +52,13 @@ export class NodeCaches {
     };
   }
 
-  /** Undefined if the group's answers depend on its slots or its other allocations. It holds until the next call. */
+  /** Undefined if the group's answers depend on its slots. It holds until the next call. */
   scoresFor(demand: Demand, algorithm: SchedulerAlgorithm, loads: () => Iterable<NodeLoad>): NodeScores | undefined {
     const { spreads, distinct, requirements } = demand;
-    if (spreads.length + distinct.length + requirements.volumes.length > 0) return undefined;
+    if (requirements.volumes.length > 0) return undefined;
     const make = (): NodeScores => new NodeScores(demand, algorithm, this.filterFor(requirements));
-    const scores = this.#scores.get(algorithm + shapeKey(demand), make);
+    const ruleKeys = [spreads, distinct.filter((rule) => rule.spansNodes)].map((rules) => rules.map(({ key }) => key));
+    const scores = this.#scores.get(algorithm + shapeKey(demand) + JSON.stringify(ruleKeys), make);
     scores.update(loads());
     return scores;
   }
@@ -59,16 +72,17 @@ export class NodeScores {
   /** In the ledger's order. Null where the node does not fit or has no room. */
   readonly nodes: (ScoredNode | null)[] = [];
   readonly #loads: NodeLoad[] = [];
-  readonly #shape: Shape;
+  readonly #shape: Shape & Spanning;
   readonly #algorithm: SchedulerAlgorithm;
   readonly #counter: MetricsCounter;
 
-  constructor(shape: Shape, algorithm: SchedulerAlgorithm, filter: NodeFilter) {
+  constructor(shape: Shape & Spanning, algorithm: SchedulerAlgorithm, filter: NodeFilter) {
     this.#shape = shape;
     this.#algorithm = algorithm;
     this.#counter = new MetricsCounter(shape, filter);
   }
 
+  /** They count no node as ruled out by a `distinct_*` rule. */
   metrics(): PlacementMetrics {
     return this.#counter.metrics();
   }
@@ -80,7 +94,7 @@ export class NodeScores {
       if (load !== before) {
         if (before) this.#counter.count(before, -1);
         this.#loads[position] = load;
-        this.nodes[position] = this.#counter.count(load, 1) ? this.#scored(load) : null;
+        this.nodes[position] = this.#counter.count(load, 1) ? this.#scored(load, this.nodes[position]) : null;
       }
       position++;
     }
@@ -88,8 +102,10 @@ export class NodeScores {
     this.nodes.length = position;
   }
 
-  #scored(load: NodeLoad): ScoredNode {
+  #scored(load: NodeLoad, before: ScoredNode | null | undefined): ScoredNode {
+    const { node } = load;
     const { sum, count } = emptyNodeTerms(this.#shape, load, this.#algorithm);
-    return { load, name: load.node.name, sum, count };
+    const standing = before?.load.node === node ? before.standing : standingOf(this.#shape, node);
+    return { load, name: node.name, standing, sum, count };
   }
 }

@@ -1,6 +1,6 @@
 import TinyQueue from "tinyqueue";
 import type { SchedulerAlgorithm } from "../../model/configuration.ts";
-import { takesNewWork } from "../../model/node.ts";
+import { type NodeFacts, takesNewWork } from "../../model/node.ts";
 import type { Demand } from "../capacity/demand.ts";
 import type { NodeLoad } from "../capacity/node-load.ts";
 import type { DistinctRule } from "../capacity/placement-rules.ts";
@@ -8,7 +8,7 @@ import { hasRoom } from "../capacity/room.ts";
 import { fits } from "./fit.ts";
 import type { Layout } from "./layout.ts";
 import type { NodeFilter } from "./metrics.ts";
-import { NodeScores, type ScoredNode } from "./node-scores.ts";
+import { NodeScores, type ScoredNode, standingOf } from "./node-scores.ts";
 import { compareNodes, finalScore, nodeTerms, type SpreadValues, spreadFloors, spreadValues } from "./score.ts";
 
 export interface RankedNode {
@@ -113,34 +113,53 @@ export class Ranker {
     return null;
   }
 
-  /** Its scores hold wherever the group has no allocation. */
+  /** Its scores hold wherever the job has no allocation. */
   #adopt({ nodes }: NodeScores): void {
-    const layout = this.#layout;
-    const untouched: ScoredNode[] = [];
+    const byStanding = new Map<string, ScoredNode[]>();
+    const touched: NodeLoad[] = [];
+    const isEmpty = this.#layout.isEmpty;
     for (const scored of nodes) {
       if (!scored) continue;
-      if (!layout.isEmpty && layout.onNode(scored.load.node.id) > 0) this.#insert(scored.load);
-      else untouched.push(scored);
+      const { load, standing } = scored;
+      if (!isEmpty && (this.#layout.onNode(load.node.id) > 0 || !this.#admits(load.node))) {
+        touched.push(load);
+        continue;
+      }
+      const peers = byStanding.get(standing);
+      if (peers) peers.push(scored);
+      else byStanding.set(standing, [scored]);
     }
-    const [first] = untouched;
-    if (first) this.#buckets.set(first.count, { values: [], heap: new TinyQueue(untouched, bestFirst) });
+    for (const peers of byStanding.values()) this.#open(peers);
+    for (const load of touched) this.#insert(load);
   }
 
   #insert(load: NodeLoad): ScoredNode | null {
     const demand = this.#demand;
     const { node } = load;
-    if (!takesNewWork(node) || this.#filter(node) !== null || !hasRoom(demand, load)) return null;
-    if (!this.#ofOneNode.every((rule) => this.#layout.neighbours.admits(rule, node))) return null;
+    if (!takesNewWork(node) || this.#filter(node) !== null || !hasRoom(demand, load) || !this.#admits(node))
+      return null;
 
     const { sum, count } = nodeTerms(demand, load, this.#layout, this.#algorithm);
-    const entry = { load, name: node.name, sum, count };
-    const values = spreadValues(demand, node);
-    const isPlain = values.length + this.#spanning.length === 0;
-    const key = isPlain ? count : JSON.stringify([count, values, this.#spanning.map((rule) => rule.value(node))]);
-
-    const bucket = this.#buckets.get(key);
+    const entry = { load, name: node.name, standing: standingOf(demand, node), sum, count };
+    const bucket = this.#buckets.get(bucketKey(entry));
     if (bucket) bucket.heap.push(entry);
-    else this.#buckets.set(key, { values, heap: new TinyQueue([entry], bestFirst) });
+    else this.#open([entry]);
     return entry;
   }
+
+  /** Makes the bucket that all of these belong in. */
+  #open(entries: ScoredNode[]): void {
+    const [first] = entries;
+    if (!first) return;
+    const values = spreadValues(this.#demand, first.load.node);
+    this.#buckets.set(bucketKey(first), { values, heap: new TinyQueue(entries, bestFirst) });
+  }
+
+  #admits(node: NodeFacts): boolean {
+    return this.#ofOneNode.every((rule) => this.#layout.neighbours.admits(rule, node));
+  }
+}
+
+function bucketKey({ count, standing }: ScoredNode): string | number {
+  return standing === "" ? count : count + standing;
 }

@@ -100,9 +100,9 @@ export class Search {
   measure(index: number, only?: Iterable<NodeLoad>): PlacementMetrics {
     const demand = this.#demand;
     const options = { neighbours: this.layout.neighbours, index };
-    const metrics = only
-      ? measure(demand, only, options)
-      : (this.#scores()?.metrics() ?? measure(demand, this.#loads(), options, this.#filter()));
+    const admitsAll = options.neighbours.isEmpty && !demand.distinct.some((rule) => rule.spansNodes);
+    const shared = admitsAll && !only ? this.#scores()?.metrics() : undefined;
+    const metrics = shared ?? measure(demand, only ?? this.#loads(), options, only ? undefined : this.#filter());
 
     let { nodesExhausted } = metrics;
     const dimensionExhausted = { ...metrics.dimensionExhausted };

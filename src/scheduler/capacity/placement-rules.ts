@@ -30,6 +30,8 @@ export interface DistinctRule {
 }
 
 export interface SpreadRule {
+  /** Equal for rules that give every node the same value. */
+  readonly key: string;
   /** Its part of the spread score; the shares add up to 1. */
   readonly share: number;
   /** The node's value or, where there are targets, the target that it falls under. */
@@ -99,7 +101,8 @@ export function spreadsOf(spreads: readonly Spread[], count: number, job: Job): 
   return spreads.map(({ Attribute, Weight, SpreadTarget }) => {
     const read = attributeReader(Attribute, job.Region);
     const share = Weight / total;
-    if (SpreadTarget.length === 0) return { share, value: read, wanted: null };
+    const key = JSON.stringify([Attribute, ...SpreadTarget.map(({ Value }) => Value)]);
+    if (SpreadTarget.length === 0) return { key, share, value: read, wanted: null };
 
     const wanted = new Map(SpreadTarget.map(({ Value, Percent }) => [Value, (count * Percent) / 100]));
     if (!wanted.has(OTHER_VALUES)) wanted.set(OTHER_VALUES, Math.max(0, count - sum([...wanted.values()])));
@@ -107,6 +110,6 @@ export function spreadsOf(spreads: readonly Spread[], count: number, job: Job): 
       const found = read(node);
       return found === undefined || wanted.has(found) ? found : OTHER_VALUES;
     };
-    return { share, value, wanted };
+    return { key, share, value, wanted };
   });
 }

@@ -1,8 +1,9 @@
-import { addCount, sum } from "../../model/counts.ts";
+import { sum } from "../../model/counts.ts";
 import type { Network, Task, TaskGroup } from "../../model/job/job.ts";
 import { claimedMemoryMb } from "../../model/job/memory.ts";
 import type { NodeFacts } from "../../model/node.ts";
 import { USUAL_DYNAMIC_PORTS } from "../../model/protocol/registration.ts";
+import { ClaimCounts } from "./claim-counts.ts";
 
 export type PortRange = NonNullable<NodeFacts["dynamicPorts"]>;
 
@@ -81,14 +82,12 @@ const NO_AMOUNTS = amountsBy(() => 0);
 export class Total {
   readonly amounts: Record<DimensionName, number>;
   count: number;
-  #claims: Map<string, number> | undefined;
-  /** It shares its base's claims until it has to change them. */
-  #ownsClaims = false;
+  #claims: ClaimCounts | undefined;
 
   constructor(base?: Total) {
     this.amounts = { ...(base?.amounts ?? NO_AMOUNTS) };
     this.count = base?.count ?? 0;
-    this.#claims = base ? base.#claims : undefined;
+    this.#claims = base ? base.#claims?.copy() : undefined;
   }
 
   has(claim: string): boolean {
@@ -96,7 +95,7 @@ export class Total {
   }
 
   timesClaimed(claim: string): number {
-    return this.#claims?.get(claim) ?? 0;
+    return this.#claims?.count(claim) ?? 0;
   }
 
   add({ amounts, claims }: Resources, times: 1 | -1 = 1): this {
@@ -106,9 +105,8 @@ export class Total {
     }
     this.count += times;
     if (claims.length === 0) return this;
-    if (!this.#claims || !this.#ownsClaims) this.#claims = new Map(this.#claims);
-    this.#ownsClaims = true;
-    for (const claim of claims) addCount(this.#claims, claim, times);
+    this.#claims ??= new ClaimCounts();
+    this.#claims.add(claims, times);
     return this;
   }
 }
