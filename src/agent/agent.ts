@@ -33,17 +33,21 @@ import { fingerprintMachine, withDrivers } from "./machine/fingerprint.ts";
 import { Outage } from "./outage.ts";
 import { pause } from "./pause.ts";
 import { type AllocOwner, AllocRunner } from "./runner/alloc-runner.ts";
+import { volumeNamesOf } from "./volumes/hook.ts";
+import { VolumeKeeper, type VolumeOwner } from "./volumes/volume-keeper.ts";
+import { VolumeStore } from "./volumes/volume-store.ts";
 import { RELAY_HANDLERS } from "./wiring.ts";
 
 const FINGERPRINT_EVERY_MS = 15_000;
 const REMEMBERED_RELAYS = 1000;
 
 /** One node: it does what each poll says, and reports what comes of it. */
-export class Agent implements AllocOwner, SessionListener {
+export class Agent implements AllocOwner, SessionListener, VolumeOwner {
   readonly config: AgentConfig;
   readonly client: ControlClient;
   readonly drivers: ReadonlyMap<string, Driver>;
   readonly watches: Watches;
+  readonly volumes: VolumeKeeper;
   fingerprint: NodeFingerprint;
   readonly #machine: NodeFingerprint;
   readonly #session: Session;
@@ -64,14 +68,20 @@ export class Agent implements AllocOwner, SessionListener {
   #draining = false;
   #halting = false;
 
-  private constructor(config: AgentConfig, drivers: ReadonlyMap<string, Driver>, droverVersion: string) {
+  private constructor(
+    config: AgentConfig,
+    drivers: ReadonlyMap<string, Driver>,
+    volumes: VolumeStore,
+    droverVersion: string,
+  ) {
     this.config = config;
     this.drivers = drivers;
     this.#saved = loadNode(config.dataDir);
     const credential = loadCredential(config.dataDir);
     this.#membership = new Membership(config.dataDir);
     const { machine } = this.#membership;
-    this.#machine = { ...fingerprintMachine(config, nodeIdOf(credential), droverVersion), machine };
+    const found = fingerprintMachine(config, nodeIdOf(credential), droverVersion);
+    this.#machine = { ...found, attributes: { ...found.attributes, ...volumes.attributes }, machine };
     this.fingerprint = this.#machine;
     this.client = new ControlClient(config.server, config.region, { credential, joinToken: config.joinToken });
     const link = new Link({
@@ -83,13 +93,15 @@ export class Agent implements AllocOwner, SessionListener {
     this.#session = new Session(link, this);
     this.watches = this.#session.watches;
     this.#reporter = new Reporter(link);
+    this.volumes = new VolumeKeeper(this, volumes);
   }
 
   /** Takes the data directory and the tasks that an earlier agent left, without yet contacting the control plane. */
   static async open(written: AgentConfig, droverVersion: string): Promise<Agent> {
     if (process.platform !== "linux") throw new Error("the agent runs only on Linux");
     const config = { ...written, dataDir: openDataDir(written.dataDir) };
-    const agent = new Agent(config, await loadDrivers(config), droverVersion);
+    const volumes = await VolumeStore.open(config, nodeIdOf(loadCredential(config.dataDir)));
+    const agent = new Agent(config, await loadDrivers(config), volumes, droverVersion);
     await agent.#detectDrivers();
     if (!agent.#membership.mayBeCopy) agent.#restore();
     if (agent.#membership.cutOffMs !== null) agent.#beginOutage();
@@ -130,6 +142,12 @@ export class Agent implements AllocOwner, SessionListener {
     return this.#assigned.has(allocId);
   }
 
+  userOfVolume(namespace: string, name: string): string | undefined {
+    const unfinished = [...this.#allocations.values()].filter(({ finishedAtMs }) => finishedAtMs === null);
+    return unfinished.find((alloc) => alloc.assignment.namespace === namespace && volumeNamesOf(alloc).includes(name))
+      ?.id;
+  }
+
   /** Ends every task's processes without the control plane. The next agent starts them again. */
   async halt(): Promise<void> {
     this.#halting = true;
@@ -164,6 +182,7 @@ export class Agent implements AllocOwner, SessionListener {
 
     this.#assigned = new Set(Object.keys(reply.allocations));
     this.#declareUnlisted();
+    if (reply.volumes) this.volumes.obey(reply.volumes);
     for (const assignment of reply.assignments) this.#accept(assignment, reply.jobs[assignment.versionId]);
     for (const id of reply.relays) this.#relay(id);
     void this.#collectDue();

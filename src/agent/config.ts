@@ -40,6 +40,11 @@ export interface AgentConfig {
   readonly hostVolumes: NodeFingerprint["hostVolumes"];
   readonly docker: ContainerSettings;
   readonly podman: ContainerSettings;
+  /** These two are absolute paths, for dynamic host volumes. */
+  readonly hostVolumesDir: string;
+  readonly hostVolumePluginDir: string;
+  /** 0 is no limit. */
+  readonly maxAllocations: number;
   /** How many finished allocations keep their folders, and so their logs. */
   readonly keptAllocations: number;
   /** Their folders go once more of the disk than this is in use. */

@@ -3,9 +3,11 @@ import { dispatchPayloadHooks } from "./runner/dispatch-payload.ts";
 import type { NodeHandle } from "./runner/handles.ts";
 import type { AllocHookFactory, TaskHookFactory } from "./runner/hooks.ts";
 import { groupServices, taskServices } from "./services/hooks.ts";
+import { volumeHooks } from "./volumes/hook.ts";
 
 /** In order: identities, the payload and artifacts come before the templates that may read them. */
 export const TASK_HOOKS: readonly TaskHookFactory[] = [
+  volumeHooks,
   identityHooks,
   dispatchPayloadHooks,
   async (task) => (task.task.Artifacts.length > 0 ? (await import("./artifact/hook.ts")).artifactHooks(task) : null),

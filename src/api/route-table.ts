@@ -38,6 +38,8 @@ import { serviceRoutes } from "./routes/services.ts";
 import { restoreRoutes, snapshotRoutes } from "./routes/snapshots.ts";
 import { statusRoutes } from "./routes/status.ts";
 import { variableRoutes } from "./routes/variables.ts";
+import { volumeWriteRoutes } from "./routes/volume-writes.ts";
+import { volumeRoutes } from "./routes/volumes.ts";
 
 /** Every route that the Worker serves. */
 export const ROUTES: readonly Route[] = [
@@ -53,6 +55,8 @@ export const ROUTES: readonly Route[] = [
   ...lookupRoutes,
   ...serviceRoutes,
   ...variableRoutes,
+  ...volumeRoutes,
+  ...volumeWriteRoutes,
   ...allocationRoutes,
   ...deploymentRoutes,
   ...evaluationRoutes,

@@ -21,6 +21,7 @@ export const COMMANDS: CommandEntry[] = [
     load: () => import("./commands/alloc.ts"),
   },
   { name: "disk", summary: "List and delete the sticky disks that are kept", load: () => import("./commands/disk.ts") },
+  { name: "volume", summary: "Create, list and delete host volumes", load: () => import("./commands/volume.ts") },
   { name: "deployment", summary: "Follow, promote and pause rollouts", load: () => import("./commands/deployment.ts") },
   { name: "eval", summary: "Inspect the scheduler's evaluations", load: () => import("./commands/eval.ts") },
   {

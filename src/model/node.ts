@@ -1,5 +1,6 @@
 import type { JobRef } from "./job-record.ts";
 import type { NodeFingerprint } from "./protocol/registration.ts";
+import type { VolumeOrder } from "./protocol/volumes.ts";
 import { inWords, type Reason } from "./reasons.ts";
 import type { Stamped } from "./stamped.ts";
 
@@ -43,6 +44,12 @@ export interface NodeEvent {
   readonly message: string;
 }
 
+/** What a node's record repeats of each volume on it. So a change to one wakes the node's poll, and the jobs that wait. */
+export type NodeVolume = Pick<
+  VolumeOrder,
+  "id" | "namespace" | "name" | "hostPath" | "capabilities" | "state" | "revision"
+>;
+
 export interface Node extends Stamped, Readonly<NodeFingerprint> {
   /** What constraints see: `staticMeta` with `dynamicMeta` laid over it. */
   readonly meta: Readonly<Record<string, string>>;
@@ -65,6 +72,8 @@ export interface Node extends Stamped, Readonly<NodeFingerprint> {
   readonly events: readonly NodeEvent[];
   /** The one pool that its join token allowed. */
   readonly allowedPool?: string;
+  /** Its dynamic host volumes, by name. Absent if it has none. */
+  readonly volumes?: readonly NodeVolume[];
 }
 
 /** A change to these wakes no job, so the scheduler cannot read them. A change to any other field does. */

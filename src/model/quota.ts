@@ -32,6 +32,7 @@ export interface QuotaFigures {
   readonly amounts: QuotaAmounts;
   readonly pools: readonly PoolAmounts[];
   readonly variablesMb: number;
+  readonly hostVolumesMb?: number;
 }
 
 /** What the namespaces that name it may hold together. A limit of 0 is none, and a negative one forbids any use. */

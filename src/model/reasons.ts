@@ -16,6 +16,8 @@ export type Misfit =
   | { readonly code: "missing"; readonly what: string }
   | { readonly code: "devices"; readonly name: string; readonly needs: number; readonly has: number }
   | { readonly code: "device-constraint"; readonly name: string; readonly rule: string; readonly has?: string }
+  | { readonly code: "sticky-volume"; readonly name: string; readonly node: string }
+  | { readonly code: "volume-claimed"; readonly name: string }
   | { readonly code: "host-network"; readonly written: string; readonly name?: string }
   | {
       readonly code: "port-address";
@@ -49,6 +51,7 @@ export type Shortage =
       readonly has: number;
       readonly unhealthy: number;
     }
+  | { readonly code: "volume-not-ready"; readonly name: string; readonly state: string }
   | { readonly code: "driver"; readonly name: string; readonly description: string };
 
 /** What holds a job back although a node may have room for it. */
@@ -82,6 +85,7 @@ export type Reason =
   | { readonly code: "node-down" | "node-silent"; readonly node: string }
   | { readonly code: "draining"; readonly node: string; readonly noSurge?: keyof typeof NO_SURGE }
   | { readonly code: "misplaced" | "rebalance" | "no-place"; readonly cause: Reason }
+  | { readonly code: "tied-by-volume"; readonly names: readonly string[]; readonly cause: Reason }
   | { readonly code: "all-at-once"; readonly group: string; readonly cause: Reason }
   | { readonly code: "no-place-for-update"; readonly change: Reason; readonly cause: Reason }
   | { readonly code: "budget"; readonly block: "update" | "migrate"; readonly maxParallel: number }
@@ -202,6 +206,14 @@ export function inWords(reason: Reason): string {
       return `port ${reason.port} is ${PORT_TAKEN_BY[reason.takenBy]}`;
     case "volume":
       return `volume ${reason.name} has a writer already`;
+    case "volume-not-ready":
+      return `volume ${reason.name} is ${reason.state}`;
+    case "sticky-volume":
+      return `its sticky volume ${reason.name} is on node ${reason.node}`;
+    case "volume-claimed":
+      return `sticky volume ${reason.name} is another allocation's`;
+    case "tied-by-volume":
+      return `volume ${reason.names.join(", ")} ties it to its node; ${inWords(reason.cause)}`;
     case "driver":
       return `driver ${reason.name} is unhealthy: ${reason.description}`;
     case "region-limit":

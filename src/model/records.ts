@@ -14,6 +14,7 @@ import type { ServiceRegistration } from "./service-registration.ts";
 import type { Shelf } from "./shelf.ts";
 import type { Unstamped } from "./stamped.ts";
 import { type Variable, variableKey } from "./variable.ts";
+import type { HostVolume, VolumeClaim } from "./volume.ts";
 
 /** Everything a region stores, by kind. Records are immutable: a change makes a new one. */
 export interface Records {
@@ -36,6 +37,8 @@ export interface Records {
   shelf: Shelf;
   service: ServiceRegistration;
   variable: Variable;
+  volume: HostVolume;
+  volumeClaim: VolumeClaim;
   token: Token;
   policy: Policy;
   joinToken: JoinToken;
@@ -67,6 +70,8 @@ const KEYS: { [K in Kind]: (record: Unstamped<Records[K]>) => string } = {
   recentUse: recentUseKey,
   shelf: ({ name }) => name,
   variable: variableKey,
+  volume: ({ id }) => id,
+  volumeClaim: ({ id }) => id,
   token: ({ accessorId }) => accessorId,
   policy: ({ name }) => name,
   joinToken: ({ secretHash }) => secretHash,

@@ -8,10 +8,12 @@ import type { DrainSpec, FormerNode } from "../model/node.ts";
 import type { Declaration } from "../model/protocol/declaration.ts";
 import type { NodeFingerprint } from "../model/protocol/registration.ts";
 import type { AllocationReport } from "../model/protocol/report.ts";
+import type { VolumeReport } from "../model/protocol/volumes.ts";
 import type { Quota } from "../model/quota.ts";
 import type { RebalancePreview } from "../model/replies/previews.ts";
 import type { Unstamped } from "../model/stamped.ts";
 import type { Variable } from "../model/variable.ts";
+import type { HostVolume } from "../model/volume.ts";
 
 export interface JobWritten {
   /** Empty for periodic and parameterized jobs, and when an unknown job is stopped. */
@@ -79,6 +81,22 @@ export interface JobScope {
   readonly namespaces: readonly string[] | null;
   readonly jobId: string | null;
 }
+
+/** With an id, it changes that volume. An empty `nodeId` or `pool` is any. */
+export type VolumeSpecification = Pick<
+  HostVolume,
+  | "id"
+  | "namespace"
+  | "name"
+  | "pluginId"
+  | "parameters"
+  | "capabilities"
+  | "hostPath"
+  | "nodeId"
+  | "pool"
+  | "constraints"
+> &
+  Pick<HostVolume, "capacityMinBytes" | "capacityMaxBytes" | "capacityBytes">;
 
 export type Nothing = Record<string, never>;
 
@@ -166,6 +184,12 @@ export interface Commands {
   /** `sealedItems` is JSON text, stored as given. The result is null if `cas` does not match. */
   putVariable(input: { namespace: string; path: string; sealedItems: string; cas?: number }): Variable | null;
   deleteVariable(input: { namespace: string; path: string; cas?: number }): { conflict: boolean };
+
+  /** These two only store an order for the volume's node. */
+  putVolume(input: { volume: VolumeSpecification; region: string; deniedPools: readonly string[] }): HostVolume;
+  deleteVolume(input: { id: string; namespace: string; force: boolean }): Nothing;
+  reportVolume(input: { nodeId: string; report: VolumeReport }): Nothing;
+  deleteVolumeClaim(input: { id: string }): Nothing;
 
   bootstrap(input: { secretHash: string; reset: boolean }): Token;
   createToken(

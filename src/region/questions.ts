@@ -95,6 +95,8 @@ export interface Questions {
   activeCounts(input: { job: JobRef }): [string, ActiveCounts][];
   /** Those of the quotas that exist, with what is in use in place of their limits. */
   quotaUsages(input: { names: readonly string[] }): Quota[];
+  /** The ids of the allocations that use a volume and have not exited. */
+  volumeUsers(input: { id: string }): string[];
   holds(input: Nothing): HoldsStatus;
   keptDisks(input: JobScope): KeptDisk[];
   clusterMap(input: Pick<JobScope, "namespaces">): ClusterMap;

@@ -8,6 +8,8 @@ export { FreedRoom } from "./allocate/freed-room.ts";
 export { NodeCaches } from "./allocate/node-scores.ts";
 export { Queue, type WaitingJob } from "./allocate/queue.ts";
 export type { ClusterView } from "./allocate/view.ts";
+export { missingVolume } from "./allocate/volume-fit.ts";
+export { nodeForVolume, obstacleToAnother } from "./allocate/volume-node.ts";
 export { whyWaiting, withinCaps } from "./allocate/why-waiting.ts";
 export { resourcesNeeded, resourcesOf } from "./capacity/claims.ts";
 export { type Demand, Demands, portCount } from "./capacity/demand.ts";

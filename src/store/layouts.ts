@@ -86,6 +86,8 @@ export const LAYOUTS: { readonly [K in Kind]: Layout<K> } = {
     pageRows: 1000,
   },
   variable: { table: schema.variables, columns: (variable) => [variable.namespace, variable.path], pageRows: 200 },
+  volume: { table: schema.volumes, columns: (volume) => [volume.namespace], pageRows: 500 },
+  volumeClaim: { table: schema.volumeClaims, columns: (claim) => [claim.namespace], pageRows: 1000 },
   token: { table: schema.tokens, columns: (token) => [token.secretHash], pageRows: 500 },
   policy: { table: schema.policies, columns: () => [], pageRows: 100 },
   joinToken: { table: schema.joinTokens, columns: () => [], pageRows: 1000 },

@@ -140,6 +140,18 @@ export const variables = sqliteTable(
   byKey("variables"),
 );
 
+export const volumes = sqliteTable(
+  "volumes",
+  { ...identity, namespace: owner.namespace, ...content },
+  byKey("volumes"),
+);
+
+export const volumeClaims = sqliteTable(
+  "volume_claims",
+  { ...identity, namespace: owner.namespace, ...content },
+  byKey("volume_claims"),
+);
+
 /** `name` is the hash of the secret, by which a request finds its token. */
 export const tokens = sqliteTable("tokens", { ...identity, name: text("name").notNull(), ...content }, (table) => [
   ...byKey("tokens")(table),

@@ -203,12 +203,23 @@ test("a kept disk", async () => {
   await ask("GET /drover/v1/disks");
 });
 
+test("host volumes and their claims", async () => {
+  const Volume = { Name: "rows", PluginID: "mkdir", Parameters: { mode: "0750" } };
+  const { ID } = (await ask("PUT /v1/volume/host/create", [], { Volume })).Volume;
+  await open.submit({ id: "db", group: { Volumes: { rows: { Type: "host", Source: "rows", Sticky: true } } } });
+  const [claim] = await ask("GET /v1/volumes/claims");
+  await askEach(["GET /v1/volumes", "GET /v1/nodes"]);
+  expect((await ask("GET /v1/volume/host/:id", [ID])).Allocations).toHaveLength(1);
+  await ask("DELETE /v1/volumes/claim/:id", [claim.ID]);
+});
+
 test("events of every topic", async () => {
   const reader = (await open.request("/v1/event/stream")).body.pipeThrough(new TextDecoderStream()).getReader();
   await ScriptedNode.join(open, "three", { pool: "new" });
   await open.submit({ ...APP, id: "announced" });
+  await open.api("/v1/volume/host/create", { Volume: { Name: "announced", PluginID: "mkdir" } });
   const topics = new Set<string>();
-  for (let unread = ""; topics.size < 7; ) {
+  for (let unread = ""; topics.size < 8; ) {
     const lines = (unread + (await reader.read()).value).split("\n");
     unread = lines.pop();
     for (const line of lines.map((text) => JSON.parse(text))) {
@@ -257,5 +268,5 @@ test("every kind of JSON reply has been seen", () => {
 });
 
 function hasShape(reply: unknown) {
-  return reply instanceof z.ZodType && !(reply instanceof z.ZodNull);
+  return reply instanceof z.ZodType && !(reply instanceof z.ZodNull || reply instanceof z.ZodNever);
 }

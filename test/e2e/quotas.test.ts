@@ -24,7 +24,7 @@ async function nomad(code: number, command: string, ...rest: string[]) {
 }
 
 const EVERY_LIMIT = `cpu = 2000\ncores = -1\nmemory = 150\nmemory_max = 900
-storage {\n variables = "2 GiB"\n}\nnode_pool "default" {\n cpu = 1500\n}`;
+storage {\n variables = "2 GiB"\n host_volumes = "1 GiB"\n}\nnode_pool "default" {\n cpu = 1500\n}`;
 
 test("Nomad's CLI applies a quota, is held by it, shows it and deletes it", async () => {
   await nomad(0, "quota apply", quotaFile("small", EVERY_LIMIT));
@@ -55,7 +55,10 @@ test("both CLIs read a file alike, and what is read can be applied again", async
   const file = quotaFile("same", EVERY_LIMIT);
   await nomad(0, "quota apply", file);
   const stored = await cluster.api("/v1/quota/same");
-  expect(stored.Limits[0].RegionLimit).toMatchObject({ Cores: -1, Storage: { VariablesMB: 2048 } });
+  expect(stored.Limits[0].RegionLimit).toMatchObject({
+    Cores: -1,
+    Storage: { VariablesMB: 2048, HostVolumesMB: 1024 },
+  });
   for (const input of [file, cluster.file("same.json", JSON.stringify(stored))]) {
     await cluster.exits(0, "quota", "delete", "same");
     expect((await cluster.json("quota", "apply", input)).Limits).toEqual(stored.Limits);
@@ -76,7 +79,6 @@ test.each([[[]], [["--json"]]])("the example of `quota init %j` applies, and ove
 
 test.each([
   ['device "nvidia/gpu" {\n count = -1\n}', "global", "Count: must be a whole number from 0"],
-  ["storage {\n host_volumes = 5\n}", "global", "no dynamic host volumes"],
   ['node_pool "all" {\n cpu = 5\n}', "global", "holds no nodes"],
   ["memroy = 5", "global", "memroy: is not a field"],
   ["cpu = 5", "elsewhere", 'cannot enforce a limit for "elsewhere"'],

@@ -26,6 +26,7 @@ let outsider: Caller;
 let expired: Caller;
 let accessor: string;
 let scalingPolicyId: string;
+let claim: Json;
 
 beforeAll(async () => {
   const nodes = [{ name: HIDDEN, pool: HIDDEN }, { name: "neighbour" }];
@@ -35,10 +36,14 @@ beforeAll(async () => {
   await cluster.api("/v1/namespace", { Name: "elsewhere" });
   await cluster.api("/v1/quota", { Name: HIDDEN });
   await cluster.api(`/v1/acl/policy/${HIDDEN}`, { Rules: EVERYTHING_ELSEWHERE });
-  const group = { Scaling: { Min: 0, Max: 5 } };
+  await cluster.api("/v1/namespace", { Name: HIDDEN });
+  const Volume = { Name: HIDDEN, Namespace: HIDDEN, PluginID: "mkdir", NodePool: HIDDEN };
+  await cluster.api("/v1/volume/host/create", { Volume });
+  const group = { Scaling: { Min: 0, Max: 5 }, Volumes: { data: { Type: "host", Source: HIDDEN, Sticky: true } } };
   const task = { Services: [{ Name: HIDDEN, Provider: "nomad" }] };
   alloc = await runIn(cluster, HIDDEN, { id: HIDDEN, job: { NodePool: HIDDEN }, group, task });
   [{ ID: scalingPolicyId }] = await cluster.api(`/v1/scaling/policies?namespace=${HIDDEN}`);
+  [claim] = await cluster.api(`/v1/volumes/claims?namespace=${HIDDEN}`);
   await cluster.api(`/v1/var/${HIDDEN}?namespace=${HIDDEN}`, { Items: { key: HIDDEN } });
   deploymentId = await until("the deployment is over", async () => {
     const deployment = await cluster.api(`/v1/job/${HIDDEN}/deployment?namespace=${HIDDEN}`);
@@ -61,6 +66,8 @@ function pathOf({ path }: Route, namespace: string) {
     [/\/node\/:id/, alloc.NodeID],
     [/\/scaling\/policy\/:id/, scalingPolicyId],
     [/\/token\/:id/, accessor],
+    [/\/volume\/host\/:id/, claim.VolumeID],
+    [/\/claim\/:id/, claim.ID],
   ];
   const values = { id: ids.find(([pattern]) => pattern.test(path))?.[1], nodeId: alloc.NodeID, allocId: alloc.ID };
   const filled = path.replace(/:(\w+)(\{[^}]*\})?/g, (_, name) => values[name] ?? HIDDEN);
@@ -72,6 +79,7 @@ function bodyOf({ path, regionOf }: Route, method: string) {
   if (method === "GET" || method === "DELETE") return undefined;
   if (regionOf) return { Job: cluster.job({ id: HIDDEN, count: 2, job: { Namespace: HIDDEN } }) };
   if (path.startsWith("/v1/var/")) return { Items: { key: "overwritten" } };
+  if (path.startsWith("/v1/volume/")) return { Volume: { Name: "more", PluginID: "mkdir" } };
   return path === "/v1/search/fuzzy" ? { Text: HIDDEN.slice(1) } : {};
 }
 
@@ -160,7 +168,9 @@ test.each(["*", "elsewhere"])("asking with namespace=%s shows that token nothing
 });
 
 test("naming its own namespace does not give that token another's records by id", async () => {
-  const byId = ROUTES.filter(({ path }) => /^\/v1\/(client\/)?(allocation|fs|deployment|evaluation)\//.test(path));
+  const byId = ROUTES.filter(({ path }) =>
+    /^\/v1\/(client\/)?(allocation|fs|deployment|evaluation|volume\/host(?=\/:id)|volumes\/claim)\//.test(path),
+  );
   expect(byId.length).toBeGreaterThan(20);
   for (const route of byId) {
     const [method = "GET"] = methodsOf(route);

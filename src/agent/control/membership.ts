@@ -1,4 +1,4 @@
-import { mkdirSync, readdirSync, renameSync, rmSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, renameSync, rmSync } from "node:fs";
 import { uptime } from "node:os";
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
@@ -84,7 +84,7 @@ export class Membership {
     this.#save({ ...this.#saved, cutOff: { boot: this.machine.boot, uptime: uptime() - agoMs / 1000 } });
   }
 
-  /** Makes the directory that of a new node. A copy's allocations are set aside, and the folder that has them is given. */
+  /** Makes the directory that of a new node. A copy's allocations and volumes are set aside, and the folder that has them is given. */
   async reset(): Promise<string | null> {
     const aside = this.mayBeCopy ? await this.#setAllocationsAside() : null;
     for (const name of ["credential.json", LAST_ORDERS_FILE, FINISHED_FOLDER])
@@ -97,7 +97,10 @@ export class Membership {
     for (const id of readdirSync(join(this.#dataDir, "alloc"))) await unmountSecrets(allocDir(this.#dataDir, id));
     const folder = join(this.#dataDir, `set-aside-${Date.now()}`);
     mkdirSync(folder, { mode: 0o700 });
-    for (const name of ["state", "alloc"]) renameSync(join(this.#dataDir, name), join(folder, name));
+    const copied = ["state", "alloc", "volumes", "host_volumes"].filter((name) =>
+      existsSync(join(this.#dataDir, name)),
+    );
+    for (const name of copied) renameSync(join(this.#dataDir, name), join(folder, name));
     return folder;
   }
 

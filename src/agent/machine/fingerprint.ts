@@ -70,6 +70,7 @@ export function fingerprintMachine(config: AgentConfig, id: string, droverVersio
     memoryMb: config.memoryMb ?? Math.floor(memoryBytes / BYTES_PER_MB),
     // The disk's size, and not its free space, which the node's own allocations would eat into at each restart.
     diskMb: config.diskMb ?? Math.floor(((disk.blocks - disk.bfree + disk.bavail) * disk.bsize) / BYTES_PER_MB),
+    ...(config.maxAllocations > 0 && { allocations: config.maxAllocations }),
   };
   const attributes = {
     ...systemAttributes(),

@@ -7,12 +7,14 @@ import type { ControlClient } from "../control/client.ts";
 import type { Watches } from "../control/watches.ts";
 import type { AllocNetwork, EventDraft, TaskProcess } from "../drivers/driver.ts";
 import type { AllocDir, TaskDir } from "../files/alloc-dir.ts";
+import type { VolumeKeeper } from "../volumes/volume-keeper.ts";
 
 /** What all allocations of a node share. */
 export interface NodeHandle {
   readonly config: AgentConfig;
   readonly client: ControlClient;
   readonly watches: Watches;
+  readonly volumes: Pick<VolumeKeeper, "find" | "requireUsable">;
   readonly fingerprint: NodeFingerprint;
   readonly region: string;
   /** Static and dynamic metadata together. */

@@ -1,5 +1,6 @@
 import { join, resolve } from "node:path";
 import type { VolumeMount } from "../../model/job/job.ts";
+import { volumeName } from "../../model/job/volume-requests.ts";
 import { Refusal } from "../../model/refusal.ts";
 import type { AllocSpec, HostMount, TaskPaths, TaskSpec } from "../drivers/driver.ts";
 import { interpolateDeep, interpolateOption } from "../environment/interpolate.ts";
@@ -24,8 +25,10 @@ export function coresOf({ alloc, name }: Pick<TaskHandle, "alloc" | "name">): nu
 function resolveMount(handle: TaskHandle, mount: VolumeMount): HostMount {
   const { group, assignment, node } = handle.alloc;
   const request = new Map(Object.entries(group.Volumes)).get(mount.Volume);
-  const source = request?.PerAlloc ? `${request.Source}[${assignment.index}]` : (request?.Source ?? mount.Volume);
-  const volume = new Map(Object.entries(node.fingerprint.hostVolumes)).get(source);
+  const source = request ? volumeName(request, assignment.index) : mount.Volume;
+  const dynamic = node.volumes.find(assignment.namespace, source);
+  const configured = request?.Sticky ? undefined : new Map(Object.entries(node.fingerprint.hostVolumes)).get(source);
+  const volume = dynamic ? { path: dynamic.hostPath, readOnly: false } : configured;
   if (!request || !volume) throw new Refusal(400, `this node has no host volume "${source}"`);
   return {
     hostPath: volume.path,

@@ -21,9 +21,11 @@ function within({ rights }: Attempt, namespace: string, anyOf: Capabilities): bo
 }
 
 /** A record that is fetched by id is judged by its own namespace, whatever the query says. */
-function ofRecord(kind: "allocation" | "evaluation" | "deployment"): (...anyOf: Capabilities) => Permission {
+function ofRecord(
+  kind: "allocation" | "evaluation" | "deployment" | "volume" | "volumeClaim",
+): (...anyOf: Capabilities) => Permission {
   return (...anyOf) => ({
-    needs: `${anyOf.join(" or ")} in the ${kind}'s namespace`,
+    needs: `${anyOf.join(" or ")} in the ${kind === "volumeClaim" ? "claim" : kind}'s namespace`,
     async allows(attempt): Promise<boolean> {
       if (attempt.rights.isManagement) return true;
       if (!somewhere(attempt, anyOf)) return false;
@@ -48,6 +50,8 @@ export const allow = {
   allocation: ofRecord("allocation"),
   evaluation: ofRecord("evaluation"),
   deployment: ofRecord("deployment"),
+  volume: ofRecord("volume"),
+  volumeClaim: ofRecord("volumeClaim"),
 
   namespace: (...anyOf: Capabilities): Permission => ({
     needs: `${anyOf.join(" or ")} in the namespace`,

@@ -12,6 +12,10 @@ function readsJobsOf(rights: Rights, { namespace }: { readonly namespace: string
   return rights.inNamespace(namespace, "read-job");
 }
 
+function readsVolumesOf(rights: Rights, { namespace }: { readonly namespace: string }): boolean {
+  return rights.inNamespace(namespace, "host-volume-read");
+}
+
 /** A kind that is not here is seen only by management tokens. */
 const SEES: { readonly [K in Kind]?: (rights: Rights, record: Records[K]) => boolean } = {
   namespace: (rights, { name }) => rights.knowsNamespace(name),
@@ -25,6 +29,8 @@ const SEES: { readonly [K in Kind]?: (rights: Rights, record: Records[K]) => boo
   allocation: readsJobsOf,
   service: (rights, { namespace }) => rights.readsServicesIn(namespace),
   variable: (rights, variable) => rights.onVariable(variable, "list"),
+  volume: readsVolumesOf,
+  volumeClaim: readsVolumesOf,
 };
 
 /** Whether a list, a search or an event may show a record. */

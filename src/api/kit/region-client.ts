@@ -17,6 +17,7 @@ const REPEATABLE: ReadonlySet<CommandName> = new Set<CommandName>([
   "joinNode",
   "reportAllocations",
   "declareAllocations",
+  "reportVolume",
   "configureHolds",
   "setEligibility",
   "applyNodeMeta",

@@ -13,11 +13,21 @@ import { deploymentToWire } from "../wire/deployment.ts";
 import { jobStub, jobToWire } from "../wire/job.ts";
 import { nodeToWire } from "../wire/node.ts";
 import { wireService } from "../wire/service.ts";
+import { volumeToWire } from "../wire/volume.ts";
 import { withWholeFacts } from "./allocations.ts";
 import { presentEvaluations } from "./evaluations.ts";
 import { withVersions } from "./jobs.ts";
 
-export const TOPICS = ["Job", "Allocation", "Deployment", "Evaluation", "Node", "NodePool", "Service"] as const;
+export const TOPICS = [
+  "Job",
+  "Allocation",
+  "Deployment",
+  "Evaluation",
+  "Node",
+  "NodePool",
+  "Service",
+  "HostVolume",
+] as const;
 
 /** Null if the change is not one that Nomad would announce. */
 export function headOf(change: Change): EventHead | null {
@@ -43,6 +53,10 @@ export function headOf(change: Change): EventHead | null {
       return head("NodePool", deleted ? "NodePoolDeleted" : "NodePoolUpserted", record.name);
     case "service":
       return head("Service", serviceEvent(change), wireService(record).ID, record.jobId, record.name);
+    case "volume": {
+      const type = deleted ? "HostVolumeDeleted" : "HostVolumeRegistered";
+      return head("HostVolume", type, record.id, record.id, record.name, record.pluginId);
+    }
     default:
       return null;
   }
@@ -113,6 +127,8 @@ export async function payloadsOf(store: RecordReader, changes: readonly Change[]
         return { NodePool: poolToWire(change.record) };
       case "service":
         return { Service: wireService(change.record) };
+      case "volume":
+        return { Volume: volumeToWire(change.record) };
       default:
         throw new Error(`a change of a ${change.kind} is no event`);
     }

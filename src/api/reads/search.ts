@@ -18,6 +18,7 @@ export const CONTEXT_KINDS = {
   node_pools: "pool",
   namespaces: "namespace",
   vars: "variable",
+  host_volumes: "volume",
 } as const satisfies Record<string, Kind>;
 
 export type Context = keyof typeof CONTEXT_KINDS;
@@ -41,6 +42,7 @@ function selectionOf(context: Context, prefix: string, namespaces: Namespaces): 
     case "evals":
     case "allocs":
     case "deployment":
+    case "host_volumes":
       return { namespaces, ...byIdPrefix(prefix) };
     case "nodes":
       return byIdPrefix(prefix);

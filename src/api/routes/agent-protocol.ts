@@ -5,6 +5,7 @@ import { pollRequestSchema } from "../../model/protocol/poll.ts";
 import { NOT_ADMITTED, type NodeFingerprint, nodeFingerprintSchema } from "../../model/protocol/registration.ts";
 import { reportRequestSchema } from "../../model/protocol/report.ts";
 import { MAX_AGENT_BODY_BYTES } from "../../model/protocol/routes.ts";
+import { volumeReportSchema } from "../../model/protocol/volumes.ts";
 import { Refusal } from "../../model/refusal.ts";
 import type { RegistrationReply } from "../../model/replies/agent.ts";
 import type { Admission, Arrival } from "../../region/commands.ts";
@@ -94,6 +95,14 @@ export const agentProtocolRoutes: Route[] = [
       const job = body.job === undefined ? null : readAdmittedJob(body.job);
       return region.execute("declareAllocations", { ...body, job, nodeId: param("nodeId") });
     },
+  }),
+  route({
+    method: "POST",
+    path: "/drover/v1/agent/:nodeId/volume",
+    summary: "Report the state of one of a node's host volumes",
+    permission: allowNode.member,
+    body: volumeReportSchema,
+    handle: ({ body, param, region }) => region.execute("reportVolume", { nodeId: param("nodeId"), report: body }),
   }),
   route({
     method: "POST",

@@ -37,6 +37,7 @@ function subscriptionOf(call: Call): Subscription {
 
 /** Events of nodes and pools come with those of any namespace. */
 function maySubscribe(rights: Rights, namespace: string): boolean {
+  if (rights.inNamespace(namespace, "host-volume-read")) return true;
   return rights.readsServicesIn(namespace) || rights.inArea("node", "read") || rights.onSomePool("read");
 }
 

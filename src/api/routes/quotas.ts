@@ -37,15 +37,12 @@ const poolLimit = block(
     NodePool: poolNameSchema.refine((pool) => pool !== ALL_POOLS, "holds no nodes; set the limit on the region itself"),
     ...AMOUNTS,
   },
-  { refused: { Storage: "variables belong to no node pool; limit them in the region itself" } },
+  { refused: { Storage: "storage is not limited by node pool; limit it in the region itself" } },
 );
 
 const regionLimit = block({
   ...AMOUNTS,
-  Storage: block(
-    { VariablesMB: limitField },
-    { refused: { HostVolumesMB: "Drover has no dynamic host volumes to limit; remove host_volumes" } },
-  ).prefault({}),
+  Storage: block({ VariablesMB: limitField, HostVolumesMB: limitField }).prefault({}),
   NodePools: listOf(poolLimit)
     .refine((pools) => pools.length <= MAX_POOLS, `has more than the limit of ${MAX_POOLS} node pools`)
     .refine((pools) => new Set(pools.map((each) => each.NodePool)).size === pools.length, "has a node pool twice"),
@@ -77,6 +74,7 @@ async function putQuota({ body, region, param }: Call<unknown, z.infer<typeof qu
     amounts: amountsFromWire(RegionLimit),
     pools: RegionLimit.NodePools.map((each) => ({ pool: each.NodePool, amounts: amountsFromWire(each) })),
     variablesMb: RegionLimit.Storage.VariablesMB || VariablesLimit,
+    hostVolumesMb: RegionLimit.Storage.HostVolumesMB || undefined,
   };
   await region.execute("putQuota", { quota });
   return null;
@@ -93,7 +91,7 @@ async function usagesOf({ region }: Call, names: readonly string[]): Promise<Quo
 }
 
 function watchUsage(): string[] {
-  return (["quota", "namespace", "allocation", "variable"] as const).map(watchKey.all);
+  return (["quota", "namespace", "allocation", "variable", "volume"] as const).map(watchKey.all);
 }
 
 export const quotaRoutes: Route[] = [

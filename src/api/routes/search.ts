@@ -10,7 +10,7 @@ import { CONTEXT_KINDS, type Context, fuzzySearch, prefixSearch } from "../reads
 import { nullIfEmpty } from "../wire/values.ts";
 
 /** Drover stores none of these, so a search of them finds nothing. */
-const EMPTY_CONTEXTS = ["plugins", "volumes", "host_volumes", "scaling_policy"] as const;
+const EMPTY_CONTEXTS = ["plugins", "volumes", "scaling_policy"] as const;
 const CONTEXTS = Object.keys(CONTEXT_KINDS) as Context[];
 
 const contextField = oneOf("all", ...CONTEXTS, ...EMPTY_CONTEXTS)

@@ -36,10 +36,19 @@ export function nodeStub(node: Node): NodeStub {
       HealthDescription: driver.description,
       UpdateTime: timestamp(node.statusUpdatedAtMs),
     })),
-    HostVolumes: mapValues(node.hostVolumes, ({ path, readOnly }, Name) => ({ Name, Path: path, ReadOnly: readOnly })),
+    HostVolumes: hostVolumesOf(node),
+    NodeMaxAllocs: node.capacity.allocations ?? 0,
     CreateIndex: node.createIndex,
     ModifyIndex: node.modifyIndex,
   };
+}
+
+function hostVolumesOf({ hostVolumes, volumes = [] }: Node): NodeStub["HostVolumes"] {
+  const dynamic = volumes
+    .filter(({ state }) => state === "ready")
+    .map(({ id, name, hostPath }) => [name, { ID: id, Name: name, Path: hostPath, ReadOnly: false }] as const);
+  const configured = mapValues(hostVolumes, ({ path, readOnly }, Name) => ({ Name, Path: path, ReadOnly: readOnly }));
+  return { ...configured, ...Object.fromEntries(dynamic) };
 }
 
 export function nodeToWire(node: Node): NodeReply {

@@ -13,13 +13,16 @@ export function amountsFromWire(limits: QuotaAmountsReply): QuotaAmounts {
   return { ...amounts, devices: Object.fromEntries(Devices.map(({ Name, Count }) => [Name, Count])) };
 }
 
-function limitToWire({ amounts, pools, variablesMb }: QuotaFigures, region: string): QuotaLimitReply {
+function limitToWire(
+  { amounts, pools, variablesMb, hostVolumesMb = 0 }: QuotaFigures,
+  region: string,
+): QuotaLimitReply {
   const ofPools = pools.map((each) => ({ NodePool: each.pool, ...amountsToWire(each.amounts) }));
   return {
     Region: region,
     RegionLimit: {
       ...amountsToWire(amounts),
-      Storage: { VariablesMB: variablesMb, HostVolumesMB: 0 },
+      Storage: { VariablesMB: variablesMb, HostVolumesMB: hostVolumesMb },
       NodePools: ofPools.length > 0 ? ofPools : null,
     },
     // Clients decode it from base64, and encode it again to look its usage up.

@@ -65,6 +65,7 @@ export const CLIENT: Settings = {
   cpu_total_compute: option("cpu", asSize),
   memory_total_mb: option("memory", asSize),
   disk_total_mb: option("disk", asSize),
+  node_max_allocs: option("nodeMaxAllocs", asAmount),
   reserved: block(RESERVED),
   gc_max_allocs: option("keepAllocations", asAmount),
   gc_disk_usage_threshold: option("gcDiskPercent", asPercent),

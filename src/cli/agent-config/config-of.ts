@@ -1,5 +1,5 @@
 import { statSync } from "node:fs";
-import { resolve } from "node:path";
+import { join, resolve } from "node:path";
 import type { AgentConfig, ShutdownDrain } from "../../agent/config.ts";
 import { toMs } from "../../model/job/duration.ts";
 import { USUAL_DYNAMIC_PORTS } from "../../model/protocol/registration.ts";
@@ -84,6 +84,9 @@ export function configOf(options: AgentOptions): AgentConfig {
     dynamicPorts: dynamicPortsOf(options),
     hostNetworks: mapValues(options.hostNetwork, addressOf),
     hostVolumes: mapValues(options.hostVolume, hostVolumeOf),
+    hostVolumesDir: resolve(options.hostVolumesDir || join(options.dataDir, "host_volumes")),
+    hostVolumePluginDir: resolve(options.hostVolumePluginDir || join(options.dataDir, "host_volume_plugins")),
+    maxAllocations: options.nodeMaxAllocs ?? 0,
     ...containerSettingsOf(options),
     keptAllocations: options.keepAllocations,
     fullDiskPercent: { bytes: options.gcDiskPercent ?? 100, inodes: options.gcInodePercent ?? 100 },

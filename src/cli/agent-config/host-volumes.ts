@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { HclError, quote, ValueError } from "../../hcl/error.ts";
 import { asBool, asString, type Value } from "../../hcl/values/value.ts";
-import { each, fieldsOf, type Setting, type Settings } from "./settings.ts";
+import { each, fieldsOf, option, type Setting, type Settings } from "./settings.ts";
 
 function asExistingPath(value: Value): string {
   const path = asString(value);
@@ -22,4 +22,6 @@ const hostVolume: Setting = (written, reading) => {
 /** The settings of `client` that concern volumes. */
 export const HOST_VOLUMES: Settings = {
   host_volume: each(hostVolume),
+  host_volumes_dir: option("hostVolumesDir", asString),
+  host_volume_plugin_dir: option("hostVolumePluginDir", asString),
 };

@@ -23,6 +23,9 @@ export interface AgentOptions {
   reservedDisk: number;
   reservedPorts?: number[];
   hostVolume?: Record<string, string>;
+  hostVolumesDir?: string;
+  hostVolumePluginDir?: string;
+  nodeMaxAllocs?: number;
   hostNetwork?: Record<string, string>;
   dockerAllowPrivileged?: boolean;
   dockerAllowHostPaths?: boolean;

@@ -76,11 +76,17 @@ export function define(command: Command): void {
     .option("--cpu <mhz>", "the node's CPU (default: as detected)", wholeNumber)
     .option("--memory <mb>", "the node's memory (default: as detected)", wholeNumber)
     .option("--disk <mb>", "the node's disk (default: as detected)", wholeNumber)
+    .option("--node-max-allocs <count>", "the most allocations that the node takes (default: no limit)", wholeNumber)
     .option("--reserved-cpu <mhz>", "CPU to keep from allocations", wholeNumber, 0)
     .option("--reserved-memory <mb>", "memory to keep from allocations", wholeNumber, 0)
     .option("--reserved-disk <mb>", "disk to keep from allocations", wholeNumber, 0)
     .option("--reserved-ports <list>", "ports to keep from allocations, such as 22,8000-8010", portList)
     .option("--host-volume <name=path[:ro]>", "a folder that jobs may mount; may be repeated", keyValues)
+    .option(
+      "--host-volumes-dir <dir>",
+      "where dynamic host volumes are made (default: host_volumes in the data directory)",
+    )
+    .option("--host-volume-plugin-dir <dir>", "their plugins (default: host_volume_plugins in the data directory)")
     .option("--host-network <name=ip|interface>", "a named network for ports; may be repeated", keyValues)
     .option("--docker-allow-privileged", "let jobs run privileged containers")
     .option("--docker-allow-host-paths", "let jobs mount any path of this machine")

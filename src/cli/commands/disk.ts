@@ -7,14 +7,10 @@ import { only } from "../client/lookup.ts";
 import { confirm } from "../terminal/confirm.ts";
 import { print } from "../terminal/print.ts";
 import { printTable } from "../terminal/table.ts";
-import { shortId } from "../terminal/wording.ts";
-
-const UNITS = ["B", "KiB", "MiB", "GiB", "TiB"];
+import { byteSize, shortId } from "../terminal/wording.ts";
 
 function sizeOf({ SizeBytes }: KeptDisk): string {
-  if (SizeBytes === null) return "unknown";
-  const power = Math.min(UNITS.length - 1, Math.floor(Math.log2(Math.max(1, SizeBytes)) / 10));
-  return `${Number((SizeBytes / 1024 ** power).toFixed(1))} ${UNITS[power]}`;
+  return SizeBytes === null ? "unknown" : byteSize(SizeBytes);
 }
 
 function expiryOf({ ExpiresAt, SizeBytes }: KeptDisk): string {

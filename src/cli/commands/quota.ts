@@ -109,7 +109,12 @@ function usageRows({ RegionLimit: limits }: QuotaLimitReply, usage: QuotaLimitRe
     return rowsOf(limit.NodePool, limit, inUse).filter((row) => row.limit !== 0);
   });
   const variables = { used: used?.Storage.VariablesMB ?? 0, limit: limits.Storage.VariablesMB };
-  return [...rowsOf("", limits, used), { label: "variables (MB)", pool: "", ...variables }, ...ofPools];
+  const volumes = { used: used?.Storage.HostVolumesMB ?? 0, limit: limits.Storage.HostVolumesMB };
+  const storage = [
+    { label: "variables (MB)", pool: "", ...variables },
+    { label: "host_volumes (MB)", pool: "", ...volumes },
+  ];
+  return [...rowsOf("", limits, used), ...storage, ...ofPools];
 }
 
 function limitText({ limit }: UsageRow): Text {

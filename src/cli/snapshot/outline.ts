@@ -57,6 +57,7 @@ const ITEM_KINDS = [
   "quota",
   "pool",
   "node",
+  "volume",
 ] as const satisfies Kind[];
 export type ItemKind = (typeof ITEM_KINDS)[number];
 
@@ -74,6 +75,7 @@ const DESCRIPTIONS: { [K in ItemKind]: (record: Records[K], details: string | nu
   namespace: ({ createIndex, modifyIndex, ...namespace }) => ({ key: namespace.name, content: namespace }),
   quota: ({ createIndex, modifyIndex, ...quota }) => ({ key: quota.name, content: quota }),
   pool: ({ createIndex, modifyIndex, ...pool }) => ({ key: pool.name, content: pool }),
+  volume: ({ id, namespace, name, revision }) => ({ key: id, name: `${namespace}/${name}`, content: revision }),
   // The rest of a node is its agent's to say.
   node: ({ id, name, eligible, drain, dynamicMeta }) => ({
     key: id,

@@ -30,6 +30,8 @@ export interface RestorePreview extends WorkChanges {
   readonly Namespaces: ItemChanges;
   readonly Quotas: ItemChanges;
   readonly Pools: ItemChanges;
+  /** A restore deletes no data, and in the same cluster the nodes list again what they have. */
+  readonly Volumes: ItemChanges;
   /** Those that `Joined` the same cluster since stay its members. */
   readonly Nodes: ItemChanges & { readonly Joined: Listing<string> };
 }
@@ -48,6 +50,7 @@ function compareOutlines(snapshot: Outline, region: Outline, nowMs: number): Res
   const isSame = Cluster === "same";
   const changesOf = (kind: ItemKind): ItemChanges => compareItems(snapshot, region, kind);
   const nodes = changesOf("node");
+  const volumes = changesOf("volume");
   const none = new Listing<string>();
   return {
     Cluster,
@@ -61,6 +64,7 @@ function compareOutlines(snapshot: Outline, region: Outline, nowMs: number): Res
     Namespaces: changesOf("namespace"),
     Quotas: changesOf("quota"),
     Pools: changesOf("pool"),
+    Volumes: isSame ? { ...volumes, Lost: none, Changed: none } : volumes,
     Nodes: isSame ? { ...nodes, Lost: none, Joined: nodes.Lost } : { ...nodes, Joined: none },
   };
 }

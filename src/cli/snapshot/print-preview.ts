@@ -11,7 +11,17 @@ import type { Start, Stop } from "./work-changes.ts";
 const MAX_ROWS = 20;
 const MAX_NAMES = 5;
 
-const ITEM_LISTS = ["Jobs", "Variables", "Tokens", "Policies", "Namespaces", "Quotas", "Pools", "Nodes"] as const;
+const ITEM_LISTS = [
+  "Jobs",
+  "Variables",
+  "Tokens",
+  "Policies",
+  "Namespaces",
+  "Quotas",
+  "Pools",
+  "Volumes",
+  "Nodes",
+] as const;
 
 export function printPreview(preview: RestorePreview, options: ClientOptions): void {
   printWork("Stops", preview.Stops, options);

@@ -6,7 +6,7 @@ const STATUS_STYLES: [Style, string[]][] = [
     "yellow",
     ["pending", "blocked", "paused", "ineligible", "draining", "stopping", "unknown", "disconnected", "skipped"],
   ],
-  ["red", ["failed", "failure", "lost", "down", "unhealthy", "timed-out"]],
+  ["red", ["failed", "failure", "lost", "down", "unhealthy", "timed-out", "unavailable"]],
 ];
 
 export function statusText(status: string): Text {
@@ -16,6 +16,13 @@ export function statusText(status: string): Text {
 
 export function shortId(id: string | undefined, { verbose }: { verbose?: boolean } = {}): string {
   return (verbose ? id : id?.slice(0, 8)) ?? "";
+}
+
+const BYTE_UNITS = ["B", "KiB", "MiB", "GiB", "TiB"];
+
+export function byteSize(bytes: number): string {
+  const power = Math.min(BYTE_UNITS.length - 1, Math.floor(Math.log2(Math.max(1, bytes)) / 10));
+  return `${Number((bytes / 1024 ** power).toFixed(1))} ${BYTE_UNITS[power]}`;
 }
 
 /** "1 node", "2 nodes". */

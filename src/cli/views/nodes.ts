@@ -62,6 +62,7 @@ export function printNodeSummary(node: NodeReply): void {
     Reason: node.IneligibleReason,
     Drain: drainState(node),
     Drivers: drivers.join(", ") || "none",
+    Volumes: Object.keys(node.HostVolumes ?? {}).join(", "),
   });
 }
 
@@ -79,6 +80,7 @@ export function printNode(node: NodeReply, allocations: AllocationReply[], optio
     CPU: `${used("CPU")} of ${node.NodeResources.Cpu.CpuShares} MHz`,
     Memory: `${used("MemoryMB")} of ${node.NodeResources.Memory.MemoryMB} MB`,
     Disk: `${used("DiskMB")} of ${node.NodeResources.Disk.DiskMB} MB`,
+    Allocations: node.NodeMaxAllocs ? `${allocations.filter(isLive).length} of ${node.NodeMaxAllocs}` : undefined,
   });
   printNodeDevices(node, allocations.filter(isLive), options);
   printRecentAllocations(allocations, options);

@@ -1,6 +1,7 @@
 import type {
   AllocationNote,
   DrainPreview,
+  Move,
   PlannedVerdict,
   RebalancePreview,
   VerdictKind,
@@ -28,8 +29,11 @@ function route(from: string, to: string): string {
   return from && to && from !== to ? `${from} -> ${to}` : from || to;
 }
 
-function diskNote({ From, DiskLeftBehind }: { From: string; DiskLeftBehind: boolean }): Text {
-  return styled("yellow", DiskLeftBehind ? `left behind on ${From}` : "");
+function diskNote(move: Pick<Move, "From" | "DiskLeftBehind" | "VolumesLeftBehind">): Text {
+  const { From, DiskLeftBehind, VolumesLeftBehind } = move;
+  if (!VolumesLeftBehind) return styled("yellow", DiskLeftBehind ? `left behind on ${From}` : "");
+  const disk = DiskLeftBehind ? "disk and " : "";
+  return styled("yellow", `${disk}volume ${VolumesLeftBehind.join(", ")} left behind on ${From}`);
 }
 
 export function printVerdicts(verdicts: readonly PlannedVerdict[], options: ClientOptions): void {

@@ -10,7 +10,7 @@ import type {
 
 // What each shorthand of a policy stands for, as far as Drover has the feature.
 
-const READ: NamespaceCapability[] = ["list-jobs", "parse-job", "read-job", "read-job-scaling"];
+const READ: NamespaceCapability[] = ["list-jobs", "parse-job", "read-job", "read-job-scaling", "host-volume-read"];
 
 export const NAMESPACE_SHORTHANDS: Record<NamespaceLevel, NamespaceCapability[]> = {
   deny: ["deny"],
@@ -25,6 +25,7 @@ export const NAMESPACE_SHORTHANDS: Record<NamespaceLevel, NamespaceCapability[]>
     "alloc-exec",
     "alloc-lifecycle",
     "csi-mount-volume",
+    "host-volume-create",
   ],
 };
 
@@ -67,6 +68,9 @@ const IMPLIED: Partial<Record<Capability, Capability[]>> = {
   "dispatch-job": ["force-periodic-job"],
   "read-job": ["read-job-scaling"],
   "read-fs": ["read-logs"],
+  "host-volume-write": ["host-volume-register", "host-volume-create", "host-volume-delete", "host-volume-read"],
+  "host-volume-register": ["host-volume-create", "host-volume-read"],
+  "host-volume-create": ["host-volume-read"],
   "mount-readwrite": ["mount-readonly"],
   read: ["list"],
 };

@@ -26,7 +26,14 @@ export const nodeFingerprintSchema = z.object({
   staticMeta: textMap,
   /** Only the drivers that are switched on and were detected. */
   drivers: z.record(name, z.object({ healthy: z.boolean(), description: z.string().max(1024) })),
-  capacity: z.object({ cpuMhz: amount, memoryMb: amount, diskMb: amount, cores: z.int().min(1).max(4096) }),
+  capacity: z.object({
+    cpuMhz: amount,
+    memoryMb: amount,
+    diskMb: amount,
+    cores: z.int().min(1).max(4096),
+    /** Its `node_max_allocs`. Absent for no limit. */
+    allocations: amount.min(1).optional(),
+  }),
   /** Kept back from allocations. */
   reserved: z.object({ cpuMhz: amount, memoryMb: amount, diskMb: amount, ports: z.array(port).max(4096) }),
   /** Addresses by the name that a port's `host_network` gives. */

@@ -15,6 +15,8 @@ export const agentRoute = {
   socket: (nodeId: string): string => `/drover/v1/agent/${nodeId}/socket`,
   /** `Declaration` to `{}`. Idempotent. */
   declare: (nodeId: string): string => `/drover/v1/agent/${nodeId}/declare`,
+  /** `VolumeReport` to `{}`. Idempotent. */
+  volume: (nodeId: string): string => `/drover/v1/agent/${nodeId}/volume`,
   /** `forgottenRequestSchema` to `ForgottenReply`. */
   forgotten: (nodeId: string): string => `/drover/v1/agent/${nodeId}/forgotten`,
 };

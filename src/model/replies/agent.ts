@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { allocatedDevicesSchema } from "../device.ts";
+import { volumeOrderSchema } from "../protocol/volumes.ts";
 import { countMap, flag, list, map, number, text, textList, textMap } from "./fields.ts";
 import { specificationSchema } from "./job.ts";
 
@@ -108,6 +109,8 @@ export const pollReplySchema = heartbeatReplySchema.extend({
   jobs: map(specificationSchema),
   position: z.object({ loadedAtMs: number, index: number }),
   node: nodeViewSchema,
+  /** All the node's dynamic host volumes, if `node` has a new revision. To leave one out is no order to delete it. */
+  volumes: list(volumeOrderSchema).optional(),
   /** The watch keys that may have changed since the given index. */
   changed: textList,
   /** Ids of relay requests (logs, files, exec, statistics) for the agent to dial out to. An id may come twice. */

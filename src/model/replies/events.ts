@@ -7,10 +7,11 @@ import { emptySchema, list, number, text, textList } from "./fields.ts";
 import { jobStubSchema, jobVersionSchema } from "./job.ts";
 import { nodeSchema } from "./node.ts";
 import { serviceSchema } from "./service.ts";
+import { volumeSchema } from "./volume.ts";
 
 /** An event without its payload: enough to tell whether a subscriber wants it. */
 const headSchema = z.object({
-  Topic: z.enum(["Job", "Allocation", "Deployment", "Evaluation", "Node", "NodePool", "Service"]),
+  Topic: z.enum(["Job", "Allocation", "Deployment", "Evaluation", "Node", "NodePool", "Service", "HostVolume"]),
   Type: text,
   Key: text,
   Namespace: text,
@@ -28,6 +29,7 @@ const payloadSchema = z
     Node: nodeSchema,
     NodePool: nodePoolSchema,
     Service: serviceSchema,
+    Volume: volumeSchema,
   })
   .partial();
 

@@ -66,7 +66,10 @@ export const nodeStubSchema = z
     Drain: flag,
     LastDrain: lastDrainSchema.nullable(),
     Drivers: map(driverSchema),
-    HostVolumes: map(z.object({ Name: text, Path: text, ReadOnly: flag })),
+    HostVolumes: map(
+      z.object({ ID: text.optional().describe("Of a dynamic one."), Name: text, Path: text, ReadOnly: flag }),
+    ),
+    NodeMaxAllocs: number.describe("0 is no limit."),
     ...indexes,
     ...nodeResourcesSchema.partial().shape,
     Attributes: textMap.optional(),

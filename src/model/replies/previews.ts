@@ -29,6 +29,7 @@ const moveSchema = noteSchema
     To: text,
     Surge: flag.describe("The successor is healthy before the old allocation stops."),
     DiskLeftBehind: flag,
+    VolumesLeftBehind: textList.optional().describe("It writes to these, and will find others of the same names."),
   })
   .meta({ id: "Move" });
 

@@ -68,6 +68,7 @@ import {
   snapshotPageSchema,
 } from "./transfers.ts";
 import { variableConflictSchema, variableSchema, variableStubSchema } from "./variable.ts";
+import { volumeClaimSchema, volumeSchema, volumeStubSchema, volumeWrittenSchema } from "./volume.ts";
 
 export type Method = "GET" | "PUT" | "POST" | "DELETE";
 
@@ -201,6 +202,15 @@ export const REPLIES = {
     conflict: variableConflictSchema,
   },
 
+  // Host volumes
+  "/v1/volumes": { GET: list(volumeStubSchema) },
+  "/v1/volumes/claims": { GET: list(volumeClaimSchema) },
+  "/v1/volumes/claim/:id": { DELETE: indexSchema },
+  "/v1/volume/host/create": write(volumeWrittenSchema),
+  "/v1/volume/host/register": write(volumeWrittenSchema),
+  "/v1/volume/host/:id": { GET: volumeSchema, DELETE: indexSchema },
+  "/v1/volume/csi/:id": { GET: z.never(), ...write(z.never()), DELETE: z.never() },
+
   // Quotas
   "/v1/quotas": { GET: list(quotaSchema) },
   "/v1/quota": write(z.null()),
@@ -257,6 +267,7 @@ export const REPLIES = {
   "/drover/v1/agent/:nodeId/report": { POST: emptySchema },
   "/drover/v1/agent/:nodeId/socket": { GET: WEB_SOCKET },
   "/drover/v1/agent/:nodeId/declare": { POST: emptySchema },
+  "/drover/v1/agent/:nodeId/volume": { POST: emptySchema },
   "/drover/v1/agent/:nodeId/forgotten": { POST: forgottenReplySchema },
   "/drover/v1/agent/:nodeId/identity": { POST: identityReplySchema },
   "/drover/v1/agent/:nodeId/lookup": { POST: lookupReplySchema },

@@ -9,10 +9,12 @@ import { inWords } from "../../model/reasons.ts";
 import { jsonBytes, recordBytes } from "../../model/record-bytes.ts";
 import { POLL_REPLY_BYTES } from "../../model/region-limits.ts";
 import type { Assignment, HealthPolicy, NodeView, PollReply } from "../../model/replies/agent.ts";
+import { keepsVolumes } from "../../model/volume.ts";
 import type { State } from "../state/state.ts";
 import { isWithheld, lacksWorkAfter } from "./restore.ts";
+import { volumeOrdersFor } from "./volumes.ts";
 
-export type NodeOrders = Pick<PollReply, "allocations" | "assignments" | "jobs" | "node">;
+export type NodeOrders = Pick<PollReply, "allocations" | "assignments" | "jobs" | "node" | "volumes">;
 
 /**
  * Listed for an allocation whose body is yet to come. No allocation has this revision, so the agent's next poll asks for
@@ -63,7 +65,7 @@ export function isUpToDate(state: State, node: Node, { known, nodeRevision }: Po
 }
 
 /** Orders that do not fit in one reply follow in the next, which the agent asks for at once. Stops come first. */
-export function ordersFor(state: State, node: Node, { known }: PollRequest, nowMs: number): NodeOrders {
+export function ordersFor(state: State, node: Node, { known, nodeRevision }: PollRequest, nowMs: number): NodeOrders {
   const allocations: Record<string, number> = {};
   const stopping: Allocation[] = [];
   const others: Allocation[] = [];
@@ -87,7 +89,8 @@ export function ordersFor(state: State, node: Node, { known }: PollRequest, nowM
     assignments.push(assignment);
     jobs[version.id] = version.spec;
   }
-  return { allocations, assignments, jobs, node: viewOf(state, node) };
+  const volumes = nodeRevision !== node.modifyIndex && keepsVolumes(node) ? volumeOrdersFor(state, node) : undefined;
+  return { allocations, assignments, jobs, node: viewOf(state, node), volumes };
 }
 
 function viewOf(state: State, node: Node): NodeView {

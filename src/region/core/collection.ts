@@ -38,9 +38,9 @@ export function scheduleCollection({ state, agenda, nowMs }: Context): void {
   }
 }
 
-/** A slot that waits for the node, or remembers having run on it, would decide differently without it. */
+/** A slot that waits for the node, or remembers having run on it, would decide differently without it. So would a volume's jobs. */
 function isForsaken(context: Context, node: Node): boolean {
-  if (node.status !== "down" || node.hold) return false;
+  if (node.status !== "down" || node.hold || node.volumes) return false;
   return [...context.state.allocationsOnNode(node.id)].every((alloc) => {
     if (keepsItsNode(context, alloc) || alloc.stopsByMs !== undefined || isStillNeeded(context.state, alloc))
       return false;

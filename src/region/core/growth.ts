@@ -21,6 +21,7 @@ const NEVER_REFUSED: ReadonlySet<CommandName> = new Set<CommandName>([
   "stopAllocation",
   "failDeployment",
   "reportAllocations",
+  "deleteVolume",
   "purgeNode",
   "collectGarbage",
   "bootstrap",
@@ -34,6 +35,7 @@ const BY_PRODUCTS: ReadonlySet<Kind> = new Set<Kind>([
   "allocation",
   "service",
   "reservation",
+  "volumeClaim",
   "recentUse",
   "shelf",
   "endedJob",
@@ -64,8 +66,9 @@ export function checkGrowth(state: State, command: CommandName, recordBytesBefor
     const isNewWork = bytes > 0 || (!change.previous && !BY_PRODUCTS.has(change.kind));
     if (isNewWork && purpose !== "children") purpose = change.kind === "job" ? purposeOf(change.record) : "new work";
   }
-  // What a node declares after a restore is running already.
-  if (purpose) checkRoom(state.memory, command === "declareAllocations" ? "repairs" : purpose, growth, toPlace);
+  // What a node declares after a restore is there already.
+  const isDeclared = command === "declareAllocations" || command === "reportVolume";
+  if (purpose) checkRoom(state.memory, isDeclared ? "repairs" : purpose, growth, toPlace);
 }
 
 /** For a job that has been stored and not yet placed. */

@@ -9,6 +9,7 @@ import { saveAllocation, settleAllocation } from "./allocations.ts";
 import { plainPool } from "./built-ins.ts";
 import { type Context, markDirty } from "./context.ts";
 import { revokeNode } from "./revocations.ts";
+import { settleVolumes } from "./volumes.ts";
 
 const MAX_NODE_EVENTS = 10;
 const MAX_DRAIN_WAITS = 20;
@@ -39,6 +40,8 @@ export function settleRestoredNodes(context: Context): void {
   const { state } = context;
   for (const { pool } of [...state.all("node")]) if (!state.pool(pool)) state.put("pool", plainPool(pool, ""));
   for (const alloc of [...state.all("allocation")]) if (!state.node(alloc.nodeId)) writeOff(context, alloc);
+  const withVolumes = [...state.all("node")].filter(({ volumes }) => volumes).map(({ id }) => id);
+  for (const nodeId of [...withVolumes, ...state.indexes.volumesOnNode.keys()]) settleVolumes(context, nodeId);
 }
 
 function writeOff(context: Context, alloc: Allocation): void {
@@ -46,9 +49,10 @@ function writeOff(context: Context, alloc: Allocation): void {
   else saveAllocation(context, { ...alloc, absence: "lost", stopsByMs: undefined, exitedAtMs: context.nowMs });
 }
 
-/** Draws the consequences for a node of what has happened to its allocations. */
+/** Draws the consequences for a node of what has happened to its allocations and volumes. */
 export function settleNode(context: Context, nodeId: string): void {
   const { state, nowMs } = context;
+  settleVolumes(context, nodeId);
   const node = state.node(nodeId);
   if (node?.drain) settleDrain(context, node, node.drain);
 

@@ -24,6 +24,7 @@ import { settleNode } from "./nodes.ts";
 import { countUse } from "./recent-use.ts";
 import { registerServices } from "./reports.ts";
 import { countChild, countProgress, countRetired, type Step } from "./summary.ts";
+import { claimVolumes, releaseClaims } from "./volume-claims.ts";
 
 /** A change to a node changes the reasons that waiting jobs show. So many have theirs brought up to date. */
 const REFRESHED = { ofOneLine: 20, inAll: 200 };
@@ -84,6 +85,12 @@ class Consequences {
       case "reservation":
         this.#reservation(change);
         break;
+      case "volume":
+        this.#touchedNodes.add(change.record.nodeId);
+        break;
+      case "volumeClaim":
+        this.#claim(change);
+        break;
       case "evaluation":
         this.#historyWasMade ||= !isOpen(change.record);
         break;
@@ -135,6 +142,7 @@ class Consequences {
     const node = state.node(after.nodeId);
     this.#wakeItsJob(before, after);
     if (!before) this.#placed.push(after);
+    if (!before && node?.volumes) claimVolumes(context, after, node);
     if (node?.drain || node?.status === "disconnected") this.#touchedNodes.add(node.id);
     if (after.disk || hasExited(after) || after.waitsFor) this.#unsettled.add(after.id);
     this.#capsMayHaveClosed ||= !countsAsRunning(before) && countsAsRunning(after);
@@ -176,6 +184,11 @@ class Consequences {
     const { agenda } = this.#context;
     if (deleted || (record.purpose === "move" && record.victims)) agenda.noteFreedRoom(record.nodeId);
     if (!deleted && record.purpose === "move") agenda.noteFreedRoom(record.fromNodeId);
+  }
+
+  /** Its slot may now go elsewhere, and another slot to its volume. */
+  #claim({ record, deleted }: ChangeOf<"volumeClaim">): void {
+    if (deleted && this.#context.state.job(record)) markDirty(this.#context, record, "queued-allocs");
   }
 
   /** Held work stays listed, or every template that reads its services would restart a task that is well. */
@@ -238,6 +251,8 @@ class Consequences {
     countChild(this.#context, before, after);
     if ((after ?? before)?.parameterized && before?.versionId !== after?.versionId) this.#capChanged();
     noticeJob(this.#context, before, after);
+    // Children come by the million, and none is submitted a second time.
+    if (before?.parentId && (!after || after.shelved)) releaseClaims(this.#context, before);
     // Others may now be allowed to preempt its allocations, or to pass its reservations.
     if (before && (after?.priority ?? 0) < before.priority) {
       const { state, agenda } = this.#context;

@@ -56,7 +56,7 @@ function isBehindRestoredWork(state: State, job: JobRecord, restoreIndex: number
   return false;
 }
 
-/** Whether a job has work that must not run twice, or a disk that must not go back in time. */
+/** Whether a job has work that must not run twice, or a disk or volume that must not go back in time. */
 export function awaitsNodes(state: State, ref: JobRef): boolean {
   const { restore } = state.cluster();
   if (!restore?.awaitsNodes) return false;
@@ -66,7 +66,8 @@ export function awaitsNodes(state: State, ref: JobRef): boolean {
   const mayHaveRun = job.createIndex < restore.index || launchOf(job.jobId) !== null;
   if (JOB_TYPES[job.type].runsToCompletion && (mayHaveRun || isBehindRestoredWork(state, job, restore.index)))
     return true;
-  return [...state.demandsOf(job.versionId).values()].some(({ sticky, group }) => sticky || promisesOneCopy(group));
+  const demands = [...state.demandsOf(job.versionId).values()];
+  return demands.some(({ sticky, volumeClaims, group }) => sticky || volumeClaims || promisesOneCopy(group));
 }
 
 /**

@@ -75,6 +75,8 @@ export const deleteNamespace: Handler<"deleteNamespace"> = (context, { name }): 
   );
   const variable = [...state.all("variable")].find(({ namespace }) => namespace === name);
   if (variable) throw new Refusal(400, `namespace "${name}" has variables, such as "${variable.path}"`);
+  const volume = [...state.all("volume")].find(({ namespace }) => namespace === name);
+  if (volume) throw new Refusal(400, `namespace "${name}" has host volumes, such as "${volume.name}"`);
 
   for (const job of jobs) {
     cancelDeployment(context, job, "Cancelled because job is stopped");

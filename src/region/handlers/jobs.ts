@@ -26,6 +26,7 @@ import { requestEvaluation } from "../core/evaluations.ts";
 import { disownDisks } from "../core/kept-disks.ts";
 import { joinTail } from "../core/tails.ts";
 import { addVersion, cancelDeployment, skipShutdownDelays, stopWork } from "../core/versions.ts";
+import { releaseClaims } from "../core/volume-claims.ts";
 import { checkAcceptsJobs, checkAgainstState, checkIndex } from "./admission.ts";
 import type { Handler } from "./handler.ts";
 
@@ -133,6 +134,7 @@ export const stopJob: Handler<"stopJob"> = (context, input): JobWritten => {
   const job = state.job(input);
   if (input.purge) {
     disownDisks(context, input);
+    releaseClaims(context, input);
     rememberPurge(state, input);
   }
   if (!job) return { evalId: "", jobModifyIndex: 0 };

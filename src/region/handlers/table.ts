@@ -16,6 +16,7 @@ import { registerNode } from "./registration.ts";
 import { retryJobs } from "./retries.ts";
 import * as variables from "./variables.ts";
 import * as versionTags from "./version-tags.ts";
+import * as volumes from "./volumes.ts";
 
 export const HANDLERS: { [Name in CommandName]: Handler<Name> } = {
   registerJob,
@@ -40,6 +41,7 @@ export const HANDLERS: { [Name in CommandName]: Handler<Name> } = {
   ...configuration,
   ...quotas,
   ...variables,
+  ...volumes,
   ...access,
   ...joining,
 };

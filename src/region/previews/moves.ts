@@ -11,6 +11,7 @@ import type { QuestionInput } from "../questions.ts";
 import type { State } from "../state/state.ts";
 import { sendable } from "./budget.ts";
 import { type DryRun, dryRun } from "./dry-run.ts";
+import { tyingVolumes, writtenVolumes } from "./volume-ties.ts";
 
 function jobsIn(state: State, { namespaces, jobId }: JobScope): JobRecord[] {
   return [...state.all("job")]
@@ -30,19 +31,27 @@ function noteOn(alloc: Allocation, Reason: string): AllocationNote {
   return { AllocID, Namespace, JobID, Name: allocationName(alloc), Node, Reason };
 }
 
-function moveOf(alloc: Allocation, result: DryRun): Move | null {
+function moveOf(state: State, alloc: Allocation, result: DryRun): Move | null {
   const verdict = result.verdicts.get(alloc.id);
   if (!verdict || !("diskLeftBehind" in verdict)) return null;
   const { next, reason, diskLeftBehind: DiskLeftBehind } = verdict;
   const { Node: From, ...note } = noteOn(alloc, inWords(reason));
   // It may have had to step aside first.
-  const onward = result.verdicts.get(next.id)?.reason.code === "rebalance" ? moveOf(next, result) : null;
-  return { ...note, From, To: onward?.To ?? next.nodeName, Surge: next.handover === "healthy", DiskLeftBehind };
+  const onward = result.verdicts.get(next.id)?.reason.code === "rebalance" ? moveOf(state, next, result) : null;
+  const move = { ...note, From, To: onward?.To ?? next.nodeName, Surge: next.handover === "healthy", DiskLeftBehind };
+  const VolumesLeftBehind = writtenVolumes(state, alloc);
+  return VolumesLeftBehind.length > 0 ? { ...move, VolumesLeftBehind } : move;
 }
 
 function reasonToWait(alloc: Allocation, result: DryRun): Reason | undefined {
   const last = result.lastVerdicts.get(alloc.id);
   return last?.kind === "wait" || last?.kind === "blocked" ? last.reason : undefined;
+}
+
+function whyStranded(state: State, alloc: Allocation, wait: Reason | undefined, drained: readonly string[]): string {
+  const cause = wait ?? { code: "message", text: "it cannot move yet" };
+  const names = tyingVolumes(state, alloc, drained);
+  return inWords(names.length > 0 ? { code: "tied-by-volume", names, cause } : cause);
 }
 
 export function previewDrain(context: Context, { nodeIds, spec }: QuestionInput<"previewDrain">): DrainPreview {
@@ -62,13 +71,13 @@ export function previewDrain(context: Context, { nodeIds, spec }: QuestionInput<
   const residents = [...new Set(nodeIds)].flatMap((nodeId) => [...state.allocationsOnNode(nodeId)]);
   for (const alloc of inOrder(residents.filter((resident) => isActive(resident) && isDrained(resident, spec)))) {
     const verdict = result.verdicts.get(alloc.id);
-    const move = moveOf(alloc, result);
+    const move = moveOf(state, alloc, result);
     const wait = reasonToWait(alloc, result);
     if (move) preview.Moves.push(move);
     else if (stopsLast(alloc)) preview.Stops.push(noteOn(alloc, inWords({ code: "stops-last" })));
     else if (verdict?.kind === "stop" && !wait) preview.Stops.push(noteOn(alloc, inWords(verdict.reason)));
     else if (wait?.code === "may-finish") preview.Waits.push(noteOn(alloc, inWords(wait)));
-    else preview.Stranded.push(noteOn(alloc, wait ? inWords(wait) : "it cannot move yet"));
+    else preview.Stranded.push(noteOn(alloc, whyStranded(state, alloc, wait, nodeIds)));
   }
   const victims = result.victims.filter((victim) => state.allocation(victim.id));
   preview.Stops.push(...inOrder(victims).map((victim) => noteOn(victim, "preempted by work that moves to its node")));
@@ -96,7 +105,7 @@ export function tryRebalance(context: Context, scope: JobScope): [Changes, Rebal
   const concerned = [...new Set([...movingIds, ...plan.stranded.keys()])].flatMap((id) => state.allocation(id) ?? []);
   for (const { id } of result.victims) movingIds.delete(id);
   for (const alloc of inOrder(concerned)) {
-    const move = movingIds.has(alloc.id) ? moveOf(alloc, result) : null;
+    const move = movingIds.has(alloc.id) ? moveOf(state, alloc, result) : null;
     const obstacle = plan.stranded.get(alloc.id) ?? reasonToWait(alloc, result);
     if (move) preview.Moves.push(move);
     else if (obstacle) preview.Stranded.push(noteOn(alloc, inWords(obstacle)));

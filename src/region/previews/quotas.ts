@@ -18,6 +18,7 @@ export function quotaUsages({ state }: Context, { names }: { names: readonly str
         amounts: ofLimitedDevices(used.in(ALL_POOLS), quota.amounts),
         pools: quota.pools.map(({ pool, amounts }) => ({ pool, amounts: ofLimitedDevices(used.in(pool), amounts) })),
         variablesMb: Math.ceil(state.variableBytesUnder(quota.name) / BYTES_PER_MB),
+        hostVolumesMb: Math.ceil(state.volumeBytesUnder(quota.name) / BYTES_PER_MB),
         modifyIndex: state.index,
       };
     });

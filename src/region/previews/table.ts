@@ -9,6 +9,7 @@ import { audit, previewDrain, previewRebalance } from "./moves.ts";
 import { explainQueue, listQueue } from "./queue.ts";
 import { quotaUsages } from "./quotas.ts";
 import { holds, keptDisks } from "./safeguards.ts";
+import { volumeUsers } from "./volume-ties.ts";
 
 export const ANSWERS: { [Name in QuestionName]: (context: Context, input: QuestionInput<Name>) => Answer<Name> } = {
   planJob: (context, input) => sendable(previewJob(context, input)),
@@ -25,6 +26,7 @@ export const ANSWERS: { [Name in QuestionName]: (context: Context, input: Questi
   activeCounts,
   clusterMap: (context, scope) => sendable(clusterMap(context, scope)),
   quotaUsages,
+  volumeUsers,
   holds,
   keptDisks: (context, scope) => sendable(keptDisks(context, scope)),
 };

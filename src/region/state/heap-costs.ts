@@ -20,7 +20,7 @@ const NAMED_ENTRY_BYTES = 72;
 /** The fields whose keys are the user's. Any other object shares its keys with all of its type. */
 const NAMED_MAPS: ReadonlySet<string> = new Set([
   ...["Meta", "CanaryMeta", "Env", "Config", "Header", "GetterOptions", "GetterHeaders", "TaggedAddresses", "Policy"],
-  ...["meta", "staticMeta", "dynamicMeta", "hostNetworks", "exitCodes"],
+  ...["meta", "staticMeta", "dynamicMeta", "hostNetworks", "exitCodes", "parameters"],
 ]);
 /** No type has more fields, so an object that does is such a map too. */
 const MOST_FIELDS = 64;
@@ -41,7 +41,13 @@ const COMPILED_GROUP_BYTES = 400;
 const COMPILED_RULE_BYTES = 60;
 
 /** For a record's key, its entry in its table, and whatever else is kept for each. */
-const UPKEEP_BYTES: { readonly [K in Kind]?: number } = { job: 600, evaluation: 400, service: 300 };
+const UPKEEP_BYTES: { readonly [K in Kind]?: number } = {
+  job: 600,
+  evaluation: 400,
+  service: 300,
+  volume: 300,
+  volumeClaim: 400,
+};
 const USUAL_UPKEEP_BYTES = 150;
 /** Also its load, its heartbeat, and its places in the scheduler's caches. */
 const NODE_UPKEEP_BYTES = 700;

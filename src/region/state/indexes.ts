@@ -6,6 +6,7 @@ import { type JobRecord, jobKey } from "../../model/job-record.ts";
 import type { Drain, Node } from "../../model/node.ts";
 import type { Kind, Records } from "../../model/records.ts";
 import type { ServiceRegistration } from "../../model/service-registration.ts";
+import { chargedBytes, type HostVolume, type VolumeClaim } from "../../model/volume.ts";
 import { MultiIndex } from "./multi-index.ts";
 
 type Upkeep<T> = (key: string, before: T | undefined, after: T | undefined) => void;
@@ -26,12 +27,17 @@ export class Indexes {
   readonly servicesNamed = new MultiIndex<ServiceRegistration>();
   /** Each rises whenever a record of its kind changes, also by a rollback. */
   readonly revisions = { node: 0, service: 0 };
+  readonly volumesOnNode = new MultiIndex<HostVolume>();
+  readonly claimsOfJob = new MultiIndex<VolumeClaim>();
+  readonly claimsOnVolume = new MultiIndex<VolumeClaim>();
   readonly everyNodeJobs = new Map<string, JobRecord>();
   /** By node id. */
   readonly drains = new Map<string, Drain>();
   readonly originalsOfJob = new Map<string, number>();
   /** By namespace. */
   readonly variableBytes = new Map<string, number>();
+  /** By namespace. */
+  readonly volumeBytes = new Map<string, number>();
   readyNodes = 0;
   /** A status that no allocation has is left out. */
   readonly allocationsByStatus = new Map<ClientStatus, number>();
@@ -44,6 +50,15 @@ export class Indexes {
     variable: (_key, before, after) => {
       if (after) addCount(this.variableBytes, after.namespace, after.bytes);
       if (before) addCount(this.variableBytes, before.namespace, -before.bytes);
+    },
+    volume: (key, before, after) => {
+      regroup(this.volumesOnNode, ({ nodeId }) => nodeId, key, before, after);
+      if (after) addCount(this.volumeBytes, after.namespace, chargedBytes(after));
+      if (before) addCount(this.volumeBytes, before.namespace, -chargedBytes(before));
+    },
+    volumeClaim: (key, before, after) => {
+      regroup(this.claimsOfJob, jobKey, key, before, after);
+      regroup(this.claimsOnVolume, ({ volumeId }) => volumeId, key, before, after);
     },
     evaluation: (key, before, after) => regroup(this.evaluationsOfJob, jobKey, key, before, after),
     service: (key, before, after) => this.#service(key, before, after),

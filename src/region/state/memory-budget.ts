@@ -24,6 +24,8 @@ export const KIND_NAMES: { readonly [K in Kind]?: string } = {
   deployment: "deployments",
   service: "services",
   variable: "variables",
+  volume: "host volumes",
+  volumeClaim: "volume claims",
   token: "tokens",
   policy: "policies",
   joinToken: "join tokens",

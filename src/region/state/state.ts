@@ -10,6 +10,7 @@ import { type RecentUse, recentUseKey } from "../../model/recent-use.ts";
 import { type Kind, type Records, SINGLETON } from "../../model/records.ts";
 import { type MemoryPurpose, SHELF_LIMITS, type ShelfLimits } from "../../model/region-limits.ts";
 import { awaitsFirstPlace } from "../../model/shelf.ts";
+import type { VolumeClaim } from "../../model/volume.ts";
 import {
   awaitsRepair,
   type ClusterView,
@@ -49,7 +50,7 @@ export class State extends Tables implements ClusterView {
   /** By number, which is quicker to look up than its text. */
   readonly #versions = new Map<number, JobVersion>();
   readonly #allocations = this.table("allocation");
-  readonly #demands = new Demands();
+  readonly #demands = new Demands((job) => this.volumeClaimsOf(job));
   readonly #upkeep: { [K in Kind]?: (before: Records[K] | undefined, after: Records[K] | undefined) => void } = {
     recentUse: (_before, after) => this.shares.noteRecentUse(after),
     quota: () => this.quotaUsage.forget(),
@@ -116,8 +117,16 @@ export class State extends Tables implements ClusterView {
   }
 
   variableBytesUnder(quotaName: string): number {
+    return this.#bytesUnder(quotaName, this.indexes.variableBytes);
+  }
+
+  volumeBytesUnder(quotaName: string): number {
+    return this.#bytesUnder(quotaName, this.indexes.volumeBytes);
+  }
+
+  #bytesUnder(quotaName: string, byNamespace: ReadonlyMap<string, number>): number {
     let total = 0;
-    for (const [namespace, bytes] of this.indexes.variableBytes) {
+    for (const [namespace, bytes] of byNamespace) {
       if (this.quotaOf(namespace)?.name === quotaName) total += bytes;
     }
     return total;
@@ -164,6 +173,10 @@ export class State extends Tables implements ClusterView {
 
   allocationsOnNode(nodeId: string): Iterable<Allocation> {
     return this.indexes.allocationsOnNode.get(nodeId).values();
+  }
+
+  volumeClaimsOf(ref: JobRef): Iterable<VolumeClaim> {
+    return this.indexes.claimsOfJob.get(jobKey(ref)).values();
   }
 
   *jobsWithAllocations(): Iterable<JobRef> {

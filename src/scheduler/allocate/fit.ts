@@ -2,14 +2,14 @@ import type { AllocatedPort } from "../../model/allocation.ts";
 import { ALL_POOLS } from "../../model/configuration.ts";
 import type { AllocatedDevices } from "../../model/device.ts";
 import type { NodeFacts } from "../../model/node.ts";
-import { own } from "../../model/own.ts";
 import type { Misfit } from "../../model/reasons.ts";
 import { clipped } from "../../model/record-bytes.ts";
 import { matchesWildcard } from "../capacity/attributes.ts";
-import { type Demand, type Requirements, volumeName } from "../capacity/demand.ts";
+import type { Demand, Requirements } from "../capacity/demand.ts";
 import { deviceMisfits, vanishedDevice } from "../capacity/device-room.ts";
 import { networkAddress, networkName } from "../capacity/host-networks.ts";
 import type { Neighbours } from "./neighbours.ts";
+import { missingVolume, unmetClaim } from "./volume-fit.ts";
 
 /** Each allocation that is misplaced or moved stores its reason. */
 const MAX_QUOTED_BYTES = 512;
@@ -17,7 +17,7 @@ const MAX_QUOTED_BYTES = 512;
 /** The parts of the question that depend on more than the node. One left out is not asked. */
 export interface FitOptions {
   readonly neighbours?: Neighbours;
-  /** The slot's index, which picks a `per_alloc` volume. */
+  /** The slot's index, which picks a `per_alloc` or `sticky` volume. */
   readonly index?: number;
   /** Those that a running allocation was given, when its node's metadata may have chosen another network. */
   readonly ports?: readonly AllocatedPort[];
@@ -68,6 +68,7 @@ function firstOf(search: (report: Report) => void): Misfit | undefined {
 function examine(demand: Demand, node: NodeFacts, options: FitOptions, report: Report): boolean {
   return (
     examineNode(demand.requirements, node, options.index, report) ||
+    examineClaims(demand, node, options.index, report) ||
     examinePorts(demand, node, options.ports, report) ||
     (options.devices !== undefined && examineHeldDevices(options.devices, node, report)) ||
     examineNeighbours(demand, node, options.neighbours, report)
@@ -125,13 +126,18 @@ function examineVolumes(
   report: Report,
 ): boolean {
   for (const volume of volumes) {
-    if (volume.Type === "host" && volume.PerAlloc && index === undefined) continue;
-    const name = volumeName(volume, index ?? 0);
-    const offered = volume.Type === "host" ? own(node.hostVolumes, name) : undefined;
-    if (offered && (volume.ReadOnly || !offered.readOnly)) continue;
+    if (volume.PerAlloc && index === undefined) continue;
+    const misfit = missingVolume(volume, node, index ?? 0);
+    if (misfit && report(misfit)) return true;
+  }
+  return false;
+}
 
-    const what = `${offered ? "writable " : ""}${volume.Type === "csi" ? "CSI" : "host"} volume ${name}`;
-    if (report({ code: "missing", what })) return true;
+function examineClaims(demand: Demand, node: NodeFacts, index: number | undefined, report: Report): boolean {
+  if (!demand.volumeClaims || index === undefined) return false;
+  for (const volume of demand.requirements.volumes) {
+    const misfit = unmetClaim(demand, volume, node, index);
+    if (misfit && report(misfit)) return true;
   }
   return false;
 }

@@ -32,6 +32,10 @@ export function filterName(misfit: Misfit | undefined): string | null {
     case "devices":
     case "device-constraint":
       return "missing devices";
+    case "sticky-volume":
+      return `sticky volume ${misfit.name} on node ${misfit.node}`;
+    case "volume-claimed":
+      return `another allocation's claim on volume ${misfit.name}`;
     case "host-network":
     case "port-address":
       return `missing host network ${misfit.written}`;
@@ -48,6 +52,8 @@ function dimensionName(shortage: Shortage): string {
       return `volume ${shortage.name}`;
     case "free-devices":
       return `devices: ${shortage.name}`;
+    case "volume-not-ready":
+      return `ready volume ${shortage.name}`;
     case "driver":
       return `healthy driver ${shortage.name}`;
   }

@@ -151,7 +151,7 @@ export class Queue {
     const keys = wants.map(({ kind, versionId, group }) => {
       const demand = this.#view.demandsOf(versionId).get(group);
       const isShared = kind === "new" || (kind === "replacement" && holdsNothing(this.#view, blocked));
-      if (!demand || !isShared) return undefined;
+      if (!demand || !isShared || demand.volumeClaims) return undefined;
       const gang = demand.version.spec.AllAtOnce && gangKey(demand, own(blocked.failures ?? {}, group)?.unplaced);
       return `${kind} ${capScope(demand)} ${demand.timeLimitMs} ${gang} ${shapeKey(demand)}`;
     });

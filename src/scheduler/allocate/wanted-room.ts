@@ -9,6 +9,7 @@ import { claimsBeyond } from "../capacity/device-room.ts";
 import type { NodeLoad } from "../capacity/node-load.ts";
 import { amountsBy, amountsOn, type Resources } from "../capacity/resources.ts";
 import { hasRoom } from "../capacity/room.ts";
+import { isSharedClaim } from "../capacity/volume-room.ts";
 import type { Draft } from "./draft.ts";
 import { fits } from "./fit.ts";
 import { openingsOfGang } from "./gang-layout.ts";
@@ -63,7 +64,7 @@ export function wantedRoom(draft: Draft, wait: Wait, loads: readonly NodeLoad[])
 
 /** False if the next exit will do for its job. That room then goes to whoever is first in the queue at the time. */
 export function keepsRoom({ amounts, claims }: Resources): boolean {
-  return claims.length > 0 || Object.values(amounts).some((amount) => amount > 0);
+  return !claims.every(isSharedClaim) || Object.values(amounts).some((amount) => amount > 0);
 }
 
 /** It reserves no more than its quota would let it use, and a gang nothing unless that is all of it. */

@@ -3,11 +3,12 @@
 import type { AllocatedPort, Allocation } from "../../model/allocation.ts";
 import type { NodeFacts } from "../../model/node.ts";
 import { USUAL_DYNAMIC_PORTS } from "../../model/protocol/registration.ts";
-import { type Demand, type PortRequest, portCount, type Shape, volumeName } from "./demand.ts";
+import { type Demand, type PortRequest, portCount, type Shape } from "./demand.ts";
 import { deviceClaim } from "./device-choice.ts";
 import { type DeviceLoad, deviceClaimsAhead } from "./device-room.ts";
 import { networkAddress } from "./host-networks.ts";
 import { amountsOn, type Resources, type Total } from "./resources.ts";
+import { writerClaims } from "./volume-room.ts";
 
 /** What one allocation is given. */
 export type Assigned = Pick<Allocation, "index" | "ports" | "cores" | "devices">;
@@ -23,10 +24,6 @@ export function portClaim(address: string, port: number): string {
   return `port ${address}:${port}`;
 }
 
-export function volumeClaim(name: string): string {
-  return `volume ${name}`;
-}
-
 function coreClaim(core: number): string {
   return `core ${core}`;
 }
@@ -35,16 +32,8 @@ export function addressFor({ requirements }: Shape, port: PortRequest, node: Nod
   return networkAddress(port.HostNetwork, node, requirements.region) ?? node.address;
 }
 
-/** The names of the volumes that it wants to be the only writer of. Without an index, those of one slot are left out. */
-export function exclusiveVolumes({ requirements }: Shape, index: number | undefined): string[] {
-  return requirements.volumes
-    .filter((volume) => !volume.ReadOnly && volume.AccessMode === "single-node-single-writer")
-    .filter((volume) => !volume.PerAlloc || index !== undefined)
-    .map((volume) => volumeName(volume, index ?? 0));
-}
-
 export function resourcesOf({ index, ports, cores, devices }: Assigned, shape: Shape, node: NodeFacts): Resources {
-  const claims = shape.requirements.volumes.length > 0 ? exclusiveVolumes(shape, index).map(volumeClaim) : [];
+  const claims = shape.requirements.volumes.length > 0 ? writerClaims(shape, index) : [];
   for (const port of ports ?? []) {
     if (!port.shared) claims.push(portClaim(port.hostIp, port.value));
   }

@@ -1,6 +1,7 @@
 import { toMs } from "../../model/job/duration.ts";
 import type { Job, Network, Port, TaskGroup, VolumeRequest } from "../../model/job/job.ts";
-import type { JobVersion } from "../../model/job-record.ts";
+import type { JobRef, JobVersion } from "../../model/job-record.ts";
+import type { VolumeClaim } from "../../model/volume.ts";
 import { type DeviceNeed, deviceNeedsOf } from "./device-needs.ts";
 import {
   type AffinityTest,
@@ -19,6 +20,11 @@ export interface PortRequest extends Port {
   readonly task?: string;
 }
 
+/** A group sees only the dynamic volumes of its job's namespace. */
+export interface VolumeNeed extends VolumeRequest {
+  readonly namespace: string;
+}
+
 /** All that a group asks of a node itself. Where this is equal, the same nodes fit. */
 export interface Requirements {
   readonly region: string;
@@ -27,7 +33,7 @@ export interface Requirements {
   readonly constraints: readonly NodeTest[];
   readonly drivers: readonly string[];
   readonly hostNetworks: readonly string[];
-  readonly volumes: readonly VolumeRequest[];
+  readonly volumes: readonly VolumeNeed[];
   readonly devices: readonly DeviceNeed[];
 }
 
@@ -50,6 +56,8 @@ export interface Demand extends Shape {
   readonly sticky: boolean;
   /** The longest that an allocation holds its room: its `max_run_duration`, and the time to stop it. Or Infinity. */
   readonly timeLimitMs: number;
+  /** Gives its job's claims as they are now. Only a group with a sticky volume has it. */
+  readonly volumeClaims?: () => Iterable<VolumeClaim>;
 }
 
 type Compiled = Omit<Demand, "version">;
@@ -64,6 +72,11 @@ interface JobTests {
 export class Demands {
   readonly #ofVersion = new WeakMap<JobVersion, ReadonlyMap<string, Demand>>();
   readonly #ofGroup = new WeakMap<TaskGroup, Compiled>();
+  readonly #claimsOf: (job: JobRef) => Iterable<VolumeClaim>;
+
+  constructor(claimsOf: (job: JobRef) => Iterable<VolumeClaim> = () => []) {
+    this.#claimsOf = claimsOf;
+  }
 
   /** By group name. */
   of(version: JobVersion): ReadonlyMap<string, Demand> {
@@ -83,7 +96,8 @@ export class Demands {
         compiled = compile(spec, group, jobTests);
         this.#ofGroup.set(group, compiled);
       }
-      demands.set(group.Name, { version, ...compiled });
+      const demand = { version, ...compiled };
+      demands.set(group.Name, hasStickyVolume(demand) ? this.#withClaims(demand) : demand);
     }
     this.#ofVersion.set(version, demands);
     return demands;
@@ -93,6 +107,10 @@ export class Demands {
     const demand = this.of(version).get(name);
     if (!demand) throw new Error(`version ${version.version} of job "${version.jobId}" has no group "${name}"`);
     return demand;
+  }
+
+  #withClaims(demand: Demand): Demand {
+    return { ...demand, volumeClaims: () => this.#claimsOf(demand.version) };
   }
 }
 
@@ -108,13 +126,13 @@ export function hasWritableVolume({ requirements }: Shape): boolean {
   return requirements.volumes.some((volume) => !volume.ReadOnly);
 }
 
-/** With a volume for each slot, what suits one slot may not suit the next. */
-export function hasVolumePerSlot({ requirements }: Shape): boolean {
-  return requirements.volumes.some((volume) => volume.PerAlloc);
+export function hasStickyVolume({ requirements }: Shape): boolean {
+  return requirements.volumes.some((volume) => volume.Sticky);
 }
 
-export function volumeName(volume: VolumeRequest, index: number): string {
-  return volume.PerAlloc ? `${volume.Source}[${index}]` : volume.Source;
+/** With a volume for each slot, what suits one slot may not suit the next. */
+export function hasVolumePerSlot({ requirements }: Shape): boolean {
+  return requirements.volumes.some((volume) => volume.PerAlloc || volume.Sticky);
 }
 
 function compile(job: Job, group: TaskGroup, jobTests: JobTests): Compiled {
@@ -135,7 +153,7 @@ function compile(job: Job, group: TaskGroup, jobTests: JobTests): Compiled {
       constraints: [...jobTests.constraints, ...constraintTests(groupConstraints, job)],
       drivers: [...new Set(tasks.map((task) => task.Driver))],
       hostNetworks: [...hostNetworks],
-      volumes: Object.values(group.Volumes),
+      volumes: Object.values(group.Volumes).map((volume) => ({ ...volume, namespace: job.Namespace })),
       devices: deviceNeedsOf(group, job),
     },
     amounts: amountsBy((name) => DIMENSIONS[name].needed(group)),

@@ -44,7 +44,7 @@ const OTHER_VALUES = "*";
 /** A rule's text is quoted in reasons, which allocations and evaluations store. */
 const MAX_RULE_TEXT_BYTES = 512;
 
-export function constraintTests(constraints: readonly Constraint[], job: Job): NodeTest[] {
+export function constraintTests(constraints: readonly Constraint[], job: Pick<Job, "Region">): NodeTest[] {
   return constraints
     .filter(({ Operand }) => Operand !== "distinct_hosts" && Operand !== "distinct_property")
     .map((constraint) => nodeTest(constraint, job));
@@ -54,7 +54,7 @@ export function ruleText({ LTarget, Operand, RTarget }: Constraint): string {
   return clipped(`${LTarget} ${Operand} ${RTarget}`.trim(), MAX_RULE_TEXT_BYTES);
 }
 
-function nodeTest(constraint: Constraint, job: Job): NodeTest {
+function nodeTest(constraint: Constraint, job: Pick<Job, "Region">): NodeTest {
   const { LTarget, Operand, RTarget } = constraint;
   const left = attributeReader(LTarget, job.Region);
   const right = attributeReader(RTarget, job.Region);

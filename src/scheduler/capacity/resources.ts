@@ -7,6 +7,9 @@ import { ClaimCounts } from "./claim-counts.ts";
 
 export type PortRange = NonNullable<NodeFacts["dynamicPorts"]>;
 
+/** More than a region holds. Amounts are added up and taken away again, which Infinity would not survive. */
+const ANY_NUMBER_OF_ALLOCATIONS = 1_000_000;
+
 interface Dimension {
   /** As placement metrics count it. */
   readonly label: string;
@@ -49,6 +52,12 @@ export const DIMENSIONS = {
     needed: (group) => sum(networksOf(group).map(portsOfDynamicRange)),
     usable: ({ reserved, dynamicPorts: range = USUAL_DYNAMIC_PORTS }) =>
       range.last - range.first + 1 - reserved.ports.filter((port) => isIn(range, port)).length,
+  },
+  allocations: {
+    label: "max allocation exceeded",
+    unit: "",
+    needed: () => 1,
+    usable: ({ capacity }) => capacity.allocations ?? ANY_NUMBER_OF_ALLOCATIONS,
   },
 } satisfies Record<string, Dimension>;
 

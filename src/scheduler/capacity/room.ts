@@ -1,7 +1,7 @@
 import { own } from "../../model/own.ts";
 import type { Shortage } from "../../model/reasons.ts";
 import type { Reservation } from "../../model/reservation.ts";
-import { addressFor, exclusiveVolumes, portClaim, volumeClaim } from "./claims.ts";
+import { addressFor, portClaim } from "./claims.ts";
 import type { Shape } from "./demand.ts";
 import { chooseDevices } from "./device-choice.ts";
 import { deviceShortages } from "./device-room.ts";
@@ -14,6 +14,7 @@ import {
   type PortRange,
   type Resources,
 } from "./resources.ts";
+import { rivalOf, volumeShortages } from "./volume-room.ts";
 
 /** Whether one more allocation can be promised the node's resources. Without an index, `per_alloc` volumes are not asked. */
 export function hasRoom(shape: Shape, load: NodeLoad, index?: number): boolean {
@@ -67,7 +68,7 @@ export function freeAmount({ usable, committed }: NodeLoad, name: DimensionName)
 /** As `hasRoom`, for an allocation that has been given its ports and cores. */
 export function hasRoomFor({ amounts, claims }: Resources, load: NodeLoad): boolean {
   const isShort = (name: DimensionName): boolean => (amounts[name] ?? 0) > freeAmount(load, name);
-  return !DIMENSION_NAMES.some(isShort) && !claims.some((claim) => load.committed.has(claim));
+  return !DIMENSION_NAMES.some(isShort) && !claims.some((claim) => load.committed.has(rivalOf(claim)));
 }
 
 /** Whether an allocation with these resources needs something that a stopping allocation still holds. */
@@ -75,15 +76,13 @@ export function needsWhatIsStopping({ amounts, claims }: Resources, load: NodeLo
   const { stopping } = load;
   const needsTheirs = (name: DimensionName): boolean =>
     (amounts[name] ?? 0) > Math.max(0, freeAmount(load, name) - stopping.amounts[name]);
-  return DIMENSION_NAMES.some(needsTheirs) || claims.some((claim) => stopping.has(claim));
+  return DIMENSION_NAMES.some(needsTheirs) || claims.some((claim) => stopping.has(rivalOf(claim)));
 }
 
 function otherShortages(shape: Shape, load: NodeLoad, index: number | undefined): Shortage[] {
   const { volumes, drivers, devices } = shape.requirements;
   const found = shape.staticPorts.length > 0 ? portCollisions(shape, load) : [];
-  for (const name of volumes.length > 0 ? exclusiveVolumes(shape, index) : []) {
-    if (load.committed.has(volumeClaim(name))) found.push({ code: "volume", name });
-  }
+  if (volumes.length > 0) found.push(...volumeShortages(shape, load, index));
   if (devices.length > 0) found.push(...deviceShortages(devices, load));
   if (load.node.dynamicPorts) found.push(...shortageInOwnRange(shape, load, load.node.dynamicPorts));
   // An engine that is down for a while must keep new work away without making running work misplaced.

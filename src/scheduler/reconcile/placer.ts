@@ -71,7 +71,7 @@ export class Placer {
       newId: this.#pass.newAllocationId,
       index: slot.index,
       only: slot.nodeId ?? undefined,
-      preferred: diskOwner && diskNodeOf(this.#pass.draft, diskOwner),
+      preferred: diskOwner ? diskNodeOf(this.#pass.draft, diskOwner) : volumeNodeOf(placement),
       excluded: kind === "migrate" ? predecessorOf(placement)?.nodeId : undefined,
       avoided,
       yieldsTo,
@@ -199,6 +199,11 @@ export class Placer {
 /** Whichever has its role now, or else the holder. */
 function predecessorOf({ slot: { state }, as }: Placement): Allocation | undefined {
   return state[as.role] ?? state.holder;
+}
+
+/** A slot whose volume has only just been made sticky has no claim yet, and its data is where it ran last. */
+function volumeNodeOf({ slot, demand }: Placement): string | undefined {
+  return demand.volumeClaims && slot.state.holder?.nodeId;
 }
 
 /** False for canaries and surges, which run beside the slot's holder. */

@@ -69,6 +69,7 @@ export async function setStage(cluster: Cluster) {
     [/./, alloc],
   ];
   const Submission = { Source: JOB_FILE, Format: "hcl2", VariableFlags: { a: "b" } };
+  const volume = { ID: "", Namespace: "", Name: "data", PluginID: "zfs", NodeID: node, HostPath: "/data" };
   const selection = { NodeIDs: [node], Selector: { Pool: "default", Meta: { rack: "a" } } };
   /** Where the example that a schema gives would be refused before any of its faults could matter. */
   const bodies: [RegExp, (example: Json) => Json][] = [
@@ -81,6 +82,7 @@ export async function setStage(cluster: Cluster) {
     [/scale$/, (example) => ({ ...example, Target: { Group: "main" }, JobModifyIndex: 0 })],
     [/revert$|stable$/, () => ({ JobVersion: 0 })],
     [/allocation-health/, () => ({ HealthyAllocationIDs: [alloc] })],
+    [/volume\/host/, (example) => ({ Volume: { ...example.Volume, ...volume } })],
     [/register$/, () => fingerprintOf(node)],
     [/report$/, ({ reports: [report] }) => ({ reports: [{ ...report, id: alloc, status: "running" }] })],
     [/lookup$|identity$/, (example) => ({ ...example, allocId: alloc, task: "main", name: "" })],

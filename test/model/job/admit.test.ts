@@ -51,7 +51,15 @@ describe("warnings", () => {
   test.each<[string, Parts]>([
     ["Vault: no Vault is contacted", { task: { Vault: { Role: "web" } } }],
     ['waits for a node with "java"', { task: { Driver: "java", Config: { jar_path: "a.jar" } } }],
-    ["no CSI volumes", { group: { Volumes: { data: { Type: "csi", Source: "data" } } } }],
+    [
+      "each canary needs a volume",
+      {
+        group: {
+          Update: { Canary: 1 },
+          Volumes: { data: { Type: "host", Source: "data", AccessMode: "single-node-single-writer" } },
+        },
+      },
+    ],
     ["Stagger: has no effect", { job: { Update: { Stagger: SECOND } } }],
     ["MBits: has no effect", { group: { Networks: [{ MBits: 10 }] } }],
     ["DiskMB: has no effect", { task: { Resources: { DiskMB: 10 } } }],

@@ -3,18 +3,19 @@ import { block, flag, integer, oneOf, orNull, requiredText, text, textList } fro
 
 export const ephemeralDiskSchema = block({ Sticky: flag, Migrate: flag, SizeMB: integer(10).default(300) });
 
-export const volumeRequestSchema = block(
-  {
-    Name: text,
-    Type: oneOf("host", "csi"),
-    Source: requiredText,
-    ReadOnly: flag,
-    PerAlloc: flag,
-    AccessMode: text,
-    AttachmentMode: oneOf("", "file-system", "block-device").default(""),
-    MountOptions: orNull(block({ FSType: text, MountFlags: textList })),
-  },
-  { refused: { Sticky: "sticky volumes are not supported; a sticky ephemeral_disk keeps a group on its node" } },
+/** `Sticky` is absent unless it is set, as it is in the jobs that earlier releases stored. */
+export const volumeRequestSchema = block({
+  Name: text,
+  Type: oneOf("host", "csi"),
+  Source: requiredText,
+  ReadOnly: flag,
+  PerAlloc: flag,
+  Sticky: flag,
+  AccessMode: text,
+  AttachmentMode: oneOf("", "file-system", "block-device").default(""),
+  MountOptions: orNull(block({ FSType: text, MountFlags: textList })),
+}).transform(({ Sticky, ...request }): typeof request & { Sticky?: true } =>
+  Sticky ? { ...request, Sticky } : request,
 );
 
 export const volumeMountSchema = block({

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { SECOND_NS } from "../duration.ts";
+import { NO_CSI } from "../volume-requests.ts";
 import {
   block,
   boolean,
@@ -92,7 +93,7 @@ export const taskSchema = block(
   },
   {
     refused: {
-      CSIPluginConfig: "CSI plugins (csi_plugin) are not supported; use a host volume",
+      CSIPluginConfig: `csi_plugin: ${NO_CSI}`,
       Kind: "Consul Connect is not supported",
       ScalingPolicies: "scaling of a task's resources is not supported",
       Schedule: "task schedules are not supported; use a periodic job",

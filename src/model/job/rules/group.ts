@@ -1,6 +1,8 @@
+import { ACCESS_MODES } from "../../protocol/volumes.ts";
 import type { Job, Scaling, TaskGroup, VolumeRequest } from "../job.ts";
 import { JOB_TYPES } from "../job-types.ts";
 import { MAX_TASKS_PER_GROUP } from "../limits.ts";
+import { NO_CSI, wantsToBeOnlyWriter } from "../volume-requests.ts";
 import { checkGroupNetworks } from "./network.ts";
 import { checkPlacement } from "./placement.ts";
 import { checkHealthTimes, checkReschedule, checkRestart, checkUpdate } from "./policies.ts";
@@ -54,17 +56,23 @@ function checkTasks(group: TaskGroup, job: Job, report: Report): void {
 }
 
 function checkVolume(volume: VolumeRequest, group: TaskGroup, job: Job, report: Report): void {
-  if (volume.PerAlloc && JOB_TYPES[job.Type].onEveryNode) report.error("PerAlloc", `is not for ${job.Type} jobs`);
-  if (volume.PerAlloc && group.Update?.Canary) report.error("PerAlloc", "cannot be combined with canaries");
   if (volume.Type === "csi") {
-    report.warn("Type", "Drover has no CSI volumes, so the group waits; use a host volume");
+    report.error("Type", NO_CSI);
     return;
   }
+  if (volume.PerAlloc && JOB_TYPES[job.Type].onEveryNode) report.error("PerAlloc", `is not for ${job.Type} jobs`);
+  if (volume.PerAlloc && group.Update?.Canary) report.error("PerAlloc", "cannot be combined with canaries");
+  if (volume.PerAlloc && volume.Sticky) report.error("Sticky", "cannot be combined with PerAlloc");
   if (volume.MountOptions) report.error("MountOptions", "are not for host volumes");
-  if (volume.AttachmentMode === "block-device") report.error("AttachmentMode", "a host volume is a file system");
-  if (!["", "single-node-writer", "single-node-multi-writer"].includes(volume.AccessMode)) {
-    report.error("AccessMode", `${quote(volume.AccessMode)} is not supported for host volumes; see ReadOnly`);
+  if (!["", ...ACCESS_MODES].includes(volume.AccessMode)) {
+    report.error("AccessMode", `${quote(volume.AccessMode)} is not one of ${ACCESS_MODES.join(", ")}`);
   }
+  if (volume.AccessMode === "single-node-reader-only" && !volume.ReadOnly) {
+    report.error("AccessMode", "single-node-reader-only needs ReadOnly");
+  }
+  if (!wantsToBeOnlyWriter(volume) || !group.Update?.Canary || JOB_TYPES[job.Type].onEveryNode) return;
+  if (volume.Sticky) report.error("Sticky", "a canary cannot share a single-writer volume with what it is to replace");
+  else report.warn("AccessMode", "each canary needs a volume of this name that has no writer, on another node");
 }
 
 function checkScaling({ Min, Max, Policy }: Scaling, count: number, report: Report): void {
