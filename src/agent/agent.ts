@@ -21,6 +21,7 @@ import { adviceOn, endsTasks, rejectionOf } from "./control/rejections.ts";
 import { Reporter } from "./control/reporter.ts";
 import { Session, type SessionListener } from "./control/session.ts";
 import type { Watches } from "./control/watches.ts";
+import { NodeDevices } from "./devices/node-devices.ts";
 import { KeptDisks } from "./disk/kept-disks.ts";
 import type { Driver } from "./drivers/driver.ts";
 import { loadDrivers } from "./drivers/registry.ts";
@@ -46,6 +47,7 @@ export class Agent implements AllocOwner, SessionListener, VolumeOwner {
   readonly config: AgentConfig;
   readonly client: ControlClient;
   readonly drivers: ReadonlyMap<string, Driver>;
+  readonly devices: NodeDevices;
   readonly watches: Watches;
   readonly volumes: VolumeKeeper;
   fingerprint: NodeFingerprint;
@@ -76,6 +78,7 @@ export class Agent implements AllocOwner, SessionListener, VolumeOwner {
   ) {
     this.config = config;
     this.drivers = drivers;
+    this.devices = new NodeDevices(config.devices, config.dataDir);
     this.#saved = loadNode(config.dataDir);
     const credential = loadCredential(config.dataDir);
     this.#membership = new Membership(config.dataDir);
@@ -102,7 +105,7 @@ export class Agent implements AllocOwner, SessionListener, VolumeOwner {
     const config = { ...written, dataDir: openDataDir(written.dataDir) };
     const volumes = await VolumeStore.open(config, nodeIdOf(loadCredential(config.dataDir)));
     const agent = new Agent(config, await loadDrivers(config), volumes, droverVersion);
-    await agent.#detectDrivers();
+    await Promise.all([agent.#detectDrivers(), agent.devices.watch(() => agent.#present(agent.fingerprint))]);
     if (!agent.#membership.mayBeCopy) agent.#restore();
     if (agent.#membership.cutOffMs !== null) agent.#beginOutage();
     return agent;
@@ -297,7 +300,12 @@ export class Agent implements AllocOwner, SessionListener, VolumeOwner {
   }
 
   async #detectDrivers(): Promise<void> {
-    const fingerprint = await withDrivers(this.#machine, this.drivers);
+    this.#present(await withDrivers(this.#machine, this.drivers));
+  }
+
+  /** Has the node register again, if this or its devices have changed. */
+  #present(found: NodeFingerprint): void {
+    const fingerprint = { ...found, devices: this.devices.groups() };
     if (isDeepStrictEqual(fingerprint, this.fingerprint)) return;
     this.fingerprint = fingerprint;
     this.#session.refresh();

@@ -1,6 +1,7 @@
 import type { DrainSpec } from "../model/node.ts";
 import type { NodeFingerprint } from "../model/protocol/registration.ts";
 import type { Transport } from "./control/link.ts";
+import type { DeviceSettings } from "./devices/settings.ts";
 import type { ContainerSettings } from "./drivers/container/settings.ts";
 
 /** Which drivers are on, where none is named. */
@@ -35,6 +36,7 @@ export interface AgentConfig {
   readonly drivers: readonly string[];
   readonly driverRules: DriverRules;
   readonly reserved: NodeFingerprint["reserved"];
+  readonly devices: DeviceSettings;
   readonly dynamicPorts: NodeFingerprint["dynamicPorts"];
   readonly hostNetworks: NodeFingerprint["hostNetworks"];
   readonly hostVolumes: NodeFingerprint["hostVolumes"];

@@ -1,14 +1,17 @@
 // Where Docker's API differs from that of Podman, on which the end-to-end tests run.
+
 import { once } from "node:events";
 import { rmSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { Readable } from "node:stream";
 import { expect, onTestFinished, test } from "vitest";
+import { deviceFields } from "../../src/agent/drivers/container/container-devices.ts";
 import { ownNetwork } from "../../src/agent/drivers/container/container-network.ts";
 import { removeContainer } from "../../src/agent/drivers/container/containers.ts";
 import { Engine } from "../../src/agent/drivers/container/engine.ts";
 import { readFrames, readTerminalLog } from "../../src/agent/drivers/container/frames.ts";
+import { DEFAULT_CONTAINER_SETTINGS } from "../../src/agent/drivers/container/settings.ts";
 import type { TaskSpec } from "../../src/agent/drivers/driver.ts";
 import { parseDockerConfig } from "../../src/model/job/drivers/docker.ts";
 import { temporaryFolder } from "../support/programs.ts";
@@ -36,6 +39,23 @@ test("a MAC address is put where the engine's version reads it", () => {
     MacAddress: undefined,
     NetworkingConfig: { EndpointsConfig: { bridge: { MacAddress } } },
   });
+});
+
+test("GPUs are asked for in the way that the engine honours, or the task is refused", () => {
+  const fieldsFor = (version: string, isPodman: boolean, config = {}) => {
+    const context = {
+      settings: DEFAULT_CONTAINER_SETTINGS,
+      engine: { version, isPodman, arch: "amd64", apiMinor: 47 },
+    };
+    const devices = { files: [], gpuIds: ["GPU-a"], gpuFiles: () => [] };
+    return deviceFields(devices, parseDockerConfig({ image: "a", ...config }), context);
+  };
+  expect(fieldsFor("28.1.0", false)).toEqual({ Devices: [], Runtime: "nvidia" });
+  expect(() => fieldsFor("28.1.0", false, { runtime: "runc" })).toThrow('cannot have "runc"');
+  expect(fieldsFor("5.10.0", true)).toMatchObject({
+    DeviceRequests: [{ Driver: "cdi", DeviceIDs: ["nvidia.com/gpu=GPU-a"] }],
+  });
+  expect(() => fieldsFor("4.9.3", true)).toThrow("needs Podman 5.4");
 });
 
 test("the engine's own error in a log ends the reading, and is not output", async () => {

@@ -1,4 +1,5 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { readNodeList } from "../../src/agent/fleet/node-list.ts";
 import { Cluster, type Json } from "../support/cluster.ts";
 import { DROVER } from "../support/programs.ts";
 import { until } from "../support/until.ts";
@@ -23,6 +24,12 @@ async function statuses(pool: string) {
   const nodes = await cluster.api(`/v1/node/pool/${pool}/nodes`);
   return nodes.map(({ Status }: Json) => Status);
 }
+
+test("a hollow node can have devices", () => {
+  const [{ devices }] = readNodeList([{ name: "a", devices: [{ model: "T4", count: 2 }] }], null);
+  expect(devices).toMatchObject([{ vendor: "nvidia", model: "T4", instances: [{ id: "gpu-0-0" }, { id: "gpu-0-1" }] }]);
+  expect(() => readNodeList([{ name: "a", devices: [{ model: "T4" }, { model: "T4" }] }], null)).toThrow("twice");
+});
 
 test("hollow nodes see a rolling update through", async () => {
   await startFleet("busy", 20);

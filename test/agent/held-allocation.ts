@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { NodeDevices } from "../../src/agent/devices/node-devices.ts";
 import type { Driver, TaskProcess } from "../../src/agent/drivers/driver.ts";
 import { rawExec } from "../../src/agent/drivers/raw-exec/driver.ts";
 import { type AllocOwner, AllocRunner } from "../../src/agent/runner/alloc-runner.ts";
@@ -122,6 +123,7 @@ export class HeldAllocation {
       config: { dataDir: this.#dataDir },
       client: { post, request: async () => ["{}"] },
       fingerprint: { id: "node", capacity: { cpuMhz: 1000, cores: 1 }, datacenter: "dc1" },
+      devices: new NodeDevices({ nvidia: null, declared: [] }, this.#dataDir),
       region: "global",
       drivers: new Map([["raw_exec", driver]]),
       allocation: () => this.alloc,

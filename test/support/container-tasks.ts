@@ -58,6 +58,7 @@ export function containerTasks(Driver: "docker" | "podman", engine: () => Podman
       alloc: { assignment, group: parsed, dir: dir.alloc, interpolate: (written: string) => written },
       ...{ task: parsed.Tasks[0], dir, config: Config, env: {}, mounts: [], memoryLimitMb: 32, cores: [] },
       mhzPerCore: 2000,
+      devices: { files: [], gpuIds: [], gpuFiles: () => [] },
       finishes: false,
       events,
       emit: (event: EventDraft) => events.push(event),

@@ -3,6 +3,7 @@ import type { Task, TaskGroup } from "../../model/job/job.ts";
 import type { TaskEvent } from "../../model/protocol/report.ts";
 import type { Assignment } from "../../model/replies/agent.ts";
 import type { AgentConfig } from "../config.ts";
+import type { TaskDevices } from "../devices/node-devices.ts";
 import type { AllocDir, TaskDir } from "../files/alloc-dir.ts";
 
 export type EventDraft = Omit<TaskEvent, "atMs">;
@@ -55,6 +56,7 @@ export interface TaskSpec {
   readonly cores: readonly number[];
   /** How much of the node's `cpu` one core stands for. */
   readonly mhzPerCore: number;
+  readonly devices: TaskDevices;
   /** It is meant to finish, so its exit code says whether its work is done. */
   readonly finishes: boolean;
   emit(event: EventDraft): void;

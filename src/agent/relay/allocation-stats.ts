@@ -1,7 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import type { DeviceStats } from "../../model/replies/device.ts";
 import type { AllocationStats, ResourceUsage } from "../../model/replies/relayed.ts";
 import type { TaskProcess, TaskUsage } from "../drivers/driver.ts";
 import type { TaskHandle } from "../runner/handles.ts";
+import { devicesOf } from "../runner/task-spec.ts";
 import { CPU_SAMPLE_MS } from "./host-stats.ts";
 
 /** Nomad's name in `Measured` for each figure that a driver may give. */
@@ -18,23 +20,28 @@ const UNMEASURED_MEMORY = { MappedFile: 0, MaxUsage: 0, KernelUsage: 0, KernelMa
 type Section<Field extends string> = Record<Field, number> & { Measured: string[] };
 type Figures = Partial<Record<keyof typeof CPU_LABELS | keyof typeof MEMORY_LABELS, number>>;
 
+interface Sample {
+  readonly name: string;
+  readonly figures: Figures;
+  readonly devices: readonly DeviceStats[];
+}
+
 export async function allocationStats(tasks: readonly TaskHandle[], mhzPerCore: number): Promise<AllocationStats> {
   const samples = await Promise.all(tasks.map(measureIfRunning));
   const running = samples.filter((sample) => sample !== null);
   const Timestamp = Date.now() * 1e6;
   const byTask = running.map(
-    ({ name, figures }) =>
-      [name, { ResourceUsage: resourceUsage([figures], mhzPerCore), Timestamp, Pids: null }] as const,
+    (sample) => [sample.name, { ResourceUsage: resourceUsage([sample], mhzPerCore), Timestamp, Pids: null }] as const,
   );
-  const all = running.map(({ figures }) => figures);
-  return { ResourceUsage: resourceUsage(all, mhzPerCore), Tasks: Object.fromEntries(byTask), Timestamp };
+  return { ResourceUsage: resourceUsage(running, mhzPerCore), Tasks: Object.fromEntries(byTask), Timestamp };
 }
 
-async function measureIfRunning(task: TaskHandle): Promise<{ name: string; figures: Figures } | null> {
+async function measureIfRunning(task: TaskHandle): Promise<Sample | null> {
   const { name, process } = task;
   if (process === null) return null;
   try {
-    return { name, figures: await measure(process) };
+    const [figures, devices] = await Promise.all([measure(process), task.alloc.node.devices.stats(devicesOf(task))]);
+    return { name, figures, devices };
   } catch (error) {
     if (task.process === process) throw error;
     return null;
@@ -63,7 +70,8 @@ async function measure(process: TaskProcess): Promise<Figures> {
   };
 }
 
-function resourceUsage(tasks: readonly Figures[], mhzPerCore: number): ResourceUsage {
+function resourceUsage(samples: readonly Sample[], mhzPerCore: number): ResourceUsage {
+  const tasks = samples.map(({ figures }) => figures);
   const total = (field: keyof Figures): number => tasks.reduce((sum, figures) => sum + (figures[field] ?? 0), 0);
   const section = <Field extends keyof Figures>(labels: Record<Field, string>): Section<Field> => {
     const fields = Object.keys(labels) as Field[];
@@ -74,6 +82,6 @@ function resourceUsage(tasks: readonly Figures[], mhzPerCore: number): ResourceU
   return {
     CpuStats: { ...section(CPU_LABELS), TotalTicks: (total("Percent") / 100) * mhzPerCore },
     MemoryStats: { ...section(MEMORY_LABELS), ...UNMEASURED_MEMORY },
-    DeviceStats: [],
+    DeviceStats: samples.flatMap(({ devices }) => devices),
   };
 }

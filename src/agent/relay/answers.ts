@@ -19,7 +19,7 @@ const DONE: NodeAnswers["signal"] = { Index: 0 };
 /** Nothing happens before the first chunk is asked for. An empty chunk means that there is nothing to send yet. */
 export async function* answer(node: NodeHandle, request: BytesRequest): AsyncGenerator<Buffer | Extent> {
   if (request.kind === "hostStats") {
-    yield json(await hostStats(node.config.dataDir, mhzPerCore(node)));
+    yield json(await hostStats(node, mhzPerCore(node)));
     return;
   }
   if (request.kind === "collectAll") {

@@ -2,16 +2,18 @@ import { readFile, statfs } from "node:fs/promises";
 import { type CpuInfo, cpus, uptime } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { CoreStats, DiskStats, HostStats, MemoryStats } from "../../model/replies/relayed.ts";
+import type { NodeHandle } from "../runner/handles.ts";
 
 /** CPU use is the difference between two readings this far apart. */
 export const CPU_SAMPLE_MS = 250;
 
-export async function hostStats(dataDir: string, mhzPerCore: number): Promise<HostStats> {
-  const [cores, memory, disks, allocDir] = await Promise.all([
+export async function hostStats({ config, devices }: NodeHandle, mhzPerCore: number): Promise<HostStats> {
+  const [cores, memory, disks, allocDir, deviceStats] = await Promise.all([
     coreStats(mhzPerCore),
     memoryStats(),
     mountedDisks(),
-    diskStats(dataDir, "", ""),
+    diskStats(config.dataDir, "", ""),
+    devices.stats(),
   ]);
   return {
     Memory: memory,
@@ -19,7 +21,7 @@ export async function hostStats(dataDir: string, mhzPerCore: number): Promise<Ho
     CPUTicksConsumed: cores.reduce((sum, core) => sum + core.TotalTicks, 0),
     DiskStats: disks,
     AllocDirStats: allocDir,
-    DeviceStats: null,
+    DeviceStats: deviceStats.length > 0 ? deviceStats : null,
     Uptime: Math.floor(uptime()),
     Timestamp: Date.now() * 1e6,
   };

@@ -5,6 +5,7 @@ import type { Assignment } from "../../model/replies/agent.ts";
 import type { AgentConfig } from "../config.ts";
 import type { ControlClient } from "../control/client.ts";
 import type { Watches } from "../control/watches.ts";
+import type { NodeDevices } from "../devices/node-devices.ts";
 import type { AllocNetwork, EventDraft, TaskProcess } from "../drivers/driver.ts";
 import type { AllocDir, TaskDir } from "../files/alloc-dir.ts";
 import type { VolumeKeeper } from "../volumes/volume-keeper.ts";
@@ -16,6 +17,7 @@ export interface NodeHandle {
   readonly watches: Watches;
   readonly volumes: Pick<VolumeKeeper, "find" | "requireUsable">;
   readonly fingerprint: NodeFingerprint;
+  readonly devices: NodeDevices;
   readonly region: string;
   /** Static and dynamic metadata together. */
   readonly meta: Readonly<Record<string, string>>;

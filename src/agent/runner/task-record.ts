@@ -1,3 +1,4 @@
+import { capabilitiesOf } from "../../model/job/drivers/capabilities.ts";
 import type { Task } from "../../model/job/job.ts";
 import { MAX_TASK_EVENTS, type TaskState } from "../../model/protocol/report.ts";
 import { Refusal } from "../../model/refusal.ts";
@@ -10,7 +11,7 @@ import { isMounted } from "../files/tmpfs.ts";
 import type { AllocHandle } from "./handles.ts";
 import type { TaskProgress } from "./progress.ts";
 import { stamped } from "./task-events.ts";
-import { coresOf, hostPathOf } from "./task-spec.ts";
+import { coresOf, devicesOf, hostPathOf } from "./task-spec.ts";
 
 export interface TaskOwner extends AllocHandle {
   /** Writes the allocation's progress to disk before it returns. */
@@ -126,6 +127,8 @@ export class TaskRecord {
   #variables(): Variables {
     const added = [...this.#addedEnv.values()].flatMap((variables) => Object.entries(variables));
     const { task } = this;
+    const isContainer = !capabilitiesOf(task.Driver).usesNodeAccounts;
+    added.push(...this.alloc.node.devices.variablesFor(devicesOf(this), isContainer));
     const inherited = this.driver?.inheritedEnv?.(task) ?? {};
     return taskVariables(this.alloc, { task, paths: this.#paths(), cores: coresOf(this), inherited, added });
   }

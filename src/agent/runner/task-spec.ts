@@ -1,7 +1,9 @@
 import { join, resolve } from "node:path";
+import type { AllocatedDevices } from "../../model/device.ts";
 import type { VolumeMount } from "../../model/job/job.ts";
 import { volumeName } from "../../model/job/volume-requests.ts";
 import { Refusal } from "../../model/refusal.ts";
+import type { TaskDevices } from "../devices/node-devices.ts";
 import type { AllocSpec, HostMount, TaskPaths, TaskSpec } from "../drivers/driver.ts";
 import { interpolateDeep, interpolateOption } from "../environment/interpolate.ts";
 import { lookupIn } from "../environment/variables.ts";
@@ -10,6 +12,10 @@ import { isInside, joinInside } from "../files/confine.ts";
 import { allowedCores } from "../machine/cores.ts";
 import type { AllocHandle, TaskHandle } from "./handles.ts";
 import { isMeantToLast } from "./lifecycle.ts";
+
+export function devicesOf({ alloc, name }: Pick<TaskHandle, "alloc" | "name">): AllocatedDevices[] {
+  return alloc.assignment.devices?.filter(({ task }) => task === name) ?? [];
+}
 
 export function allocSpecOf(alloc: AllocHandle): AllocSpec {
   const { assignment, group, dir } = alloc;
@@ -56,9 +62,12 @@ export function taskSpecOf(handle: TaskHandle): TaskSpec {
     dir,
     env,
     config: interpolateDeep(task.Config, (text) => interpolateOption(text, lookup)),
-    // Resolved only when asked for: a volume that the operator has removed must not keep a running task from recovery.
+    // Resolved only when asked for: a volume or a device that has gone must not keep a running task from recovery.
     get mounts(): HostMount[] {
       return task.VolumeMounts.map((mount) => resolveMount(handle, mount));
+    },
+    get devices(): TaskDevices {
+      return alloc.node.devices.resolve(devicesOf(handle));
     },
     memoryLimitMb: memoryLimitOf(handle),
     cores: coresOf(handle),

@@ -4,6 +4,7 @@ import { nodeFingerprintSchema } from "../../model/protocol/registration.ts";
 import { httpUrl } from "../option-values.ts";
 import { ARTIFACT } from "./artifact.ts";
 import { CLIENT_OPTIONS } from "./client-options.ts";
+import { declaredDevices } from "./devices.ts";
 import { HOST_VOLUMES } from "./host-volumes.ts";
 import { NETWORKS } from "./networks.ts";
 import { block, each, option, read, refusedIf, type Setting, type Settings, unused } from "./settings.ts";
@@ -67,6 +68,7 @@ export const CLIENT: Settings = {
   disk_total_mb: option("disk", asSize),
   node_max_allocs: option("nodeMaxAllocs", asAmount),
   reserved: block(RESERVED),
+  device: each(declaredDevices),
   gc_max_allocs: option("keepAllocations", asAmount),
   gc_disk_usage_threshold: option("gcDiskPercent", asPercent),
   gc_inode_usage_threshold: option("gcInodePercent", asPercent),

@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
 import { join, resolve } from "node:path";
 import type { AgentConfig, ShutdownDrain } from "../../agent/config.ts";
-import { toMs } from "../../model/job/duration.ts";
+import { MINUTE_NS, toMs } from "../../model/job/duration.ts";
 import { USUAL_DYNAMIC_PORTS } from "../../model/protocol/registration.ts";
 import { Failure } from "../failure.ts";
 import { findAddress } from "./addresses.ts";
@@ -38,6 +38,12 @@ function serverOf({ server, requiresTls }: AgentOptions): string {
 
 function reservedPortsOf({ reservedPorts = [], networkReservedPorts = {} }: AgentOptions): number[] {
   return [...new Set([...reservedPorts, ...Object.values(networkReservedPorts).flat()])];
+}
+
+function deviceSettingsOf(options: AgentOptions): AgentConfig["devices"] {
+  const { nvidiaEnabled = true, ignoredGpuIds = [], gpuFingerprintPeriod = MINUTE_NS, declaredDevices = [] } = options;
+  const nvidia = { ignoredIds: ignoredGpuIds, fingerprintEveryMs: toMs(gpuFingerprintPeriod) };
+  return { nvidia: nvidiaEnabled ? nvidia : null, declared: declaredDevices };
 }
 
 function dynamicPortsOf(options: AgentOptions): AgentConfig["dynamicPorts"] {
@@ -81,6 +87,7 @@ export function configOf(options: AgentOptions): AgentConfig {
       diskMb: options.reservedDisk,
       ports: reservedPortsOf(options),
     },
+    devices: deviceSettingsOf(options),
     dynamicPorts: dynamicPortsOf(options),
     hostNetworks: mapValues(options.hostNetwork, addressOf),
     hostVolumes: mapValues(options.hostVolume, hostVolumeOf),

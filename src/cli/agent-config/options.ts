@@ -1,4 +1,5 @@
 import type { Transport } from "../../agent/control/link.ts";
+import type { DeclaredDevices } from "../../agent/devices/settings.ts";
 import type { ContainerSettings } from "../../agent/drivers/container/settings.ts";
 
 /** What the flags and the configuration files say. Those that have a flag bear its name. */
@@ -46,6 +47,10 @@ export interface AgentOptions {
   podman?: Partial<ContainerSettings>;
   /** By the name of the host network that reserves them. */
   networkReservedPorts?: Record<string, number[]>;
+  declaredDevices?: DeclaredDevices[];
+  nvidiaEnabled?: boolean;
+  ignoredGpuIds?: string[];
+  gpuFingerprintPeriod?: number;
   minDynamicPort?: number;
   maxDynamicPort?: number;
   gcDiskPercent?: number;

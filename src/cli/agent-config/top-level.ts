@@ -3,6 +3,7 @@ import { own } from "../../model/own.ts";
 import { nodeFingerprintSchema } from "../../model/protocol/registration.ts";
 import { CLIENT } from "./client.ts";
 import { DOCKER, PODMAN } from "./plugins/containers.ts";
+import { NVIDIA } from "./plugins/nvidia.ts";
 import { RAW_EXEC } from "./plugins/raw-exec.ts";
 import { allUnused, block, each, option, type Setting, type Settings, unused } from "./settings.ts";
 import { textThat } from "./values.ts";
@@ -13,6 +14,9 @@ const PLUGINS: Readonly<Record<string, Settings>> = {
   "nomad-driver-podman": PODMAN,
   podman: PODMAN,
   raw_exec: RAW_EXEC,
+  "nomad-device-nvidia": NVIDIA,
+  // Its name while it was built into Nomad.
+  "nvidia-gpu": NVIDIA,
 };
 
 const plugin: Setting = (written, reading) => {

@@ -1,4 +1,5 @@
 import type { VNode } from "preact";
+import type { NodeDevicesReply } from "../../model/replies/device.ts";
 import type { NodeReply } from "../../model/replies/node.ts";
 import { pathTo } from "../../model/replies/paths.ts";
 import { AllocationTable } from "../allocation/allocation-table.tsx";
@@ -18,6 +19,11 @@ function properties({ Meta, Attributes }: NodeReply): [string, string][] {
       .sort(([a], [b]) => byName(a, b))
       .map(([name, value]) => [`${prefix}.${name}`, value]);
   return [...prefixed("meta", Meta), ...prefixed("attr", Attributes)];
+}
+
+function devicesText({ Vendor, Type, Name, Instances }: NodeDevicesReply): string {
+  const unhealthy = Instances.filter(({ Healthy }) => !Healthy).length;
+  return `${Instances.length} × ${Vendor}/${Type}/${Name}${unhealthy > 0 ? ` (${unhealthy} unhealthy)` : ""}`;
 }
 
 function NodeView({ node }: { node: NodeReply }): VNode {
@@ -45,6 +51,7 @@ function NodeView({ node }: { node: NodeReply }): VNode {
           CPU: cpuAmount(node.NodeResources.Cpu.CpuShares),
           Memory: memoryAmount(node.NodeResources.Memory.MemoryMB),
           Drivers: drivers.join(", "),
+          Devices: node.NodeResources.Devices?.map(devicesText).join(", "),
           ID: <code>{node.ID}</code>,
           "Ineligible because": node.IneligibleReason,
         }}

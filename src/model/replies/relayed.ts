@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { deviceStatsSchema } from "./device.ts";
 import {
   type Empty,
   flag,
@@ -70,7 +71,7 @@ const resourceUsageSchema = z.object({
     KernelMaxUsage: number,
     Measured,
   }),
-  DeviceStats: list(z.never()),
+  DeviceStats: list(deviceStatsSchema),
 });
 
 /** Nomad's `AllocResourceUsage`. Only running tasks are listed. */
@@ -108,7 +109,7 @@ export const hostStatsSchema = z.object({
   CPUTicksConsumed: number,
   DiskStats: list(diskStatsSchema),
   AllocDirStats: diskStatsSchema,
-  DeviceStats: unused,
+  DeviceStats: list(deviceStatsSchema).nullable(),
   Uptime: number,
   Timestamp: timeNs,
 });

@@ -3,6 +3,7 @@ import type { ContainerConfig } from "../../../model/job/drivers/container.ts";
 import { Refusal } from "../../../model/refusal.ts";
 import type { TaskSpec } from "../driver.ts";
 import { capabilities } from "./consent.ts";
+import { deviceFields } from "./container-devices.ts";
 import { limits } from "./container-limits.ts";
 import { joinedNetwork, type NetworkContainer, ownNetwork } from "./container-network.ts";
 import { AGENT_LABEL, ALLOC_LABEL, STOP_SIGNAL_LABEL, TASK_LABEL } from "./containers.ts";
@@ -59,6 +60,7 @@ export function containerSpec(spec: TaskSpec, config: ContainerConfig, context: 
       LogConfig: engineLog(spec, config, settings),
       ...limits(spec, config, settings),
       ...isolation(config, context),
+      ...deviceFields(spec.devices, config, context),
       ...network.HostConfig,
     },
   };
@@ -122,11 +124,6 @@ function isolation(config: ContainerConfig, { settings, engine }: ContainerConte
     PidMode: config.pid_mode,
     UTSMode: config.uts_mode,
     UsernsMode: config.userns_mode,
-    Devices: config.devices.map(({ host_path, container_path, cgroup_permissions }) => ({
-      PathOnHost: host_path,
-      PathInContainer: container_path || host_path,
-      CgroupPermissions: cgroup_permissions,
-    })),
   };
 }
 

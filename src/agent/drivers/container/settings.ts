@@ -14,6 +14,8 @@ export interface ContainerSettings {
   /** All that a container may have, by default or through `cap_add`. */
   readonly allowedCapabilities: readonly string[];
   readonly allowedRuntimes: readonly string[];
+  /** For a task that has GPUs. */
+  readonly nvidiaRuntime: string;
   /** Beyond those that only write the engine's own files. */
   readonly allowedLogDrivers: readonly string[];
   /** A file of registry credentials, or null for the usual ones. */
@@ -60,6 +62,7 @@ export const DEFAULT_CONTAINER_SETTINGS: ContainerSettings = {
   allowLoad: false,
   allowedCapabilities: ORDINARY_CAPABILITIES,
   allowedRuntimes: ["runc", "nvidia"],
+  nvidiaRuntime: "nvidia",
   allowedLogDrivers: [],
   authFile: null,
   authHelper: null,

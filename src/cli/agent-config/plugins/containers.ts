@@ -107,6 +107,7 @@ export const DOCKER: Settings = {
   ...settingsOf("docker"),
   endpoint: set("docker", "host", asTextOrNull),
   allow_runtimes: set("docker", "allowedRuntimes", asNames),
+  nvidia_runtime: set("docker", "nvidiaRuntime", (value) => asString(value) || "nvidia"),
   logging: logging("docker", "type", "config"),
   tls: block({ cert: engineTls, key: engineTls, ca: engineTls }),
   pull_activity_timeout: unused("A pull ends at image_pull_timeout."),
