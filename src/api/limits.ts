@@ -9,6 +9,10 @@ export const MAX_DISCARD_SILENCE_MS = 5000;
 export const MAX_WAIT_MS = 300_000;
 /** A larger `per_page` gets this many, and a token for the rest. */
 export const MAX_PAGE_ITEMS = 2000;
+/** A page ends early once its records come to this many characters. */
+export const MAX_PAGE_LENGTH = 16_000_000;
+/** Of the 1,000 that Cloudflare allows an invocation. The rest are left for what does not go through a reader. */
+export const MAX_DIRECT_QUERIES = 800;
 export const MAX_FILTER_LENGTH = 4096;
 export const MAX_FILTER_DEPTH = 32;
 /** How many of a job's newest versions its history shows. */

@@ -9,7 +9,7 @@ export { Relay } from "./relay/relay.ts";
 const app = createApp(ROUTES);
 
 async function fetch(request: Request, env: Env, context: ExecutionContext): Promise<Response> {
-  const response = await app.fetch(request, env, context);
+  const response = await app.fetch(request, { ...env, invocation: { queries: 0 } }, context);
   await discardBody(request);
   return response;
 }

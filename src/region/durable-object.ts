@@ -4,7 +4,7 @@ import { PING, PONG } from "../model/protocol/socket.ts";
 import { memoryBudgetBytes } from "../model/region-limits.ts";
 import type { HeartbeatReply, PollReply } from "../model/replies/agent.ts";
 import { openStore } from "../store/d1-store.ts";
-import { type DatabaseEnv, databaseOf } from "../store/databases.ts";
+import { bucketOf, type DatabaseEnv, databaseOf } from "../store/databases.ts";
 import { DiskBucket } from "../store/disk-bucket.ts";
 import { Transfer } from "../store/transfers.ts";
 import type { CommandInput, CommandName, CommandResult } from "./commands.ts";
@@ -17,7 +17,6 @@ import type { Answer, QuestionInput, QuestionName } from "./questions.ts";
 
 interface RegionEnv extends DatabaseEnv {
   readonly REGION: DurableObjectNamespace;
-  readonly DISKS: R2Bucket;
   readonly HEARTBEAT_TTL_MS: number;
 }
 
@@ -42,7 +41,7 @@ export class Region extends DurableObject<RegionEnv> implements RestorableRegion
     const region = env.REGIONS.find(({ name }) => env.REGION.idFromName(name).equals(state.id));
     if (!region) throw new Error("this object's region is no longer listed in REGIONS");
     this.#name = region.name;
-    const bucket = new DiskBucket(env.DISKS, region.name);
+    const bucket = new DiskBucket(bucketOf(env, region.name), region.name);
     const sweeper = new DiskSweeper(bucket, databaseOf(env, region.name), (error) => this.#log(error));
     this.#engine = new RegionEngine({
       store: openStore(databaseOf(env, region.name)),
@@ -50,6 +49,7 @@ export class Region extends DurableObject<RegionEnv> implements RestorableRegion
       memoryBudgetBytes: memoryBudgetBytes(region.memory_budget_mb),
       now: () => Date.now(),
       newId: () => crypto.randomUUID(),
+      random: () => Math.random(),
       sleep: (ms) => scheduler.wait(ms),
       wake: (timerAtMs, alarmAtMs) => this.#wake(timerAtMs, alarmAtMs),
       collectSignsOfLife: () => this.#sockets.readPings(),
@@ -76,7 +76,7 @@ export class Region extends DurableObject<RegionEnv> implements RestorableRegion
     return this.#engine.ask(name, input);
   }
 
-  waitForChange(keys: readonly string[], index: number, timeoutMs: number): Promise<Outcome<null>> {
+  waitForChange(keys: readonly string[], index: number, timeoutMs: number): Promise<Outcome<boolean>> {
     return this.#engine.waitForChange(keys, index, timeoutMs);
   }
 

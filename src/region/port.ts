@@ -52,8 +52,8 @@ export interface RegionCounters extends EngineCounters {
 export interface RegionPort {
   execute<Name extends CommandName>(name: Name, input: CommandInput<Name>): Promise<Outcome<CommandResult<Name>>>;
   ask<Name extends QuestionName>(name: Name, input: QuestionInput<Name>): Promise<Outcome<Answer<Name>>>;
-  /** Returns once one of the watch keys may have changed after `index`, or the time is up. */
-  waitForChange(keys: readonly string[], index: number, timeoutMs: number): Promise<Outcome<null>>;
+  /** Returns once one of the watch keys may have changed after `index`, or with false once the time is up. */
+  waitForChange(keys: readonly string[], index: number, timeoutMs: number): Promise<Outcome<boolean>>;
   /** The recent commits after `index`, from a bounded buffer; waits up to `timeoutMs` if there are none. A stream opens with 0. */
   changesSince(index: number, timeoutMs: number): Promise<Outcome<readonly ChangeSet[]>>;
   poll(nodeId: string, request: PollRequest): Promise<Outcome<PollReply>>;

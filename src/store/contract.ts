@@ -3,6 +3,7 @@ import type { StoredVersion } from "../model/derived-version.ts";
 import type { JobRecord } from "../model/job-record.ts";
 import type { Change, Kind, Records } from "../model/records.ts";
 import type { SealedVariable } from "../model/variable.ts";
+import type { Trouble } from "./trouble.ts";
 
 /** One fenced, atomic write. It may span several indexes, as each command has its own. */
 export interface Commit {
@@ -22,7 +23,7 @@ export interface Commit {
  */
 export type CommitOutcome =
   | { readonly status: "landed"; readonly rowsWritten?: number }
-  | { readonly status: "refused" | "unknown"; readonly cause: string };
+  | { readonly status: "refused" | "unknown"; readonly cause: string; readonly trouble?: Trouble | null };
 
 export type RecordSink = <K extends Kind>(kind: K, record: Records[K]) => void;
 

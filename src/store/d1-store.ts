@@ -7,6 +7,7 @@ import { loadLiveRecords } from "./load.ts";
 import { commits } from "./schema.ts";
 import { readFront, readNamed } from "./shelves.ts";
 import { bind, builder, type Statement } from "./statements.ts";
+import { troubleOf } from "./trouble.ts";
 import { readVariables } from "./variables.ts";
 import { changeStatements } from "./write-changes.ts";
 
@@ -16,7 +17,7 @@ const FENCE_INDEXES_KEPT = 10_000;
 const FENCE_TRIM_EVERY = 1000;
 
 /** SQLite itself rejected a statement, so the batch was rolled back and would be again. */
-const DEFINITE_FAILURE = /SQLITE_(CONSTRAINT|TOOBIG|FULL|ERROR|MISMATCH|AUTH|READONLY)/;
+const DEFINITE_FAILURE = /SQLITE_(CONSTRAINT|TOOBIG|ERROR|MISMATCH|AUTH|READONLY)/;
 
 /** On a mismatch the token is NULL, which the column forbids, so the whole batch rolls back. */
 const FENCE = builder
@@ -40,7 +41,7 @@ export function openStore(database: D1Database): RecordStore {
     readFront: (query) => readFront(database, query),
     readNamed: (query) => readNamed(database, query),
     readVariables: (keys) => readVariables(db, keys),
-    commit: (commit) => write(database, commit).catch((error: unknown) => judgeFailure(db, commit, String(error))),
+    commit: (commit) => write(database, commit).catch((error: unknown) => judgeFailure(db, commit, error)),
     deleteHistory: (throughMs) => deleteHistory(db, throughMs),
   };
 }
@@ -68,7 +69,11 @@ async function write(database: D1Database, commit: Commit): Promise<CommitOutcom
   return { status: "landed", rowsWritten: results.reduce((sum, { meta }) => sum + meta.rows_written, 0) };
 }
 
-async function judgeFailure(db: DrizzleD1Database, commit: Commit, cause: string): Promise<CommitOutcome> {
+async function judgeFailure(db: DrizzleD1Database, commit: Commit, error: unknown): Promise<CommitOutcome> {
+  const cause = String(error);
+  const trouble = troubleOf(error);
+  // Asking would add to the load. If the commit has landed, its next attempt fails at the fence and asks then.
+  if (trouble === "overloaded") return { status: "unknown", cause, trouble };
   try {
     const fence = await db
       .select({ token: commits.token, last: lastIndex })
@@ -79,8 +84,8 @@ async function judgeFailure(db: DrizzleD1Database, commit: Commit, cause: string
     if (fence?.last !== commit.afterIndex) {
       return { status: "refused", cause: `another writer has the fence, at index ${fence?.last}` };
     }
-    return { status: DEFINITE_FAILURE.test(cause) ? "refused" : "unknown", cause };
-  } catch {
-    return { status: "unknown", cause };
+    return { status: trouble === "full" || DEFINITE_FAILURE.test(cause) ? "refused" : "unknown", cause, trouble };
+  } catch (failure) {
+    return { status: "unknown", cause, trouble: troubleOf(failure) };
   }
 }

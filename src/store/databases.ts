@@ -6,11 +6,16 @@ export interface RegionSetting {
   readonly database: string;
   /** As the operator wrote it. */
   readonly memory_budget_mb?: unknown;
+  /** The name of its R2 binding, if it does not share `DISKS`. */
+  readonly bucket?: string;
+  readonly location?: DurableObjectLocationHint;
 }
 
 export interface DatabaseEnv {
   /** The first is the default. */
   readonly REGIONS: readonly RegionSetting[];
+  /** Of the regions that name none. `drover deploy --location` sets it. */
+  readonly LOCATION?: DurableObjectLocationHint;
 }
 
 /** The listed region of that name, or the default one. Any other name is refused. */
@@ -26,4 +31,11 @@ export function databaseOf(env: DatabaseEnv, regionName: string): D1Database {
   const database: D1Database | undefined = Reflect.get(env, binding);
   if (database === undefined) throw new Error(`region ${regionName} needs a D1 binding named ${binding}`);
   return database;
+}
+
+export function bucketOf(env: DatabaseEnv, regionName: string): R2Bucket {
+  const binding = regionSetting(env, regionName).bucket ?? "DISKS";
+  const bucket: R2Bucket | undefined = Reflect.get(env, binding);
+  if (bucket === undefined) throw new Error(`region ${regionName} needs an R2 binding named ${binding}`);
+  return bucket;
 }

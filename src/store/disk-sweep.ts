@@ -2,6 +2,7 @@ import type { Allocation } from "../model/allocation.ts";
 import { Refusal } from "../model/refusal.ts";
 import type { DiskBucket, NotedUpload } from "./disk-bucket.ts";
 import { RecordReader } from "./reader.ts";
+import { readRows } from "./statements.ts";
 import { Transfer } from "./transfers.ts";
 
 /** A sender that has added no part for this long has gone away. */
@@ -25,7 +26,10 @@ export async function sweepDisks(
   database: D1Database,
   retiredIds: readonly string[] = [],
 ): Promise<NotedUpload[]> {
-  const store = new RecordReader(database, async () => {});
+  const store = new RecordReader(
+    (queries) => readRows(database, queries),
+    async () => {},
+  );
   const uploads = await bucket.uploads();
   // Before the records are read, as a restore ends in the same step that stores its records.
   const restores = await restoresUnderWay(uploads, database);

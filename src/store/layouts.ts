@@ -16,7 +16,7 @@ export interface Layout<K extends Kind> {
   readonly columns: (record: Records[K]) => (string | number | null)[];
   /** Those columns that an update can change. Leaving out the others spares their indexes a write. */
   readonly changing?: readonly string[];
-  /** How many rows one query reads, by how large they tend to be. */
+  /** How many rows one query reads, unless they are so large that the page is cut by bytes. */
   readonly pageRows: number;
 }
 
@@ -51,7 +51,7 @@ export const LAYOUTS: { readonly [K in Kind]: Layout<K> } = {
       version.scaled ? 1 : 0,
     ],
     changing: ["baseId"],
-    pageRows: 10,
+    pageRows: 500,
   },
   deployment: {
     table: schema.deployments,

@@ -13,13 +13,21 @@ import {
   type SQLWrapper,
   sql,
 } from "drizzle-orm";
-import type { SQLiteColumn } from "drizzle-orm/sqlite-core";
+import type { SelectedFields, SQLiteColumn } from "drizzle-orm/sqlite-core";
 import type { Kind } from "../model/records.ts";
 import { isAmong, startsWith } from "./conditions.ts";
 import { LAYOUTS, type RecordTable, type SelectedColumn } from "./layouts.ts";
+import { jobsAsJson } from "./member-counts.ts";
 import { IN_MEMORY, jobs, RUN_LENGTH } from "./schema.ts";
 import type { Selection } from "./selection.ts";
 import { builder, type Statement } from "./statements.ts";
+
+// D1 has a Worker's memory, and its reset would fail a commit too. Adding up sizes doubles a query's cost, so at first
+// each row gets an equal share, and only a page in which one is larger than that is read again, cut by bytes.
+
+const SHARED_BYTES = 12_000_000;
+/** A page that is cut by bytes ends with the row that takes it to this. */
+export const PAGE_BYTES = 4_000_000;
 
 /** All that a page's SQL depends on. */
 interface Shape {
@@ -29,6 +37,7 @@ interface Shape {
   readonly byCreation: boolean;
   readonly reverse: boolean;
   readonly withDetails: boolean;
+  readonly byBytes: boolean;
 }
 
 function column(table: RecordTable, field: SelectedColumn): SQLiteColumn {
@@ -58,6 +67,10 @@ function hasKeyPrefix({ key }: RecordTable, prefix: Placeholder, { conditions, b
 const CONDITIONS = {
   keys: (table, value) => isAmong(table.key, value),
   keyPrefix: hasKeyPrefix,
+  keyPrefixes: (table, value) => sql`seq IN (SELECT member.seq FROM json_each(${value}) AS prefix
+    CROSS JOIN ${table} AS member ON ${startsWith(sql`member.key`, sql`prefix.value`)})`,
+  jobs: (table, value) => sql`seq IN (SELECT member.seq FROM json_each(${value}) AS job
+    CROSS JOIN ${table} AS member ON member.job_id = job.value ->> 0 AND member.namespace = job.value ->> 1)`,
   namespaces: (table, value) => isAmong(column(table, "namespace"), value),
   jobId: (table, value) => eq(column(table, "jobId"), value),
   namespace: (table, value) => eq(column(table, "namespace"), value),
@@ -81,24 +94,30 @@ export interface Stretch {
   readonly through?: string | number;
   /** How many rows to pass over. */
   readonly skip?: number;
+  readonly byBytes?: boolean;
 }
 
 /** By shape. The routes can ask for only so many. */
 const built = new Map<string, Query>();
 
-/** Selects `cursor`, `body` and `details` of up to `limit` rows, from the start or `after` a cursor. */
+/**
+ * Selects `cursor`, `body` and `details` of up to `limit` rows, from the start or `after` a cursor. A row that is over
+ * its share has no `body`. With `byBytes` all have, and `bytes` is the page's size up to and with each.
+ */
 export function pageStatement(
   kind: Kind,
   selection: Selection,
   after: string | number | null,
   limit: number,
-  { through, skip = 0 }: Stretch = {},
+  { through, skip = 0, byBytes = false }: Stretch = {},
 ): Statement {
   const { keys, namespaces, job, from, reverse = false, withDetails = false } = selection;
   const byCreation = selection.order === "creation";
   const wanted: Record<Condition, string | number | null | undefined> = {
     keys: keys && JSON.stringify(keys),
     keyPrefix: selection.keyPrefix || null,
+    keyPrefixes: selection.keyPrefixes && JSON.stringify(selection.keyPrefixes),
+    jobs: selection.jobs && jobsAsJson(selection.jobs),
     namespaces: namespaces && JSON.stringify(namespaces),
     jobId: job?.jobId,
     namespace: job?.namespace,
@@ -113,7 +132,7 @@ export function pageStatement(
     through,
     from: after !== null || from === undefined ? null : byCreation ? Number(from) : from,
   };
-  const values: Record<string, string | number> = { limit, skip };
+  const values: Record<string, string | number> = { limit, skip, share: SHARED_BYTES / limit };
   const conditions: Condition[] = [];
   for (const [name, value] of Object.entries(wanted)) {
     if (value === null || value === undefined) continue;
@@ -125,7 +144,7 @@ export function pageStatement(
     Object.assign(values, { [`field${position}`]: field, [`value${position}`]: value });
   }
 
-  const shape: Shape = { kind, conditions, fieldCount: fields.length, byCreation, reverse, withDetails };
+  const shape: Shape = { kind, conditions, fieldCount: fields.length, byCreation, reverse, withDetails, byBytes };
   const key = JSON.stringify(shape);
   const query = built.get(key) ?? build(shape);
   built.set(key, query);
@@ -145,13 +164,40 @@ function build(shape: Shape): Query {
       sql`${table.body} ->> ${sql.placeholder(`field${position}`)} = ${sql.placeholder(`value${position}`)}`,
     );
   }
-  const details = shape.withDetails ? table.details : sql`NULL`.as("details");
+  const inOrder = shape.reverse ? desc : asc;
+  const rows = (fields: SelectedFields): SQLWrapper & { toSQL(): Query } =>
+    builder
+      .select(fields)
+      .from(table)
+      .where(and(...conditions))
+      .orderBy(inOrder(cursor))
+      .limit(sql.placeholder("limit"))
+      .offset(sql.placeholder("skip"));
+  const details = shape.withDetails ? sql`details` : sql`NULL`;
+  if (!shape.byBytes) {
+    const ifSmall = (text: SQL): SQL => sql`CASE WHEN ${sizeOf(shape)} <= ${sql.placeholder("share")} THEN ${text} END`;
+    return rows({
+      cursor: sql`${cursor}`.as("cursor"),
+      body: ifSmall(sql`body`).as("body"),
+      details: (shape.withDetails ? ifSmall(details) : details).as("details"),
+    }).toSQL();
+  }
+
+  const sized = rows({ id: sql`seq`.as("id"), cursor: sql`${cursor}`.as("cursor"), size: sizeOf(shape).as("size") });
+  const summed = sql`SELECT *, sum(size) OVER (ORDER BY ${inOrder(sql`cursor`)} ROWS UNBOUNDED PRECEDING) AS bytes FROM ${sized}`;
   return builder
-    .select({ cursor: sql`${cursor}`.as("cursor"), body: table.body, details })
-    .from(table)
-    .where(and(...conditions))
-    .orderBy(shape.reverse ? desc(cursor) : asc(cursor))
-    .limit(sql.placeholder("limit"))
-    .offset(sql.placeholder("skip"))
+    .select({ cursor: sql`cursor`, body: sql`body`, details: details.as("details"), bytes: sql`bytes` })
+    .from(sql`(${summed}) AS page CROSS JOIN ${table} ON seq = id`)
+    .where(sql`bytes - size < ${sql.raw(String(PAGE_BYTES))}`)
+    .orderBy(inOrder(sql`cursor`))
     .toSQL();
+}
+
+/** SQLite knows these lengths without reading the text. A derived version will need its base too. */
+function sizeOf({ kind, withDetails }: Shape): SQL {
+  const ofBase = "SELECT octet_length(base.body) FROM versions AS base WHERE base.key = CAST(versions.base_id AS TEXT)";
+  const parts = ["octet_length(body)"];
+  if (withDetails) parts.push("coalesce(octet_length(details), 0)");
+  if (kind === "version") parts.push(`coalesce((${ofBase}), 0)`);
+  return sql.raw(parts.join(" + "));
 }

@@ -1,25 +1,39 @@
 import { eq, type Query, sql } from "drizzle-orm";
 import { decode } from "../model/codec.ts";
 import { withSpecs } from "../model/derived-version.ts";
+import type { JobRef } from "../model/job-record.ts";
 import type { Kind, Records } from "../model/records.ts";
 import { lastIndex } from "./conditions.ts";
 import { LAYOUTS } from "./layouts.ts";
-import { pageStatement, type Stretch } from "./page-query.ts";
+import { type MemberCounts, memberCountsQuery } from "./member-counts.ts";
+import { PAGE_BYTES, pageStatement, type Stretch } from "./page-query.ts";
 import type { Selection } from "./selection.ts";
-import { bind, builder } from "./statements.ts";
+import { type BoundQuery, builder, filledIn } from "./statements.ts";
 
 export interface Row<K extends Kind> {
   readonly record: Records[K];
   /** JSON text. Null if there is none, or the selection did not ask for it. */
   readonly details: string | null;
   readonly cursor: string;
+  /** Of its stored text, with its details. */
+  readonly length: number;
 }
+
+/** Gives the rows of each query, as of one moment. */
+export type ReadRows = (queries: readonly BoundQuery[]) => Promise<object[][]>;
 
 type Cursor = string | number;
 
 interface StoredRow {
   readonly cursor: Cursor;
   readonly body: string;
+  readonly details: string | null;
+  readonly bytes?: number;
+}
+
+interface LookedUpRow {
+  readonly last: number;
+  readonly body: string | null;
   readonly details: string | null;
 }
 
@@ -48,7 +62,11 @@ function lookupQuery(kind: Kind, withDetails: boolean): Query {
   const query =
     builtLookups.get(shape) ??
     builder
-      .select({ index: lastIndex, body: table.body, details: withDetails ? table.details : sql`NULL` })
+      .select({
+        last: lastIndex.as("last"),
+        body: table.body,
+        details: withDetails ? table.details : sql`NULL`.as("details"),
+      })
       .from(NO_TABLE)
       .leftJoin(table, eq(table.key, sql.placeholder("key")))
       .toSQL();
@@ -56,15 +74,19 @@ function lookupQuery(kind: Kind, withDetails: boolean): Query {
   return query;
 }
 
+function rowOf<K extends Kind>(record: Records[K], { cursor, body, details }: StoredRow): Row<K> {
+  return { record, details, cursor: String(cursor), length: body.length + (details?.length ?? 0) };
+}
+
 /** One request's view of a region's database. */
 export class RecordReader {
   jobsPerStretch = JOBS_PER_STRETCH;
-  readonly #database: D1Database;
+  readonly #readRows: ReadRows;
   readonly #startRegion: () => Promise<unknown>;
   #index: number | null = null;
 
-  constructor(database: D1Database, startRegion: () => Promise<unknown>) {
-    this.#database = database;
+  constructor(readRows: ReadRows, startRegion: () => Promise<unknown>) {
+    this.#readRows = readRows;
     this.#startRegion = startRegion;
   }
 
@@ -84,9 +106,15 @@ export class RecordReader {
   /** Those of the keys that exist, by key. */
   async getMany<K extends Kind>(kind: K, keys: Iterable<string>): Promise<Map<string, Records[K]>> {
     const distinct = [...new Set(keys)];
-    if (distinct.length === 0) return new Map();
-    const rows = await this.#read(kind, { keys: distinct }, null, distinct.length);
-    return new Map((await this.#decoded(kind, rows)).map(({ cursor, record }) => [cursor, record]));
+    const rows = distinct.length === 0 ? [] : await this.all(kind, { keys: distinct });
+    return new Map(rows.map(({ cursor, record }) => [cursor, record]));
+  }
+
+  /** For each job, in order. */
+  async countMembers(jobs: readonly JobRef[], most: number): Promise<MemberCounts[]> {
+    if (jobs.length === 0) return [];
+    const [counts] = await this.#readRows([memberCountsQuery(jobs, most)]);
+    return counts as MemberCounts[];
   }
 
   async first<K extends Kind>(kind: K, selection: Selection, most: number): Promise<Row<K>[]> {
@@ -106,15 +134,23 @@ export class RecordReader {
   }
 
   async *pages<K extends Kind>(kind: K, selection: Selection = {}): AsyncGenerator<Row<K>[], void> {
-    const { pageRows } = LAYOUTS[kind];
-    const limit = Math.min(pageRows, selection.pageRows ?? pageRows);
+    const { keys } = selection;
+    const mostRows = keys?.length || LAYOUTS[kind].pageRows;
+    const limit = Math.min(mostRows, selection.pageRows ?? mostRows);
     let after: Cursor | null = null;
+    let byBytes = false;
     do {
       const through: Cursor | undefined = await this.#endOfStretch(kind, selection, after);
       do {
-        const rows: StoredRow[] = await this.#read(kind, selection, after, limit, { through });
+        let rows: StoredRow[] = await this.#read(kind, selection, after, limit, { through, byBytes });
+        if (rows.some(({ body }) => body === null)) {
+          byBytes = true;
+          rows = await this.#read(kind, selection, after, limit, { through, byBytes });
+        }
         yield await this.#decoded(kind, rows);
-        after = rows[limit - 1]?.cursor ?? null;
+        const last = rows.at(-1);
+        const isFull = rows.length === limit || (last?.bytes ?? 0) >= PAGE_BYTES;
+        after = last && isFull && rows.length !== keys?.length ? last.cursor : null;
       } while (after !== null);
       after = through ?? null;
     } while (after !== null);
@@ -131,9 +167,9 @@ export class RecordReader {
   }
 
   async #readOne<K extends Kind>(kind: K, key: string, withDetails: boolean): Promise<Row<K> | null> {
-    const query = bind(this.#database, { query: lookupQuery(kind, withDetails), values: { key } });
+    const query = filledIn({ query: lookupQuery(kind, withDetails), values: { key } });
     const rows = await this.#withIndex<StoredRow[]>(async () => {
-      const [[index, body, details] = [0, null, null]] = await query.raw<[number, string | null, string | null]>();
+      const [[{ last: index, body, details }]] = (await this.#readRows([query])) as [[LookedUpRow]];
       return [index, body === null ? [] : [{ cursor: key, body, details }]];
     });
     return (await this.#decoded(kind, rows))[0] ?? null;
@@ -141,7 +177,7 @@ export class RecordReader {
 
   async #decoded<K extends Kind>(kind: K, rows: readonly StoredRow[]): Promise<Row<K>[]> {
     if (kind === "version") return (await this.#decodedVersions(rows)) as Row<K>[];
-    return rows.map(({ cursor, body, details }) => ({ record: decode(kind, body), details, cursor: String(cursor) }));
+    return rows.map((row) => rowOf(decode(kind, row.body), row));
   }
 
   /** Reads their bases in one query. A base outlasts what is derived from it, so if it is gone, that has gone too. */
@@ -150,12 +186,11 @@ export class RecordReader {
     const stored = page.map((row) => row.stored);
     const baseIds = new Set(stored.flatMap(({ derivation }) => derivation?.baseId ?? []));
     for (const { id } of stored) baseIds.delete(id);
-    const keys = Array.from(baseIds, String);
-    const bases = keys.length > 0 ? await this.#read("version", { keys }, null, keys.length) : [];
-    const versions = withSpecs([...stored, ...bases.map(({ body }) => decode("version", body))]);
-    return page.flatMap(({ stored: { id }, details, cursor }) => {
-      const record = versions.get(id);
-      return record ? [{ record, details, cursor: String(cursor) }] : [];
+    const bases = await this.getMany("version", Array.from(baseIds, String));
+    const versions = withSpecs([...stored, ...bases.values()]);
+    return page.flatMap((row) => {
+      const record = versions.get(row.stored.id);
+      return record ? [rowOf<"version">(record, row)] : [];
     });
   }
 
@@ -166,13 +201,12 @@ export class RecordReader {
     limit: number,
     stretch?: Stretch,
   ): Promise<StoredRow[]> {
-    const query = bind(this.#database, pageStatement(kind, selection, after, limit, stretch));
-    if (this.#index !== null) return (await query.all<StoredRow>()).results;
+    const query = filledIn(pageStatement(kind, selection, after, limit, stretch));
+    if (this.#index !== null) return (await this.#readRows([query]))[0] as StoredRow[];
 
     return this.#withIndex(async () => {
-      const lastCommit = bind(this.#database, { query: LAST_COMMIT, values: {} });
-      const [last, page] = await this.#database.batch<StoredRow>([lastCommit, query]);
-      return [Number(last?.results[0]?.cursor), page?.results ?? []];
+      const [[last], page] = (await this.#readRows([LAST_COMMIT, query])) as [StoredRow[], StoredRow[]];
+      return [Number(last?.cursor), page];
     });
   }
 

@@ -5,10 +5,12 @@ import type { OutcomeKind } from "../model/outcome.ts";
 export interface Selection {
   readonly keys?: readonly string[];
   readonly keyPrefix?: string;
+  readonly keyPrefixes?: readonly string[];
   /** Null is every namespace. */
   readonly namespaces?: readonly string[] | null;
   /** Of versions, deployments, evaluations, allocations and services. */
   readonly job?: JobRef;
+  readonly jobs?: readonly JobRef[];
   /** Of jobs: leaves out the children that are shelved, of which there can be millions. */
   readonly unshelved?: boolean;
   /** Of allocations. */

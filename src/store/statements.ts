@@ -12,6 +12,16 @@ export interface Statement {
   readonly values: Readonly<Record<string, string | number | null>>;
 }
 
+/** A statement as plain data. */
+export interface BoundQuery {
+  readonly sql: string;
+  readonly params: readonly unknown[];
+}
+
+export function filledIn({ query, values }: Statement): BoundQuery {
+  return { sql: query.sql, params: fillPlaceholders(query.params, values) };
+}
+
 export function bind(database: D1Database, { query, values }: Statement): D1PreparedStatement {
   return database.prepare(query.sql).bind(...fillPlaceholders(query.params, values));
 }
@@ -32,4 +42,10 @@ export function inStatements(items: readonly string[]): string[][] {
     room -= item.length + 1;
   }
   return statements;
+}
+
+/** The rows of each query, as of one moment and in one round trip. */
+export async function readRows(database: D1Database, queries: readonly BoundQuery[]): Promise<object[][]> {
+  const replies = await database.batch<object>(queries.map(({ sql, params }) => database.prepare(sql).bind(...params)));
+  return replies.map(({ results }) => results);
 }

@@ -1,5 +1,6 @@
 import { expect, test, vi } from "vitest";
 import { RegionClient } from "../../src/api/kit/region-client.ts";
+import { OBJECT_ERRORS } from "../strict/cloudflare.ts";
 
 vi.stubGlobal("scheduler", { wait: async () => {} });
 vi.spyOn(console, "error").mockImplementation(() => {});
@@ -16,7 +17,7 @@ function regionThat(...outcomes) {
     return outcome;
   });
   const REGION = { idFromName: (name) => name, get: () => ({ execute: send, waitForChange: send, poll: send }) };
-  return { client: new RegionClient({ REGION }, "global"), send };
+  return { client: new RegionClient({ REGION, REGIONS: [{ name: "global" }] }, "global"), send };
 }
 
 test("a repeatable write rides out a restart", async () => {
@@ -33,12 +34,26 @@ test("a write that must not happen twice is sent once, and its caller is told th
 });
 
 test("a blocking query ends without an error if the region stays away", async () => {
-  await expect(regionThat(RESET).client.waitForChange(["job"], 1, 1000)).resolves.toBeUndefined();
+  await expect(regionThat(RESET).client.waitForChange(["job"], 1, 1000)).resolves.toBe(true);
 });
 
 test("an overloaded region is not asked again", async () => {
-  const { client, send } = regionThat(Object.assign(new Error("overloaded"), { overloaded: true }));
+  const { client, send } = regionThat(Object.assign(new Error("Durable Object is overloaded."), { overloaded: true }));
   await expect(client.waitForChange(["job"], 1, 1000)).rejects.toMatchObject({ status: 429 });
+  expect(send).toHaveBeenCalledOnce();
+});
+
+test("a region that runs out of memory may have made the write, and is not asked again", async () => {
+  const { client, send } = regionThat(Object.assign(new Error(), OBJECT_ERRORS.outOfMemory), DONE);
+  const reported = client.execute("reportAllocations", { nodeId: "n", reports: [] });
+  await expect(reported).rejects.toMatchObject({ status: 503, message: expect.stringContaining("may or may not") });
+  expect(send).toHaveBeenCalledOnce();
+});
+
+test("an error of the region's own code is not met twice", async () => {
+  const bug = Object.assign(new TypeError("undefined is not a function"), { remote: true });
+  const { client, send } = regionThat(bug, DONE);
+  await expect(client.execute("reportAllocations", { nodeId: "n", reports: [] })).rejects.toBe(bug);
   expect(send).toHaveBeenCalledOnce();
 });
 

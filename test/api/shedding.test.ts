@@ -8,7 +8,8 @@ vi.mock("cloudflare:workers", () => ({ DurableObject: class {} }));
 afterEach(() => vi.useRealTimers());
 
 const behind = async () => ({ ok: true, value: {}, index: 1, overloaded: true });
-const refusedByCloudflare = () => Promise.reject(Object.assign(new Error("overloaded"), { overloaded: true }));
+const refusedByCloudflare = () =>
+  Promise.reject(Object.assign(new Error("Durable Object is overloaded."), { overloaded: true }));
 
 test.each([
   ["says that it is behind", behind],

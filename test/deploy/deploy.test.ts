@@ -1,5 +1,5 @@
 // The real wrangler, run from a package that has no sources, against a mock of Cloudflare on this machine.
-import { cpSync, existsSync, mkdirSync, readFileSync, rmSync, symlinkSync } from "node:fs";
+import { cpSync, existsSync, mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { ROOT, run, temporaryFolder } from "../support/programs.ts";
@@ -55,15 +55,43 @@ test("a dry run shows each step, and neither contacts nor writes anything", asyn
   expect(stdout).toMatch(
     /d1 create staging .*bucket create staging-disks .*migrations apply DB --remote.*secret put ROOT_SECRET.*wrangler deploy.*bootstrap/s,
   );
+  expect(stdout).toContain("create it near this machine, as it has no location");
   expect(cloudflare.calls).toEqual([]);
   expect(existsSync(join(home, ".drover"))).toBe(false);
+});
+
+function twoRegions(location: string) {
+  const eu = `{ name = "eu", database = "DB_EU", bucket = "DISKS_EU", location = "${location}" }`;
+  const config = `${readFileSync(join(ROOT, "wrangler.toml"), "utf8").replace('database = "DB" }', `$&, ${eu}`)}
+    [[d1_databases]]\nbinding = "DB_EU"\ndatabase_name = "drover-eu"
+    [[r2_buckets]]\nbinding = "DISKS_EU"\nbucket_name = "drover-disks-eu"`;
+  writeFileSync(join(dir, "package/two.toml"), config);
+  return ["--config", join(dir, "package/two.toml")];
+}
+
+test("a region's own location goes before the flag's", async () => {
+  const { stdout } = await deploy(["--dry-run", "--location", "enam", ...twoRegions("weur")]);
+  expect(stdout.match(/(?<=wrangler (d1|r2 bucket) create ).*(?= {3})/g)).toEqual([
+    "staging --location enam",
+    "staging-eu --location weur",
+    "staging-disks --location enam",
+    "staging-disks-eu --location weur",
+  ]);
 });
 
 test("bad settings are refused before anything is contacted", async () => {
   expect((await deploy(["--name", "--Bad name"])).stderr).toMatch(/cannot name a Worker/);
   expect((await deploy(["--url", "http://example.com"])).stderr).toMatch(/--url must be/);
+  expect((await deploy(["--location", "eu"])).stderr).toMatch(/--location must be one of .*weur/);
+  expect((await deploy(twoRegions("mars"))).stderr).toMatch(/location of region eu must be one of/);
   expect((await deploy([], "short")).stderr).toMatch(/could be guessed/);
   expect(cloudflare.calls).toEqual([]);
+});
+
+test("a region with no location is not created without a warning", PATIENCE, async () => {
+  cloudflare.refuses = /^POST \/d1\/database$/;
+  const { stderr } = await deploy([]);
+  expect(stderr).toMatch(/Warning: Region global has no location.*--location.*d1 create staging failed/s);
 });
 
 test(
@@ -71,19 +99,24 @@ test(
   PATIENCE,
   async () => {
     cloudflare.refuses = /^POST .*\/subdomain$/;
-    const failed = await deploy(["--url", cloudflare.workerUrl]);
+    const failed = await deploy(["--url", cloudflare.workerUrl, "--location", "weur"]);
     expect(failed.code).toBe(1);
     expect(failed.stderr).toMatch(/wrangler deploy --keep-vars failed.*The mock refuses.*run the same command/s);
     const rootSecret = cloudflare.secrets.get("ROOT_SECRET");
 
     cloudflare.refuses = null;
-    const { code, output } = await deploy(["--url", cloudflare.workerUrl]);
+    const { code, output } = await deploy(["--url", cloudflare.workerUrl, "--location", "weur"]);
     expect(code, output).toBe(0);
     expect(output).toContain(`DROVER_ROOT_SECRET=${rootSecret}\n`);
     expect(output).toMatch(/DROVER_JOIN_TOKEN=drover-join-\w+ drover agent --server http:\S+\n/);
     expect(existsSync(join(home, ".drover/deploy/staging/unshown-root-secret"))).toBe(false);
-    expect(cloudflare.databases.map(({ name }) => name)).toEqual(["staging"]);
-    expect([...cloudflare.buckets]).toEqual(["staging-disks"]);
+    expect(cloudflare.databases).toMatchObject([{ name: "staging", location: "weur" }]);
+    expect([...cloudflare.buckets]).toEqual([["staging-disks", "weur"]]);
+    expect(cloudflare.uploads.at(-1).metadata).toMatchObject({
+      bindings: expect.arrayContaining([{ name: "LOCATION", type: "plain_text", text: "weur" }]),
+      observability: { enabled: true, logs: { invocation_logs: false } },
+      limits: { cpu_ms: 300_000, subrequests: 10_000_000 },
+    });
 
     const [placeholder, ...real] = cloudflare.uploads;
     expect(placeholder.script).toBe("export default { fetch() {} }");
@@ -94,17 +127,26 @@ test(
   },
 );
 
-test("running it again upgrades, and keeps the secret, the tokens and the data", PATIENCE, async () => {
-  const before = { secrets: [...cloudflare.secrets], uploads: cloudflare.uploads.length };
-  const { code, output } = await deploy([]);
-  expect(code, output).toBe(0);
-  expect(output).toContain("deployed at https://staging.example.workers.dev\n");
-  expect(output).not.toMatch(/NOMAD_TOKEN|drover-root-/);
-  expect([...cloudflare.secrets]).toEqual(before.secrets);
-  expect(cloudflare.uploads).toHaveLength(before.uploads + 1);
-  expect((await (await request("/v1/var/kept", token)).json()).Items).toEqual({ through: "upgrades" });
-  expect(cloudflare.unknownCalls).toEqual([]);
-});
+test(
+  "running it again upgrades, on the Free plan too, and keeps the secret, the tokens and the data",
+  PATIENCE,
+  async () => {
+    const before = { secrets: [...cloudflare.secrets], uploads: cloudflare.uploads.length };
+    cloudflare.isFreePlan = true;
+    const { code, output } = await deploy([]);
+    expect(code, output).toBe(0);
+    expect(output).toContain("The Free plan's limits cannot be raised");
+    expect(output).not.toContain("Warning");
+    // Which keeps the location.
+    expect(cloudflare.uploads.at(-1).metadata.keep_bindings).toContain("plain_text");
+    expect(output).toContain("deployed at https://staging.example.workers.dev\n");
+    expect(output).not.toMatch(/NOMAD_TOKEN|drover-root-/);
+    expect([...cloudflare.secrets]).toEqual(before.secrets);
+    expect(cloudflare.uploads).toHaveLength(before.uploads + 1);
+    expect((await (await request("/v1/var/kept", token)).json()).Items).toEqual({ through: "upgrades" });
+    expect(cloudflare.unknownCalls).toEqual([]);
+  },
+);
 
 test("a secret is not replaced when Cloudflare fails to list it", PATIENCE, async () => {
   const secrets = [...cloudflare.secrets];

@@ -26,13 +26,15 @@ export class MockCloudflare {
   /** "METHOD path", without the account. */
   readonly calls: string[] = [];
   readonly unknownCalls: string[] = [];
-  readonly databases: { name: string; uuid: string }[] = [];
-  readonly buckets = new Set<string>();
+  readonly databases: { name: string; uuid: string; location?: string }[] = [];
+  /** With their locations. */
+  readonly buckets = new Map<string, string | undefined>();
   readonly secrets = new Map<string, string>();
   /** For each upload of code, the names of the secrets that it then had. */
   readonly uploads: { metadata; script: string; secrets: string[] }[] = [];
   /** Calls that match are refused. */
   refuses: RegExp | null = null;
+  isFreePlan = false;
   #isPublic = false;
   #migrationTag: string | undefined;
   #runtime: Miniflare;
@@ -70,9 +72,12 @@ export class MockCloudflare {
   async #answer(call: string, body: Response, url: string) {
     const [, id] = call.match(/\/(?:database|buckets)\/([\w-]+)/) ?? [];
     if (call === "GET /d1/database") return url.endsWith("page=1") ? this.databases : [];
-    if (call === "POST /d1/database") return this.#createDatabase((await body.json()).name);
+    if (call === "POST /d1/database") return this.#createDatabase(await body.json());
     if (call === `POST /d1/database/${id}/query`) return this.#query(id, (await body.json()).sql);
-    if (call === "POST /r2/buckets") return void this.buckets.add((await body.json()).name);
+    if (call === "POST /r2/buckets") {
+      const { name, locationHint } = await body.json();
+      return void this.buckets.set(name, locationHint);
+    }
     if (call.startsWith("GET /r2/buckets/")) {
       if (!this.buckets.has(id)) throw new ApiError(404, 10006, "The specified bucket does not exist.");
       return { name: id, rules: [] };
@@ -103,9 +108,9 @@ export class MockCloudflare {
     throw new ApiError(404, 7000, `No route for ${call}`);
   }
 
-  async #createDatabase(name: string) {
+  async #createDatabase({ name, primary_location_hint: location }) {
     if (this.databases.some((database) => database.name === name)) throw new ApiError(400, 7502, "It exists");
-    this.databases.push({ name, uuid: randomUUID() });
+    this.databases.push({ name, uuid: randomUUID(), location });
     await this.#run({ script: "export default {}" });
     return this.databases.at(-1);
   }
@@ -117,6 +122,8 @@ export class MockCloudflare {
 
   async #upload(form: FormData) {
     const metadata = JSON.parse(form.get("metadata"));
+    if (this.isFreePlan && metadata.limits)
+      throw new ApiError(400, 100328, "CPU limits are not supported for the Free plan.");
     const script = await form.get(metadata.main_module).text();
     // The strictest reading: an upload that does not ask for its secrets to be kept loses them.
     if (!metadata.keep_bindings?.includes("secret_text")) this.secrets.clear();

@@ -11,7 +11,7 @@ export async function startRegion({
   budgetMb = undefined,
   collectSignsOfLife = undefined,
 } = {}) {
-  const region = { nowMs: 0, stall: Promise.resolve(), engine: undefined };
+  const region = { nowMs: 0, pausesMs: [], stall: Promise.resolve(), engine: undefined };
   region.engine = new RegionEngine({
     store: {
       takeFence: async () => fenceIndex,
@@ -24,7 +24,8 @@ export async function startRegion({
     memoryBudgetBytes: memoryBudgetBytes(budgetMb),
     now: () => region.nowMs,
     newId: () => crypto.randomUUID(),
-    sleep: async () => {},
+    random: () => 0.5,
+    sleep: async (ms) => void region.pausesMs.push(ms),
     wake: () => {},
     collectSignsOfLife,
     committed: () => {},

@@ -8,7 +8,7 @@ import { openStore } from "../../src/store/d1-store.ts";
 import { LAYOUTS } from "../../src/store/layouts.ts";
 import { pageStatement } from "../../src/store/page-query.ts";
 import { RecordReader } from "../../src/store/reader.ts";
-import { bind } from "../../src/store/statements.ts";
+import { bind, readRows } from "../../src/store/statements.ts";
 import { Transfer } from "../../src/store/transfers.ts";
 import { changeStatements } from "../../src/store/write-changes.ts";
 import { jobSpec } from "../region/world.ts";
@@ -52,7 +52,9 @@ const next = (changes, rest = {}) => ({
   changes,
   ...rest,
 });
-const reader = () => new RecordReader(db, async () => {});
+const readerOn = (database, start = async () => {}) =>
+  new RecordReader((queries) => readRows(database, queries), start);
+const reader = () => readerOn(db);
 const keysOf = async (kind, selection) => (await reader().all(kind, selection)).map((row) => keyOf(kind, row.record));
 
 async function commit(changes, rest = {}) {
@@ -223,10 +225,10 @@ test("a derived version is read whole, with one more query a page", async () => 
 
   let queries = 0;
   const prepare = (text) => {
-    if (text.includes('from "versions"')) queries++;
+    if (text.includes('"versions"')) queries++;
     return db.prepare(text);
   };
-  const counting = new RecordReader({ prepare, batch: (statements) => db.batch(statements) }, async () => {});
+  const counting = readerOn({ prepare, batch: (statements) => db.batch(statements) });
   const specs = [...(await counting.getMany("version", ["3", "4"])).values()].map(({ spec }) => spec);
   expect(specs).toEqual(["web/3", "web/4"].map((ID) => ({ ...SPEC, ID })));
   expect(queries).toBe(2);
@@ -331,10 +333,7 @@ test.each([false, true])(
       return result;
     };
     const prepare = (text) => ({ bind: (...values) => ({ all: () => counted(db.prepare(text).bind(...values)) }) });
-    const watched = new RecordReader(
-      { prepare, batch: (statements) => Promise.all(statements.map(({ all }) => all())) },
-      async () => {},
-    );
+    const watched = readerOn({ prepare, batch: (statements) => Promise.all(statements.map(({ all }) => all())) });
     watched.jobsPerStretch = 100;
     await commit([]);
     const rows = await watched.all("job", { keyPrefix: "default/web/", outcomes: ["failed"], reverse, pageRows: 1 });
@@ -389,7 +388,7 @@ test("old fence rows are pruned", async () => {
 });
 
 test("a read of a region that has not started starts it, and reports the index that it then saw", async () => {
-  const first = new RecordReader(db, () => commit([change("namespace", { name: "default" })]));
+  const first = readerOn(db, () => commit([change("namespace", { name: "default" })]));
   expect(await first.get("namespace", "default")).toEqual({ name: "default" });
   expect(first.index).toBe(2);
 });

@@ -61,7 +61,7 @@ async function* download(alloc: AllocHandle, sourceId: string, signal: AbortSign
       await pause(GAP_BETWEEN_PIECES_MS, signal);
     } catch (error) {
       if (error instanceof ArchiveError) throw error;
-      const isRefused = error instanceof ControlError && error.status < 500;
+      const isRefused = error instanceof ControlError && error.status < 500 && error.status !== 429;
       if (isRefused || signal.aborted || ++failures === TRIES_PER_PIECE) throw new DownloadError(messageOf(error));
       await pause(backoffMs(failures + 1, 5000), signal);
     }

@@ -70,7 +70,7 @@ function isRootSecret(rootSecret: string, hash: string): boolean {
 }
 
 async function identifyToken(store: RecordReader, secretHash: string): Promise<Access> {
-  const [row] = await store.all("token", { name: secretHash });
+  const [row] = await store.first("token", { name: secretHash }, 1);
   if (row === undefined) throw denial();
   const token = row.record;
   demand(!hasExpired(token, Date.now()), "ACL token expired");

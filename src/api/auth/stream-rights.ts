@@ -2,18 +2,20 @@ import type { NamespaceCapability } from "../../model/acl/policy-rules.ts";
 import type { Allocation } from "../../model/allocation.ts";
 import { capabilitiesOf } from "../../model/job/drivers/capabilities.ts";
 import type { AllocationRequest } from "../../model/protocol/relay.ts";
-import { Refusal } from "../../model/refusal.ts";
 import type { Env } from "../env.ts";
+import { causeInWords, patiently } from "../kit/failures.ts";
 import { RegionClient } from "../kit/region-client.ts";
 import type { Call } from "../kit/route.ts";
 import type { StreamRights } from "../relay/port.ts";
-import { demand, identify, secretOf } from "./access.ts";
+import { type Access, demand, identify, secretOf } from "./access.ts";
 import { taskOf } from "./workloads.ts";
 
 /** Most answers are over by then, and never cost a blocking query. */
 const FIRST_CHECK_MS = 1000;
 /** A wait outlives its stream by at most this long. */
 const LONGEST_WAIT_MS = 30_000;
+/** Between two checks, as a region that is away ends every wait at once. */
+const SHORTEST_GAP_MS = 1000;
 const RETRY_MS = 5000;
 
 /** The requests whose answers can go on for long. */
@@ -43,7 +45,7 @@ export async function streamRightsFor(
   return { region: region.name, secret: secretOf(call.request), namespace, capabilities };
 }
 
-/** Settles once the stream is over, or with the reason why it must end. If the token cannot be checked, it ends. */
+/** Settles once the stream is over, or with the reason why it must end. A token that cannot be checked for long ends it. */
 export async function watchStreamRights(
   env: Env,
   granted: StreamRights,
@@ -53,15 +55,24 @@ export async function watchStreamRights(
   await scheduler.wait(FIRST_CHECK_MS);
   try {
     while (isOpen()) {
-      const { rights, lease } = await identify(env, granted.region, granted.secret);
+      const gap = scheduler.wait(SHORTEST_GAP_MS);
+      const { rights, lease } = await patiently(() => identify(env, granted.region, granted.secret));
       demand(granted.capabilities.every((capability) => rights.inNamespace(granted.namespace, capability)));
-      const waitMs = Math.min(LONGEST_WAIT_MS, lease.untilMs - Date.now());
-      await region.waitForChange(lease.keys, lease.index, waitMs).catch(() => scheduler.wait(RETRY_MS));
+      for (let holds = true; holds && isOpen(); ) holds = await holdsAWhile(region, lease);
+      await gap;
     }
     return null;
   } catch (error) {
-    if (error instanceof Refusal) return error.message;
-    console.error(error);
-    return "the token could not be checked";
+    return causeInWords(error);
+  }
+}
+
+async function holdsAWhile(region: RegionClient, { keys, index, untilMs }: Access["lease"]): Promise<boolean> {
+  try {
+    const mayHaveChanged = await region.waitForChange(keys, index, Math.min(LONGEST_WAIT_MS, untilMs - Date.now()));
+    return !mayHaveChanged && Date.now() < untilMs;
+  } catch {
+    await scheduler.wait(RETRY_MS);
+    return false;
   }
 }

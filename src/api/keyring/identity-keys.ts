@@ -1,6 +1,7 @@
 import { base64url, calculateJwkThumbprint, exportJWK, importJWK, type JWK } from "jose";
 import { Refusal } from "../../model/refusal.ts";
 import type { Env } from "../env.ts";
+import { objectIn } from "../kit/objects.ts";
 import type { Keyring } from "./keyring.ts";
 
 /** The one algorithm that every relying party, cloud providers included, can verify. */
@@ -19,7 +20,7 @@ const CACHED_MS = 10_000;
 const cache = new Map<string, { keys: IdentityKeys; untilMs: number }>();
 
 function keyringOf(env: Env, regionName: string): Pick<Keyring, "secret" | "adoptIdentityKey"> {
-  return env.KEYRING.get(env.KEYRING.idFromName(regionName)) as unknown as Keyring;
+  return objectIn(env, regionName, env.KEYRING, env.KEYRING.idFromName(regionName)) as unknown as Keyring;
 }
 
 function signingKeyOf(pkcs8: Uint8Array): Promise<CryptoKey> {

@@ -1,6 +1,7 @@
 import { Refusal } from "../../model/refusal.ts";
 import type { Variable, VariableItems } from "../../model/variable.ts";
 import type { Env } from "../env.ts";
+import { objectIn } from "../kit/objects.ts";
 import type { Keyring } from "./keyring.ts";
 
 type Address = Pick<Variable, "namespace" | "path">;
@@ -40,7 +41,10 @@ export class VariableCipher {
   static async of(env: Env, regionName: string): Promise<VariableCipher> {
     const known = ciphers.get(regionName);
     if (known) return known;
-    const keyring = env.KEYRING.get(env.KEYRING.idFromName(regionName)) as unknown as Pick<Keyring, "secret">;
+    const keyring = objectIn(env, regionName, env.KEYRING, env.KEYRING.idFromName(regionName)) as unknown as Pick<
+      Keyring,
+      "secret"
+    >;
     const secret = await keyring.secret("variables");
     const key = await crypto.subtle.importKey("raw", secret, "AES-GCM", false, ["encrypt", "decrypt"]);
     const cipher = new VariableCipher(key);

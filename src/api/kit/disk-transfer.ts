@@ -8,6 +8,7 @@ import {
 } from "../../model/protocol/disks.ts";
 import { Refusal } from "../../model/refusal.ts";
 import type { DiskPart, DiskUpload } from "../../model/replies/transfers.ts";
+import { bucketOf } from "../../store/databases.ts";
 import { DiskBucket, type Upload } from "../../store/disk-bucket.ts";
 import type { Permission } from "../auth/permission.ts";
 import { MAX_LARGE_BODY_BYTES } from "../limits.ts";
@@ -41,8 +42,8 @@ function allocIdOf({ param }: Call): string {
   return checked(z.guid(), param("allocId"), "allocation id");
 }
 
-function bucketOf({ env, region }: Call): DiskBucket {
-  return new DiskBucket(env.DISKS, region.name);
+function disksOf({ env, region }: Call): DiskBucket {
+  return new DiskBucket(bucketOf(env, region.name), region.name);
 }
 
 type NoRoom = JsonResponse<never>;
@@ -53,7 +54,7 @@ function noRoom(reason: string): NoRoom {
 
 /** A sender that begins again has lost its earlier upload. A node and a restore leave each other's alone. */
 async function begin(call: Call, { allocId, restoreId }: Omit<Upload, "uploadId">): Promise<DiskUpload | NoRoom> {
-  const bucket = bucketOf(call);
+  const bucket = disksOf(call);
   const earlier = await bucket.uploads(allocId);
   const ofRestores = earlier.filter((upload) => upload.restoreId !== "");
   if (restoreId !== "") {
@@ -72,7 +73,7 @@ async function begin(call: Call, { allocId, restoreId }: Omit<Upload, "uploadId"
 
 /** An upload that does not fit is dropped at once, which leaves its room to the others. */
 function addPart(call: Call, upload: Upload, number: number, part: PartBody): Promise<DiskPart | NoRoom> {
-  const bucket = bucketOf(call);
+  const bucket = disksOf(call);
   const store = (): Promise<DiskPart> => bucket.addPart(upload, number, part.body).catch(blameCaller);
   const adding = withRoom<DiskPart | NoRoom>(call.env, part.bytes, store, async (reason) => {
     await bucket.abort(upload).catch(blameUpload);
@@ -164,7 +165,7 @@ export function diskUploadRoutes(
       maxBodyBytes: MAX_LARGE_BODY_BYTES,
       async handle(call) {
         const upload = { ...(await diskOf(call)), uploadId: call.query.upload };
-        await bucketOf(call).complete(upload, call.body.parts).catch(blameUpload);
+        await disksOf(call).complete(upload, call.body.parts).catch(blameUpload);
         return {};
       },
     }),
@@ -180,11 +181,11 @@ export function diskDownloadRoute({ path, subject, permission }: DiskEndpoint<Do
     query: z.object({ offset: z.coerce.number().int().min(0).default(0) }),
     async handle(call): Promise<Response> {
       const { offset } = call.query;
-      const stored = await call.env.DISKS.head(bucketOf(call).keyOf(allocIdOf(call)));
+      const stored = await bucketOf(call.env, call.region.name).head(disksOf(call).keyOf(allocIdOf(call)));
       if (stored === null) throw new Refusal(404, DISK_NOT_FOUND);
       if (offset >= stored.size) throw new Refusal(400, "invalid query: offset: is past the end");
       const length = Math.min(DOWNLOAD_PIECE_BYTES, stored.size - offset);
-      const object = await call.env.DISKS.get(stored.key, { range: { offset, length } });
+      const object = await bucketOf(call.env, call.region.name).get(stored.key, { range: { offset, length } });
       if (object === null) throw new Refusal(404, DISK_NOT_FOUND);
       const headers = { "Content-Type": "application/octet-stream", [DISK_SIZE_HEADER]: `${stored.size}` };
       return new Response(object.body, { headers });

@@ -5,7 +5,7 @@ import type { Row } from "../../store/reader.ts";
 import type { Selection } from "../../store/selection.ts";
 import { visiblePages } from "../auth/visibility.ts";
 import { type Filter, filterParameter } from "../filter/filter.ts";
-import { MAX_PAGE_ITEMS } from "../limits.ts";
+import { MAX_PAGE_ITEMS, MAX_PAGE_LENGTH } from "../limits.ts";
 import { flagParameter, wholeParameter } from "./parameters.ts";
 import type { Call } from "./route.ts";
 import type { ArrayResponse } from "./streams.ts";
@@ -43,14 +43,25 @@ export async function listResponse<K extends Kind, Item>(
   const wanted = Math.min(call.query.per_page, MAX_PAGE_ITEMS);
   if (wanted === 0) return jsonArrayResponse(presentEach(matchingPages(call, listing), listing.present), call.indent);
 
-  const rows: Row<K>[] = [];
-  for await (const page of matchingPages(call, listing, wanted + 1)) {
-    rows.push(...page);
-    if (rows.length > wanted) break;
-  }
-  const next = rows[wanted];
+  const { rows, next } = await firstRows(matchingPages(call, listing, wanted + 1), wanted);
   const headers = next && { "X-Nomad-NextToken": encodeURIComponent(next.cursor) };
-  return jsonArrayResponse([await listing.present(rows.slice(0, wanted))], call.indent, headers);
+  return jsonArrayResponse([await listing.present(rows)], call.indent, headers);
+}
+
+async function firstRows<K extends Kind>(
+  pages: AsyncIterable<Row<K>[]>,
+  wanted: number,
+): Promise<{ rows: Row<K>[]; next?: Row<K> }> {
+  const rows: Row<K>[] = [];
+  let length = 0;
+  for await (const page of pages) {
+    for (const row of page) {
+      if (rows.length === wanted || length >= MAX_PAGE_LENGTH) return { rows, next: row };
+      rows.push(row);
+      length += row.length;
+    }
+  }
+  return { rows };
 }
 
 export async function countOf<K extends Kind>(call: Call<ListQuery>, listing: Listing<K, unknown>): Promise<number> {

@@ -6,10 +6,14 @@ import type { TaskLookup } from "../../region/core/lookups.ts";
 import { NEW_WORK } from "../../region/overload.ts";
 import type { ChangeSet, Outcome, RegionCounters, RestorableRegion, SealedAnswer } from "../../region/port.ts";
 import type { Answer, QuestionInput, QuestionName } from "../../region/questions.ts";
+import { troubleOf } from "../../store/trouble.ts";
 import type { Env } from "../env.ts";
+import type { ObjectError } from "./failures.ts";
+import { objectIn } from "./objects.ts";
 import { noteOverload, shedIfOverloaded } from "./shedding.ts";
 
 const RETRY_DELAYS_MS = [50, 250, 1000, 2000];
+const NEVER_DELIVERED = /Durable Object is overloaded|generating too much load/;
 
 /** Running one of these twice is the same as running it once, so it may be sent again when its fate is unknown. */
 const REPEATABLE: ReadonlySet<CommandName> = new Set<CommandName>([
@@ -35,12 +39,12 @@ const objectIds = new Map<string, DurableObjectId>();
 /** One request's line to a region. Each call gives a value or throws a `Refusal`. */
 export class RegionClient {
   readonly name: string;
-  readonly #objects: DurableObjectNamespace;
+  readonly #env: Env;
   #index = 0;
 
   constructor(env: Env, name: string) {
     this.name = name;
-    this.#objects = env.REGION;
+    this.#env = env;
   }
 
   /** The index of the last command or question; 0 before the first. */
@@ -58,13 +62,17 @@ export class RegionClient {
     return this.#noteIndex(await this.#call((region) => region.ask(name, input)));
   }
 
-  /** Answering early is always safe, so a region that stays away ends the wait instead of failing it. */
-  async waitForChange(keys: readonly string[], index: number, timeoutMs: number): Promise<void> {
+  /**
+   * False if none of the keys has changed. Answering early is always safe, so a region that stays away ends the wait
+   * instead of failing it.
+   */
+  async waitForChange(keys: readonly string[], index: number, timeoutMs: number): Promise<boolean> {
     const endMs = Date.now() + timeoutMs;
     try {
-      await this.#call((region) => region.waitForChange(keys, index, Math.max(0, endMs - Date.now())));
+      return (await this.#call((region) => region.waitForChange(keys, index, Math.max(0, endMs - Date.now())))).value;
     } catch (error) {
-      if (!(error instanceof Refusal && error.status === 503)) throw error;
+      if (error instanceof Refusal && error.status === 503) return true;
+      throw error;
     }
   }
 
@@ -125,31 +133,37 @@ export class RegionClient {
       const outcome = await this.#attempt(send);
       if (outcome.overloaded) noteOverload(this.name);
       if (outcome.ok) return outcome;
-      const delayMs = delaysMs[attempt];
+      const delayMs = outcome.overloaded ? undefined : delaysMs[attempt];
       if (outcome.status !== 503 || delayMs === undefined) throw new Refusal(outcome.status, outcome.message);
       await scheduler.wait(delayMs * (0.5 + Math.random()));
     }
   }
 
   async #attempt<T>(send: (region: RestorableRegion) => Promise<Outcome<T>>): Promise<Outcome<T>> {
-    const id = objectIds.get(this.name) ?? this.#objects.idFromName(this.name);
+    const id = objectIds.get(this.name) ?? this.#env.REGION.idFromName(this.name);
     objectIds.set(this.name, id);
     // A stub stays broken once its object has been reset, so each attempt makes its own.
-    const stub = this.#objects.get(id);
+    const stub = objectIn(this.#env, this.name, this.#env.REGION, id);
     try {
       return await send(stub as unknown as RestorableRegion);
     } catch (error) {
-      if (error instanceof Error && "overloaded" in error && error.overloaded) {
-        return {
-          ok: false,
-          status: 429,
-          message: `region ${this.name} is overloaded; try again later`,
-          overloaded: true,
-        };
-      }
-      console.error(`region ${this.name} did not answer`, error);
-      const message = `region ${this.name} did not answer, so a write may or may not have been made; try again`;
-      return { ok: false, status: 503, message };
+      return this.#outcomeOf(error as ObjectError);
     }
+  }
+
+  /** https://developers.cloudflare.com/durable-objects/best-practices/error-handling/ */
+  #outcomeOf(error: ObjectError): Outcome<never> {
+    // Running out of memory counts as overload too, and can come after a write has landed.
+    if (error.overloaded && NEVER_DELIVERED.test(error.message)) {
+      const message = `region ${this.name} is overloaded; try again later`;
+      return { ok: false, status: 429, message, overloaded: true };
+    }
+    const isReset =
+      error.overloaded || error.retryable || "durableObjectReset" in error || /\breset\b/.test(error.message);
+    // The region's own code has thrown, and would again.
+    if (error.remote && !isReset && troubleOf(error) === null) throw error;
+    console.error(`region ${this.name} did not answer`, error);
+    const message = `region ${this.name} did not answer, so a write may or may not have been made; try again`;
+    return { ok: false, status: 503, message, ...(error.overloaded && { overloaded: true }) };
   }
 }

@@ -6,6 +6,7 @@ import type { Access } from "../auth/access.ts";
 import { authorize } from "../auth/permission.ts";
 import type { Env } from "../env.ts";
 import { MAX_BODY_BYTES } from "../limits.ts";
+import { causeInWords, refusalOf } from "./failures.ts";
 import { checked, queryOf, readJson } from "./input.ts";
 import { jsonResponse } from "./json-response.ts";
 import { requireLoopback } from "./loopback-guard.ts";
@@ -14,7 +15,7 @@ import { readerOf } from "./reader.ts";
 import { RegionClient } from "./region-client.ts";
 import { readText } from "./request-body.ts";
 import type { Call, Route } from "./route.ts";
-import { shedRead } from "./shedding.ts";
+import { isForNodes, shedRead } from "./shedding.ts";
 
 const PRETTY_INDENT = 4;
 
@@ -33,7 +34,20 @@ export async function turnAway(context: AppContext, status: number, message: str
   return plainText(status, message);
 }
 
-export async function serve(route: Route, context: AppContext): Promise<Response> {
+export function serve(route: Route, context: AppContext): Promise<Response> {
+  return answer(route, context).catch((error: unknown) => responseToError(errorFor(route, error)));
+}
+
+/** Storage's overload is not always a 429: that says that nothing has changed, and agents take any 4xx for final. */
+function errorFor(route: Route, error: unknown, call?: Call): unknown {
+  const refusal = error instanceof Refusal ? null : refusalOf(error);
+  if (refusal === null) return error;
+  const mayHaveWritten = route.method !== "GET" && call !== undefined && call.region.index > 0;
+  if (mayHaveWritten) return new Refusal(503, `the write may have been made, and then: ${refusal.message}`);
+  return isForNodes(route.path) ? new Refusal(503, refusal.message) : refusal;
+}
+
+async function answer(route: Route, context: AppContext): Promise<Response> {
   const parameters = queryOf(admittedUrl(context));
   const call = await callOf(route, context, parameters);
   if (route.watch !== undefined) {
@@ -46,7 +60,7 @@ export async function serve(route: Route, context: AppContext): Promise<Response
     response = result instanceof Response ? editable(result) : jsonResponse(result, call.indent);
   } catch (error) {
     // A "not found" carries the index too, so that a client can wait for the record to appear.
-    response = responseToError(error);
+    response = responseToError(errorFor(route, error, call));
   }
   return withIndex(response, call.region.index || call.store.index);
 }
@@ -122,7 +136,5 @@ export function plainText(status: number, message: string): Response {
 
 /** The one path from an error to a reply. */
 export function responseToError(error: unknown): Response {
-  if (error instanceof Refusal) return plainText(error.status, error.message);
-  console.error(error);
-  return plainText(500, "internal error; the server's log has the cause");
+  return plainText(refusalOf(error)?.status ?? 500, causeInWords(error));
 }

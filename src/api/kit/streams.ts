@@ -1,3 +1,4 @@
+import { causeInWords } from "./failures.ts";
 import type { JsonResponse } from "./json-response.ts";
 
 const CHUNK_LENGTH = 256_000;
@@ -27,15 +28,21 @@ export class LongItem<Whole, Name extends keyof Whole> {
 /** An array of these items, as its reader sees it. */
 export type ArrayResponse<Item> = JsonResponse<(Item extends LongItem<infer Whole, infer _Name> ? Whole : Item)[]>;
 
-/** A body that is made only as fast as the client reads it, and no longer once the client has gone. */
+/**
+ * A body that is made only as fast as the client reads it, and no longer once the client has gone. workerd ends a body
+ * as if it were whole even when its stream has failed, so an error becomes a last line that no decoder accepts.
+ */
 export function streamOf(first: string, rest: AsyncGenerator<string, void>): ReadableStream<Uint8Array> {
   const encoder = new TextEncoder();
+  let last = first;
+  const errorLine = (error: unknown): string => `${last.endsWith("\n") ? "" : "\n"}error: ${causeInWords(error)}\n`;
   return new ReadableStream({
     start: (controller) => controller.enqueue(encoder.encode(first)),
     async pull(controller): Promise<void> {
-      const next = await rest.next();
-      if (next.done) controller.close();
-      else controller.enqueue(encoder.encode(next.value));
+      const next = await rest.next().catch((error: unknown) => ({ done: false as const, value: errorLine(error) }));
+      if (next.done) return controller.close();
+      last = next.value;
+      controller.enqueue(encoder.encode(last));
     },
     async cancel(): Promise<void> {
       await rest.return();

@@ -5,7 +5,7 @@ import type { Selection } from "../../store/selection.ts";
 import type { Listing } from "../kit/listing.ts";
 import { type AllocationFacts, allocationStub, allocationToWire } from "../wire/allocation.ts";
 import { resourcesToWire } from "../wire/allocation-resources.ts";
-import { SPECS_PER_READ } from "./jobs.ts";
+import { withVersions } from "./jobs.ts";
 
 type AllocationRow = Pick<Row<"allocation">, "record" | "details">;
 
@@ -15,22 +15,21 @@ const WHOLE_PAGE_ROWS = 100;
 /** What a filter can ask of a whole allocation and not of a list entry. */
 const WHOLE_FIELDS = ["Job", "Metrics", "Resources", "AllocatedResources", "SharedResources", "TaskResources"];
 
+/** Without their versions. */
 async function factsOf(
   store: RecordReader,
   rows: readonly AllocationRow[],
   whole: boolean,
 ): Promise<AllocationFacts[]> {
   const allocs = rows.map((row) => row.record);
-  const [jobs, versions, evaluations] = await Promise.all([
+  const [jobs, evaluations] = await Promise.all([
     store.getMany("job", allocs.map(jobKey)),
-    store.getMany("version", whole ? allocs.map((alloc) => String(alloc.versionId)) : []),
     store.getMany("evaluation", whole ? allocs.map((alloc) => alloc.evalId) : []),
   ]);
   return rows.map(({ record: alloc, details }) => ({
     alloc,
     details: details === null ? null : JSON.parse(details),
     job: jobs.get(jobKey(alloc)) ?? null,
-    version: versions.get(String(alloc.versionId)),
     evaluation: evaluations.get(alloc.evalId),
   }));
 }
@@ -41,15 +40,8 @@ export async function withWholeFacts<T>(
   rows: readonly AllocationRow[],
   use: (facts: AllocationFacts) => T,
 ): Promise<T[]> {
-  const results: T[] = [];
-  while (results.length < rows.length) {
-    const rest = rows.slice(results.length);
-    const versionIds = new Set<number>();
-    const end = rest.findIndex(({ record }) => versionIds.add(record.versionId).size > SPECS_PER_READ);
-    const facts = await factsOf(store, end < 0 ? rest : rest.slice(0, end), true);
-    results.push(...facts.map(use));
-  }
-  return results;
+  const owners = (await factsOf(store, rows, true)).map((facts) => ({ facts, versionId: facts.alloc.versionId }));
+  return withVersions(store, owners, ({ facts }, version) => use({ ...facts, version }));
 }
 
 export function wholeAllocationListing(

@@ -13,9 +13,6 @@ import { found } from "./found.ts";
 /** A job's id may hold slashes. */
 export const JOB_PATH = "/v1/job/:id{.+}";
 
-/** Specifications run to a megabyte each, so few are held at once. */
-export const SPECS_PER_READ = 25;
-
 export function jobRefOf(call: Pick<Call, "namespace" | "param">): JobRef {
   return { namespace: call.namespace, jobId: call.param("id") };
 }
@@ -44,21 +41,31 @@ export async function readVersions(
   return rows.filter(({ record }) => ownsVersion(job, record.id));
 }
 
-/** Calls `use` with each job and its current version. A job purged in the meantime is given none. */
-export async function withVersions<T>(
+/**
+ * Calls `use` with each record and the version that it names, or none if that has been purged in the meantime.
+ * Specifications run to a megabyte each, so only a page of them is held at once.
+ */
+export async function withVersions<Owner extends { readonly versionId?: number | null }, T>(
   store: RecordReader,
-  jobs: readonly JobRecord[],
-  use: (job: JobRecord, version: JobVersion | undefined) => T,
+  owners: readonly Owner[],
+  use: (owner: Owner, version: JobVersion | undefined) => T,
 ): Promise<T[]> {
-  const results: T[] = [];
-  for (let start = 0; start < jobs.length; start += SPECS_PER_READ) {
-    const some = jobs.slice(start, start + SPECS_PER_READ);
-    const versions = await store.getMany(
-      "version",
-      some.map((job) => String(job.versionId)),
-    );
-    results.push(...some.map((job) => use(job, versions.get(String(job.versionId)))));
+  if (owners.length === 0) return [];
+  const waiting = new Map<string, [number, Owner][]>();
+  for (const [position, owner] of owners.entries()) {
+    const key = String(owner.versionId);
+    if (!waiting.has(key)) waiting.set(key, []);
+    waiting.get(key)?.push([position, owner]);
   }
+  const results = new Array<T>(owners.length);
+  const serve = (key: string, version?: JobVersion): void => {
+    for (const [position, owner] of waiting.get(key) ?? []) results[position] = use(owner, version);
+    waiting.delete(key);
+  };
+  for await (const page of store.pages("version", { keys: [...waiting.keys()] })) {
+    for (const { cursor, record } of page) serve(cursor, record);
+  }
+  for (const key of waiting.keys()) serve(key);
   return results;
 }
 

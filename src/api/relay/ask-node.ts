@@ -3,6 +3,7 @@ import { Refusal, type RefusalStatus } from "../../model/refusal.ts";
 import type { NodeAnswers } from "../../model/replies/relayed.ts";
 import { streamRightsFor } from "../auth/stream-rights.ts";
 import type { JsonResponse } from "../kit/json-response.ts";
+import { objectIn } from "../kit/objects.ts";
 import type { Call } from "../kit/route.ts";
 import type { StreamRights } from "./port.ts";
 import { relayUrl } from "./relay.ts";
@@ -33,7 +34,7 @@ export async function askNode<Asked extends RelayRequest>(
   if (node.status !== "ready") throw new Refusal(503, `node ${node.name} is ${node.status}, so it cannot be asked`);
 
   const relayId = env.RELAY.newUniqueId();
-  const relay = env.RELAY.get(relayId);
+  const relay = objectIn(env, region.name, env.RELAY, relayId);
   await relay.hold(node.id, node.name, request, granted);
   try {
     await region.requestRelay(node.id, relayId.toString());

@@ -1,4 +1,5 @@
 import { Refusal } from "../../model/refusal.ts";
+import { causeInWords, refusalOf } from "../kit/failures.ts";
 import { HANDSHAKE_TIMEOUT_MS, MAX_EARLY_INPUT_LENGTH, MAX_HANDSHAKE_SESSION_LENGTH } from "../limits.ts";
 
 const CLOSE_NORMAL = 1000;
@@ -90,12 +91,8 @@ export class HandshakeSession {
   }
 
   #refuse(error: unknown): void {
-    if (error instanceof Refusal) {
-      this.#close(error.status < 500 ? CLOSE_REFUSED : CLOSE_FAILED, error.message);
-      return;
-    }
-    console.error(error);
-    this.#close(CLOSE_FAILED, "internal error; the server's log has the cause");
+    const status = refusalOf(error)?.status ?? 500;
+    this.#close(status < 500 ? CLOSE_REFUSED : CLOSE_FAILED, causeInWords(error));
   }
 
   #close(code: number, reason: string): void {

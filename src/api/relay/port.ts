@@ -1,5 +1,6 @@
 import type { NamespaceCapability } from "../../model/acl/policy-rules.ts";
 import type { RelayRequest } from "../../model/protocol/relay.ts";
+import type { BoundQuery } from "../../store/statements.ts";
 
 /** What a relayed stream rests on, in a form that can be handed to its relay. */
 export interface StreamRights {
@@ -14,4 +15,6 @@ export interface RelayPort extends Rpc.DurableObjectBranded {
   hold(nodeId: string, nodeName: string, request: RelayRequest, granted: StreamRights | null): void;
   /** Withdraws the request, or breaks off its answer. */
   cancel(reason: string): void;
+  /** Reads D1 for a request that has used up its own queries. */
+  read(regionName: string, queries: readonly BoundQuery[]): Promise<object[][]>;
 }

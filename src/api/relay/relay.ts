@@ -1,6 +1,8 @@
 import { DurableObject } from "cloudflare:workers";
 import type { RelayRequest } from "../../model/protocol/relay.ts";
 import { Refusal } from "../../model/refusal.ts";
+import { databaseOf } from "../../store/databases.ts";
+import { type BoundQuery, readRows } from "../../store/statements.ts";
 import { watchStreamRights } from "../auth/stream-rights.ts";
 import type { Env } from "../env.ts";
 import { AgentLine } from "./agent-line.ts";
@@ -22,7 +24,7 @@ interface Held {
   readonly answer: Promise<Response>;
 }
 
-/** Where one client's request meets the one node that may answer it. It stores nothing and serves once. */
+/** Where one client's request meets the one node that may answer it, or gets more queries. It stores nothing. */
 export class Relay extends DurableObject<Env> implements RelayPort {
   #held: Held | null = null;
   #answer: (response: Response) => void = () => {};
@@ -51,6 +53,10 @@ export class Relay extends DurableObject<Env> implements RelayPort {
 
   cancel(reason: string): void {
     this.#finish(new Refusal(503, reason));
+  }
+
+  read(regionName: string, queries: readonly BoundQuery[]): Promise<object[][]> {
+    return readRows(databaseOf(this.env, regionName), queries);
   }
 
   override fetch(request: Request): Response | Promise<Response> {

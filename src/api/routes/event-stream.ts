@@ -1,11 +1,13 @@
 import { z } from "zod";
 import type { Rights } from "../../model/acl/rights.ts";
 import { Refusal } from "../../model/refusal.ts";
-import type { EventHead, EventLine } from "../../model/replies/events.ts";
+import type { EventHead, EventLine, EventPayload } from "../../model/replies/events.ts";
+import { partsOf, touchedBy, type WatchedPart } from "../../model/watch-keys.ts";
 import type { ChangeSet } from "../../region/port.ts";
-import { demand } from "../auth/access.ts";
+import { type Access, demand } from "../auth/access.ts";
 import { allow } from "../auth/allow.ts";
 import { maySeeChange, visibleNode } from "../auth/visibility.ts";
+import { patiently } from "../kit/failures.ts";
 import { namespacesOf, wholeParameter } from "../kit/parameters.ts";
 import { type Call, type Route, route } from "../kit/route.ts";
 import { streamOf } from "../kit/streams.ts";
@@ -14,6 +16,7 @@ import { headOf, payloadsOf, TOPICS } from "../reads/events.ts";
 const HEARTBEAT = "{}\n";
 const HEARTBEAT_MS = 10_000;
 
+type CommitLine = { Index: number; Events: (EventHead & { Index: number; Payload?: EventPayload })[] };
 type Subscription = (head: EventHead) => boolean;
 
 /** `topic` may be repeated. Each is `Topic` or `Topic:key`, where either part may be `*`. */
@@ -45,32 +48,41 @@ function asLine(line: EventLine): string {
   return `${JSON.stringify(line)}\n`;
 }
 
-/** One commit as a line, or null if none of it is wanted. */
-async function lineOf(call: Call, { index, changes }: ChangeSet, wanted: Subscription): Promise<string | null> {
-  const events = changes.flatMap((change) => {
-    const head = headOf(change);
-    return head !== null && wanted(head) && maySeeChange(call.access.rights, change) ? [{ change, head }] : [];
-  });
-  if (events.length === 0) return null;
-  const payloads = await payloadsOf(
-    call.store,
-    events.map(({ change }) =>
-      change.kind === "node" ? { ...change, record: visibleNode(call.access.rights, change.record) } : change,
-    ),
+/** A line for each commit of which something is wanted. They share their reads, so a stream that is behind catches up. */
+async function linesOf(
+  call: Call,
+  commits: readonly ChangeSet[],
+  wanted: Subscription,
+): Promise<Map<ChangeSet, CommitLine>> {
+  const { rights } = call.access;
+  const events = commits.flatMap((commit) =>
+    commit.changes.flatMap((change) => {
+      const head = headOf(change);
+      return head !== null && wanted(head) && maySeeChange(rights, change) ? [{ commit, change, head }] : [];
+    }),
   );
-  const Events = events.map(({ head }, position) => ({ ...head, Index: index, Payload: payloads[position] }));
-  return asLine({ Index: index, Events });
+  const changes = events.map(({ change }) =>
+    change.kind === "node" ? { ...change, record: visibleNode(rights, change.record) } : change,
+  );
+  const payloads = await patiently(() => payloadsOf(call.store, changes));
+  const lines = new Map<ChangeSet, CommitLine>();
+  for (const [position, { commit, head }] of events.entries()) {
+    const line = lines.get(commit) ?? { Index: commit.index, Events: [] };
+    line.Events.push({ ...head, Index: commit.index, Payload: payloads[position] });
+    lines.set(commit, line);
+  }
+  return lines;
 }
 
-/** Why the stream may not go on, if so. A revocation is a commit too, so it wakes the stream. */
-async function refusalNow(call: Call): Promise<string | null> {
-  try {
-    await call.reauthorize();
-    return null;
-  } catch (error) {
-    if (error instanceof Refusal) return error.message;
-    throw error;
-  }
+/** A revocation is a commit too, so the token is read again only if one of these may concern it. */
+function mayHaveLapsed({ untilMs, keys, index }: Access["lease"], commits: readonly ChangeSet[]): boolean {
+  if (Date.now() >= untilMs) return true;
+  const watched = keys.map(partsOf);
+  const isWatched = ([topic, subject]: WatchedPart): boolean =>
+    watched.some((parts) => parts[0] === topic && parts[1] === subject);
+  const concernsIt = ({ missed, changes }: ChangeSet): boolean =>
+    missed ?? changes.some((change) => touchedBy(change).some(isWatched));
+  return keys.length > 0 && commits.some((commit) => commit.index > index && concernsIt(commit));
 }
 
 async function* linesAfter(
@@ -79,26 +91,25 @@ async function* linesAfter(
   wanted: Subscription,
 ): AsyncGenerator<string, void> {
   let index = startIndex;
+  // A stream that starts later than its token was read has not seen the commits in between.
+  let vouchedThrough = call.access.lease.index;
   // A client that has gone is noticed only when something is written to it.
   let heartbeatAtMs = Date.now() + HEARTBEAT_MS;
   for (let isFirst = true; ; isFirst = false) {
     const wakeAtMs = Math.min(heartbeatAtMs, call.access.lease.untilMs);
-    const commits = await call.region.changesSince(index, Math.max(1, wakeAtMs - Date.now()));
-    const refusal = await refusalNow(call);
-    if (refusal !== null) {
-      // No decoder accepts this line, so a client cannot take the end for a clean one.
-      yield `error: ${refusal}\n`;
-      return;
-    }
+    const commits = await patiently(() => call.region.changesSince(index, Math.max(1, wakeAtMs - Date.now())));
+    if (index > vouchedThrough || mayHaveLapsed(call.access.lease, commits)) await patiently(() => call.reauthorize());
+    vouchedThrough = Math.max(call.access.lease.index, commits.at(-1)?.index ?? vouchedThrough);
+    const lines = await linesOf(call, commits, wanted);
     for (const commit of commits) {
       if (commit.missed) {
-        // Without an `Index`, Nomad's clients take this line for a heartbeat. They notice that the stream ends.
+        // Without an `Index`, Nomad's clients take this line for a heartbeat. They notice the error that follows.
         yield asLine({ Missed: { From: index + 1, Through: commit.index } });
-        if (!isFirst || call.query.index === 0) return;
+        if (!isFirst || call.query.index === 0) throw new Refusal(503, "the stream has missed events");
       }
       index = commit.index;
-      const line = await lineOf(call, commit, wanted);
-      if (line !== null) yield line;
+      const line = lines.get(commit);
+      if (line !== undefined) yield asLine(line);
     }
     if (Date.now() < heartbeatAtMs) continue;
     yield HEARTBEAT;
@@ -120,7 +131,9 @@ export const eventStreamRoutes: Route[] = [
       await call.region.changesSince(call.region.index, 0);
       const after = call.query.index > 0 ? call.query.index - 1 : call.region.index;
       const body = streamOf(HEARTBEAT, linesAfter(call, after, wanted));
-      return new Response(body, { headers: { "Content-Type": "application/json", "Cache-Control": "no-cache" } });
+      // A proxy that compressed the stream would hold back its latest lines.
+      const headers = { "Content-Type": "application/json", "Cache-Control": "no-cache, no-transform" };
+      return new Response(body, { headers });
     },
   }),
 ];

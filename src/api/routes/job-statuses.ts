@@ -12,33 +12,50 @@ import { listQuery, listResponse } from "../kit/listing.ts";
 import { flagParameter, namespacesOf } from "../kit/parameters.ts";
 import { type Call, type Route, route } from "../kit/route.ts";
 import { LongItem } from "../kit/streams.ts";
-import { jobListing, SPECS_PER_READ, withVersions } from "../reads/jobs.ts";
+import { MEMBERS_PER_READ, MemberReader, type Members } from "../reads/job-members.ts";
+import { jobListing, withVersions } from "../reads/jobs.ts";
 import { allocationStatusToWire, jobStatusToWire } from "../wire/job-status.ts";
 
 type LongOutline = LongItem<JobOutline, "Allocs" | "ChildStatuses">;
 
 const statusesQuery = z.object({ ...listQuery.shape, include_children: flagParameter });
 
-async function* allocationsOf(store: RecordReader, job: JobRecord): AsyncGenerator<AllocationOutline[]> {
-  for await (const page of store.pages("allocation", { job, order: "creation" })) {
-    const own = page.filter(({ record }) => ownsVersion(job, record.versionId));
-    yield own.map(({ record }) => allocationStatusToWire(record, job));
-  }
-}
+const ALLOCATIONS: Members<"allocation", AllocationOutline> = {
+  kind: "allocation",
+  ofOne: (job) => ({ job, order: "creation" }),
+  ofSeveral: (jobs) => ({ jobs, order: "creation" }),
+  ownerKeyOf: jobKey,
+  itemOf: (alloc, job) => (ownsVersion(job, alloc.versionId) ? allocationStatusToWire(alloc, job) : null),
+};
 
-/** Of the children that have not been collected. Their ids begin with their parent's. */
-async function* childStatusesOf(store: RecordReader, parent: JobRecord): AsyncGenerator<JobStatus[]> {
-  const children = { keyPrefix: `${jobKey(parent)}/`, fields: { parentId: parent.jobId } };
-  for await (const page of store.pages("job", children)) {
-    const own = page.filter(({ record }) => record.createIndex > parent.createIndex);
-    yield own.map(({ record }) => record.status);
-  }
+/** Those that have not been collected. Their ids begin with their parent's. */
+const CHILDREN: Members<"job", JobStatus> = {
+  kind: "job",
+  ofOne: (parent) => ({ keyPrefix: `${jobKey(parent)}/` }),
+  ofSeveral: (parents) => ({ keyPrefixes: parents.map((parent) => `${jobKey(parent)}/`) }),
+  ownerKeyOf: ({ namespace, parentId }) => jobKey({ namespace, jobId: parentId }),
+  itemOf: (child, parent) => (child.createIndex > parent.createIndex ? child.status : null),
+};
+
+function launches(job: JobRecord): boolean {
+  return Boolean(job.periodic || job.parameterized);
 }
 
 async function statusesOf(store: RecordReader, jobs: readonly JobRecord[]): Promise<LongOutline[]> {
   const deployments = await store.getMany(
     "deployment",
     jobs.flatMap(({ deploymentId }) => deploymentId ?? []),
+  );
+  const counts = await store.countMembers(jobs, MEMBERS_PER_READ);
+  const allocations = new MemberReader(
+    store,
+    ALLOCATIONS,
+    jobs.map((job, position) => [job, counts[position]?.allocations ?? 0]),
+  );
+  const children = new MemberReader(
+    store,
+    CHILDREN,
+    jobs.map((job, position) => [job, launches(job) ? (counts[position]?.children ?? 0) : 0]),
   );
   return withVersions(store, jobs, (job, version): LongOutline => {
     const outline = jobStatusToWire({
@@ -47,12 +64,9 @@ async function statusesOf(store: RecordReader, jobs: readonly JobRecord[]): Prom
       isPack: version?.spec.Meta["pack.name"] !== undefined,
       deployment: deployments.get(job.deploymentId ?? ""),
     });
-    const launches = job.periodic || job.parameterized;
     return new LongItem(outline, {
-      Allocs: { pages: allocationsOf(store, job), whenEmpty: "null" },
-      ChildStatuses: launches
-        ? { pages: childStatusesOf(store, job), whenEmpty: "[]" }
-        : { pages: [], whenEmpty: "null" },
+      Allocs: { pages: allocations.pagesOf(job), whenEmpty: "null" },
+      ChildStatuses: { pages: children.pagesOf(job), whenEmpty: launches(job) ? "[]" : "null" },
     });
   });
 }
@@ -62,7 +76,7 @@ function listStatuses(
   selection: Selection,
 ): Promise<JsonResponse<JobOutline[]>> {
   const { prefix, include_children: withChildren } = call.query;
-  const newestFirst = { namePrefix: prefix, order: "creation", reverse: true, pageRows: SPECS_PER_READ } as const;
+  const newestFirst = { namePrefix: prefix, order: "creation", reverse: true } as const;
   return listResponse(call, {
     ...jobListing(call, { ...newestFirst, unshelved: !withChildren, ...selection }, false),
     // A token that may only list jobs must not learn of their allocations.

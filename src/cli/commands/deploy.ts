@@ -4,6 +4,7 @@ import type { Command } from "commander";
 import { MIN_ROOT_SECRET_LENGTH } from "../../model/acl/credentials.ts";
 import { deploymentConfig, regionsOf } from "../deploy/deployment-config.ts";
 import type { RootSecret } from "../deploy/first-access.ts";
+import { LOCATIONS } from "../deploy/locations.ts";
 import { type Deployment, type Step, stepsFor } from "../deploy/steps.ts";
 import { Wrangler } from "../deploy/wrangler.ts";
 import { Failure } from "../failure.ts";
@@ -14,6 +15,7 @@ import { shellWord } from "../terminal/wording.ts";
 interface DeployOptions {
   name?: string;
   config?: string;
+  location?: string;
   url?: string;
   dryRun?: boolean;
 }
@@ -52,7 +54,7 @@ function printResult({ config, address, rootSecret, access }: Deployment): void 
   }
   const server = shellWord(address ?? "");
   for (const { region, token, joinToken } of access) {
-    const isDefault = region === regionsOf(config)[0];
+    const isDefault = region === regionsOf(config)[0]?.name;
     print();
     print(`The management token of region ${region}, which is not shown again:`);
     print(`  export NOMAD_ADDR=${server} NOMAD_TOKEN=${token}${isDefault ? "" : ` NOMAD_REGION=${shellWord(region)}`}`);
@@ -63,7 +65,8 @@ function printResult({ config, address, rootSecret, access }: Deployment): void 
 }
 
 async function deploy(options: DeployOptions): Promise<void> {
-  const config = deploymentConfig(resolve(options.config ?? packageFile("wrangler.toml")), options.name);
+  const configPath = resolve(options.config ?? packageFile("wrangler.toml"));
+  const config = deploymentConfig(configPath, options.name, options.location);
   const folder = resolve(".drover", "deploy", config.name);
   const steps = stepsFor(config);
   const deployment: Deployment = {
@@ -71,6 +74,11 @@ async function deploy(options: DeployOptions): Promise<void> {
     wrangler: new Wrangler(folder),
     unshownSecretPath: join(folder, "unshown-root-secret"),
     access: [],
+    unplaced: new Map(
+      regionsOf(config)
+        .filter(({ location }) => !location)
+        .map((region) => [region.database, region]),
+    ),
     rootSecret: chosenSecret(),
     address: checkedAddress(options.url),
   };
@@ -92,6 +100,7 @@ async function deploy(options: DeployOptions): Promise<void> {
 export function define(command: Command): void {
   command
     .option("--name <name>", "the Worker's name, which also names its database and bucket (default: drover)")
+    .option("--location <hint>", `where new regions are created, for good: ${LOCATIONS.join(", ")}`)
     .option("--config <file>", "a wrangler.toml to use in place of the package's own")
     .option("--url <url>", "where the Worker answers, if not at the address that wrangler reports")
     .option("--dry-run", "show each step, and contact nothing")
@@ -103,7 +112,7 @@ DROVER_ROOT_SECRET chooses the root secret of a new deployment; otherwise one is
 
 Examples:
   drover deploy --dry-run
-  drover deploy --name staging`,
+  drover deploy --name staging --location weur`,
     )
     .action(deploy);
 }

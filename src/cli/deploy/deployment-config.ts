@@ -2,6 +2,7 @@ import { dirname, resolve } from "node:path";
 import { Failure } from "../failure.ts";
 import { readToml, type WranglerFile } from "../local-server/wrangler-config.ts";
 import { packageFile } from "../package-files.ts";
+import { checkLocation, type RegionPlan } from "./locations.ts";
 
 /** What a Worker's name and a bucket's name both allow, with room for a suffix. */
 const NAME = /^[a-z0-9][a-z0-9-]{1,40}[a-z0-9]$/;
@@ -14,15 +15,20 @@ export interface DatabaseConfig {
   database_id?: string;
 }
 
+export interface BucketConfig {
+  readonly binding: string;
+  readonly bucket_name: string;
+}
+
 /** A wrangler.toml as wrangler is given it. Whatever else the file says is passed on as it is. */
 export interface DeploymentConfig extends Omit<WranglerFile, "d1_databases" | "r2_buckets"> {
   readonly name: string;
   readonly d1_databases: readonly DatabaseConfig[];
-  readonly r2_buckets: readonly { readonly bucket_name: string }[];
+  readonly r2_buckets: readonly BucketConfig[];
 }
 
 /** Points the file at the built Worker, as a package has no sources, and names the databases and bucket after the Worker. */
-export function deploymentConfig(path: string, chosenName: string | undefined): DeploymentConfig {
+export function deploymentConfig(path: string, chosenName: string | undefined, location?: string): DeploymentConfig {
   const file = readToml(path);
   const stem = file.name ?? "drover";
   const name = chosenName ?? stem;
@@ -49,12 +55,32 @@ export function deploymentConfig(path: string, chosenName: string | undefined): 
     bucket_name: renamed(bucket.bucket_name ?? bucket.binding.toLowerCase()),
   }));
   const assets = file.assets && { ...file.assets, directory: inFolder(file.assets.directory) };
-  return { ...file, ...built, name, d1_databases, r2_buckets, assets };
+  // A copy of an older file lacks these, and wrangler would turn the log off.
+  const { observability, limits } = readToml(packageFile("wrangler.toml"));
+  const config = { observability, limits, ...file, ...built, name, d1_databases, r2_buckets, assets };
+  return withLocation(config, location);
 }
 
-export function regionsOf({ vars }: DeploymentConfig): string[] {
+/** It becomes a variable of the Worker, which later deploys keep. */
+function withLocation(config: DeploymentConfig, location: string | undefined): DeploymentConfig {
+  checkLocation(location, "--location");
+  const regions = regionsOf(config);
+  for (const region of regions) {
+    checkLocation(region.location, `The location of region ${region.name}`);
+    if (!config.r2_buckets.some(({ binding }) => binding === region.bucket)) {
+      throw new Failure(`Region ${region.name} needs [[r2_buckets]] with the binding ${region.bucket}.`);
+    }
+  }
+  if (location === undefined || regions.every((region) => region.location === location)) return config;
+  if (regions.every((region) => region.location !== undefined)) {
+    throw new Failure("--location is for regions that have no location in the configuration, and all have one.");
+  }
+  return { ...config, vars: { ...config.vars, LOCATION: location } };
+}
+
+export function regionsOf({ vars }: DeploymentConfig): RegionPlan[] {
   const regions = vars?.REGIONS;
   if (!Array.isArray(regions) || regions.length === 0)
     throw new Failure("The configuration lists no REGIONS in [vars].");
-  return regions.map((region) => (region as { name: string }).name);
+  return regions.map((region) => ({ bucket: "DISKS", location: vars?.LOCATION, ...(region as object) }) as RegionPlan);
 }

@@ -2,8 +2,9 @@ import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { newSecret } from "../../model/acl/secrets.ts";
 import { Failure } from "../failure.ts";
 import { print } from "../terminal/print.ts";
-import { type DatabaseConfig, type DeploymentConfig, regionsOf } from "./deployment-config.ts";
+import { type BucketConfig, type DatabaseConfig, type DeploymentConfig, regionsOf } from "./deployment-config.ts";
 import { type FirstAccess, firstAccess, type RootSecret } from "./first-access.ts";
+import { acceptNearHere, type RegionPlan } from "./locations.ts";
 import { type Wrangler, WranglerFailure } from "./wrangler.ts";
 
 /** One run's settings, and what its steps have found out so far. */
@@ -13,6 +14,8 @@ export interface Deployment {
   /** Holds a new root secret until it has been shown, so that a run which fails loses nothing. */
   readonly unshownSecretPath: string;
   readonly access: FirstAccess[];
+  /** By database binding: the regions that have no location, until the user has been told so. */
+  readonly unplaced: Map<string, RegionPlan>;
   /** Null if the Worker has one that this run does not know. */
   rootSecret: RootSecret | null;
   address: string | null;
@@ -32,30 +35,49 @@ function shown(args: readonly string[], note?: string): string {
   return `wrangler ${args.join(" ")}${note ? `   (${note})` : ""}`;
 }
 
-function databaseStep(database: DatabaseConfig): Step {
+function locationArgs(region: RegionPlan | undefined): string[] {
+  return region?.location ? ["--location", region.location] : [];
+}
+
+function whereabouts(region: RegionPlan | undefined): string {
+  return region?.location ? `in ${region.location}` : "near this machine, as it has no location";
+}
+
+async function beforeCreating({ unplaced }: Deployment, databaseBinding: string): Promise<void> {
+  const region = unplaced.get(databaseBinding);
+  unplaced.delete(databaseBinding);
+  if (region) await acceptNearHere(region);
+}
+
+function databaseStep(database: DatabaseConfig, region: RegionPlan | undefined): Step {
   const list = ["d1", "list", "--json"];
-  const create = ["d1", "create", database.database_name];
+  const create = ["d1", "create", database.database_name, ...locationArgs(region)];
   return {
-    title: `Find or create the D1 database ${database.database_name}`,
+    title: `Find the D1 database ${database.database_name}, or create it ${whereabouts(region)}`,
     actions: [shown(list), shown(create, "unless it is listed")],
-    async run({ wrangler, config }): Promise<void> {
+    async run(deployment): Promise<void> {
+      const { wrangler, config } = deployment;
       const find = async (): Promise<string | undefined> => {
         const listed = await wrangler.list<{ name: string; uuid: string }>(list);
         return listed.find(({ name }) => name === database.database_name)?.uuid;
       };
-      database.database_id = (await find()) ?? (await wrangler.run(create).then(find));
+      database.database_id = await find();
+      if (database.database_id) print("  It exists, and stays where it is.");
+      else await beforeCreating(deployment, database.binding);
+      database.database_id ??= await wrangler.run(create).then(find);
       if (!database.database_id) throw new Failure(`Cloudflare does not list ${database.database_name} yet.`);
       wrangler.configure(config);
     },
   };
 }
 
-function bucketStep(name: string): Step {
+/** Regions that share a bucket have it where the first of them is. */
+function bucketStep({ bucket_name: name }: BucketConfig, region: RegionPlan | undefined): Step {
   // `bucket list` gives only its first page, and `bucket info` needs leave to read analytics.
   const probe = ["r2", "bucket", "lifecycle", "list", name];
-  const create = ["r2", "bucket", "create", name];
+  const create = ["r2", "bucket", "create", name, ...locationArgs(region)];
   return {
-    title: `Find or create the R2 bucket ${name}`,
+    title: `Find the R2 bucket ${name}, or create it ${whereabouts(region)}`,
     actions: [shown(probe), shown(create, "unless it was found")],
     async run({ wrangler }): Promise<void> {
       await wrangler.run(probe).catch(() => wrangler.run(create));
@@ -97,6 +119,8 @@ const secretStep: Step = {
       deployment.rootSecret = { value: readFileSync(unshownSecretPath, "utf8"), isNew: true };
     }
     if (await hasSecret(deployment)) return print("  It has one, which is kept.");
+    // The Worker is new, and so are its objects, even if their databases were made by hand.
+    for (const binding of deployment.unplaced.keys()) await beforeCreating(deployment, binding);
     if (deployment.rootSecret === null) {
       deployment.rootSecret = { value: newSecret("drover-root-"), isNew: true };
       writeFileSync(unshownSecretPath, deployment.rootSecret.value, { mode: 0o600, flush: true });
@@ -108,12 +132,21 @@ const secretStep: Step = {
 /** With `--keep-vars`, wrangler asks outright for the Worker's secrets to be kept. */
 const DEPLOY = ["deploy", "--keep-vars"];
 
+/** Cloudflare's code for `[limits]` on the Free plan. */
+const LIMITS_NEED_PAID_PLAN = /\b100328\b/;
+
 const workerStep: Step = {
   title: "Deploy the Worker",
   actions: [shown(DEPLOY)],
   async run(deployment): Promise<void> {
-    await deployment.wrangler.run(DEPLOY);
-    const targets = deployment.wrangler.deployedTargets();
+    const { wrangler, config } = deployment;
+    await wrangler.run(DEPLOY).catch((error: Error) => {
+      if (!LIMITS_NEED_PAID_PLAN.test(error.message)) throw error;
+      print("  The Free plan's limits cannot be raised, so long lists and event streams will break off.");
+      wrangler.configure({ ...config, limits: undefined });
+      return wrangler.run(DEPLOY);
+    });
+    const targets = wrangler.deployedTargets();
     const domain = targets.map((target) => /^(\S+) \(custom domain/.exec(target)?.[1]).find(Boolean);
     deployment.address ??= domain ? `https://${domain}` : (targets.find((url) => url.startsWith("https://")) ?? null);
   },
@@ -134,12 +167,17 @@ function accessStep(region: string): Step {
 }
 
 export function stepsFor(config: DeploymentConfig): Step[] {
+  const regions = regionsOf(config);
+  const firstWith = (resource: "database" | "bucket", binding: string): RegionPlan | undefined =>
+    regions.find((region) => region[resource] === binding);
   return [
-    ...config.d1_databases.filter((database) => !database.database_id).map(databaseStep),
-    ...config.r2_buckets.map((bucket) => bucketStep(bucket.bucket_name)),
+    ...config.d1_databases
+      .filter((database) => !database.database_id)
+      .map((database) => databaseStep(database, firstWith("database", database.binding))),
+    ...config.r2_buckets.map((bucket) => bucketStep(bucket, firstWith("bucket", bucket.binding))),
     ...config.d1_databases.map(migrationStep),
     secretStep,
     workerStep,
-    ...regionsOf(config).map(accessStep),
+    ...regions.map(({ name }) => accessStep(name)),
   ];
 }

@@ -22,6 +22,8 @@ export interface WranglerFile {
   }[];
   r2_buckets?: { binding: string; bucket_name?: string }[];
   assets?: { directory: string };
+  observability?: Json;
+  limits?: Json;
 }
 
 export interface Database {

@@ -2,6 +2,7 @@ import { SINGLETON } from "../../model/records.ts";
 import { Refusal } from "../../model/refusal.ts";
 import type { Commit } from "../../store/contract.ts";
 import { RegionCore } from "../core/core.ts";
+import { fullRefusal } from "../overload.ts";
 import { State } from "../state/state.ts";
 import { ChangeFeed } from "./change-feed.ts";
 import type { Environment } from "./environment.ts";
@@ -10,11 +11,10 @@ import { Lookups } from "./lookups.ts";
 import { Polls } from "./polls.ts";
 import { COPIES_OF_A_COMMIT } from "./request-costs.ts";
 import { ShelfReader } from "./shelf-reader.ts";
+import type { StorageHealth } from "./storage-health.ts";
 import { Timeouts } from "./timeouts.ts";
 import { Watches } from "./watches.ts";
 
-/** The pauses before a commit of unknown fate is sent again. After the last, a reload finds out what became of it. */
-const RETRY_DELAYS_MS = [10, 50, 200, 500, 1000, 2000, 4000];
 /** An object with no request in flight is evicted after 10 s, and a reload would renew every node's grace. */
 const KEEP_ALIVE_MS = 5000;
 /** Requests have stopped coming when none has come for this long. */
@@ -48,6 +48,7 @@ export class CommitLoop {
   ended: Refusal | null = null;
   readonly #environment: Environment;
   readonly #counts: CommitCounts;
+  readonly #health: StorageHealth;
   #committedIndex: number;
   #waiters: Waiter[] = [];
   #isRunning = false;
@@ -56,14 +57,15 @@ export class CommitLoop {
   #requests = 0;
 
   /** The fence comes first, so that no earlier writer can change what is being loaded. */
-  static async begin(environment: Environment, counts: CommitCounts): Promise<CommitLoop> {
+  static async begin(environment: Environment, counts: CommitCounts, health: StorageHealth): Promise<CommitLoop> {
     const state = new State(await environment.store.takeFence(environment.newId()));
     state.memory.budgetBytes = environment.memoryBudgetBytes;
     await environment.store.load((kind, record) => state.load(kind, record));
-    return new CommitLoop(state, environment, counts);
+    return new CommitLoop(state, environment, counts, health);
   }
 
-  private constructor(state: State, environment: Environment, counts: CommitCounts) {
+  private constructor(state: State, environment: Environment, counts: CommitCounts, health: StorageHealth) {
+    this.#health = health;
     this.#environment = environment;
     this.#counts = counts;
     this.#committedIndex = state.index;
@@ -188,18 +190,16 @@ export class CommitLoop {
   }
 
   async #commit(commit: Commit): Promise<void> {
-    const { store } = this.#environment;
     this.polls.notice(commit.changes);
     this.#awaitsStorage = true;
-    let outcome = await store.commit(commit);
-    for (const delayMs of RETRY_DELAYS_MS) {
-      if (outcome.status !== "unknown") break;
-      this.#counts.commitRetries++;
-      await this.#environment.sleep(delayMs);
-      outcome = await store.commit(commit);
-    }
+    const outcome = await this.#health.commit(
+      commit,
+      () => !this.ended,
+      () => this.#counts.commitRetries++,
+    );
     this.#awaitsStorage = false;
     if (this.ended) return;
+    if (outcome.status === "refused" && outcome.trouble === "full") this.end(fullRefusal());
     if (outcome.status !== "landed") throw new Error(`commit ${commit.index} is ${outcome.status}: ${outcome.cause}`);
 
     this.#committedIndex = commit.index;

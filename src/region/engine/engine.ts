@@ -10,16 +10,18 @@ import {
 import type { HeartbeatReply, PollReply, Renewal } from "../../model/replies/agent.ts";
 import { watchKey } from "../../model/watch-keys.ts";
 import type { ShelvedRecords } from "../../store/contract.ts";
+import { troubleOf } from "../../store/trouble.ts";
 import type { CommandInput, CommandName, CommandResult } from "../commands.ts";
 import type { TaskLookup } from "../core/lookups.ts";
 import { queryFor, type Subjects, subjectsOf } from "../core/shelf-reads.ts";
-import { NEW_WORK, overloadRefusal } from "../overload.ts";
+import { fullRefusal, NEW_WORK, overloadRefusal } from "../overload.ts";
 import type { ChangeSet, EngineCounters, Outcome, RegionPort, SealedAnswer } from "../port.ts";
 import type { Answer, QuestionInput, QuestionName } from "../questions.ts";
 import { type CommitCounts, CommitLoop } from "./commit-loop.ts";
 import type { Environment } from "./environment.ts";
 import type { PollAnswer } from "./polls.ts";
 import { OPEN_CALL_BYTES, waitBytes } from "./request-costs.ts";
+import { StorageHealth } from "./storage-health.ts";
 
 const EVERYTHING = KINDS.map(watchKey.all);
 
@@ -41,6 +43,7 @@ function onceCovered(loop: CommitLoop, answer: (outcome: Outcome<PollReply>) => 
 export class RegionEngine implements RegionPort {
   readonly #environment: Environment;
   readonly #counts: CommitCounts = { commits: 0, commitRetries: 0, recordsWritten: 0, rowsWritten: 0 };
+  readonly #health: StorageHealth;
   #loop: CommitLoop | undefined;
   #beginning: Promise<CommitLoop> | undefined;
   #loads = 0;
@@ -50,6 +53,7 @@ export class RegionEngine implements RegionPort {
 
   constructor(environment: Environment) {
     this.#environment = environment;
+    this.#health = new StorageHealth(environment);
   }
 
   /** The loop in force, for those who check memory against storage. */
@@ -59,7 +63,8 @@ export class RegionEngine implements RegionPort {
 
   execute<Name extends CommandName>(name: Name, input: CommandInput<Name>): Promise<Outcome<CommandResult<Name>>> {
     const step: Step<CommandResult<Name>> = ({ core }, nowMs, found) => core.execute(name, input, nowMs, found);
-    if (name === "collectGarbage") return this.#step(step).finally(() => this.loop?.sweep.done);
+    if (name === "collectGarbage") return this.#collect(step);
+    if (NEW_WORK.has(name) && this.#health.isFull) return Promise.resolve(refused(fullRefusal()));
     if (name === "deleteNamespace") return this.#step(step).finally(() => this.#shelvesCollected());
     const subjects = subjectsOf(name, input);
     return NEW_WORK.has(name) ? this.#sheddableStep(step, subjects) : this.#step(step, subjects);
@@ -152,10 +157,11 @@ export class RegionEngine implements RegionPort {
     loop.noteActivity();
   }
 
-  waitForChange(keys: readonly string[], index: number, timeoutMs: number): Promise<Outcome<null>> {
+  waitForChange(keys: readonly string[], index: number, timeoutMs: number): Promise<Outcome<boolean>> {
     return this.#within(async (loop) => {
-      await this.#block(loop, keys, timeoutMs, () => keys.some((key) => loop.watches.mayHaveChanged(key, index)));
-      return { ok: true, value: null, index: loop.committedIndex };
+      const mayHaveChanged = (): boolean => keys.some((key) => loop.watches.mayHaveChanged(key, index));
+      await this.#block(loop, keys, timeoutMs, mayHaveChanged);
+      return { ok: true, value: mayHaveChanged(), index: loop.committedIndex };
     });
   }
 
@@ -182,7 +188,7 @@ export class RegionEngine implements RegionPort {
   /** Drops memory, lets `rewrite` change storage while nothing else runs, and loads whatever is then stored. */
   async reloadAfter(rewrite: () => Promise<void>): Promise<Outcome<null>> {
     while (this.#beginning) await this.#beginning.catch(() => {});
-    this.loop?.end(new Refusal(503, "the region is being restored; a write may or may not have landed"));
+    this.loop?.end(new Refusal(503, "the region is loading its state again; a write may or may not have landed"));
     const rewritten = rewrite();
     // A failure is for this caller alone. Those who wait at the gate get the region as it was.
     const loaded = this.#begin(rewritten.catch(() => {}));
@@ -195,18 +201,31 @@ export class RegionEngine implements RegionPort {
     }
   }
 
+  /** A full database may refuse the commit that starts a collection, and even the fence. Deleting history needs neither. */
+  async #collect<T>(step: Step<T>): Promise<Outcome<T>> {
+    if (this.#health.isFull) {
+      const reloaded = await this.reloadAfter(async () => {
+        for await (const _batch of this.#environment.store.deleteHistory(this.#environment.now()));
+        this.#health.noteRoomMade();
+      });
+      if (!reloaded.ok) return reloaded;
+    }
+    return this.#step(step).finally(() => this.loop?.sweep.done);
+  }
+
   async #shelvesCollected(): Promise<void> {
     await this.loop?.shelves.collected();
     await this.loop?.covered().catch(() => {});
   }
 
   #isOverloaded(): boolean {
-    return (this.loop?.lagMs ?? 0) > OVERLOAD_LAG_MS;
+    return this.#health.isOverloaded || (this.loop?.lagMs ?? 0) > OVERLOAD_LAG_MS;
   }
 
   async #sheddableStep<T>(step: Step<T>, subjects: Subjects): Promise<Outcome<T>> {
     if (this.#isOverloaded()) {
-      return { ...refused(overloadRefusal(`its commits are over ${OVERLOAD_LAG_MS} ms behind`)), overloaded: true };
+      const behind = this.#health.isOverloaded ? "database has fallen" : `commits are over ${OVERLOAD_LAG_MS} ms`;
+      return { ...refused(overloadRefusal(`its ${behind} behind`)), overloaded: true };
     }
     if (this.#sheddableSteps >= MAX_WAITING_REQUESTS) {
       return refused(overloadRefusal(`its limit of ${MAX_WAITING_REQUESTS} waiting requests is reached`));
@@ -265,8 +284,8 @@ export class RegionEngine implements RegionPort {
       const outcome = await use(this.loop ?? (await this.#begin()));
       return this.#isOverloaded() ? { ...outcome, overloaded: true } : outcome;
     } catch (error) {
-      if (error instanceof Refusal) return refused(error);
-      throw error;
+      if (!(error instanceof Refusal)) throw error;
+      return this.#isOverloaded() ? { ...refused(error), overloaded: true } : refused(error);
     }
   }
 
@@ -282,14 +301,20 @@ export class RegionEngine implements RegionPort {
   async #load(after?: Promise<void>): Promise<CommitLoop> {
     try {
       if (after) await after;
-      const loop = await CommitLoop.begin(this.#environment, this.#counts);
+      await this.#health.pauseBeforeLoad();
+      const loop = await CommitLoop.begin(this.#environment, this.#counts, this.#health);
+      this.#health.noteAnswered();
       this.#loop = loop;
       this.#loads++;
       loop.noteActivity();
       return loop;
     } catch (error) {
       this.#environment.fault(error);
-      throw new Refusal(503, `the region cannot load its state: ${error instanceof Error ? error.message : error}`);
+      const trouble = troubleOf(error);
+      this.#health.noteSetback(trouble);
+      if (trouble === "full") throw fullRefusal();
+      const cause = error instanceof Error ? (error.cause ?? error) : error;
+      throw new Refusal(503, `the region cannot load its state: ${cause instanceof Error ? cause.message : cause}`);
     }
   }
 }

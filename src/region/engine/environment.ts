@@ -8,6 +8,8 @@ export interface Environment {
   readonly memoryBudgetBytes: number;
   now(): number;
   newId(): string;
+  /** From 0 up to 1. It only spreads retries out. */
+  random(): number;
   /** Even a short pause lets waiting requests in. */
   sleep(ms: number): Promise<void>;
   /**

@@ -204,6 +204,8 @@ export class ControlPlane {
       memoryBudgetBytes: memoryBudgetBytes(),
       now: () => clock.nowMs,
       newId: () => this.#questioner.newId(),
+      // Every round trip takes a random time already.
+      random: () => 0.5,
       sleep: (ms) =>
         clock
           .sleep(ms)
