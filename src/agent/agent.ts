@@ -307,6 +307,9 @@ export class Agent implements AllocOwner, SessionListener, VolumeOwner {
   #present(found: NodeFingerprint): void {
     const fingerprint = { ...found, devices: this.devices.groups() };
     if (isDeepStrictEqual(fingerprint, this.fingerprint)) return;
+    for (const [name, obstacle] of Object.entries(fingerprint.undetectedDrivers ?? {})) {
+      if (obstacle !== this.fingerprint.undetectedDrivers?.[name]) log(`driver ${name} is undetected: ${obstacle}`);
+    }
     this.fingerprint = fingerprint;
     this.#session.refresh();
   }

@@ -4,6 +4,53 @@ import type { Transport } from "./control/link.ts";
 import type { DeviceSettings } from "./devices/settings.ts";
 import type { ContainerSettings } from "./drivers/container/settings.ts";
 
+export interface IdRange {
+  readonly first: number;
+  readonly last: number;
+}
+
+/** Whom a driver's tasks may not run as. */
+export interface UserRules {
+  readonly deniedNames: readonly string[];
+  readonly deniedUids: readonly IdRange[];
+  readonly deniedGids: readonly IdRange[];
+}
+
+interface ProcessSettings {
+  /** The cgroup in which tasks get theirs, relative to the root. */
+  readonly cgroupParent: string;
+  readonly users: UserRules;
+}
+
+export interface RawExecSettings extends ProcessSettings {
+  /** Patterns for those of the agent's variables that tasks would otherwise get. */
+  readonly deniedVariables: readonly string[];
+}
+
+export type NamespaceMode = "private" | "host";
+
+/** For the groups that have a network of their own, and no container. */
+export interface BridgeSettings {
+  readonly name: string;
+  readonly subnet: string;
+  readonly pluginFolders: readonly string[];
+}
+
+/** For `exec` and `java`. */
+export interface SandboxSettings extends ProcessSettings {
+  readonly defaultPidMode: NamespaceMode;
+  readonly defaultIpcMode: NamespaceMode;
+  /** Whether a job may ask for `host` where the default is `private`. */
+  readonly allowsHostModes: boolean;
+  /** In capitals and without `CAP_`, or `ALL`. */
+  readonly allowedCapabilities: readonly string[];
+  /** Where each of these paths of the machine is shown. */
+  readonly shownPaths: Readonly<Record<string, string>>;
+  /** The agent's own files, which are covered wherever they would be seen. */
+  readonly hiddenPaths: readonly string[];
+  readonly bridge: BridgeSettings;
+}
+
 /** Which drivers are on, where none is named. */
 export interface DriverRules {
   /** Empty allows all. */
@@ -42,6 +89,9 @@ export interface AgentConfig {
   readonly hostVolumes: NodeFingerprint["hostVolumes"];
   readonly docker: ContainerSettings;
   readonly podman: ContainerSettings;
+  readonly rawExec: RawExecSettings;
+  readonly exec: SandboxSettings;
+  readonly java: SandboxSettings;
   /** These two are absolute paths, for dynamic host volumes. */
   readonly hostVolumesDir: string;
   readonly hostVolumePluginDir: string;

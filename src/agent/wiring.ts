@@ -2,6 +2,7 @@ import { identityHooks } from "./identity/identity-hooks.ts";
 import { dispatchPayloadHooks } from "./runner/dispatch-payload.ts";
 import type { NodeHandle } from "./runner/handles.ts";
 import type { AllocHookFactory, TaskHookFactory } from "./runner/hooks.ts";
+import { reservedCores } from "./runner/reserved-cores.ts";
 import { groupServices, taskServices } from "./services/hooks.ts";
 import { volumeHooks } from "./volumes/hook.ts";
 
@@ -16,7 +17,7 @@ export const TASK_HOOKS: readonly TaskHookFactory[] = [
   taskServices,
 ];
 
-export const ALLOC_HOOKS: readonly AllocHookFactory[] = [groupServices];
+export const ALLOC_HOOKS: readonly AllocHookFactory[] = [reservedCores, groupServices];
 
 /** Each is called once for every relay id that a poll delivers. */
 export const RELAY_HANDLERS: readonly ((node: NodeHandle, relayId: string) => Promise<void>)[] = [

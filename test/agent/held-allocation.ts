@@ -1,12 +1,12 @@
 import { randomUUID } from "node:crypto";
 import { NodeDevices } from "../../src/agent/devices/node-devices.ts";
 import type { Driver, TaskProcess } from "../../src/agent/drivers/driver.ts";
-import { rawExec } from "../../src/agent/drivers/raw-exec/driver.ts";
 import { type AllocOwner, AllocRunner } from "../../src/agent/runner/alloc-runner.ts";
 import type { Phase } from "../../src/agent/runner/phase.ts";
 import { admitJob } from "../../src/model/job/admit.ts";
 import type { Assignment } from "../../src/model/replies/agent.ts";
 import { until } from "../support/until.ts";
+import { rawExec } from "./raw-exec.ts";
 import { shellTask } from "./sketches.ts";
 
 export type HeldPhase = Exclude<Phase["name"], "halted">;

@@ -5,7 +5,6 @@ import { afterEach, beforeEach, describe, expect, test } from "vitest";
 import type { Engine } from "../../src/agent/drivers/container/engine.ts";
 import { copyLogs } from "../../src/agent/drivers/container/log-copy.ts";
 import type { TaskSpec } from "../../src/agent/drivers/driver.ts";
-import { rawExec } from "../../src/agent/drivers/raw-exec/driver.ts";
 import { allocDir, buildAllocDir, taskDir } from "../../src/agent/files/alloc-dir.ts";
 import { BYTES_PER_MB, createLogWriter, logFileName, logIndexes } from "../../src/agent/files/log-files.ts";
 import { streamLog } from "../../src/agent/relay/read-logs.ts";
@@ -13,6 +12,7 @@ import type { StreamOptions } from "../../src/model/protocol/relay.ts";
 import { jobSpec } from "../region/world.ts";
 import { temporaryFolder } from "../support/programs.ts";
 import { until } from "../support/until.ts";
+import { rawExec } from "./raw-exec.ts";
 
 const never = new AbortController().signal;
 let folder: string;
@@ -24,7 +24,15 @@ beforeEach(() => {
   const dir = taskDir(allocDir(folder, "id"), "main");
   buildAllocDir(dir.alloc, [dir]);
   const env = { PATH: process.env.PATH };
-  spec = { alloc: { group }, task: group.Tasks[0], dir, env, mounts: [], cores: [] } as unknown as TaskSpec;
+  const limits = { memoryLimitMb: 64, cores: [] };
+  spec = {
+    alloc: { group, assignment: { id: "id" } },
+    task: group.Tasks[0],
+    dir,
+    env,
+    mounts: [],
+    ...limits,
+  } as unknown as TaskSpec;
 });
 afterEach(() => rmSync(folder, { recursive: true }));
 

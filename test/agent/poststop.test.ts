@@ -1,13 +1,13 @@
 import { randomUUID } from "node:crypto";
 import { rmSync } from "node:fs";
 import { afterAll, expect, test } from "vitest";
-import { rawExec } from "../../src/agent/drivers/raw-exec/driver.ts";
 import { type AllocOwner, AllocRunner } from "../../src/agent/runner/alloc-runner.ts";
 import { admitJob } from "../../src/model/job/admit.ts";
 import type { Assignment } from "../../src/model/replies/agent.ts";
 import { killAll } from "../support/processes.ts";
 import { temporaryFolder } from "../support/programs.ts";
 import { until } from "../support/until.ts";
+import { rawExec } from "./raw-exec.ts";
 import { MS, shellTask } from "./sketches.ts";
 
 const dataDir = temporaryFolder();

@@ -61,6 +61,7 @@ describe.concurrent("services", () => {
     await cluster.submit({
       id: "web",
       group: { Networks, Services },
+      memory: 128,
       script: `exec ${process.execPath} -e '${listen}'`,
     });
     const { Address, Port, Tags, Meta } = await becomes("web", true);

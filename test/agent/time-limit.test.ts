@@ -2,14 +2,14 @@ import { randomUUID } from "node:crypto";
 import { existsSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, describe, expect, test } from "vitest";
-import { rawExec } from "../../src/agent/drivers/raw-exec/driver.ts";
-import { recordedExitCode } from "../../src/agent/drivers/raw-exec/process.ts";
+import { recordedExitCode } from "../../src/agent/drivers/process/supervised-process.ts";
 import { readState, writeState } from "../../src/agent/files/state-file.ts";
 import { AllocRunner } from "../../src/agent/runner/alloc-runner.ts";
 import { admitJob } from "../../src/model/job/admit.ts";
 import { killAll } from "../support/processes.ts";
 import { temporaryFolder } from "../support/programs.ts";
 import { until } from "../support/until.ts";
+import { rawExec } from "./raw-exec.ts";
 import { MS, shellTask } from "./sketches.ts";
 
 const HOUR_MS = 3_600_000;
@@ -80,10 +80,7 @@ class Limited {
   }
 
   untilExited() {
-    return until(
-      "main has exited",
-      () => recordedExitCode(join(this.alloc.tasks.get("main").dir.state, "run")) !== null,
-    );
+    return until("main has exited", () => recordedExitCode(join(this.alloc.tasks.get("main").dir.state, "run")) !== null);
   }
 
   async end() {

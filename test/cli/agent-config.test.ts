@@ -1,6 +1,7 @@
 import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { afterAll, expect, test } from "vitest";
+import { allowedAccount } from "../../src/agent/drivers/process/accounts.ts";
 import { loadDrivers } from "../../src/agent/drivers/registry.ts";
 import { openDataDir } from "../../src/agent/files/data-dir.ts";
 import { configOf } from "../../src/cli/agent-config/config-of.ts";
@@ -120,6 +121,10 @@ test.each([
   ['client { template { function_denylist = ["plugin", "env"] } }', "cannot take env from templates"],
   ['client { options { env.denylist = "VAULT_TOKEN,TZ" } }', "Tasks are given TZ."],
   ['tls { rpc = true }\nclient { servers = ["http://drover.example.com"] }', "is not encrypted"],
+  ['plugin "exec" { config { allow_caps = ["fly"] } }', '"fly" is not a Linux capability'],
+  ['plugin "raw_exec" { config { denied_host_uids = "9-1" } }', 'ids such as "0,10-15"'],
+  ['client { chroot_env { "/srv" = "/secrets" } }', "which the sandbox needs"],
+  ['client { cgroup_parent = "../up" }', "a cgroup such as"],
   ['name = "a"', "Give the control plane's URL"],
 ])("%s is refused", async (text, message) => {
   await expect(config(text)).rejects.toThrow(message);
@@ -133,6 +138,38 @@ test.each([
 ])("options { %s } and --driver %j enable %j", async (options, driver, enabled) => {
   const drivers = await loadDrivers(await config(`client { options { ${options} } }`, { server: "http://a", driver }));
   expect([...drivers.keys()]).toEqual(enabled);
+});
+
+test("the process drivers take Nomad's settings", async () => {
+  const text = `client {
+      chroot_env { "/opt/tools" = "/tools" }
+      options { "user.denylist" = "root,admin", "user.checked_drivers" = "exec,raw_exec" }
+    }
+    plugin "exec" { config { default_ipc_mode = "host", allow_caps = ["cap_net_raw"], denied_host_gids = "2,10-15" } }
+    plugin "raw_exec" { config { denied_envvars = ["P*H"] } }`;
+  const settings = await config(text, { server: "http://a", driver: ["raw_exec"] });
+  expect(settings.exec).toMatchObject({
+    defaultPidMode: "private",
+    defaultIpcMode: "host",
+    allowedCapabilities: ["NET_RAW"],
+    shownPaths: { "/opt/tools": "/tools" },
+    users: {
+      deniedNames: ["root", "admin"],
+      deniedGids: [
+        { first: 2, last: 2 },
+        { first: 10, last: 15 },
+      ],
+    },
+  });
+  expect(settings.java.users).toEqual({ deniedNames: [], deniedUids: [], deniedGids: [] });
+  const inherited = (await loadDrivers(settings)).get("raw_exec").inheritedEnv({ User: "" });
+  expect([inherited.PATH, inherited.HOME]).toEqual([undefined, expect.any(String)]);
+
+  const deniedUids = [{ first: 0, last: 0 }];
+  await expect(allowedAccount("root", { ...settings.java.users, deniedUids })).rejects.toThrow("denied_host_uids");
+  await expect(allowedAccount("root", { ...settings.java.users, deniedGids: deniedUids })).rejects.toThrow(
+    "denied_host_gids",
+  );
 });
 
 test("Nomad's own data directory is left alone", () => {

@@ -46,7 +46,7 @@ test("a task is signalled and restarted in place", async () => {
 
 test("an allocation's statistics count its task's children", async () => {
   const busy = "const kept = Buffer.alloc(100 * 2 ** 20, 1); for (;;) kept[0]++";
-  const { route } = await start("busy", `'${process.execPath}' -e '${busy}' & wait`);
+  const { route } = await start("busy", `'${process.execPath}' -e '${busy}' & wait`, { memory: 400 });
   const stats = await until("the child shows", async () => {
     const sample = await cluster.api(`${route}/stats`);
     const { MemoryStats, CpuStats } = sample.ResourceUsage;
@@ -55,8 +55,9 @@ test("an allocation's statistics count its task's children", async () => {
   await cluster.api("/v1/job/busy", undefined, "DELETE");
   const { MemoryStats, CpuStats } = stats.ResourceUsage;
   expect(MemoryStats.RSS).toBeLessThan(300 * MB);
-  expect(MemoryStats.Measured).toEqual(["RSS", "Swap"]);
-  expect(CpuStats.Measured).toEqual(["System Mode", "User Mode", "Percent"]);
+  // A cgroup, where the agent may make one, gives more.
+  expect(MemoryStats.Measured).toEqual(expect.arrayContaining(["RSS", "Swap"]));
+  expect(CpuStats.Measured).toEqual(expect.arrayContaining(["System Mode", "User Mode", "Percent"]));
   const cores = Number((await cluster.node("a")).Attributes["cpu.numcores"]);
   expect(CpuStats.TotalTicks).toBeCloseTo((CpuStats.Percent / 100) * (4000 / cores));
   expect(stats.Tasks.main.ResourceUsage).toEqual(stats.ResourceUsage);

@@ -19,7 +19,7 @@ beforeAll(async () => {
 afterAll(() => cluster?.stop());
 
 async function start(id: string, task = {}) {
-  await cluster.submit({ id, task });
+  await cluster.submit({ id, task, memory: 128 });
   await until(`${id} runs`, async () => (await cluster.allocations(id))[0].ClientStatus === "running");
   return (await cluster.allocations(id))[0].ID;
 }

@@ -5,7 +5,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { StrictSettings } from "../strict/cloudflare.ts";
 import { StrictMode, settingsFromEnvironment, strictPackage } from "../strict/strict-mode.ts";
 import { buildJob, type JobSketch } from "./job-builder.ts";
-import { killAll, listProcesses, type ProcessInfo, processTrees } from "./processes.ts";
+import { killAll, listProcesses, type ProcessInfo, processTrees, removeAbandonedCgroups } from "./processes.ts";
 import { DROVER, Program, type RunOptions, temporaryFolder } from "./programs.ts";
 import { until } from "./until.ts";
 
@@ -262,6 +262,7 @@ export class Cluster {
     await Promise.all(this.#commands.map((command) => command.kill()));
     await Promise.all([...this.#programs.keys()].map((name) => this.kill(name)));
     await killAll(this.dir, this.#orphans);
+    removeAbandonedCgroups();
     rmSync(this.dir, { recursive: true, force: true, maxRetries: 3 });
   }
 }

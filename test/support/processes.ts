@@ -1,5 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { cgroupSupport } from "../../src/agent/cgroups/cgroups.ts";
 import { until } from "./until.ts";
 
 export interface ProcessInfo {
@@ -94,4 +95,9 @@ export async function killAll(dir: string, known: ProcessInfo[] = []) {
     return left.length === 0;
   });
   unmountBelow(dir);
+}
+
+/** An agent that is killed together with its tasks leaves their cgroups for the next agent to remove. */
+export function removeAbandonedCgroups() {
+  cgroupSupport("drover.slice").cgroups?.removeAbandoned();
 }

@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import { userOf } from "../../model/job/drivers/capabilities.ts";
 import type { Artifact } from "../../model/job/job.ts";
 import { Refusal } from "../../model/refusal.ts";
 import { interpolateDeep } from "../environment/interpolate.ts";
@@ -54,7 +55,7 @@ async function fetchOne(
       root: task.alloc.dir.root,
       destination: task.hostPath(written.RelativeDest),
       scratch: join(task.dir.state, "artifact"),
-      owner: written.Chown ? await ownerOf(task.task.User) : null,
+      owner: written.Chown ? await ownerOf(userOf(task.task)) : null,
       secrets: [...task.alloc.tasks.values()].map(({ dir }) => dir.secrets),
       onlySecrets,
     };

@@ -18,6 +18,11 @@ export interface DriverFingerprint {
   readonly attributes: Readonly<Record<string, string>>;
 }
 
+/** A driver that is switched on, and cannot work on this machine. */
+export interface Undetected {
+  readonly obstacle: string;
+}
+
 /** A task's folders as the task itself sees them. */
 export interface TaskPaths {
   readonly alloc: string;
@@ -50,6 +55,8 @@ export interface TaskSpec {
   readonly config: unknown;
   readonly env: Readonly<Record<string, string>>;
   readonly mounts: readonly HostMount[];
+  /** The group's own, if it has one. */
+  readonly network: AllocNetwork | null;
   /** The hard limit: `memory_max` where the region allows it, else `memory`. Null for none. */
   readonly memoryLimitMb: number | null;
   /** Reserved core ids; empty if the task asked for `cpu`. */
@@ -123,15 +130,20 @@ export interface TaskProcess {
   exec(request: ExecRequest): Promise<ExecSession>;
 }
 
+/** The name of the interface inside a `bridge` network. */
+export const GROUP_INTERFACE = "eth0";
+
 /** The network namespace that the tasks of a `bridge` group share. */
 export interface AllocNetwork {
   readonly address: string | null;
   readonly ipv6Address?: string;
+  /** A file by which a process of this machine can join it. */
+  namespacePath?(signal: AbortSignal): Promise<string>;
 }
 
 export interface Driver {
   /** Null if the driver's engine is not on this machine. Called again from time to time. */
-  fingerprint(): Promise<DriverFingerprint | null>;
+  fingerprint(): Promise<DriverFingerprint | Undetected | null>;
   paths(dir: TaskDir): TaskPaths;
   /** What a task takes from this machine. The job may refer to these, and override them. */
   inheritedEnv?(task: Task): Readonly<Record<string, string>>;

@@ -11,7 +11,18 @@ const DRIVERS: Record<DriverName, DriverEntry> = {
     onByDefault: true,
     load: async (config) => (await import("./container/podman-driver.ts")).createPodmanDriver(config),
   },
-  raw_exec: { onByDefault: false, load: async () => (await import("./raw-exec/driver.ts")).rawExec },
+  raw_exec: {
+    onByDefault: false,
+    load: async (config) => (await import("./raw-exec/driver.ts")).createRawExecDriver(config.rawExec),
+  },
+  exec: {
+    onByDefault: true,
+    load: async (config) => (await import("./sandbox/driver.ts")).createSandboxDriver("exec", config.exec),
+  },
+  java: {
+    onByDefault: true,
+    load: async (config) => (await import("./sandbox/driver.ts")).createSandboxDriver("java", config.java),
+  },
 };
 
 function isEnabled(name: DriverName, { drivers, driverRules }: AgentConfig): boolean {

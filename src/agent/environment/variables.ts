@@ -1,7 +1,8 @@
 import { isIPv6 } from "node:net";
 import { type AllocatedPort, allocationName } from "../../model/allocation.ts";
 import type { Task } from "../../model/job/job.ts";
-import type { TaskPaths } from "../drivers/driver.ts";
+import { GROUP_INTERFACE, type TaskPaths } from "../drivers/driver.ts";
+import { coreList } from "../machine/cores.ts";
 import type { AllocHandle, NodeHandle } from "../runner/handles.ts";
 import { Expansion } from "./expansion.ts";
 import { type Lookup, safeName } from "./interpolate.ts";
@@ -47,6 +48,7 @@ function addPorts(variables: Variables, alloc: AllocHandle, taskName: string | n
     const isSiblings = port.task !== undefined && port.task !== taskName;
     const label = isSiblings ? `${port.task}_${port.label}` : port.label;
     variables.set(`NOMAD_IP_${safeName(label)}`, port.hostIp);
+    variables.set(`NOMAD_${isIPv6(port.hostIp) ? "IPv6" : "IPv4"}_${safeName(label)}`, port.hostIp);
     variables.set(`NOMAD_ADDR_${safeName(label)}`, addressOf(port));
     variables.set(`NOMAD_PORT_${safeName(label)}`, `${inside}`);
     variables.set(`NOMAD_HOST_PORT_${safeName(label)}`, `${port.value}`);
@@ -56,6 +58,7 @@ function addPorts(variables: Variables, alloc: AllocHandle, taskName: string | n
     variables.set(`NOMAD_HOST_ADDR_${label}`, addressOf(port));
     variables.set(`NOMAD_ALLOC_PORT_${label}`, `${inside}`);
     if (!ownAddress) continue;
+    variables.set(`NOMAD_ALLOC_INTERFACE_${label}`, GROUP_INTERFACE);
     variables.set(`NOMAD_ALLOC_IP_${label}`, ownAddress);
     variables.set(`NOMAD_ALLOC_ADDR_${label}`, `${ownAddress}:${inside}`);
   }
@@ -109,7 +112,7 @@ export function taskVariables(alloc: AllocHandle, { task, paths, cores, inherite
   variables.set("NOMAD_SECRETS_DIR", paths.secrets);
   variables.set("NOMAD_CPU_LIMIT", `${CPU || Math.floor(capacity.cpuMhz / capacity.cores) * cores.length}`);
   variables.set("NOMAD_MEMORY_LIMIT", `${MemoryMB}`);
-  if (cores.length > 0) variables.set("NOMAD_CPU_CORES", cores.join(","));
+  if (cores.length > 0) variables.set("NOMAD_CPU_CORES", coreList(cores));
   if (alloc.assignment.memoryOversubscription && MemoryMaxMB > 0) {
     variables.set("NOMAD_MEMORY_MAX_LIMIT", `${MemoryMaxMB}`);
   }

@@ -75,7 +75,18 @@ export function openLog(dir: AllocDir, task: string, stream: LogStream, config: 
   const path = join(folder, logFileName(task, stream, index));
   openToOwner(path);
   const fd = openSync(path, flags, 0o644);
-  return { fd, index, sizeBytes: fstatSync(fd).size };
+  const stats = fstatSync(fd);
+  // A task that may make device files could otherwise have its output written to one of the node's disks.
+  if (stats.isBlockDevice() || stats.isCharacterDevice()) {
+    closeSync(fd);
+    throw new Refusal(403, `alloc/logs/${logFileName(task, stream, index)} has been replaced by a device`);
+  }
+  return { fd, index, sizeBytes: stats.size };
+}
+
+/** A descriptor stays with the real folder, whatever a task puts in its place. */
+export function openLogsFolder(dir: AllocDir): number {
+  return openSync(logsFolder(dir), constants.O_DIRECTORY | constants.O_NOFOLLOW);
 }
 
 function withReader<Result>(fd: number, use: (reader: number) => Result): Result {

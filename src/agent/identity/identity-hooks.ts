@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { capabilitiesOf } from "../../model/job/drivers/capabilities.ts";
+import { capabilitiesOf, userOf } from "../../model/job/drivers/capabilities.ts";
 import type { WorkloadIdentity } from "../../model/job/job.ts";
 import { DEFAULT_IDENTITY, type IdentityRequest, identityRoute } from "../../model/protocol/identity.ts";
 import type { IdentityReply } from "../../model/replies/agent.ts";
@@ -129,9 +129,10 @@ class Identity {
 
   /** Who a container runs as is up to its image, so only a process's file can be closed to other users. */
   async #fileSettings(): Promise<FileSettings> {
-    const { Driver, User } = this.#task.task;
-    if (!capabilitiesOf(Driver).usesNodeAccounts) return { mode: 0o644 };
-    const owner = User !== "" && process.getuid?.() === 0 ? await findAccount(this.#task.interpolate(User)) : null;
+    const { task } = this.#task;
+    if (!capabilitiesOf(task.Driver).usesNodeAccounts) return { mode: 0o644 };
+    const user = userOf(task);
+    const owner = user !== "" && process.getuid?.() === 0 ? await findAccount(this.#task.interpolate(user)) : null;
     return { mode: 0o600, uid: owner?.uid, gid: owner?.gid };
   }
 

@@ -15,3 +15,14 @@ export function allowedCores(): readonly number[] {
   allowed ??= expandRanges(/^Cpus_allowed_list:\s*(\S+)/m.exec(readFileSync("/proc/self/status", "utf8"))?.[1] ?? "0");
   return allowed;
 }
+
+/** Writes cores as the kernel does, such as `0-2,7`. */
+export function coreList(cores: readonly number[]): string {
+  const ranges: { first: number; last: number }[] = [];
+  for (const core of [...cores].sort((a, b) => a - b)) {
+    const range = ranges.at(-1);
+    if (range?.last === core - 1) range.last = core;
+    else ranges.push({ first: core, last: core });
+  }
+  return ranges.map(({ first, last }) => (first === last ? `${first}` : `${first}-${last}`)).join(",");
+}

@@ -95,10 +95,15 @@ export async function withDrivers(
   machine: NodeFingerprint,
   drivers: ReadonlyMap<string, Driver>,
 ): Promise<NodeFingerprint> {
-  const fingerprint = structuredClone(machine);
+  const undetectedDrivers: Record<string, string> = {};
+  const fingerprint = { ...structuredClone(machine), undetectedDrivers };
   for (const [name, driver] of drivers) {
     const found = await driver.fingerprint().catch((error) => log(`cannot detect the ${name} driver`, error));
     if (!found) continue;
+    if ("obstacle" in found) {
+      undetectedDrivers[name] = found.obstacle.slice(0, 1024);
+      continue;
+    }
     fingerprint.drivers[name] = { healthy: found.healthy, description: found.description.slice(0, 1024) };
     Object.assign(fingerprint.attributes, { [`driver.${name}`]: "1" }, found.attributes);
   }

@@ -10,6 +10,9 @@ export interface ProcessIdentity {
   readonly bootId: string;
 }
 
+/** The kernel reports times in USER_HZ, which is 100 on every architecture that Node.js runs on. */
+export const MS_PER_TICK = 10;
+
 const BOOT_ID = readText("/proc/sys/kernel/random/boot_id")?.trim() ?? "";
 
 /** Null if the process has exited, even if nobody has reaped it yet. */
@@ -21,8 +24,12 @@ export function identify(pid: number): ProcessIdentity | null {
   return { pid, startTicks: Number(fields[19]), bootId: BOOT_ID };
 }
 
-export function isAlive({ pid, startTicks, bootId }: ProcessIdentity): boolean {
-  return bootId === BOOT_ID && identify(pid)?.startTicks === startTicks;
+export function isOfThisBoot({ bootId }: ProcessIdentity): boolean {
+  return bootId === BOOT_ID;
+}
+
+export function isAlive(identity: ProcessIdentity): boolean {
+  return isOfThisBoot(identity) && identify(identity.pid)?.startTicks === identity.startTicks;
 }
 
 /** Signals a process or, with a negative pid, a group. One that has gone, or is out of our reach, is left alone. */
@@ -36,7 +43,7 @@ export function sendSignal(pid: number, signal: string): void {
 
 /** The processes that are no older than `ancestor` and have the given `NAME=value` in their environment. */
 export function processesMarked(mark: string, ancestor: ProcessIdentity): number[] {
-  if (ancestor.bootId !== BOOT_ID) return [];
+  if (!isOfThisBoot(ancestor)) return [];
   const pids = readdirSync("/proc").map(Number).filter(Number.isInteger);
   return pids.filter((pid) => {
     try {

@@ -16,3 +16,9 @@ export async function findAccount(user: string): Promise<Account> {
   const [name = "", , uid, gid, , home = "/"] = found.stdout.split(":");
   return { name, uid: Number(uid), gid: Number(gid), home };
 }
+
+/** The ids of all the groups that an account is in. */
+export async function groupsOf({ name }: Account): Promise<number[]> {
+  const { stdout } = await promisify(execFile)("id", ["-G", "--", name]);
+  return stdout.trim().split(" ").map(Number);
+}

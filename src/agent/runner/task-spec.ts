@@ -1,5 +1,6 @@
 import { join, resolve } from "node:path";
 import type { AllocatedDevices } from "../../model/device.ts";
+import { capabilitiesOf } from "../../model/job/drivers/capabilities.ts";
 import type { VolumeMount } from "../../model/job/job.ts";
 import { volumeName } from "../../model/job/volume-requests.ts";
 import { Refusal } from "../../model/refusal.ts";
@@ -47,6 +48,7 @@ function resolveMount(handle: TaskHandle, mount: VolumeMount): HostMount {
 
 function memoryLimitOf({ task, alloc }: TaskHandle): number | null {
   const { MemoryMB, MemoryMaxMB } = task.Resources;
+  if (MemoryMaxMB < 0 && capabilitiesOf(task.Driver).mayWaiveMemoryLimit) return null;
   if (!alloc.assignment.memoryOversubscription || MemoryMaxMB === 0) return MemoryMB;
   return MemoryMaxMB < 0 ? null : MemoryMaxMB;
 }
@@ -69,6 +71,7 @@ export function taskSpecOf(handle: TaskHandle): TaskSpec {
     get devices(): TaskDevices {
       return alloc.node.devices.resolve(devicesOf(handle));
     },
+    network: alloc.network,
     memoryLimitMb: memoryLimitOf(handle),
     cores: coresOf(handle),
     mhzPerCore: capacity.cpuMhz / capacity.cores,

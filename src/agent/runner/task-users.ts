@@ -1,7 +1,7 @@
 import { join } from "node:path";
-import { capabilitiesOf } from "../../model/job/drivers/capabilities.ts";
+import { capabilitiesOf, userOf } from "../../model/job/drivers/capabilities.ts";
 import type { Template } from "../../model/job/job.ts";
-import { usersOfRun } from "../drivers/raw-exec/run-users.ts";
+import { usersOfRun } from "../drivers/process/run-users.ts";
 import type { User } from "../files/access.ts";
 import { readState, writeState } from "../files/state-file.ts";
 import { findAccount } from "../machine/users.ts";
@@ -48,7 +48,7 @@ async function ownerOf({ Uid, Gid }: Template): Promise<User[]> {
 /** The users of this machine, other than the agent's, who need a task's folders. Its own `user` comes first. */
 export async function usersOf(record: TaskRecord): Promise<User[]> {
   if (!mayBeOtherUsers(record)) return [];
-  const { User, Templates } = record.task;
-  const users = await Promise.all([accountNamed(User), savedUsers(record), ...Templates.map(ownerOf)]);
+  const { task } = record;
+  const users = await Promise.all([accountNamed(userOf(task)), savedUsers(record), ...task.Templates.map(ownerOf)]);
   return distinctUsers(users.flat());
 }

@@ -1,11 +1,16 @@
-import type { Job } from "../../model/job/job.ts";
+import { capabilitiesOf } from "../../model/job/drivers/capabilities.ts";
+import type { Job, Task } from "../../model/job/job.ts";
 import { SINGLETON } from "../../model/records.ts";
 import type { Call } from "../kit/route.ts";
+
+function needsOversubscription({ Driver, Resources: { MemoryMaxMB } }: Task): boolean {
+  return MemoryMaxMB > 0 || (MemoryMaxMB < 0 && !capabilitiesOf(Driver).mayWaiveMemoryLimit);
+}
 
 /** Names the settings of a job that the region, as it is configured now, will not act on. */
 export async function configurationWarnings(call: Pick<Call, "store">, job: Job): Promise<string[]> {
   const asking = job.TaskGroups.flatMap((group) =>
-    group.Tasks.filter((task) => task.Resources.MemoryMaxMB !== 0).map((task) => `"${group.Name}.${task.Name}"`),
+    group.Tasks.filter(needsOversubscription).map((task) => `"${group.Name}.${task.Name}"`),
   );
   if (asking.length === 0) return [];
   const [pool, config] = await Promise.all([

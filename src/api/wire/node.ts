@@ -29,13 +29,7 @@ export function nodeStub(node: Node): NodeStub {
     IneligibleReason: node.ineligibleReason,
     Drain: node.drain !== null,
     LastDrain: node.lastDrain && lastDrainToWire(node.lastDrain),
-    Drivers: mapValues(node.drivers, (driver, name) => ({
-      Attributes: driverAttributes(node, name),
-      Detected: true,
-      Healthy: driver.healthy,
-      HealthDescription: driver.description,
-      UpdateTime: timestamp(node.statusUpdatedAtMs),
-    })),
+    Drivers: driversToWire(node),
     HostVolumes: hostVolumesOf(node),
     NodeMaxAllocs: node.capacity.allocations ?? 0,
     CreateIndex: node.createIndex,
@@ -121,6 +115,25 @@ export function nodeMetaToWire(node: Node): NodeMeta {
 
 function cidrOf(address: string): string {
   return `${address}/${address.includes(":") ? 128 : 32}`;
+}
+
+function driversToWire(node: Node): NodeStub["Drivers"] {
+  const UpdateTime = timestamp(node.statusUpdatedAtMs);
+  const undetected = mapValues(node.undetectedDrivers ?? {}, (HealthDescription) => ({
+    Attributes: {},
+    Detected: false,
+    Healthy: false,
+    HealthDescription,
+    UpdateTime,
+  }));
+  const detected = mapValues(node.drivers, (driver, name) => ({
+    Attributes: driverAttributes(node, name),
+    Detected: true,
+    Healthy: driver.healthy,
+    HealthDescription: driver.description,
+    UpdateTime,
+  }));
+  return { ...undetected, ...detected };
 }
 
 function driverAttributes(node: Node, driver: string): TextMap {

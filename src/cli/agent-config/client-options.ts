@@ -1,8 +1,9 @@
 // The map `client.options`, whose values are all text.
-import { MACHINE_SETTING } from "../../agent/drivers/raw-exec/launch.ts";
+import { MACHINE_SETTING } from "../../agent/drivers/process/launch.ts";
+import { capabilitiesOf } from "../../model/job/drivers/capabilities.ts";
 import { DOCKER_OPTIONS } from "./plugins/containers.ts";
 import { driverSwitch } from "./plugins/driver-switch.ts";
-import { option, refusedIf, restriction, type Settings } from "./settings.ts";
+import { option, refusedIf, type Setting, type Settings } from "./settings.ts";
 import { asNames } from "./values.ts";
 
 const deniedVariables = refusedIf((value) => {
@@ -10,7 +11,17 @@ const deniedVariables = refusedIf((value) => {
   return passed.length === 0 ? null : `Tasks are given ${passed.join(", ")}. Start the agent without them instead.`;
 });
 
-const deniedUsers = restriction("Drover cannot keep tasks from running as these users.");
+const deniedUsers = option("deniedUsers", asNames);
+
+const checksOnlyAccounts = refusedIf((value) => {
+  const others = asNames(value).filter((name) => !capabilitiesOf(name).usesNodeAccounts);
+  return others.length === 0 ? null : `Drover cannot check the users of ${others.join(", ")} tasks.`;
+});
+
+const userCheckedDrivers: Setting = (written, reading) => {
+  checksOnlyAccounts(written, reading);
+  option("userCheckedDrivers", asNames)(written, reading);
+};
 
 /** The names that end in `whitelist` and `blacklist` are older ones, which Nomad still takes. */
 export const CLIENT_OPTIONS: Settings = {
@@ -23,6 +34,6 @@ export const CLIENT_OPTIONS: Settings = {
   "env.blacklist": deniedVariables,
   "user.denylist": deniedUsers,
   "user.blacklist": deniedUsers,
-  "user.checked_drivers": deniedUsers,
+  "user.checked_drivers": userCheckedDrivers,
   ...DOCKER_OPTIONS,
 };

@@ -7,6 +7,7 @@ import { CLIENT_OPTIONS } from "./client-options.ts";
 import { declaredDevices } from "./devices.ts";
 import { HOST_VOLUMES } from "./host-volumes.ts";
 import { NETWORKS } from "./networks.ts";
+import { PROCESS_CLIENT } from "./plugins/processes.ts";
 import { block, each, option, read, refusedIf, type Setting, type Settings, unused } from "./settings.ts";
 import { asAmount, asDurationNs, asNames, asPercent, asPorts, asSize, textThat } from "./values.ts";
 
@@ -81,5 +82,6 @@ export const CLIENT: Settings = {
   state_dir: unused("All is kept in data_dir."),
   alloc_dir: unused("All is kept in data_dir."),
   ...NETWORKS,
+  ...PROCESS_CLIENT,
   ...HOST_VOLUMES,
 };

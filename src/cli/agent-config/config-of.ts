@@ -7,6 +7,7 @@ import { Failure } from "../failure.ts";
 import { findAddress } from "./addresses.ts";
 import { containerSettingsOf } from "./container-settings.ts";
 import type { AgentOptions } from "./options.ts";
+import { processSettingsOf } from "./process-settings.ts";
 
 function addressOf(written: string): string {
   const found = findAddress(written);
@@ -95,6 +96,7 @@ export function configOf(options: AgentOptions): AgentConfig {
     hostVolumePluginDir: resolve(options.hostVolumePluginDir || join(options.dataDir, "host_volume_plugins")),
     maxAllocations: options.nodeMaxAllocs ?? 0,
     ...containerSettingsOf(options),
+    ...processSettingsOf(options),
     keptAllocations: options.keepAllocations,
     fullDiskPercent: { bytes: options.gcDiskPercent ?? 100, inodes: options.gcInodePercent ?? 100 },
     drainOnShutdown: shutdownDrainOf(options),

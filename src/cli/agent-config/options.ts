@@ -1,6 +1,19 @@
+import type { IdRange, NamespaceMode } from "../../agent/config.ts";
 import type { Transport } from "../../agent/control/link.ts";
 import type { DeclaredDevices } from "../../agent/devices/settings.ts";
 import type { ContainerSettings } from "../../agent/drivers/container/settings.ts";
+
+export type ProcessDriver = "raw_exec" | "exec" | "java";
+
+export interface ProcessPlugin {
+  deniedUids?: IdRange[];
+  deniedGids?: IdRange[];
+  deniedVariables?: string[];
+  defaultPidMode?: NamespaceMode;
+  defaultIpcMode?: NamespaceMode;
+  allowsHostModes?: boolean;
+  allowedCapabilities?: string[];
+}
 
 /** What the flags and the configuration files say. Those that have a flag bear its name. */
 export interface AgentOptions {
@@ -59,4 +72,13 @@ export interface AgentOptions {
   drainIgnoresSystemJobs?: boolean;
   disableRemoteExec?: boolean;
   requiresTls?: boolean;
+  processPlugins?: Partial<Record<ProcessDriver, ProcessPlugin>>;
+  deniedUsers?: string[];
+  /** The drivers to which `deniedUsers` applies. */
+  userCheckedDrivers?: string[];
+  chrootEnv?: Record<string, string>;
+  cgroupParent?: string;
+  cniPath?: string;
+  bridgeName?: string;
+  bridgeSubnet?: string;
 }

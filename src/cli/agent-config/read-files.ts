@@ -14,7 +14,7 @@ function isFolder(path: string): boolean {
 }
 
 /** Of a folder, the `.hcl` and `.json` files by name, without the hidden ones that editors leave. */
-function filesAt(path: string): string[] {
+export function filesAt(path: string): string[] {
   if (!isFolder(path)) return [path];
   const names = readdirSync(path).filter((name) => /^[^.].*\.(hcl|json)$/i.test(name));
   const files = names.sort().map((name) => join(path, name));

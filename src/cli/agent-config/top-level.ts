@@ -4,7 +4,7 @@ import { nodeFingerprintSchema } from "../../model/protocol/registration.ts";
 import { CLIENT } from "./client.ts";
 import { DOCKER, PODMAN } from "./plugins/containers.ts";
 import { NVIDIA } from "./plugins/nvidia.ts";
-import { RAW_EXEC } from "./plugins/raw-exec.ts";
+import { RAW_EXEC, sandboxPlugin } from "./plugins/processes.ts";
 import { allUnused, block, each, option, type Setting, type Settings, unused } from "./settings.ts";
 import { textThat } from "./values.ts";
 
@@ -14,6 +14,8 @@ const PLUGINS: Readonly<Record<string, Settings>> = {
   "nomad-driver-podman": PODMAN,
   podman: PODMAN,
   raw_exec: RAW_EXEC,
+  exec: sandboxPlugin("exec"),
+  java: sandboxPlugin("java"),
   "nomad-device-nvidia": NVIDIA,
   // Its name while it was built into Nomad.
   "nvidia-gpu": NVIDIA,

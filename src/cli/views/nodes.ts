@@ -1,3 +1,4 @@
+import { describeDrivers } from "../../model/driver-states.ts";
 import type { AllocationReply } from "../../model/replies/allocation.ts";
 import type { CollectedNode, NodeReply, NodeStub } from "../../model/replies/node.ts";
 import type { ClientOptions } from "../client/client-command.ts";
@@ -48,9 +49,7 @@ function drainState({ DrainStrategy, LastDrain }: NodeReply): string | undefined
 }
 
 export function printNodeSummary(node: NodeReply): void {
-  const drivers = Object.entries(node.Drivers ?? {}).map(([name, { Healthy }]) =>
-    Healthy ? name : `${name} (unhealthy)`,
-  );
+  const drivers = describeDrivers(node.Drivers ?? {});
   printFields({
     ID: node.ID,
     Name: node.Name,

@@ -1,4 +1,5 @@
 import type { VNode } from "preact";
+import { describeDrivers } from "../../model/driver-states.ts";
 import type { NodeDevicesReply } from "../../model/replies/device.ts";
 import type { NodeReply } from "../../model/replies/node.ts";
 import { pathTo } from "../../model/replies/paths.ts";
@@ -34,7 +35,7 @@ function NodeView({ node }: { node: NodeReply }): VNode {
       {node.SchedulingEligibility === "ineligible" && <Badge word="ineligible" />}
     </>
   );
-  const drivers = Object.entries(node.Drivers).map(([name, { Healthy }]) => (Healthy ? name : `${name} (unhealthy)`));
+  const drivers = describeDrivers(node.Drivers);
   return (
     <>
       <PageHeading title={node.Name} above={<Link href={pages.map()}>Cluster</Link>} beside={badges}>

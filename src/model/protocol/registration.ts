@@ -26,6 +26,8 @@ export const nodeFingerprintSchema = z.object({
   staticMeta: textMap,
   /** Only the drivers that are switched on and were detected. */
   drivers: z.record(name, z.object({ healthy: z.boolean(), description: z.string().max(1024) })),
+  /** Why each of those that are switched on, and cannot work on the machine, was not detected. */
+  undetectedDrivers: z.record(name, z.string().max(1024)).optional(),
   capacity: z.object({
     cpuMhz: amount,
     memoryMb: amount,

@@ -13,6 +13,10 @@ describe("validation", () => {
     expect(errorsOf(parts)).toContain(message);
   });
 
+  test("exec2 is refused with what to use instead", () => {
+    expect(errorsOf({ task: { Driver: "exec2" } })).toContain('use "exec"');
+  });
+
   test.each(VALID)("accepts %s", (_name, parts) => {
     expect(errorsOf(parts)).toBe("");
   });
@@ -50,7 +54,7 @@ describe("warnings", () => {
 
   test.each<[string, Parts]>([
     ["Vault: no Vault is contacted", { task: { Vault: { Role: "web" } } }],
-    ['waits for a node with "java"', { task: { Driver: "java", Config: { jar_path: "a.jar" } } }],
+    ['waits for a node with "qemu"', { task: { Driver: "qemu", Config: { image_path: "a.img" } } }],
     [
       "each canary needs a volume",
       {

@@ -2,6 +2,7 @@ import { expect, test } from "vitest";
 import { parseDockerConfig } from "../../../src/model/job/drivers/docker.ts";
 import { parsePodmanConfig } from "../../../src/model/job/drivers/podman.ts";
 import { parseRawExecConfig } from "../../../src/model/job/drivers/raw-exec.ts";
+import { parseExecConfig, parseJavaConfig } from "../../../src/model/job/drivers/sandboxed.ts";
 
 test("values convert as they do in HCL, and an empty argument is kept", () => {
   expect(parseRawExecConfig({ command: "sleep", args: [600, true, ""] }).args).toEqual(["600", "true", ""]);
@@ -19,7 +20,15 @@ test("a block and a map are read alike", () => {
   expect(parseDockerConfig({ image: "a", ...asBlocks }).labels).toEqual(asMaps.labels);
 });
 
+test("java's options become its arguments", () => {
+  const config = { class: "Main", class_path: "a.jar:b.jar", jvm_options: ["-Xmx1g"], args: [1] };
+  expect(parseJavaConfig(config, "/java").args).toEqual(["-Xmx1g", "-cp", "a.jar:b.jar", "Main", "1"]);
+});
+
 test("a bad option is named", () => {
+  expect(() => parseJavaConfig({ args: ["a"] }, "/java")).toThrow("jar_path: is required, unless class is set");
+  expect(() => parseExecConfig({ command: "a", cap_add: ["fly"] })).toThrow("cap_add[0]: must be a Linux capability");
+  expect(() => parseExecConfig({ command: "a", pid_mode: "all" })).toThrow('pid_mode: must be "private" or "host"');
   expect(() => parseRawExecConfig({ command: "a", work_dir: "here" })).toThrow("work_dir: must be an absolute path");
   expect(() => parseDockerConfig({ image: "a", mounts: [{ source: "/" }] })).toThrow("mounts[0].target: is required");
 });

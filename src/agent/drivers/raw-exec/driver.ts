@@ -1,20 +1,24 @@
-import { type ChildProcess, spawn } from "node:child_process";
-import { chmodSync, closeSync, mkdirSync, openSync, realpathSync, rmSync, statSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
-import { parseRawExecConfig } from "../../../model/job/drivers/raw-exec.ts";
+import { chmodSync, realpathSync, statSync } from "node:fs";
+import { resolve } from "node:path";
+import { parseRawExecConfig, type RawExecConfig } from "../../../model/job/drivers/raw-exec.ts";
+import type { Task } from "../../../model/job/job.ts";
 import { Refusal } from "../../../model/refusal.ts";
+import { type CgroupSupport, cgroupSupport } from "../../cgroups/cgroups.ts";
+import type { RawExecSettings, UserRules } from "../../config.ts";
 import { isInside } from "../../files/confine.ts";
-import { BYTES_PER_MB, type LogStream, type OpenLog, openLog } from "../../files/log-files.ts";
-import { identify, isAlive, type ProcessIdentity } from "../../machine/processes.ts";
-import { pause } from "../../pause.ts";
-import type { Driver, DriverFingerprint, SavedHandle, TaskProcess, TaskSpec } from "../driver.ts";
-import { findCommand, inheritedEnv, isExecutable, type Launch, launchOf, SEARCH_PATH } from "./launch.ts";
-import { RawExecProcess, type Run, recordedExitCode } from "./process.ts";
-import { GREETING_SCRIPT, launchScript, WRAPPER_SCRIPT } from "./wrapper.ts";
-
-/** A restarted agent is not the wrapper's parent, so it has to look. */
-const ADOPTED_CHECK_MS = 100;
-const NEEDED_PROGRAMS = ["setsid", "mkfifo", "dd"];
+import type { Driver, DriverFingerprint, TaskSpec } from "../driver.ts";
+import { accountVariables, allowedAccount } from "../process/accounts.ts";
+import {
+  findSystemProgram,
+  isExecutable,
+  isFile,
+  type Launch,
+  machineVariables,
+  ownAccountVariables,
+  SEARCH_PATH,
+} from "../process/launch.ts";
+import { type ProcessPlan, Supervisor } from "../process/supervisor.ts";
+import { WRAPPER_PROGRAMS } from "../process/wrapper.ts";
 
 function refuseIsolation({ mounts, alloc }: TaskSpec): void {
   if (mounts.length > 0) throw new Refusal(400, "raw_exec cannot mount a volume; use the volume's own path");
@@ -30,116 +34,79 @@ function allowRunning(program: string, spec: TaskSpec): void {
   chmodSync(real, statSync(real).mode | 0o555);
 }
 
-function openOutput(spec: TaskSpec, stream: LogStream): OpenLog {
-  if (!spec.task.LogConfig.Disabled) return openLog(spec.dir.alloc, spec.task.Name, stream, spec.task.LogConfig);
-  // So far below any limit that it is never rotated.
-  return { fd: openSync("/dev/null", "w"), index: 0, sizeBytes: -Number.MAX_SAFE_INTEGER };
+function findOnPath(command: string, path: string, cwd: string): string | undefined {
+  const folders = command.includes("/") ? ["."] : path.split(":");
+  return folders.map((folder) => resolve(cwd, folder, command)).find(isExecutable);
 }
 
-function spawnWrapper(spec: TaskSpec, { cwd, user }: Launch, folder: string): ChildProcess {
-  const { MaxFiles, MaxFileSizeMB } = spec.task.LogConfig;
-  const outputs = [openOutput(spec, "stdout"), openOutput(spec, "stderr")];
-  const words = [
-    ...[folder, spec.task.Name, MaxFileSizeMB * BYTES_PER_MB, MaxFiles],
-    ...outputs.flatMap(({ index, sizeBytes }) => [index, sizeBytes]),
-    cwd,
-    "setsid",
-    ...(spec.cores.length > 0 ? ["taskset", "-c", spec.cores.join(",")] : []),
-    ...(user ? ["setpriv", `--reuid=${user.uid}`, `--regid=${user.gid}`, "--init-groups"] : []),
-    ...["/bin/sh", "-s"],
-  ];
-  try {
-    return spawn("/bin/sh", ["-c", WRAPPER_SCRIPT, "drover-task", ...words.map(String)], {
-      cwd: spec.dir.alloc.logs,
-      env: { PATH: SEARCH_PATH, LC_ALL: "C" },
-      detached: true,
-      stdio: ["pipe", ...outputs.map(({ fd }) => fd), "pipe"],
-    });
-  } finally {
-    for (const { fd } of outputs) closeSync(fd);
+/** Looks in the task's `local`, then in its folder, then on the PATH. */
+function findCommand(command: string, { dir }: TaskSpec, { cwd, env }: Launch): string {
+  const found =
+    [dir.local, dir.root, cwd].map((folder) => resolve(folder, command)).find(isFile) ??
+    findOnPath(command, `${env.PATH}:${SEARCH_PATH}`, cwd);
+  if (found === undefined) throw new Refusal(400, `binary "${command}" could not be found`);
+  return found;
+}
+
+async function launchOf(spec: TaskSpec, config: RawExecConfig, rules: UserRules): Promise<Launch> {
+  const cwd = config.work_dir || spec.dir.root;
+  const hasProgram = (name: string): boolean => findOnPath(name, spec.env.PATH ?? SEARCH_PATH, cwd) !== undefined;
+  const asAgent = { cwd, entrance: [], env: spec.env, user: null, hasProgram };
+  const ownUid = process.getuid?.();
+  if (spec.task.User === "") {
+    if (Object.values(rules).some((denied) => denied.length > 0)) await allowedAccount(`${ownUid}`, rules);
+    return asAgent;
   }
+  const account = await allowedAccount(spec.task.User, rules);
+  const env = { ...accountVariables(account), ...spec.env };
+  if (account.uid === ownUid) return { ...asAgent, env };
+  if (ownUid !== 0)
+    throw new Refusal(400, `only an agent that runs as root can start a task as user "${account.name}"`);
+  const entrance = ["setpriv", `--reuid=${account.uid}`, `--regid=${account.gid}`, "--init-groups"];
+  return { ...asAgent, entrance, env, user: account };
 }
 
-function greet(wrapper: ChildProcess): Promise<number> {
-  return new Promise((resolve, reject) => {
-    wrapper.once("error", reject);
-    wrapper.once("exit", () => reject(new Error("the task could not be launched; its stderr log says why")));
-    wrapper.stdio[3]?.once("data", (line) => resolve(Number(String(line)))).on("error", reject);
-    wrapper.stdin?.on("error", () => {}).write(GREETING_SCRIPT);
-  });
-}
-
-function runOf(spec: TaskSpec, handle: SavedHandle): Run {
-  const identity = (pid: unknown, startTicks: unknown): ProcessIdentity => ({
-    pid: Number(pid),
-    startTicks: Number(startTicks),
-    bootId: String(handle.bootId),
-  });
-  return {
-    folder: runFolder(spec),
-    wrapper: identity(handle.wrapperPid, handle.wrapperTicks),
-    task: identity(handle.pid, handle.ticks),
-    mark: `NOMAD_TASK_DIR=${spec.dir.local}`,
-  };
-}
-
-function runFolder(spec: TaskSpec): string {
-  return join(spec.dir.state, "run");
-}
-
-async function start(spec: TaskSpec, save: (handle: SavedHandle) => void): Promise<TaskProcess> {
+async function planOf(spec: TaskSpec, rules: UserRules): Promise<ProcessPlan> {
   refuseIsolation(spec);
   const config = parseRawExecConfig(spec.config);
-  const launch = await launchOf(spec, config);
+  const launch = await launchOf(spec, config, rules);
   if (!statSync(launch.cwd, { throwIfNoEntry: false })?.isDirectory()) {
     throw new Error(`the working directory ${launch.cwd} does not exist`);
   }
   const program = findCommand(config.command, spec, launch);
   allowRunning(program, spec);
-  const script = launchScript(launch, [program, ...config.args]);
-
-  const folder = runFolder(spec);
-  rmSync(folder, { recursive: true, force: true });
-  mkdirSync(folder);
-  // The wrapper writes over the blanks, which works even if the disk has filled up by then.
-  writeFileSync(join(folder, "exit"), "    ");
-  const child = spawnWrapper(spec, launch, folder);
-  const exited = new Promise((resolve) => child.once("exit", resolve));
-  try {
-    const task = identify(await greet(child));
-    const wrapper = identify(child.pid ?? 0);
-    if (task === null || wrapper === null) throw new Error("the task was killed as it started");
-    const { pid, startTicks: ticks, bootId } = task;
-    const handle = { pid, ticks, bootId, wrapperPid: wrapper.pid, wrapperTicks: wrapper.startTicks };
-    writeFileSync(join(folder, "pid"), `${pid}\n`);
-    save(handle);
-    child.stdin?.write(script);
-    return new RawExecProcess(runOf(spec, handle), async () => launch, exited);
-  } finally {
-    child.stdin?.end();
-    child.stdio[3]?.destroy();
-  }
+  return { command: [program, ...config.args], launchIn: () => launch, beside: async () => launch };
 }
 
-async function untilGone(identity: ProcessIdentity): Promise<void> {
-  while (isAlive(identity)) await pause(ADOPTED_CHECK_MS);
+function fingerprintOf(support: CgroupSupport): DriverFingerprint {
+  const attributes = { "driver.raw_exec.enforces_limits": `${support.cgroups !== null}` };
+  const missing = WRAPPER_PROGRAMS.find((name) => findSystemProgram(name) === undefined);
+  if (missing !== undefined) return { healthy: false, description: `${missing} is not installed`, attributes };
+  const description = support.cgroups ? "Healthy" : `CPU and memory limits are not enforced: ${support.obstacle}`;
+  return { healthy: true, description, attributes };
 }
 
-async function recover(spec: TaskSpec, handle: SavedHandle): Promise<TaskProcess | null> {
-  const run = runOf(spec, handle);
-  if (!isAlive(run.wrapper) && !isAlive(run.task) && recordedExitCode(run.folder) === null) return null;
-  return new RawExecProcess(run, () => launchOf(spec, parseRawExecConfig(spec.config)), untilGone(run.wrapper));
+/** A `*` in a pattern stands for any text. */
+function matches(pattern: string, name: string): boolean {
+  const parts = pattern.split("*").map((part) => part.replace(/\W/g, "\\$&"));
+  return new RegExp(`^${parts.join(".*")}$`).test(name);
 }
 
 /** Runs a task as a plain process of this machine, with no isolation. */
-export const rawExec: Driver = {
-  async fingerprint(): Promise<DriverFingerprint> {
-    const folders = SEARCH_PATH.split(":");
-    const missing = NEEDED_PROGRAMS.find((name) => !folders.some((folder) => isExecutable(join(folder, name))));
-    return { healthy: !missing, description: missing ? `${missing} is not installed` : "Healthy", attributes: {} };
-  },
-  paths: (dir) => ({ alloc: dir.alloc.shared, local: dir.local, secrets: dir.secrets }),
-  inheritedEnv,
-  start,
-  recover,
-};
+export function createRawExecDriver({ cgroupParent, users, deniedVariables }: RawExecSettings): Driver {
+  const support = cgroupSupport(cgroupParent);
+  const supervisor = new Supervisor(support.cgroups);
+  const inheritedEnv = ({ User }: Task): Record<string, string> => {
+    const all = Object.entries({ ...machineVariables(), ...(User === "" && ownAccountVariables()) });
+    const allowed = all.filter(([name]) => !deniedVariables.some((pattern) => matches(pattern, name)));
+    return { ...Object.fromEntries(allowed), ...(support.cgroups && { NOMAD_PARENT_CGROUP: cgroupParent }) };
+  };
+  return {
+    fingerprint: async () => fingerprintOf(support),
+    paths: (dir) => ({ alloc: dir.alloc.shared, local: dir.local, secrets: dir.secrets }),
+    inheritedEnv,
+    start: async (spec, save) => supervisor.start(spec, await planOf(spec, users), save),
+    recover: (spec, handle) =>
+      supervisor.recover(spec, handle, () => launchOf(spec, parseRawExecConfig(spec.config), users)),
+  };
+}

@@ -2,7 +2,7 @@ import type { z } from "zod";
 import { block } from "../blocks/fields.ts";
 import { optionText, optionTextList, parseOptions } from "./options.ts";
 
-const NO_CGROUPS = "is not supported: raw_exec tasks run in the agent's cgroup";
+const NO_CGROUPS = "is not supported: every task has a cgroup of its own";
 
 export const rawExecConfigSchema = block(
   {

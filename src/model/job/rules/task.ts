@@ -32,6 +32,13 @@ export function checkTask(task: Task, group: TaskGroup, job: Job, report: Report
 }
 
 function checkConfig({ Driver, Config }: Task, report: Report): void {
+  if (Driver === "exec2") {
+    report.error(
+      "Driver",
+      'exec2 is not supported: use "exec", which starts as fast, and volume_mount for what you unveil',
+    );
+    return;
+  }
   if (!isDriverName(Driver)) {
     const known = DRIVER_NAMES.join(", ");
     report.warn("Driver", `Drover's agent has ${known}, so the task waits for a node with ${quote(Driver)}`);

@@ -1,14 +1,15 @@
 import { type ChildProcess, execFile } from "node:child_process";
-import { isAbsolute, join } from "node:path";
 import type { Duplex, Writable } from "node:stream";
 import { Refusal } from "../../../model/refusal.ts";
-import { isExecutable, type Launch, SEARCH_PATH } from "./launch.ts";
+import { readText } from "../../files/state-file.ts";
+import { findSystemProgram, type Launch, SEARCH_PATH } from "./launch.ts";
 import { memoryOf } from "./process-tree.ts";
 import { quote } from "./wrapper.ts";
 
 /** Clients send their window's size first. For one that does not, the command starts after this long. */
 const FIRST_SIZE_WAIT_MS = 1_000;
 const DEFAULT_SIZE = { height: 24, width: 80 };
+const RESIZE_MS = 10_000;
 const MAX_TYPED_AHEAD_MB = 32;
 const TYPED_AHEAD_CHECK_MS = 100;
 
@@ -31,30 +32,36 @@ export function underTerminal(command: readonly string[], launch: Launch): { com
   };
 }
 
+/** The way into a sandbox forks once. */
+function scriptPid(leader: number): number {
+  const isScript = readText(`/proc/${leader}/comm`) === "script\n";
+  return isScript ? leader : Number.parseInt(readText(`/proc/${leader}/task/${leader}/children`) || "0", 10);
+}
+
 /** `script` takes in all that is typed, whether or not the command reads it, so its memory needs a bound. */
-export function limitTypingAhead(script: ChildProcess, exceeded: (reason: string) => void): void {
+export function limitTypingAhead(leader: ChildProcess, exceeded: (reason: string) => void): void {
   const check = setInterval(() => {
-    if (memoryOf(Number(script.pid)).rssBytes < MAX_TYPED_AHEAD_MB * 2 ** 20) return;
+    if (memoryOf(scriptPid(Number(leader.pid))).rssBytes < MAX_TYPED_AHEAD_MB * 2 ** 20) return;
     clearInterval(check);
     exceeded(`the terminal was closed: ${MAX_TYPED_AHEAD_MB} MiB of its input are unread; send data with -t=false\r\n`);
   }, TYPED_AHEAD_CHECK_MS);
-  script.once("exit", () => clearInterval(check));
+  leader.once("exit", () => clearInterval(check));
 }
 
 /** Sets the size of the terminal that `underTerminal` made, in step with what is typed into it. */
 export class TerminalWindow {
   readonly #control: Duplex;
   readonly #keyboard: Writable;
-  readonly #user: Launch["user"];
+  readonly #entrance: readonly string[];
   readonly #stty = systemProgram("stty");
   readonly #firstSize: NodeJS.Timeout;
   #device: Promise<string>;
   #wanted: typeof DEFAULT_SIZE | null = null;
 
-  constructor(control: Duplex, keyboard: Writable, user: Launch["user"]) {
+  constructor(control: Duplex, keyboard: Writable, entrance: readonly string[]) {
     this.#control = control;
     this.#keyboard = keyboard;
-    this.#user = user;
+    this.#entrance = entrance;
     this.#firstSize = setTimeout(() => this.resize(DEFAULT_SIZE.height, DEFAULT_SIZE.width), FIRST_SIZE_WAIT_MS);
     this.#device = new Promise((resolve) => {
       control.on("data", (name) => resolve(String(name).trim()));
@@ -81,15 +88,22 @@ export class TerminalWindow {
   #apply(device: string): Promise<unknown> {
     const { height, width } = this.#wanted ?? DEFAULT_SIZE;
     this.#wanted = null;
-    const args = ["-F", device, "rows", `${height}`, "cols", `${width}`];
-    return new Promise((resolve) => execFile(this.#stty, args, { env: {}, ...this.#user }, resolve));
+    const [first = "", ...args] = [
+      ...this.#entrance,
+      this.#stty,
+      "-F",
+      device,
+      "rows",
+      `${height}`,
+      "cols",
+      `${width}`,
+    ];
+    return new Promise((resolve) => execFile(first, args, { env: { PATH: SEARCH_PATH }, timeout: RESIZE_MS }, resolve));
   }
 }
 
-/** Found by the agent's own PATH, as the task's may be anything. */
 function systemProgram(name: string): string {
-  const folders = SEARCH_PATH.split(":").filter(isAbsolute);
-  const path = folders.map((folder) => join(folder, name)).find(isExecutable);
+  const path = findSystemProgram(name);
   if (path === undefined) throw new Refusal(400, `a terminal needs the program "${name}" on the node; try -t=false`);
   return path;
 }

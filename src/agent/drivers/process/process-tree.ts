@@ -1,8 +1,6 @@
 import { readdirSync } from "node:fs";
 import { readText } from "../../files/state-file.ts";
-
-/** /proc counts in USER_HZ, which is 100 on every architecture that Node.js runs on. */
-const MS_PER_TICK = 10;
+import { MS_PER_TICK } from "../../machine/processes.ts";
 
 export interface TreeMember {
   readonly pid: number;
@@ -29,6 +27,22 @@ export function processTree(leader: number): TreeMember[] {
     for (const other of all) if (other.parent === pid || other.session === pid) pids.add(other.pid);
   }
   return all.filter(({ pid }) => pids.has(pid));
+}
+
+/** A process's pid here, and then in each namespace down to its own. */
+export function pidsOf(pid: number): number[] {
+  const line = readText(`/proc/${pid}/status`)?.match(/^NSpid:\s*(.*)/m)?.[1];
+  return line?.split("\t").map(Number) ?? [pid];
+}
+
+/** Which of the candidates calls itself `ownPid`, or 0. One in a namespace of its own comes first. */
+export function pidOutside(ownPid: number, candidates: readonly number[]): number {
+  const matching = candidates.map(pidsOf).filter((pids) => pids.at(-1) === ownPid);
+  return matching.sort((a, b) => b.length - a.length)[0]?.[0] ?? 0;
+}
+
+export function parentOf(pid: number): number | undefined {
+  return readMember(pid)[0]?.parent;
 }
 
 function readMember(pid: number): TreeMember[] {

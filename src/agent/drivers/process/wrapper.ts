@@ -1,12 +1,15 @@
 import { Refusal } from "../../../model/refusal.ts";
+import type { TaskCgroup } from "../../cgroups/task-cgroup.ts";
 import { RESERVE_DIVISOR } from "../../files/log-files.ts";
 import type { Launch } from "./launch.ts";
+
+export const WRAPPER_PROGRAMS = ["setsid", "mkfifo", "dd"];
 
 /**
  * Supervises one run of a task, with or without an agent. It starts in the log folder, with the two newest log files
  * as its stdout and stderr. Its arguments are the run's folder, the task's name, the size and number of log files, the
  * index and size of each open log, the working directory, and a command that ends in `sh -s`, which reads
- * `launchScript` from stdin. Once the task has exited, its process group is killed and the logs get 2 s to drain.
+ * `launchScript` from stdin. Once the task has exited, all that it left is killed and the logs get 2 s to drain.
  *
  * The task writes to FIFOs, so `> /dev/stderr` truncates nothing. `dd` copies straight to the current file until only
  * its reserve is left. From there each read is set aside as a piece, of which `left` bytes are still to be `put`: what
@@ -14,7 +17,7 @@ import type { Launch } from "./launch.ts";
  * is moved into place, which follows no link that a task has left under its name. Where the disk has no room for a
  * file, output is read and dropped.
  */
-export const WRAPPER_SCRIPT = `
+const SUPERVISING_SCRIPT = `
 run=$1 task=$2 limit=$3 files=$4
 take() {
   tally=$(exec dd bs="$1" count="$2" 2>&1 >&5)
@@ -69,13 +72,44 @@ err=$!
 cwd=$9
 shift 9
 exec >/dev/null 2>&1
-(exec >"$run/stdout" 2>"$run/stderr"; cd "$cwd" && exec "$@")
-echo $? 1<>"$run/exit"
-read -r pid <"$run/pid" && kill -9 "-$pid"
+(exec >"$run/stdout" 2>"$run/stderr"; join_cgroup && cd "$cwd" && exec "$@")
+code=$?
+was_oom_killed && true >"$run/oom"
+echo $code 1<>"$run/exit"
+kill_the_rest
 (sleep 2; kill -9 0) &
 wait $out $err
 kill -9 0
 `;
+
+/** The wrapper writes over these blanks, which works even if the disk has filled up by then. */
+export const BLANK_EXIT_RECORD = "    ";
+
+const WITHOUT_CGROUP = `
+join_cgroup() { :; }
+was_oom_killed() { false; }
+kill_the_rest() { read -r pid <"$run/pid" && kill -9 "-$pid"; }`;
+
+/** The shell that runs this moves itself, and it starts no program for that. */
+export function joiningScript({ files }: TaskCgroup): string {
+  return files.entrances.map((file) => `echo 0 >${quote(file)}`).join(" && ");
+}
+
+/** The wrapper itself stays outside the task's cgroup, so it is never what is killed for memory. */
+export function wrapperScript(cgroup: TaskCgroup | null): string {
+  if (cgroup === null) return WITHOUT_CGROUP + SUPERVISING_SCRIPT;
+  const { memoryEvents, closing, members } = cgroup.files;
+  return `
+join_cgroup() { ${joiningScript(cgroup)}; }
+was_oom_killed() {
+  while read -r name count; do [ "$name" = oom_kill ] && [ "$count" != 0 ] && return; done <${quote(memoryEvents)}
+  false
+}
+kill_the_rest() {
+  echo ${closing.value} >${quote(closing.file)}
+  while read -r pid; do [ "$pid" = 0 ] || kill -9 "$pid"; done <${quote(members)}
+}${SUPERVISING_SCRIPT}`;
+}
 
 /** Says its pid, which the task will keep. If the agent dies before it sends the rest, the run counts as failed. */
 export const GREETING_SCRIPT = "trap 'exit 126' EXIT; echo $$ >&3\n";
@@ -89,16 +123,17 @@ export function quote(text: string): string {
  * The environment goes this way so that it is in no command line, and reaches no program that runs before the
  * task's user is set. The braces keep a script that was cut short from running in part.
  */
-export function launchScript({ env }: Launch, command: readonly string[]): string {
+export function launchScript({ env, innerCwd }: Launch, command: readonly string[], redirections: string): string {
   const settings = Object.entries(env).map(([name, value]) => ({ name, word: quote(`${name}=${value}`) }));
   const isShellName = ({ name }: { name: string }): boolean => /^[a-z_]\w*$/i.test(name);
   const exports = settings.filter(isShellName).map(({ word }) => word);
   const others = settings.filter((setting) => !isShellName(setting)).map(({ word }) => word);
   const words = [...(others.length > 0 ? ["/usr/bin/env", "--", ...others] : []), ...command.map(quote)];
   return `{
+${innerCwd === undefined ? "" : `cd ${quote(innerCwd)} || exit`}
 unset OLDPWD LC_ALL
 export ${exports.join(" ")}
-exec ${words.join(" ")} </dev/null 3>&-
+exec ${words.join(" ")} ${redirections}
 }
 `;
 }

@@ -1,0 +1,60 @@
+import { resolve } from "node:path";
+import type { AgentConfig, SandboxSettings, UserRules } from "../../agent/config.ts";
+import { capabilityName, ORDINARY_CAPABILITIES } from "../../model/job/drivers/linux-capabilities.ts";
+import type { AgentOptions, ProcessDriver } from "./options.ts";
+import { filesAt } from "./read-files.ts";
+
+const SYSTEM_FOLDERS = [
+  "/bin",
+  "/etc",
+  "/lib",
+  "/lib32",
+  "/lib64",
+  "/sbin",
+  "/usr",
+  "/run/resolvconf",
+  "/run/systemd/resolve",
+];
+const CNI_FOLDERS = ["/opt/cni/bin", "/usr/lib/cni", "/usr/libexec/cni"];
+const CGROUP_PARENT = "drover.slice";
+/** The range after Nomad's, so that both can run on one machine. */
+const BRIDGE_SUBNET = "172.26.80.0/20";
+
+function userRulesOf(options: AgentOptions, driver: ProcessDriver): UserRules {
+  const { deniedUsers = ["root"], userCheckedDrivers = ["exec", "java"] } = options;
+  const { deniedUids = [], deniedGids = [] } = options.processPlugins?.[driver] ?? {};
+  return { deniedNames: userCheckedDrivers.includes(driver) ? deniedUsers : [], deniedUids, deniedGids };
+}
+
+function sandboxSettingsOf(options: AgentOptions, driver: "exec" | "java"): SandboxSettings {
+  const plugin = options.processPlugins?.[driver] ?? {};
+  const configPaths = (options.config ?? []).flatMap((path) => [path, ...filesAt(path)]);
+  return {
+    cgroupParent: options.cgroupParent ?? CGROUP_PARENT,
+    users: userRulesOf(options, driver),
+    defaultPidMode: plugin.defaultPidMode ?? "private",
+    defaultIpcMode: plugin.defaultIpcMode ?? "private",
+    allowsHostModes: plugin.allowsHostModes ?? false,
+    allowedCapabilities: plugin.allowedCapabilities?.map(capabilityName) ?? ORDINARY_CAPABILITIES,
+    shownPaths: options.chrootEnv ?? Object.fromEntries(SYSTEM_FOLDERS.map((path) => [path, path])),
+    hiddenPaths: [options.dataDir, ...configPaths].map((path) => resolve(path)),
+    bridge: {
+      name: options.bridgeName ?? "drover",
+      subnet: options.bridgeSubnet ?? BRIDGE_SUBNET,
+      pluginFolders: options.cniPath?.split(":") ?? CNI_FOLDERS,
+    },
+  };
+}
+
+/** The settings of the drivers whose tasks are processes of the node, with Nomad's defaults. */
+export function processSettingsOf(options: AgentOptions): Pick<AgentConfig, "rawExec" | "exec" | "java"> {
+  return {
+    rawExec: {
+      cgroupParent: options.cgroupParent ?? CGROUP_PARENT,
+      users: userRulesOf(options, "raw_exec"),
+      deniedVariables: options.processPlugins?.raw_exec?.deniedVariables ?? [],
+    },
+    exec: sandboxSettingsOf(options, "exec"),
+    java: sandboxSettingsOf(options, "java"),
+  };
+}
