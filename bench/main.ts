@@ -1,6 +1,6 @@
 import { availableParallelism, cpus, loadavg } from "node:os";
 import { parseArgs } from "node:util";
-import { agent, start } from "./benchmarks/agent.ts";
+import { agent, start, startExec } from "./benchmarks/agent.ts";
 import { dispatch, million } from "./benchmarks/children.ts";
 import { idle, rows } from "./benchmarks/cost.ts";
 import { growth, independence } from "./benchmarks/growth.ts";
@@ -32,6 +32,7 @@ const ALONE = new Map<string, Benchmark>(
     services,
     running,
     start,
+    "start-exec": startExec,
     memory,
     restart,
     churn,

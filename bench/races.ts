@@ -41,23 +41,31 @@ function placing(name: string, nodes: number, work: readonly Job[], allocations:
   };
 }
 
-async function starting(contender: Contender): Promise<number> {
+/** The median seconds from submitting a job until its task says that it runs. */
+export async function medianStart(
+  contender: Contender,
+  jobOf: (id: string) => object,
+  hasStarted: (id: string) => boolean,
+): Promise<number> {
   const samples: number[] = [];
   while (samples.length < STARTS) {
     const id = `job${samples.length}`;
-    const mark = join(contender.dir, id);
     await sleep(500);
     const beganMs = performance.now();
-    await contender.api("/v1/jobs", {
-      Job: job(id, { type: "service", count: 1, script: `>${mark}; exec sleep 600` }),
-    });
-    while (!existsSync(mark)) {
+    await contender.api("/v1/jobs", { Job: jobOf(id) });
+    while (!hasStarted(id)) {
       if (performance.now() - beganMs > START_PATIENCE_MS) throw new Error(`${id} did not start`);
       await sleep(2);
     }
     samples.push((performance.now() - beganMs) / 1000);
   }
   return percentile(samples, 0.5);
+}
+
+function starting(contender: Contender): Promise<number> {
+  const markOf = (id: string): string => join(contender.dir, id);
+  const jobOf = (id: string): Job => job(id, { type: "service", count: 1, script: `>${markOf(id)}; exec sleep 600` });
+  return medianStart(contender, jobOf, (id) => existsSync(markOf(id)));
 }
 
 async function dispatching(contender: Contender): Promise<number> {

@@ -1,9 +1,10 @@
-import { readFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { processTrees } from "../../test/support/processes.ts";
 import { until } from "../../test/support/until.ts";
 import type { Benchmark } from "../figure.ts";
-import { RACES, STARTS } from "../races.ts";
+import { medianStart, RACES, STARTS } from "../races.ts";
 import { Rig } from "../rig/rig.ts";
 
 const TASKS = 20;
@@ -14,6 +15,23 @@ export const start: Benchmark = {
   async *run() {
     await using rig = await Rig.start({ nodes: RACES.start.agents });
     yield { name: `median of ${STARTS}`, value: (await RACES.start.seconds(rig)) * 1000, unit: "ms", atMost: 90 };
+  },
+};
+
+export const startExec: Benchmark = {
+  summary: "from submitting an exec job until its process runs in its sandbox (needs root and bubblewrap)",
+  async *run() {
+    await using rig = await Rig.start({ nodes: [{ name: "a", drivers: ["exec"] }] });
+    const allocations = join(rig.cluster.dir, "a/alloc");
+    const Config = { command: "/bin/sh", args: ["-c", ">/alloc/data/$NOMAD_JOB_ID; exec sleep 600"] };
+    const hasStarted = (id: string): boolean =>
+      readdirSync(allocations).some((allocId) => existsSync(join(allocations, allocId, "alloc/data", id)));
+    const seconds = await medianStart(
+      rig,
+      (id) => rig.cluster.job({ id, task: { Driver: "exec", Config } }),
+      hasStarted,
+    );
+    yield { name: `median of ${STARTS}`, value: seconds * 1000, unit: "ms", atMost: 250 };
   },
 };
 

@@ -46,7 +46,7 @@ export interface SandboxSettings extends ProcessSettings {
   readonly allowedCapabilities: readonly string[];
   /** Where each of these paths of the machine is shown. */
   readonly shownPaths: Readonly<Record<string, string>>;
-  /** The agent's own files, which are covered wherever they would be seen. */
+  /** The agent's own files and other tasks' volumes, which are covered wherever they would be seen. */
   readonly hiddenPaths: readonly string[];
   readonly bridge: BridgeSettings;
 }

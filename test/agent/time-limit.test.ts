@@ -80,7 +80,10 @@ class Limited {
   }
 
   untilExited() {
-    return until("main has exited", () => recordedExitCode(join(this.alloc.tasks.get("main").dir.state, "run")) !== null);
+    return until(
+      "main has exited",
+      () => recordedExitCode(join(this.alloc.tasks.get("main").dir.state, "run")) !== null,
+    );
   }
 
   async end() {

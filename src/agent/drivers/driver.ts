@@ -138,7 +138,7 @@ export interface AllocNetwork {
   readonly address: string | null;
   readonly ipv6Address?: string;
   /** A file by which a process of this machine can join it. */
-  namespacePath?(signal: AbortSignal): Promise<string>;
+  namespacePath(spec: AllocSpec, signal: AbortSignal): Promise<string>;
 }
 
 export interface Driver {

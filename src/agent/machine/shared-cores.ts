@@ -37,6 +37,8 @@ export class SharedCores {
     let applied = has?.join();
     const follower: Confine = async (cores) => {
       if (cores.join() === applied) return;
+      // A call that fails may have had its effect all the same.
+      applied = undefined;
       await confine(cores);
       applied = cores.join();
     };

@@ -37,7 +37,9 @@ function sandboxSettingsOf(options: AgentOptions, driver: "exec" | "java"): Sand
     allowsHostModes: plugin.allowsHostModes ?? false,
     allowedCapabilities: plugin.allowedCapabilities?.map(capabilityName) ?? ORDINARY_CAPABILITIES,
     shownPaths: options.chrootEnv ?? Object.fromEntries(SYSTEM_FOLDERS.map((path) => [path, path])),
-    hiddenPaths: [options.dataDir, ...configPaths].map((path) => resolve(path)),
+    hiddenPaths: [options.dataDir, options.hostVolumesDir || options.dataDir, ...configPaths].map((path) =>
+      resolve(path),
+    ),
     bridge: {
       name: options.bridgeName ?? "drover",
       subnet: options.bridgeSubnet ?? BRIDGE_SUBNET,

@@ -1,6 +1,7 @@
 import type { ContainerConfig } from "../../../model/job/drivers/container.ts";
+import { capabilityName, ORDINARY_CAPABILITIES } from "../../../model/job/drivers/linux-capabilities.ts";
 import { Refusal } from "../../../model/refusal.ts";
-import { type ContainerSettings, ORDINARY_CAPABILITIES } from "./settings.ts";
+import type { ContainerSettings } from "./settings.ts";
 
 /** These write only the engine's own files. The others reach the host's journal, sockets or cloud identity. */
 const OWN_LOG_DRIVERS = ["", "json-file", "k8s-file", "local", "none"];
@@ -83,8 +84,4 @@ export function capabilities(config: ContainerConfig, settings: ContainerSetting
 
 function isAllowed(capability: string, { allowedCapabilities }: ContainerSettings): boolean {
   return allowedCapabilities.map(capabilityName).some((name) => name === capability || name === "ALL");
-}
-
-function capabilityName(written: string): string {
-  return written.toUpperCase().replace(/^CAP_/, "");
 }

@@ -56,7 +56,6 @@ function cpuLimits({ task, cores, mhzPerCore }: TaskSpec, config: ContainerConfi
   const quotaUs = Math.round(periodUs * (cores.length || CPU / mhzPerCore));
   return {
     CpuShares: Math.min(Math.max(shares, MIN_CPU_SHARES), MAX_CPU_SHARES),
-    CpusetCpus: config.cpuset_cpus || cores.join(","),
     ...(config.cpu_hard_limit && { CpuPeriod: periodUs, CpuQuota: Math.max(quotaUs, MIN_CPU_QUOTA_US) }),
   };
 }

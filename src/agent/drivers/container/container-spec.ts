@@ -7,6 +7,7 @@ import { deviceFields } from "./container-devices.ts";
 import { limits } from "./container-limits.ts";
 import { joinedNetwork, type NetworkContainer, ownNetwork } from "./container-network.ts";
 import { AGENT_LABEL, ALLOC_LABEL, STOP_SIGNAL_LABEL, TASK_LABEL } from "./containers.ts";
+import { cpusetOf } from "./cores.ts";
 import type { EngineVersion } from "./engine.ts";
 import type { Image } from "./images.ts";
 import { INIT_PROGRAM, type MountPlan } from "./mounts.ts";
@@ -24,6 +25,7 @@ export interface ContainerContext {
   readonly engine: EngineVersion;
   readonly image: Image;
   readonly mounts: MountPlan;
+  readonly sharedCores: readonly number[];
   readonly networkContainer: NetworkContainer | null;
 }
 
@@ -59,6 +61,7 @@ export function containerSpec(spec: TaskSpec, config: ContainerConfig, context: 
       VolumeDriver: config.volume_driver,
       LogConfig: engineLog(spec, config, settings),
       ...limits(spec, config, settings),
+      CpusetCpus: cpusetOf(spec, config, context.sharedCores),
       ...isolation(config, context),
       ...deviceFields(spec.devices, config, context),
       ...network.HostConfig,

@@ -9,7 +9,11 @@ import type { Site } from "./site.ts";
 
 const FINGERPRINT_TIMEOUT_MS = 10_000;
 
-export type EngineDriver = Driver & Required<Pick<Driver, "prepare" | "seesMount" | "setUpAlloc" | "tearDownAlloc">>;
+type EngineSteps = "prepare" | "seesMount" | "setUpAlloc" | "tearDownAlloc";
+
+export interface EngineDriver extends Omit<Driver, EngineSteps>, Required<Pick<Driver, EngineSteps>> {
+  fingerprint(): Promise<DriverFingerprint | null>;
+}
 
 /** Runs tasks as containers on one engine. */
 export function createEngineDriver(site: Site): EngineDriver {

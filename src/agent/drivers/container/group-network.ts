@@ -10,6 +10,7 @@ import {
   type ContainerDetails,
   createContainer,
   inspectContainer,
+  isProcessOf,
   startContainer,
 } from "./containers.ts";
 import type { Engine } from "./engine.ts";
@@ -50,6 +51,15 @@ export class GroupNetwork implements AllocNetwork {
 
   get ipv6Address(): string {
     return this.#container ? addressesOf(this.#container).ipv6 : "";
+  }
+
+  async namespacePath(spec: AllocSpec, signal: AbortSignal): Promise<string> {
+    const { Id, State } = await this.ensureContainer(spec, signal);
+    if (isProcessOf(Id, State.Pid)) return `/proc/${State.Pid}/ns/net`;
+    throw new Refusal(
+      400,
+      "a process cannot join the group's network, as the agent does not see the engine's processes",
+    );
   }
 
   /** Runs before every task's start, since a reboot or a restart of the engine ends the network container too. */

@@ -2,6 +2,7 @@ import type { ContainerConfig } from "../../../model/job/drivers/container.ts";
 import { parseDockerConfig } from "../../../model/job/drivers/docker.ts";
 import { parsePodmanConfig } from "../../../model/job/drivers/podman.ts";
 import { Refusal } from "../../../model/refusal.ts";
+import { sharedCores } from "../../machine/shared-cores.ts";
 import type { AllocNetwork, AllocSpec, SavedHandle, TaskProcess, TaskSpec } from "../driver.ts";
 import { checkConsent } from "./consent.ts";
 import { hasEndpoint, type NetworkContainer } from "./container-network.ts";
@@ -15,6 +16,7 @@ import {
   removeContainer,
   startContainer,
 } from "./containers.ts";
+import { keepOffReservedCores } from "./cores.ts";
 import { GroupNetwork, holdsNetwork } from "./group-network.ts";
 import { parseImageName } from "./image-name.ts";
 import { ImageFetch, platformOf } from "./images.ts";
@@ -86,7 +88,8 @@ export class Launcher {
     await checkRuntime(engine, config);
     const image = await new ImageFetch(this.#site, this.#images, spec, config).run(signal);
     const networkContainer = await this.#networkContainerFor(spec.alloc, config, signal);
-    const context = { dataDir, settings, engine: await engine.version(), image, networkContainer };
+    const shared = sharedCores.current;
+    const context = { dataDir, settings, engine: await engine.version(), image, networkContainer, sharedCores: shared };
     const options = { attempts: config.container_exists_attempts, platform: await platformOf(engine, config) };
     const addressing = { portMap: JSON.stringify(config.port_map), advertisesIpv6: config.advertise_ipv6_address };
 
@@ -109,6 +112,7 @@ export class Launcher {
       },
     );
     const process = new ContainerProcess(this.#site, details, spec, addressing, guard);
+    keepOffReservedCores(engine, spec, { id: details.Id, process, shared });
     if (config.advertise_ipv6_address && process.wasRunning && !process.advertisesAddress) {
       spec.emit({ type: "Driver", message: "The container has no IPv6 address, so its services have the host's" });
     }
@@ -123,7 +127,9 @@ export class Launcher {
     const details = await inspectContainer(engine, containerId);
     // The agent ended between making the container and starting it. The next start replaces it.
     if (details === null || details.State.Status === "created") return null;
-    return new ContainerProcess(this.#site, details, spec, handle, this.#guardOf(spec.alloc));
+    const process = new ContainerProcess(this.#site, details, spec, handle, this.#guardOf(spec.alloc));
+    keepOffReservedCores(engine, spec, { id: containerId, process, shared: null });
+    return process;
   }
 
   async #reserveImage(spec: AllocSpec, written: string): Promise<void> {

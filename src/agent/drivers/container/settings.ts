@@ -1,4 +1,5 @@
 import type { ContainerLogging } from "../../../model/job/drivers/container.ts";
+import { ORDINARY_CAPABILITIES } from "../../../model/job/drivers/linux-capabilities.ts";
 
 /** What the operator chose for one of the container drivers. */
 export interface ContainerSettings {
@@ -36,23 +37,6 @@ export interface ContainerSettings {
   /** 0 for none. */
   readonly pidsLimit: number;
 }
-
-/** Docker's defaults without NET_RAW, which lets a container forge its neighbours' packets. */
-export const ORDINARY_CAPABILITIES = [
-  "AUDIT_WRITE",
-  "CHOWN",
-  "DAC_OVERRIDE",
-  "FOWNER",
-  "FSETID",
-  "KILL",
-  "MKNOD",
-  "NET_BIND_SERVICE",
-  "SETFCAP",
-  "SETGID",
-  "SETPCAP",
-  "SETUID",
-  "SYS_CHROOT",
-];
 
 export const DEFAULT_CONTAINER_SETTINGS: ContainerSettings = {
   host: null,

@@ -74,7 +74,7 @@ export class SandboxLauncher {
     const ownIpc = this.#isPrivate("ipc_mode", config.ipc_mode, defaultIpcMode);
     const mode = spec.alloc.group.Networks[0]?.Mode ?? "host";
     if (mode === "host") return { ownPids, ownIpc, network: null };
-    const path = await spec.network?.namespacePath?.(signal);
+    const path = await spec.network?.namespacePath(spec.alloc, signal);
     if (path === undefined) throw new Refusal(400, `the group's "${mode}" network cannot be joined by a process`);
     return { ownPids, ownIpc, network: { path, hostname: hostnameOf(spec) } };
   }

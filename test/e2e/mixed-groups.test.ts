@@ -1,0 +1,74 @@
+// Sandboxed tasks in a group's network and beside containers. The node runs in Podman's network, and not the machine's.
+import { existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { allocationOnce, NO_RETRIES, stdoutOf, stopJob } from "../agent/sketches.ts";
+import { Cluster, type Json } from "../support/cluster.ts";
+import { BUSYBOX, Podman } from "../support/podman.ts";
+import { run } from "../support/programs.ts";
+import { until } from "../support/until.ts";
+
+let podman: Podman;
+let cluster: Cluster;
+
+beforeAll(async () => {
+  [podman, cluster] = await Promise.all([Podman.start(), Cluster.start()]);
+  await podman.forward(Number(new URL(cluster.url).port));
+  const engine = { env: { DOCKER_HOST: podman.host }, under: podman.inNetwork };
+  await cluster.startAgent({ name: "a", drivers: ["docker", "exec"], ...engine });
+});
+
+afterAll(async () => {
+  await cluster?.stop();
+  await podman?.stop();
+});
+
+function task(Name: string, Driver: string, script: string, Resources: Json = { CPU: 50, MemoryMB: 32 }) {
+  const Config = { command: "sh", args: ["-c", script], ...(Driver === "docker" && { image: BUSYBOX }) };
+  return { Name, Driver, Config, Resources, KillSignal: "SIGKILL" };
+}
+
+const SERVE = "hostname > /local/index.html; exec busybox httpd -f -p 80 -h /local";
+const FETCH = "until busybox wget -Y off -qO- http://127.0.0.1; do sleep 0.1; done; exec sleep 600";
+const BRIDGE = [{ Mode: "bridge", Hostname: "inside", DynamicPorts: [{ Label: "http", To: 80 }] }];
+
+async function start(id: string, group: Json) {
+  await cluster.submit({ id, group: { ...NO_RETRIES, ...group } });
+  return allocationOnce(cluster, id, "running");
+}
+
+async function stop(id: string) {
+  await stopJob(cluster, id);
+  await allocationOnce(cluster, id, "complete");
+}
+
+test("exec tasks share a bridge network with a mapped port, which outlives the agent and goes with them", async () => {
+  const Tasks = [task("web", "exec", SERVE), task("main", "exec", `echo $NOMAD_ALLOC_INTERFACE_http; ${FETCH}`)];
+  const alloc = await start("bridged", { Networks: BRIDGE, Tasks });
+  const [{ Value: port }] = alloc.AllocatedResources.Shared.Ports;
+  await until("its sibling is answered", () => stdoutOf(cluster, alloc) === "eth0\ninside\n");
+  await expect(podman.get("http://127.0.0.1:80")).rejects.toThrow();
+  await cluster.restart("a");
+  expect(await podman.get(`http://127.0.0.1:${port}`)).toBe("inside\n");
+
+  await stop("bridged");
+  await until("its namespace is gone", () => !existsSync(join(cluster.dir, "a/state", alloc.ID, "network-namespace")));
+  expect((await run([...podman.inNetwork, "iptables-save"])).stdout).not.toContain(alloc.ID);
+});
+
+test("an exec task joins a container's network, and the container is kept off reserved cores", async () => {
+  const alloc = await start("mixed", {
+    Networks: BRIDGE,
+    Tasks: [task("web", "docker", SERVE), task("main", "exec", FETCH)],
+  });
+  await until("the container answers", () => stdoutOf(cluster, alloc) === "inside\n");
+
+  const { State } = await podman.api.call<Json>("GET", `/containers/web-${alloc.ID}/json`);
+  const cores = () => /Cpus_allowed_list:\s*(\S+)/.exec(readFileSync(`/proc/${State.Pid}/status`, "utf8"))?.[1];
+  const all = cores();
+  await start("owner", { Tasks: [task("main", "exec", "exec sleep 600", { Cores: 1, MemoryMB: 32 })] });
+  expect(cores()).not.toBe(all);
+  await stop("owner");
+  await until("it has every core again", () => cores() === all);
+  await stop("mixed");
+});
