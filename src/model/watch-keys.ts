@@ -24,7 +24,9 @@ export function partsOf(key: string): WatchedPart {
 
 /** The parts of each key that a change touches. */
 export function touchedBy(change: Change): WatchedPart[] {
-  return [[change.kind, ""], [change.kind, change.key], ...groupsOf(change)];
+  const parts = groupsOf(change);
+  parts.push([change.kind, ""], [change.kind, change.key]);
+  return parts;
 }
 
 function groupsOf({ kind, record, previous }: Change): WatchedPart[] {

@@ -18,6 +18,7 @@ import { Refusal } from "../model/refusal.ts";
 import { heartbeatReplySchema } from "../model/replies/agent.ts";
 import { PULSES_PER_TTL } from "./core/heartbeats.ts";
 import type { RegionEngine } from "./engine/engine.ts";
+import { PollReplyText } from "./poll-reply-text.ts";
 import type { Outcome } from "./port.ts";
 
 /** An object that has had no event for 10 s loses its memory, and a ping is no event. */
@@ -70,6 +71,7 @@ export class NodeSockets<Socket extends NodeSocket> {
   readonly #engine: RegionEngine;
   readonly #host: SocketHost<Socket>;
   readonly #lines = new Map<Socket, Line<Socket>>();
+  readonly #replyText = new PollReplyText();
   readonly counts = { messages: 0, pings: 0 };
 
   constructor(engine: RegionEngine, host: SocketHost<Socket>) {
@@ -176,7 +178,9 @@ export class NodeSockets<Socket extends NodeSocket> {
 
   #poll(line: Line<Socket>, id: number, request: PollRequest): void {
     this.#stand(line, id);
-    this.#engine.standingPoll(line.nodeId, request, (outcome) => this.#answer(line, id, outcome));
+    this.#engine.standingPoll(line.nodeId, request, (outcome) =>
+      this.#answer(line, id, outcome, (reply) => this.#replyText.of(reply)),
+    );
   }
 
   /** It stays open, unless the node has the wrong idea of the TTL. */
@@ -221,9 +225,9 @@ export class NodeSockets<Socket extends NodeSocket> {
     return { ok: false, status: 503, message: "internal error; the server's log has the cause" };
   }
 
-  #answer(line: Line<Socket>, id: number, outcome: Outcome<unknown>): void {
+  #answer<T>(line: Line<Socket>, id: number, outcome: Outcome<T>, write: (value: T) => string = JSON.stringify): void {
     if (line.standingId === id) line.standingId = null;
-    if (outcome.ok) this.#send(line, id, 200, JSON.stringify(outcome.value));
+    if (outcome.ok) this.#send(line, id, 200, write(outcome.value));
     else this.#send(line, id, outcome.status, outcome.message);
     // It has been purged, or another machine is the node now. To come back it must show its credential again.
     if (!outcome.ok && outcome.status === 404) this.#close(line, "node not found");

@@ -103,7 +103,9 @@ function upsertsOf<K extends Kind>(upserts: Upserts, changes: readonly ChangeOf<
     if (changes.length === 1 || body.length + (details?.length ?? 0) > BULK_ROW_LENGTH) {
       singles.push({ query: upserts.one, values: Object.fromEntries([...head, body, details].entries()) });
     } else {
-      members.push(`${JSON.stringify(JSON.stringify([...head, details]))}:${body}`);
+      // An allocation's details are a JSON object, which `->>` gives back as text with no need for quoting.
+      const last = kind === "allocation" && details !== null ? details : JSON.stringify(details);
+      members.push(`${JSON.stringify(`${JSON.stringify(head).slice(0, -1)},${last}]`)}:${body}`);
     }
   }
   return [

@@ -4,7 +4,7 @@ import { takesNewWork } from "../../src/model/node.ts";
 import { fits } from "../../src/scheduler/allocate/fit.ts";
 import { Layout } from "../../src/scheduler/allocate/layout.ts";
 import { measure } from "../../src/scheduler/allocate/metrics.ts";
-import { standingOf } from "../../src/scheduler/allocate/node-scores.ts";
+import { bestFirst, standingOf } from "../../src/scheduler/allocate/node-scores.ts";
 import { nodeTerms } from "../../src/scheduler/allocate/score.ts";
 import { Demands } from "../../src/scheduler/capacity/demand.ts";
 import { hasRoom } from "../../src/scheduler/capacity/room.ts";
@@ -76,6 +76,10 @@ test("scores that have followed the cluster's changes say what a fresh look at e
         );
         const scores = world.core.state.caches.scoresFor(demand, algorithm, () => loads);
         expect(scores.nodes).toEqual(fresh);
+        const sorted = fresh.filter(Boolean).sort(bestFirst);
+        const standings = new Set(sorted.map(({ standing }) => standing));
+        const lists = [...standings].map((name) => [name, sorted.filter(({ standing }) => standing === name)]);
+        expect(scores.byStanding).toEqual(new Map(lists));
         expect(scores.metrics()).toEqual(measure(demand, loads, {}));
       }
     }

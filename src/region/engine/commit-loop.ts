@@ -146,6 +146,8 @@ export class CommitLoop {
       } else {
         await this.#land(landing);
         landing = undefined;
+        // More of what has just come in may be right behind it, and can share its commit.
+        if (!this.ended && core.hasWork(environment.now())) await this.#giveWay(environment.now());
       }
     }
     this.#isRunning = false;

@@ -38,8 +38,9 @@ export class Layout {
     }
   }
 
-  get isEmpty(): boolean {
-    return this.#onNode.size === 0 && this.neighbours.isEmpty;
+  /** Those where the group has allocations that stay. */
+  nodeIds(): Iterable<string> {
+    return this.#onNode.keys();
   }
 
   onNode(nodeId: string): number {

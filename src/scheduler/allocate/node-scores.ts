@@ -6,7 +6,7 @@ import type { NodeLoad } from "../capacity/node-load.ts";
 import { firstUnmet } from "./fit.ts";
 import { filterName, MetricsCounter, type NodeFilter } from "./metrics.ts";
 import { Recent } from "./recent.ts";
-import { emptyNodeTerms, type ScoreTerms } from "./score.ts";
+import { compareNodes, emptyNodeTerms, type ScoreTerms } from "./score.ts";
 
 export interface ScoredNode extends ScoreTerms {
   readonly load: NodeLoad;
@@ -14,6 +14,23 @@ export interface ScoredNode extends ScoreTerms {
   readonly name: string;
   /** What `standingOf` gives. */
   readonly standing: string;
+}
+
+export function bestFirst(a: ScoredNode, b: ScoredNode): number {
+  if (a.sum !== b.sum) return b.sum - a.sum;
+  if (a.name !== b.name) return a.name < b.name ? -1 : 1;
+  return compareNodes(a.load.node, b.load.node);
+}
+
+/** Where it is, or would go. */
+function rankIn(sorted: readonly ScoredNode[], scored: ScoredNode): number {
+  let [low, high] = [0, sorted.length];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if (bestFirst(sorted[middle] ?? scored, scored) < 0) low = middle + 1;
+    else high = middle;
+  }
+  return low;
 }
 
 /** The rules under which a placement on one node changes the score or the fit of others. */
@@ -28,7 +45,7 @@ export function standingOf({ spreads, distinct }: Spanning, node: NodeFacts): st
 
 /** Each takes about 25 bytes a node. */
 const MAX_FILTERS = 16;
-/** Each takes about 55 bytes a node. */
+/** Each takes about 60 bytes a node. */
 const MAX_SCORE_LISTS = 8;
 
 /**
@@ -71,6 +88,8 @@ export class NodeCaches {
 export class NodeScores {
   /** In the ledger's order. Null where the node does not fit or has no room. */
   readonly nodes: (ScoredNode | null)[] = [];
+  /** The same nodes, the best first. A list that changes is a new one. */
+  readonly byStanding = new Map<string, readonly ScoredNode[]>();
   readonly #loads: NodeLoad[] = [];
   readonly #shape: Shape & Spanning;
   readonly #algorithm: SchedulerAlgorithm;
@@ -88,18 +107,41 @@ export class NodeScores {
   }
 
   update(loads: Iterable<NodeLoad>): void {
+    const outdated: (ScoredNode | null | undefined)[] = [];
+    const fresh: ScoredNode[] = [];
     let position = 0;
     for (const load of loads) {
       const before = this.#loads[position];
       if (load !== before) {
         if (before) this.#counter.count(before, -1);
+        const scored = this.#counter.count(load, 1) ? this.#scored(load, this.nodes[position]) : null;
+        outdated.push(this.nodes[position]);
+        if (scored) fresh.push(scored);
         this.#loads[position] = load;
-        this.nodes[position] = this.#counter.count(load, 1) ? this.#scored(load, this.nodes[position]) : null;
+        this.nodes[position] = scored;
       }
       position++;
     }
     for (const gone of this.#loads.splice(position)) this.#counter.count(gone, -1);
-    this.nodes.length = position;
+    this.#rank(
+      outdated.concat(this.nodes.splice(position)).filter((scored) => !!scored),
+      fresh,
+    );
+  }
+
+  #rank(outdated: readonly ScoredNode[], fresh: ScoredNode[]): void {
+    const copies = new Map<string, ScoredNode[]>();
+    const listFor = ({ standing }: ScoredNode): ScoredNode[] => {
+      const list = copies.get(standing) ?? [...(this.byStanding.get(standing) ?? [])];
+      copies.set(standing, list);
+      return list;
+    };
+    for (const scored of outdated) listFor(scored).splice(rankIn(listFor(scored), scored), 1);
+    for (const scored of fresh) listFor(scored).splice(rankIn(listFor(scored), scored), 0, scored);
+    for (const [standing, list] of copies) {
+      if (list.length > 0) this.byStanding.set(standing, list);
+      else this.byStanding.delete(standing);
+    }
   }
 
   #scored(load: NodeLoad, before: ScoredNode | null | undefined): ScoredNode {

@@ -124,12 +124,22 @@ export class Search {
     }
     if (only !== undefined) return null;
 
-    this.#ranker ??= new Ranker(demand, this.#layout, this.#algorithm, this.#filter(), this.#scores() ?? this.#loads());
+    this.#ranker ??= this.#newRanker();
     for (const shunned of avoided.length > 0 ? [avoided, avoided.slice(-1), []] : [avoided]) {
       const best = this.#ranker.best(index, (load) => !shunned.includes(load.node.id) && this.#isOpenTo(load, query));
       if (best) return best;
     }
     return null;
+  }
+
+  #newRanker(): Ranker {
+    const scores = this.#scores();
+    const ranker = new Ranker(this.#demand, this.#layout, this.#algorithm, this.#filter(), scores ?? this.#loads());
+    for (const nodeId of scores ? this.#layout.nodeIds() : []) {
+      const load = this.#load(nodeId);
+      if (load) ranker.refresh(load);
+    }
+    return ranker;
   }
 
   #preempting(query: NodeQuery): FoundNode | null {
