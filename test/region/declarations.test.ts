@@ -139,6 +139,25 @@ describe("after a restore", () => {
     expect(world.assignment(pending).action).toBe("run");
   });
 
+  test("a sticky allocation that had not started gives way to one that gets its slot's later disk", () => {
+    const world = new World([{ name: "a" }]);
+    world.submit({ group: STICKY });
+    const [unstarted] = world.active();
+    world.join({ name: "b" });
+    const snapshot = world.save();
+    world.pass(1000);
+    world.setEligible("a", false);
+    world.do("stopAllocation", { ...world.ref(), allocId: unstarted.id, skipShutdownDelay: false });
+    world.settle();
+    const [later] = world.active();
+
+    const restoreId = world.restore(snapshot);
+    declare(world, "a", restoreId);
+    declare(world, "b", restoreId, [declared(later, "running", {})], jobSpec({ group: STICKY }));
+    world.pass(2 * SHORTEST_WAIT_MS);
+    expect(world.active()).toMatchObject([{ previousId: unstarted.id, disk: { allocId: later.id } }]);
+  });
+
   test("a node that never declares holds nothing up for more than two TTLs, and stateless services not at all", () => {
     const world = new World([{ name: "a" }]);
     world.restore(world.save());

@@ -1,10 +1,10 @@
 import type { DeadlineKey, DeadlineKind } from "./agenda.ts";
 import { collect } from "./collection.ts";
 import { type Context, markDirty, refOf } from "./context.ts";
+import { reviewRestore } from "./end-of-restore.ts";
 import { reviewHolds } from "./holds.ts";
 import { expireDisk } from "./kept-disks.ts";
 import { completeDrain } from "./nodes.ts";
-import { reviewRestore } from "./restore.ts";
 import { noticeSilence, settleAbsence } from "./silence.ts";
 
 const WHEN_DUE: Record<DeadlineKind, (context: Context, subject: string) => void> = {

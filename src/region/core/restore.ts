@@ -7,14 +7,9 @@ import { JOB_TYPES } from "../../model/job/job-types.ts";
 import { launchOf } from "../../model/job/schedule.ts";
 import { type JobRecord, type JobRef, jobKey } from "../../model/job-record.ts";
 import type { Node } from "../../model/node.ts";
-import { longestRetryMs, type Position } from "../../model/protocol/poll.ts";
+import type { Position } from "../../model/protocol/poll.ts";
 import type { State } from "../state/state.ts";
-import { type Context, markDirty } from "./context.ts";
-
-const RETRY_MARGIN_MS = 2000;
-/** By then a node that is silent is down. One that is not, and has declared nothing, has an agent too old to. */
-const PATIENCE_TTLS = 2;
-const REVIEW_EVERY_MS = 1000;
+import type { Context } from "./context.ts";
 
 /**
  * A node has had orders from beyond the index that the region loaded, and not from this instance. So the database was
@@ -77,39 +72,4 @@ export function awaitsNodes(state: State, ref: JobRef): boolean {
 export function isWithheld(state: State, alloc: Allocation): boolean {
   const wouldAct = isActive(alloc) ? alloc.reported === "pending" : isOnlyDeclared(alloc) && !hasExited(alloc);
   return wouldAct && awaitsNodes(state, alloc);
-}
-
-export function reviewRestore(context: Context): void {
-  const { state, agenda, heartbeats, nowMs } = context;
-  const { restore, ...cluster } = state.cluster();
-  if (!restore?.awaitsNodes) return;
-  // Nodes that joined after the snapshot are not in the records until they try again.
-  const allHaveTriedMs = heartbeats.returnedAtMs + longestRetryMs(heartbeats.ttlMs) + RETRY_MARGIN_MS;
-  if (nowMs < allHaveTriedMs) {
-    agenda.deadlines.set("restore:", allHaveTriedMs);
-    return;
-  }
-  if (mayHearMore(context, restore.id)) {
-    // With every node silent there is nothing to schedule, and the first to return brings this back.
-    if (state.indexes.readyNodes > 0) agenda.deadlines.set("restore:", nowMs + REVIEW_EVERY_MS);
-    return;
-  }
-
-  for (const node of [...state.all("node")].filter(({ restoreId }) => restoreId !== restore.id)) {
-    state.put("node", { ...node, undeclaredAfterIndex: lacksWorkAfter(node, restore) });
-  }
-  for (const job of state.all("job")) markDirty(context, job, "scheduled");
-  // Writing them wakes their nodes.
-  for (const alloc of [...state.all("allocation")]) if (isWithheld(state, alloc)) state.put("allocation", alloc);
-  state.put("cluster", { ...cluster, restore: { ...restore, awaitsNodes: false } });
-}
-
-function mayHearMore({ state, heartbeats, nowMs }: Context, restoreId: string): boolean {
-  const { ttlMs, returnedAtMs } = heartbeats;
-  for (const node of state.all("node")) {
-    if (node.restoreId === restoreId) continue;
-    const patienceEndsMs = Math.max(returnedAtMs, node.statusUpdatedAtMs) + PATIENCE_TTLS * ttlMs;
-    if (node.hold || (node.status === "ready" && nowMs < patienceEndsMs)) return true;
-  }
-  return false;
 }

@@ -125,6 +125,9 @@ export class MemoryWitness {
     if (decision.before("allocation", run.assignment.id)?.desired === "stop") return;
     const slot = slotOf(agent, run);
     const holder = decision.allocations.find((alloc) => alloc.role === "holder" && scene.slotOf(alloc) === slot);
+    // An operator has run the job again since, and that run is on its machine already.
+    const isRerun = holder && holder.createdAtMs > run.assignment.createdAtMs && holder.evalId === "";
+    if (isRerun) return;
     this.#world.count("completions judged after a restore");
     this.#world.demand(
       holder && scene.isFinished(holder),

@@ -84,6 +84,9 @@ function isUnwanted(world: World, decision: Decision, alloc: Allocation) {
 /** Whether it may be stopped with nothing to take its place. */
 function isExempt(world: World, decision: Decision, alloc: Allocation) {
   if (isUnwanted(world, decision, alloc)) return true;
+  // It has not started, and may have been placed before its slot's newest disk was made.
+  const isRestoring = decision.before("cluster", "region")?.restore?.awaitsNodes;
+  if (isRestoring && alloc.reported === "pending" && scene.isSticky(decision.pinned(alloc))) return true;
   const drain = decision.before("node", alloc.nodeId)?.drain;
   if (!drain) return false;
   if (alloc.jobType !== "system") return drain.deadlineAtMs !== null && drain.deadlineAtMs <= decision.nowMs;
