@@ -34,6 +34,7 @@ import { fingerprintMachine, withDrivers } from "./machine/fingerprint.ts";
 import { Outage } from "./outage.ts";
 import { pause } from "./pause.ts";
 import { type AllocOwner, AllocRunner } from "./runner/alloc-runner.ts";
+import { detectSecretProviders } from "./secrets/providers.ts";
 import { volumeNamesOf } from "./volumes/hook.ts";
 import { VolumeKeeper, type VolumeOwner } from "./volumes/volume-keeper.ts";
 import { VolumeStore } from "./volumes/volume-store.ts";
@@ -105,6 +106,7 @@ export class Agent implements AllocOwner, SessionListener, VolumeOwner {
     const config = { ...written, dataDir: openDataDir(written.dataDir) };
     const volumes = await VolumeStore.open(config, nodeIdOf(loadCredential(config.dataDir)));
     const agent = new Agent(config, await loadDrivers(config), volumes, droverVersion);
+    Object.assign(agent.#machine.attributes, await detectSecretProviders(config));
     await Promise.all([agent.#detectDrivers(), agent.devices.watch(() => agent.#present(agent.fingerprint))]);
     if (!agent.#membership.mayBeCopy) agent.#restore();
     if (agent.#membership.cutOffMs !== null) agent.#beginOutage();

@@ -104,4 +104,6 @@ export interface AgentConfig {
   /** The drain that SIGTERM starts, or null to leave the tasks running. */
   readonly drainOnShutdown: ShutdownDrain | null;
   readonly allowsRemoteExec: boolean;
+  /** Secret plugins are in its `secrets`. Null for `common_plugins` in the data directory. */
+  readonly commonPluginDir: string | null;
 }

@@ -6,9 +6,10 @@ import { reservedCores } from "./runner/reserved-cores.ts";
 import { groupServices, taskServices } from "./services/hooks.ts";
 import { volumeHooks } from "./volumes/hook.ts";
 
-/** In order: identities, the payload and artifacts come before the templates that may read them. */
+/** In order: secrets, identities, the payload and artifacts come before the templates that may read them. */
 export const TASK_HOOKS: readonly TaskHookFactory[] = [
   volumeHooks,
+  async (task) => (task.task.Secrets ? (await import("./secrets/secret-hooks.ts")).SecretHooks.open(task) : null),
   identityHooks,
   dispatchPayloadHooks,
   async (task) => (task.task.Artifacts.length > 0 ? (await import("./artifact/hook.ts")).artifactHooks(task) : null),

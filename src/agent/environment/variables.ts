@@ -4,6 +4,7 @@ import type { Task } from "../../model/job/job.ts";
 import { GROUP_INTERFACE, type TaskPaths } from "../drivers/driver.ts";
 import { coreList } from "../machine/cores.ts";
 import type { AllocHandle, NodeHandle } from "../runner/handles.ts";
+import type { SecretValues } from "../secrets/values.ts";
 import { Expansion } from "./expansion.ts";
 import { type Lookup, safeName } from "./interpolate.ts";
 import { metaVariables } from "./meta.ts";
@@ -29,9 +30,10 @@ function nodeValue(node: NodeHandle, name: string): string | undefined {
   return own(fields, name);
 }
 
-/** What `${...}` may name: the environment, then the node. */
-export function lookupIn(node: NodeHandle, variables: Variables): Lookup {
+/** What `${...}` may name: a task's secrets, the environment, then the node. */
+export function lookupIn(node: NodeHandle, variables: Variables, secrets?: SecretValues): Lookup {
   return (name) =>
+    secrets?.get(name) ??
     variables.get(name) ??
     nodeValue(node, name) ??
     (name.startsWith("NOMAD_") ? variables.get(safeName(name)) : undefined);
@@ -64,8 +66,13 @@ function addPorts(variables: Variables, alloc: AllocHandle, taskName: string | n
   }
 }
 
-function addMeta(variables: Variables, alloc: AllocHandle, taskMeta: Readonly<Record<string, string>>): void {
-  const meta = metaVariables(alloc.job, { ...alloc.group.Meta, ...taskMeta }, lookupIn(alloc.node, variables));
+function addMeta(
+  variables: Variables,
+  alloc: AllocHandle,
+  taskMeta: Readonly<Record<string, string>>,
+  secrets?: SecretValues,
+): void {
+  const meta = metaVariables(alloc.job, { ...alloc.group.Meta, ...taskMeta }, lookupIn(alloc.node, variables, secrets));
   for (const [name, value] of meta) variables.set(name, value);
 }
 
@@ -98,11 +105,15 @@ export interface TaskSetting {
   readonly paths: TaskPaths;
   readonly cores: readonly number[];
   readonly inherited: Readonly<Record<string, string>>;
+  readonly secrets?: SecretValues;
   /** From hooks. They win over the task's `env` block, which may also refer to them. */
   readonly added: readonly (readonly [string, string])[];
 }
 
-export function taskVariables(alloc: AllocHandle, { task, paths, cores, inherited, added }: TaskSetting): Variables {
+export function taskVariables(
+  alloc: AllocHandle,
+  { task, paths, cores, inherited, secrets, added }: TaskSetting,
+): Variables {
   const { CPU, MemoryMB, MemoryMaxMB } = task.Resources;
   const { capacity } = alloc.node.fingerprint;
   const variables = new Map([...Object.entries(inherited), ...identityVariables(alloc)]);
@@ -117,10 +128,10 @@ export function taskVariables(alloc: AllocHandle, { task, paths, cores, inherite
     variables.set("NOMAD_MEMORY_MAX_LIMIT", `${MemoryMaxMB}`);
   }
   addPorts(variables, alloc, task.Name);
-  addMeta(variables, alloc, task.Meta);
+  addMeta(variables, alloc, task.Meta, secrets);
 
   for (const [name, value] of added) variables.set(name, value);
-  const lookup = lookupIn(alloc.node, variables);
+  const lookup = lookupIn(alloc.node, variables, secrets);
   const expansion = new Expansion();
   for (const [name, value] of Object.entries(task.Env)) variables.set(name, expansion.fill(value, lookup) ?? value);
   for (const [name, value] of added) variables.set(name, value);

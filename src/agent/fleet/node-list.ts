@@ -4,6 +4,7 @@ import { deviceGroupSchema, deviceGroupsSchema } from "../../model/device.ts";
 import { type NodeFingerprint, nodeFingerprintSchema } from "../../model/protocol/registration.ts";
 import { BYTES_PER_MB } from "../files/log-files.ts";
 import { NOMAD_VERSION } from "../machine/fingerprint.ts";
+import { BUILT_IN_PROVIDER_ATTRIBUTES } from "../secrets/providers.ts";
 
 const CORE_MHZ = 2000;
 const DISK_MB = 1_000_000;
@@ -76,6 +77,7 @@ function fingerprintOf(
       "driver.raw_exec": "1",
       "nomad.version": NOMAD_VERSION,
       "nomad.service_discovery": "true",
+      ...BUILT_IN_PROVIDER_ATTRIBUTES,
       "unique.hostname": name,
       "unique.network.ip-address": address,
     },

@@ -214,10 +214,15 @@ export class AllocRunner implements TaskOwner {
   /** Until a restarted agent has found the tasks again, their services must not seem to have gone. */
   #listing(): Listing {
     if (!hasRecovered(this.#phases.phase)) return this.#progress.listing ?? { checks: [], services: [] };
+    const checks = this.#allHooks().flatMap((hooks) => hooks.checks?.() ?? []);
     return {
-      checks: this.#allHooks().flatMap((hooks) => hooks.checks?.() ?? []),
+      checks: checks.map((check) => ({ ...check, output: this.#withoutSecrets(check.output) })),
       services: this.#allHooks().flatMap((hooks) => hooks.services?.() ?? []),
     };
+  }
+
+  #withoutSecrets(text: string): string {
+    return this.#taskList.reduce((shown, task) => task.withoutSecrets(shown), text);
   }
 
   #flush(): void {

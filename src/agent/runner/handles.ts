@@ -7,7 +7,9 @@ import type { ControlClient } from "../control/client.ts";
 import type { Watches } from "../control/watches.ts";
 import type { NodeDevices } from "../devices/node-devices.ts";
 import type { AllocNetwork, EventDraft, TaskProcess } from "../drivers/driver.ts";
+import type { Lookup } from "../environment/interpolate.ts";
 import type { AllocDir, TaskDir } from "../files/alloc-dir.ts";
+import type { SecretValues } from "../secrets/values.ts";
 import type { VolumeKeeper } from "../volumes/volume-keeper.ts";
 
 /** What all allocations of a node share. */
@@ -76,6 +78,10 @@ export interface TaskHandle {
   env(): Record<string, string>;
   /** Replaces the variables that one source, such as "template", adds to later starts. They are not saved. */
   setEnv(source: string, variables: Readonly<Record<string, string>>): void;
+  /** From now on `${secret...}` gives these, and no event or check result shows them. */
+  setSecrets(values: SecretValues): void;
+  /** What `${...}` would give now: the environment, the node and the secrets. */
+  lookup(): Lookup;
   interpolate(text: string): string;
   /**
    * Turns a path from the job, such as `local/x` or `${NOMAD_ALLOC_DIR}/x`, into one on this machine, and refuses

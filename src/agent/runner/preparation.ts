@@ -8,9 +8,13 @@ import { decideRestart } from "./restart-policy.ts";
 import { taskEvent } from "./task-events.ts";
 import { taskSpecOf } from "./task-spec.ts";
 
-/** An image or a password may come from a template, which is rendered only later. Then a failure proves nothing. */
-function awaitsTemplates(task: TaskHandle): boolean {
-  return task.task.Templates.some(({ Envvars }) => Envvars) && JSON.stringify(taskSpecOf(task).config).includes("${");
+/** An image or a password may come from a template or a secret, which is read only later. Then a failure proves nothing. */
+function awaitsHooks(task: TaskHandle): boolean {
+  const { Templates, Secrets } = task.task;
+  return (
+    (Secrets !== undefined || Templates.some(({ Envvars }) => Envvars)) &&
+    JSON.stringify(taskSpecOf(task).config).includes("${")
+  );
 }
 
 /**
@@ -28,7 +32,7 @@ export async function prepareTask(
     try {
       return await driver?.prepare?.(taskSpecOf(task), stopping);
     } catch (error) {
-      if (signal.aborted || awaitsTemplates(task)) return;
+      if (signal.aborted || awaitsHooks(task)) return;
       task.emit(taskEvent.driverFailure(messageOf(error)));
       const decision = decideRestart(task.task.RestartPolicy, window, uptimeMs(), Math.random());
       if (error instanceof Refusal || decision.delayMs === null) throw error;

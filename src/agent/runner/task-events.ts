@@ -72,6 +72,16 @@ export const taskEvent = {
   }),
 };
 
+/** These quote nothing of a job or a driver, and programs read their details. */
+const IN_FIXED_WORDS = new Set(["Received", "Started", "Terminated", "Killed", "Restarting"]);
+
+/** Changes each text of an event that may quote something. */
+export function reworded(draft: EventDraft, change: (text: string) => string): EventDraft {
+  if (IN_FIXED_WORDS.has(draft.type)) return draft;
+  const details = Object.entries(draft.details ?? {}).map(([key, value]) => [key, change(value)]);
+  return { ...draft, message: change(draft.message), details: Object.fromEntries(details) };
+}
+
 /** Dates an event, and cuts it to what a report may hold. */
 export function stamped(draft: EventDraft): TaskEvent {
   const cut = (text: string): string => text.slice(0, MAX_MESSAGE_LENGTH);

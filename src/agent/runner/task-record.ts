@@ -3,15 +3,18 @@ import type { Task } from "../../model/job/job.ts";
 import { MAX_TASK_EVENTS, type TaskState } from "../../model/protocol/report.ts";
 import { Refusal } from "../../model/refusal.ts";
 import type { Driver, EventDraft, SavedHandle, TaskPaths } from "../drivers/driver.ts";
-import { interpolate } from "../environment/interpolate.ts";
+import { interpolate, type Lookup } from "../environment/interpolate.ts";
 import { lookupIn, taskVariables, type Variables } from "../environment/variables.ts";
 import { type TaskDir, taskDir } from "../files/alloc-dir.ts";
 import { isInside } from "../files/confine.ts";
 import { isMounted } from "../files/tmpfs.ts";
+import { type SecretValues, withoutSecrets } from "../secrets/values.ts";
 import type { AllocHandle } from "./handles.ts";
 import type { TaskProgress } from "./progress.ts";
-import { stamped } from "./task-events.ts";
+import { reworded, stamped } from "./task-events.ts";
 import { coresOf, devicesOf, hostPathOf } from "./task-spec.ts";
+
+const NO_SECRETS: SecretValues = new Map();
 
 export interface TaskOwner extends AllocHandle {
   /** Writes the allocation's progress to disk before it returns. */
@@ -33,6 +36,7 @@ export class TaskRecord {
   readonly driver: Driver | undefined;
   protected readonly progress: TaskProgress;
   readonly #addedEnv = new Map<string, Readonly<Record<string, string>>>();
+  #secrets = NO_SECRETS;
 
   constructor(alloc: TaskOwner, progress: TaskProgress, drivers: ReadonlyMap<string, Driver>) {
     this.name = progress.name;
@@ -86,8 +90,20 @@ export class TaskRecord {
     this.#addedEnv.set(source, variables);
   }
 
+  setSecrets(values: SecretValues): void {
+    this.#secrets = values;
+  }
+
+  withoutSecrets(text: string): string {
+    return withoutSecrets(text, this.#secrets);
+  }
+
+  lookup(): Lookup {
+    return lookupIn(this.alloc.node, this.#variables(), this.#secrets);
+  }
+
   interpolate(text: string): string {
-    return text.includes("${") ? interpolate(text, lookupIn(this.alloc.node, this.#variables())) : text;
+    return text.includes("${") ? interpolate(text, this.lookup()) : text;
   }
 
   hostPath(path: string): string {
@@ -95,7 +111,8 @@ export class TaskRecord {
   }
 
   emit(event: EventDraft): void {
-    this.state.events = [...this.state.events, stamped(event)].slice(-MAX_TASK_EVENTS);
+    const shown = this.#secrets.size > 0 ? reworded(event, (text) => this.withoutSecrets(text)) : event;
+    this.state.events = [...this.state.events, stamped(shown)].slice(-MAX_TASK_EVENTS);
     this.alloc.changed();
   }
 
@@ -130,6 +147,13 @@ export class TaskRecord {
     const isContainer = !capabilitiesOf(task.Driver).usesNodeAccounts;
     added.push(...this.alloc.node.devices.variablesFor(devicesOf(this), isContainer));
     const inherited = this.driver?.inheritedEnv?.(task) ?? {};
-    return taskVariables(this.alloc, { task, paths: this.#paths(), cores: coresOf(this), inherited, added });
+    return taskVariables(this.alloc, {
+      task,
+      paths: this.#paths(),
+      cores: coresOf(this),
+      inherited,
+      secrets: this.#secrets,
+      added,
+    });
   }
 }

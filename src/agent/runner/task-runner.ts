@@ -4,6 +4,7 @@ import { log, messageOf } from "../log.ts";
 import { uptimeMs } from "../machine/clock.ts";
 import { signalNamed } from "../machine/processes.ts";
 import { pause, untilAborted } from "../pause.ts";
+import type { SecretValues } from "../secrets/values.ts";
 import { stopGently } from "./gentle-stop.ts";
 import type { RestartRequest, TaskHandle } from "./handles.ts";
 import { createHooks, tellHooks } from "./hook-calls.ts";
@@ -81,6 +82,12 @@ export class TaskRunner extends TaskRecord implements TaskHandle {
     const process = this.#runningProcess();
     this.emit(taskEvent.signaling(signal, reason));
     await process.signal(signal);
+  }
+
+  /** The values of a task that was found running may come late, and its services then take them up. */
+  override setSecrets(values: SecretValues): void {
+    super.setSecrets(values);
+    if (this.#process !== null) tellHooks(this.#hooks, (hooks) => hooks.updated?.());
   }
 
   fail(reason: string): void {
@@ -205,7 +212,7 @@ export class TaskRunner extends TaskRecord implements TaskHandle {
       this.alloc.save();
       await process?.destroy();
     } catch (error) {
-      log(`cannot clean up after task ${this.name} of ${this.alloc.id}`, error);
+      log(`cannot clean up after task ${this.name} of ${this.alloc.id}`, this.withoutSecrets(messageOf(error)));
     }
   }
 

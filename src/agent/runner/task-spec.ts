@@ -7,7 +7,6 @@ import { Refusal } from "../../model/refusal.ts";
 import type { TaskDevices } from "../devices/node-devices.ts";
 import type { AllocSpec, HostMount, TaskPaths, TaskSpec } from "../drivers/driver.ts";
 import { interpolateDeep, interpolateOption } from "../environment/interpolate.ts";
-import { lookupIn } from "../environment/variables.ts";
 import type { TaskDir } from "../files/alloc-dir.ts";
 import { isInside, joinInside } from "../files/confine.ts";
 import { allowedCores } from "../machine/cores.ts";
@@ -57,7 +56,7 @@ export function taskSpecOf(handle: TaskHandle): TaskSpec {
   const { task, dir, alloc } = handle;
   const { capacity } = alloc.node.fingerprint;
   const env = handle.env();
-  const lookup = lookupIn(alloc.node, new Map(Object.entries(env)));
+  const lookup = handle.lookup();
   return {
     alloc: allocSpecOf(alloc),
     task,

@@ -30,7 +30,8 @@ export function taskScope(task: TaskHandle): ServiceScope {
   };
   const interpolate = (text: string): string => task.interpolate(text);
   const isAway = (): boolean => task.restarting || task.process === null;
-  return { ...group, task: task.name, services: task.task.Services, addressing, interpolate, isAway };
+  const { Services: services, Secrets } = task.task;
+  return { ...group, task: task.name, services, addressing, interpolate, hasSecrets: Secrets !== undefined, isAway };
 }
 
 function byFamily(address: string): Pick<InnerNetwork, "ipv4" | "ipv6"> {

@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
 import type { Service, ServiceCheck } from "../../model/job/job.ts";
+import { secretsNamedIn } from "../../model/job/secrets.ts";
 import type { CheckResult, ServiceInstance } from "../../model/protocol/report.ts";
 import { interpolateDeep } from "../environment/interpolate.ts";
 import { messageOf } from "../log.ts";
@@ -24,6 +25,8 @@ export interface ServiceScope {
   readonly canary: boolean;
   readonly addressing: Addressing;
   interpolate(text: string): string;
+  /** A `${secret...}` that is left after that must not be published as it is. */
+  readonly hasSecrets?: boolean;
   /** Nothing serves it for now, so it is neither up nor checked. */
   isAway(service: Service): boolean;
 }
@@ -83,6 +86,11 @@ export class ServiceSet {
     this.#registrations = [];
     for (const [id, service] of services) {
       if (scope.isAway(service)) continue;
+      const [missing] = scope.hasSecrets ? secretsNamedIn(service) : [];
+      if (missing !== undefined) {
+        rejections.add(`Service "${service.Name}" cannot be registered: there is no ${missing}`);
+        continue;
+      }
       const checks = service.Checks.map((check) => {
         const runner = this.#runnerFor(id, service, check, scope, previous, runners);
         runners.set(runner.result.id, runner);

@@ -1,7 +1,6 @@
 import { EventEmitter, once } from "node:events";
 import { Refusal } from "../../model/refusal.ts";
 import { ControlError } from "../control/client.ts";
-import { lookupIn } from "../environment/variables.ts";
 import { log, messageOf } from "../log.ts";
 import { backoffMs, pause } from "../pause.ts";
 import type { TaskHandle } from "../runner/handles.ts";
@@ -129,7 +128,7 @@ export class TemplateHooks implements TaskHooks {
       namespace: assignment.namespace,
       region: node.region,
       nodeName: node.fingerprint.name,
-      env: lookupIn(node, new Map(Object.entries(task.env()))),
+      env: task.lookup(),
       lookUp: (dependency) => this.#cache.get(dependency),
     };
   }

@@ -29,7 +29,7 @@ export const lookupRoutes: Route[] = [
   route({
     method: "POST",
     path: "/drover/v1/agent/:nodeId/lookup",
-    summary: "Read the variables and services that one task's templates need",
+    summary: "Read the variables and services that one task's templates and secrets need",
     permission: allowNode.knownToRegion,
     body: lookupRequestSchema,
     async handle(call): Promise<LookupReply> {

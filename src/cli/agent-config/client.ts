@@ -77,6 +77,7 @@ export const CLIENT: Settings = {
   drain_on_shutdown: drainOnShutdown,
   disable_remote_exec: option("disableRemoteExec", asBool),
   options: block(CLIENT_OPTIONS),
+  common_plugin_dir: option("commonPluginDir", asString),
   template: block(TEMPLATE),
   artifact: block(ARTIFACT),
   state_dir: unused("All is kept in data_dir."),

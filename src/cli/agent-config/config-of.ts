@@ -100,6 +100,7 @@ export function configOf(options: AgentOptions): AgentConfig {
     keptAllocations: options.keepAllocations,
     fullDiskPercent: { bytes: options.gcDiskPercent ?? 100, inodes: options.gcInodePercent ?? 100 },
     drainOnShutdown: shutdownDrainOf(options),
+    commonPluginDir: options.commonPluginDir ? resolve(options.commonPluginDir) : null,
     allowsRemoteExec: !options.disableRemoteExec,
   };
 }

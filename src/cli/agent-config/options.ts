@@ -70,6 +70,7 @@ export interface AgentOptions {
   gcInodePercent?: number;
   drainForce?: boolean;
   drainIgnoresSystemJobs?: boolean;
+  commonPluginDir?: string;
   disableRemoteExec?: boolean;
   requiresTls?: boolean;
   processPlugins?: Partial<Record<ProcessDriver, ProcessPlugin>>;

@@ -120,9 +120,10 @@ interface Owner {
   task: string;
 }
 
-function completeTask({ Actions, ...task }: WrittenTask, groupRestart: RestartPolicy, owner: Owner): Task {
+function completeTask({ Actions, Secrets, ...task }: WrittenTask, groupRestart: RestartPolicy, owner: Owner): Task {
   return {
     ...task,
+    ...(Secrets?.length ? { Secrets } : {}),
     ...(Actions?.length ? { Actions } : {}),
     RestartPolicy: { ...groupRestart, ...task.RestartPolicy },
     Services: task.Services.map((service) => completeService(service, owner)),

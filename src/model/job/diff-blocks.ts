@@ -26,6 +26,7 @@ const LISTS = new Map<string, { name: string; identity?: string[] }>([
   ["VolumeMounts", { name: "VolumeMount", identity: ["Destination"] }],
   ["Devices", { name: "Device", identity: ["Name"] }],
   ["Identities", { name: "Identity", identity: ["Name"] }],
+  ["Secrets", { name: "Secret", identity: ["Name"] }],
   ["Actions", { name: "Action", identity: ["Name"] }],
   ["After", { name: "After", identity: ["Job"] }],
   ["Links", { name: "Link", identity: ["Label"] }],

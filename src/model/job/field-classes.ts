@@ -52,6 +52,7 @@ const TASK: Classes<Task> = {
   Identity: "restart",
   Identities: "restart",
   Vault: "restart",
+  Secrets: "restart",
   Actions: "live",
   Consul: "live",
 };

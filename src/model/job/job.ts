@@ -30,6 +30,7 @@ export type {
   RestartPolicy,
   UpdateStrategy,
 } from "./blocks/policies.ts";
+export type { Secret } from "./blocks/secret.ts";
 export type { CheckRestart, Service, ServiceCheck } from "./blocks/service.ts";
 export type { EphemeralDisk, VolumeMount, VolumeRequest } from "./blocks/storage.ts";
 export type { Action, DeviceRequest, Lifecycle, LogConfig, Resources, Task } from "./blocks/task.ts";

@@ -18,14 +18,14 @@ const name = z.string().max(MAX_QUERY_NAME_LENGTH);
 const ignoreRestarts = z.boolean().optional();
 
 const querySchema = z.discriminatedUnion("kind", [
-  z.object({ kind: z.literal("variable"), path: name }),
+  z.object({ kind: z.literal("variable"), path: name, namespace: name.optional() }),
   z.object({ kind: z.literal("variables"), prefix: name, withItems: z.boolean() }),
   z.object({ kind: z.literal("service"), name, ignoreRestarts }),
   z.object({ kind: z.literal("services"), ignoreRestarts }),
   z.object({ kind: z.literal("nodes") }),
 ]);
 
-/** What one task's templates want to know. Every query is about the allocation's own namespace. */
+/** What one task's templates and secrets need. A query that names no namespace is about the allocation's own. */
 export const lookupRequestSchema = z.object({
   allocId: z.string().max(64),
   task: z.string().max(512),

@@ -53,7 +53,7 @@ export function findVariables(state: State, { namespace, rights }: TaskAccess, q
   // A policy that is attached to this namespace's tasks changes this key too.
   const anyChange = watchKey.inNamespace("variable", namespace);
   if (query.kind === "variable") {
-    const address = { namespace, path: query.path };
+    const address = { namespace: query.namespace ?? namespace, path: query.path };
     if (!rights.onVariable(address, "read")) return { watchKey: anyChange, variables: [], denied: true };
     const variable = state.get("variable", variableKey(address));
     return { watchKey: watchKey.one("variable", variableKey(address)), variables: variable ? [variable] : [] };

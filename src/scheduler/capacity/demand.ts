@@ -1,5 +1,6 @@
 import { toMs } from "../../model/job/duration.ts";
 import type { Job, Network, Port, TaskGroup, VolumeRequest } from "../../model/job/job.ts";
+import { providerConstraints } from "../../model/job/secrets.ts";
 import type { JobRef, JobVersion } from "../../model/job-record.ts";
 import type { VolumeClaim } from "../../model/volume.ts";
 import { type DeviceNeed, deviceNeedsOf } from "./device-needs.ts";
@@ -137,7 +138,10 @@ export function hasVolumePerSlot({ requirements }: Shape): boolean {
 
 function compile(job: Job, group: TaskGroup, jobTests: JobTests): Compiled {
   const tasks = group.Tasks;
-  const groupConstraints = [...group.Constraints, ...tasks.flatMap((task) => task.Constraints)];
+  const groupConstraints = [
+    ...group.Constraints,
+    ...tasks.flatMap((task) => [...task.Constraints, ...providerConstraints(task)]),
+  ];
   const groupAffinities = [...group.Affinities, ...tasks.flatMap((task) => task.Affinities)];
   const staticPorts = portsOf(group, (network) => network.ReservedPorts);
   const dynamicPorts = portsOf(group, (network) => network.DynamicPorts);

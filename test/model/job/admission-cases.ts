@@ -37,6 +37,9 @@ const resources = (Resources: object) => ({ task: { Resources } });
 const volume = (fields: object) => ({ Volumes: { data: { Type: "host", Source: "data", ...fields } } });
 const docker = (config: object) => ({ task: { Driver: "docker", Config: { image: "busybox", ...config } } });
 
+const DB = { Name: "db", Provider: "nomad", Path: "db" };
+const secret = (fields: object, task = {}): Parts => ({ task: { Secrets: [{ ...DB, ...fields }], ...task } });
+
 /** Jobs that Nomad refuses too, each with a part of the error. */
 export const INVALID: [string, Parts][] = [
   ["ID: is required", { job: { ID: "" } }],
@@ -195,6 +198,10 @@ export const INVALID: [string, Parts][] = [
   ["single-node-reader-only needs ReadOnly", { group: volume({ AccessMode: "single-node-reader-only" }) }],
   ['"multi-node-multi-writer" is not one of', { group: volume({ AccessMode: "multi-node-multi-writer" }) }],
   ["PerAlloc: is not for system", { job: system, group: volume({ PerAlloc: true }) }],
+  ["letters, digits and underscores", secret({ Name: "a-b" })],
+  ['secret "db" appears more than once', { task: { Secrets: [DB, DB] } }],
+  ["is only for plugins", secret({ Env: { A: "1" } })],
+  ["a plugin takes Env", secret({ Provider: "mine", Config: { a: "1" } })],
   ["with no white space", { task: { Actions: [{ Name: "a b", Command: "true" }] } }],
   ["Actions[0].Command: is required", { task: { Actions: [{ Name: "a" }] } }],
   ['action "a" appears more than once', { task: { Actions: ["x", "y"].map((Command) => ({ Name: "a", Command })) } }],
@@ -216,6 +223,11 @@ export const UNSUPPORTED: [string, Parts][] = [
     "csi_plugin: CSI volumes and plugins are not supported; use",
     { task: { CSIPluginConfig: { ID: "nfs", Type: "node" } } },
   ],
+  ["cannot be a plugin's name", secret({ Provider: "../sh" })],
+  ["LD_PRELOAD would change which code", secret({ Provider: "mine", Env: { LD_PRELOAD: "x.so" } })],
+  ['takes only namespace, and not "engine"', secret({ Config: { engine: "kv_v1" } })],
+  ["names no secret block", secret({}, { Env: { A: "${secret.other.key}" } })],
+  ["only a task's own service", { ...secret({}), ...service({ Tags: ["${secret.db.key}"] }) }],
   ["MaxClientDisconnect: is replaced by", { group: { MaxClientDisconnect: SECOND } }],
   ["CNI networks are not supported", network({ Mode: "cni/mine" })],
   ['Hostname: needs Mode "bridge"', network({ Hostname: "web" })],

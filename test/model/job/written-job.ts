@@ -58,6 +58,7 @@ export function fullJob() {
       Identity: { Env: true },
       Identities: [{ Name: "other", Audience: ["example.com"] }],
       Vault: { Role: "web" },
+      Secrets: [{ Name: "db", Provider: "nomad", Path: "db", Config: { namespace: "a" } }],
       Actions: [{ Name: "flush", Command: "/bin/echo", Args: ["a"] }],
       Consul: { Namespace: "a" },
     },

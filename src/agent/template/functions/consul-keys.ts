@@ -1,8 +1,9 @@
 import { as, type FunctionTable, fixed } from "../language/signature.ts";
 import { compareTexts, type Dictionary, Struct, type Value } from "../language/value.ts";
+import { mirroredPath, segmentsOf } from "../mirrored-paths.ts";
 import { fieldOf, groupBy } from "./collections.ts";
 import type { Sources } from "./sources.ts";
-import { findVariable, mirroredPath, segmentsOf } from "./variables.ts";
+import { findVariable } from "./variables.ts";
 
 // Consul's key `a/b/c` is item `c` of the variable `consul/a/b`.
 const ROOT = "consul";

@@ -98,12 +98,3 @@ export function variableFunctions(sources: Sources): FunctionTable {
     nomadVarListSafe: lister(true),
   };
 }
-
-/** The variable path that stands for a Consul or Vault path, which may hold characters that a variable's may not. */
-export function mirroredPath(root: string, segments: readonly string[]): string {
-  return [root, ...segments.map((segment) => segment.replace(/[^\w~-]/gu, "_"))].join("/");
-}
-
-export function segmentsOf(path: string): string[] {
-  return path.split("/").filter((segment) => segment !== "");
-}

@@ -1,18 +1,9 @@
 import type { OpenedVariable } from "../../../model/protocol/lookup.ts";
 import { type FunctionTable, fixed, variadic } from "../language/signature.ts";
 import { type Dictionary, Struct, TypedMap, type Value } from "../language/value.ts";
+import { locateInVault } from "../mirrored-paths.ts";
 import type { Sources } from "./sources.ts";
-import { findVariable, mirroredPath, segmentsOf } from "./variables.ts";
-
-// Vault's secret `kv/app`, which version 2 of its KV engine calls `kv/data/app`, is the variable `vault/kv/app`.
-const ROOT = "vault";
-
-function locate(written: string, marker: "data" | "metadata"): { path: string; versioned: boolean } {
-  if (written.includes("?")) throw new Error("a secret has only its latest version, so its path takes no parameters");
-  const segments = segmentsOf(written);
-  const versioned = segments[1] === marker && (marker === "metadata" || segments.length > 2);
-  return { path: mirroredPath(ROOT, versioned ? segments.toSpliced(1, 1) : segments), versioned };
-}
+import { findVariable } from "./variables.ts";
 
 /** Templates written for either version of the engine work: the other version's keys can be asked for too. */
 function secretValue(variable: OpenedVariable, versioned: boolean): Struct {
@@ -33,13 +24,13 @@ export function secretFunctions(sources: Sources): FunctionTable {
   return {
     secret: variadic(["string"], "string", (written, parameters) => {
       if (parameters.length > 0) throw new Error("writing to Vault, as for dynamic secrets, is not supported");
-      const { path, versioned } = locate(written, "data");
+      const { path, versioned } = locateInVault(written, "data");
       const variable = findVariable(sources, path);
       if (variable === null) sources.waitFor(`secret ${written} (variable ${path})`);
       return variable ? secretValue(variable, versioned) : null;
     }),
     secrets: fixed(["string"], (written) => {
-      const prefix = `${locate(written, "metadata").path}/`;
+      const prefix = `${locateInVault(written, "metadata").path}/`;
       const variables = sources.ask({ kind: "variables", prefix, withItems: false }) ?? [];
       const names = variables.map(({ path }) => path.slice(prefix.length).replace(/\/.*/, "/"));
       return [...new Set(names)].sort();

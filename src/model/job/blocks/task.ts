@@ -22,6 +22,7 @@ import { consulSchema, identitySchema, vaultSchema } from "./identity.ts";
 import { networkSchema } from "./network.ts";
 import { affinitySchema, constraintSchema } from "./placement.ts";
 import { type RestartPolicy, restartSchema } from "./policies.ts";
+import { secretSchema } from "./secret.ts";
 import { type Service, serviceSchema } from "./service.ts";
 import { volumeMountSchema } from "./storage.ts";
 
@@ -89,6 +90,7 @@ export const taskSchema = block(
     Identities: listOf(identitySchema),
     Vault: orNull(vaultSchema),
     Consul: orNull(consulSchema),
+    Secrets: z.array(secretSchema, "must be a list").optional(),
     Actions: z.array(actionSchema, "must be a list").optional(),
   },
   {
@@ -97,7 +99,6 @@ export const taskSchema = block(
       Kind: "Consul Connect is not supported",
       ScalingPolicies: "scaling of a task's resources is not supported",
       Schedule: "task schedules are not supported; use a periodic job",
-      Secrets: "secret blocks are not supported; read a variable in a template",
     },
   },
 );

@@ -5,6 +5,7 @@ import { MAX_NAME_BYTES, MAX_SERVICES_PER_GROUP } from "../limits.ts";
 import { portsOf } from "./network.ts";
 import { atLeast } from "./policies.ts";
 import { isInterpolated, quote, type Report } from "./report.ts";
+import { checkSecretsOfGroup } from "./secrets.ts";
 
 const SERVICE_NAME = /^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/i;
 const HTTP_TOKEN = /^[\w!#$%&'*+.^`|~-]+$/;
@@ -20,6 +21,7 @@ interface Scope {
 export function checkGroupServices(group: TaskGroup, report: Report): void {
   const all = [...group.Services, ...group.Tasks.flatMap((task) => task.Services)];
   if (all.length === 0) return;
+  checkSecretsOfGroup(group, report);
   if (Math.max(all.length, all.flatMap((service) => service.Checks).length) > MAX_SERVICES_PER_GROUP) {
     report.error(
       "Services",

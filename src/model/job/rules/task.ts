@@ -7,6 +7,7 @@ import { checkSignal, checkStaysInAllocation } from "./names.ts";
 import { checkPlacement } from "./placement.ts";
 import { checkRestart, lessThan } from "./policies.ts";
 import { isInterpolated, quote, type Report } from "./report.ts";
+import { checkSecrets } from "./secrets.ts";
 
 export const NO_CONSUL = "has no effect: services and keys are served by Drover itself";
 
@@ -25,9 +26,10 @@ export function checkTask(task: Task, group: TaskGroup, job: Job, report: Report
   checkFiles(task, report);
   checkIdentities(task, report);
   checkActions(task, report);
+  checkSecrets(task, report);
 
   if (task.KillSignal !== "") checkSignal("KillSignal", task.KillSignal, report);
-  if (task.Vault) report.warn("Vault", "no Vault is contacted: a template's `secret` reads Drover's variables");
+  if (task.Vault) report.warn("Vault", "no Vault is contacted: secrets are read from Drover's variables");
   if (task.Consul) report.warn("Consul", NO_CONSUL);
 }
 
