@@ -54,7 +54,7 @@ class Responses {
     const { [method]: reply, conflict } = table[route.path.replace(PATH_PARAMETER, ":$1")] ?? {};
     if (reply === undefined) throw new Error(`${method} ${route.path} is not in the table of replies`);
     const conflicts = conflict &&
-      method !== "GET" && { 409: this.#json("The check-and-set index is wrong.", conflict) };
+      method !== "GET" && { 409: this.#json("The check-and-set index is wrong, or another has the lock.", conflict) };
     return { ...this.#success(reply), ...conflicts, default: REFUSAL };
   }
 

@@ -1,5 +1,24 @@
 import type { Stamped } from "./stamped.ts";
 
+export const DEFAULT_LOCK_TIME_MS = 15_000;
+export const MIN_LOCK_TTL_MS = 10_000;
+export const MAX_LOCK_TIME_MS = 24 * 3_600_000;
+
+/** What a lock is asked for with. */
+export interface LockTerms {
+  /** Only the holder has the id itself, so no reply, lookup or snapshot can give it away. */
+  readonly idHash: string;
+  readonly ttlMs: number;
+  readonly delayMs: number;
+}
+
+export interface VariableLock extends LockTerms {
+  /** Set from when the region has been away until the next renewal. Otherwise only its memory has that time. */
+  readonly expiresAtMs?: number;
+  /** Set once its TTL has been missed. Nobody has it until then. */
+  readonly freeAtMs?: number;
+}
+
 /** A variable without its items, which are sealed and stored beside it. */
 export interface Variable extends Stamped {
   readonly namespace: string;
@@ -8,6 +27,7 @@ export interface Variable extends Stamped {
   readonly modifiedAtMs: number;
   /** What it counts for against a quota. */
   readonly bytes: number;
+  readonly lock?: VariableLock;
 }
 
 export interface SealedVariable {
@@ -15,6 +35,8 @@ export interface SealedVariable {
   /** Left out for a list that did not ask for them. */
   readonly sealedItems?: string;
 }
+
+export type VariableAddress = Pick<Variable, "namespace" | "path">;
 
 /** Pairs rather than an object, as any text may be an item's name. */
 export type VariableItems = readonly (readonly [string, string])[];
@@ -39,6 +61,10 @@ export function variablePathFault(path: string): string | null {
   return null;
 }
 
-export function variableKey({ namespace, path }: Pick<Variable, "namespace" | "path">): string {
+export function isHeldBy(variable: Variable | null | undefined, idHash: string): boolean {
+  return variable?.lock?.idHash === idHash && variable.lock.freeAtMs === undefined;
+}
+
+export function variableKey({ namespace, path }: VariableAddress): string {
   return `${namespace}/${path}`;
 }

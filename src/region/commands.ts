@@ -12,7 +12,7 @@ import type { VolumeReport } from "../model/protocol/volumes.ts";
 import type { Quota } from "../model/quota.ts";
 import type { RebalancePreview } from "../model/replies/previews.ts";
 import type { Unstamped } from "../model/stamped.ts";
-import type { Variable } from "../model/variable.ts";
+import type { LockTerms, Variable, VariableAddress } from "../model/variable.ts";
 import type { HostVolume } from "../model/volume.ts";
 
 export interface JobWritten {
@@ -181,9 +181,14 @@ export interface Commands {
   deleteQuota(input: { name: string }): Nothing;
   setSchedulerConfig(input: { config: Unstamped<SchedulerConfig>; cas?: number }): { updated: boolean };
 
-  /** `sealedItems` is JSON text, stored as given. The result is null if `cas` does not match. */
-  putVariable(input: { namespace: string; path: string; sealedItems: string; cas?: number }): Variable | null;
-  deleteVariable(input: { namespace: string; path: string; cas?: number }): { conflict: boolean };
+  /** `sealedItems` is JSON text, stored as given. The result is null if `cas` or the lock does not match. */
+  putVariable(input: VariableAddress & { sealedItems: string; cas?: number; lockIdHash?: string }): Variable | null;
+  deleteVariable(input: VariableAddress & { cas?: number; breaksLock?: boolean }): { conflict: boolean };
+  /** With `keepsItems`, `sealedItems` are only for a variable that is new. Null if the lock is not to be had. */
+  acquireLock(input: VariableAddress & { terms: LockTerms; sealedItems: string; keepsItems: boolean }): Variable | null;
+  renewLock(input: VariableAddress & { idHash: string }): Variable;
+  /** Null if the lock is another's. */
+  releaseLock(input: VariableAddress & { idHash: string }): Variable | null;
 
   /** These two only store an order for the volume's node. */
   putVolume(input: { volume: VolumeSpecification; region: string; deniedPools: readonly string[] }): HostVolume;

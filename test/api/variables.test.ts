@@ -2,6 +2,9 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { Cluster, type Json } from "../support/cluster.ts";
+import { isAlive } from "../support/processes.ts";
+import { DROVER } from "../support/programs.ts";
+import { until } from "../support/until.ts";
 
 let cluster: Cluster;
 beforeAll(async () => {
@@ -40,6 +43,45 @@ test("check-and-set lets one of several writers win, and shows the others the cu
   expect([absent.status, await absent.json()]).toMatchObject([409, { Path: "cas", ModifyIndex: 0 }]);
 });
 
+test("a lock has one holder, who alone knows its id and may write", async () => {
+  await put("lock", { kept: "1" });
+  const replies = await Promise.all([1, 2, 3].map(() => cluster.request("/v1/var/lock?lock-acquire", {})));
+  expect(replies.map(({ status }) => status).sort()).toEqual([200, 409, 409]);
+  const bodies: Json[] = await Promise.all(replies.map((reply) => reply.json()));
+  const [{ Lock, Items }, ...others] = bodies.filter((body) => body.Lock.ID !== "");
+  expect([Lock, Items, others]).toMatchObject([{ TTL: "15s", LockDelay: "15s" }, { kept: "1" }, []]);
+  expect(JSON.stringify([await cluster.api("/v1/var/lock"), await cluster.api("/v1/vars")])).not.toContain(Lock.ID);
+
+  const status = async (query: string, body: object) => (await cluster.request(`/v1/var/lock${query}`, body)).status;
+  expect([(await put("lock")).status, (await remove("lock")).status]).toEqual([409, 409]);
+  for (const query of ["?lock-renew", "?lock-release"]) expect(await status(query, { Lock: { ID: "x" } })).toBe(409);
+  expect(await status("", { Items: { by: "holder" }, Lock: { ...Lock, TTL: "20s" } })).toBe(400);
+  expect(await status("", { Items: { by: "holder" }, Lock })).toBe(200);
+  expect(await cluster.api("/v1/var/lock?lock-renew", { Lock })).toMatchObject({ Lock });
+  expect(await cluster.api("/v1/var/lock?lock-release", { Lock })).not.toHaveProperty("Lock");
+  expect(await status("", { Items: { by: "late" }, Lock })).toBe(409);
+  expect((await cluster.api("/v1/var/lock")).Items).toEqual({ by: "holder" });
+});
+
+test("var lock runs one command at a time, and ends it with its children when the lock is lost", async () => {
+  const holder = cluster.launch([
+    ...DROVER,
+    "var",
+    "lock",
+    "-ttl=10s",
+    "-delay=1s",
+    "leader",
+    "sleep 600 & echo pid $!; wait",
+  ]);
+  const [, pid] = await holder.says(/pid (\d+)/);
+  expect(await cluster.exits(0, "var", "lock", "-early-return", "leader", "exit 9")).toContain("nothing was run");
+  await remove("leader?break_lock=true");
+  expect(await holder.ended).toMatchObject({ code: 1, stderr: expect.stringContaining("is lost") });
+  await until("its child has ended", () => !isAlive(Number(pid)));
+  await cluster.exits(9, "var", "lock", "-shell=false", "leader", "sh", "-c", "exit 9");
+  expect(await cluster.api("/v1/var/leader")).not.toHaveProperty("Lock");
+});
+
 test("lists go by prefix, namespace and page, and hold no items", async () => {
   await Promise.all(["list/b", "list/a", "listless", "list/a?namespace=team"].map((path) => put(path)));
   expect(await paths("prefix=list/")).toEqual(["default:list/a", "default:list/b"]);
@@ -71,8 +113,13 @@ test.each([
   ["bad", { Items: {} }, "missing required Items"],
   ["bad", { Items: { a: 1 } }, "Items.a: must be a string"],
   ["bad?cas=x", { Items: { a: "1" } }, "cas"],
-  ["bad?lock-acquire", { Items: { a: "1" } }, "locks are not supported"],
-  ["bad", { Items: { a: "1" }, Lock: { TTL: "10s" } }, "locks are not supported"],
+  ["bad?lock-acquire", { Lock: { TTL: "9s" } }, "TTL: must be between 10 seconds and 24 hours"],
+  ["bad?lock-acquire", { Lock: { LockDelay: "soon" } }, "LockDelay: must be a duration"],
+  ["bad?lock-acquire&cas=0", {}, "cas cannot be used"],
+  ["bad?lock-acquire&lock-renew", {}, "multiple lock operations"],
+  ["bad?lock-renew", {}, "missing lock ID"],
+  ["bad?lock-release", { Items: { a: "1" }, Lock: { ID: "x" } }, "doesn't take variable items"],
+  ["bad", { Items: { a: "1" }, Lock: { TTL: "10s" } }, "only by lock-acquire"],
   ["bad?namespace=none", { Items: { a: "1" } }, "amespace"],
 ])("%s with %j is refused", async (path, body, reason) => {
   const reply = await cluster.request(`/v1/var/${path}`, body);

@@ -77,6 +77,22 @@ test("action runs what the job names, in a chosen allocation or in any", async (
   }
 });
 
+test("var lock holds the lock while its command runs, and renews it", async () => {
+  const command = [
+    "nomad",
+    "var",
+    "lock",
+    "-ttl=10s",
+    "leader",
+    "echo leading; sleep 8; nomad var get -out=json leader",
+  ];
+  const holder = cluster.launch(command);
+  await holder.says(/leading/);
+  expect(await succeeds("var", "lock", "-early-return", "leader", "echo ran")).toBe("");
+  expect(await holder.ended).toMatchObject({ code: 0, stdout: expect.stringContaining('"TTL": "10s"') });
+  expect(await succeeds("var", "lock", "-early-return", "leader", "echo ran")).toBe("ran\n");
+});
+
 test("alloc exec gives a terminal of the caller's size", async () => {
   const inTerminal = `stty rows 33 cols 99; nomad alloc exec ${alloc} sh -c 'tty; stty size; exit 3'`;
   const { code, stdout } = await cluster.launch(["script", "-qec", inTerminal, "/dev/null"], { input: null }).ended;

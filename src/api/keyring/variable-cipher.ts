@@ -1,10 +1,8 @@
 import { Refusal } from "../../model/refusal.ts";
-import type { Variable, VariableItems } from "../../model/variable.ts";
+import type { VariableAddress as Address, VariableItems } from "../../model/variable.ts";
 import type { Env } from "../env.ts";
 import { objectIn } from "../kit/objects.ts";
 import type { Keyring } from "./keyring.ts";
-
-type Address = Pick<Variable, "namespace" | "path">;
 
 /** What D1 holds of a variable's items, in base64. */
 interface Sealed {

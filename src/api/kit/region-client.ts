@@ -29,6 +29,7 @@ const REPEATABLE: ReadonlySet<CommandName> = new Set<CommandName>([
   "putNodePools",
   "putNamespaces",
   "putQuota",
+  "renewLock",
   "collectGarbage",
   "evaluateAll",
 ]);

@@ -11,7 +11,8 @@ import { allowNode } from "../auth/allow-node.ts";
 import { VariableCipher } from "../keyring/variable-cipher.ts";
 import { type Call, type Route, route } from "../kit/route.ts";
 
-async function openedVariable(call: Call, { variable, sealedItems }: SealedVariable): Promise<OpenedVariable> {
+async function openedVariable(call: Call, { variable: stored, sealedItems }: SealedVariable): Promise<OpenedVariable> {
+  const { lock: _, ...variable } = stored;
   if (sealedItems === undefined) return { ...variable, items: [] };
   const cipher = await VariableCipher.of(call.env, call.region.name);
   return { ...variable, items: await cipher.open(variable, sealedItems) };

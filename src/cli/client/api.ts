@@ -118,8 +118,8 @@ export class Api {
     }
   }
 
-  async #exchange<T>(method: string, route: string, query?: Query, body?: unknown): Promise<T> {
-    return this.#read(await this.#send(this.url(route, query), { method, timeout: REPLY_TIMEOUT_MS }, body));
+  async #exchange<T>(method: string, route: string, query?: Query, body?: unknown, signal?: AbortSignal): Promise<T> {
+    return this.#read(await this.#send(this.url(route, query), { method, timeout: REPLY_TIMEOUT_MS, signal }, body));
   }
 
   get<Route extends RoutesFor<"GET">>(route: Path<Route>, query?: Query): Promise<ReplyOf<"GET", Route>> {
@@ -159,8 +159,9 @@ export class Api {
     route: Path<Route>,
     body?: unknown,
     query?: Query,
+    signal?: AbortSignal,
   ): Promise<ReplyOf<"PUT", Route>> {
-    return this.#exchange("PUT", route, query, body);
+    return this.#exchange("PUT", route, query, body, signal);
   }
 
   post<Route extends RoutesFor<"POST">>(

@@ -1,7 +1,5 @@
 import { type Command, Option } from "commander";
 import type { TextMap } from "../../model/replies/fields.ts";
-import type { FilledPath } from "../../model/replies/paths.ts";
-import { pathTo } from "../../model/replies/paths.ts";
 import type { VariableConflict, VariableReply, VariableStub } from "../../model/replies/variable.ts";
 import { Api, ApiFailure } from "../client/api.ts";
 import { type ClientOptions, present, subcommand } from "../client/client-command.ts";
@@ -11,19 +9,13 @@ import { keyValueArguments, wholeNumber } from "../option-values.ts";
 import { print } from "../terminal/print.ts";
 import { printFields, printHeading, printMap, printTable } from "../terminal/table.ts";
 import { ago } from "../terminal/wording.ts";
+import { defineLock } from "./var/lock.ts";
+import { routeOf } from "./var/route.ts";
 
 interface WriteOptions extends ClientOptions {
   force?: boolean;
   checkIndex?: number;
-}
-
-function routeOf(variablePath: string): FilledPath<"/v1/var/:path"> {
-  const segments = variablePath.split("/").filter(Boolean);
-  // A URL would resolve dots, and so reach some other route.
-  if (segments.length === 0 || segments.some((segment) => /^\.\.?$/.test(segment))) {
-    throw new Failure(`"${variablePath}" is not a variable's path. Give one such as nomad/jobs/web.`);
-  }
-  return pathTo("/v1/var/:path", segments);
+  breakLock?: boolean;
 }
 
 async function read(api: Api, variablePath: string): Promise<VariableReply> {
@@ -37,7 +29,8 @@ async function explainingConflict<T>(write: Promise<T>, variablePath: string, in
     return await write;
   } catch (error) {
     if (!(error instanceof ApiFailure) || error.status !== 409) throw error;
-    const { ModifyIndex } = JSON.parse(error.body) as VariableConflict;
+    const { ModifyIndex, Lock } = JSON.parse(error.body) as VariableConflict;
+    if (Lock) throw new Failure(`Variable "${variablePath}" is locked. Nothing has changed.`);
     if (index === undefined) {
       throw new Failure(
         `Variable "${variablePath}" exists. To replace all its items, add --force or --check-index ${ModifyIndex}.`,
@@ -76,6 +69,7 @@ async function get(variablePath: string, options: ClientOptions & { item?: strin
       Namespace: variable.Namespace,
       Changed: ago(variable.ModifyTime),
       "Check index": variable.ModifyIndex,
+      ...(variable.Lock && { Locked: `TTL ${variable.Lock.TTL}, delay ${variable.Lock.LockDelay}` }),
     });
     printHeading("Items");
     printMap(variable.Items);
@@ -115,7 +109,10 @@ async function put(args: string[], options: WriteOptions): Promise<void> {
 }
 
 async function purge(variablePath: string, options: WriteOptions): Promise<void> {
-  const write = new Api(options).delete(routeOf(variablePath), { cas: options.checkIndex });
+  const write = new Api(options).delete(routeOf(variablePath), {
+    cas: options.checkIndex,
+    break_lock: options.breakLock,
+  });
   await explainingConflict(write, variablePath, options.checkIndex);
   present(options, { Path: variablePath }, () => print(`Variable "${variablePath}" is deleted.`));
 }
@@ -139,5 +136,7 @@ export function define(command: Command): void {
   subcommand(command, "purge <path>", "Delete a variable", ["var purge nomad/jobs/web"])
     .alias("delete")
     .option(...checkIndex, wholeNumber)
+    .option("--break-lock", "even if it is locked; its holder learns of that only at its next renewal")
     .action(purge);
+  defineLock(command);
 }

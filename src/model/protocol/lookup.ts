@@ -35,7 +35,7 @@ export const lookupRequestSchema = z.object({
 export type Query = z.infer<typeof querySchema>;
 export type LookupRequest = z.infer<typeof lookupRequestSchema>;
 
-export interface OpenedVariable extends Variable {
+export interface OpenedVariable extends Omit<Variable, "lock"> {
   /** Empty in a list that did not ask for them. */
   readonly items: VariableItems;
 }

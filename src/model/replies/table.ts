@@ -67,7 +67,7 @@ import {
   snapshotCopySchema,
   snapshotPageSchema,
 } from "./transfers.ts";
-import { variableConflictSchema, variableSchema, variableStubSchema } from "./variable.ts";
+import { variableConflictSchema, variableSchema, variableStubSchema, variableWrittenSchema } from "./variable.ts";
 import { volumeClaimSchema, volumeSchema, volumeStubSchema, volumeWrittenSchema } from "./volume.ts";
 
 export type Method = "GET" | "PUT" | "POST" | "DELETE";
@@ -197,7 +197,7 @@ export const REPLIES = {
   "/v1/vars": { GET: list(variableStubSchema) },
   "/v1/var/:path": {
     GET: variableSchema,
-    ...write(variableSchema),
+    ...write(variableWrittenSchema),
     DELETE: noBody(204),
     conflict: variableConflictSchema,
   },

@@ -27,8 +27,8 @@ export interface NextJob {
   readonly maxStarts: number;
 }
 
-/** These are about one job, node, allocation or shelf, whose key follows the colon. */
-type RecordDeadline = "progress" | "job" | "absence" | "drain" | "disk" | "shelf";
+/** These are about one job, node, allocation, shelf or variable, whose key follows the colon. */
+type RecordDeadline = "progress" | "job" | "absence" | "drain" | "disk" | "shelf" | "lock";
 type RegionDeadline = "silence" | "holds" | "restore" | "collection";
 
 export type DeadlineKind = RecordDeadline | RegionDeadline;
@@ -57,6 +57,8 @@ function compareEntries(a: Entry, b: Entry): number {
 /** What the region has yet to do. None of it is stored: after a reload every job is dirty, which derives it again. */
 export class Agenda {
   readonly deadlines = new Deadlines<DeadlineKey>();
+  /** By variable, when its lock's TTL ends. */
+  readonly leaseEnds = new Map<string, number>();
   readonly #state: State;
   readonly #dirty = new Map<string, Entry>();
   readonly #order = new TinyQueue<Entry>([], compareEntries);

@@ -18,6 +18,7 @@ import { evaluate } from "./evaluate.ts";
 import { checkGrowth } from "./growth.ts";
 import { Heartbeats } from "./heartbeats.ts";
 import { followHolds, resumeHolds } from "./holds.ts";
+import { resumeLocks } from "./locks.ts";
 import { settleNode, settleRestoredNodes } from "./nodes.ts";
 import { propagate } from "./propagate.ts";
 import { hasAllReports } from "./reports.ts";
@@ -88,6 +89,7 @@ export class RegionCore {
       upgradeRecords(context);
       resumeHolds(context, null);
       followHolds(context);
+      resumeLocks(context);
       deadlines.set("collection:", state.get("collection", SINGLETON)?.dueAtMs ?? null);
       if (readyIds.length > 0) deadlines.set("silence:", nowMs + settings.heartbeatTtlMs);
       if (state.cluster().restore?.awaitsNodes) {

@@ -4,6 +4,7 @@ import { type Context, markDirty, refOf } from "./context.ts";
 import { reviewRestore } from "./end-of-restore.ts";
 import { reviewHolds } from "./holds.ts";
 import { expireDisk } from "./kept-disks.ts";
+import { reviewLock } from "./locks.ts";
 import { completeDrain } from "./nodes.ts";
 import { noticeSilence, settleAbsence } from "./silence.ts";
 
@@ -14,6 +15,7 @@ const WHEN_DUE: Record<DeadlineKind, (context: Context, subject: string) => void
   restore: reviewRestore,
   drain: completeDrain,
   disk: expireDisk,
+  lock: reviewLock,
   // A shelf that could not be read is left alone for as long as it has a deadline.
   shelf: () => {},
   progress: (context, job) => markDirty(context, refOf(job), "deployment-watcher"),

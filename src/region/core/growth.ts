@@ -25,6 +25,8 @@ const NEVER_REFUSED: ReadonlySet<CommandName> = new Set<CommandName>([
   "purgeNode",
   "collectGarbage",
   "bootstrap",
+  "renewLock",
+  "releaseLock",
 ]);
 
 /** These come of looking after what exists, so a new one is no new work. */
