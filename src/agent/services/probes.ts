@@ -59,6 +59,7 @@ async function probeByType(target: CheckTarget, runScript: RunScript, signal: Ab
     return { level: (["passing", "warning"] as const)[exitCode] ?? "critical", output };
   }
   if (typeof endpoint === "string") throw new Error(endpoint);
+  if (check.Type === "grpc") return probeGrpc(check, endpoint, signal);
   return check.Type === "tcp" ? probeTcp(endpoint, signal) : probeHttp(target, endpoint, signal);
 }
 
@@ -70,6 +71,14 @@ async function probeTcp({ address, port }: Endpoint, signal: AbortSignal): Promi
   } finally {
     socket.destroy();
   }
+}
+
+async function probeGrpc(check: ServiceCheck, endpoint: Endpoint, signal: AbortSignal): Promise<ProbeOutcome> {
+  // Only a node that has such a check loads HTTP/2.
+  const { askGrpcHealth } = await import("./grpc-health.ts");
+  const status = await askGrpcHealth(check, endpoint, signal).catch(messageOf);
+  if (status === "SERVING") return { level: "passing", output: "grpc ok" };
+  return { level: "critical", output: status.slice(0, MAX_OUTPUT_BYTES) };
 }
 
 async function probeHttp(

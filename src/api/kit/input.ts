@@ -9,7 +9,10 @@ const BARE_PARAMETERS = new Set(["pretty", "lock-acquire", "lock-renew", "lock-r
 /** Each parameter's last value, without the others that are empty. */
 export function queryOf(url: URL): Record<string, string> {
   if (url.search === "") return {};
-  const given = [...url.searchParams].map(([name, value]) => [name, value || (BARE_PARAMETERS.has(name) ? "true" : "")]);
+  const given = [...url.searchParams].map(([name, value]) => [
+    name,
+    value || (BARE_PARAMETERS.has(name) ? "true" : ""),
+  ]);
   return Object.fromEntries(given.filter(([, value]) => value !== ""));
 }
 

@@ -150,8 +150,9 @@ function completeService({ CheckRestart: inherited, ...service }: WrittenService
     ...service,
     Name: name,
     TaskName: taskName,
-    Checks: service.Checks.map((check) => ({
+    Checks: service.Checks.map(({ GRPCUseTLS, ...check }) => ({
       ...check,
+      ...(GRPCUseTLS && { GRPCUseTLS }),
       Name: check.Name || `service: "${name}" check`,
       TaskName: check.TaskName || taskName,
       OnUpdate: check.OnUpdate ?? service.OnUpdate,

@@ -233,7 +233,7 @@ export const UNSUPPORTED: [string, Parts][] = [
   ['Hostname: needs Mode "bridge"', network({ Hostname: "web" })],
   ["only one network block", { group: { Networks: [{ Mode: "host" }, { Mode: "host" }] } }],
   ['no network defines a port "db"', service({ PortLabel: "db" })],
-  ["gRPC checks are not supported", check({ Type: "grpc" })],
+  ['must be "grpc" to take', check({ Type: "tcp", GRPCUseTLS: true })],
   ["only http:// and https://", artifact({ GetterSource: "git::https://example.com/a.git" })],
   ["SourcePath", template({ EmbeddedTmpl: "", SourcePath: "../../../etc/passwd" })],
   ["cannot be the name of the task's folder", { task: { Name: ".." } }],

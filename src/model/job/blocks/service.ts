@@ -25,10 +25,7 @@ const checkRestartSchema = block({
 
 const onUpdateSchema = oneOf("require_healthy", "ignore_warnings", "ignore");
 
-const checkTypeSchema = requiredText
-  .toLowerCase()
-  .refine((type) => type !== "grpc", "gRPC checks are not supported")
-  .pipe(oneOf("http", "tcp", "script"));
+const checkTypeSchema = requiredText.toLowerCase().pipe(oneOf("http", "tcp", "grpc", "script"));
 
 const checkSchema = block(
   {
@@ -49,6 +46,8 @@ const checkSchema = block(
     Notes: text,
     TLSServerName: text,
     TLSSkipVerify: flag,
+    GRPCService: requiredText.exactOptional(),
+    GRPCUseTLS: boolean.exactOptional(),
     CheckRestart: orNull(checkRestartSchema),
     TaskName: text,
     SuccessBeforePassing: integer(0).default(0),
@@ -56,13 +55,7 @@ const checkSchema = block(
     FailuresBeforeWarning: integer(0).default(0),
     OnUpdate: onUpdateSchema.exactOptional(),
   },
-  {
-    refused: {
-      Expose: "Consul Connect is not supported",
-      GRPCService: "gRPC checks are not supported",
-      GRPCUseTLS: "gRPC checks are not supported",
-    },
-  },
+  { refused: { Expose: "Consul Connect is not supported" } },
 );
 
 const weightsSchema = block({ Passing: integer(0).default(1), Warning: integer(0).default(1) });

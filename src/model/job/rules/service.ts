@@ -85,6 +85,9 @@ function checkReferences(own: Service | ServiceCheck, scope: Scope, report: Repo
 function checkProbe(check: ServiceCheck, service: Service, report: Report): void {
   if (check.Interval < MIN_CHECK_TIME_NS) report.error("Interval", atLeast(MIN_CHECK_TIME_NS));
   if (check.Timeout < MIN_CHECK_TIME_NS) report.error("Timeout", atLeast(MIN_CHECK_TIME_NS));
+  if (check.Type !== "grpc" && (check.GRPCService || check.GRPCUseTLS)) {
+    report.error("Type", 'must be "grpc" to take GRPCService or GRPCUseTLS');
+  }
 
   if (check.Type === "script") {
     if (service.Provider === "nomad") report.error("Type", 'a script check needs Provider "consul"');
