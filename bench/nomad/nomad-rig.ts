@@ -55,6 +55,7 @@ export class NomadRig extends Client implements Contender {
 
   async [Symbol.asyncDispose](): Promise<void> {
     process.off("SIGINT", this.#interrupt).off("SIGTERM", this.#interrupt);
+    if (this.#programs.length > 1) await this.#drainClients().catch((error: unknown) => console.error(error));
     this.disconnect();
     await killAll(this.dir);
     rmSync(this.dir, { recursive: true, force: true, maxRetries: 3 });
@@ -68,6 +69,15 @@ export class NomadRig extends Client implements Contender {
       this.#launch(agent.name, clientConfig(this.dir, { ...this.#ports, http: await freePort() }, agent));
     }
     await this.#hasReadyNodes(agents.length);
+  }
+
+  /** A client that is killed leaves its tasks' cgroups behind. */
+  async #drainClients(): Promise<void> {
+    for (const { ID } of await this.api("/v1/nodes")) {
+      await this.api(`/v1/node/${ID}/drain`, { DrainSpec: { Deadline: -1 } });
+    }
+    const running = `/v1/allocations?filter=${encodeURIComponent('ClientStatus == "running"')}`;
+    await until("the tasks have stopped", async () => (await this.api(running)).length === 0);
   }
 
   #launch(name: string, config: object): void {
