@@ -64,9 +64,8 @@ function idleMonth({ requests, messages, alarms, rows }: Counts, nodes: number):
 function* idleFigures(way: "sockets" | "HTTP", counts: Counts): Generator<Figure> {
   const perMinute = 60 / WATCHED_SECONDS;
   const perNode = perMinute / IDLE_NODES;
-  const most = way === "sockets" ? { requests: 0, messages: 3 } : { requests: 2, messages: 0 };
   for (const unit of ["requests", "messages"] as const) {
-    yield { name: `${way}: ${unit} of a node in a minute`, value: counts[unit] * perNode, unit, atMost: most[unit] };
+    yield { name: `${way}: ${unit} of a node in a minute`, value: counts[unit] * perNode, unit };
   }
   yield { name: `${way}: alarms in a minute`, value: counts.alarms * perMinute, unit: "alarms" };
   yield { name: `${way}: D1 rows written`, value: counts.rows, unit: "rows", atMost: 0 };

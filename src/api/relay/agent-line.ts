@@ -21,7 +21,7 @@ export interface LineEvents {
   closed(refusal: Refusal, isComplete: boolean): void;
 }
 
-/** The relay's end of an agent's control socket. It holds at most one window of the answer. */
+/** The server's end of an agent's control socket. It holds at most one window of the answer. */
 export class AgentLine {
   readonly #socket: WebSocket;
   readonly #events: LineEvents;

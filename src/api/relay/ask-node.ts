@@ -5,6 +5,7 @@ import { streamRightsFor } from "../auth/stream-rights.ts";
 import type { JsonResponse } from "../kit/json-response.ts";
 import { objectIn } from "../kit/objects.ts";
 import type { Call } from "../kit/route.ts";
+import { follow, isFollower } from "./follow.ts";
 import type { StreamRights } from "./port.ts";
 import { relayUrl } from "./relay.ts";
 
@@ -35,15 +36,19 @@ export async function askNode<Asked extends RelayRequest>(
 
   const relayId = env.RELAY.newUniqueId();
   const relay = objectIn(env, region.name, env.RELAY, relayId);
-  await relay.hold(node.id, node.name, request, granted);
+  await relay.hold(node.id, node.name, request, isFollower(request) ? null : granted);
   try {
     await region.requestRelay(node.id, relayId.toString());
   } catch (error) {
     await relay.cancel("the node could not be asked");
     throw error;
   }
-  const headers: HeadersInit = request.kind === "exec" ? { Upgrade: "websocket" } : {};
+  const headers: HeadersInit = request.kind === "exec" || isFollower(request) ? { Upgrade: "websocket" } : {};
   const answer = await relay.fetch(relayUrl("client", node.id), { headers });
+  if (answer.webSocket && isFollower(request)) {
+    const body = await follow(env, answer.webSocket, request, granted);
+    return new Response(body, { headers: answerHeaders(request) }) as Answer<Asked>;
+  }
   if (answer.webSocket) return answer as Answer<Asked>;
   if (!answer.ok) throw new Refusal(answer.status as RefusalStatus, await answer.text());
   return new Response(answer.body, { headers: answerHeaders(request) }) as Answer<Asked>;

@@ -6,6 +6,7 @@ import { type BoundQuery, readRows } from "../../store/statements.ts";
 import { watchStreamRights } from "../auth/stream-rights.ts";
 import type { Env } from "../env.ts";
 import { AgentLine } from "./agent-line.ts";
+import { isFollower } from "./follow.ts";
 import type { RelayPort, StreamRights } from "./port.ts";
 
 /** How long a node has to dial in once it is asked to. */
@@ -68,10 +69,36 @@ export class Relay extends DurableObject<Env> implements RelayPort {
       if (caller === this.#awaited) {
         clearTimeout(this.#dialTimer);
         this.#awaited = caller === "control" && held.request.kind === "exec" ? "session" : null;
-        return caller === "control" ? this.#openLine(held.request) : this.#joinSession();
+        if (caller === "session") return this.#joinSession();
+        return isFollower(held.request) ? this.#joinFollower() : this.#openLine(held.request);
       }
     }
     return new Response("relay request not found", { status: 404 });
+  }
+
+  /** These three serve a follower, and need no memory: the object may have hibernated since it joined the two. */
+  override webSocketMessage(from: WebSocket, data: string | ArrayBuffer): void {
+    for (const socket of this.ctx.getWebSockets()) {
+      if (socket !== from && socket.readyState === WebSocket.OPEN) socket.send(data);
+    }
+  }
+
+  override webSocketClose(): void {
+    for (const socket of this.ctx.getWebSockets()) if (socket.readyState === WebSocket.OPEN) socket.close(1000);
+  }
+
+  override webSocketError(): void {
+    this.webSocketClose();
+  }
+
+  #joinFollower(): Response {
+    const accept = (): Response => {
+      const { 0: theirs, 1: ours } = new WebSocketPair();
+      this.ctx.acceptWebSocket(ours);
+      return new Response(null, { status: 101, webSocket: theirs });
+    };
+    this.#answer(accept());
+    return accept();
   }
 
   #openLine(request: RelayRequest): Response {
