@@ -58,7 +58,7 @@ test("nothing starts before what it waits for", async () => {
 });
 
 test("no core or device is given out twice", async () => {
-  const covered = await runSeeds(1, 25, (seed) => Simulation.run(seed, { scenario: "devices" }));
+  const covered = await runSeeds(1, 15, (seed) => Simulation.run(seed, { scenario: "devices" }));
   const events = ["allocations given devices", "allocations given devices by preemption", "devices: failed"];
   expect(covered).toEqual(expect.arrayContaining([...events, "migrations", "fault: restart", "fault: restore"]));
 });

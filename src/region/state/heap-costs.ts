@@ -32,6 +32,9 @@ const LONE_ALLOCATION_BYTES = 100;
 /** In the ledger, for a port or a core. */
 const CLAIM_BYTES = 90;
 const EXPECTED_PORT_BYTES = 100 + CLAIM_BYTES;
+/** Its claim quotes its id, which for a GPU has 40 characters. */
+const DEVICE_CLAIM_BYTES = CLAIM_BYTES + 60;
+const EXPECTED_DEVICE_BYTES = 120 + DEVICE_CLAIM_BYTES;
 const EXPECTED_SERVICE_BYTES = 900;
 /** In `Indexes.dependants`. */
 const DEPENDENCY_BYTES = 120;
@@ -89,6 +92,7 @@ function allocationBytes(alloc: Allocation): number {
   if (alloc.previousId || JOB_TYPES[alloc.jobType].onEveryNode) bytes += LONE_ALLOCATION_BYTES;
   if (alloc.ports) bytes += alloc.ports.length * CLAIM_BYTES;
   if (alloc.cores) bytes += Object.values(alloc.cores).flat().length * CLAIM_BYTES;
+  if (alloc.devices) bytes += sum(alloc.devices.map(({ ids }) => ids.length)) * DEVICE_CLAIM_BYTES;
   return bytes + (alloc.waitsFor?.length ?? 0) * DEPENDENCY_BYTES;
 }
 
@@ -120,7 +124,9 @@ export function heapCostOf<K extends Kind>(kind: K, record: Records[K] | undefin
 
 /** Of one that has yet to be placed. */
 export function expectedAllocationBytes(demand: Demand): number {
-  return ALLOCATION_BYTES + portCount(demand) * EXPECTED_PORT_BYTES + demand.amounts.cores * CLAIM_BYTES;
+  let bytes = ALLOCATION_BYTES + portCount(demand) * EXPECTED_PORT_BYTES + demand.amounts.cores * CLAIM_BYTES;
+  for (const { count } of demand.requirements.devices) bytes += count * EXPECTED_DEVICE_BYTES;
+  return bytes;
 }
 
 /** Of the services that it will register. */
