@@ -5,7 +5,8 @@ import { allowedAccount } from "../../src/agent/drivers/process/accounts.ts";
 import { loadDrivers } from "../../src/agent/drivers/registry.ts";
 import { openDataDir } from "../../src/agent/files/data-dir.ts";
 import { configOf } from "../../src/cli/agent-config/config-of.ts";
-import { readConfigFiles, withFlags } from "../../src/cli/agent-config/read-files.ts";
+import { readConfigFiles } from "../../src/cli/agent-config/read-files.ts";
+import { withFlags } from "../../src/cli/agent-config/with-flags.ts";
 import { Cluster } from "../support/cluster.ts";
 import { temporaryFolder } from "../support/programs.ts";
 

@@ -6,7 +6,7 @@ import { FakeNvidiaSmi, teslaT4 } from "../support/nvidia-smi.ts";
 import { BUSYBOX, Podman } from "../support/podman.ts";
 import { until } from "../support/until.ts";
 
-const DEVICE_FILE = ["/dev/fuse", "/dev/net/tun", "/dev/kmsg"].find(existsSync);
+const DEVICE_FILE = ["/dev/net/tun", "/dev/fuse", "/dev/kmsg"].find(existsSync);
 const GPUS = ["GPU-a", "GPU-b", "GPU-ignored"].map((id) => teslaT4(id));
 
 let podman: Podman;
@@ -26,7 +26,7 @@ beforeAll(async () => {
       }
     }`;
   await cluster.startAgent({
-    ...{ name: "a", drivers: ["raw_exec", "docker"], under: podman.inNetwork },
+    ...{ name: "a", drivers: ["raw_exec", "exec", "docker"], under: podman.inNetwork },
     args: ["--config", cluster.file("agent.hcl", config)],
     env: { DOCKER_HOST: podman.host, ...smi.env },
   });
@@ -69,6 +69,10 @@ test("a process is told of its own GPU or of none, whatever its job says", async
 
 test("a container has the file of its own device only, and no GPU that it did not ask for", async () => {
   expect(await printedBy("docker", SHOW_FPGA, { one: "fpga", none: null })).toEqual(["void/0\nhas f1\n", "void/0\n"]);
+});
+
+test("so has a sandbox", async () => {
+  expect(await printedBy("exec", SHOW_FPGA, { one: "fpga", none: null })).toEqual(["void/\nhas f1\n", "void/\n"]);
 });
 
 test("both CLIs show devices, and a failing nvidia-smi only keeps new work away, even across a restart", async () => {

@@ -28,10 +28,13 @@ const metaEntry: Setting = (written, { options }) => {
   options.meta = { ...options.meta, [written.name]: read(written, asString) };
 };
 
+const chosenCores = unused("The node has the cores that the agent is started on, as with taskset or CPUAffinity.");
+
 const RESERVED: Settings = {
   cpu: option("reservedCpu", asAmount),
   memory: option("reservedMemory", asAmount),
   disk: option("reservedDisk", asAmount),
+  cores: chosenCores,
   reserved_ports: option("reservedPorts", asPorts),
 };
 
@@ -69,6 +72,7 @@ export const CLIENT: Settings = {
   disk_total_mb: option("disk", asSize),
   node_max_allocs: option("nodeMaxAllocs", asAmount),
   reserved: block(RESERVED),
+  reservable_cores: chosenCores,
   device: each(declaredDevices),
   gc_max_allocs: option("keepAllocations", asAmount),
   gc_disk_usage_threshold: option("gcDiskPercent", asPercent),

@@ -1,9 +1,10 @@
+import { networkInterfaces } from "node:os";
 import ipaddr from "ipaddr.js";
 import { messageOf } from "../../agent/log.ts";
 import { renderSockaddr } from "../../agent/template/functions/sockaddr.ts";
 import { HclError, quote, ValueError } from "../../hcl/error.ts";
 import { asString, mismatch, type Value } from "../../hcl/values/value.ts";
-import { findAddress, findAddressIn } from "./addresses.ts";
+import { addressesOf, findAddress, preferred } from "./addresses.ts";
 import { each, fieldsOf, option, type Setting, type Settings, unused } from "./settings.ts";
 import { asPort, asPorts } from "./values.ts";
 
@@ -28,6 +29,17 @@ function asCidr(value: Value): string | undefined {
   const text = asString(value);
   if (text !== "" && !ipaddr.isValidCIDR(text)) throw mismatch('a range such as "10.0.0.0/8"', value);
   return text || undefined;
+}
+
+/** One of this machine's addresses in a range, on the named interface or on any. */
+function findAddressIn(cidr: string, interfaceName: string | undefined): string | undefined {
+  const range = ipaddr.parseCIDR(cidr);
+  const names = interfaceName === undefined ? Object.keys(networkInterfaces()) : [interfaceName];
+  const inRange = names.flatMap(addressesOf).filter(({ address }) => {
+    const parsed = ipaddr.parse(address);
+    return parsed.kind() === range[0].kind() && parsed.match(range);
+  });
+  return preferred(inRange);
 }
 
 /** One file may serve machines that lack some of its networks. */

@@ -1,8 +1,8 @@
 import { resolve } from "node:path";
 import type { AgentConfig, SandboxSettings, UserRules } from "../../agent/config.ts";
 import { capabilityName, ORDINARY_CAPABILITIES } from "../../model/job/drivers/linux-capabilities.ts";
+import { filesAt } from "./config-paths.ts";
 import type { AgentOptions, ProcessDriver } from "./options.ts";
-import { filesAt } from "./read-files.ts";
 
 const SYSTEM_FOLDERS = [
   "/bin",

@@ -7,7 +7,7 @@ import { log } from "../../agent/log.ts";
 import { pause } from "../../agent/pause.ts";
 import { configOf } from "../agent-config/config-of.ts";
 import type { AgentOptions } from "../agent-config/options.ts";
-import { readConfigFiles, withFlags } from "../agent-config/read-files.ts";
+import { withFlags } from "../agent-config/with-flags.ts";
 import { joinTokenOption } from "../join-token-option.ts";
 import { durationNs, httpUrl, keyValues, portList, repeated, wholeNumber } from "../option-values.ts";
 import { packageVersion } from "../package-files.ts";
@@ -29,7 +29,10 @@ async function shutDown(agent: Agent, signal: string, ephemeral: boolean): Promi
 
 async function optionsOf(command: Command): Promise<AgentOptions> {
   const flags = command.opts<AgentOptions>();
-  const { options, notes } = await readConfigFiles(flags.config ?? []);
+  if (flags.config === undefined) return flags;
+  // The parser would stay in the memory of an agent that has no use for it.
+  const { readConfigFiles } = await import("../agent-config/read-files.ts");
+  const { options, notes } = await readConfigFiles(flags.config);
   for (const note of notes) log(note);
   return withFlags(options, flags, (name) => command.getOptionValueSource(name) !== "default");
 }
