@@ -8,7 +8,11 @@ import { until } from "../support/until.ts";
 
 let cluster: Cluster;
 beforeAll(async () => {
-  const nodes = [{ name: "a" }, { name: "b", args: ["--node-max-allocs", "7"] }];
+  const drivers = ["exec"];
+  const nodes = [
+    { name: "a", drivers },
+    { name: "b", drivers, args: ["--node-max-allocs", "7"] },
+  ];
   cluster = await Cluster.start({ rootSecret: ROOT_SECRET, nodes });
 });
 afterAll(() => cluster?.stop());
@@ -32,36 +36,38 @@ async function volumesNamed(name: string): Promise<Json[]> {
 
 test("a database on a sticky volume outlives an update, a stop and a restart of the agent", async () => {
   const { ID: nodeId } = await cluster.node("b");
-  await nomad(0, "volume create", volumeFile("rows", `plugin_id = "mkdir"\nnode_id = "${nodeId}"\n${SINGLE_WRITER}`));
+  const terms = `plugin_id = "mkdir"\nparameters {\n uid = 65534\n}\n${SINGLE_WRITER}`;
+  await nomad(0, "volume create", volumeFile("rows", `${terms}\nnode_id = "${nodeId}"`));
   const [volume] = await volumesNamed("rows");
-  // Whichever node it runs on, it writes to that node's volume.
-  const database = `"$(echo ${cluster.dir}/\${node.unique.name}/host_volumes/*)/app.db"`;
   const request = { Type: "host", Source: "rows", Sticky: true, AccessMode: "single-node-single-writer" };
-  const rows = async () => (await run(["sqlite3", join(volume.HostPath, "app.db"), "SELECT * FROM runs"])).stdout;
+  const rows = async () =>
+    (await run(["sqlite3", "-readonly", join(volume.HostPath, "app.db"), "SELECT * FROM runs"])).stdout;
   const runVersion = async (version: string, expected: string) => {
     const sql = `CREATE TABLE IF NOT EXISTS runs (version); INSERT INTO runs VALUES (${version})`;
-    const script = `sqlite3 -cmd '.timeout 5000' ${database} '${sql}'; exec sleep 600`;
-    await cluster.submit({ script, group: { Volumes: { rows: request } } });
+    const script = `sqlite3 -cmd '.timeout 5000' /rows/app.db '${sql}'; exec sleep 600`;
+    const Config = { command: "/bin/sh", args: ["-c", script] };
+    const task = { Driver: "exec", Config, VolumeMounts: [{ Volume: "rows", Destination: "/rows" }] };
+    await cluster.submit({ task, group: { Volumes: { rows: request } } });
     await until(`the rows are ${expected}`, async () => (await rows()).trim().split("\n").join() === expected);
+  };
+
+  const stopJob = async () => {
+    await cluster.api("/v1/job/app", undefined, "DELETE");
+    await until(
+      "it is unused",
+      async () => (await cluster.api(`/v1/volume/host/${volume.ID}`)).Allocations.length === 0,
+    );
   };
 
   await runVersion("1", "1");
   // An empty volume of the same name, on the node that comes first.
-  await cluster.exits(
-    0,
-    "volume",
-    "create",
-    "--node",
-    "a",
-    volumeFile("rows", `plugin_id = "mkdir"\n${SINGLE_WRITER}`),
-  );
+  await cluster.exits(0, "volume", "create", "--node", "a", volumeFile("rows", terms));
   await runVersion("2", "1,2");
   expect(await nomad(0, "volume status", volume.ID.slice(0, 8))).toMatch(/State += ready.*run +running/s);
   expect(await nomad(1, "volume delete -type host", volume.ID)).toContain("is in use");
   expect(await cluster.exits(0, "node", "drain", "--dry-run", "b")).toContain("volume rows ties it to its node");
 
-  await cluster.api("/v1/job/app", undefined, "DELETE");
-  await cluster.runsOn([]);
+  await stopJob();
   await cluster.restart("b");
   await runVersion("3", "1,2,3");
 
@@ -69,8 +75,7 @@ test("a database on a sticky volume outlives an update, a stop and a restart of 
   expect(await nomad(0, "volume claim list -job app")).toContain(claim.ID.slice(0, 8));
   expect(await cluster.exits(0, "volume", "claim", "list")).toMatch(/app.main\[0\] +rows +\w+ +b/);
   await nomad(0, "volume claim delete -y", claim.ID);
-  await cluster.api("/v1/job/app", undefined, "DELETE");
-  await until("it is unused", async () => (await cluster.api(`/v1/volume/host/${volume.ID}`)).Allocations.length === 0);
+  await stopJob();
   await nomad(0, "volume delete -type host", volume.ID.slice(0, 8));
   expect(existsSync(volume.HostPath)).toBe(false);
 });

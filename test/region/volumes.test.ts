@@ -150,6 +150,16 @@ describe("deleting", () => {
     expect(world.node("a")).toBeUndefined();
   });
 
+  test("after a restore, it waits for its node to say what runs there", () => {
+    const world = region("a");
+    const volume = createVolume(world, "a");
+    const restoreId = world.restore(world.save());
+    expect(() => deleteVolume(world, volume)).toThrow("has yet to say what it has run");
+    world.do("declareAllocations", { nodeId: volume.nodeId, allocations: [], job: null, restoreId, isLast: true });
+    deleteVolume(world, volume);
+    expect(volumeOrders(world, "a")).toMatchObject([{ state: "deleting" }]);
+  });
+
   test("a purged node's volume stays listed, and serves again if the node returns", () => {
     const world = withVolumesOn("a");
     const [report] = volumeOrders(world, "a");

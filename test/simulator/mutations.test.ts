@@ -3,7 +3,16 @@ import { loadSimulator } from "./load.ts";
 import { SABOTAGES } from "./mutations.ts";
 
 /** Most are caught within a dozen. */
-const MAX_SEEDS = { ordinary: 300, queue: 150, large: 2, caps: 100, "fan-out": 100, pipeline: 60, devices: 100 };
+const MAX_SEEDS = {
+  ordinary: 300,
+  queue: 150,
+  large: 2,
+  caps: 100,
+  "fan-out": 100,
+  pipeline: 60,
+  devices: 100,
+  volumes: 200,
+};
 
 vi.setConfig({ testTimeout: 600_000 });
 

@@ -1,6 +1,7 @@
 import { DEVICE_SABOTAGES } from "./device-mutations.ts";
 import type { Mutation } from "./load.ts";
 import { SHELF_SABOTAGES } from "./shelf-mutations.ts";
+import { VOLUME_SABOTAGES } from "./volume-mutations.ts";
 import type { Promised, Scenario, Theme } from "./world/world.ts";
 
 interface Sabotage extends Mutation {
@@ -17,6 +18,7 @@ const RECONCILE = "src/scheduler/reconcile";
 export const SABOTAGES: readonly Sabotage[] = [
   ...SHELF_SABOTAGES,
   ...DEVICE_SABOTAGES,
+  ...VOLUME_SABOTAGES,
   {
     name: "a sticky disk's node is reused without asking whether it fits",
     breaks: "rule 1",

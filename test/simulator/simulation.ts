@@ -29,6 +29,7 @@ import { Operator } from "./world/operator.ts";
 import { PIPELINE_THEME, Pipeline } from "./world/pipeline.ts";
 import { Questioner, type Questioning } from "./world/questions.ts";
 import { Stream } from "./world/stream.ts";
+import { VOLUMES_THEME, Volumes } from "./world/volumes.ts";
 import { type Scenario, type Theme, type Tracer, type Violation, World } from "./world/world.ts";
 
 /** Each is over ten times what such a run takes. */
@@ -40,8 +41,14 @@ const MAX_STEPS = {
   "fan-out": 60_000,
   pipeline: 50_000,
   devices: 20_000,
+  volumes: 20_000,
 };
-const THEMES: { [Name in Scenario]?: Theme } = { caps: CAPS_THEME, pipeline: PIPELINE_THEME, devices: DEVICES_THEME };
+const THEMES: { [Name in Scenario]?: Theme } = {
+  caps: CAPS_THEME,
+  pipeline: PIPELINE_THEME,
+  devices: DEVICES_THEME,
+  volumes: VOLUMES_THEME,
+};
 /** In a large run, the checks that read every record skip this many occasions on which little has happened. */
 const LARGE_RUN_STRIDE = 25;
 
@@ -119,6 +126,7 @@ export class Simulation {
         this.#outcomes.completes(run);
         this.#after?.completes(run);
       },
+      deletesVolume: (agent, name) => this.#witness.deletesVolume(agent, name),
       deletesDisk: (agent, run) => this.#memory.deletesDisk(agent, run),
       takesDisk: (agent, run, data) => {
         this.#witness.takesDisk(agent, run, data);
@@ -175,6 +183,9 @@ export class Simulation {
     capping?.open();
     const equipment = this.world.scenario === "devices" ? new Equipment(this.world, this.operator) : undefined;
     equipment?.open();
+    const storage = () => this.#plane.storage;
+    const volumes = this.world.scenario === "volumes" ? new Volumes(this.world, this.operator, storage) : undefined;
+    volumes?.open();
     if (isLarge) await this.#upheavals();
     const pipeline = this.#after && new Pipeline(this.world, this.operator, this.#plane.storage);
     pipeline?.open();
@@ -188,6 +199,7 @@ export class Simulation {
       this.operator.act();
       capping?.act();
       equipment?.act();
+      volumes?.act();
       if (!this.#plane.isEmptied) pipeline?.act();
     }
   }

@@ -63,6 +63,17 @@ test("no core or device is given out twice", async () => {
   expect(covered).toEqual(expect.arrayContaining([...events, "migrations", "fault: restart", "fault: restore"]));
 });
 
+test("no single-writer volume is given out twice, none in use is deleted, and sticky ones are kept", async () => {
+  const covered = await runSeeds(1, 20, (seed) => Simulation.run(seed, { scenario: "volumes" }));
+  const events = [
+    "single writers started",
+    "placements by a claim",
+    "volumes reported gone",
+    "volumes reported unlisted",
+  ];
+  expect(covered).toEqual(expect.arrayContaining([...events, "migrations", "fault: restart", "fault: restore"]));
+});
+
 test.each([
   ["ordinary", 121, 135],
   ["queue", 21, 24],

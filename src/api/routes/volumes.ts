@@ -2,8 +2,7 @@ import { z } from "zod";
 import { oneOf } from "../../model/job/blocks/fields.ts";
 import { NO_CSI } from "../../model/job/volume-requests.ts";
 import { Refusal } from "../../model/refusal.ts";
-import type { AllocationStub } from "../../model/replies/allocation.ts";
-import type { HostVolume } from "../../model/volume.ts";
+import type { VolumeReply } from "../../model/replies/volume.ts";
 import { watchKey } from "../../model/watch-keys.ts";
 import { allow } from "../auth/allow.ts";
 import { listQuery, listResponse } from "../kit/listing.ts";
@@ -19,12 +18,14 @@ function matches(wanted: string | undefined, value: string): boolean {
   return wanted === undefined || wanted === value;
 }
 
-async function usersOf({ access, region, store }: Call, volume: HostVolume): Promise<AllocationStub[]> {
-  if (!access.rights.inNamespace(volume.namespace, "read-job")) return [];
-  const keys = await region.ask("volumeUsers", { id: volume.id });
-  if (keys.length === 0) return [];
+/** The region is asked first, so that the reply's index is no later than the volume that is read. */
+async function readVolume({ access, region, store, param }: Call): Promise<VolumeReply> {
+  const keys = await region.ask("volumeUsers", { id: param("id") });
+  const volume = found(await store.get("volume", param("id")), "volume");
+  const showsUsers = keys.length > 0 && access.rights.inNamespace(volume.namespace, "read-job");
   const { selection, present } = allocationListing(store, { keys });
-  return present(await store.all("allocation", selection));
+  const Allocations = showsUsers ? await present(await store.all("allocation", selection)) : [];
+  return { ...volumeToWire(volume), Allocations };
 }
 
 function refuseCsi(): never {
@@ -61,10 +62,7 @@ export const volumeRoutes: Route[] = [
     summary: "Read a host volume, with the allocations that use it",
     permission: allow.volume("host-volume-read"),
     watch: ({ param }) => [watchKey.one("volume", param("id"))],
-    async handle(call) {
-      const volume = found(await call.store.get("volume", call.param("id")), "volume");
-      return { ...volumeToWire(volume), Allocations: await usersOf(call, volume) };
-    },
+    handle: readVolume,
   }),
   route({
     method: "GET",

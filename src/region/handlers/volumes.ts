@@ -85,18 +85,25 @@ export const putVolume: Handler<"putVolume"> = (context, { volume: wanted, regio
   });
 };
 
+/** Why the node cannot be told to delete a volume now. */
+function obstacleToDeleting(state: State, node: Node | undefined): string | null {
+  if (node?.status !== "ready") return `is ${node?.status ?? "gone"}`;
+  if (!keepsVolumes(node)) return "has an agent that is too old";
+  const { restore } = state.cluster();
+  return restore && restore.id !== node.restoreId ? "has yet to say what it has run since the restore" : null;
+}
+
 export const deleteVolume: Handler<"deleteVolume"> = (context, { id, namespace, force }): Nothing => {
   const { state } = context;
   const volume = requireVolume(state, id, namespace);
   checkUnused(state, volume);
-  const node = state.node(volume.nodeId);
-  if (node?.status === "ready" && keepsVolumes(node)) {
+  const obstacle = obstacleToDeleting(state, state.node(volume.nodeId));
+  if (!obstacle) {
     const revision = nextRevision(state, volume);
     saveVolume(context, { ...volume, state: "deleting", revision, fault: undefined, forced: force || undefined });
   } else if (force) {
     forgetVolume(context, volume);
   } else {
-    const obstacle = node?.status === "ready" ? "has an agent that is too old" : `is ${node?.status ?? "gone"}`;
     const remedy = "with force, the volume is forgotten and its files stay";
     throw new Refusal(409, `the node of volume "${volume.name}" ${obstacle}, and so cannot delete it; ${remedy}`);
   }

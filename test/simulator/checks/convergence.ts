@@ -6,6 +6,7 @@ import type { World } from "../world/world.ts";
 import { mayBeCapped } from "./caps.ts";
 import * as scene from "./scene.ts";
 import { maySurge } from "./stops.ts";
+import { hasStickyVolume } from "./volumes.ts";
 
 const { nameOf } = scene;
 
@@ -74,7 +75,11 @@ function checkGroup(world: World, now: scene.Scene, job: JobRecord, spec: scene.
 /** What a gang wants is known to be possible only where it is one thing, and nothing but amounts can stand in its way. */
 function asGang(spec: scene.Spec, wants: Want[]) {
   const { job, group } = spec;
-  const isPlain = job.TaskGroups.length === 1 && group.Networks.length === 0 && !scene.hasDistinctRule(spec);
+  const isPlain =
+    job.TaskGroups.length === 1 &&
+    group.Networks.length === 0 &&
+    !scene.hasDistinctRule(spec) &&
+    !hasStickyVolume(group);
   return !job.AllAtOnce || (isPlain && wants.length === 1)
     ? wants
     : wants.map((want) => ({ ...want, isPossible: false }));

@@ -8,6 +8,7 @@ import type { Row, Storage } from "../world/store.ts";
 import type { World } from "../world/world.ts";
 import * as scene from "./scene.ts";
 import { isHeld } from "./silence.ts";
+import { claimsAllow } from "./volumes.ts";
 
 /** The record in memory that each row was last found equal to. Both are immutable. */
 const equals = new WeakMap<Row, object>();
@@ -55,7 +56,8 @@ export function checkIdle(world: World, now: scene.Scene) {
     )
       continue;
     const spec = now.pinned(alloc);
-    const fits = scene.suits(spec, now.node(alloc) as Node);
+    const node = now.node(alloc) as Node;
+    const fits = scene.suits(spec, node) && claimsAllow([...now.records.all("volumeClaim")], alloc, spec.group, node);
     const isMarkedRightly = alloc.misplaced ? !fits || scene.hasDistinctRule(spec) : fits;
     world.demand(isMarkedRightly, "rule 1", () => `${scene.nameOf(alloc)} has misplaced = ${alloc.misplaced}`);
   }

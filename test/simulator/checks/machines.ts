@@ -5,6 +5,7 @@ import type { Storage } from "../world/store.ts";
 import type { World } from "../world/world.ts";
 import type { Decision } from "./decision.ts";
 import * as scene from "./scene.ts";
+import { requestsOf } from "./volumes.ts";
 
 interface Surroundings {
   readonly storage: Storage;
@@ -77,11 +78,20 @@ export class MachineWitness {
     );
     world.demand(!lacking, "rule 7", () => `${nameOf(run)} starts while others still hold its ${lacking}`);
 
+    if (requestsOf(groupOf(run)).some(({ AccessMode }) => AccessMode.includes("single-writer")))
+      world.count("single writers started");
+
     const previousId = this.#follows.get(run.assignment.id);
     const excused = this.#waitsOutSilence.has(run.assignment.id) ? this.#disowned : this.#unheard;
     if (previousId === undefined || excused.has(previousId)) return;
     const overlaps = this.#surroundings().agents.some(({ runs }) => runs.get(previousId)?.process);
     world.demand(!overlaps, "rule 7", () => `${nameOf(run)} starts while its predecessor still runs`);
+  }
+
+  deletesVolume(agent: Agent, name: string) {
+    const users = agent.processes.filter((run) => requestsOf(groupOf(run)).some(({ Source }) => Source === name));
+    const user = users.find(({ assignment }) => !this.#disowned.has(assignment.id));
+    this.#world.demand(!user, "volumes", () => `volume ${name} is deleted while ${user && nameOf(user)} runs`);
   }
 
   takesDisk(agent: Agent, run: Run, data: string | undefined) {

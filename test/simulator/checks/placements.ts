@@ -1,9 +1,11 @@
 import type { Allocation } from "../../../src/model/allocation.ts";
 import type { Node } from "../../../src/model/node.ts";
+import type { VolumeClaim } from "../../../src/model/volume.ts";
 import type { World } from "../world/world.ts";
 import type { Decision } from "./decision.ts";
 import { isEquipped } from "./devices.ts";
 import * as scene from "./scene.ts";
+import { areReady, claimsAllow, hasStickyVolume } from "./volumes.ts";
 
 const { nameOf } = scene;
 /** Of one decision's placements, about so many at most have their spread judged, as that looks at the whole cluster. */
@@ -26,6 +28,8 @@ export function checkPlacements(world: World, decision: Decision) {
     if (alloc.devices) world.count(`allocations given devices${alloc.preempted ? " by preemption" : ""}`);
     const hasItsDevices = isEquipped({ group: spec.group, devices: alloc.devices }, node.devices);
     world.demand(hasItsDevices, "capacity", () => `${nameOf(alloc)} is given the wrong devices`);
+
+    checkVolumes(world, decision, alloc, node);
 
     const asPlaced = decision.asPlaced(alloc);
     checkPredecessor(world, decision, asPlaced);
@@ -52,6 +56,23 @@ export function checkPlacements(world: World, decision: Decision) {
     world.demand(fits, "rule 1", () => `${nameOf(after)} is updated in place on a node that does not fit`);
     checkRolloutStep(world, decision, after, true);
   }
+}
+
+function checkVolumes(world: World, decision: Decision, alloc: Allocation, node: Node) {
+  const { group } = decision.pinned(alloc);
+  world.demand(areReady(group, node), "volumes", () => `${nameOf(alloc)} is placed on a volume that is not ready`);
+  if (!hasStickyVolume(group) || scene.isOnEveryNode(alloc.jobType)) return;
+  const claims = [...decision.records.all("volumeClaim")];
+  const earlier = claims.filter(({ id }) => decision.before("volumeClaim", id));
+  const isOwn = ({ jobId, group, index }: VolumeClaim) =>
+    jobId === alloc.jobId && group === alloc.group && index === alloc.index;
+  if (earlier.some(isOwn)) world.count("placements by a claim");
+  const isKept = claims.some(isOwn) && claimsAllow(earlier, alloc, group, node);
+  world.demand(
+    isKept,
+    "volumes",
+    () => `${nameOf(alloc)} is placed against the claims on sticky volumes, or with none`,
+  );
 }
 
 function checkPredecessor(world: World, decision: Decision, alloc: Allocation) {
@@ -98,7 +119,12 @@ function checkSpread(world: World, decision: Decision, alloc: Allocation, later:
   const spec = decision.pinned(alloc);
   const job = decision.job(alloc);
   const attribute = spec.group.Spreads[0]?.Attribute;
-  const hasOtherWishes = spec.group.Affinities.length > 0 || scene.isSticky(spec) || alloc.retries || alloc.preempted;
+  const hasOtherWishes =
+    spec.group.Affinities.length > 0 ||
+    scene.isSticky(spec) ||
+    alloc.retries ||
+    alloc.preempted ||
+    hasStickyVolume(spec.group);
   const isAlone = decision.stops.every(({ after }) =>
     decision.placed.some(({ previousId }) => previousId === after.id),
   );

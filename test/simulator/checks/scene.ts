@@ -6,6 +6,7 @@ import type { JobRecord } from "../../../src/model/job-record.ts";
 import type { Node } from "../../../src/model/node.ts";
 import type { Tables } from "../../../src/region/state/tables.ts";
 import { deviceIdsOf, hasDevicesFor, hasDevicesLeft } from "./devices.ts";
+import { areReady, claimsAllow, hasStickyVolume, offers, sharedSingleWriter } from "./volumes.ts";
 
 /** One group of one version of a job. */
 export interface Spec {
@@ -49,15 +50,13 @@ export function hasDistinctRule({ job, group }: Spec) {
 export function suits({ job, group }: Spec, node: Node) {
   const holds = ({ LTarget, Operand, RTarget }: Constraint) =>
     (attributeOf(node, LTarget) === RTarget) === (Operand === "=");
-  const hasVolume = ({ Source, ReadOnly }: TaskGroup["Volumes"][string]) =>
-    Source in node.hostVolumes && (ReadOnly || !node.hostVolumes[Source]?.readOnly);
   return (
     (job.NodePool === "all" || job.NodePool === node.pool) &&
     (job.Datacenters.includes("*") || job.Datacenters.includes(node.datacenter)) &&
     [...job.Constraints, ...group.Constraints].every((rule) => isDistinct(rule) || holds(rule)) &&
     group.Tasks.every((task) => task.Driver in node.drivers) &&
     hasDevicesFor(group, node.devices) &&
-    Object.values(group.Volumes).every(hasVolume)
+    Object.values(group.Volumes).every((request) => offers(node, request))
   );
 }
 
@@ -82,6 +81,7 @@ export function shortfall(node: Pick<Node, "capacity" | "reserved" | "devices">,
     memory: capacity.memoryMb - reserved.memoryMb,
     cpu: capacity.cpuMhz - reserved.cpuMhz,
     disk: capacity.diskMb - reserved.diskMb,
+    allocations: (capacity.allocations ?? Infinity) - tenants.length,
   };
   const claims: string[] = [];
   for (const { group, ports = [], cores = {} } of tenants) {
@@ -95,6 +95,8 @@ export function shortfall(node: Pick<Node, "capacity" | "reserved" | "devices">,
   }
   for (const id of tenants.flatMap(deviceIdsOf)) claims.push(`device ${id}`);
   if (!hasDevicesLeft(tenants, node.devices)) return "devices";
+  const contested = sharedSingleWriter(tenants.map(({ group }) => group));
+  if (contested) return `volume ${contested}`;
   const exhausted = Object.entries(left).find(([, amount]) => amount < 0)?.[0];
   return exhausted ?? claims.find((claim, position) => claims.indexOf(claim) < position);
 }
@@ -223,15 +225,30 @@ export class Scene {
       (node) =>
         isOpen(node) &&
         suits(spec, node) &&
+        this.#mayHaveVolumes(spec, node, leavingId) &&
         this.isDistinctAmong(spec, node, others) &&
         !shortfall(node, [...this.tenantsOf(node, [leavingId]), { group: spec.group, ports }]),
+    );
+  }
+
+  /** For the slot of the allocation `leavingId`, or else for some slot that has no holder. */
+  #mayHaveVolumes(spec: Spec, node: Node, leavingId: string | undefined) {
+    const { job, group } = spec;
+    if (!areReady(group, node)) return false;
+    if (!hasStickyVolume(group)) return true;
+    const leaving = this.records.get("allocation", leavingId ?? "");
+    const held = this.membersOf(spec).flatMap(({ role, index }) => (role === "holder" ? [index] : []));
+    const empty = Array.from({ length: group.Count }, (_, index) => index).filter((index) => !held.includes(index));
+    const claims = [...this.records.all("volumeClaim")];
+    return (leaving ? [leaving.index] : empty).some((index) =>
+      claimsAllow(claims, { jobId: job.ID, index }, group, node),
     );
   }
 
   /** Whether so many of a group that has no ports or distinctness fit at once, with the allocations `leavingIds` gone. */
   hasRoomFor(spec: Spec, count: number, leavingIds: readonly string[] = []) {
     let missing = count;
-    for (const node of this.nodes.filter((each) => isOpen(each) && suits(spec, each))) {
+    for (const node of this.nodes.filter((each) => isOpen(each) && suits(spec, each) && areReady(spec.group, each))) {
       const tenants = [...this.tenantsOf(node, leavingIds), spec];
       for (; missing > 0 && !shortfall(node, tenants); missing--) tenants.push(spec);
     }

@@ -2,6 +2,7 @@ import type { Allocation } from "../../../src/model/allocation.ts";
 import type { World } from "../world/world.ts";
 import type { Decision, Shift } from "./decision.ts";
 import * as scene from "./scene.ts";
+import { hasStickyVolume } from "./volumes.ts";
 
 const { nameOf } = scene;
 const PRIORITY_GAP = 10;
@@ -119,7 +120,8 @@ function checkReplacement(world: World, decision: Decision, { before, after }: S
   }
   const next = decision.pinned(heir);
   const differs = scene.whatTasksSee(next) !== scene.whatTasksSee(decision.pinned(before));
-  const isNeeded = differs || !scene.suits(next, node) || scene.hasDistinctRule(next) || node.drain || before.rebalance;
+  const mayNotFit = !scene.suits(next, node) || scene.hasDistinctRule(next) || hasStickyVolume(next.group);
+  const isNeeded = differs || mayNotFit || node.drain || before.rebalance;
   world.count("replacements");
   world.demand(isNeeded, "rule 10", () => `${nameOf(before)} is replaced for a change that its tasks do not see`);
 }

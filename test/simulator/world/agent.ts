@@ -7,6 +7,7 @@ import type { NodeView, PollReply } from "../../../src/model/replies/agent.ts";
 import { SECOND_MS } from "./clock.ts";
 import type { ControlPlane } from "./control-plane.ts";
 import { declarationOf, firstReport, groupOf, hasEnded, hasKeptDisk, type Run } from "./run.ts";
+import { Shed } from "./shed.ts";
 import type { World } from "./world.ts";
 
 /** Judges what is about to happen on a machine. */
@@ -14,6 +15,7 @@ export interface Witness {
   starts(agent: Agent, run: Run): void;
   takesDisk(agent: Agent, run: Run, data: string | undefined): void;
   deletesDisk(agent: Agent, run: Run): void;
+  deletesVolume(agent: Agent, name: string): void;
   completes(agent: Agent, run: Run): void;
   /** A request of its has reached the region. */
   calls(agent: Agent): void;
@@ -27,6 +29,7 @@ export class Agent {
   fingerprint: NodeFingerprint;
   readonly runs = new Map<string, Run>();
   state: "up" | "cut off" | "off" = "up";
+  readonly shed: Shed;
   readonly #world: World;
   readonly #plane: ControlPlane;
   readonly #witness: Witness;
@@ -50,6 +53,7 @@ export class Agent {
     this.#plane = plane;
     this.#witness = witness;
     this.fingerprint = fingerprint;
+    this.shed = new Shed(world, plane, this);
     void this.#keepPolling();
   }
 
@@ -62,6 +66,7 @@ export class Agent {
   }
 
   get isBusy() {
+    if (this.shed.isBusy) return true;
     return this.#isReporting || !this.#hasContact || [...this.runs.values()].some((run) => run.next);
   }
 
@@ -123,7 +128,8 @@ export class Agent {
   }
 
   #identity() {
-    return JSON.stringify([this.fingerprint.pool, this.fingerprint.datacenter, this.fingerprint.devices, this.#boots]);
+    const { pool, datacenter, devices, attributes } = this.fingerprint;
+    return JSON.stringify([pool, datacenter, devices, attributes, this.#boots]);
   }
 
   /** It takes the part of the Worker too, which reads the former node, and finds that an earlier boot no longer polls. */
@@ -185,6 +191,7 @@ export class Agent {
         this.runs.delete(id);
       } else if (!this.#declared.has(run)) void this.#declareUnlisted(run);
     }
+    if (reply.volumes) this.shed.obey(reply.volumes, ({ name }) => this.#witness.deletesVolume(this, name));
     // Their order is that of the region's memory, which a preview may alter.
     for (const assignment of [...reply.assignments].sort((a, b) => (a.id < b.id ? -1 : 1))) {
       const job = reply.jobs[assignment.versionId] as Job;

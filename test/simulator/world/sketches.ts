@@ -4,6 +4,7 @@ import type { NodeFingerprint } from "../../../src/model/protocol/registration.t
 import type { Random } from "./random.ts";
 
 const SECOND_NS = 1e9;
+const SINGLE_WRITER = "single-node-single-writer";
 export const RACKS = ["r1", "r2", "r3"] as const;
 export const POOLS = ["default", "default", "default", "blue"] as const;
 const USUAL_TYPES: readonly [JobType, ...JobType[]] = [
@@ -65,6 +66,16 @@ const GROUP_TRAITS = {
     ]),
   disk: (random: Random) => ({ Sticky: true, Migrate: random.chance(0.6) }),
   volume: (random: Random) => ({ data: { Type: "host", Source: "data", ReadOnly: random.chance(0.5) } }),
+  vault: (random: Random) => ({
+    Type: "host",
+    ...random.pick<object>([
+      { Source: "vault" },
+      { Source: "vault", Sticky: true },
+      { Source: "vault", Sticky: true },
+      { Source: "data" },
+    ]),
+    ...random.pick<object>([{ AccessMode: SINGLE_WRITER }, { AccessMode: SINGLE_WRITER }, {}, { ReadOnly: true }]),
+  }),
   maxParallel: (random: Random) => random.between(0, 3),
   canary: (random: Random) => ({ Canary: random.between(1, 2), AutoPromote: random.chance(0.4) }),
   autoRevert: () => true,
@@ -86,8 +97,10 @@ type Drawn<Traits extends Record<string, (random: Random) => unknown>> = {
 };
 type GroupSketch = Drawn<typeof GROUP_TRAITS>;
 
-/** Those that any run may draw. Only the scenario of that name has nodes with devices. */
-export const TRAITS = Object.keys({ ...JOB_TRAITS, ...GROUP_TRAITS }).filter((trait) => trait !== "devices");
+/** Those that any run may draw. Nodes have devices and dynamic volumes only in the scenarios of those names. */
+export const TRAITS = Object.keys({ ...JOB_TRAITS, ...GROUP_TRAITS }).filter(
+  (trait) => trait !== "devices" && trait !== "vault",
+);
 
 export interface JobSketch extends Drawn<typeof JOB_TRAITS> {
   readonly id: string;
@@ -171,12 +184,18 @@ function buildGroup({ type, scale = 1, sidecars = 0 }: JobSketch, group: GroupSk
     Networks: group.network && [group.network],
     EphemeralDisk: group.disk,
     MaxRunDuration: type.endsWith("batch") ? group.timeLimit : undefined,
-    Volumes: group.volume,
+    Volumes: volumesOf(group),
     Disconnect: everyNode && disconnect && "StopOnClientAfter" in disconnect ? null : disconnect,
     Tasks: [task, ...Array.from({ length: sidecars }, (_, number) => ({ ...sidecar, Name: `sidecar${number}` }))],
     ...(!everyNode && { Affinities: group.affinities, Spreads: group.spreads }),
     ...policiesOf(type, group, scale),
   };
+}
+
+/** No canary could share a sticky volume that has a single writer. */
+function volumesOf({ vault, volume, canary }: GroupSketch) {
+  if (!vault) return volume;
+  return { vault: canary && "Sticky" in vault ? { ...vault, AccessMode: undefined } : vault };
 }
 
 function policiesOf(type: JobType, group: GroupSketch, scale: number) {

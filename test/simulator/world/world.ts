@@ -9,6 +9,7 @@ export type Promised =
   | "index"
   | "reload"
   | "disks"
+  | "volumes"
   | "convergence"
   | "preview"
   | "harmless previews"
@@ -31,7 +32,7 @@ export interface Violation {
 export type Tracer = (line: string) => void;
 
 /** A few nodes and any job; hundreds of nodes; more batch jobs than a few nodes can run; caps; a tail; `after`; GPUs. */
-export const SCENARIOS = ["ordinary", "large", "queue", "caps", "fan-out", "pipeline", "devices"] as const;
+export const SCENARIOS = ["ordinary", "large", "queue", "caps", "fan-out", "pipeline", "devices", "volumes"] as const;
 export type Scenario = (typeof SCENARIOS)[number];
 
 /** Traits of jobs and deeds of the operator that are of interest together. */
