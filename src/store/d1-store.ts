@@ -37,7 +37,7 @@ export function openStore(database: D1Database): RecordStore {
   const db = drizzle(database);
   return {
     takeFence: (token) => takeFence(db, token),
-    load: (sink) => loadLiveRecords(db, sink),
+    load: (sink) => loadLiveRecords(database, sink),
     readFront: (query) => readFront(database, query),
     readNamed: (query) => readNamed(database, query),
     readVariables: (keys) => readVariables(db, keys),

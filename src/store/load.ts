@@ -1,42 +1,46 @@
-import { and, gt, sql } from "drizzle-orm";
-import type { DrizzleD1Database } from "drizzle-orm/d1";
+import { sql } from "drizzle-orm";
+import { type DrizzleD1Database, drizzle } from "drizzle-orm/d1";
 import { decode } from "../model/codec.ts";
 import { type StoredVersion, withSpecs } from "../model/derived-version.ts";
 import { KINDS, type Kind } from "../model/records.ts";
 import { isAmong } from "./conditions.ts";
 import type { RecordSink } from "./contract.ts";
 import { IS_LIVE } from "./history.ts";
-import { LAYOUTS } from "./layouts.ts";
+import { PAGE_BYTES, pageStatement } from "./page-query.ts";
 import { versions } from "./schema.ts";
+import { bind } from "./statements.ts";
 
-/** A load reads no details, so its pages hold more rows than a listing's. */
-const PAGE_FACTOR = 5;
+/** A load reads no details, so its pages hold more rows than a listing's. They too are cut by size. */
+const PAGE_ROWS = 5000;
 const VERSION_PAGE_LENGTH = 4_000_000;
 
-export async function loadLiveRecords(db: DrizzleD1Database, sink: RecordSink): Promise<void> {
+type LoadedRow<Body = string | null> = [cursor: number, body: Body, details: null, bytes?: number];
+
+export async function loadLiveRecords(database: D1Database, sink: RecordSink): Promise<void> {
   for (const kind of KINDS) {
-    await (kind === "version" ? loadVersions(db, sink) : loadKind(db, kind, sink));
+    await (kind === "version" ? loadVersions(drizzle(database), sink) : loadKind(database, kind, sink));
   }
 }
 
-async function loadKind(db: DrizzleD1Database, kind: Kind, sink: RecordSink): Promise<void> {
-  const { table, pageRows } = LAYOUTS[kind];
-  const limit = pageRows * PAGE_FACTOR;
+async function loadKind(database: D1Database, kind: Kind, sink: RecordSink): Promise<void> {
   let after = 0;
+  let byBytes = false;
   for (;;) {
-    const rows = (await db
-      .select({ seq: table.seq, body: table.body })
-      .from(table)
-      .where(and(gt(table.seq, after), IS_LIVE[kind]))
-      .orderBy(table.seq)
-      .limit(limit)
-      .values()) as [number, string][];
-    for (const [seq, body] of rows) {
-      sink(kind, decode(kind, body));
-      after = seq;
+    const page = pageStatement(kind, { live: true, order: "creation" }, after, PAGE_ROWS, { byBytes });
+    const rows = await bind(database, page).raw<LoadedRow>();
+    if (!rows.every(isWhole)) {
+      byBytes = true;
+      continue;
     }
-    if (rows.length < limit) return;
+    for (const [, body] of rows) sink(kind, decode(kind, body));
+    const [cursor = after, , , bytes = 0] = rows.at(-1) ?? [];
+    if (rows.length < PAGE_ROWS && bytes < PAGE_BYTES) return;
+    after = cursor;
   }
+}
+
+function isWhole(row: LoadedRow): row is LoadedRow<string> {
+  return row[1] !== null;
 }
 
 /** Versions range from a kilobyte to a megabyte, so their pages are cut by size. */

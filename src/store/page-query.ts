@@ -1,6 +1,7 @@
 import {
   and,
   asc,
+  between,
   desc,
   eq,
   gt,
@@ -16,6 +17,7 @@ import {
 import type { SelectedFields, SQLiteColumn } from "drizzle-orm/sqlite-core";
 import type { Kind } from "../model/records.ts";
 import { isAmong, startsWith } from "./conditions.ts";
+import { IS_LIVE } from "./history.ts";
 import { LAYOUTS, type RecordTable, type SelectedColumn } from "./layouts.ts";
 import { jobsAsJson } from "./member-counts.ts";
 import { IN_MEMORY, jobs, RUN_LENGTH } from "./schema.ts";
@@ -76,6 +78,7 @@ const CONDITIONS = {
   namespace: (table, value) => eq(column(table, "namespace"), value),
   nodeId: (table, value) => sql`${isInSomeRun(table)} AND ${eq(column(table, "nodeId"), value)}`,
   unshelved: (_table, value) => sql`${eq(jobs.shelf, value)} AND ${eq(jobs.turn, IN_MEMORY.turn)}`,
+  live: (_table, _value, { kind }) => IS_LIVE[kind] ?? sql`true`,
   version: (table, value) => eq(column(table, "version"), value),
   scaled: (table, value) => eq(column(table, "scaled"), value),
   name: (table, value) => eq(column(table, "name"), value),
@@ -119,10 +122,11 @@ export function pageStatement(
     keyPrefixes: selection.keyPrefixes && JSON.stringify(selection.keyPrefixes),
     jobs: selection.jobs && jobsAsJson(selection.jobs),
     namespaces: namespaces && JSON.stringify(namespaces),
-    jobId: job?.jobId,
+    jobId: job?.jobId ?? selection.jobId,
     namespace: job?.namespace,
     nodeId: selection.nodeId,
     unshelved: selection.unshelved ? IN_MEMORY.shelf : null,
+    live: selection.live ? 1 : null,
     version: selection.version,
     scaled: selection.scaled === undefined ? null : Number(selection.scaled),
     name: selection.name,
@@ -155,15 +159,58 @@ function cursorOf(table: RecordTable, { byCreation }: Shape): SQLiteColumn {
   return byCreation ? table.seq : table.key;
 }
 
-function build(shape: Shape): Query {
+function conditionsOf(shape: Shape): SQL[] {
   const { table } = LAYOUTS[shape.kind];
-  const cursor = cursorOf(table, shape);
   const conditions = shape.conditions.map((name) => CONDITIONS[name as Condition](table, sql.placeholder(name), shape));
   for (let position = 0; position < shape.fieldCount; position++) {
     conditions.push(
       sql`${table.body} ->> ${sql.placeholder(`field${position}`)} = ${sql.placeholder(`value${position}`)}`,
     );
   }
+  return conditions;
+}
+
+/** The key of a job or a variable is its namespace and its name, so an index finds a name's prefix in each namespace. */
+function seeksInEachNamespace({ kind, conditions, byCreation }: Shape): boolean {
+  const hasOtherIndex = conditions.includes("unshelved") || conditions.includes("keyPrefix");
+  return (kind === "job" || kind === "variable") && conditions.includes("namePrefix") && !byCreation && !hasOtherIndex;
+}
+
+/** Steps from each namespace that has a row to the next. "0" follows "/". */
+function namespacesIn(table: RecordTable): SQL {
+  const firstFrom = (key: SQL): SQL => sql`(SELECT namespace FROM ${table} WHERE key >= ${key} ORDER BY key LIMIT 1)`;
+  return sql`(WITH RECURSIVE spaces(name) AS (
+      SELECT ${firstFrom(sql`''`)}
+      UNION ALL SELECT ${firstFrom(sql`spaces.name || '0'`)} FROM spaces WHERE spaces.name IS NOT NULL
+    ) SELECT name FROM spaces WHERE name IS NOT NULL)`;
+}
+
+/** True of a page's worth of the wanted rows of each namespace, and so of all that the page can have. */
+function isFirstInItsNamespace(shape: Shape): SQL {
+  const { table } = LAYOUTS[shape.kind];
+  const cursors = (...names: Condition[]): Placeholder[] =>
+    names.filter((name) => shape.conditions.includes(name)).map((name) => sql.placeholder(name));
+  const [starts, ends] = [cursors("after", "from"), cursors("through")];
+  // SQLite seeks by one bound at each end, so the prefix's and the cursor's are made one.
+  const prefix = sql`space.name || '/' || ${sql.placeholder("namePrefix")}`;
+  const [low] = shape.reverse ? ends : starts;
+  const [high] = shape.reverse ? starts : ends;
+  const lowest = low ? sql`max(${prefix}, ${low})` : prefix;
+  const highest = high ? sql`min(${prefix} || char(0x10FFFF), ${high})` : sql`${prefix} || char(0x10FFFF)`;
+  const others = shape.conditions.filter((name) => !["after", "from", "through"].includes(name));
+  const wanted = and(between(table.key, lowest, highest), ...conditionsOf({ ...shape, conditions: others }));
+  // One more, as the row at the cursor may be among them.
+  const most = sql`${sql.placeholder("limit")} + ${sql.placeholder("skip")} + 1`;
+  const order = (shape.reverse ? desc : asc)(table.key);
+  return sql`seq IN (SELECT found.seq FROM ${namespacesIn(table)} AS space CROSS JOIN ${table} AS found
+    ON found.seq IN (SELECT seq FROM ${table} WHERE ${wanted} ORDER BY ${order} LIMIT ${most}))`;
+}
+
+function build(shape: Shape): Query {
+  const { table } = LAYOUTS[shape.kind];
+  const cursor = cursorOf(table, shape);
+  const conditions = conditionsOf(shape);
+  if (seeksInEachNamespace(shape)) conditions.push(isFirstInItsNamespace(shape));
   const inOrder = shape.reverse ? desc : asc;
   const rows = (fields: SelectedFields): SQLWrapper & { toSQL(): Query } =>
     builder

@@ -11,6 +11,10 @@ export interface Selection {
   /** Of versions, deployments, evaluations, allocations and services. */
   readonly job?: JobRef;
   readonly jobs?: readonly JobRef[];
+  /** Of the same kinds, in any namespace. */
+  readonly jobId?: string;
+  /** Only those that the region holds in memory. */
+  readonly live?: boolean;
   /** Of jobs: leaves out the children that are shelved, of which there can be millions. */
   readonly unshelved?: boolean;
   /** Of allocations. */

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { BYTES_PER_MB, memoryBudgetBytes } from "../../src/model/region-limits.ts";
+import { parkedPollBytes } from "../../src/region/engine/request-costs.ts";
 import { startRegion } from "./forgetful-region.ts";
 import { jobSpec, World, whyUnplaced } from "./world.ts";
 
@@ -59,6 +60,16 @@ test("a full region refuses new work of every kind, and says what takes its memo
   expectRefusal(world, () => world.do("forcePeriodic", world.ref("timed")), /80% of .* that children may use/);
   const figures = /it needs 0.3 MB, and 0.4 MB is in use \(job specifications 0.4 MB, /;
   expectRefusal(world, () => world.submit({ id: "other", count: 1000 }), figures);
+});
+
+test("10,000 polling nodes with 250,000 allocations leave room for new work", () => {
+  const world = new World();
+  const { memory } = world.core.state;
+  const attributes = Object.fromEntries(Array.from({ length: 11 }, (_, number) => [`name${number}`, "a usual value"]));
+  world.join({ name: "a-usual-name", attributes, meta: { rack: "r1", disk: "ssd" } });
+  world.run({ count: 25 });
+  const ofNode = memory.bytesOf("node") + memory.bytesOf("allocation") + parkedPollBytes([], 25);
+  expect(memory.hasRoom("new work", 10_000 * ofNode + 3 * BYTES_PER_MB)).toBe(true);
 });
 
 test("a submission counts for the allocations, ports and services that it has yet to get", () => {

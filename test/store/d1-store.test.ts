@@ -358,6 +358,48 @@ test.each([
   },
 );
 
+async function rowsReadBy(kind, selection, after = null) {
+  const { results, meta } = await bind(db, pageStatement(kind, selection, after, 5)).all();
+  return { keys: results.map(({ body }) => keyOf(kind, JSON.parse(body))), read: meta.rows_read };
+}
+
+test("evaluations are found by job, and open ones by status, without reading the others", async () => {
+  const evaluation = (id, fields) =>
+    change("evaluation", { ...owner, id, status: "complete", modifiedAtMs: 10, ...fields });
+  const others = Array.from({ length: 1000 }, (_, number) => evaluation(`e${number}`, {}));
+  await commit([...others, evaluation("api", { jobId: "api" }), evaluation("waiting", { status: "blocked" })]);
+  for (const namespaces of [null, ["default"]]) {
+    const selection = { order: "creation", namespaces };
+    const ofJob = await rowsReadBy("evaluation", { ...selection, jobId: "api" }, 1);
+    const blocked = await rowsReadBy("evaluation", { ...selection, live: true, fields: { status: "blocked" } }, 1);
+    expect([ofJob.keys, blocked.keys]).toEqual([["api"], ["waiting"]]);
+    expect(ofJob.read + blocked.read).toBeLessThan(50);
+  }
+});
+
+test.each([false, true])("a prefix is sought in each namespace (reverse: %s)", async (reverse) => {
+  const names = ["a", "a-b", "b"];
+  const ids = Array.from({ length: 300 }, (_, number) => [`db${number}`, `web${number}`, `zoo${number}`]).flat();
+  await commit(names.flatMap((namespace) => ids.map((jobId) => job({ namespace, jobId }))));
+  const wanted = names.flatMap((name) => ids.filter((id) => id.startsWith("web1")).map((id) => `${name}/${id}`)).sort();
+  const found = await keysOf("job", { namePrefix: "web1", reverse, pageRows: 50 });
+  expect(found).toEqual(reverse ? wanted.toReversed() : wanted);
+  for (const after of [null, "a/web150"]) {
+    expect((await rowsReadBy("job", { namePrefix: "web", reverse }, after)).read).toBeLessThan(150);
+  }
+});
+
+test("a load's pages are cut by size, and hold thousands of small records", async () => {
+  const nodes = Array.from({ length: 100 }, (_, number) => change("node", { id: `n${number}`, bulk: "x".repeat(1e5) }));
+  await commit([...nodes, ...Array.from({ length: 6000 }, (_, number) => alloc(`a${number}`))]);
+  const queries = [];
+  const watched = openStore({ prepare: (text) => queries.push(text) && db.prepare(text) });
+  let loaded = 0;
+  await watched.load(() => loaded++);
+  const of = (table) => queries.filter((text) => text.includes(`"${table}"."seq" > ?`)).length;
+  expect([loaded, of("nodes"), of("allocations")]).toEqual([6100, 4, 2]);
+});
+
 test("a snapshot packs its records into few rows, and gives them back whole from any offset", async () => {
   const large = version(2, { spec: "é".repeat(540_000) }, { details: JSON.stringify("x".repeat(890_000)) });
   const allocs = Array.from({ length: 2500 }, (_, number) =>

@@ -19,10 +19,11 @@ const evaluationsQuery = z.object({ ...listQuery.shape, job: z.string().optional
 
 function evaluationListing(call: Call<z.infer<typeof evaluationsQuery>>): Listing<"evaluation", EvaluationReply> {
   const { prefix, job, status } = call.query;
-  const fields = { ...(job !== undefined && { jobId: job }), ...(status !== undefined && { status }) };
+  const fields = status === undefined ? undefined : { status };
+  const live = status === "pending" || status === "blocked";
   return {
     kind: "evaluation",
-    selection: { ...byIdPrefix(prefix), namespaces: namespacesOf(call), fields },
+    selection: { ...byIdPrefix(prefix), namespaces: namespacesOf(call), jobId: job, live, fields },
     present: (rows) =>
       presentEvaluations(
         call.store,

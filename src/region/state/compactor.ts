@@ -36,6 +36,9 @@ export class Compactor {
   constructor(nodeOf: (id: string) => Node | undefined, anyOfJob: (job: JobRef) => Allocation | undefined) {
     this.#nodeOf = nodeOf;
     this.#anyOfJob = anyOfJob;
+    // V8 gives each object its own copy of a time or a fraction, until it has seen that field hold something else.
+    const blank = {} as Allocation;
+    this.#allocation(blank, blank, blank);
   }
 
   compact<K extends Kind>(kind: K, record: Records[K], previous?: Records[K]): Records[K] {
@@ -53,6 +56,7 @@ export class Compactor {
     const last = this.#lastAllocation;
     const like = previous ?? (last?.jobId === alloc.jobId ? last : this.#anyOfJob(alloc));
     const node = previous ? undefined : this.#nodeOf(alloc.nodeId);
+    const modifiedAtMs = shared(alloc.modifiedAtMs, last?.modifiedAtMs);
     const compact = {
       id: alloc.id,
       namespace: shared(alloc.namespace, like?.namespace),
@@ -68,17 +72,17 @@ export class Compactor {
       desired: alloc.desired,
       reported: shared(alloc.reported, last?.reported),
       revision: alloc.revision,
-      score: alloc.score,
-      createdAtMs: alloc.createdAtMs,
-      modifiedAtMs: alloc.modifiedAtMs,
+      score: shared(alloc.score, like?.score),
+      createdAtMs: shared(alloc.createdAtMs, like?.createdAtMs),
+      modifiedAtMs,
       createIndex: stamps.createIndex,
       modifyIndex: stamps.modifyIndex,
       role: alloc.role,
       deploymentId: shared(alloc.deploymentId, like?.deploymentId),
       reportSequence: alloc.reportSequence,
-      startedAtMs: alloc.startedAtMs,
+      startedAtMs: shared(alloc.startedAtMs, modifiedAtMs),
       health: alloc.health,
-      healthAtMs: alloc.healthAtMs,
+      healthAtMs: shared(alloc.healthAtMs, modifiedAtMs),
     } as Allocation;
     for (const field in alloc) {
       const value = alloc[field as keyof Allocation];

@@ -25,11 +25,11 @@ const NAMED_MAPS: ReadonlySet<string> = new Set([
 /** No type has more fields, so an object that does is such a map too. */
 const MOST_FIELDS = 64;
 
-/** 112 for the object, 60 for its five fractions and times, 48 for its id, and up to 75 in three maps. */
-const ALLOCATION_BYTES = 295;
+/** 112 for the object, 36 for the score and times that it does not share, 48 for its id, and up to 75 in three maps. */
+const ALLOCATION_BYTES = 270;
 /** For one that is placed by itself, and so shares its evaluation's id, and little else, with no other. */
-const LONE_ALLOCATION_BYTES = 100;
-/** In the ledger, for a port or a core. */
+const LONE_ALLOCATION_BYTES = 120;
+/** In the ledger, for a port, a core or a device. */
 const CLAIM_BYTES = 90;
 const EXPECTED_PORT_BYTES = 100 + CLAIM_BYTES;
 /** Its claim quotes its id, which for a GPU has 40 characters. */
@@ -91,6 +91,7 @@ function allocationBytes(alloc: Allocation): number {
   }
   if (alloc.previousId || JOB_TYPES[alloc.jobType].onEveryNode) bytes += LONE_ALLOCATION_BYTES;
   if (alloc.ports) bytes += alloc.ports.length * CLAIM_BYTES;
+  for (const { ids } of alloc.devices ?? []) bytes += sum(ids.map((id) => CLAIM_BYTES + id.length));
   if (alloc.cores) bytes += Object.values(alloc.cores).flat().length * CLAIM_BYTES;
   if (alloc.devices) bytes += sum(alloc.devices.map(({ ids }) => ids.length)) * DEVICE_CLAIM_BYTES;
   return bytes + (alloc.waitsFor?.length ?? 0) * DEPENDENCY_BYTES;

@@ -66,7 +66,15 @@ export const MIXES = {
   },
   "nodes with many attributes": (region) => join(region, 1000, undefined, MANY_ATTRIBUTES),
   "nodes with much metadata": (region) => join(region, 100, () => ({ meta: named(200) })),
-  allocations: (region) => run(region, 10, () => ({ count: 900 })),
+  allocations(region) {
+    run(
+      region,
+      10,
+      () => ({ count: 900 }),
+      () => ({ health: null }),
+    );
+    region.reportAll();
+  },
   "allocations that replaced others"(region) {
     run(region, 20, () => ({ type: "batch", count: 100, group: { ReschedulePolicy: RETRY_AT_ONCE } }));
     region.reportAll(() => ({ status: "failed" }));
