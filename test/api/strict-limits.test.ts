@@ -91,6 +91,9 @@ test("a list that breaks off says so in a last line", async () => {
   const reply = await cluster.request("/v1/allocations");
   expect(reply.status).toBe(200);
   expect(await reply.text()).toMatch(/^\[\{.*\nerror: the region's storage did not answer; try again\n$/s);
+
+  await cluster.strict.fail({ d1: "reset", matching: 'from "allocations"', after: 1 });
+  expect(await cluster.exits(1, "job", "allocs", "wide")).toMatch(/broke off: the region's storage did not answer/);
 });
 
 test("D1's overload is a 429, after which reads are shed unasked; a passing error is a 503", async () => {
@@ -98,6 +101,8 @@ test("D1's overload is a 429, after which reads are shed unasked; a passing erro
   expect(await refusal(cluster.request("/v1/jobs"))).toMatch(/^503 .*try again/);
 
   await cluster.strict.fail({ d1: "overloaded" });
+  // An agent takes any 4xx for final.
+  expect(await refusal(cluster.request("/drover/v1/agent/node/disks/alloc"))).toMatch(/^503 .*overloaded/);
   const write = await cluster.request("/v1/var/a", { Items: { a: "b" } });
   expect([write.status, write.headers.get("Retry-After")]).toEqual([429, "2"]);
   await cluster.strict.takeCounts();
@@ -153,4 +158,28 @@ test("pages of large records are cut by bytes, and nothing is left out", async (
   const jobs = await cluster.api("/v1/jobs?prefix=large&meta=true");
   expect(jobs.map(({ Meta }: Json) => Meta.text.slice(0, 8))).toEqual(ids);
   expect((await cluster.strict.counts()).largestResultBytes).toBeLessThan(PAGE_BYTES + 1_000_000);
+});
+
+test("a stream that an eviction has cost events ends with an error, and a load of large records is cut by bytes", async () => {
+  const large = {
+    count: 0,
+    job: { Datacenters: Array.from({ length: 300 }, (_, number) => `${number}`.padEnd(200, "x")) },
+  };
+  await Promise.all(Array.from({ length: 100 }, (_, number) => cluster.submit({ id: `spread-${number}`, ...large })));
+  const stream = await follow("topic=NodePool");
+  await cluster.strict.takeCounts();
+  await cluster.strict.fail({ object: "codeUpdated", matching: "changesSince" });
+  const putVariable = () => cluster.api("/v1/var/unheard", { Items: { at: `${Date.now()}` } });
+  await until(
+    "the stream is kept away",
+    async () => (await putVariable()) && (await cluster.strict.counts()).injectedFaults,
+  );
+  await putVariable();
+  await cluster.strict.evict();
+  await cluster.strict.fail();
+  await stream.ended;
+  expect(stream.text).toMatch(/\{"Missed":.*\}\nerror: the stream has missed events\n$/);
+
+  expect((await cluster.strict.counts()).largestResultBytes).toBeLessThan(PAGE_BYTES + 1_000_000);
+  await cluster.api("/v1/job/spread-99/evaluate", {});
 });

@@ -114,6 +114,8 @@ export class Api {
     try {
       return JSON.parse(body || "null");
     } catch {
+      const cause = /\nerror: (.*)\n$/.exec(body)?.[1];
+      if (cause) throw new Failure(`The answer broke off: ${cause}`);
       throw new Failure(`${this.#address.origin} does not answer as Drover does. Check NOMAD_ADDR or --address.`);
     }
   }
