@@ -4,6 +4,7 @@ import type { NodeHandle } from "./runner/handles.ts";
 import type { AllocHookFactory, TaskHookFactory } from "./runner/hooks.ts";
 import { reservedCores } from "./runner/reserved-cores.ts";
 import { groupServices, taskServices } from "./services/hooks.ts";
+import { TaskApiHooks } from "./task-api/hooks.ts";
 import { volumeHooks } from "./volumes/hook.ts";
 
 /** In order: secrets, identities, the payload and artifacts come before the templates that may read them. */
@@ -11,6 +12,7 @@ export const TASK_HOOKS: readonly TaskHookFactory[] = [
   volumeHooks,
   async (task) => (task.task.Secrets ? (await import("./secrets/secret-hooks.ts")).SecretHooks.open(task) : null),
   identityHooks,
+  (task) => new TaskApiHooks(task),
   dispatchPayloadHooks,
   async (task) => (task.task.Artifacts.length > 0 ? (await import("./artifact/hook.ts")).artifactHooks(task) : null),
   async (task) =>

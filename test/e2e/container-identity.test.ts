@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { createLocalJWKSet, decodeJwt, jwtVerify } from "jose";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { ROOT_SECRET, runIn } from "../security/callers.ts";
@@ -13,7 +14,13 @@ beforeAll(async () => {
   cluster = await Cluster.start({ rootSecret: ROOT_SECRET });
   await podman.forward(Number(new URL(cluster.url).port));
   const env = { DOCKER_HOST: podman.host };
-  await cluster.startAgent({ name: "a", drivers: ["docker"], env, under: podman.inNetwork });
+  await cluster.startAgent({
+    name: "a",
+    drivers: ["docker"],
+    env,
+    under: podman.inNetwork,
+    args: ["--docker-allow-host-paths"],
+  });
 });
 
 afterAll(async () => {
@@ -42,6 +49,18 @@ test("a container reads its job's variable, and no other, with the token in its 
   expect((await fetches("other")).stderr).toContain("403");
   expect((await inside(alloc, "sh", "-c", 'test "$NOMAD_TOKEN" = "$(cat /secrets/nomad_token)"')).code).toBe(0);
   expect((await cluster.request(`/v1/client/fs/cat/${alloc.ID}?path=main/secrets/nomad_token`)).status).toBe(403);
+});
+
+test("a container with no network reaches the API through its socket", async () => {
+  await cluster.api("/v1/var/nomad/jobs/socket", { Items: { by: "socket" } });
+  // The image has no program that can use a Unix socket, so it borrows this machine's.
+  const volumes = ["/usr", "/lib", "/lib64"].filter(existsSync).map((path) => `${path}:${path}:ro`);
+  const Config = { image: BUSYBOX, network_mode: "none", args: ["sleep", "600"], volumes };
+  const alloc = await runContainer("socket", "", { Config, Identity: { Env: true } });
+  const ask =
+    '-H "X-Nomad-Token: $NOMAD_TOKEN" --unix-socket "${NOMAD_UNIX_ADDR#unix://}" localhost/v1/var/nomad/jobs/socket';
+  const { output } = await inside(alloc, "sh", "-c", `stat -c '%u %a' /secrets/api.sock; /usr/bin/curl -sS ${ask}`);
+  expect(output).toMatch(/^1234 600\n.*"by":"socket"/);
 });
 
 test("named identities are at their usual and chosen paths, and verify with the published key", async () => {

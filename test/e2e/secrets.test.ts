@@ -229,7 +229,7 @@ test("after a reboot, all that was in secrets comes back", async () => {
   await powerOff(cluster, "a");
   await cluster.startAgent({ name: "a" });
   await until("it has run again", () => linesIn(cluster, "found").length === 2);
-  expect(linesIn(cluster, "found")).toEqual(Array(2).fill("made nomad_token once password payload"));
+  expect(linesIn(cluster, "found")).toEqual(Array(2).fill("api.sock made nomad_token once password payload"));
   const alloc = await allocationOnce(cluster, DispatchedJobID, "running");
   expect(readFileSync(allocPath(cluster, alloc, "main/secrets/payload"), "utf8")).toBe("given");
   expect(mountsOf(alloc)).toHaveLength(2);

@@ -23,7 +23,7 @@ import { changeIn } from "./read-only.ts";
 // opened, and not the name that they opened it by.
 
 /** Opens something only so as to name it, which takes no right to read it. Node.js has no constant for this. */
-const O_PATH = 0o10000000;
+export const O_PATH = 0o10000000;
 
 export function isInside(root: string, path: string): boolean {
   return path === root || path.startsWith(root + sep);

@@ -64,6 +64,18 @@ export async function identify(env: Env, region: string, secret: string): Promis
   return secret.includes(".") ? identifyTask(env, region, store, secret) : identifyToken(store, hash);
 }
 
+/** What comes through a task's socket needs a live identity or token, even on a server that asks nobody else for one. */
+export async function identifyThroughSocket(env: Env, region: string, secret: string): Promise<Access> {
+  if (!env.ROOT_SECRET) {
+    demand(secret.length <= MAX_SECRET_LENGTH);
+    await identifyTask(env, region, readerOf(env, region), secret);
+    return LOCAL;
+  }
+  const access = await identify(env, region, secret);
+  demand(access.caller.kind === "task" || access.caller.kind === "token");
+  return access;
+}
+
 function isRootSecret(rootSecret: string, hash: string): boolean {
   const encoder = new TextEncoder();
   return crypto.subtle.timingSafeEqual(encoder.encode(hashOf(rootSecret)), encoder.encode(hash));

@@ -1,8 +1,9 @@
+import { TASK_API_HEADER } from "../../model/protocol/task-api.ts";
 import { Refusal } from "../../model/refusal.ts";
 import type { RecordReader } from "../../store/reader.ts";
 import type { Env } from "../env.ts";
 import { readerOf } from "../kit/reader.ts";
-import { type Access, demand, identify, LOCAL, STRANGER, secretOf } from "./access.ts";
+import { type Access, demand, identify, identifyThroughSocket, LOCAL, STRANGER, secretOf } from "./access.ts";
 
 /** A request whose query and body have not been read. */
 export interface Knock {
@@ -32,12 +33,15 @@ export interface Permission {
 
 export async function authorize(permission: Permission, knock: Knock): Promise<Access> {
   const { env, regionName, request } = knock;
+  const isFromTask = request.headers.has(TASK_API_HEADER);
+  demand(!isFromTask || knock.param("nodeId") === "", "the agent protocol is not for tasks");
+  const shown = isFromTask ? await identifyThroughSocket(env, regionName, secretOf(request)) : null;
   if (!env.ROOT_SECRET) {
     if (permission.needsAcls) throw new Refusal(400, "ACL support disabled");
     return LOCAL;
   }
   if (permission.isPublic || permission.isPutOff?.(request)) return STRANGER;
-  const access = await identify(env, regionName, secretOf(request));
+  const access = shown ?? (await identify(env, regionName, secretOf(request)));
   const attempt = {
     ...knock,
     ...access,

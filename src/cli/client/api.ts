@@ -32,7 +32,7 @@ export class ApiFailure extends Failure {
 }
 
 function parseAddress(address: string): URL {
-  if (/^https?:\/\//.test(address) && URL.canParse(address)) return new URL(address);
+  if (/^(https?:\/\/|unix:\/\/\/)/.test(address) && URL.canParse(address)) return new URL(address);
   throw new Failure(`"${address}" is not an address. Set NOMAD_ADDR or --address to a URL such as ${DEFAULT_ADDRESS}.`);
 }
 
@@ -73,24 +73,30 @@ export class Api {
   }
 
   url(route: string, query: Query = {}): URL {
-    const url = new URL(this.#address.pathname.replace(/\/$/, "") + route, this.#address);
+    const base = this.#address.protocol === "unix:" ? new URL("http://localhost") : this.#address;
+    const url = new URL(base.pathname.replace(/\/$/, "") + route, base);
     for (const [key, value] of Object.entries({ namespace: this.namespace, region: this.#region, ...query })) {
       if (value !== undefined) url.searchParams.set(key, String(value));
     }
     return url;
   }
 
-  requestOptions(): { headers: Record<string, string>; ca?: Buffer } {
+  requestOptions(): { headers: Record<string, string>; ca?: Buffer; socketPath?: string } {
+    const { protocol, pathname } = this.#address;
     const authority = process.env.NOMAD_CACERT;
     return {
       headers: this.#token ? { "X-Nomad-Token": this.#token } : {},
       ca: authority ? readFileSync(authority) : undefined,
+      socketPath: protocol === "unix:" ? decodeURIComponent(pathname) : undefined,
     };
   }
 
   unreachable(error: NodeJS.ErrnoException): ApiFailure {
     const advice = 'Start a server with "drover dev", or set NOMAD_ADDR or --address.';
-    return new ApiFailure(0, `No answer from ${this.#address.origin} (${error.code ?? error.message}).\n${advice}`);
+    return new ApiFailure(
+      0,
+      `No answer from ${this.requestOptions().socketPath ?? this.#address.origin} (${error.code ?? error.message}).\n${advice}`,
+    );
   }
 
   async #send(url: URL, options: RequestOptions, body?: unknown): Promise<IncomingMessage> {

@@ -1,3 +1,4 @@
+import { connect, type Socket } from "node:net";
 import { text } from "node:stream/consumers";
 import WebSocket from "ws";
 import { Failure } from "../failure.ts";
@@ -50,7 +51,9 @@ function attachInput(socket: WebSocket, request: ExecRequest): () => void {
 
 /** Runs a command in a task, joined to this process's input, and gives its exit code. */
 export async function runExecSession(api: Api, request: ExecRequest): Promise<number> {
-  const socket = new WebSocket(request.url, api.requestOptions());
+  const { socketPath, ...options } = api.requestOptions();
+  const throughSocket = socketPath === undefined ? {} : { createConnection: (): Socket => connect(socketPath) };
+  const socket = new WebSocket(request.url, { ...options, ...throughSocket });
   let detachInput = (): void => {};
   try {
     return await new Promise<number>((resolve, reject) => {
