@@ -1,5 +1,6 @@
 import type { DrainSpec } from "../model/node.ts";
 import type { NodeFingerprint } from "../model/protocol/registration.ts";
+import type { ArtifactLimits } from "./artifact/limits.ts";
 import type { Transport } from "./control/link.ts";
 import type { DeviceSettings } from "./devices/settings.ts";
 import type { ContainerSettings } from "./drivers/container/settings.ts";
@@ -106,4 +107,5 @@ export interface AgentConfig {
   readonly allowsRemoteExec: boolean;
   /** Secret plugins are in its `secrets`. Null for `common_plugins` in the data directory. */
   readonly commonPluginDir: string | null;
+  readonly artifactLimits: ArtifactLimits;
 }

@@ -123,7 +123,7 @@ describe("downloading", () => {
     routes.set("/cut", (_request, reply) => reply.writeHead(200).write("half", () => reply.destroy()));
     routes.set("/silent", (_request, reply) => reply.writeHead(200).write("half"));
     routes.set("/loop", (_request, reply) => reply.writeHead(302, { location: "/loop" }).end());
-    const limits = { maxBytes: 100, ...(path === "/silent" && { silenceMs: 1000 }) };
+    const limits = { maxDownloadBytes: 100, ...(path === "/silent" && { silenceMs: 1000 }) };
     const error = await download(origin() + path, fields, { limits }).catch((thrown) => thrown);
     expect(error.message).toContain(message);
     expect(error).not.toBeInstanceOf(Refusal);
@@ -131,8 +131,8 @@ describe("downloading", () => {
   });
 
   test.each([
-    ["git::ssh://host.invalid/repo", {}, "only http"],
-    ["file:///notes", {}, "only http"],
+    ["hg::ssh://host.invalid/repo", {}, "only HTTP(S), git and S3"],
+    ["file:///notes", {}, "only HTTP(S)"],
     ["/a", { GetterOptions: { checksum: "sha256:12" } }, "hex digits"],
     ["/a", { GetterOptions: { archive: "rar" } }, "archive must be"],
     ["/a", { GetterOptions: { filename: "../a" } }, "cannot be a file's name"],

@@ -1,7 +1,6 @@
-import { once } from "node:events";
-import { type AddressInfo, createServer } from "node:net";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { Cluster } from "../support/cluster.ts";
+import { freePort } from "../support/free-port.ts";
 import { until } from "../support/until.ts";
 
 let cluster: Cluster;
@@ -54,14 +53,6 @@ const jobFile = (version: string) => `job "web" {
 async function deploy(version: string) {
   const { code, output } = await cluster.nomad("job", "run", cluster.file("web.hcl", jobFile(version)));
   expect(code, output).toBe(0);
-}
-
-async function freePort() {
-  const server = createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
-  const { port } = server.address() as AddressInfo;
-  await once(server.close(), "close");
-  return port;
 }
 
 test("Traefik's Nomad provider routes every request through a rolling update", async () => {

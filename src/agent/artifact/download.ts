@@ -1,22 +1,23 @@
-import { createWriteStream } from "node:fs";
-import { mkdir, readdir, rm } from "node:fs/promises";
-import { join, posix } from "node:path";
-import { text } from "node:stream/consumers";
-import { pipeline } from "node:stream/promises";
+import { mkdir, rm } from "node:fs/promises";
+import { join } from "node:path";
+import { formatDuration, toNs } from "../../model/job/duration.ts";
+import { type Getter, getterOf, UNKNOWN_GETTER } from "../../model/job/getters.ts";
 import type { Artifact } from "../../model/job/job.ts";
 import { Refusal } from "../../model/refusal.ts";
 import type { User } from "../files/access.ts";
 import { resolveInside } from "../files/confine.ts";
 import { messageOf } from "../log.ts";
-import { type Checksum, findChecksum, parseChecksum, verifyChecksum } from "./checksum.ts";
-import { type GetOptions, httpGet } from "./http-get.ts";
+import { pause } from "../pause.ts";
+import { httpGetter } from "./http.ts";
 import { chownTree, installFile, installFolder, partsWithin } from "./install.ts";
-import { ARTIFACT_LIMITS, type ArtifactLimits, ByteLimit } from "./limits.ts";
-import { type ArtifactSource, parseHttpUrl, parseSource } from "./source.ts";
-import { StagedTree } from "./staged-tree.ts";
-import { unpack } from "./unpack.ts";
+import { ARTIFACT_LIMITS, type ArtifactLimits } from "./limits.ts";
+import type { Stage, Staging } from "./staging.ts";
 
-const MAX_CHECKSUM_FILE_BYTES = 1024 * 1024;
+const GETTERS: Record<Getter, (artifact: Artifact) => Promise<Stage>> = {
+  http: async (artifact) => httpGetter(artifact),
+  git: async (artifact) => (await import("./git/getter.ts")).gitGetter(artifact),
+  s3: async (artifact) => (await import("./s3/getter.ts")).s3Getter(artifact),
+};
 
 export interface DownloadTarget {
   /** The allocation's folder, which nothing may leave. */
@@ -28,6 +29,8 @@ export interface DownloadTarget {
   readonly owner: User | null;
   /** The tasks' `secrets` folders. */
   readonly secrets: readonly string[];
+  /** This task's, among those. */
+  readonly ownSecrets: string;
   /** Only what belongs in those is installed, as the rest is there already and may have been changed. */
   readonly onlySecrets: boolean;
 }
@@ -38,26 +41,18 @@ export interface DownloadTarget {
  */
 export async function downloadArtifact(
   artifact: Artifact,
-  { root, destination, scratch, owner, secrets, onlySecrets }: DownloadTarget,
+  { root, destination, scratch, owner, secrets, ownSecrets, onlySecrets }: DownloadTarget,
   signal: AbortSignal,
   limits: ArtifactLimits = ARTIFACT_LIMITS,
 ): Promise<string[]> {
-  const source = readSource(artifact);
-  const { GetterHeaders: headers, GetterInsecure: insecure } = artifact;
-  const options = { headers, insecure, silenceMs: limits.silenceMs, signal };
-  const [download, staged] = [join(scratch, "download"), join(scratch, "staged")];
+  const getter = getterOf(artifact.GetterSource);
+  if (getter === null) throw new Refusal(400, UNKNOWN_GETTER);
+  const stage = await GETTERS[getter](artifact).catch((error) => Promise.reject(new Refusal(400, messageOf(error))));
+  const staged = join(scratch, "staged");
   await rm(scratch, { recursive: true, force: true });
   await mkdir(staged, { recursive: true });
   try {
-    const checksum = await expectedChecksum(source, options);
-    const body = await httpGet(source.url, source.url.origin, options);
-    await pipeline(body, new ByteLimit("the download", limits.maxBytes).meter(), createWriteStream(download));
-    if (checksum) await verifyChecksum(download, checksum);
-
-    await unpack(download, source, new StagedTree(staged, source.subfolder, limits), signal);
-    if (source.subfolder !== "" && (await readdir(staged)).length === 0) {
-      throw new Error(`the archive has no folder "${source.subfolder}"`);
-    }
+    await stageInTime(stage, { scratch, staged, root, secrets: ownSecrets, limits, signal }, limits.timeoutMs[getter]);
     if (owner) await chownTree(staged, owner);
 
     const whole = { staged, destination };
@@ -72,24 +67,16 @@ export async function downloadArtifact(
   }
 }
 
-function readSource({ GetterSource, GetterOptions, GetterMode }: Artifact): ArtifactSource {
+async function stageInTime(stage: Stage, staging: Staging, timeoutMs = Number.POSITIVE_INFINITY): Promise<void> {
+  const over = new AbortController();
+  void pause(timeoutMs, over.signal).then(() => over.abort());
   try {
-    const source = parseSource(GetterSource, GetterOptions);
-    if (source.checksum !== "" && !source.checksum.startsWith("file:")) parseChecksum(source.checksum);
-    if (source.format?.container) return source;
-    if (GetterMode === "dir") throw new Error('mode "dir" needs an archive; name its type with the "archive" option');
-    if (GetterMode === "file") return { ...source, fileName: "file" };
-    if (!/^\.{0,2}$|\//.test(source.fileName)) return source;
-    throw new Error(`"${source.fileName}" cannot be a file's name; set mode = "file" and a destination`);
+    await stage({ ...staging, signal: AbortSignal.any([staging.signal, over.signal]) });
   } catch (error) {
-    throw new Refusal(400, messageOf(error));
+    throw over.signal.aborted
+      ? new Error(`it took longer than the limit of ${formatDuration(toNs(timeoutMs))}`)
+      : error;
+  } finally {
+    over.abort();
   }
-}
-
-async function expectedChecksum({ url, checksum }: ArtifactSource, options: GetOptions): Promise<Checksum | null> {
-  if (checksum === "") return null;
-  if (!checksum.startsWith("file:")) return parseChecksum(checksum);
-  const body = await httpGet(parseHttpUrl(checksum.slice("file:".length)), url.origin, options);
-  const listing = await pipeline(body, new ByteLimit("the checksum file", MAX_CHECKSUM_FILE_BYTES).meter(), text);
-  return findChecksum(listing, decodeURIComponent(posix.basename(url.pathname)));
 }

@@ -57,10 +57,11 @@ async function fetchOne(
       scratch: join(task.dir.state, "artifact"),
       owner: written.Chown ? await ownerOf(userOf(task.task)) : null,
       secrets: [...task.alloc.tasks.values()].map(({ dir }) => dir.secrets),
+      ownSecrets: task.dir.secrets,
       onlySecrets,
     };
     const artifact = interpolateDeep(written, (text) => task.interpolate(text));
-    return await downloadArtifact(artifact, target, signal);
+    return await downloadArtifact(artifact, target, signal, task.alloc.node.config.artifactLimits);
   } catch (error) {
     if (signal.aborted) throw error;
     // A URL's password and query often hold secrets.

@@ -12,6 +12,15 @@ export interface GetOptions {
   readonly signal: AbortSignal;
 }
 
+export class BadResponse extends Error {
+  readonly reply: Pick<IncomingMessage, "statusCode" | "headers">;
+
+  constructor(reply: IncomingMessage) {
+    super(`bad response code: ${reply.statusCode}`);
+    this.reply = reply;
+  }
+}
+
 /** Gives the body of a successful reply. Headers often hold credentials, so they go to `origin` and nowhere else. */
 export async function httpGet(first: URL, origin: string, options: GetOptions): Promise<IncomingMessage> {
   let url = first;
@@ -21,7 +30,7 @@ export async function httpGet(first: URL, origin: string, options: GetOptions): 
     reply.destroy();
     const { location } = reply.headers;
     if (!REDIRECT_STATUSES.has(reply.statusCode ?? 0) || !location) {
-      throw new Error(`bad response code: ${reply.statusCode}`);
+      throw new BadResponse(reply);
     }
     url = parseHttpUrl(location, url);
   }

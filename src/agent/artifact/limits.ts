@@ -1,14 +1,24 @@
 import { Transform } from "node:stream";
+import type { Getter } from "../../model/job/getters.ts";
 
 export interface ArtifactLimits {
-  /** Holds for the download, and again for all that it unpacks to. */
+  readonly maxDownloadBytes: number;
+  /** Of all that a download unpacks to. */
   readonly maxBytes: number;
   readonly maxEntries: number;
   /** How long a server may send nothing. */
   readonly silenceMs: number;
+  /** How long one artifact may take in all. */
+  readonly timeoutMs: Readonly<Partial<Record<Getter, number>>>;
 }
 
-export const ARTIFACT_LIMITS: ArtifactLimits = { maxBytes: 20 * 2 ** 30, maxEntries: 200_000, silenceMs: 60_000 };
+export const ARTIFACT_LIMITS: ArtifactLimits = {
+  maxDownloadBytes: 20 * 2 ** 30,
+  maxBytes: 20 * 2 ** 30,
+  maxEntries: 200_000,
+  silenceMs: 60_000,
+  timeoutMs: { git: 30 * 60_000 },
+};
 
 /** Of one extended header in a tar archive, which is held in memory. */
 export const MAX_TAR_HEADER_BYTES = 8 * 2 ** 20;

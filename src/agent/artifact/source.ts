@@ -38,7 +38,7 @@ export function parseSource(source: string, options: Readonly<Record<string, str
 }
 
 /** Leaves the rest of the query byte for byte, as a signed URL needs. */
-function takeOption(url: URL, name: string): string {
+export function takeOption(url: URL, name: string): string {
   const value = url.searchParams.get(name);
   if (value === null) return "";
   const pairs = url.search.slice(1).split("&");

@@ -1,5 +1,5 @@
 import { createWriteStream } from "node:fs";
-import { link, lstat, mkdir, open, rm, symlink } from "node:fs/promises";
+import { link, lstat, mkdir, open, readdir, rm, symlink } from "node:fs/promises";
 import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { type ArtifactLimits, ByteLimit } from "./limits.ts";
@@ -99,6 +99,11 @@ export class StagedTree {
     const path = join(this.#root, ...original);
     if (!(await lstat(path)).isFile()) throw new Error(`the hard link "${name}" does not point to a file`);
     await link(path, await this.#clearPath(segments));
+  }
+
+  async requireSubfolder(source: string): Promise<void> {
+    if (this.#prefix.length === 0 || (await readdir(this.#root)).length > 0) return;
+    throw new Error(`${source} has no folder "${this.#prefix.join("/")}"`);
   }
 
   #admit(name: string): string[] | null {

@@ -1,5 +1,6 @@
 import { statSync } from "node:fs";
 import { join, resolve } from "node:path";
+import { ARTIFACT_LIMITS } from "../../agent/artifact/limits.ts";
 import type { AgentConfig, ShutdownDrain } from "../../agent/config.ts";
 import { MINUTE_NS, toMs } from "../../model/job/duration.ts";
 import { USUAL_DYNAMIC_PORTS } from "../../model/protocol/registration.ts";
@@ -100,6 +101,11 @@ export function configOf(options: AgentOptions): AgentConfig {
     keptAllocations: options.keepAllocations,
     fullDiskPercent: { bytes: options.gcDiskPercent ?? 100, inodes: options.gcInodePercent ?? 100 },
     drainOnShutdown: shutdownDrainOf(options),
+    artifactLimits: {
+      ...ARTIFACT_LIMITS,
+      ...options.artifactLimits,
+      timeoutMs: { ...ARTIFACT_LIMITS.timeoutMs, ...options.artifactTimeoutsMs },
+    },
     commonPluginDir: options.commonPluginDir ? resolve(options.commonPluginDir) : null,
     allowsRemoteExec: !options.disableRemoteExec,
   };

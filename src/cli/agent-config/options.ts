@@ -1,3 +1,4 @@
+import type { ArtifactLimits } from "../../agent/artifact/limits.ts";
 import type { IdRange, NamespaceMode } from "../../agent/config.ts";
 import type { Transport } from "../../agent/control/link.ts";
 import type { DeclaredDevices } from "../../agent/devices/settings.ts";
@@ -71,6 +72,8 @@ export interface AgentOptions {
   drainForce?: boolean;
   drainIgnoresSystemJobs?: boolean;
   commonPluginDir?: string;
+  artifactLimits?: Partial<ArtifactLimits>;
+  artifactTimeoutsMs?: ArtifactLimits["timeoutMs"];
   disableRemoteExec?: boolean;
   requiresTls?: boolean;
   processPlugins?: Partial<Record<ProcessDriver, ProcessPlugin>>;

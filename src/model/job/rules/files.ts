@@ -1,3 +1,4 @@
+import { getterOf, UNKNOWN_GETTER } from "../getters.ts";
 import type { Artifact, Template } from "../job.ts";
 import { checkSignal, checkStaysInAllocation } from "./names.ts";
 import { isInterpolated, quote, type Report } from "./report.ts";
@@ -28,9 +29,17 @@ export function checkTemplate(template: Template, report: Report): void {
   if (template.VaultGrace > 0) report.warn("VaultGrace", "has no effect");
 }
 
-export function checkArtifact({ GetterSource, GetterOptions, RelativeDest }: Artifact, report: Report): void {
-  if (!/^(https?:\/\/.|\$\{)/i.test(GetterSource)) {
-    report.error("GetterSource", "only http:// and https:// sources are supported, not git, hg, s3 or gcs");
+export function checkArtifact(artifact: Artifact, report: Report): void {
+  const { GetterSource, GetterOptions, GetterHeaders, RelativeDest } = artifact;
+  const getter = getterOf(GetterSource);
+  if (getter === null && !isInterpolated(GetterSource.replace(/(::|:\/\/).*/s, ""))) {
+    report.error("GetterSource", `${UNKNOWN_GETTER}, not hg or gcs`);
+  }
+  if (getter === "git" && /^git::(\w+::|file:|[./~-])/i.test(GetterSource.trim())) {
+    report.error("GetterSource", "git fetches only over https, http, ssh and git");
+  }
+  if (getter !== null && getter !== "http" && Object.keys(GetterHeaders).length > 0) {
+    report.error("GetterHeaders", "are only for HTTP(S) sources");
   }
   checkStaysInAllocation("RelativeDest", RelativeDest, TASK_FOLDER_DEPTH, report);
 

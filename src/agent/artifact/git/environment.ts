@@ -1,0 +1,69 @@
+// Git is told everything through its environment: it takes nothing from the machine's settings, and passes all this on to
+// the gits that it starts for submodules.
+import { ALLOWED_PROTOCOLS, type GitSource } from "./source.ts";
+
+const GIVES_LOGIN = `!f() { printf 'username=%s\\npassword=%s\\n' "$DROVER_GIT_USER" "$DROVER_GIT_PASSWORD"; }; f`;
+
+export interface GitSetting {
+  /** An empty folder. */
+  readonly home: string;
+  /** Null for no key. */
+  readonly keyPath: string | null;
+  readonly insecure: boolean;
+  readonly silenceMs: number;
+}
+
+/** ssh finds its user's keys without `HOME`, so it is told to use none but ours. It does read `known_hosts`. */
+function sshCommand({ keyPath, insecure }: GitSetting, silenceS: number): string {
+  const options = [
+    `IdentityFile=${keyPath ?? "/dev/null"}`,
+    "IdentitiesOnly=yes",
+    "IdentityAgent=none",
+    "PreferredAuthentications=publickey",
+    "BatchMode=yes",
+    "UpdateHostKeys=no",
+    `ConnectTimeout=${silenceS}`,
+    `ServerAliveInterval=${silenceS}`,
+    "ServerAliveCountMax=1",
+    ...(insecure
+      ? ["StrictHostKeyChecking=no", "UserKnownHostsFile=/dev/null", "GlobalKnownHostsFile=/dev/null"]
+      : ["StrictHostKeyChecking=yes"]),
+  ];
+  return `ssh -F /dev/null ${options.map((option) => `-o ${option}`).join(" ")}`;
+}
+
+export function gitEnvironment({ login }: GitSource, setting: GitSetting): Record<string, string> {
+  const silenceS = Math.ceil(setting.silenceMs / 1000);
+  const config = Object.entries({
+    "core.hooksPath": "/dev/null",
+    "core.fsmonitor": "false",
+    "gc.auto": "0",
+    "maintenance.auto": "false",
+    "advice.detachedHead": "false",
+    "http.lowSpeedLimit": "1",
+    "http.lowSpeedTime": `${silenceS}`,
+    "http.sslVerify": `${!setting.insecure}`,
+    // For this origin alone, so neither a redirect nor a submodule takes the password elsewhere.
+    ...(login && { [`credential.${login.origin}.helper`]: GIVES_LOGIN }),
+  });
+  const numbered = config.flatMap(([key, value], index) => [
+    [`GIT_CONFIG_KEY_${index}`, key],
+    [`GIT_CONFIG_VALUE_${index}`, value],
+  ]);
+  const { PATH = "", GIT_SSL_CAINFO } = process.env;
+  return {
+    PATH,
+    HOME: setting.home,
+    LC_ALL: "C",
+    GIT_ALLOW_PROTOCOL: ALLOWED_PROTOCOLS,
+    GIT_CONFIG_NOSYSTEM: "1",
+    GIT_ATTR_NOSYSTEM: "1",
+    GIT_TEMPLATE_DIR: setting.home,
+    GIT_TERMINAL_PROMPT: "0",
+    GIT_SSH_COMMAND: sshCommand(setting, silenceS),
+    GIT_CONFIG_COUNT: `${config.length}`,
+    ...Object.fromEntries(numbered),
+    ...(GIT_SSL_CAINFO && { GIT_SSL_CAINFO }),
+    ...(login && { DROVER_GIT_USER: login.user, DROVER_GIT_PASSWORD: login.password }),
+  };
+}
