@@ -48,4 +48,6 @@ export interface CollectionSchedule extends Stamped {
   readonly forced?: true;
   /** The history up to this time has yet to be deleted. */
   readonly deleteThroughMs?: number;
+  /** The same, for the allocations and evaluations of batch jobs that still exist. */
+  readonly deleteBatchThroughMs?: number;
 }

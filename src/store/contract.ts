@@ -70,6 +70,7 @@ export interface RecordStore {
    * ones whose job is gone, closed evaluations, deployments that no job refers to, and
    * versions that no job or allocation refers to, that are no other's
    * base and that are not among those that their job keeps. No decision rests on any of it, so this needs no fence.
+   * The allocations and evaluations of a batch job that still exists go by the second time, unless there are very many.
    */
-  deleteHistory(throughMs: number): AsyncIterable<void>;
+  deleteHistory(throughMs: number, batchThroughMs?: number): AsyncIterable<void>;
 }

@@ -42,7 +42,7 @@ export function openStore(database: D1Database): RecordStore {
     readNamed: (query) => readNamed(database, query),
     readVariables: (keys) => readVariables(db, keys),
     commit: (commit) => write(database, commit).catch((error: unknown) => judgeFailure(db, commit, error)),
-    deleteHistory: (throughMs) => deleteHistory(db, throughMs),
+    deleteHistory: (throughMs, batchThroughMs) => deleteHistory(db, throughMs, batchThroughMs),
   };
 }
 

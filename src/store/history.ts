@@ -10,6 +10,8 @@ const ROWS_PER_STRETCH = 10_000;
 const ROWS_PER_BATCH = 1000;
 /** A whole version and its source run to two megabytes. */
 const WHOLE_VERSIONS_PER_BATCH = 200;
+/** Of a table's rows, only so many of the latest are kept longer for a batch job's sake, which bounds the room that takes. */
+const LATEST_ROWS_KEPT_LONGER = 200_000;
 
 const jobIsLive = sql`(${and(eq(jobs.shelf, IN_MEMORY.shelf), eq(jobs.turn, IN_MEMORY.turn))})`;
 
@@ -36,7 +38,7 @@ export const IS_LIVE: { readonly [K in Kind]?: SQL } = {
 
 // Each of these conditions looks only at the row's own job, so that it costs the same among a million others.
 
-function itsJobHas(table: "versions" | "allocations" | "deployments", condition: SQL): SQL {
+function itsJobHas(table: "versions" | "allocations" | "evaluations" | "deployments", condition: SQL): SQL {
   const key = sql.raw(`${table}.namespace || '/' || ${table}.job_id`);
   return sql`EXISTS (SELECT 1 FROM ${jobs} WHERE jobs.key = ${key} AND (${condition}))`;
 }
@@ -69,6 +71,15 @@ const allocationIsShelved = sql`(allocations.body ->> 'shelved' IS NOT NULL
 
 const deploymentIsLatest = itsJobHas("deployments", sql`jobs.body ->> 'deploymentId' = deployments.key`);
 
+/** A purged job's rows are not those of the next job of its name. */
+function isKeptForBatchJob(table: "allocations" | "evaluations", isYoung: SQL): SQL {
+  const row = sql.raw(table);
+  const isOwnBatchJob = sql`jobs.body ->> 'type' IN ('batch', 'sysbatch')
+    AND ${row}.body ->> 'createIndex' >= jobs.body ->> 'createIndex'`;
+  return sql`(${isYoung} AND ${row}.seq > (SELECT max(latest.seq) FROM ${row} AS latest) - ${LATEST_ROWS_KEPT_LONGER}
+    AND ${itsJobHas(table, isOwnBatchJob)})`;
+}
+
 interface RipeRows {
   readonly kind: Kind;
   readonly isRipe: SQL | undefined;
@@ -76,15 +87,20 @@ interface RipeRows {
 }
 
 /** Allocations go first, then the derived versions which only they used, and then the bases which only those did. */
-function ripeHistory(throughMs: number): RipeRows[] {
+function ripeHistory(throughMs: number, batchThroughMs: number): RipeRows[] {
+  const allocationIsKept = isKeptForBatchJob("allocations", gt(allocations.retiredAtMs, batchThroughMs));
+  const evaluationIsKept = isKeptForBatchJob("evaluations", gt(evaluations.closedAtMs, batchThroughMs));
   const versionIsRipe = and(
     lte(versions.submittedAtMs, throughMs),
     not(versionIsKeptByJob),
     not(versionHasAllocations),
   );
   return [
-    { kind: "allocation", isRipe: and(lte(allocations.retiredAtMs, throughMs), not(allocationIsShelved)) },
-    { kind: "evaluation", isRipe: lte(evaluations.closedAtMs, throughMs) },
+    {
+      kind: "allocation",
+      isRipe: and(lte(allocations.retiredAtMs, throughMs), not(allocationIsShelved), not(allocationIsKept)),
+    },
+    { kind: "evaluation", isRipe: and(lte(evaluations.closedAtMs, throughMs), not(evaluationIsKept)) },
     { kind: "deployment", isRipe: and(lte(deployments.modifiedAtMs, throughMs), not(deploymentIsLatest)) },
     { kind: "version", isRipe: and(isNotNull(versions.baseId), versionIsRipe) },
     {
@@ -96,8 +112,12 @@ function ripeHistory(throughMs: number): RipeRows[] {
 }
 
 /** Goes through each table a stretch at a time, as D1 gives up on a long statement and serves nobody else meanwhile. */
-export async function* deleteHistory(db: DrizzleD1Database, throughMs: number): AsyncGenerator<void> {
-  for (const { kind, isRipe, limit = ROWS_PER_BATCH } of ripeHistory(throughMs)) {
+export async function* deleteHistory(
+  db: DrizzleD1Database,
+  throughMs: number,
+  batchThroughMs = throughMs,
+): AsyncGenerator<void> {
+  for (const { kind, isRipe, limit = ROWS_PER_BATCH } of ripeHistory(throughMs, batchThroughMs)) {
     const { table } = LAYOUTS[kind];
     const firstAfter = async (seq: number): Promise<number | null> => {
       const [first] = await db

@@ -17,7 +17,7 @@ const runtime = new Miniflare({
   modules: true,
   script: "export default {}",
   cf: false,
-  d1Databases: Array.from({ length: 40 }, (_, number) => `DB${number}`),
+  d1Databases: Array.from({ length: 41 }, (_, number) => `DB${number}`),
 });
 const migrations = readdirSync("migrations")
   .filter((name) => name.endsWith(".sql"))
@@ -205,6 +205,25 @@ test("collection deletes old history, and spares what is live, recent, referred 
   expect(await keysOf("evaluation")).toEqual(["blocked", "recent"]);
   expect(await keysOf("deployment")).toEqual(["latest", "recent"]);
   expect(await keysOf("version")).toEqual(["10", "11", "12", "2", "3", "5", "7", "8", "9"]);
+});
+
+test("a batch job's own history is kept longer, while the job exists and the rows are among the latest", async () => {
+  const history = (id, fields) => [
+    alloc(id, { retired: true, createIndex: 5, ...fields }),
+    change("evaluation", { ...owner, id, status: "complete", modifiedAtMs: 10, createIndex: 5, ...fields }),
+  ];
+  await commit([
+    ...[job({ type: "batch", createIndex: 5 }), job({ jobId: "service", type: "service" })],
+    ...[...history("kept", {}), ...history("old", { modifiedAtMs: 5 }), ...history("purged", { createIndex: 4 })],
+    ...[...history("service", { jobId: "service" }), ...history("collected", { jobId: "gone" })],
+  ]);
+  for await (const _batch of store.deleteHistory(10, 5));
+  expect([await keysOf("allocation"), await keysOf("evaluation")]).toEqual([["kept"], ["kept"]]);
+
+  await commit(history("latest", {}));
+  await db.prepare("UPDATE allocations SET seq = seq + 200000 WHERE key = 'latest'").run();
+  for await (const _batch of store.deleteHistory(10, 5));
+  expect([await keysOf("allocation"), await keysOf("evaluation")]).toEqual([["latest"], ["kept", "latest"]]);
 });
 
 const SPEC = jobSpec({ id: "web" });

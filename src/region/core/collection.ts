@@ -18,6 +18,8 @@ import { isStillShelved, takeOffShelf } from "./shelves.ts";
 const HOUR_MS = 3_600_000;
 /** History is kept for at least this long, and for at most twice as long. */
 export const HISTORY_RETENTION_MS = HOUR_MS;
+/** Why a long batch job's work failed is often asked the next day. It goes with the first collection after that. */
+const BATCH_HISTORY_RETENTION_MS = 24 * HOUR_MS;
 export const DEAD_JOB_RETENTION_MS = 4 * HOUR_MS;
 export const DOWN_NODE_RETENTION_MS = 24 * HOUR_MS;
 /** Bounds the commit that one step of a collection makes. The next step follows at once. */
@@ -106,9 +108,11 @@ export function collect(context: Context, force: boolean): void {
   for (const shelf of shelves) ripen(state, shelf, forced ? nowMs : nowMs - DEAD_JOB_RETENTION_MS);
   const ripeThroughMs = forced ? nowMs : nowMs - HISTORY_RETENTION_MS;
   const deleteThroughMs = Math.max(schedule?.deleteThroughMs ?? 0, ripeThroughMs);
+  const batchRipeThroughMs = forced ? nowMs : nowMs - BATCH_HISTORY_RETENTION_MS;
+  const deleteBatchThroughMs = Math.max(schedule?.deleteBatchThroughMs ?? 0, batchRipeThroughMs);
   const again = left === "unripe" || shelves.length > 0 || (!forced && schedule?.again);
   const dueAtMs = again ? nowMs + HISTORY_RETENTION_MS : null;
-  state.put("collection", { dueAtMs, again: false, deleteThroughMs });
+  state.put("collection", { dueAtMs, again: false, deleteThroughMs, deleteBatchThroughMs });
   agenda.deadlines.set("collection:", dueAtMs);
 }
 

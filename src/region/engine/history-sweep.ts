@@ -24,6 +24,7 @@ export class HistorySweep {
   readonly #environment: Environment;
   #running: Promise<void> = Promise.resolve();
   #throughMs: number | undefined;
+  #batchThroughMs: number | undefined;
 
   constructor(host: Host, environment: Environment) {
     this.#host = host;
@@ -37,7 +38,9 @@ export class HistorySweep {
 
   /** Call with the schedule as it is stored: after a load, and after each commit that changes it. */
   follow(schedule: CollectionSchedule | undefined): void {
-    const isNew = schedule?.deleteThroughMs !== this.#throughMs;
+    const isNew =
+      schedule?.deleteThroughMs !== this.#throughMs || schedule?.deleteBatchThroughMs !== this.#batchThroughMs;
+    this.#batchThroughMs = schedule?.deleteBatchThroughMs;
     this.#throughMs = schedule?.deleteThroughMs;
     if (isNew && this.#throughMs !== undefined) this.#start(this.#throughMs);
   }
@@ -57,7 +60,7 @@ export class HistorySweep {
         await host.covered().catch(() => {});
         if (host.ended) return;
       }
-      for await (const _batch of environment.store.deleteHistory(throughMs)) {
+      for await (const _batch of environment.store.deleteHistory(throughMs, this.#batchThroughMs)) {
         await environment.sleep(GAP_BETWEEN_BATCHES_MS);
         if (host.ended) return;
       }
