@@ -111,6 +111,11 @@ test("an update cannot take the room of repairs, and stopping a job gives room b
   world.leaveRoom(0);
   const bulky = { count: 10, env: "y".repeat(100_000) };
   expectRefusal(world, () => world.submit(bulky), /95% of .* that updates may use/);
+  for (let size = 1000; world.core.state.memory.hasRoom("updates", 0); size += 1000) {
+    const meta = { notes: "z".repeat(size) };
+    world.do("putNamespaces", { namespaces: [{ name: "default", enabledDrivers: [], disabledDrivers: [], meta }] });
+  }
+  expectRefusal(world, () => world.submit({ count: 10, env: "2" }), /that updates may use/);
   world.do("stopJob", { ...world.ref("ballast"), purge: false });
   world.do("collectGarbage");
   world.run(bulky);

@@ -62,6 +62,8 @@ export function checkGrowth(state: State, command: CommandName, recordBytesBefor
     // History and shelved children take no memory.
     if (change.deleted || !state.get(change.kind, change.key)) continue;
     checkList(state, change);
+    // However small a specification is, the one before stays for as long as anything runs it.
+    if (change.kind === "version" && !change.previous && !change.record.derivation) purpose ??= "updates";
     const isNewVersion = change.kind === "job" && change.record.versionId !== change.previous?.versionId;
     const bytes = isNewVersion ? Math.max(0, bytesToAdd(state, change.record, change.previous)) : 0;
     toPlace += bytes;
