@@ -102,8 +102,9 @@ test("a failed migration leaves no trace, and a database from a newer version is
   expect((await launch().ended).stderr).toContain("a newer Drover has applied 9999_extra.sql");
 });
 
-test("another configuration gives each of two regions a database of its own", async () => {
-  const regions = 'REGIONS = [{ name = "east", database = "DB" }, { name = "west", database = "WEST" }]';
+test("another configuration gives each of two regions a database and a memory budget of its own", async () => {
+  const regions =
+    'REGIONS = [{ name = "east", database = "DB" }, { name = "west", database = "WEST", memory_budget_mb = 32 }]';
   const west = '\n[[d1_databases]]\nbinding = "WEST"\ndatabase_id = "west"\n';
   const toml = readFileSync(copyConfiguration(), "utf8").replace(/^REGIONS = .*$/m, regions) + west;
   writeFileSync(join(dir, "two.toml"), `\uFEFF${toml.replaceAll("\n", "\r\n")}`);
@@ -112,6 +113,11 @@ test("another configuration gives each of two regions a database of its own", as
   await fetch(`${url}/v1/namespace?region=west`, { method: "PUT", body: '{"Name":"only-west"}' });
   expect((await fetch(`${url}/v1/namespace/only-west?region=west`)).status).toBe(200);
   expect((await fetch(`${url}/v1/namespace/only-west?region=east`)).status).toBe(404);
+  const metrics = await (await fetch(`${url}/v1/metrics?format=prometheus&region=west`)).text();
+  expect(metrics).toContain(`drover_memory_budget_bytes{region="west"} ${32 * 2 ** 20}`);
+
+  writeFileSync(join(dir, "two.toml"), toml.replace("= 32", '= "32 MB"'));
+  expect((await launch("--config", join(dir, "two.toml")).ended).stderr).toContain("memory_budget_mb must be a number");
 });
 
 test("a read writes nothing to the database's files, and a write is there when it is answered", async () => {
