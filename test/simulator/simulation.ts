@@ -17,38 +17,22 @@ import { Scene } from "./checks/scene.ts";
 import { SilenceAuditor } from "./checks/silence.ts";
 import { QueueAuditor } from "./checks/starvation.ts";
 import { checkStops } from "./checks/stops.ts";
+import { MAX_STEPS, THEMES } from "./scenarios.ts";
 import { describeChange } from "./trace.ts";
 import type { Witness } from "./world/agent.ts";
-import { CAPS_THEME, Capping } from "./world/capping.ts";
+import { Capping } from "./world/capping.ts";
 import { SECOND_MS } from "./world/clock.ts";
 import { ControlPlane, HEARTBEAT_TTL_MS } from "./world/control-plane.ts";
-import { DEVICES_THEME, Equipment } from "./world/equipment.ts";
+import { Equipment } from "./world/equipment.ts";
 import { FanOut } from "./world/fan-out.ts";
 import { lendAHand, vouchForHealth } from "./world/helping-hand.ts";
 import { Operator } from "./world/operator.ts";
-import { PIPELINE_THEME, Pipeline } from "./world/pipeline.ts";
+import { Pipeline } from "./world/pipeline.ts";
 import { Questioner, type Questioning } from "./world/questions.ts";
 import { Stream } from "./world/stream.ts";
-import { VOLUMES_THEME, Volumes } from "./world/volumes.ts";
+import { Volumes } from "./world/volumes.ts";
 import { type Scenario, type Theme, type Tracer, type Violation, World } from "./world/world.ts";
 
-/** Each is over ten times what such a run takes. */
-const MAX_STEPS = {
-  ordinary: 20_000,
-  large: 2_000_000,
-  queue: 100_000,
-  caps: 60_000,
-  "fan-out": 60_000,
-  pipeline: 50_000,
-  devices: 20_000,
-  volumes: 20_000,
-};
-const THEMES: { [Name in Scenario]?: Theme } = {
-  caps: CAPS_THEME,
-  pipeline: PIPELINE_THEME,
-  devices: DEVICES_THEME,
-  volumes: VOLUMES_THEME,
-};
 /** In a large run, the checks that read every record skip this many occasions on which little has happened. */
 const LARGE_RUN_STRIDE = 25;
 

@@ -10,13 +10,9 @@ import { demand } from "./access.ts";
 export function demandRightToRun(rights: Rights, job: Job, capability: NamespaceCapability): void {
   demand(rights.inNamespace(job.Namespace, capability));
   demandPool(rights, job);
-  for (const { Type, Source, ReadOnly } of job.TaskGroups.flatMap((group) => Object.values(group.Volumes))) {
+  for (const { Source, ReadOnly } of job.TaskGroups.flatMap((group) => Object.values(group.Volumes))) {
     const hostCapability = ReadOnly ? "mount-readonly" : "mount-readwrite";
-    const isAllowed =
-      Type === "csi"
-        ? rights.inNamespace(job.Namespace, "csi-mount-volume")
-        : rights.onHostVolume(Source, hostCapability);
-    demand(isAllowed, `volume ${JSON.stringify(Source)} needs ${Type === "csi" ? "csi-mount-volume" : hostCapability}`);
+    demand(rights.onHostVolume(Source, hostCapability), `volume ${JSON.stringify(Source)} needs ${hostCapability}`);
   }
 }
 
@@ -39,9 +35,8 @@ export async function demandRightToStart(
   const { spec } = await readCurrentVersion(call.store, job);
   const groups = spec.TaskGroups.filter(growing);
   if (groups.length > 0) demandPool(rights, spec);
-  for (const { Type, Source } of groups.flatMap((group) => Object.values(group.Volumes))) {
-    const isDenied = Type !== "csi" && rights.onHostVolume(Source, "deny");
-    demand(!isDenied, `the token is denied volume ${JSON.stringify(Source)}`);
+  for (const { Source } of groups.flatMap((group) => Object.values(group.Volumes))) {
+    demand(!rights.onHostVolume(Source, "deny"), `the token is denied volume ${JSON.stringify(Source)}`);
   }
 }
 

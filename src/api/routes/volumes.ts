@@ -5,7 +5,7 @@ import { Refusal } from "../../model/refusal.ts";
 import type { VolumeReply } from "../../model/replies/volume.ts";
 import { watchKey } from "../../model/watch-keys.ts";
 import { allow } from "../auth/allow.ts";
-import { listQuery, listResponse } from "../kit/listing.ts";
+import { byIdPrefix, listQuery, listResponse } from "../kit/listing.ts";
 import { namespacesOf } from "../kit/parameters.ts";
 import { type Call, type Route, route, WRITE } from "../kit/route.ts";
 import { allocationListing } from "../reads/allocations.ts";
@@ -46,12 +46,13 @@ export const volumeRoutes: Route[] = [
     watch: () => [watchKey.all("volume")],
     handle(call) {
       const { type, prefix, node_id, node_pool } = call.query;
+      const { keyPrefix: idPrefix = "" } = byIdPrefix(prefix);
       return listResponse(call, {
         kind: "volume",
         // Nomad's CLI lists both types, and there are none of the other.
         selection: { namespaces: type === "host" ? namespacesOf(call) : [] },
         keep: ({ record: { id, name, nodeId, pool } }) =>
-          (id.startsWith(prefix) || name.startsWith(prefix)) && matches(node_id, nodeId) && matches(node_pool, pool),
+          (id.startsWith(idPrefix) || name.startsWith(prefix)) && matches(node_id, nodeId) && matches(node_pool, pool),
         present: (rows) => rows.map(({ record }) => volumeStub(record)),
       });
     },
@@ -80,7 +81,7 @@ export const volumeRoutes: Route[] = [
       const { prefix, claim_id, job_id, task_group, volume_name } = call.query;
       return listResponse(call, {
         kind: "volumeClaim",
-        selection: { namespaces: namespacesOf(call), keyPrefix: claim_id ?? prefix },
+        selection: { namespaces: namespacesOf(call), ...byIdPrefix(claim_id ?? prefix) },
         keep: ({ record: { jobId, group, volumeName } }) =>
           matches(job_id, jobId) && matches(task_group, group) && matches(volume_name, volumeName),
         present: (rows) => rows.map(({ record }) => volumeClaimToWire(record)),

@@ -114,7 +114,8 @@ async function remove(typed: string, options: ClientOptions & { force?: boolean;
   const subject = `volume "${volume.Name}" (${volume.ID})`;
   if (process.stdin.isTTY && volume.PluginID) await confirm(`Delete ${subject} and all its data?`, options);
   await api.delete(pathTo("/v1/volume/host/:id", volume.ID), { force: options.force });
-  present(options, volume, () => print(`The ${subject} is deleted.${volume.PluginID ? "" : " Its files stay."}`));
+  const ifForced = options.force ? " Any files that its node could not delete stay." : "";
+  present(options, volume, () => print(`The ${subject} is deleted.${volume.PluginID ? ifForced : " Its files stay."}`));
 }
 
 async function listClaims(

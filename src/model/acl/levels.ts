@@ -24,7 +24,6 @@ export const NAMESPACE_SHORTHANDS: Record<NamespaceLevel, NamespaceCapability[]>
     "read-fs",
     "alloc-exec",
     "alloc-lifecycle",
-    "csi-mount-volume",
     "host-volume-create",
   ],
 };
