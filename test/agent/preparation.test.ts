@@ -16,30 +16,36 @@ afterAll(() => {
 });
 
 /** An allocation told to prepare, whose driver's first pulls fail. */
-function preparing(failingPulls: number, delayMs = 5) {
+function preparing(failingPulls: number, delayMs = 5, task = {}) {
   const group = {
     Name: "main",
     RestartPolicy: { Attempts: 2, Delay: delayMs * MS },
-    Tasks: [shellTask("main", "true")],
+    Tasks: [shellTask("main", "true", task)],
   };
   const { job } = admitJob({ ID: "app", Type: "batch", TaskGroups: [group] });
   const fields = { id: randomUUID(), group: "main", action: "prepare", ports: [], cores: {}, health: null, disk: null };
   const assignment = fields as unknown as Assignment;
   const calls = { pulls: 0, starts: 0 };
+  const configs = [];
   const driver = {
     paths: () => ({ alloc: "/alloc", local: "/local", secrets: "/secrets" }),
-    prepare: async () => (++calls.pulls > failingPulls ? undefined : Promise.reject(new Error("no such image"))),
+    prepare: async ({ config }) => {
+      configs.push(config);
+      if (++calls.pulls <= failingPulls) throw new Error(`no such image ${config.command}`);
+    },
     start: () => new Promise(() => calls.starts++),
   };
   const node = {
     config: { dataDir },
     fingerprint: { capacity: { cpuMhz: 1000, cores: 1 } },
+    devices: { variablesFor: () => [] },
+    client: { post: async () => ({ answers: [{ found: { items: [["password", "sesame"]] } }] }) },
     drivers: new Map([["raw_exec", driver]]),
     allocation: () => alloc,
     progressed: () => {},
   };
   const alloc: AllocRunner = new AllocRunner(node as unknown as AllocOwner, { assignment, job });
-  return { alloc, calls, finished: alloc.run() };
+  return { alloc, calls, configs, finished: alloc.run() };
 }
 
 test("an allocation whose image never comes fails, and is never prepared", async () => {
@@ -48,6 +54,14 @@ test("an allocation whose image never comes fails, and is never prepared", async
   expect(calls.pulls).toBe(3);
   expect(alloc.report()).toMatchObject({ status: "failed", prepared: false });
   expect(JSON.stringify(alloc.report().tasks)).toContain("no such image");
+});
+
+test("a pull has the task's secrets, and its failure does not show them", async () => {
+  const task = { Secrets: [{ Name: "a", Provider: "nomad", Path: "a" }], Config: { command: "${secret.a.password}" } };
+  const { alloc, configs, finished } = preparing(99, 5, task);
+  await finished;
+  expect(configs[0]).toEqual({ command: "sesame" });
+  expect(JSON.stringify(alloc.report().tasks)).toContain("no such image [secret]");
 });
 
 test("it is prepared once a pull succeeds", async () => {

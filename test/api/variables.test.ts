@@ -78,7 +78,20 @@ test("var lock runs one command at a time, and ends it with its children when th
   await remove("leader?break_lock=true");
   expect(await holder.ended).toMatchObject({ code: 1, stderr: expect.stringContaining("is lost") });
   await until("its child has ended", () => !isAlive(Number(pid)));
-  await cluster.exits(9, "var", "lock", "-shell=false", "leader", "sh", "-c", "exit 9");
+  const file = cluster.file("leader.hcl", 'path = "leader"\nitems { a = "1" }\nlock { ttl = "20s" }');
+  const shown = await cluster.exits(
+    9,
+    "var",
+    "lock",
+    "-shell=false",
+    `@${file}`,
+    "sh",
+    "-c",
+    '"$@" var get leader; exit 9',
+    "sh",
+    ...DROVER,
+  );
+  expect(shown).toMatch(/TTL 20s, delay 15s.*a +1/s);
   expect(await cluster.api("/v1/var/leader")).not.toHaveProperty("Lock");
 });
 

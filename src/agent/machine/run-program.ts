@@ -40,12 +40,13 @@ export async function runProgram(program: string, args: readonly string[], run: 
   const [stdout, stderr] = [collect(child.stdout), collect(child.stderr)];
   const endGroup = (): unknown => sendSignal(-Number(child.pid), "SIGKILL");
   // What it leaves running may hold its output open.
-  child.once("exit", endGroup);
+  const exited = new Promise((resolve) => child.once("exit", resolve)).then(endGroup);
   try {
     const [exitCode] = await once(child, "close", { signal });
     return { exitCode, stdout: stdout(), stderr: stderr() };
   } catch (error) {
     endGroup();
+    await exited;
     throw signal.aborted ? signal.reason : error;
   }
 }

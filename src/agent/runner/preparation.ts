@@ -1,3 +1,4 @@
+import { secretsNamedIn } from "../../model/job/secrets.ts";
 import { Refusal } from "../../model/refusal.ts";
 import type { Driver } from "../drivers/driver.ts";
 import { messageOf } from "../log.ts";
@@ -8,12 +9,18 @@ import { decideRestart } from "./restart-policy.ts";
 import { taskEvent } from "./task-events.ts";
 import { taskSpecOf } from "./task-spec.ts";
 
-/** An image or a password may come from a template or a secret, which is read only later. Then a failure proves nothing. */
-function awaitsHooks(task: TaskHandle): boolean {
-  const { Templates, Secrets } = task.task;
-  return (
-    (Secrets !== undefined || Templates.some(({ Envvars }) => Envvars)) &&
-    JSON.stringify(taskSpecOf(task).config).includes("${")
+/** An image or a password may come from a template, which is rendered only later. Then a failure proves nothing. */
+function awaitsTemplates(task: TaskHandle): boolean {
+  return task.task.Templates.some(({ Envvars }) => Envvars) && JSON.stringify(taskSpecOf(task).config).includes("${");
+}
+
+/** Or from a secret. One that cannot be read yet, as a `prestart` task may be about to write it, is left to the start. */
+async function awaitsSecrets(task: TaskHandle, signal: AbortSignal): Promise<boolean> {
+  if (task.task.Secrets === undefined || secretsNamedIn(taskSpecOf(task).config).length === 0) return false;
+  const { SecretHooks } = await import("../secrets/secret-hooks.ts");
+  return (await SecretHooks.open(task)).read(signal).then(
+    () => false,
+    () => true,
   );
 }
 
@@ -27,12 +34,13 @@ export async function prepareTask(
   signal: AbortSignal,
   stopping: AbortSignal,
 ): Promise<void> {
+  if (driver?.prepare && (await awaitsSecrets(task, signal))) return;
   let window = { startMs: uptimeMs(), failures: 0 };
   while (!signal.aborted) {
     try {
       return await driver?.prepare?.(taskSpecOf(task), stopping);
     } catch (error) {
-      if (signal.aborted || awaitsHooks(task)) return;
+      if (signal.aborted || awaitsTemplates(task)) return;
       task.emit(taskEvent.driverFailure(messageOf(error)));
       const decision = decideRestart(task.task.RestartPolicy, window, uptimeMs(), Math.random());
       if (error instanceof Refusal || decision.delayMs === null) throw error;

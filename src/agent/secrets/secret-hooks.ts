@@ -35,6 +35,11 @@ export class SecretHooks implements TaskHooks {
   }
 
   async beforeStart(signal: AbortSignal): Promise<void> {
+    await saveValues(this.#task.dir, await this.read(signal));
+  }
+
+  /** Gives the task its values. It needs no folder of the task's. */
+  async read(signal: AbortSignal): Promise<SecretValues> {
     const values = new Map<string, string>();
     for (const secret of this.#task.task.Secrets ?? []) {
       const entries = await this.#entriesOf(secret, signal).catch((error) => {
@@ -46,7 +51,7 @@ export class SecretHooks implements TaskHooks {
     this.#requireKeys(values);
     this.#values = values;
     this.#task.setSecrets(values);
-    await saveValues(this.#task.dir, values);
+    return values;
   }
 
   async recovered(signal: AbortSignal): Promise<void> {
@@ -76,8 +81,9 @@ export class SecretHooks implements TaskHooks {
           return [...this.#values].filter(([reference]) => reference.startsWith(prefix));
         }
         if (error.source === "plugin") throw error;
-        if (failures === FAILURES_BEFORE_EVENT)
+        if (failures === FAILURES_BEFORE_EVENT) {
           this.#report(`Secret "${secret.Name}" waits for the server: ${error.message}`);
+        }
         await pause(backoffMs(failures, LONGEST_RETRY_MS), signal);
       }
     }

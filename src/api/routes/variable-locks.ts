@@ -81,12 +81,8 @@ export async function lockOfWrite(call: Call, { address, lock }: VariableWrite):
   if (lock.TTL === null && lock.LockDelay === null) return idHash;
   const held = (await call.store.get("variable", variableKey(address)))?.lock;
   if (held === undefined && idHash === undefined) throw new Refusal(400, "a lock is made only by lock-acquire");
-  if (
-    held &&
-    held.idHash === idHash &&
-    ((lock.TTL ?? held.ttlMs) !== held.ttlMs || (lock.LockDelay ?? held.delayMs) !== held.delayMs)
-  ) {
-    throw new Refusal(400, "a lock's TTL and LockDelay cannot change while it is held");
-  }
+  if (held === undefined || held.idHash !== idHash) return idHash;
+  const isSame = (lock.TTL ?? held.ttlMs) === held.ttlMs && (lock.LockDelay ?? held.delayMs) === held.delayMs;
+  if (!isSame) throw new Refusal(400, "a lock's TTL and LockDelay cannot change while it is held");
   return idHash;
 }

@@ -104,7 +104,11 @@ async function put(args: string[], options: WriteOptions): Promise<void> {
 
   const api = new Api({ ...options, namespace: options.namespace || specification.Namespace });
   const cas = options.force ? undefined : (options.checkIndex ?? specification.ModifyIndex ?? 0);
-  const saved = await explainingConflict(api.put(route, { Items }, { cas }), variablePath, cas || undefined);
+  const saved = await explainingConflict(
+    api.put(route, { Items, Lock: specification.Lock }, { cas }),
+    variablePath,
+    cas || undefined,
+  );
   present(options, saved, () => print(`Variable "${saved.Path}" is saved, at index ${saved.ModifyIndex}.`));
 }
 

@@ -13,6 +13,8 @@ const IRREGULAR_KEYS = new Map([
   ["batch_queue", "BatchQueueConfig"],
   ["node_pool_config", "NodePoolConfiguration"],
   ["node_identity_ttl", "NodeIdentityTTL"],
+  ["id", "ID"],
+  ["ttl", "TTL"],
   ["vault", "VaultConfiguration"],
   ["consul", "ConsulConfiguration"],
 ]);
@@ -69,7 +71,7 @@ export async function readVariableFile(file: string): Promise<Partial<VariableRe
   const unknown = Object.keys(fields).find((key) => !VARIABLE_FIELDS.includes(key));
   if (unknown !== undefined)
     throw new Failure(`${inputName(file)}: a variable has no "${unknown}". Put it under items.`);
-  if (fields.Lock) throw new Failure(`${inputName(file)}: variable locks are not supported.`);
+  if (!isFields(fields.Lock ?? {})) throw new Failure(`${inputName(file)}: lock must be a block.`);
   if (!isFields(fields.Items ?? {})) throw new Failure(`${inputName(file)}: items must be keys with values.`);
   return fields;
 }

@@ -1,14 +1,16 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Command } from "commander";
-import { toMs, toNs } from "../../../model/job/duration.ts";
+import { parseDuration, toMs, toNs } from "../../../model/job/duration.ts";
 import type { TextMap } from "../../../model/replies/fields.ts";
+import type { VariableReply } from "../../../model/replies/variable.ts";
 import { DEFAULT_LOCK_TIME_MS } from "../../../model/variable.ts";
 import { Api } from "../../client/api.ts";
 import { type ClientOptions, subcommand } from "../../client/client-command.ts";
 import { Failure } from "../../failure.ts";
 import { durationNs, wholeNumber } from "../../option-values.ts";
 import { printAside } from "../../terminal/print.ts";
-import type { Lease } from "./lease.ts";
+import { GuardedCommand } from "./guarded-command.ts";
+import { isPassing, Lease } from "./lease.ts";
 
 const DEFAULT_RETRIES = 5;
 const RETRY_MS = 1000;
@@ -32,7 +34,6 @@ async function awaitLock(
   ttlNs: number,
   options: LockOptions,
 ): Promise<boolean> {
-  const { isPassing } = await import("./lease.ts");
   for (let failures = 0; ; ) {
     try {
       if (await lease.acquire(items)) return true;
@@ -47,32 +48,46 @@ async function awaitLock(
   }
 }
 
-async function lock(target: string, words: string[], options: LockOptions): Promise<void> {
-  const rest = words[0] === "--" ? words.slice(1) : [...words];
-  const file = target.startsWith("@") ? target : rest[0]?.startsWith("@") && rest.shift();
-  if (rest[0]?.startsWith("-") ?? true) throw new Failure("Put options before the path, and a command after it.");
-  const written = file
-    ? await (await import("../../files/specification-files.ts")).readVariableFile(file.slice(1))
-    : {};
-  const path = target.startsWith("@") ? (written.Path ?? "") : target;
-  const [{ Lease }, { GuardedCommand }] = await Promise.all([import("./lease.ts"), import("./guarded-command.ts")]);
-  const { ttl = toNs(DEFAULT_LOCK_TIME_MS), delay = toNs(DEFAULT_LOCK_TIME_MS) } = options;
-  const lease = new Lease(new Api({ ...options, namespace: options.namespace || written.Namespace }), path, {
-    ttl,
-    delay,
-  });
-  if (!(await awaitLock(lease, written.Items, ttl, options))) {
+/** Takes `PATH`, `@FILE` or `PATH @FILE` off the front of the words. */
+async function readArguments(words: string[]): Promise<{ variable: Partial<VariableReply>; command: string[] }> {
+  const rest = [...words];
+  const path = rest[0]?.startsWith("@") ? undefined : rest.shift();
+  const file = rest[0]?.startsWith("@") ? rest.shift()?.slice(1) : undefined;
+  const command = rest[0] === "--" ? rest.slice(1) : rest;
+  if (command[0]?.startsWith("-") ?? true) throw new Failure("Put options before the path, and a command after it.");
+  if (file === undefined) return { variable: { Path: path }, command };
+  const written = await (await import("../../files/specification-files.ts")).readVariableFile(file);
+  return { variable: { ...written, Path: path ?? written.Path }, command };
+}
+
+function timeNs(written: string | undefined): number {
+  const ns = written ? parseDuration(`${written}`) : 0;
+  if (ns === null) throw new Failure(`The lock's "${written}" is not a duration such as "15s".`);
+  return ns || toNs(DEFAULT_LOCK_TIME_MS);
+}
+
+async function lock(first: string, words: string[], options: LockOptions): Promise<void> {
+  const { variable, command } = await readArguments([first, ...words]);
+  const { Path: path = "", Namespace, Items, Lock } = variable;
+  const { ttl = timeNs(Lock?.TTL), delay = timeNs(Lock?.LockDelay) } = options;
+  const api = new Api({ ...options, namespace: options.namespace || Namespace });
+  const lease = new Lease(api, path, { ttl, delay });
+  if (!(await awaitLock(lease, Items, ttl, options))) {
     return printAside(`Another has the lock on "${path}", so nothing was run.`);
   }
 
   const done = new AbortController();
   try {
-    const command = new GuardedCommand(options.shell ? [process.env.SHELL || "/bin/sh", "-c", rest.join(" ")] : rest);
-    const loss = await Promise.race([command.exitCode.then(() => null), lease.keep(done.signal)]);
-    // Another may have the lock once the delay is over.
-    if (loss !== null) await command.end(Math.min(toMs(delay) / 2, LONGEST_GRACE_MS));
-    if (loss !== null) throw new Failure(`The lock on "${path}" is lost, so the command was ended: ${loss}`);
-    process.exitCode = await command.exitCode;
+    const running = new GuardedCommand(
+      options.shell ? [process.env.SHELL || "/bin/sh", "-c", command.join(" ")] : command,
+    );
+    const loss = await Promise.race([running.exitCode.then(() => null), lease.keep(done.signal)]);
+    if (loss !== null) {
+      // Another may have the lock once the delay is over.
+      await running.end(Math.min(toMs(delay) / 2, LONGEST_GRACE_MS));
+      throw new Failure(`The lock on "${path}" is lost, so the command was ended: ${loss}`);
+    }
+    process.exitCode = await running.exitCode;
   } finally {
     done.abort();
     await lease.release().catch(() => printAside(`The lock on "${path}" was not released. It ends by itself.`));
