@@ -1,7 +1,7 @@
 /** The most that woken nodes should add to the wait of every other request. */
 const TOLERATED_DELAY_MS = 200;
 /** In the weights of `WokenNodes`. The largest bounds the memory that replies and reports take on their way. */
-const SIZES = { smallest: 40, first: 440, largest: 20_000 };
+const SIZES = { smallest: 220, first: 440, largest: 20_000 };
 const MOST_CHANGE_PER_ROUND = 2;
 
 /**
