@@ -1,5 +1,6 @@
 // The drivers `exec` and `java`, and the limits of all three process drivers. It needs root, bubblewrap and a JDK.
-import { mkdirSync, readdirSync, readFileSync } from "node:fs";
+import { execFileSync } from "node:child_process";
+import { chmodSync, mkdirSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { findLayout } from "../../src/agent/cgroups/find-layout.ts";
@@ -11,18 +12,30 @@ import { until } from "../support/until.ts";
 
 const SYSTEM = ["/bin", "/etc", "/lib", "/lib64", "/sbin", "/usr"];
 
+const DEVICES = `/dev/drover-test-${process.pid}`;
+
 let cluster: Cluster;
 
 beforeAll(async () => {
   cluster = await Cluster.start();
   mkdirSync(join(cluster.dir, "volume"));
+  chmodSync(join(cluster.dir, "volume"), 0o777);
+  chmodSync(cluster.dir, 0o755);
   // The node shows the very folder that holds its own data and settings.
   const shown = [...SYSTEM.map((path) => `"${path}" = "${path}"`), `"${cluster.dir}" = "/shown"`];
-  const config = `client {\n chroot_env {\n ${shown.join("\n")}\n }\n }`;
+  mkdirSync(DEVICES);
+  const zeros = ["0", "1"].map((id) => {
+    execFileSync("mknod", ["-m", "666", `${DEVICES}/${id}`, "c", "1", "5"]);
+    return `instance "${id}" { paths = ["${DEVICES}/${id}"] }`;
+  });
+  const config = `client {\n chroot_env {\n ${shown.join("\n")}\n }\n device "test/zero/z" {\n ${zeros.join("\n")}\n }\n }`;
   const args = ["--config", cluster.file("agent.hcl", config), "--host-volume", `data=${cluster.dir}/volume`];
   await cluster.startAgent({ name: "a", drivers: ["raw_exec", "exec", "java"], args });
 });
-afterAll(() => cluster?.stop());
+afterAll(async () => {
+  await cluster?.stop();
+  rmSync(DEVICES, { recursive: true, force: true });
+});
 
 function task(script: string, { config = {}, ...fields }: Json = {}) {
   return { Driver: "exec", Config: { command: "sh", args: ["-c", script], ...config }, ...fields };
@@ -170,17 +183,17 @@ test("a raw_exec task's daemon ends with it, though it has left its session and 
 
 test("volumes are mounted, even in the machine's folders, and the options hold", async () => {
   const VolumeMounts = [
-    { Volume: "data", Destination: "/data" },
+    { Volume: "data", Destination: "/srv/app/data" },
     { Volume: "data", Destination: "/usr/share/app/data", ReadOnly: true },
   ];
-  const script = `echo kept > /data/file; cat /usr/share/app/data/file; touch /usr/share/app/data/x /usr/share/x
+  const script = `echo kept > /srv/app/data/file; cat /usr/share/app/data/file; touch /usr/share/app/data/x /usr/share/x
     ls /usr/share/app/data /usr/share/x; pwd; id -un; grep CapEff /proc/self/status; grep -e name -e search /etc/resolv.conf`;
-  const config = { work_dir: "/local/work", cap_drop: ["all"], cap_add: ["dac_override"] };
+  const config = { work_dir: "/local/work", cap_drop: ["all"], cap_add: ["net_bind_service"] };
   const Networks = [{ DNS: { Servers: ["192.0.2.1"], Searches: ["a.test", "b.test"] } }];
   const group = { Volumes: { data: { Type: "host", Source: "data" } }, Networks };
   const alloc = await batch("mounts", task(script, { config, VolumeMounts, User: "daemon" }), "complete", group);
   expect(stdoutOf(cluster, alloc).trim().split("\n")).toEqual([
-    ...["kept", "/usr/share/app/data:", "file", "/local/work", "daemon", "CapEff:\t0000000000000002"],
+    ...["kept", "/usr/share/app/data:", "file", "/local/work", "daemon", "CapEff:\t0000000000000400"],
     ...["nameserver 192.0.2.1", "search a.test b.test"],
   ]);
   expect(readdirSync(join(cluster.dir, "volume"))).toEqual(["file"]);
@@ -194,6 +207,16 @@ test.each([
 ])("a task that cannot run is told of %s", async (cause, fields) => {
   const alloc = await batch(cause.replace(/\W/g, ""), task("true", fields), "failed");
   expect(eventMessages(alloc)).toContain(cause);
+});
+
+test("a task starts again among the mount points of its last run, with only its own device", async () => {
+  const script = `head -qc 3 ${DEVICES}/* | wc -c; test -e /tmp/ran || { touch /tmp/ran; exit 1; }`;
+  const Resources = { CPU: 20, MemoryMB: 16, Devices: [{ Name: "zero" }] };
+  const RestartPolicy = { Attempts: 1, Delay: 1e6, Interval: 600e9, Mode: "fail" };
+  const alloc = await batch("again", task(script, { Resources, config: { cap_drop: ["all"] } }), "complete", {
+    RestartPolicy,
+  });
+  expect(stdoutOf(cluster, alloc)).toBe("3\n3\n");
 });
 
 test("a link that a run leaves at a mount point is not followed", async () => {
@@ -213,7 +236,12 @@ test("a real JVM runs a jar, and sizes itself by the task's memory", async () =>
   cluster.file("Hello.java", source);
   const build = "javac Hello.java && jar --create --file hello.jar --main-class Hello Hello.class";
   expect(await cluster.launch(["sh", "-c", build]).ended).toMatchObject({ code: 0 });
-  const Config = { jar_path: "/shown/hello.jar", jvm_options: ["-Dgreeting=hello"], args: ["${NOMAD_JOB_ID}"] };
+  const Config = {
+    jar_path: "/shown/hello.jar",
+    jvm_options: ["-Dgreeting=hello"],
+    cap_drop: ["all"],
+    args: ["${NOMAD_JOB_ID}"],
+  };
   const alloc = await batch("jvm", { Driver: "java", Config, Resources: { CPU: 500, MemoryMB: 256 } });
   expect(stdoutOf(cluster, alloc)).toBe("hello jvm nobody small");
   expect((await cluster.node("a")).Attributes["driver.java.version"]).toMatch(/^\d+/);

@@ -1,5 +1,5 @@
 import { lstatSync, type Stats } from "node:fs";
-import { join, relative } from "node:path";
+import { dirname, join, relative } from "node:path";
 
 /** A path of this machine, and where a sandbox shows it. */
 export interface Bind {
@@ -35,6 +35,12 @@ export function sourceOf({ source, target }: Bind, path: string): string {
   return join(source, relative(target, path));
 }
 
+/** The folders that bubblewrap makes by itself on the way to a mount are closed to all but root. */
+export function mountArguments(option: string, source: string, target: string): string[] {
+  const parent = dirname(target);
+  return [...(parent === "/" ? [] : ["--dir", parent]), option, source, target];
+}
+
 export function bindArguments({ source, target, readOnly }: Bind): string[] {
-  return [readOnly ? "--ro-bind" : "--bind", source, target];
+  return mountArguments(readOnly ? "--ro-bind" : "--bind", source, target);
 }

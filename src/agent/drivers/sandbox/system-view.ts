@@ -2,7 +2,7 @@
 import { existsSync, readdirSync, readlinkSync, realpathSync } from "node:fs";
 import { join, relative } from "node:path";
 import type { TaskCgroup } from "../../cgroups/task-cgroup.ts";
-import { type Bind, bindArguments, bindHolding, inMountOrder, isWithin, lookAt } from "./binds.ts";
+import { type Bind, bindArguments, bindHolding, inMountOrder, isWithin, lookAt, mountArguments } from "./binds.ts";
 import { closedPaths, coverArguments } from "./hidden.ts";
 import type { Privileges } from "./privileges.ts";
 
@@ -111,10 +111,10 @@ export function kernelArguments(cgroup: TaskCgroup | null, deviceFiles: readonly
     ...COVERED_IN_PROC.filter(existsSync).flatMap((path) => ["--ro-bind", "/dev/null", path]),
     ...["--dev", "/dev", "--mqueue", "/dev/mqueue"],
     ...["--perms", "1777", "--size", `${SHARED_MEMORY_BYTES}`, "--tmpfs", "/dev/shm"],
-    ...deviceFiles.flatMap((path) => ["--dev-bind", path, path]),
+    ...deviceFiles.flatMap((path) => mountArguments("--dev-bind", path, path)),
     ...["--tmpfs", "/sys"],
-    ...SHOWN_IN_SYS.flatMap((name) => ["--ro-bind-try", `/sys/${name}`, `/sys/${name}`]),
-    ...(cgroup?.folders ?? []).flatMap(({ folder, mount }) => ["--ro-bind", folder, mount]),
+    ...SHOWN_IN_SYS.flatMap((name) => mountArguments("--ro-bind-try", `/sys/${name}`, `/sys/${name}`)),
+    ...(cgroup?.folders ?? []).flatMap(({ folder, mount }) => mountArguments("--ro-bind", folder, mount)),
     ...["--remount-ro", "/sys"],
   ];
 }

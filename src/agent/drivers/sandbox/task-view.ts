@@ -3,7 +3,16 @@ import { dirname, join, relative, resolve } from "node:path";
 import { Refusal } from "../../../model/refusal.ts";
 import type { TaskCgroup } from "../../cgroups/task-cgroup.ts";
 import type { HostMount, TaskPaths, TaskSpec } from "../driver.ts";
-import { type Bind, bindArguments, bindHolding, inMountOrder, isWithin, lookAt, sourceOf } from "./binds.ts";
+import {
+  type Bind,
+  bindArguments,
+  bindHolding,
+  inMountOrder,
+  isWithin,
+  lookAt,
+  mountArguments,
+  sourceOf,
+} from "./binds.ts";
 import { coverArguments } from "./hidden.ts";
 import { type Addition, kernelArguments, type SystemView, systemArguments } from "./system-view.ts";
 
@@ -71,7 +80,7 @@ export class TaskView {
       ...before,
       ...kernelArguments(cgroup, deviceFiles),
       // A link, unlike a mount, follows a template that is rendered again.
-      ...this.#ownPaths.flatMap((path) => ["--symlink", join(UNCOVERED_ROOT, path), path]),
+      ...this.#ownPaths.flatMap((path) => mountArguments("--symlink", join(UNCOVERED_ROOT, path), path)),
       ...this.#mounts.flatMap((bind) => [...bindArguments(bind), ...coverArguments(bind, this.#system.hidden)]),
       ...after,
     ];
