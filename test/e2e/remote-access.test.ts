@@ -101,7 +101,7 @@ test("alloc exec gives a terminal of the caller's size", async () => {
 
 test("alloc status, alloc checks and node status show live figures", async () => {
   expect(await succeeds("alloc", "status", "-stats", alloc)).toMatch(
-    /\d+\/50 MHz +[\d.]+ [KM]iB\/32 MiB[\s\S]*RSS +Cache +Swap +Usage/,
+    /\d+\/50 MHz +[\d.]+ [KM]iB\/32 MiB[\s\S]*Cache +RSS +Swap +Usage/,
   );
   expect(await succeeds("alloc", "checks", alloc)).toMatch(/Name += +alive[\s\S]*Status += +success/);
   const node = await succeeds("node", "status", "-stats", (await cluster.node("a")).ID);

@@ -170,7 +170,10 @@ test("what stays mounted when a data directory is deleted is unmounted by the ne
 test("secrets are in memory, limited only where the job says so, and gone at the end", async () => {
   const fill = "head -c 20000000 /dev/zero > secrets/large && echo fits || echo full; exec sleep 600";
   const Resources = { CPU: 20, MemoryMB: 16, SecretsMB: 2 };
-  const alloc = await runTasks("sizes", [shellTask("free", fill), shellTask("sized", fill, { Resources })]);
+  const alloc = await runTasks("sizes", [
+    shellTask("free", fill, { Resources: { CPU: 20, MemoryMB: 64 } }),
+    shellTask("sized", fill, { Resources }),
+  ]);
   expect([stdoutOf(cluster, alloc, "free"), stdoutOf(cluster, alloc, "sized")]).toEqual(["fits\n", "full\n"]);
   const { blocks, bsize } = statfsSync(allocPath(cluster, alloc, "sized/secrets"));
   expect(blocks * bsize).toBe(2 * 2 ** 20);

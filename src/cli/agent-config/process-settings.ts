@@ -26,9 +26,15 @@ function userRulesOf(options: AgentOptions, driver: ProcessDriver): UserRules {
   return { deniedNames: userCheckedDrivers.includes(driver) ? deniedUsers : [], deniedUids, deniedGids };
 }
 
+function hiddenPathsOf({ dataDir, hostVolumesDir, config = [], docker, podman }: AgentOptions): string[] {
+  // A file in a folder of settings may be a link to somewhere else.
+  const configPaths = config.flatMap((path) => [path, ...filesAt(path)]);
+  const paths = [dataDir, hostVolumesDir, docker?.authFile, podman?.authFile, ...configPaths];
+  return paths.flatMap((path) => (path ? [resolve(path)] : []));
+}
+
 function sandboxSettingsOf(options: AgentOptions, driver: "exec" | "java"): SandboxSettings {
   const plugin = options.processPlugins?.[driver] ?? {};
-  const configPaths = (options.config ?? []).flatMap((path) => [path, ...filesAt(path)]);
   return {
     cgroupParent: options.cgroupParent ?? CGROUP_PARENT,
     users: userRulesOf(options, driver),
@@ -37,9 +43,7 @@ function sandboxSettingsOf(options: AgentOptions, driver: "exec" | "java"): Sand
     allowsHostModes: plugin.allowsHostModes ?? false,
     allowedCapabilities: plugin.allowedCapabilities?.map(capabilityName) ?? ORDINARY_CAPABILITIES,
     shownPaths: options.chrootEnv ?? Object.fromEntries(SYSTEM_FOLDERS.map((path) => [path, path])),
-    hiddenPaths: [options.dataDir, options.hostVolumesDir || options.dataDir, ...configPaths].map((path) =>
-      resolve(path),
-    ),
+    hiddenPaths: hiddenPathsOf(options),
     bridge: {
       name: options.bridgeName ?? "drover",
       subnet: options.bridgeSubnet ?? BRIDGE_SUBNET,

@@ -109,9 +109,11 @@ export class Supervisor {
 
   #createCgroup(spec: TaskSpec, cores: readonly number[]): TaskCgroup | null {
     const { alloc, task, memoryLimitMb } = spec;
+    // What a task writes to `secrets` is charged to it, and was set aside for it on top of its memory.
+    const bytesFor = (memoryMb: number): number => (memoryMb + task.Resources.SecretsMB) * BYTES_PER_MB;
     const limits = {
-      memoryBytes: task.Resources.MemoryMB * BYTES_PER_MB,
-      memoryLimitBytes: memoryLimitMb === null ? null : memoryLimitMb * BYTES_PER_MB,
+      memoryBytes: bytesFor(task.Resources.MemoryMB),
+      memoryLimitBytes: memoryLimitMb === null ? null : bytesFor(memoryLimitMb),
       cpuMhz: task.Resources.CPU || spec.cores.length * spec.mhzPerCore,
     };
     return this.#cgroups?.create(`${alloc.assignment.id}.${task.Name}`, limits, cores) ?? null;
