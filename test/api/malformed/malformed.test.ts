@@ -18,7 +18,11 @@ beforeAll(async () => {
   cluster = await Cluster.start({ heartbeatTtl: "1h", rootSecret: ROOT_SECRET });
   stage = await setStage(cluster);
   const copy = await cluster.api("/drover/v1/snapshots", {}, "POST");
-  staged = { ...copy, ...(await cluster.api(`/drover/v1/snapshots/${copy.ID}/read`, { Offset: 0 }, "POST")) };
+  staged = { ...copy, Entries: [], Disks: [] };
+  while (staged.Entries.length < copy.Records) {
+    const page = await cluster.api(`/drover/v1/snapshots/${copy.ID}/read`, { Offset: staged.Entries.length }, "POST");
+    staged.Entries.push(...page.Entries);
+  }
   const { paths } = await cluster.api("/drover/v1/openapi.json");
   operations = Object.entries(paths).flatMap(([path, item]) =>
     Object.entries(item)
