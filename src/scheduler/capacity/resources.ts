@@ -87,14 +87,40 @@ export function amountsOn({ capacity }: NodeFacts, amounts: Amounts): Amounts {
 
 const NO_AMOUNTS = amountsBy(() => 0);
 
+// Every placement runs these two many times, and a loop over the names takes several times as long.
+
+function plus(base: Amounts, more: Partial<Amounts>, times: number): Amounts {
+  return {
+    cores: base.cores + (more.cores ?? 0) * times,
+    cpu: base.cpu + (more.cpu ?? 0) * times,
+    memory: base.memory + (more.memory ?? 0) * times,
+    disk: base.disk + (more.disk ?? 0) * times,
+    ports: base.ports + (more.ports ?? 0) * times,
+    allocations: base.allocations + (more.allocations ?? 0) * times,
+  };
+}
+
+/** What is not needed at all may be overdrawn. */
+export function isLeft(needed: Amounts, usable: Amounts, held: Amounts): boolean {
+  const left = plus(usable, held, -1);
+  return (
+    needed.cores <= Math.max(0, left.cores) &&
+    needed.cpu <= Math.max(0, left.cpu) &&
+    needed.memory <= Math.max(0, left.memory) &&
+    needed.disk <= Math.max(0, left.disk) &&
+    needed.ports <= Math.max(0, left.ports) &&
+    needed.allocations <= Math.max(0, left.allocations)
+  );
+}
+
 /** The resources of many, added up. Only its maker may add to it. */
 export class Total {
-  readonly amounts: Record<DimensionName, number>;
+  amounts: Amounts;
   count: number;
   #claims: ClaimCounts | undefined;
 
   constructor(base?: Total) {
-    this.amounts = { ...(base?.amounts ?? NO_AMOUNTS) };
+    this.amounts = base?.amounts ?? NO_AMOUNTS;
     this.count = base?.count ?? 0;
     this.#claims = base ? base.#claims?.copy() : undefined;
   }
@@ -108,10 +134,7 @@ export class Total {
   }
 
   add({ amounts, claims }: Resources, times: 1 | -1 = 1): this {
-    for (const name of DIMENSION_NAMES) {
-      const amount = amounts[name];
-      if (amount) this.amounts[name] += amount * times;
-    }
+    this.amounts = plus(this.amounts, amounts, times);
     this.count += times;
     if (claims.length === 0) return this;
     this.#claims ??= new ClaimCounts();

@@ -11,6 +11,7 @@ import {
   DIMENSION_NAMES,
   DIMENSIONS,
   type DimensionName,
+  isLeft,
   type PortRange,
   type Resources,
 } from "./resources.ts";
@@ -18,11 +19,7 @@ import { rivalOf, volumeShortages } from "./volume-room.ts";
 
 /** Whether one more allocation can be promised the node's resources. Without an index, `per_alloc` volumes are not asked. */
 export function hasRoom(shape: Shape, load: NodeLoad, index?: number): boolean {
-  const needed = amountsOn(load.node, shape.amounts);
-  for (const name of DIMENSION_NAMES) {
-    const amount = needed[name];
-    if (amount > 0 && amount > freeAmount(load, name)) return false;
-  }
+  if (!isLeft(amountsOn(load.node, shape.amounts), load.usable, load.committed.amounts)) return false;
   return otherShortages(shape, load, index).length === 0;
 }
 

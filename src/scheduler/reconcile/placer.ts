@@ -141,22 +141,21 @@ export class Placer {
       modifiedAtMs: nowMs,
       createIndex: 0,
       modifyIndex: 0,
-      ...placement.as,
-      ...defined({
-        ports: grant.ports,
-        cores: grant.cores,
-        devices: grant.devices,
-        canary: placement.canary,
-        disrupted: placement.disrupted,
-        retries: placement.retries,
-        deploymentId: this.#deploymentFor(demand),
-        previousId: previous?.id,
-        placeReason: previous && placement.reason,
-        preempted: victims.length > 0 ? victims.map((victim) => victim.id) : undefined,
-        waitsFor: this.#waitsFor(placement, grant),
-        disk: this.#diskSource(placement),
-      }),
-    };
+      role: placement.as.role,
+      handover: placement.as.handover,
+      ports: grant.ports,
+      cores: grant.cores,
+      devices: grant.devices,
+      canary: placement.canary,
+      disrupted: placement.disrupted,
+      retries: placement.retries,
+      deploymentId: this.#deploymentFor(demand),
+      previousId: previous?.id,
+      placeReason: previous && placement.reason,
+      preempted: victims.length > 0 ? victims.map((victim) => victim.id) : undefined,
+      waitsFor: this.#waitsFor(placement, grant),
+      disk: this.#diskSource(placement),
+    } as Holder | Successor | Canary;
   }
 
   /** Those that hold what it is given and, unless it runs beside them, those that had its slot before. */
@@ -213,14 +212,4 @@ function followsPredecessor({ as }: Placement): boolean {
 
 function takenOverBy({ slot: { state }, as }: Placement): Allocation[] {
   return [state[as.role], as.handover === "prepared" ? state.holder : undefined].filter((alloc) => alloc !== undefined);
-}
-
-/** Leaves out the undefined fields, which would each cost memory in every allocation. */
-function defined(fields: Partial<AllocationFields>): Partial<AllocationFields> {
-  const present: Record<string, unknown> = {};
-  for (const name in fields) {
-    const value = fields[name as keyof AllocationFields];
-    if (value !== undefined) present[name] = value;
-  }
-  return present;
 }
