@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { rmSync } from "node:fs";
 import { afterAll, expect, test } from "vitest";
+import { NodeDevices } from "../../src/agent/devices/node-devices.ts";
 import { type AllocOwner, AllocRunner } from "../../src/agent/runner/alloc-runner.ts";
 import { admitJob } from "../../src/model/job/admit.ts";
 import type { Assignment } from "../../src/model/replies/agent.ts";
@@ -37,6 +38,7 @@ function runGroup(script: string, fields: object, limitPoststop?: true) {
     config: { dataDir },
     fingerprint: { capacity: { cpuMhz: 1000, cores: 1 }, datacenter: "dc1" },
     region: "global",
+    devices: new NodeDevices({ nvidia: null, declared: [] }, dataDir),
     drivers: new Map([["raw_exec", rawExec]]),
     allocation: () => alloc,
     progressed: () => {},

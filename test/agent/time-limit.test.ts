@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { existsSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, describe, expect, test } from "vitest";
+import { NodeDevices } from "../../src/agent/devices/node-devices.ts";
 import { recordedExitCode } from "../../src/agent/drivers/process/supervised-process.ts";
 import { readState, writeState } from "../../src/agent/files/state-file.ts";
 import { AllocRunner } from "../../src/agent/runner/alloc-runner.ts";
@@ -47,7 +48,14 @@ class Limited {
   #node(driver) {
     const fingerprint = { capacity: { cpuMhz: 1000, cores: 1 }, datacenter: "dc1" };
     const handles = { allocation: () => this.alloc, isAssigned: () => true, progressed: () => {} };
-    return { config: { dataDir }, fingerprint, region: "global", drivers: new Map([["raw_exec", driver]]), ...handles };
+    return {
+      config: { dataDir },
+      fingerprint,
+      region: "global",
+      devices: new NodeDevices({ nvidia: null, declared: [] }, dataDir),
+      drivers: new Map([["raw_exec", driver]]),
+      ...handles,
+    };
   }
 
   update(limitMs, ageMs) {

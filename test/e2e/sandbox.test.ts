@@ -247,7 +247,7 @@ test("a real JVM runs a jar, and sizes itself by the task's memory", async () =>
   expect((await cluster.node("a")).Attributes["driver.java.version"]).toMatch(/^\d+/);
 });
 
-test("a node without cgroups says so, and has no sandbox", async () => {
+test("a node without cgroups says so and has no sandbox, and its tasks are held only from their next start", async () => {
   const under = ["unshare", "--mount", "sh", "-c", 'umount --recursive --lazy /sys/fs/cgroup && exec "$@"', "sh"];
   await cluster.startAgent({ name: "bare", pool: "bare", drivers: ["raw_exec", "exec"], under });
   const { Attributes, Drivers } = await cluster.node("bare");
@@ -255,6 +255,18 @@ test("a node without cgroups says so, and has no sandbox", async () => {
   expect(Attributes["driver.exec"]).toBeUndefined();
   expect(Drivers.raw_exec).toMatchObject({ Healthy: true, HealthDescription: expect.stringContaining("not enforced") });
   expect(Drivers.exec).toMatchObject({ Detected: false, HealthDescription: expect.stringContaining("cgroup") });
-  await cluster.submit({ id: "unheld", type: "batch", script: "true", job: { NodePool: "bare" } });
-  await allocationOnce(cluster, "unheld", "complete");
+
+  // As in an upgrade, the next agent has cgroups. It leaves the task alone until that starts again.
+  await cluster.submit({ id: "unheld", job: { NodePool: "bare" } });
+  const isHeld = (pid: number) => readFileSync(`/proc/${pid}/cgroup`, "utf8").includes("drover.slice");
+  const [before] = await cluster.runsOn(["bare"], "unheld");
+  await allocationOnce(cluster, "unheld", "running");
+  await cluster.kill("bare");
+  await cluster.startAgent({ name: "bare", under: [] });
+  await until("it has been adopted", () => cluster.api(`/v1/client/allocation/${before.allocId}/stats`));
+  expect(isHeld(before.pid)).toBe(false);
+  await cluster.api(`/v1/client/allocation/${before.allocId}/restart`, {});
+  const after = await until("it has started again", () => cluster.started("unheld")[1]);
+  expect(cluster.running("unheld")).toEqual([after]);
+  expect(isHeld(after.pid)).toBe(true);
 });
