@@ -27,7 +27,7 @@ import { builder, type Statement } from "./statements.ts";
 // D1 has a Worker's memory, and its reset would fail a commit too. Adding up sizes doubles a query's cost, so at first
 // each row gets an equal share, and only a page in which one is larger than that is read again, cut by bytes.
 
-const SHARED_BYTES = 12_000_000;
+export const SHARED_BYTES = 12_000_000;
 /** A page that is cut by bytes ends with the row that takes it to this. */
 export const PAGE_BYTES = 4_000_000;
 

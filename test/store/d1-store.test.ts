@@ -17,7 +17,7 @@ const runtime = new Miniflare({
   modules: true,
   script: "export default {}",
   cf: false,
-  d1Databases: Array.from({ length: 41 }, (_, number) => `DB${number}`),
+  d1Databases: Array.from({ length: 42 }, (_, number) => `DB${number}`),
 });
 const migrations = readdirSync("migrations")
   .filter((name) => name.endsWith(".sql"))
@@ -316,6 +316,35 @@ test("shelved children are not loaded or swept, and are read in order, by key an
   expect(idsIn(await front(5))).toEqual([["web/early", "web/late"], [1, 2, 3], []]);
   const named = await store.readNamed({ keys: ["default/web/done", "default/none"], tokens: ["t", "other"] });
   expect(idsIn(named)).toEqual([["web/done", "web/late"], [1, 4], ["holder"]]);
+});
+
+test("a shelf's reads are cut by bytes, which count its children's bases and allocations", async () => {
+  const bulk = "x".repeat(900_000);
+  const numbers = Array.from({ length: 8 }, (_, number) => number);
+  for (const number of numbers) {
+    const derivation = { baseId: 100 + number, fields: {} };
+    await commit([
+      version(100 + number, { spec: { bulk } }),
+      ...shelved(`web/${number}`, 200 + number, { shelf: "bases", turn: number }, { derivation }),
+      ...shelved(`web/ran${number}`, 300 + number, { shelf: "allocations", turn: number }),
+      alloc(`a${number}`, { jobId: `web/ran${number}`, versionId: 300 + number, shelved: true, bulk }),
+    ]);
+  }
+  let longestReply = 0;
+  const measured = async (statement) => {
+    const rows = await statement.raw();
+    longestReply = Math.max(longestReply, JSON.stringify(rows).length);
+    return rows;
+  };
+  const prepare = (text) => ({ bind: (...values) => ({ raw: () => measured(db.prepare(text).bind(...values)) }) });
+  const watched = openStore({ prepare });
+  const countsIn = (found) => idsIn(found).map(({ length }) => length);
+  const front = async (shelf) => countsIn(await watched.readFront({ shelf, most: 100, whole: true }));
+  expect(await front("bases")).toEqual([5, 10, 0]);
+  expect(await front("allocations")).toEqual([5, 5, 5]);
+  const keys = numbers.flatMap((number) => [`default/web/${number}`, `default/web/ran${number}`]);
+  expect(countsIn(await watched.readNamed({ keys, tokens: [] }))).toEqual([16, 24, 8]);
+  expect(longestReply).toBeLessThan(5_000_000);
 });
 
 test("a load, a shelf's reads and a list of parents read no more rows beside thousands of shelved children", async () => {
