@@ -4,21 +4,30 @@ import { Miniflare } from "miniflare";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { Inspector } from "../../bench/rig/inspector.ts";
 import { BYTES_PER_MB } from "../../src/model/region-limits.ts";
+import { until } from "../support/until.ts";
 import { MIXES } from "./heap/mixes.ts";
 
 let runtime: Miniflare;
 let inspector: Inspector;
 
-async function measure(step, mix?) {
+async function ask(step, mix?) {
   const response = await runtime.dispatchFetch("http://localhost", {
     method: "POST",
     body: JSON.stringify({ step, mix }),
   });
   const text = await response.text();
   expect(response.status, text).toBe(200);
-  // What only a weak map or compiled code holds goes in a second collection.
-  await inspector.retainedMb();
-  return { estimated: Number(text) / BYTES_PER_MB, measured: await inspector.retainedMb() };
+  return Number(text);
+}
+
+async function measure(step, mix?) {
+  const estimated = (await ask(step, mix)) / BYTES_PER_MB;
+  // Code that is being compiled in the background can hold on to an earlier state through several collections.
+  await until("only the latest state is left", async () => {
+    await inspector.retainedMb();
+    return (await ask("count states")) === 1;
+  });
+  return { estimated, measured: await inspector.retainedMb() };
 }
 
 beforeAll(async () => {
@@ -43,7 +52,6 @@ afterAll(async () => {
 });
 
 test.each(Object.keys(MIXES))("the estimate of %s covers the heap that they take, also after a reload", async (mix) => {
-  await measure("end");
   const before = await measure("begin");
   for (const step of ["fill", "reload"]) {
     const after = await measure(step, mix);

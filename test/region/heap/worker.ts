@@ -7,7 +7,10 @@ import { State } from "../../../src/region/state/state.ts";
 import { World } from "../world.ts";
 import { base, MIXES } from "./mixes.ts";
 
+const states = [];
+
 function coreOver(state, nowMs) {
+  states.push(new WeakRef(state));
   const onFault = (error) => {
     throw error;
   };
@@ -63,7 +66,7 @@ let region: Region;
 export default {
   async fetch(request) {
     const { step, mix } = await request.json();
-    if (step === "end") region = new Region();
+    if (step === "count states") return Response.json(states.filter((state) => state.deref()).length);
     if (step === "begin") {
       region = new Region();
       base(region);
