@@ -50,6 +50,7 @@ interface Line<Socket> {
   readonly nodeId: string;
   /** The open poll or heartbeat, which pings stand for. */
   standingId: number | null;
+  isPolling: boolean;
   /** When that call, or the last ping that was seen, arrived. */
   heardAtMs: number;
   openReports: number;
@@ -149,7 +150,16 @@ export class NodeSockets<Socket extends NodeSocket> {
 
   #add(socket: Socket, nodeId: string): Line<Socket> {
     const heardAtMs = this.#host.now();
-    const line = { socket, nodeId, standingId: null, heardAtMs, openReports: 0, messages: 0, countedFromMs: heardAtMs };
+    const line: Line<Socket> = {
+      socket,
+      nodeId,
+      standingId: null,
+      isPolling: false,
+      heardAtMs,
+      openReports: 0,
+      messages: 0,
+      countedFromMs: heardAtMs,
+    };
     this.#lines.set(socket, line);
     this.#sweepSoon();
     return line;
@@ -177,7 +187,7 @@ export class NodeSockets<Socket extends NodeSocket> {
   }
 
   #poll(line: Line<Socket>, id: number, request: PollRequest): void {
-    this.#stand(line, id);
+    this.#stand(line, id, "poll");
     this.#engine.standingPoll(line.nodeId, request, (outcome) =>
       this.#answer(line, id, outcome, (reply) => this.#replyText.of(reply)),
     );
@@ -185,7 +195,7 @@ export class NodeSockets<Socket extends NodeSocket> {
 
   /** It stays open, unless the node has the wrong idea of the TTL. */
   #heartbeat(line: Line<Socket>, id: number, believedTtlMs: number): void {
-    this.#stand(line, id);
+    this.#stand(line, id, "heartbeat");
     if (believedTtlMs === this.#host.heartbeatTtlMs) this.#renew(line, id);
     else void this.#settled(this.#engine.heartbeat(line.nodeId)).then((outcome) => this.#answer(line, id, outcome));
   }
@@ -202,13 +212,14 @@ export class NodeSockets<Socket extends NodeSocket> {
     });
   }
 
-  #stand(line: Line<Socket>, id: number): void {
+  #stand(line: Line<Socket>, id: number, kind: "poll" | "heartbeat"): void {
     line.standingId = id;
+    line.isPolling = kind === "poll";
     line.heardAtMs = this.#host.now();
   }
 
   #renew(line: Line<Socket>, id: number): void {
-    void this.#settled(this.#engine.renew(line.nodeId)).then((outcome) => {
+    void this.#settled(this.#engine.renew(line.nodeId, line.isPolling)).then((outcome) => {
       if (line.standingId !== id) return;
       if (outcome.ok) this.#send(line, id, RENEWED, JSON.stringify(outcome.value));
       else this.#answer(line, id, outcome);

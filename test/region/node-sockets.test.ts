@@ -1,5 +1,5 @@
 import { setImmediate as settle } from "node:timers/promises";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { bareReport } from "../../src/agent/control/bare-report.ts";
 import { MAX_AGENT_BODY_BYTES } from "../../src/model/protocol/routes.ts";
 import { MAX_MESSAGES_PER_SECOND, MAX_OPEN_REPORTS, readMessage } from "../../src/model/protocol/socket.ts";
@@ -165,6 +165,46 @@ test("a ping brings a node back, but a socket that stays silent is closed", asyn
     null,
     expect.stringMatching(/silent/),
   ]);
+});
+
+test("nodes that are down with their sockets open do not hold up the news of the others", async () => {
+  const { engine, nodes, pass, state } = await withNodes(Array.from({ length: 50 }, (_, number) => `n${number}`));
+  const [live, ...gone] = nodes;
+  await engine.execute("configureHolds", { holdMs: 0 });
+  for (const node of gone) {
+    await node.catchUp();
+    node.pings = false;
+  }
+  await pass(TTL_MS);
+  expect(state().indexes.readyNodes).toBe(1);
+  await engine.execute("registerJob", { job: jobSpec({}) });
+  await settle();
+  expect(live.statuses().at(-1)).toBe(200);
+
+  gone[0].pings = true;
+  await pass(SWEEP_MS);
+  expect(gone[0].statuses()).toEqual([200]);
+});
+
+test("a ping that is read while its poll's answer waits for a commit does not cost the node that answer", async () => {
+  const { region, engine, nodes, pass } = await withNodes(["a"]);
+  let land = () => {};
+  region.stall = new Promise((resolve) => (land = resolve));
+  void engine.execute("registerJob", { job: jobSpec({}) });
+  await pass(PING_MS + SWEEP_MS);
+  land();
+  await settle();
+  expect(nodes[0].statuses()).toEqual([200]);
+});
+
+test("a poll that a fault has dropped is ended, and not renewed for ever", async () => {
+  const { engine, nodes, pass, state } = await withNodes(["a"]);
+  vi.spyOn(state(), "cluster").mockImplementationOnce(() => {
+    throw new Error("a broken invariant");
+  });
+  await expect(engine.requestRelay("a", "relay")).rejects.toThrow("a broken invariant");
+  await pass(PING_MS + SWEEP_MS);
+  expect(nodes[0].statuses()).toEqual([503]);
 });
 
 test("a region that cannot commit renews nothing, and marks no node down for it", async () => {

@@ -137,9 +137,11 @@ export class RegionEngine implements RegionPort {
     holding.then((outcome) => outcome.ok || answer(outcome), failed);
   }
 
-  renew(nodeId: string): Promise<Outcome<Renewal>> {
+  /** The refusal of a poll that is not held follows its answer, if it has had one. */
+  renew(nodeId: string, isPolling: boolean): Promise<Outcome<Renewal>> {
     return this.#step(({ core, polls }, nowMs) => {
       core.heardFrom(nodeId, nowMs);
+      if (isPolling && !polls.holds(nodeId)) throw new Refusal(503, "the region no longer holds this poll");
       return polls.renew(nodeId);
     });
   }

@@ -93,6 +93,10 @@ export class Polls {
     this.#parked.set(nodeId, parked);
   }
 
+  holds(nodeId: string): boolean {
+    return this.#parked.has(nodeId);
+  }
+
   release(nodeId: string): void {
     this.#parked.get(nodeId)?.release();
   }
@@ -166,7 +170,7 @@ export class Polls {
       if (this.#awake.isFull(inBacklog)) break;
       this.#stirred.delete(nodeId);
       const parked = this.#parked.get(nodeId);
-      if (!parked || !this.#hasNews(nodeId, parked.request)) continue;
+      if (!parked || this.#isAway(nodeId) || !this.#hasNews(nodeId, parked.request)) continue;
       this.#awake.add(nodeId, parked.release()?.assignments.length ?? 0, this.#environment.now());
     }
     if (this.#stirred.isEmpty || this.#isLosingPatience) return;
@@ -178,6 +182,12 @@ export class Polls {
       giveUpOnTheGone();
       this.wakeSome();
     });
+  }
+
+  /** A standing poll outlives its node, which would only take a place among the awake. Its return is news again. */
+  #isAway(nodeId: string): boolean {
+    const node = this.#state.node(nodeId);
+    return node !== undefined && node.status !== "ready";
   }
 
   #forgetRelay(nodeId: string, relayId: string): void {
