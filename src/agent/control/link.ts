@@ -1,8 +1,8 @@
-import { answerPatienceMs, type PollRequest, pollTimeoutMs } from "../../model/protocol/poll.ts";
+import { type PollRequest, pollTimeoutMs } from "../../model/protocol/poll.ts";
 import { agentRoute } from "../../model/protocol/routes.ts";
 import type { HeartbeatReply, PollReply } from "../../model/replies/agent.ts";
 import type { ControlClient } from "./client.ts";
-import { RegionSocket, type Standing } from "./region-socket.ts";
+import { type Loss, RegionSocket, type Standing } from "./region-socket.ts";
 
 /** `auto` uses a WebSocket wherever the path allows one. */
 export const TRANSPORTS = ["auto", "http"] as const;
@@ -57,8 +57,9 @@ export class Link {
     if (this.#settings.transport === "http" || this.#socket !== null || performance.now() < this.#restsUntilMs) return;
     const beganMs = performance.now();
     const opening = this.client.openSocket(agentRoute.socket(this.#settings.nodeId));
-    const patienceMs = answerPatienceMs(this.heartbeatTtlMs);
-    const socket = new RegionSocket(opening, patienceMs, (cause, wasOpen) => this.#lost(cause, wasOpen, beganMs));
+    // With less patience than HTTP has, a slow region would drive its nodes to HTTP, which costs it far more.
+    const patienceMs = pollTimeoutMs(this.heartbeatTtlMs);
+    const socket = new RegionSocket(opening, patienceMs, (cause, loss) => this.#lost(cause, loss, beganMs));
     this.#socket = socket;
     this.#doubt = null;
     await new Promise<void>((resolve) => {
@@ -68,11 +69,14 @@ export class Link {
   }
 
   async poll(request: PollRequest, wait: Wait): Promise<PollReply> {
+    const beganMs = performance.now();
     await this.connect(wait.openWithinMs);
     const { signal } = wait;
     signal?.throwIfAborted();
     if (this.#socket?.isOpen) return this.#stand(this.#socket, "poll", request, wait);
-    const options = { signal, timeoutMs: pollTimeoutMs(this.heartbeatTtlMs) };
+    // `stop_on_client_after` counts on a node that is cut off knowing it within one timeout, this wait included.
+    const waitedMs = Math.min(performance.now() - beganMs, this.heartbeatTtlMs * OPENING_SHARE_OF_TTL);
+    const options = { signal, timeoutMs: Math.round(pollTimeoutMs(this.heartbeatTtlMs) - waitedMs) };
     return this.#judgeBy(this.client.post(agentRoute.poll(this.#settings.nodeId), request, options), signal);
   }
 
@@ -99,11 +103,14 @@ export class Link {
     return JSON.parse(await socket.stand(kind, JSON.stringify(body), standing));
   }
 
-  #lost(cause: Error, wasOpen: boolean, beganMs: number): void {
+  #lost(cause: Error, loss: Loss, beganMs: number): void {
+    this.#socket = null;
+    if (loss === "slow-region") return;
+
     const nowMs = performance.now();
+    const wasOpen = loss !== "never-open";
     const hasLasted = wasOpen && nowMs - beganMs >= LASTING_TTLS * this.heartbeatTtlMs;
     const lossesBefore = hasLasted ? 0 : this.#losses;
-    this.#socket = null;
     this.#losses = Math.max(lossesBefore + 1, wasOpen ? 0 : LOSSES_BEFORE_HTTP);
     if (this.#losses < LOSSES_BEFORE_HTTP) return;
 

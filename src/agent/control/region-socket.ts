@@ -26,19 +26,24 @@ export interface Standing {
   renewed(renewal: Renewal): void;
 }
 
+/** `slow-region` says nothing against the path: the region has answered on the socket before, and pongs still come. */
+export type Loss = "never-open" | "broken" | "slow-region";
+
 /** One WebSocket to the region, and the calls that are open on it. */
 export class RegionSocket {
   /** Resolves once it is open, or has failed to open. */
   readonly settled: Promise<void>;
   readonly #socket: WebSocket;
-  readonly #onLost: (error: Error, wasOpen: boolean) => void;
+  readonly #onLost: (error: Error, loss: Loss) => void;
   readonly #calls = new Map<number, OpenCall>();
   #settle: () => void = () => {};
   #state: "opening" | "open" | "lost" = "opening";
   #lastId = EVERY_CALL;
+  #hasCarriedAnswer = false;
+  #pongs = 0;
 
   /** Takes a socket that is still connecting. It counts as open only once a message has passed in each direction. */
-  constructor(socket: WebSocket, patienceMs: number, onLost: (error: Error, wasOpen: boolean) => void) {
+  constructor(socket: WebSocket, patienceMs: number, onLost: (error: Error, loss: Loss) => void) {
     this.#socket = socket;
     this.#onLost = onLost;
     this.settled = new Promise((resolve) => {
@@ -78,7 +83,7 @@ export class RegionSocket {
     return new Promise((resolve, reject) => {
       let deadline: NodeJS.Timeout | undefined;
       const pings = setInterval(() => {
-        deadline ??= setTimeout(() => this.#lose(silence(patienceMs)), patienceMs);
+        deadline ??= this.#expectAnswer(patienceMs);
         this.#socket.send(PING);
       }, pingEveryMs(heartbeatTtlMs));
       const id = this.#open(kind, body, {
@@ -98,6 +103,14 @@ export class RegionSocket {
     });
   }
 
+  #expectAnswer(patienceMs: number): NodeJS.Timeout {
+    const pongsBefore = this.#pongs;
+    return setTimeout(() => {
+      const isPathSound = this.#hasCarriedAnswer && this.#pongs > pongsBefore;
+      this.#lose(silence(patienceMs), isPathSound ? "slow-region" : "broken");
+    }, patienceMs);
+  }
+
   #open(kind: CallKind, body: string, call: OpenCall): number {
     const id = ++this.#lastId;
     this.#calls.set(id, call);
@@ -107,6 +120,7 @@ export class RegionSocket {
 
   #receive(text: string): void {
     if (text === PONG) {
+      this.#pongs++;
       if (this.#state === "opening") this.#state = "open";
       this.#settle();
       return;
@@ -123,6 +137,7 @@ export class RegionSocket {
     if (message === null) throw new Error("the socket carried a message that is not the region's");
     const { id, subject, body } = message;
     const status = Number(subject);
+    this.#hasCarriedAnswer = true;
     if (status === RENEWED) this.#calls.get(id)?.renewed?.(body);
     else if (id === EVERY_CALL) this.#endAll(new ControlError(status, body));
     else this.#end(id, status === 200 ? body : new ControlError(status, body));
@@ -138,12 +153,11 @@ export class RegionSocket {
     for (const id of this.#calls.keys()) this.#end(id, error);
   }
 
-  #lose(error: Error): void {
+  #lose(error: Error, loss: Loss = this.isOpen ? "broken" : "never-open"): void {
     if (this.#state === "lost") return;
-    const wasOpen = this.isOpen;
     this.#state = "lost";
     this.#socket.terminate();
-    this.#onLost(error, wasOpen);
+    this.#onLost(error, loss);
     this.#endAll(error);
     this.#settle();
   }

@@ -87,7 +87,7 @@ export class HollowNode implements SessionListener {
       try {
         return await this.#session.register();
       } catch (error) {
-        if (error instanceof ControlError && error.status < 500) throw error;
+        if (error instanceof ControlError && error.status < 500 && error.status !== 429) throw error;
         this.failed(error, failures);
         await pause(backoffMs(failures, 5000));
       }
