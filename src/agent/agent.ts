@@ -31,6 +31,7 @@ import { rememberFinished } from "./files/finished.ts";
 import { NewerStateError } from "./files/state-file.ts";
 import { log, messageOf } from "./log.ts";
 import { fingerprintMachine, withDrivers } from "./machine/fingerprint.ts";
+import { sharedCores } from "./machine/shared-cores.ts";
 import { Outage } from "./outage.ts";
 import { pause } from "./pause.ts";
 import { type AllocOwner, AllocRunner } from "./runner/alloc-runner.ts";
@@ -104,6 +105,7 @@ export class Agent implements AllocOwner, SessionListener, VolumeOwner {
   static async open(written: AgentConfig, droverVersion: string): Promise<Agent> {
     if (process.platform !== "linux") throw new Error("the agent runs only on Linux");
     const config = { ...written, dataDir: openDataDir(written.dataDir) };
+    sharedCores.withhold(config.withheldCores);
     const volumes = await VolumeStore.open(config, nodeIdOf(loadCredential(config.dataDir)));
     const agent = new Agent(config, await loadDrivers(config), volumes, droverVersion);
     Object.assign(agent.#machine.attributes, await detectSecretProviders(config));

@@ -83,7 +83,9 @@ export interface AgentConfig {
   /** The drivers that were named. With none, those that are on by default are detected. */
   readonly drivers: readonly string[];
   readonly driverRules: DriverRules;
-  readonly reserved: NodeFingerprint["reserved"];
+  readonly reserved: Omit<NodeFingerprint["reserved"], "cores">;
+  /** The machine's own ids of the cores that no task runs on. */
+  readonly withheldCores: readonly number[];
   readonly devices: DeviceSettings;
   readonly dynamicPorts: NodeFingerprint["dynamicPorts"];
   readonly hostNetworks: NodeFingerprint["hostNetworks"];

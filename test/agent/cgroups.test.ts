@@ -107,3 +107,11 @@ test("tasks without cores leave those that are reserved, get them back, and alwa
   releaseLast();
   await expect.poll(() => told.at(-1)).toBe("1,3");
 });
+
+test("no task runs on the cores that the node withholds, even when all the others are reserved", async () => {
+  const shared = new SharedCores(() => [0, 1, 2, 3]);
+  shared.withhold([0]);
+  expect(shared.current).toEqual([1, 2, 3]);
+  await shared.reserve([1, 2, 3]);
+  expect(shared.current).toEqual([1, 2, 3]);
+});

@@ -4,6 +4,8 @@ import { afterAll, expect, test } from "vitest";
 import { allowedAccount } from "../../src/agent/drivers/process/accounts.ts";
 import { loadDrivers } from "../../src/agent/drivers/registry.ts";
 import { openDataDir } from "../../src/agent/files/data-dir.ts";
+import { allowedCores } from "../../src/agent/machine/cores.ts";
+import { fingerprintMachine } from "../../src/agent/machine/fingerprint.ts";
 import { configOf } from "../../src/cli/agent-config/config-of.ts";
 import { readConfigFiles } from "../../src/cli/agent-config/read-files.ts";
 import { withFlags } from "../../src/cli/agent-config/with-flags.ts";
@@ -107,6 +109,8 @@ test.each([
   ['client { memory_total_mb = "2G" }', "client.hcl:1:28: client.memory_total_mb: "],
   ["client { reserved { cpu = -1 } }", "client.reserved.cpu: Expected a whole number"],
   ['client { reserved { reserved_ports = "9-1" } }', "Give it as 22,8000-8010"],
+  ['client { reserved { cores = "3-1" } }', 'Expected cores such as "0-3,7"'],
+  ['client { reservable_cores = "4095", servers = ["http://a"] }', "leave tasks none of the agent's cores"],
   ['client { node_pool = "a b" }', "letters, digits"],
   ['client { network_interface = "absent0" }', 'no interface "absent0"'],
   ['client { host_volume "a" { path = "/absent" } }', '"/absent" does not exist'],
@@ -171,6 +175,15 @@ test("the process drivers take Nomad's settings", async () => {
   await expect(allowedAccount("root", { ...settings.java.users, deniedGids: deniedUids })).rejects.toThrow(
     "denied_host_gids",
   );
+});
+
+test.skipIf(allowedCores().length < 2)("cores that are reserved, or not reservable, are kept back", async () => {
+  const [first, ...others] = allowedCores();
+  for (const setting of [`reserved { cores = ${first} }`, `reservable_cores = "${others.join(", ")}"`]) {
+    const flags = { server: "http://a", cpu: 1000 * allowedCores().length, reservedCpu: 50 };
+    const { reserved } = fingerprintMachine(await config(`client { ${setting} }`, flags), "id", "1");
+    expect(reserved).toMatchObject({ cores: [0], cpuMhz: 1050 });
+  }
 });
 
 test("Nomad's own data directory is left alone", () => {

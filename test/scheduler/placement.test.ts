@@ -124,6 +124,12 @@ describe("rules", () => {
     expect(new Set(world.active().flatMap((alloc) => alloc.ports.map(({ value }) => value))).size).toBe(4);
   });
 
+  test("the cores that a node reserves are not given out", () => {
+    const world = new World([{ name: "a", reserved: { cpuMhz: 0, memoryMb: 0, diskMb: 0, ports: [], cores: [0, 2] } }]);
+    world.run({ count: 3, task: { Resources: { Cores: 1, MemoryMB: 100 } } });
+    expect(world.active().flatMap((alloc) => alloc.cores.main)).toEqual([1, 3]);
+  });
+
   test("an unhealthy driver keeps new work away, and leaves running work alone", () => {
     const world = new World([{ name: "a" }]);
     world.run({ type: "system" });

@@ -57,6 +57,11 @@ function systemAttributes(): Record<string, string> {
   };
 }
 
+function reservedOf({ reserved, withheldCores }: AgentConfig, mhzPerCore: number): NodeFingerprint["reserved"] {
+  const cores = withheldCores.map((core) => allowedCores().indexOf(core));
+  return cores.length === 0 ? reserved : { ...reserved, cpuMhz: reserved.cpuMhz + cores.length * mhzPerCore, cores };
+}
+
 /** Everything but the drivers. It reads local files only. */
 export function fingerprintMachine(config: AgentConfig, id: string, droverVersion: string): NodeFingerprint {
   const cores = allowedCores().length;
@@ -72,21 +77,22 @@ export function fingerprintMachine(config: AgentConfig, id: string, droverVersio
     diskMb: config.diskMb ?? Math.floor(((disk.blocks - disk.bfree + disk.bavail) * disk.bsize) / BYTES_PER_MB),
     ...(config.maxAllocations > 0 && { allocations: config.maxAllocations }),
   };
+  const reserved = reservedOf(config, Math.floor(capacity.cpuMhz / cores));
   const attributes = {
     ...systemAttributes(),
     "drover.version": droverVersion,
     "cpu.frequency": `${frequencyMhz}`,
     "cpu.numcores": `${cores}`,
-    "cpu.reservablecores": `${cores}`,
+    "cpu.reservablecores": `${cores - config.withheldCores.length}`,
     "cpu.totalcompute": `${capacity.cpuMhz}`,
-    "cpu.usablecompute": `${capacity.cpuMhz - config.reserved.cpuMhz}`,
+    "cpu.usablecompute": `${capacity.cpuMhz - reserved.cpuMhz}`,
     "memory.totalbytes": `${capacity.memoryMb * BYTES_PER_MB}`,
     "unique.network.ip-address": address,
     "unique.storage.volume": deviceOf(config.dataDir),
     "unique.storage.bytestotal": `${disk.blocks * disk.bsize}`,
     "unique.storage.bytesfree": `${disk.bavail * disk.bsize}`,
   };
-  const { name, datacenter, pool, nodeClass, meta, reserved, hostNetworks, hostVolumes } = config;
+  const { name, datacenter, pool, nodeClass, meta, hostNetworks, hostVolumes } = config;
   const configured = { name, datacenter, pool, nodeClass, staticMeta: meta, reserved, hostNetworks, hostVolumes };
   return { id, ...configured, address, attributes, capacity, drivers: {}, dynamicPorts: config.dynamicPorts };
 }

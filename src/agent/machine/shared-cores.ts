@@ -10,16 +10,23 @@ export class SharedCores {
   readonly #reservations = new Set<{ readonly cores: readonly number[] }>();
   /** With each follower's latest change, after which the next one comes. */
   readonly #followers = new Map<Confine, Promise<void>>();
+  #withheld: readonly number[] = [];
 
   constructor(all: () => readonly number[]) {
     this.#all = all;
   }
 
-  /** A task has to run somewhere, so with every core reserved these are all of them. */
+  /** Keeps every task off these cores. It is called before any task is started or found. */
+  withhold(cores: readonly number[]): void {
+    this.#withheld = cores;
+  }
+
+  /** A task has to run somewhere, so with every core reserved these are all that are not withheld. */
   get current(): readonly number[] {
     const reserved = new Set([...this.#reservations].flatMap(({ cores }) => cores));
-    const free = this.#all().filter((core) => !reserved.has(core));
-    return free.length > 0 ? free : this.#all();
+    const offered = this.#all().filter((core) => !this.#withheld.includes(core));
+    const free = offered.filter((core) => !reserved.has(core));
+    return free.length > 0 ? free : offered;
   }
 
   /** Resolves once the other tasks have left the cores, to a function that gives them back. */

@@ -97,7 +97,7 @@ export function nodeResourcesToWire(node: Node): NodeResources {
       MaxDynamicPort: dynamicPorts.last,
     },
     ReservedResources: {
-      Cpu: { CpuShares: reserved.cpuMhz, ReservedCpuCores: null },
+      Cpu: { CpuShares: reserved.cpuMhz, ReservedCpuCores: reserved.cores ?? null },
       Memory: { MemoryMB: reserved.memoryMb },
       Disk: { DiskMB: reserved.diskMb },
       Networks: { ReservedHostPorts: reserved.ports.join(",") },

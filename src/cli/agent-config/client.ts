@@ -9,7 +9,7 @@ import { HOST_VOLUMES } from "./host-volumes.ts";
 import { NETWORKS } from "./networks.ts";
 import { PROCESS_CLIENT } from "./plugins/processes.ts";
 import { block, each, option, read, refusedIf, type Setting, type Settings, unused } from "./settings.ts";
-import { asAmount, asDurationNs, asNames, asPercent, asPorts, asSize, textThat } from "./values.ts";
+import { asAmount, asCores, asDurationNs, asNames, asPercent, asPorts, asSize, textThat } from "./values.ts";
 
 /** Drover's templates cannot do what the first two do, and the third reaches nothing outside its template. */
 const HARMLESS_TO_DENY = ["plugin", "writeToFile", "executeTemplate"];
@@ -28,13 +28,11 @@ const metaEntry: Setting = (written, { options }) => {
   options.meta = { ...options.meta, [written.name]: read(written, asString) };
 };
 
-const chosenCores = unused("The node has the cores that the agent is started on, as with taskset or CPUAffinity.");
-
 const RESERVED: Settings = {
   cpu: option("reservedCpu", asAmount),
   memory: option("reservedMemory", asAmount),
   disk: option("reservedDisk", asAmount),
-  cores: chosenCores,
+  cores: option("reservedCores", asCores),
   reserved_ports: option("reservedPorts", asPorts),
 };
 
@@ -72,7 +70,7 @@ export const CLIENT: Settings = {
   disk_total_mb: option("disk", asSize),
   node_max_allocs: option("nodeMaxAllocs", asAmount),
   reserved: block(RESERVED),
-  reservable_cores: chosenCores,
+  reservable_cores: option("reservableCores", asCores),
   device: each(declaredDevices),
   gc_max_allocs: option("keepAllocations", asAmount),
   gc_disk_usage_threshold: option("gcDiskPercent", asPercent),

@@ -2,6 +2,7 @@ import { statSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { ARTIFACT_LIMITS } from "../../agent/artifact/limits.ts";
 import type { AgentConfig, ShutdownDrain } from "../../agent/config.ts";
+import { allowedCores, coreList } from "../../agent/machine/cores.ts";
 import { MINUTE_NS, toMs } from "../../model/job/duration.ts";
 import { USUAL_DYNAMIC_PORTS } from "../../model/protocol/registration.ts";
 import { Failure } from "../failure.ts";
@@ -40,6 +41,13 @@ function serverOf({ server, requiresTls }: AgentOptions): string {
 
 function reservedPortsOf({ reservedPorts = [], networkReservedPorts = {} }: AgentOptions): number[] {
   return [...new Set([...reservedPorts, ...Object.values(networkReservedPorts).flat()])];
+}
+
+function withheldCoresOf({ reservedCores = [], reservableCores }: AgentOptions): number[] {
+  const all = allowedCores();
+  const withheld = all.filter((core) => reservedCores.includes(core) || reservableCores?.includes(core) === false);
+  if (withheld.length < all.length) return withheld;
+  throw new Failure(`reserved.cores and reservable_cores leave tasks none of the agent's cores, ${coreList(all)}.`);
 }
 
 function deviceSettingsOf(options: AgentOptions): AgentConfig["devices"] {
@@ -89,6 +97,7 @@ export function configOf(options: AgentOptions): AgentConfig {
       diskMb: options.reservedDisk,
       ports: reservedPortsOf(options),
     },
+    withheldCores: withheldCoresOf(options),
     devices: deviceSettingsOf(options),
     dynamicPorts: dynamicPortsOf(options),
     hostNetworks: mapValues(options.hostNetwork, addressOf),

@@ -61,6 +61,8 @@ export interface AgentOptions {
   podman?: Partial<ContainerSettings>;
   /** By the name of the host network that reserves them. */
   networkReservedPorts?: Record<string, number[]>;
+  reservedCores?: number[];
+  reservableCores?: number[];
   declaredDevices?: DeclaredDevices[];
   nvidiaEnabled?: boolean;
   ignoredGpuIds?: string[];

@@ -1,5 +1,6 @@
 // Converters for the values of settings. Those of `hcl/values/value.ts`, such as `asBool`, serve too.
 import type { ZodType } from "zod";
+import { expandRanges } from "../../agent/machine/cores.ts";
 import { quote, ValueError } from "../../hcl/error.ts";
 import { asInteger, asList, asNumber, asString, mismatch, type Value } from "../../hcl/values/value.ts";
 import { durationNs, portList, portNumber } from "../option-values.ts";
@@ -33,6 +34,15 @@ export function asPort(value: Value): number | undefined {
 
 export function asPorts(value: Value): number[] {
   return value === "" ? [] : portList(asString(value));
+}
+
+/** As in Nomad, an empty text leaves the default. */
+export function asCores(value: Value): number[] | undefined {
+  const ranges = asString(value).replaceAll(" ", "");
+  if (ranges === "") return undefined;
+  const isRange = (range: string): boolean => /^\d{1,4}(-\d{1,4})?$/.test(range) && expandRanges(range).length > 0;
+  if (!ranges.split(",").every(isRange)) throw mismatch('cores such as "0-3,7"', value);
+  return expandRanges(ranges);
 }
 
 /** A list, or one text with commas, as `client.options` has them. */

@@ -37,7 +37,14 @@ export const nodeFingerprintSchema = z.object({
     allocations: amount.min(1).optional(),
   }),
   /** Kept back from allocations. */
-  reserved: z.object({ cpuMhz: amount, memoryMb: amount, diskMb: amount, ports: z.array(port).max(4096) }),
+  reserved: z.object({
+    cpuMhz: amount,
+    memoryMb: amount,
+    diskMb: amount,
+    ports: z.array(port).max(4096),
+    /** By the region's numbers, and absent for none. Their share of the CPU is part of `cpuMhz`. */
+    cores: z.array(z.int().min(0).max(4095)).max(4096).optional(),
+  }),
   /** Addresses by the name that a port's `host_network` gives. */
   hostNetworks: namedMap(name, z.string().min(1).max(64)),
   hostVolumes: namedMap(name, z.object({ path: z.string().max(4096), readOnly: z.boolean() })),

@@ -44,7 +44,7 @@ const nodeResourcesSchema = z.object({
     MaxDynamicPort: number,
   }),
   ReservedResources: z.object({
-    Cpu: z.object({ CpuShares: number, ReservedCpuCores: unused }),
+    Cpu: z.object({ CpuShares: number, ReservedCpuCores: list(number).nullable() }),
     ...memoryAndDisk,
     Networks: z.object({ ReservedHostPorts: text }),
   }),

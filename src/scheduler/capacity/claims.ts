@@ -54,7 +54,7 @@ export function assignCores(demand: Demand, { node, committed, stopping }: Taken
   if (demand.amounts.cores === 0) return undefined;
   const isHeld = (core: number): number => Number(stopping.has(coreClaim(core)));
   const free = Array.from({ length: node.capacity.cores }, (_, core) => core)
-    .filter((core) => !committed.has(coreClaim(core)))
+    .filter((core) => !committed.has(coreClaim(core)) && !node.reserved.cores?.includes(core))
     .sort((a, b) => isHeld(a) - isHeld(b));
   const pinned = demand.group.Tasks.filter((task) => task.Resources.Cores > 0);
   return Object.fromEntries(pinned.map((task) => [task.Name, free.splice(0, task.Resources.Cores)]));

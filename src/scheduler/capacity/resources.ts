@@ -26,7 +26,7 @@ export const DIMENSIONS = {
     label: "cores",
     unit: "",
     needed: (group) => sumOverTasks(group, ({ Resources }) => Resources.Cores),
-    usable: ({ capacity }) => capacity.cores,
+    usable: ({ capacity, reserved }) => capacity.cores - (reserved.cores?.length ?? 0),
   },
   cpu: {
     label: "cpu",
