@@ -106,6 +106,8 @@ export interface AgentConfig {
   readonly fullDiskPercent: { readonly bytes: number; readonly inodes: number };
   /** The drain that SIGTERM starts, or null to leave the tasks running. */
   readonly drainOnShutdown: ShutdownDrain | null;
+  /** It shortens a longer `kill_timeout`. Null for no limit. */
+  readonly maxKillTimeoutNs: number | null;
   readonly allowsRemoteExec: boolean;
   /** Secret plugins are in its `secrets`. Null for `common_plugins` in the data directory. */
   readonly commonPluginDir: string | null;

@@ -9,6 +9,7 @@ import { fingerprintMachine } from "../../src/agent/machine/fingerprint.ts";
 import { configOf } from "../../src/cli/agent-config/config-of.ts";
 import { readConfigFiles } from "../../src/cli/agent-config/read-files.ts";
 import { withFlags } from "../../src/cli/agent-config/with-flags.ts";
+import { allocationOnce, eventMessages, stopJob } from "../agent/sketches.ts";
 import { Cluster } from "../support/cluster.ts";
 import { temporaryFolder } from "../support/programs.ts";
 
@@ -199,6 +200,7 @@ test("an agent takes the file, with its flags over it", async () => {
     client {
       node_class = "big"
       disable_remote_exec = true
+      max_kill_timeout = "100ms"
       meta { rack = "r1", row = "1" }
       reserved { cpu = 100, memory = 100 }
     }`,
@@ -212,9 +214,11 @@ test("an agent takes the file, with its flags over it", async () => {
       ReservedResources: { Cpu: { CpuShares: 0 }, Memory: { MemoryMB: 100 } },
     });
     await cluster.program("a").says(/agent\.hcl:2: log_level is not used/);
-    await cluster.submit();
+    await cluster.submit({ script: "trap '' INT TERM; exec sleep 600", task: { KillTimeout: 300e9 } });
     const [{ allocId }] = await cluster.runsOn(["a"]);
     expect((await cluster.drover("alloc", "exec", allocId, "true")).output).toContain("disable_remote_exec");
+    await stopJob(cluster, "app");
+    expect(eventMessages(await allocationOnce(cluster, "app", "complete"))).toContain("Waiting 100ms");
   } finally {
     await cluster.stop();
   }

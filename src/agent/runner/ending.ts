@@ -36,7 +36,7 @@ export function endOverduePoststop(tasks: readonly TaskRunner[]): number {
   let nextMs = Infinity;
   for (const task of tasks) {
     if (task.sinceMs === undefined || isDead(task)) continue;
-    const allowedMs = Math.max(toMs(task.task.KillTimeout), SHORTEST_POSTSTOP_MS);
+    const allowedMs = Math.max(toMs(task.killTimeoutNs), SHORTEST_POSTSTOP_MS);
     const leftMs = task.sinceMs + allowedMs - uptimeMs();
     if (leftMs > 0) nextMs = Math.min(nextMs, leftMs);
     else void task.end(taskEvent.poststopOverdue(toNs(allowedMs)));

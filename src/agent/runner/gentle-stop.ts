@@ -33,7 +33,7 @@ export async function stopGently(handle: TaskRecord, process: TaskProcess, { del
     await pause(progress.signalAtMs - uptimeMs(), AbortSignal.any([exited.signal, skipDelays]));
   }
   if (exited.signal.aborted) return;
-  progress.killAtMs = uptimeMs() + toMs(handle.task.KillTimeout);
+  progress.killAtMs = uptimeMs() + toMs(handle.killTimeoutNs);
   try {
     handle.alloc.save();
   } catch (error) {
@@ -48,7 +48,7 @@ async function stopWithRetries(
   signal: string,
   exited: AbortSignal,
 ): Promise<void> {
-  const timeoutMs = toMs(handle.task.KillTimeout);
+  const timeoutMs = toMs(handle.killTimeoutNs);
   for (let failures = 0; !exited.aborted; failures++) {
     try {
       return await process.stop(signal && signalNamed(signal), timeoutMs);

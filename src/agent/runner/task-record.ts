@@ -77,6 +77,10 @@ export class TaskRecord {
     return this.progress.sinceMs;
   }
 
+  get killTimeoutNs(): number {
+    return Math.min(this.task.KillTimeout, this.alloc.node.config.maxKillTimeoutNs ?? Number.POSITIVE_INFINITY);
+  }
+
   enabledDriver(): Driver {
     if (this.driver === undefined) throw new Refusal(400, `driver "${this.task.Driver}" is not enabled on this node`);
     return this.driver;

@@ -178,7 +178,7 @@ export class TaskRunner extends TaskRecord implements TaskHandle {
 
   #announceEnd(cause: EventDraft | null): void {
     if (cause) this.emit(cause);
-    if (this.#loop !== null && cause?.type !== "Killing") this.emit(taskEvent.killing(this.task.KillTimeout));
+    if (this.#loop !== null && cause?.type !== "Killing") this.emit(taskEvent.killing(this.killTimeoutNs));
   }
 
   #runningProcess(): TaskProcess {

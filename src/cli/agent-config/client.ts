@@ -77,6 +77,7 @@ export const CLIENT: Settings = {
   gc_inode_usage_threshold: option("gcInodePercent", asPercent),
   gc_interval: unused("The agent collects at every poll."),
   drain_on_shutdown: drainOnShutdown,
+  max_kill_timeout: option("maxKillTimeout", asDurationNs),
   disable_remote_exec: option("disableRemoteExec", asBool),
   options: block(CLIENT_OPTIONS),
   common_plugin_dir: option("commonPluginDir", asString),

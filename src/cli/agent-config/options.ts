@@ -73,6 +73,7 @@ export interface AgentOptions {
   gcInodePercent?: number;
   drainForce?: boolean;
   drainIgnoresSystemJobs?: boolean;
+  maxKillTimeout?: number;
   commonPluginDir?: string;
   artifactLimits?: Partial<ArtifactLimits>;
   artifactTimeoutsMs?: ArtifactLimits["timeoutMs"];
