@@ -122,3 +122,10 @@ test("a value is found in a message though it is escaped or cut short", () => {
   expect(hidden(`exit 1: ${JSON.stringify(value.slice(0, 120))}…`)).toBe('exit 1: "[secret]"…');
   expect(hidden(`GET /${encodeURIComponent(value)} failed`)).toBe("GET /[secret] failed");
 });
+
+test("a short value is hidden where it is quoted, and not where it matches by chance", () => {
+  const hidden = (text: string) => withoutSecrets(text, new Map([["secret.a.pin", "127"]]));
+  expect(hidden('binary "127" could not be found')).toBe('binary "[secret]" could not be found');
+  expect([hidden("127\n"), hidden("GET /a?pin=127&b")]).toEqual(["[secret]\n", "GET /a?pin=[secret]&b"]);
+  expect(hidden("Exit Code: 127, at http://127.0.0.1:1270")).toBe("Exit Code: 127, at http://127.0.0.1:1270");
+});
