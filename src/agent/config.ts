@@ -111,5 +111,7 @@ export interface AgentConfig {
   readonly allowsRemoteExec: boolean;
   /** Secret plugins are in its `secrets`. Null for `common_plugins` in the data directory. */
   readonly commonPluginDir: string | null;
+  /** All that a `secret` block's `env` may name. Null for whatever a job is admitted with. */
+  readonly secretPluginVariables: readonly string[] | null;
   readonly artifactLimits: ArtifactLimits;
 }

@@ -24,7 +24,10 @@ beforeAll(async () => {
   const plugins = join(cluster.dir, "plugins");
   mkdirSync(join(plugins, "secrets"), { recursive: true });
   writeFileSync(join(plugins, "secrets/safe"), PLUGIN, { mode: 0o755 });
-  const config = cluster.file("agent.hcl", `client { common_plugin_dir = "${plugins}" }`);
+  const config = cluster.file(
+    "agent.hcl",
+    `client { common_plugin_dir = "${plugins}", secret_plugin_env = ["COLOUR", "NOMAD_JOB_ID"] }`,
+  );
   await cluster.startAgent({ name: "a", args: ["--config", config], env: { AGENT_ONLY: "hidden" } });
   await cluster.api("/v1/namespace", { Name: "team" });
   await cluster.api("/v1/var/nomad/jobs", { Items: { password: PASSWORD, "the.tag": "published" } });
@@ -47,6 +50,8 @@ test.each([
   ["rights", { ...own, Provider: "vault", Path: "kv/app" }, "", "may not read variable vault/kv/app"],
   ["namespace", { ...own, Config: { namespace: "team" } }, "", "may not read variable nomad/jobs in namespace team"],
   ["plugin", { ...own, Provider: "safe", Path: "broken" }, "", "the plugin says: the safe is shut"],
+  ["path", { ...own, Provider: "safe", Path: "--help" }, "", "would take for an option"],
+  ["consent", { ...own, Provider: "safe", Env: { SHAPE: "round" } }, "", "secret_plugin_env does not allow SHAPE"],
   ["quoted", own, "${secret.db.password}", 'binary "[secret]" could not be found'],
 ])("a task that lacks its %s fails, and says why", async (id, secret, command, message) => {
   const task = { Secrets: [secret], Config: { command: command || "/bin/true" } };

@@ -42,6 +42,12 @@ async function readVariable(
   return found.items;
 }
 
+function checkForPlugin({ Path, Env }: Secret, allowed: readonly string[] | null): void {
+  if (Path.startsWith("-")) throw new Error('its path starts with "-", which a plugin would take for an option');
+  const denied = Object.keys(Env).filter((name) => allowed !== null && !allowed.includes(name));
+  if (denied.length > 0) throw new Error(`the node's secret_plugin_env does not allow ${denied.join(", ")}`);
+}
+
 /** Takes a block that has been interpolated. */
 export async function readSecret(task: TaskHandle, secret: Secret, patience: Patience): Promise<VariableItems> {
   const { Provider, Path, Config } = secret;
@@ -49,6 +55,7 @@ export async function readSecret(task: TaskHandle, secret: Secret, patience: Pat
     return readVariable(task, { path: Path, namespace: Config.namespace || undefined }, patience);
   if (Provider === "vault") return readVariable(task, { path: locateInVault(Path, "data").path }, patience);
   const { node, assignment, job } = task.alloc;
+  checkForPlugin(secret, node.config.secretPluginVariables);
   const asker = { namespace: assignment.namespace, jobId: job.ParentID || assignment.jobId };
   return fetchFromPlugin(pluginFolder(node.config), secret, asker, patience.signal).catch((error) =>
     Promise.reject(new NoAnswer("plugin", error)),

@@ -81,6 +81,7 @@ export const CLIENT: Settings = {
   disable_remote_exec: option("disableRemoteExec", asBool),
   options: block(CLIENT_OPTIONS),
   common_plugin_dir: option("commonPluginDir", asString),
+  secret_plugin_env: option("secretPluginEnv", asNames),
   template: block(TEMPLATE),
   artifact: block(ARTIFACT),
   state_dir: unused("All is kept in data_dir."),

@@ -116,6 +116,7 @@ export function configOf(options: AgentOptions): AgentConfig {
       timeoutMs: { ...ARTIFACT_LIMITS.timeoutMs, ...options.artifactTimeoutsMs },
     },
     commonPluginDir: options.commonPluginDir ? resolve(options.commonPluginDir) : null,
+    secretPluginVariables: options.secretPluginEnv ?? null,
     maxKillTimeoutNs: options.maxKillTimeout ?? null,
     allowsRemoteExec: !options.disableRemoteExec,
   };

@@ -75,6 +75,7 @@ export interface AgentOptions {
   drainIgnoresSystemJobs?: boolean;
   maxKillTimeout?: number;
   commonPluginDir?: string;
+  secretPluginEnv?: string[];
   artifactLimits?: Partial<ArtifactLimits>;
   artifactTimeoutsMs?: ArtifactLimits["timeoutMs"];
   disableRemoteExec?: boolean;

@@ -225,6 +225,7 @@ export const UNSUPPORTED: [string, Parts][] = [
   ],
   ["cannot be a plugin's name", secret({ Provider: "../sh" })],
   ["LD_PRELOAD would change which code", secret({ Provider: "mine", Env: { LD_PRELOAD: "x.so" } })],
+  ["GIT_SSH_COMMAND would change which code", secret({ Provider: "mine", Env: { GIT_SSH_COMMAND: "x" } })],
   ['takes only namespace, and not "engine"', secret({ Config: { engine: "kv_v1" } })],
   ["names no secret block", secret({}, { Env: { A: "${secret.other.key}" } })],
   ["only a task's own service", { ...secret({}), ...service({ Tags: ["${secret.db.key}"] }) }],

@@ -5,9 +5,13 @@ import { isInterpolated, quote, type Report } from "./report.ts";
 
 const VAULT_ENGINES = ["kv_v1", "kv_v2"];
 
-/** A plugin runs as the agent's user, and these would let a job choose the code that it runs. */
-const LOADS_CODE =
-  /^(PATH|HOME|ENV|IFS|PS4|SHELLOPTS|GCONV_PATH|CLASSPATH|OPENSSL_(CONF|MODULES|ENGINES)|AWS_CONFIG_FILE|AWS_SHARED_CREDENTIALS_FILE|(LD_|BASH|NODE_|PYTHON|PERL|RUBY|GEM_|_?JAVA_|JDK_|XDG_).*)$/;
+/** A plugin runs as the agent's user. No such list is whole, so a node can name all that it allows instead. */
+const LOADS_CODE = [
+  /^(PATH|HOME|ENV|IFS|PS4|SHELL|SHELLOPTS|CDPATH|FPATH|ZDOTDIR|BROWSER|EDITOR|VISUAL|(\w+_)?(PAGER|ASKPASS))$/,
+  /^(GCONV_PATH|GLIBC_TUNABLES|LOCPATH|NLSPATH|CLASSPATH|OPENSSL_(CONF|MODULES|ENGINES))$/,
+  /^(AWS_CONFIG_FILE|AWS_SHARED_CREDENTIALS_FILE|KUBECONFIG|DOCKER_CONFIG|GNUPGHOME|CURL_HOME|WGETRC)$/,
+  /^(LD_|BASH|NODE_|PYTHON|PERL|RUBY|GEM_|BUNDLE_|_?JAVA_|JDK_|LUA_|PHP|TCL|DOTNET_|CORECLR_|GIT_|XDG_)/,
+];
 
 export function checkSecrets(task: Task, report: Report): void {
   const { Secrets = [] } = task;
@@ -57,6 +61,8 @@ function checkPlugin({ Path, Config, Env }: Secret, report: Report): void {
     report.error("Path", "contains a null character");
   for (const name of Object.keys(Env)) {
     if (!/^[a-z_]\w*$/i.test(name)) report.error("Env", `${quote(name)} cannot be a variable's name`);
-    else if (LOADS_CODE.test(name)) report.error("Env", `${name} would change which code the plugin runs`);
+    else if (LOADS_CODE.some((pattern) => pattern.test(name))) {
+      report.error("Env", `${name} would change which code the plugin runs`);
+    }
   }
 }
