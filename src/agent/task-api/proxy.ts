@@ -17,9 +17,9 @@ import { messageOf } from "../log.ts";
 type Destination = Pick<AgentConfig, "server" | "region">;
 
 const API_PATH = /^\/(v1|drover\/v1|\.well-known)\//;
-const PASSED_ON =
-  /^(x-nomad-token|authorization|content-(type|length)|transfer-encoding|accept(-encoding)?|user-agent)$/;
-const OF_WEB_SOCKET = /^(connection|upgrade|sec-websocket-.*)$/;
+const PASSED_ON = /^(x-nomad-token|authorization|accept(-encoding)?|user-agent)$/;
+const OF_BODY = /^(content-(type|length)|transfer-encoding)$/;
+const OF_WEB_SOCKET = /^(upgrade|sec-websocket-.*)$/;
 const OF_ONE_HOP = /^(connection|keep-alive|transfer-encoding)$/;
 /** A blocking query is silent for minutes, so only the system can tell that the link has gone. */
 const PROBE_AFTER_MS = 30_000;
@@ -80,10 +80,10 @@ class ApiProxy {
 
   #send(request: IncomingMessage, isUpgrade: boolean): ClientRequest {
     const url = urlOf(this.#destination, request);
-    const own = headersWhere(
-      request.headers,
-      (name) => PASSED_ON.test(name) || (isUpgrade && OF_WEB_SOCKET.test(name)),
-    );
+    // An upgrade's body is not sent. If one were announced, another task's request on the same connection would become it.
+    const ofItsKind = isUpgrade ? OF_WEB_SOCKET : OF_BODY;
+    const own = headersWhere(request.headers, (name) => PASSED_ON.test(name) || ofItsKind.test(name));
+    if (isUpgrade) own.connection = "Upgrade";
     const options = { method: request.method, headers: { ...own, [TASK_API_HEADER]: "1" }, agent: this.#pool };
     const sent = (url.protocol === "https:" ? https : http).request(url, options);
     sent.setSocketKeepAlive(true, PROBE_AFTER_MS);
