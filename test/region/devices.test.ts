@@ -240,6 +240,34 @@ describe("a quota", () => {
     expect(world.active("next")).toHaveLength(1);
   });
 
+  test("keeps a repair off a model that is used up, until it is raised", () => {
+    const world = new World([node("a", t4("t0"))]);
+    limit(world, { "nvidia/gpu/A100": 0 });
+    world.run(asking("app", 1));
+    world.join(node("b", a100("a0")));
+    world.join(node("a", t4("t0!")));
+    world.do("stopAllocation", { ...world.ref(), allocId: world.ids()[0], skipShutdownDelay: false });
+    world.settle();
+    expect([held(world), why(world)]).toEqual(["", 'device nvidia/gpu/A100 exhausted: quota "q" allows 0']);
+    limit(world, { "nvidia/gpu/A100": 1 });
+    expect(held(world)).toBe("a0");
+  });
+
+  test("lets a move have only the models that are open, as its dry run says", () => {
+    const world = new World([node("a", t4("t0 t1"))]);
+    limit(world, { "nvidia/gpu/A100": 0, gpu: 2 });
+    world.run(asking("app", 1, { count: 2 }, { Affinities: [{ ...rule("model", "=", "A100"), Weight: 50 }] }));
+    world.join(node("b", a100("a0 a1"), t4("t8")));
+    const { Moves, Stranded } = world.ask("previewDrain", world.drainOrder(["a"]));
+    expect([Moves.length, Stranded.length]).toEqual([1, 1]);
+    world.drain(["a"]);
+    world.settle();
+    expect(held(world).split(",").sort()).toEqual(["t1", "t8"]);
+    world.join(node("c", t4("t9")));
+    world.settle();
+    expect(held(world).split(",").sort()).toEqual(["t8", "t9"]);
+  });
+
   test("of 0 forbids a model", () => {
     const world = new World([node("a", a100("a0"), t4("t0 t1"))]);
     limit(world, { "nvidia/gpu/A100": 0 });

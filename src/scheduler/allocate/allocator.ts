@@ -9,7 +9,7 @@ import { type Demand, hasWritableVolume } from "../capacity/demand.ts";
 import { asAllocated, chooseDevices } from "../capacity/device-choice.ts";
 import type { Horizon } from "../capacity/ledger.ts";
 import { holdsAs, type NodeLoad } from "../capacity/node-load.ts";
-import { loadWhenNeeded, needsWhatIsStopping, shortages } from "../capacity/room.ts";
+import { needsWhatIsStopping, shortages } from "../capacity/room.ts";
 import { capOnRequest } from "./caps.ts";
 import type { Draft } from "./draft.ts";
 import { failureOf, measure } from "./metrics.ts";
@@ -114,7 +114,7 @@ export class Allocator {
   /** Records that a request has no place, and gives the reason. */
   refuse(request: Request): Reason {
     const { demand, index, only } = request;
-    const cap = capOnRequest(this.#draft, request);
+    const cap = capOnRequest(this.#draft, request) ?? this.#searches.now.get(demand)?.modelCap;
     if (cap) {
       this.#fail(request, () => this.#measureCapped(request, cap), cap);
       return cap;
@@ -228,12 +228,10 @@ export class Allocator {
     return { id, node, score, victims, ports, cores, devices, heldBy: heldBy.map((alloc) => alloc.id) };
   }
 
-  /** It keeps off the devices that those ahead of it have reserved. */
-  #assignDevices({ demand, yieldsTo }: Request, load: NodeLoad): Allocation["devices"] {
-    const { node, committed, stopping } = load;
-    const reserved = yieldsTo ? this.#draft.ledger.reservations.on(node.id).filter(yieldsTo) : [];
-    const held = reserved.length > 0 ? [committed, loadWhenNeeded(load, reserved).committed] : [committed];
-    const { devices } = demand.requirements;
+  #assignDevices(request: Request, load: NodeLoad): Allocation["devices"] {
+    const { node, stopping } = load;
+    const held = this.search(request.demand, "now").deviceHolders(load, request);
+    const { devices } = request.demand.requirements;
     const choices = chooseDevices(devices, node, { held, stopping }) ?? chooseDevices(devices, node, { held });
     if (!choices) throw new Error(`node ${node.name} has no devices left`);
     return choices.map(asAllocated);

@@ -1,9 +1,10 @@
 import type { Allocation } from "../../model/allocation.ts";
 import { ALL_POOLS } from "../../model/configuration.ts";
-import { addCount } from "../../model/counts.ts";
-import { namesOf } from "../../model/device.ts";
+import { addCount, sum } from "../../model/counts.ts";
+import { type DeviceGroup, deviceName, namesOf } from "../../model/device.ts";
+import { JOB_TYPES } from "../../model/job/job-types.ts";
 import type { JobRef } from "../../model/job-record.ts";
-import { takesNewWork } from "../../model/node.ts";
+import { type NodeFacts, takesNewWork } from "../../model/node.ts";
 import {
   allowedBy,
   type DeviceCounts,
@@ -11,18 +12,24 @@ import {
   QUOTA_DIMENSION_NAMES,
   type Quota,
   type QuotaAmounts,
+  quotaAmountsBy,
 } from "../../model/quota.ts";
 import type { Cap } from "../../model/reasons.ts";
 import { sameData } from "../../model/same-data.ts";
 import type { Demand } from "../capacity/demand.ts";
 import { groupsNamed, suitableInstances } from "../capacity/device-needs.ts";
-import { Charges, chargeOn, isChargedByNode, slotNameOf, withDevices } from "../capacity/quota-usage.ts";
+import { Charges, chargeOn, isChargedByNode, slotName, slotNameOf, withDevices } from "../capacity/quota-usage.ts";
 import type { ClusterView } from "./view.ts";
 
 /** How many more a cap has room for, and the limit that decides it. */
 export interface Headroom {
   readonly count: number;
   readonly cap: Cap | null;
+}
+
+export interface ClosedModel {
+  readonly group: DeviceGroup;
+  readonly cap: Cap;
 }
 
 export const UNLIMITED: Headroom = { count: Infinity, cap: null };
@@ -63,8 +70,36 @@ export class QuotaCheck {
     if (!quota) return UNLIMITED;
     const { quotaUsage } = this.#view;
     const members = slot === undefined ? [] : this.#membersOf(slot);
-    const [used, held] = [quotaUsage.of(quota.name), quotaUsage.ofSlot(members)];
+    const held = quotaUsage.ofSlot(members);
     const needed = this.#withDevicesFor(this.#chargeFor(demand, members), demand, members);
+    return this.#roomFor(needed, held, demand, quota);
+  }
+
+  /**
+   * The node's models that a slot which has others may not change to, as their limits are used up. `headroom` cannot tell,
+   * since it judges such a slot by the devices that it has.
+   */
+  closedModels(demand: Demand, index: number, node: NodeFacts): ClosedModel[] {
+    const quota = this.#quota;
+    const needs = demand.requirements.devices;
+    if (!quota || !node.devices || needs.length === 0) return [];
+    const ownNodeId = JOB_TYPES[demand.version.spec.Type].onEveryNode ? node.id : undefined;
+    const held = this.#view.quotaUsage.ofSlot(this.#membersOf(slotName(demand.group.Name, index, ownNodeId)));
+    const others = held.in(ALL_POOLS).devices ? node.devices : [];
+    return others.flatMap((group) => {
+      if (deviceCount(held.in(ALL_POOLS), deviceName(group)) > 0) return [];
+      const couldHaveIt = needs.filter(
+        (need) => groupsNamed(need, node).includes(group) && suitableInstances(need, node, group).length >= need.count,
+      );
+      const most = sum(couldHaveIt.map(({ count }) => count));
+      const devices = Object.fromEntries(namesOf(group).map((name) => [name, most]));
+      const { count, cap } = this.#roomFor({ ...quotaAmountsBy(() => 0), devices }, held, demand, quota);
+      return count < 1 && cap ? [{ group, cap }] : [];
+    });
+  }
+
+  #roomFor(needed: QuotaAmounts, held: Charges, demand: Demand, quota: Quota): Headroom {
+    const used = this.#view.quotaUsage.of(quota.name);
     // A job in the pool of all nodes may land in any.
     const isAnywhere = demand.requirements.pool === ALL_POOLS;
     const ofPools = quota.pools.filter(({ pool }) => isAnywhere || pool === demand.requirements.pool);

@@ -2,12 +2,14 @@ import { type Allocation, isActive } from "../../model/allocation.ts";
 import type { SchedulerAlgorithm } from "../../model/configuration.ts";
 import type { PlacementMetrics } from "../../model/evaluation.ts";
 import { takesNewWork } from "../../model/node.ts";
+import type { Cap } from "../../model/reasons.ts";
 import type { Reservation } from "../../model/reservation.ts";
 import { type Demand, hasVolumePerSlot } from "../capacity/demand.ts";
+import { chooseDevices, deviceClaim } from "../capacity/device-choice.ts";
 import type { Horizon } from "../capacity/ledger.ts";
 import type { NodeLoad } from "../capacity/node-load.ts";
-import { amountsOn } from "../capacity/resources.ts";
-import { hasRoom, hasRoomBeside, needsWhatIsStopping } from "../capacity/room.ts";
+import { amountsOn, Total } from "../capacity/resources.ts";
+import { hasRoom, hasRoomBeside, loadWhenNeeded, needsWhatIsStopping } from "../capacity/room.ts";
 import type { Draft, Whereabouts } from "./draft.ts";
 import { fits } from "./fit.ts";
 import { Layout } from "./layout.ts";
@@ -59,6 +61,7 @@ export class Search {
   readonly #passedOver = new Map<string, string>();
   #ranker: Ranker | undefined;
   #editsSeen: number;
+  #modelCap: Cap | undefined;
 
   /** `leaving` has the ids of the group's allocations that will not be in its final layout. */
   constructor(draft: Draft, demand: Demand, leaving: ReadonlySet<string>, horizon: Horizon) {
@@ -78,12 +81,29 @@ export class Search {
     return this.#layout;
   }
 
+  /** The limit on a device model for which the latest `find` passed over a node with room, if it did. */
+  get modelCap(): Cap | undefined {
+    return this.#modelCap;
+  }
+
   /** The best node that has room as it is or else, if it may preempt, the one where that costs least. */
   find(query: NodeQuery): FoundNode | null {
     this.#catchUp();
+    this.#modelCap = undefined;
     const vacant = this.#vacant(query);
     if (vacant) return { load: vacant.load, score: vacant.score, victims: NO_VICTIMS };
     return query.mayPreempt ? this.#preempting(query) : null;
+  }
+
+  /** Those whose devices it must keep off: who has them now, who is ahead of it, and the models that its quota closes. */
+  deviceHolders(load: NodeLoad, query: NodeQuery): Total[] {
+    const held = [load.committed];
+    const reserved = this.#reservedAhead(load, query);
+    if (reserved.length > 0) held.push(loadWhenNeeded(load, reserved).committed);
+    for (const { group } of this.#draft.quota.closedModels(this.#demand, query.index, load.node)) {
+      held.push(new Total().add({ amounts: {}, claims: group.instances.map(({ id }) => deviceClaim(group, id)) }));
+    }
+    return held;
   }
 
   /** Gives what `look` finds with one allocation left out of the layout. What it holds on its node stays held. */
@@ -179,9 +199,19 @@ export class Search {
       this.#passedOver.set(node.id, RESERVED);
       return false;
     }
+    if (!this.#hasOpenModels(load, query)) return false;
     if (stopping.count <= MAX_AWAITED) return true;
     if (!needsWhatIsStopping({ amounts: amountsOn(node, this.#demand.amounts), claims: [] }, load)) return true;
     this.#passedOver.set(node.id, STILL_HELD);
+    return false;
+  }
+
+  #hasOpenModels(load: NodeLoad, query: NodeQuery): boolean {
+    const { devices } = this.#demand.requirements;
+    if (devices.length === 0) return true;
+    const [closed] = this.#draft.quota.closedModels(this.#demand, query.index, load.node);
+    if (!closed || chooseDevices(devices, load.node, { held: this.deviceHolders(load, query) })) return true;
+    if (hasRoom(this.#demand, load, query.index)) this.#modelCap = closed.cap;
     return false;
   }
 
