@@ -118,6 +118,7 @@ test("a registered path is checked by its node, may be tried again, and keeps it
   writeFileSync(join(path, "kept"), "");
   await nomad(0, "volume register", file);
   expect((await cluster.node("a")).HostVolumes.mine.Path).toBe(path);
+  expect(await cluster.exits(1, "volume", "delete", "min")).toContain('No volume is named "min"');
   expect(await cluster.exits(0, "volume", "delete", "mine")).toContain("Its files stay");
   expect([await volumesNamed("mine"), existsSync(join(path, "kept"))]).toEqual([[], true]);
 });

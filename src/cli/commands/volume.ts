@@ -32,6 +32,8 @@ parameters {
 
 /** The server waits for the node too, but only so long. */
 const WAITS_FOR_NODE = 3;
+/** As much of an id as a list shows. Fewer digits, such as "db", may be meant as a name. */
+const SHORT_ID = /^[\da-f]{8}/i;
 
 interface WriteOptions extends ClientOptions {
   id?: string;
@@ -112,6 +114,11 @@ async function remove(typed: string, options: ClientOptions & { force?: boolean;
   const api = new Api(options);
   const volume = await findVolume(api, typed);
   const subject = `volume "${volume.Name}" (${volume.ID})`;
+  // Or a script that deletes "data" twice would take "data-backup" too.
+  const isItsId = SHORT_ID.test(typed) && volume.ID.startsWith(typed.slice(0, 8).toLowerCase());
+  if (volume.Name !== typed && !isItsId) {
+    throw new Failure(`No volume is named "${typed}". To delete ${subject}, give its name or 8 digits of its id.`);
+  }
   if (process.stdin.isTTY && volume.PluginID) await confirm(`Delete ${subject} and all its data?`, options);
   await api.delete(pathTo("/v1/volume/host/:id", volume.ID), { force: options.force });
   const ifForced = options.force ? " Any files that its node could not delete stay." : "";
