@@ -6,7 +6,7 @@ import type { World } from "../world/world.ts";
 import type { Decision } from "./decision.ts";
 import * as scene from "./scene.ts";
 
-/** A region learns that it was frozen from a pulse that comes late, so this much may pass for time in which it listened. */
+/** A region learns that it was frozen from a pulse that comes late, so this much of each freeze may pass for listening. */
 const UNNOTICED_MS = TTL_MS / 6;
 
 export function isHeld(now: scene.Scene, alloc: Allocation, { hold }: Pick<Node, "hold"> = now.node(alloc) ?? {}) {
@@ -21,6 +21,7 @@ export class SilenceAuditor {
   readonly #plane: ControlPlane;
   /** By node id, on the clock that stands still while the region is frozen. */
   readonly #heardAtMs = new Map<string, number>();
+  readonly #freezesWhenHeard = new Map<string, number>();
   #lastHoldAtMs = -Infinity;
 
   constructor(world: World, plane: ControlPlane) {
@@ -29,7 +30,9 @@ export class SilenceAuditor {
   }
 
   hear(agent: Agent) {
-    if (this.#plane.engine.loop) this.#heardAtMs.set(agent.fingerprint.id, this.#plane.awakeMs);
+    if (!this.#plane.engine.loop) return;
+    this.#heardAtMs.set(agent.fingerprint.id, this.#plane.awakeMs);
+    this.#freezesWhenHeard.set(agent.fingerprint.id, this.#plane.freezes);
   }
 
   check(decision: Decision, mayEndEarly: boolean) {
@@ -49,7 +52,9 @@ export class SilenceAuditor {
   #checkMissed(decision: Decision, node: Node) {
     const world = this.#world;
     const silenceMs = this.#silenceMs(node);
-    world.demand(silenceMs >= TTL_MS - UNNOTICED_MS, "rule 11", () => `${node.name} is down after ${silenceMs} ms`);
+    const freezes = this.#plane.freezes - (this.#freezesWhenHeard.get(node.id) ?? 0);
+    const leastMs = TTL_MS - UNNOTICED_MS * Math.max(1, freezes);
+    world.demand(silenceMs >= leastMs, "rule 11", () => `${node.name} is down after ${silenceMs} ms`);
     if (node.hold) world.count(`holds: ${node.hold}`);
 
     // The region's own count starts afresh when it loads, so only a silence that it has seen whole is judged.

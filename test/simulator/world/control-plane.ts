@@ -63,6 +63,7 @@ export class ControlPlane {
   #stale: Instance | undefined;
   #alarm: Timer | undefined;
   #thawsAtMs = 0;
+  freezes = 0;
   #frozenMs = 0;
   /** While it is, every step that would complete a drain throws. */
   isPoisoned = false;
@@ -122,6 +123,7 @@ export class ControlPlane {
     if (this.isFrozen) return;
     this.#thawsAtMs = this.#world.clock.nowMs + durationMs;
     this.#frozenMs += durationMs;
+    this.freezes++;
     if (this.#stale) this.#kill(this.#stale);
     for (const fail of this.#current.connections) fail();
     this.#current.connections.clear();
