@@ -181,6 +181,14 @@ test("a raw_exec task's daemon ends with it, though it has left its session and 
   expect(pidOf("sleep 7003")).toBeUndefined();
 });
 
+test("a raw_exec task has its oom_score_adj, and lacks its denied_envvars", async () => {
+  const config = { oom_score_adj: 321, denied_envvars: ["SECRET_*", "PATH"] };
+  const script = "cat /proc/self/oom_score_adj; env | grep -e ^SECRET -e ^PATH=";
+  const Env = { SECRET_KEY: "a", SECRETARY: "b" };
+  const alloc = await batch("scrubbed", task(script, { Driver: "raw_exec", User: "nobody", config, Env }));
+  expect(stdoutOf(cluster, alloc)).toBe("321\nSECRETARY=b\n");
+});
+
 test("volumes are mounted, even in the machine's folders, and the options hold", async () => {
   const VolumeMounts = [
     { Volume: "data", Destination: "/srv/app/data" },

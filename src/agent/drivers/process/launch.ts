@@ -14,6 +14,8 @@ export interface Launch {
   readonly env: Readonly<Record<string, string>>;
   /** Null for the agent's own user. */
   readonly user: User | null;
+  /** How much sooner than others its processes are killed when the node is out of memory. */
+  readonly oomScoreAdjustment?: number;
   /** Whether the task would find a program of that name. */
   hasProgram(name: string): boolean;
 }

@@ -1,9 +1,12 @@
 import { Refusal } from "../../../model/refusal.ts";
 import type { TaskCgroup } from "../../cgroups/task-cgroup.ts";
 import { RESERVE_DIVISOR } from "../../files/log-files.ts";
+import { readText } from "../../files/state-file.ts";
 import type { Launch } from "./launch.ts";
 
 export const WRAPPER_PROGRAMS = ["setsid", "mkfifo", "dd"];
+
+const OOM_SCORE_FILE = "/proc/self/oom_score_adj";
 
 /**
  * Supervises one run of a task, with or without an agent. It starts in the log folder, with the two newest log files
@@ -119,20 +122,30 @@ export function quote(text: string): string {
   return `'${text.replaceAll("'", "'\\''")}'`;
 }
 
+/** A task must not inherit the agent's shelter from the kernel, or it could not be killed at its memory limit. */
+function oomScoreScript(asked: number): string {
+  const isInherited = asked === 0 && Number(readText(OOM_SCORE_FILE)) >= 0;
+  return isInherited ? "" : `echo ${asked} >${OOM_SCORE_FILE} || exit`;
+}
+
 /**
  * The environment goes this way so that it is in no command line, and reaches no program that runs before the
  * task's user is set. The braces keep a script that was cut short from running in part.
  */
-export function launchScript({ env, innerCwd }: Launch, command: readonly string[], redirections: string): string {
+export function launchScript(launch: Launch, command: readonly string[], redirections: string): string {
+  const { env, innerCwd, oomScoreAdjustment = 0 } = launch;
   const settings = Object.entries(env).map(([name, value]) => ({ name, word: quote(`${name}=${value}`) }));
   const isShellName = ({ name }: { name: string }): boolean => /^[a-z_]\w*$/i.test(name);
   const exports = settings.filter(isShellName).map(({ word }) => word);
   const others = settings.filter((setting) => !isShellName(setting)).map(({ word }) => word);
-  const words = [...(others.length > 0 ? ["/usr/bin/env", "--", ...others] : []), ...command.map(quote)];
+  const unset = env.PATH === undefined ? ["-u", "PATH"] : [];
+  const beyondShell = unset.length + others.length > 0 ? ["/usr/bin/env", ...unset, "--", ...others] : [];
+  const words = [...beyondShell, ...command.map(quote)];
   return `{
 ${innerCwd === undefined ? "" : `cd ${quote(innerCwd)} || exit`}
+${oomScoreScript(oomScoreAdjustment)}
 unset OLDPWD LC_ALL
-export ${exports.join(" ")}
+${exports.length > 0 ? `export ${exports.join(" ")}` : ""}
 exec ${words.join(" ")} ${redirections}
 }
 `;

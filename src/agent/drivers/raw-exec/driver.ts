@@ -48,7 +48,23 @@ function findCommand(command: string, { dir }: TaskSpec, { cwd, env }: Launch): 
   return found;
 }
 
-async function launchOf(spec: TaskSpec, config: RawExecConfig, rules: UserRules): Promise<Launch> {
+/** A `*` in a pattern stands for any text. */
+function matches(pattern: string, name: string): boolean {
+  const parts = pattern.split("*").map((part) => part.replace(/\W/g, "\\$&"));
+  return new RegExp(`^${parts.join(".*")}$`).test(name);
+}
+
+function withoutDenied(env: Launch["env"], denied: readonly string[]): Record<string, string> {
+  return Object.fromEntries(Object.entries(env).filter(([name]) => !denied.some((pattern) => matches(pattern, name))));
+}
+
+async function launchOf(spec: TaskSpec, config: RawExecConfig, settings: RawExecSettings): Promise<Launch> {
+  const launch = await launchAsUser(spec, config, settings.users);
+  const env = withoutDenied(launch.env, [...settings.deniedVariables, ...config.denied_envvars]);
+  return { ...launch, env, oomScoreAdjustment: config.oom_score_adj };
+}
+
+async function launchAsUser(spec: TaskSpec, config: RawExecConfig, rules: UserRules): Promise<Launch> {
   const cwd = config.work_dir || spec.dir.root;
   const hasProgram = (name: string): boolean => findOnPath(name, spec.env.PATH ?? SEARCH_PATH, cwd) !== undefined;
   const asAgent = { cwd, entrance: [], env: spec.env, user: null, hasProgram };
@@ -66,10 +82,10 @@ async function launchOf(spec: TaskSpec, config: RawExecConfig, rules: UserRules)
   return { ...asAgent, entrance, env, user: account };
 }
 
-async function planOf(spec: TaskSpec, rules: UserRules): Promise<ProcessPlan> {
+async function planOf(spec: TaskSpec, settings: RawExecSettings): Promise<ProcessPlan> {
   refuseIsolation(spec);
   const config = parseRawExecConfig(spec.config);
-  const launch = await launchOf(spec, config, rules);
+  const launch = await launchOf(spec, config, settings);
   if (!statSync(launch.cwd, { throwIfNoEntry: false })?.isDirectory()) {
     throw new Error(`the working directory ${launch.cwd} does not exist`);
   }
@@ -86,27 +102,21 @@ function fingerprintOf(support: CgroupSupport): DriverFingerprint {
   return { healthy: true, description, attributes };
 }
 
-/** A `*` in a pattern stands for any text. */
-function matches(pattern: string, name: string): boolean {
-  const parts = pattern.split("*").map((part) => part.replace(/\W/g, "\\$&"));
-  return new RegExp(`^${parts.join(".*")}$`).test(name);
-}
-
 /** Runs a task as a plain process of this machine, with no isolation. */
-export function createRawExecDriver({ cgroupParent, users, deniedVariables }: RawExecSettings): Driver {
+export function createRawExecDriver(settings: RawExecSettings): Driver {
+  const { cgroupParent, deniedVariables } = settings;
   const support = cgroupSupport(cgroupParent);
   const supervisor = new Supervisor(support.cgroups);
   const inheritedEnv = ({ User }: Task): Record<string, string> => {
-    const all = Object.entries({ ...machineVariables(), ...(User === "" && ownAccountVariables()) });
-    const allowed = all.filter(([name]) => !deniedVariables.some((pattern) => matches(pattern, name)));
-    return { ...Object.fromEntries(allowed), ...(support.cgroups && { NOMAD_PARENT_CGROUP: cgroupParent }) };
+    const all = { ...machineVariables(), ...(User === "" && ownAccountVariables()) };
+    return { ...withoutDenied(all, deniedVariables), ...(support.cgroups && { NOMAD_PARENT_CGROUP: cgroupParent }) };
   };
   return {
     fingerprint: async () => fingerprintOf(support),
     paths: (dir) => ({ alloc: dir.alloc.shared, local: dir.local, secrets: dir.secrets }),
     inheritedEnv,
-    start: async (spec, save) => supervisor.start(spec, await planOf(spec, users), save),
+    start: async (spec, save) => supervisor.start(spec, await planOf(spec, settings), save),
     recover: (spec, handle) =>
-      supervisor.recover(spec, handle, () => launchOf(spec, parseRawExecConfig(spec.config), users)),
+      supervisor.recover(spec, handle, () => launchOf(spec, parseRawExecConfig(spec.config), settings)),
   };
 }

@@ -1,6 +1,6 @@
 import type { z } from "zod";
-import { block } from "../blocks/fields.ts";
-import { optionText, optionTextList, parseOptions } from "./options.ts";
+import { block, integer } from "../blocks/fields.ts";
+import { optionNumber, optionText, optionTextList, parseOptions } from "./options.ts";
 
 const NO_CGROUPS = "is not supported: every task has a cgroup of its own";
 
@@ -10,13 +10,13 @@ export const rawExecConfigSchema = block(
     args: optionTextList,
     /** An absolute path, or "" for the task's folder. */
     work_dir: optionText.refine((path) => path.startsWith("/"), "must be an absolute path").default(""),
+    oom_score_adj: optionNumber(integer(0, 1000)).default(0),
+    denied_envvars: optionTextList,
   },
   {
     refused: {
       cgroup_v1_override: NO_CGROUPS,
       cgroup_v2_override: NO_CGROUPS,
-      oom_score_adj: "is not supported",
-      denied_envvars: "is not supported: a task never sees the agent's environment",
     },
   },
 );
