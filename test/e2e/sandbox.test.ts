@@ -1,6 +1,6 @@
 // The drivers `exec` and `java`, and the limits of all three process drivers. It needs root, bubblewrap and a JDK.
 import { execFileSync } from "node:child_process";
-import { chmodSync, mkdirSync, readdirSync, readFileSync, rmSync } from "node:fs";
+import { chmodSync, mkdirSync, readdirSync, readFileSync, readlinkSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { findLayout } from "../../src/agent/cgroups/find-layout.ts";
@@ -253,6 +253,59 @@ test("a real JVM runs a jar, and sizes itself by the task's memory", async () =>
   const alloc = await batch("jvm", { Driver: "java", Config, Resources: { CPU: 500, MemoryMB: 256 } });
   expect(stdoutOf(cluster, alloc)).toBe("hello jvm nobody small");
   expect((await cluster.node("a")).Attributes["driver.java.version"]).toMatch(/^\d+/);
+});
+
+describe("a node with few capabilities and folders, and with host modes", () => {
+  const NodePool = "narrow";
+
+  async function batchThere(id: string, fields: Json, status = "complete") {
+    await cluster.submit({ id, type: "batch", job: { NodePool }, task: fields, group: NO_RETRIES });
+    return allocationOnce(cluster, id, status);
+  }
+
+  beforeAll(async () => {
+    const shown = ["/bin", "/lib", "/lib64", "/etc/hosts"].map((path) => `"${path}" = "${path}"`);
+    const config = `client {\n chroot_env {\n ${shown.join("\n")}\n }\n }
+      plugin "exec" { config { allow_caps = ["chown"], allow_host_modes = true } }`;
+    const args = ["--config", cluster.file("narrow.hcl", config)];
+    await cluster.startAgent({ name: "narrow", pool: NodePool, drivers: ["exec"], args });
+  });
+
+  test("gives a job no say in what starts its task, or as whom", async () => {
+    const Templates = [
+      { EmbeddedTmpl: "65534:x:0:0::/:/bin/sh\n", DestPath: "etc/passwd" },
+      { EmbeddedTmpl: "65534:x:0:\n", DestPath: "etc/group" },
+    ];
+    const script = "id -u; id -G; cat /etc/group; touch /etc/new /usr/bin/new 2>&1 | grep -c Read-only";
+    const alloc = await batchThere("sealed", task(script, { Templates }));
+    expect(stdoutOf(cluster, alloc)).toBe("65534\n65534\n65534:x:0:\n2\n");
+
+    const preload = { Templates: [{ EmbeddedTmpl: "\n", DestPath: "etc/ld.so.preload" }] };
+    expect(eventMessages(await batchThere("preload", task("true", preload), "failed"))).toContain("allow_caps");
+  });
+
+  test("lets a task share the node's processes and IPC, and still ends all that it forked", async () => {
+    const namespaces = ["pid", "ipc"].map((kind) => `/proc/self/ns/${kind}`);
+    const script = `readlink ${namespaces.join(" ")}`;
+    const nodes = namespaces.map((path) => `${readlinkSync(path)}\n`).join("");
+    const config = { pid_mode: "host", ipc_mode: "host" };
+    const sharing = task(`setsid sleep 7004 & ${script}; exec sleep 7005`, { config });
+    await cluster.submit({ id: "sharing", job: { NodePool }, task: sharing, group: NO_RETRIES });
+    const alloc = await allocationOnce(cluster, "sharing", "running");
+    await says(alloc, nodes);
+    expect(await execIn(alloc, script)).toMatchObject({ code: 0, stdout: nodes });
+    await until("its daemon sleeps", () => pidOf("sleep 7004"));
+    await stopJob(cluster, "sharing");
+    expect(eventMessages(await allocationOnce(cluster, "sharing", "complete"))).toContain("Signal: 2");
+    expect(pidOf("sleep 7004")).toBeUndefined();
+  });
+});
+
+test("a group's `none` network has only its loopback, and goes with it", async () => {
+  const script = "tail -n +3 /proc/net/dev | cut -d: -f1 | xargs; grep -q 127.0.0.1 /proc/net/fib_trie && echo up";
+  const alloc = await batch("alone", task(script), "complete", { Networks: [{ Mode: "none" }] });
+  expect(stdoutOf(cluster, alloc)).toBe("lo\nup\n");
+  await until("it is unmounted", () => !readFileSync("/proc/self/mounts", "utf8").includes(alloc.ID));
 });
 
 test("a node without cgroups says so and has no sandbox, and its tasks are held only from their next start", async () => {

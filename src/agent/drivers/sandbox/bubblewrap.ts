@@ -29,8 +29,10 @@ export function innerPrograms(): string[] {
 /** Bubblewrap cannot change the user except in a user namespace, where the task would own none of its files. */
 function becoming({ uid, gid, groups, capabilities }: Privileges): string[] {
   const only = onlyCapabilities(capabilities);
+  // `setpriv` first tries an id as a name, in an /etc/passwd that may be the job's. No name there begins with a plus.
+  const id = (number: number): string => `+${number}`;
   return [
-    ...[setpriv(), `--reuid=${uid}`, `--regid=${gid}`, `--groups=${groups.join(",")}`],
+    ...[setpriv(), `--reuid=${id(uid)}`, `--regid=${id(gid)}`, `--groups=${groups.map(id).join(",")}`],
     ...["--securebits=-no_setuid_fixup", `--bounding-set=${only}`, `--inh-caps=${only}`, `--ambient-caps=${only}`],
   ];
 }

@@ -16,7 +16,7 @@ import { innerPrograms, intoNewSandbox, intoSandboxOf, type Namespaces } from ".
 import { findCommand, findOnPath } from "./commands.ts";
 import { hostnameOf, writeNameFiles } from "./name-files.ts";
 import { systemViewOf } from "./node-view.ts";
-import { allowsCapability, CAPABILITIES_TO_SWITCH, type Privileges, taskCapabilities } from "./privileges.ts";
+import { type Privileges, taskCapabilities, withholdsSwitching } from "./privileges.ts";
 import { TaskView, volumeBind } from "./task-view.ts";
 
 /** Where the dynamic loader finds its settings and libraries. */
@@ -103,7 +103,7 @@ export class SandboxLauncher {
 
   /** Whoever could replace what starts the task would have its capabilities, which this node keeps from tasks. */
   #guardPrograms({ additions }: TaskView): void {
-    if (CAPABILITIES_TO_SWITCH.every((name) => allowsCapability(this.#settings.allowedCapabilities, name))) return;
+    if (!withholdsSwitching(this.#settings.allowedCapabilities)) return;
     for (const { target } of additions) {
       if (!LOADER_PATH.test(target) && !innerPrograms().some((program) => isWithin(target, program))) continue;
       throw new Refusal(403, `with this node's allow_caps, a task cannot put files of its own at ${target}`);

@@ -22,8 +22,13 @@ function agentsCapabilities(): string[] {
   return LINUX_CAPABILITIES.filter((_, number) => (bits >> BigInt(number)) & 1n);
 }
 
-export function allowsCapability(allowed: readonly string[], name: string): boolean {
+function allowsCapability(allowed: readonly string[], name: string): boolean {
   return allowed.includes("ALL") || allowed.includes(name);
+}
+
+/** Then nothing of a job's may have a say in what runs before the switch. */
+export function withholdsSwitching(allowed: readonly string[]): boolean {
+  return !CAPABILITIES_TO_SWITCH.every((name) => allowsCapability(allowed, name));
 }
 
 /** The ordinary ones that the node allows, less those that are dropped, and then those that are added. */

@@ -73,17 +73,19 @@ function rebuildArguments({ source, target, without }: Rebuilt): string[] {
 
 export interface SystemView {
   readonly binds: readonly Bind[];
+  /** Read-only folders that hold only what is mounted or added in them. */
+  readonly sealed: readonly string[];
   readonly hidden: readonly string[];
   readonly privileges: Privileges;
 }
 
 /** The additions' own arguments go between `before` and `after`. */
 export function systemArguments(
-  { binds, hidden, privileges }: SystemView,
+  { binds, sealed, hidden, privileges }: SystemView,
   additions: readonly Addition[],
 ): { before: string[]; after: string[] } {
-  const before: string[] = [];
-  const after: string[] = [];
+  const before = sealed.flatMap((folder) => ["--tmpfs", folder]);
+  const after = sealed.flatMap((folder) => ["--remount-ro", folder]);
   for (const bind of binds) {
     const held = additions.filter(({ target }) => bindHolding(binds, target) === bind);
     const rebuilt = rebuiltFor(bind, held);

@@ -47,7 +47,10 @@ export class TaskView {
     this.#shared = { source: dir.alloc.shared, target: SANDBOX_PATHS.alloc, readOnly: false };
     this.#system = system;
     this.#mounts = inMountOrder(mounts);
-    this.#ownPaths = system.binds.flatMap(({ source, target }) => this.#ownPathsIn(target, source));
+    this.#ownPaths = [
+      ...system.binds.flatMap(({ source, target }) => this.#ownPathsIn(target, source)),
+      ...system.sealed.flatMap((folder) => this.#ownPathsIn(folder, null)),
+    ];
   }
 
   /** The paths at which the job, and not the node, decides what is found. */
@@ -69,7 +72,8 @@ export class TaskView {
   arguments(cgroup: TaskCgroup | null, deviceFiles: readonly string[]): string[] {
     const uncovered = this.#ownPaths.length > 0 ? [{ ...this.#root, target: UNCOVERED_ROOT }] : [];
     const ours = [this.#shared, ...uncovered, ...this.#system.binds];
-    for (const target of [...KERNEL_FOLDERS, ...ours.map((bind) => bind.target)]) refuseLinksTo(target, this.#root);
+    const mountPoints = [...KERNEL_FOLDERS, ...this.#system.sealed, ...ours.map((bind) => bind.target)];
+    for (const target of mountPoints) refuseLinksTo(target, this.#root);
     for (const [position, { target }] of this.#mounts.entries()) {
       const holder = bindHolding([...ours, ...this.#mounts.slice(0, position)], target) ?? this.#root;
       if (!this.#system.binds.includes(holder)) refuseLinksTo(target, holder);
@@ -86,13 +90,14 @@ export class TaskView {
     ];
   }
 
-  #ownPathsIn(target: string, source: string): string[] {
+  #ownPathsIn(target: string, source: string | null): string[] {
     const own = sourceOf(this.#root, target);
     if (!lookAt(own)?.isDirectory() || realpathSync(own) !== own) return [];
     return readdirSync(own, { withFileTypes: true }).flatMap((entry) => {
-      const [path, theirs] = [join(target, entry.name), join(source, entry.name)];
-      if (bindHolding(this.#mounts, path) !== undefined) return [];
-      const isShared = lookAt(theirs)?.isDirectory() || this.#mounts.some((mount) => isWithin(path, mount.target));
+      const [path, theirs] = [join(target, entry.name), source && join(source, entry.name)];
+      const inside = [...this.#mounts, ...this.#system.binds].filter((bind) => isWithin(path, bind.target));
+      if (bindHolding([...this.#mounts, ...inside], path) !== undefined) return [];
+      const isShared = inside.length > 0 || (theirs !== null && lookAt(theirs)?.isDirectory());
       return entry.isDirectory() && isShared ? this.#ownPathsIn(path, theirs) : [path];
     });
   }
