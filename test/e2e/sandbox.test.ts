@@ -1,6 +1,6 @@
 // The drivers `exec` and `java`, and the limits of all three process drivers. It needs root, bubblewrap and a JDK.
 import { execFileSync } from "node:child_process";
-import { chmodSync, mkdirSync, readdirSync, readFileSync, readlinkSync, rmSync } from "node:fs";
+import { chmodSync, mkdirSync, readdirSync, readFileSync, readlinkSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { findLayout } from "../../src/agent/cgroups/find-layout.ts";
@@ -225,6 +225,16 @@ test("a task starts again among the mount points of its last run, with only its 
     RestartPolicy,
   });
   expect(stdoutOf(cluster, alloc)).toBe("3\n3\n");
+});
+
+test("a task's device files are its own, so what it does to their modes stays with it", async () => {
+  const script = `chmod 600 ${DEVICES}/* && head -c 3 ${DEVICES}/* | wc -c; stat -c %d:%i /dev/null`;
+  const Resources = { CPU: 20, MemoryMB: 16, Devices: [{ Name: "zero" }] };
+  const [read, inode] = stdoutOf(cluster, await batch("modes", task(script, { Resources }))).split("\n");
+  expect(read).toBe("3");
+  expect(["0", "1"].map((id) => statSync(`${DEVICES}/${id}`).mode & 0o777)).toEqual([0o666, 0o666]);
+  const nodes = statSync("/dev/null");
+  expect(inode).not.toBe(`${nodes.dev}:${nodes.ino}`);
 });
 
 test("a link that a run leaves at a mount point is not followed", async () => {

@@ -14,6 +14,7 @@ import { type ProcessPlan, Supervisor } from "../process/supervisor.ts";
 import { type Bind, isWithin, lookAt } from "./binds.ts";
 import { innerPrograms, intoNewSandbox, intoSandboxOf, type Namespaces } from "./bubblewrap.ts";
 import { findCommand, findOnPath } from "./commands.ts";
+import { deviceBinds } from "./device-files.ts";
 import { hostnameOf, writeNameFiles } from "./name-files.ts";
 import { systemViewOf } from "./node-view.ts";
 import { type Privileges, taskCapabilities, withholdsSwitching } from "./privileges.ts";
@@ -44,13 +45,12 @@ export class SandboxLauncher {
     this.#guardPrograms(view);
     await makeWorkingFolder(inside.innerCwd, view, spec);
     const program = await findCommand(config.command, view, spec, inside.innerCwd);
-    const { devices } = spec;
-    const deviceFiles = [...devices.files, ...devices.gpuFiles()];
+    const devices = await deviceBinds(spec);
     const plan: ProcessPlan = {
       command: [program, ...config.args],
       launchIn: (cgroup) => ({
         ...inside,
-        entrance: intoNewSandbox(namespaces, view.arguments(cgroup, deviceFiles), inside.user),
+        entrance: intoNewSandbox(namespaces, view.arguments(cgroup, devices), inside.user),
       }),
       beside: async (task) => besideTask(inside, task),
     };

@@ -9,7 +9,9 @@ import type { Privileges } from "./privileges.ts";
 const SHARED_MEMORY_BYTES = 64 * 2 ** 20;
 /** All of /sys but the firmware, the kernel's controls and other tasks' cgroups. */
 const SHOWN_IN_SYS = ["block", "bus", "class", "dev", "devices", "module", "kernel/mm"];
-const COVERED_IN_PROC = ["/proc/kcore", "/proc/keys", "/proc/timer_list"];
+const COVERED_IN_PROC = ["kcore", "keys", "timer_list", "sched_debug", "latency_stats"].map((name) => `/proc/${name}`);
+/** Through these, root steers the machine without any capability. */
+const READ_ONLY_IN_PROC = ["sys", "acpi", "asound", "fs", "scsi"].map((name) => `/proc/${name}`);
 
 /** Something of the task's that is to appear at a path, which may lie in one of the machine's read-only folders. */
 export interface Addition {
@@ -107,13 +109,14 @@ export function systemArguments(
 }
 
 /** Runtimes such as Java size themselves by their cgroup, so a task sees its own where the root would be. */
-export function kernelArguments(cgroup: TaskCgroup | null, deviceFiles: readonly string[]): string[] {
+export function kernelArguments(cgroup: TaskCgroup | null, devices: readonly Bind[]): string[] {
   return [
-    ...["--proc", "/proc", "--ro-bind", "/proc/sys", "/proc/sys"],
+    ...["--proc", "/proc"],
+    ...READ_ONLY_IN_PROC.filter(existsSync).flatMap((path) => ["--ro-bind", path, path]),
     ...COVERED_IN_PROC.filter(existsSync).flatMap((path) => ["--ro-bind", "/dev/null", path]),
     ...["--dev", "/dev", "--mqueue", "/dev/mqueue"],
     ...["--perms", "1777", "--size", `${SHARED_MEMORY_BYTES}`, "--tmpfs", "/dev/shm"],
-    ...deviceFiles.flatMap((path) => mountArguments("--dev-bind", path, path)),
+    ...devices.flatMap(({ source, target }) => mountArguments("--dev-bind", source, target)),
     ...["--tmpfs", "/sys"],
     ...SHOWN_IN_SYS.flatMap((name) => mountArguments("--ro-bind-try", `/sys/${name}`, `/sys/${name}`)),
     ...(cgroup?.folders ?? []).flatMap(({ folder, mount }) => mountArguments("--ro-bind", folder, mount)),

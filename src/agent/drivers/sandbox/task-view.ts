@@ -69,7 +69,7 @@ export class TaskView {
     return sourceOf(bind ?? this.#root, path);
   }
 
-  arguments(cgroup: TaskCgroup | null, deviceFiles: readonly string[]): string[] {
+  arguments(cgroup: TaskCgroup | null, devices: readonly Bind[]): string[] {
     const uncovered = this.#ownPaths.length > 0 ? [{ ...this.#root, target: UNCOVERED_ROOT }] : [];
     const ours = [this.#shared, ...uncovered, ...this.#system.binds];
     const mountPoints = [...KERNEL_FOLDERS, ...this.#system.sealed, ...ours.map((bind) => bind.target)];
@@ -82,7 +82,7 @@ export class TaskView {
     return [
       ...[this.#root, this.#shared, ...uncovered].flatMap(bindArguments),
       ...before,
-      ...kernelArguments(cgroup, deviceFiles),
+      ...kernelArguments(cgroup, devices),
       // A link, unlike a mount, follows a template that is rendered again.
       ...this.#ownPaths.flatMap((path) => mountArguments("--symlink", join(UNCOVERED_ROOT, path), path)),
       ...this.#mounts.flatMap((bind) => [...bindArguments(bind), ...coverArguments(bind, this.#system.hidden)]),
