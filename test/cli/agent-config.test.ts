@@ -1,6 +1,6 @@
 import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { afterAll, expect, test } from "vitest";
+import { afterAll, expect, test, vi } from "vitest";
 import { allowedAccount } from "../../src/agent/drivers/process/accounts.ts";
 import { loadDrivers } from "../../src/agent/drivers/registry.ts";
 import { openDataDir } from "../../src/agent/files/data-dir.ts";
@@ -185,6 +185,14 @@ test.skipIf(allowedCores().length < 2)("cores that are reserved, or not reservab
     const { reserved } = fingerprintMachine(await config(`client { ${setting} }`, flags), "id", "1");
     expect(reserved).toMatchObject({ cores: [0], cpuMhz: 1050 });
   }
+});
+
+test("sandboxes are kept from the registry credentials that the agent's environment names", async () => {
+  vi.stubEnv("DOCKER_CONFIG", "/usr/local/etc/docker");
+  vi.stubEnv("REGISTRY_AUTH_FILE", "/usr/local/etc/auth.json");
+  const { exec } = await config("", { server: "http://a" }).finally(vi.unstubAllEnvs);
+  expect(exec.hiddenPaths).toContain("/usr/local/etc/docker/config.json");
+  expect(exec.hiddenPaths).toContain("/usr/local/etc/auth.json");
 });
 
 test("Nomad's own data directory is left alone", () => {

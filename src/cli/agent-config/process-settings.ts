@@ -1,5 +1,6 @@
 import { resolve } from "node:path";
 import type { AgentConfig, SandboxSettings, UserRules } from "../../agent/config.ts";
+import { credentialFiles } from "../../agent/drivers/container/credential-files.ts";
 import { capabilityName, ORDINARY_CAPABILITIES } from "../../model/job/drivers/linux-capabilities.ts";
 import { filesAt } from "./config-paths.ts";
 import type { AgentOptions, ProcessDriver } from "./options.ts";
@@ -29,7 +30,9 @@ function userRulesOf(options: AgentOptions, driver: ProcessDriver): UserRules {
 function hiddenPathsOf({ dataDir, hostVolumesDir, config = [], docker, podman }: AgentOptions): string[] {
   // A file in a folder of settings may be a link to somewhere else.
   const configPaths = config.flatMap((path) => [path, ...filesAt(path)]);
-  const paths = [dataDir, hostVolumesDir, docker?.authFile, podman?.authFile, ...configPaths];
+  // Podman's include Docker's.
+  const logins = [docker?.authFile, podman?.authFile, ...Object.values(credentialFiles("podman")).flat()];
+  const paths = [dataDir, hostVolumesDir, ...logins, ...configPaths];
   return paths.flatMap((path) => (path ? [resolve(path)] : []));
 }
 

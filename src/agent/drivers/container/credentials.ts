@@ -2,10 +2,9 @@
 // or a helper's output.
 import { execFile } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";
-import { homedir } from "node:os";
-import { join } from "node:path";
 import { z } from "zod";
 import { own } from "../../../model/own.ts";
+import { credentialFiles } from "./credential-files.ts";
 import { canonicalRegistry, DOCKER_HUB, type ImageName } from "./image-name.ts";
 import type { Site } from "./site.ts";
 
@@ -49,21 +48,10 @@ export function credentialSources({ driver, settings }: Site): CredentialSource[
 }
 
 function usualFiles(driver: Site["driver"]): CredentialSource[] {
-  const { DOCKER_CONFIG, REGISTRY_AUTH_FILE, XDG_RUNTIME_DIR, XDG_CONFIG_HOME } = process.env;
-  const named = [driver === "podman" && REGISTRY_AUTH_FILE, DOCKER_CONFIG && join(DOCKER_CONFIG, "config.json")];
-  const podmans = [
-    XDG_RUNTIME_DIR ? `${XDG_RUNTIME_DIR}/containers/auth.json` : `/run/containers/${process.getuid?.()}/auth.json`,
-    join(XDG_CONFIG_HOME || join(homedir(), ".config"), "containers/auth.json"),
-  ];
-  const incidental = [
-    ...(driver === "podman" ? podmans : []),
-    !DOCKER_CONFIG && join(homedir(), ".docker/config.json"),
-  ];
-  const present = (paths: unknown[]): string[] =>
-    paths.filter((path) => typeof path === "string").filter((path) => existsSync(path));
+  const { named, incidental } = credentialFiles(driver);
   return [
-    ...present(named).map((path) => fileSource(path, false)),
-    ...present(incidental).map((path) => fileSource(path, true)),
+    ...named.filter(existsSync).map((path) => fileSource(path, false)),
+    ...incidental.filter(existsSync).map((path) => fileSource(path, true)),
   ];
 }
 
