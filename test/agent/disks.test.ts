@@ -48,7 +48,7 @@ afterAll(async () => {
 /** Each run fills its disk if it is empty, and then notes a checksum of what is there. */
 function submit(id: string, pool: string, disk: object, { megabytes = 1, version = "1" } = {}) {
   const fill = `head -c ${megabytes}000000 /dev/urandom > ../alloc/data/big; echo $$ > local/small; ln -s /etc local/link`;
-  const describe = "echo $(cat ../alloc/data/big local/small | cksum) $(readlink local/link) $(ls secrets)";
+  const describe = "echo $(cat ../alloc/data/big local/small | cksum) $(readlink local/link) $(ls -I api.sock secrets)";
   const script = `[ -e local/small ] || { ${fill}; }; ${describe} >> ${cluster.dir}/${id}; touch secrets/key; exec sleep 600`;
   return cluster.submit({
     id,
