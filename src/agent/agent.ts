@@ -22,6 +22,7 @@ import { Reporter } from "./control/reporter.ts";
 import { Session, type SessionListener } from "./control/session.ts";
 import type { Watches } from "./control/watches.ts";
 import { NodeDevices } from "./devices/node-devices.ts";
+import { Discovery } from "./discovery/discovery.ts";
 import { KeptDisks } from "./disk/kept-disks.ts";
 import type { Driver } from "./drivers/driver.ts";
 import { loadDrivers } from "./drivers/registry.ts";
@@ -51,6 +52,7 @@ export class Agent implements AllocOwner, SessionListener, VolumeOwner {
   readonly drivers: ReadonlyMap<string, Driver>;
   readonly devices: NodeDevices;
   readonly watches: Watches;
+  readonly discovery = new Discovery(this);
   readonly volumes: VolumeKeeper;
   fingerprint: NodeFingerprint;
   readonly #machine: NodeFingerprint;
@@ -183,7 +185,10 @@ export class Agent implements AllocOwner, SessionListener, VolumeOwner {
     this.#membership.lastOrders = reply.position;
     this.#contacted = true;
     this.#draining = reply.node.draining;
-    if (this.#outage !== null) this.#reporter.retryNow();
+    if (this.#outage !== null) {
+      this.#reporter.retryNow();
+      this.discovery.retryNow();
+    }
     this.#outage?.end();
     this.#outage = null;
 

@@ -7,6 +7,7 @@ import { allocationRoutes } from "./routes/allocations.ts";
 import { clientControlRoutes } from "./routes/client-control.ts";
 import { clientFileRoutes } from "./routes/client-files.ts";
 import { deploymentRoutes } from "./routes/deployments.ts";
+import { discoveryRoutes } from "./routes/discovery.ts";
 import { diskRoutes } from "./routes/disks.ts";
 import { evaluationRoutes } from "./routes/evaluations.ts";
 import { eventStreamRoutes } from "./routes/event-stream.ts";
@@ -53,6 +54,7 @@ export const ROUTES: readonly Route[] = [
   ...clientControlRoutes,
   ...clientFileRoutes,
   ...lookupRoutes,
+  ...discoveryRoutes,
   ...serviceRoutes,
   ...variableRoutes,
   ...volumeRoutes,

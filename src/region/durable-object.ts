@@ -8,6 +8,7 @@ import { bucketOf, type DatabaseEnv, databaseOf } from "../store/databases.ts";
 import { DiskBucket } from "../store/disk-bucket.ts";
 import { Transfer } from "../store/transfers.ts";
 import type { CommandInput, CommandName, CommandResult } from "./commands.ts";
+import type { NodeDiscovery } from "./core/discovery.ts";
 import type { TaskLookup } from "./core/lookups.ts";
 import { DiskSweeper } from "./disk-sweeper.ts";
 import { RegionEngine } from "./engine/engine.ts";
@@ -90,6 +91,10 @@ export class Region extends DurableObject<RegionEnv> implements RestorableRegion
 
   lookUp(lookup: TaskLookup): Promise<Outcome<SealedAnswer[]>> {
     return this.#engine.lookUp(lookup);
+  }
+
+  discover(request: NodeDiscovery): Promise<Outcome<string>> {
+    return this.#engine.discover(request);
   }
 
   heartbeat(nodeId: string): Promise<Outcome<HeartbeatReply>> {

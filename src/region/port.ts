@@ -4,6 +4,7 @@ import type { RefusalStatus } from "../model/refusal.ts";
 import type { HeartbeatReply, PollReply } from "../model/replies/agent.ts";
 import type { SealedVariable } from "../model/variable.ts";
 import type { CommandInput, CommandName, CommandResult } from "./commands.ts";
+import type { NodeDiscovery } from "./core/discovery.ts";
 import type { TaskLookup } from "./core/lookups.ts";
 import type { Answer, QuestionInput, QuestionName } from "./questions.ts";
 
@@ -58,6 +59,8 @@ export interface RegionPort {
   changesSince(index: number, timeoutMs: number): Promise<Outcome<readonly ChangeSet[]>>;
   poll(nodeId: string, request: PollRequest): Promise<Outcome<PollReply>>;
   lookUp(lookup: TaskLookup): Promise<Outcome<SealedAnswer[]>>;
+  /** Gives a `DiscoveryAnswer` as JSON. */
+  discover(request: NodeDiscovery): Promise<Outcome<string>>;
   heartbeat(nodeId: string): Promise<Outcome<HeartbeatReply>>;
   /** Has the node's poll deliver the id of a relay request. */
   requestRelay(nodeId: string, relayId: string): Promise<Outcome<null>>;

@@ -150,6 +150,7 @@ test("nodes, and the agent protocol", async () => {
   const agent = (verb: string, body: unknown) => ask(`POST /drover/v1/agent/:nodeId/${verb}`, [id], body);
   const [{ id: allocId }] = (await agent("poll", { known: {}, nodeRevision: 0, watches: {} })).assignments;
   await agent("heartbeat", {});
+  await agent("discovery", { topic: { kind: "nodes" }, known: [] });
   await agent("forgotten", { allocIds: [randomUUID()] });
   await agent("identity", { allocId, task: "main", name: "default" });
   await agent("lookup", { allocId, task: "main", queries: [{ kind: "nodes" }] });

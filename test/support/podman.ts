@@ -40,6 +40,11 @@ export class Podman {
     }
   }
 
+  /** A process in the engine's network. */
+  get networkPid() {
+    return this.#sandbox.pid;
+  }
+
   /** Put before a command, runs it in the engine's network, where published ports are. */
   get inNetwork() {
     return ["nsenter", "--target", `${this.#sandbox.pid}`, "--net"];

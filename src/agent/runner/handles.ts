@@ -6,6 +6,7 @@ import type { AgentConfig } from "../config.ts";
 import type { ControlClient } from "../control/client.ts";
 import type { Watches } from "../control/watches.ts";
 import type { NodeDevices } from "../devices/node-devices.ts";
+import type { Discovery } from "../discovery/discovery.ts";
 import type { AllocNetwork, EventDraft, TaskProcess } from "../drivers/driver.ts";
 import type { Lookup } from "../environment/interpolate.ts";
 import type { AllocDir, TaskDir } from "../files/alloc-dir.ts";
@@ -17,6 +18,7 @@ export interface NodeHandle {
   readonly config: AgentConfig;
   readonly client: ControlClient;
   readonly watches: Watches;
+  readonly discovery: Discovery;
   readonly volumes: Pick<VolumeKeeper, "find" | "requireUsable">;
   readonly fingerprint: NodeFingerprint;
   readonly devices: NodeDevices;

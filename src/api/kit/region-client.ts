@@ -2,6 +2,7 @@ import type { PollRequest } from "../../model/protocol/poll.ts";
 import { Refusal, type RefusalStatus } from "../../model/refusal.ts";
 import type { HeartbeatReply, PollReply } from "../../model/replies/agent.ts";
 import type { CommandInput, CommandName, CommandResult } from "../../region/commands.ts";
+import type { NodeDiscovery } from "../../region/core/discovery.ts";
 import type { TaskLookup } from "../../region/core/lookups.ts";
 import { NEW_WORK } from "../../region/overload.ts";
 import type { ChangeSet, Outcome, RegionCounters, RestorableRegion, SealedAnswer } from "../../region/port.ts";
@@ -88,6 +89,10 @@ export class RegionClient {
 
   async lookUp(lookup: TaskLookup): Promise<SealedAnswer[]> {
     return this.#noteIndex(await this.#call((region) => region.lookUp(lookup)));
+  }
+
+  async discover(request: NodeDiscovery): Promise<string> {
+    return this.#noteIndex(await this.#call((region) => region.discover(request)));
   }
 
   async heartbeat(nodeId: string): Promise<HeartbeatReply> {

@@ -140,6 +140,22 @@ const answerSchema = z.object({
 
 export const lookupReplySchema = z.object({ index: number, answers: list(answerSchema) });
 
+const partSchema = z.object({
+  name: text,
+  revision: text,
+  value: z.unknown().describe("A service's instances, a node, or whatever else the topic is made of."),
+});
+
+export const discoveryReplySchema = z.object({
+  index: number,
+  clusterId: text,
+  watchKeys: textList,
+  changed: list(partSchema),
+  removed: textList,
+  denied: z.literal(true).optional(),
+  inDoubt: z.literal(true).optional(),
+});
+
 export type HeartbeatReply = z.infer<typeof heartbeatReplySchema>;
 export type RegistrationReply = z.infer<typeof registrationReplySchema>;
 export type HealthPolicy = z.infer<typeof healthPolicySchema>;

@@ -9,6 +9,7 @@ import {
   tokenStubSchema,
 } from "./acl.ts";
 import {
+  discoveryReplySchema,
   forgottenReplySchema,
   heartbeatReplySchema,
   identityReplySchema,
@@ -270,6 +271,7 @@ export const REPLIES = {
   "/drover/v1/agent/:nodeId/volume": { POST: emptySchema },
   "/drover/v1/agent/:nodeId/forgotten": { POST: forgottenReplySchema },
   "/drover/v1/agent/:nodeId/identity": { POST: identityReplySchema },
+  "/drover/v1/agent/:nodeId/discovery": { POST: discoveryReplySchema },
   "/drover/v1/agent/:nodeId/lookup": { POST: lookupReplySchema },
   "/drover/v1/agent/:nodeId/relay/:relayId": { GET: WEB_SOCKET },
   "/drover/v1/agent/:nodeId/relay/:relayId/session": { GET: WEB_SOCKET },

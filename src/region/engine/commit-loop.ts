@@ -5,6 +5,7 @@ import { RegionCore } from "../core/core.ts";
 import { fullRefusal } from "../overload.ts";
 import { State } from "../state/state.ts";
 import { ChangeFeed } from "./change-feed.ts";
+import { Discovery } from "./discovery.ts";
 import type { Environment } from "./environment.ts";
 import { HistorySweep } from "./history-sweep.ts";
 import { Lookups } from "./lookups.ts";
@@ -43,6 +44,7 @@ export class CommitLoop {
   readonly feed: ChangeFeed;
   readonly shelves: ShelfReader;
   readonly lookups: Lookups;
+  readonly discovery: Discovery;
   readonly sweep: HistorySweep;
   /** Set once a commit has failed. Memory is then ahead of storage, and nothing may be said from it. */
   ended: Refusal | null = null;
@@ -80,6 +82,7 @@ export class CommitLoop {
     this.polls = new Polls(this.core, environment, this.watches, this.timeouts);
     this.shelves = new ShelfReader(this, environment);
     this.lookups = new Lookups(state, environment.store);
+    this.discovery = new Discovery(state);
     this.sweep = new HistorySweep(this, environment);
     this.sweep.follow(state.get("collection", SINGLETON));
   }

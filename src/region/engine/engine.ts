@@ -12,6 +12,7 @@ import { watchKey } from "../../model/watch-keys.ts";
 import type { ShelvedRecords } from "../../store/contract.ts";
 import { troubleOf } from "../../store/trouble.ts";
 import type { CommandInput, CommandName, CommandResult } from "../commands.ts";
+import type { NodeDiscovery } from "../core/discovery.ts";
 import type { TaskLookup } from "../core/lookups.ts";
 import { queryFor, type Subjects, subjectsOf } from "../core/shelf-reads.ts";
 import { fullRefusal, NEW_WORK, overloadRefusal } from "../overload.ts";
@@ -79,6 +80,10 @@ export class RegionEngine implements RegionPort {
     const drafted = await this.#step(({ lookups }) => lookups.draft(lookup));
     if (!drafted.ok) return drafted;
     return this.#within(async ({ lookups }) => ({ ...drafted, value: await lookups.complete(drafted.value) }));
+  }
+
+  discover(request: NodeDiscovery): Promise<Outcome<string>> {
+    return this.#step(({ discovery }) => discovery.answer(request));
   }
 
   heartbeat(nodeId: string): Promise<Outcome<HeartbeatReply>> {
