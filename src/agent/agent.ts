@@ -111,6 +111,10 @@ export class Agent implements AllocOwner, SessionListener, VolumeOwner {
     const volumes = await VolumeStore.open(config, nodeIdOf(loadCredential(config.dataDir)));
     const agent = new Agent(config, await loadDrivers(config), volumes, droverVersion);
     Object.assign(agent.#machine.attributes, await detectSecretProviders(config));
+    if (config.consulApi !== null) {
+      const { serveConsulApi } = await import("./consul-api/server.ts");
+      agent.#machine.attributes["drover.consul_api"] = (await serveConsulApi(agent, config.consulApi)).address;
+    }
     await Promise.all([agent.#detectDrivers(), agent.devices.watch(() => agent.#present(agent.fingerprint))]);
     if (!agent.#membership.mayBeCopy) agent.#restore();
     if (agent.#membership.cutOffMs !== null) agent.#beginOutage();
@@ -131,6 +135,10 @@ export class Agent implements AllocOwner, SessionListener, VolumeOwner {
 
   get lastOrders(): Position | undefined {
     return this.#membership.lastOrders;
+  }
+
+  get cutOffForMs(): number | null {
+    return this.#outage?.lastedMs ?? null;
   }
 
   get retryWithinMs(): number | undefined {

@@ -63,6 +63,13 @@ export interface DriverRules {
 
 export type ShutdownDrain = Pick<DrainSpec, "deadlineMs" | "ignoreSystemJobs">;
 
+/** For the read side of Consul's HTTP API. */
+export interface ConsulApiSettings {
+  readonly port: number;
+  /** Whose services it shows. */
+  readonly namespaces: readonly string[];
+}
+
 /** What the operator chose for this node. A null means "as detected". */
 export interface AgentConfig {
   readonly server: string;
@@ -108,6 +115,8 @@ export interface AgentConfig {
   readonly drainOnShutdown: ShutdownDrain | null;
   /** It shortens a longer `kill_timeout`. Null for no limit. */
   readonly maxKillTimeoutNs: number | null;
+  /** Null if the node does not serve it. */
+  readonly consulApi: ConsulApiSettings | null;
   readonly allowsRemoteExec: boolean;
   /** Secret plugins are in its `secrets`. Null for `common_plugins` in the data directory. */
   readonly commonPluginDir: string | null;

@@ -8,9 +8,11 @@ const SHORTEST_RETRY_MS = 25;
 export class Outage {
   readonly #ended = new AbortController();
   readonly #stopsAtMs = new Map<AllocRunner, number>();
+  readonly #beganAtMs: number;
 
   /** It began `agoMs` ago. */
   constructor(allocations: Iterable<AllocRunner>, agoMs = 0) {
+    this.#beganAtMs = performance.now() - agoMs;
     for (const alloc of allocations) {
       const limitNs = alloc.group.Disconnect?.StopOnClientAfter;
       if (limitNs && alloc.finishedAtMs === null) void this.#stopAfter(alloc, toMs(limitNs) - agoMs);
@@ -24,6 +26,10 @@ export class Outage {
   get retryWithinMs(): number {
     const leftMs = Math.min(...this.#stopsAtMs.values()) - performance.now();
     return Math.max(SHORTEST_RETRY_MS, leftMs * (0.1 + 0.4 * Math.random()));
+  }
+
+  get lastedMs(): number {
+    return performance.now() - this.#beganAtMs;
   }
 
   get stopsAnything(): boolean {

@@ -13,8 +13,6 @@ export const MAX_PAGE_ITEMS = 2000;
 export const MAX_PAGE_LENGTH = 16_000_000;
 /** Of the 1,000 that Cloudflare allows an invocation. The rest are left for what does not go through a reader. */
 export const MAX_DIRECT_QUERIES = 800;
-export const MAX_FILTER_LENGTH = 4096;
-export const MAX_FILTER_DEPTH = 32;
 /** How many of a job's newest versions its history shows. */
 export const MAX_VERSIONS_LISTED = 20;
 /** How many matches a search gives for each kind of record. */

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { compileFilter, filterParameter } from "../../src/api/filter/filter.ts";
+import { compileFilter, filterParameter } from "../../src/model/filter/filter.ts";
 
 const item = {
   Name: "web-1",

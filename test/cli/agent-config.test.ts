@@ -261,3 +261,22 @@ test("each container plugin has its own settings, and the flags speak for both",
   expect(podman).toMatchObject({ allowPrivileged: false, allowHostPaths: true, imageDelayMs: 180_000 });
   expect(podman).toMatchObject({ host: "unix:///run/user/7/podman.sock", selinuxLabel: "z" });
 });
+
+test("Consul's API is served only when asked for, and its port is kept from jobs", async () => {
+  const withClient = (text: string, flags = {}) => config(`client {\nservers = ["http://a"]\n${text}\n}`, flags);
+  const ofNomad = 'client { servers = ["http://a"] }\nconsul { address = "127.0.0.1:8500" }';
+  expect((await config(ofNomad)).consulApi).toBeNull();
+  expect((await read(ofNomad)).notes).toEqual([expect.stringContaining("client.consul_api")]);
+
+  expect(await withClient("consul_api {}")).toMatchObject({
+    consulApi: { port: 8500, namespaces: ["default"] },
+    reserved: { ports: [8500] },
+  });
+  const chosen = 'consul_api { port = 8600, namespaces = ["web", "shop"] }';
+  expect((await withClient(chosen)).consulApi).toEqual({ port: 8600, namespaces: ["web", "shop"] });
+  expect((await withClient(chosen, { consulApi: false })).consulApi).toBeNull();
+  expect((await withClient("consul_api { enabled = false, port = 8600 }")).consulApi).toBeNull();
+  expect((await withClient("", { consulApiPort: 8600 })).consulApi?.port).toBe(8600);
+  await expect(withClient('consul_api { namespaces = ["*"] }')).rejects.toThrow("Name each namespace");
+  await expect(withClient("consul_api { namespaces = [] }")).rejects.toThrow("at least one namespace");
+});

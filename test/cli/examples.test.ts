@@ -66,3 +66,25 @@ test("hello", async () => {
   expect(plan).toContain("2 to move");
   expect(await shell.nodesOf("hello")).toHaveLength(3);
 });
+
+test("the stack's jobs are valid, and ask for the volumes that its files make", async () => {
+  const type = (line: string) => shell.type(line, join(EXAMPLES, "stack")).ended;
+  const jobs = [
+    ["certificates", "--var acme_email=ops@example.com ingress.nomad.hcl"],
+    ["database", "--var domain=feeds.example.com feeds.nomad.hcl"],
+  ];
+  for (const [volume, job] of jobs) {
+    const [created, validated, parsed] = await Promise.all([
+      type(`drover volume create ${volume}.volume.hcl`),
+      type(`drover job validate ${job}`),
+      type(`drover job run --output ${job}`),
+    ]);
+    expect(created.code, created.output).toBe(0);
+    expect(validated.code, validated.output).toBe(0);
+    expect(validated.output).not.toMatch(/warning/i);
+    const asked = JSON.parse(parsed.stdout).Job.TaskGroups.at(-1).Volumes[volume];
+    const made = await shell.json(`drover volume status ${asked.Source}`);
+    expect(made.RequestedCapabilities).toMatchObject([{ AccessMode: asked.AccessMode }]);
+    expect(asked.Sticky).toBe(true);
+  }
+});

@@ -1,10 +1,10 @@
 import { z } from "zod";
+import { type Filter, filterParameter } from "../../model/filter/filter.ts";
 import type { Kind } from "../../model/records.ts";
 import { Refusal } from "../../model/refusal.ts";
 import type { Row } from "../../store/reader.ts";
 import type { Selection } from "../../store/selection.ts";
 import { visiblePages } from "../auth/visibility.ts";
-import { type Filter, filterParameter } from "../filter/filter.ts";
 import { MAX_PAGE_ITEMS, MAX_PAGE_LENGTH } from "../limits.ts";
 import { flagParameter, wholeParameter } from "./parameters.ts";
 import type { Call } from "./route.ts";

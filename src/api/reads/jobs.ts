@@ -1,10 +1,10 @@
+import type { Filter } from "../../model/filter/filter.ts";
+import type { Expression } from "../../model/filter/parse.ts";
 import { type JobRecord, type JobRef, type JobVersion, jobKey, ownsVersion } from "../../model/job-record.ts";
 import type { JobStub } from "../../model/replies/job.ts";
 import { watchKey } from "../../model/watch-keys.ts";
 import type { RecordReader, Row } from "../../store/reader.ts";
 import type { Selection } from "../../store/selection.ts";
-import type { Filter } from "../filter/filter.ts";
-import type { Expression } from "../filter/parse.ts";
 import type { Listing, ListQuery } from "../kit/listing.ts";
 import type { Call } from "../kit/route.ts";
 import { jobStub, jobToWire } from "../wire/job.ts";

@@ -9,7 +9,7 @@ import { HOST_VOLUMES } from "./host-volumes.ts";
 import { NETWORKS } from "./networks.ts";
 import { PROCESS_CLIENT } from "./plugins/processes.ts";
 import { block, each, option, read, refusedIf, type Setting, type Settings, unused } from "./settings.ts";
-import { asAmount, asCores, asDurationNs, asNames, asPercent, asPorts, asSize, textThat } from "./values.ts";
+import { asAmount, asCores, asDurationNs, asNames, asPercent, asPort, asPorts, asSize, textThat } from "./values.ts";
 
 /** Drover's templates cannot do what the first two do, and the third reaches nothing outside its template. */
 const HARMLESS_TO_DENY = ["plugin", "writeToFile", "executeTemplate"];
@@ -47,6 +47,17 @@ const drainOnShutdown: Setting = (written, reading) => {
   block(DRAIN)(written, reading);
 };
 
+const CONSUL_API: Settings = {
+  enabled: option("consulApi", asBool),
+  port: option("consulApiPort", asPort),
+  namespaces: option("consulApiNamespace", asNames),
+};
+
+const consulApi: Setting = (written, reading) => {
+  reading.options.consulApi ??= true;
+  block(CONSUL_API)(written, reading);
+};
+
 const deniedFunctions = refusedIf((value) => {
   const offered = asNames(value).filter((name) => !HARMLESS_TO_DENY.includes(name));
   return offered.length === 0 ? null : `Drover cannot take ${offered.join(", ")} from templates.`;
@@ -78,6 +89,7 @@ export const CLIENT: Settings = {
   gc_interval: unused("The agent collects at every poll."),
   drain_on_shutdown: drainOnShutdown,
   max_kill_timeout: option("maxKillTimeout", asDurationNs),
+  consul_api: consulApi,
   disable_remote_exec: option("disableRemoteExec", asBool),
   options: block(CLIENT_OPTIONS),
   common_plugin_dir: option("commonPluginDir", asString),

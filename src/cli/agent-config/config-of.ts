@@ -7,6 +7,7 @@ import { MINUTE_NS, toMs } from "../../model/job/duration.ts";
 import { USUAL_DYNAMIC_PORTS } from "../../model/protocol/registration.ts";
 import { Failure } from "../failure.ts";
 import { findAddress } from "./addresses.ts";
+import { consulApiOf } from "./consul-api.ts";
 import { containerSettingsOf } from "./container-settings.ts";
 import type { AgentOptions } from "./options.ts";
 import { processSettingsOf } from "./process-settings.ts";
@@ -39,8 +40,11 @@ function serverOf({ server, requiresTls }: AgentOptions): string {
   return server;
 }
 
-function reservedPortsOf({ reservedPorts = [], networkReservedPorts = {} }: AgentOptions): number[] {
-  return [...new Set([...reservedPorts, ...Object.values(networkReservedPorts).flat()])];
+function reservedPortsOf(options: AgentOptions): number[] {
+  const { reservedPorts = [], networkReservedPorts = {} } = options;
+  const consulApi = consulApiOf(options);
+  const own = consulApi === null ? [] : [consulApi.port];
+  return [...new Set([...reservedPorts, ...Object.values(networkReservedPorts).flat(), ...own])];
 }
 
 function withheldCoresOf({ reservedCores = [], reservableCores }: AgentOptions): number[] {
@@ -118,6 +122,7 @@ export function configOf(options: AgentOptions): AgentConfig {
     commonPluginDir: options.commonPluginDir ? resolve(options.commonPluginDir) : null,
     secretPluginVariables: options.secretPluginEnv ?? null,
     maxKillTimeoutNs: options.maxKillTimeout ?? null,
+    consulApi: consulApiOf(options),
     allowsRemoteExec: !options.disableRemoteExec,
   };
 }

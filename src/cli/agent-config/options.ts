@@ -48,6 +48,9 @@ export interface AgentOptions {
   dockerAllowCap?: string[];
   dockerAllowRuntime?: string[];
   dockerAllowLogDriver?: string[];
+  consulApi?: boolean;
+  consulApiPort?: number;
+  consulApiNamespace?: string[];
   keepAllocations: number;
   drainOnShutdown?: number;
   ephemeral?: boolean;

@@ -31,7 +31,7 @@ const TLS: Settings = {
   rpc: option("requiresTls", asBool),
   ca_file: unused("To trust a private authority, set NODE_EXTRA_CA_CERTS."),
   ...allUnused(["cert_file", "key_file"], "A node proves itself with its credential."),
-  ...allUnused(["http", "verify_https_client"], "The agent listens on no port."),
+  ...allUnused(["http", "verify_https_client"], "The agent serves no API of Nomad's."),
   verify_server_hostname: unused("The name in an https URL is always verified."),
 };
 
@@ -45,10 +45,10 @@ export const TOP_LEVEL: Settings = {
   tls: block(TLS),
   server: unused("The control plane is a Worker, and an agent is only a node."),
   acl: unused("ACLs are on where the control plane has a root secret."),
-  consul: unused("Drover has its own service catalogue."),
+  consul: unused("Drover has its own service catalogue. To serve it as Consul would, set client.consul_api."),
   vault: unused("Drover keeps secrets in its variables."),
   plugin_dir: unused("Drivers and devices are built in."),
-  ...allUnused(["bind_addr", "addresses", "advertise", "ports", "ui", "limits"], "The agent listens on no port."),
+  ...allUnused(["bind_addr", "addresses", "advertise", "ports", "ui", "limits"], "The agent serves no API of Nomad's."),
   ...allUnused(["log_level", "log_file", "log_json", "enable_syslog"], "The agent logs to standard error."),
   ...allUnused(["leave_on_interrupt", "leave_on_terminate"], "Only SIGTERM starts client.drain_on_shutdown."),
 };

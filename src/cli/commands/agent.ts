@@ -9,7 +9,7 @@ import { configOf } from "../agent-config/config-of.ts";
 import type { AgentOptions } from "../agent-config/options.ts";
 import { withFlags } from "../agent-config/with-flags.ts";
 import { joinTokenOption } from "../join-token-option.ts";
-import { durationNs, httpUrl, keyValues, portList, repeated, wholeNumber } from "../option-values.ts";
+import { durationNs, httpUrl, keyValues, portList, portNumber, repeated, wholeNumber } from "../option-values.ts";
 import { packageVersion } from "../package-files.ts";
 import { transportOption } from "../transport-option.ts";
 
@@ -97,6 +97,13 @@ export function define(command: Command): void {
     .option("--docker-allow-runtime <name>", "a runtime besides runc and nvidia; may be repeated", repeated)
     .option("--docker-allow-log-driver <name>", "a logging driver, such as journald; may be repeated", repeated)
     .option("--docker-allow-load", "let jobs load images from files, which can replace any image of the node")
+    .option("--consul-api", "serve the read side of Consul's HTTP API on 127.0.0.1, to all who can reach that")
+    .option("--consul-api-port <port>", "serve it on this port (default: 8500)", portNumber)
+    .option(
+      "--consul-api-namespace <name>",
+      "serve it for this namespace; may be repeated (default: default)",
+      repeated,
+    )
     .option("--keep-allocations <count>", "how many finished allocations keep their folders", wholeNumber, 50)
     .option("--drain-on-shutdown <deadline>", "on SIGTERM, drain the node before stopping", durationNs)
     .option("--ephemeral", "end the tasks when the agent stops, instead of leaving them running")

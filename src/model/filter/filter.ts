@@ -1,10 +1,11 @@
 import { RE2JS } from "re2js";
 import { z } from "zod";
-import { isMap } from "../../model/job/blocks/fields.ts";
-import { MAX_PATTERN_LENGTH } from "../../model/job/limits.ts";
-import { Refusal } from "../../model/refusal.ts";
-import { MAX_FILTER_LENGTH } from "../limits.ts";
+import { isMap } from "../job/blocks/fields.ts";
+import { MAX_PATTERN_LENGTH } from "../job/limits.ts";
+import { Refusal } from "../refusal.ts";
 import { type Expression, FilterError, parseFilter, type Quantified, type Selector, type Test } from "./parse.ts";
+
+const MAX_FILTER_LENGTH = 4096;
 
 type Predicate = (value: unknown) => boolean;
 /** The names that the enclosing `any` and `all` have given. */

@@ -1,4 +1,4 @@
-import { MAX_FILTER_DEPTH } from "../limits.ts";
+const MAX_FILTER_DEPTH = 32;
 
 export type Selector = readonly string[];
 export type Test = "equals" | "contains" | "matches" | "empty" | "nil";

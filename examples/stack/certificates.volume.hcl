@@ -1,0 +1,8 @@
+type      = "host"
+name      = "certificates"
+plugin_id = "mkdir"
+
+capability {
+  access_mode     = "single-node-single-writer"
+  attachment_mode = "file-system"
+}
