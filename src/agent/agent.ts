@@ -113,7 +113,7 @@ export class Agent implements AllocOwner, SessionListener, VolumeOwner {
     Object.assign(agent.#machine.attributes, await detectSecretProviders(config));
     if (config.consulApi !== null) {
       const { serveConsulApi } = await import("./consul-api/server.ts");
-      agent.#machine.attributes["drover.consul_api"] = (await serveConsulApi(agent, config.consulApi)).address;
+      agent.#machine.attributes["drover.consul_api"] = await serveConsulApi(agent, config.consulApi);
     }
     await Promise.all([agent.#detectDrivers(), agent.devices.watch(() => agent.#present(agent.fingerprint))]);
     if (!agent.#membership.mayBeCopy) agent.#restore();

@@ -219,6 +219,14 @@ test("it answers as before while the server is away, and after the agent restart
   expect(indexOf(after)).toBeGreaterThanOrEqual(indexOf(before));
 });
 
+test("a node that has never heard the catalogue does not say that it is empty", async () => {
+  const port = await freePort();
+  await cluster.kill("server");
+  await cluster.launchAgent({ name: "d", args: ["--consul-api-port", `${port}`], env: { DROVER_JOIN_TOKEN: "" } });
+  const reply = await until("it answers", () => fetch(`http://127.0.0.1:${port}/v1/catalog/services`));
+  expect([reply.status, await reply.text()]).toEqual([503, expect.stringContaining("yet to hear")]);
+});
+
 test("an agent whose port is taken says so, and does not start", async () => {
   const args = ["--consul-api-port", new URL(`http://${address}`).port];
   const { agent } = await cluster.launchAgent({ name: "c", args, env: { DROVER_JOIN_TOKEN: "" } });

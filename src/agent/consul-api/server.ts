@@ -52,7 +52,7 @@ function within(ms: number, parent: AbortSignal): AbortSignal {
 }
 
 /** The read side of Consul's HTTP API, answered from what the node last heard. */
-export class ConsulApi {
+class ConsulApi {
   readonly address: string;
   readonly server: Server;
   readonly #node: ConsulApiNode;
@@ -129,11 +129,12 @@ export class ConsulApi {
   }
 }
 
-export async function serveConsulApi(node: ConsulApiNode, settings: ConsulApiSettings): Promise<ConsulApi> {
+/** Gives the address on which it listens. */
+export async function serveConsulApi(node: ConsulApiNode, settings: ConsulApiSettings): Promise<string> {
   const api = new ConsulApi(node, settings);
   await once(api.server.listen(settings.port, LOOPBACK), "listening").catch((error) => {
     throw new Error(`cannot serve Consul's API (${messageOf(error)}); free the port, or give --consul-api-port`);
   });
   api.server.on("error", (error) => log("Consul's API cannot take a connection", error));
-  return api;
+  return api.address;
 }
