@@ -2,6 +2,7 @@ import { availableParallelism, cpus, loadavg } from "node:os";
 import { parseArgs } from "node:util";
 import { agent, start, startExec } from "./benchmarks/agent.ts";
 import { dispatch, million } from "./benchmarks/children.ts";
+import { connect } from "./benchmarks/connect.ts";
 import { idle, rows } from "./benchmarks/cost.ts";
 import { growth, independence } from "./benchmarks/growth.ts";
 import { churn, memory, restart } from "./benchmarks/large-region.ts";
@@ -45,6 +46,7 @@ const ALONE = new Map<string, Benchmark>(
     growth,
     independence,
     agent,
+    connect,
     trace: trace(values.trace),
   }),
 );

@@ -11,6 +11,7 @@ import { Refusal } from "../model/refusal.ts";
 import type { Assignment, NodeView, PollReply, RegistrationReply } from "../model/replies/agent.ts";
 import { isDueForCollection, removeFolders } from "./collection.ts";
 import type { AgentConfig, ShutdownDrain } from "./config.ts";
+import { detectConnect } from "./connect/programs.ts";
 import { bareReport } from "./control/bare-report.ts";
 import { ControlClient, ControlError } from "./control/client.ts";
 import { Collections } from "./control/collections.ts";
@@ -110,7 +111,7 @@ export class Agent implements AllocOwner, SessionListener, VolumeOwner {
     sharedCores.withhold(config.withheldCores);
     const volumes = await VolumeStore.open(config, nodeIdOf(loadCredential(config.dataDir)));
     const agent = new Agent(config, await loadDrivers(config), volumes, droverVersion);
-    Object.assign(agent.#machine.attributes, await detectSecretProviders(config));
+    Object.assign(agent.#machine.attributes, await detectSecretProviders(config), await detectConnect());
     if (config.consulApi !== null) {
       const { serveConsulApi } = await import("./consul-api/server.ts");
       agent.#machine.attributes["drover.consul_api"] = await serveConsulApi(agent, config.consulApi);

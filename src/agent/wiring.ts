@@ -1,7 +1,8 @@
+import { hasSidecars } from "../model/job/sidecars.ts";
 import { identityHooks } from "./identity/identity-hooks.ts";
 import { dispatchPayloadHooks } from "./runner/dispatch-payload.ts";
 import type { NodeHandle } from "./runner/handles.ts";
-import type { AllocHookFactory, TaskHookFactory } from "./runner/hooks.ts";
+import type { AllocCleanup, AllocHookFactory, TaskHookFactory } from "./runner/hooks.ts";
 import { reservedCores } from "./runner/reserved-cores.ts";
 import { groupServices, taskServices } from "./services/hooks.ts";
 import { TaskApiHooks } from "./task-api/hooks.ts";
@@ -17,10 +18,22 @@ export const TASK_HOOKS: readonly TaskHookFactory[] = [
   async (task) => (task.task.Artifacts.length > 0 ? (await import("./artifact/hook.ts")).artifactHooks(task) : null),
   async (task) =>
     task.task.Templates.length > 0 ? (await import("./template/template-hooks.ts")).TemplateHooks.open(task) : null,
+  async ({ alloc }) =>
+    hasSidecars(alloc.group) ? (await import("./connect/sidecars.ts")).waitForSidecars(alloc) : null,
   taskServices,
 ];
 
-export const ALLOC_HOOKS: readonly AllocHookFactory[] = [reservedCores, groupServices];
+export const ALLOC_HOOKS: readonly AllocHookFactory[] = [
+  reservedCores,
+  groupServices,
+  async (alloc) => (hasSidecars(alloc.group) ? (await import("./connect/sidecars.ts")).sidecarHooks(alloc) : null),
+];
+
+export const ALLOC_CLEANUPS: readonly AllocCleanup[] = [
+  async (alloc, isFinal) => {
+    if (hasSidecars(alloc.group)) await (await import("./connect/sidecars.ts")).removeSidecars(alloc, isFinal);
+  },
+];
 
 /** Each is called once for every relay id that a poll delivers. */
 export const RELAY_HANDLERS: readonly ((node: NodeHandle, relayId: string) => Promise<void>)[] = [

@@ -6,6 +6,7 @@ import { agentRelayRoutes } from "./routes/agent-relay.ts";
 import { allocationRoutes } from "./routes/allocations.ts";
 import { clientControlRoutes } from "./routes/client-control.ts";
 import { clientFileRoutes } from "./routes/client-files.ts";
+import { connectRoutes } from "./routes/connect.ts";
 import { deploymentRoutes } from "./routes/deployments.ts";
 import { discoveryRoutes } from "./routes/discovery.ts";
 import { diskRoutes } from "./routes/disks.ts";
@@ -79,6 +80,7 @@ export const ROUTES: readonly Route[] = [
   openApiRoute(() => ROUTES),
   ...placementRoutes,
   ...queueRoutes,
+  ...connectRoutes,
   ...quotaRoutes,
   ...scalingPolicyRoutes,
   ...restoreRoutes,

@@ -32,6 +32,7 @@ export const COMMANDS: CommandEntry[] = [
   { name: "var", summary: "Store secrets and settings for jobs", load: () => import("./commands/var.ts") },
   { name: "service", summary: "Look up registered services", load: () => import("./commands/service.ts") },
   { name: "namespace", summary: "Manage namespaces", load: () => import("./commands/namespace.ts") },
+  { name: "intention", summary: "Allow or deny calls between services", load: () => import("./commands/intention.ts") },
   { name: "quota", summary: "Cap what namespaces may use", load: () => import("./commands/quota.ts") },
   { name: "acl", summary: "Manage tokens and policies", load: () => import("./commands/acl.ts") },
   { name: "operator", summary: "Configure the scheduler", load: () => import("./commands/operator.ts") },

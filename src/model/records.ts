@@ -5,6 +5,7 @@ import type { Cluster } from "./cluster.ts";
 import type { CollectionSchedule, Namespace, NodePool, SchedulerConfig } from "./configuration.ts";
 import type { Deployment } from "./deployment.ts";
 import type { Evaluation } from "./evaluation.ts";
+import { type Intention, intentionKey } from "./intention.ts";
 import { type JobRecord, type JobVersion, jobKey } from "./job-record.ts";
 import type { FormerNode, Node } from "./node.ts";
 import type { Quota } from "./quota.ts";
@@ -36,6 +37,7 @@ export interface Records {
   recentUse: RecentUse;
   shelf: Shelf;
   service: ServiceRegistration;
+  intention: Intention;
   variable: Variable;
   volume: HostVolume;
   volumeClaim: VolumeClaim;
@@ -69,6 +71,7 @@ const KEYS: { [K in Kind]: (record: Unstamped<Records[K]>) => string } = {
   reservation: ({ turn }) => String(turn),
   recentUse: recentUseKey,
   shelf: ({ name }) => name,
+  intention: intentionKey,
   variable: variableKey,
   volume: ({ id }) => id,
   volumeClaim: ({ id }) => id,

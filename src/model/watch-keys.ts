@@ -11,7 +11,8 @@ export const watchKey = {
     `${kind}@job:${jobKey(job)}`,
   allocationsOfNode: (nodeId: string): string => `allocation@node:${nodeId}`,
   serviceNamed: (namespace: string, name: string): string => `service@name:${namespace}/${name}`,
-  inNamespace: (kind: "service" | "variable", namespace: string): string => `${kind}@namespace:${namespace}`,
+  inNamespace: (kind: "service" | "variable" | "intention", namespace: string): string =>
+    `${kind}@namespace:${namespace}`,
 };
 
 /** A watch key in its two parts. A change touches several, and joining each would take longer than all else about it. */
@@ -46,7 +47,8 @@ function groupsOf({ kind, record, previous }: Change): WatchedPart[] {
         ["service@namespace", record.namespace],
       ];
     case "variable":
-      return [["variable@namespace", record.namespace]];
+    case "intention":
+      return [[`${kind}@namespace`, record.namespace]];
     case "policy": {
       // It changes which variables a namespace's tasks can read, and their templates may be waiting for one.
       const namespaces = [record, previous].flatMap((policy) => policy?.workload?.namespace ?? []);

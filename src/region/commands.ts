@@ -1,6 +1,7 @@
 import type { JoinToken, Policy, Token } from "../model/acl/credentials.ts";
 import type { Namespace, NodePool, SchedulerConfig } from "../model/configuration.ts";
 import type { FanOut } from "../model/fan-out.ts";
+import type { Intention, IntentionRef, Rule } from "../model/intention.ts";
 import type { DispatchContent } from "../model/job/dispatch.ts";
 import type { Job } from "../model/job/job.ts";
 import type { JobRef, JobSubmission, JobVersion, VersionTag } from "../model/job-record.ts";
@@ -177,6 +178,8 @@ export interface Commands {
   deleteNodePool(input: { name: string }): Nothing;
   putNamespaces(input: { namespaces: readonly Unstamped<Namespace>[] }): Nothing;
   deleteNamespace(input: { name: string }): Nothing;
+  putIntention(input: { rule: Rule }): Intention;
+  deleteIntention(input: IntentionRef): Nothing;
   putQuota(input: { quota: Unstamped<Quota> }): Nothing;
   deleteQuota(input: { name: string }): Nothing;
   setSchedulerConfig(input: { config: Unstamped<SchedulerConfig>; cas?: number }): { updated: boolean };

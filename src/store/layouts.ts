@@ -85,6 +85,7 @@ export const LAYOUTS: { readonly [K in Kind]: Layout<K> } = {
     changing: ["name"],
     pageRows: 1000,
   },
+  intention: { table: schema.intentions, columns: (intention) => [intention.namespace], pageRows: 1000 },
   variable: { table: schema.variables, columns: (variable) => [variable.namespace, variable.path], pageRows: 200 },
   volume: { table: schema.volumes, columns: (volume) => [volume.namespace], pageRows: 500 },
   volumeClaim: { table: schema.volumeClaims, columns: (claim) => [claim.namespace], pageRows: 1000 },

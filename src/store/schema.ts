@@ -146,6 +146,12 @@ export const volumes = sqliteTable(
   byKey("volumes"),
 );
 
+export const intentions = sqliteTable(
+  "intentions",
+  { ...identity, namespace: owner.namespace, ...content },
+  byKey("intentions"),
+);
+
 export const volumeClaims = sqliteTable(
   "volume_claims",
   { ...identity, namespace: owner.namespace, ...content },

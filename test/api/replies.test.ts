@@ -1,6 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
+import { newCertificateRequest } from "../../src/agent/connect/certificate-request.ts";
+import { CONNECT_ATTRIBUTE } from "../../src/model/job/sidecars.ts";
 import { eventLineSchema } from "../../src/model/replies/events.ts";
 import { pathTo } from "../../src/model/replies/paths.ts";
 import { frameSchema } from "../../src/model/replies/relayed.ts";
@@ -165,6 +167,18 @@ test("nodes, and the agent protocol", async () => {
   await askEach(["GET /v1/nodes", "GET /v1/nodes?resources=true&os=true", "GET /drover/v1/map"]);
   await askEach(["GET /v1/node/pool/:name/nodes", "GET /v1/node/pool/:name/jobs"], "far");
   await askEach(["GET /v1/node/:id/allocations", "PUT /v1/node/:id/purge"], id);
+});
+
+test("Connect", async () => {
+  const { id } = await ScriptedNode.join(open, "meshed", { pool: "mesh", attributes: { [CONNECT_ATTRIBUTE]: "2.6" } });
+  const group = { Networks: [{ Mode: "bridge" }], Services: [{ Name: "api", Connect: { SidecarService: {} } }] };
+  await open.submit({ id: "mesh", job: { NodePool: "mesh" }, group });
+  const { ID: allocId } = await until("it is placed", async () => (await open.allocations("mesh"))[0]);
+  const { csr } = await newCertificateRequest();
+  await ask("POST /drover/v1/agent/:nodeId/certificate", [id], { allocId, service: "api", csr });
+  await ask("PUT /drover/v1/intentions", [], { Source: "*", Destination: "api", Action: "deny" });
+  await askEach(["GET /drover/v1/intentions", "DELETE /drover/v1/intentions?source=*&destination=api"]);
+  await ask("GET /v1/job/:id", ["mesh"]);
 });
 
 test("pools, namespaces, variables and the region as a whole", async () => {

@@ -44,6 +44,7 @@ beforeAll(async () => {
   alloc = await runIn(cluster, HIDDEN, { id: HIDDEN, job: { NodePool: HIDDEN }, group, task });
   [{ ID: scalingPolicyId }] = await cluster.api(`/v1/scaling/policies?namespace=${HIDDEN}`);
   [claim] = await cluster.api(`/v1/volumes/claims?namespace=${HIDDEN}`);
+  await cluster.api(`/drover/v1/intentions?namespace=${HIDDEN}`, { Source: "*", Destination: HIDDEN, Action: "deny" });
   await cluster.api(`/v1/var/${HIDDEN}?namespace=${HIDDEN}`, { Items: { key: HIDDEN } });
   deploymentId = await until("the deployment is over", async () => {
     const deployment = await cluster.api(`/v1/job/${HIDDEN}/deployment?namespace=${HIDDEN}`);

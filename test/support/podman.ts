@@ -90,7 +90,7 @@ export class Podman {
 
   async containerNames() {
     const listed = await this.api.call<{ Names: string[] }[]>("GET", "/containers/json", { query: { all: true } });
-    return listed.map(({ Names }) => Names[0].slice(1));
+    return listed.map(({ Names }) => Names[0]?.slice(1));
   }
 
   /** Fetches a URL from inside the engine's network. */

@@ -47,7 +47,7 @@ export class TwoNodes {
 
   /** Runs a command in a node's network, and gives its output. */
   runOn(name: NodeName, ...command: string[]) {
-    const [program, ...args] = [...this.engines[name].inNetwork, ...command];
+    const [program = "", ...args] = [...this.engines[name].inNetwork, ...command];
     return execFileSync(program, args, { encoding: "utf8" });
   }
 

@@ -1,6 +1,7 @@
 import { isIPv6 } from "node:net";
 import { type AllocatedPort, allocationName } from "../../model/allocation.ts";
 import type { Task } from "../../model/job/job.ts";
+import { LOOPBACK, upstreamsOf } from "../../model/job/sidecars.ts";
 import { GROUP_INTERFACE, type TaskPaths } from "../drivers/driver.ts";
 import { coreList } from "../machine/cores.ts";
 import type { AllocHandle, NodeHandle } from "../runner/handles.ts";
@@ -66,6 +67,15 @@ function addPorts(variables: Variables, alloc: AllocHandle, taskName: string | n
   }
 }
 
+function addUpstreams(variables: Variables, { group }: AllocHandle): void {
+  for (const { DestinationName, LocalBindAddress, LocalBindPort } of upstreamsOf(group)) {
+    const [name, address] = [safeName(DestinationName), LocalBindAddress || LOOPBACK];
+    variables.set(`NOMAD_UPSTREAM_IP_${name}`, address);
+    variables.set(`NOMAD_UPSTREAM_PORT_${name}`, `${LocalBindPort}`);
+    variables.set(`NOMAD_UPSTREAM_ADDR_${name}`, `${address}:${LocalBindPort}`);
+  }
+}
+
 function addMeta(
   variables: Variables,
   alloc: AllocHandle,
@@ -96,6 +106,7 @@ function identityVariables({ assignment, job, node }: AllocHandle): Variables {
 export function groupVariables(alloc: AllocHandle): Variables {
   const variables = identityVariables(alloc);
   addPorts(variables, alloc, null);
+  addUpstreams(variables, alloc);
   addMeta(variables, alloc, {});
   return variables;
 }
@@ -128,6 +139,7 @@ export function taskVariables(
     variables.set("NOMAD_MEMORY_MAX_LIMIT", `${MemoryMaxMB}`);
   }
   addPorts(variables, alloc, task.Name);
+  addUpstreams(variables, alloc);
   addMeta(variables, alloc, task.Meta, secrets);
 
   for (const [name, value] of added) variables.set(name, value);

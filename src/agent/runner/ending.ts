@@ -10,18 +10,20 @@ import type { TaskRunner } from "./task-runner.ts";
 
 const SHORTEST_POSTSTOP_MS = 10_000;
 
-/** Waits out the group's `shutdown_delay`, and ends every task but the `poststop` ones. */
+/** Waits for `drain` and then for the group's `shutdown_delay`, and ends every task but the `poststop` ones. */
 export async function stopTasks(
   alloc: TaskOwner,
   tasks: readonly TaskRunner[],
   progress: AllocProgress,
   cause: EventDraft | null,
+  drain: () => Promise<void>,
 ): Promise<void> {
   const stages = stoppingOrder(tasks);
   // Nothing new may start during the delay. A task that was restarting is waiting one out already.
   const unsteady = stages.flat().filter(({ process, restarting }) => process === null || restarting);
   for (const task of unsteady) void task.end(cause);
   const serving = stages.flat().filter((task) => !unsteady.includes(task));
+  if (serving.length > 0) await drain();
   const { ShutdownDelay } = alloc.group;
   if (ShutdownDelay > 0 && !alloc.skipDelays.aborted && serving.length > 0) {
     if (progress.stopAtMs === undefined) for (const task of serving) task.emit(taskEvent.shutdownDelay(ShutdownDelay));

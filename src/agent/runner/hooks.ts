@@ -37,7 +37,11 @@ export interface AllocHooks extends Reporting {
   beforeTasks?(): void;
   /** The allocation is about to be stopped: the group's `shutdown_delay` comes next. */
   beforeStop?(): void;
+  /** Follows `beforeStop`, and the delay waits for it. It must end by itself, and at once if `hurry` aborts. */
+  drain?(hurry: AbortSignal): Promise<void>;
   updated?(): void;
+  /** The allocation's report may have changed. */
+  changed?(): void;
   /** Every task is dead. */
   close?(): void;
 }
@@ -45,3 +49,5 @@ export interface AllocHooks extends Reporting {
 /** Gives null where there is nothing to do. It may be async, so as to import its code only when a job needs it. */
 export type TaskHookFactory = (task: TaskHandle) => TaskHooks | null | Promise<TaskHooks | null>;
 export type AllocHookFactory = (alloc: AllocHandle) => AllocHooks | null | Promise<AllocHooks | null>;
+/** Undoes what outlives an agent, before the network goes. Unless it `isFinal`, the next agent will carry on. */
+export type AllocCleanup = (alloc: AllocHandle, isFinal: boolean) => Promise<void>;

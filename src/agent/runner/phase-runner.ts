@@ -5,7 +5,7 @@ import type { AllocNetwork, Driver, EventDraft } from "../drivers/driver.ts";
 import { buildAllocDir } from "../files/alloc-dir.ts";
 import { log, messageOf } from "../log.ts";
 import { pause, untilAborted } from "../pause.ts";
-import { ALLOC_HOOKS, TASK_HOOKS } from "../wiring.ts";
+import { ALLOC_CLEANUPS, ALLOC_HOOKS, TASK_HOOKS } from "../wiring.ts";
 import { endOverduePoststop, stopTasks } from "./ending.ts";
 import type { RestartRequest } from "./handles.ts";
 import type { HealthTracker } from "./health.ts";
@@ -98,6 +98,7 @@ export class PhaseRunner {
 
   /** Something has changed, and is saved. */
   progressSaved(): void {
+    tellHooks(this.#hooks, (hooks) => hooks.changed?.());
     this.#uploadIfAsked();
     this.#watchTime();
     this.#wake();
@@ -277,8 +278,13 @@ export class PhaseRunner {
     // An order to stop makes the set-up fail, which is no fault of the tasks.
     if (failure !== null && !this.#stop.aborted) await Promise.all(this.#tasks.map((task) => task.end(failure)));
     tellHooks(this.#hooks, (hooks) => hooks.beforeStop?.());
-    await stopTasks(this.#alloc, this.#tasks, this.#progress, this.#causeOfStop());
+    await stopTasks(this.#alloc, this.#tasks, this.#progress, this.#causeOfStop(), () => this.#drain());
     this.#enter({ name: "poststop" });
+  }
+
+  async #drain(): Promise<void> {
+    const draining = this.#hooks.flatMap((hooks) => hooks.drain?.(this.#alloc.skipDelays) ?? []);
+    await Promise.all(draining).catch((error) => log(`cannot drain ${this.#alloc.id}`, error));
   }
 
   #causeOfStop(): EventDraft | null {
@@ -312,6 +318,11 @@ export class PhaseRunner {
   async #closeHooksAndNetwork(): Promise<void> {
     tellHooks(this.#hooks, (hooks) => hooks.close?.());
     this.#hooks = [];
+    for (const cleanUp of ALLOC_CLEANUPS) {
+      await cleanUp(this.#alloc, this.#phase.name !== "halted").catch((error) =>
+        log(`cannot clean up ${this.#alloc.id}`, error),
+      );
+    }
     for (const driver of this.#drivers()) await tearDownNetwork(this.#alloc, driver);
   }
 

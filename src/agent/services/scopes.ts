@@ -1,7 +1,7 @@
 import type { AllocHandle, TaskHandle } from "../runner/handles.ts";
 import type { Addressing, InnerNetwork } from "./endpoint.ts";
 import type { ServiceScope } from "./service-set.ts";
-import { isAwayForRestart } from "./serving-tasks.ts";
+import { isAwayForRestart, isServed } from "./serving-tasks.ts";
 
 /** `awaited` names the tasks that were stopped for a restart, and have not started again. */
 export function groupScope(alloc: AllocHandle, awaited: ReadonlySet<string>): ServiceScope {
@@ -15,6 +15,7 @@ export function groupScope(alloc: AllocHandle, awaited: ReadonlySet<string>): Se
     addressing: { nodeAddress: alloc.node.fingerprint.address, ports, inner: groupNetwork(alloc) },
     interpolate: (text) => alloc.interpolate(text),
     isAway: (service) => isAwayForRestart(service, alloc, awaited),
+    isServed: (service) => isServed(service, alloc),
   };
 }
 

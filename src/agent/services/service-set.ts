@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import type { Service, ServiceCheck } from "../../model/job/job.ts";
 import { secretsNamedIn } from "../../model/job/secrets.ts";
+import { sidecarPortLabel, sidecarsOf, takesCalls } from "../../model/job/sidecars.ts";
 import type { CheckResult, ServiceInstance } from "../../model/protocol/report.ts";
 import { interpolateDeep } from "../environment/interpolate.ts";
 import { messageOf } from "../log.ts";
@@ -29,6 +30,8 @@ export interface ServiceScope {
   readonly hasSecrets?: boolean;
   /** Nothing serves it for now, so it is neither up nor checked. */
   isAway(service: Service): boolean;
+  /** A task behind it runs, so its sidecar is worth calling. */
+  isServed?(service: Service): boolean;
 }
 
 export interface ServiceListener extends CheckListener {
@@ -192,7 +195,8 @@ function servicesById({ services, task, group, interpolate }: ServiceScope): Map
   return byId;
 }
 
-function describe(id: string, service: Service, { canary, addressing }: ServiceScope): Registration["instance"] {
+function describe(id: string, service: Service, scope: ServiceScope): Registration["instance"] {
+  const { canary, addressing } = scope;
   const request = { mode: service.AddressMode, portLabel: service.PortLabel, address: service.Address };
   const endpoint = resolveEndpoint(request, addressing);
   const tags = canary && service.CanaryTags.length > 0 ? service.CanaryTags : service.Tags;
@@ -201,7 +205,15 @@ function describe(id: string, service: Service, { canary, addressing }: ServiceS
   requireShort("a tag", tags, MAX_TAG_LENGTH);
   requireShort("a meta value", Object.values(meta), MAX_META_LENGTH);
   requireShort("a name or address", [service.Name, endpoint.address, ...Object.keys(meta)], MAX_NAME_LENGTH);
-  return { id, name: service.Name, provider: service.Provider, tags, meta, ...endpoint };
+  return { id, name: service.Name, provider: service.Provider, tags, meta, ...endpoint, ...sidecarOf(service, scope) };
+}
+
+function sidecarOf(service: Service, scope: ServiceScope): Pick<ServiceInstance, "sidecar"> {
+  const [sidecar] = sidecarsOf({ Services: [service] });
+  if (!sidecar || !takesCalls(sidecar) || !scope.isServed?.(service)) return {};
+  return {
+    sidecar: resolveEndpoint({ mode: "host", portLabel: sidecarPortLabel(sidecar), address: "" }, scope.addressing),
+  };
 }
 
 function requireShort(what: string, texts: readonly string[], maxLength: number): void {

@@ -11,6 +11,11 @@ function serversOf(service: Service, tasks: readonly TaskHandle[]): TaskHandle[]
   return candidates.find((servers) => servers.length > 0) ?? [];
 }
 
+/** By the tasks' saved states, which hold even before a restarted agent has found their processes. */
+export function isServed(service: Service, alloc: AllocHandle): boolean {
+  return serversOf(service, [...alloc.tasks.values()]).some(({ state }) => state.state === "running");
+}
+
 /** Some task is being drained and stopped for a restart. */
 export function isDraining(alloc: AllocHandle): boolean {
   return [...alloc.tasks.values()].some(({ restarting, process }) => restarting && process !== null);

@@ -28,6 +28,7 @@ const SEES: { readonly [K in Kind]?: (rights: Rights, record: Records[K]) => boo
   evaluation: readsJobsOf,
   allocation: readsJobsOf,
   service: (rights, { namespace }) => rights.readsServicesIn(namespace),
+  intention: readsJobsOf,
   variable: (rights, variable) => rights.onVariable(variable, "list"),
   volume: readsVolumesOf,
   volumeClaim: readsVolumesOf,

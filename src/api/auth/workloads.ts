@@ -1,7 +1,7 @@
 import { covers, type Policy, type Workload } from "../../model/acl/credentials.ts";
 import { Rights } from "../../model/acl/rights.ts";
 import { type Allocation, isOnlyDeclared } from "../../model/allocation.ts";
-import type { Task } from "../../model/job/job.ts";
+import type { Task, TaskGroup } from "../../model/job/job.ts";
 import { jobKey } from "../../model/job-record.ts";
 import type { RecordReader } from "../../store/reader.ts";
 
@@ -11,11 +11,14 @@ export async function workloadOf(store: RecordReader, alloc: Allocation, task: s
   return { namespace: alloc.namespace, jobId: job?.parentId || alloc.jobId, group: alloc.group, task };
 }
 
-export async function taskOf(store: RecordReader, alloc: Allocation, name: string): Promise<Task | undefined> {
+export async function groupOf(store: RecordReader, alloc: Allocation): Promise<TaskGroup | undefined> {
   if (isOnlyDeclared(alloc)) return undefined;
   const version = await store.get("version", String(alloc.versionId));
-  const group = version?.spec.TaskGroups.find(({ Name }) => Name === alloc.group);
-  return group?.Tasks.find(({ Name }) => Name === name);
+  return version?.spec.TaskGroups.find(({ Name }) => Name === alloc.group);
+}
+
+export async function taskOf(store: RecordReader, alloc: Allocation, name: string): Promise<Task | undefined> {
+  return (await groupOf(store, alloc))?.Tasks.find(({ Name }) => Name === name);
 }
 
 /** The policies that are attached to a task, and what they and its own variables add up to. */

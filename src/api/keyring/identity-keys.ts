@@ -48,7 +48,7 @@ export async function adoptIdentityKey(env: Env, regionName: string, key: Uint8A
   cache.delete(regionName);
 }
 
-/** The key pair with which a region signs its tasks' identities. */
+/** The key pair with which a region signs its tasks' identities and its sidecars' certificates. */
 export async function identityKeysOf(env: Env, regionName: string): Promise<IdentityKeys> {
   const cached = cache.get(regionName);
   if (cached && Date.now() < cached.untilMs) return cached.keys;
@@ -56,7 +56,11 @@ export async function identityKeysOf(env: Env, regionName: string): Promise<Iden
   const { kty, n, e } = await exportJWK(signing);
   const kid = await calculateJwkThumbprint({ kty, n, e });
   const published = { kty, n, e, kid, alg: IDENTITY_ALGORITHM, use: "sig" };
-  const keys = { signing, published, verifying: (await importJWK(published)) as CryptoKey };
+  const keys = {
+    signing,
+    published,
+    verifying: (await importJWK(published, IDENTITY_ALGORITHM, { extractable: true })) as CryptoKey,
+  };
   cache.set(regionName, { keys, untilMs: Date.now() + CACHED_MS });
   return keys;
 }

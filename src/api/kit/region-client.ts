@@ -30,6 +30,7 @@ const REPEATABLE: ReadonlySet<CommandName> = new Set<CommandName>([
   "putNodePools",
   "putNamespaces",
   "putQuota",
+  "putIntention",
   "renewLock",
   "collectGarbage",
   "evaluateAll",

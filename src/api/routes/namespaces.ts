@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { NAMESPACE_NAME } from "../../model/intention.ts";
 import { block, textList } from "../../model/job/blocks/fields.ts";
 import { watchKey } from "../../model/watch-keys.ts";
 import { allow } from "../auth/allow.ts";
@@ -8,7 +9,7 @@ import { type Call, type Route, route, WRITE } from "../kit/route.ts";
 import { found } from "../reads/found.ts";
 import { namespaceToWire } from "../wire/configuration.ts";
 
-const nameSchema = z.string().regex(/^[a-zA-Z0-9-]{1,128}$/, "must be 1 to 128 letters, digits or -");
+const nameSchema = z.string().regex(NAMESPACE_NAME, "must be 1 to 128 letters, digits or -");
 
 const MAX_WEIGHT = 1000;
 const NO_NETWORK_MODES = "limiting a namespace's network modes is not supported";

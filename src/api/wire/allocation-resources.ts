@@ -1,6 +1,7 @@
 import type { AllocatedPort, Allocation } from "../../model/allocation.ts";
 import type { Network, Task } from "../../model/job/job.ts";
 import { claimedMemoryMb } from "../../model/job/memory.ts";
+import { sidecarResources } from "../../model/job/sidecars.ts";
 import type { JobVersion } from "../../model/job-record.ts";
 import type { NetworkReply, PortReply, ResourcesReply } from "../../model/replies/allocation-resources.ts";
 import { heldDevicesToWire } from "./device.ts";
@@ -16,6 +17,7 @@ export function resourcesToWire(alloc: Allocation, version: JobVersion | undefin
   const total = (amount: (task: Task) => number): number => tasks.reduce((sum, task) => sum + amount(task), 0);
   const taskNetworks = (task: Task): NetworkReply[] | null =>
     networksToWire(task.Resources.Networks, portsOf(task.Name));
+  const sidecars = sidecarResources(group ?? { Services: [] });
   const shared = {
     DiskMB: group?.EphemeralDisk.SizeMB ?? 0,
     Networks: networksToWire(group?.Networks ?? [], portsOf()),
@@ -34,10 +36,10 @@ export function resourcesToWire(alloc: Allocation, version: JobVersion | undefin
     },
     Resources: {
       ...shared,
-      CPU: total((task) => task.Resources.CPU),
+      CPU: total((task) => task.Resources.CPU) + sidecars.cpuMhz,
       Cores: total((task) => task.Resources.Cores),
-      MemoryMB: total((task) => memoryOf(task).MemoryMB),
-      MemoryMaxMB: total((task) => Math.max(memoryOf(task).MemoryMB, memoryOf(task).MemoryMaxMB)),
+      MemoryMB: total((task) => memoryOf(task).MemoryMB) + sidecars.memoryMb,
+      MemoryMaxMB: total((task) => Math.max(memoryOf(task).MemoryMB, memoryOf(task).MemoryMaxMB)) + sidecars.memoryMb,
     },
     SharedResources: { ...shared, CPU: 0, Cores: 0, MemoryMB: 0, MemoryMaxMB: 0 },
     TaskResources: byTask((task) => ({

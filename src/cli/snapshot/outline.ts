@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import { type Allocation, hasExited } from "../../model/allocation.ts";
 import { decode } from "../../model/codec.ts";
+import { intentionKey } from "../../model/intention.ts";
 import type { PeriodicConfig } from "../../model/job/job.ts";
 import { JOB_TYPES } from "../../model/job/job-types.ts";
 import { type Derivation, type JobRecord, type JobVersion, jobKey } from "../../model/job-record.ts";
@@ -55,6 +56,7 @@ const ITEM_KINDS = [
   "policy",
   "namespace",
   "quota",
+  "intention",
   "pool",
   "node",
   "volume",
@@ -74,6 +76,11 @@ const DESCRIPTIONS: { [K in ItemKind]: (record: Records[K], details: string | nu
   policy: ({ name, description, workload }, text) => ({ key: name, content: [description, workload, text] }),
   namespace: ({ createIndex, modifyIndex, ...namespace }) => ({ key: namespace.name, content: namespace }),
   quota: ({ createIndex, modifyIndex, ...quota }) => ({ key: quota.name, content: quota }),
+  intention: (rule) => ({
+    key: intentionKey(rule),
+    name: `${rule.sourceNamespace}/${rule.source} to ${rule.namespace}/${rule.destination}`,
+    content: rule.action,
+  }),
   pool: ({ createIndex, modifyIndex, ...pool }) => ({ key: pool.name, content: pool }),
   volume: ({ id, namespace, name, revision }) => ({ key: id, name: `${namespace}/${name}`, content: revision }),
   // The rest of a node is its agent's to say.

@@ -29,6 +29,7 @@ export interface RestorePreview extends WorkChanges {
   readonly Policies: ItemChanges;
   readonly Namespaces: ItemChanges;
   readonly Quotas: ItemChanges;
+  readonly Intentions: ItemChanges;
   readonly Pools: ItemChanges;
   /** A restore deletes no data, and in the same cluster the nodes list again what they have. */
   readonly Volumes: ItemChanges;
@@ -63,6 +64,7 @@ function compareOutlines(snapshot: Outline, region: Outline, nowMs: number): Res
     Policies: changesOf("policy"),
     Namespaces: changesOf("namespace"),
     Quotas: changesOf("quota"),
+    Intentions: changesOf("intention"),
     Pools: changesOf("pool"),
     Volumes: isSame ? { ...volumes, Lost: none, Changed: none } : volumes,
     Nodes: isSame ? { ...nodes, Lost: none, Joined: nodes.Lost } : { ...nodes, Joined: none },

@@ -18,6 +18,7 @@ const ITEM_LISTS = [
   "Policies",
   "Namespaces",
   "Quotas",
+  "Intentions",
   "Pools",
   "Volumes",
   "Nodes",

@@ -17,6 +17,7 @@ import type {
   WrittenJob,
 } from "./job.ts";
 import { MAX_NAME_BYTES } from "./limits.ts";
+import { withSidecarDefaults } from "./sidecars.ts";
 
 const DEFAULT_PRIORITY = 50;
 export const DEFAULT_STAGGER_NS = 30 * SECOND_NS;
@@ -89,7 +90,7 @@ export function withDefaults(written: WrittenJob): Job {
     Name: job.Name || job.ID,
     Priority: job.Priority || DEFAULT_PRIORITY,
     Datacenters: job.Datacenters.length > 0 ? job.Datacenters : ["*"],
-    TaskGroups: job.TaskGroups.map((group) => completeGroup(group, written)),
+    TaskGroups: job.TaskGroups.map((group) => withSidecarDefaults(completeGroup(group, written), job.Name || job.ID)),
   };
 }
 
@@ -150,9 +151,10 @@ function completeService({ CheckRestart: inherited, ...service }: WrittenService
     ...service,
     Name: name,
     TaskName: taskName,
-    Checks: service.Checks.map(({ GRPCUseTLS, ...check }) => ({
+    Checks: service.Checks.map(({ GRPCUseTLS, Expose, ...check }) => ({
       ...check,
       ...(GRPCUseTLS && { GRPCUseTLS }),
+      ...(Expose && { Expose }),
       Name: check.Name || `service: "${name}" check`,
       TaskName: check.TaskName || taskName,
       OnUpdate: check.OnUpdate ?? service.OnUpdate,

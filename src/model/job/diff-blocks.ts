@@ -20,6 +20,8 @@ const LISTS = new Map<string, { name: string; identity?: string[] }>([
   ["DynamicPorts", { name: "Dynamic Port", identity: ["Label"] }],
   ["Services", { name: "Service", identity: ["Name"] }],
   ["Checks", { name: "Check", identity: ["Name"] }],
+  ["Upstreams", { name: "Upstream", identity: ["DestinationName"] }],
+  ["Paths", { name: "Path", identity: ["Path"] }],
   ["Templates", { name: "Template", identity: ["DestPath"] }],
   ["Artifacts", { name: "Artifact", identity: ["RelativeDest"] }],
   ["Volumes", { name: "Volume", identity: ["Name"] }],

@@ -1,4 +1,5 @@
 import type { Job, Resources, Task, TaskGroup } from "./job.ts";
+import { sidecarSetup } from "./sidecars.ts";
 
 /**
  * What a change to a field means for an allocation that is already running.
@@ -127,6 +128,8 @@ export function restartReason(from: Job, to: Job, groupName: string): string | n
   if (jobField) return `job: ${jobField} changed`;
   const groupField = firstRestartField(GROUP, { ...before, Meta: null }, { ...after, Meta: null });
   if (groupField) return `group "${groupName}": ${groupField} changed`;
+  // The rest of a service is live.
+  if (!sameValue(sidecarSetup(before), sidecarSetup(after))) return `group "${groupName}": Connect changed`;
 
   for (const task of after.Tasks) {
     const old = before.Tasks.find(({ Name }) => Name === task.Name);

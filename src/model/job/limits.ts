@@ -42,3 +42,5 @@ export const MAX_REPORTED_ERRORS = 20;
 export const MAX_DISPATCH_ROWS = 1000;
 export const MAX_DISPATCH_BODY_BYTES = 4_000_000;
 export const MAX_RETRIES_PER_REQUEST = 200;
+export const MAX_SIDECARS_PER_GROUP = 16;
+export const MAX_UPSTREAMS_PER_GROUP = 128;

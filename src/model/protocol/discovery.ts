@@ -1,4 +1,5 @@
 import { z } from "zod";
+import type { Intention } from "../intention.ts";
 import type { ServiceRegistration } from "../service-registration.ts";
 import { MAX_QUERY_NAME_LENGTH, type NodeSummary } from "./lookup.ts";
 
@@ -14,6 +15,7 @@ const topicSchema = z.discriminatedUnion("kind", [
   /** All of a namespace's services, or only the one named. */
   z.object({ kind: z.literal("services"), namespace: name, name: name.optional() }),
   z.object({ kind: z.literal("nodes") }),
+  z.object({ kind: z.literal("intentions"), namespace: name }),
 ]);
 
 export const discoveryRequestSchema = z.object({
@@ -31,6 +33,8 @@ export interface Parts {
   services: readonly ServiceRegistration[];
   /** By id: the ready nodes. */
   nodes: NodeSummary;
+  /** By the namespace's name: all its rules, which only make sense together. */
+  intentions: readonly Intention[];
 }
 
 export interface Part<Kind extends Topic["kind"] = Topic["kind"]> {

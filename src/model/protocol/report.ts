@@ -58,6 +58,8 @@ const serviceInstanceSchema = z.object({
   meta: namedMap(name, message),
   address: name,
   port: z.int().min(0).max(65_535),
+  /** Where its sidecar takes calls. */
+  sidecar: z.object({ address: name, port: z.int().min(1).max(65_535) }).optional(),
   /** Whether all its checks pass. */
   healthy: z.boolean(),
   /** Some of its checks warn, and the rest pass. */

@@ -132,6 +132,12 @@ export const identityReplySchema = z.object({
   lifetimeMs: number,
 });
 
+export const certificateReplySchema = z.object({
+  certificate: text.describe("In PEM."),
+  root: text.describe("The certificate that those of the region's sidecars are verified with."),
+  renewInMs: number,
+});
+
 const answerSchema = z.object({
   watchKey: text,
   found: z.unknown().describe("A variable, or a list of variables, instances, services or nodes, as the query asks."),
@@ -166,3 +172,4 @@ export type PollReply = z.infer<typeof pollReplySchema>;
 export type Renewal = Pick<PollReply, "position" | "reconnectWithinMs">;
 export type ForgottenReply = z.infer<typeof forgottenReplySchema>;
 export type IdentityReply = z.infer<typeof identityReplySchema>;
+export type CertificateReply = z.infer<typeof certificateReplySchema>;

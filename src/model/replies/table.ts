@@ -9,6 +9,7 @@ import {
   tokenStubSchema,
 } from "./acl.ts";
 import {
+  certificateReplySchema,
   discoveryReplySchema,
   forgottenReplySchema,
   heartbeatReplySchema,
@@ -24,6 +25,7 @@ import { deploymentSchema, deploymentWrittenSchema } from "./deployment.ts";
 import { evaluationCountSchema, evaluationOrFollowupSchema, evaluationSchema } from "./evaluation.ts";
 import { eventLineSchema } from "./events.ts";
 import { emptySchema, indexSchema, list, text, textList } from "./fields.ts";
+import { intentionSchema } from "./intention.ts";
 import {
   dispatchedManySchema,
   dispatchedSchema,
@@ -212,6 +214,9 @@ export const REPLIES = {
   "/v1/volume/host/:id": { GET: volumeSchema, DELETE: indexSchema },
   "/v1/volume/csi/:id": { GET: z.never(), ...write(z.never()), DELETE: z.never() },
 
+  // Connect
+  "/drover/v1/intentions": { GET: list(intentionSchema), PUT: intentionSchema, DELETE: emptySchema },
+
   // Quotas
   "/v1/quotas": { GET: list(quotaSchema) },
   "/v1/quota": write(z.null()),
@@ -270,6 +275,7 @@ export const REPLIES = {
   "/drover/v1/agent/:nodeId/declare": { POST: emptySchema },
   "/drover/v1/agent/:nodeId/volume": { POST: emptySchema },
   "/drover/v1/agent/:nodeId/forgotten": { POST: forgottenReplySchema },
+  "/drover/v1/agent/:nodeId/certificate": { POST: certificateReplySchema },
   "/drover/v1/agent/:nodeId/identity": { POST: identityReplySchema },
   "/drover/v1/agent/:nodeId/discovery": { POST: discoveryReplySchema },
   "/drover/v1/agent/:nodeId/lookup": { POST: lookupReplySchema },

@@ -10,7 +10,7 @@ export const snapshotCopySchema = z.object({
   Region: text,
   Index: number,
   Records: number,
-  IdentityKey: text.describe("The private key that signs its tasks' identities."),
+  IdentityKey: text.describe("The private key that signs its tasks' identities and its sidecars' certificates."),
 });
 
 export const snapshotPageSchema = z.object({

@@ -1,9 +1,15 @@
 // What nodes follow for DNS, proxies and their catalogues. Every follower of a change asks the same, so it is answered from memory.
-import { hasExited } from "../../model/allocation.ts";
+
+import { type Allocation, hasExited, isOnlyDeclared } from "../../model/allocation.ts";
+import { mayCall, type ServiceIdentity } from "../../model/intention.ts";
+import { sidecarsOf } from "../../model/job/sidecars.ts";
 import type { DiscoveryRequest, Part, Topic } from "../../model/protocol/discovery.ts";
 import type { ServiceRegistration } from "../../model/service-registration.ts";
+import type { Stamped } from "../../model/stamped.ts";
 import { watchKey } from "../../model/watch-keys.ts";
 import type { State } from "../state/state.ts";
+
+const RECORD_KINDS = { services: "service", nodes: "node", intentions: "intention" } as const;
 
 export interface NodeDiscovery extends DiscoveryRequest {
   readonly nodeId: string;
@@ -11,11 +17,24 @@ export interface NodeDiscovery extends DiscoveryRequest {
   readonly hasAcls: boolean;
 }
 
-/** A node reads no more than the templates of its tasks could. */
+/** A node reads no more than the templates of its tasks could, and the upstreams that its sidecars may call. */
 export function mayFollow(state: State, { nodeId, topic, hasAcls }: NodeDiscovery): boolean {
   if (!hasAcls) return true;
   const running = [...state.allocationsOnNode(nodeId)].filter((alloc) => !hasExited(alloc));
-  return running.some(({ namespace }) => topic.kind === "nodes" || namespace === topic.namespace);
+  if (running.some(({ namespace }) => topic.kind === "nodes" || namespace === topic.namespace)) return true;
+  if (topic.kind !== "services" || topic.name === undefined) return false;
+  const destination = { namespace: topic.namespace, name: topic.name };
+  return running.some((alloc) => hasAllowedUpstream(state, alloc, destination));
+}
+
+function hasAllowedUpstream(state: State, alloc: Allocation, destination: ServiceIdentity): boolean {
+  if (isOnlyDeclared(alloc)) return false;
+  return sidecarsOf(state.demandOf(alloc).group).some(({ service, Proxy: proxy }) => {
+    const isNamed = proxy.Upstreams.some(
+      (each) => each.DestinationNamespace === destination.namespace && each.DestinationName === destination.name,
+    );
+    return isNamed && mayCall({ namespace: alloc.namespace, name: service.Name }, destination, state.all("intention"));
+  });
 }
 
 export function watchKeysOf(topic: Topic): string[] {
@@ -26,12 +45,14 @@ export function watchKeysOf(topic: Topic): string[] {
     }
     case "nodes":
       return [watchKey.all("node")];
+    case "intentions":
+      return [watchKey.inNamespace("intention", topic.namespace)];
   }
 }
 
 /** It rises whenever the topic's parts may have changed. */
 export function revisionOf({ indexes }: State, topic: Topic): number {
-  return indexes.revisions[topic.kind === "nodes" ? "node" : "service"];
+  return indexes.revisions[RECORD_KINDS[topic.kind]];
 }
 
 export function isInDoubt(state: State): boolean {
@@ -45,6 +66,10 @@ export function partsOf(state: State, topic: Topic): Part[] {
   switch (topic.kind) {
     case "services":
       return servicesOf(state, topic).map(([name, value]) => ({ name, revision: era + revisionOfAll(value), value }));
+    case "intentions": {
+      const value = [...state.all("intention")].filter(({ namespace }) => namespace === topic.namespace);
+      return [{ name: topic.namespace, revision: era + revisionOfAll(value), value }];
+    }
     case "nodes":
       return [...state.all("node")]
         .filter(({ status }) => status === "ready")
@@ -66,7 +91,7 @@ function servicesOf(state: State, topic: Extract<Topic, { kind: "services" }>): 
 }
 
 /** A write raises the highest index, and a removal alone lowers the count. */
-function revisionOfAll(instances: readonly ServiceRegistration[]): string {
-  const highest = instances.reduce((index, { modifyIndex }) => Math.max(index, modifyIndex), 0);
-  return `:${highest}:${instances.length}`;
+function revisionOfAll(records: readonly Stamped[]): string {
+  const highest = records.reduce((index, { modifyIndex }) => Math.max(index, modifyIndex), 0);
+  return `:${highest}:${records.length}`;
 }

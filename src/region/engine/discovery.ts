@@ -42,8 +42,9 @@ export class Discovery {
     return { ...answer, watchKeys: [...answer.watchKeys, watchKey.one("cluster", SINGLETON)], inDoubt: true };
   }
 
-  #denial({ nodeId }: NodeDiscovery): DiscoveryAnswer {
+  #denial({ nodeId, topic }: NodeDiscovery): DiscoveryAnswer {
     const watchKeys = [watchKey.allocationsOfNode(nodeId)];
+    if (topic.kind === "services") watchKeys.push(watchKey.inNamespace("intention", topic.namespace));
     return { clusterId: this.#state.cluster().id, watchKeys, changed: [], removed: [], denied: true };
   }
 

@@ -1,4 +1,5 @@
 import { ALL_POOLS, DEFAULT_NAMESPACE, DEFAULT_POOL } from "../../model/configuration.ts";
+import { intentionKey } from "../../model/intention.ts";
 import { type JobRecord, jobKey } from "../../model/job-record.ts";
 import { Refusal } from "../../model/refusal.ts";
 import type { Tail } from "../../model/shelf.ts";
@@ -88,6 +89,9 @@ export const deleteNamespace: Handler<"deleteNamespace"> = (context, { name }): 
   }
   for (const ended of [...state.all("endedJob")]) {
     if (ended.namespace === name) state.delete("endedJob", jobKey(ended));
+  }
+  for (const rule of [...state.all("intention")]) {
+    if (rule.namespace === name || rule.sourceNamespace === name) state.delete("intention", intentionKey(rule));
   }
   forgetUse(context, ({ namespace }) => namespace === name);
   for (const shelf of finishedShelves(state)) if (shelf.namespace === name) ripen(state, shelf, context.nowMs);

@@ -7,6 +7,7 @@ import { declareAllocations } from "./declarations.ts";
 import * as deployments from "./deployments.ts";
 import type { Handler } from "./handler.ts";
 import * as holds from "./holds.ts";
+import * as intentions from "./intentions.ts";
 import { evaluateJob, registerJob, scaleJob, setStability, stopJob } from "./jobs.ts";
 import * as joining from "./joining.ts";
 import { applyNodeMeta, evaluateNode, purgeNode, setDrain, setEligibility } from "./nodes.ts";
@@ -39,6 +40,7 @@ export const HANDLERS: { [Name in CommandName]: Handler<Name> } = {
   ...deployments,
   ...allocations,
   ...configuration,
+  ...intentions,
   ...quotas,
   ...variables,
   ...volumes,

@@ -26,7 +26,7 @@ export class Indexes {
   /** By namespace and name, with a slash between. */
   readonly servicesNamed = new MultiIndex<ServiceRegistration>();
   /** Each rises whenever a record of its kind changes, also by a rollback. */
-  readonly revisions = { node: 0, service: 0 };
+  readonly revisions = { node: 0, service: 0, intention: 0 };
   readonly volumesOnNode = new MultiIndex<HostVolume>();
   readonly claimsOfJob = new MultiIndex<VolumeClaim>();
   readonly claimsOnVolume = new MultiIndex<VolumeClaim>();
@@ -61,6 +61,9 @@ export class Indexes {
       regroup(this.claimsOnVolume, ({ volumeId }) => volumeId, key, before, after);
     },
     evaluation: (key, before, after) => regroup(this.evaluationsOfJob, jobKey, key, before, after),
+    intention: () => {
+      this.revisions.intention++;
+    },
     service: (key, before, after) => this.#service(key, before, after),
   };
 

@@ -23,6 +23,7 @@ export const KIND_NAMES: { readonly [K in Kind]?: string } = {
   evaluation: "evaluations",
   deployment: "deployments",
   service: "services",
+  intention: "intentions",
   variable: "variables",
   volume: "host volumes",
   volumeClaim: "volume claims",

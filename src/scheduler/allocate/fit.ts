@@ -1,6 +1,7 @@
 import type { AllocatedPort } from "../../model/allocation.ts";
 import { ALL_POOLS } from "../../model/configuration.ts";
 import type { AllocatedDevices } from "../../model/device.ts";
+import { CONNECT_ATTRIBUTE } from "../../model/job/sidecars.ts";
 import type { NodeFacts } from "../../model/node.ts";
 import type { Misfit } from "../../model/reasons.ts";
 import { clipped } from "../../model/record-bytes.ts";
@@ -13,6 +14,11 @@ import { missingVolume, unmetClaim } from "./volume-fit.ts";
 
 /** Each allocation that is misplaced or moved stores its reason. */
 const MAX_QUOTED_BYTES = 512;
+
+const NO_SIDECARS: Misfit = {
+  code: "missing",
+  what: "Connect support (haproxy, iptables, and a current agent as root)",
+};
 
 /** The parts of the question that depend on more than the node. One left out is not asked. */
 export interface FitOptions {
@@ -107,6 +113,7 @@ function examineEquipment(requirements: Requirements, node: NodeFacts, report: R
   for (const driver of drivers) {
     if (!Object.hasOwn(node.drivers, driver) && report({ code: "missing", what: `driver ${driver}` })) return true;
   }
+  if (requirements.sidecars && !Object.hasOwn(node.attributes, CONNECT_ATTRIBUTE) && report(NO_SIDECARS)) return true;
   for (const written of hostNetworks) {
     if (networkAddress(written, node, region) !== undefined) continue;
     if (report({ code: "host-network", written, name: networkName(written, node, region) })) return true;

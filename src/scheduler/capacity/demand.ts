@@ -1,6 +1,7 @@
 import { toMs } from "../../model/job/duration.ts";
 import type { Job, Network, Port, TaskGroup, VolumeRequest } from "../../model/job/job.ts";
 import { providerConstraints } from "../../model/job/secrets.ts";
+import { hasSidecars } from "../../model/job/sidecars.ts";
 import type { JobRef, JobVersion } from "../../model/job-record.ts";
 import type { VolumeClaim } from "../../model/volume.ts";
 import { type DeviceNeed, deviceNeedsOf } from "./device-needs.ts";
@@ -33,6 +34,7 @@ export interface Requirements {
   readonly datacenters: readonly string[];
   readonly constraints: readonly NodeTest[];
   readonly drivers: readonly string[];
+  readonly sidecars: boolean;
   readonly hostNetworks: readonly string[];
   readonly volumes: readonly VolumeNeed[];
   readonly devices: readonly DeviceNeed[];
@@ -156,6 +158,7 @@ function compile(job: Job, group: TaskGroup, jobTests: JobTests): Compiled {
       datacenters: job.Datacenters,
       constraints: [...jobTests.constraints, ...constraintTests(groupConstraints, job)],
       drivers: [...new Set(tasks.map((task) => task.Driver))],
+      sidecars: hasSidecars(group),
       hostNetworks: [...hostNetworks],
       volumes: Object.values(group.Volumes).map((volume) => ({ ...volume, namespace: job.Namespace })),
       devices: deviceNeedsOf(group, job),

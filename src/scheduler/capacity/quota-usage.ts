@@ -4,6 +4,7 @@ import { addCount, sum } from "../../model/counts.ts";
 import { type AllocatedDevices, namesOf } from "../../model/device.ts";
 import { JOB_TYPES } from "../../model/job/job-types.ts";
 import { claimedMemoryMb } from "../../model/job/memory.ts";
+import { sidecarResources } from "../../model/job/sidecars.ts";
 import { type JobRef, jobKey } from "../../model/job-record.ts";
 import type { NodeFacts } from "../../model/node.ts";
 import { combineAmounts, type Quota, type QuotaAmounts, quotaAmountsBy } from "../../model/quota.ts";
@@ -51,7 +52,8 @@ export function chargeOn(node: NodeFacts | undefined, demand: Demand): QuotaAmou
     if (each.MemoryMaxMB < 0) return Math.max(claimedMemoryMb(each), node?.capacity.memoryMb ?? 0);
     return Math.max(each.MemoryMB, each.MemoryMaxMB) + each.SecretsMB;
   });
-  return { cores, cpu, memory, memoryMax: sum(ceilings), secrets: sum(resources.map((each) => each.SecretsMB)) };
+  const memoryMax = sum(ceilings) + sidecarResources(demand.group).memoryMb;
+  return { cores, cpu, memory, memoryMax, secrets: sum(resources.map((each) => each.SecretsMB)) };
 }
 
 /** A device counts under each of its names, however its job asked for it. */

@@ -1,6 +1,7 @@
 import { sum } from "../../model/counts.ts";
 import type { Network, Task, TaskGroup } from "../../model/job/job.ts";
 import { claimedMemoryMb } from "../../model/job/memory.ts";
+import { sidecarResources } from "../../model/job/sidecars.ts";
 import type { NodeFacts } from "../../model/node.ts";
 import { USUAL_DYNAMIC_PORTS } from "../../model/protocol/registration.ts";
 import { ClaimCounts } from "./claim-counts.ts";
@@ -31,13 +32,14 @@ export const DIMENSIONS = {
   cpu: {
     label: "cpu",
     unit: "MHz",
-    needed: (group) => sumOverTasks(group, ({ Resources }) => Resources.CPU),
+    needed: (group) => sumOverTasks(group, ({ Resources }) => Resources.CPU) + sidecarResources(group).cpuMhz,
     usable: ({ capacity, reserved }) => capacity.cpuMhz - reserved.cpuMhz,
   },
   memory: {
     label: "memory",
     unit: "MB",
-    needed: (group) => sumOverTasks(group, ({ Resources }) => claimedMemoryMb(Resources)),
+    needed: (group) =>
+      sumOverTasks(group, ({ Resources }) => claimedMemoryMb(Resources)) + sidecarResources(group).memoryMb,
     usable: ({ capacity, reserved }) => capacity.memoryMb - reserved.memoryMb,
   },
   disk: {

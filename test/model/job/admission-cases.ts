@@ -213,7 +213,7 @@ export const UNSUPPORTED: [string, Parts][] = [
   ["may refer only to the node", network({ ReservedPorts: [{ Label: "a", Value: 80, HostNetwork: "${meta.net" }] })],
   ["Colour: is not a field that Drover knows", { job: { Colour: "red" } }],
   ["Multiregion: multiregion jobs are not supported", { job: { Multiregion: { Regions: [{ Name: "east" }] } } }],
-  ["Connect: Consul Connect is not supported", service({ Connect: { Native: true } })],
+  ["Connect.Native: native integration is not supported", service({ Connect: { Native: true } })],
   ["use a dynamic host volume", { group: volume({ Type: "csi" }) }],
   [
     "a canary cannot share",

@@ -46,7 +46,9 @@ const REFUSED = new Map([
   ["plugin", "a template cannot run programs"],
   ["writeToFile", "a template writes only its destination"],
   ["pkiCert", "there is no Vault to issue certificates"],
-  ...["connect", "caLeaf", "caRoots"].map((name) => [name, "there is no Consul Connect"] as const),
+  ...["connect", "caLeaf", "caRoots"].map(
+    (name) => [name, "only sidecars speak Connect; use a sidecar_service with upstreams"] as const,
+  ),
 ]);
 
 function taskFunctions(sources: Sources): FunctionTable {

@@ -1,4 +1,5 @@
 import type { z } from "zod";
+import { connectSchema, NO_GATEWAYS } from "./connect.ts";
 import {
   block,
   boolean,
@@ -27,36 +28,34 @@ const onUpdateSchema = oneOf("require_healthy", "ignore_warnings", "ignore");
 
 const checkTypeSchema = requiredText.toLowerCase().pipe(oneOf("http", "tcp", "grpc", "script"));
 
-const checkSchema = block(
-  {
-    Name: text,
-    Type: checkTypeSchema,
-    Command: text,
-    Args: textList,
-    Path: text,
-    Protocol: oneOf("", "http", "https").default(""),
-    Method: text,
-    Header: mapOf(textList),
-    Body: text,
-    PortLabel: text,
-    AddressMode: oneOf("", "host", "driver", "alloc", "alloc_ipv6").default(""),
-    Interval: duration.default(0),
-    Timeout: duration.default(0),
-    InitialStatus: oneOf("", "passing", "warning", "critical").default(""),
-    Notes: text,
-    TLSServerName: text,
-    TLSSkipVerify: flag,
-    GRPCService: requiredText.exactOptional(),
-    GRPCUseTLS: boolean.exactOptional(),
-    CheckRestart: orNull(checkRestartSchema),
-    TaskName: text,
-    SuccessBeforePassing: integer(0).default(0),
-    FailuresBeforeCritical: integer(0).default(0),
-    FailuresBeforeWarning: integer(0).default(0),
-    OnUpdate: onUpdateSchema.exactOptional(),
-  },
-  { refused: { Expose: "Consul Connect is not supported" } },
-);
+const checkSchema = block({
+  Name: text,
+  Type: checkTypeSchema,
+  Command: text,
+  Args: textList,
+  Path: text,
+  Protocol: oneOf("", "http", "https").default(""),
+  Method: text,
+  Header: mapOf(textList),
+  Body: text,
+  PortLabel: text,
+  AddressMode: oneOf("", "host", "driver", "alloc", "alloc_ipv6").default(""),
+  Interval: duration.default(0),
+  Timeout: duration.default(0),
+  InitialStatus: oneOf("", "passing", "warning", "critical").default(""),
+  Notes: text,
+  TLSServerName: text,
+  TLSSkipVerify: flag,
+  GRPCService: requiredText.exactOptional(),
+  GRPCUseTLS: boolean.exactOptional(),
+  CheckRestart: orNull(checkRestartSchema),
+  TaskName: text,
+  SuccessBeforePassing: integer(0).default(0),
+  FailuresBeforeCritical: integer(0).default(0),
+  FailuresBeforeWarning: integer(0).default(0),
+  OnUpdate: onUpdateSchema.exactOptional(),
+  Expose: boolean.exactOptional(),
+});
 
 const weightsSchema = block({ Passing: integer(0).default(1), Warning: integer(0).default(1) });
 
@@ -80,10 +79,11 @@ export const serviceSchema = block(
     TaggedAddresses: textMap,
     Weights: orNull(weightsSchema),
     Identity: orNull(identitySchema),
+    Connect: connectSchema.exactOptional(),
   },
   {
     dropped: ["Namespace"],
-    refused: { Connect: "Consul Connect is not supported", Kind: "Consul gateways are not supported" },
+    refused: { Kind: NO_GATEWAYS },
   },
 );
 

@@ -96,7 +96,7 @@ export const taskSchema = block(
   {
     refused: {
       CSIPluginConfig: `csi_plugin: ${NO_CSI}`,
-      Kind: "Consul Connect is not supported",
+      Kind: "a task cannot be a sidecar or a gateway; give the group's service a sidecar_service",
       ScalingPolicies: "scaling of a task's resources is not supported",
       Schedule: "task schedules are not supported; use a periodic job",
     },

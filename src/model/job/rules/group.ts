@@ -3,6 +3,7 @@ import type { Job, Scaling, TaskGroup, VolumeRequest } from "../job.ts";
 import { JOB_TYPES } from "../job-types.ts";
 import { MAX_TASKS_PER_GROUP } from "../limits.ts";
 import { NO_CSI, wantsToBeOnlyWriter } from "../volume-requests.ts";
+import { checkConnect } from "./connect.ts";
 import { checkGroupNetworks } from "./network.ts";
 import { checkPlacement } from "./placement.ts";
 import { checkHealthTimes, checkReschedule, checkRestart, checkUpdate } from "./policies.ts";
@@ -23,6 +24,7 @@ export function checkGroup(group: TaskGroup, job: Job, report: Report): void {
   checkTasks(group, job, report);
   checkGroupNetworks(group, report);
   checkGroupServices(group, report);
+  checkConnect(group, report);
   for (const [name, volume] of Object.entries(group.Volumes)) {
     checkVolume(volume, group, job, report.in(`Volumes[${quote(name)}]`));
   }

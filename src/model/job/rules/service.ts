@@ -1,3 +1,4 @@
+import { SERVICE_NAME } from "../../intention.ts";
 import { fitsInBytes, NAME_TOO_LONG } from "../blocks/fields.ts";
 import { SECOND_NS } from "../duration.ts";
 import type { Service, ServiceCheck, Task, TaskGroup } from "../job.ts";
@@ -7,7 +8,6 @@ import { atLeast } from "./policies.ts";
 import { isInterpolated, quote, type Report } from "./report.ts";
 import { checkSecretsOfGroup } from "./secrets.ts";
 
-const SERVICE_NAME = /^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/i;
 const HTTP_TOKEN = /^[\w!#$%&'*+.^`|~-]+$/;
 const MIN_CHECK_TIME_NS = SECOND_NS;
 

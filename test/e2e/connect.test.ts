@@ -1,0 +1,241 @@
+import { execFileSync } from "node:child_process";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { ROOT_SECRET } from "../security/callers.ts";
+import type { Cluster, Json } from "../support/cluster.ts";
+import { BUSYBOX } from "../support/podman.ts";
+import { run } from "../support/programs.ts";
+import { NODE_ADDRESSES, type NodeName, TwoNodes } from "../support/two-nodes.ts";
+import { until } from "../support/until.ts";
+
+const SERVE = [
+  "mkdir /tmp/www; cd /tmp/www; echo ok > health; echo ${node.unique.name}$VERSION > index.html",
+  "trap exit TERM; httpd -f -p 8080 & wait",
+].join("; ");
+
+const CALL = [
+  "trap exit TERM INT; while :",
+  "do (busybox wget -Y off -qO- http://$NOMAD_UPSTREAM_ADDR_api/ 2>/dev/null || echo failed) >> /alloc/data/calls",
+  "sleep 0.03; done",
+].join("; ");
+
+const task = (script: string, driver = "docker") => `
+    task "main" {
+      driver = "${driver}"
+      config {
+        ${driver === "docker" ? `image = "${BUSYBOX}"` : ""}
+        command = "/bin/sh"
+        args    = ["-c", ${JSON.stringify(script)}]
+      }
+      resources { memory = 32 }
+    }`;
+
+const caller = (driver: string, upstream = "") => `
+  group "web" {
+    constraint {
+      attribute = "\${node.unique.name}"
+      value     = "a"
+    }
+    network { mode = "bridge" }
+    service {
+      name = "web"
+      connect {
+        sidecar_service {
+          proxy {
+            upstreams {
+              destination_name = "api"
+              local_bind_port  = 9000
+              ${upstream}
+            }
+          }
+        }
+      }
+    }
+    ${task(CALL, driver)}
+  }`;
+
+const shop = (version: number) => `
+job "shop" {
+  update { min_healthy_time = "1s" }
+  group "api" {
+    count = 2
+    spread { attribute = "\${node.unique.name}" }
+    migrate { min_healthy_time = "1s" }
+    network { mode = "bridge" }
+    service {
+      name = "api"
+      port = "8080"
+      connect {
+        sidecar_service {}
+      }
+      check {
+        type     = "http"
+        path     = "/health"
+        expose   = true
+        interval = "1s"
+        timeout  = "5s"
+      }
+    }
+    ${task(`VERSION=${version}; ${SERVE}`)}
+  }
+  ${caller("docker")}
+}`;
+
+let nodes: TwoNodes;
+let cluster: Cluster;
+let web: Json;
+
+beforeAll(async () => {
+  nodes = await TwoNodes.start({ rootSecret: ROOT_SECRET });
+  ({ cluster } = nodes);
+  await deploy(1);
+  [web] = await running("web");
+});
+afterAll(() => nodes?.stop());
+
+function deploy(version: number) {
+  return cluster.exits(0, "job", "run", cluster.file("shop.hcl", shop(version)));
+}
+
+async function running(group: string) {
+  const all = await cluster.allocations("shop");
+  const found = all.filter((alloc) => alloc.TaskGroup === group && alloc.ClientStatus === "running");
+  return Promise.all(found.map((alloc) => cluster.api(`/v1/allocation/${alloc.ID}`)));
+}
+
+function calls(alloc = web) {
+  const path = join(cluster.dir, "a/alloc", alloc.ID, "alloc/data/calls");
+  return existsSync(path) ? readFileSync(path, "utf8").split("\n").slice(0, -1) : [];
+}
+
+/** Waits until ten new calls in a row have had these answers, and no others. */
+function answersBecome(expected: string[], alloc = web) {
+  const before = calls(alloc).length;
+  return until(`the answers are ${expected}`, () => {
+    const latest = calls(alloc).slice(before).slice(-10);
+    expect([latest.length, [...new Set(latest)].sort()]).toEqual([10, expected]);
+    return true;
+  });
+}
+
+const stateFile = (alloc: Json, name: string) => join(cluster.dir, alloc.NodeName, "state", alloc.ID, "connect", name);
+const proxyPid = (alloc: Json) => Number(readFileSync(stateFile(alloc, "proxy/haproxy.pid"), "utf8"));
+const isAlive = (pid: number) => existsSync(`/proc/${pid}/ns/net`);
+
+function addressOf(alloc: Json, label: string) {
+  const { Value } = alloc.AllocatedResources.Shared.Ports.find((port: Json) => port.Label === label);
+  return `${NODE_ADDRESSES[alloc.NodeName as NodeName]}:${Value}`;
+}
+
+async function curl(inNetwork: string[], ...args: string[]) {
+  const { code, stdout } = await run([...inNetwork, "curl", "-sfkg", "--noproxy", "*", "--max-time", "10", ...args]);
+  return code === 0 ? stdout.trim() : "refused";
+}
+
+test("a service answers only through its sidecar, to callers with the region's certificates", async () => {
+  await answersBecome(["a1", "b1"]);
+  const api = (await running("api")).find((alloc) => alloc.NodeName === "a");
+  const [fromA, fromB] = [nodes.engines.a.inNetwork, nodes.engines.b.inNetwork];
+  const sidecar = `https://${addressOf(api, "connect-proxy-api")}/`;
+  expect(await curl(fromB, "--cert", stateFile(web, "proxy/own-0.pem"), sidecar)).toBe("a1");
+  expect(await curl(fromB, sidecar)).toBe("refused");
+  const homeMade = join(cluster.dir, "home-made.pem");
+  const newKey = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", homeMade];
+  execFileSync("openssl", ["req", "-x509", ...newKey, "-subj", "/OU=default/CN=web", "-out", homeMade], {
+    stdio: "pipe",
+  });
+  expect(await curl(fromB, "--cert", homeMade, sidecar)).toBe("refused");
+
+  const checks = `http://${addressOf(api, "connect-checks-api")}`;
+  expect([await curl(fromB, `${checks}/health`), await curl(fromB, `${checks}/`)]).toEqual(["ok", "refused"]);
+
+  const inside = (alloc: Json) => ["nsenter", "--net", "--target", `${proxyPid(alloc)}`];
+  const [program, ...args] = [...inside(api), "ip", "-json", "address", "show", "eth0"];
+  const [{ addr_info: addresses }] = JSON.parse(execFileSync(program, args, { encoding: "utf8" }));
+  const own = addresses.find(({ family }: Json) => family === "inet").local;
+  const checksPort = checks.split(":").at(-1);
+  expect(await curl(inside(api), `http://${own}:8080/`)).toBe("a1");
+  for (const outside of [fromA, inside(web)]) {
+    expect(await curl(outside, `http://${own}:${checksPort}/health`)).toBe("ok");
+    expect(await curl(outside, `http://${own}:8080/`)).toBe("refused");
+  }
+});
+
+test("no call fails through an update, restarts of the agents, a renewal, an outage and a drain", async () => {
+  await answersBecome(["a1", "b1"]);
+  const start = calls().length;
+  await deploy(2);
+  await answersBecome(["a2", "b2"]);
+
+  await cluster.kill("a");
+  const saved = JSON.parse(readFileSync(stateFile(web, "certificate-0.json"), "utf8"));
+  writeFileSync(
+    stateFile(web, "certificate-0.json"),
+    JSON.stringify({ ...saved, state: { ...saved.state, renewAtMs: 0 } }),
+  );
+  await answersBecome(["a2", "b2"]);
+  const held = nodes.engines.a.launchInNetwork([
+    ...["nsenter", "--net", "--target", `${proxyPid(web)}`, process.execPath, "-e"],
+    `const socket = net.connect(9000, "127.0.0.1", () => console.log("open"));
+    socket.pipe(process.stdout);
+    process.on("SIGUSR2", () => socket.write("GET / HTTP/1.0\\r\\n\\r\\n"));`,
+  ]);
+  await held.says(/open/);
+  await cluster.startAgent({ name: "a" });
+  const inUse = () => readFileSync(stateFile(web, "proxy/own-0.pem"), "utf8");
+  await until("the certificate is renewed", () => inUse() !== saved.state.credentials.own);
+  await answersBecome(["a2", "b2"]);
+  process.kill(held.pid, "SIGUSR2");
+  await held.says(/200 OK/);
+
+  await cluster.kill("server");
+  const proxies = proxyPid(web);
+  await Promise.all(["a", "b"].map((name) => cluster.kill(name).then(() => cluster.launchAgent({ name }))));
+  await until("the agent has taken over its proxy", () => proxyPid(web) !== proxies);
+  await answersBecome(["a2", "b2"]);
+  await cluster.startServer();
+
+  await cluster.exits(0, "node", "drain", "--enable", "--yes", "b");
+  await answersBecome(["a2"]);
+  expect(calls().slice(start)).not.toContain("failed");
+});
+
+test("a proxy that has died is started again", async () => {
+  process.kill(proxyPid(web), "SIGKILL");
+  await answersBecome(["a2"]);
+});
+
+test("rules take effect on running sidecars, and another namespace is refused until one allows it", async () => {
+  await cluster.api("/v1/namespace", { Name: "other" });
+  const job = `job "guest" {\n namespace = "other"\n ${caller("exec", 'destination_namespace = "default"')} \n}`;
+  await cluster.exits(0, "job", "run", "--detach", cluster.file("guest.hcl", job));
+  const guest = await until(
+    "it is placed",
+    async () => (await cluster.api("/v1/job/guest/allocations?namespace=other"))[0],
+  );
+  await answersBecome(["failed"], guest);
+  const [api] = await running("api");
+  const asGuest = ["--cert", stateFile(guest, "proxy/own-0.pem"), `https://${addressOf(api, "connect-proxy-api")}/`];
+  expect(await curl(nodes.engines.b.inNetwork, ...asGuest)).toBe("refused");
+
+  await cluster.exits(0, "intention", "allow", "other/web", "api");
+  await cluster.exits(0, "intention", "deny", "web", "*");
+  await Promise.all([answersBecome(["a2"], guest), answersBecome(["failed"])]);
+  expect(await cluster.exits(0, "intention", "list")).toMatch(/other\/web +default\/api +allow/);
+  await cluster.exits(0, "intention", "delete", "web", "*");
+  await answersBecome(["a2"]);
+
+  const pid = proxyPid(guest);
+  await cluster.api("/v1/job/guest?namespace=other", undefined, "DELETE");
+  await until("its proxy and keys are gone", () => !isAlive(pid) && !existsSync(stateFile(guest, "")));
+});
+
+test("a caller refuses a destination that has another service's certificate", async () => {
+  const instances = await running("api");
+  await cluster.kill("a");
+  const others = readFileSync(stateFile(web, "certificate-0.json"));
+  for (const api of instances) writeFileSync(stateFile(api, "certificate-0.json"), others);
+  await cluster.startAgent({ name: "a" });
+  await answersBecome(["failed"]);
+});
