@@ -4,6 +4,7 @@ import { agent, start, startExec } from "./benchmarks/agent.ts";
 import { dispatch, million } from "./benchmarks/children.ts";
 import { connect } from "./benchmarks/connect.ts";
 import { idle, rows } from "./benchmarks/cost.ts";
+import { discovery } from "./benchmarks/discovery.ts";
 import { growth, independence } from "./benchmarks/growth.ts";
 import { churn, memory, restart } from "./benchmarks/large-region.ts";
 import { burst, running, services, small, spread, system } from "./benchmarks/placement.ts";
@@ -47,6 +48,7 @@ const ALONE = new Map<string, Benchmark>(
     independence,
     agent,
     connect,
+    discovery,
     trace: trace(values.trace),
   }),
 );

@@ -1,4 +1,4 @@
-import { readdirSync } from "node:fs";
+import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { nodeIdOf } from "../model/acl/secrets.ts";
@@ -25,6 +25,7 @@ import type { Watches } from "./control/watches.ts";
 import { NodeDevices } from "./devices/node-devices.ts";
 import { Discovery } from "./discovery/discovery.ts";
 import { KeptDisks } from "./disk/kept-disks.ts";
+import { type DnsOwner, NodeDns } from "./dns/node-dns.ts";
 import type { Driver } from "./drivers/driver.ts";
 import { loadDrivers } from "./drivers/registry.ts";
 import { allocDir } from "./files/alloc-dir.ts";
@@ -47,13 +48,14 @@ const FINGERPRINT_EVERY_MS = 15_000;
 const REMEMBERED_RELAYS = 1000;
 
 /** One node: it does what each poll says, and reports what comes of it. */
-export class Agent implements AllocOwner, SessionListener, VolumeOwner {
+export class Agent implements AllocOwner, DnsOwner, SessionListener, VolumeOwner {
   readonly config: AgentConfig;
   readonly client: ControlClient;
   readonly drivers: ReadonlyMap<string, Driver>;
   readonly devices: NodeDevices;
   readonly watches: Watches;
   readonly discovery = new Discovery(this);
+  readonly dns: NodeDns;
   readonly volumes: VolumeKeeper;
   fingerprint: NodeFingerprint;
   readonly #machine: NodeFingerprint;
@@ -101,6 +103,7 @@ export class Agent implements AllocOwner, SessionListener, VolumeOwner {
     this.#session = new Session(link, this);
     this.watches = this.#session.watches;
     this.#reporter = new Reporter(link);
+    this.dns = new NodeDns(this);
     this.volumes = new VolumeKeeper(this, volumes);
   }
 
@@ -170,6 +173,7 @@ export class Agent implements AllocOwner, SessionListener, VolumeOwner {
   async halt(): Promise<void> {
     this.#halting = true;
     await Promise.all([...this.#allocations.values()].map((alloc) => alloc.halt()));
+    await this.dns.halt();
   }
 
   registered({ region, clusterId }: RegistrationReply): void {
@@ -232,8 +236,13 @@ export class Agent implements AllocOwner, SessionListener, VolumeOwner {
 
   progressed(alloc: AllocRunner): void {
     if (this.#halting) return;
+    if (alloc.finishedAtMs !== null) this.dns.release(alloc.id);
     this.#reporter.send({ ...alloc.report(), diskBytes: this.#disks.bytesOf(alloc), sequence: alloc.sequence });
     void this.#disks.discardIfTold(alloc);
+  }
+
+  dnsChanged(): void {
+    void this.#detectDrivers();
   }
 
   async collect(allocId?: string): Promise<void> {
@@ -318,7 +327,8 @@ export class Agent implements AllocOwner, SessionListener, VolumeOwner {
   }
 
   async #detectDrivers(): Promise<void> {
-    this.#present(await withDrivers(this.#machine, this.drivers));
+    const found = await withDrivers(this.#machine, this.drivers);
+    this.#present({ ...found, attributes: { ...found.attributes, ...this.dns.attributes } });
   }
 
   /** Has the node register again, if this or its devices have changed. */
@@ -343,6 +353,8 @@ export class Agent implements AllocOwner, SessionListener, VolumeOwner {
         log(`cannot restore allocation ${id}; its folder stays in ${allocDir(this.config.dataDir, id).root}`, error);
       }
     }
+    // One that could not be restored may still have tasks.
+    this.dns.resume((id) => existsSync(allocDir(this.config.dataDir, id).state) && !this.allocation(id)?.finishedAtMs);
     for (const alloc of this.#allocations.values()) void alloc.run();
   }
 

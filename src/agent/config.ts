@@ -3,6 +3,7 @@ import type { NodeFingerprint } from "../model/protocol/registration.ts";
 import type { ArtifactLimits } from "./artifact/limits.ts";
 import type { Transport } from "./control/link.ts";
 import type { DeviceSettings } from "./devices/settings.ts";
+import type { DnsSettings } from "./dns/settings.ts";
 import type { ContainerSettings } from "./drivers/container/settings.ts";
 
 export interface IdRange {
@@ -94,6 +95,7 @@ export interface AgentConfig {
   /** The machine's own ids of the cores that no task runs on. */
   readonly withheldCores: readonly number[];
   readonly devices: DeviceSettings;
+  readonly dns: DnsSettings;
   readonly dynamicPorts: NodeFingerprint["dynamicPorts"];
   readonly hostNetworks: NodeFingerprint["hostNetworks"];
   readonly hostVolumes: NodeFingerprint["hostVolumes"];

@@ -1,4 +1,5 @@
 import { hasSidecars } from "../model/job/sidecars.ts";
+import { dnsHooks } from "./dns/hooks.ts";
 import { identityHooks } from "./identity/identity-hooks.ts";
 import { dispatchPayloadHooks } from "./runner/dispatch-payload.ts";
 import type { NodeHandle } from "./runner/handles.ts";
@@ -21,6 +22,7 @@ export const TASK_HOOKS: readonly TaskHookFactory[] = [
   async ({ alloc }) =>
     hasSidecars(alloc.group) ? (await import("./connect/sidecars.ts")).waitForSidecars(alloc) : null,
   taskServices,
+  dnsHooks,
 ];
 
 export const ALLOC_HOOKS: readonly AllocHookFactory[] = [

@@ -30,12 +30,17 @@ export interface TaskPaths {
   readonly secrets: string;
 }
 
+/** Where a task stands to the node: in its network, behind a bridge in it, or out of its reach. */
+export type TaskNetwork = "node" | "bridge" | "elsewhere";
+
 export interface AllocSpec {
   readonly assignment: Assignment;
   readonly group: TaskGroup;
   readonly dir: AllocDir;
   /** Fills in `${...}` from the group's environment and the node. */
   interpolate(text: string): string;
+  /** The node's resolver, for a task whose job names no DNS server. Null leaves it with the machine's. */
+  nameserver?(network: TaskNetwork): Promise<string | null>;
 }
 
 /** A `volume_mount`, resolved to one of the node's host volumes. */
@@ -108,6 +113,10 @@ export interface ExecSession {
 export interface TaskProcess {
   /** The container's own address, for `address_mode = "driver"`. */
   readonly address: string | null;
+  /** These three are how the node's resolver knows its queries. The pid is null if the agent cannot see it. */
+  readonly pid: number | null;
+  readonly ipv4Address?: string;
+  readonly usesNodeNetwork?: boolean;
   /** Whether `address_mode = "auto"` means that address too. */
   readonly advertisesAddress?: boolean;
   /** Ports inside the container by label, where the driver's own options override the group's `to`. */
@@ -137,6 +146,8 @@ export const GROUP_INTERFACE = "eth0";
 export interface AllocNetwork {
   readonly address: string | null;
   readonly ipv6Address?: string;
+  /** It is not behind a bridge in the node's network, as with a rootless engine. */
+  readonly isElsewhere?: boolean;
   /** A file by which a process of this machine can join it. */
   namespacePath(spec: AllocSpec, signal: AbortSignal): Promise<string>;
 }

@@ -7,6 +7,7 @@ import type { ControlClient } from "../control/client.ts";
 import type { Watches } from "../control/watches.ts";
 import type { NodeDevices } from "../devices/node-devices.ts";
 import type { Discovery } from "../discovery/discovery.ts";
+import type { NodeDns } from "../dns/node-dns.ts";
 import type { AllocNetwork, EventDraft, TaskProcess } from "../drivers/driver.ts";
 import type { Lookup } from "../environment/interpolate.ts";
 import type { AllocDir, TaskDir } from "../files/alloc-dir.ts";
@@ -19,6 +20,7 @@ export interface NodeHandle {
   readonly client: ControlClient;
   readonly watches: Watches;
   readonly discovery: Discovery;
+  readonly dns: NodeDns;
   readonly volumes: Pick<VolumeKeeper, "find" | "requireUsable">;
   readonly fingerprint: NodeFingerprint;
   readonly devices: NodeDevices;

@@ -19,7 +19,13 @@ export function devicesOf({ alloc, name }: Pick<TaskHandle, "alloc" | "name">): 
 
 export function allocSpecOf(alloc: AllocHandle): AllocSpec {
   const { assignment, group, dir } = alloc;
-  return { assignment, group, dir, interpolate: (text) => alloc.interpolate(text) };
+  return {
+    assignment,
+    group,
+    dir,
+    interpolate: (text) => alloc.interpolate(text),
+    nameserver: (network) => alloc.node.dns.nameserverFor(assignment, network),
+  };
 }
 
 export function coresOf({ alloc, name }: Pick<TaskHandle, "alloc" | "name">): number[] {

@@ -5,6 +5,7 @@ import { httpUrl } from "../option-values.ts";
 import { ARTIFACT } from "./artifact.ts";
 import { CLIENT_OPTIONS } from "./client-options.ts";
 import { declaredDevices } from "./devices.ts";
+import { dnsListenAddress } from "./dns.ts";
 import { HOST_VOLUMES } from "./host-volumes.ts";
 import { NETWORKS } from "./networks.ts";
 import { PROCESS_CLIENT } from "./plugins/processes.ts";
@@ -91,6 +92,9 @@ export const CLIENT: Settings = {
   max_kill_timeout: option("maxKillTimeout", asDurationNs),
   consul_api: consulApi,
   disable_remote_exec: option("disableRemoteExec", asBool),
+  disable_task_dns: option("disableTaskDns", asBool),
+  dns_listen: option("dnsListen", (value) => dnsListenAddress(asString(value))),
+  dns_namespace: option("dnsNamespace", asString),
   options: block(CLIENT_OPTIONS),
   common_plugin_dir: option("commonPluginDir", asString),
   secret_plugin_env: option("secretPluginEnv", asNames),

@@ -9,6 +9,7 @@ import { Failure } from "../failure.ts";
 import { findAddress } from "./addresses.ts";
 import { consulApiOf } from "./consul-api.ts";
 import { containerSettingsOf } from "./container-settings.ts";
+import { dnsSettingsOf } from "./dns.ts";
 import type { AgentOptions } from "./options.ts";
 import { processSettingsOf } from "./process-settings.ts";
 
@@ -103,6 +104,7 @@ export function configOf(options: AgentOptions): AgentConfig {
     },
     withheldCores: withheldCoresOf(options),
     devices: deviceSettingsOf(options),
+    dns: dnsSettingsOf(options),
     dynamicPorts: dynamicPortsOf(options),
     hostNetworks: mapValues(options.hostNetwork, addressOf),
     hostVolumes: mapValues(options.hostVolume, hostVolumeOf),

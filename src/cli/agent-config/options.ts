@@ -82,6 +82,9 @@ export interface AgentOptions {
   artifactLimits?: Partial<ArtifactLimits>;
   artifactTimeoutsMs?: ArtifactLimits["timeoutMs"];
   disableRemoteExec?: boolean;
+  disableTaskDns?: boolean;
+  dnsListen?: { host: string; port: number };
+  dnsNamespace?: string;
   requiresTls?: boolean;
   processPlugins?: Partial<Record<ProcessDriver, ProcessPlugin>>;
   deniedUsers?: string[];

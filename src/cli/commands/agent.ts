@@ -6,6 +6,7 @@ import { endsTasks, rejectionOf } from "../../agent/control/rejections.ts";
 import { log } from "../../agent/log.ts";
 import { pause } from "../../agent/pause.ts";
 import { configOf } from "../agent-config/config-of.ts";
+import { dnsListenAddress } from "../agent-config/dns.ts";
 import type { AgentOptions } from "../agent-config/options.ts";
 import { withFlags } from "../agent-config/with-flags.ts";
 import { joinTokenOption } from "../join-token-option.ts";
@@ -91,6 +92,13 @@ export function define(command: Command): void {
     )
     .option("--host-volume-plugin-dir <dir>", "their plugins (default: host_volume_plugins in the data directory)")
     .option("--host-network <name=ip|interface>", "a named network for ports; may be repeated", keyValues)
+    .option(
+      "--dns-listen <ip:port>",
+      "answer .consul and .drover names for this machine, on its loopback",
+      dnsListenAddress,
+    )
+    .option("--dns-namespace <name>", "whose services those are (default: default)")
+    .option("--disable-task-dns", "leave tasks with the machine's resolvers, which know no services")
     .option("--docker-allow-privileged", "let jobs run privileged containers")
     .option("--docker-allow-host-paths", "let jobs mount any path of this machine")
     .option("--docker-allow-cap <name>", "a further capability that containers may add; may be repeated", repeated)

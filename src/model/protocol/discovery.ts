@@ -1,4 +1,5 @@
 import { z } from "zod";
+import type { Workload } from "../acl/credentials.ts";
 import type { Intention } from "../intention.ts";
 import type { ServiceRegistration } from "../service-registration.ts";
 import { MAX_QUERY_NAME_LENGTH, type NodeSummary } from "./lookup.ts";
@@ -16,6 +17,7 @@ const topicSchema = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("services"), namespace: name, name: name.optional() }),
   z.object({ kind: z.literal("nodes") }),
   z.object({ kind: z.literal("intentions"), namespace: name }),
+  z.object({ kind: z.literal("grants"), namespace: name }),
 ]);
 
 export const discoveryRequestSchema = z.object({
@@ -27,6 +29,16 @@ export const discoveryRequestSchema = z.object({
 export type Topic = z.infer<typeof topicSchema>;
 export type DiscoveryRequest = z.infer<typeof discoveryRequestSchema>;
 
+/** How a policy that is attached to tasks changes what they may learn of services and nodes. */
+export interface TaskGrant {
+  readonly workload: Workload;
+  readonly deniesServices: boolean;
+  readonly nodes: "read" | "deny" | null;
+}
+
+/** The only grant of a region without ACLs. No policy can have this name. */
+export const OPEN_GRANT = "";
+
 /** What one part of each kind of topic is. */
 export interface Parts {
   /** By the service's name: every instance, whatever its health. `isDiscoverable` says which to hand out. */
@@ -35,6 +47,8 @@ export interface Parts {
   nodes: NodeSummary;
   /** By the namespace's name: all its rules, which only make sense together. */
   intentions: readonly Intention[];
+  /** By the name of the policy. */
+  grants: TaskGrant;
 }
 
 export interface Part<Kind extends Topic["kind"] = Topic["kind"]> {

@@ -1,15 +1,21 @@
 // What nodes follow for DNS, proxies and their catalogues. Every follower of a change asks the same, so it is answered from memory.
-
+import { Rights } from "../../model/acl/rights.ts";
 import { type Allocation, hasExited, isOnlyDeclared } from "../../model/allocation.ts";
 import { mayCall, type ServiceIdentity } from "../../model/intention.ts";
 import { sidecarsOf } from "../../model/job/sidecars.ts";
-import type { DiscoveryRequest, Part, Topic } from "../../model/protocol/discovery.ts";
+import {
+  type DiscoveryRequest,
+  OPEN_GRANT,
+  type Part,
+  type TaskGrant,
+  type Topic,
+} from "../../model/protocol/discovery.ts";
 import type { ServiceRegistration } from "../../model/service-registration.ts";
 import type { Stamped } from "../../model/stamped.ts";
 import { watchKey } from "../../model/watch-keys.ts";
 import type { State } from "../state/state.ts";
 
-const RECORD_KINDS = { services: "service", nodes: "node", intentions: "intention" } as const;
+const RECORD_KINDS = { services: "service", nodes: "node", grants: "policy", intentions: "intention" } as const;
 
 export interface NodeDiscovery extends DiscoveryRequest {
   readonly nodeId: string;
@@ -47,6 +53,8 @@ export function watchKeysOf(topic: Topic): string[] {
       return [watchKey.all("node")];
     case "intentions":
       return [watchKey.inNamespace("intention", topic.namespace)];
+    case "grants":
+      return [watchKey.all("policy")];
   }
 }
 
@@ -55,12 +63,14 @@ export function revisionOf({ indexes }: State, topic: Topic): number {
   return indexes.revisions[RECORD_KINDS[topic.kind]];
 }
 
-export function isInDoubt(state: State): boolean {
+/** Whether the topic may lack what silent nodes have yet to report. A hold keeps their services, but they are not ready. */
+export function isInDoubt(state: State, { kind }: Topic): boolean {
+  if (kind !== "services" && kind !== "nodes") return false;
   const { holds, restore } = state.cluster();
-  return holds.length > 0 || restore?.awaitsNodes === true;
+  return (kind === "nodes" && holds.length > 0) || restore?.awaitsNodes === true;
 }
 
-export function partsOf(state: State, topic: Topic): Part[] {
+export function partsOf(state: State, { topic, hasAcls }: Pick<NodeDiscovery, "topic" | "hasAcls">): Part[] {
   // A restored region may use its indexes again.
   const era = state.cluster().restore?.id.slice(0, 8) ?? "";
   switch (topic.kind) {
@@ -78,7 +88,25 @@ export function partsOf(state: State, topic: Topic): Part[] {
           revision: `${era}:${modifyIndex}`,
           value: { id, name, address, datacenter },
         }));
+    case "grants":
+      return hasAcls ? grantsIn(state, topic.namespace, era) : [openGrantIn(topic.namespace)];
   }
+}
+
+function openGrantIn(namespace: string): Part<"grants"> {
+  const workload = { namespace, jobId: "", group: "", task: "" };
+  return { name: OPEN_GRANT, revision: "open", value: { workload, deniesServices: false, nodes: "read" } };
+}
+
+function grantsIn(state: State, namespace: string, era: string): Part<"grants">[] {
+  return [...state.all("policy")].flatMap(({ name, workload, rules, modifyIndex }) => {
+    if (workload?.namespace !== namespace) return [];
+    const rights = new Rights([rules], workload);
+    const denial = rules.node === "deny" ? "deny" : null;
+    const nodes = rights.inArea("node", "read") ? "read" : denial;
+    const value: TaskGrant = { workload, deniesServices: !rights.readsServicesIn(namespace), nodes };
+    return value.deniesServices || nodes !== null ? [{ name, revision: `${era}:${modifyIndex}`, value }] : [];
+  });
 }
 
 function servicesOf(state: State, topic: Extract<Topic, { kind: "services" }>): [string, ServiceRegistration[]][] {

@@ -1,4 +1,4 @@
-import type { DiscoveryAnswer, Part, Topic } from "../../model/protocol/discovery.ts";
+import type { DiscoveryAnswer, Part } from "../../model/protocol/discovery.ts";
 import { MAX_LOOKUP_BYTES } from "../../model/protocol/lookup.ts";
 import { SINGLETON } from "../../model/records.ts";
 import { Refusal } from "../../model/refusal.ts";
@@ -29,16 +29,17 @@ export class Discovery {
     throw new Refusal(413, `the node would be sent more than ${MAX_LOOKUP_BYTES} bytes of services at once`);
   }
 
-  #news({ topic, known }: NodeDiscovery): DiscoveryAnswer {
+  #news(request: NodeDiscovery): DiscoveryAnswer {
+    const { topic, known } = request;
     const unmatched = new Map(known);
     const changed: Part[] = [];
-    for (const part of this.#partsOf(topic)) {
+    for (const part of this.#partsOf(request)) {
       if (unmatched.get(part.name) !== part.revision) changed.push(part);
       unmatched.delete(part.name);
     }
     const clusterId = this.#state.cluster().id;
     const answer = { clusterId, watchKeys: watchKeysOf(topic), changed, removed: [...unmatched.keys()] };
-    if (!isInDoubt(this.#state)) return answer;
+    if (!isInDoubt(this.#state, topic)) return answer;
     return { ...answer, watchKeys: [...answer.watchKeys, watchKey.one("cluster", SINGLETON)], inDoubt: true };
   }
 
@@ -48,12 +49,12 @@ export class Discovery {
     return { clusterId: this.#state.cluster().id, watchKeys, changed: [], removed: [], denied: true };
   }
 
-  #partsOf(topic: Topic): readonly Part[] {
-    const key = JSON.stringify(topic);
+  #partsOf({ topic, hasAcls }: NodeDiscovery): readonly Part[] {
+    const key = JSON.stringify([topic, hasAcls]);
     const revision = revisionOf(this.#state, topic);
     const cached = this.#parts.get(key, revision);
     if (cached) return cached;
-    const parts = partsOf(this.#state, topic);
+    const parts = partsOf(this.#state, { topic, hasAcls });
     const pointers = parts.reduce((count, { value }) => count + (Array.isArray(value) ? value.length : 0), 0);
     this.#parts.set(key, revision, parts, parts.length * PART_BYTES + pointers * POINTER_BYTES);
     return parts;

@@ -26,7 +26,7 @@ export class Indexes {
   /** By namespace and name, with a slash between. */
   readonly servicesNamed = new MultiIndex<ServiceRegistration>();
   /** Each rises whenever a record of its kind changes, also by a rollback. */
-  readonly revisions = { node: 0, service: 0, intention: 0 };
+  readonly revisions = { node: 0, policy: 0, service: 0, intention: 0 };
   readonly volumesOnNode = new MultiIndex<HostVolume>();
   readonly claimsOfJob = new MultiIndex<VolumeClaim>();
   readonly claimsOnVolume = new MultiIndex<VolumeClaim>();
@@ -47,6 +47,7 @@ export class Indexes {
     allocation: (key, before, after) => this.#allocation(key, before, after),
     job: (key, _before, after) => this.#job(key, after),
     node: (key, before, after) => this.#node(key, before, after),
+    policy: () => void this.revisions.policy++,
     variable: (_key, before, after) => {
       if (after) addCount(this.variableBytes, after.namespace, after.bytes);
       if (before) addCount(this.variableBytes, before.namespace, -before.bytes);

@@ -32,6 +32,9 @@ interface StatsReply {
 /** One container, from its start until its removal. It outlasts restarts of the engine's service. */
 export class ContainerProcess implements TaskProcess {
   readonly address: string | null;
+  readonly pid: number | null;
+  readonly ipv4Address: string | undefined;
+  readonly usesNodeNetwork: boolean;
   readonly advertisesAddress: boolean;
   readonly portMap: Readonly<Record<string, number>>;
   readonly wasRunning: boolean;
@@ -56,6 +59,9 @@ export class ContainerProcess implements TaskProcess {
     this.#id = details.Id;
     this.#stopSignal = details.Config.Labels?.[STOP_SIGNAL_LABEL] || details.Config.StopSignal || "SIGTERM";
     const { ipv4, ipv6 } = addressesOf(details);
+    this.pid = isProcessOf(details.Id, details.State.Pid) ? details.State.Pid : null;
+    this.ipv4Address = ipv4 || undefined;
+    this.usesNodeNetwork = details.HostConfig.NetworkMode === "host";
     this.advertisesAddress = handle.advertisesIpv6 === true && ipv6 !== "";
     this.address = (this.advertisesAddress ? ipv6 : ipv4 || ipv6) || null;
     this.portMap = JSON.parse(String(handle.portMap));

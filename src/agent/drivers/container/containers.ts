@@ -34,7 +34,7 @@ export interface ContainerDetails {
     readonly Tty: boolean;
     readonly Labels: Readonly<Record<string, string>> | null;
   };
-  readonly HostConfig: { readonly LogConfig?: { readonly Type: string } | null };
+  readonly HostConfig: { readonly NetworkMode?: string; readonly LogConfig?: { readonly Type: string } | null };
   readonly NetworkSettings: {
     readonly Networks: Readonly<Record<string, { IPAddress?: string; GlobalIPv6Address?: string }>> | null;
   };

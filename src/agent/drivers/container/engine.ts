@@ -79,6 +79,11 @@ export class Engine {
     return locate(this.#host) !== null;
   }
 
+  /** Null for an engine that is reached over TCP. */
+  get socketPath(): string | null {
+    return locate(this.#host)?.socketPath ?? null;
+  }
+
   /** Asks again, as the engine may have been upgraded or stopped. */
   async refreshVersion(signal: AbortSignal): Promise<EngineVersion> {
     const reply: VersionReply = JSON.parse(await text(await this.#send("GET", "/version", { signal })));

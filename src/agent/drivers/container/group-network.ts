@@ -14,6 +14,7 @@ import {
   startContainer,
 } from "./containers.ts";
 import type { Engine } from "./engine.ts";
+import { nodeNameservers, sharesNetwork } from "./nameserver.ts";
 import { ensurePauseImage, PAUSE_PROGRAM } from "./pause-image.ts";
 import { publish } from "./ports.ts";
 import type { Site } from "./site.ts";
@@ -53,6 +54,10 @@ export class GroupNetwork implements AllocNetwork {
     return this.#container ? addressesOf(this.#container).ipv6 : "";
   }
 
+  get isElsewhere(): boolean {
+    return !sharesNetwork(this.#engine);
+  }
+
   async namespacePath(spec: AllocSpec, signal: AbortSignal): Promise<string> {
     const { Id, State } = await this.ensureContainer(spec, signal);
     if (isProcessOf(Id, State.Pid)) return `/proc/${State.Pid}/ns/net`;
@@ -89,6 +94,7 @@ export class GroupNetwork implements AllocNetwork {
     const merge = (option: Exclude<keyof ContainerNaming, "hostname">, groups: string[] = []): string[] => [
       ...new Set([...groups, ...naming.flatMap((task) => task[option])]),
     ];
+    const servers = merge("dns_servers", DNS?.Servers);
     const { ExposedPorts, PortBindings } = publish(Mode === "bridge" ? spec.assignment.ports : []);
     return {
       Image: await ensurePauseImage(this.#engine, signal),
@@ -100,7 +106,7 @@ export class GroupNetwork implements AllocNetwork {
       HostConfig: {
         NetworkMode: Mode,
         PortBindings,
-        Dns: merge("dns_servers", DNS?.Servers),
+        Dns: servers.length > 0 ? servers : await nodeNameservers(this.#engine, spec, Mode ?? "none"),
         DnsSearch: merge("dns_search_domains", DNS?.Searches),
         DnsOptions: merge("dns_options", DNS?.Options),
         ExtraHosts: merge("extra_hosts"),

@@ -23,6 +23,7 @@ import { ImageFetch, platformOf } from "./images.ts";
 import { MountGuard, unpauseContainer } from "./mount-guard.ts";
 import { engineSees } from "./mount-probe.ts";
 import { planMounts } from "./mounts.ts";
+import { withNameserver } from "./nameserver.ts";
 import { checkCgroupNamespace, checkRuntime } from "./podman-gaps.ts";
 import type { PulledImages } from "./pulled-images.ts";
 import type { Site } from "./site.ts";
@@ -88,6 +89,7 @@ export class Launcher {
     await checkRuntime(engine, config);
     const image = await new ImageFetch(this.#site, this.#images, spec, config).run(signal);
     const networkContainer = await this.#networkContainerFor(spec.alloc, config, signal);
+    const resolving = networkContainer ? config : await withNameserver(engine, spec.alloc, config);
     const shared = sharedCores.current;
     const context = { dataDir, settings, engine: await engine.version(), image, networkContainer, sharedCores: shared };
     const options = { attempts: config.container_exists_attempts, platform: await platformOf(engine, config) };
@@ -99,7 +101,7 @@ export class Launcher {
       async (mounts) => {
         for (const body of mounts.namedVolumes) await engine.call("POST", "/volumes/create", { body });
         signal.throwIfAborted();
-        const body = containerSpec(spec, config, { ...context, mounts });
+        const body = containerSpec(spec, resolving, { ...context, mounts });
         const containerId = await createContainer(engine, containerName(spec.task.Name, allocId), body, options);
         try {
           await checkCgroupNamespace(engine, containerId, config);

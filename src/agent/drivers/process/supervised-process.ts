@@ -33,6 +33,7 @@ export function recordedExitCode(folder: string): number | null {
 
 export class SupervisedProcess implements TaskProcess {
   readonly address = null;
+  readonly pid: number;
   readonly wasRunning: boolean;
   readonly endedAtMs: number | undefined;
   readonly #run: Run;
@@ -42,6 +43,7 @@ export class SupervisedProcess implements TaskProcess {
   #hasEnded = false;
 
   constructor(run: Run, beside: (task: ProcessIdentity) => Promise<Launch>, wrapperExited: Promise<unknown>) {
+    this.pid = run.task.pid;
     this.wasRunning = isAlive(run.task);
     this.endedAtMs = this.wasRunning
       ? undefined

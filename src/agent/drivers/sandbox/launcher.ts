@@ -41,7 +41,7 @@ export class SandboxLauncher {
   async start(spec: TaskSpec, save: (handle: SavedHandle) => void, signal: AbortSignal): Promise<TaskProcess> {
     const config = this.#configOf(spec);
     const namespaces = await this.#namespacesOf(spec, config, signal);
-    const { inside, view } = await this.#insideOf(spec, config, writeNameFiles(spec));
+    const { inside, view } = await this.#insideOf(spec, config, await writeNameFiles(spec));
     this.#guardPrograms(view);
     await makeWorkingFolder(inside.innerCwd, view, spec);
     const program = await findCommand(config.command, view, spec, inside.innerCwd);
