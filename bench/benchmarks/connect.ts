@@ -11,6 +11,7 @@ const SERVICE_PORT = 8080;
 const DIRECT_PORT = 8081;
 const UPSTREAM_PORT = 9000;
 const REQUESTS = 1000;
+const LONGEST_MS = 10_000;
 
 const SERVER = `for (const port of [${SERVICE_PORT}, ${DIRECT_PORT}]) http.createServer((_, reply) => reply.end("ok")).listen(port)`;
 
@@ -21,7 +22,7 @@ const agent = new http.Agent({ keepAlive: manner === "kept" });
 const get = (url) => new Promise((done) => http.get(url, { agent }, (reply) => reply.resume().on("end", done)));
 (async () => {
   const times = urls.map(() => []);
-  for (let round = 0; round < count; round++) {
+  for (let round = 0; round < count && performance.now() < ${LONGEST_MS}; round++) {
     for (const [index, url] of urls.entries()) {
       const beganMs = performance.now();
       await get(url);

@@ -79,10 +79,10 @@ class Sidecars implements AllocHooks {
   /** From here on callers are turned away, and try another instance. */
   async drain(hurry: AbortSignal): Promise<void> {
     this.changed();
-    const limit = AbortSignal.any([hurry, AbortSignal.timeout(LONGEST_DRAIN_MS)]);
-    await untilAborted(this.#queue, limit);
+    const untilMs = performance.now() + LONGEST_DRAIN_MS;
+    await untilAborted(this.#queue, AbortSignal.timeout(LONGEST_DRAIN_MS));
     const ports = layoutOf(this.#alloc).flatMap(({ inbound }) => inbound?.listenerPort ?? []);
-    while (this.#proxy.hasCallers(ports) && !limit.aborted) await pause(LOOK_MS, limit);
+    while (this.#proxy.hasCallers(ports) && !hurry.aborted && performance.now() < untilMs) await pause(LOOK_MS, hurry);
   }
 
   async release(isFinal: boolean): Promise<void> {

@@ -37,7 +37,7 @@ export interface AllocHooks extends Reporting {
   beforeTasks?(): void;
   /** The allocation is about to be stopped: the group's `shutdown_delay` comes next. */
   beforeStop?(): void;
-  /** Follows `beforeStop`, and the delay waits for it. It must end by itself, and at once if `hurry` aborts. */
+  /** Follows `beforeStop`, and the delay waits for it. It must end by itself, and soon if `hurry` aborts. */
   drain?(hurry: AbortSignal): Promise<void>;
   updated?(): void;
   /** The allocation's report may have changed. */
