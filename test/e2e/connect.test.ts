@@ -94,8 +94,15 @@ beforeAll(async () => {
 });
 afterAll(() => nodes?.stop());
 
-function deploy(version: number) {
-  return cluster.exits(0, "job", "run", cluster.file("shop.hcl", shop(version)));
+/** Following it would fail as soon as an engine is slow to answer, and its driver counts as unhealthy for a while. */
+async function deploy(version: number) {
+  const { code, output } = await cluster.drover("job", "run", "--detach", cluster.file("shop.hcl", shop(version)));
+  expect([0, 2], output).toContain(code);
+  const isDeployed = async () => {
+    const { JobVersion, Status } = await cluster.api("/v1/job/shop/deployment");
+    return JobVersion === version - 1 && Status === "successful";
+  };
+  await until(`version ${version} is deployed`, isDeployed, 120_000);
 }
 
 async function running(group: string) {
