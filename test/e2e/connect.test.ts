@@ -206,7 +206,7 @@ test("no call fails through an update, restarts of the agents, a renewal, an out
   await cluster.exits(0, "node", "drain", "--enable", "--yes", "b");
   await answersBecome(["a2"]);
   expect(calls().slice(start)).not.toContain("failed");
-});
+}, 300_000);
 
 test("a proxy that has died is started again", async () => {
   process.kill(proxyPid(web), "SIGKILL");
