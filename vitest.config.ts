@@ -5,7 +5,8 @@ const patience = { testTimeout: 120_000, hookTimeout: 120_000 };
 
 export default defineConfig({
   test: {
-    maxWorkers: 2,
+    // More than the cores of a small machine, as many tests only wait for processes.
+    maxWorkers: 3,
     projects: [
       {
         test: {
