@@ -1,10 +1,10 @@
-import { hasExited } from "../../model/allocation.ts";
-import { type Deployment, isUnderWay } from "../../model/deployment.ts";
+import { hasExited, isActive } from "../../model/allocation.ts";
+import { awaitsPromotion, type Deployment, isUnderWay } from "../../model/deployment.ts";
 import { derive, sameButForCounts, sameButForScale } from "../../model/derived-version.ts";
 import { givenUp } from "../../model/fan-out.ts";
 import { sameSpec } from "../../model/job/field-classes.ts";
 import type { Job } from "../../model/job/job.ts";
-import { endsWithOutcome, type JobRecord, type JobVersion, jobKey } from "../../model/job-record.ts";
+import { endsWithOutcome, isCurrentVersion, type JobRecord, type JobVersion, jobKey } from "../../model/job-record.ts";
 import { sameData } from "../../model/same-data.ts";
 import { tailName } from "../../model/shelf.ts";
 import type { State } from "../state/state.ts";
@@ -68,6 +68,7 @@ export function addVersion(context: Context, spec: Job, { submission, scaled, pa
   const fields = { ...ref, id, version, stable: false, submittedAtMs: nowMs, scaled, ...content };
   const stored = state.put("version", fields, submission);
   state.delete("endedJob", jobKey(ref));
+  if (existing && scaled) passOnFailure(state, existing, stored);
 
   const isRecount = previous !== undefined && sameButForCounts(previous.spec, spec);
   const keepsSchedule = existing && !existing.stop && sameData(previous?.spec.Periodic, spec.Periodic);
@@ -114,6 +115,19 @@ export function addVersion(context: Context, spec: Job, { submission, scaled, pa
     fanOuts: existing?.stop && !spec.Stop ? existing.fanOuts?.map(givenUp) : existing?.fanOuts,
     launchedThroughMs: keepsSchedule ? existing.launchedThroughMs : nowMs,
   });
+}
+
+/** Scaling is no reason to try a failed update again, so the failed deployment becomes that of the new counts. */
+function passOnFailure(state: State, job: JobRecord, { id, version }: JobVersion): void {
+  const deployment = state.latestDeployment(job);
+  if (deployment?.status !== "failed" || deployment.versionId !== job.versionId) return;
+  const runsOlderWork = [...state.allocationsOfJob(job)].some(
+    (alloc) => isActive(alloc) && !isCurrentVersion(job, alloc.versionId),
+  );
+  // Otherwise nothing is at stake, and fewer allocations may be all that it takes.
+  if (runsOlderWork || Object.values(deployment.groups).some(awaitsPromotion)) {
+    state.put("deployment", { ...deployment, versionId: id, jobVersion: version });
+  }
 }
 
 /** Its next evaluation stops its allocations. */
