@@ -148,7 +148,7 @@ test("a stream from a later index still ends when its token is revoked", async (
   const reply = await fetch(`${cluster.url}/v1/event/stream?index=${CreateIndex + 3}`, { headers });
   await cluster.api(`/v1/acl/token/${AccessorID}`, undefined, "DELETE");
   for (const id of ["secret-1", "secret-2", "secret-3"]) await cluster.submit({ id });
-  expect(await reply.text()).toBe("{}\nerror: Permission denied\n");
+  expect(await reply.text()).toBe("{}\nerror: Permission denied: ACL token not found\n");
 });
 
 test("pages of large records are cut by bytes, and nothing is left out", async () => {

@@ -62,7 +62,7 @@ test("no command runs without a handshake whose token allows it", async () => {
   const cases: [string[], RegExp][] = [
     ...[...strangers, elsewhere.secret].map((each): [string[], RegExp] => [
       [handshake(each)],
-      /^1008 Permission denied$/,
+      /^1008 Permission denied: (?!.*alloc-node-exec)/,
     ]),
     [[handshake(weak.secret)], /^1008 .*alloc-node-exec/],
     [[handshake("two\nlines")], /^1008 .*auth_token/],

@@ -3,6 +3,7 @@ import { expect, test } from "vitest";
 import { checkBindAddress } from "../../src/cli/local-server/root-secret.ts";
 import { parsePolicy } from "../../src/hcl/policy/parse-policy.ts";
 import { matchesGlob } from "../../src/model/acl/patterns.ts";
+import { NAMESPACE_CAPABILITIES } from "../../src/model/acl/policy-rules.ts";
 import { Rights } from "../../src/model/acl/rights.ts";
 
 const parsed = (policies: string[]) => policies.map((policy) => parsePolicy(policy));
@@ -26,7 +27,6 @@ test.each([
   [[level("a", "write")], "a", "tag-job-version", true],
   [[level("a", "write")], "a", "alloc-node-exec", false],
   [[level("a", "scale")], "a", "scale-job", true],
-  [[level("a", "scale")], "a", "read-job", false],
   [[level("a", "write"), level("a", "deny")], "a", "read-job", false],
   [[level("*", "write"), level("prod-*", "deny")], "prod-web", "read-job", false],
   [[level("*", "write"), level("prod-*", "read")], "prod-web", "register-job", false],
@@ -65,6 +65,23 @@ test("a task reads the variables on its own path, unless a policy denies them", 
   expect(reads("nomad/jobs", paths("a", "nomad/*", "deny"))).toBe(false);
   expect(new Rights([], task).onVariable({ namespace: "b", path: "nomad/jobs" }, "read")).toBe(false);
   expect(new Rights([], task).onVariable({ namespace: "a", path: "nomad/jobs" }, "write")).toBe(false);
+});
+
+test("each level of a namespace grants what it does in Nomad, of what Drover has", () => {
+  const scaling = ["read-job", "read-job-scaling", "list-scaling-policies", "read-scaling-policy"];
+  const read = [...scaling, "list-jobs", "parse-job", "host-volume-read"];
+  const grantedBy = (policy: string) =>
+    NAMESPACE_CAPABILITIES.filter((capability) => rightsOf(level("a", policy)).inNamespace("a", capability)).sort();
+  expect(grantedBy("scale")).toEqual([...scaling, "scale-job"].sort());
+  expect(grantedBy("read")).toEqual(read.toSorted());
+  const write = ["scale-job", "submit-job", "dispatch-job", "read-logs", "read-fs", "alloc-exec", "alloc-lifecycle"];
+  expect(grantedBy("write")).toEqual(expect.arrayContaining([...read, ...write, "host-volume-create"]));
+});
+
+test("a task reads the services of every namespace that it is not denied", () => {
+  const rights = new Rights(parsed([level("closed", "deny")]), { namespace: "a", jobId: "w", group: "g", task: "t" });
+  expect(["a", "b", "closed"].filter((namespace) => rights.readsServicesIn(namespace))).toEqual(["a", "b"]);
+  expect(rightsOf(level("a", "read")).readsServicesIn("b")).toBe(false);
 });
 
 test("one allocation's share of a per_alloc volume is judged as that volume", () => {

@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { afterAll, beforeAll, expect, test, vi } from "vitest";
 import { allow } from "../../src/api/auth/allow.ts";
 import { methodsOf, type Route } from "../../src/api/kit/route.ts";
@@ -103,7 +104,7 @@ async function walk(caller: Caller, namespace: string, accepts: (outcome: string
   return faults;
 }
 
-const isDenied = (outcome: string) => DENIED.test(outcome);
+const isDenied = (outcome: string) => /^403 Permission denied: \w/.test(outcome);
 const showsNothing = (outcome: string) => outcome.startsWith("200") && !outcome.includes(HIDDEN);
 const takesAnyToken = (route: Route) => route.permission.allows === allow.anyToken.allows;
 
@@ -168,13 +169,19 @@ test.each(["*", "elsewhere"])("asking with namespace=%s shows that token nothing
   }
 });
 
-test("naming its own namespace does not give that token another's records by id", async () => {
-  const byId = ROUTES.filter(({ path }) =>
-    /^\/v1\/(client\/)?(allocation|fs|deployment|evaluation|volume\/host(?=\/:id)|volumes\/claim)\//.test(path),
-  );
-  expect(byId.length).toBeGreaterThan(20);
-  for (const route of byId) {
+test.each(["elsewhere", "*", HIDDEN])("with namespace=%s, another's records are as absent ones", async (namespace) => {
+  const byId = /^\/v1\/(client\/)?(allocation|fs|deployment|evaluation|volume\/host(?=\/:id)|volumes\/claim)\//;
+  const routes = ROUTES.filter(({ path }) => path.includes(":") && (namespace === HIDDEN || byId.test(path)));
+  expect(routes.length).toBeGreaterThan(20);
+  for (const route of routes) {
     const [method = "GET"] = methodsOf(route);
-    expect(await outsider.tries(pathOf(route, "elsewhere"), bodyOf(route, method), method), route.path).toMatch(DENIED);
+    const absent = route.path.replace(/:\w+(\{[^}]*\})?/g, randomUUID());
+    const [ofReal, ofAbsent] = await Promise.all(
+      [pathOf(route, namespace), `${absent}?namespace=${namespace}`].map((path) =>
+        outsider.tries(path, bodyOf(route, method), method),
+      ),
+    );
+    expect(ofReal, route.path).toMatch(namespace === HIDDEN ? /^40[34] \w.* \w/ : /^404 .* where the token has \w/);
+    expect(ofReal, route.path).toBe(ofAbsent);
   }
 });

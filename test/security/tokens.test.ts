@@ -103,6 +103,27 @@ test("scaling up, dispatching and forcing a launch need no grant of a volume, bu
   for (const outcome of await startsMore(await Caller.with(cluster, "trigger", rules))) expect(outcome).toMatch(/^200/);
 });
 
+test("a refusal names what is missing", async () => {
+  const reader = await Caller.with(
+    cluster,
+    "reader",
+    'namespace "dev" { policy = "read" }\nnode_pool "*" { policy = "read" }',
+  );
+  const lacks = async (...request: Parameters<Caller["tries"]>) =>
+    (await reader.tries(...request)).replace("403 Permission denied: this needs ", "");
+  expect(await lacks("/v1/job/theirs?namespace=prod")).toBe('read-job in namespace "prod"');
+  expect(await lacks(`/v1/client/fs/ls/${devAlloc.ID}`)).toBe("read-fs in the allocation's namespace");
+  expect(await lacks("/v1/node/pool/default/nodes")).toBe("node: read");
+  expect(await dev.tries("/v1/jobs", jobIn("prod"))).toMatch(/needs register-job in namespace "prod"$/);
+  expect(await new Caller(cluster).tries("/v1/nodes")).toMatch(/the request has no token, and needs node: read$/);
+});
+
+test('policy = "scale" is enough to scale a job and follow it', async () => {
+  const { secret } = await Caller.with(cluster, "scaler", 'namespace "dev" { policy = "scale" }');
+  await cluster.api("/v1/jobs", jobIn("dev", { id: "elastic" }));
+  await cluster.exits(0, "job", "scale", "--namespace", "dev", "--token", secret, "elastic", "0");
+});
+
 test("a token that may only dispatch retries a child, but no job that was submitted", async () => {
   const dispatcher = await Caller.with(cluster, "dispatcher", 'namespace "ops" { capabilities = ["dispatch-job"] }');
   const { DispatchedJobID } = await cluster.api("/v1/job/asked/dispatch?namespace=ops", {});
@@ -209,7 +230,7 @@ describe("an open request ends", () => {
     await until("the event arrives", () => text.includes("announced"));
     await revoke(caller);
     await ended;
-    expect(text).toMatch(/error: Permission denied\n$/);
+    expect(text).toMatch(/error: Permission denied: ACL token not found\n$/);
     expect(text).not.toContain("unseen");
   });
 
@@ -217,7 +238,7 @@ describe("an open request ends", () => {
     const reply = await (await Caller.with(cluster, "follower", DEV)).request(logs());
     expect(reply.status).toBe(200);
     await cluster.api("/v1/acl/policy/follower", { Rules: 'namespace "dev" { policy = "read" }' });
-    expect(await reply.text()).toMatch(/error: Permission denied\n$/);
+    expect(await reply.text()).toMatch(/error: Permission denied: this needs read-logs in namespace "dev"\n$/);
   });
 
   test("a followed log, at its token's expiry", async () => {

@@ -61,7 +61,10 @@ test("an identity is accepted by the API while its allocation lives, and verifie
   const alloc = await runIn(cluster, "default", { id: "db", script, task: { Identity: { Env: true }, Identities } });
   const task = new Caller(cluster, await written(alloc.ID, "local/env"));
   expect((await task.gets("/v1/vars")).map((variable: Json) => variable.Path)).toEqual(["nomad/jobs/db"]);
-  expect(await task.tries("/v1/services")).toMatch(/^200/);
+  await runIn(cluster, "far", { id: "far", task: { Services: [{ Name: "far-off", Provider: "nomad" }] } });
+  await until("it sees the service", async () => (await task.gets("/v1/service/far-off?namespace=far")).length === 1);
+  expect(await task.tries("/v1/services?namespace=*")).toContain("far-off");
+  expect(await task.tries("/v1/job/far?namespace=far")).toMatch(DENIED);
   for (const path of ["/v1/var/nomad/jobs/web", "/v1/jobs", "/v1/nodes"])
     expect(await task.tries(path)).toMatch(DENIED);
 

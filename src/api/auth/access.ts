@@ -1,4 +1,5 @@
 import { hasExpired, type Token } from "../../model/acl/credentials.ts";
+import type { NamespaceCapability } from "../../model/acl/policy-rules.ts";
 import { Rights } from "../../model/acl/rights.ts";
 import { hashOf, NODE_CREDENTIAL_PREFIX, nodeIdOf } from "../../model/acl/secrets.ts";
 import { hasExited } from "../../model/allocation.ts";
@@ -11,6 +12,8 @@ import { verifyIdentity } from "./identity-tokens.ts";
 import { grantsOf, workloadOf } from "./workloads.ts";
 
 const MAX_SECRET_LENGTH = 8192;
+const UNKNOWN_TOKEN = "ACL token not found";
+export const NO_TOKEN = "the request has no token";
 
 export type Caller =
   /** The server has no root secret, so it asks nobody who they are. */
@@ -39,13 +42,22 @@ function plainAccess(caller: Caller, rights = Rights.NONE): Access {
 export const LOCAL = plainAccess({ kind: "local" }, Rights.ALL);
 export const STRANGER = plainAccess({ kind: "stranger" });
 
-/** Nomad's clients know this refusal by its first words. */
-export function denial(reason?: string): Refusal {
-  return new Refusal(403, reason === undefined ? "Permission denied" : `Permission denied: ${reason}`);
+/** Nomad's clients know this refusal by its first words. The reason says what is missing, and never what exists. */
+export function denial(reason: string): Refusal {
+  return new Refusal(403, `Permission denied: ${reason}`);
 }
 
-export function demand(isAllowed: boolean, reason?: string): void {
+export function demand(isAllowed: boolean, reason: string): void {
   if (!isAllowed) throw denial(reason);
+}
+
+/** Only for a namespace that the request names, or one whose record the caller may read. */
+export function namespaceInWords(namespace: string): string {
+  return namespace === "*" ? "some namespace" : `namespace ${JSON.stringify(namespace)}`;
+}
+
+export function demandInNamespace(rights: Rights, namespace: string, capability: NamespaceCapability): void {
+  demand(rights.inNamespace(namespace, capability), `this needs ${capability} in ${namespaceInWords(namespace)}`);
 }
 
 /** Empty if there is none. Never from the query or a cookie: the one is logged, and a browser sends the other unasked. */
@@ -56,7 +68,7 @@ export function secretOf({ headers }: Request): string {
 /** Reads storage each time, so that a revocation holds from its commit on. Refuses a secret that is worth nothing. */
 export async function identify(env: Env, region: string, secret: string): Promise<Access> {
   if (!env.ROOT_SECRET) return LOCAL;
-  demand(secret !== "" && secret.length <= MAX_SECRET_LENGTH);
+  checkLength(secret);
   const hash = hashOf(secret);
   if (isRootSecret(env.ROOT_SECRET, hash)) return plainAccess({ kind: "root" });
   if (secret.startsWith(NODE_CREDENTIAL_PREFIX)) return plainAccess({ kind: "node", nodeId: nodeIdOf(secret) });
@@ -67,13 +79,19 @@ export async function identify(env: Env, region: string, secret: string): Promis
 /** What comes through a task's socket needs a live identity or token, even on a server that asks nobody else for one. */
 export async function identifyThroughSocket(env: Env, region: string, secret: string): Promise<Access> {
   if (!env.ROOT_SECRET) {
-    demand(secret.length <= MAX_SECRET_LENGTH);
+    checkLength(secret);
     await identifyTask(env, region, readerOf(env, region), secret);
     return LOCAL;
   }
   const access = await identify(env, region, secret);
-  demand(access.caller.kind === "task" || access.caller.kind === "token");
+  const { kind } = access.caller;
+  demand(kind === "task" || kind === "token", "a task's socket needs its identity or an ACL token");
   return access;
+}
+
+function checkLength(secret: string): void {
+  demand(secret !== "", NO_TOKEN);
+  demand(secret.length <= MAX_SECRET_LENGTH, UNKNOWN_TOKEN);
 }
 
 function isRootSecret(rootSecret: string, hash: string): boolean {
@@ -83,7 +101,7 @@ function isRootSecret(rootSecret: string, hash: string): boolean {
 
 async function identifyToken(store: RecordReader, secretHash: string): Promise<Access> {
   const [row] = await store.first("token", { name: secretHash }, 1);
-  if (row === undefined) throw denial();
+  if (row === undefined) throw denial(UNKNOWN_TOKEN);
   const token = row.record;
   demand(!hasExpired(token, Date.now()), "ACL token expired");
   const rules = Array.from((await store.getMany("policy", token.policies)).values(), (policy) => policy.rules);
@@ -98,7 +116,7 @@ async function identifyToken(store: RecordReader, secretHash: string): Promise<A
 
 async function identifyTask(env: Env, region: string, store: RecordReader, secret: string): Promise<Access> {
   const bearer = await verifyIdentity(env, region, secret);
-  if (bearer === null) throw denial();
+  if (bearer === null) throw denial("the token is no valid identity for this API");
   const alloc = await store.get("allocation", bearer.allocId);
   if (alloc === null || hasExited(alloc) || (alloc.absence === "lost" && alloc.desired !== "run")) {
     throw denial("the token's allocation has ended");

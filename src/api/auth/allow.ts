@@ -1,6 +1,10 @@
 import type { NamespaceCapability, NodePoolCapability, VariableCapability } from "../../model/acl/policy-rules.ts";
 import type { Area, AreaLevel } from "../../model/acl/rights.ts";
-import type { Attempt, Permission } from "./permission.ts";
+import type { Records } from "../../model/records.ts";
+import { Refusal } from "../../model/refusal.ts";
+import { namespaceInWords } from "./access.ts";
+import { type Attempt, lackOf, type Permission } from "./permission.ts";
+import { maySee } from "./visibility.ts";
 
 type Capabilities = readonly NamespaceCapability[];
 
@@ -20,17 +24,46 @@ function within({ rights }: Attempt, namespace: string, anyOf: Capabilities): bo
   return anyOf.some((capability) => rights.inNamespace(namespace, capability));
 }
 
-/** A record that is fetched by id is judged by its own namespace, whatever the query says. */
-function ofRecord(
-  kind: "allocation" | "evaluation" | "deployment" | "volume" | "volumeClaim",
-): (...anyOf: Capabilities) => Permission {
+/** With `*`, in any. */
+function whereAsked(attempt: Attempt, anyOf: Capabilities): boolean {
+  return attempt.namespace === "*" ? somewhere(attempt, anyOf) : within(attempt, attempt.namespace, anyOf);
+}
+
+function lacksWhereAsked(anyOf: Capabilities): (attempt: Attempt) => string {
+  return ({ namespace }) => `${anyOf.join(" or ")} in ${namespaceInWords(namespace)}`;
+}
+
+/** The kinds that are fetched by id, each as Nomad's "not found" calls it. */
+const NOUNS = {
+  allocation: "alloc",
+  evaluation: "eval",
+  deployment: "deployment",
+  volume: "volume",
+  volumeClaim: "claim",
+} as const;
+type KindWithId = keyof typeof NOUNS;
+
+/** A failed allocation's id also stands for the evaluation that will follow it up. */
+async function recordById({ store, param }: Attempt, kind: KindWithId): Promise<Records[KindWithId] | null> {
+  const record = await store.get(kind, param("id"));
+  return record ?? (kind === "evaluation" ? store.get("allocation", param("id")) : null);
+}
+
+/**
+ * A record that is fetched by id is judged by its own namespace, whatever the query says. One that the token may not
+ * see is answered exactly as one that does not exist: by what the token may do in the query's namespace.
+ */
+function ofRecord(kind: KindWithId): (...anyOf: Capabilities) => Permission {
   return (...anyOf) => ({
     needs: `${anyOf.join(" or ")} in the ${kind === "volumeClaim" ? "claim" : kind}'s namespace`,
     async allows(attempt): Promise<boolean> {
       if (attempt.rights.isManagement) return true;
       if (!somewhere(attempt, anyOf)) return false;
-      const record = await attempt.store.get(kind, attempt.param("id"));
-      return record === null || within(attempt, record.namespace, anyOf);
+      const record = await recordById(attempt, kind);
+      if (record !== null && within(attempt, record.namespace, anyOf)) return true;
+      const isVisible = record !== null && maySee(attempt.rights, kind, record);
+      if (isVisible || !whereAsked(attempt, anyOf)) return false;
+      throw new Refusal(404, `${NOUNS[kind]} not found in a namespace where the token has ${anyOf.join(" or ")}`);
     },
   });
 }
@@ -56,13 +89,14 @@ export const allow = {
   namespace: (...anyOf: Capabilities): Permission => ({
     needs: `${anyOf.join(" or ")} in the namespace`,
     allows: (attempt) => within(attempt, attempt.namespace, anyOf),
+    lacks: lacksWhereAsked(anyOf),
   }),
 
   /** With `*`, the list leaves out the other namespaces. */
   listing: (...anyOf: Capabilities): Permission => ({
     needs: `${anyOf.join(" or ")} in each namespace that is listed`,
-    allows: (attempt) =>
-      attempt.namespace === "*" ? somewhere(attempt, anyOf) : within(attempt, attempt.namespace, anyOf),
+    allows: (attempt) => whereAsked(attempt, anyOf),
+    lacks: lacksWhereAsked(anyOf),
   }),
 
   /** The handler demands the capability in the namespace that it finds to be concerned. */
@@ -85,7 +119,7 @@ export const allow = {
   } satisfies Permission,
 
   services: {
-    needs: "read-job in the namespace, or the identity of a task in it",
+    needs: "read-job in the namespace, or a task's identity",
     allows: (attempt) =>
       attempt.namespace === "*" ? holdsToken(attempt) : attempt.rights.readsServicesIn(attempt.namespace),
   } satisfies Permission,
@@ -111,6 +145,7 @@ export const allow = {
   both: (first: Permission, second: Permission): Permission => ({
     needs: `${first.needs}, and ${second.needs}`,
     allows: async (attempt) => (await first.allows(attempt)) && second.allows(attempt),
+    lacks: async (attempt) => lackOf((await first.allows(attempt)) ? second : first, attempt),
   }),
 
   either: (first: Permission, second: Permission): Permission => ({

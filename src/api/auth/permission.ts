@@ -3,7 +3,17 @@ import { Refusal } from "../../model/refusal.ts";
 import type { RecordReader } from "../../store/reader.ts";
 import type { Env } from "../env.ts";
 import { readerOf } from "../kit/reader.ts";
-import { type Access, demand, identify, identifyThroughSocket, LOCAL, STRANGER, secretOf } from "./access.ts";
+import {
+  type Access,
+  demand,
+  denial,
+  identify,
+  identifyThroughSocket,
+  LOCAL,
+  NO_TOKEN,
+  STRANGER,
+  secretOf,
+} from "./access.ts";
 
 /** A request whose query and body have not been read. */
 export interface Knock {
@@ -20,7 +30,7 @@ export interface Attempt extends Knock, Access {
 
 /** Who may call a route. Where that also depends on the body, the handler demands the rest. */
 export interface Permission {
-  /** In words, for the API's description. */
+  /** In words, for the API's description and for a refusal. */
   readonly needs: string;
   /** Nobody is asked for a token. */
   readonly isPublic?: true;
@@ -29,6 +39,12 @@ export interface Permission {
   /** Such a request's token comes later, and its handler judges it then. */
   isPutOff?(request: Request): boolean;
   allows(attempt: Attempt): boolean | Promise<boolean>;
+  /** More exactly than `needs`, what a refused request lacks. It must not depend on what exists. */
+  lacks?(attempt: Attempt): string | Promise<string>;
+}
+
+export async function lackOf(permission: Permission, attempt: Attempt): Promise<string> {
+  return permission.lacks?.(attempt) ?? permission.needs;
 }
 
 export async function authorize(permission: Permission, knock: Knock): Promise<Access> {
@@ -41,6 +57,7 @@ export async function authorize(permission: Permission, knock: Knock): Promise<A
     return LOCAL;
   }
   if (permission.isPublic || permission.isPutOff?.(request)) return STRANGER;
+  demand(secretOf(request) !== "", `${NO_TOKEN}, and needs ${permission.needs}`);
   const access = shown ?? (await identify(env, regionName, secretOf(request)));
   const attempt = {
     ...knock,
@@ -49,6 +66,6 @@ export async function authorize(permission: Permission, knock: Knock): Promise<A
       return readerOf(env, regionName);
     },
   };
-  demand(await permission.allows(attempt));
+  if (!(await permission.allows(attempt))) throw denial(`this needs ${await lackOf(permission, attempt)}`);
   return access;
 }

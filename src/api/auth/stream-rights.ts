@@ -7,7 +7,7 @@ import { causeInWords, patiently } from "../kit/failures.ts";
 import { RegionClient } from "../kit/region-client.ts";
 import type { Call } from "../kit/route.ts";
 import type { StreamRights } from "../relay/port.ts";
-import { type Access, demand, identify, secretOf } from "./access.ts";
+import { type Access, demand, demandInNamespace, identify, secretOf } from "./access.ts";
 import { taskOf } from "./workloads.ts";
 
 /** Most answers are over by then, and never cost a blocking query. */
@@ -57,7 +57,7 @@ export async function watchStreamRights(
     while (isOpen()) {
       const gap = scheduler.wait(SHORTEST_GAP_MS);
       const { rights, lease } = await patiently(() => identify(env, granted.region, granted.secret));
-      demand(granted.capabilities.every((capability) => rights.inNamespace(granted.namespace, capability)));
+      for (const capability of granted.capabilities) demandInNamespace(rights, granted.namespace, capability);
       for (let holds = true; holds && isOpen(); ) holds = await holdsAWhile(region, lease);
       await gap;
     }

@@ -4,11 +4,11 @@ import type { Job, TaskGroup } from "../../model/job/job.ts";
 import type { JobRecord } from "../../model/job-record.ts";
 import type { Call } from "../kit/route.ts";
 import { readCurrentVersion, readJob } from "../reads/jobs.ts";
-import { demand } from "./access.ts";
+import { demand, demandInNamespace } from "./access.ts";
 
 /** Takes the job as it would be stored, so that what is judged is what it really reaches. */
 export function demandRightToRun(rights: Rights, job: Job, capability: NamespaceCapability): void {
-  demand(rights.inNamespace(job.Namespace, capability));
+  demandInNamespace(rights, job.Namespace, capability);
   demandPool(rights, job);
   for (const { Source, ReadOnly } of job.TaskGroups.flatMap((group) => Object.values(group.Volumes))) {
     const hostCapability = ReadOnly ? "mount-readonly" : "mount-readwrite";

@@ -6,7 +6,7 @@ import type { Change, Kind, Records } from "../../model/records.ts";
 import type { Row } from "../../store/reader.ts";
 import type { Selection } from "../../store/selection.ts";
 import type { Call } from "../kit/route.ts";
-import { demand } from "./access.ts";
+import { demand, namespaceInWords } from "./access.ts";
 
 function readsJobsOf(rights: Rights, { namespace }: { readonly namespace: string }): boolean {
   return rights.inNamespace(namespace, "read-job");
@@ -60,7 +60,7 @@ export async function permittedNamespaces(
   if (asked === "*" && rights.isManagement) return null;
   const candidates = asked === "*" ? (await store.all("namespace")).map(({ record }) => record.name) : [asked];
   const permitted = candidates.filter(isPermitted);
-  demand(permitted.length > 0);
+  demand(permitted.length > 0, `this needs ${needed.join(" and ")} in ${namespaceInWords(asked)}`);
   return permitted;
 }
 

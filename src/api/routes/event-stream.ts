@@ -4,7 +4,7 @@ import { Refusal } from "../../model/refusal.ts";
 import type { EventHead, EventLine, EventPayload } from "../../model/replies/events.ts";
 import { partsOf, touchedBy, type WatchedPart } from "../../model/watch-keys.ts";
 import type { ChangeSet } from "../../region/port.ts";
-import { type Access, demand } from "../auth/access.ts";
+import { type Access, demand, namespaceInWords } from "../auth/access.ts";
 import { allow } from "../auth/allow.ts";
 import { maySeeChange, visibleNode } from "../auth/visibility.ts";
 import { patiently } from "../kit/failures.ts";
@@ -126,7 +126,8 @@ export const eventStreamRoutes: Route[] = [
     query: z.object({ topic: z.string().optional(), index: wholeParameter.default(0) }),
     async handle(call) {
       const wanted = subscriptionOf(call);
-      demand(call.namespace === "*" || maySubscribe(call.access.rights, call.namespace));
+      const needs = `read-job or host-volume-read in ${namespaceInWords(call.namespace)}, or to read nodes or a pool`;
+      demand(call.namespace === "*" || maySubscribe(call.access.rights, call.namespace), `this needs ${needs}`);
       await call.region.counters();
       await call.region.changesSince(call.region.index, 0);
       const after = call.query.index > 0 ? call.query.index - 1 : call.region.index;

@@ -5,7 +5,7 @@ import { MAX_RETRIES_PER_REQUEST } from "../../model/job/limits.ts";
 import { endsWithOutcome, isChildOf, type JobRecord, jobKey } from "../../model/job-record.ts";
 import { OUTCOME_KINDS, RETRIED_OUTCOMES } from "../../model/outcome.ts";
 import { Refusal } from "../../model/refusal.ts";
-import { demand } from "../auth/access.ts";
+import { demandInNamespace } from "../auth/access.ts";
 import { allow } from "../auth/allow.ts";
 import { demandRightToStart } from "../auth/submission.ts";
 import { textUpTo, writeBody } from "../kit/bodies.ts";
@@ -40,7 +40,7 @@ async function demandRightToRetry(call: Call, job: JobRecord): Promise<void> {
   const source = parent && isChildOf(job, parent) ? parent : job;
   let capability: NamespaceCapability = "register-job";
   if (launches(source)) capability = source.parameterized ? "dispatch-job" : "force-periodic-job";
-  demand(call.access.rights.inNamespace(job.namespace, capability));
+  demandInNamespace(call.access.rights, job.namespace, capability);
   await demandRightToStart(call, source);
 }
 

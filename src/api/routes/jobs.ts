@@ -3,7 +3,7 @@ import { block, flag } from "../../model/job/blocks/fields.ts";
 import { jobKey, ownsVersion } from "../../model/job-record.ts";
 import { watchKey } from "../../model/watch-keys.ts";
 import type { Selection } from "../../store/selection.ts";
-import { demand } from "../auth/access.ts";
+import { demandInNamespace } from "../auth/access.ts";
 import { allow } from "../auth/allow.ts";
 import { priorityField, writeBody } from "../kit/bodies.ts";
 import { listQuery, listResponse } from "../kit/listing.ts";
@@ -74,7 +74,7 @@ export const jobRoutes: Route[] = [
     }),
     async handle(call) {
       const { purge, children, no_shutdown_delay: skipShutdownDelay, eval_priority: evalPriority } = call.query;
-      demand(!purge || call.access.rights.inNamespace(call.namespace, "purge-job"));
+      if (purge) demandInNamespace(call.access.rights, call.namespace, "purge-job");
       const written = await call.region.execute("stopJob", {
         ...jobRefOf(call),
         purge,

@@ -130,7 +130,7 @@ export const nodeMaintenanceRoutes: Route[] = [
     permission: allow.node("read"),
     body: writeBody({ ...choiceFields, ...drainFields, DryRun: flag }),
     async handle({ access: { rights }, body, region, store }) {
-      demand(body.DryRun || rights.inArea("node", "write"));
+      demand(body.DryRun || rights.inArea("node", "write"), "this needs node: write");
       const Nodes = await chooseNodes(store, body);
       const nodeIds = Nodes.map((node) => node.ID);
       const order = drainOrder(nodeIds, body);

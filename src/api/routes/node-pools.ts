@@ -44,7 +44,7 @@ async function putPool({ access, body, region, param }: Call<unknown, z.infer<ty
     algorithm: body.SchedulerConfiguration.SchedulerAlgorithm,
     memoryOversubscription: body.SchedulerConfiguration.MemoryOversubscriptionEnabled,
   };
-  demand(access.rights.onPool(pool.name, "write"));
+  demand(access.rights.onPool(pool.name, "write"), "this needs write on the node pool");
   await region.execute("putNodePools", { pools: [pool] });
   return null;
 }

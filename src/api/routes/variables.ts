@@ -116,7 +116,7 @@ export const variableRoutes: Route[] = [
     async handle(call) {
       const { Namespace, Items: items, Lock: lock } = call.body;
       const address = addressOf(call, Namespace);
-      demand(call.access.rights.onVariable(address, "write"));
+      demand(call.access.rights.onVariable(address, "write"), "this needs write on the variable's path");
       const fault = variablePathFault(address.path);
       if (fault !== null) throw new Refusal(400, `invalid path ${JSON.stringify(address.path)}: ${fault}`);
       const [operation, another] = Object.entries(LOCK_OPERATIONS).filter(([name]) => name in call.query);

@@ -18,7 +18,7 @@ import type { VolumeWritten } from "../../model/replies/volume.ts";
 import { type HostVolume, MKDIR_PLUGIN, mkdirFault } from "../../model/volume.ts";
 import { watchKey } from "../../model/watch-keys.ts";
 import type { VolumeSpecification } from "../../region/commands.ts";
-import { demand } from "../auth/access.ts";
+import { demandInNamespace } from "../auth/access.ts";
 import { allow } from "../auth/allow.ts";
 import { jsonBytes, writeBody } from "../kit/bodies.ts";
 import { flagParameter } from "../kit/parameters.ts";
@@ -144,7 +144,7 @@ async function afterNodesAnswer({ region, store }: Call, id: string): Promise<Ho
 async function put(call: VolumeCall, verb: "create" | "register"): Promise<VolumeWritten> {
   const { body, query, region } = call;
   const namespace = body.Volume.Namespace || call.namespace;
-  demand(call.access.rights.inNamespace(namespace, `host-volume-${verb}`));
+  demandInNamespace(call.access.rights, namespace, `host-volume-${verb}`);
   const report = new Report("Volume.");
   checkCommon(body.Volume, report);
   const wanted = specificationOf((verb === "create" ? toCreate : toRegister)(body.Volume, report), namespace);

@@ -7,6 +7,7 @@ import { Failure } from "../failure.ts";
 const DEFAULT_ADDRESS = "http://127.0.0.1:4646";
 /** Longer than any wait that a command asks the server for. Streams are exempt. */
 const REPLY_TIMEOUT_MS = 120_000;
+const LACKS_TOKEN = /^Permission denied($|: (the request has no token|ACL token))/;
 
 export type Query = Record<string, string | number | boolean | undefined>;
 
@@ -38,7 +39,7 @@ function parseAddress(address: string): URL {
 
 export function refusal(status: number, body: string): ApiFailure {
   const message = body.trim().slice(0, 20_000) || `The server answered ${status}.`;
-  const advice = message === "Permission denied" ? ". Set NOMAD_TOKEN or --token to a token that may do this." : "";
+  const advice = LACKS_TOKEN.test(message) ? ". Set NOMAD_TOKEN or --token to a token that may do this." : "";
   return new ApiFailure(status, message + advice, body);
 }
 

@@ -10,12 +10,13 @@ import type {
 
 // What each shorthand of a policy stands for, as far as Drover has the feature.
 
-const READ: NamespaceCapability[] = ["list-jobs", "parse-job", "read-job", "read-job-scaling", "host-volume-read"];
+const READ_SCALING: NamespaceCapability[] = ["read-job", "list-scaling-policies", "read-scaling-policy"];
+const READ: NamespaceCapability[] = [...READ_SCALING, "list-jobs", "parse-job", "host-volume-read"];
 
 export const NAMESPACE_SHORTHANDS: Record<NamespaceLevel, NamespaceCapability[]> = {
   deny: ["deny"],
   read: READ,
-  scale: ["list-scaling-policies", "read-scaling-policy", "read-job-scaling", "scale-job"],
+  scale: [...READ_SCALING, "scale-job"],
   write: [
     ...READ,
     "submit-job",

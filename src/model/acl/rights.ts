@@ -77,9 +77,10 @@ export class Rights {
     return this.isManagement || this.#variables.some(({ capabilities }) => capabilities.includes(capability));
   }
 
+  /** A task reads those of every namespace that it is not denied. */
   readsServicesIn(namespace: string): boolean {
     if (this.inNamespace(namespace, "read-job")) return true;
-    return this.#task?.namespace === namespace && !this.#capabilitiesIn(namespace).includes("deny");
+    return this.#task !== null && !this.#capabilitiesIn(namespace).includes("deny");
   }
 
   onPool(pool: string, capability: NodePoolCapability): boolean {

@@ -33,7 +33,7 @@ export interface VariablesFound {
 }
 
 export function taskAccessOf(state: State, { nodeId, allocId, task, hasAcls }: TaskLookup): TaskAccess {
-  if (hasAcls && !state.node(nodeId)) throw new Refusal(403, "Permission denied");
+  if (hasAcls && !state.node(nodeId)) throw new Refusal(403, "Permission denied: this needs the node's own credential");
   const alloc = state.allocation(allocId);
   if (alloc?.nodeId !== nodeId) throw new Refusal(404, "this node runs no such allocation");
   const { namespace, group } = alloc;
