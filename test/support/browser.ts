@@ -12,16 +12,26 @@ const OFFLINE = [
   "--disable-sync",
 ];
 
-const PATIENCE_MS = 60_000;
+const PATIENCE_MS = Number(process.env.BROWSER_PATIENCE_MS ?? 60_000);
 
 export function launchBrowser() {
   const executablePath = execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim();
   return chromium.launch({ executablePath, args: OFFLINE });
 }
 
+interface PageOptions {
+  /** It is signed in with this secret when it first loads. */
+  token?: string;
+  /** The test may move its clock on, with `page.clock`. */
+  fakeClock?: boolean;
+}
+
 /** A page for one test. The test fails if the page throws, breaks its security policy or asks another host. */
-export async function openPage(browser: Browser, url: string) {
-  const page = await browser.newPage({ viewport: { width: 1360, height: 900 } });
+export async function openPage(browser: Browser, url: string, { token, fakeClock }: PageOptions = {}) {
+  const localStorage = token ? [{ name: "drover.token", value: token }] : [];
+  const storageState = { cookies: [], origins: [{ origin: new URL(url).origin, localStorage }] };
+  const page = await browser.newPage({ viewport: { width: 1360, height: 900 }, ...(token && { storageState }) });
+  if (fakeClock) await page.clock.install();
   page.setDefaultTimeout(PATIENCE_MS);
   const faults: string[] = [];
   const requested: string[] = [];

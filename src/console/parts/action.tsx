@@ -2,6 +2,7 @@ import type { ComponentChildren, TargetedEvent, VNode } from "preact";
 import { useState } from "preact/hooks";
 import { asApiError } from "../data/client.ts";
 import { Dialog } from "./dialog.tsx";
+import { inPageWords } from "./refusal.ts";
 import { announce } from "./toast.tsx";
 
 interface QuestionProps {
@@ -20,12 +21,13 @@ export function Question({ onClose, ...question }: QuestionProps & { onClose(): 
   const [refusal, setRefusal] = useState("");
   const submit = async (event: TargetedEvent<HTMLFormElement>): Promise<void> => {
     event.preventDefault();
+    const form = event.currentTarget;
     setBusy(true);
     try {
-      announce(await question.run(new FormData(event.currentTarget)));
+      announce(await question.run(new FormData(form)));
       onClose();
     } catch (error) {
-      setRefusal(asApiError(error).message);
+      setRefusal(inPageWords(asApiError(error), form));
       setBusy(false);
     }
   };

@@ -1,4 +1,6 @@
 const NS_PER_MS = 1e6;
+/** The server's clock may be so far ahead of the browser's. */
+const CLOCK_SLACK_MS = 5000;
 export const BYTES_PER_MB = 2 ** 20;
 
 const figures = new Intl.NumberFormat("en", { maximumFractionDigits: 1 });
@@ -42,7 +44,7 @@ export function dateOf(time: number | string): Date {
 
 export function fromNow(date: Date): string {
   const minutes = Math.trunc((date.getTime() - Date.now()) / 60_000);
-  if (minutes === 0) return "just now";
+  if (minutes === 0) return date.getTime() - Date.now() > CLOCK_SLACK_MS ? "within a minute" : "just now";
   if (Math.abs(minutes) < 60) return relative.format(minutes, "minute");
   if (Math.abs(minutes) < 48 * 60) return relative.format(Math.trunc(minutes / 60), "hour");
   return relative.format(Math.trunc(minutes / (24 * 60)), "day");

@@ -4,6 +4,7 @@ import type { Loaded } from "../data/use-live.ts";
 import { Link } from "../navigation/link.tsx";
 import { pages } from "../navigation/pages.ts";
 import { openDialog } from "../shell/open-dialog.ts";
+import { inPageWords } from "./refusal.ts";
 
 export function Empty({ title, children }: { title: string; children?: ComponentChildren }): VNode {
   return (
@@ -35,7 +36,7 @@ export function Failure({ error }: { error: ApiError }): VNode {
   }
   return (
     <p class="notice bad" role="alert">
-      {error.message} {error.status === UNREACHABLE && "Check that it is running."}
+      {inPageWords(error)} {error.status === UNREACHABLE && "Check that it is running."}
     </p>
   );
 }
@@ -47,17 +48,8 @@ interface AwaitProps<T> {
   children(data: T): ComponentChildren;
 }
 
-/** Shows data once it has come, and until then why it has not. */
+/** Shows data once it has come, and until then why it has not. A banner says when it is out of date. */
 export function Await<T>({ value: { data, error }, what, children }: AwaitProps<T>): VNode {
   if (data === undefined) return error ? <Failure error={error} /> : <p class="loading">Loading the {what}…</p>;
-  return (
-    <>
-      {error && (
-        <p class="notice warn" role="alert">
-          {error.message} This is the last known state; trying again.
-        </p>
-      )}
-      {children(data)}
-    </>
-  );
+  return <>{children(data)}</>;
 }

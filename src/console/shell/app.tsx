@@ -13,6 +13,7 @@ import { useShared } from "../parts/shared-value.ts";
 import { Empty } from "../parts/states.tsx";
 import { Toast } from "../parts/toast.tsx";
 import { RunPage } from "../run/run-page.tsx";
+import { Banners } from "./banners.tsx";
 import { Header } from "./header.tsx";
 import { openDialog } from "./open-dialog.ts";
 import { Search } from "./search.tsx";
@@ -55,6 +56,7 @@ export function App(): VNode {
         Skip to the content
       </a>
       <Header key={viewpoint} section={section} />
+      <Banners key={`banners ${viewpoint}`} />
       <Main key={`${viewpoint} ${pathname}`} section={section} id={rest.join("/")} />
       {dialog === "search" && <Search />}
       {dialog === "token" && <SignIn />}

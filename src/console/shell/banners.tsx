@@ -1,0 +1,85 @@
+import type { VNode } from "preact";
+import { useEffect, useState } from "preact/hooks";
+import { formatDuration, SECOND_NS } from "../../model/job/duration.ts";
+import type { HoldStatus } from "../../model/replies/safeguards.ts";
+import { type ApiError, request, tokenLapsed, UNREACHABLE } from "../data/client.ts";
+import { lapses } from "../data/lapses.ts";
+import { useLive } from "../data/use-live.ts";
+import { Link } from "../navigation/link.tsx";
+import { pages } from "../navigation/pages.ts";
+import { Action } from "../parts/action.tsx";
+import { counted } from "../parts/format.ts";
+import { useShared } from "../parts/shared-value.ts";
+import { openDialog } from "./open-dialog.ts";
+
+const HOLDS = "/drover/v1/holds";
+/** A blocking query is silent for a minute anyway, so it is this reading that notices a server that hangs. */
+const PULSE = { everyMs: 5000, patienceMs: 8000 };
+
+function OutOfDate({ error }: { error: ApiError }): VNode {
+  const [since] = useState(() => new Date().toLocaleTimeString());
+  const isAway = error.status === UNREACHABLE;
+  return (
+    <div class={isAway ? "bad server-away" : "warn"} role="alert">
+      <p>
+        <strong>{isAway ? "This page" : "Part of this page"} is out of date.</strong>{" "}
+        {isAway ? error.message : `The server says: ${error.message}.`} It has been trying again since {since}.
+      </p>
+    </div>
+  );
+}
+
+function TokenLapsed(): VNode {
+  const signIn = (): void => openDialog.set("token");
+  useEffect(signIn, []);
+  return (
+    <div class="warn" role="alert">
+      <p>
+        <strong>Your token has expired or was revoked.</strong> Sign in again to go on.
+      </p>
+    </div>
+  );
+}
+
+function describeHold({ Datacenter, Nodes, EndsAt, Remaining }: HoldStatus): string {
+  const left = formatDuration(Math.ceil(Remaining / SECOND_NS) * SECOND_NS);
+  const cause = Datacenter === "" ? "Most of the region" : `All of datacenter ${Datacenter}`;
+  const work = Datacenter === "" ? "work" : "batch work and sticky disks";
+  const end = EndsAt === null ? `${left} after a node is heard again` : `in ${left}`;
+  return `${cause} fell silent, so nothing replaces the ${work} of ${counted(Nodes, "node")}. That ends ${end}.`;
+}
+
+function Holds({ holds }: { holds: readonly HoldStatus[] }): VNode {
+  const end = async (): Promise<string> => {
+    const { Ended } = await (await request(HOLDS, { method: "DELETE" })).json();
+    return Ended > 0 ? "Ended the hold" : "The hold had ended already";
+  };
+  return (
+    <section class="warn" aria-label="Hold">
+      <p>
+        <strong>A hold is under way.</strong> {holds.map(describeHold).join(" ")}{" "}
+        <Link href={pages.map({ state: "down" })}>Show the silent nodes</Link>
+      </p>
+      <Action title="End the hold?" verb="End hold" tone="danger" run={end}>
+        <p>
+          The silent nodes' work is replaced now. Do this if the machines are really gone. If only their link is down,
+          the work runs twice until they are back.
+        </p>
+      </Action>
+    </section>
+  );
+}
+
+/** What an operator must know on every page. */
+export function Banners(): VNode {
+  const holds = useLive(HOLDS, PULSE).data?.Holds ?? [];
+  const errors = useShared(lapses);
+  const worst = errors.find(({ status }) => status === UNREACHABLE) ?? errors[0];
+  return (
+    <div class="banners">
+      {useShared(tokenLapsed) && <TokenLapsed />}
+      {worst && <OutOfDate error={worst} />}
+      {holds.length > 0 && <Holds holds={holds} />}
+    </div>
+  );
+}
