@@ -22,6 +22,14 @@ export interface JobWritten {
   readonly jobModifyIndex: number;
 }
 
+export interface SubmittedJob {
+  readonly job: Job;
+  /** The groups that keep their present counts, as they were submitted with `scaling` and no count. */
+  readonly uncounted?: readonly string[];
+  readonly preserveCounts?: boolean;
+  readonly preserveResources?: boolean;
+}
+
 /** What is a dispatched child's own. */
 export interface DispatchRow extends DispatchContent {
   /** Empty for none. */
@@ -107,15 +115,16 @@ export type Nothing = Record<string, never>;
  */
 export interface Commands {
   /** Also starts a stopped job, and reverts one: the caller reads the old specification from storage. */
-  registerJob(input: {
-    job: Job;
-    submission?: JobSubmission;
-    enforceIndex?: number;
-    enforcePriorVersion?: number;
-    preserveCounts?: boolean;
-    preserveResources?: boolean;
-    evalPriority?: number;
-  }): JobWritten;
+  registerJob(
+    input: SubmittedJob & {
+      submission?: JobSubmission;
+      enforceIndex?: number;
+      enforcePriorVersion?: number;
+      /** The job is an earlier version, and no file that someone has just submitted. */
+      isRevert?: boolean;
+      evalPriority?: number;
+    },
+  ): JobWritten;
   /** With `children`, those that wait or run are stopped too, in the time after the reply. */
   stopJob(
     input: JobRef & { purge: boolean; children?: boolean; skipShutdownDelay: boolean; evalPriority?: number },

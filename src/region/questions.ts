@@ -10,7 +10,7 @@ import type { Audit, DrainPreview, Explanation, PlannedVerdict, RebalancePreview
 import type { HoldsStatus, KeptDisk } from "../model/replies/safeguards.ts";
 import type { GroupScale } from "../model/replies/scaling.ts";
 import type { Tail } from "../model/shelf.ts";
-import type { JobScope, Nothing } from "./commands.ts";
+import type { JobScope, Nothing, SubmittedJob } from "./commands.ts";
 
 /** Nomad's `DesiredUpdates`, for the whole change rather than its first batch. */
 export interface GroupUpdates {
@@ -27,6 +27,8 @@ export interface GroupUpdates {
 export interface JobPreview {
   /** The job as it stands, to compare with. */
   readonly previous: Job | null;
+  /** The job as it would be stored. */
+  readonly next: Job;
   readonly jobModifyIndex: number;
   readonly updates: Readonly<Record<string, GroupUpdates>>;
   readonly verdicts: readonly PlannedVerdict[];
@@ -83,7 +85,7 @@ export interface ExplainedQueue extends QueuePage<ExplainedJob> {
 
 /** What a region answers from memory. None of these changes anything. */
 export interface Questions {
-  planJob(input: { job: Job }): JobPreview;
+  planJob(input: SubmittedJob): JobPreview;
   explainJob(input: JobRef): Explanation;
   previewDrain(input: { nodeIds: readonly string[]; spec: DrainSpec }): DrainPreview;
   previewRebalance(input: JobScope): RebalancePreview;

@@ -1,9 +1,8 @@
 import { z } from "zod";
 import { parseJob } from "../../hcl/job/parse-job.ts";
-import { admitJob, checkJob } from "../../model/job/admit.ts";
+import { type AdmittedJob, admitJob, checkJob } from "../../model/job/admit.ts";
 import { block, flag, isMap, mapOf, oneOf, orNull, requiredText, text } from "../../model/job/blocks/fields.ts";
 import { checkAgainstFile } from "../../model/job/dropped-settings.ts";
-import type { Job } from "../../model/job/job.ts";
 import { MAX_SUBMISSION_BYTES } from "../../model/job/limits.ts";
 import { Refusal } from "../../model/refusal.ts";
 import type { JobWrittenReply } from "../../model/replies/job.ts";
@@ -43,13 +42,14 @@ const submissionSchema = block(
   { dropped: ["JobID", "Namespace", "Version", "JobModifyIndex"] },
 );
 
+const preserving = { PreserveCounts: flag, PreserveResources: flag };
+
 const registerBody = writeBody({
   ...envelope,
+  ...preserving,
   Submission: orNull(submissionSchema),
   EnforceIndex: flag,
   JobModifyIndex: indexField.default(0),
-  PreserveCounts: flag,
-  PreserveResources: flag,
   EvalPriority: priorityField,
 });
 
@@ -71,7 +71,7 @@ function addressed({ body, query, region }: JobCall): Record<string, unknown> {
   return { ...body.Job, Region: region.name, ...(namespace !== "" && { Namespace: namespace }) };
 }
 
-function admit(call: JobCall): { job: Job; warnings: string[] } {
+function admit(call: JobCall): AdmittedJob {
   const admitted = admitJob(addressed(call));
   const idInPath = call.param("id");
   if (idInPath !== "" && idInPath !== admitted.job.ID) {
@@ -84,7 +84,7 @@ function admit(call: JobCall): { job: Job; warnings: string[] } {
 
 async function register(call: JobCall<z.infer<typeof registerBody>>): Promise<JobWrittenReply> {
   const { body, region } = call;
-  const { job, warnings } = admit(call);
+  const { job, warnings, uncounted } = admit(call);
   demandRightToRun(call.access.rights, job, "register-job");
   checkAgainstFile(job, body.Submission);
   warnings.push(...(await configurationWarnings(call, job)));
@@ -92,6 +92,7 @@ async function register(call: JobCall<z.infer<typeof registerBody>>): Promise<Jo
   if (!sourceFits) warnings.push(`the job's source is larger than ${MAX_SUBMISSION_BYTES} bytes, so it is not kept`);
   const written = await region.execute("registerJob", {
     job,
+    uncounted,
     submission: sourceFits ? (body.Submission ?? undefined) : undefined,
     enforceIndex: body.EnforceIndex ? body.JobModifyIndex : undefined,
     preserveCounts: body.PreserveCounts,
@@ -123,14 +124,15 @@ export const jobSubmissionRoutes: Route[] = [
     path: `${JOB_PATH}/plan`,
     summary: "Preview what registering a job would do",
     permission: allow.someNamespace("plan-job"),
-    body: writeBody({ ...envelope, Diff: flag }),
+    body: writeBody({ ...envelope, ...preserving, Diff: flag }),
     async handle(call) {
-      const { job, warnings } = admit(call);
+      const { job, warnings, uncounted } = admit(call);
       const { rights } = call.access;
       demandRightToRun(rights, job, "plan-job");
       warnings.push(...(await configurationWarnings(call, job)));
-      const preview = visiblePlan(rights, await call.region.ask("planJob", { job }));
-      return { ...planToWire(job, preview, warnings, call.body.Diff), Index: call.region.index };
+      const { PreserveCounts: preserveCounts, PreserveResources: preserveResources, Diff } = call.body;
+      const preview = await call.region.ask("planJob", { job, uncounted, preserveCounts, preserveResources });
+      return { ...planToWire(visiblePlan(rights, preview), warnings, Diff), Index: call.region.index };
     },
   }),
   route({

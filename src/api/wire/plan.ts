@@ -1,5 +1,4 @@
 import { diffJobs } from "../../model/job/diff.ts";
-import type { Job } from "../../model/job/job.ts";
 import type { JobDiff } from "../../model/replies/diff.ts";
 import type { PlanReply } from "../../model/replies/plan.ts";
 import type { GroupUpdates, JobPreview } from "../../region/questions.ts";
@@ -8,7 +7,6 @@ import { failuresToWire, updatesToWire } from "./evaluation.ts";
 import { bulletList, entryOf, mapValues, nullIfEmpty, timestamp } from "./values.ts";
 
 export function planToWire(
-  job: Job,
   preview: JobPreview,
   warnings: readonly string[],
   withDiff: boolean,
@@ -17,20 +15,20 @@ export function planToWire(
   return {
     JobModifyIndex: preview.jobModifyIndex,
     CreatedEvals: null,
-    Diff: withDiff ? annotatedDiff(job, preview) : null,
+    Diff: withDiff ? annotatedDiff(preview) : null,
     Annotations: {
       DesiredTGUpdates: mapValues(preview.updates, updatesToWire),
       PreemptedAllocs: nullIfEmpty(preempted),
     },
-    FailedTGAllocs: failuresToWire(preview.failures, job),
+    FailedTGAllocs: failuresToWire(preview.failures, preview.next),
     NextPeriodicLaunch: timestamp(preview.nextLaunchMs),
     Warnings: bulletList("warning", [...warnings, ...preview.warnings]),
     Verdicts: preview.verdicts,
   };
 }
 
-function annotatedDiff(job: Job, preview: JobPreview): JobDiff {
-  const diff = diffJobs(preview.previous, job, { contextual: true });
+function annotatedDiff(preview: JobPreview): JobDiff {
+  const diff = diffJobs(preview.previous, preview.next, { contextual: true });
   const groups = diff.TaskGroups?.map((group) => {
     const updates = entryOf(preview.updates, group.Name);
     return { ...group, Updates: updates ? countsInWords(updates) : null };

@@ -13,19 +13,27 @@ export interface JobCheck {
   warnings: string[];
 }
 
+export interface AdmittedJob {
+  job: Job;
+  warnings: string[];
+  /** The groups that have `scaling` and no count. In `job` they have the count that a new group gets. */
+  uncounted: string[];
+}
+
 /** Reads a submitted job into canonical form, or lists what is wrong with it, each fault with its field's path. */
 export function checkJob(input: unknown): JobCheck {
   const report = new Report();
-  const job = read(input, report);
-  const { errors, warnings } = report;
-  return { job: errors.length > 0 ? null : job, errors: shortened(errors), warnings: shortened(warnings) };
+  return check(parse(input, report), report);
 }
 
 /** As `checkJob`, but refuses a job that has errors. */
-export function admitJob(input: unknown): { job: Job; warnings: string[] } {
-  const { job, errors, warnings } = checkJob(input);
-  if (job !== null) return { job, warnings };
-  throw invalid(errors);
+export function admitJob(input: unknown): AdmittedJob {
+  const report = new Report();
+  const written = parse(input, report);
+  const { job, errors, warnings } = check(written, report);
+  if (written === null || job === null) throw invalid(errors);
+  const uncounted = written.TaskGroups.filter(({ Count, Scaling }) => Scaling !== null && Count === undefined);
+  return { job, warnings, uncounted: uncounted.map(({ Name }) => Name) };
 }
 
 /**
@@ -44,9 +52,13 @@ function invalid(errors: readonly string[]): Refusal {
   return new Refusal(400, `invalid job:${list}`);
 }
 
-function read(input: unknown, report: Report): Job | null {
-  const written = parse(input, report);
-  if (written === null) return null;
+function check(written: WrittenJob | null, report: Report): JobCheck {
+  const job = written && complete(written, report);
+  const { errors, warnings } = report;
+  return { job: errors.length > 0 ? null : job, errors: shortened(errors), warnings: shortened(warnings) };
+}
+
+function complete(written: WrittenJob, report: Report): Job {
   const job = withDefaults(written);
   if (fitsInBytes(JSON.stringify(job), MAX_JOB_BYTES)) checkRules(job, written, report);
   else report.error("Job", `is larger than the limit of ${MAX_JOB_BYTES} bytes, with its defaults`);

@@ -5,7 +5,7 @@ import { asItWasStopped } from "../../model/job/dropped-settings.ts";
 import { sameSpec } from "../../model/job/field-classes.ts";
 import type { Job, TaskGroup } from "../../model/job/job.ts";
 import { JOB_TYPES } from "../../model/job/job-types.ts";
-import { MAX_COUNT_AT_ONCE, MAX_COUNT_PER_JOB, MAX_SUBMISSION_BYTES } from "../../model/job/limits.ts";
+import { MAX_SUBMISSION_BYTES } from "../../model/job/limits.ts";
 import {
   type JobRecord,
   type JobSubmission,
@@ -29,6 +29,7 @@ import { addVersion, cancelDeployment, skipShutdownDelays, stopWork } from "../c
 import { releaseClaims } from "../core/volume-claims.ts";
 import { checkAcceptsJobs, checkAgainstState, checkIndex } from "./admission.ts";
 import type { Handler } from "./handler.ts";
+import { checkedCounts, withKeptSettings } from "./kept-settings.ts";
 
 const MAX_SCALING_EVENTS = 20;
 /** The job's record holds them, and must have room to grow when its allocations report. */
@@ -90,29 +91,9 @@ function submissionText(submission: JobSubmission): string {
   );
 }
 
-function withPreserved(spec: Job, previous: Job, counts: boolean, resources: boolean): Job {
-  const preserve = (group: TaskGroup): TaskGroup => {
-    const old = previous.TaskGroups.find(({ Name }) => Name === group.Name);
-    if (!old) return group;
-    const Tasks = group.Tasks.map((task) => {
-      const oldTask = resources ? old.Tasks.find(({ Name }) => Name === task.Name) : undefined;
-      return oldTask ? { ...task, Resources: oldTask.Resources } : task;
-    });
-    return { ...group, Count: counts ? old.Count : group.Count, Tasks };
-  };
-  return checkedCounts({ ...spec, TaskGroups: spec.TaskGroups.map(preserve) });
-}
-
-function checkedCounts(spec: Job): Job {
-  const total = spec.TaskGroups.reduce((sum, group) => sum + group.Count, 0);
-  const limit = spec.AllAtOnce ? MAX_COUNT_AT_ONCE : MAX_COUNT_PER_JOB;
-  if (total <= limit) return spec;
-  throw new Refusal(400, `Count: the job's groups add up to ${total}, over the limit of ${limit}`);
-}
-
 export const registerJob: Handler<"registerJob"> = (context, input): JobWritten => {
   const { state } = context;
-  const { enforcePriorVersion, preserveCounts = false, preserveResources = false } = input;
+  const { enforcePriorVersion } = input;
   const existing = state.job({ namespace: input.job.Namespace, jobId: input.job.ID });
   checkAcceptsJobs(state);
   checkIndex(existing, input.enforceIndex);
@@ -120,12 +101,9 @@ export const registerJob: Handler<"registerJob"> = (context, input): JobWritten 
     throw new Refusal(409, `Current job has version ${existing?.version}; enforcing version ${enforcePriorVersion}`);
   }
 
-  const mayBeStart = existing?.stop && !input.submission;
-  const job = mayBeStart ? asItWasStopped(input.job, state.version(existing.versionId).spec) : input.job;
-  const preserves = existing !== undefined && (preserveCounts || preserveResources);
-  const spec = preserves
-    ? withPreserved(job, state.version(existing.versionId).spec, preserveCounts, preserveResources)
-    : job;
+  const present = existing && state.version(existing.versionId).spec;
+  const job = present?.Stop && !input.submission ? asItWasStopped(input.job, present) : input.job;
+  const spec = withKeptSettings({ ...input, job }, present);
   return written(context, storeJob(context, spec, input.submission), "job-register", input.evalPriority);
 };
 

@@ -6,10 +6,12 @@ import { inWords } from "../../model/reasons.ts";
 import { roughBytes } from "../../model/record-bytes.ts";
 import type { PlannedVerdict } from "../../model/replies/previews.ts";
 import type { Verdict } from "../../scheduler/index.ts";
+import type { SubmittedJob } from "../commands.ts";
 import { type Context, markDirty } from "../core/context.ts";
 import { checkAllocations } from "../core/growth.ts";
 import { addVersion } from "../core/versions.ts";
 import { storeJob } from "../handlers/jobs.ts";
+import { withKeptSettings } from "../handlers/kept-settings.ts";
 import type { GroupUpdates, JobPreview } from "../questions.ts";
 import { type DryRun, dryRun } from "./dry-run.ts";
 
@@ -25,10 +27,12 @@ const MAX_NAMES_IN_WARNING = 5;
 /** Of its answer. Counts and failures always cover the whole change. */
 const MAX_VERDICTS_BYTES = 16_000_000;
 
-export function previewJob(context: Context, { job: spec }: { job: Job }): JobPreview {
+export function previewJob(context: Context, submitted: SubmittedJob): JobPreview {
   const { state, nowMs } = context;
-  const ref = { namespace: spec.Namespace, jobId: spec.ID };
+  const ref = { namespace: submitted.job.Namespace, jobId: submitted.job.ID };
   const existing = state.job(ref);
+  const previous = existing && state.version(existing.versionId).spec;
+  const spec = withKeptSettings(submitted, previous);
   // A job that launches children is judged by what one of them would do.
   const launchesChildren =
     !spec.Stop && (spec.Periodic !== null || (spec.ParameterizedJob !== null && !spec.Dispatched));
@@ -65,7 +69,8 @@ export function previewJob(context: Context, { job: spec }: { job: Job }): JobPr
   const verdicts = listedVerdicts(lines);
   const unlisted = `The counts are complete, but only ${verdicts.length} of ${lines.length} allocations are listed.`;
   return {
-    previous: existing ? state.version(existing.versionId).spec : null,
+    previous: previous ?? null,
+    next: spec,
     jobModifyIndex: existing?.versionId ?? 0,
     updates: countUpdates(spec, lines, result),
     verdicts,

@@ -19,21 +19,27 @@ import { printJobDiff } from "../../views/diff.ts";
 import { hasFailures, printPlacementFailures } from "../../views/evaluations.ts";
 import { printVerdicts } from "../../views/previews.ts";
 
-interface RunOptions extends FollowOptions, JobFileOptions {
+interface PreserveOptions {
+  preserveCounts?: boolean;
+  preserveResources?: boolean;
+}
+
+interface RunOptions extends FollowOptions, JobFileOptions, PreserveOptions {
   output?: boolean;
   wait?: boolean;
   checkIndex?: number;
-  preserveCounts?: boolean;
-  preserveResources?: boolean;
   evalPriority?: number;
 }
 
-interface PlanOptions extends ClientOptions, JobFileOptions {
+interface PlanOptions extends ClientOptions, JobFileOptions, PreserveOptions {
   diff: boolean;
 }
 
 /** For `job plan`, 1 means "there are changes". */
 const PLAN_ERROR_EXIT_CODE = 255;
+
+const PRESERVE_COUNTS = ["--preserve-counts", "keep the groups' present counts"] as const;
+const PRESERVE_RESOURCES = ["--preserve-resources", "keep the tasks' present resources"] as const;
 
 const NOTHING_TO_WAIT_FOR = {
   service: "Without --wait, the command follows its deployment.",
@@ -93,6 +99,8 @@ function runCommandFor(file: string, plan: PlanReply, options: PlanOptions): str
     ...(options.namespace && options.namespace !== process.env.NOMAD_NAMESPACE
       ? ["--namespace", options.namespace]
       : []),
+    ...(options.preserveCounts ? ["--preserve-counts"] : []),
+    ...(options.preserveResources ? ["--preserve-resources"] : []),
     ...(options.varFile ?? []).flatMap((varFile) => ["--var-file", varFile]),
     ...Object.entries(options.var ?? {}).flatMap(([key, value]) => ["--var", `${key}=${value}`]),
     file,
@@ -128,6 +136,8 @@ async function plan(file: string, options: PlanOptions): Promise<void> {
     const reply = await apiFor(jobFile, options).put(pathTo("/v1/job/:id/plan", jobFile.id), {
       Job: jobFile.job,
       Diff: true,
+      PreserveCounts: options.preserveCounts,
+      PreserveResources: options.preserveResources,
     });
     present(options, reply, () => printPlan(file, reply, options));
     const startsOrStops = reply.Verdicts.some(({ Verdict }) => Verdict !== "keep" && Verdict !== "in-place");
@@ -171,14 +181,16 @@ export function defineSubmissions(job: Command): void {
       "submit only if the job is as it was when planned; 0 if it must be new",
       wholeNumber,
     )
-    .option("--preserve-counts", "keep the groups' present counts")
-    .option("--preserve-resources", "keep the tasks' present resources")
+    .option(...PRESERVE_COUNTS)
+    .option(...PRESERVE_RESOURCES)
     .option("--eval-priority <priority>", "the evaluation's priority, if not the job's", wholeNumber)
     .action(run);
 
   const planSummary = "Show what a job file would change; exit 1 if allocations would start or stop";
   withVariables(subcommand(job, "plan <file>", planSummary, ["job plan web.nomad.hcl"]))
     .option("--no-diff", "leave out the changes to the job's fields")
+    .option(...PRESERVE_COUNTS)
+    .option(...PRESERVE_RESOURCES)
     .exitOverride((error) => {
       throw Object.assign(error, { exitCode: error.exitCode && PLAN_ERROR_EXIT_CODE });
     })
