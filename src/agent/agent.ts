@@ -39,6 +39,7 @@ import { Outage } from "./outage.ts";
 import { pause } from "./pause.ts";
 import { type AllocOwner, AllocRunner } from "./runner/alloc-runner.ts";
 import { detectSecretProviders } from "./secrets/providers.ts";
+import { UsageMeter } from "./usage/usage-meter.ts";
 import { volumeNamesOf } from "./volumes/hook.ts";
 import { VolumeKeeper, type VolumeOwner } from "./volumes/volume-keeper.ts";
 import { VolumeStore } from "./volumes/volume-store.ts";
@@ -55,6 +56,7 @@ export class Agent implements AllocOwner, DnsOwner, SessionListener, VolumeOwner
   readonly devices: NodeDevices;
   readonly watches: Watches;
   readonly discovery = new Discovery(this);
+  readonly usageMeter = new UsageMeter(() => this.#allocations.values());
   readonly dns: NodeDns;
   readonly volumes: VolumeKeeper;
   fingerprint: NodeFingerprint;

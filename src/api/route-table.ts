@@ -39,6 +39,7 @@ import { searchRoutes } from "./routes/search.ts";
 import { serviceRoutes } from "./routes/services.ts";
 import { restoreRoutes, snapshotRoutes } from "./routes/snapshots.ts";
 import { statusRoutes } from "./routes/status.ts";
+import { usageRoutes } from "./routes/usage.ts";
 import { variableRoutes } from "./routes/variables.ts";
 import { volumeWriteRoutes } from "./routes/volume-writes.ts";
 import { volumeRoutes } from "./routes/volumes.ts";
@@ -72,6 +73,7 @@ export const ROUTES: readonly Route[] = [
   ...jobRoutes,
   ...mapRoutes,
   ...metricsRoutes,
+  ...usageRoutes,
   ...namespaceRoutes,
   ...nodeMaintenanceRoutes,
   ...nodePoolRoutes,

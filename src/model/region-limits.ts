@@ -80,6 +80,21 @@ export const MAX_ANSWER_BYTES = 28_000_000;
 /** The recent commits that event streams are served from. */
 export const FEED_LIMITS = { commits: 1000, changes: 4096, shareOfMemory: 0.05 };
 
+/** How nodes report what they use, and how much of that the region holds. */
+export const USAGE_LIMITS = {
+  reportsPerTtl: 6,
+  shortestIntervalMs: 1000,
+  /** For scrapes, and as many again for the jobs and nodes that are watched. */
+  reportsPerSecond: 200,
+  freshForIntervals: 2.5,
+  wantedForTtls: 5,
+  shareOfMemory: 0.12,
+  scrapedShareOfMemory: 0.11,
+  charts: 200,
+  chartsPerJob: 50,
+  chartPoints: 60,
+};
+
 /** In steps: one look at a node or an allocation. The clock cannot measure this, as it stands still during CPU work. */
 export const MAX_PREVIEW_STEPS = 10_000_000;
 export const PREVIEW_STEPS_PER_SECOND = 1_000_000;

@@ -1,8 +1,10 @@
 import { DurableObject } from "cloudflare:workers";
 import type { PollRequest } from "../model/protocol/poll.ts";
 import { PING, PONG } from "../model/protocol/socket.ts";
+import type { UsageReport } from "../model/protocol/usage.ts";
 import { memoryBudgetBytes } from "../model/region-limits.ts";
 import type { HeartbeatReply, PollReply } from "../model/replies/agent.ts";
+import type { Empty } from "../model/replies/fields.ts";
 import { openStore } from "../store/d1-store.ts";
 import { bucketOf, type DatabaseEnv, databaseOf } from "../store/databases.ts";
 import { DiskBucket } from "../store/disk-bucket.ts";
@@ -99,6 +101,10 @@ export class Region extends DurableObject<RegionEnv> implements RestorableRegion
 
   heartbeat(nodeId: string): Promise<Outcome<HeartbeatReply>> {
     return this.#engine.heartbeat(nodeId);
+  }
+
+  reportUsage(nodeId: string, report: UsageReport): Promise<Outcome<Empty>> {
+    return this.#engine.reportUsage(nodeId, report);
   }
 
   requestRelay(nodeId: string, relayId: string): Promise<Outcome<null>> {

@@ -14,6 +14,7 @@ import {
   type SocketMessage,
   writeMessage,
 } from "../model/protocol/socket.ts";
+import { usageReportSchema } from "../model/protocol/usage.ts";
 import { Refusal } from "../model/refusal.ts";
 import { heartbeatReplySchema } from "../model/replies/agent.ts";
 import { PULSES_PER_TTL } from "./core/heartbeats.ts";
@@ -182,6 +183,7 @@ export class NodeSockets<Socket extends NodeSocket> {
   #serve(line: Line<Socket>, { id, subject, body }: SocketMessage): void {
     if (subject === "poll") this.#poll(line, id, bodyOf(pollRequestSchema, body));
     else if (subject === "report") this.#report(line, id, body);
+    else if (subject === "usage") this.#usage(line, id, body);
     else if (subject === "heartbeat") this.#heartbeat(line, id, bodyOf(heartbeatReplySchema, body).heartbeatTtlMs);
     else throw new Refusal(400, `"${subject}" is not one of ${CALL_KINDS.join(", ")}`);
   }
@@ -210,6 +212,11 @@ export class NodeSockets<Socket extends NodeSocket> {
       line.openReports--;
       this.#answer(line, id, outcome);
     });
+  }
+
+  #usage(line: Line<Socket>, id: number, body: string): void {
+    const taking = this.#engine.reportUsage(line.nodeId, bodyOf(usageReportSchema, body));
+    void this.#settled(taking).then((outcome) => this.#answer(line, id, outcome));
   }
 
   #stand(line: Line<Socket>, id: number, kind: "poll" | "heartbeat"): void {

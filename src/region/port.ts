@@ -1,7 +1,9 @@
 import type { PollRequest } from "../model/protocol/poll.ts";
+import type { UsageReport } from "../model/protocol/usage.ts";
 import type { Change } from "../model/records.ts";
 import type { RefusalStatus } from "../model/refusal.ts";
 import type { HeartbeatReply, PollReply } from "../model/replies/agent.ts";
+import type { Empty } from "../model/replies/fields.ts";
 import type { SealedVariable } from "../model/variable.ts";
 import type { CommandInput, CommandName, CommandResult } from "./commands.ts";
 import type { NodeDiscovery } from "./core/discovery.ts";
@@ -35,6 +37,7 @@ export interface EngineCounters {
   readonly rowsWritten: number;
   readonly evaluations: number;
   readonly reloads: number;
+  readonly usageReports: number;
   readonly parkedPolls: number;
   readonly blockingQueries: number;
   readonly memoryBudgetBytes: number;
@@ -62,6 +65,7 @@ export interface RegionPort {
   /** Gives a `DiscoveryAnswer` as JSON. */
   discover(request: NodeDiscovery): Promise<Outcome<string>>;
   heartbeat(nodeId: string): Promise<Outcome<HeartbeatReply>>;
+  reportUsage(nodeId: string, report: UsageReport): Promise<Outcome<Empty>>;
   /** Has the node's poll deliver the id of a relay request. */
   requestRelay(nodeId: string, relayId: string): Promise<Outcome<null>>;
   /** Whether the node's agent polls again within a few seconds. */

@@ -9,6 +9,7 @@ import type { ClusterMap } from "../model/replies/cluster-map.ts";
 import type { Audit, DrainPreview, Explanation, PlannedVerdict, RebalancePreview } from "../model/replies/previews.ts";
 import type { HoldsStatus, KeptDisk } from "../model/replies/safeguards.ts";
 import type { GroupScale } from "../model/replies/scaling.ts";
+import type { JobUsage, NodeUsage } from "../model/replies/usage.ts";
 import type { Tail } from "../model/shelf.ts";
 import type { JobScope, Nothing, SubmittedJob } from "./commands.ts";
 
@@ -83,7 +84,7 @@ export interface ExplainedQueue extends QueuePage<ExplainedJob> {
   readonly tails: readonly Tail[];
 }
 
-/** What a region answers from memory. None of these changes anything. */
+/** What a region answers from memory. None of these changes a record. */
 export interface Questions {
   planJob(input: SubmittedJob): JobPreview;
   explainJob(input: JobRef): Explanation;
@@ -99,6 +100,9 @@ export interface Questions {
   quotaUsages(input: { names: readonly string[] }): Quota[];
   /** The ids of the allocations that use a volume and have not exited. */
   volumeUsers(input: { id: string }): string[];
+  /** Asking is what has the nodes report. */
+  jobUsage(input: JobRef): JobUsage;
+  nodeUsage(input: { nodeId: string }): NodeUsage;
   holds(input: Nothing): HoldsStatus;
   keptDisks(input: JobScope): KeptDisk[];
   clusterMap(input: Pick<JobScope, "namespaces">): ClusterMap;

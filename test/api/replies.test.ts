@@ -8,6 +8,7 @@ import { pathTo } from "../../src/model/replies/paths.ts";
 import { frameSchema } from "../../src/model/replies/relayed.ts";
 import { REPLIES } from "../../src/model/replies/table.ts";
 import { variableConflictSchema } from "../../src/model/replies/variable.ts";
+import { usageReport } from "../region/usage-reports.ts";
 import { ROOT_SECRET } from "../security/callers.ts";
 import { Cluster, type Json } from "../support/cluster.ts";
 import { until } from "../support/until.ts";
@@ -152,6 +153,10 @@ test("nodes, and the agent protocol", async () => {
   const agent = (verb: string, body: unknown) => ask(`POST /drover/v1/agent/:nodeId/${verb}`, [id], body);
   const [{ id: allocId }] = (await agent("poll", { known: {}, nodeRevision: 0, watches: {} })).assignments;
   await agent("heartbeat", {});
+  await askEach(["GET /drover/v1/node/:id/usage"], id);
+  await agent("usage", usageReport([{ allocId, cpuPercent: 5, memoryMb: 10 }]));
+  expect((await ask("GET /drover/v1/node/:id/usage", [id])).Samples).toHaveLength(1);
+  await ask("GET /drover/v1/job/:id/usage", ["far"]);
   await agent("discovery", { topic: { kind: "nodes" }, known: [] });
   await agent("forgotten", { allocIds: [randomUUID()] });
   await agent("identity", { allocId, task: "main", name: "default" });

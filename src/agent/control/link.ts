@@ -89,13 +89,22 @@ export class Link {
   }
 
   /** Takes a `ReportRequest` as JSON. */
-  async report(body: string): Promise<void> {
+  report(body: string): Promise<void> {
+    return this.#tell("report", body);
+  }
+
+  /** Takes a `UsageReport` as JSON. */
+  reportUsage(body: string): Promise<void> {
+    return this.#tell("usage", body);
+  }
+
+  async #tell(kind: "report" | "usage", body: string): Promise<void> {
     if (this.#socket?.isOpen) {
-      await this.#socket.call("report", body);
+      await this.#socket.call(kind, body);
       return;
     }
     const options = { body, headers: { "Content-Type": "application/json" } };
-    (await this.#briefClient.request("POST", agentRoute.report(this.#settings.nodeId), options)).resume();
+    (await this.#briefClient.request("POST", agentRoute[kind](this.#settings.nodeId), options)).resume();
   }
 
   async #stand<Reply>(socket: RegionSocket, kind: "poll" | "heartbeat", body: object, wait: Wait): Promise<Reply> {

@@ -4,6 +4,8 @@ import { CLUSTER_HEADER, type NodeFingerprint } from "../../model/protocol/regis
 import { agentRoute } from "../../model/protocol/routes.ts";
 import type { NodeView, PollReply, RegistrationReply, Renewal } from "../../model/replies/agent.ts";
 import { backoffMs, pause } from "../pause.ts";
+import type { UsageMeter } from "../usage/usage-meter.ts";
+import { UsageReporter } from "../usage/usage-reporter.ts";
 import { type ControlClient, ControlError } from "./client.ts";
 import type { Link } from "./link.ts";
 import { Watches } from "./watches.ts";
@@ -21,6 +23,8 @@ export interface SessionListener {
   /** The cluster that the node has joined, if it has. */
   readonly clusterId?: string;
   readonly lastOrders?: Position;
+  /** A node without one is never asked for usage. */
+  readonly usageMeter?: UsageMeter;
   registered?(reply: RegistrationReply): void;
   /** The region has been restored, and asks what has happened since. */
   declare?(view: NodeView): Promise<void>;
@@ -42,6 +46,7 @@ export class Session {
   readonly #link: Link;
   readonly #client: ControlClient;
   readonly #listener: SessionListener;
+  readonly #usage: UsageReporter | undefined;
   #registered: NodeFingerprint | null = null;
   #request: PollRequest = { known: {}, nodeRevision: 0, watches: {} };
   #reconnectWithinMs = 0;
@@ -53,6 +58,7 @@ export class Session {
     this.#link = link;
     this.#client = link.client;
     this.#listener = listener;
+    this.#usage = listener.usageMeter && new UsageReporter(link, listener.usageMeter);
   }
 
   /** Gives up the open poll, and so takes note of a new fingerprint or new watches. */
@@ -80,6 +86,7 @@ export class Session {
         failures = 0;
       } catch (error) {
         if (error instanceof ControlError && [403, 404].includes(error.status)) this.#registered = null;
+        this.#usage?.obey(0);
         this.#listener.failed(error, failures + 1);
         const backedOffMs = backoffMs(failures++, longestRetryMs(this.#link.heartbeatTtlMs));
         const waitMs = Math.max(backedOffMs, reconnectDelayMs(this.#reconnectWithinMs));
@@ -95,7 +102,7 @@ export class Session {
     this.#poll = poll;
     this.#request = { ...this.#request, watches: this.watches.indexes() };
     const { fingerprint, lastOrders, retryWithinMs } = this.#listener;
-    const sent = { ...this.#request, boot: fingerprint.machine?.boot, lastOrders };
+    const sent = { ...this.#request, boot: fingerprint.machine?.boot, lastOrders, usageEveryMs: this.#usage?.everyMs };
     const renewed = (renewal: Renewal): void => this.#renewed(renewal);
     let reply: PollReply;
     try {
@@ -110,6 +117,7 @@ export class Session {
     this.#reconnectWithinMs = reply.reconnectWithinMs;
     if (reply.node.declare) return this.#followRestore(reply.node);
     this.#listener.polled(reply);
+    this.#usage?.obey(reply.usageEveryMs ?? 0);
     this.#request = { known: reply.allocations, nodeRevision: reply.node.revision, watches: {} };
     this.watches.fire(reply.changed);
     const onlyRelays = reply.relays.length > 0 && reply.assignments.length === 0 && reply.changed.length === 0;

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import type { TaskFigures } from "../../model/protocol/usage.ts";
 import type { DeviceStats } from "../../model/replies/device.ts";
 import type { AllocationStats, ResourceUsage } from "../../model/replies/relayed.ts";
 import type { TaskProcess, TaskUsage } from "../drivers/driver.ts";
@@ -48,19 +49,28 @@ async function measureIfRunning(task: TaskHandle): Promise<Sample | null> {
   }
 }
 
+/** Of one core, between two readings. */
+export function cpuPercents(
+  before: TaskUsage,
+  after: TaskUsage,
+  elapsedMs: number,
+): Pick<TaskFigures, "userPercent" | "systemPercent"> {
+  // A counter falls when a process leaves the task and takes its share along.
+  const percent = (counter: keyof TaskUsage & `${string}CpuMs`): number =>
+    (100 * Math.max(0, after[counter] - before[counter])) / elapsedMs;
+  return { userPercent: percent("userCpuMs"), systemPercent: percent("systemCpuMs") };
+}
+
 async function measure(process: TaskProcess): Promise<Figures> {
   const before = await process.stats();
   const startedAt = performance.now();
   await sleep(CPU_SAMPLE_MS);
   const after = await process.stats();
-  const elapsedMs = performance.now() - startedAt;
-  // A counter falls when a process leaves the task and takes its share along.
-  const percent = (counter: keyof TaskUsage & `${string}CpuMs`): number =>
-    (100 * Math.max(0, after[counter] - before[counter])) / elapsedMs;
+  const { userPercent, systemPercent } = cpuPercents(before, after, performance.now() - startedAt);
   return {
-    UserMode: percent("userCpuMs"),
-    SystemMode: percent("systemCpuMs"),
-    Percent: percent("userCpuMs") + percent("systemCpuMs"),
+    UserMode: userPercent,
+    SystemMode: systemPercent,
+    Percent: userPercent + systemPercent,
     ThrottledPeriods: after.throttledPeriods,
     ThrottledTime: after.throttledMs === undefined ? undefined : Math.round(after.throttledMs * 1e6),
     RSS: after.rssBytes,

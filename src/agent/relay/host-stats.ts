@@ -1,6 +1,7 @@
 import { readFile, statfs } from "node:fs/promises";
 import { type CpuInfo, cpus, uptime } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
+import type { MeasuredHost } from "../../model/protocol/usage.ts";
 import type { CoreStats, DiskStats, HostStats, MemoryStats } from "../../model/replies/relayed.ts";
 import type { NodeHandle } from "../runner/handles.ts";
 
@@ -31,25 +32,37 @@ function percent(part: number, whole: number): number {
   return whole > 0 ? (100 * part) / whole : 0;
 }
 
-async function coreStats(mhzPerCore: number): Promise<CoreStats[]> {
-  const before = cpus();
-  await sleep(CPU_SAMPLE_MS);
-  return cpus().map(({ times }, index) => {
-    const spent = (mode: keyof CpuInfo["times"]): number => times[mode] - (before[index]?.times ?? times)[mode];
-    const busy = spent("user") + spent("nice") + spent("sys") + spent("irq");
+/** What each core did between two readings. */
+export function coreShares(before: readonly CpuInfo[], after: readonly CpuInfo[]): MeasuredHost["cores"] {
+  const busyMs = ({ user, nice, sys, irq }: CpuInfo["times"]): number => user + nice + sys + irq;
+  return after.map(({ times }, index) => {
+    const earlier = before[index]?.times ?? times;
+    const spent = (mode: keyof CpuInfo["times"]): number => Math.max(0, times[mode] - earlier[mode]);
+    const busy = Math.max(0, busyMs(times) - busyMs(earlier));
     const total = busy + spent("idle");
     return {
-      CPU: `cpu${index}`,
-      User: percent(spent("user"), total),
-      System: percent(spent("sys"), total),
-      Idle: percent(spent("idle"), total),
-      TotalPercent: percent(busy, total),
-      TotalTicks: (percent(busy, total) / 100) * mhzPerCore,
+      userPercent: percent(spent("user"), total),
+      systemPercent: percent(spent("sys"), total),
+      totalPercent: percent(busy, total),
+      busyMs: busyMs(times),
     };
   });
 }
 
-async function memoryStats(): Promise<MemoryStats> {
+async function coreStats(mhzPerCore: number): Promise<CoreStats[]> {
+  const before = cpus();
+  await sleep(CPU_SAMPLE_MS);
+  return coreShares(before, cpus()).map(({ userPercent, systemPercent, totalPercent }, index) => ({
+    CPU: `cpu${index}`,
+    User: userPercent,
+    System: systemPercent,
+    Idle: 100 - totalPercent,
+    TotalPercent: totalPercent,
+    TotalTicks: (totalPercent / 100) * mhzPerCore,
+  }));
+}
+
+export async function memoryStats(): Promise<MemoryStats> {
   const meminfo = await readFile("/proc/meminfo", "utf8");
   const bytes = (name: string): number =>
     1024 * Number(meminfo.match(new RegExp(`^${name}:\\s*(\\d+)`, "m"))?.[1] ?? 0);
@@ -63,7 +76,7 @@ async function memoryStats(): Promise<MemoryStats> {
 }
 
 /** The first mount of each block device. Network file systems are left out, as asking a dead one never returns. */
-async function mountedDisks(): Promise<DiskStats[]> {
+export async function mountedDisks(): Promise<DiskStats[]> {
   const mountpoints = new Map<string, string>();
   for (const line of (await readFile("/proc/mounts", "utf8")).split("\n")) {
     const [device = "", mountpoint = ""] = line.split(" ").map(unescapeOctal);

@@ -1,6 +1,8 @@
 import type { PollRequest } from "../../model/protocol/poll.ts";
+import type { UsageReport } from "../../model/protocol/usage.ts";
 import { Refusal, type RefusalStatus } from "../../model/refusal.ts";
 import type { HeartbeatReply, PollReply } from "../../model/replies/agent.ts";
+import type { Empty } from "../../model/replies/fields.ts";
 import type { CommandInput, CommandName, CommandResult } from "../../region/commands.ts";
 import type { NodeDiscovery } from "../../region/core/discovery.ts";
 import type { TaskLookup } from "../../region/core/lookups.ts";
@@ -98,6 +100,10 @@ export class RegionClient {
 
   async heartbeat(nodeId: string): Promise<HeartbeatReply> {
     return (await this.#call((region) => region.heartbeat(nodeId))).value;
+  }
+
+  async reportUsage(nodeId: string, report: UsageReport): Promise<Empty> {
+    return (await this.#call((region) => region.reportUsage(nodeId, report), [])).value;
   }
 
   /** Like a poll, it is left to the agent to try again. */

@@ -15,6 +15,8 @@ export const pollRequestSchema = z.object({
   boot: z.string().max(64).optional(),
   /** The last `position` that the agent was given, by which a region finds that it runs on an older copy of its data. */
   lastOrders: positionSchema.optional(),
+  /** How often the agent reports usage now, or 0. One that cannot measure it leaves this out, and is never asked. */
+  usageEveryMs: z.number().optional(),
 });
 
 export type Position = z.infer<typeof positionSchema>;

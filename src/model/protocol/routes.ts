@@ -11,7 +11,9 @@ export const agentRoute = {
   heartbeat: (nodeId: string): string => `/drover/v1/agent/${nodeId}/heartbeat`,
   /** `ReportRequest` to `{}`. */
   report: (nodeId: string): string => `/drover/v1/agent/${nodeId}/report`,
-  /** A WebSocket for polls, heartbeats and reports: see `socket.ts`. */
+  /** `UsageReport` to `{}`, as often as the last `PollReply` asks. */
+  usage: (nodeId: string): string => `/drover/v1/agent/${nodeId}/usage`,
+  /** A WebSocket for polls, heartbeats, reports and usage: see `socket.ts`. */
   socket: (nodeId: string): string => `/drover/v1/agent/${nodeId}/socket`,
   /** `Declaration` to `{}`. Idempotent. */
   declare: (nodeId: string): string => `/drover/v1/agent/${nodeId}/declare`,

@@ -1,11 +1,11 @@
-// Polls, heartbeats and reports can travel over one WebSocket. Each text message is a line and then the body that HTTP
+// Polls, heartbeats, reports and usage can travel over one WebSocket. Each message is a line and then the body that HTTP
 // would carry: "7 poll\n{...}" is answered by "7 200\n{...}", or by "7 404\nnode not found". Answers come in any order.
 
 /** The runtime answers this without waking the region. It stands for the open poll or heartbeat, sent again. */
 export const PING = "ping";
 export const PONG = "pong";
 
-export const CALL_KINDS = ["poll", "heartbeat", "report"] as const;
+export const CALL_KINDS = ["poll", "heartbeat", "report", "usage"] as const;
 export type CallKind = (typeof CALL_KINDS)[number];
 
 /** The status of a `Renewal`: the region itself has seen a ping, and the call stays open. */

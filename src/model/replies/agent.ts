@@ -117,6 +117,8 @@ export const pollReplySchema = heartbeatReplySchema.extend({
   relays: textList,
   /** After a failed poll, wait a random part of this, so that a region that restarts is not met by every node at once. */
   reconnectWithinMs: number,
+  /** How often to report usage. Absent while nobody wants it. */
+  usageEveryMs: number.optional(),
 });
 
 export const forgottenReplySchema = z.object({

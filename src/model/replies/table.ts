@@ -70,6 +70,7 @@ import {
   snapshotCopySchema,
   snapshotPageSchema,
 } from "./transfers.ts";
+import { jobUsageSchema, nodeUsageSchema } from "./usage.ts";
 import { variableConflictSchema, variableSchema, variableStubSchema, variableWrittenSchema } from "./variable.ts";
 import { volumeClaimSchema, volumeSchema, volumeStubSchema, volumeWrittenSchema } from "./volume.ts";
 
@@ -145,6 +146,7 @@ export const REPLIES = {
 
   // Placement
   "/drover/v1/audit": { GET: auditSchema },
+  "/drover/v1/job/:id/usage": { GET: jobUsageSchema },
   "/drover/v1/job/:id/explain": { GET: explanationSchema },
   "/drover/v1/map": { GET: clusterMapSchema },
   "/drover/v1/queue": { GET: queueSchema },
@@ -160,6 +162,7 @@ export const REPLIES = {
   "/v1/node/:id/evaluate": write(nodesWrittenSchema),
   "/v1/node/:id/purge": write(nodesWrittenSchema),
   "/v1/client/metadata": { GET: nodeMetaSchema, ...write(nodeMetaSchema) },
+  "/drover/v1/node/:id/usage": { GET: nodeUsageSchema },
   "/drover/v1/nodes/collected": { GET: list(collectedNodeSchema) },
   "/drover/v1/nodes/drain": write(drainedNodesSchema),
   "/drover/v1/nodes/eligibility": write(chosenNodesSchema),
@@ -271,6 +274,7 @@ export const REPLIES = {
   "/drover/v1/agent/:nodeId/poll": { POST: pollReplySchema },
   "/drover/v1/agent/:nodeId/heartbeat": { POST: heartbeatReplySchema },
   "/drover/v1/agent/:nodeId/report": { POST: emptySchema },
+  "/drover/v1/agent/:nodeId/usage": { POST: emptySchema },
   "/drover/v1/agent/:nodeId/socket": { GET: WEB_SOCKET },
   "/drover/v1/agent/:nodeId/declare": { POST: emptySchema },
   "/drover/v1/agent/:nodeId/volume": { POST: emptySchema },

@@ -4,6 +4,7 @@ import type { Node } from "../../model/node.ts";
 import { Refusal } from "../../model/refusal.ts";
 import type { PreviewBudget } from "../previews/budget.ts";
 import type { State } from "../state/state.ts";
+import type { Usage } from "../usage/usage.ts";
 import type { Agenda } from "./agenda.ts";
 import type { Heartbeats } from "./heartbeats.ts";
 
@@ -12,6 +13,7 @@ export interface Context {
   readonly state: State;
   readonly agenda: Agenda;
   readonly previews: PreviewBudget;
+  readonly usage: Usage;
   readonly nowMs: number;
   readonly newId: () => string;
   readonly heartbeats: Heartbeats;

@@ -8,6 +8,7 @@ import { PreviewBudget } from "../previews/budget.ts";
 import { ANSWERS } from "../previews/table.ts";
 import type { Answer, QuestionInput, QuestionName } from "../questions.ts";
 import type { State } from "../state/state.ts";
+import { Usage } from "../usage/usage.ts";
 import { markReturned } from "./absence.ts";
 import { Agenda, type DeadlineKey } from "./agenda.ts";
 import { storeBuiltIns } from "./built-ins.ts";
@@ -64,6 +65,7 @@ function byToken({ jobs }: ShelvedRecords): ReadonlyMap<string, JobRecord> {
 /** The region as a deterministic state machine: a command and the time go in, changed records come out. */
 export class RegionCore {
   readonly state: State;
+  readonly usage: Usage;
   evaluations = 0;
   readonly #agenda: Agenda;
   readonly #previews = new PreviewBudget();
@@ -76,6 +78,7 @@ export class RegionCore {
   constructor(state: State, settings: CoreSettings, nowMs: number) {
     this.state = state;
     state.memory.admitAll();
+    this.usage = new Usage(state, settings.heartbeatTtlMs);
     this.#agenda = new Agenda(state);
     this.#settings = settings;
     this.#takenIndex = state.index;
@@ -290,6 +293,7 @@ export class RegionCore {
       state: this.state,
       agenda: this.#agenda,
       previews: this.#previews,
+      usage: this.usage,
       nowMs,
       newId: this.#settings.newId,
       heartbeats: this.#heartbeats,

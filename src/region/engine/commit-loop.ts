@@ -115,6 +115,7 @@ export class CommitLoop {
     this.#requests++;
     // A region whose storage hangs answers nobody, and so is as good as away.
     if (!this.#awaitsStorage) this.core.noteAwake(this.#environment.now());
+    this.polls.askForUsage();
     if (!this.#isRunning && this.#isBusy()) {
       this.#isRunning = true;
       this.#run().catch((error: unknown) => this.#fail(error));
@@ -137,6 +138,7 @@ export class CommitLoop {
       let sinceMs = environment.now();
       if (core.isMissingNodes(sinceMs)) environment.collectSignsOfLife?.();
       core.work(sinceMs);
+      this.polls.askForUsage();
       if (!this.#awaitsStorage || !core.canScheduleMore(environment.now())) {
         const pausedMs = environment.now();
         if (landing) await this.#land(landing);

@@ -1,4 +1,5 @@
 import type { PollRequest } from "../../model/protocol/poll.ts";
+import type { UsageReport } from "../../model/protocol/usage.ts";
 import { KINDS } from "../../model/records.ts";
 import { Refusal } from "../../model/refusal.ts";
 import {
@@ -8,6 +9,7 @@ import {
   OVERLOAD_LAG_MS,
 } from "../../model/region-limits.ts";
 import type { HeartbeatReply, PollReply, Renewal } from "../../model/replies/agent.ts";
+import type { Empty } from "../../model/replies/fields.ts";
 import { watchKey } from "../../model/watch-keys.ts";
 import type { ShelvedRecords } from "../../store/contract.ts";
 import { troubleOf } from "../../store/trouble.ts";
@@ -49,6 +51,7 @@ export class RegionEngine implements RegionPort {
   #beginning: Promise<CommitLoop> | undefined;
   #loads = 0;
   #blockingQueries = 0;
+  #usageReports = 0;
   #streams = 0;
   #sheddableSteps = 0;
 
@@ -93,6 +96,15 @@ export class RegionEngine implements RegionPort {
     });
   }
 
+  /** It changes no record, so its answer waits for no commit. */
+  reportUsage(nodeId: string, report: UsageReport): Promise<Outcome<Empty>> {
+    return this.#within(async ({ core, committedIndex }) => {
+      this.#usageReports++;
+      if (core.state.node(nodeId)) core.usage.take(nodeId, report, this.#environment.now());
+      return { ok: true, value: {}, index: committedIndex };
+    });
+  }
+
   requestRelay(nodeId: string, relayId: string): Promise<Outcome<null>> {
     return this.#step(({ core, polls }) => {
       const node = core.state.node(nodeId);
@@ -116,6 +128,7 @@ export class RegionEngine implements RegionPort {
       ...this.#counts,
       evaluations: core.evaluations,
       reloads: this.#loads - 1,
+      usageReports: this.#usageReports,
       parkedPolls: polls.parkedCount,
       blockingQueries: this.#blockingQueries,
       memoryBudgetBytes: core.state.memory.budgetBytes,

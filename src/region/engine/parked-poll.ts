@@ -9,13 +9,15 @@ export class ParkedPoll {
   readonly #revisions: readonly number[];
   readonly #nodeRevision: number;
   readonly #watches: PollRequest["watches"];
+  readonly #usageEveryMs: number | undefined;
 
-  constructor({ known, nodeRevision, watches }: PollRequest, release: ParkedPoll["release"]) {
+  constructor({ known, nodeRevision, watches, usageEveryMs }: PollRequest, release: ParkedPoll["release"]) {
     this.release = release;
     this.#allocIds = Object.keys(known);
     this.#revisions = Object.values(known);
     this.#nodeRevision = nodeRevision;
     this.#watches = watches;
+    this.#usageEveryMs = usageEveryMs;
   }
 
   get request(): PollRequest {
@@ -24,6 +26,6 @@ export class ParkedPoll {
     this.#allocIds.forEach((id, position) => {
       known[id] = this.#revisions[position] ?? 0;
     });
-    return { known, nodeRevision: this.#nodeRevision, watches: this.#watches };
+    return { known, nodeRevision: this.#nodeRevision, watches: this.#watches, usageEveryMs: this.#usageEveryMs };
   }
 }

@@ -140,6 +140,16 @@ export class Polls {
     this.wakeSome();
   }
 
+  /** Call after anything that may have shown interest in usage. */
+  askForUsage(): void {
+    const { usage } = this.#core;
+    const nowMs = this.#environment.now();
+    usage.tidy(nowMs);
+    const nodeIds = usage.interest.takeNewNodeIds();
+    for (const nodeId of nodeIds) this.#stirred.add(nodeId, nowMs);
+    if (nodeIds.length > 0) this.wakeSome();
+  }
+
   requestRelay(nodeId: string, relayId: string): void {
     const relays = this.#relays.get(nodeId) ?? new Map<string, number>();
     if (relays.size >= MAX_RELAYS_PER_NODE) {
@@ -197,9 +207,12 @@ export class Polls {
 
   #hasNews(nodeId: string, request: PollRequest): boolean {
     const node = this.#state.node(nodeId);
-    return (
-      !node || this.#relays.has(nodeId) || !isUpToDate(this.#state, node, request) || this.#changed(request).length > 0
-    );
+    if (!node || this.#relays.has(nodeId) || !isUpToDate(this.#state, node, request)) return true;
+    return this.#changed(request).length > 0 || this.#usageEveryMs(nodeId, request) !== (request.usageEveryMs ?? 0);
+  }
+
+  #usageEveryMs(nodeId: string, request: PollRequest): number {
+    return request.usageEveryMs === undefined ? 0 : this.#core.usage.interest.everyMsOf(nodeId);
   }
 
   /** An index from the future was read from a region that has since been restored. */
@@ -220,7 +233,8 @@ export class Polls {
     }
     const { heartbeatTtlMs } = this.#environment;
     const orders = ordersFor(this.#state, node, request, this.#environment.now());
-    return { ...orders, ...this.#renewal(), changed: this.#changed(request), relays, heartbeatTtlMs };
+    const usageEveryMs = this.#usageEveryMs(nodeId, request) || undefined;
+    return { ...orders, ...this.#renewal(), changed: this.#changed(request), relays, heartbeatTtlMs, usageEveryMs };
   }
 
   #renewal(): Renewal {

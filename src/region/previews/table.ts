@@ -9,6 +9,7 @@ import { audit, previewDrain, previewRebalance } from "./moves.ts";
 import { explainQueue, listQueue } from "./queue.ts";
 import { quotaUsages } from "./quotas.ts";
 import { holds, keptDisks } from "./safeguards.ts";
+import { jobUsage, nodeUsage } from "./usage.ts";
 import { volumeUsers } from "./volume-ties.ts";
 
 export const ANSWERS: { [Name in QuestionName]: (context: Context, input: QuestionInput<Name>) => Answer<Name> } = {
@@ -27,6 +28,8 @@ export const ANSWERS: { [Name in QuestionName]: (context: Context, input: Questi
   clusterMap: (context, scope) => sendable(clusterMap(context, scope)),
   quotaUsages,
   volumeUsers,
+  jobUsage,
+  nodeUsage,
   holds,
   keptDisks: (context, scope) => sendable(keptDisks(context, scope)),
 };

@@ -10,7 +10,7 @@ import {
 import { heapCostOf } from "./heap-costs.ts";
 
 /** What takes memory beside records, and stays for as long as the region runs. */
-type Standing = "polls" | "recent commits" | "lookups";
+type Standing = "polls" | "recent commits" | "lookups" | "usage";
 /** What is given back within minutes, so that a request which it is in the way of need only be tried again. */
 type Passing = "blocking queries" | "writes in flight";
 
@@ -49,6 +49,7 @@ export class MemoryBudget {
     polls: 0,
     "recent commits": 0,
     lookups: 0,
+    usage: 0,
     "blocking queries": 0,
     "writes in flight": 0,
   };
@@ -131,7 +132,8 @@ export class MemoryBudget {
   }
 
   #roomForRecords(purpose: MemoryPurpose): number {
-    const standingBytes = this.#beside.polls + this.#beside["recent commits"] + this.#beside.lookups;
+    const { polls, lookups, usage } = this.#beside;
+    const standingBytes = polls + this.#beside["recent commits"] + lookups + usage;
     const forNewWork = this.budgetBytes * MEMORY_SHARES["new work"] - standingBytes;
     const beyond = this.budgetBytes * (MEMORY_SHARES[purpose] - MEMORY_SHARES["new work"]);
     return beyond > 0 ? Math.max(forNewWork, this.#admittedBytes) + beyond : forNewWork + beyond;

@@ -19,9 +19,12 @@ export function memoryOf(pid: number): { rssBytes: number; swapBytes: number } {
   };
 }
 
+export function allProcesses(): TreeMember[] {
+  return readdirSync("/proc").map(Number).filter(Number.isInteger).flatMap(readMember);
+}
+
 /** The processes of a leader's session, all below them, and the sessions that any of those lead. */
-export function processTree(leader: number): TreeMember[] {
-  const all = readdirSync("/proc").map(Number).filter(Number.isInteger).flatMap(readMember);
+export function processTree(leader: number, all: readonly TreeMember[] = allProcesses()): TreeMember[] {
   const pids = new Set([leader]);
   for (const pid of pids) {
     for (const other of all) if (other.parent === pid || other.session === pid) pids.add(other.pid);

@@ -1,0 +1,71 @@
+import { type CpuInfo, cpus, uptime } from "node:os";
+import {
+  MAX_MEASURED_DISKS,
+  MAX_MEASURED_TASKS,
+  type MeasuredHost,
+  type UsageReport,
+} from "../../model/protocol/usage.ts";
+import { pause } from "../pause.ts";
+import { CPU_SAMPLE_MS, coreShares, memoryStats, mountedDisks } from "../relay/host-stats.ts";
+import type { AllocHandle, TaskHandle } from "../runner/handles.ts";
+import { TaskMeter } from "./task-meter.ts";
+
+/** Measures the node and its tasks. CPU is the mean since the last reading. */
+export class UsageMeter {
+  readonly #allocations: () => Iterable<AllocHandle>;
+  readonly #meters = new WeakMap<TaskHandle, TaskMeter>();
+  #lastCores: CpuInfo[] | null = null;
+
+  constructor(allocations: () => Iterable<AllocHandle>) {
+    this.#allocations = allocations;
+  }
+
+  /** The last reading may be from long ago. */
+  startAfresh(): void {
+    this.#lastCores = null;
+    for (const meter of this.#taskMeters()) meter.startAfresh();
+  }
+
+  async read(): Promise<UsageReport> {
+    const meters = this.#taskMeters();
+    const unread = meters.filter((meter) => meter.needsFirstReading);
+    const coresBefore = this.#lastCores ?? cpus();
+    if (unread.length > 0 || this.#lastCores === null) {
+      await Promise.all(unread.map((meter) => meter.read()));
+      await pause(2 * CPU_SAMPLE_MS);
+    }
+    const [host, tasks] = await Promise.all([
+      this.#readHost(coresBefore),
+      Promise.all(meters.map((meter) => meter.read())),
+    ]);
+    return { host, tasks };
+  }
+
+  #taskMeters(): TaskMeter[] {
+    const assigned = [...this.#allocations()].filter(({ node, id }) => node.isAssigned(id));
+    const tasks = assigned.flatMap((alloc) => [...alloc.tasks.values()]).slice(0, MAX_MEASURED_TASKS);
+    return tasks.map((task) => {
+      const meter = this.#meters.get(task) ?? new TaskMeter(task);
+      this.#meters.set(task, meter);
+      return meter;
+    });
+  }
+
+  async #readHost(coresBefore: readonly CpuInfo[]): Promise<MeasuredHost> {
+    this.#lastCores = cpus();
+    const cores = coreShares(coresBefore, this.#lastCores);
+    const [{ Total, Used, Free, Available }, disks] = await Promise.all([memoryStats(), mountedDisks()]);
+    return {
+      uptimeSeconds: Math.floor(uptime()),
+      memory: { totalBytes: Total, usedBytes: Math.max(0, Used), freeBytes: Free, availableBytes: Available },
+      cores,
+      disks: disks.slice(0, MAX_MEASURED_DISKS).map(({ Device, Size, Used, Available, InodesUsedPercent }) => ({
+        device: Device,
+        sizeBytes: Size,
+        usedBytes: Used,
+        availableBytes: Available,
+        inodesPercent: InodesUsedPercent,
+      })),
+    };
+  }
+}
