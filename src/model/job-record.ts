@@ -134,6 +134,8 @@ export interface JobRecord extends Stamped, JobRef {
   readonly fanOuts?: readonly FanOut[];
   /** Periodic jobs: of the child that ended last. */
   readonly latestLaunchOutcome?: OutcomeKind;
+  /** When a child last succeeded. */
+  readonly childSucceededAtMs?: number;
   readonly childStop?: ChildStop;
   /** Periodic jobs: every launch time up to this one has been dealt with. */
   readonly launchedThroughMs: number;

@@ -95,6 +95,15 @@ export const USAGE_LIMITS = {
   chartPoints: 60,
 };
 
+export const SCRAPE_LIMITS = {
+  /** How long the first scrape after a quiet time waits for usage, and how often it looks. */
+  firstWaitMs: 3000,
+  firstWaitLooks: 12,
+  /** A page has at most so many jobs or nodes, and ends once it has about so many groups, tasks and cores. */
+  pageKeys: 2000,
+  pageWeight: 5000,
+};
+
 /** In steps: one look at a node or an allocation. The clock cannot measure this, as it stands still during CPU work. */
 export const MAX_PREVIEW_STEPS = 10_000_000;
 export const PREVIEW_STEPS_PER_SECOND = 1_000_000;

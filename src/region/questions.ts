@@ -12,6 +12,10 @@ import type { GroupScale } from "../model/replies/scaling.ts";
 import type { JobUsage, NodeUsage } from "../model/replies/usage.ts";
 import type { Tail } from "../model/shelf.ts";
 import type { JobScope, Nothing, SubmittedJob } from "./commands.ts";
+import type { Backlog } from "./metrics/backlog.ts";
+import type { JobRow } from "./metrics/job-rows.ts";
+import type { NodeRow, NodeRowQuery } from "./metrics/node-rows.ts";
+import type { Namespaces, Page, ScrapeSubjects } from "./metrics/scrape.ts";
 
 /** Nomad's `DesiredUpdates`, for the whole change rather than its first batch. */
 export interface GroupUpdates {
@@ -103,6 +107,11 @@ export interface Questions {
   /** Asking is what has the nodes report. */
   jobUsage(input: JobRef): JobUsage;
   nodeUsage(input: { nodeId: string }): NodeUsage;
+  wantAllUsage(input: Nothing): boolean;
+  backlog(input: Namespaces): Backlog;
+  scrapeSubjects(input: Namespaces): ScrapeSubjects;
+  jobRows(input: { keys: readonly string[] }): Page<JobRow>;
+  nodeRows(input: NodeRowQuery): Page<NodeRow>;
   holds(input: Nothing): HoldsStatus;
   keptDisks(input: JobScope): KeptDisk[];
   clusterMap(input: Pick<JobScope, "namespaces">): ClusterMap;

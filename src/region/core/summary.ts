@@ -131,5 +131,6 @@ export function countChild({ state }: Context, before: JobRecord | undefined, af
   if (is) outcomes[is] = (outcomes[is] ?? 0) + 1;
   const childOutcomes = (was ?? is) ? outcomes : parent.childOutcomes;
   const latestLaunchOutcome = is && !parent.parameterized ? is : parent.latestLaunchOutcome;
-  state.put("job", { ...parent, children, childOutcomes, latestLaunchOutcome, childStop });
+  const childSucceededAtMs = is === "succeeded" ? child.statusUpdatedAtMs : parent.childSucceededAtMs;
+  state.put("job", { ...parent, children, childOutcomes, latestLaunchOutcome, childSucceededAtMs, childStop });
 }

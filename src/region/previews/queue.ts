@@ -4,6 +4,7 @@ import type { Reason } from "../../model/reasons.ts";
 import { estimateStarts, type WaitingJob, waitingInOrder, whyWaiting, withinCaps } from "../../scheduler/index.ts";
 import type { Context } from "../core/context.ts";
 import { tailsOf } from "../core/shelves.ts";
+import { waitingSinceMs } from "../metrics/backlog.ts";
 import type { ExplainedQueue, QueuedJob, QueuePage, QueueQuery } from "../questions.ts";
 import type { State } from "../state/state.ts";
 
@@ -34,9 +35,8 @@ function entriesOf(state: State, inOrder: readonly WaitingJob[], query: QueueQue
 }
 
 function queuedJob(state: State, { job, inQueue }: Entry): QueuedJob {
-  const { namespace, jobId, parentId, type, pool, priority, createIndex, submittedAtMs } = job;
-  const hasRun = state.indexes.allocationsOfJob.get(jobKey(job)).size > 0;
-  const sinceMs = (hasRun ? state.queue.blockedEvaluation(job)?.createdAtMs : undefined) ?? submittedAtMs;
+  const { namespace, jobId, parentId, type, pool, priority, createIndex } = job;
+  const sinceMs = waitingSinceMs(state, job);
   const position = inQueue?.position ?? null;
   return { namespace, jobId, parentId, type, pool, priority, createIndex, position, sinceMs };
 }

@@ -1,5 +1,9 @@
 import { explainJob } from "../../scheduler/index.ts";
 import { type Context, requireJob } from "../core/context.ts";
+import { backlog } from "../metrics/backlog.ts";
+import { jobRows } from "../metrics/job-rows.ts";
+import { nodeRows } from "../metrics/node-rows.ts";
+import { scrapeSubjects, wantAllUsage } from "../metrics/scrape.ts";
 import type { Answer, QuestionInput, QuestionName } from "../questions.ts";
 import { sendable } from "./budget.ts";
 import { activeCounts, census } from "./census.ts";
@@ -30,6 +34,11 @@ export const ANSWERS: { [Name in QuestionName]: (context: Context, input: Questi
   volumeUsers,
   jobUsage,
   nodeUsage,
+  wantAllUsage,
+  backlog,
+  scrapeSubjects,
+  jobRows,
+  nodeRows,
   holds,
   keptDisks: (context, scope) => sendable(keptDisks(context, scope)),
 };
