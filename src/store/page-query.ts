@@ -20,6 +20,7 @@ import { isAmong, startsWith } from "./conditions.ts";
 import { IS_LIVE } from "./history.ts";
 import { LAYOUTS, type RecordTable, type SelectedColumn } from "./layouts.ts";
 import { jobsAsJson } from "./member-counts.ts";
+import { IS_ORPHAN } from "./orphans.ts";
 import { IN_MEMORY, jobs, RUN_LENGTH } from "./schema.ts";
 import type { Selection } from "./selection.ts";
 import { builder, type Statement } from "./statements.ts";
@@ -78,6 +79,7 @@ const CONDITIONS = {
   namespace: (table, value) => eq(column(table, "namespace"), value),
   nodeId: (table, value) => sql`${isInSomeRun(table)} AND ${eq(column(table, "nodeId"), value)}`,
   unshelved: (_table, value) => sql`${eq(jobs.shelf, value)} AND ${eq(jobs.turn, IN_MEMORY.turn)}`,
+  orphans: () => IS_ORPHAN,
   live: (_table, _value, { kind }) => IS_LIVE[kind] ?? sql`true`,
   version: (table, value) => eq(column(table, "version"), value),
   scaled: (table, value) => eq(column(table, "scaled"), value),
@@ -126,6 +128,7 @@ export function pageStatement(
     namespace: job?.namespace,
     nodeId: selection.nodeId,
     unshelved: selection.unshelved ? IN_MEMORY.shelf : null,
+    orphans: selection.orphans ? 1 : null,
     live: selection.live ? 1 : null,
     version: selection.version,
     scaled: selection.scaled === undefined ? null : Number(selection.scaled),
@@ -172,7 +175,7 @@ function conditionsOf(shape: Shape): SQL[] {
 
 /** The key of a job or a variable is its namespace and its name, so an index finds a name's prefix in each namespace. */
 function seeksInEachNamespace({ kind, conditions, byCreation }: Shape): boolean {
-  const hasOtherIndex = conditions.includes("unshelved") || conditions.includes("keyPrefix");
+  const hasOtherIndex = conditions.some((name) => ["unshelved", "orphans", "keyPrefix"].includes(name));
   return (kind === "job" || kind === "variable") && conditions.includes("namePrefix") && !byCreation && !hasOtherIndex;
 }
 

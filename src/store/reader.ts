@@ -43,8 +43,8 @@ const FIRST_USABLE_INDEX = 2;
 /** How many jobs one query looks through for those that no index finds. */
 const JOBS_PER_STRETCH = 50_000;
 
-function mayScanShelves(kind: Kind, { unshelved, keys, outcomes, fields, namespaces }: Selection): boolean {
-  return kind === "job" && !unshelved && !keys && Boolean(outcomes || fields || namespaces);
+function mayScanShelves(kind: Kind, { unshelved, orphans, keys, outcomes, fields, namespaces }: Selection): boolean {
+  return kind === "job" && !unshelved && !orphans && !keys && Boolean(outcomes || fields || namespaces);
 }
 
 const NO_TABLE = sql`(SELECT 1)`;

@@ -17,6 +17,8 @@ export interface Selection {
   readonly live?: boolean;
   /** Of jobs: leaves out the children that are shelved, of which there can be millions. */
   readonly unshelved?: boolean;
+  /** Of jobs: only children whose parent has been purged, as `IS_ORPHAN` finds them. */
+  readonly orphans?: boolean;
   /** Of allocations. */
   readonly nodeId?: string;
   /** Of versions: the number that users see. */

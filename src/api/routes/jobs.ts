@@ -40,11 +40,16 @@ export const jobRoutes: Route[] = [
     path: "/v1/jobs",
     summary: "List jobs",
     permission: allow.listing("list-jobs"),
-    query: z.object({ ...listQuery.shape, meta: flagParameter, outcome: outcomesParameter.optional() }),
+    query: z.object({
+      ...listQuery.shape,
+      meta: flagParameter,
+      orphans: flagParameter,
+      outcome: outcomesParameter.optional(),
+    }),
     watch: () => [watchKey.all("job")],
     handle(call) {
-      const { prefix, meta, outcome } = call.query;
-      const selection = { ...jobsByPrefix(namespacesOf(call), prefix), outcomes: outcome };
+      const { prefix, meta, orphans, outcome } = call.query;
+      const selection = { ...jobsByPrefix(namespacesOf(call), prefix), orphans, outcomes: outcome };
       return listResponse(call, jobListing(call, selection, meta));
     },
   }),
