@@ -8,9 +8,11 @@ import { useParameter } from "../navigation/location.ts";
 import { pages } from "../navigation/pages.ts";
 import { Action } from "../parts/action.tsx";
 import { Facts, PageHeading, Tabs } from "../parts/layout.tsx";
+import { ByShortId } from "../parts/short-id.tsx";
 import { Await } from "../parts/states.tsx";
 import { When } from "../parts/when.tsx";
 import { AllocationBadges, isLive } from "./allocation-table.tsx";
+import { AllocationCrashes } from "./crashes.tsx";
 import { Files } from "./files.tsx";
 import { Lineage } from "./lineage.tsx";
 import { Logs } from "./logs.tsx";
@@ -73,6 +75,7 @@ function AllocationView({ alloc }: { alloc: AllocationReply }): VNode {
         }}
       />
       {isLive(alloc) && alloc.Misplaced && <p class="notice warn">Its node no longer fits it: {alloc.Misplaced}</p>}
+      <AllocationCrashes alloc={alloc} />
       <Tabs names={["overview", "logs", "files"]} current={tab} />
       {tab === "logs" && <Logs alloc={alloc} />}
       {tab === "files" && <Files alloc={alloc} />}
@@ -81,10 +84,18 @@ function AllocationView({ alloc }: { alloc: AllocationReply }): VNode {
   );
 }
 
-export function AllocationPage({ id }: { id: string }): VNode {
+function Allocation({ id }: { id: string }): VNode {
   return (
     <Await value={useLive(pathTo("/v1/allocation/:id", id), "blocking")} what="allocation">
       {(alloc) => <AllocationView alloc={alloc} />}
     </Await>
+  );
+}
+
+export function AllocationPage({ id }: { id: string }): VNode {
+  return (
+    <ByShortId kind="allocation" id={id}>
+      {(wholeId) => <Allocation id={wholeId} />}
+    </ByShortId>
   );
 }

@@ -13,6 +13,7 @@ import { Panel } from "../parts/layout.tsx";
 import { Await, Empty } from "../parts/states.tsx";
 import { Table } from "../parts/table.tsx";
 import { When } from "../parts/when.tsx";
+import { JobCrashes, lastExit } from "./crashes.tsx";
 
 const MOST_LISTED = 500;
 const STATUSES = ["running", "pending", "failed", "complete", "lost", "unknown"];
@@ -36,6 +37,12 @@ export function AllocationBadges({ alloc }: { alloc: AllocationStub }): VNode {
   );
 }
 
+function exits({ TaskStates }: AllocationStub): string {
+  const tasks = Object.entries(TaskStates ?? {});
+  const exited = tasks.filter(([, state]) => lastExit(state));
+  return exited.map(([task, state]) => (tasks.length > 1 ? `${task}: ${lastExit(state)}` : lastExit(state))).join(", ");
+}
+
 function rowsOf(allocs: readonly AllocationStub[], withNode: boolean): VNode {
   if (allocs.length === 0) return <Empty title="No allocations" />;
   return (
@@ -48,6 +55,7 @@ function rowsOf(allocs: readonly AllocationStub[], withNode: boolean): VNode {
           Allocation: (alloc) => <Link href={pages.allocation(alloc.ID)}>{alloc.Name}</Link>,
           ID: (alloc) => <code>{shortId(alloc.ID)}</code>,
           Status: (alloc) => <AllocationBadges alloc={alloc} />,
+          ...(allocs.some(exits) && { "Last exit": exits }),
           ...(withNode && { Node: (alloc) => <Link href={pages.node(alloc.NodeID)}>{alloc.NodeName}</Link> }),
           Version: (alloc) => alloc.JobVersion,
           Created: (alloc) => <When time={alloc.CreateTime} />,
@@ -65,16 +73,22 @@ export function AllocationTable(props: {
   path: Path<ListsOf<AllocationStub>>;
   freshness: Freshness;
   withNode: boolean;
+  /** For the allocations of one job. */
+  withCrashes?: boolean;
 }): VNode {
   const [status, setStatus] = useParameter("status");
   const filter = STATUSES.includes(status) ? `ClientStatus == "${status}"` : undefined;
   const path = withQuery(props.path, { per_page: MOST_LISTED, reverse: true, filter });
   const choice = <Choice label="Status" value={status} options={STATUS_OPTIONS} onChange={setStatus} />;
+  const listed = useLive(path, props.freshness);
   return (
-    <Panel title="Allocations" actions={choice}>
-      <Await value={useLive(path, props.freshness)} what="allocations">
-        {(allocs) => rowsOf(allocs, props.withNode)}
-      </Await>
-    </Panel>
+    <>
+      {props.withCrashes && listed.data && <JobCrashes allocs={listed.data} />}
+      <Panel title="Allocations" actions={choice}>
+        <Await value={listed} what="allocations">
+          {(allocs) => rowsOf(allocs, props.withNode)}
+        </Await>
+      </Panel>
+    </>
   );
 }

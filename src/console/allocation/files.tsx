@@ -1,4 +1,5 @@
 import type { VNode } from "preact";
+import stripAnsi from "strip-ansi";
 import type { AllocationReply } from "../../model/replies/allocation.ts";
 import type { FileInfo } from "../../model/replies/relayed.ts";
 import { asApiError, read, request } from "../data/client.ts";
@@ -63,7 +64,9 @@ function FileView({ alloc, path, info }: PathProps & { info: FileInfo }): VNode 
   return (
     <>
       <Await value={content} what="file">
-        {(text) => (text.includes("\0") ? <Empty title="This file is not text" /> : <pre class="log">{text}</pre>)}
+        {(text) =>
+          text.includes("\0") ? <Empty title="This file is not text" /> : <pre class="log">{stripAnsi(text)}</pre>
+        }
       </Await>
       <div class="actions">
         <button type="button" onClick={() => download({ alloc, path }, info.Name)}>

@@ -1,4 +1,5 @@
 import type { VNode } from "preact";
+import stripAnsi from "strip-ansi";
 import type { AllocationReply, TaskStateReply } from "../../model/replies/allocation.ts";
 import type { AllocationStats, CheckReply } from "../../model/replies/relayed.ts";
 import { useLive } from "../data/use-live.ts";
@@ -10,6 +11,7 @@ import { Facts, Panel } from "../parts/layout.tsx";
 import { Meter } from "../parts/meter.tsx";
 import { Await, Empty } from "../parts/states.tsx";
 import { Table } from "../parts/table.tsx";
+import { lastExit } from "./crashes.tsx";
 import { nodeRoute } from "./node-route.ts";
 
 const SAMPLING = { everyMs: 3000 };
@@ -51,9 +53,12 @@ export function Tasks({ alloc }: { alloc: AllocationReply }): VNode | VNode[] {
       <>
         <Badge word={state.Failed ? "failed" : state.State} />
         {state.Restarts > 0 && <Badge word={counted(state.Restarts, "restart")} tone="warn" />}
+        {state.State === "dead" && <span class="muted">{lastExit(state)}</span>}
       </>
     );
-    const logs = <Link href={hrefWith({ tab: "logs", task })}>Follow its log</Link>;
+    const logs = (
+      <Link href={hrefWith({ tab: "logs", task })}>{state.State === "dead" ? "Read its log" : "Follow its log"}</Link>
+    );
     return (
       <Panel key={task} title={`Task ${task}`} beside={marks} actions={logs}>
         {usage.error && <p class="muted">Its use of resources is unknown: {usage.error.message}</p>}
@@ -75,7 +80,7 @@ export function Checks({ alloc }: { alloc: AllocationReply }): VNode {
           <div>
             <strong>{Check}</strong> <span class="muted">{Service}</span> <Badge word={Status} />
           </div>
-          <code>{Output}</code>
+          <code>{stripAnsi(Output)}</code>
         </li>
       ))}
     </ul>

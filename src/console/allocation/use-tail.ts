@@ -1,18 +1,18 @@
 import { useEffect, useState } from "preact/hooks";
+import stripAnsi from "strip-ansi";
 import type { FilledPath } from "../../model/replies/paths.ts";
-import { asApiError, request } from "../data/client.ts";
+import { asApiError, request, withQuery } from "../data/client.ts";
 import { pause } from "../data/use-live.ts";
 
 const MOST_CHARACTERS = 300_000;
 const REDRAW_MS = 100;
 const RETRY_MS = 2000;
-// biome-ignore lint/suspicious/noControlCharactersInRegex: a terminal's colour codes start with an escape.
-const COLOUR_CODE = /\x1b\[[\d;]*m/g;
 
 export type LogPath = FilledPath<"/v1/client/fs/logs/:id">;
 
 interface Tail {
-  text: string;
+  /** Undefined until something has been read. */
+  text?: string;
   state: "connecting" | "live" | "reconnecting";
   fault?: string;
 }
@@ -32,25 +32,48 @@ class FrameReader {
   }
 }
 
-/** Follows a log until aborted. After a break it starts from the tail again, so that no line shows twice. */
-async function follow(path: LogPath, signal: AbortSignal, show: (change: Partial<Tail>) => void): Promise<void> {
+type Show = (change: Partial<Tail>) => void;
+
+/** Gives all the text so far, each time that more has come. */
+async function* growingText({ body }: Response): AsyncGenerator<string> {
+  const reader = body?.pipeThrough(new TextDecoderStream()).getReader();
+  const frames = new FrameReader();
+  let text = "";
+  for (let piece = await reader?.read(); piece && !piece.done; piece = await reader?.read()) {
+    text = (text + frames.take(piece.value)).slice(-MOST_CHARACTERS);
+    yield text;
+  }
+}
+
+async function follow(path: LogPath, signal: AbortSignal, show: Show): Promise<void> {
+  const response = await request(withQuery(path, { follow: true }), { signal });
+  show({ state: "live", fault: undefined });
+  let latest = "";
+  let redrawIsDue = false;
+  for await (latest of growingText(response)) {
+    if (redrawIsDue) continue;
+    redrawIsDue = true;
+    setTimeout(() => {
+      redrawIsDue = false;
+      show({ text: stripAnsi(latest) });
+    }, REDRAW_MS);
+  }
+  show({ state: "reconnecting" });
+}
+
+async function readOnce(path: LogPath, signal: AbortSignal, show: Show): Promise<void> {
+  let whole = "";
+  for await (const text of growingText(await request(path, { signal }))) whole = text;
+  show({ text: stripAnsi(whole), fault: undefined });
+}
+
+/** After a break it starts from the tail again, so that no line shows twice. */
+async function keepReading(path: LogPath, follows: boolean, signal: AbortSignal, show: Show): Promise<void> {
+  show({ state: "connecting" });
   while (!signal.aborted) {
-    let text = "";
-    let redrawIsDue = false;
     try {
-      const reader = (await request(path, { signal })).body?.pipeThrough(new TextDecoderStream()).getReader();
-      const decoded = new FrameReader();
-      show({ state: "live", fault: undefined });
-      for (let piece = await reader?.read(); piece && !piece.done; piece = await reader?.read()) {
-        text = (text + decoded.take(piece.value)).slice(-MOST_CHARACTERS);
-        if (redrawIsDue) continue;
-        redrawIsDue = true;
-        setTimeout(() => {
-          redrawIsDue = false;
-          show({ text: text.replace(COLOUR_CODE, "") });
-        }, REDRAW_MS);
-      }
-      show({ state: "reconnecting" });
+      if (!follows) return await readOnce(path, signal, show);
+      await follow(path, signal, show);
     } catch (error) {
       show({ state: "reconnecting", fault: asApiError(error).message });
     }
@@ -58,16 +81,16 @@ async function follow(path: LogPath, signal: AbortSignal, show: (change: Partial
   }
 }
 
-/** The end of a log as it grows. A null path keeps what has been read. */
-export function useTail(path: LogPath | null): Tail {
-  const [tail, setTail] = useState<Tail>({ text: "", state: "connecting" });
+/** The end of a log, as it grows or as it is now. A null path keeps what has been read. */
+export function useTail(path: LogPath | null, follows: boolean): Tail {
+  const [tail, setTail] = useState<Tail>({ state: "connecting" });
   useEffect(() => {
     if (path === null) return;
     const controller = new AbortController();
-    void follow(path, controller.signal, (change) => {
+    void keepReading(path, follows, controller.signal, (change) => {
       if (!controller.signal.aborted) setTail((old) => ({ ...old, ...change }));
     });
     return () => controller.abort();
-  }, [path]);
+  }, [path, follows]);
   return tail;
 }

@@ -2,21 +2,25 @@ import type { VNode } from "preact";
 import type { DeploymentGroupReply, DeploymentReply } from "../../model/replies/deployment.ts";
 import type { JobReply } from "../../model/replies/job.ts";
 import { pathTo } from "../../model/replies/paths.ts";
-import { post, withQuery } from "../data/client.ts";
+import { jobRoute, post, withQuery } from "../data/client.ts";
+import { useLive } from "../data/use-live.ts";
 import type { JobName } from "../navigation/pages.ts";
 import { Action } from "../parts/action.tsx";
 import { Badge } from "../parts/badge.tsx";
 import { Panel } from "../parts/layout.tsx";
 import { Meter, type MeterPart } from "../parts/meter.tsx";
 import { Table } from "../parts/table.tsx";
-import { Revert } from "./versions.tsx";
+import { isWorthReverting, Revert } from "./versions.tsx";
 
 interface DeploymentProps {
   name: JobName;
   job: JobReply;
   deployment: DeploymentReply;
-  /** The newest stable version before the deployment's. */
-  fallback: number | undefined;
+}
+
+/** Whether it has failed, and auto_revert has made the job's next version an earlier one. */
+export function wasRolledBack({ Status, StatusDescription }: DeploymentReply): boolean {
+  return Status === "failed" && StatusDescription.includes(" - rolling back");
 }
 
 function progress({ HealthyAllocs, UnhealthyAllocs, PlacedAllocs, DesiredTotal }: DeploymentGroupReply): VNode {
@@ -68,19 +72,28 @@ function Controls({ name, deployment }: Pick<DeploymentProps, "name" | "deployme
   );
 }
 
-export function DeploymentPanel({ name, job, deployment, fallback }: DeploymentProps): VNode {
+export function DeploymentPanel({ name, job, deployment }: DeploymentProps): VNode {
   const { Status, JobVersion } = deployment;
   const underWay = Status === "running" || Status === "paused";
-  const revertible = (underWay || Status === "failed") && JobVersion === job.Version && fallback !== undefined;
+  const revertible = (underWay || Status === "failed") && JobVersion === job.Version;
+  const history = useLive(revertible ? jobRoute("/v1/job/:id/versions", name) : null, { follows: job.Version }).data;
+  const stable = history?.Versions.find((each) => each.Stable && each.Version < job.Version && !each.Stop);
+  const lastTwo = jobRoute("/v1/job/:id/deployments", name, { per_page: 2, reverse: true });
+  const previous = useLive(lastTwo, { follows: deployment.ID }).data?.find(({ ID }) => ID !== deployment.ID);
   const actions = (
     <>
       {underWay && <Controls key={deployment.ID + Status} name={name} deployment={deployment} />}
-      {revertible && <Revert name={name} from={job.Version} to={fallback} />}
+      {stable && isWorthReverting(job, stable) && <Revert name={name} from={job.Version} to={stable.Version} />}
     </>
   );
   return (
     <Panel title="Deployment" beside={<Badge word={Status === "running" ? "deploying" : Status} />} actions={actions}>
-      <p class="muted">
+      {previous && wasRolledBack(previous) && previous.JobVersion === JobVersion - 1 && (
+        <p class="notice warn">
+          The deployment of version {previous.JobVersion} failed, and this one undoes it: {previous.StatusDescription}
+        </p>
+      )}
+      <p class={Status === "failed" ? "notice bad" : "muted"}>
         Version {JobVersion}: {deployment.StatusDescription}
       </p>
       {Status !== "successful" && (

@@ -28,23 +28,42 @@ export function CountsMeter({ type, groups }: { type: string; groups: readonly G
   return <Meter parts={type.endsWith("batch") ? [...live, ...ended] : live} />;
 }
 
-function Scale({ name, job, group }: { name: JobName; job: JobReply; group: Group }): VNode {
+interface JobProps {
+  name: JobName;
+  job: JobReply;
+  /** Whether the deployment of its current version has. */
+  hasFailed: boolean;
+}
+
+function Scale({ name, job, hasFailed, group }: JobProps & { group: Group }): VNode {
   const run = async (fields: FormData): Promise<string> => {
     const Count = Number(fields.get("count"));
-    await post(jobRoute("/v1/job/:id/scale", name), {
+    const { JobModifyIndex } = await post(jobRoute("/v1/job/:id/scale", name), {
       Target: { Group: group.Name },
       Count,
       Message: "Scaled in the console",
     });
+    if (JobModifyIndex === job.JobModifyIndex)
+      return `Nothing changed: the count of ${group.Name} was ${Count} already`;
     return `Scaled ${group.Name} to ${Count}`;
   };
+  const { Min = 0, Max } = group.Scaling ?? {};
   return (
     <Action title={`Scale ${group.Name}`} verb="Scale" disabled={job.Stop} run={run}>
       <label class="field">
         Count
-        <input name="count" type="number" min={0} required defaultValue={String(group.Count)} />
+        <input name="count" type="number" min={Min} max={Max} required defaultValue={String(group.Count)} />
       </label>
-      <p class="muted">It is {group.Count} now. A lower count stops allocations.</p>
+      <p class="muted">
+        It is {group.Count} now. {Max !== undefined && `Its scaling block allows ${Min} to ${Max}. `}A lower count stops
+        allocations.
+      </p>
+      {hasFailed && (
+        <p class="notice warn">
+          The last deployment has failed. While older allocations run, scaling does not try it again, and new ones get
+          the last stable version.
+        </p>
+      )}
     </Action>
   );
 }
@@ -56,8 +75,8 @@ function reservation({ Tasks }: Group): string {
   return [...amounts.filter(Boolean), memoryAmount(sum("MemoryMB"))].join(" · ");
 }
 
-export function Groups(props: { name: JobName; job: JobReply; scale?: JobScale; summary?: JobSummary }): VNode {
-  const { name, job } = props;
+export function Groups(props: JobProps & { scale?: JobScale; summary?: JobSummary }): VNode {
+  const { name, job, hasFailed } = props;
   const counts = new Map(Object.entries(props.summary?.Summary ?? {}));
   const tallies = new Map(Object.entries(props.scale?.TaskGroups ?? {}));
   const everyNode = job.Type.startsWith("sys");
@@ -81,7 +100,7 @@ export function Groups(props: { name: JobName; job: JobReply; scale?: JobScale; 
           Allocations: meter,
           Health: health,
           "Each reserves": reservation,
-          "": (group) => scalable && <Scale name={name} job={job} group={group} />,
+          "": (group) => scalable && <Scale {...{ name, job, hasFailed, group }} />,
         }}
       />
     </Panel>

@@ -1,10 +1,11 @@
 import type { VNode } from "preact";
 import type { JobReply } from "../../model/replies/job.ts";
-import { jobRoute, post, request } from "../data/client.ts";
+import { jobRoute, post, request, withQuery } from "../data/client.ts";
 import { Link } from "../navigation/link.tsx";
 import { navigate } from "../navigation/location.ts";
 import { type JobName, jobLabel, pages } from "../navigation/pages.ts";
 import { Action } from "../parts/action.tsx";
+import { specificationOf, submissionOf, unlessOvertaken } from "./specification.ts";
 
 interface JobProps {
   name: JobName;
@@ -61,7 +62,7 @@ function effectOfStop(job: JobReply): string {
   const effect = launchesBy(job)
     ? "It launches no more, and what it has launched runs on."
     : "All its allocations stop.";
-  return job.ParentID ? effect : `${effect} The job is kept, and can be run again.`;
+  return job.ParentID ? effect : `${effect} The job is kept, and can be started again.`;
 }
 
 function Stop({ name, job }: JobProps): VNode {
@@ -79,6 +80,23 @@ function Stop({ name, job }: JobProps): VNode {
   );
 }
 
+function Start({ name, job }: JobProps): VNode {
+  const run = async (): Promise<string> => {
+    const Job = { ...specificationOf(job), Stop: false };
+    const Submission = await submissionOf(name, job.Version);
+    const body = { Job, Submission, EnforceIndex: true, JobModifyIndex: job.JobModifyIndex };
+    await unlessOvertaken(post(withQuery("/v1/jobs", { namespace: name.Namespace }), body));
+    return `Started ${name.JobID}`;
+  };
+  return (
+    <Action title={`Start ${name.JobID}?`} verb="Start" prominent run={run}>
+      <p>
+        {launchesBy(job) ? "It launches jobs again." : "It runs again as it was when it stopped, with the same counts."}
+      </p>
+    </Action>
+  );
+}
+
 /** A parameterized job's schedule is for the jobs that it dispatches. */
 export function launchesBy({ ParameterizedJob, Dispatched, Periodic }: JobReply): "dispatch" | "schedule" | null {
   if (ParameterizedJob && !Dispatched) return "dispatch";
@@ -88,6 +106,7 @@ export function launchesBy({ ParameterizedJob, Dispatched, Periodic }: JobReply)
 export function JobActions({ name, job }: JobProps): VNode {
   return (
     <>
+      {job.Stop && !job.ParentID && <Start name={name} job={job} />}
       {!job.Stop && job.ParameterizedJob && !job.Dispatched && <Dispatch name={name} rules={job.ParameterizedJob} />}
       {!job.Stop && launchesBy(job) === "schedule" && <LaunchNow name={name} />}
       {!launchesBy(job) && (
@@ -97,7 +116,7 @@ export function JobActions({ name, job }: JobProps): VNode {
       )}
       {!job.ParentID && (
         <Link class="button" href={pages.run({ job: jobLabel(name) })}>
-          {job.Stop ? "Run again" : "Edit"}
+          Edit
         </Link>
       )}
       <Stop name={name} job={job} />

@@ -1,18 +1,23 @@
 import type { VNode } from "preact";
-import { outcomeCountsInWords } from "../../model/outcome-in-words.ts";
+import { outcomeCountsInWords, outcomeDetails } from "../../model/outcome-in-words.ts";
+import type { DeploymentReply } from "../../model/replies/deployment.ts";
 import type { JobStub } from "../../model/replies/job.ts";
 import { withQuery } from "../data/client.ts";
 import { useLive } from "../data/use-live.ts";
 import { Link } from "../navigation/link.tsx";
 import { chosenNamespace, useParameter } from "../navigation/location.ts";
 import { pages } from "../navigation/pages.ts";
+import { Badge } from "../parts/badge.tsx";
 import { Filter } from "../parts/fields.tsx";
-import { PageHeading } from "../parts/layout.tsx";
+import { PageHeading, Panel } from "../parts/layout.tsx";
 import { Await, Empty } from "../parts/states.tsx";
 import { Table } from "../parts/table.tsx";
 import { When } from "../parts/when.tsx";
+import { wasRolledBack } from "./deployment.tsx";
 import { CountsMeter } from "./groups.tsx";
-import { JobBadge, OutcomeChoice } from "./outcome.tsx";
+import { JobBadge, OutcomeChoice, OutcomeCounts } from "./outcome.tsx";
+
+const MOST_ORPHANS = 500;
 
 function kindOf({ Type, Periodic, ParameterizedJob }: JobStub): string {
   if (ParameterizedJob) return "parameterized";
@@ -25,19 +30,41 @@ function Work({ job }: { job: JobStub }): VNode {
   return (
     <span class="muted">
       Launches: {Children.Pending + Children.Running} under way,{" "}
-      {outcomeCountsInWords(ChildOutcomes) || `${Children.Dead} ended`}
+      {outcomeCountsInWords(ChildOutcomes) ? <OutcomeCounts counts={ChildOutcomes} /> : `${Children.Dead} ended`}
     </span>
   );
 }
 
-export function JobTable({ jobs }: { jobs: readonly JobStub[] }): VNode {
+/** `failures` are failed deployments, of any jobs. */
+function Status({ job, failures }: { job: JobStub; failures: readonly DeploymentReply[] }): VNode {
+  const ofJob = failures.filter(({ JobID, JobCreateIndex }) => JobID === job.ID && JobCreateIndex === job.CreateIndex);
+  const hasFailed = ofJob.some(({ JobVersion }) => JobVersion === job.Version);
+  const isRolledBack = ofJob.some((each) => each.JobVersion === job.Version - 1 && wasRolledBack(each));
+  return (
+    <span class="badges">
+      <JobBadge job={job} />
+      {hasFailed && <Badge word="deployment failed" tone="bad" />}
+      {isRolledBack && !hasFailed && <Badge word="rolled back" tone="warn" />}
+      {job.Outcome && job.Outcome.Kind !== "succeeded" && <span class="muted">{outcomeDetails(job.Outcome)}</span>}
+    </span>
+  );
+}
+
+interface JobTableProps {
+  jobs: readonly JobStub[];
+  failures?: readonly DeploymentReply[];
+  step?: number;
+}
+
+export function JobTable({ jobs, failures = [], step }: JobTableProps): VNode {
   return (
     <Table
       rows={jobs}
+      step={step}
       keyOf={(job) => `${job.Namespace}/${job.ID}`}
       columns={{
         Job: (job) => <Link href={pages.job({ Namespace: job.Namespace, JobID: job.ID })}>{job.ID}</Link>,
-        Status: (job) => <JobBadge job={job} />,
+        Status: (job) => <Status job={job} failures={failures} />,
         Allocations: (job) => <Work job={job} />,
         Type: kindOf,
         Namespace: (job) => job.Namespace,
@@ -51,11 +78,17 @@ export function JobTable({ jobs }: { jobs: readonly JobStub[] }): VNode {
 export function JobsPage(): VNode {
   const [text, setText] = useParameter("filter");
   const [outcome, setOutcome] = useParameter("outcome");
-  // What a periodic or parameterized job launches is listed on its own page.
-  const path = withQuery("/v1/jobs", { namespace: chosenNamespace(), filter: "ParentID is empty", outcome });
+  const namespace = chosenNamespace();
+  // What a periodic or parameterized job launches is listed on its own page, for as long as it has one.
+  const listed = useLive(withQuery("/v1/jobs", { namespace, filter: "ParentID is empty", outcome }), "blocking");
+  const orphans = useLive(withQuery("/v1/jobs", { namespace, orphans: true, outcome, per_page: MOST_ORPHANS }), {
+    follows: listed.index,
+  }).data;
+  const failures = useLive(withQuery("/v1/deployments", { namespace, filter: 'Status == "failed"' }), "blocking").data;
+  const matches = (job: JobStub): boolean => job.ID.toLowerCase().includes(text.toLowerCase());
   const list = (jobs: JobStub[]): VNode => {
-    const matching = jobs.filter((job) => job.ID.toLowerCase().includes(text.toLowerCase()));
-    if (matching.length > 0) return <JobTable jobs={matching} />;
+    if (jobs.some(matches)) return <JobTable jobs={jobs.filter(matches)} failures={failures} />;
+    if (orphans?.some(matches)) return <Empty title="No other job is listed" />;
     return (
       <Empty title={jobs.length > 0 || outcome ? "No job matches the filter" : "There are no jobs here yet"}>
         <Link href={pages.run()}>Run one from a job file</Link>
@@ -68,8 +101,16 @@ export function JobsPage(): VNode {
         <Filter label="Filter jobs" value={text} onChange={setText} />
         <OutcomeChoice value={outcome} onChange={setOutcome} />
       </PageHeading>
+      {orphans?.some(matches) && (
+        <Panel title="Children whose parent is gone">
+          <p class="muted">
+            The jobs that launched these have been purged. Of a great many, only the first are listed.
+          </p>
+          <JobTable jobs={orphans.filter(matches)} step={10} />
+        </Panel>
+      )}
       <div class="panel">
-        <Await value={useLive(path, "blocking")} what="jobs">
+        <Await value={listed} what="jobs">
           {list}
         </Await>
       </div>

@@ -1,3 +1,5 @@
+import { inFileWords, keywordOf, stepsOf } from "./file-words.ts";
+
 export type Pane = "source" | "variables";
 
 export interface Fault {
@@ -14,43 +16,26 @@ export function parserFault(message: string): Fault {
   return { message: cause, pane: file === "variables" ? "variables" : "source", line: Number(line) };
 }
 
-/** The fields whose word in a job file is not their own name in snake case. */
-const KEYWORDS = new Map([
-  ["TaskGroups", "group"],
-  ["MemoryMB", "memory"],
-  ["MemoryMaxMB", "memory_max"],
-  ["RestartPolicy", "restart"],
-  ["ReschedulePolicy", "reschedule"],
-  ["LogConfig", "logs"],
-  ["ParameterizedJob", "parameterized"],
-  ["Affinities", "affinity"],
-  ["DestPath", "destination"],
-]);
-
-function keywordOf(field: string, isList: boolean): string {
-  const snake = field.replace(/([a-z])([A-Z])/g, "$1_$2").toLowerCase();
-  return KEYWORDS.get(field) ?? (isList ? snake.replace(/s$/, "") : snake);
-}
-
 /**
  * Validation names a field, as `TaskGroups[1].Tasks[0].Driver: cause`. This follows that path down the text, as far
  * as its blocks are written out, to the line of the field or of the nearest block around it.
  */
-export function validationFault(message: string, source: string): Fault {
+export function validationFault(fault: string, source: string, job: object): Fault {
+  const message = inFileWords(fault, source, job);
   const lines = source.split("\n");
   const indentOf = (line: string): number => line.search(/\S/);
   let at = lines.findIndex((line) => /^\s*job\b/.test(line));
   if (at < 0) return { message, pane: "source", line: null };
 
-  const [path = ""] = message.split(": ");
-  for (const [, field = "", position] of path.matchAll(/(\w+)(?:\[(\d+)\])?/g)) {
+  const [path = ""] = fault.split(": ");
+  for (const step of stepsOf(path)) {
     const start = at;
     const depth = indentOf(lines[start] ?? "");
     const end = lines.findIndex((line, index) => index > start && /^\s*\}/.test(line) && indentOf(line) <= depth);
     const inside = [...lines.entries()].slice(start + 1, end < 0 ? undefined : end);
     const childDepth = indentOf(inside.find(([, line]) => line.trim() !== "")?.[1] ?? "");
-    const keyword = new RegExp(`^\\s{${Math.max(childDepth, 0)}}${keywordOf(field, position !== undefined)}\\b`);
-    const found = inside.filter(([, line]) => keyword.test(line))[Number(position ?? 0)];
+    const keyword = new RegExp(`^\\s{${Math.max(childDepth, 0)}}${keywordOf(step)}\\b`);
+    const found = inside.filter(([, line]) => keyword.test(line))[step.position ?? 0];
     if (!found) break;
     [at] = found;
   }

@@ -1,12 +1,17 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
+import type { Job } from "../../model/job/job.ts";
+import { own } from "../../model/own.ts";
 import type { PlanReply } from "../../model/replies/plan.ts";
 import type { PlannedVerdict } from "../../model/replies/previews.ts";
 import { asApiError } from "../data/client.ts";
 import { Diff } from "../job/diff.tsx";
+import { LaunchTime } from "../job/schedule.tsx";
 import { Badge } from "../parts/badge.tsx";
 import { counted, dateOf, figure } from "../parts/format.ts";
 import { useFirst } from "../parts/table.tsx";
+import type { Candidate } from "./draft.ts";
+import { inFileWords } from "./file-words.ts";
 
 function route({ From, To }: PlannedVerdict): string {
   return From && To && From !== To ? `${From} → ${To}` : From || To;
@@ -39,21 +44,41 @@ function Verdicts({ verdicts }: { verdicts: readonly PlannedVerdict[] }): VNode 
   );
 }
 
-function Submit({ plan, onSubmit }: PlanProps): VNode {
+/** The allocations below it are listed as they will be once the whole update is through. */
+function Canaries({ plan, job }: { plan: PlanReply; job: Job }): VNode | null {
+  const groups = job.TaskGroups.flatMap(({ Name, Update }) => {
+    const count = own(plan.Annotations.DesiredTGUpdates, Name)?.Canary ?? 0;
+    const words = `${figure(count)} ${count === 1 ? "canary" : "canaries"} of ${Name}`;
+    return count > 0 ? [{ words, isAutomatic: Update?.AutoPromote }] : [];
+  });
+  if (groups.length === 0) return null;
+  return (
+    <p class="notice">
+      The update begins with {groups.map(({ words }) => words).join(" and ")}.{" "}
+      {groups.every(({ isAutomatic }) => isAutomatic)
+        ? "Promotion is automatic: the rest follows once every canary is healthy."
+        : "It then waits for promotion: the rest follows only when you press Promote on the job's page."}
+    </p>
+  );
+}
+
+function Submit({ plan, candidate, onSubmit }: PlanProps): VNode {
   const [busy, setBusy] = useState(false);
   const [refusal, setRefusal] = useState("");
   const go = (): void => {
     setBusy(true);
-    onSubmit().catch((error: unknown) => {
-      setRefusal(asApiError(error).message);
-      setBusy(false);
-    });
+    setRefusal("");
+    onSubmit()
+      .catch((error: unknown) =>
+        setRefusal(inFileWords(asApiError(error).message, candidate.draft.source, candidate.job)),
+      )
+      .finally(() => setBusy(false));
   };
   return (
     <>
       {refusal && (
         <p class="notice bad" role="alert">
-          {refusal}. Plan again to see what it would do now.
+          {refusal.replace(/\.?$/, ".")} Plan again to see what it would do now.
         </p>
       )}
       <div class="actions">
@@ -63,7 +88,7 @@ function Submit({ plan, onSubmit }: PlanProps): VNode {
         <span class="muted">
           {plan.JobModifyIndex === 0
             ? "Only if there is still no job of this name."
-            : `Only if the job is still at index ${plan.JobModifyIndex}.`}
+            : "Only if the job has not changed since this plan."}
         </span>
       </div>
     </>
@@ -72,13 +97,20 @@ function Submit({ plan, onSubmit }: PlanProps): VNode {
 
 interface PlanProps {
   plan: PlanReply;
+  candidate: Candidate;
   onSubmit(): Promise<void>;
 }
 
-export function PlanView({ plan, onSubmit }: PlanProps): VNode {
+export function PlanView({ plan, candidate, onSubmit }: PlanProps): VNode {
+  const { draft, job, canonical } = candidate;
   const preempted = plan.Annotations.PreemptedAllocs ?? [];
   return (
     <>
+      {plan.Diff?.Type === "None" && (
+        <p class="notice">
+          The job is like this already. Submitting makes no new version, so it keeps no change to comments or layout.
+        </p>
+      )}
       {Object.entries(plan.FailedTGAllocs ?? {}).map(([group, { Summary, CoalescedFailures }]) => (
         <p key={group} class="notice bad">
           No place for {counted(CoalescedFailures + 1, "allocation")} of {group}: {Summary}
@@ -87,18 +119,22 @@ export function PlanView({ plan, onSubmit }: PlanProps): VNode {
       {preempted.length > 0 && (
         <p class="notice warn">It preempts {preempted.map((each) => `${each.Name} on ${each.NodeName}`).join(", ")}.</p>
       )}
-      {plan.Warnings && <p class="notice warn">{plan.Warnings.trim()}</p>}
-      {plan.NextPeriodicLaunch && dateOf(plan.NextPeriodicLaunch).getTime() > 0 && (
-        <p class="notice">Its next launch is at {dateOf(plan.NextPeriodicLaunch).toLocaleString()}.</p>
+      {plan.Warnings && <p class="notice warn">{inFileWords(plan.Warnings.trim(), draft.source, job)}</p>}
+      {canonical.Periodic && plan.NextPeriodicLaunch && dateOf(plan.NextPeriodicLaunch).getTime() > 0 && (
+        <p class="notice">
+          Its next launch is on{" "}
+          <LaunchTime date={dateOf(plan.NextPeriodicLaunch)} timeZone={canonical.Periodic.TimeZone} />.
+        </p>
       )}
+      <Canaries plan={plan} job={canonical} />
       <Verdicts verdicts={plan.Verdicts} />
-      {plan.Diff && plan.Diff.Type !== "Added" && (
+      {plan.Diff && plan.Diff.Type === "Edited" && (
         <>
           <h3>Changes</h3>
           <Diff diff={plan.Diff} />
         </>
       )}
-      <Submit plan={plan} onSubmit={onSubmit} />
+      <Submit plan={plan} candidate={candidate} onSubmit={onSubmit} />
     </>
   );
 }

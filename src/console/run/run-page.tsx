@@ -1,132 +1,122 @@
-import type { TargetedEvent, TargetedKeyboardEvent, VNode } from "preact";
+import type { VNode } from "preact";
 import { useState } from "preact/hooks";
+import { jobRoute } from "../data/client.ts";
 import { useAnswer } from "../data/use-answer.ts";
-import type { Loaded } from "../data/use-live.ts";
+import { useLive } from "../data/use-live.ts";
 import { Link } from "../navigation/link.tsx";
-import { navigate, parameter } from "../navigation/location.ts";
+import { parameter, useParameter } from "../navigation/location.ts";
 import { type JobName, pages, parseJobLabel } from "../navigation/pages.ts";
-import { PageHeading, Panel } from "../parts/layout.tsx";
-import { Await, Empty, Failure } from "../parts/states.tsx";
-import { announce } from "../parts/toast.tsx";
-import { type Candidate, type Draft, draftOf, judge, plan, submit, type Verdict } from "./draft.ts";
-import { Editor, goToLine } from "./editor.tsx";
-import type { Pane } from "./faults.ts";
-import { PlanView } from "./plan.tsx";
+import { Action } from "../parts/action.tsx";
+import { PageHeading } from "../parts/layout.tsx";
+import { Await } from "../parts/states.tsx";
+import { ChangedMeanwhile } from "./changed-meanwhile.tsx";
+import type { Candidate } from "./draft.ts";
+import { type Edit, forgetEdit, keepEdit, keptEdits, openEdit } from "./edits.ts";
+import { isEditOf, isOutdated } from "./origin.ts";
+import { PlanStep } from "./plan-step.tsx";
+import { Workbench } from "./workbench.tsx";
 
-const PLACEHOLDER = `job "web" {
-  group "web" {
-    task "server" {
-      driver = "docker"
-      ...`;
+interface EditingProps {
+  name: JobName | null;
+  opened: Edit;
+  /** Opens the kept edit with this id or, given none, the job as it is now. */
+  reopen(id: string): void;
+}
 
-/** By address. Following a link and coming back loses no typing. */
-const unsubmitted = new Map<string, Draft>();
-
-function Plan({ candidate, onSubmitted }: { candidate: Candidate; onSubmitted(): void }): VNode {
-  const planned = useAnswer("plan", (signal) => plan(candidate, signal));
+function EarlierEdit({ edit, onOpen }: { edit: Edit; onOpen(): void }): VNode {
   return (
-    <Await value={planned} what="plan">
-      {(data) => (
-        <PlanView
-          plan={data}
-          onSubmit={async () => {
-            const region = await submit(candidate, data);
-            onSubmitted();
-            announce(`Submitted ${candidate.name.JobID}`);
-            navigate(pages.job(candidate.name, { region }));
-          }}
+    <p class="notice">
+      You have other text that was never submitted{edit.origin && `, begun from version ${edit.origin.job.Version}`}.{" "}
+      <button type="button" class="plain" onClick={onOpen}>
+        Open that text
+      </button>
+    </p>
+  );
+}
+
+function Editing({ name, opened, reopen }: EditingProps): VNode {
+  const [edit, setEdit] = useState(opened);
+  const [isSafe, setSafe] = useState(true);
+  const [, nameInAddress] = useParameter("draft");
+  const kept = keptEdits();
+  const { origin } = edit;
+  const live = useLive(name && jobRoute("/v1/job/:id", name), "blocking");
+  const now = live.error?.status === 404 ? null : (live.data ?? origin?.job ?? null);
+  const outdated = origin !== null && isOutdated(origin, now);
+  const originNow = origin && now && { ...origin, job: now };
+
+  const change = (changed: Edit): void => {
+    setEdit(changed);
+    setSafe(keepEdit(changed));
+    if (parameter("draft") !== changed.id) nameInAddress(changed.id);
+  };
+  const discard = (): void => {
+    forgetEdit(edit);
+    reopen("");
+  };
+  const discardAndSay = async (): Promise<string> => {
+    discard();
+    return "Discarded";
+  };
+  const actions = kept.some(({ id }) => id === edit.id) && (
+    <Action
+      label="Discard changes"
+      title="Discard what you have typed?"
+      verb="Discard"
+      tone="danger"
+      run={discardAndSay}
+    >
+      <p>It has not been submitted, and cannot be brought back.</p>
+    </Action>
+  );
+  const planStep = (candidate: Candidate): VNode => {
+    const isEdit = origin !== null && isEditOf(origin, candidate);
+    if (isEdit && outdated)
+      return <p class="notice warn">The job has changed meanwhile. First choose above how to go on.</p>;
+    return <PlanStep written={candidate} origin={isEdit ? originNow : null} onSubmitted={() => forgetEdit(edit)} />;
+  };
+  return (
+    <>
+      {kept.map(
+        (other) => other.id !== edit.id && <EarlierEdit key={other.id} edit={other} onOpen={() => reopen(other.id)} />,
+      )}
+      {!isSafe && <p class="notice warn">The browser has no room to keep this text, so a reload would lose it.</p>}
+      {outdated && (
+        <ChangedMeanwhile
+          opened={origin.job}
+          now={now}
+          onKeep={() => change({ ...edit, origin: originNow })}
+          onDiscard={discard}
         />
       )}
-    </Await>
-  );
-}
-
-function Findings({ verdict: { data, error }, blank }: { verdict: Loaded<Verdict>; blank: boolean }): VNode {
-  if (blank) return <Empty title="Paste a job file">It is checked as you type. Nothing runs until you submit.</Empty>;
-  if (error) return <Failure error={error} />;
-  if (!data) return <p class="loading">Checking…</p>;
-  if (data.candidate) {
-    const { JobID, Namespace } = data.candidate.name;
-    return (
-      <p class="notice good">
-        This is a valid job: {JobID}, in the namespace {Namespace}. Plan it to see what it would do.
-      </p>
-    );
-  }
-  return (
-    <div class="stack" role="alert">
-      {data.faults.map(({ message, pane, line }) => (
-        <p key={message} class="notice bad">
-          {line !== null && (
-            <button type="button" class="plain" onClick={() => goToLine(pane, line)}>
-              {pane === "variables" ? "Variables, line" : "Line"} {line}
-            </button>
-          )}{" "}
-          {message}
-        </p>
-      ))}
-    </div>
-  );
-}
-
-function Workbench({ initial, job }: { initial: Draft; job: JobName | null }): VNode {
-  const home = `${parameter("region")} ${parameter("job")}`;
-  const [draft, setDraft] = useState(unsubmitted.get(home) ?? initial);
-  const [planning, setPlanning] = useState({ question: "", round: 0 });
-  const namespace = job?.Namespace ?? (parameter("namespace") || "default");
-  const question = JSON.stringify([draft, namespace]);
-  const blank = draft.source.trim() === "";
-  const verdict = useAnswer(blank ? null : question, (signal) => judge(draft, namespace, signal));
-  const candidate = planning.question === question ? verdict.data?.candidate : undefined;
-
-  const editor = (pane: Pane, label: string, placeholder: string, leastLines: number): VNode => {
-    const faults = verdict.data?.faults.filter((fault) => fault.pane === pane) ?? [];
-    const onChange = (text: string): void => {
-      unsubmitted.set(home, { ...draft, [pane]: text });
-      setDraft({ ...draft, [pane]: text });
-    };
-    return <Editor id={pane} value={draft[pane]} {...{ label, placeholder, leastLines, faults, onChange }} />;
-  };
-  const askForPlan = (event: TargetedEvent<HTMLFormElement>): void => {
-    event.preventDefault();
-    setPlanning({ question, round: planning.round + 1 });
-  };
-  const onKey = (event: TargetedKeyboardEvent<HTMLFormElement>): void => {
-    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) askForPlan(event);
-  };
-  const planButton = (
-    <button type="submit" class={candidate ? "" : "primary"} disabled={blank}>
-      {candidate ? "Plan again" : "Plan"}
-    </button>
-  );
-  return (
-    <form class="columns" onSubmit={askForPlan} onKeyDown={onKey}>
-      <Panel title="Job file" beside={<span class="muted">HCL or JSON</span>}>
-        {editor("source", "Job file", PLACEHOLDER, 20)}
-        <h3>Variables</h3>
-        {editor("variables", "Variables", 'name = "value"', 2)}
-      </Panel>
-      <Panel title="Plan" actions={planButton}>
-        {candidate ? (
-          <Plan key={planning.round} candidate={candidate} onSubmitted={() => unsubmitted.delete(home)} />
-        ) : (
-          <Findings verdict={verdict} blank={blank} />
-        )}
-      </Panel>
-    </form>
+      <Workbench
+        draft={edit.draft}
+        namespace={name?.Namespace ?? (parameter("namespace") || "default")}
+        actions={actions}
+        onChange={(draft) => change({ ...edit, draft })}
+      >
+        {planStep}
+      </Workbench>
+    </>
   );
 }
 
 /** `editing` is the label of the job to start from, or empty. */
 export function RunPage({ editing }: { editing: string }): VNode {
-  const job = editing === "" ? null : parseJobLabel(editing);
-  const stored = useAnswer(job && editing, (signal) => draftOf(parseJobLabel(editing), signal));
-  const above = job && <Link href={pages.job(job)}>{job.JobID}</Link>;
+  const name = editing === "" ? null : parseJobLabel(editing);
+  const [round, setRound] = useState(0);
+  const [, nameInAddress] = useParameter("draft");
+  const edit = useAnswer(`${round}`, (signal) => openEdit(name, signal));
+  const reopen = (id: string): void => {
+    nameInAddress(id);
+    setRound(round + 1);
+  };
+  const above = name && <Link href={pages.job(name)}>{name.JobID}</Link>;
   return (
     <>
-      <PageHeading title={job ? `Edit ${job.JobID}` : "Run a job"} above={above} />
-      <Await value={job ? stored : { data: { source: "", variables: "" } }} what="job file">
-        {(initial) => <Workbench initial={initial} job={job} />}
+      <PageHeading title={name ? `Edit ${name.JobID}` : "Run a job"} above={above} />
+      <Await value={edit} what="job file">
+        {(opened) => <Editing name={name} opened={opened} reopen={reopen} />}
       </Await>
     </>
   );
