@@ -12,6 +12,8 @@ export interface Env extends DatabaseEnv {
   readonly HEARTBEAT_TTL_MS: number;
   /** With it every route needs a token. Without it the Worker answers only on loopback. */
   readonly ROOT_SECRET?: string;
+  /** The URL at which outside services reach the Worker, if that is not the one that agents use. */
+  readonly OIDC_ISSUER?: string;
   /** Not a binding: how often the request has read D1, and the relay that reads for it. Objects have none. */
   readonly invocation?: { queries: number; relayId?: DurableObjectId };
 }

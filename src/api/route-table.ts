@@ -22,6 +22,7 @@ import { jobVersionRoutes } from "./routes/job-versions.ts";
 import { jobRoutes } from "./routes/jobs.ts";
 import { joinTokenRoutes } from "./routes/join-tokens.ts";
 import { keptDiskRoutes } from "./routes/kept-disks.ts";
+import { keyringRoutes } from "./routes/keyring.ts";
 import { lookupRoutes } from "./routes/lookup.ts";
 import { mapRoutes } from "./routes/map.ts";
 import { metricsRoutes } from "./routes/metrics.ts";
@@ -50,6 +51,7 @@ export const ROUTES: readonly Route[] = [
   ...aclPolicyRoutes,
   ...aclTokenRoutes,
   ...identityRoutes,
+  ...keyringRoutes,
   ...joinTokenRoutes,
   ...agentProtocolRoutes,
   ...agentRelayRoutes,

@@ -35,7 +35,11 @@ export const COMMANDS: CommandEntry[] = [
   { name: "intention", summary: "Allow or deny calls between services", load: () => import("./commands/intention.ts") },
   { name: "quota", summary: "Cap what namespaces may use", load: () => import("./commands/quota.ts") },
   { name: "acl", summary: "Manage tokens and policies", load: () => import("./commands/acl.ts") },
-  { name: "operator", summary: "Configure the scheduler", load: () => import("./commands/operator.ts") },
+  {
+    name: "operator",
+    summary: "Configure the scheduler, and rotate keys",
+    load: () => import("./commands/operator.ts"),
+  },
   { name: "system", summary: "Collect garbage", load: () => import("./commands/system.ts") },
   {
     name: "audit",

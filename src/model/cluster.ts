@@ -1,3 +1,4 @@
+import { firstKeyList, type KeyList } from "./keyring.ts";
 import type { Stamped, Unstamped } from "./stamped.ts";
 
 /** How long a hold lasts unless an operator has chosen otherwise. */
@@ -34,8 +35,9 @@ export interface Cluster extends Stamped {
   readonly endedHoldBeganAtMs: number;
   /** The latest one. */
   readonly restore: Restore | null;
+  readonly keyring: KeyList;
 }
 
-export function newCluster(id: string): Unstamped<Cluster> {
-  return { id, holdMs: null, holds: [], endedHoldBeganAtMs: 0, restore: null };
+export function newCluster(id: string, nowMs: number): Unstamped<Cluster> {
+  return { id, holdMs: null, holds: [], endedHoldBeganAtMs: 0, restore: null, keyring: firstKeyList(nowMs) };
 }

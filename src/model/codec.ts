@@ -1,7 +1,9 @@
 // How records are written down, in D1 and in snapshots. Nothing else parses or makes a record's body, so a type can
 // change in memory while what earlier releases stored stays readable. SQL in src/store also reads a few fields by name.
+import type { Cluster } from "./cluster.ts";
 import { type StoredVersion, storedVersion } from "./derived-version.ts";
 import type { JobRecord } from "./job-record.ts";
+import { firstKeyList } from "./keyring.ts";
 import type { Kind, Records } from "./records.ts";
 import { allocationFromStored, evaluationFromStored, nodeFromStored } from "./stored-in-words.ts";
 import type { Variable } from "./variable.ts";
@@ -25,11 +27,16 @@ const variableCodec: Codec<Variable, Omit<Variable, "bytes"> & Partial<Variable>
   fromStored: (variable) => ({ ...variable, bytes: variable.bytes ?? 0 }),
 };
 
+const clusterCodec: Codec<Cluster, Omit<Cluster, "keyring"> & Partial<Cluster>> = {
+  fromStored: (cluster) => ({ ...cluster, keyring: cluster.keyring ?? firstKeyList(0) }),
+};
+
 /** A kind that is not listed is stored as it is. */
 const CODECS: { readonly [K in Kind]?: Codec<Records[K]> } = {
   allocation: { fromStored: allocationFromStored },
   evaluation: { fromStored: evaluationFromStored },
   node: { fromStored: nodeFromStored },
+  cluster: clusterCodec,
   job: jobCodec,
   variable: variableCodec,
   version: { toStored: storedVersion },

@@ -28,6 +28,8 @@ export interface Variable extends Stamped {
   /** What it counts for against a quota. */
   readonly bytes: number;
   readonly lock?: VariableLock;
+  /** The key that has sealed its items, unless that is the first. */
+  readonly keyId?: string;
 }
 
 export interface SealedVariable {
@@ -45,9 +47,9 @@ export const MAX_VARIABLE_PATH_LENGTH = 128;
 /** Of the names and values of one variable's items together. */
 export const MAX_VARIABLE_BYTES = 65_536;
 
-/** The size of its encrypted items, which are stored in base64. */
+/** The size of its encrypted items, which are stored in base64, without the name of their key. */
 export function sealedBytes(sealedItems: string): number {
-  return Math.floor((sealedItems.length * 3) / 4);
+  return Math.floor((sealedItems.replace(/^\{"key":"[\w-]+",/, "{").length * 3) / 4);
 }
 
 /** Why no variable can have this path, or null if one can. */

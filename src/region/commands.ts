@@ -5,6 +5,7 @@ import type { Intention, IntentionRef, Rule } from "../model/intention.ts";
 import type { DispatchContent } from "../model/job/dispatch.ts";
 import type { Job } from "../model/job/job.ts";
 import type { JobRef, JobSubmission, JobVersion, VersionTag } from "../model/job-record.ts";
+import type { RootKey, SealedKind } from "../model/keyring.ts";
 import type { DrainSpec, FormerNode } from "../model/node.ts";
 import type { Declaration } from "../model/protocol/declaration.ts";
 import type { NodeFingerprint } from "../model/protocol/registration.ts";
@@ -201,6 +202,17 @@ export interface Commands {
   renewLock(input: VariableAddress & { idHash: string }): Variable;
   /** Null if the lock is another's. */
   releaseLock(input: VariableAddress & { idHash: string }): Variable | null;
+
+  /** Null makes it active now. With `full`, what the other keys have sealed is to be sealed again. */
+  rotateKey(input: { publishAtMs: number | null; full: boolean }): RootKey;
+  /** `kid` is the name under which it is published. `force` disregards the running tasks that it has signed for. */
+  removeKey(input: Pick<RootKey, "id" | "kid"> & { force: boolean }): Nothing;
+  /** Each says what its record was when it was read. One that has been modified since is missed. */
+  resealValues(input: {
+    kind: SealedKind;
+    values: readonly { key: string; modifyIndex: number; keyId: string; sealed: string }[];
+  }): { missed: number };
+  finishResealing(input: { keyIds: readonly string[] }): Nothing;
 
   /** These two only store an order for the volume's node. */
   putVolume(input: { volume: VolumeSpecification; region: string; deniedPools: readonly string[] }): HostVolume;

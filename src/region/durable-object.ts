@@ -1,4 +1,5 @@
 import { DurableObject } from "cloudflare:workers";
+import type { KeyList } from "../model/keyring.ts";
 import type { PollRequest } from "../model/protocol/poll.ts";
 import { PING, PONG } from "../model/protocol/socket.ts";
 import type { UsageReport } from "../model/protocol/usage.ts";
@@ -123,9 +124,9 @@ export class Region extends DurableObject<RegionEnv> implements RestorableRegion
     return { ...outcome, value: { ...outcome.value, ...own } };
   }
 
-  restore(restoreId: string, snapshotIndex: number): Promise<Outcome<null>> {
+  restore(restoreId: string, snapshotIndex: number, keyring: KeyList): Promise<Outcome<null>> {
     const transfer = new Transfer(databaseOf(this.env, this.#name), "restore", restoreId);
-    return this.#engine.reloadAfter(() => transfer.replaceRegion(snapshotIndex));
+    return this.#engine.reloadAfter(() => transfer.replaceRegion(snapshotIndex, keyring));
   }
 
   override fetch(request: Request): Response {

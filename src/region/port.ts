@@ -1,3 +1,4 @@
+import type { KeyList } from "../model/keyring.ts";
 import type { PollRequest } from "../model/protocol/poll.ts";
 import type { UsageReport } from "../model/protocol/usage.ts";
 import type { Change } from "../model/records.ts";
@@ -78,7 +79,7 @@ export interface RegionPort {
 export interface RestorableRegion extends RegionPort {
   counters(): Promise<Outcome<RegionCounters>>;
   /** Replaces every record with those that a restore has gathered. */
-  restore(restoreId: string, snapshotIndex: number): Promise<Outcome<null>>;
+  restore(restoreId: string, snapshotIndex: number, keyring: KeyList): Promise<Outcome<null>>;
   /** Gives the node in `?nodeId=` a WebSocket, which RPC cannot carry. */
   fetch(request: Request): Response | Promise<Response>;
 }

@@ -1,6 +1,7 @@
 import { getTableColumns, getTableName } from "drizzle-orm";
 import { newCluster } from "../model/cluster.ts";
 import { decode, encode } from "../model/codec.ts";
+import { FIRST_KEY_ID, type KeyList, SEALED_KINDS } from "../model/keyring.ts";
 import { KINDS, type Kind, keyOf, type Records, SINGLETON } from "../model/records.ts";
 import { Refusal } from "../model/refusal.ts";
 import { type Entry, MAX_PAGE_RECORDS } from "../model/snapshot.ts";
@@ -114,11 +115,19 @@ export class Transfer {
     if (found.configs !== 1) throw new Refusal(400, "these records are not a region's, so nothing was changed");
   }
 
+  /** The ids of the keys with which the gathered values are sealed. */
+  async sealingKeyIds(): Promise<Set<string>> {
+    const sealed = `${this.#table} WHERE kind IN (SELECT value FROM json_each(?2)) AND details IS NOT NULL`;
+    const query = this.#db.prepare(`SELECT DISTINCT coalesce(body ->> 'keyId', ?1) AS id FROM ${sealed}`);
+    const rows = await this.#run<{ id: string }>([query.bind(FIRST_KEY_ID, JSON.stringify(SEALED_KINDS))]);
+    return new Set(rows.map(({ id }) => id));
+  }
+
   /**
    * Replaces every record with those gathered, or nothing. It takes the fence, at an index above both the region's and
    * the snapshot's. The cluster's record notes the restore, and each node gets a new revision, so that its agent hears.
    */
-  async replaceRegion(snapshotIndex: number): Promise<void> {
+  async replaceRegion(snapshotIndex: number, keyring: KeyList): Promise<void> {
     const db = this.#db;
     // The cluster comes last, as until then its id tells whether the snapshot is of the same one.
     const kinds: Kind[] = [...KINDS.filter((kind) => kind !== "cluster"), "cluster"];
@@ -136,14 +145,14 @@ export class Transfer {
       ];
     });
     const cluster = encode("cluster", {
-      ...newCluster(crypto.randomUUID()),
+      ...newCluster(crypto.randomUUID(), Date.now()),
       createIndex: snapshotIndex,
       modifyIndex: snapshotIndex,
     });
     // A snapshot that was saved before the nodes had declared their work after a restore lacks that work too.
     const lacksSince = `iif(body ->> '$.restore.awaitsNodes', min(body ->> '$.restore.snapshotIndex', ?2), ?2)`;
     const restore = `json_object('id', ?1, 'snapshotIndex', ${lacksSince}, 'index', ${LAST_INDEX}, 'awaitsNodes', json('true'))`;
-    const restored = `json_set(body, '$.restore', ${restore}, '$.holds', json('[]'), '$.modifyIndex', ${LAST_INDEX})`;
+    const restored = `json_set(body, '$.restore', ${restore}, '$.holds', json('[]'), '$.keyring', json(?3), '$.modifyIndex', ${LAST_INDEX})`;
     await this.#run([
       db.prepare(`INSERT INTO commits VALUES (max(${LAST_INDEX}, ?) + 1, ?)`).bind(snapshotIndex, this.id),
       db.prepare(`DELETE FROM ${this.#table} WHERE kind = 'formerNode' AND head ->> 0 IN (SELECT key FROM nodes)`),
@@ -152,7 +161,7 @@ export class Transfer {
       ...SHUT_OUT.map((statement) => db.prepare(statement)),
       db.prepare("DELETE FROM former_nodes WHERE key IN (SELECT key FROM nodes)"),
       db.prepare("INSERT OR IGNORE INTO clusters (key, body) VALUES (?, ?)").bind(SINGLETON, cluster),
-      db.prepare(`UPDATE clusters SET body = ${restored}`).bind(this.id, snapshotIndex),
+      db.prepare(`UPDATE clusters SET body = ${restored}`).bind(this.id, snapshotIndex, JSON.stringify(keyring)),
       db.prepare(`UPDATE nodes SET body = json_set(body, '$.modifyIndex', ${LAST_INDEX})`),
       db.prepare(`DROP TABLE ${this.#table}`),
     ]);

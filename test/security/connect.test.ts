@@ -2,9 +2,10 @@ import { createPrivateKey, X509Certificate } from "node:crypto";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { newCertificateRequest } from "../../src/agent/connect/certificate-request.ts";
 import { CONNECT_ATTRIBUTE } from "../../src/model/job/sidecars.ts";
+import { FIRST_KEY_ID } from "../../src/model/keyring.ts";
 import { certificateRoute, certifiedHost } from "../../src/model/protocol/certificate.ts";
 import { refusal, ScriptedNode } from "../api/scripted-node.ts";
-import { Cluster } from "../support/cluster.ts";
+import { Cluster, type Json } from "../support/cluster.ts";
 import { until } from "../support/until.ts";
 
 const INTENTIONS = "/drover/v1/intentions";
@@ -51,6 +52,24 @@ test("a snapshot carries the rules and the authority", async () => {
   expect(await cluster.exits(0, "snapshot", "restore", "--yes", "saved")).toContain("default/* to default/api");
   expect(await cluster.api(INTENTIONS)).toEqual([rule]);
   expect((await (await ask(host)).json()).root).toBe(root);
+});
+
+test("sidecars that were certified before a rotation and after it trust each other", async () => {
+  const before = await (await ask(host)).json();
+  await cluster.api("/v1/operator/keyring/rotate", {});
+  const after = await (await ask(host)).json();
+  const rootsOf = ({ root }: Json) => root.split(/(?<=END CERTIFICATE-----)\n/).map((pem) => new X509Certificate(pem));
+  const trusts = (peer: Json, { certificate }: Json) =>
+    rootsOf(peer).some((root) => new X509Certificate(certificate).verify(root.publicKey));
+  expect([trusts(before, after), trusts(after, before)]).toEqual([true, true]);
+  expect(new Set(rootsOf(after).map(({ subject }) => subject)).size).toBe(2);
+
+  const removeFirst = (query: string) =>
+    cluster.request(`/v1/operator/keyring/key/${FIRST_KEY_ID}${query}`, undefined, "DELETE");
+  expect(await refusal(removeFirst(""))).toMatch(/^409 .*a certificate for 1 running allocation/);
+  expect((await removeFirst("?force=true")).status).toBe(200);
+  const last = await (await ask(host)).json();
+  expect([trusts(after, last), trusts(last, before)]).toEqual([true, false]);
 });
 
 test("a rule that makes no sense is refused", async () => {

@@ -13,7 +13,12 @@ vi.mock("cloudflare:workers", () => ({ DurableObject: class {} }));
 
 /** In the name of everything that the callers below must not see: a namespace, job, service, variable, node and pool. */
 const HIDDEN = "hidden";
-const PUBLIC = ["/.well-known/jwks.json", "/v1/agent/health"];
+const PUBLIC = [
+  "/.well-known/jwks.json",
+  "/.well-known/openid-configuration",
+  "/drover/v1/regions/:region/.well-known/openid-configuration",
+  "/v1/agent/health",
+];
 
 const EVERYTHING_ELSEWHERE = `namespace "elsewhere" {
   capabilities = ${JSON.stringify(NAMESPACE_CAPABILITIES.filter((capability) => capability !== "deny"))}
@@ -71,7 +76,12 @@ function pathOf({ path }: Route, namespace: string) {
     [/\/volume\/host\/:id/, claim.VolumeID],
     [/\/claim\/:id/, claim.ID],
   ];
-  const values = { id: ids.find(([pattern]) => pattern.test(path))?.[1], nodeId: alloc.NodeID, allocId: alloc.ID };
+  const values = {
+    region: "global",
+    id: ids.find(([pattern]) => pattern.test(path))?.[1],
+    nodeId: alloc.NodeID,
+    allocId: alloc.ID,
+  };
   const filled = path.replace(/:(\w+)(\{[^}]*\})?/g, (_, name) => values[name] ?? HIDDEN);
   return `${filled}?namespace=${namespace}&node_id=${alloc.NodeID}`;
 }
@@ -108,11 +118,11 @@ const isDenied = (outcome: string) => /^403 Permission denied: \w/.test(outcome)
 const showsNothing = (outcome: string) => outcome.startsWith("200") && !outcome.includes(HIDDEN);
 const takesAnyToken = (route: Route) => route.permission.allows === allow.anyToken.allows;
 
-test("every route declares a permission, and only two are public", async () => {
+test("every route declares a permission, and only these few are public", async () => {
   expect(ROUTES.filter(({ permission }) => typeof permission?.allows !== "function" || !permission.needs)).toEqual([]);
   const open = ROUTES.filter(({ permission }) => permission.isPublic).map(({ path }) => path);
   expect(open.sort()).toEqual(PUBLIC);
-  for (const path of PUBLIC) expect(await new Caller(cluster).tries(path)).toMatch(/^200/);
+  for (const path of PUBLIC) expect(await new Caller(cluster).tries(path.replace(":region", "global"))).toMatch(/^200/);
 });
 
 test("the walk's paths lead to real records", async () => {
@@ -171,7 +181,9 @@ test.each(["*", "elsewhere"])("asking with namespace=%s shows that token nothing
 
 test.each(["elsewhere", "*", HIDDEN])("with namespace=%s, another's records are as absent ones", async (namespace) => {
   const byId = /^\/v1\/(client\/)?(allocation|fs|deployment|evaluation|volume\/host(?=\/:id)|volumes\/claim)\//;
-  const routes = ROUTES.filter(({ path }) => path.includes(":") && (namespace === HIDDEN || byId.test(path)));
+  const routes = ROUTES.filter(
+    ({ path }) => path.includes(":") && !PUBLIC.includes(path) && (namespace === HIDDEN || byId.test(path)),
+  );
   expect(routes.length).toBeGreaterThan(20);
   for (const route of routes) {
     const [method = "GET"] = methodsOf(route);

@@ -1,4 +1,9 @@
-import type { NamespaceCapability, NodePoolCapability, VariableCapability } from "../../model/acl/policy-rules.ts";
+import type {
+  NamespaceCapability,
+  NodePoolCapability,
+  OperatorCapability,
+  VariableCapability,
+} from "../../model/acl/policy-rules.ts";
 import type { Area, AreaLevel } from "../../model/acl/rights.ts";
 import type { Records } from "../../model/records.ts";
 import { Refusal } from "../../model/refusal.ts";
@@ -79,6 +84,11 @@ export const allow = {
   agent: inArea("agent"),
   operator: inArea("operator"),
   quota: inArea("quota"),
+
+  asOperator: (capability: OperatorCapability): Permission => ({
+    needs: `the operator capability ${capability}`,
+    allows: ({ rights }) => rights.asOperator(capability),
+  }),
 
   allocation: ofRecord("allocation"),
   evaluation: ofRecord("evaluation"),

@@ -1,16 +1,18 @@
-import { errors, jwtVerify, SignJWT } from "jose";
+import { errors, type JWSHeaderParameters, jwtVerify, SignJWT } from "jose";
 import type { Workload } from "../../model/acl/credentials.ts";
 import { toMs } from "../../model/job/duration.ts";
 import type { WorkloadIdentity } from "../../model/job/job.ts";
+import { activeKey, USUAL_IDENTITY_LIFETIME_MS } from "../../model/keyring.ts";
 import { DEFAULT_IDENTITY } from "../../model/protocol/identity.ts";
 import type { IdentityReply } from "../../model/replies/agent.ts";
 import type { Env } from "../env.ts";
-import { IDENTITY_ALGORITHM, identityKeysOf } from "../keyring/identity-keys.ts";
+import { IDENTITY_ALGORITHM, signerOf, signersOf } from "../keyring/identity-keys.ts";
+import { type KeyUser, readKeys } from "../keyring/key-store.ts";
+import { readerOf } from "../kit/reader.ts";
+import { type Asking, issuerOf } from "./issuer.ts";
 
 /** The audience that means this API, as in Nomad. */
 const API_AUDIENCE = "nomadproject.io";
-/** Without a `ttl`, a job expects its token to last. The API still refuses it once the allocation has ended. */
-const DEFAULT_LIFETIME_S = 365 * 24 * 3600;
 const CLOCK_SKEW_S = 60;
 
 interface Claims {
@@ -27,13 +29,13 @@ export interface Bearer {
 }
 
 export async function signIdentity(
-  env: Env,
-  region: string,
+  call: KeyUser & Asking,
   subject: Workload & { readonly allocId: string },
   identity: WorkloadIdentity,
 ): Promise<IdentityReply> {
   const { namespace, jobId, group, task, allocId } = subject;
-  const { signing, published } = await identityKeysOf(env, region);
+  const region = call.region.name;
+  const { signing, kid } = await signerOf(call, activeKey(await readKeys(call), Date.now()));
   const claims: Claims = {
     nomad_namespace: namespace,
     nomad_job_id: jobId,
@@ -41,9 +43,10 @@ export async function signIdentity(
     nomad_task: task,
   };
   const nowS = Math.floor(Date.now() / 1000);
-  const lifetimeS = Math.ceil(toMs(identity.TTL) / 1000) || DEFAULT_LIFETIME_S;
+  const lifetimeS = Math.ceil((toMs(identity.TTL) || USUAL_IDENTITY_LIFETIME_MS) / 1000);
   const token = await new SignJWT({ ...claims })
-    .setProtectedHeader({ alg: IDENTITY_ALGORITHM, kid: published.kid, typ: "JWT" })
+    .setProtectedHeader({ alg: IDENTITY_ALGORITHM, kid, typ: "JWT" })
+    .setIssuer(issuerOf(call, region))
     .setSubject([region, namespace, jobId, group, task, identity.Name].join(":"))
     .setAudience(identity.Audience.length > 0 ? identity.Audience : [API_AUDIENCE])
     .setJti(crypto.randomUUID())
@@ -56,7 +59,13 @@ export async function signIdentity(
 
 /** Null unless this region signed it for its own API: a named identity shown to a third party is of no use here. */
 export async function verifyIdentity(env: Env, region: string, token: string): Promise<Bearer | null> {
-  const { verifying } = await identityKeysOf(env, region);
+  const user = { env, region: { name: region }, store: readerOf(env, region) };
+  const signers = await signersOf(user, await readKeys(user));
+  const verifying = ({ kid }: JWSHeaderParameters): CryptoKey => {
+    const signer = signers.find((each) => each.kid === kid);
+    if (!signer) throw new errors.JWKSNoMatchingKey();
+    return signer.verifying;
+  };
   try {
     const { payload } = await jwtVerify<Claims>(token, verifying, { algorithms: [IDENTITY_ALGORITHM] });
     const isForUs = payload.sub?.endsWith(`:${DEFAULT_IDENTITY}`) || [payload.aud].flat().includes(API_AUDIENCE);

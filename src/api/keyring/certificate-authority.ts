@@ -2,23 +2,26 @@
 import "reflect-metadata";
 import * as x509 from "@peculiar/x509";
 import type { ServiceIdentity } from "../../model/intention.ts";
+import { CERTIFICATE_LIFETIME_MS, certifyingKey } from "../../model/keyring.ts";
 import { certifiedHost } from "../../model/protocol/certificate.ts";
 import { Refusal } from "../../model/refusal.ts";
 import type { CertificateReply } from "../../model/replies/agent.ts";
-import type { IdentityKeys } from "./identity-keys.ts";
+import { type Signer, signerOf, signersOf } from "./identity-keys.ts";
+import { type KeyUser, readKeys } from "./key-store.ts";
 
-const HOUR_MS = 3_600_000;
-/** Renewed after a third of this, so an outage of the control plane may last two days. */
-const LIFETIME_MS = 72 * HOUR_MS;
-const CLOCK_SKEW_MS = HOUR_MS;
-const AUTHORITY_NAME = "CN=Drover Connect";
+const CLOCK_SKEW_MS = 3_600_000;
 const SIGNING = { name: "RSASSA-PKCS1-v1_5", hash: "SHA-256" };
 
+/** A sidecar trusts several roots, and tells them apart by name. */
+function authorityName(kid: string): x509.JsonName {
+  return [{ OU: [kid] }, { CN: ["Drover Connect"] }];
+}
+
 /** All of it is fixed but the key, so it is the same each time, and need not be stored. */
-function rootCertificate({ signing, verifying }: IdentityKeys): Promise<x509.X509Certificate> {
+function rootCertificate({ kid, signing, verifying }: Signer): Promise<x509.X509Certificate> {
   return x509.X509CertificateGenerator.createSelfSigned({
     serialNumber: "01",
-    name: AUTHORITY_NAME,
+    name: authorityName(kid),
     notBefore: new Date("2020-01-01"),
     notAfter: new Date("2120-01-01"),
     keys: { privateKey: signing, publicKey: verifying },
@@ -43,20 +46,22 @@ async function keyOf(csr: string): Promise<x509.PublicKey> {
 
 /** The names come from the job alone, whatever the request asks for. */
 export async function signCertificate(
-  keys: IdentityKeys,
+  user: KeyUser,
   identity: ServiceIdentity,
   csr: string,
 ): Promise<CertificateReply> {
   const { namespace, name } = identity;
   const { serverAuth, clientAuth } = x509.ExtendedKeyUsage;
   const nowMs = Date.now();
+  const list = await readKeys(user);
+  const { kid, signing } = await signerOf(user, certifyingKey(list, nowMs));
   const certificate = await x509.X509CertificateGenerator.create({
     subject: [{ OU: [namespace] }, { CN: [name] }],
-    issuer: AUTHORITY_NAME,
+    issuer: authorityName(kid),
     notBefore: new Date(nowMs - CLOCK_SKEW_MS),
-    notAfter: new Date(nowMs + LIFETIME_MS),
+    notAfter: new Date(nowMs + CERTIFICATE_LIFETIME_MS),
     publicKey: await keyOf(csr),
-    signingKey: keys.signing,
+    signingKey: signing,
     signingAlgorithm: SIGNING,
     extensions: [
       new x509.BasicConstraintsExtension(false, undefined, true),
@@ -65,6 +70,10 @@ export async function signCertificate(
       new x509.SubjectAlternativeNameExtension([{ type: "dns", value: certifiedHost(identity) }]),
     ],
   });
-  const root = await rootCertificate(keys);
-  return { certificate: certificate.toString("pem"), root: root.toString("pem"), renewInMs: LIFETIME_MS / 3 };
+  const roots = await Promise.all((await signersOf(user, list)).map(rootCertificate));
+  return {
+    certificate: certificate.toString("pem"),
+    root: roots.map((root) => root.toString("pem")).join("\n"),
+    renewInMs: CERTIFICATE_LIFETIME_MS / 3,
+  };
 }

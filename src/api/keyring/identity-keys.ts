@@ -1,66 +1,49 @@
-import { base64url, calculateJwkThumbprint, exportJWK, importJWK, type JWK } from "jose";
-import { Refusal } from "../../model/refusal.ts";
-import type { Env } from "../env.ts";
-import { objectIn } from "../kit/objects.ts";
-import type { Keyring } from "./keyring.ts";
+import { calculateJwkThumbprint, exportJWK, importJWK, type JWK } from "jose";
+import { FIRST_KID, type KeyList, type SigningKey, signingKeysOf } from "../../model/keyring.ts";
+import { type KeyUser, keyringOf, signingSecretOf } from "./key-store.ts";
 
 /** The one algorithm that every relying party, cloud providers included, can verify. */
 export const IDENTITY_ALGORITHM = "RS256";
 
-export interface IdentityKeys {
+/** A key pair with which a region signs its tasks' identities and its sidecars' certificates. */
+export interface Signer {
+  /** As it is published. */
+  readonly kid: string;
   readonly signing: CryptoKey;
   readonly verifying: CryptoKey;
   readonly published: JWK;
 }
 
-/** A restored snapshot may bring another key. */
+const RSA = { name: "RSASSA-PKCS1-v1_5", hash: "SHA-256" };
+/** A restored snapshot may bring back a key that was lost. */
 const CACHED_MS = 10_000;
 
-/** By region. It holds no promise, as one request may not wait on another's I/O. */
-const cache = new Map<string, { keys: IdentityKeys; untilMs: number }>();
+/** By region and kid. It holds no promise, as one request may not wait on another's I/O. */
+const cache = new Map<string, { signer: Signer; untilMs: number }>();
 
-function keyringOf(env: Env, regionName: string): Pick<Keyring, "secret" | "adoptIdentityKey"> {
-  return objectIn(env, regionName, env.KEYRING, env.KEYRING.idFromName(regionName)) as unknown as Keyring;
-}
-
-function signingKeyOf(pkcs8: Uint8Array): Promise<CryptoKey> {
-  return crypto.subtle.importKey("pkcs8", pkcs8, { name: "RSASSA-PKCS1-v1_5", hash: "SHA-256" }, true, ["sign"]);
-}
-
-/** The private key as text, for a snapshot. */
-export async function exportIdentityKey(env: Env, regionName: string): Promise<string> {
-  return base64url.encode(await keyringOf(env, regionName).secret("identity"));
-}
-
-/** Refuses text that is not such a key. */
-export async function parseIdentityKey(text: string): Promise<Uint8Array> {
-  try {
-    const key = base64url.decode(text);
-    await signingKeyOf(key);
-    return key;
-  } catch {
-    throw new Refusal(400, "invalid request: IdentityKey: is not an RSA private key");
-  }
-}
-
-export async function adoptIdentityKey(env: Env, regionName: string, key: Uint8Array): Promise<void> {
-  await keyringOf(env, regionName).adoptIdentityKey(key);
-  cache.delete(regionName);
-}
-
-/** The key pair with which a region signs its tasks' identities and its sidecars' certificates. */
-export async function identityKeysOf(env: Env, regionName: string): Promise<IdentityKeys> {
-  const cached = cache.get(regionName);
-  if (cached && Date.now() < cached.untilMs) return cached.keys;
-  const signing = await signingKeyOf(await keyringOf(env, regionName).secret("identity"));
+export async function signerFrom(pkcs8: Uint8Array, listedKid: string): Promise<Signer> {
+  const signing = await crypto.subtle.importKey("pkcs8", pkcs8, RSA, true, ["sign"]);
   const { kty, n, e } = await exportJWK(signing);
-  const kid = await calculateJwkThumbprint({ kty, n, e });
+  const kid = listedKid === FIRST_KID ? await calculateJwkThumbprint({ kty, n, e }) : listedKid;
   const published = { kty, n, e, kid, alg: IDENTITY_ALGORITHM, use: "sig" };
-  const keys = {
-    signing,
-    published,
-    verifying: (await importJWK(published, IDENTITY_ALGORITHM, { extractable: true })) as CryptoKey,
-  };
-  cache.set(regionName, { keys, untilMs: Date.now() + CACHED_MS });
-  return keys;
+  const verifying = (await importJWK(published, IDENTITY_ALGORITHM, { extractable: true })) as CryptoKey;
+  return { kid, signing, verifying, published };
+}
+
+export async function signerOf(user: KeyUser, { kid }: SigningKey): Promise<Signer> {
+  const name = `${user.region.name}/${kid}`;
+  const cached = cache.get(name);
+  if (cached && Date.now() < cached.untilMs) return cached.signer;
+  const signer = await signerFrom(await keyringOf(user).secret(signingSecretOf(kid)), kid);
+  cache.set(name, { signer, untilMs: Date.now() + CACHED_MS });
+  return signer;
+}
+
+/** All that are published: the active one, those before it, and those to come. */
+export function signersOf(user: KeyUser, list: KeyList): Promise<Signer[]> {
+  return Promise.all(signingKeysOf(list).map((key) => signerOf(user, key)));
+}
+
+export function forgetSigners(): void {
+  cache.clear();
 }

@@ -1,3 +1,4 @@
+import type { KeyList } from "../../model/keyring.ts";
 import type { PollRequest } from "../../model/protocol/poll.ts";
 import type { UsageReport } from "../../model/protocol/usage.ts";
 import { Refusal, type RefusalStatus } from "../../model/refusal.ts";
@@ -129,8 +130,8 @@ export class RegionClient {
     return this.#noteIndex(await this.#call((region) => region.counters()));
   }
 
-  async restore(restoreId: string, snapshotIndex: number): Promise<void> {
-    this.#noteIndex(await this.#call((region) => region.restore(restoreId, snapshotIndex), []));
+  async restore(restoreId: string, snapshotIndex: number, keyring: KeyList): Promise<void> {
+    this.#noteIndex(await this.#call((region) => region.restore(restoreId, snapshotIndex, keyring), []));
   }
 
   #noteIndex<T>({ value, index }: { value: T; index: number }): T {

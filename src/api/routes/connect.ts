@@ -11,7 +11,6 @@ import { allow } from "../auth/allow.ts";
 import { allowNode } from "../auth/allow-node.ts";
 import { permittedNamespaces } from "../auth/visibility.ts";
 import { groupOf } from "../auth/workloads.ts";
-import { identityKeysOf } from "../keyring/identity-keys.ts";
 import { writeBody } from "../kit/bodies.ts";
 import { listQuery, listResponse } from "../kit/listing.ts";
 import { type Route, route } from "../kit/route.ts";
@@ -91,7 +90,8 @@ export const connectRoutes: Route[] = [
     summary: "Sign the certificate of a sidecar that the node runs",
     permission: allowNode.member,
     body: certificateRequestSchema,
-    async handle({ body, env, region, store, param }) {
+    async handle(call) {
+      const { body, store, param } = call;
       const alloc = await store.get("allocation", body.allocId);
       if (alloc?.nodeId !== param("nodeId") || hasExited(alloc)) {
         throw new Refusal(404, "this node runs no such allocation");
@@ -103,7 +103,7 @@ export const connectRoutes: Route[] = [
       );
       const { signCertificate } = await import("../keyring/certificate-authority.ts");
       const identity = { namespace: alloc.namespace, name: service.Name };
-      return signCertificate(await identityKeysOf(env, region.name), identity, body.csr);
+      return signCertificate(call, identity, body.csr);
     },
   }),
 ];

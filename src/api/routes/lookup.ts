@@ -8,14 +8,13 @@ import {
 import type { SealedVariable } from "../../model/variable.ts";
 import type { SealedAnswer } from "../../region/port.ts";
 import { allowNode } from "../auth/allow-node.ts";
-import { VariableCipher } from "../keyring/variable-cipher.ts";
 import { type Call, type Route, route } from "../kit/route.ts";
+import { openItems } from "../reads/variables.ts";
 
 async function openedVariable(call: Call, { variable: stored, sealedItems }: SealedVariable): Promise<OpenedVariable> {
-  const { lock: _, ...variable } = stored;
+  const { lock: _, keyId: __, ...variable } = stored;
   if (sealedItems === undefined) return { ...variable, items: [] };
-  const cipher = await VariableCipher.of(call.env, call.region.name);
-  return { ...variable, items: await cipher.open(variable, sealedItems) };
+  return { ...variable, items: await openItems(call, variable, sealedItems) };
 }
 
 async function openedAnswer(call: Call, answer: SealedAnswer, query: Query | undefined): Promise<Answer> {

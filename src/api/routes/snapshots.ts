@@ -1,10 +1,11 @@
 import { z } from "zod";
+import { savedKeySchema } from "../../model/replies/keyring.ts";
 import { entrySchema, MAX_PAGE_RECORDS } from "../../model/snapshot.ts";
 import { databaseOf } from "../../store/databases.ts";
 import { type Direction, Transfer } from "../../store/transfers.ts";
 import { allow } from "../auth/allow.ts";
-import { adoptIdentityKey, exportIdentityKey, parseIdentityKey } from "../keyring/identity-keys.ts";
-import { VariableCipher } from "../keyring/variable-cipher.ts";
+import { exportKeys, parseKeys, restoreKeys } from "../keyring/saved-keys.ts";
+import { sealerOf } from "../keyring/sealing.ts";
 import { diskDownloadRoute, diskUploadRoutes } from "../kit/disk-transfer.ts";
 import { type Call, type Route, route } from "../kit/route.ts";
 import { MAX_LARGE_BODY_BYTES } from "../limits.ts";
@@ -15,6 +16,9 @@ const permission = allow.management;
 
 /** Far above any real index, and far below where a number stops being exact. */
 const count = z.int().min(0).max(1e15);
+
+/** Restores can leave a region with more keys than rotations can. */
+const MAX_SAVED_KEYS = 100;
 
 function open({ env, region }: Call, direction: Direction): Promise<Transfer> {
   return Transfer.open(databaseOf(env, region.name), direction);
@@ -34,8 +38,7 @@ export const snapshotRoutes: Route[] = [
       await call.region.counters();
       const transfer = await open(call, "snapshot");
       const { index, records } = await transfer.copyRegion();
-      const IdentityKey = await exportIdentityKey(call.env, call.region.name);
-      return { ID: transfer.id, Region: call.region.name, Index: index, Records: records, IdentityKey };
+      return { ID: transfer.id, Region: call.region.name, Index: index, Records: records, ...(await exportKeys(call)) };
     },
   }),
   route({
@@ -46,8 +49,7 @@ export const snapshotRoutes: Route[] = [
     body: z.object({ Offset: count }),
     async handle(call) {
       const entries = await transferOf(call, "snapshot").page(call.body.Offset);
-      const cipher = await VariableCipher.of(call.env, call.region.name);
-      const Entries = await Promise.all(entries.map((entry) => exported(entry, cipher)));
+      const Entries = await Promise.all(entries.map((entry) => exported(entry, call)));
       return { Entries, Disks: withUploadedDisks(entries) };
     },
   }),
@@ -84,8 +86,8 @@ export const restoreRoutes: Route[] = [
     body: z.object({ Offset: count, Entries: z.array(entrySchema).min(1).max(MAX_PAGE_RECORDS) }),
     maxBodyBytes: MAX_LARGE_BODY_BYTES,
     async handle(call) {
-      const cipher = await VariableCipher.of(call.env, call.region.name);
-      const entries = await Promise.all(call.body.Entries.map((entry) => imported(entry, cipher)));
+      const seal = await sealerOf(call);
+      const entries = await Promise.all(call.body.Entries.map((entry) => imported(entry, seal)));
       await transferOf(call, "restore").gather(call.body.Offset, entries);
       return {};
     },
@@ -99,13 +101,19 @@ export const restoreRoutes: Route[] = [
     path: "/drover/v1/restores/:id/commit",
     summary: "Replace the region with the records that were sent, in one step",
     permission,
-    body: z.object({ Index: count, Records: count, IdentityKey: z.string().max(8192) }),
+    body: z.object({
+      Index: count,
+      Records: count,
+      IdentityKey: savedKeySchema.shape.PrivateKey,
+      Keys: z.array(savedKeySchema).min(1).max(MAX_SAVED_KEYS).optional(),
+    }),
     async handle(call) {
       const transfer = transferOf(call, "restore");
-      const identityKey = await parseIdentityKey(call.body.IdentityKey);
+      const keys = await parseKeys(call.body);
       await transfer.requireWhole(call.body.Records);
-      await call.region.restore(transfer.id, call.body.Index);
-      await adoptIdentityKey(call.env, call.region.name, identityKey);
+      await restoreKeys(call, keys, await transfer.sealingKeyIds(), (keyring) =>
+        call.region.restore(transfer.id, call.body.Index, keyring),
+      );
       call.waitUntil(deleteUnusedDisks(call));
       return { Index: call.region.index };
     },

@@ -14,10 +14,9 @@ import {
   variableKey,
 } from "../../model/variable.ts";
 import { ttlField } from "../auth/fields.ts";
-import { VariableCipher } from "../keyring/variable-cipher.ts";
 import type { JsonResponse } from "../kit/json-response.ts";
 import type { Call } from "../kit/route.ts";
-import { readVariable, variableConflict } from "../reads/variables.ts";
+import { readVariable, sealItems, variableConflict } from "../reads/variables.ts";
 import { wireVariableMetadata } from "../wire/variable.ts";
 
 export const lockSchema = block({
@@ -47,7 +46,7 @@ async function acquire(call: Call, { address, items, lock }: VariableWrite): Wri
   const idHash = hashOf(id);
   const terms = { idHash, ttlMs: lock.TTL ?? DEFAULT_LOCK_TIME_MS, delayMs: lock.LockDelay ?? DEFAULT_LOCK_TIME_MS };
   const keepsItems = items.length === 0;
-  const sealedItems = await (await VariableCipher.of(call.env, call.region.name)).seal(address, items);
+  const sealedItems = await sealItems(call, address, items);
   // Those who wait ask again and again, and the region would commit each refusal.
   const stored = await call.store.get("variable", variableKey(address));
   if (stored?.lock && !isHeldBy(stored, idHash)) return variableConflict(call, address);

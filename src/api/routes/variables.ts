@@ -11,11 +11,10 @@ import {
 import { watchKey } from "../../model/watch-keys.ts";
 import { demand } from "../auth/access.ts";
 import { allow } from "../auth/allow.ts";
-import { VariableCipher } from "../keyring/variable-cipher.ts";
 import { listQuery, listResponse } from "../kit/listing.ts";
 import { flagParameter, namespacesOf, wholeParameter } from "../kit/parameters.ts";
 import { type Call, type Route, route, WRITE } from "../kit/route.ts";
-import { readVariable, variableConflict } from "../reads/variables.ts";
+import { readVariable, sealItems, variableConflict } from "../reads/variables.ts";
 import { wireVariable, wireVariableMetadata } from "../wire/variable.ts";
 import { LOCK_OPERATIONS, lockOfWrite, lockSchema, type VariableWrite, type Written } from "./variable-locks.ts";
 
@@ -66,8 +65,7 @@ async function write(call: Call<z.infer<typeof casQuery>>, request: VariableWrit
   const lockIdHash = await lockOfWrite(call, request);
   if ((await conflictingIndex(call, address)) !== null) return variableConflict(call, address);
 
-  const cipher = await VariableCipher.of(call.env, call.region.name);
-  const sealedItems = await cipher.seal(address, items);
+  const sealedItems = await sealItems(call, address, items);
   const variable = await call.region.execute("putVariable", {
     ...address,
     sealedItems,

@@ -5,6 +5,7 @@ import { pipeline as connect } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { createGunzip, createGzip } from "node:zlib";
 import { z } from "zod";
+import { savedKeySchema } from "../../model/replies/keyring.ts";
 import { entrySchema, SNAPSHOT_VERSION } from "../../model/snapshot.ts";
 import { Failure } from "../failure.ts";
 import { encrypted } from "./encryption.ts";
@@ -26,6 +27,7 @@ const headerSchema = z.object({
   index: z.int(),
   records: z.int(),
   identityKey: z.string(),
+  keys: z.array(savedKeySchema).optional(),
 });
 /** `data` is base64. */
 const pieceSchema = z.object({ disk: z.guid(), data: z.string() });

@@ -36,7 +36,8 @@ async function send(api: Api, restoreId: string, file: SnapshotFile): Promise<ob
   const records = new RecordSender(api, restoreId);
   let disk: DiskSender | undefined;
   for await (const line of readSnapshot(file)) {
-    if ("format" in line) totals = { Index: line.index, Records: line.records, IdentityKey: line.identityKey };
+    if ("format" in line)
+      totals = { Index: line.index, Records: line.records, IdentityKey: line.identityKey, Keys: line.keys };
     else if ("kind" in line) await records.add(line);
     else {
       if (disk?.allocId !== line.disk) {

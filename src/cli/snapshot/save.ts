@@ -14,9 +14,9 @@ export function saveSnapshot(api: Api, file: string, passphrase: string | null):
 }
 
 async function* linesOf(api: Api, copy: SnapshotCopy): AsyncGenerator<Line> {
-  const { Region, Index, Records, IdentityKey } = copy;
+  const { Region, Index, Records, IdentityKey, Keys } = copy;
   const origin = { drover: packageVersion(), savedAt: new Date().toISOString() };
-  const contents = { region: Region, index: Index, records: Records, identityKey: IdentityKey };
+  const contents = { region: Region, index: Index, records: Records, identityKey: IdentityKey, keys: [...Keys] };
   yield { format: FORMAT, version: SNAPSHOT_VERSION, ...origin, ...contents };
 
   const disks: string[] = [];

@@ -7,6 +7,7 @@ import type {
   HostVolumeCapability,
   NamespaceCapability,
   NodePoolCapability,
+  OperatorCapability,
   PolicyRules,
   VariableCapability,
 } from "./policy-rules.ts";
@@ -109,6 +110,16 @@ export class Rights {
       area === "operator" && policy.operatorCapabilities?.includes("deny") ? "deny" : policy[area],
     );
     return !levels.includes("deny") && (levels.includes("write") || levels.includes(level));
+  }
+
+  /** By its name, or by the level of `operator` that includes it. */
+  asOperator(capability: OperatorCapability): boolean {
+    if (this.inArea("operator", capability === "keyring-read" ? "read" : "write")) return true;
+    const granted = this.#policies.flatMap(({ operator, operatorCapabilities = [] }) => [
+      operator,
+      ...operatorCapabilities,
+    ]);
+    return granted.includes(capability) && !granted.includes("deny");
   }
 
   #capabilitiesIn(namespace: string): readonly NamespaceCapability[] {

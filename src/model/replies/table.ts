@@ -43,6 +43,7 @@ import {
   validationSchema,
 } from "./job.ts";
 import { jobOutlineSchema } from "./job-status.ts";
+import { discoveryDocumentSchema, keyRotatedSchema, rootKeySchema } from "./keyring.ts";
 import { metricsSchema } from "./metrics.ts";
 import {
   chosenNodesSchema,
@@ -239,6 +240,11 @@ export const REPLIES = {
   "/drover/v1/join-tokens": { GET: list(joinTokenSchema), POST: newJoinTokenSchema },
   "/drover/v1/join-tokens/:id": { DELETE: emptySchema },
   "/.well-known/jwks.json": { GET: publicKeysSchema },
+  "/.well-known/openid-configuration": { GET: discoveryDocumentSchema },
+  "/drover/v1/regions/:region/.well-known/openid-configuration": { GET: discoveryDocumentSchema },
+  "/v1/operator/keyring/keys": { GET: list(rootKeySchema) },
+  "/v1/operator/keyring/rotate": write(keyRotatedSchema),
+  "/v1/operator/keyring/key/:id": { DELETE: indexSchema },
 
   // The region as a whole
   "/v1/agent/health": { GET: healthSchema },

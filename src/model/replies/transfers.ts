@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { entrySchema } from "../snapshot.ts";
 import { list, number, text, textList } from "./fields.ts";
+import { savedKeySchema } from "./keyring.ts";
 
 // Snapshots, restores and disks, which travel in pieces.
 
@@ -10,7 +11,8 @@ export const snapshotCopySchema = z.object({
   Region: text,
   Index: number,
   Records: number,
-  IdentityKey: text.describe("The private key that signs its tasks' identities and its sidecars' certificates."),
+  IdentityKey: text.describe("The private key that now signs its tasks' identities."),
+  Keys: list(savedKeySchema).describe("All the keys that sign identities and sidecars' certificates."),
 });
 
 export const snapshotPageSchema = z.object({

@@ -9,8 +9,8 @@ export function plainPool(name: string, description: string): Unstamped<NodePool
 }
 
 /** What a region has before anybody has written to it. */
-export function storeBuiltIns({ state, newId }: Context): void {
-  if (!state.get("cluster", SINGLETON)) state.put("cluster", newCluster(newId()));
+export function storeBuiltIns({ state, newId, nowMs }: Context): void {
+  if (!state.get("cluster", SINGLETON)) state.put("cluster", newCluster(newId(), nowMs));
   if (state.get("schedulerConfig", SINGLETON)) return;
   state.put("schedulerConfig", {
     algorithm: "binpack",

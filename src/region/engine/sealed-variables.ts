@@ -40,7 +40,8 @@ export class SealedVariables {
     const key = variableKey(variable);
     const { modifyIndex } = variable;
     const cached = this.#cache.get(key, modifyIndex);
-    if (cached) return cached;
+    // To be sealed again with another key is no modification.
+    if (cached && cached.variable.keyId === variable.keyId) return cached;
     let coming = this.#coming.get(key);
     if (!coming || coming.modifyIndex < modifyIndex) {
       if (!this.#open || this.#open.bytes >= READ_BYTES) this.#open = this.#nextRead();

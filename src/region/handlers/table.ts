@@ -10,6 +10,7 @@ import * as holds from "./holds.ts";
 import * as intentions from "./intentions.ts";
 import { evaluateJob, registerJob, scaleJob, setStability, stopJob } from "./jobs.ts";
 import * as joining from "./joining.ts";
+import * as keys from "./keys.ts";
 import { applyNodeMeta, evaluateNode, purgeNode, setDrain, setEligibility } from "./nodes.ts";
 import * as quotas from "./quotas.ts";
 import { rebalance } from "./rebalance.ts";
@@ -43,6 +44,7 @@ export const HANDLERS: { [Name in CommandName]: Handler<Name> } = {
   ...intentions,
   ...quotas,
   ...variables,
+  ...keys,
   ...volumes,
   ...access,
   ...joining,

@@ -10,6 +10,7 @@ import {
 } from "../../model/variable.ts";
 import type { CommandResult } from "../commands.ts";
 import type { Context } from "../core/context.ts";
+import { sealedUnder } from "../core/keys.ts";
 import { extendLease } from "../core/locks.ts";
 import type { State } from "../state/state.ts";
 import type { Handler } from "./handler.ts";
@@ -36,7 +37,8 @@ function writeVariable(
   const variable = { namespace, path, modifiedAtMs: nowMs, bytes: sealedBytes(sealedItems), ...(lock && { lock }) };
   const existing = state.get("variable", variableKey(variable));
   checkQuota(state, namespace, variable.bytes - (existing?.bytes ?? 0));
-  return state.put("variable", { ...variable, createdAtMs: existing?.createdAtMs ?? nowMs }, sealedItems);
+  const createdAtMs = existing?.createdAtMs ?? nowMs;
+  return state.put("variable", { ...variable, createdAtMs, ...sealedUnder(state, sealedItems) }, sealedItems);
 }
 
 export const putVariable: Handler<"putVariable"> = (context, input): Variable | null => {

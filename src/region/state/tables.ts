@@ -128,6 +128,15 @@ export abstract class Tables {
     return this.#write(kind, keyOf(kind, stored), stored, fields, undefined);
   }
 
+  /** Stores a record again with the stamps that it has, for a change that none of its readers can see. */
+  rewrite<K extends Kind>(kind: K, record: Records[K], details: string): void {
+    const key = keyOf(kind, record);
+    const previous = this.get(kind, key);
+    this.#journalBytes += checkRow(kind, key, storedForm(kind, record), details);
+    this.#hold(kind, key, record);
+    this.#note({ kind, key, record, previous, deleted: false, details });
+  }
+
   /** `stored` is the record, if only storage has it. */
   delete<K extends Kind>(kind: K, key: string, stored?: Records[K]): void {
     const previous = this.get(kind, key) ?? stored;
