@@ -157,6 +157,10 @@ export class Agent implements AllocOwner, DnsOwner, SessionListener, VolumeOwner
     return this.#session.run();
   }
 
+  allocations(): Iterable<AllocRunner> {
+    return this.#allocations.values();
+  }
+
   allocation(id: string): AllocRunner | undefined {
     return this.#allocations.get(id);
   }

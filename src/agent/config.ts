@@ -69,6 +69,10 @@ export interface ConsulApiSettings {
   readonly port: number;
   /** Whose services it shows. */
   readonly namespaces: readonly string[];
+  /** Where it listens beside the loopback. */
+  readonly addresses: readonly string[];
+  /** A name for the whole region, as job files give Consul's own datacenter. */
+  readonly datacenter: string | undefined;
 }
 
 /** What the operator chose for this node. A null means "as detected". */

@@ -44,10 +44,11 @@ beforeAll(async () => {
   const port = await freePort();
   address = `127.0.0.1:${port}`;
   const shown = ["default", "shop", "elsewhere"].flatMap((name) => ["--consul-api-namespace", name]);
+  const more = ["--consul-api-address", "127.0.0.2", "--consul-api-datacenter", "lab"];
   cluster = await Cluster.start({
     rootSecret: "a-root-secret-that-is-long-enough-0123456789",
     nodes: [
-      { name: "a", args: ["--consul-api-port", `${port}`, ...shown] },
+      { name: "a", args: ["--consul-api-port", `${port}`, ...shown, ...more] },
       { name: "b", datacenter: "dc2" },
     ],
   });
@@ -113,6 +114,7 @@ test("nodes, instances and checks have Consul's shapes", async () => {
 
 test("parameters narrow the answer", async () => {
   expect(await nodesOf("stale=&cached=&dc=&token=old")).toEqual(["a", "b"]);
+  expect(await nodesOf("dc=lab")).toEqual(["a", "b"]);
   expect(await nodesOf("tag=urlprefix-/web&tag=ON-B")).toEqual(["b"]);
   expect(await nodesOf("tag=on-a&tag=on-b")).toEqual([]);
   expect(await nodesOf(filter('Service.Meta.tier == front and "on-a" in Service.Tags'))).toEqual(["a"]);
@@ -147,6 +149,18 @@ test("a request for another host is refused, as a web page would send", async ()
   };
   expect(await statusFor("localhost:8500")).toBe(200);
   expect(await statusFor("127.0.0.1.example.com:8500")).toBe(403);
+});
+
+test("it also answers on an address that the operator has chosen", async () => {
+  const reply = await fetch(`http://${address.replace("127.0.0.1", "127.0.0.2")}/v1/catalog/services`);
+  expect(await reply.json()).toHaveProperty("web");
+});
+
+test("only a call that asks for it is confirmed by the region", async () => {
+  const consistencyOf = async (query: string) =>
+    (await ask(`/v1/health/service/web?${query}`)).headers.get("X-Consul-Effective-Consistency");
+  expect(await consistencyOf("")).toBe("stale");
+  await until("it is confirmed in time", async () => (await consistencyOf("consistent")) === "consistent");
 });
 
 test("a blocking query waits for its own answer to change", async () => {
@@ -216,6 +230,7 @@ test("it answers as before while the server is away, and after the agent restart
     return reply.headers.get("X-Consul-KnownLeader") === "false" && reply;
   });
   expect(await after.json()).toEqual(entries);
+  expect(after.headers.get("X-Consul-Effective-Consistency")).toBe("stale");
   expect(indexOf(after)).toBeGreaterThanOrEqual(indexOf(before));
 });
 

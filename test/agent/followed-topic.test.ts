@@ -71,6 +71,23 @@ test("all who follow a topic share one read and one watch, until the last lets g
   await expect.poll(() => watches.indexes()).toEqual({});
 });
 
+test("a topic is confirmed by asking the region, once for all who want that within a second", async () => {
+  const { world, post, follow, isWatching } = setUp();
+  const following = follow();
+  await isWatching();
+  // No poll has told the node of this.
+  world.report(world.active()[0], { status: "running", services: [] });
+  let nowMs = performance.now() + 1001;
+  vi.spyOn(performance, "now").mockImplementation(() => nowMs);
+  const confirm = () => following.confirm(new AbortController().signal);
+  expect([...(await Promise.all([confirm(), confirm()])), await confirm()]).toEqual([true, true, true]);
+  expect([following.heard.parts.size, post.mock.calls.length]).toEqual([0, 2]);
+
+  nowMs += 1001;
+  post.mockRejectedValue(new Error("the region is away"));
+  expect(await following.confirm(AbortSignal.timeout(10))).toBe(false);
+});
+
 test("a node is sent only the namespaces in which it has work", () => {
   const { answer } = setUp();
   expect(answer("a", { topic: SERVICES }).changed).toHaveLength(1);

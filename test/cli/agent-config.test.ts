@@ -272,8 +272,14 @@ test("Consul's API is served only when asked for, and its port is kept from jobs
     consulApi: { port: 8500, namespaces: ["default"] },
     reserved: { ports: [8500] },
   });
-  const chosen = 'consul_api { port = 8600, namespaces = ["web", "shop"] }';
-  expect((await withClient(chosen)).consulApi).toEqual({ port: 8600, namespaces: ["web", "shop"] });
+  const chosen = 'consul_api { port = 8600, namespaces = ["web", "shop"], addresses = ["lo"], datacenter = "lab" }';
+  expect((await withClient(chosen)).consulApi).toEqual({
+    port: 8600,
+    namespaces: ["web", "shop"],
+    addresses: ["127.0.0.1"],
+    datacenter: "lab",
+  });
+  await expect(withClient('consul_api { addresses = ["0.0.0.0"] }')).rejects.toThrow("one of the node's addresses");
   expect((await withClient(chosen, { consulApi: false })).consulApi).toBeNull();
   expect((await withClient("consul_api { enabled = false, port = 8600 }")).consulApi).toBeNull();
   expect((await withClient("", { consulApiPort: 8600 })).consulApi?.port).toBe(8600);

@@ -84,6 +84,10 @@ export class Catalogue {
     await Promise.all(this.#topics.map((topic) => topic.untilHeard(signal)));
   }
 
+  async confirm(signal: AbortSignal): Promise<boolean> {
+    return (await Promise.all(this.#topics.map((topic) => topic.confirm(signal)))).every(Boolean);
+  }
+
   /** Resolves at the next change, or when the signal aborts. */
   untilChanged(signal: AbortSignal): Promise<void> {
     return new Promise((resolve) => {
@@ -116,7 +120,10 @@ export class Catalogue {
     const services = heard.map(({ parts }) => parts);
     const view = new View(services, nodes.parts, dc);
     if (dc !== undefined && view.nodes().length === 0) {
-      throw new Refusal(400, `no ready node is in the datacenter "${dc}"; leave dc out to ask the whole region`);
+      throw new Refusal(
+        400,
+        `no ready node is in the datacenter "${dc}"; to ask the whole region, leave dc out, or give the agent that name as --consul-api-datacenter`,
+      );
     }
     return view;
   }

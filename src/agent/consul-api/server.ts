@@ -1,21 +1,22 @@
 import { once } from "node:events";
-import { createServer, type IncomingMessage, type OutgoingHttpHeaders, type Server } from "node:http";
+import { createServer, type IncomingMessage, type OutgoingHttpHeaders, type ServerResponse } from "node:http";
 import type { NodeFingerprint } from "../../model/protocol/registration.ts";
 import { Refusal } from "../../model/refusal.ts";
 import type { ConsulApiSettings } from "../config.ts";
 import type { Discovery } from "../discovery/discovery.ts";
 import { log, messageOf } from "../log.ts";
 import { pause } from "../pause.ts";
+import type { AllocHandle } from "../runner/handles.ts";
+import { isOwnHost, mayAsk } from "./callers.ts";
 import { Catalogue, type View } from "./catalogue.ts";
 import { type Query, readQuery } from "./query.ts";
-import { adviceOn, type Call, ROUTES, type Route } from "./routes.ts";
+import { adviceOn, ROUTES } from "./routes.ts";
 
 const LOOPBACK = "127.0.0.1";
-/** A web page can point a name of its own at the loopback, but then sends that name. */
-const OWN_HOST = /^(localhost|127(\.\d{1,3}){3}|\[::1\])(:\d+)?$/i;
 const MAX_CONNECTIONS = 4096;
 /** How long a call waits for a new node to hear the catalogue. */
 const FIRST_HEARD_WITHIN_MS = 5000;
+const CONFIRMED_WITHIN_MS = 2000;
 /** Longer than Go's clients keep a connection, so that none is closed just as it is used. */
 const KEEP_ALIVE_MS = 120_000;
 
@@ -24,6 +25,7 @@ export interface ConsulApiNode {
   readonly fingerprint: NodeFingerprint;
   /** Null while it is in touch with the control plane. */
   readonly cutOffForMs: number | null;
+  allocations(): Iterable<AllocHandle>;
 }
 
 interface Reply {
@@ -54,29 +56,39 @@ function within(ms: number, parent: AbortSignal): AbortSignal {
 /** The read side of Consul's HTTP API, answered from what the node last heard. */
 class ConsulApi {
   readonly address: string;
-  readonly server: Server;
   readonly #node: ConsulApiNode;
+  readonly #settings: ConsulApiSettings;
   readonly #catalogue: Catalogue;
 
-  constructor(node: ConsulApiNode, { port, namespaces }: ConsulApiSettings) {
-    this.address = `${LOOPBACK}:${port}`;
+  constructor(node: ConsulApiNode, settings: ConsulApiSettings) {
+    this.address = `${LOOPBACK}:${settings.port}`;
     this.#node = node;
-    this.#catalogue = new Catalogue(node.discovery, namespaces);
-    this.server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS }, async (request, response) => {
-      const closed = new AbortController();
-      response.once("close", () => closed.abort());
-      const { status, headers, body } = await this.#reply(request, closed.signal).catch((error) => {
-        if (error instanceof Refusal) return errorReply(error.status, error.message);
-        log("cannot answer a call of Consul's API", error);
-        return errorReply(500, messageOf(error));
-      });
-      response.writeHead(status, { ...headers, "X-Content-Type-Options": "nosniff" }).end(body);
-    });
-    this.server.maxConnections = MAX_CONNECTIONS;
+    this.#settings = settings;
+    this.#catalogue = new Catalogue(node.discovery, settings.namespaces);
   }
 
-  async #reply({ method, url: target = "", headers }: IncomingMessage, closed: AbortSignal): Promise<Reply> {
-    if (!OWN_HOST.test(headers.host ?? "")) throw new Refusal(403, `ask for ${this.address}, and no other host`);
+  async answer(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    const closed = new AbortController();
+    response.once("close", () => closed.abort());
+    const { status, headers, body } = await this.#reply(request, closed.signal).catch((error) => {
+      if (error instanceof Refusal) return errorReply(error.status, error.message);
+      log("cannot answer a call of Consul's API", error);
+      return errorReply(500, messageOf(error));
+    });
+    // A stranger keeps none of the connections that there is room for.
+    response.shouldKeepAlive &&= status !== 403;
+    response.writeHead(status, { ...headers, "X-Content-Type-Options": "nosniff" }).end(body);
+  }
+
+  async #reply({ method, url: target = "", headers, socket }: IncomingMessage, closed: AbortSignal): Promise<Reply> {
+    const { addresses, namespaces, datacenter } = this.#settings;
+    if (!mayAsk(socket.remoteAddress ?? "", this.#node.allocations(), namespaces)) {
+      throw new Refusal(
+        403,
+        "this is served only to the node itself, and to its tasks in the namespaces that it shows",
+      );
+    }
+    if (!isOwnHost(headers.host ?? "", addresses)) throw new Refusal(403, `ask for ${this.address}, and no other host`);
     const url = URL.parse(target, `http://${this.address}`);
     if (url === null) throw new Refusal(400, "the URL is not valid");
     const path = decodedPath(url);
@@ -87,26 +99,29 @@ class ConsulApi {
     const query = readQuery(url.searchParams, route.takes ?? [], headers["x-consul-namespace"]?.toString());
     const [, name = ""] = route.path.exec(path) ?? [];
     const self = { node: this.#node.fingerprint, address: this.address };
-    const view = (): View => this.#catalogue.view(query);
+    const view = (): View => this.#catalogue.view({ ns: query.ns, dc: query.dc === datacenter ? undefined : query.dc });
+    const read = (): string | undefined =>
+      JSON.stringify(route.answer({ name, query, self, view }), null, query.pretty ? 4 : undefined);
     await this.#catalogue.untilHeard(within(FIRST_HEARD_WITHIN_MS, closed));
-    const body = await this.#bodyOnceNew(route, { name, query, self, view }, closed);
-    if (body === undefined) return { status: 404, headers: this.#headers(query), body: "" };
-    return { status: 200, headers: { ...this.#headers(query), "Content-Type": "application/json" }, body };
+    await this.#untilNew(read, query, closed);
+    const isConfirmed = query.consistent && (await this.#confirm(closed));
+    const [body, told] = [read(), this.#headers(query, isConfirmed)];
+    if (body === undefined) return { status: 404, headers: told, body: "" };
+    return { status: 200, headers: { ...told, "Content-Type": "application/json" }, body };
   }
 
   /** Only a caller that has the present index waits. A higher one is from another catalogue, and so out of date too. */
-  async #bodyOnceNew(route: Route, call: Call, closed: AbortSignal): Promise<string | undefined> {
-    const { index, wait, pretty } = call.query;
-    const read = (): string | undefined => JSON.stringify(route.answer(call), null, pretty ? 4 : undefined);
+  async #untilNew(read: () => string | undefined, { index, wait }: Query, closed: AbortSignal): Promise<void> {
+    if (index !== this.#index) return;
     const known = read();
-    if (index !== this.#index) return known;
     const over = within(wait, closed);
-    let body = known;
-    while (body === known && !over.aborted) {
-      await this.#catalogue.untilChanged(over);
-      body = read();
-    }
-    return body;
+    do await this.#catalogue.untilChanged(over);
+    while (read() === known && !over.aborted);
+  }
+
+  /** Fabio always asks for this, and drops the routes of a service whose call fails. So an outage is no error. */
+  async #confirm(closed: AbortSignal): Promise<boolean> {
+    return this.#node.cutOffForMs === null && this.#catalogue.confirm(within(CONFIRMED_WITHIN_MS, closed));
   }
 
   /** To a client, 0 means that it has none. */
@@ -114,13 +129,12 @@ class ConsulApi {
     return Math.max(1, this.#catalogue.index);
   }
 
-  /** Every answer is from the node's copy, whatever was asked for, and says so. */
-  #headers({ cached }: Query): OutgoingHttpHeaders {
+  #headers({ cached }: Query, isConfirmed: boolean): OutgoingHttpHeaders {
     const { cutOffForMs } = this.#node;
     const ageMs = Math.round(cutOffForMs ?? 0);
     return {
       "X-Consul-Index": this.#index,
-      "X-Consul-Effective-Consistency": "stale",
+      "X-Consul-Effective-Consistency": isConfirmed ? "consistent" : "stale",
       "X-Consul-KnownLeader": `${cutOffForMs === null}`,
       "X-Consul-LastContact": ageMs,
       ...(cached && { "X-Cache": "HIT", Age: Math.floor(ageMs / 1000) }),
@@ -129,12 +143,16 @@ class ConsulApi {
   }
 }
 
-/** Gives the address on which it listens. */
+/** Gives its address on the loopback. */
 export async function serveConsulApi(node: ConsulApiNode, settings: ConsulApiSettings): Promise<string> {
   const api = new ConsulApi(node, settings);
-  await once(api.server.listen(settings.port, LOOPBACK), "listening").catch((error) => {
-    throw new Error(`cannot serve Consul's API (${messageOf(error)}); free the port, or give --consul-api-port`);
-  });
-  api.server.on("error", (error) => log("Consul's API cannot take a connection", error));
+  for (const host of new Set([LOOPBACK, ...settings.addresses])) {
+    const server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS }, (request, reply) => api.answer(request, reply));
+    server.maxConnections = MAX_CONNECTIONS;
+    await once(server.listen(settings.port, host), "listening").catch((error) => {
+      throw new Error(`cannot serve Consul's API (${messageOf(error)}); free the port, or give --consul-api-port`);
+    });
+    server.on("error", (error) => log("Consul's API cannot take a connection", error));
+  }
   return api.address;
 }

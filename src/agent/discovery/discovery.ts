@@ -7,6 +7,8 @@ export interface Following<Kind extends Topic["kind"]> {
   readonly heard: Heard<Kind> | null;
   /** Resolves once `heard` is not null, or the signal aborts. */
   untilHeard(signal: AbortSignal): Promise<void>;
+  /** Whether the region has vouched for `heard` since a second before the call. It is asked if need be. */
+  confirm(signal: AbortSignal): Promise<boolean>;
   /** When the last follower lets go, the node stops listening and forgets the topic. */
   release(): void;
 }
@@ -32,6 +34,7 @@ export class Discovery {
         return followed.heard as Heard<Chosen["kind"]> | null;
       },
       untilHeard: (signal) => followed.untilHeard(signal),
+      confirm: (signal) => followed.confirm(signal),
       release: (): void => {
         if (!followed.followers.delete(follower) || followed.followers.size > 0) return;
         this.#topics.delete(key);

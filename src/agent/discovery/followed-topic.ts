@@ -22,6 +22,9 @@ const GAP_MS = 100;
 /** A node that comes back is ready a moment before it has reported its services again. */
 const DOUBT_LINGERS_MS = 10_000;
 
+/** However many want a topic confirmed, the region is asked no more often than this. */
+const CONFIRMED_FOR_MS = 1000;
+
 export interface DiscoverySource {
   readonly config: { readonly dataDir: string };
   readonly client: Pick<ControlClient, "post">;
@@ -54,10 +57,13 @@ export class FollowedTopic {
   readonly #topic: Topic;
   readonly #path: string;
   readonly #closed = new AbortController();
-  readonly #waiting = new Set<() => void>();
+  readonly #waiting = new Set<AbortController>();
   #parts = new Map<string, Part>();
   #retry: AbortController | null = null;
+  #changed: AbortController | null = null;
   #doubtEndsAtMs = 0;
+  /** When the question went out that was last answered. */
+  #askedAtMs = Number.NEGATIVE_INFINITY;
 
   constructor(source: DiscoverySource, topic: Topic, key: string) {
     this.#source = source;
@@ -68,7 +74,16 @@ export class FollowedTopic {
   }
 
   async untilHeard(signal: AbortSignal): Promise<void> {
-    if (this.heard === null) await untilAborted(new Promise<void>((resolve) => this.#waiting.add(resolve)), signal);
+    while (this.heard === null && !signal.aborted) await this.#untilAnswered(signal);
+  }
+
+  async confirm(signal: AbortSignal): Promise<boolean> {
+    const sinceMs = performance.now() - CONFIRMED_FOR_MS;
+    while (this.#askedAtMs < sinceMs && !signal.aborted) {
+      this.#changed?.abort();
+      await this.#untilAnswered(signal);
+    }
+    return this.#askedAtMs >= sinceMs;
   }
 
   retryNow(): void {
@@ -81,15 +96,26 @@ export class FollowedTopic {
     rmSync(this.#path, { force: true });
   }
 
+  async #untilAnswered(signal: AbortSignal): Promise<void> {
+    const answered = new AbortController();
+    this.#waiting.add(answered);
+    await untilAborted(pause(Number.POSITIVE_INFINITY, answered.signal), signal);
+    answered.abort();
+    this.#waiting.delete(answered);
+  }
+
   async #run(): Promise<void> {
     const { signal } = this.#closed;
     for (let failures = 0; !signal.aborted; ) {
       try {
+        const askedAtMs = performance.now();
         const reply = await this.#ask();
         if (signal.aborted) return;
         failures = 0;
         const keepsRemoved = this.#isInDoubt(reply);
         this.#take(reply, keepsRemoved);
+        this.#askedAtMs = askedAtMs;
+        for (const waiting of this.#waiting) waiting.abort();
         const endsByItself = keepsRemoved && !reply.inDoubt && reply.removed.length > 0;
         await Promise.all([this.#untilChanged(reply, endsByItself), pause(GAP_MS, signal)]);
       } catch (error) {
@@ -132,8 +158,6 @@ export class FollowedTopic {
     } catch (error) {
       log(`cannot save the region's ${this.#topic.kind}`, error);
     }
-    for (const resolve of this.#waiting) resolve();
-    this.#waiting.clear();
     for (const { onChange } of [...this.followers]) {
       try {
         onChange();
@@ -145,6 +169,7 @@ export class FollowedTopic {
 
   async #untilChanged({ watchKeys, index }: DiscoveryReply, untilDoubtEnds: boolean): Promise<void> {
     const changed = new AbortController();
+    this.#changed = changed;
     const cancels = watchKeys.map((key) => this.#source.watches.add(key, index, () => changed.abort()));
     const timeoutMs = untilDoubtEnds ? this.#doubtEndsAtMs - performance.now() : Number.POSITIVE_INFINITY;
     await untilAborted(pause(timeoutMs, changed.signal), this.#closed.signal);

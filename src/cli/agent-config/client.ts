@@ -52,6 +52,8 @@ const CONSUL_API: Settings = {
   enabled: option("consulApi", asBool),
   port: option("consulApiPort", asPort),
   namespaces: option("consulApiNamespace", asNames),
+  addresses: option("consulApiAddress", asNames),
+  datacenter: option("consulApiDatacenter", asString),
 };
 
 const consulApi: Setting = (written, reading) => {

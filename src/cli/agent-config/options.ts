@@ -51,6 +51,8 @@ export interface AgentOptions {
   consulApi?: boolean;
   consulApiPort?: number;
   consulApiNamespace?: string[];
+  consulApiAddress?: string[];
+  consulApiDatacenter?: string;
   keepAllocations: number;
   drainOnShutdown?: number;
   ephemeral?: boolean;

@@ -112,6 +112,8 @@ export function define(command: Command): void {
       "serve it for this namespace; may be repeated (default: default)",
       repeated,
     )
+    .option("--consul-api-address <ip|interface>", "serve it there too, to the node's tasks; may be repeated", repeated)
+    .option("--consul-api-datacenter <name>", "a Consul datacenter that stands for the whole region")
     .option("--keep-allocations <count>", "how many finished allocations keep their folders", wholeNumber, 50)
     .option("--drain-on-shutdown <deadline>", "on SIGTERM, drain the node before stopping", durationNs)
     .option("--ephemeral", "end the tasks when the agent stops, instead of leaving them running")
