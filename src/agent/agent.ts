@@ -319,7 +319,7 @@ export class Agent implements AllocOwner, DnsOwner, SessionListener, VolumeOwner
     } catch (error) {
       log(`cannot note that allocation ${alloc.id} has finished`, error);
     }
-    await removeFolders(alloc.dir);
+    await removeFolders(alloc);
   }
 
   #remember(node: SavedNode): void {

@@ -1,9 +1,10 @@
 import { statfsSync } from "node:fs";
 import type { AgentConfig } from "./config.ts";
-import type { AllocDir } from "./files/alloc-dir.ts";
+import { unlinkLogs } from "./files/log-links.ts";
 import { removeTree } from "./files/remove-tree.ts";
 import { unmountSecrets } from "./files/tmpfs.ts";
 import { log } from "./log.ts";
+import type { AllocHandle } from "./runner/handles.ts";
 
 const KEPT_FOR_MS = 72 * 60 * 60 * 1000;
 const LOW_DISK_BYTES = 1024 ** 3;
@@ -23,7 +24,8 @@ export function isDueForCollection(finishedAtMs: number, count: number, config: 
 }
 
 /** The saved state goes last, so that a removal that is cut short is taken up again. */
-export async function removeFolders(dir: AllocDir): Promise<void> {
+export async function removeFolders({ dir, node, assignment }: AllocHandle): Promise<void> {
+  unlinkLogs(node.config.dataDir, assignment);
   try {
     await unmountSecrets(dir);
     await removeTree(dir.root);

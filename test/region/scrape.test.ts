@@ -83,7 +83,7 @@ test("stale usage is left out, and a node that is down says only that", async ()
 });
 
 test("users' text stays within its label", async () => {
-  const [Name, host] = ['x"} 1\ninjected{a="\\', "tab\there é"];
+  const [Name, host] = ['é", other="\\', 'a\tb"} 1\ninjected{a="'];
   const world = new World([{ name: host }]);
   world.run({ job: { Name } });
   const { labels, text } = await scrape(world);

@@ -97,7 +97,7 @@ export class Membership {
     for (const id of readdirSync(join(this.#dataDir, "alloc"))) await unmountSecrets(allocDir(this.#dataDir, id));
     const folder = join(this.#dataDir, `set-aside-${Date.now()}`);
     mkdirSync(folder, { mode: 0o700 });
-    const copied = ["state", "alloc", "volumes", "host_volumes"].filter((name) =>
+    const copied = ["state", "alloc", "task-logs", "volumes", "host_volumes"].filter((name) =>
       existsSync(join(this.#dataDir, name)),
     );
     for (const name of copied) renameSync(join(this.#dataDir, name), join(folder, name));

@@ -7,6 +7,7 @@ import type { AllocNetwork, Driver } from "../drivers/driver.ts";
 import { interpolate } from "../environment/interpolate.ts";
 import { groupVariables, lookupIn } from "../environment/variables.ts";
 import { type AllocDir, allocDir } from "../files/alloc-dir.ts";
+import { linkLogs } from "../files/log-links.ts";
 import { readState, writeState } from "../files/state-file.ts";
 import { log } from "../log.ts";
 import type { NodeHandle, RestartRequest } from "./handles.ts";
@@ -200,6 +201,7 @@ export class AllocRunner implements TaskOwner {
 
   /** Resolves when the allocation has finished or is halted. */
   run(): Promise<void> {
+    linkLogs(this.node.config.dataDir, this.assignment);
     return this.#phases.run();
   }
 

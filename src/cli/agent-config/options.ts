@@ -56,6 +56,7 @@ export interface AgentOptions {
   keepAllocations: number;
   drainOnShutdown?: number;
   ephemeral?: boolean;
+  logJson?: boolean;
   config?: string[];
 
   /** The only drivers that may be on. Unlike `driver`, it turns none on. */

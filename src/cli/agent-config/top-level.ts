@@ -40,6 +40,7 @@ export const TOP_LEVEL: Settings = {
   datacenter: option("datacenter", textThat(nodeFingerprintSchema.shape.datacenter)),
   region: option("region", (value) => asString(value) || undefined),
   data_dir: option("dataDir", (value) => asString(value) || undefined),
+  log_json: option("logJson", asBool),
   client: block(CLIENT),
   plugin: each(plugin),
   tls: block(TLS),
@@ -49,6 +50,6 @@ export const TOP_LEVEL: Settings = {
   vault: unused("Drover keeps secrets in its variables."),
   plugin_dir: unused("Drivers and devices are built in."),
   ...allUnused(["bind_addr", "addresses", "advertise", "ports", "ui", "limits"], "The agent serves no API of Nomad's."),
-  ...allUnused(["log_level", "log_file", "log_json", "enable_syslog"], "The agent logs to standard error."),
+  ...allUnused(["log_level", "log_file", "enable_syslog"], "The agent logs to standard error."),
   ...allUnused(["leave_on_interrupt", "leave_on_terminate"], "Only SIGTERM starts client.drain_on_shutdown."),
 };

@@ -3,7 +3,7 @@ import { hostname } from "node:os";
 import { type Command, Option } from "commander";
 import { Agent } from "../../agent/agent.ts";
 import { endsTasks, rejectionOf } from "../../agent/control/rejections.ts";
-import { log } from "../../agent/log.ts";
+import { log, logAsJson, logAt } from "../../agent/log.ts";
 import { pause } from "../../agent/pause.ts";
 import { configOf } from "../agent-config/config-of.ts";
 import { dnsListenAddress } from "../agent-config/dns.ts";
@@ -30,12 +30,15 @@ async function shutDown(agent: Agent, signal: string, ephemeral: boolean): Promi
 
 async function optionsOf(command: Command): Promise<AgentOptions> {
   const flags = command.opts<AgentOptions>();
+  if (flags.logJson) logAsJson("agent");
   if (flags.config === undefined) return flags;
   // The parser would stay in the memory of an agent that has no use for it.
   const { readConfigFiles } = await import("../agent-config/read-files.ts");
   const { options, notes } = await readConfigFiles(flags.config);
-  for (const note of notes) log(note);
-  return withFlags(options, flags, (name) => command.getOptionValueSource(name) !== "default");
+  const joined = withFlags(options, flags, (name) => command.getOptionValueSource(name) !== "default");
+  if (joined.logJson) logAsJson("agent");
+  for (const note of notes) logAt("warn", note);
+  return joined;
 }
 
 async function runAgent(options: AgentOptions): Promise<void> {
@@ -117,6 +120,7 @@ export function define(command: Command): void {
     .option("--keep-allocations <count>", "how many finished allocations keep their folders", wholeNumber, 50)
     .option("--drain-on-shutdown <deadline>", "on SIGTERM, drain the node before stopping", durationNs)
     .option("--ephemeral", "end the tasks when the agent stops, instead of leaving them running")
+    .option("--log-json", "write the log as one JSON object a line")
     .addHelpText("after", "\nExample:\n  drover agent --server http://127.0.0.1:4646 --driver raw_exec")
     .action(async () => runAgent(await optionsOf(command)));
   // A flag can turn off what a file has turned on.

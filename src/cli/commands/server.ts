@@ -1,13 +1,14 @@
 import { isIP } from "node:net";
 import { resolve } from "node:path";
 import { type Command, InvalidArgumentError } from "commander";
+import { log, logAsJson } from "../../agent/log.ts";
 import { toMs } from "../../model/job/duration.ts";
 import { Failure } from "../failure.ts";
 import { LOOPBACK } from "../local-server/free-port.ts";
 import { checkBindAddress, readRootSecret } from "../local-server/root-secret.ts";
 import { durationNs, keyValues, portNumber } from "../option-values.ts";
 import { packageFile } from "../package-files.ts";
-import { print, printError } from "../terminal/print.ts";
+import { print } from "../terminal/print.ts";
 
 interface ServerOptions {
   bind: string;
@@ -17,6 +18,7 @@ interface ServerOptions {
   heartbeatTtl?: number;
   config?: string;
   inspectorPort?: number;
+  logJson?: boolean;
   var?: Record<string, string>;
 }
 
@@ -29,6 +31,9 @@ async function serve(options: ServerOptions): Promise<void> {
   // Every acknowledged write is on disk already, so there is nothing to flush. Miniflare ends workerd on exit.
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => process.exit(0));
 
+  if (options.logJson) logAsJson("server");
+  const say = options.logJson ? log : print;
+
   const vars = { ...options.var };
   if ("ROOT_SECRET" in vars) throw new Failure("Other users can read arguments. Set DROVER_ROOT_SECRET instead.");
   const rootSecret = await readRootSecret(options.rootSecretFile);
@@ -39,11 +44,10 @@ async function serve(options: ServerOptions): Promise<void> {
   const { startServer } = await import("../local-server/start-server.ts");
   const { bind: host, port, inspectorPort } = options;
   const server = await startServer({ host, port, rootSecret, dataDir, configPath, vars, inspectorPort });
-  if (server.inspectorUrl) print(`The inspector is open on ${server.inspectorUrl}, to every user of this machine`);
-  print(`Drover is listening on ${server.url} and keeps its state in ${dataDir}`);
+  if (server.inspectorUrl) say(`The inspector is open on ${server.inspectorUrl}, to every user of this machine`);
+  say(`Drover is listening on ${server.url} and keeps its state in ${dataDir}`);
 
-  printError(`workerd ended (${await server.crashed}). Start the server again: its state is on disk.`);
-  process.exit(1);
+  throw new Failure(`workerd ended (${await server.crashed}). Start the server again: its state is on disk.`);
 }
 
 export function define(command: Command): void {
@@ -56,6 +60,7 @@ export function define(command: Command): void {
     .option("--config <file>", "a wrangler.toml to use in place of the package's own")
     .option("--var <key=value>", "set a variable of the Worker; may be repeated", keyValues)
     .option("--inspector-port <port>", "open workerd's inspector on 127.0.0.1, to profile the Worker", portNumber)
+    .option("--log-json", "write the log as one JSON object a line, to standard error")
     .addHelpText("after", "\nExample:\n  drover server --port 4646 --data-dir /var/lib/drover")
     .action(serve);
 }

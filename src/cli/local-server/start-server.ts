@@ -2,7 +2,8 @@ import type { ChildProcess } from "node:child_process";
 import { subscribe } from "node:diagnostics_channel";
 import { mkdirSync, readFileSync, rmSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { Miniflare, type SharedOptions } from "miniflare";
+import { Miniflare, type SharedOptions, type WorkerdStructuredLog } from "miniflare";
+import { type LogLevel, log, logAt, logsJson } from "../../agent/log.ts";
 import { Failure } from "../failure.ts";
 import { packageFile } from "../package-files.ts";
 import { dropBrokenUploads } from "./broken-uploads.ts";
@@ -51,6 +52,10 @@ function keepScratchFilesIn(folder: string): void {
   process.env.TMPDIR = folder;
 }
 
+function levelOf(workerds: string): LogLevel {
+  return workerds === "debug" || workerds === "warn" || workerds === "error" ? workerds : "info";
+}
+
 /** Runs the built Worker on workerd until this process ends. It takes over the process's working directory. */
 export async function startServer(settings: ServerSettings): Promise<LocalServer> {
   const { host, port, rootSecret, dataDir, configPath, vars, inspectorPort } = settings;
@@ -65,8 +70,10 @@ export async function startServer(settings: ServerSettings): Promise<LocalServer
 
   const persistRoot = join(dataDir, STORE_FOLDER);
   const shared: SharedOptions = { host: LOOPBACK, port: 0, cf: false, defaultPersistRoot: persistRoot };
+  if (logsJson())
+    shared.handleStructuredLogs = ({ level, message }: WorkerdStructuredLog): void => logAt(levelOf(level), message);
   await dropBrokenUploads(shared, persistRoot).catch((error: Error) => {
-    console.error(`Cannot clear broken uploads from ${join(persistRoot, "r2")}: ${error.message}`);
+    log(`Cannot clear broken uploads from ${join(persistRoot, "r2")}`, error);
   });
   await migrate(config, shared, persistRoot);
 
