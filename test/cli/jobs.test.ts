@@ -40,6 +40,7 @@ test("a job is planned, run, moved, scaled, reverted, stopped and started", asyn
   expect(await cluster.exits(0, "job", "history", "-p", "web")).toContain('Count: "2" => "1"');
   await cluster.exits(0, "job", "revert", "web", "0");
   await cluster.runsOn(["a", "a"], "web");
+  expect(await cluster.exits(0, "job", "revert", "web", "0")).toContain("is already what version 0 was");
   expect((await cluster.json("job", "inspect", "--version", "1", "web")).NodePool).toBe("other");
 
   expect(await cluster.exits(1, "job", "stop", "we")).toContain("Add --yes");

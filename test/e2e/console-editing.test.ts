@@ -80,11 +80,10 @@ test("an edit does not undo another's change unasked, and shows it beside the te
 
 test("a change that the page has not heard of yet is not undone either", async () => {
   const { page, editor, planAndSubmit } = await openEditor("unheard");
+  const json = await job("unheard");
+  await page.route("**/v1/job/unheard?*", (route) => route.fulfill({ json }));
+  await page.reload();
   await editor.fill(fileOf("unheard", { release: "two" }));
-  await page.route("**/v1/job/unheard?*", () => {});
-  // Answers the query that was already waiting.
-  await scale("unheard", 2);
-  await page.waitForRequest("**/v1/job/unheard?*");
   await run(fileOf("unheard", { owner: "ci" }));
   await planAndSubmit();
   await shows(page.getByRole("alert"), "The job has changed meanwhile, so nothing was done.");
@@ -107,7 +106,7 @@ test("text outlasts a reload and its job's purge", async () => {
 });
 
 test("an old draft is offered, and does not come back over a newer job", async () => {
-  const { page, editor, button, link } = await openEditor("newer");
+  const { page, editor, button, link, region } = await openEditor("newer");
   await editor.fill(fileOf("newer", { release: "draft" }));
   await link("newer").click();
   await run(fileOf("newer", { owner: "ci" }));
@@ -118,7 +117,8 @@ test("an old draft is offered, and does not come back over a newer job", async (
   await button("Discard it and open version 1").waitFor();
   expect(await editor.inputValue()).toBe(fileOf("newer", { release: "draft" }));
   await button("Discard it and open version 1").click();
-  await expect.poll(() => editor.inputValue(), { timeout: 60_000 }).toBe(fileOf("newer", { owner: "ci" }));
+  await region("Changed meanwhile").waitFor({ state: "detached" });
+  expect(await editor.inputValue()).toBe(fileOf("newer", { owner: "ci" }));
   expect(await page.getByRole("main").textContent()).not.toContain("never submitted");
 });
 

@@ -18,6 +18,8 @@ import { CountsMeter } from "./groups.tsx";
 import { JobBadge, OutcomeChoice, OutcomeCounts } from "./outcome.tsx";
 
 const MOST_ORPHANS = 500;
+/** Past this many, the server may leave some out. */
+const ORPHANS_ALWAYS_LISTED = 100;
 
 function kindOf({ Type, Periodic, ParameterizedJob }: JobStub): string {
   if (ParameterizedJob) return "parameterized";
@@ -104,7 +106,8 @@ export function JobsPage(): VNode {
       {orphans?.some(matches) && (
         <Panel title="Children whose parent is gone">
           <p class="muted">
-            The jobs that launched these have been purged. Of a great many, only the first are listed.
+            The jobs that launched these have been purged.{" "}
+            {orphans.length >= ORPHANS_ALWAYS_LISTED && "There may be more."}
           </p>
           <JobTable jobs={orphans.filter(matches)} step={10} />
         </Panel>

@@ -11,6 +11,10 @@ interface EditorProps {
   onChange(value: string): void;
 }
 
+export function focusEditor(editorId: string): void {
+  document.getElementById(editorId)?.focus({ preventScroll: true });
+}
+
 /** Puts the caret on a line of an editor, and brings that line into view. */
 export function goToLine(editorId: string, line: number): void {
   const area = document.getElementById(editorId);

@@ -11,6 +11,7 @@ import { PageHeading } from "../parts/layout.tsx";
 import { Await } from "../parts/states.tsx";
 import { ChangedMeanwhile } from "./changed-meanwhile.tsx";
 import type { Candidate } from "./draft.ts";
+import { focusEditor } from "./editor.tsx";
 import { type Edit, forgetEdit, keepEdit, keptEdits, openEdit } from "./edits.ts";
 import { isEditOf, isOutdated } from "./origin.ts";
 import { PlanStep } from "./plan-step.tsx";
@@ -50,6 +51,10 @@ function Editing({ name, opened, reopen }: EditingProps): VNode {
     setSafe(keepEdit(changed));
     if (parameter("draft") !== changed.id) nameInAddress(changed.id);
   };
+  const goOn = (): void => {
+    change({ ...edit, origin: originNow });
+    focusEditor("source");
+  };
   const discard = (): void => {
     forgetEdit(edit);
     reopen("");
@@ -81,14 +86,7 @@ function Editing({ name, opened, reopen }: EditingProps): VNode {
         (other) => other.id !== edit.id && <EarlierEdit key={other.id} edit={other} onOpen={() => reopen(other.id)} />,
       )}
       {!isSafe && <p class="notice warn">The browser has no room to keep this text, so a reload would lose it.</p>}
-      {outdated && (
-        <ChangedMeanwhile
-          opened={origin.job}
-          now={now}
-          onKeep={() => change({ ...edit, origin: originNow })}
-          onDiscard={discard}
-        />
-      )}
+      {outdated && <ChangedMeanwhile opened={origin.job} now={now} onKeep={goOn} onDiscard={discard} />}
       <Workbench
         draft={edit.draft}
         namespace={name?.Namespace ?? (parameter("namespace") || "default")}

@@ -115,7 +115,8 @@ async function revert(typed: string, target: string, options: FollowOptions): Pr
   const { api, job } = await openJob(typed, options);
   const version = /^\d+$/.test(target) ? Number(target) : await taggedVersion(api, job, target);
   const reply = await api.put(pathTo("/v1/job/:id/revert", job.ID), { JobID: job.ID, JobVersion: version });
-  await followChange(api, reply, `Job "${job.ID}" is reverted to what version ${version} was.`, options);
+  const outcome = reply.JobModifyIndex === job.JobModifyIndex ? "is already" : "is reverted to";
+  await followChange(api, reply, `Job "${job.ID}" ${outcome} what version ${version} was.`, options);
 }
 
 async function promote(typed: string, options: PromoteOptions): Promise<void> {
