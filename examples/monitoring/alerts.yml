@@ -92,7 +92,8 @@ groups:
 
       - alert: DroverMemoryBudget
         expr: |
-          sum without (use) (last_over_time(drover_memory_bytes[10m])) / last_over_time(drover_memory_budget_bytes[10m]) > 0.8
+          sum without (use) (last_over_time(drover_memory_bytes{use!="usage"}[10m]))
+          / last_over_time(drover_memory_budget_bytes[10m]) > 0.8
         for: 15m
         labels:
           severity: warning

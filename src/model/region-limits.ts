@@ -88,8 +88,8 @@ export const USAGE_LIMITS = {
   reportsPerSecond: 200,
   freshForIntervals: 2.5,
   wantedForTtls: 5,
-  shareOfMemory: 0.12,
-  scrapedShareOfMemory: 0.11,
+  /** It takes what is free of the budget. What is watched may take this share more, even where nothing is. */
+  watchedShareOfMemory: 0.01,
   charts: 200,
   chartsPerJob: 50,
   chartPoints: 60,
@@ -101,7 +101,7 @@ export const SCRAPE_LIMITS = {
   firstWaitLooks: 12,
   /** A page has at most so many jobs or nodes, and ends once it has about so many groups, tasks and cores. */
   pageKeys: 2000,
-  pageWeight: 5000,
+  pageWeight: 3000,
 };
 
 /** In steps: one look at a node or an allocation. The clock cannot measure this, as it stands still during CPU work. */

@@ -1,7 +1,9 @@
 import { createInterface } from "node:readline";
 import { Readable } from "node:stream";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { usageReport } from "../region/usage-reports.ts";
 import { Cluster } from "../support/cluster.ts";
+import { parseExposition } from "../support/exposition.ts";
 import { until } from "../support/until.ts";
 import { refusal, ScriptedNode } from "./scripted-node.ts";
 
@@ -122,11 +124,22 @@ test("the scheduler's configuration is replaced only at the index given", async 
 test("metrics count the nodes, in both formats", async () => {
   await ScriptedNode.join(cluster, "counted");
   const ready = (await names("/v1/nodes")).length;
-  const exposition = await (await cluster.request("/v1/metrics?format=prometheus")).text();
+  const exposition = await (await cluster.request("/v1/metrics?format=prometheus&usage=false")).text();
   expect(exposition).toContain(`# TYPE drover_nodes gauge\n`);
   expect(exposition).toContain(`drover_nodes{region="global",status="ready"} ${ready}\n`);
   const gauge = { Name: "drover.nodes", Labels: { region: "global", status: "ready" }, Value: ready };
   expect((await cluster.api("/v1/metrics")).Gauges).toContainEqual(gauge);
+});
+
+test("a scrape that is streamed arrives whole", async () => {
+  const { id } = await ScriptedNode.join(cluster, "many-cores");
+  await cluster.api(`/drover/v1/node/${id}/usage`);
+  await cluster.api(`/drover/v1/agent/${id}/usage`, usageReport([], 2000), "POST");
+  const reply = await cluster.request("/v1/metrics?format=prometheus");
+  expect(reply.headers.get("Content-Length")).toBeNull();
+  const { labels, value } = parseExposition(await reply.text());
+  expect(labels("nomad_client_host_cpu_idle")).toHaveLength(2000);
+  expect(value("nomad_client_host_disk_inodes_percent", { node_id: id })).toBe(1.5);
 });
 
 async function firstEvents(reply: Response, count: number) {

@@ -23,7 +23,7 @@ test("a hold is shown by the CLI, the API and the metrics, and one command ends 
   });
   expect(Date.parse(EndsAt)).toBeGreaterThan(Date.now() + 3_000_000);
   expect(await cluster.exits(0, "node", "status")).toMatch(/b .*down.*of 2 nodes .* ends at 20.*drover node hold end/s);
-  const metrics = await (await cluster.request("/v1/metrics?format=prometheus")).text();
+  const metrics = await (await cluster.request("/v1/metrics?format=prometheus&usage=false")).text();
   expect(metrics).toMatch(/^drover_nodes_held\S* 2$.*^drover_hold_remaining_seconds\S* 3\d{3}$/ms);
   expect(await cluster.allocations()).toHaveLength(3);
 

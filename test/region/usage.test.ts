@@ -1,7 +1,6 @@
 import { setImmediate as settle } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { usageReportSchema } from "../../src/model/protocol/usage.ts";
-import { USAGE_LIMITS } from "../../src/model/region-limits.ts";
 import { hostIn, sampleBytes, sampleOf, tasksIn } from "../../src/region/usage/node-sample.ts";
 import { startRegion } from "./forgetful-region.ts";
 import { usageReport } from "./usage-reports.ts";
@@ -94,18 +93,19 @@ test("charts keep the latest points, and all memory comes back when nobody looks
   expect([usageBytes(world), world.core.usage.interest.everyMsOf(world.node("a").id)]).toEqual([0, 0]);
 });
 
-test("scraped usage keeps to its share of memory, and leaves room for a watched job", () => {
+test("scraped usage takes only memory that is free, keeps no work out, and leaves room for a watched job", () => {
   const names = Array.from({ length: 30 }, (_, index) => `n${index}`);
   const world = new World(names.map((name) => ({ name })));
   world.run();
   const [alloc] = world.active();
   const { usage, state } = world.core;
-  state.memory.budgetBytes = 100_000;
+  world.leaveRoom(1000);
   usage.interest.noteScrape(world.nowMs);
   usage.watchJob(world.ref(), world.nowMs);
   for (const name of names.filter((each) => each !== alloc.nodeName)) report(world, name, []);
-  expect(usageBytes(world)).toBeLessThanOrEqual(100_000 * USAGE_LIMITS.scrapedShareOfMemory);
-  expect(names.filter((name) => usage.freshSample(world.node(name), world.nowMs)).length).toBeLessThan(29);
+  const measured = names.filter((name) => usage.freshSample(world.node(name), world.nowMs));
+  expect([measured.length > 0, measured.length < 29, state.memory.freeBytes >= 0]).toEqual([true, true, true]);
+  expect(state.memory.hasRoom("new work", 900)).toBe(true);
   report(world, alloc.nodeName, [{ allocId: alloc.id }]);
   expect(usage.ofAllocation(alloc, world.nowMs)).not.toBeNull();
 });

@@ -6,9 +6,12 @@ import {
   type UsageReport,
 } from "../../model/protocol/usage.ts";
 import { pause } from "../pause.ts";
-import { CPU_SAMPLE_MS, coreShares, memoryStats, mountedDisks } from "../relay/host-stats.ts";
+import { coreShares, memoryStats, mountedDisks } from "../relay/host-stats.ts";
 import type { AllocHandle, TaskHandle } from "../runner/handles.ts";
 import { TaskMeter } from "./task-meter.ts";
+
+/** The kernel counts CPU time in steps of 10 ms, so a rate over less than this says little. */
+export const SHORTEST_SPAN_MS = 500;
 
 /** Measures the node and its tasks. CPU is the mean since the last reading. */
 export class UsageMeter {
@@ -32,7 +35,7 @@ export class UsageMeter {
     const coresBefore = this.#lastCores ?? cpus();
     if (unread.length > 0 || this.#lastCores === null) {
       await Promise.all(unread.map((meter) => meter.read()));
-      await pause(2 * CPU_SAMPLE_MS);
+      await pause(SHORTEST_SPAN_MS);
     }
     const [host, tasks] = await Promise.all([
       this.#readHost(coresBefore),

@@ -1,7 +1,7 @@
 import type { Link } from "../control/link.ts";
 import { log } from "../log.ts";
 import { pause } from "../pause.ts";
-import type { UsageMeter } from "./usage-meter.ts";
+import { SHORTEST_SPAN_MS, type UsageMeter } from "./usage-meter.ts";
 
 /** Reports usage as often as the region asks, which is mostly never. */
 export class UsageReporter {
@@ -9,6 +9,7 @@ export class UsageReporter {
   readonly #meter: UsageMeter;
   #everyMs = 0;
   #reporting = new AbortController();
+  #lastLoop = Promise.resolve();
 
   constructor(link: Link, meter: UsageMeter) {
     this.#link = link;
@@ -25,7 +26,9 @@ export class UsageReporter {
     this.#everyMs = everyMs;
     this.#reporting.abort();
     this.#reporting = new AbortController();
-    if (everyMs > 0) void this.#report(everyMs, this.#reporting.signal);
+    const { signal } = this.#reporting;
+    // Two readings at once would measure the CPU over no time at all.
+    if (everyMs > 0) this.#lastLoop = this.#lastLoop.then(() => this.#report(everyMs, signal));
   }
 
   async #report(everyMs: number, signal: AbortSignal): Promise<void> {
@@ -40,7 +43,7 @@ export class UsageReporter {
       } catch (error) {
         if (++failures === 3) log("cannot report usage", error);
       }
-      await pause(Math.max(0, beganMs + waitMs - performance.now()), signal);
+      await pause(Math.max(SHORTEST_SPAN_MS, beganMs + waitMs - performance.now()), signal);
     }
   }
 }

@@ -64,14 +64,6 @@ export async function permittedNamespaces(
   return permitted;
 }
 
-export async function readsEveryNamespace({
-  store,
-  access: { rights },
-}: Pick<Call, "store" | "access">): Promise<boolean> {
-  if (rights.isManagement) return true;
-  return (await store.all("namespace")).every(({ record }) => rights.inNamespace(record.name, "read-job"));
-}
-
 /** Without the right to read quotas, a token sees those of the namespaces that it knows. */
 export async function visibleQuotas({ store, access: { rights } }: Pick<Call, "store" | "access">): Promise<Quota[]> {
   const quotas = (await store.all("quota")).map(({ record }) => record);

@@ -48,6 +48,7 @@ export const TOP_LEVEL: Settings = {
   acl: unused("ACLs are on where the control plane has a root secret."),
   consul: unused("Drover has its own service catalogue. To serve it as Consul would, set client.consul_api."),
   vault: unused("Drover keeps secrets in its variables."),
+  telemetry: unused("Scrape the control plane, which has the metrics of every node."),
   plugin_dir: unused("Drivers and devices are built in."),
   ...allUnused(["bind_addr", "addresses", "advertise", "ports", "ui", "limits"], "The agent serves no API of Nomad's."),
   ...allUnused(["log_level", "log_file", "enable_syslog"], "The agent logs to standard error."),

@@ -1,4 +1,4 @@
-import { addCount } from "../../model/counts.ts";
+import { addCount, sum } from "../../model/counts.ts";
 import type { Kind, Records } from "../../model/records.ts";
 import {
   BYTES_PER_MB,
@@ -10,7 +10,9 @@ import {
 import { heapCostOf } from "./heap-costs.ts";
 
 /** What takes memory beside records, and stays for as long as the region runs. */
-type Standing = "polls" | "recent commits" | "lookups" | "usage";
+type Standing = "polls" | "recent commits" | "lookups";
+/** What takes only the room that nothing else wants, and so keeps no work out. */
+type Yielding = "usage";
 /** What is given back within minutes, so that a request which it is in the way of need only be tried again. */
 type Passing = "blocking queries" | "writes in flight";
 
@@ -45,7 +47,7 @@ export function inMegabytes(bytes: number): string {
 export class MemoryBudget {
   budgetBytes = DEFAULT_MEMORY_BUDGET_MB * BYTES_PER_MB;
   readonly #ofKind: { [K in Kind]?: number } = {};
-  readonly #beside: Record<Standing | Passing, number> = {
+  readonly #beside: Record<Standing | Passing | Yielding, number> = {
     polls: 0,
     "recent commits": 0,
     lookups: 0,
@@ -70,6 +72,11 @@ export class MemoryBudget {
     return this.#beside["blocking queries"] + this.#beside["writes in flight"];
   }
 
+  /** Negative if the region is over its budget. */
+  get freeBytes(): number {
+    return this.budgetBytes - this.#recordBytes - sum(Object.values(this.#beside));
+  }
+
   bytesOf(kind: Kind): number {
     return this.#ofKind[kind] ?? 0;
   }
@@ -90,7 +97,7 @@ export class MemoryBudget {
   }
 
   /** Negative gives memory back. */
-  charge(use: Standing | Passing, bytes: number): void {
+  charge(use: Standing | Passing | Yielding, bytes: number): void {
     this.#beside[use] += bytes;
   }
 
@@ -132,8 +139,7 @@ export class MemoryBudget {
   }
 
   #roomForRecords(purpose: MemoryPurpose): number {
-    const { polls, lookups, usage } = this.#beside;
-    const standingBytes = polls + this.#beside["recent commits"] + lookups + usage;
+    const standingBytes = this.#beside.polls + this.#beside["recent commits"] + this.#beside.lookups;
     const forNewWork = this.budgetBytes * MEMORY_SHARES["new work"] - standingBytes;
     const beyond = this.budgetBytes * (MEMORY_SHARES[purpose] - MEMORY_SHARES["new work"]);
     return beyond > 0 ? Math.max(forNewWork, this.#admittedBytes) + beyond : forNewWork + beyond;

@@ -67,10 +67,10 @@ export class Usage {
     const freshUntilMs = nowMs + everyMs * USAGE_LIMITS.freshForIntervals;
     const known = tasks.flatMap((task) => this.#withSharedNames(nodeId, task) ?? []);
     const whole = sampleOf({ host, tasks: known }, nowMs, freshUntilMs);
-    if (!this.#keep(nodeId, whole, USAGE_LIMITS.scrapedShareOfMemory)) {
+    if (!this.#keep(nodeId, whole, 0)) {
       const watched = known.filter(({ allocId }) => this.#isWatched(allocId));
       if (watched.length === 0 && !this.interest.watchesNode(nodeId)) return;
-      this.#keep(nodeId, sampleOf({ host, tasks: watched }, nowMs, freshUntilMs), USAGE_LIMITS.shareOfMemory);
+      this.#keep(nodeId, sampleOf({ host, tasks: watched }, nowMs, freshUntilMs), this.#roomForWatched());
     }
     this.charts.drawDue(nowMs, this.everyMs);
   }
@@ -163,10 +163,15 @@ export class Usage {
     return alloc !== undefined && this.interest.watchesJobOf(alloc);
   }
 
-  #keep(nodeId: string, sample: NodeSample, shareOfMemory: number): boolean {
+  #roomForWatched(): number {
+    return this.#state.memory.budgetBytes * USAGE_LIMITS.watchedShareOfMemory;
+  }
+
+  #keep(nodeId: string, sample: NodeSample, beyondBudgetBytes: number): boolean {
     const { memory } = this.#state;
     const bytes = sampleBytes(sample);
-    if (this.#sampleBytes + bytes > memory.budgetBytes * shareOfMemory) return false;
+    const roomBytes = Math.max(memory.freeBytes + beyondBudgetBytes, beyondBudgetBytes - this.#sampleBytes);
+    if (bytes > roomBytes) return false;
     this.#samples.set(nodeId, sample);
     this.#sampleBytes += bytes;
     memory.charge("usage", bytes);
