@@ -185,7 +185,7 @@ interface StickyDisk {
 /** The fields that may have any value in any state. */
 export interface AllocationFields extends PlacedAs, Succession, Instructions, Progress, StickyDisk {
   readonly modifiedAtMs: number;
-  /** History: it has no role, no claims and no disk, and the region has forgotten it. */
+  /** It has no role, no claims and no disk, and the region has forgotten it. */
   readonly retired?: true;
   /** It has exited, and has left memory with its job, but keeps its role. */
   readonly shelved?: true;

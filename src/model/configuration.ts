@@ -42,11 +42,11 @@ export interface SchedulerConfig extends Stamped {
 /** When history is next collected. It is stored so that an idle region writes nothing and a restart forgets nothing. */
 export interface CollectionSchedule extends Stamped {
   readonly dueAtMs: number | null;
-  /** History was made after this collection was scheduled, so another must follow it. */
+  /** Records were retired after this collection was scheduled, so another must follow it. */
   readonly again: boolean;
   /** A collection that was asked for, and takes records of any age, has further steps to go. */
   readonly forced?: true;
-  /** The history up to this time has yet to be deleted. */
+  /** What was retired up to this time has yet to be deleted. */
   readonly deleteThroughMs?: number;
   /** The same, for the allocations and evaluations of batch jobs that still exist. */
   readonly deleteBatchThroughMs?: number;

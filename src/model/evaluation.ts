@@ -91,7 +91,7 @@ export interface Evaluation extends Stamped, JobRef {
   readonly counts?: Readonly<Record<string, PlanCounts>>;
 }
 
-/** Open evaluations are held in memory; the others are history. */
+/** Open evaluations are held in memory; the others are retired. */
 export function isOpen(evaluation: Evaluation): boolean {
   return evaluation.status === "pending" || evaluation.status === "blocked";
 }

@@ -31,7 +31,7 @@ export interface DrainWait {
   readonly isStuck: boolean;
 }
 
-export interface DrainHistory {
+export interface DrainRecord {
   readonly status: "draining" | "complete" | "canceled";
   readonly startedAtMs: number;
   readonly updatedAtMs: number;
@@ -68,7 +68,7 @@ export interface Node extends Stamped, Readonly<NodeFingerprint> {
   readonly drain: Drain | null;
   /** One entry a group and reason, those that are stuck first. */
   readonly drainWaits?: readonly DrainWait[];
-  readonly lastDrain: DrainHistory | null;
+  readonly lastDrain: DrainRecord | null;
   readonly events: readonly NodeEvent[];
   /** The one pool that its join token allowed. */
   readonly allowedPool?: string;

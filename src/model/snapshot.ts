@@ -8,7 +8,7 @@ export const SNAPSHOT_VERSION = 2;
 export const MAX_PAGE_RECORDS = 1000;
 export const PAGE_LENGTH = 1_000_000;
 
-/** One stored record, live or history. `body` and `details` are JSON text; a variable's items are in the clear. */
+/** One stored record, live or retired. `body` and `details` are JSON text; a variable's items are in the clear. */
 export const entrySchema = z.object({ kind: z.enum(KINDS), body: z.string(), details: z.string().nullable() });
 
 export type Entry = z.infer<typeof entrySchema>;

@@ -66,11 +66,11 @@ export interface RecordStore {
   readVariables(keys: readonly string[]): Promise<SealedVariable[]>;
   commit(commit: Commit): Promise<CommitOutcome>;
   /**
-   * Deletes the history last modified at or before this time, and yields between batches: retired allocations, shelved
+   * Deletes the retired records last modified at or before this time, and yields between batches: retired allocations, shelved
    * ones whose job is gone, closed evaluations, deployments that no job refers to, and
    * versions that no job or allocation refers to, that are no other's
    * base and that are not among those that their job keeps. No decision rests on any of it, so this needs no fence.
    * The allocations and evaluations of a batch job that still exists go by the second time, unless there are very many.
    */
-  deleteHistory(throughMs: number, batchThroughMs?: number): AsyncIterable<void>;
+  deleteRetired(throughMs: number, batchThroughMs?: number): AsyncIterable<void>;
 }

@@ -2,7 +2,7 @@ import { eq, lt, sql } from "drizzle-orm";
 import { type DrizzleD1Database, drizzle } from "drizzle-orm/d1";
 import { lastIndex } from "./conditions.ts";
 import type { Commit, CommitOutcome, RecordStore } from "./contract.ts";
-import { deleteHistory } from "./history.ts";
+import { deleteRetired } from "./retired.ts";
 import { loadLiveRecords } from "./load.ts";
 import { commits } from "./schema.ts";
 import { readFront, readNamed } from "./shelves.ts";
@@ -42,7 +42,7 @@ export function openStore(database: D1Database): RecordStore {
     readNamed: (query) => readNamed(database, query),
     readVariables: (keys) => readVariables(db, keys),
     commit: (commit) => write(database, commit).catch((error: unknown) => judgeFailure(db, commit, error)),
-    deleteHistory: (throughMs, batchThroughMs) => deleteHistory(db, throughMs, batchThroughMs),
+    deleteRetired: (throughMs, batchThroughMs) => deleteRetired(db, throughMs, batchThroughMs),
   };
 }
 

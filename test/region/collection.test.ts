@@ -3,7 +3,7 @@ import { World } from "./world.ts";
 
 const HOUR_MS = 3_600_000;
 
-test("a collection spares a day of batch jobs' history, unless it was asked for", () => {
+test("a collection spares a day of batch jobs' retired records, unless it was asked for", () => {
   const world = new World([{ name: "a" }]);
   world.run({ type: "batch" });
   world.pass(HOUR_MS);

@@ -127,7 +127,7 @@ describe("a change of counts", () => {
     expect(versionOf(world).spec.TaskGroups[1].Tasks).toBe(main.Tasks);
   });
 
-  test("can be marked stable when it and its base are history", () => {
+  test("can be marked stable when it and its base are retired", () => {
     const world = new World();
     world.submit({ type: "batch", count: 0 });
     scale(world, 2);

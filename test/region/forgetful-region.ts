@@ -16,7 +16,7 @@ export async function startRegion({
     store: {
       takeFence: async () => fenceIndex,
       load: async () => {},
-      deleteHistory: async function* () {},
+      deleteRetired: async function* () {},
       commit: () => region.stall.then(() => ({ status: "landed" })),
       ...store,
     },

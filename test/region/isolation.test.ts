@@ -12,29 +12,29 @@ async function passMinute(region) {
   await region.engine.tick();
 }
 
-test("a deletion of history that fails costs no commit, and is tried again", async () => {
+test("a deletion of retired records that fails costs no commit, and is tried again", async () => {
   const faults = [];
   let tries = 0;
-  async function* deleteHistory() {
+  async function* deleteRetired() {
     yield;
     if (++tries === 1) throw new Error("D1 DB storage operation exceeded timeout");
   }
-  const region = await startRegion({ store: { deleteHistory }, fault: (error) => faults.push(error.message) });
+  const region = await startRegion({ store: { deleteRetired }, fault: (error) => faults.push(error.message) });
   region.nowMs = 1;
   const { loop } = region.engine;
   expect(await region.engine.execute("collectGarbage", {})).toMatchObject({ ok: true });
   expect(await write(region, "meanwhile")).toMatchObject({ ok: true });
 
   await passMinute(region);
-  await until("the history is gone", () => loop.core.state.get("collection", "region").deleteThroughMs === undefined);
+  await until("they are gone", () => loop.core.state.get("collection", "region").deleteThroughMs === undefined);
   expect([tries, faults, region.engine.loop]).toEqual([2, ["D1 DB storage operation exceeded timeout"], loop]);
 });
 
-test("a deletion of history that takes for ever holds up no commit", async () => {
-  async function* deleteHistory() {
+test("a deletion of retired records that takes for ever holds up no commit", async () => {
+  async function* deleteRetired() {
     yield await new Promise(() => {});
   }
-  const region = await startRegion({ store: { deleteHistory } });
+  const region = await startRegion({ store: { deleteRetired } });
   void region.engine.execute("collectGarbage", {});
   for (const name of ["first", "second"]) expect(await write(region, name)).toMatchObject({ ok: true });
 });

@@ -16,7 +16,7 @@ async function troubledRegion() {
   const store = {
     takeFence: vi.fn(async () => 1),
     commit: vi.fn(async () => ({ status: "landed" })),
-    deleteHistory: vi.fn(async function* () {}),
+    deleteRetired: vi.fn(async function* () {}),
   };
   const region = await startRegion({ store, fault: () => {} });
   await submit(region.engine);
@@ -93,7 +93,7 @@ test("a collection makes room in a database that is too full even for the fence"
   const { engine, store } = await troubledRegion();
   store.commit.mockResolvedValueOnce(FULL);
   store.takeFence.mockRejectedValue(d1Error("full"));
-  store.deleteHistory.mockImplementation(async function* () {
+  store.deleteRetired.mockImplementation(async function* () {
     yield;
     store.takeFence.mockResolvedValue(1);
   });

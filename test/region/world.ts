@@ -103,12 +103,12 @@ export class World {
     const state = new State(this.core.state.index + 1);
     for (const { kind, record } of this.stored.values()) {
       if (kind === "version") continue;
-      const isHistory =
+      const isRetired =
         record.retired ||
         record.shelved ||
         kind === "formerNode" ||
         (kind === "evaluation" && !["pending", "blocked"].includes(record.status));
-      if (!isHistory) state.load(kind, decode(kind, encode(kind, record)));
+      if (!isRetired) state.load(kind, decode(kind, encode(kind, record)));
     }
     // Storage promises no order, so these come after the records that refer to them.
     const versions = this.records("version").map((version) => decode("version", encode("version", version)));

@@ -163,7 +163,7 @@ test("a prefix is plain text", async () => {
   expect(await keysOf("job", { namePrefix: "a%" })).toEqual(["default/a%b", "default/a%😀"]);
 });
 
-async function storeHistory() {
+async function storeRetired() {
   const evaluation = (id, status, modifiedAtMs) => change("evaluation", { ...owner, id, status, modifiedAtMs });
   const deployment = (id, modifiedAtMs) => change("deployment", { ...owner, id, modifiedAtMs });
   await commit([
@@ -180,50 +180,50 @@ async function storeHistory() {
   ]);
 }
 
-test("a load leaves history out", async () => {
-  await storeHistory();
+test("a load leaves retired records out", async () => {
+  await storeRetired();
   const { allocation, evaluation, deployment, version } = await loadedKeys();
   expect([allocation, evaluation, deployment]).toEqual([["live"], ["blocked"], ["latest"]]);
   expect(version.sort()).toEqual(["12", "2", "3"]);
 });
 
-test("history goes a thousand rows at a time, and commits land in between", async () => {
+test("retired records go a thousand rows at a time, and commits land in between", async () => {
   await commit(
     Array.from({ length: 5000 }, (_, number) => alloc(`a${number}`, { retired: number % 2 === 0 || undefined })),
   );
   const left = [];
-  for await (const _batch of store.deleteHistory(10)) {
+  for await (const _batch of store.deleteRetired(10)) {
     left.push((await keysOf("allocation")).length);
     await commit([]);
   }
   expect([...left, (await keysOf("allocation")).length]).toEqual([4000, 3000, 2500]);
 });
 
-test("collection deletes old history, and spares what is live, recent, referred to or among the last six", async () => {
-  await storeHistory();
-  for await (const _batch of store.deleteHistory(10));
+test("collection deletes old retired records, and spares what is live, recent, referred to or among the last six", async () => {
+  await storeRetired();
+  for await (const _batch of store.deleteRetired(10));
   expect(await keysOf("allocation")).toEqual(["live", "recent"]);
   expect(await keysOf("evaluation")).toEqual(["blocked", "recent"]);
   expect(await keysOf("deployment")).toEqual(["latest", "recent"]);
   expect(await keysOf("version")).toEqual(["10", "11", "12", "2", "3", "5", "7", "8", "9"]);
 });
 
-test("a batch job's own history is kept longer, while the job exists and the rows are among the latest", async () => {
-  const history = (id, fields) => [
+test("a batch job's own records are kept longer, while the job exists and the rows are among the latest", async () => {
+  const retired = (id, fields) => [
     alloc(id, { retired: true, createIndex: 5, ...fields }),
     change("evaluation", { ...owner, id, status: "complete", modifiedAtMs: 10, createIndex: 5, ...fields }),
   ];
   await commit([
     ...[job({ type: "batch", createIndex: 5 }), job({ jobId: "service", type: "service" })],
-    ...[...history("kept", {}), ...history("old", { modifiedAtMs: 5 }), ...history("purged", { createIndex: 4 })],
-    ...[...history("service", { jobId: "service" }), ...history("collected", { jobId: "gone" })],
+    ...[...retired("kept", {}), ...retired("old", { modifiedAtMs: 5 }), ...retired("purged", { createIndex: 4 })],
+    ...[...retired("service", { jobId: "service" }), ...retired("collected", { jobId: "gone" })],
   ]);
-  for await (const _batch of store.deleteHistory(10, 5));
+  for await (const _batch of store.deleteRetired(10, 5));
   expect([await keysOf("allocation"), await keysOf("evaluation")]).toEqual([["kept"], ["kept"]]);
 
-  await commit(history("latest", {}));
+  await commit(retired("latest", {}));
   await db.prepare("UPDATE allocations SET seq = seq + 200000 WHERE key = 'latest'").run();
-  for await (const _batch of store.deleteHistory(10, 5));
+  for await (const _batch of store.deleteRetired(10, 5));
   expect([await keysOf("allocation"), await keysOf("evaluation")]).toEqual([["latest"], ["kept", "latest"]]);
 });
 
@@ -234,8 +234,8 @@ function derived(id, baseId, { jobId = `web/${id}`, ...fields } = {}) {
   return version(id, { jobId, ...fields, ...derive({ id: baseId, spec: SPEC }, { ...SPEC, ID: jobId }) });
 }
 
-async function deleteHistory() {
-  for await (const _batch of store.deleteHistory(10));
+async function deleteRetired() {
+  for await (const _batch of store.deleteRetired(10));
 }
 
 test("a derived version is read whole, with one more query a page", async () => {
@@ -265,10 +265,10 @@ test("a base is loaded and kept for as long as what is derived from it, though i
   expect([...loaded.keys()].sort()).toEqual([1, 4]);
   expect(loaded.get(4).spec.TaskGroups).toBe(loaded.get(1).spec.TaskGroups);
 
-  await deleteHistory();
+  await deleteRetired();
   expect(await keysOf("version")).toEqual(["1", "2", "4", "5"]);
   await commit([{ ...child, deleted: true }, version(5, { jobId: "web/5", spec: SPEC })]);
-  await deleteHistory();
+  await deleteRetired();
   expect((await db.prepare("SELECT key FROM versions").raw()).flat()).toEqual(["5"]);
 });
 
@@ -282,7 +282,7 @@ test("scalings do not use up the six versions that a job keeps", async () => {
   const submitted = [1, 2, 3, 4, 5, 6, 7].map((id) => version(id, { spec: SPEC }));
   const scalings = Array.from({ length: 20 }, (_, turn) => derived(8 + turn, 7, { jobId: "web", scaled: true }));
   await commit([job({ version: 27, versionId: 27 }), ...submitted, ...scalings]);
-  await deleteHistory();
+  await deleteRetired();
   expect(await keysOf("version", { scaled: false })).toEqual(["2", "3", "4", "5", "6", "7"]);
   expect(await keysOf("version", { scaled: true })).toEqual(["22", "23", "24", "25", "26", "27"]);
 });
@@ -309,7 +309,7 @@ test("shelved children are not loaded or swept, and are read in order, by key an
   ]);
   expect(await loadedKeys()).toEqual({});
   expect(await keysOf("job", { unshelved: true })).toEqual([]);
-  for await (const _batch of store.deleteHistory(100));
+  for await (const _batch of store.deleteRetired(100));
   expect(await keysOf("allocation")).toEqual(["holder"]);
 
   const front = (most) => store.readFront({ shelf: "waiting/1/50", most, whole: true });

@@ -9,7 +9,7 @@ import { Cluster } from "../support/cluster.ts";
 import { until } from "../support/until.ts";
 import { AWAY_NODE, FIXTURES, NODE, ROOT_SECRET } from "./fixtures.ts";
 
-/** Time alone ends these, and all that is history. */
+/** Time alone ends these, and all that is retired. */
 const FLEETING = ["joinToken", "revocation", "collection", "evaluation"];
 
 /** By kind and key. A later version may store a replacement in its own way, so that job is checked through the API. */

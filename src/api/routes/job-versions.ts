@@ -25,7 +25,7 @@ async function readVersion(store: RecordReader, job: JobRecord, version: number)
 }
 
 /** The newest versions, those that scalings have pushed back, and the older ones that are tagged. */
-async function readHistory(store: RecordReader, job: JobRecord): Promise<JobVersion[]> {
+async function readListed(store: RecordReader, job: JobRecord): Promise<JobVersion[]> {
   const rows = await readVersions(store, job, MAX_VERSIONS_LISTED);
   if (rows.some(({ record }) => record.scaled)) {
     rows.push(...(await readVersions(store, job, VERSIONS_KEPT, { scaled: false })));
@@ -70,7 +70,7 @@ export const jobVersionRoutes: Route[] = [
     async handle(call) {
       const { store, query } = call;
       const job = await readJob(call);
-      const versions = await readHistory(store, job);
+      const versions = await readListed(store, job);
       const base = query.diff_version === undefined ? undefined : await readVersion(store, job, query.diff_version);
       const tagged = query.diff_tag ? versionTagged(job, versions, query.diff_tag) : undefined;
       return {

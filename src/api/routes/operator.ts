@@ -68,7 +68,7 @@ export const operatorRoutes: Route[] = [
   route({
     method: WRITE,
     path: "/v1/system/gc",
-    summary: "Collect history, dead jobs and down nodes now",
+    summary: "Collect retired records, dead jobs and down nodes now",
     permission: allow.management,
     async handle({ region, store }) {
       // Each call is one bounded step. The region would take the others by itself, but the caller waits for the last.

@@ -1,5 +1,5 @@
 import { toNs } from "../../model/job/duration.ts";
-import { type Drain, type DrainHistory, describeDrain, type FormerNode, type Node } from "../../model/node.ts";
+import { type Drain, type DrainRecord, describeDrain, type FormerNode, type Node } from "../../model/node.ts";
 import { USUAL_DYNAMIC_PORTS } from "../../model/protocol/registration.ts";
 import type { TextMap } from "../../model/replies/fields.ts";
 import type {
@@ -153,7 +153,7 @@ function drainToWire(node: Node, drain: Drain): DrainReply {
   };
 }
 
-function lastDrainToWire(drain: DrainHistory): LastDrain {
+function lastDrainToWire(drain: DrainRecord): LastDrain {
   return {
     StartedAt: timestamp(drain.startedAtMs),
     UpdatedAt: timestamp(drain.updatedAtMs),

@@ -8,5 +8,5 @@ async function collect(options: ClientOptions): Promise<void> {
 }
 
 export function define(command: Command): void {
-  subcommand(command, "gc", "Forget history, dead jobs and down nodes now", ["system gc"]).action(collect);
+  subcommand(command, "gc", "Forget retired records, dead jobs and down nodes now", ["system gc"]).action(collect);
 }

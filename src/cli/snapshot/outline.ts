@@ -103,8 +103,8 @@ export class Outline {
   readonly #derivations = new Map<number, DerivationOutline>();
   readonly #items = new Map<ItemKind, Map<string, Item>>();
 
-  /** Of the allocations that are history, it takes only those that `matter`. */
-  static async of(entries: AsyncIterable<Entry>, matters: (history: Work) => boolean): Promise<Outline> {
+  /** Of the allocations that are retired, it takes only those that `matter`. */
+  static async of(entries: AsyncIterable<Entry>, matters: (retired: Work) => boolean): Promise<Outline> {
     const outline = new Outline();
     for await (const entry of entries) outline.#add(entry, matters);
     for (const [id, derivation] of outline.#derivations) {
@@ -124,7 +124,7 @@ export class Outline {
     return this.versions.get(versionId)?.groups.find((group) => group.name === name);
   }
 
-  #add({ kind, body, details }: Entry, matters: (history: Work) => boolean): void {
+  #add({ kind, body, details }: Entry, matters: (retired: Work) => boolean): void {
     if (kind === "cluster") this.clusterId = decode(kind, body).id;
     else if (kind === "revokedToken") this.shutOut.add(decode(kind, body).id);
     else if (kind === "formerNode") {

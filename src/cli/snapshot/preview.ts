@@ -40,8 +40,8 @@ export interface RestorePreview extends WorkChanges {
 /** Compares a file that is known to be whole with the region, and changes neither. */
 export async function previewRestore(api: Api, file: SnapshotFile): Promise<RestorePreview> {
   const snapshot = await Outline.of(recordsOfFile(file), () => false);
-  const matters = (history: Work): boolean =>
-    snapshot.work.has(history.id) || (history.progress === "finished" && snapshot.jobs.has(jobKey(history)));
+  const matters = (retired: Work): boolean =>
+    snapshot.work.has(retired.id) || (retired.progress === "finished" && snapshot.jobs.has(jobKey(retired)));
   const region = await withRegionCopy(api, (copy) => Outline.of(recordsOfRegion(api, copy), matters));
   return compareOutlines(snapshot, region, Date.now());
 }

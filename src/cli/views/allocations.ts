@@ -64,7 +64,7 @@ export function printAllocations(allocations: readonly AllocationStub[], options
 
 const MAX_ENDED_SHOWN = 10;
 
-/** For a job's or a node's page, where history must not bury what runs. */
+/** For a job's or a node's page, where what has ended must not bury what runs. */
 export function printRecentAllocations(allocations: AllocationStub[], options: ClientOptions): void {
   const most = options.verbose ? allocations.length : allocations.filter(isLive).length + MAX_ENDED_SHOWN;
   printHeading("Allocations");

@@ -35,7 +35,7 @@ function leavesSlotDisk(state: State, before: Allocation, after: Allocation): bo
   return isOfJob && state.demandOf(after).sticky;
 }
 
-/** Draws the consequences of evidence for one allocation: whether it may start, where its disk is, whether it is history. */
+/** Draws the consequences of evidence for one allocation: whether it may start, where its disk is, whether it is retired. */
 export function settleAllocation(context: Context, id: string): void {
   const { state } = context;
   const alloc = state.allocation(id);

@@ -16,10 +16,10 @@ import { removeNode } from "./nodes.ts";
 import { isStillShelved, takeOffShelf } from "./shelves.ts";
 
 const HOUR_MS = 3_600_000;
-/** History is kept for at least this long, and for at most twice as long. */
-export const HISTORY_RETENTION_MS = HOUR_MS;
+/** A retired record is kept for at least this long, and for at most twice as long. */
+export const RETIRED_RETENTION_MS = HOUR_MS;
 /** Why a long batch job's work failed is often asked the next day. It goes with the first collection after that. */
-const BATCH_HISTORY_RETENTION_MS = 24 * HOUR_MS;
+const BATCH_RETIRED_RETENTION_MS = 24 * HOUR_MS;
 export const DEAD_JOB_RETENTION_MS = 4 * HOUR_MS;
 export const DOWN_NODE_RETENTION_MS = 24 * HOUR_MS;
 /** Bounds the commit that one step of a collection makes. The next step follows at once. */
@@ -28,14 +28,14 @@ const SHELVED_PER_STEP = 1000;
 /** The share of the limit on finished children that goes at once when they pass it. */
 const EARLY_SHARE = 0.001;
 
-/** Call when something has become history, or will become collectable with time. */
+/** Call when something has become retired, or will become collectable with time. */
 export function scheduleCollection({ state, agenda, nowMs }: Context): void {
   const schedule = state.get("collection", SINGLETON);
   if (!schedule?.dueAtMs) {
-    const dueAtMs = nowMs + HISTORY_RETENTION_MS;
+    const dueAtMs = nowMs + RETIRED_RETENTION_MS;
     state.put("collection", { ...schedule, dueAtMs, again: false });
     agenda.deadlines.set("collection:", dueAtMs);
-  } else if (!schedule.again && nowMs + HISTORY_RETENTION_MS > schedule.dueAtMs) {
+  } else if (!schedule.again && nowMs + RETIRED_RETENTION_MS > schedule.dueAtMs) {
     state.put("collection", { ...schedule, again: true });
   }
 }
@@ -51,7 +51,7 @@ function isForsaken(context: Context, node: Node): boolean {
   });
 }
 
-/** Its allocations, which must all have exited, become history at once, unless a disk keeps them. */
+/** Its allocations, which must all have exited, become retired at once, unless a disk keeps them. */
 function collectJob(context: Context, job: JobRecord): void {
   const { state } = context;
   const allocs = [...state.allocationsOfJob(job)];
@@ -90,7 +90,7 @@ function collectRecords(context: Context, force: boolean): Left {
 
 /**
  * One step of a collection. With `force`, it and the steps that follow take whatever can be collected, however young.
- * Shelved children go after the last, and then history is deleted.
+ * Shelved children go after the last, and then retired records are deleted.
  */
 export function collect(context: Context, force: boolean): void {
   const { state, agenda, nowMs } = context;
@@ -106,18 +106,18 @@ export function collect(context: Context, force: boolean): void {
 
   const shelves = finishedShelves(state);
   for (const shelf of shelves) ripen(state, shelf, forced ? nowMs : nowMs - DEAD_JOB_RETENTION_MS);
-  const ripeThroughMs = forced ? nowMs : nowMs - HISTORY_RETENTION_MS;
+  const ripeThroughMs = forced ? nowMs : nowMs - RETIRED_RETENTION_MS;
   const deleteThroughMs = Math.max(schedule?.deleteThroughMs ?? 0, ripeThroughMs);
-  const batchRipeThroughMs = forced ? nowMs : nowMs - BATCH_HISTORY_RETENTION_MS;
+  const batchRipeThroughMs = forced ? nowMs : nowMs - BATCH_RETIRED_RETENTION_MS;
   const deleteBatchThroughMs = Math.max(schedule?.deleteBatchThroughMs ?? 0, batchRipeThroughMs);
   const again = left === "unripe" || shelves.length > 0 || (!forced && schedule?.again);
-  const dueAtMs = again ? nowMs + HISTORY_RETENTION_MS : null;
+  const dueAtMs = again ? nowMs + RETIRED_RETENTION_MS : null;
   state.put("collection", { dueAtMs, again: false, deleteThroughMs, deleteBatchThroughMs });
   agenda.deadlines.set("collection:", dueAtMs);
 }
 
 /** The write also tells agents that allocations may have been forgotten. */
-export function noteHistoryDeleted({ state }: Context, throughMs: number): void {
+export function noteRetiredDeleted({ state }: Context, throughMs: number): void {
   const schedule = state.get("collection", SINGLETON);
   if (schedule?.deleteThroughMs === throughMs) state.put("collection", { ...schedule, deleteThroughMs: undefined });
 }
@@ -151,7 +151,7 @@ export function finishedToRead({ state, agenda }: Pick<Context, "state" | "agend
   return overfull && mayBeRead(overfull) ? { shelf: overfull.name, most, whole: false } : undefined;
 }
 
-/** Takes what `finishedToRead` asked for. The children's allocations and versions are history from then on. */
+/** Takes what `finishedToRead` asked for. The children's allocations and versions are retired from then on. */
 export function collectShelved(context: Context, shelf: FinishedShelf, front: readonly JobRecord[]): void {
   const { state } = context;
   const { ripeThroughMs = overfullShelf(state) === shelf ? Infinity : -Infinity } = shelf;

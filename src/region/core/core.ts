@@ -12,7 +12,7 @@ import { Usage } from "../usage/usage.ts";
 import { markReturned } from "./absence.ts";
 import { Agenda, type DeadlineKey } from "./agenda.ts";
 import { storeBuiltIns } from "./built-ins.ts";
-import { finishedShelves, noteHistoryDeleted } from "./collection.ts";
+import { finishedShelves, noteRetiredDeleted } from "./collection.ts";
 import { type Context, expectHeartbeat, markDirty, refOf, requireNode } from "./context.ts";
 import { meetDeadline } from "./due.ts";
 import { evaluate } from "./evaluate.ts";
@@ -200,8 +200,8 @@ export class RegionCore {
     return this.#heartbeats.nextPulseMs();
   }
 
-  noteHistoryDeleted(throughMs: number, nowMs: number): void {
-    this.#transact(nowMs, (context) => noteHistoryDeleted(context, throughMs));
+  noteRetiredDeleted(throughMs: number, nowMs: number): void {
+    this.#transact(nowMs, (context) => noteRetiredDeleted(context, throughMs));
   }
 
   nextDeadlineMs(): number | null {

@@ -59,7 +59,7 @@ export function checkGrowth(state: State, command: CommandName, recordBytesBefor
   let purpose: MemoryPurpose | null = growth > state.journal.length * SLIGHT_GROWTH_BYTES ? "updates" : null;
   let toPlace = 0;
   for (const change of state.journal) {
-    // History and shelved children take no memory.
+    // Retired records and shelved children take no memory.
     if (change.deleted || !state.get(change.kind, change.key)) continue;
     checkList(state, change);
     // However small a specification is, the one before stays for as long as anything runs it.

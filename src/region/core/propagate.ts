@@ -60,7 +60,7 @@ class Consequences {
   #nodesHaveChanged = false;
   #rulesHaveChanged = false;
   readonly #placed: Allocation[] = [];
-  #historyWasMade = false;
+  #hasRetired = false;
   #capsMayHaveClosed = false;
 
   constructor(context: Context, touchedNodes: Set<string>) {
@@ -92,10 +92,10 @@ class Consequences {
         this.#claim(change);
         break;
       case "evaluation":
-        this.#historyWasMade ||= !isOpen(change.record);
+        this.#hasRetired ||= !isOpen(change.record);
         break;
       case "shelf":
-        this.#historyWasMade ||= change.record.holds === "finished" && !change.previous;
+        this.#hasRetired ||= change.record.holds === "finished" && !change.previous;
         break;
       case "cluster":
         followHolds(this.#context);
@@ -118,7 +118,7 @@ class Consequences {
     const context = this.#context;
     const { state, agenda } = context;
     for (const id of this.#unsettled) settleAllocation(context, id);
-    if (this.#historyWasMade) scheduleCollection(context);
+    if (this.#hasRetired) scheduleCollection(context);
     for (const [key, steps] of this.#progress) {
       // An evaluation counts everything afresh.
       const job = agenda.isDirty(refOf(key)) ? undefined : state.get("job", key);
@@ -162,7 +162,7 @@ class Consequences {
     if (after.health === "unhealthy" && before.health !== "unhealthy") this.#countUnhealthy(after);
     if (after.retired) {
       countRetired(context, after);
-      this.#historyWasMade = true;
+      this.#hasRetired = true;
     }
   }
 
@@ -223,7 +223,7 @@ class Consequences {
   #node({ key, previous, record, deleted }: ChangeOf<"node">): void {
     if (previous && !deleted && haveSameFacts(previous, record)) return;
     this.#nodesHaveChanged = true;
-    this.#historyWasMade ||= !deleted && record.status === "down";
+    this.#hasRetired ||= !deleted && record.status === "down";
     this.#touchedNodes.add(key);
     const { state, agenda, nowMs } = this.#context;
     agenda.noteFreedRoom(key);
@@ -259,7 +259,7 @@ class Consequences {
       const held = [...state.allocationsOfJob(before), ...state.ledger.reservations.ofJob(before)];
       for (const { nodeId } of held) agenda.noteFreedRoom(nodeId);
     }
-    this.#historyWasMade ||=
+    this.#hasRetired ||=
       before !== undefined && (after?.status !== before.status || after.version !== before.version);
   }
 }

@@ -32,7 +32,7 @@ export function joinTail(context: Context, child: JobRecord): boolean {
   if (child.version === 0) {
     putInTail(context, { ...child, summary: allQueued(context, child) });
   } else {
-    // The allocations of its last run may yet become history.
+    // The allocations of its last run may yet become retired.
     propagate(context);
     if (!canLeaveMemory(state, child)) return false;
     putInTail(context, state.job(child) ?? child);

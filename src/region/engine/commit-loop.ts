@@ -7,7 +7,7 @@ import { State } from "../state/state.ts";
 import { ChangeFeed } from "./change-feed.ts";
 import { Discovery } from "./discovery.ts";
 import type { Environment } from "./environment.ts";
-import { HistorySweep } from "./history-sweep.ts";
+import { RetiredSweep } from "./retired-sweep.ts";
 import { Lookups } from "./lookups.ts";
 import { Polls } from "./polls.ts";
 import { COPIES_OF_A_COMMIT } from "./request-costs.ts";
@@ -45,7 +45,7 @@ export class CommitLoop {
   readonly shelves: ShelfReader;
   readonly lookups: Lookups;
   readonly discovery: Discovery;
-  readonly sweep: HistorySweep;
+  readonly sweep: RetiredSweep;
   /** Set once a commit has failed. Memory is then ahead of storage, and nothing may be said from it. */
   ended: Refusal | null = null;
   readonly #environment: Environment;
@@ -83,7 +83,7 @@ export class CommitLoop {
     this.shelves = new ShelfReader(this, environment);
     this.lookups = new Lookups(state, environment.store);
     this.discovery = new Discovery(state);
-    this.sweep = new HistorySweep(this, environment);
+    this.sweep = new RetiredSweep(this, environment);
     this.sweep.follow(state.get("collection", SINGLETON));
   }
 

@@ -221,11 +221,11 @@ export class RegionEngine implements RegionPort {
     }
   }
 
-  /** A full database may refuse the commit that starts a collection, and even the fence. Deleting history needs neither. */
+  /** A full database may refuse the commit that starts a collection, and even the fence. Deleting retired records needs neither. */
   async #collect<T>(step: Step<T>): Promise<Outcome<T>> {
     if (this.#health.isFull) {
       const reloaded = await this.reloadAfter(async () => {
-        for await (const _batch of this.#environment.store.deleteHistory(this.#environment.now()));
+        for await (const _batch of this.#environment.store.deleteRetired(this.#environment.now()));
         this.#health.noteRoomMade();
       });
       if (!reloaded.ok) return reloaded;

@@ -18,7 +18,7 @@ export interface Savepoint {
   readonly bytes: number;
 }
 
-/** Records of these kinds can be history or shelved, and are then stored and not held. */
+/** Records of these kinds can be retired or shelved, and are then stored and not held. */
 const IS_LIVE: { [K in Kind]?: (record: Records[K]) => boolean } = {
   job: (job) => !job.shelved,
   allocation: (alloc) => !alloc.retired && !alloc.shelved,
@@ -238,7 +238,7 @@ export abstract class Tables {
     if (token) this.#pendingTokens.add(token);
   }
 
-  /** Versions and deployments become history when nothing refers to them any more. */
+  /** Versions and deployments become retired when nothing refers to them any more. */
   #forgetUnused(): void {
     for (const id of this.#versionUses.takeUnused()) this.#hold("version", String(id), undefined);
     for (const { kind, key, previous } of this.journal) {

@@ -38,7 +38,7 @@ export class VersionUses {
     this.#upkeep[kind]?.(before, after);
   }
 
-  /** The ids of the versions that have become history since the last call. */
+  /** The ids of the versions that have become retired since the last call. */
   takeUnused(): number[] {
     const unused = [...this.#doubtful].filter((id) => !this.#uses.has(id));
     this.#doubtful.clear();

@@ -27,7 +27,7 @@ export function checkConverged(world: World, now: scene.Scene, agents: readonly 
 
   const sources = new Set(now.allocations.map((alloc) => alloc.disk?.allocId));
   for (const alloc of now.allocations) {
-    demand(alloc.role || sources.has(alloc.id) || alloc.keptUntilMs, () => `${nameOf(alloc)} never becomes history`);
+    demand(alloc.role || sources.has(alloc.id) || alloc.keptUntilMs, () => `${nameOf(alloc)} never becomes retired`);
     const isWanted = now.wanted(alloc) || (scene.isOnEveryNode(alloc.jobType) && now.job(alloc)?.stop === false);
     demand(!alloc.role || isWanted, () => `${nameOf(alloc)} keeps a slot that is not wanted`);
   }

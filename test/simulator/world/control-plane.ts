@@ -338,10 +338,10 @@ export class ControlPlane {
       readFront: (query) => shelfRead(() => readFront(storage, query)),
       readNamed: (query) => shelfRead(() => readNamed(storage, query)),
       commit: (commit) => roundTrip(() => this.#commit(commit)),
-      deleteHistory: async function* (throughMs) {
+      deleteRetired: async function* (throughMs) {
         await roundTrip(() => {});
         if (world.strikes("collection fails", 0.3)) throw new Error(`${ALONE}: the deletion timed out`);
-        yield await roundTrip(() => storage.deleteHistory(throughMs));
+        yield await roundTrip(() => storage.deleteRetired(throughMs));
       },
     };
   }

@@ -26,7 +26,7 @@ function rowOf<K extends Kind>(kind: K, record: Records[K]): Row<K> {
   return { body, record: decode(kind, body) };
 }
 
-/** D1 and R2 as their contracts describe them: a fence, JSON rows that are live or history, and collection. */
+/** D1 and R2 as their contracts describe them: a fence, JSON rows that are live or retired, and collection. */
 export class Storage {
   index = 0;
   readonly tables = Object.fromEntries(KINDS.map((kind) => [kind, new Map()])) as Tables;
@@ -147,11 +147,11 @@ export class Storage {
     return live;
   }
 
-  #usedVersions(byHistoryToo: boolean) {
-    const jobs = this.records("job").filter((job) => byHistoryToo || !job.shelved);
+  #usedVersions(byRetiredToo: boolean) {
+    const jobs = this.records("job").filter((job) => byRetiredToo || !job.shelved);
     const used = new Set(jobs.flatMap((job) => [job.versionId, job.stableVersionId]));
     for (const { record } of this.tables.allocation.values()) {
-      if (byHistoryToo || !(record.retired || record.shelved)) used.add(record.versionId);
+      if (byRetiredToo || !(record.retired || record.shelved)) used.add(record.versionId);
     }
     return used;
   }
@@ -171,7 +171,7 @@ export class Storage {
     return version.version > job.version - VERSIONS_KEPT || (!version.scaled && laterSubmitted < VERSIONS_KEPT);
   }
 
-  deleteHistory(throughMs: number) {
+  deleteRetired(throughMs: number) {
     const live = new Set(this.live().map(([, , row]) => row));
     for (const row of this.tables.allocation.values()) {
       const { shelved, namespace, jobId } = row.record;

@@ -154,7 +154,7 @@ export async function queue(stage: Stage) {
   await submit(stage, "backup", batch({}));
   line.push({ jobId: "backup", job: { ParentID: "" }, edition: 0 });
 
-  // So many that the parent's first version, which children in the line came from, is history.
+  // So many that the parent's first version, which children in the line came from, is retired.
   while (edition < 6) await updateParent();
   await dispatch("quince");
   await submit(stage, "nightly", batch({ Periodic: { Enabled: true, SpecType: "cron", Spec: "0 0 1 1 * 2099" } }));

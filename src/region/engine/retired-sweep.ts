@@ -18,8 +18,8 @@ interface Host {
   noteActivity(): void;
 }
 
-/** Deletes history beside the commit loop, so that however much there is, and whatever goes wrong, commits go on. */
-export class HistorySweep {
+/** Deletes retired records beside the commit loop, so that however much there is, and whatever goes wrong, commits go on. */
+export class RetiredSweep {
   readonly #host: Host;
   readonly #environment: Environment;
   #running: Promise<void> = Promise.resolve();
@@ -60,12 +60,12 @@ export class HistorySweep {
         await host.covered().catch(() => {});
         if (host.ended) return;
       }
-      for await (const _batch of environment.store.deleteHistory(throughMs, this.#batchThroughMs)) {
+      for await (const _batch of environment.store.deleteRetired(throughMs, this.#batchThroughMs)) {
         await environment.sleep(GAP_BETWEEN_BATCHES_MS);
         if (host.ended) return;
       }
       if (host.ended) return;
-      host.core.noteHistoryDeleted(throughMs, environment.now());
+      host.core.noteRetiredDeleted(throughMs, environment.now());
     } catch (error) {
       environment.fault(error);
       host.timeouts.add(environment.now() + RETRY_MS, () => this.#start(throughMs));

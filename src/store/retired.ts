@@ -87,7 +87,7 @@ interface RipeRows {
 }
 
 /** Allocations go first, then the derived versions which only they used, and then the bases which only those did. */
-function ripeHistory(throughMs: number, batchThroughMs: number): RipeRows[] {
+function ripeRecords(throughMs: number, batchThroughMs: number): RipeRows[] {
   const allocationIsKept = isKeptForBatchJob("allocations", gt(allocations.retiredAtMs, batchThroughMs));
   const evaluationIsKept = isKeptForBatchJob("evaluations", gt(evaluations.closedAtMs, batchThroughMs));
   const versionIsRipe = and(
@@ -112,12 +112,12 @@ function ripeHistory(throughMs: number, batchThroughMs: number): RipeRows[] {
 }
 
 /** Goes through each table a stretch at a time, as D1 gives up on a long statement and serves nobody else meanwhile. */
-export async function* deleteHistory(
+export async function* deleteRetired(
   db: DrizzleD1Database,
   throughMs: number,
   batchThroughMs = throughMs,
 ): AsyncGenerator<void> {
-  for (const { kind, isRipe, limit = ROWS_PER_BATCH } of ripeHistory(throughMs, batchThroughMs)) {
+  for (const { kind, isRipe, limit = ROWS_PER_BATCH } of ripeRecords(throughMs, batchThroughMs)) {
     const { table } = LAYOUTS[kind];
     const firstAfter = async (seq: number): Promise<number | null> => {
       const [first] = await db
