@@ -12,6 +12,7 @@ import { discoveryRoutes } from "./routes/discovery.ts";
 import { diskRoutes } from "./routes/disks.ts";
 import { evaluationRoutes } from "./routes/evaluations.ts";
 import { eventStreamRoutes } from "./routes/event-stream.ts";
+import { historyRoutes } from "./routes/history.ts";
 import { holdRoutes } from "./routes/holds.ts";
 import { identityRoutes } from "./routes/identity.ts";
 import { jobActionRoutes } from "./routes/job-actions.ts";
@@ -94,4 +95,5 @@ export const ROUTES: readonly Route[] = [
   ...diskRoutes,
   ...keptDiskRoutes,
   ...holdRoutes,
+  ...historyRoutes,
 ];

@@ -151,6 +151,8 @@ export interface Progress {
   readonly reported: ReportedStatus;
   /** Of the last report, or 0 if its node has only declared it. */
   readonly reportSequence?: number;
+  /** The number of the last of its tasks' failures and restarts that the history has. */
+  readonly incidentsHeard?: number;
   /** Its images are pulled, and it could start at once. */
   readonly prepared?: true;
   /** When the region first heard that it runs. */

@@ -1,3 +1,4 @@
+import { DEFAULT_HISTORY_SETTINGS, type HistorySettings } from "./history.ts";
 import { firstKeyList, type KeyList } from "./keyring.ts";
 import type { Stamped, Unstamped } from "./stamped.ts";
 
@@ -35,9 +36,15 @@ export interface Cluster extends Stamped {
   readonly endedHoldBeganAtMs: number;
   /** The latest one. */
   readonly restore: Restore | null;
+  /** If an operator has chosen any. */
+  readonly history?: HistorySettings;
   readonly keyring: KeyList;
 }
 
 export function newCluster(id: string, nowMs: number): Unstamped<Cluster> {
   return { id, holdMs: null, holds: [], endedHoldBeganAtMs: 0, restore: null, keyring: firstKeyList(nowMs) };
+}
+
+export function historySettingsOf(cluster: Cluster | null): HistorySettings {
+  return cluster?.history ?? DEFAULT_HISTORY_SETTINGS;
 }

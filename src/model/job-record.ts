@@ -1,5 +1,6 @@
 import type { AfterReason } from "./after-reasons.ts";
 import type { FanOut } from "./fan-out.ts";
+import type { Author } from "./history.ts";
 import type { Job, JobType } from "./job/job.ts";
 import { JOB_TYPES } from "./job/job-types.ts";
 import type { Outcome, OutcomeCounts, OutcomeKind } from "./outcome.ts";
@@ -31,6 +32,8 @@ export interface JobVersion extends Stamped, JobRef {
   readonly version: number;
   readonly stable: boolean;
   readonly submittedAtMs: number;
+  /** A child's versions have none, and nor have those that an earlier release stored. */
+  readonly author?: Author;
   /** `job scale` made it. */
   readonly scaled?: true;
   /** If it has one, that is stored in place of `spec`. */

@@ -5,6 +5,7 @@ import type { Cluster } from "./cluster.ts";
 import type { CollectionSchedule, Namespace, NodePool, SchedulerConfig } from "./configuration.ts";
 import type { Deployment } from "./deployment.ts";
 import type { Evaluation } from "./evaluation.ts";
+import type { HistoryPage } from "./history.ts";
 import { type Intention, intentionKey } from "./intention.ts";
 import { type JobRecord, type JobVersion, jobKey } from "./job-record.ts";
 import type { FormerNode, Node } from "./node.ts";
@@ -46,6 +47,7 @@ export interface Records {
   joinToken: JoinToken;
   revocation: Revocation;
   revokedToken: RevokedToken;
+  historyPage: HistoryPage;
 }
 
 export type Kind = keyof Records;
@@ -80,6 +82,7 @@ const KEYS: { [K in Kind]: (record: Unstamped<Records[K]>) => string } = {
   joinToken: ({ secretHash }) => secretHash,
   revocation: ({ nodeId }) => nodeId,
   revokedToken: ({ id }) => id,
+  historyPage: ({ id }) => id,
   // With its name in the key, a renamed service is seen to go by those who watch the old name.
   service: ({ allocId, id, name }) => `${allocId}/${id}/${name}`,
 };
@@ -100,7 +103,7 @@ export interface ChangeOf<K extends Kind> {
   readonly deleted: boolean;
   /**
    * JSON text kept beside the record in storage only: an allocation's details, a version's submission, a variable's
-   * sealed items, a policy's text. If undefined, what is stored stays.
+   * sealed items, a policy's text. If undefined, what is stored stays. A history page's are added to what is stored.
    */
   readonly details: string | undefined;
 }

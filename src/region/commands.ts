@@ -1,6 +1,7 @@
 import type { JoinToken, Policy, Token } from "../model/acl/credentials.ts";
 import type { Namespace, NodePool, SchedulerConfig } from "../model/configuration.ts";
 import type { FanOut } from "../model/fan-out.ts";
+import type { HistorySettings, Note } from "../model/history.ts";
 import type { Intention, IntentionRef, Rule } from "../model/intention.ts";
 import type { DispatchContent } from "../model/job/dispatch.ts";
 import type { Job } from "../model/job/job.ts";
@@ -121,6 +122,8 @@ export interface Commands {
       submission?: JobSubmission;
       enforceIndex?: number;
       enforcePriorVersion?: number;
+      /** The version that `job` was read from, for the history. */
+      revertsTo?: number;
       /** The job is an earlier version, and no file that someone has just submitted. */
       isRevert?: boolean;
       evalPriority?: number;
@@ -233,10 +236,13 @@ export interface Commands {
   /** `registerNode` on a server with a root secret. The caller has checked that the id is the agent's own. */
   joinNode(input: { fingerprint: NodeFingerprint; joinTokenHash: string | null; arrival: Arrival }): Admission;
 
-  /** Collects all history, dead jobs and down nodes now, whatever their age. */
+  /** Collects all retired records, dead jobs and down nodes now, whatever their age. */
   collectGarbage(input: Nothing): Nothing;
   /** Evaluates every job, which also recounts its summary. */
   evaluateAll(input: Nothing): Nothing;
+  configureHistory(input: Partial<HistorySettings>): HistorySettings;
+  /** For what changes no record, such as an exec session. Call it first, so that nothing is done unrecorded. */
+  recordAct(input: { note: Note }): Nothing;
 }
 
 export type CommandName = keyof Commands;

@@ -1,4 +1,5 @@
 import { DurableObject } from "cloudflare:workers";
+import type { Author } from "../model/history.ts";
 import type { KeyList } from "../model/keyring.ts";
 import type { PollRequest } from "../model/protocol/poll.ts";
 import { PING, PONG } from "../model/protocol/socket.ts";
@@ -72,8 +73,12 @@ export class Region extends DurableObject<RegionEnv> implements RestorableRegion
     for (const socket of state.getWebSockets()) this.#sockets.inherited(socket, state.getTags(socket)[0] ?? "");
   }
 
-  execute<Name extends CommandName>(name: Name, input: CommandInput<Name>): Promise<Outcome<CommandResult<Name>>> {
-    return this.#engine.execute(name, input);
+  execute<Name extends CommandName>(
+    name: Name,
+    input: CommandInput<Name>,
+    author: Author,
+  ): Promise<Outcome<CommandResult<Name>>> {
+    return this.#engine.execute(name, input, author);
   }
 
   ask<Name extends QuestionName>(name: Name, input: QuestionInput<Name>): Promise<Outcome<Answer<Name>>> {
@@ -124,9 +129,9 @@ export class Region extends DurableObject<RegionEnv> implements RestorableRegion
     return { ...outcome, value: { ...outcome.value, ...own } };
   }
 
-  restore(restoreId: string, snapshotIndex: number, keyring: KeyList): Promise<Outcome<null>> {
+  restore(restoreId: string, snapshotIndex: number, keyring: KeyList, author: Author): Promise<Outcome<null>> {
     const transfer = new Transfer(databaseOf(this.env, this.#name), "restore", restoreId);
-    return this.#engine.reloadAfter(() => transfer.replaceRegion(snapshotIndex, keyring));
+    return this.#engine.reloadAfter(() => transfer.replaceRegion(snapshotIndex, keyring, author));
   }
 
   override fetch(request: Request): Response {

@@ -1,5 +1,6 @@
 import type { z } from "zod";
 import { bodyTooLarge, checked, parseBody } from "../model/checked-input.ts";
+import { nodeAuthor } from "../model/history.ts";
 import { type PollRequest, pollRequestSchema } from "../model/protocol/poll.ts";
 import { reportRequestSchema } from "../model/protocol/report.ts";
 import { MAX_AGENT_BODY_BYTES } from "../model/protocol/routes.ts";
@@ -208,10 +209,13 @@ export class NodeSockets<Socket extends NodeSocket> {
     }
     const { reports } = bodyOf(reportRequestSchema, body);
     line.openReports++;
-    void this.#settled(this.#engine.execute("reportAllocations", { nodeId: line.nodeId, reports })).then((outcome) => {
-      line.openReports--;
-      this.#answer(line, id, outcome);
-    });
+    const { nodeId } = line;
+    void this.#settled(this.#engine.execute("reportAllocations", { nodeId, reports }, nodeAuthor(nodeId))).then(
+      (outcome) => {
+        line.openReports--;
+        this.#answer(line, id, outcome);
+      },
+    );
   }
 
   #usage(line: Line<Socket>, id: number, body: string): void {

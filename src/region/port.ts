@@ -1,3 +1,4 @@
+import type { Author } from "../model/history.ts";
 import type { KeyList } from "../model/keyring.ts";
 import type { PollRequest } from "../model/protocol/poll.ts";
 import type { UsageReport } from "../model/protocol/usage.ts";
@@ -55,7 +56,11 @@ export interface RegionCounters extends EngineCounters {
 
 /** A region as the Worker sees it. Nothing is answered before the commit that covers it. */
 export interface RegionPort {
-  execute<Name extends CommandName>(name: Name, input: CommandInput<Name>): Promise<Outcome<CommandResult<Name>>>;
+  execute<Name extends CommandName>(
+    name: Name,
+    input: CommandInput<Name>,
+    author: Author,
+  ): Promise<Outcome<CommandResult<Name>>>;
   ask<Name extends QuestionName>(name: Name, input: QuestionInput<Name>): Promise<Outcome<Answer<Name>>>;
   /** Returns once one of the watch keys may have changed after `index`, or with false once the time is up. */
   waitForChange(keys: readonly string[], index: number, timeoutMs: number): Promise<Outcome<boolean>>;
@@ -79,7 +84,7 @@ export interface RegionPort {
 export interface RestorableRegion extends RegionPort {
   counters(): Promise<Outcome<RegionCounters>>;
   /** Replaces every record with those that a restore has gathered. */
-  restore(restoreId: string, snapshotIndex: number, keyring: KeyList): Promise<Outcome<null>>;
+  restore(restoreId: string, snapshotIndex: number, keyring: KeyList, author: Author): Promise<Outcome<null>>;
   /** Gives the node in `?nodeId=` a WebSocket, which RPC cannot carry. */
   fetch(request: Request): Response | Promise<Response>;
 }

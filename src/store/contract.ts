@@ -54,7 +54,7 @@ export interface RecordStore {
   /** Lands an empty commit, which shuts every earlier writer out, and gives its index. Throws if it cannot. */
   takeFence(token: string): Promise<number>;
   /**
-   * Hands over the live records, in any order: all but former nodes, shelved jobs, retired or shelved allocations, closed
+   * Hands over the live records, in any order: all but the history, former nodes, shelved jobs, retired or shelved allocations, closed
    * evaluations, deployments that no job refers to, and versions that neither a live job (as current or stable) nor a live
    * allocation refers to, unless as a base.
    * A derived version shares its specification's parts with its base's.
@@ -73,4 +73,6 @@ export interface RecordStore {
    * The allocations and evaluations of a batch job that still exists go by the second time, unless there are very many.
    */
   deleteRetired(throughMs: number, batchThroughMs?: number): AsyncIterable<void>;
+  /** Deletes the history's pages that sort below an id, and then the oldest until the rest fit. This needs no fence either. */
+  trimHistory(belowId: string, maxBytes: number): Promise<void>;
 }

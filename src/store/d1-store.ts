@@ -2,8 +2,9 @@ import { eq, lt, sql } from "drizzle-orm";
 import { type DrizzleD1Database, drizzle } from "drizzle-orm/d1";
 import { lastIndex } from "./conditions.ts";
 import type { Commit, CommitOutcome, RecordStore } from "./contract.ts";
-import { deleteRetired } from "./retired.ts";
+import { trimHistory } from "./history-pages.ts";
 import { loadLiveRecords } from "./load.ts";
+import { deleteRetired } from "./retired.ts";
 import { commits } from "./schema.ts";
 import { readFront, readNamed } from "./shelves.ts";
 import { bind, builder, type Statement } from "./statements.ts";
@@ -43,6 +44,7 @@ export function openStore(database: D1Database): RecordStore {
     readVariables: (keys) => readVariables(db, keys),
     commit: (commit) => write(database, commit).catch((error: unknown) => judgeFailure(db, commit, error)),
     deleteRetired: (throughMs, batchThroughMs) => deleteRetired(db, throughMs, batchThroughMs),
+    trimHistory: (belowId, maxBytes) => trimHistory(database, belowId, maxBytes),
   };
 }
 

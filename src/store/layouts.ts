@@ -16,6 +16,8 @@ export interface Layout<K extends Kind> {
   readonly columns: (record: Records[K]) => (string | number | null)[];
   /** Those columns that an update can change. Leaving out the others spares their indexes a write. */
   readonly changing?: readonly string[];
+  /** Its details are a JSON array, and a write adds to those that are stored. */
+  readonly appends?: true;
   /** How many rows one query reads, unless they are so large that the page is cut by bytes. */
   readonly pageRows: number;
 }
@@ -93,5 +95,6 @@ export const LAYOUTS: { readonly [K in Kind]: Layout<K> } = {
   policy: { table: schema.policies, columns: () => [], pageRows: 100 },
   joinToken: { table: schema.joinTokens, columns: () => [], pageRows: 1000 },
   revokedToken: { table: schema.revokedTokens, columns: () => [], pageRows: 1000 },
+  historyPage: { table: schema.historyPages, columns: () => [], appends: true, pageRows: 100 },
   revocation: { table: schema.revocations, columns: () => [], pageRows: 1000 },
 };

@@ -5,8 +5,8 @@ import { type StoredVersion, withSpecs } from "../model/derived-version.ts";
 import { KINDS, type Kind } from "../model/records.ts";
 import { isAmong } from "./conditions.ts";
 import type { RecordSink } from "./contract.ts";
-import { IS_LIVE } from "./retired.ts";
 import { PAGE_BYTES, pageStatement } from "./page-query.ts";
+import { IS_LIVE } from "./retired.ts";
 import { versions } from "./schema.ts";
 import { bind } from "./statements.ts";
 

@@ -17,10 +17,10 @@ import {
 import type { SelectedFields, SQLiteColumn } from "drizzle-orm/sqlite-core";
 import type { Kind } from "../model/records.ts";
 import { isAmong, startsWith } from "./conditions.ts";
-import { IS_LIVE } from "./retired.ts";
 import { LAYOUTS, type RecordTable, type SelectedColumn } from "./layouts.ts";
 import { jobsAsJson } from "./member-counts.ts";
 import { IS_ORPHAN } from "./orphans.ts";
+import { IS_LIVE } from "./retired.ts";
 import { IN_MEMORY, jobs, RUN_LENGTH } from "./schema.ts";
 import type { Selection } from "./selection.ts";
 import { builder, type Statement } from "./statements.ts";

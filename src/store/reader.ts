@@ -4,6 +4,14 @@ import { withSpecs } from "../model/derived-version.ts";
 import type { JobRef } from "../model/job-record.ts";
 import type { Kind, Records } from "../model/records.ts";
 import { lastIndex } from "./conditions.ts";
+import {
+  HISTORY_SIZE,
+  type HistorySize,
+  PAGES_PER_READ,
+  type PageSearch,
+  type StoredPage,
+  stretchQueries,
+} from "./history-pages.ts";
 import { LAYOUTS } from "./layouts.ts";
 import { type MemberCounts, memberCountsQuery } from "./member-counts.ts";
 import { PAGE_BYTES, pageStatement, type Stretch } from "./page-query.ts";
@@ -115,6 +123,17 @@ export class RecordReader {
     if (jobs.length === 0) return [];
     const [counts] = await this.#readRows([memberCountsQuery(jobs, most)]);
     return counts as MemberCounts[];
+  }
+
+  /** The search goes on below `endId`, unless that is null. */
+  async historyStretch(search: PageSearch): Promise<{ pages: StoredPage[]; endId: string | null }> {
+    const [[end], pages] = (await this.#readRows(stretchQueries(search))) as [{ id: string }[], StoredPage[]];
+    return { pages, endId: (pages.length === PAGES_PER_READ ? pages.at(-1) : end)?.id ?? null };
+  }
+
+  async historySize(): Promise<HistorySize> {
+    const [[size]] = (await this.#readRows([HISTORY_SIZE])) as [[HistorySize]];
+    return size;
   }
 
   async first<K extends Kind>(kind: K, selection: Selection, most: number): Promise<Row<K>[]> {

@@ -29,6 +29,7 @@ const versionIsLive = sql`${versions.key} IN (WITH used AS MATERIALIZED (
 export const IS_LIVE: { readonly [K in Kind]?: SQL } = {
   formerNode: sql`false`,
   revokedToken: sql`false`,
+  historyPage: sql`false`,
   job: jobIsLive,
   allocation: isNull(allocations.retiredAtMs),
   evaluation: isNull(evaluations.closedAtMs),

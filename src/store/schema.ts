@@ -167,6 +167,8 @@ export const policies = sqliteTable("policies", { ...identity, ...content }, byK
 export const joinTokens = sqliteTable("join_tokens", { ...identity, ...content }, byKey("join_tokens"));
 export const revocations = sqliteTable("revocations", { ...identity, ...content }, byKey("revocations"));
 
+export const historyPages = sqliteTable("history_pages", { ...identity, ...content }, byKey("history_pages"));
+
 type Indexes<Columns extends string> = (table: Record<Columns, SQLiteColumn>) => IndexBuilder[];
 
 function byKey(name: string): Indexes<"key"> {

@@ -1,6 +1,7 @@
 import { getTableColumns, getTableName } from "drizzle-orm";
 import { newCluster } from "../model/cluster.ts";
 import { decode, encode } from "../model/codec.ts";
+import { type Author, type HistoryEntry, pageId, termsOf } from "../model/history.ts";
 import { FIRST_KEY_ID, type KeyList, SEALED_KINDS } from "../model/keyring.ts";
 import { KINDS, type Kind, keyOf, type Records, SINGLETON } from "../model/records.ts";
 import { Refusal } from "../model/refusal.ts";
@@ -22,8 +23,8 @@ const LAST_INDEX = "(SELECT coalesce(max(idx), 0) FROM commits)";
 /** `seq`, `body` and `details`. The others are a row's head: its key, and what queries select by. */
 const COLUMNS_BESIDE_HEAD = 3;
 
-/** They say who has been let in or shut out since, so a restore adds the snapshot's to the region's own. */
-const MERGED_KINDS: readonly Kind[] = ["formerNode", "revocation", "revokedToken"];
+/** They say who has been let in or shut out since, and what has happened, so a restore adds the snapshot's to the region's own. */
+const MERGED_KINDS: readonly Kind[] = ["formerNode", "revocation", "revokedToken", "historyPage"];
 /** What was purged or revoked after the snapshot stays so. */
 const SHUT_OUT = [
   "DELETE FROM nodes WHERE key IN (SELECT key FROM former_nodes WHERE body ->> 'purged')",
@@ -127,7 +128,7 @@ export class Transfer {
    * Replaces every record with those gathered, or nothing. It takes the fence, at an index above both the region's and
    * the snapshot's. The cluster's record notes the restore, and each node gets a new revision, so that its agent hears.
    */
-  async replaceRegion(snapshotIndex: number, keyring: KeyList): Promise<void> {
+  async replaceRegion(snapshotIndex: number, keyring: KeyList, author: Author): Promise<void> {
     const db = this.#db;
     // The cluster comes last, as until then its id tells whether the snapshot is of the same one.
     const kinds: Kind[] = [...KINDS.filter((kind) => kind !== "cluster"), "cluster"];
@@ -163,8 +164,20 @@ export class Transfer {
       db.prepare("INSERT OR IGNORE INTO clusters (key, body) VALUES (?, ?)").bind(SINGLETON, cluster),
       db.prepare(`UPDATE clusters SET body = ${restored}`).bind(this.id, snapshotIndex, JSON.stringify(keyring)),
       db.prepare(`UPDATE nodes SET body = json_set(body, '$.modifyIndex', ${LAST_INDEX})`),
+      this.#recordRestore(snapshotIndex, author),
       db.prepare(`DROP TABLE ${this.#table}`),
     ]);
+  }
+
+  #recordRestore(snapshotIndex: number, author: Author): D1PreparedStatement {
+    const [atMs, message] = [Date.now(), `Restored the snapshot of index ${snapshotIndex}`];
+    const entry: HistoryEntry = { atMs, index: 0, type: "cluster", author, message };
+    const id = pageId(atMs, snapshotIndex, 0);
+    const page = encode("historyPage", { id, terms: termsOf(entry), createIndex: 0, modifyIndex: 0 });
+    const body = `json_set(?2, '$.createIndex', ${LAST_INDEX}, '$.modifyIndex', ${LAST_INDEX})`;
+    const details = `json_set(?3, '$[0].index', ${LAST_INDEX})`;
+    const insert = this.#db.prepare(`INSERT INTO history_pages (key, body, details) VALUES (?1, ${body}, ${details})`);
+    return insert.bind(id, page, JSON.stringify([entry]));
   }
 
   /** A condition on the rows that the region has now. */
@@ -174,7 +187,14 @@ export class Transfer {
     if (kind === "cluster") return `key IN (${saved})`;
     // Only a purge takes a node's credential, and one that joined since may have the newest disks.
     if (kind === "node") return `key IN (${saved}) OR NOT ${this.#isSameCluster()}`;
+    // A page only grows, so of two copies the longer has all.
+    if (kind === "historyPage") return `key IN (${this.#longerPages()})`;
     return MERGED_KINDS.includes(kind) ? "false" : "true";
+  }
+
+  #longerPages(): string {
+    return `SELECT own.key FROM ${this.#table} AS saved CROSS JOIN history_pages AS own ON own.key = saved.head ->> 0
+      WHERE kind = 'historyPage' AND octet_length(saved.details) > octet_length(own.details)`;
   }
 
   #isSameCluster(): string {

@@ -33,14 +33,21 @@ interface Writes {
 const built = new Map<Kind, Writes>();
 
 function buildWrites(kind: Kind): Writes {
-  const { table, changing = [] } = LAYOUTS[kind];
+  const { table, changing = [], appends } = LAYOUTS[kind];
+  const details = appends
+    ? sql`rtrim(details, ']') || ',' || substr(excluded.details, 2)`
+    : sql`coalesce(excluded.details, details)`;
   const deletion = builder.delete(table).where(isAmong(table.key, sql.placeholder("keys")));
-  return { deletion: deletion.toSQL(), withHead: buildUpserts(table, changing), bodyOnly: buildUpserts(table, []) };
+  return {
+    deletion: deletion.toSQL(),
+    withHead: buildUpserts(table, changing, details),
+    bodyOnly: buildUpserts(table, [], details),
+  };
 }
 
-function buildUpserts(table: RecordTable, changing: readonly string[]): Upserts {
+function buildUpserts(table: RecordTable, changing: readonly string[], details: SQL): Upserts {
   const columns = Object.entries(getTableColumns(table));
-  const set: Record<string, SQL> = { details: sql`coalesce(excluded.details, details)` };
+  const set: Record<string, SQL> = { details };
   for (const [field, column] of columns) {
     if (field === "body" || changing.includes(field)) set[field] = sql.raw(`excluded.${column.name}`);
   }

@@ -17,6 +17,7 @@ export async function startRegion({
       takeFence: async () => fenceIndex,
       load: async () => {},
       deleteRetired: async function* () {},
+      trimHistory: async () => {},
       commit: () => region.stall.then(() => ({ status: "landed" })),
       ...store,
     },

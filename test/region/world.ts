@@ -37,6 +37,8 @@ export class World {
   core: RegionCore;
   /** The latest form of every record ever committed, as storage would have it. */
   readonly stored = new Map();
+  /** The entries of the history that have been committed, oldest first. */
+  readonly history = [];
   /** Nodes whose agents neither poll nor report. */
   readonly silent = new Set();
   readonly #nodeIds = new Map();
@@ -74,15 +76,16 @@ export class World {
   /** Stores what the region has done so far. */
   commit() {
     const changes = this.core.takeCommit()?.changes ?? [];
-    for (const { kind, key, record, deleted } of changes) {
-      if (deleted) this.stored.delete(`${kind}:${key}`);
+    for (const { kind, key, record, deleted, details } of changes) {
+      if (kind === "historyPage") this.history.push(...JSON.parse(details));
+      else if (deleted) this.stored.delete(`${kind}:${key}`);
       else this.stored.set(`${kind}:${key}`, { kind, record });
     }
     return changes;
   }
 
-  do(name, input = {}) {
-    const result = this.core.execute(name, input, this.nowMs, this.#shelved(name, input));
+  do(name, input = {}, author = undefined) {
+    const result = this.core.execute(name, input, this.nowMs, this.#shelved(name, input), author);
     this.work();
     return result;
   }

@@ -2,6 +2,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { Miniflare } from "miniflare";
 import { afterAll, beforeEach, expect, test } from "vitest";
 import { derive } from "../../src/model/derived-version.ts";
+import { DROVER } from "../../src/model/history.ts";
 import { firstKeyList } from "../../src/model/keyring.ts";
 import { keyOf } from "../../src/model/records.ts";
 import type { RecordStore } from "../../src/store/contract.ts";
@@ -401,7 +402,7 @@ test.each([
     const body = JSON.stringify({ id: "c", holds: [], restore: { id: "r", snapshotIndex: 7, index: 30, awaitsNodes } });
     const transfer = await Transfer.open(db, "restore");
     await transfer.gather(0, [{ kind: "cluster", body, details: null }]);
-    await transfer.replaceRegion(40, firstKeyList(0));
+    await transfer.replaceRegion(40, firstKeyList(0), DROVER);
     const { restore } = await reader().get("cluster", "region");
     expect(restore).toEqual({ id: transfer.id, snapshotIndex: from, index: 41, awaitsNodes: true });
   },

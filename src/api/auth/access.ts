@@ -1,4 +1,4 @@
-import { hasExpired, type Token } from "../../model/acl/credentials.ts";
+import { hasExpired, type Token, type Workload } from "../../model/acl/credentials.ts";
 import type { NamespaceCapability } from "../../model/acl/policy-rules.ts";
 import { Rights } from "../../model/acl/rights.ts";
 import { hashOf, NODE_CREDENTIAL_PREFIX, nodeIdOf } from "../../model/acl/secrets.ts";
@@ -21,7 +21,7 @@ export type Caller =
   | { readonly kind: "stranger" }
   | { readonly kind: "root" }
   | { readonly kind: "token"; readonly token: Token }
-  | { readonly kind: "task" }
+  | { readonly kind: "task"; readonly allocId: string; readonly workload: Workload }
   /** It holds the credential of this id. Whether such a node is in the region is another question. */
   | { readonly kind: "node"; readonly nodeId: string };
 
@@ -121,10 +121,11 @@ async function identifyTask(env: Env, region: string, store: RecordReader, secre
   if (alloc === null || hasExited(alloc) || (alloc.absence === "lost" && alloc.desired !== "run")) {
     throw denial("the token's allocation has ended");
   }
-  const { policies, rights } = await grantsOf(store, await workloadOf(store, alloc, bearer.task));
+  const workload = await workloadOf(store, alloc, bearer.task);
+  const { policies, rights } = await grantsOf(store, workload);
   const keys = [watchKey.one("allocation", alloc.id), watchKey.all("policy")];
   return {
-    caller: { kind: "task" },
+    caller: { kind: "task", allocId: alloc.id, workload },
     rights,
     policies: policies.map((policy) => policy.name),
     lease: { untilMs: bearer.expiresAtMs, keys, index: store.index ?? 0 },

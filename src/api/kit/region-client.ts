@@ -1,3 +1,4 @@
+import { type Author, DROVER } from "../../model/history.ts";
 import type { KeyList } from "../../model/keyring.ts";
 import type { PollRequest } from "../../model/protocol/poll.ts";
 import type { UsageReport } from "../../model/protocol/usage.ts";
@@ -46,9 +47,11 @@ const objectIds = new Map<string, DurableObjectId>();
 export class RegionClient {
   readonly name: string;
   readonly #env: Env;
+  readonly #author: Author;
   #index = 0;
 
-  constructor(env: Env, name: string) {
+  constructor(env: Env, name: string, author = DROVER) {
+    this.#author = author;
     this.name = name;
     this.#env = env;
   }
@@ -58,10 +61,15 @@ export class RegionClient {
     return this.#index;
   }
 
-  async execute<Name extends CommandName>(name: Name, input: CommandInput<Name>): Promise<CommandResult<Name>> {
+  /** Name an `author` if the request has shown who it is from only since it came in. */
+  async execute<Name extends CommandName>(
+    name: Name,
+    input: CommandInput<Name>,
+    author = this.#author,
+  ): Promise<CommandResult<Name>> {
     if (NEW_WORK.has(name)) shedIfOverloaded(this.name);
     const delaysMs = REPEATABLE.has(name) ? RETRY_DELAYS_MS : [];
-    return this.#noteIndex(await this.#call((region) => region.execute(name, input), delaysMs));
+    return this.#noteIndex(await this.#call((region) => region.execute(name, input, author), delaysMs));
   }
 
   async ask<Name extends QuestionName>(name: Name, input: QuestionInput<Name>): Promise<Answer<Name>> {
@@ -131,7 +139,7 @@ export class RegionClient {
   }
 
   async restore(restoreId: string, snapshotIndex: number, keyring: KeyList): Promise<void> {
-    this.#noteIndex(await this.#call((region) => region.restore(restoreId, snapshotIndex, keyring), []));
+    this.#noteIndex(await this.#call((region) => region.restore(restoreId, snapshotIndex, keyring, this.#author), []));
   }
 
   #noteIndex<T>({ value, index }: { value: T; index: number }): T {

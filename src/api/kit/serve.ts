@@ -3,6 +3,7 @@ import { Refusal } from "../../model/refusal.ts";
 import { RETRY_AFTER_SECONDS } from "../../model/region-limits.ts";
 import { regionSetting } from "../../store/databases.ts";
 import type { Access } from "../auth/access.ts";
+import { authorOf } from "../auth/author.ts";
 import { authorize } from "../auth/permission.ts";
 import type { Env } from "../env.ts";
 import { MAX_BODY_BYTES } from "../limits.ts";
@@ -88,15 +89,16 @@ async function callOf(route: Route, context: AppContext, parameters: Record<stri
   const early = isRouted ? null : await accessIn(regionSetting(env, route.regionOf ? undefined : queried).name);
   const body = await bodyOf(route, request);
   const { name } = regionSetting(env, route.regionOf ? route.regionOf(body, queried) : queried);
+  const access = early ?? (await accessIn(name));
   const call = {
     request,
     env,
-    access: early ?? (await accessIn(name)),
+    access,
     query: route.query && checked(route.query, parameters, "query"),
     body,
     namespace,
     indent: pretty ? PRETTY_INDENT : 0,
-    region: new RegionClient(env, name),
+    region: new RegionClient(env, name, authorOf(access.caller)),
     store: readerOf(env, name),
     async reauthorize(): Promise<Access> {
       call.access = await accessIn(name);

@@ -1,10 +1,13 @@
+import type { Allocation } from "../../model/allocation.ts";
 import { type AllocationRequest, isBare, type RelayRequest } from "../../model/protocol/relay.ts";
 import { Refusal, type RefusalStatus } from "../../model/refusal.ts";
 import type { NodeAnswers } from "../../model/replies/relayed.ts";
+import { authorOf } from "../auth/author.ts";
 import { streamRightsFor } from "../auth/stream-rights.ts";
 import type { JsonResponse } from "../kit/json-response.ts";
 import { objectIn } from "../kit/objects.ts";
 import type { Call } from "../kit/route.ts";
+import { actOf } from "./acts.ts";
 import { follow, isFollower } from "./follow.ts";
 import type { StreamRights } from "./port.ts";
 import { relayUrl } from "./relay.ts";
@@ -20,19 +23,22 @@ export async function askAllocation<Asked extends AllocationRequest>(
 ): Promise<Answer<Asked>> {
   const alloc = await call.store.get("allocation", request.allocId);
   if (alloc === null) throw new Refusal(404, "alloc not found");
-  return askNode(call, alloc.nodeId, request, await streamRightsFor(call, alloc, request));
+  return askNode(call, alloc.nodeId, request, await streamRightsFor(call, alloc, request), alloc);
 }
 
 /** Gives the node's answer as it arrives, or throws its refusal. */
 export async function askNode<Asked extends RelayRequest>(
-  { env, region, store }: Call,
+  { env, region, store, access }: Call,
   nodeId: string,
   request: Asked,
   granted: StreamRights | null = null,
+  alloc?: Allocation,
 ): Promise<Answer<Asked>> {
   const node = await store.get("node", nodeId);
   if (node === null) throw new Refusal(404, "node not found");
   if (node.status !== "ready") throw new Refusal(503, `node ${node.name} is ${node.status}, so it cannot be asked`);
+  const note = actOf(request, node, alloc);
+  if (note) await region.execute("recordAct", { note }, authorOf(access.caller));
 
   const relayId = env.RELAY.newUniqueId();
   const relay = objectIn(env, region.name, env.RELAY, relayId);

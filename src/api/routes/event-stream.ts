@@ -104,7 +104,7 @@ async function* linesAfter(
     for (const commit of commits) {
       if (commit.missed) {
         // Without an `Index`, Nomad's clients take this line for a heartbeat. They notice the error that follows.
-        yield asLine({ Missed: { From: index + 1, Through: commit.index } });
+        yield asLine({ Missed: { From: index < commit.index ? index + 1 : 1, Through: commit.index } });
         if (!isFirst || call.query.index === 0) throw new Refusal(503, "the stream has missed events");
       }
       index = commit.index;

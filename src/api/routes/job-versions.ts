@@ -15,6 +15,7 @@ import { MAX_TAG_DESCRIPTION_LENGTH, MAX_TAG_NAME_LENGTH, MAX_VERSIONS_LISTED } 
 import { found } from "../reads/found.ts";
 import { JOB_PATH, jobRefOf, readJob, readVersions, watchJob } from "../reads/jobs.ts";
 import { submissionOf } from "../reads/submissions.ts";
+import { authorToWire } from "../wire/history.ts";
 import { jobToWire, versionTagToWire } from "../wire/job.ts";
 import { nullIfEmpty } from "../wire/values.ts";
 import { jobWrittenToWire } from "../wire/written.ts";
@@ -74,7 +75,10 @@ export const jobVersionRoutes: Route[] = [
       const base = query.diff_version === undefined ? undefined : await readVersion(store, job, query.diff_version);
       const tagged = query.diff_tag ? versionTagged(job, versions, query.diff_tag) : undefined;
       return {
-        Versions: versions.map((version) => jobToWire(version, job)),
+        Versions: versions.map((version) => ({
+          ...jobToWire(version, job),
+          Author: version.author ? authorToWire(version.author) : null,
+        })),
         Diffs: query.diffs ? nullIfEmpty(diffsOf(versions, tagged ?? base?.record)) : null,
         Index: store.index ?? 0,
       };
@@ -110,6 +114,7 @@ export const jobVersionRoutes: Route[] = [
       const written = await region.execute("registerJob", {
         job: row.record.spec,
         submission: (await submissionOf(store, job, row)) ?? undefined,
+        revertsTo: body.JobVersion,
         enforcePriorVersion: body.EnforcePriorVersion ?? undefined,
       });
       return jobWrittenToWire(written, region.index);

@@ -35,7 +35,7 @@ export const snapshotRoutes: Route[] = [
     summary: "Copy the region as of one index, to be read page by page",
     permission,
     async handle(call) {
-      await call.region.counters();
+      await call.region.execute("recordAct", { note: { type: "cluster", message: "Took a snapshot" } });
       const transfer = await open(call, "snapshot");
       const { index, records } = await transfer.copyRegion();
       return { ID: transfer.id, Region: call.region.name, Index: index, Records: records, ...(await exportKeys(call)) };

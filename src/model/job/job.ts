@@ -71,6 +71,7 @@ export const jobSchema = block(
     dropped: [
       "Version",
       "VersionTag",
+      "Author",
       "Status",
       "StatusDescription",
       "Outcome",

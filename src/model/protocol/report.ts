@@ -2,6 +2,8 @@ import { z } from "zod";
 import { namedMap } from "./named-map.ts";
 
 export const MAX_TASK_EVENTS = 10;
+export const MAX_INCIDENTS = 20;
+export const MAX_STDERR_BYTES = 2048;
 export const MAX_REPORTS_PER_REQUEST = 500;
 export const MAX_MESSAGE_LENGTH = 4096;
 export const TIMED_OUT_DESCRIPTION = "allocation exceeded max_run_duration";
@@ -31,6 +33,19 @@ const taskStateSchema = z.object({
   lastRestartAtMs: timeMs.nullable(),
   /** The latest ones, oldest first. */
   events: z.array(taskEventSchema).max(MAX_TASK_EVENTS),
+});
+
+/** A task's failure, or a restart that was asked for. */
+const incidentSchema = z.object({
+  /** From 1, within its allocation. */
+  number: z.int().min(1),
+  kind: z.enum(["failure", "restart"]),
+  task: name,
+  atMs: timeMs,
+  reason: message,
+  exitCode: z.int().optional(),
+  /** Its end. Only the history may have it, as reading it takes the right to read logs. */
+  stderr: z.string().max(MAX_STDERR_BYTES).optional(),
 });
 
 const checkResultSchema = z.object({
@@ -79,6 +94,8 @@ const allocationReportSchema = z.object({
   timedOut: z.boolean().optional(),
   description: message,
   tasks: namedMap(name, taskStateSchema),
+  /** The latest ones, oldest first. */
+  incidents: z.array(incidentSchema).max(MAX_INCIDENTS).optional(),
   checks: z.array(checkResultSchema).max(256),
   services: z.array(serviceInstanceSchema).max(256),
   prepared: z.boolean(),
@@ -104,6 +121,7 @@ export const reportRequestSchema = z.object({
 
 export type TaskEvent = z.infer<typeof taskEventSchema>;
 export type TaskState = z.infer<typeof taskStateSchema>;
+export type Incident = z.infer<typeof incidentSchema>;
 export type CheckResult = z.infer<typeof checkResultSchema>;
 export type ServiceInstance = z.infer<typeof serviceInstanceSchema>;
 export type AllocationReport = z.infer<typeof allocationReportSchema>;

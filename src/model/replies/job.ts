@@ -2,6 +2,7 @@ import { z } from "zod";
 import { type Job, jobSchema } from "../job/job.ts";
 import { jobDiffSchema } from "./diff.ts";
 import { durationNs, flag, indexes, list, map, number, text, textList, textMap, timeNs, unused } from "./fields.ts";
+import { authorSchema } from "./history.ts";
 import { outcomeCountsSchema, outcomeSchema } from "./outcome.ts";
 
 export const jobTypeSchema = z.enum(["service", "batch", "system", "sysbatch"]);
@@ -92,7 +93,7 @@ export const jobStubSchema = z
   .meta({ id: "JobStub" });
 
 export const jobHistorySchema = z.object({
-  Versions: list(jobVersionSchema),
+  Versions: list(jobVersionSchema.and(z.object({ Author: authorSchema.nullable() }))),
   Diffs: list(jobDiffSchema).nullable(),
   Index: number,
 });

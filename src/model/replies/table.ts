@@ -25,6 +25,7 @@ import { deploymentSchema, deploymentWrittenSchema } from "./deployment.ts";
 import { evaluationCountSchema, evaluationOrFollowupSchema, evaluationSchema } from "./evaluation.ts";
 import { eventLineSchema } from "./events.ts";
 import { emptySchema, indexSchema, list, text, textList } from "./fields.ts";
+import { historyConfigSchema, historySchema } from "./history.ts";
 import { intentionSchema } from "./intention.ts";
 import {
   dispatchedManySchema,
@@ -260,6 +261,8 @@ export const REPLIES = {
   "/v1/status/peers": { GET: textList },
   "/v1/system/gc": write(emptySchema),
   "/v1/system/reconcile/summaries": write(emptySchema),
+  "/drover/v1/history": { GET: historySchema },
+  "/drover/v1/history/configuration": { GET: historyConfigSchema, ...write(historyConfigSchema) },
   "/drover/v1/openapi.json": { GET: z.looseObject({ openapi: text }) },
 
   // Snapshots and restores

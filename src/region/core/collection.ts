@@ -6,6 +6,7 @@ import { SINGLETON } from "../../model/records.ts";
 import type { FinishedShelf } from "../../model/shelf.ts";
 import { withoutRole } from "../../scheduler/index.ts";
 import type { FrontQuery } from "../../store/contract.ts";
+import { aboutJob, aboutNode } from "../history/notes.ts";
 import type { State } from "../state/state.ts";
 import { isStillNeeded } from "./absence.ts";
 import { saveAllocation, settleAllocation } from "./allocations.ts";
@@ -58,8 +59,14 @@ function collectJob(context: Context, job: JobRecord): void {
   for (const alloc of allocs) if (alloc.role) saveAllocation(context, withoutRole(alloc));
   rememberEnding(state, job);
   state.delete("job", jobKey(job));
+  if (!job.parentId) context.notes.push({ type: "job", ...aboutJob(job), message: "The finished job was collected" });
   trimVersionsOfKeptDisks(context, allocs);
   for (const { id } of allocs) settleAllocation(context, id);
+}
+
+function collectNode(context: Context, node: Node): void {
+  removeNode(context, node, { purged: false });
+  context.notes.push({ type: "node", ...aboutNode(node), message: `Node ${node.name}, which was down, was collected` });
 }
 
 /** What a step leaves: nothing, records that may be collected some other time, or some that it had no room for. */
@@ -74,7 +81,7 @@ function collectRecords(context: Context, force: boolean): Left {
   for (const node of [...state.all("node")].filter((node) => node.status === "down")) {
     if (!isOld(node.statusUpdatedAtMs, DOWN_NODE_RETENTION_MS) || !isForsaken(context, node)) left = "unripe";
     else if (state.journal.length >= limit) return "ripe";
-    else removeNode(context, node, { purged: false });
+    else collectNode(context, node);
   }
   for (const job of [...state.all("job")].filter(isFinished)) {
     const isRipe = isOld(job.statusUpdatedAtMs, DEAD_JOB_RETENTION_MS) && !job.versionTags?.length;

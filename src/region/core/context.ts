@@ -1,7 +1,9 @@
 import type { Trigger } from "../../model/evaluation.ts";
+import type { Author } from "../../model/history.ts";
 import { type JobRecord, type JobRef, jobKey } from "../../model/job-record.ts";
 import type { Node } from "../../model/node.ts";
 import { Refusal } from "../../model/refusal.ts";
+import type { StepNote } from "../history/notes.ts";
 import type { PreviewBudget } from "../previews/budget.ts";
 import type { State } from "../state/state.ts";
 import type { Usage } from "../usage/usage.ts";
@@ -19,6 +21,10 @@ export interface Context {
   readonly heartbeats: Heartbeats;
   /** The shelved children that the command's idempotency tokens name, by `tokenKey`. */
   readonly shelvedByToken: ReadonlyMap<string, JobRecord>;
+  /** Whoever gave the command, or else Drover. */
+  readonly author: Author;
+  /** What the history is to say beyond what `region/history` makes of the command and the writes. */
+  readonly notes: StepNote[];
   /** False in a preview, whose clock stands still. */
   readonly timePasses: boolean;
   /** How much of the journal has had its consequences. */

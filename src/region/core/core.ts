@@ -1,9 +1,13 @@
+import { type Author, DROVER } from "../../model/history.ts";
 import { type JobRecord, jobKey } from "../../model/job-record.ts";
 import type { Position } from "../../model/protocol/poll.ts";
 import { SINGLETON } from "../../model/records.ts";
 import type { Commit, FrontQuery, ShelvedRecords } from "../../store/contract.ts";
 import type { CommandInput, CommandName, CommandResult } from "../commands.ts";
 import { HANDLERS } from "../handlers/table.ts";
+import { commandAuthor } from "../history/authors.ts";
+import { DESCRIBERS } from "../history/commands.ts";
+import { Recorder } from "../history/recorder.ts";
 import { PreviewBudget } from "../previews/budget.ts";
 import { ANSWERS } from "../previews/table.ts";
 import type { Answer, QuestionInput, QuestionName } from "../questions.ts";
@@ -69,6 +73,7 @@ export class RegionCore {
   evaluations = 0;
   readonly #agenda: Agenda;
   readonly #previews = new PreviewBudget();
+  readonly #recorder = new Recorder();
   readonly #settings: CoreSettings;
   readonly #heartbeats: Heartbeats;
   readonly #loaded: Position;
@@ -117,16 +122,18 @@ export class RegionCore {
     input: CommandInput<Name>,
     nowMs: number,
     found = NOTHING_SHELVED,
+    caller = DROVER,
   ): CommandResult<Name> {
     const step = (context: Context): CommandResult<Name> => {
       const bytesBefore = this.state.memory.recordBytes;
       const recalled = found.jobs.length > 0 ? recallSubjects(context, subjectsOf(name, input), found) : [];
       const handled = HANDLERS[name](context, input);
+      for (const note of [DESCRIBERS[name](input, handled, context)].flat()) context.notes.push(note);
       releaseSubjects(context, recalled);
       checkGrowth(this.state, name, bytesBefore);
       return handled;
     };
-    const result = this.#transact(nowMs, step, byToken(found));
+    const result = this.#transact(nowMs, step, byToken(found), commandAuthor(this.state, name, input, caller));
     const isOldNews =
       name === "reportAllocations" && hasAllReports(this.state, input as CommandInput<"reportAllocations">);
     if (!isOldNews) this.#passFence();
@@ -260,7 +267,9 @@ export class RegionCore {
   takeCommit(): Pick<Commit, "index" | "changes"> | null {
     if (!this.#hasUntakenIndex()) return null;
     this.#takenIndex = this.state.index;
-    return { index: this.state.index, changes: this.state.takePending() };
+    const changes = this.state.takePending();
+    changes.push(...this.#recorder.takeChanges(this.state.index));
+    return { index: this.state.index, changes };
   }
 
   #hasRoom(mostRecords: number): boolean {
@@ -288,7 +297,7 @@ export class RegionCore {
     return !tail || tail.priority < priority;
   }
 
-  #context(nowMs: number, shelvedByToken = NO_TOKENS): Context {
+  #context(nowMs: number, shelvedByToken = NO_TOKENS, author: Author = DROVER): Context {
     return {
       state: this.state,
       agenda: this.#agenda,
@@ -298,6 +307,8 @@ export class RegionCore {
       newId: this.#settings.newId,
       heartbeats: this.#heartbeats,
       shelvedByToken,
+      author,
+      notes: [],
       timePasses: true,
       propagated: 0,
     };
@@ -315,14 +326,14 @@ export class RegionCore {
     }
   }
 
-  #transact<T>(nowMs: number, step: (context: Context) => T, shelvedByToken = NO_TOKENS): T {
-    const context = this.#context(nowMs, shelvedByToken);
+  #transact<T>(nowMs: number, step: (context: Context) => T, shelvedByToken = NO_TOKENS, author = DROVER): T {
+    const context = this.#context(nowMs, shelvedByToken, author);
     const savepoint = this.state.savepoint();
     this.state.nowMs = nowMs;
     try {
       const result = step(context);
       propagate(context);
-      this.state.accept();
+      this.state.accept(this.#recorder.record(context));
       if (this.state.memory.settle()) this.#agenda.noteEasedCap();
       return result;
     } catch (error) {

@@ -40,6 +40,7 @@ function isAction({ kind }: Verdict): boolean {
 export function evaluate(context: Context, dirty: DirtyJob, options: EvaluateOptions): void {
   const { state, agenda, nowMs, propagated } = context;
   const savepoint = state.savepoint();
+  const noted = context.notes.length;
   const maxChanges = Math.min(options.maxChanges, affordableChanges(state, dirty));
   try {
     const job = state.job(dirty);
@@ -49,6 +50,7 @@ export function evaluate(context: Context, dirty: DirtyJob, options: EvaluateOpt
     if (!(error instanceof Refusal)) throw error;
     state.rollBack(savepoint);
     context.propagated = propagated;
+    context.notes.length = noted;
     recordFault(context, dirty, error.message);
     agenda.markClean(dirty);
     agenda.deadlines.set(`job:${jobKey(dirty)}`, nowMs + REFUSED_RETRY_MS);

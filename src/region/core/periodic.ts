@@ -1,5 +1,6 @@
 import { nextLaunchMs, periodicChildId } from "../../model/job/schedule.ts";
 import type { JobRecord } from "../../model/job-record.ts";
+import { aboutJob } from "../history/notes.ts";
 import type { Context } from "./context.ts";
 import { requestEvaluation } from "./evaluations.ts";
 import { hasRoomForChild } from "./room.ts";
@@ -46,6 +47,12 @@ export function keepSchedule(context: Context, job: JobRecord): number | null {
 
   const overlaps = job.children.pending + job.children.running > 0;
   const parent = state.put("job", { ...job, launchedThroughMs: nowMs });
-  if (!(periodic.ProhibitOverlap && overlaps)) launchChild(context, parent, dueAtMs);
+  if (periodic.ProhibitOverlap && overlaps) {
+    const reason = "the last one has not finished, and prohibit_overlap is set";
+    context.notes.push({ type: "job", tally: "launched", ...aboutJob(job), message: "A launch was skipped", reason });
+  } else {
+    const { child } = launchChild(context, parent, dueAtMs);
+    context.notes.push({ type: "job", tally: "launched", ...aboutJob(child), message: "Launched on schedule" });
+  }
   return nextLaunchMs(periodic, nowMs);
 }

@@ -259,8 +259,7 @@ class Consequences {
       const held = [...state.allocationsOfJob(before), ...state.ledger.reservations.ofJob(before)];
       for (const { nodeId } of held) agenda.noteFreedRoom(nodeId);
     }
-    this.#hasRetired ||=
-      before !== undefined && (after?.status !== before.status || after.version !== before.version);
+    this.#hasRetired ||= before !== undefined && (after?.status !== before.status || after.version !== before.version);
   }
 }
 

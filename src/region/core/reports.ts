@@ -13,6 +13,7 @@ import { jsonBytes } from "../../model/record-bytes.ts";
 import { keyOf } from "../../model/records.ts";
 import { sameData } from "../../model/same-data.ts";
 import { wasFoundHealthy } from "../../scheduler/index.ts";
+import { noteIncidents } from "../history/incidents.ts";
 import { heapBytes } from "../state/heap-costs.ts";
 import type { State } from "../state/state.ts";
 import { saveAllocation } from "./allocations.ts";
@@ -45,9 +46,12 @@ export function applyReport(context: Context, nodeId: string, report: Allocation
 
   const evidence = { ...report, upload, exitCodes: exitCodesIn(alloc, report) };
   const reported = { ...withEvidence(alloc, evidence, context.nowMs), reportSequence: report.sequence };
+  const heard = report.incidents
+    ? { ...reported, incidentsHeard: noteIncidents(context, alloc, report.incidents) }
+    : reported;
   // An agent that has lost its own record of a finished allocation must not blank the stored one.
   const isStale = hasExited(alloc) && report.status !== alloc.reported;
-  const saved = saveAllocation(context, reported, isStale ? undefined : detailsOf(report));
+  const saved = saveAllocation(context, heard, isStale ? undefined : detailsOf(report));
   const source =
     report.diskTaken && alloc.disk && !saved.disk ? context.state.allocation(alloc.disk.allocId) : undefined;
   if (source && alloc.disk?.via !== "empty") discardDisk(context, source);

@@ -65,7 +65,16 @@ export function addVersion(context: Context, spec: Job, { submission, scaled, pa
   const id = nextVersionId(state);
   const source = previous && isDerivable(existing, previous.spec, spec) ? previous : parent;
   const content = source ? derive(baseOf(state, source), spec) : { spec };
-  const fields = { ...ref, id, version, stable: false, submittedAtMs: nowMs, scaled, ...content };
+  const fields = {
+    ...ref,
+    id,
+    version,
+    stable: false,
+    submittedAtMs: nowMs,
+    ...(!parent && { author: context.author }),
+    scaled,
+    ...content,
+  };
   const stored = state.put("version", fields, submission);
   state.delete("endedJob", jobKey(ref));
   if (existing && scaled) passOnFailure(state, existing, stored);
@@ -169,6 +178,8 @@ export function saveDeployment(context: Context, deployment: Deployment, revert:
   state.put("deployment", { ...deployment, description, modifiedAtMs: nowMs });
 
   if (!stable || !isDifferent) return null;
-  addVersion(context, stable.spec);
+  const { namespace, jobId, version } = addVersion(context, stable.spec);
+  const message = `Reverted to version ${stable.version}, as version ${version}`;
+  context.notes.push({ type: "job", namespace, jobId, version, message, reason: "its deployment failed" });
   return stable.version;
 }

@@ -21,6 +21,7 @@ export class ChangeFeed {
   readonly #memory: MemoryBudget;
   /** Every change after this index is here. */
   #floor: number;
+  #lastIndex: number;
   #changeCount = 0;
   #bytes = 0;
 
@@ -28,15 +29,19 @@ export class ChangeFeed {
   constructor(fenceIndex: number, memory: MemoryBudget) {
     this.#memory = memory;
     this.#floor = fenceIndex - 1;
+    this.#lastIndex = fenceIndex;
   }
 
   record(changes: readonly Change[], index: number): void {
     // Events show an allocation's tasks. Other details are large or secret.
-    const visible = changes.map((change) =>
-      change.kind === "allocation" || change.details === undefined ? change : { ...change, details: undefined },
-    );
+    const visible = changes
+      .filter(({ kind }) => kind !== "historyPage")
+      .map((change) =>
+        change.kind === "allocation" || change.details === undefined ? change : { ...change, details: undefined },
+      );
     const bytes = visible.reduce((sum, change) => sum + CHANGE_BYTES + bulkOf(change), 0);
     this.#entries.push({ set: { index, changes: visible }, bytes });
+    this.#lastIndex = index;
     this.#changeCount += visible.length;
     this.#bytes += bytes;
     this.#memory.charge("recent commits", bytes);
@@ -45,6 +50,8 @@ export class ChangeFeed {
 
   /** As many as fit in one answer; the reader asks again for the rest. A commit that fits in none is missed. */
   since(index: number): ChangeSet[] {
+    // An index that this region never gave out is another's, or from before its database went back in time.
+    if (index > this.#lastIndex) return [{ index: this.#lastIndex, changes: [], missed: true }];
     const sets: ChangeSet[] = [];
     let bytes = 0;
     for (const entry of this.#entries.filter(({ set }) => set.index > index)) {

@@ -7,10 +7,11 @@ import { State } from "../state/state.ts";
 import { ChangeFeed } from "./change-feed.ts";
 import { Discovery } from "./discovery.ts";
 import type { Environment } from "./environment.ts";
-import { RetiredSweep } from "./retired-sweep.ts";
+import { HistoryTrim } from "./history-trim.ts";
 import { Lookups } from "./lookups.ts";
 import { Polls } from "./polls.ts";
 import { COPIES_OF_A_COMMIT } from "./request-costs.ts";
+import { RetiredSweep } from "./retired-sweep.ts";
 import { ShelfReader } from "./shelf-reader.ts";
 import type { StorageHealth } from "./storage-health.ts";
 import { Timeouts } from "./timeouts.ts";
@@ -51,6 +52,7 @@ export class CommitLoop {
   readonly #environment: Environment;
   readonly #counts: CommitCounts;
   readonly #health: StorageHealth;
+  readonly #trim: HistoryTrim;
   #committedIndex: number;
   #waiters: Waiter[] = [];
   #isRunning = false;
@@ -83,6 +85,7 @@ export class CommitLoop {
     this.shelves = new ShelfReader(this, environment);
     this.lookups = new Lookups(state, environment.store);
     this.discovery = new Discovery(state);
+    this.#trim = new HistoryTrim(state, environment);
     this.sweep = new RetiredSweep(this, environment);
     this.sweep.follow(state.get("collection", SINGLETON));
   }
@@ -221,6 +224,7 @@ export class CommitLoop {
     }
     this.feed.record(commit.changes, commit.index);
     this.watches.record(commit.changes, commit.index);
+    this.#trim.notice(commit.changes);
     this.#environment.committed(commit.changes);
   }
 

@@ -1,3 +1,4 @@
+import type { Author } from "../../model/history.ts";
 import type { PollRequest } from "../../model/protocol/poll.ts";
 import type { UsageReport } from "../../model/protocol/usage.ts";
 import { KINDS } from "../../model/records.ts";
@@ -65,8 +66,12 @@ export class RegionEngine implements RegionPort {
     return this.#loop?.ended ? undefined : this.#loop;
   }
 
-  execute<Name extends CommandName>(name: Name, input: CommandInput<Name>): Promise<Outcome<CommandResult<Name>>> {
-    const step: Step<CommandResult<Name>> = ({ core }, nowMs, found) => core.execute(name, input, nowMs, found);
+  execute<Name extends CommandName>(
+    name: Name,
+    input: CommandInput<Name>,
+    author: Author,
+  ): Promise<Outcome<CommandResult<Name>>> {
+    const step: Step<CommandResult<Name>> = ({ core }, nowMs, found) => core.execute(name, input, nowMs, found, author);
     if (name === "collectGarbage") return this.#collect(step);
     if (NEW_WORK.has(name) && this.#health.isFull) return Promise.resolve(refused(fullRefusal()));
     if (name === "deleteNamespace") return this.#step(step).finally(() => this.#shelvesCollected());

@@ -6,6 +6,7 @@ import * as configuration from "./configuration.ts";
 import { declareAllocations } from "./declarations.ts";
 import * as deployments from "./deployments.ts";
 import type { Handler } from "./handler.ts";
+import * as history from "./history.ts";
 import * as holds from "./holds.ts";
 import * as intentions from "./intentions.ts";
 import { evaluateJob, registerJob, scaleJob, setStability, stopJob } from "./jobs.ts";
@@ -35,6 +36,7 @@ export const HANDLERS: { [Name in CommandName]: Handler<Name> } = {
   evaluateNode,
   purgeNode,
   declareAllocations,
+  ...history,
   ...holds,
   ...versionTags,
   ...children,

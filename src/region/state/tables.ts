@@ -25,6 +25,7 @@ const IS_LIVE: { [K in Kind]?: (record: Records[K]) => boolean } = {
   evaluation: isOpen,
   formerNode: () => false,
   revokedToken: () => false,
+  historyPage: () => false,
 };
 
 function ifLive<K extends Kind>(kind: K, record: Records[K] | undefined): Records[K] | undefined {
@@ -165,9 +166,10 @@ export abstract class Tables {
     this.#journalBytes = bytes;
   }
 
-  /** Ends the open transaction, and keeps its writes. */
-  accept(): void {
-    if (this.journal.length === 0) return;
+  /** Ends the open transaction, and keeps its writes. Its entries in the history go out with them, and need an index too. */
+  accept(historyBytes = 0): void {
+    if (this.journal.length === 0 && historyBytes === 0) return;
+    this.#journalBytes += historyBytes;
     this.#index++;
     for (const change of this.journal) this.#queue(change);
     this.#forgetUnused();

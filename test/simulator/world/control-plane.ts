@@ -337,6 +337,7 @@ export class ControlPlane {
       },
       readFront: (query) => shelfRead(() => readFront(storage, query)),
       readNamed: (query) => shelfRead(() => readNamed(storage, query)),
+      trimHistory: async () => {},
       commit: (commit) => roundTrip(() => this.#commit(commit)),
       deleteRetired: async function* (throughMs) {
         await roundTrip(() => {});

@@ -131,6 +131,7 @@ export class Storage {
     const isLive: { [K in Kind]?: (record: Records[K]) => boolean } = {
       formerNode: () => false,
       revokedToken: () => false,
+      historyPage: () => false,
       job: (job) => !job.shelved,
       allocation: (alloc) => !alloc.retired && !alloc.shelved,
       evaluation: ({ status }) => status === "pending" || status === "blocked",
