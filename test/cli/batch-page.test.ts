@@ -1,22 +1,13 @@
 import { cpSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
+import { followGuide } from "../support/guide.ts";
 import { ROOT } from "../support/programs.ts";
 import { UserShell } from "../support/user-shell.ts";
 
-const PAGE = readFileSync(join(ROOT, "docs/batch.md"), "utf8");
 const PRICES = { apple: 2, pear: 3, plum: 4, fig: 5 };
 const shell = new UserShell();
 afterAll(() => shell.close());
-
-const unaligned = (text) => text.replace(/ +/g, " ");
-
-/** Each command of the page, with the lines of its output that the page shows. */
-function steps() {
-  const transcript = [...PAGE.matchAll(/```console\n([^`]*)```/g)].map(([, block]) => block).join("");
-  const commands = transcript.split(/^\$ /m).slice(1);
-  return commands.map((command) => command.trim().split("\n"));
-}
 
 /** What the page's figures are for these orders: how many there are, how many have a price at first, and their worth. */
 function figuresOf(orders) {
@@ -32,13 +23,8 @@ test("the pipeline in docs/batch.md works as written", async () => {
   const [header, ...orders] = readFileSync(join(folder, "orders.csv"), "utf8").trim().split("\n");
   const few = orders.slice(400, 420);
   writeFileSync(join(folder, "orders.csv"), [header, ...few].join("\n"));
-  const scaled = (text) => text.replace(/\d{3,}/g, (figure) => figuresOf(few)[figuresOf(orders).indexOf(figure)]);
-  await shell.startDev(/```sh\n(.*)/.exec(PAGE)[1]);
+  const smaller = (figure) => figuresOf(few)[figuresOf(orders).indexOf(figure)] ?? "no figure of the file";
 
-  expect(steps().length).toBeGreaterThan(5);
-  for (const [line, ...shown] of steps()) {
-    const { code, output } = await shell.type(line, folder).ended;
-    expect(code, `${line}\n${output}`).toBe(line.includes("# exits 1") ? 1 : 0);
-    for (const expected of shown) expect(unaligned(output), line).toContain(unaligned(scaled(expected)));
-  }
+  await followGuide(shell, "docs/batch.md", { folder, edit: (page) => page.replace(/\d{3,}/g, smaller) });
+  expect(await shell.json("drover job allocs report")).toMatchObject([{ ClientStatus: "complete" }]);
 });

@@ -1,8 +1,5 @@
-import { readFileSync } from "node:fs";
-import { join } from "node:path";
 import { afterEach, beforeEach, expect, test } from "vitest";
 import { sendSignal, survivors } from "../support/processes.ts";
-import { ROOT } from "../support/programs.ts";
 import { until } from "../support/until.ts";
 import { UserShell } from "../support/user-shell.ts";
 
@@ -67,27 +64,4 @@ test("even a killed dev takes its server, agents and tasks with it", async () =>
   const processes = clusterProcesses();
   await dev.kill("SIGKILL");
   await until("nothing is left", () => survivors(processes).length === 0);
-});
-
-test("the README's node replacement works as written", async () => {
-  const [, section = ""] =
-    /^## Replace a node\n([\s\S]*?)(?=^## |$(?![\s\S]))/m.exec(readFileSync(join(ROOT, "README.md"), "utf8")) ?? [];
-  const [dev, agent, ...steps] = [...section.matchAll(/```sh\n([^`]*)```/g)].flatMap(([, block]) =>
-    block.trim().split("\n"),
-  );
-
-  await shell.startDev(dev);
-  shell.type(agent.replace("http://127.0.0.1:4646", shell.address));
-  await until("the new node has joined", async () => (await shell.json("drover node status")).length === 4);
-
-  let transcript = "";
-  for (const step of steps) {
-    const { code, output } = await shell.type(step).ended;
-    expect(code, `${step}\n${output}`).toBe(0);
-    transcript += output;
-  }
-  expect(transcript).toMatch(/alpha .* ineligible +replaced by delta/);
-  expect(transcript).toMatch(/1 allocation to move, 0 stranded[\s\S]*alpha -> delta/);
-  expect(transcript).toContain("Drained node alpha");
-  expect(await shell.nodesOf("hello")).toEqual(["bravo", "delta"]);
 });

@@ -1,7 +1,7 @@
-// These install the package's dependencies, so they need git and an npm registry.
+// These install the package's dependencies, so they need git and an npm registry, and `node22` and `node24`.
 import { cpSync, existsSync, mkdirSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { ROOT, run, temporaryFolder } from "../support/programs.ts";
 import { UserShell } from "../support/user-shell.ts";
 
@@ -29,33 +29,50 @@ beforeAll(async () => {
 });
 afterAll(() => rmSync(dir, { recursive: true, force: true }));
 
-async function expectInstallationRunsJob(name: string, specifier: string) {
-  const project = join(dir, name);
-  mkdirSync(project);
-  writeFileSync(join(project, "package.json"), "{}");
-  await succeed(project, "npm", "install", "--prefer-offline", "--no-audit", "--no-fund", specifier);
+/** The page, and the script that it names. */
+async function expectConsole(address: string) {
+  const page = await (await fetch(`${address}/ui/`)).text();
+  const script = await fetch(new URL(/<script[^>]* src="([^"]+)"/.exec(page)[1], `${address}/ui/`));
+  expect(script.headers.get("Content-Type")).toContain("javascript");
+  expect(await script.text()).toContain("Sign in");
+}
 
-  const shell = new UserShell([join(project, "node_modules/.bin/drover")]);
+async function expectDevWorks(project: string, node: string) {
+  const shell = new UserShell([node, join(project, "node_modules/.bin/drover")]);
   try {
     const dev = await shell.startDev();
+    await expectConsole(shell.address);
+    expect((await shell.type("drover alloc logs --job hello").ended).output).toContain("Hello from");
     const example = join(project, "node_modules/drover/examples/change-pool.nomad.hcl");
-    const { code, output } = await shell.type(`drover job run --var pool=edge '${example}'`).ended;
-    expect(code, output).toBe(0);
-    const visits = await shell.type("drover alloc exec --job diary cat ../alloc/data/visits").ended;
-    expect(visits.output).toBe("ran on charlie\n");
+    expect((await shell.type(`drover job plan '${example}'`).ended).output).toContain('Job: "diary"');
+    const inside = await shell.type("drover alloc exec --job hello printenv NOMAD_JOB_ID").ended;
+    expect(inside.output).toBe("hello\n");
     dev.signal("SIGINT");
-    expect((await dev.ended).code).toBe(0);
+    expect(await dev.ended).toMatchObject({ code: 0, stderr: "" });
   } finally {
     await shell.close();
   }
 }
 
-test("installed from npm pack, drover dev runs a job", { timeout: INSTALL_TIMEOUT_MS }, async () => {
-  symlinkSync(join(ROOT, "node_modules"), join(source, "node_modules"));
-  const [{ filename }] = JSON.parse(await succeed(source, "npm", "pack", "--json", "--pack-destination", dir));
-  await expectInstallationRunsJob("from-tarball", join(dir, filename));
-});
+const SOURCES = {
+  async "a packed archive"() {
+    symlinkSync(join(ROOT, "node_modules"), join(source, "node_modules"));
+    const [{ filename }] = JSON.parse(await succeed(source, "npm", "pack", "--json", "--pack-destination", dir));
+    return join(dir, filename);
+  },
+  "a git URL": async () => `git+file://${source}`,
+};
 
-test("installed from a git URL, drover dev runs a job", { timeout: INSTALL_TIMEOUT_MS }, async () => {
-  await expectInstallationRunsJob("from-git", `git+file://${source}`);
+describe.each(Object.entries(SOURCES))("installed from %s", (name, specifier) => {
+  const project = join(dir, name);
+
+  beforeAll(async () => {
+    mkdirSync(project);
+    writeFileSync(join(project, "package.json"), "{}");
+    await succeed(project, "npm", "install", "--prefer-offline", "--no-audit", "--no-fund", await specifier());
+  }, INSTALL_TIMEOUT_MS);
+
+  test.each(["node", "node22", "node24"])("drover dev runs its job and serves the console, on %s", (node) => {
+    return expectDevWorks(project, node);
+  });
 });

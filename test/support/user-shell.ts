@@ -6,6 +6,7 @@ import { DROVER, Program, temporaryFolder } from "./programs.ts";
 /** A user's shell: an empty folder, `drover` on the PATH, and a temporary folder that the test can look into. */
 export class UserShell {
   readonly dir = temporaryFolder();
+  readonly home = join(this.dir, "home");
   address = "";
   readonly #programs: Program[] = [];
   readonly #seen: ProcessInfo[] = [];
@@ -17,7 +18,7 @@ export class UserShell {
   }
 
   /** Starts one command line. */
-  type(line: string, cwd = join(this.dir, "home")) {
+  type(line: string, cwd = this.home) {
     const env = {
       PATH: join(this.dir, "bin") + delimiter + process.env.PATH,
       TMPDIR: join(this.dir, "tmp"),
@@ -26,6 +27,14 @@ export class UserShell {
     const program = new Program(["/bin/sh", "-c", `exec ${line}`], { cwd, env });
     this.#programs.push(program);
     return program;
+  }
+
+  /** Starts a whole line of shell, which sees the variables that earlier ones have exported. */
+  typeInSession(line: string, cwd = this.home) {
+    const script = join(this.dir, "line.sh");
+    const exported = join(this.dir, "exported.sh");
+    writeFileSync(script, `touch ${exported}; . ${exported}; trap 'export -p > ${exported}' EXIT\n${line}\n`);
+    return this.type(`sh ${script}`, cwd);
   }
 
   /** Starts `drover dev` on a free port, and points later commands at it. */
