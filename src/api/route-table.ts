@@ -8,6 +8,7 @@ import { clientControlRoutes } from "./routes/client-control.ts";
 import { clientFileRoutes } from "./routes/client-files.ts";
 import { connectRoutes } from "./routes/connect.ts";
 import { deploymentRoutes } from "./routes/deployments.ts";
+import { deviceRoutes } from "./routes/devices.ts";
 import { discoveryRoutes } from "./routes/discovery.ts";
 import { diskRoutes } from "./routes/disks.ts";
 import { evaluationRoutes } from "./routes/evaluations.ts";
@@ -33,11 +34,13 @@ import { nodePoolRoutes } from "./routes/node-pools.ts";
 import { nodeRoutes } from "./routes/nodes.ts";
 import { openApiRoute } from "./routes/openapi.ts";
 import { operatorRoutes } from "./routes/operator.ts";
+import { pipelineRoutes } from "./routes/pipelines.ts";
 import { placementRoutes } from "./routes/placement.ts";
 import { queueRoutes } from "./routes/queue.ts";
 import { quotaRoutes } from "./routes/quotas.ts";
 import { scalingPolicyRoutes } from "./routes/scaling-policies.ts";
 import { searchRoutes } from "./routes/search.ts";
+import { serviceHealthRoutes } from "./routes/service-health.ts";
 import { serviceRoutes } from "./routes/services.ts";
 import { restoreRoutes, snapshotRoutes } from "./routes/snapshots.ts";
 import { statusRoutes } from "./routes/status.ts";
@@ -61,6 +64,9 @@ export const ROUTES: readonly Route[] = [
   ...lookupRoutes,
   ...discoveryRoutes,
   ...serviceRoutes,
+  ...serviceHealthRoutes,
+  ...deviceRoutes,
+  ...pipelineRoutes,
   ...variableRoutes,
   ...volumeRoutes,
   ...volumeWriteRoutes,

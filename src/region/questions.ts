@@ -1,11 +1,13 @@
 import type { Allocation } from "../model/allocation.ts";
 import type { PlacementFailure } from "../model/evaluation.ts";
-import type { Job } from "../model/job/job.ts";
+import type { AfterCondition, Job } from "../model/job/job.ts";
 import type { JobRecord, JobRef } from "../model/job-record.ts";
 import type { DrainSpec } from "../model/node.ts";
 import type { Quota } from "../model/quota.ts";
 import type { Reason } from "../model/reasons.ts";
 import type { ClusterMap } from "../model/replies/cluster-map.ts";
+import type { DeviceUse } from "../model/replies/device-use.ts";
+import type { PipelineStep } from "../model/replies/pipeline.ts";
 import type { Audit, DrainPreview, Explanation, PlannedVerdict, RebalancePreview } from "../model/replies/previews.ts";
 import type { HoldsStatus, KeptDisk } from "../model/replies/safeguards.ts";
 import type { GroupScale } from "../model/replies/scaling.ts";
@@ -88,6 +90,14 @@ export interface ExplainedQueue extends QueuePage<ExplainedJob> {
   readonly tails: readonly Tail[];
 }
 
+/** One job of a pipeline. */
+export interface Step extends JobRef {
+  readonly after: readonly AfterCondition[];
+  readonly state: PipelineStep["State"];
+  /** Absent if there is no such job now. */
+  readonly job?: Pick<JobRecord, "awaits" | "outcome" | "modifyIndex"> & { readonly launches: boolean };
+}
+
 /** What a region answers from memory. None of these changes a record. */
 export interface Questions {
   planJob(input: SubmittedJob): JobPreview;
@@ -114,6 +124,8 @@ export interface Questions {
   nodeRows(input: NodeRowQuery): Page<NodeRow>;
   holds(input: Nothing): HoldsStatus;
   keptDisks(input: JobScope): KeptDisk[];
+  deviceUse(input: Nothing): DeviceUse[];
+  pipelines(input: JobScope): Step[][];
   clusterMap(input: Pick<JobScope, "namespaces">): ClusterMap;
 }
 

@@ -175,15 +175,32 @@ test("nodes, and the agent protocol", async () => {
 });
 
 test("Connect", async () => {
-  const { id } = await ScriptedNode.join(open, "meshed", { pool: "mesh", attributes: { [CONNECT_ATTRIBUTE]: "2.6" } });
-  const group = { Networks: [{ Mode: "bridge" }], Services: [{ Name: "api", Connect: { SidecarService: {} } }] };
+  const meshed = await ScriptedNode.join(open, "meshed", { pool: "mesh", attributes: { [CONNECT_ATTRIBUTE]: "2.6" } });
+  const SidecarService = { Proxy: { Upstreams: [{ DestinationName: "web", LocalBindPort: 8080 }] } };
+  const group = { Networks: [{ Mode: "bridge" }], Services: [{ Name: "api", Connect: { SidecarService } }] };
   await open.submit({ id: "mesh", job: { NodePool: "mesh" }, group });
   const { ID: allocId } = await until("it is placed", async () => (await open.allocations("mesh"))[0]);
   const { csr } = await newCertificateRequest();
-  await ask("POST /drover/v1/agent/:nodeId/certificate", [id], { allocId, service: "api", csr });
+  await ask("POST /drover/v1/agent/:nodeId/certificate", [meshed.id], { allocId, service: "api", csr });
   await ask("PUT /drover/v1/intentions", [], { Source: "*", Destination: "api", Action: "deny" });
   await askEach(["GET /drover/v1/intentions", "DELETE /drover/v1/intentions?source=*&destination=api"]);
   await ask("GET /v1/job/:id", ["mesh"]);
+  await meshed.obey([
+    { id: "api", name: "api", provider: "consul", tags: [], meta: {}, address: "::1", port: 0, healthy: true },
+  ]);
+  const [api] = await ask("GET /drover/v1/services");
+  expect(api.Upstreams).toMatchObject([{ Name: "web", Destination: { Instances: 1, Allowed: true } }]);
+});
+
+test("a pipeline, and a device that is held", async () => {
+  const devices = [{ vendor: "acme", type: "fpga", model: "u1", attributes: {}, instances: [{ id: "f1" }] }];
+  await ScriptedNode.join(open, "equipped", { pool: "equipped", devices });
+  const task = { Resources: { Devices: [{ Name: "fpga" }] } };
+  await open.submit({ id: "first", type: "batch", job: { NodePool: "equipped" }, task });
+  await open.submit({ id: "second", type: "batch", job: { After: [{ Job: "first" }] } });
+  await until("it is placed", async () => (await open.allocations("first"))[0]);
+  await ask("GET /drover/v1/pipelines");
+  expect(await ask("GET /drover/v1/devices")).toMatchObject([{ Devices: [{ Holder: { Name: "first.main[0]" } }] }]);
 });
 
 test("pools, namespaces, variables and the region as a whole", async () => {

@@ -36,7 +36,7 @@ export class ScriptedNode {
   }
 
   /** Reports that it has done as it was told: what should run is running and healthy, and the rest has ended. */
-  async obey() {
+  async obey(services: Json[] = []) {
     const { assignments } = await this.#send(agentRoute.poll, { known: {}, nodeRevision: 0, watches: {} });
     const reports = assignments.slice(0, 500).map(({ id, action, health }: Json) => {
       const runs = action === "run";
@@ -50,7 +50,7 @@ export class ScriptedNode {
         description: "as scripted",
         tasks: { main: { state: runs ? "running" : "dead", failed: false, restarts: 0, ...times, events } },
         checks: [],
-        services: [],
+        services: runs ? services : [],
         prepared: true,
         health: runs && health && health.check !== "manual" ? { epoch: health.epoch, healthy: true } : null,
         restartWanted: 0,

@@ -22,6 +22,7 @@ import { allocationSchema, allocationStoppedSchema, allocationStubSchema } from 
 import { clusterMapSchema } from "./cluster-map.ts";
 import { configReadSchema, configWrittenSchema, namespaceSchema, nodePoolSchema } from "./configuration.ts";
 import { deploymentSchema, deploymentWrittenSchema } from "./deployment.ts";
+import { deviceUseSchema } from "./device-use.ts";
 import { evaluationCountSchema, evaluationOrFollowupSchema, evaluationSchema } from "./evaluation.ts";
 import { eventLineSchema } from "./events.ts";
 import { emptySchema, indexSchema, list, text, textList } from "./fields.ts";
@@ -55,6 +56,7 @@ import {
   nodesWrittenSchema,
 } from "./node.ts";
 import { noBody, type OtherReply, stream, WEB_SOCKET } from "./other-reply.ts";
+import { pipelineSchema } from "./pipeline.ts";
 import { planSchema } from "./plan.ts";
 import { auditSchema, drainedNodesSchema, explanationSchema, rebalancePreviewSchema } from "./previews.ts";
 import { queueSchema, workloadsSchema } from "./queue.ts";
@@ -64,6 +66,7 @@ import { holdsEndedSchema, holdsSchema, keptDiskSchema } from "./safeguards.ts";
 import { jobScaleSchema, scalingPolicySchema, scalingPolicyStubSchema } from "./scaling.ts";
 import { fuzzySearchSchema, prefixSearchSchema } from "./search.ts";
 import { catalogueSchema, serviceSchema } from "./service.ts";
+import { serviceHealthSchema } from "./service-health.ts";
 import { healthSchema, membersSchema, serverSchema } from "./status.ts";
 import {
   diskPartSchema,
@@ -126,6 +129,7 @@ export const REPLIES = {
   "/v1/job/:id/versions/:name/tag": { ...write(taggedSchema), DELETE: indexSchema },
   "/drover/v1/job/:id/dispatch": write(dispatchedManySchema),
   "/drover/v1/job/:id/retry": write(retriedSchema),
+  "/drover/v1/pipelines": { GET: list(pipelineSchema) },
   "/v1/scaling/policies": { GET: list(scalingPolicyStubSchema) },
   "/v1/scaling/policy/:id": { GET: scalingPolicySchema },
 
@@ -165,6 +169,7 @@ export const REPLIES = {
   "/v1/node/:id/purge": write(nodesWrittenSchema),
   "/v1/client/metadata": { GET: nodeMetaSchema, ...write(nodeMetaSchema) },
   "/drover/v1/node/:id/usage": { GET: nodeUsageSchema },
+  "/drover/v1/devices": { GET: list(deviceUseSchema) },
   "/drover/v1/nodes/collected": { GET: list(collectedNodeSchema) },
   "/drover/v1/nodes/drain": write(drainedNodesSchema),
   "/drover/v1/nodes/eligibility": write(chosenNodesSchema),
@@ -202,6 +207,7 @@ export const REPLIES = {
   "/v1/services": { GET: list(catalogueSchema) },
   "/v1/service/:name": { GET: list(serviceSchema) },
   "/v1/service/:name/:id": { DELETE: noBody(200) },
+  "/drover/v1/services": { GET: list(serviceHealthSchema) },
   "/v1/vars": { GET: list(variableStubSchema) },
   "/v1/var/:path": {
     GET: variableSchema,

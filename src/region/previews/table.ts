@@ -7,9 +7,11 @@ import { scrapeSubjects, wantAllUsage } from "../metrics/scrape.ts";
 import type { Answer, QuestionInput, QuestionName } from "../questions.ts";
 import { sendable } from "./budget.ts";
 import { activeCounts, census } from "./census.ts";
+import { deviceUse } from "./devices.ts";
 import { previewJob } from "./job-plan.ts";
 import { clusterMap } from "./map.ts";
 import { audit, previewDrain, previewRebalance } from "./moves.ts";
+import { pipelines } from "./pipelines.ts";
 import { explainQueue, listQueue } from "./queue.ts";
 import { quotaUsages } from "./quotas.ts";
 import { holds, keptDisks } from "./safeguards.ts";
@@ -40,5 +42,7 @@ export const ANSWERS: { [Name in QuestionName]: (context: Context, input: Questi
   jobRows,
   nodeRows,
   holds,
+  deviceUse: (context) => sendable(deviceUse(context)),
+  pipelines: (context, scope) => sendable(pipelines(context, scope)),
   keptDisks: (context, scope) => sendable(keptDisks(context, scope)),
 };

@@ -1,0 +1,113 @@
+import { mayCall, type Rule, type ServiceIdentity } from "../../model/intention.ts";
+import type { Job } from "../../model/job/job.ts";
+import { sidecarsOf } from "../../model/job/sidecars.ts";
+import { type JobRef, jobKey } from "../../model/job-record.ts";
+import type { InstanceCounts, ServiceHealth, UpstreamHealth } from "../../model/replies/service-health.ts";
+import { watchKey } from "../../model/watch-keys.ts";
+import type { RecordReader } from "../../store/reader.ts";
+import { allow } from "../auth/allow.ts";
+import { permittedNamespaces } from "../auth/visibility.ts";
+import { type Call, type Route, route } from "../kit/route.ts";
+import { withVersions } from "../reads/jobs.ts";
+
+type Upstream = Omit<UpstreamHealth, "Destination">;
+
+interface Tally extends ServiceIdentity {
+  readonly jobIds: Set<string>;
+  readonly byDatacenter: Map<string, InstanceCounts>;
+}
+
+function keyOf({ namespace, name }: ServiceIdentity): string {
+  return `${namespace}/${name}`;
+}
+
+async function tally(store: RecordReader, namespaces: readonly string[] | null): Promise<Map<string, Tally>> {
+  const tallies = new Map<string, Tally>();
+  for await (const page of store.pages("service", { namespaces })) {
+    for (const { record } of page) {
+      const { namespace, name, datacenter } = record;
+      const own: Tally = tallies.get(keyOf(record)) ?? { namespace, name, jobIds: new Set(), byDatacenter: new Map() };
+      const { Instances = 0, Healthy = 0 } = own.byDatacenter.get(datacenter) ?? {};
+      const isWell = record.healthy && !record.restart?.down;
+      own.byDatacenter.set(datacenter, { Instances: Instances + 1, Healthy: Healthy + Number(isWell) });
+      own.jobIds.add(record.jobId);
+      tallies.set(keyOf(record), own);
+    }
+  }
+  return tallies;
+}
+
+function countsOf(service: Tally | undefined, onlyDatacenter = ""): InstanceCounts {
+  const total = { Instances: 0, Healthy: 0 };
+  for (const [datacenter, { Instances, Healthy }] of service?.byDatacenter ?? []) {
+    if (onlyDatacenter !== "" && datacenter !== onlyDatacenter) continue;
+    total.Instances += Instances;
+    total.Healthy += Healthy;
+  }
+  return total;
+}
+
+/** Each with the key of the service that calls it. */
+function upstreamsIn({ namespace }: JobRef, spec: Job | undefined): [string, Upstream][] {
+  return (spec?.TaskGroups ?? [])
+    .flatMap(sidecarsOf)
+    .flatMap(({ service, Proxy: proxy }) =>
+      proxy.Upstreams.map(
+        ({ DestinationNamespace, DestinationName, Datacenter, LocalBindPort }): [string, Upstream] => [
+          keyOf({ namespace, name: service.Name }),
+          { Namespace: DestinationNamespace || namespace, Name: DestinationName, Datacenter, LocalBindPort },
+        ],
+      ),
+    );
+}
+
+/** By the key of the service that calls them. Jobs that share a service may repeat one another's. */
+async function readUpstreams(store: RecordReader, services: readonly Tally[]): Promise<Map<string, Upstream[]>> {
+  const keys = services.flatMap(({ namespace, jobIds }) => [...jobIds].map((jobId) => jobKey({ namespace, jobId })));
+  const jobs = [...(await store.getMany("job", keys)).values()];
+  const calls = await withVersions(store, jobs, (job, version) => upstreamsIn(job, version?.spec));
+  const distinct = new Map(calls.flat().map((call) => [JSON.stringify(call), call]));
+  const byCaller = new Map<string, Upstream[]>();
+  for (const [caller, upstream] of distinct.values()) byCaller.set(caller, [...(byCaller.get(caller) ?? []), upstream]);
+  return byCaller;
+}
+
+async function listServiceHealth(call: Call): Promise<ServiceHealth[]> {
+  const { store, access } = call;
+  const listed = await permittedNamespaces(call, call.namespace, ["read-job"]);
+  const tallies = await tally(store, listed);
+  const services = [...tallies].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, service]) => service);
+  const upstreams = await readUpstreams(store, services);
+
+  const mayRead = (namespace: string): boolean => access.rights.inNamespace(namespace, "read-job");
+  const called = [...new Set([...upstreams.values()].flat().map(({ Namespace }) => Namespace))].filter(mayRead);
+  const unlisted = called.filter((namespace) => listed !== null && !listed.includes(namespace));
+  if (unlisted.length > 0) for (const [key, service] of await tally(store, unlisted)) tallies.set(key, service);
+  const intentions = called.length > 0 ? await store.all("intention", { namespaces: called }) : [];
+  const rules: Rule[] = intentions.map(({ record }) => record);
+
+  const withHealth = (caller: Tally, upstream: Upstream): UpstreamHealth => {
+    const destination = { namespace: upstream.Namespace, name: upstream.Name };
+    if (!mayRead(destination.namespace)) return { ...upstream, Destination: null };
+    const counts = countsOf(tallies.get(keyOf(destination)), upstream.Datacenter);
+    return { ...upstream, Destination: { ...counts, Allowed: mayCall(caller, destination, rules) } };
+  };
+  return services.map((service) => ({
+    Namespace: service.namespace,
+    Name: service.name,
+    ...countsOf(service),
+    JobIDs: [...service.jobIds].sort(),
+    Upstreams: (upstreams.get(keyOf(service)) ?? []).map((upstream) => withHealth(service, upstream)),
+  }));
+}
+
+export const serviceHealthRoutes: Route[] = [
+  route({
+    method: "GET",
+    path: "/drover/v1/services",
+    summary: "List services, with how many of their instances are healthy, and their upstreams",
+    permission: allow.listing("read-job"),
+    watch: () => [watchKey.all("service"), watchKey.all("intention")],
+    handle: listServiceHealth,
+  }),
+];

@@ -1,0 +1,31 @@
+import { z } from "zod";
+import { flag, list, number, text, textList } from "./fields.ts";
+
+const healthSchema = z.object({
+  Instances: number.describe("With those that discovery hides."),
+  Healthy: number.describe("Those that pass all their checks, and are not restarting."),
+});
+
+const upstreamSchema = z.object({
+  Namespace: text,
+  Name: text,
+  Datacenter: text.describe("Empty for all."),
+  LocalBindPort: number,
+  Destination: healthSchema
+    .extend({ Allowed: flag.describe("Whether the intentions let the call through.") })
+    .nullable()
+    .describe("Null if the token may not read its namespace."),
+});
+
+export const serviceHealthSchema = healthSchema
+  .extend({
+    Namespace: text,
+    Name: text,
+    JobIDs: textList,
+    Upstreams: list(upstreamSchema).describe("As the current versions of its jobs have them."),
+  })
+  .meta({ id: "ServiceHealth" });
+
+export type InstanceCounts = z.infer<typeof healthSchema>;
+export type UpstreamHealth = z.infer<typeof upstreamSchema>;
+export type ServiceHealth = z.infer<typeof serviceHealthSchema>;
