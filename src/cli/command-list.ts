@@ -29,6 +29,7 @@ export const COMMANDS: CommandEntry[] = [
     summary: "List waiting jobs in order, with why each waits",
     load: () => import("./commands/queue.ts"),
   },
+  { name: "history", summary: "Tell what has happened, and who did it", load: () => import("./commands/history.ts") },
   { name: "var", summary: "Store secrets and settings for jobs", load: () => import("./commands/var.ts") },
   { name: "service", summary: "Look up registered services", load: () => import("./commands/service.ts") },
   { name: "namespace", summary: "Manage namespaces", load: () => import("./commands/namespace.ts") },

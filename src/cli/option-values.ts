@@ -1,5 +1,5 @@
 import { InvalidArgumentError } from "commander";
-import { parseDuration } from "../model/job/duration.ts";
+import { HOUR_NS, parseDuration } from "../model/job/duration.ts";
 import { OUTCOME_KINDS, type OutcomeKind } from "../model/outcome.ts";
 import { Failure } from "./failure.ts";
 
@@ -25,6 +25,13 @@ export function durationNs(text: string): number {
   const ns = parseDuration(text);
   if (ns === null || ns <= 0) throw new InvalidArgumentError('Give a duration above zero, such as "90s" or "1h30m".');
   return ns;
+}
+
+/** As `parseDuration`, with days as well: "7d" or "1d12h". */
+export function parseLongDuration(text: string): number | null {
+  const [, days = "0", rest = ""] = /^(?:(\d{1,4})d)?(.*)$/s.exec(text) ?? [];
+  const restNs = parseDuration(rest || (text && "0"));
+  return restNs === null ? null : Number(days) * 24 * HOUR_NS + restNs;
 }
 
 export function httpUrl(text: string): string {

@@ -98,7 +98,7 @@ function withReader<Result>(fd: number, use: (reader: number) => Result): Result
   }
 }
 
-function readAt(reader: number, position: number, bytes: number): Buffer {
+export function readAt(reader: number, position: number, bytes: number): Buffer {
   const buffer = Buffer.allocUnsafe(bytes);
   return buffer.subarray(0, readSync(reader, buffer, 0, bytes, position));
 }

@@ -14,12 +14,13 @@ import type { NodeHandle, RestartRequest } from "./handles.ts";
 import { HealthTracker } from "./health.ts";
 import { tellHooks } from "./hook-calls.ts";
 import type { AllocHooks } from "./hooks.ts";
+import { addIncident } from "./incidents.ts";
 import { causeToEnd } from "./lifecycle.ts";
 import { CurrentOrders, type Orders } from "./orders.ts";
 import { hasRecovered } from "./phase.ts";
 import { PhaseRunner } from "./phase-runner.ts";
 import { PrivateFolders } from "./private-folders.ts";
-import { type AllocProgress, type Listing, newAllocProgress, newTaskProgress } from "./progress.ts";
+import { type AllocProgress, type IncidentDraft, type Listing, newAllocProgress, newTaskProgress } from "./progress.ts";
 import { RestartTurns } from "./restart-turns.ts";
 import { takeOverProgress } from "./saved-progress.ts";
 import { statusOf } from "./status.ts";
@@ -118,11 +119,12 @@ export class AllocRunner implements TaskOwner {
   }
 
   report(): Omit<AllocationReport, "sequence"> {
-    const { prepared, health, diskReceived, diskTaken, upload } = this.#progress;
+    const { prepared, health, diskReceived, diskTaken, upload, incidents } = this.#progress;
     return {
       id: this.id,
       ...statusOf(this.#progress, this.job, this.ending),
       tasks: Object.fromEntries(this.#taskList.map(({ name, state }) => [name, state])),
+      incidents,
       ...this.#listing(),
       restartWanted: this.#turns.wanted,
       prepared,
@@ -136,6 +138,11 @@ export class AllocRunner implements TaskOwner {
 
   changed(): void {
     this.#nextFlush ??= setImmediate(() => this.#flush());
+  }
+
+  noteIncident(draft: IncidentDraft): void {
+    addIncident(this.#progress, draft);
+    this.changed();
   }
 
   save(): void {

@@ -84,6 +84,8 @@ export interface TaskHandle {
   setEnv(source: string, variables: Readonly<Record<string, string>>): void;
   /** From now on `${secret...}` gives these, and no event or check result shows them. */
   setSecrets(values: SecretValues): void;
+  /** From now on nothing that goes into the region's history shows these. */
+  conceal(values: Iterable<string>): void;
   /** What `${...}` would give now: the environment, the node and the secrets. */
   lookup(): Lookup;
   interpolate(text: string): string;

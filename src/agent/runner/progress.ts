@@ -1,4 +1,4 @@
-import type { AllocationReport, TaskState } from "../../model/protocol/report.ts";
+import type { AllocationReport, Incident, TaskState } from "../../model/protocol/report.ts";
 import type { SavedHandle } from "../drivers/driver.ts";
 import { BOOT_ID } from "../machine/clock.ts";
 import type { RestartRequest } from "./handles.ts";
@@ -33,6 +33,8 @@ export interface TaskProgress {
   restart?: RestartRequest;
   /** When it first started in this pass or, until then, when it was let start. */
   sinceMs?: number;
+  /** It has been given secrets or variables. Their values are not saved here. */
+  hasSecrets?: true;
 }
 
 export interface AllocProgress {
@@ -46,6 +48,8 @@ export interface AllocProgress {
   /** A restart of all tasks, finished ones too, is under way. */
   restartAll?: boolean;
   readonly tasks: TaskProgress[];
+  /** The latest ones. */
+  incidents?: Incident[];
   prepared: boolean;
   diskReceived: boolean;
   diskTaken?: boolean;
@@ -87,3 +91,4 @@ export function newAllocProgress(): AllocProgress {
 }
 
 export type Listing = Pick<AllocationReport, "checks" | "services">;
+export type IncidentDraft = Omit<Incident, "number" | "atMs">;

@@ -10,15 +10,18 @@ import { isInside } from "../files/confine.ts";
 import { isMounted } from "../files/tmpfs.ts";
 import { type SecretValues, withoutSecrets } from "../secrets/values.ts";
 import type { AllocHandle } from "./handles.ts";
-import type { TaskProgress } from "./progress.ts";
+import type { IncidentDraft, TaskProgress } from "./progress.ts";
 import { reworded, stamped } from "./task-events.ts";
 import { coresOf, devicesOf, hostPathOf } from "./task-spec.ts";
 
 const NO_SECRETS: SecretValues = new Map();
+const MAX_CONCEALED = 2000;
+const SIGNED_TOKEN = /eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*/g;
 
 export interface TaskOwner extends AllocHandle {
   /** Writes the allocation's progress to disk before it returns. */
   save(): void;
+  noteIncident(draft: IncidentDraft): void;
   /** Lets the tasks' users in, and puts their secrets in memory. */
   prepareFolders(): Promise<void>;
   /** Stops the allocation, `poststop` tasks and all, as it has outlasted `max_run_duration`. */
@@ -36,6 +39,8 @@ export class TaskRecord {
   readonly driver: Driver | undefined;
   protected readonly progress: TaskProgress;
   readonly #addedEnv = new Map<string, Readonly<Record<string, string>>>();
+  /** Old values stay, as the run that has them may outlast a change. */
+  readonly #concealed = new Map<string, string>();
   #secrets = NO_SECRETS;
 
   constructor(alloc: TaskOwner, progress: TaskProgress, drivers: ReadonlyMap<string, Driver>) {
@@ -96,6 +101,26 @@ export class TaskRecord {
 
   setSecrets(values: SecretValues): void {
     this.#secrets = values;
+    this.conceal(values.values());
+  }
+
+  conceal(values: Iterable<string>): void {
+    for (const value of values) {
+      this.#concealed.delete(value);
+      this.#concealed.set(value, value);
+      this.progress.hasSecrets = true;
+    }
+    for (const oldest of this.#concealed.keys())
+      if (this.#concealed.size > MAX_CONCEALED) this.#concealed.delete(oldest);
+  }
+
+  /** False while an agent that has restarted has yet to learn the task's secrets again. */
+  get knowsItsSecrets(): boolean {
+    return !this.progress.hasSecrets || this.#concealed.size > 0;
+  }
+
+  forHistory(text: string): string {
+    return withoutSecrets(text.replace(SIGNED_TOKEN, "[secret]"), this.#concealed);
   }
 
   withoutSecrets(text: string): string {

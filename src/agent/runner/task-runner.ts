@@ -9,6 +9,7 @@ import { stopGently } from "./gentle-stop.ts";
 import type { RestartRequest, TaskHandle } from "./handles.ts";
 import { createHooks, tellHooks } from "./hook-calls.ts";
 import type { TaskHookFactory, TaskHooks } from "./hooks.ts";
+import { failureOf } from "./incidents.ts";
 import { isDead, isMeantToLast, lifecycleOf } from "./lifecycle.ts";
 import { decideRestart } from "./restart-policy.ts";
 import { taskEvent } from "./task-events.ts";
@@ -29,6 +30,8 @@ export class TaskRunner extends TaskRecord implements TaskHandle {
   #hooks: readonly TaskHooks[] = [];
   #process: TaskProcess | null = null;
   #exited: TaskProcess | null = null;
+  /** The event that the last run, or the attempt at one, ended with. */
+  #lastEnd: EventDraft | null = null;
   #cleanup = Promise.resolve();
   #loop: Promise<void> | null = null;
   #attempt: Promise<RunOutcome> | null = null;
@@ -123,6 +126,7 @@ export class TaskRunner extends TaskRecord implements TaskHandle {
     this.progress.handle = null;
     this.startOver();
     this.emit(taskEvent.lost(message));
+    this.alloc.noteIncident({ kind: "failure", task: this.name, reason: message });
   }
 
   /** Has a task with no process wait for its turn in the lifecycle, and for nothing else. */
@@ -142,7 +146,10 @@ export class TaskRunner extends TaskRecord implements TaskHandle {
   /** Resolves once the task is dead, and its driver has cleaned up. */
   async end(cause: EventDraft | null): Promise<void> {
     if (!isDead(this) && this.#interruption !== "for good") {
-      if (cause?.failsTask) this.state.failed = true;
+      if (cause?.failsTask) {
+        this.state.failed = true;
+        this.alloc.noteIncident(failureOf(this, cause));
+      }
       if (this.progress.stop === undefined || this.restarting) this.#announceEnd(cause);
       this.progress.restart = undefined;
       this.#interrupt("for good");
@@ -169,6 +176,10 @@ export class TaskRunner extends TaskRecord implements TaskHandle {
   }
 
   countRestart(reason: string, delayMs: number): void {
+    const asked = this.progress.restart;
+    if (asked?.failure === false) {
+      this.alloc.noteIncident({ kind: "restart", task: this.name, reason: this.forHistory(asked.reason) });
+    }
     this.state.restarts += 1;
     this.state.lastRestartAtMs = Date.now();
     this.progress.notBeforeMs = uptimeMs() + delayMs;
@@ -238,7 +249,8 @@ export class TaskRunner extends TaskRecord implements TaskHandle {
     } catch (error) {
       this.progress.handle = null;
       if (signal.aborted) return "interrupted";
-      this.emit(describe(messageOf(error)));
+      this.#lastEnd = describe(messageOf(error));
+      this.emit(this.#lastEnd);
       return error instanceof Refusal ? "fatal" : "failed";
     }
     return this.#watch(this.#process, signal);
@@ -269,7 +281,8 @@ export class TaskRunner extends TaskRecord implements TaskHandle {
     this.#process = null;
     this.progress.handle = null;
     tellHooks(this.#hooks, (hooks) => hooks.afterExit?.());
-    this.emit(taskEvent.terminated(result));
+    this.#lastEnd = taskEvent.terminated(result);
+    this.emit(this.#lastEnd);
     this.#exited = process;
     return result.exitCode === 0 && !result.oomKilled && result.error === undefined ? "succeeded" : "failed";
   }
@@ -310,12 +323,19 @@ export class TaskRunner extends TaskRecord implements TaskHandle {
     const { window, delayMs, reason } = decideRestart(this.task.RestartPolicy, earlier, nowMs, Math.random());
     this.progress.window = window;
     if (delayMs === null) return this.#giveUp(reason);
+    this.#noteFailure(taskEvent.restarting(reason, delayMs).message);
     this.countRestart(reason, delayMs);
     return true;
   }
 
+  #noteFailure(consequence: string): void {
+    if (this.#lastEnd)
+      this.alloc.noteIncident(failureOf(this, this.#lastEnd, this.progress.restart?.reason, consequence));
+  }
+
   #giveUp(reason: string): false {
     this.state.failed = true;
+    this.#noteFailure(reason);
     this.emit(taskEvent.notRestarting(reason));
     return this.#die();
   }

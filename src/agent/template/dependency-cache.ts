@@ -1,4 +1,5 @@
 import {
+  type Answer,
   type LookupReply,
   type LookupRequest,
   lookupRoute,
@@ -19,6 +20,10 @@ interface Entry {
   /** It may have changed. It is still used until it can be fetched again. */
   stale: boolean;
   cancelWatch?: () => void;
+}
+
+function variableValuesIn({ found }: Answer): string[] {
+  return [found ?? []].flat().flatMap((each) => ("items" in each ? each.items.map(([, value]) => value) : []));
 }
 
 /** What one task's templates have read. Each answer is watched through the node's poll. */
@@ -90,6 +95,7 @@ export class DependencyCache {
       const answer = answers[position];
       if (answer === undefined) throw new Error("the server left a query unanswered");
       const { watchKey, ...value } = answer;
+      this.#task.conceal(variableValuesIn(answer));
       const entry = this.#keep(query, value);
       entry.cancelWatch = node.watches.add(watchKey, index, () => {
         entry.stale = true;

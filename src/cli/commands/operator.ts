@@ -6,6 +6,7 @@ import { type ClientOptions, present, subcommand } from "../client/client-comman
 import { Failure } from "../failure.ts";
 import { wholeNumber } from "../option-values.ts";
 import { printFields } from "../terminal/table.ts";
+import { defineHistoryConfig } from "./history-config.ts";
 import { defineKeyring } from "./operator/keyring.ts";
 
 const ROUTE = "/v1/operator/scheduler/configuration";
@@ -82,6 +83,7 @@ async function setConfig(options: SetOptions): Promise<void> {
 
 export function define(command: Command): void {
   defineKeyring(command);
+  defineHistoryConfig(command);
   const scheduler = command.command("scheduler").description("Read and change how the scheduler decides");
   subcommand(scheduler, "get-config", "Show its settings", ["operator scheduler get-config"]).action(getConfig);
   const set = subcommand(scheduler, "set-config", "Change some settings, and keep the rest", [

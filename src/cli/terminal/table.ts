@@ -11,17 +11,18 @@ function widthOf(cell: Text): number {
   return [...text.replace(/\p{M}/gu, "")].length + (text.match(WIDE)?.length ?? 0);
 }
 
-export function printColumns(rows: Text[][], indent = ""): void {
+export function printColumns(rows: Text[][], indent = "", after?: (position: number) => void): void {
   const widths: number[] = [];
   for (const row of rows) {
     for (const [column, cell] of row.entries()) widths[column] = Math.max(widths[column] ?? 0, widthOf(cell));
   }
-  for (const row of rows) {
+  for (const [position, row] of rows.entries()) {
     const cells = row.slice(0, row.findLastIndex((cell) => plain(cell) !== "") + 1);
     const padded = cells.flatMap((cell, column) => {
       return column === cells.length - 1 ? [cell] : [cell, " ".repeat((widths[column] ?? 0) - widthOf(cell) + GAP)];
     });
     print(indent, ...padded);
+    after?.(position);
   }
 }
 
@@ -30,6 +31,7 @@ export function printTable<T>(
   items: readonly T[],
   columns: Record<string, (item: T) => Text>,
   ifEmpty = "None.",
+  printBelow?: (item: T) => void,
 ): void {
   if (items.length === 0) {
     print(ifEmpty);
@@ -39,7 +41,10 @@ export function printTable<T>(
   const rows = items.map((item) =>
     used.map(([, cell]) => (plain(cell(item)) === "" ? styled("dim", "-") : cell(item))),
   );
-  printColumns([used.map(([title]) => styled("dim", title)), ...rows]);
+  printColumns([used.map(([title]) => styled("dim", title)), ...rows], "", (position) => {
+    const item = items[position - 1];
+    if (item !== undefined) printBelow?.(item);
+  });
 }
 
 /** Prints labelled values, leaving out the empty ones. */

@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { authorInWords } from "../../../model/author-in-words.ts";
 import { launchesChildren } from "../../../model/job/job-types.ts";
 import type { OutcomeKind } from "../../../model/outcome.ts";
 import type { JobReply } from "../../../model/replies/job.ts";
@@ -153,6 +154,7 @@ async function history(typed: string, options: VersionOptions & { diff?: boolean
       Version: (version) => version.Version,
       Stable: (version) => (version.Stable ? "yes" : "no"),
       Submitted: (version) => ago(version.SubmitTime),
+      By: ({ Author }) => (Author ? authorInWords(Author) : ""),
       Tag: (version) => version.VersionTag?.Name ?? "",
       Note: (version) => (version.Stop ? "stopped" : (version.VersionTag?.Description ?? "")),
     });
