@@ -35,8 +35,33 @@ export function conditionOf(node: MapNode): Condition {
   return node.Eligible ? "ready" : "ineligible";
 }
 
-export function reserved({ shapes }: Atlas, node: MapNode, resource: Resource): number {
-  return node.Stacks.reduce((sum, [shape, , count]) => sum + count * (shapes[shape]?.[resource] ?? 0), 0);
+export function reserved(
+  { shapes }: Atlas,
+  node: MapNode,
+  resource: Resource,
+  counts: (shape: DrawnShape) => boolean = () => true,
+): number {
+  return node.Stacks.reduce((sum, [position, , count]) => {
+    const shape = shapes[position];
+    return shape && counts(shape) ? sum + count * shape[resource] : sum;
+  }, 0);
+}
+
+/** How many allocations each job has on a node, the most first, and how many belong to jobs that the map does not name. */
+export function residentsOf({ shapes }: Atlas, node: MapNode): { jobs: [MapJob, number][]; unnamed: number } {
+  const jobs = new Map<MapJob, number>();
+  let unnamed = 0;
+  for (const [position, , count] of node.Stacks) {
+    const job = shapes[position]?.job;
+    if (job) jobs.set(job, (jobs.get(job) ?? 0) + count);
+    else unnamed += count;
+  }
+  return { jobs: [...jobs].sort(([a, ofA], [b, ofB]) => ofB - ofA || a.rank - b.rank), unnamed };
+}
+
+/** A job's name, with its namespace unless that is the default. */
+export function nameOfJob({ label, shape }: MapJob): string {
+  return shape.Namespace === "default" ? shape.JobID : label;
 }
 
 export function allocationsOn(node: MapNode): number {

@@ -1,18 +1,24 @@
-import type { VNode } from "preact";
+import type { ComponentChildren, VNode } from "preact";
 import type { ClusterMap, JobConcern, MapNode } from "../../model/replies/cluster-map.ts";
+import { lapses } from "../data/lapses.ts";
 import { Link } from "../navigation/link.tsx";
+import { parameter } from "../navigation/location.ts";
 import { jobLabel, pages } from "../navigation/pages.ts";
+import { DrainDeadline } from "../node/drain-deadline.tsx";
 import { Badge, type Tone } from "../parts/badge.tsx";
 import { counted } from "../parts/format.ts";
+import { useShared } from "../parts/shared-value.ts";
 import { useFirst } from "../parts/table.tsx";
 
 const URGENCY: readonly Tone[] = ["bad", "warn", "busy"];
+/** More silent nodes than this are one item, so that they do not crowd out the rest. */
+const MOST_SILENT_LISTED = 3;
 
 interface Item {
   word: string;
   tone: Tone;
   subject: string;
-  text: string;
+  text: ComponentChildren;
   remedy: string;
   href: string;
 }
@@ -31,6 +37,12 @@ function aboutJob(concern: JobConcern): Item {
       const text = `${allocations}: ${Reason}`;
       return { word: "misplaced", tone: "warn", subject, text, remedy: "Preview rebalance", href: preview };
     }
+    case "crashing":
+    case "unhealthy":
+    case "failed": {
+      const text = Count > 0 ? `${allocations}: ${Reason}` : Reason;
+      return { word: Kind, tone: "bad", subject, text, remedy: "Inspect", href };
+    }
     case "deployment-failing": {
       const text = Count > 0 ? `${allocations} unhealthy. ${Reason}` : Reason;
       return { word: "failing deployment", tone: "bad", subject, text, remedy: "Inspect", href };
@@ -41,28 +53,61 @@ function aboutJob(concern: JobConcern): Item {
 }
 
 function aboutDrain({ ID, Name: subject, Drain }: MapNode): Item[] {
-  const text = Drain?.StuckOn;
-  const href = pages.map({ select: ID });
-  return text ? [{ word: "stuck drain", tone: "bad", subject, text, remedy: "Inspect", href }] : [];
+  if (!Drain) return [];
+  const cause = Drain.StuckOn || Drain.WaitingFor[0];
+  const text = (
+    <>
+      {cause && `${cause}. `}
+      <DrainDeadline at={Drain.Deadline} />
+    </>
+  );
+  const item = { subject, text, remedy: "Inspect", href: pages.map({ select: ID }) };
+  return [Drain.StuckOn ? { ...item, word: "stuck drain", tone: "bad" } : { ...item, word: "draining", tone: "busy" }];
+}
+
+function aboutSilence(nodes: readonly MapNode[]): Item[] {
+  const silent = nodes.filter((node) => node.Status !== "ready");
+  if (silent.length > MOST_SILENT_LISTED) {
+    const subject = counted(silent.length, "node");
+    const href = pages.map({ state: "down" });
+    return [{ word: "nodes down", tone: "bad", subject, text: "have fallen silent", remedy: "Show them", href }];
+  }
+  return silent.map(({ ID, Name, Status }) => {
+    const item = { subject: Name, text: "has fallen silent", remedy: "Inspect", href: pages.node(ID) };
+    return { ...item, word: `node ${Status}`, tone: "bad" };
+  });
+}
+
+/** What the list cannot speak for, or "" if it covers all that is in view. */
+function blindSpot({ Readable }: ClusterMap, isOutOfDate: boolean): string {
+  if (isOutOfDate) return "This list may be incomplete, as the page is out of date.";
+  if (Readable === "all") return "";
+  const jobs = Readable === "none" ? "jobs here" : "the jobs of some namespaces";
+  return `Your token may not read ${jobs}, so their troubles are not listed.`;
 }
 
 export function Attention({ map }: { map: ClusterMap }): VNode {
-  const items = [...map.Concerns.map(aboutJob), ...map.Nodes.flatMap(aboutDrain)];
+  const items = [...aboutSilence(map.Nodes), ...map.Concerns.map(aboutJob), ...map.Nodes.flatMap(aboutDrain)];
   items.sort((a, b) => URGENCY.indexOf(a.tone) - URGENCY.indexOf(b.tone));
   const [shown, more] = useFirst(items, 5);
+  const unknown = blindSpot(map, useShared(lapses).length > 0);
+  const namespace = parameter("namespace");
   return (
     <section class="attention" aria-label="Needs attention">
-      {items.length === 0 && <p class="calm">Nothing needs attention.</p>}
+      {items.length === 0 && !unknown && (
+        <p class="calm">Nothing needs attention{namespace && ` on the nodes or in ${namespace}`}.</p>
+      )}
       {shown.map(({ word, tone, subject, text, remedy, href }) => (
         <Link key={word + href} href={href}>
           <Badge word={word} tone={tone} />
-          <span class="cause" title={text}>
+          <span class="cause">
             <strong>{subject}</strong> {text}
           </span>
           <span class="remedy">{remedy}</span>
         </Link>
       ))}
       {more}
+      {unknown && <p class="muted">{unknown}</p>}
     </section>
   );
 }

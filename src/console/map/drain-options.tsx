@@ -11,14 +11,12 @@ export interface DrainOptions {
   deadlineMinutes: number;
   surge: boolean;
   keepSystemJobs: boolean;
-  waitForBatch: boolean;
 }
 
 export const USUAL_DRAIN: DrainOptions = {
   deadlineMinutes: 60,
   surge: false,
   keepSystemJobs: false,
-  waitForBatch: false,
 };
 
 const DEADLINES: Option[] = [
@@ -29,6 +27,10 @@ const DEADLINES: Option[] = [
   ["-1", "Stop everything at once"],
 ];
 
+function isForced({ deadlineMinutes }: DrainOptions): boolean {
+  return deadlineMinutes < 0;
+}
+
 export function deadlineInWords({ deadlineMinutes }: DrainOptions): string {
   return DEADLINES.find(([minutes]) => Number(minutes) === deadlineMinutes)?.[1] ?? "";
 }
@@ -36,15 +38,14 @@ export function deadlineInWords({ deadlineMinutes }: DrainOptions): string {
 export function drainOrder(nodes: readonly MapNode[], options: DrainOptions): Order {
   const DrainSpec = {
     Deadline: options.deadlineMinutes * NS_PER_MINUTE,
-    Surge: options.surge,
+    Surge: options.surge && !isForced(options),
     IgnoreSystemJobs: options.keepSystemJobs,
-    WaitFor: options.waitForBatch ? ["batch"] : [],
   };
   return { path: DRAIN_ROUTE, body: { NodeIDs: nodes.map((node) => node.ID), DrainSpec } };
 }
 
 export function DrainForm({ options, onChange }: { options: DrainOptions; onChange(next: DrainOptions): void }): VNode {
-  const check = (name: "surge" | "keepSystemJobs" | "waitForBatch", label: string): VNode => (
+  const check = (name: "surge" | "keepSystemJobs", label: string): VNode => (
     <Check label={label} on={options[name]} onChange={(on) => onChange({ ...options, [name]: on })} />
   );
   return (
@@ -55,8 +56,10 @@ export function DrainForm({ options, onChange }: { options: DrainOptions; onChan
         options={DEADLINES}
         onChange={(minutes) => onChange({ ...options, deadlineMinutes: Number(minutes) })}
       />
-      {check("surge", "Start successors before stopping")}
-      {check("waitForBatch", "Let batch work finish")}
+      <p class="muted">
+        {isForced(options) ? "Batch work is cut short, and is not run again." : "Batch work may finish, until any deadline."}
+      </p>
+      {!isForced(options) && check("surge", "Start successors before stopping")}
       {check("keepSystemJobs", "Keep system jobs running")}
     </div>
   );

@@ -2,7 +2,7 @@ import type { VNode } from "preact";
 import { useParameter } from "../navigation/location.ts";
 import { figure } from "../parts/format.ts";
 import { useFirst } from "../parts/table.tsx";
-import type { Atlas } from "./atlas.ts";
+import { type Atlas, nameOfJob } from "./atlas.ts";
 
 /** Names each job's colour. Choosing a job picks it out on the map. */
 export function Legend({ atlas }: { atlas: Atlas }): VNode {
@@ -12,17 +12,17 @@ export function Legend({ atlas }: { atlas: Atlas }): VNode {
   const jobs = focused && !first.includes(focused) ? [...first, focused] : first;
   return (
     <div class="legend">
-      {jobs.map(({ label, shape, colour, allocations }) => (
+      {jobs.map((job) => (
         <button
           type="button"
-          key={label}
-          title={`Pick out ${label}`}
-          aria-pressed={label === focus}
-          onClick={() => setFocus(label === focus ? "" : label)}
+          key={job.label}
+          title={`Pick out ${job.label}`}
+          aria-pressed={job.label === focus}
+          onClick={() => setFocus(job.label === focus ? "" : job.label)}
         >
-          <i style={{ background: colour }} />
-          <span class="name">{shape.Namespace === "default" ? shape.JobID : label}</span>{" "}
-          <span class="muted">{figure(allocations)}</span>
+          <i style={{ background: job.colour }} />
+          <span class="name">{nameOfJob(job)}</span>{" "}
+          <span class="muted">{figure(job.allocations)}</span>
         </button>
       ))}
       {more}

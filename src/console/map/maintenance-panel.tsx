@@ -4,6 +4,7 @@ import { post } from "../data/client.ts";
 import type { Loaded } from "../data/use-live.ts";
 import { Link } from "../navigation/link.tsx";
 import { pages } from "../navigation/pages.ts";
+import { DrainDeadline } from "../node/drain-deadline.tsx";
 import { Action } from "../parts/action.tsx";
 import { Badge } from "../parts/badge.tsx";
 import { counted } from "../parts/format.ts";
@@ -11,9 +12,9 @@ import { Panel } from "../parts/layout.tsx";
 import { Await } from "../parts/states.tsx";
 import { useFirst } from "../parts/table.tsx";
 import { allocationsOn, conditionOf } from "./atlas.ts";
-import { DRAIN_ROUTE, DrainForm, type DrainOptions, deadlineInWords, drainOrder } from "./drain-options.tsx";
+import { DRAIN_ROUTE, DrainForm, type DrainOptions, deadlineInWords, drainOrder, USUAL_DRAIN } from "./drain-options.tsx";
 import type { Preview } from "./overlay.ts";
-import { PreviewList, previewSummary } from "./preview-list.tsx";
+import { HiddenWork, PreviewList, previewSummary } from "./preview-list.tsx";
 import type { Selection } from "./selection.ts";
 
 type Nodes = readonly MapNode[];
@@ -51,20 +52,32 @@ function Eligibility({ nodes, eligible }: { nodes: Nodes; eligible: boolean }): 
 function CancelDrain({ nodes }: { nodes: Nodes }): VNode | null {
   if (nodes.length === 0) return null;
   const run = async (): Promise<string> => {
-    await post(DRAIN_ROUTE, { NodeIDs: nodes.map((node) => node.ID), DrainSpec: null, MarkEligible: true });
+    await post(DRAIN_ROUTE, { NodeIDs: nodes.map((node) => node.ID), DrainSpec: null, RestoreEligibility: true });
     return `Ended the drain of ${nameOf(nodes)}`;
   };
+  const closed = nodes.filter((node) => node.Drain?.WasIneligible);
+  const reopened = nodes.filter((node) => !node.Drain?.WasIneligible);
   return (
     <Action title={`End the drain of ${nameOf(nodes)}?`} verb="End drain" run={run}>
-      <p>What has not moved stays, and new work may be placed there again. What has moved does not come back.</p>
+      <p>What has not moved stays. What has moved does not come back.</p>
+      {reopened.length > 0 && <p>New work may be placed on {nameOf(reopened)} again.</p>}
+      {closed.length > 0 && <p>Ineligible apart from the drain, and left so: {nameOf(closed)}.</p>}
     </Action>
   );
 }
 
-function Drain({ nodes, options, preview }: { nodes: Nodes; options: DrainOptions; preview?: Preview }): VNode {
+interface DrainProps {
+  nodes: Nodes;
+  options: DrainOptions;
+  preview: Preview | undefined;
+  onStarted(): void;
+}
+
+function Drain({ nodes, options, preview, onStarted }: DrainProps): VNode {
   const run = async (): Promise<string> => {
     const { path, body } = drainOrder(nodes, options);
     await post(path, body);
+    onStarted();
     return `Draining ${nameOf(nodes)}`;
   };
   const stranded = preview?.Stranded.length ?? 0;
@@ -73,6 +86,7 @@ function Drain({ nodes, options, preview }: { nodes: Nodes; options: DrainOption
       <p>
         {preview && previewSummary(preview)}. {deadlineInWords(options)}. A drained node stays ineligible.
       </p>
+      {preview && <HiddenWork preview={preview} />}
       {stranded > 0 && (
         <p class="notice bad">
           There is no place for {counted(stranded, "allocation")}.{" "}
@@ -94,6 +108,12 @@ function Progress({ nodes }: { nodes: Nodes }): VNode {
             <span class="muted">{node.Stacks.length > 0 ? counted(allocationsOn(node), "allocation") : "empty"}</span>
             <Badge word={conditionOf(node)} />
           </div>
+          {node.WhyIneligible && <span>Ineligible: {node.WhyIneligible}</span>}
+          {node.Drain && (
+            <span>
+              <DrainDeadline at={node.Drain.Deadline} />
+            </span>
+          )}
           {node.Drain?.WaitingFor.map((cause) => (
             <span key={cause} class="muted">
               {cause}
@@ -114,19 +134,20 @@ interface MaintenanceProps {
 }
 
 export function MaintenancePanel({ selection, options, onOptions, dryRun }: MaintenanceProps): VNode {
-  const { nodes } = selection;
+  const { nodes, hidden } = selection;
   const toDrain = drainable(nodes);
   const clear = (
-    <button type="button" class="plain" onClick={() => selection.set(nodes, false)}>
+    <button type="button" class="plain" onClick={selection.clear}>
       Clear selection
     </button>
   );
   return (
     <Panel title="Maintenance" actions={clear}>
       <Progress nodes={nodes} />
+      {hidden > 0 && <p class="notice">The filter hides {counted(hidden, "selected node")}. What it hides is left alone.</p>}
       {toDrain.length > 0 && <DrainForm options={options} onChange={onOptions} />}
       <div class="actions">
-        {toDrain.length > 0 && <Drain nodes={toDrain} options={options} preview={dryRun.data} />}
+        {toDrain.length > 0 && <Drain nodes={toDrain} options={options} preview={dryRun.data} onStarted={() => onOptions(USUAL_DRAIN)} />}
         <CancelDrain nodes={nodes.filter((node) => node.Drain)} />
         <Eligibility nodes={nodes.filter((node) => node.Eligible)} eligible={false} />
         <Eligibility nodes={nodes.filter((node) => !node.Eligible && !node.Drain)} eligible />

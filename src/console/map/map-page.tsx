@@ -6,10 +6,10 @@ import { useLive } from "../data/use-live.ts";
 import { Link } from "../navigation/link.tsx";
 import { chosenNamespace, hrefWith, parameter, useParameter } from "../navigation/location.ts";
 import { Choice, Filter, type Option } from "../parts/fields.tsx";
-import { counted, cpuAmount, figure, memoryAmount, percent } from "../parts/format.ts";
+import { figure } from "../parts/format.ts";
 import { PageHeading } from "../parts/layout.tsx";
 import { Await, Empty } from "../parts/states.tsx";
-import { type Atlas, allocationsOn, atlasOf, conditionOf, matchingNodes, type Resource, reserved } from "./atlas.ts";
+import { type Atlas, atlasOf, conditionOf, matchingNodes } from "./atlas.ts";
 import { Attention } from "./attention.tsx";
 import { drainOrder, USUAL_DRAIN } from "./drain-options.tsx";
 import { useDryRun } from "./dry-run.ts";
@@ -19,19 +19,7 @@ import { overlayOf } from "./overlay.ts";
 import { Pools } from "./pools.tsx";
 import { EVERY_JOB, RebalancePanel, rebalanceOrder } from "./rebalance-panel.tsx";
 import { useSelection } from "./selection.ts";
-
-function Totals({ atlas }: { atlas: Atlas }): VNode {
-  const up = atlas.nodes.filter((node) => node.Status === "ready");
-  const use = (resource: Resource, amount: (total: number) => string): string => {
-    const capacity = up.reduce((sum, node) => sum + node[resource], 0);
-    const taken = up.reduce((sum, node) => sum + reserved(atlas, node, resource), 0);
-    return `${percent(taken, capacity)} of ${amount(capacity)}`;
-  };
-  const allocations = atlas.nodes.reduce((sum, node) => sum + allocationsOn(node), 0);
-  const counts = [counted(atlas.nodes.length, "node"), counted(allocations, "allocation")];
-  const shares = [`CPU ${use("CPU", cpuAmount)}`, `Memory ${use("MemoryMB", memoryAmount)}`];
-  return <p class="muted">{[...counts, ...shares].join(" · ")}</p>;
-}
+import { Totals } from "./totals.tsx";
 
 function conditionOptions({ nodes }: Atlas): Option[] {
   const groups = Map.groupBy(nodes, conditionOf);
@@ -49,9 +37,12 @@ function Cluster({ map, index }: { map: ClusterMap; index: number | undefined })
   const [focus] = useParameter("job");
   const [rebalancing, setRebalancing] = useParameter("rebalance");
   const [options, setOptions] = useState(USUAL_DRAIN);
-  const selection = useSelection(atlas);
+  const nodes = matchingNodes(atlas, { text, condition });
+  const selection = useSelection(atlas, nodes);
 
-  const maintaining = selection.nodes.length > 0;
+  const maintaining = selection.nodes.length + selection.hidden > 0;
+  // Options, and above all force, are chosen for one drain.
+  useEffect(() => setOptions(USUAL_DRAIN), [maintaining]);
   const toDrain = drainable(selection.nodes);
   const drain = toDrain.length > 0 ? drainOrder(toDrain, options) : null;
   const dryRun = useDryRun(maintaining || rebalancing === "" ? drain : rebalanceOrder(rebalancing), index);
@@ -60,10 +51,9 @@ function Cluster({ map, index }: { map: ClusterMap; index: number | undefined })
   useEffect(() => {
     document.querySelector(`[data-node="${selection.nodes[0]?.ID}"]`)?.scrollIntoView({ block: "nearest" });
   }, []);
-  const nodes = matchingNodes(atlas, { text, condition });
   return (
     <>
-      <PageHeading title="Cluster" beside={<Totals atlas={atlas} />}>
+      <PageHeading title="Cluster" beside={<Totals atlas={atlas} readable={map.Readable} />}>
         <Filter label="Filter nodes" value={text} onChange={setText} />
         <Choice label="State" value={condition} options={conditionOptions(atlas)} onChange={setCondition} />
         <Link class="button" href={hrefWith({ rebalance: EVERY_JOB, select: "" })}>

@@ -3,13 +3,14 @@ import type { MapNode } from "../../model/replies/cluster-map.ts";
 import { Link } from "../navigation/link.tsx";
 import { pages } from "../navigation/pages.ts";
 import { Badge } from "../parts/badge.tsx";
-import { counted, cpuAmount, memoryAmount, percent } from "../parts/format.ts";
-import { type Atlas, allocationsOn, conditionOf, type Resource, reserved } from "./atlas.ts";
+import { cpuAmount, figure, memoryAmount, percent } from "../parts/format.ts";
+import { type Atlas, conditionOf, nameOfJob, type Resource, reserved, residentsOf } from "./atlas.ts";
 import { type NodeChanges, total } from "./overlay.ts";
 import { type Segment, segmentsOf } from "./segments.ts";
 
 /** Narrower than this share of a bar, allocations are drawn as one block. */
 const LEAST_SHARE = 0.02;
+const MOST_JOBS_NAMED = 4;
 
 export interface NodeProps {
   atlas: Atlas;
@@ -23,7 +24,7 @@ export interface NodeProps {
 }
 
 function describe({ shape, look, count }: Segment): string {
-  const name = shape.JobID === "" ? "Work in another namespace" : `${shape.JobID}.${shape.Group}`;
+  const name = shape.JobID === "" ? "Work in a namespace that is not shown" : `${shape.JobID}.${shape.Group}`;
   return `${name}: ${count} ${look}, each ${cpuAmount(shape.CPU)} and ${memoryAmount(shape.MemoryMB)}`;
 }
 
@@ -34,7 +35,7 @@ function Bar({ segments, resource, capacity }: { segments: Segment[]; resource: 
     return shares.map((width) => ({ segment, width }));
   });
   return (
-    <div class="bar">
+    <div class="bar" style={{ "--blocks": blocks.length }}>
       {blocks.map(({ segment, width }, position) => (
         <i
           key={position}
@@ -44,6 +45,28 @@ function Bar({ segments, resource, capacity }: { segments: Segment[]; resource: 
         />
       ))}
     </div>
+  );
+}
+
+/** Names what runs on a node, as a small job is but a sliver of its bars. The job in focus is always among them. */
+function Residents({ atlas, node, focus }: Pick<NodeProps, "atlas" | "node" | "focus">): VNode {
+  const { jobs, unnamed } = residentsOf(atlas, node);
+  jobs.sort(([a], [b]) => Number(b.label === focus) - Number(a.label === focus));
+  const others = jobs.length - MOST_JOBS_NAMED;
+  return (
+    <ul class="residents">
+      {jobs.slice(0, MOST_JOBS_NAMED).map(([job, count]) => (
+        <li key={job.label} style={{ "--colour": focus === "" || focus === job.label ? job.colour : undefined }}>
+          <Link href={pages.job(job.shape)} tabIndex={-1}>
+            {nameOfJob(job)}
+          </Link>{" "}
+          ×{figure(count)}
+        </li>
+      ))}
+      {others > 0 && <li class="aside">+{figure(others)} more</li>}
+      {unnamed > 0 && <li>{figure(unnamed)} not shown</li>}
+      {node.Stacks.length === 0 && <li class="aside">Runs nothing</li>}
+    </ul>
   );
 }
 
@@ -77,6 +100,7 @@ export function NodeCard({ atlas, node, focus, changes, selected, tabStop, onTog
         />
         <Link href={pages.node(node.ID)}>{node.Name}</Link>
       </header>
+      <Residents atlas={atlas} node={node} focus={focus} />
       <span>CPU</span>
       <Bar segments={segments} resource="CPU" capacity={node.CPU} />
       <span>{percent(reserved(atlas, node, "CPU"), node.CPU)}</span>
@@ -84,13 +108,10 @@ export function NodeCard({ atlas, node, focus, changes, selected, tabStop, onTog
       <Bar segments={segments} resource="MemoryMB" capacity={node.MemoryMB} />
       <span>{percent(reserved(atlas, node, "MemoryMB"), node.MemoryMB)}</span>
       <footer>
-        {condition === "ready" ? (
-          <span>{counted(allocationsOn(node), "alloc")}</span>
-        ) : (
-          <Badge word={condition === "down" ? node.Status : condition} />
-        )}
+        {condition !== "ready" && <Badge word={condition === "down" ? node.Status : condition} />}
         {changes ? <Changes changes={changes} /> : `${cpuAmount(node.CPU)} · ${memoryAmount(node.MemoryMB)}`}
       </footer>
+      {condition === "ineligible" && <p title={node.WhyIneligible}>{node.WhyIneligible}</p>}
     </article>
   );
 }

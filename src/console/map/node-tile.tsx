@@ -30,7 +30,7 @@ export function NodeTile({ atlas, node, focus, changes, selected, tabStop, onTog
       class={`tile ${condition} ${fate}`}
       style={{ backgroundImage }}
       data-node={node.ID}
-      title={`${node.Name}: ${condition}, ${counted(allocationsOn(node), "allocation")}`}
+      title={`${node.Name}: ${condition}, ${counted(allocationsOn(node), "allocation")} in all`}
       aria-pressed={selected}
       tabIndex={tabStop ? 0 : -1}
       onClick={onToggle}

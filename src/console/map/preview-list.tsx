@@ -7,11 +7,19 @@ import { counted, figure } from "../parts/format.ts";
 import { useFirst } from "../parts/table.tsx";
 import type { Preview } from "./overlay.ts";
 
-export function previewSummary({ Moves, Stranded, Waits = [], Stops = [] }: Preview): string {
+export function previewSummary({ Moves, Stranded, Waits = [], Stops = [], Hidden }: Preview): string {
   const others = Object.entries({ stranded: Stranded, "left to finish": Waits, stopped: Stops })
     .filter(([, notes]) => notes.length > 0)
     .map(([words, notes]) => `${figure(notes.length)} ${words}`);
-  return [counted(Moves.length, "move"), ...others].join(", ");
+  // Those that are hidden may be moves too.
+  const moves = Moves.length > 0 || !Hidden ? [counted(Moves.length, "move")] : [];
+  const hidden = Hidden ? [`${counted(Hidden, "allocation")} that your token may not read`] : [];
+  return [...moves, ...others, ...hidden].join(", ");
+}
+
+export function HiddenWork({ preview }: { preview: Preview }): VNode | null {
+  if (!preview.Hidden) return null;
+  return <p class="notice warn">What your token may not read will move, stop or be stranded. Which, is not shown.</p>;
 }
 
 export function PreviewList({ preview }: { preview: Preview }): VNode {
@@ -31,9 +39,7 @@ export function PreviewList({ preview }: { preview: Preview }): VNode {
   return (
     <section class="dry-run" aria-label="Dry run">
       <h3>Dry run: {previewSummary(preview)}</h3>
-      {preview.Hidden && (
-        <p class="notice warn">It also affects {counted(preview.Hidden, "allocation")} that your token may not read.</p>
-      )}
+      <HiddenWork preview={preview} />
       <ul>
         {entries.map(([word, entry]) => (
           <li key={entry.AllocID}>

@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
-import { post, withQuery } from "../data/client.ts";
+import { post, token, withQuery } from "../data/client.ts";
 import type { Loaded } from "../data/use-live.ts";
-import { chosenNamespace } from "../navigation/location.ts";
+import { chosenNamespace, parameter } from "../navigation/location.ts";
 import { parseJobLabel } from "../navigation/pages.ts";
 import { Action } from "../parts/action.tsx";
 import { counted } from "../parts/format.ts";
@@ -26,8 +26,14 @@ interface RebalanceProps {
   onClose(): void;
 }
 
+function scopeInWords(scope: string): string {
+  if (scope !== EVERY_JOB) return parseJobLabel(scope).JobID;
+  if (parameter("namespace") !== "") return `every job in ${parameter("namespace")}`;
+  return token.value === "" ? "every job" : "every job that your token may move";
+}
+
 export function RebalancePanel({ scope, dryRun, onClose }: RebalanceProps): VNode {
-  const subject = scope === EVERY_JOB ? "every job" : parseJobLabel(scope).JobID;
+  const subject = scopeInWords(scope);
   const run = async (): Promise<string> => {
     const { Moves } = await post(rebalanceOrder(scope).path);
     return `Started ${counted(Moves.length, "move")}`;

@@ -9,20 +9,25 @@ const KEPT_IN_PAGE = "many";
 
 export interface Selection {
   readonly ids: ReadonlySet<string>;
+  /** Those that are in view. Nothing acts on the others. */
   readonly nodes: readonly MapNode[];
+  /** How many more a filter hides. */
+  readonly hidden: number;
   set(nodes: readonly MapNode[], selected: boolean): void;
+  clear(): void;
 }
 
-export function useSelection(atlas: Atlas): Selection {
+export function useSelection(atlas: Atlas, inView: readonly MapNode[]): Selection {
   const [written, write] = useParameter("select");
   const [many, setMany] = useState<readonly string[]>([]);
   const ids = useMemo(() => new Set(written === KEPT_IN_PAGE ? many : written.split(",")), [written, many]);
-  const nodes = atlas.nodes.filter((node) => ids.has(node.ID));
+  const all = atlas.nodes.filter((node) => ids.has(node.ID));
+  const nodes = inView.filter((node) => ids.has(node.ID));
   const set = (changed: readonly MapNode[], selected: boolean): void => {
-    const next = new Set(nodes.map((node) => node.ID));
+    const next = new Set(all.map((node) => node.ID));
     for (const { ID } of changed) next[selected ? "add" : "delete"](ID);
     setMany([...next]);
     write(next.size > MOST_IN_ADDRESS ? KEPT_IN_PAGE : [...next].join());
   };
-  return { ids, nodes, set };
+  return { ids, nodes, hidden: all.length - nodes.length, set, clear: () => write("") };
 }

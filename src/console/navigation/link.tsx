@@ -5,6 +5,7 @@ interface LinkProps {
   href: string;
   class?: string;
   current?: boolean;
+  tabIndex?: number;
   children: ComponentChildren;
 }
 

@@ -1,18 +1,21 @@
 import type { VNode } from "preact";
 import { describeDrivers } from "../../model/driver-states.ts";
+import { SECOND_NS } from "../../model/job/duration.ts";
 import type { NodeDevicesReply } from "../../model/replies/device.ts";
-import type { NodeReply } from "../../model/replies/node.ts";
+import type { DrainReply, NodeReply } from "../../model/replies/node.ts";
 import { pathTo } from "../../model/replies/paths.ts";
-import { AllocationTable } from "../allocation/allocation-table.tsx";
 import { useLive } from "../data/use-live.ts";
 import { Link } from "../navigation/link.tsx";
 import { pages } from "../navigation/pages.ts";
 import { Badge } from "../parts/badge.tsx";
 import { byName, cpuAmount, memoryAmount } from "../parts/format.ts";
 import { Facts, PageHeading, Panel } from "../parts/layout.tsx";
+import { ByShortId } from "../parts/short-id.tsx";
 import { Await } from "../parts/states.tsx";
 import { Table } from "../parts/table.tsx";
 import { When } from "../parts/when.tsx";
+import { DrainDeadline } from "./drain-deadline.tsx";
+import { NodeAllocations } from "./node-allocations.tsx";
 
 function properties({ Meta, Attributes }: NodeReply): [string, string][] {
   const prefixed = (prefix: string, values: Record<string, string>): [string, string][] =>
@@ -25,6 +28,19 @@ function properties({ Meta, Attributes }: NodeReply): [string, string][] {
 function devicesText({ Vendor, Type, Name, Instances }: NodeDevicesReply): string {
   const unhealthy = Instances.filter(({ Healthy }) => !Healthy).length;
   return `${Instances.length} × ${Vendor}/${Type}/${Name}${unhealthy > 0 ? ` (${unhealthy} unhealthy)` : ""}`;
+}
+
+function DrainNotice({ drain }: { drain: DrainReply }): VNode {
+  return (
+    <section class="notice" aria-label="Drain">
+      <p>
+        It is being drained. <DrainDeadline at={drain.ForceDeadline} />
+      </p>
+      {drain.WaitingFor.map((cause) => (
+        <p key={cause}>The drain waits for {cause}</p>
+      ))}
+    </section>
+  );
 }
 
 function NodeView({ node }: { node: NodeReply }): VNode {
@@ -54,15 +70,13 @@ function NodeView({ node }: { node: NodeReply }): VNode {
           Drivers: drivers.join(", "),
           Devices: node.NodeResources.Devices?.map(devicesText).join(", "),
           ID: <code>{node.ID}</code>,
-          "Ineligible because": node.IneligibleReason,
+          "Ineligible because": node.WhyIneligible,
+          "Marked down": node.Status !== "ready" && <When time={node.StatusUpdatedAt * SECOND_NS} />,
         }}
       />
-      {node.DrainStrategy?.WaitingFor.map((cause) => (
-        <p key={cause} class="notice">
-          The drain waits for {cause}
-        </p>
-      ))}
-      <AllocationTable path={pathTo("/v1/node/:id/allocations", node.ID)} freshness="blocking" withNode={false} />
+      {node.StatusDescription && <p class="notice warn">It is silent, and {node.StatusDescription}.</p>}
+      {node.DrainStrategy && <DrainNotice drain={node.DrainStrategy} />}
+      <NodeAllocations id={node.ID} />
       <div class="columns">
         <Panel title="Events">
           <Table
@@ -83,10 +97,18 @@ function NodeView({ node }: { node: NodeReply }): VNode {
   );
 }
 
-export function NodePage({ id }: { id: string }): VNode {
+function LiveNode({ id }: { id: string }): VNode {
   return (
     <Await value={useLive(pathTo("/v1/node/:id", id), "blocking")} what="node">
       {(node) => <NodeView node={node} />}
     </Await>
+  );
+}
+
+export function NodePage({ id }: { id: string }): VNode {
+  return (
+    <ByShortId kind="node" id={id}>
+      {(wholeId) => <LiveNode id={wholeId} />}
+    </ByShortId>
   );
 }

@@ -1,11 +1,11 @@
 import type { TargetedKeyboardEvent, VNode } from "preact";
-import { useState } from "preact/hooks";
-import { post, withQuery } from "../data/client.ts";
+import { useEffect, useState } from "preact/hooks";
+import { post, token, withQuery } from "../data/client.ts";
 import { useAnswer } from "../data/use-answer.ts";
-import { chosenNamespace, navigate } from "../navigation/location.ts";
+import { chosenNamespace, navigate, parameter } from "../navigation/location.ts";
 import { pages } from "../navigation/pages.ts";
 import { Dialog } from "../parts/dialog.tsx";
-import { shortId } from "../parts/format.ts";
+import { figure, shortId } from "../parts/format.ts";
 import { Await } from "../parts/states.tsx";
 import { closeDialog } from "./open-dialog.ts";
 
@@ -19,7 +19,18 @@ interface Hit {
   href: string;
 }
 
-async function search(text: string, signal: AbortSignal): Promise<Hit[]> {
+interface Found {
+  readonly hits: readonly Hit[];
+  /** The server stopped before it had found all. */
+  readonly isPartial: boolean;
+}
+
+/** A line of the list, which Enter or a click chooses. */
+interface Line extends Omit<Hit, "href"> {
+  choose(): void;
+}
+
+async function search(text: string, signal: AbortSignal): Promise<Found> {
   const scope = { namespace: chosenNamespace() };
   const [named, identified] = await Promise.all([
     post(withQuery("/v1/search/fuzzy", scope), { Text: text }, signal),
@@ -31,17 +42,15 @@ async function search(text: string, signal: AbortSignal): Promise<Hit[]> {
     lead: (ids: readonly string[]) => Pick<Hit, "detail" | "href">,
   ): Hit[] =>
     (named.Matches[heading] ?? [])
-      .slice(0, MOST_OF_A_KIND)
       .map(({ ID, Scope = [] }) => ({ kind, name: ID, ...lead(Scope) }));
   const byId = (heading: string, kind: string, page: (id: string) => string): Hit[] =>
     (identified?.Matches[heading] ?? [])
-      .slice(0, MOST_OF_A_KIND)
       .map((id) => ({ kind, name: id, detail: "", href: page(id) }));
   const inJob = ([Namespace = "", JobID = ""]: readonly string[]): Pick<Hit, "detail" | "href"> => ({
     detail: `${Namespace} / ${JobID}`,
     href: pages.job({ Namespace, JobID }),
   });
-  return [
+  const hits = [
     ...byName("jobs", "job", (scope) => ({ ...inJob(scope), detail: scope[0] ?? "" })),
     ...byName("nodes", "node", ([id = ""]) => ({ detail: shortId(id), href: pages.node(id) })),
     ...byId("nodes", "node", pages.node),
@@ -50,36 +59,67 @@ async function search(text: string, signal: AbortSignal): Promise<Hit[]> {
     ...byName("services", "service", inJob),
     ...byName("images", "image", inJob),
   ];
+  const isPartial = ["jobs", "nodes", "allocs"].some((kind) => named.Truncations[kind] || identified?.Truncations[kind]);
+  return { hits, isPartial };
 }
 
-function go(hit: Hit | undefined): void {
-  if (!hit) return;
-  closeDialog();
-  navigate(hit.href);
+function lineOf({ href, ...hit }: Hit): Line {
+  const choose = (): void => {
+    closeDialog();
+    navigate(href);
+  };
+  return { ...hit, choose };
+}
+
+/** The first few of each kind, and a line that brings the rest. */
+function linesOf(hits: readonly Hit[], unfolded: readonly string[], unfold: (kind: string) => void): Line[] {
+  return [...Map.groupBy(hits, (hit) => hit.kind)].flatMap(([kind, all]) => {
+    const rest = all.length - MOST_OF_A_KIND;
+    if (rest <= 0 || unfolded.includes(kind)) return all.map(lineOf);
+    const more = { kind, name: `Show ${figure(rest)} more`, detail: "", choose: () => unfold(kind) };
+    return [...all.slice(0, MOST_OF_A_KIND).map(lineOf), more];
+  });
+}
+
+function nothingMatches(text: string): string {
+  const where = parameter("namespace") && ` on the nodes or in ${parameter("namespace")}`;
+  return `Nothing${token.value && " that your token may read"}${where} matches “${text}”.`;
 }
 
 export function Search(): VNode {
   const [typed, setTyped] = useState("");
   const [position, setPosition] = useState(0);
+  const [unfolded, setUnfolded] = useState<readonly string[]>([]);
+  // Enter may come before the answer does.
+  const [entered, setEntered] = useState(false);
   const text = typed.trim();
   const found = useAnswer(text.length < 2 ? null : text, (signal) => search(text, signal));
-  const hits = found.data ?? [];
+  const lines = linesOf(found.data?.hits ?? [], unfolded, (kind) => setUnfolded([...unfolded, kind]));
+  useEffect(() => {
+    if (!entered || !found.data) return;
+    setEntered(false);
+    lines[position]?.choose();
+  });
+  useEffect(() => {
+    document.querySelector('.hits [aria-current="true"]')?.scrollIntoView({ block: "nearest" });
+  }, [position]);
   const onKey = (event: TargetedKeyboardEvent<HTMLInputElement>): void => {
     const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
     if (step || event.key === "Enter") event.preventDefault();
-    if (step && hits.length > 0) setPosition((position + step + hits.length) % hits.length);
-    if (event.key === "Enter") go(hits[position]);
+    if (step && lines.length > 0) setPosition((position + step + lines.length) % lines.length);
+    if (event.key === "Enter") setEntered(true);
   };
-  const list = (): VNode => (
+  const list = ({ isPartial }: Found): VNode => (
     <div class="hits">
-      {hits.map((hit, index) => (
-        <button type="button" key={index} aria-current={index === position} onClick={() => go(hit)}>
-          <span class="badge quiet">{hit.kind}</span>
-          <strong>{hit.name}</strong>
-          <span class="muted">{hit.detail}</span>
+      {lines.map((line, index) => (
+        <button type="button" key={index} aria-current={index === position} onClick={line.choose}>
+          <span class="badge quiet">{line.kind}</span>
+          <strong>{line.name}</strong>
+          <span class="muted">{line.detail}</span>
         </button>
       ))}
-      {hits.length === 0 && <p class="muted">Nothing matches “{text}”.</p>}
+      {isPartial && <p class="muted">There may be more, as the search stopped at its limit.</p>}
+      {!isPartial && lines.length === 0 && <p class="muted">{nothingMatches(text)}</p>}
     </div>
   );
   return (
@@ -92,6 +132,7 @@ export function Search(): VNode {
         onInput={(event) => {
           setTyped(event.currentTarget.value);
           setPosition(0);
+          setEntered(false);
         }}
       />
       {text.length >= 2 && (

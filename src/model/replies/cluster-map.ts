@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { flag, list, number, text, textList } from "./fields.ts";
+import { flag, list, number, text, textList, timeText } from "./fields.ts";
 import { nodeStatusSchema } from "./node.ts";
 
 // A whole region in one reply. Like allocations are counted instead of listed, which keeps it small.
@@ -22,8 +22,14 @@ const mapNodeSchema = z.object({
   Datacenter: text,
   Status: nodeStatusSchema,
   Eligible: flag,
+  WhyIneligible: text.optional(),
   Drain: z
-    .object({ WaitingFor: textList, StuckOn: text.describe("A cause that waiting does not cure, or empty.") })
+    .object({
+      WaitingFor: textList,
+      StuckOn: text.describe("A cause that waiting does not cure, or empty."),
+      Deadline: timeText.nullable(),
+      WasIneligible: flag.describe("It is ineligible apart from this drain."),
+    })
     .nullable(),
   CPU: number.describe("What allocations may use in all."),
   MemoryMB: number.describe("What allocations may use in all."),
@@ -31,7 +37,7 @@ const mapNodeSchema = z.object({
 });
 
 const concernSchema = z.object({
-  Kind: z.enum(["blocked", "misplaced", "deployment-failing", "deployment-waiting"]),
+  Kind: z.enum(["blocked", "failed", "crashing", "unhealthy", "misplaced", "deployment-failing", "deployment-waiting"]),
   Namespace: text,
   JobID: text,
   Count: number.describe("How many allocations it is about."),
@@ -42,6 +48,7 @@ export const clusterMapSchema = z.object({
   Nodes: list(mapNodeSchema),
   Shapes: list(shapeSchema),
   Concerns: list(concernSchema),
+  Readable: z.enum(["all", "some", "none"]).describe("In how many of the namespaces asked for the token may read jobs."),
 });
 
 export type MapShape = z.infer<typeof shapeSchema>;

@@ -1,12 +1,8 @@
 import { type Allocation, hasExited, misplacement } from "../../model/allocation.ts";
-import { awaitsPromotion, type Deployment } from "../../model/deployment.ts";
-import { causeOf } from "../../model/evaluation.ts";
-import type { JobRecord, JobRef } from "../../model/job-record.ts";
-import { describeDrain, type Node, withVisibleDrain } from "../../model/node.ts";
-import { inWords } from "../../model/reasons.ts";
+import type { JobRef } from "../../model/job-record.ts";
+import { describeDrain, isIneligibleByDrainAlone, type Node, whyIneligible, withVisibleDrain } from "../../model/node.ts";
 import type {
   ClusterMap,
-  JobConcern,
   MapNode,
   MapShape,
   MapStack,
@@ -16,6 +12,7 @@ import { amountsOn, type Demand } from "../../scheduler/index.ts";
 import type { Context } from "../core/context.ts";
 import type { QuestionInput } from "../questions.ts";
 import type { State } from "../state/state.ts";
+import { concernsOf } from "./concerns.ts";
 
 type IsVisible = (job: JobRef) => boolean;
 
@@ -44,11 +41,13 @@ class ShapeList {
   }
 }
 
-export function clusterMap({ state }: Context, { namespaces }: QuestionInput<"clusterMap">): ClusterMap {
+export function clusterMap(context: Context, { namespaces, nodeId }: QuestionInput<"clusterMap">): Omit<ClusterMap, "Readable"> {
+  const { state } = context;
   const mayRead = (namespace: string): boolean => namespaces === null || namespaces.includes(namespace);
   const isVisible: IsVisible = (job) => mayRead(job.namespace);
   const list = new ShapeList(isVisible);
-  const Nodes = [...state.all("node")].map(
+  const nodes = nodeId === "" ? [...state.all("node")] : [state.node(nodeId) ?? []].flat();
+  const Nodes = nodes.map(
     (node): MapNode => ({
       ID: node.id,
       Name: node.name,
@@ -56,19 +55,27 @@ export function clusterMap({ state }: Context, { namespaces }: QuestionInput<"cl
       Datacenter: node.datacenter,
       Status: node.status,
       Eligible: node.eligible,
+      WhyIneligible: whyIneligible(node) || undefined,
       Drain: drainOf(withVisibleDrain(node, mayRead)),
       CPU: state.ledger.load(node.id)?.usable.cpu ?? 0,
       MemoryMB: state.ledger.load(node.id)?.usable.memory ?? 0,
       Stacks: stacksOn(state, node, list),
     }),
   );
-  const jobs = [...state.all("job")].filter((job) => isVisible(job) && !job.stop);
-  return { Nodes, Shapes: list.shapes, Concerns: jobs.flatMap((job) => concernsOf(state, job)) };
+  const jobs = nodeId === "" ? [...state.all("job")].filter(isVisible) : [];
+  return { Nodes, Shapes: list.shapes, Concerns: jobs.flatMap((job) => concernsOf(context, job)) };
 }
 
 function drainOf(node: Node): MapNode["Drain"] {
+  if (!node.drain) return null;
   const { waitingFor, stuckOn } = describeDrain(node);
-  return node.drain && { WaitingFor: waitingFor, StuckOn: stuckOn };
+  const { deadlineAtMs } = node.drain;
+  return {
+    WaitingFor: waitingFor,
+    StuckOn: stuckOn,
+    Deadline: deadlineAtMs === null ? null : new Date(deadlineAtMs).toISOString(),
+    WasIneligible: !isIneligibleByDrainAlone(node),
+  };
 }
 
 function stacksOn(state: State, node: Node, list: ShapeList): MapStack[] {
@@ -88,40 +95,4 @@ function stateOf(alloc: Allocation): StackState {
   if (alloc.absence) return "unknown";
   if (misplacement(alloc)) return "misplaced";
   return alloc.reported === "running" ? "running" : "starting";
-}
-
-function concernsOf(state: State, job: JobRecord): JobConcern[] {
-  const findings = [
-    blockage(state, job),
-    misplacedWork(state, job),
-    deploymentTrouble(state.latestDeployment(job), job),
-  ];
-  return findings.flatMap((finding) => (finding ? [{ Namespace: job.namespace, JobID: job.jobId, ...finding }] : []));
-}
-
-type Finding = Omit<JobConcern, "Namespace" | "JobID"> | null;
-
-function blockage(state: State, job: JobRecord): Finding {
-  const blocked = state.queue.blockedEvaluation(job);
-  const Count = Object.values(job.summary).reduce((sum, group) => sum + group.queued, 0);
-  if (!blocked && Count === 0) return null;
-  const [failure] = Object.values(blocked?.failures ?? {});
-  return { Kind: "blocked", Count, Reason: failure ? inWords(causeOf(failure)) : "" };
-}
-
-function misplacedWork(state: State, job: JobRecord): Finding {
-  const reasons = [...state.allocationsOfJob(job)].flatMap((alloc) => misplacement(alloc) ?? []);
-  const [first] = reasons;
-  return first ? { Kind: "misplaced", Count: reasons.length, Reason: inWords(first) } : null;
-}
-
-function deploymentTrouble(deployment: Deployment | undefined, job: JobRecord): Finding {
-  if (deployment?.versionId !== job.versionId) return null;
-  const { status, description: Reason } = deployment;
-  const groups = Object.values(deployment.groups);
-  const Count = groups.reduce((sum, group) => sum + group.unhealthy, 0);
-  if (status === "failed" || (status === "running" && Count > 0)) return { Kind: "deployment-failing", Count, Reason };
-  const needsOperator = groups.some((group) => awaitsPromotion(group) && !group.autoPromote);
-  const waits = status === "paused" || (status === "running" && needsOperator);
-  return waits ? { Kind: "deployment-waiting", Count: 0, Reason } : null;
 }
