@@ -166,6 +166,8 @@ export interface Progress {
   readonly health?: Health;
   readonly healthAtMs?: number;
   readonly restartWanted?: number;
+  /** When a task that crashed was last started again, or will be, by its node's clock. */
+  readonly crashRestartAtMs?: number;
   /** When its node fell silent. It outlasts `absence` until the returned node has reported on it. */
   readonly absentSinceMs?: number;
 }

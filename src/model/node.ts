@@ -36,6 +36,8 @@ export interface DrainRecord {
   readonly startedAtMs: number;
   readonly updatedAtMs: number;
   readonly meta: Readonly<Record<string, string>>;
+  /** The node was ineligible when the drain began, or an operator has declared it so since. */
+  readonly wasIneligible?: true;
 }
 
 export interface NodeEvent {
@@ -105,6 +107,18 @@ export interface FormerNode extends Stamped, Pick<Node, "id" | "name" | "allowed
 /** "May take new work". Whether a node may keep its work is a different question, which `fits` answers. */
 export function takesNewWork(node: NodeFacts): boolean {
   return node.status === "ready" && node.eligible && node.drain === null;
+}
+
+/** If so, to end its drain is to make it eligible again. */
+export function isIneligibleByDrainAlone({ eligible, lastDrain }: Node): boolean {
+  return !eligible && lastDrain !== null && !lastDrain.wasIneligible;
+}
+
+/** Empty if it is eligible. */
+export function whyIneligible(node: Node): string {
+  if (node.eligible || node.ineligibleReason) return node.ineligibleReason;
+  if (node.drain) return "it is being drained";
+  return isIneligibleByDrainAlone(node) ? "it was drained" : "no reason was given";
 }
 
 /** What a drain waits for names jobs, which whoever may read the node need not be allowed to know of. */

@@ -65,8 +65,8 @@ export interface DrainOrder {
   readonly nodeIds: readonly string[];
   /** Null cancels. */
   readonly spec: DrainSpec | null;
-  /** Counts only on a cancel. */
-  readonly markEligible: boolean;
+  /** Counts only on a cancel. `as-before` spares a node that is ineligible apart from its drain. */
+  readonly markEligible: boolean | "as-before";
   readonly meta: Readonly<Record<string, string>> | null;
 }
 

@@ -126,7 +126,8 @@ export interface Questions {
   keptDisks(input: JobScope): KeptDisk[];
   deviceUse(input: Nothing): DeviceUse[];
   pipelines(input: JobScope): Step[][];
-  clusterMap(input: Pick<JobScope, "namespaces">): ClusterMap;
+  /** With a node's id, of that node alone. */
+  clusterMap(input: Pick<JobScope, "namespaces"> & { nodeId: string }): Omit<ClusterMap, "Readable">;
 }
 
 export type QuestionName = keyof Questions;

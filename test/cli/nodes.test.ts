@@ -14,7 +14,7 @@ beforeAll(async () => {
 });
 afterEach(async () => {
   await cluster.exits(0, "job", "stop", "--purge", "app");
-  await cluster.exits(0, "node", "drain", "--disable", "--pool", "default");
+  await cluster.api("/drover/v1/nodes/drain", { Selector: { Pool: "default" }, DrainSpec: null, MarkEligible: true });
   await cluster.runsOn([]);
 });
 afterAll(() => cluster.stop());
@@ -74,6 +74,15 @@ test("a stranded allocation holds up the drain, which says so and exits 1 when c
   expect(await drain.ended).toMatchObject({ code: 1, stdout: expect.stringContaining("cancelled") });
   expect((await cluster.node("a")).SchedulingEligibility).toBe("ineligible");
   expect(cluster.running()).toEqual(running);
+});
+
+test("--disable leaves a node ineligible that was so before its drain", async () => {
+  await runOnA();
+  await cluster.exits(0, "node", "eligibility", "--disable", "a");
+  await cluster.exits(0, "node", "drain", "--detach", "--wait-for", "service", "a", "b");
+  expect(await cluster.exits(0, "node", "drain", "--disable", "a", "b")).toMatch(/Still ineligible.*: node a\./);
+  expect((await cluster.node("a")).SchedulingEligibility).toBe("ineligible");
+  expect((await cluster.node("b")).SchedulingEligibility).toBe("eligible");
 });
 
 test("--wait-for lets a service stay, until a forced drain moves it", async () => {

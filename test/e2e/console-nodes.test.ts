@@ -1,7 +1,7 @@
 // The map, the node's page and what all pages share: they must not mislead, nor lose an operator's work.
 import { randomBytes } from "node:crypto";
 import type { Browser } from "playwright-core";
-import { afterAll, afterEach, beforeAll, expect, onTestFinished, test } from "vitest";
+import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
 import { launchBrowser, openPage, shows } from "../support/browser.ts";
 import { Cluster, type Json } from "../support/cluster.ts";
 import { processTrees } from "../support/processes.ts";
@@ -38,7 +38,8 @@ afterEach(async () => {
 
 afterAll(() => Promise.all([browser?.close(), cluster?.stop()]));
 
-const open = (path: string, options = {}) => openPage(browser, cluster.url + path, { token: cluster.token, ...options });
+const open = (path: string, options = {}) =>
+  openPage(browser, cluster.url + path, { token: cluster.token, ...options });
 const nodesOnlyToken = (): Promise<Json> => cluster.api("/v1/acl/token", { Type: "client", Policies: ["nodes"] });
 
 test("a server that hangs is reported on a page that only waits, until it is back", async () => {
@@ -49,7 +50,9 @@ test("a server that hangs is reported on a page that only waits, until it is bac
   signal("SIGSTOP");
   try {
     await expect
-      .poll(() => page.clock.fastForward(5000).then(() => page.getByRole("alert").allTextContents()), { timeout: 20_000 })
+      .poll(() => page.clock.fastForward(5000).then(() => page.getByRole("alert").allTextContents()), {
+        timeout: 20_000,
+      })
       .toEqual([expect.stringContaining("This page is out of date. The server does not answer.")]);
     await shows(region("Needs attention"), "may be incomplete");
   } finally {

@@ -150,8 +150,8 @@ test("a drain is stuck in any namespace's view, and no longer once only batch wo
   await shows(region("Needs attention"), "work in a namespace that is not shown");
 
   await cluster.api("/v1/job/app", undefined, "DELETE");
-  await shows(region("Needs attention"), "Nothing needs attention");
-  expect((await cluster.node("charlie")).DrainStrategy).not.toBeNull();
+  await shows(region("Needs attention"), "drainingcharlie");
+  expect(await region("Needs attention").textContent()).not.toContain("stuck");
 });
 
 test("a blocked job is explained node by node, and a misplaced one is rebalanced", async () => {

@@ -88,6 +88,24 @@ describe("a drain", () => {
     expect(world.node("a")).toMatchObject({ eligible: true, lastDrain: { status: "canceled" } });
   });
 
+  test.each([
+    ["eligible", [], [], true],
+    ["ineligible before it", [false], [], false],
+    ["declared ineligible during it", [], [false], false],
+    ["eligible again before it", [false, true], [], true],
+  ])("that is ended leaves a node that was %s as it was", (_, before, during, eligible) => {
+    const world = withWorkOnA({ type: "batch" });
+    const nodeIds = [world.node("a").id];
+    const declare = (each) => world.do("setEligibility", { nodeIds, eligible: each, reason: "" });
+    before.forEach(declare);
+    world.drain(["a"]);
+    during.forEach(declare);
+    // New options do not make it another drain.
+    world.drain(["a"], { surge: true });
+    world.do("setDrain", { nodeIds, spec: null, markEligible: "as-before", meta: null });
+    expect(world.node("a")).toMatchObject({ eligible, drain: null, lastDrain: { status: "canceled" } });
+  });
+
   test("is not complete before a migrating disk is uploaded, even one with no successor yet", () => {
     const world = new World([{ name: "a" }]);
     world.run({ group: { EphemeralDisk: { Migrate: true } } });

@@ -30,7 +30,12 @@ const drainSpecSchema = block(
   { dropped: ["StartedAt", "ForceDeadline", "WaitingFor"] },
 );
 
-const drainFields = { DrainSpec: orNull(drainSpecSchema), MarkEligible: flag, Meta: metaField };
+const drainFields = {
+  DrainSpec: orNull(drainSpecSchema),
+  MarkEligible: flag,
+  RestoreEligibility: flag,
+  Meta: metaField,
+};
 
 /** Nomad's CLI has no flags for Drover's options, but it can send metadata. */
 const optionsInMeta = z.object({
@@ -48,7 +53,8 @@ function drainOrder(nodeIds: readonly string[], body: z.infer<z.ZodObject<typeof
     surge: body.DrainSpec.Surge || options["drover.surge"],
     waitFor: [...new Set([...body.DrainSpec.WaitFor, ...options["drover.wait_for"]])],
   };
-  return { nodeIds, spec, markEligible: body.MarkEligible, meta: nullIfEmpty(body.Meta) };
+  const markEligible = body.MarkEligible || (body.RestoreEligibility && "as-before");
+  return { nodeIds, spec, markEligible, meta: nullIfEmpty(body.Meta) };
 }
 
 const selectorSchema = block({ Pool: text, Datacenter: text, Class: text, Meta: textMap });

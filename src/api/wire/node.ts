@@ -1,5 +1,12 @@
 import { toNs } from "../../model/job/duration.ts";
-import { type Drain, type DrainRecord, describeDrain, type FormerNode, type Node } from "../../model/node.ts";
+import {
+  type Drain,
+  type DrainRecord,
+  describeDrain,
+  type FormerNode,
+  type Node,
+  whyIneligible,
+} from "../../model/node.ts";
 import { USUAL_DYNAMIC_PORTS } from "../../model/protocol/registration.ts";
 import type { TextMap } from "../../model/replies/fields.ts";
 import type {
@@ -52,6 +59,7 @@ export function nodeToWire(node: Node): NodeReply {
     // With no address here, Nomad's CLI asks the server for logs and files instead of dialling the node.
     HTTPAddr: "",
     TLSEnabled: false,
+    WhyIneligible: whyIneligible(node),
     Attributes: node.attributes,
     Meta: node.meta,
     Links: {},

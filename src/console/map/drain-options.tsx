@@ -57,7 +57,9 @@ export function DrainForm({ options, onChange }: { options: DrainOptions; onChan
         onChange={(minutes) => onChange({ ...options, deadlineMinutes: Number(minutes) })}
       />
       <p class="muted">
-        {isForced(options) ? "Batch work is cut short, and is not run again." : "Batch work may finish, until any deadline."}
+        {isForced(options)
+          ? "Batch work is cut short, and is not run again."
+          : "Batch work may finish, until any deadline."}
       </p>
       {!isForced(options) && check("surge", "Start successors before stopping")}
       {check("keepSystemJobs", "Keep system jobs running")}

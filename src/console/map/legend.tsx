@@ -21,8 +21,7 @@ export function Legend({ atlas }: { atlas: Atlas }): VNode {
           onClick={() => setFocus(job.label === focus ? "" : job.label)}
         >
           <i style={{ background: job.colour }} />
-          <span class="name">{nameOfJob(job)}</span>{" "}
-          <span class="muted">{figure(job.allocations)}</span>
+          <span class="name">{nameOfJob(job)}</span> <span class="muted">{figure(job.allocations)}</span>
         </button>
       ))}
       {more}

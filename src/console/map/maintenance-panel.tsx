@@ -12,7 +12,14 @@ import { Panel } from "../parts/layout.tsx";
 import { Await } from "../parts/states.tsx";
 import { useFirst } from "../parts/table.tsx";
 import { allocationsOn, conditionOf } from "./atlas.ts";
-import { DRAIN_ROUTE, DrainForm, type DrainOptions, deadlineInWords, drainOrder, USUAL_DRAIN } from "./drain-options.tsx";
+import {
+  DRAIN_ROUTE,
+  DrainForm,
+  type DrainOptions,
+  deadlineInWords,
+  drainOrder,
+  USUAL_DRAIN,
+} from "./drain-options.tsx";
 import type { Preview } from "./overlay.ts";
 import { HiddenWork, PreviewList, previewSummary } from "./preview-list.tsx";
 import type { Selection } from "./selection.ts";
@@ -144,10 +151,14 @@ export function MaintenancePanel({ selection, options, onOptions, dryRun }: Main
   return (
     <Panel title="Maintenance" actions={clear}>
       <Progress nodes={nodes} />
-      {hidden > 0 && <p class="notice">The filter hides {counted(hidden, "selected node")}. What it hides is left alone.</p>}
+      {hidden > 0 && (
+        <p class="notice">The filter hides {counted(hidden, "selected node")}. What it hides is left alone.</p>
+      )}
       {toDrain.length > 0 && <DrainForm options={options} onChange={onOptions} />}
       <div class="actions">
-        {toDrain.length > 0 && <Drain nodes={toDrain} options={options} preview={dryRun.data} onStarted={() => onOptions(USUAL_DRAIN)} />}
+        {toDrain.length > 0 && (
+          <Drain nodes={toDrain} options={options} preview={dryRun.data} onStarted={() => onOptions(USUAL_DRAIN)} />
+        )}
         <CancelDrain nodes={nodes.filter((node) => node.Drain)} />
         <Eligibility nodes={nodes.filter((node) => node.Eligible)} eligible={false} />
         <Eligibility nodes={nodes.filter((node) => !node.Eligible && !node.Drain)} eligible />

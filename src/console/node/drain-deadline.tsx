@@ -14,4 +14,3 @@ export function DrainDeadline({ at }: { at: string | null }): VNode {
     </>
   );
 }
-

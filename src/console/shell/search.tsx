@@ -40,12 +40,9 @@ async function search(text: string, signal: AbortSignal): Promise<Found> {
     heading: string,
     kind: string,
     lead: (ids: readonly string[]) => Pick<Hit, "detail" | "href">,
-  ): Hit[] =>
-    (named.Matches[heading] ?? [])
-      .map(({ ID, Scope = [] }) => ({ kind, name: ID, ...lead(Scope) }));
+  ): Hit[] => (named.Matches[heading] ?? []).map(({ ID, Scope = [] }) => ({ kind, name: ID, ...lead(Scope) }));
   const byId = (heading: string, kind: string, page: (id: string) => string): Hit[] =>
-    (identified?.Matches[heading] ?? [])
-      .map((id) => ({ kind, name: id, detail: "", href: page(id) }));
+    (identified?.Matches[heading] ?? []).map((id) => ({ kind, name: id, detail: "", href: page(id) }));
   const inJob = ([Namespace = "", JobID = ""]: readonly string[]): Pick<Hit, "detail" | "href"> => ({
     detail: `${Namespace} / ${JobID}`,
     href: pages.job({ Namespace, JobID }),
@@ -59,7 +56,9 @@ async function search(text: string, signal: AbortSignal): Promise<Found> {
     ...byName("services", "service", inJob),
     ...byName("images", "image", inJob),
   ];
-  const isPartial = ["jobs", "nodes", "allocs"].some((kind) => named.Truncations[kind] || identified?.Truncations[kind]);
+  const isPartial = ["jobs", "nodes", "allocs"].some(
+    (kind) => named.Truncations[kind] || identified?.Truncations[kind],
+  );
   return { hits, isPartial };
 }
 

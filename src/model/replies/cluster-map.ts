@@ -48,7 +48,9 @@ export const clusterMapSchema = z.object({
   Nodes: list(mapNodeSchema),
   Shapes: list(shapeSchema),
   Concerns: list(concernSchema),
-  Readable: z.enum(["all", "some", "none"]).describe("In how many of the namespaces asked for the token may read jobs."),
+  Readable: z
+    .enum(["all", "some", "none"])
+    .describe("In how many of the namespaces asked for the token may read jobs."),
 });
 
 export type MapShape = z.infer<typeof shapeSchema>;

@@ -89,6 +89,7 @@ export const nodeSchema = nodeStubSchema
     ...nodeResourcesSchema.shape,
     HTTPAddr: text,
     TLSEnabled: flag,
+    WhyIneligible: text.describe("IneligibleReason or, without one, what else is known."),
     Attributes: textMap,
     Meta: textMap,
     Links: emptySchema,

@@ -6,6 +6,7 @@ import {
   hasExited,
   isActive,
 } from "../../model/allocation.ts";
+import { MAX_DURATION_NS, toMs } from "../../model/job/duration.ts";
 import { JOB_TYPES } from "../../model/job/job-types.ts";
 import { MAX_TASKS_PER_GROUP } from "../../model/job/limits.ts";
 import type { AllocationReport, ServiceInstance } from "../../model/protocol/report.ts";
@@ -32,7 +33,7 @@ export type Evidence = Pick<
   AllocationReport,
   "status" | "timedOut" | "prepared" | "health" | "restartWanted" | "diskReceived" | "diskBytes" | "upload"
 > &
-  Pick<Allocation, "exitCodes">;
+  Pick<Allocation, "exitCodes" | "crashRestartAtMs">;
 
 export function applyReport(context: Context, nodeId: string, report: AllocationReport): void {
   const alloc = context.state.allocation(report.id);
@@ -44,7 +45,12 @@ export function applyReport(context: Context, nodeId: string, report: Allocation
     return;
   }
 
-  const evidence = { ...report, upload, exitCodes: exitCodesIn(alloc, report) };
+  const evidence = {
+    ...report,
+    upload,
+    exitCodes: exitCodesIn(alloc, report),
+    crashRestartAtMs: crashRestartIn(report),
+  };
   const reported = { ...withEvidence(alloc, evidence, context.nowMs), reportSequence: report.sequence };
   const heard = report.incidents
     ? { ...reported, incidentsHeard: noteIncidents(context, alloc, report.incidents) }
@@ -81,6 +87,18 @@ function exitCodesIn({ jobType }: Allocation, { status, tasks }: AllocationRepor
   return codes.length > 0 ? Object.fromEntries(codes.slice(0, MAX_TASKS_PER_GROUP)) : undefined;
 }
 
+/** A restart that was asked for has no reason. */
+function crashRestartIn({ tasks }: AllocationReport): number | undefined {
+  let latestMs: number | undefined;
+  for (const { events } of Object.values(tasks)) {
+    const restart = events.findLast(({ type, details }) => type === "Restarting" && details?.restart_reason);
+    if (!restart) continue;
+    const delayNs = Math.min(Number(restart.details?.start_delay) || 0, MAX_DURATION_NS);
+    latestMs = Math.max(latestMs ?? 0, restart.atMs + toMs(delayNs));
+  }
+  return latestMs;
+}
+
 export function withEvidence(alloc: Allocation, evidence: Evidence, nowMs: number): Allocation {
   const next: { -readonly [Field in keyof AllocationFields]?: AllocationFields[Field] } = {};
   if (evidence.upload && alloc.upload === "wanted") next.upload = evidence.upload;
@@ -94,6 +112,7 @@ export function withEvidence(alloc: Allocation, evidence: Evidence, nowMs: numbe
   if (status === "complete" || status === "failed") next.exitedAtMs = nowMs;
   if (status === "complete" && evidence.timedOut) next.timedOut = true;
   if (evidence.exitCodes) next.exitCodes = evidence.exitCodes;
+  if (evidence.crashRestartAtMs) next.crashRestartAtMs = evidence.crashRestartAtMs;
   if (evidence.prepared && alloc.handover === "prepared") next.prepared = true;
   if (evidence.restartWanted > (alloc.restartWanted ?? 0)) next.restartWanted = evidence.restartWanted;
   if (!alloc.absence && alloc.absentSinceMs !== undefined) next.absentSinceMs = undefined;

@@ -1,5 +1,5 @@
 import { type JobRecord, jobKey } from "../../model/job-record.ts";
-import type { DrainSpec, Node } from "../../model/node.ts";
+import { type DrainRecord, type DrainSpec, isIneligibleByDrainAlone, type Node } from "../../model/node.ts";
 import { Refusal } from "../../model/refusal.ts";
 import type { DrainOrder, NodesWritten, Nothing } from "../commands.ts";
 import { type Context, requireNode } from "../core/context.ts";
@@ -50,9 +50,16 @@ export const setEligibility: Handler<"setEligibility"> = (context, { nodeIds, el
         `can not set node's scheduling eligibility to eligible while it is draining: ${node.name}`,
       );
     }
-    if (node.eligible === eligible && (!reason || node.ineligibleReason === ineligibleReason)) continue;
+    const isSoAlready = node.eligible === eligible && !isIneligibleByDrainAlone(node);
+    if (isSoAlready && (!reason || node.ineligibleReason === ineligibleReason)) continue;
+    const lastDrain =
+      node.lastDrain && !eligible ? { ...node.lastDrain, wasIneligible: true as const } : node.lastDrain;
     const message = `Node marked as ${eligible ? "eligible" : "ineligible"} for scheduling`;
-    saveNode(context, { ...node, eligible, ineligibleReason }, ineligibleReason ? `${message}: ${reason}` : message);
+    saveNode(
+      context,
+      { ...node, eligible, ineligibleReason, lastDrain },
+      ineligibleReason ? `${message}: ${reason}` : message,
+    );
     changed.push(node.id);
   }
   return eligible ? evaluateResidents(context, changed, "node-update") : { evalIds: [] };
@@ -64,13 +71,21 @@ function startDrain(context: Context, node: Node, spec: DrainSpec, meta: DrainOr
   const deadlineAtMs = spec.deadlineMs === 0 ? null : nowMs + Math.max(0, spec.deadlineMs);
   const drain = { ...spec, startedAtMs, deadlineAtMs };
   const keptMeta = node.drain ? node.lastDrain?.meta : undefined;
-  const lastDrain = { status: "draining", startedAtMs, updatedAtMs: nowMs, meta: meta ?? keptMeta ?? {} } as const;
+  const wasIneligible = node.drain ? node.lastDrain?.wasIneligible : !node.eligible;
+  const lastDrain: DrainRecord = {
+    status: "draining",
+    startedAtMs,
+    updatedAtMs: nowMs,
+    meta: meta ?? keptMeta ?? {},
+    ...(wasIneligible && { wasIneligible }),
+  };
   const message = node.drain ? "Node drain strategy updated" : "Node drain strategy set";
   saveNode(context, { ...node, eligible: false, drain, lastDrain }, message, "Drain");
 }
 
 function cancelDrain(context: Context, node: Node, { markEligible, meta }: DrainOrder): void {
-  const eligibility = markEligible ? { eligible: true, ineligibleReason: "" } : {};
+  const reopens = markEligible === "as-before" ? isIneligibleByDrainAlone(node) : markEligible;
+  const eligibility = reopens ? { eligible: true, ineligibleReason: "" } : {};
   if (node.drain && node.lastDrain) {
     const lastDrain = {
       ...node.lastDrain,
@@ -84,7 +99,7 @@ function cancelDrain(context: Context, node: Node, { markEligible, meta }: Drain
       "Node drain disabled",
       "Drain",
     );
-  } else if (markEligible && !node.eligible) {
+  } else if (reopens && !node.eligible) {
     saveNode(context, { ...node, ...eligibility }, "Node marked as eligible for scheduling");
   }
 }

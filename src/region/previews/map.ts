@@ -1,13 +1,13 @@
 import { type Allocation, hasExited, misplacement } from "../../model/allocation.ts";
 import type { JobRef } from "../../model/job-record.ts";
-import { describeDrain, isIneligibleByDrainAlone, type Node, whyIneligible, withVisibleDrain } from "../../model/node.ts";
-import type {
-  ClusterMap,
-  MapNode,
-  MapShape,
-  MapStack,
-  StackState,
-} from "../../model/replies/cluster-map.ts";
+import {
+  describeDrain,
+  isIneligibleByDrainAlone,
+  type Node,
+  whyIneligible,
+  withVisibleDrain,
+} from "../../model/node.ts";
+import type { ClusterMap, MapNode, MapShape, MapStack, StackState } from "../../model/replies/cluster-map.ts";
 import { amountsOn, type Demand } from "../../scheduler/index.ts";
 import type { Context } from "../core/context.ts";
 import type { QuestionInput } from "../questions.ts";
@@ -41,7 +41,10 @@ class ShapeList {
   }
 }
 
-export function clusterMap(context: Context, { namespaces, nodeId }: QuestionInput<"clusterMap">): Omit<ClusterMap, "Readable"> {
+export function clusterMap(
+  context: Context,
+  { namespaces, nodeId }: QuestionInput<"clusterMap">,
+): Omit<ClusterMap, "Readable"> {
   const { state } = context;
   const mayRead = (namespace: string): boolean => namespaces === null || namespaces.includes(namespace);
   const isVisible: IsVisible = (job) => mayRead(job.namespace);

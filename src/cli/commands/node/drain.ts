@@ -86,9 +86,14 @@ async function monitor(api: Api, selection: Selection, options: DrainOptions): P
 }
 
 async function cancel(api: Api, selection: Selection, options: DrainOptions): Promise<void> {
-  const body = { ...selection, DrainSpec: null, MarkEligible: !options.keepIneligible, Meta: drainMeta(options) };
-  present(options, await api.post(ROUTE, body), (reply) => {
-    print(`Ended the drain of ${nameNodes(reply)}: ${options.keepIneligible ? "still ineligible" : "eligible again"}.`);
+  const body = { ...selection, DrainSpec: null, RestoreEligibility: !options.keepIneligible, Meta: drainMeta(options) };
+  const reply = await api.post(ROUTE, body);
+  const ineligible = await api.list("/v1/nodes", { filter: 'SchedulingEligibility == "ineligible"' });
+  const chosenIds = new Set(reply.Nodes.map(({ ID }) => ID));
+  const Nodes = ineligible.filter(({ ID }) => chosenIds.has(ID));
+  present(options, reply, () => {
+    print(`Ended the drain of ${nameNodes(reply)}${Nodes.length === 0 ? ": eligible again" : ""}.`);
+    if (Nodes.length > 0) print(`Still ineligible, until "node eligibility --enable": ${nameNodes({ Nodes })}.`);
   });
 }
 
@@ -152,7 +157,11 @@ export function defineDrain(node: Command): void {
       .option("--ignore-system", "leave system jobs running")
       .option("-m, --message <text>", "a note to keep with the drain")
       .option("--meta <key=value>", "metadata to keep with the drain; may be repeated", keyValues)
-      .addOption(new Option("--disable", "cancel the drain").conflicts(startsOnly))
+      .addOption(
+        new Option("--disable", "cancel the drain, and make the node as eligible as it was before").conflicts(
+          startsOnly,
+        ),
+      )
       .option("--keep-ineligible", "with --disable: still keep new work away")
       .addOption(
         new Option("--monitor", "only follow a drain that is under way").conflicts([
