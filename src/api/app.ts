@@ -8,7 +8,7 @@ import { responseToError, serve, turnAway } from "./kit/serve.ts";
 export function createApp(routes: readonly Route[]): Hono<{ Bindings: Env }> {
   const app = new Hono<{ Bindings: Env }>({ router: new SectionRouter() });
   // The console's files hold nothing of the cluster, and someone without a token needs them to sign in.
-  app.get("/", (context) => context.redirect("/ui/"));
+  app.get("/", (context) => context.redirect(`/ui/${new URL(context.req.url).search}`));
   app.get("/ui/*", serveConsole);
   for (const path of [...new Set(routes.map((route) => route.path))].sort(mostSpecificFirst)) {
     for (const route of routes.filter((each) => each.path === path)) {

@@ -1,5 +1,9 @@
 import type { Route } from "./kit/route.ts";
+import { aclAuthMethodRoutes } from "./routes/acl-auth-methods.ts";
+import { aclBindingRuleRoutes } from "./routes/acl-binding-rules.ts";
+import { aclLoginRoutes } from "./routes/acl-login.ts";
 import { aclPolicyRoutes } from "./routes/acl-policies.ts";
+import { aclRoleRoutes } from "./routes/acl-roles.ts";
 import { aclTokenRoutes } from "./routes/acl-tokens.ts";
 import { agentProtocolRoutes } from "./routes/agent-protocol.ts";
 import { agentRelayRoutes } from "./routes/agent-relay.ts";
@@ -54,6 +58,10 @@ export const ROUTES: readonly Route[] = [
   // One line for each file of routes, in any order.
   ...aclPolicyRoutes,
   ...aclTokenRoutes,
+  ...aclRoleRoutes,
+  ...aclAuthMethodRoutes,
+  ...aclBindingRuleRoutes,
+  ...aclLoginRoutes,
   ...identityRoutes,
   ...keyringRoutes,
   ...joinTokenRoutes,

@@ -1,4 +1,5 @@
 // The history: what has happened in a region, and who did it. Entries are stored many to a page, and a page is a row.
+import type { Token } from "./acl/credentials.ts";
 import type { Stamped } from "./stamped.ts";
 
 export const AUTHOR_KINDS = ["token", "login", "task", "node", "root", "anonymous", "drover"] as const;
@@ -12,6 +13,10 @@ export interface Author {
 
 /** The author of what nobody asked for just then: the scheduler's decisions, and deadlines. */
 export const DROVER: Author = { kind: "drover", name: "Drover" };
+
+export function tokenAuthor({ accessorId: id, name, login }: Token): Author {
+  return login ? { kind: "login", name: login.subject || name, id } : { kind: "token", name, id };
+}
 
 export function nodeAuthor(id: string, name = id): Author {
   return { kind: "node", name, id };

@@ -7,7 +7,7 @@ export const FIRST_KID = "";
 export const MAX_KEYS = 32;
 
 /** A record of these kinds has one sealed value as its details, and a `keyId`. */
-export const SEALED_KINDS = ["variable"] as const;
+export const SEALED_KINDS = ["variable", "authMethod"] as const;
 export type SealedKind = (typeof SEALED_KINDS)[number];
 
 const HOUR_MS = 3_600_000;

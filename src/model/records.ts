@@ -1,4 +1,5 @@
-import type { JoinToken, Policy, Revocation, RevokedToken, Token } from "./acl/credentials.ts";
+import type { AuthMethod, BindingRule } from "./acl/auth-method.ts";
+import type { JoinToken, OneTimeToken, Policy, Revocation, RevokedToken, Role, Token } from "./acl/credentials.ts";
 import type { EndedJob } from "./after.ts";
 import type { Allocation } from "./allocation.ts";
 import type { Cluster } from "./cluster.ts";
@@ -44,6 +45,10 @@ export interface Records {
   volumeClaim: VolumeClaim;
   token: Token;
   policy: Policy;
+  role: Role;
+  authMethod: AuthMethod;
+  bindingRule: BindingRule;
+  oneTimeToken: OneTimeToken;
   joinToken: JoinToken;
   revocation: Revocation;
   revokedToken: RevokedToken;
@@ -79,6 +84,10 @@ const KEYS: { [K in Kind]: (record: Unstamped<Records[K]>) => string } = {
   volumeClaim: ({ id }) => id,
   token: ({ accessorId }) => accessorId,
   policy: ({ name }) => name,
+  role: ({ id }) => id,
+  authMethod: ({ name }) => name,
+  bindingRule: ({ id }) => id,
+  oneTimeToken: ({ secretHash }) => secretHash,
   joinToken: ({ secretHash }) => secretHash,
   revocation: ({ nodeId }) => nodeId,
   revokedToken: ({ id }) => id,

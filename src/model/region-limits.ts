@@ -39,6 +39,10 @@ export const LIST_LIMITS: { readonly [K in Kind]?: ListLimit } = {
   quota: { count: 1000, megabytes: 8 },
   pool: { count: 1000, megabytes: 8 },
   policy: { count: 1000, megabytes: 16 },
+  role: { count: 1000, megabytes: 8 },
+  authMethod: { count: 100, megabytes: 8 },
+  bindingRule: { count: 1000, megabytes: 8 },
+  oneTimeToken: { count: 1000, megabytes: 8 },
   intention: { count: 5000, megabytes: 8 },
   joinToken: { count: 1000, megabytes: 8 },
 };

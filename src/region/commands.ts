@@ -1,4 +1,6 @@
-import type { JoinToken, Policy, Token } from "../model/acl/credentials.ts";
+import type { AuthMethod, BindingRule } from "../model/acl/auth-method.ts";
+import type { Bindings } from "../model/acl/bindings.ts";
+import type { JoinToken, Login, OneTimeToken, Policy, Role, Token } from "../model/acl/credentials.ts";
 import type { Namespace, NodePool, SchedulerConfig } from "../model/configuration.ts";
 import type { FanOut } from "../model/fan-out.ts";
 import type { HistorySettings, Note } from "../model/history.ts";
@@ -108,6 +110,8 @@ export type VolumeSpecification = Pick<
   | "constraints"
 > &
   Pick<HostVolume, "capacityMinBytes" | "capacityMaxBytes" | "capacityBytes">;
+
+type Untimed<Record> = Omit<Record, "createIndex" | "modifyIndex" | "createdAtMs" | "modifiedAtMs">;
 
 export type Nothing = Record<string, never>;
 
@@ -225,12 +229,26 @@ export interface Commands {
 
   bootstrap(input: { secretHash: string; reset: boolean }): Token;
   createToken(
-    input: Pick<Token, "secretHash" | "name" | "type" | "policies" | "global"> & { ttlMs: number | null },
+    input: Pick<Token, "secretHash" | "name" | "type" | "policies" | "roleIds" | "login" | "global"> & {
+      ttlMs: number | null;
+    },
   ): Token;
-  updateToken(input: Pick<Token, "accessorId" | "name" | "type" | "policies">): Token;
+  updateToken(input: Pick<Token, "accessorId" | "name" | "type" | "policies" | "roleIds">): Token;
   deleteToken(input: { accessorId: string }): Nothing;
   putPolicy(input: { policy: Unstamped<Policy>; source: string }): Nothing;
   deletePolicy(input: { name: string }): Nothing;
+  /** An empty id makes a new one, here and for a binding rule. */
+  putRole(input: { role: Unstamped<Role> }): Role;
+  deleteRole(input: { id: string }): Nothing;
+  /** Without `sealedSecret`, the stored one stays. */
+  putAuthMethod(input: { method: Untimed<AuthMethod>; sealedSecret?: string }): AuthMethod;
+  deleteAuthMethod(input: { name: string }): Nothing;
+  putBindingRule(input: { rule: Untimed<BindingRule> }): BindingRule;
+  deleteBindingRule(input: { id: string }): Nothing;
+  /** The caller has verified the login, by the method as it was at `methodIndex`. */
+  login(input: { login: Login; methodIndex: number; name: string; bindings: Bindings; secretHash: string }): Token;
+  createOneTimeToken(input: Pick<OneTimeToken, "accessorId" | "secretHash" | "sealedSecret">): OneTimeToken;
+  exchangeOneTimeToken(input: { secretHash: string }): Token;
   createJoinToken(input: { secretHash: string; pool: string | null; ttlMs: number }): JoinToken;
   deleteJoinToken(input: { id: string }): Nothing;
   /** `registerNode` on a server with a root secret. The caller has checked that the id is the agent's own. */

@@ -164,6 +164,10 @@ export const tokens = sqliteTable("tokens", { ...identity, name: text("name").no
   index("tokens_by_name").on(table.name),
 ]);
 export const policies = sqliteTable("policies", { ...identity, ...content }, byKey("policies"));
+export const roles = sqliteTable("roles", { ...identity, ...content }, byKey("roles"));
+export const authMethods = sqliteTable("auth_methods", { ...identity, ...content }, byKey("auth_methods"));
+export const bindingRules = sqliteTable("binding_rules", { ...identity, ...content }, byKey("binding_rules"));
+export const oneTimeTokens = sqliteTable("one_time_tokens", { ...identity, ...content }, byKey("one_time_tokens"));
 export const joinTokens = sqliteTable("join_tokens", { ...identity, ...content }, byKey("join_tokens"));
 export const revocations = sqliteTable("revocations", { ...identity, ...content }, byKey("revocations"));
 

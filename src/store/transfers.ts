@@ -25,10 +25,11 @@ const COLUMNS_BESIDE_HEAD = 3;
 
 /** They say who has been let in or shut out since, and what has happened, so a restore adds the snapshot's to the region's own. */
 const MERGED_KINDS: readonly Kind[] = ["formerNode", "revocation", "revokedToken", "historyPage"];
-/** What was purged or revoked after the snapshot stays so. */
+/** What was purged, revoked or used up after the snapshot stays so. */
 const SHUT_OUT = [
   "DELETE FROM nodes WHERE key IN (SELECT key FROM former_nodes WHERE body ->> 'purged')",
   "DELETE FROM tokens WHERE key IN (SELECT key FROM revoked_tokens)",
+  "DELETE FROM one_time_tokens",
   "DELETE FROM join_tokens WHERE body ->> 'id' IN (SELECT key FROM revoked_tokens)",
 ];
 

@@ -104,12 +104,19 @@ async function identifyToken(store: RecordReader, secretHash: string): Promise<A
   if (row === undefined) throw denial(UNKNOWN_TOKEN);
   const token = row.record;
   demand(!hasExpired(token, Date.now()), "ACL token expired");
-  const rules = Array.from((await store.getMany("policy", token.policies)).values(), (policy) => policy.rules);
-  const keys = [watchKey.one("token", token.accessorId), ...token.policies.map((name) => watchKey.one("policy", name))];
+  const { roleIds = [] } = token;
+  const roles = [...(await store.getMany("role", roleIds)).values()];
+  const policies = [...new Set([token, ...roles].flatMap((holder) => holder.policies))];
+  const rules = Array.from((await store.getMany("policy", policies)).values(), (policy) => policy.rules);
+  const keys = [
+    watchKey.one("token", token.accessorId),
+    ...roleIds.map((id) => watchKey.one("role", id)),
+    ...policies.map((name) => watchKey.one("policy", name)),
+  ];
   return {
     caller: { kind: "token", token },
     rights: token.type === "management" ? Rights.ALL : new Rights(rules),
-    policies: token.policies,
+    policies,
     lease: { untilMs: token.expiresAtMs ?? Number.POSITIVE_INFINITY, keys, index: store.index ?? 0 },
   };
 }

@@ -1,11 +1,11 @@
-import { type Author, nodeAuthor } from "../../model/history.ts";
+import { type Author, nodeAuthor, tokenAuthor } from "../../model/history.ts";
 import type { Caller } from "./access.ts";
 
 /** Who the history says has made a request. */
 export function authorOf(caller: Caller): Author {
   switch (caller.kind) {
     case "token":
-      return { kind: "token", name: caller.token.name, id: caller.token.accessorId };
+      return tokenAuthor(caller.token);
     case "task": {
       const { namespace, jobId, group, task } = caller.workload;
       return { kind: "task", name: `${namespace}/${jobId}.${group}.${task}`, id: caller.allocId };

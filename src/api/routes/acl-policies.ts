@@ -6,7 +6,7 @@ import { Refusal } from "../../model/refusal.ts";
 import type { PolicyStub } from "../../model/replies/acl.ts";
 import { watchKey } from "../../model/watch-keys.ts";
 import { allow } from "../auth/allow.ts";
-import { policyNameField } from "../auth/fields.ts";
+import { aclNameField } from "../auth/fields.ts";
 import type { Permission } from "../auth/permission.ts";
 import { nameOfBodyOrPath, textUpTo } from "../kit/bodies.ts";
 import { listQuery, listResponse } from "../kit/listing.ts";
@@ -45,7 +45,7 @@ const workloadField = block({
 
 const policyBody = block(
   {
-    Name: policyNameField.optional(),
+    Name: aclNameField.optional(),
     Description: textUpTo(256),
     Rules: requiredText.refine(
       (rules) => fitsInBytes(rules, MAX_POLICY_BYTES),
@@ -57,7 +57,7 @@ const policyBody = block(
 );
 
 async function putPolicy({ body, region, param }: Call<unknown, z.infer<typeof policyBody>>): Promise<null> {
-  const name = nameOfBodyOrPath(policyNameField, body.Name, param("name"));
+  const name = nameOfBodyOrPath(aclNameField, body.Name, param("name"));
   const reserved = RESERVED_NAMES.get(name);
   if (reserved !== undefined) throw new Refusal(400, `invalid request: Name: is reserved: ${reserved}`);
   const rules = parsePolicy(body.Rules);

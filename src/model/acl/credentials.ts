@@ -3,6 +3,15 @@ import type { PolicyRules } from "./policy-rules.ts";
 
 export const MIN_ROOT_SECRET_LENGTH = 16;
 
+export const NO_BINDING = "Permission denied: no binding rule gives this login a role or a policy that exists";
+export const NO_ONE_TIME_TOKEN = "Permission denied: the one-time token is unknown, used or expired";
+
+/** Who a token was given to, on the word of an identity provider. */
+export interface Login {
+  readonly method: string;
+  readonly subject: string;
+}
+
 export interface Token extends Stamped {
   readonly accessorId: string;
   readonly secretHash: string;
@@ -10,11 +19,29 @@ export interface Token extends Stamped {
   readonly type: "management" | "client";
   /** Names. One that no policy has grants nothing. */
   readonly policies: readonly string[];
+  /** One that no role has grants nothing. */
+  readonly roleIds?: readonly string[];
+  readonly login?: Login;
   readonly global: boolean;
   /** The root secret made it, and a reset replaces it. */
   readonly bootstrap: boolean;
   readonly createdAtMs: number;
   readonly expiresAtMs: number | null;
+}
+
+export interface Role extends Stamped {
+  readonly id: string;
+  readonly name: string;
+  readonly description: string;
+  readonly policies: readonly string[];
+}
+
+export interface OneTimeToken extends Stamped {
+  readonly secretHash: string;
+  readonly accessorId: string;
+  /** The secret of the token that it stands for, which only its own secret opens. */
+  readonly sealedSecret: string;
+  readonly expiresAtMs: number;
 }
 
 /** The tasks that a policy is attached to. An empty part matches all. */

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { flag, indexes, list, text, textList, timeText, unused } from "./fields.ts";
+import { flag, indexes, list, text, textList, timeText } from "./fields.ts";
 
 export const tokenSchema = z
   .object({
@@ -8,7 +8,7 @@ export const tokenSchema = z
     Name: text,
     Type: z.enum(["client", "management"]),
     Policies: textList.nullable(),
-    Roles: unused,
+    Roles: list(z.object({ ID: text, Name: text })).nullable(),
     Global: flag,
     CreateTime: timeText,
     ExpirationTime: timeText.nullable(),

@@ -46,6 +46,15 @@ import {
 } from "./job.ts";
 import { jobOutlineSchema } from "./job-status.ts";
 import { discoveryDocumentSchema, keyRotatedSchema, rootKeySchema } from "./keyring.ts";
+import {
+  authMethodSchema,
+  authMethodStubSchema,
+  authUrlSchema,
+  bindingRuleSchema,
+  exchangedTokenSchema,
+  oneTimeTokenSchema,
+  roleSchema,
+} from "./login.ts";
 import { metricsSchema } from "./metrics.ts";
 import {
   chosenNodesSchema,
@@ -241,6 +250,21 @@ export const REPLIES = {
   "/v1/acl/token": write(tokenSchema),
   "/v1/acl/token/self": { GET: tokenSchema },
   "/v1/acl/token/:id": { GET: tokenSchema, ...write(tokenSchema), DELETE: emptySchema },
+  "/v1/acl/token/onetime": write(oneTimeTokenSchema),
+  "/v1/acl/token/onetime/exchange": write(exchangedTokenSchema),
+  "/v1/acl/roles": { GET: list(roleSchema) },
+  "/v1/acl/role": write(roleSchema),
+  "/v1/acl/role/:id": { GET: roleSchema, ...write(roleSchema), DELETE: emptySchema },
+  "/v1/acl/role/name/:name": { GET: roleSchema },
+  "/v1/acl/auth-methods": { GET: list(authMethodStubSchema) },
+  "/v1/acl/auth-method": write(authMethodSchema),
+  "/v1/acl/auth-method/:name": { GET: authMethodSchema, ...write(authMethodSchema), DELETE: emptySchema },
+  "/v1/acl/binding-rules": { GET: list(bindingRuleSchema) },
+  "/v1/acl/binding-rule": write(bindingRuleSchema),
+  "/v1/acl/binding-rule/:id": { GET: bindingRuleSchema, ...write(bindingRuleSchema), DELETE: emptySchema },
+  "/v1/acl/login": write(tokenSchema),
+  "/v1/acl/oidc/auth-url": write(authUrlSchema),
+  "/v1/acl/oidc/complete-auth": write(tokenSchema),
   "/v1/acl/policies": { GET: list(policyStubSchema) },
   "/v1/acl/policy/self": { GET: list(policyStubSchema) },
   "/v1/acl/policy/:name": { GET: policySchema, ...write(z.null()), DELETE: emptySchema },

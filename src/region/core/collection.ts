@@ -14,6 +14,7 @@ import type { Context } from "./context.ts";
 import { rememberEnding, trimEndedJobs } from "./ended-jobs.ts";
 import { keepsItsNode, trimVersionsOfKeptDisks } from "./kept-disks.ts";
 import { removeNode } from "./nodes.ts";
+import { hasLogins, sweepExpired } from "./revocations.ts";
 import { isStillShelved, takeOffShelf } from "./shelves.ts";
 
 const HOUR_MS = 3_600_000;
@@ -76,7 +77,8 @@ function collectRecords(context: Context, force: boolean): Left {
   const { state, nowMs } = context;
   const limit = state.journal.length + MAX_WRITES_PER_STEP;
   const isOld = (sinceMs: number, retentionMs: number): boolean => force || nowMs - sinceMs >= retentionMs;
-  let left: Left = "nothing";
+  sweepExpired(context);
+  let left: Left = hasLogins(context) ? "unripe" : "nothing";
 
   for (const node of [...state.all("node")].filter((node) => node.status === "down")) {
     if (!isOld(node.statusUpdatedAtMs, DOWN_NODE_RETENTION_MS) || !isForsaken(context, node)) left = "unripe";

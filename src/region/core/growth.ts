@@ -29,6 +29,14 @@ const NEVER_REFUSED: ReadonlySet<CommandName> = new Set<CommandName>([
   "releaseLock",
 ]);
 
+/** What a node declares after a restore is there already, and people must be able to log in to a full region to mend it. */
+const FIXED_PURPOSES: { readonly [Name in CommandName]?: MemoryPurpose } = {
+  declareAllocations: "repairs",
+  reportVolume: "repairs",
+  login: "updates",
+  createOneTimeToken: "updates",
+};
+
 /** These come of looking after what exists, so a new one is no new work. */
 const BY_PRODUCTS: ReadonlySet<Kind> = new Set<Kind>([
   "version",
@@ -70,9 +78,7 @@ export function checkGrowth(state: State, command: CommandName, recordBytesBefor
     const isNewWork = bytes > 0 || (!change.previous && !BY_PRODUCTS.has(change.kind));
     if (isNewWork && purpose !== "children") purpose = change.kind === "job" ? purposeOf(change.record) : "new work";
   }
-  // What a node declares after a restore is there already.
-  const isDeclared = command === "declareAllocations" || command === "reportVolume";
-  if (purpose) checkRoom(state.memory, isDeclared ? "repairs" : purpose, growth, toPlace);
+  if (purpose) checkRoom(state.memory, FIXED_PURPOSES[command] ?? purpose, growth, toPlace);
 }
 
 /** For a job that has been stored and not yet placed. */

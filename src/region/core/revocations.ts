@@ -23,8 +23,13 @@ export function revokeJoinToken({ state }: Context, { id, secretHash }: JoinToke
 
 /** Expiry takes effect by the clock. This only frees the room. */
 export function sweepExpired({ state, nowMs }: Context): void {
-  for (const kind of ["token", "joinToken", "revocation"] as const) {
+  for (const kind of ["token", "oneTimeToken", "joinToken", "revocation"] as const) {
     const expired = [...state.all(kind)].filter((record) => hasExpired(record, nowMs));
     for (const record of expired.slice(0, MAX_RECORDS_PER_SWEEP)) state.delete(kind, keyOf(kind, record));
   }
+}
+
+/** Whether anything is left of logins. Nobody looks after those, so they are collected with no further request. */
+export function hasLogins({ state }: Context): boolean {
+  return state.count("oneTimeToken") > 0 || [...state.all("token")].some(({ login }) => login !== undefined);
 }
