@@ -226,8 +226,8 @@ test("pools, namespaces, variables and the region as a whole", async () => {
   await askEach(["GET /v1/regions", "GET /v1/status/leader", "GET /.well-known/jwks.json"]);
   await ask("GET /.well-known/openid-configuration");
   await ask("GET /drover/v1/regions/:region/.well-known/openid-configuration", ["global"]);
-  const { Key } = await ask("PUT /v1/operator/keyring/rotate", [], {});
   await ask("PUT /v1/operator/keyring/rotate", [], {});
+  const { Key } = await open.api(`/v1/operator/keyring/rotate?publish_time=${Date.now() + 3_600_000}000000`, {});
   await ask("GET /v1/operator/keyring/keys");
   await ask("DELETE /v1/operator/keyring/key/:id", [Key.KeyID]);
   await askEach(["GET /drover/v1/audit", "PUT /drover/v1/rebalance", "GET /drover/v1/openapi.json"]);

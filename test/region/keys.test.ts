@@ -86,7 +86,9 @@ test("a key certifies only once every sidecar trusts it, and the old one is in u
   const world = new World([{ name: "a", attributes: { [CONNECT_ATTRIBUTE]: "2.6.12" } }]);
   const Services = [{ Name: "web", PortLabel: "80", Connect: { SidecarService: {} } }];
   world.run({ group: { Networks: [{ Mode: "bridge" }], Services } });
+  const neverCertified = rotate(world);
   const { id, createdAtMs } = rotate(world);
+  remove(world, neverCertified.id);
   const certifierAfter = (ms) => certifyingKey(keysOf(world), createdAtMs + ms).id;
   expect([0, CERTIFICATE_LIFETIME_MS - 1, CERTIFICATE_LIFETIME_MS].map(certifierAfter)).toEqual([
     FIRST_KEY_ID,

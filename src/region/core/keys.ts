@@ -52,7 +52,8 @@ export function holdersOf(state: State, key: RootKey, nowMs: number): { alloc: A
   const signers = signingKeysOf(state.cluster().keyring);
   const later = signers.slice(signers.findIndex(({ id }) => id === key.id) + 1);
   const signedUntilMs = Math.min(...later.map(activeFromMs));
-  const certifiedUntilMs = Math.min(...later.map(certifiesFromMs));
+  const hasCertified = signers[0]?.id === key.id || certifiesFromMs(key) <= nowMs;
+  const certifiedUntilMs = hasCertified ? Math.min(...later.map(certifiesFromMs)) : Number.NEGATIVE_INFINITY;
 
   return [...state.allocations()].filter(mayRun).flatMap((alloc) => {
     const { group } = state.demandOf(alloc);
