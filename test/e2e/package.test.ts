@@ -44,7 +44,7 @@ async function expectDevWorks(project: string, node: string) {
     await expectConsole(shell.address);
     expect((await shell.type("drover alloc logs --job hello").ended).output).toContain("Hello from");
     const example = join(project, "node_modules/drover/examples/change-pool.nomad.hcl");
-    expect((await shell.type(`drover job plan '${example}'`).ended).output).toContain('Job: "diary"');
+    expect((await shell.type(`drover job plan '${example}'`).ended).output).toContain("1 to place");
     const inside = await shell.type("drover alloc exec --job hello printenv NOMAD_JOB_ID").ended;
     expect(inside.output).toBe("hello\n");
     dev.signal("SIGINT");
