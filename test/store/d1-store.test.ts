@@ -19,7 +19,7 @@ const runtime = new Miniflare({
   modules: true,
   script: "export default {}",
   cf: false,
-  d1Databases: Array.from({ length: 42 }, (_, number) => `DB${number}`),
+  d1Databases: Array.from({ length: 43 }, (_, number) => `DB${number}`),
 });
 const migrations = readdirSync("migrations")
   .filter((name) => name.endsWith(".sql"))
@@ -505,4 +505,24 @@ test("new allocations that are alike are stored whole and in order, among others
   expect(rows.map((row) => row.record)).toEqual(changes.map((each) => each.record));
   expect(await keysOf("allocation", { nodeId: 'n"29' })).toEqual(["a129"]);
   expect(await keysOf("allocation", { job: { namespace: "default", jobId: "other" } })).toHaveLength(25);
+});
+
+test("children whose parent is gone are found without reading the shelved children of the others", async () => {
+  const children = (parentId, count, firstIndex, shelf = "finished/default") =>
+    Array.from({ length: count }, (_, number) => {
+      const fields = { parentId, createIndex: firstIndex + number, shelved: shelf ? { shelf, turn: 1 } : undefined };
+      return job({ jobId: `${parentId}/dispatch-${firstIndex + number}`, ...fields });
+    });
+  await commit([
+    ...[job({ jobId: "kept" }), ...children("kept", 3000, 1000), ...children("kept", 1, 9000, "")],
+    ...[...children("purged", 3000, 1000), ...children("purged", 1, 9000, "")],
+    ...[...children("remade", 1, 1000), job({ jobId: "remade", createIndex: 2000 }), ...children("remade", 1, 3000)],
+  ]);
+  const found = await keysOf("job", { orphans: true });
+  expect(found.slice(99)).toEqual(
+    ["purged/dispatch-1099", "purged/dispatch-9000", "remade/dispatch-1000"].map((id) => `default/${id}`),
+  );
+  for (const narrowed of [{ namespaces: null }, { namespaces: ["default", "other"] }, { keyPrefix: "default/" }]) {
+    expect((await rowsReadBy("job", { orphans: true, ...narrowed })).read).toBeLessThan(1500);
+  }
 });
