@@ -70,6 +70,13 @@ export interface ScalingEvent {
   readonly evalId: string;
 }
 
+/** The latest change of a group's count, whoever made it. Its cooldown runs from then. */
+export interface Recount {
+  readonly group: string;
+  readonly atMs: number;
+  readonly rose: boolean;
+}
+
 export interface VersionTag {
   readonly name: string;
   readonly description: string;
@@ -149,6 +156,8 @@ export interface JobRecord extends Stamped, JobRef {
   /** It is a child that only storage has. */
   readonly shelved?: Shelving;
   readonly scalingEvents: readonly ScalingEvent[];
+  /** Set once it is submitted with a policy that Drover evaluates. A job that an earlier release stored lacks it. */
+  readonly autoscaling?: { readonly recounts: readonly Recount[] };
   /** Neither a tagged version nor its job is collected. */
   readonly versionTags?: readonly VersionTag[];
 }

@@ -126,10 +126,8 @@ export interface Commands {
       submission?: JobSubmission;
       enforceIndex?: number;
       enforcePriorVersion?: number;
-      /** The version that `job` was read from, for the history. */
+      /** The version that `job` was read from. */
       revertsTo?: number;
-      /** The job is an earlier version, and no file that someone has just submitted. */
-      isRevert?: boolean;
       evalPriority?: number;
     },
   ): JobWritten;

@@ -57,8 +57,8 @@ export interface Census {
   readonly deployments: Readonly<Record<string, number>>;
 }
 
-/** Of one group's allocations that are meant to run. */
-export type ActiveCounts = Pick<GroupScale, "Placed" | "Running" | "Healthy" | "Unhealthy">;
+/** The counts are of the group's allocations that are meant to run. */
+export type LiveScale = Omit<GroupScale, "Desired" | "Events">;
 
 export interface QueueQuery extends Pick<JobScope, "namespaces"> {
   /** Null for every pool. */
@@ -109,7 +109,7 @@ export interface Questions {
   explainQueue(input: QueueQuery): ExplainedQueue;
   census(input: Nothing): Census;
   /** By group. */
-  activeCounts(input: { job: JobRef }): [string, ActiveCounts][];
+  groupScales(input: { job: JobRef }): [string, LiveScale][];
   /** Those of the quotas that exist, with what is in use in place of their limits. */
   quotaUsages(input: { names: readonly string[] }): Quota[];
   /** The ids of the allocations that use a volume and have not exited. */

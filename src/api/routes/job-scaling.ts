@@ -2,7 +2,7 @@ import { z } from "zod";
 import { block, flag, integer, orNull, requiredText } from "../../model/job/blocks/fields.ts";
 import type { GroupScale, JobScale } from "../../model/replies/scaling.ts";
 import { watchKey } from "../../model/watch-keys.ts";
-import type { ActiveCounts } from "../../region/questions.ts";
+import { NO_ALLOCATIONS } from "../../region/previews/census.ts";
 import { allow } from "../auth/allow.ts";
 import { demandRightToStartMore } from "../auth/submission.ts";
 import { indexField, metaOf, textUpTo, writeBody } from "../kit/bodies.ts";
@@ -12,18 +12,16 @@ import { scalingEventToWire } from "../wire/job.ts";
 import { nullIfEmpty } from "../wire/values.ts";
 import { jobWrittenToWire } from "../wire/written.ts";
 
-const NONE: ActiveCounts = { Placed: 0, Running: 0, Healthy: 0, Unhealthy: 0 };
-
 async function scaleStatus(call: Call): Promise<JobScale> {
   // The reply has the region's index, so that is asked first, and nothing in it is older.
-  const counts = new Map(await call.region.ask("activeCounts", { job: jobRefOf(call) }));
+  const counts = new Map(await call.region.ask("groupScales", { job: jobRefOf(call) }));
   const job = await readJob(call);
   const { spec } = await readCurrentVersion(call.store, job);
   const groups = new Map<string, GroupScale>(
     spec.TaskGroups.map(({ Name, Count }) => {
       const events = job.scalingEvents.filter((event) => event.group === Name).toSorted((a, b) => b.atMs - a.atMs);
       const Events = nullIfEmpty(events.map(scalingEventToWire));
-      return [Name, { Desired: Count, ...(counts.get(Name) ?? NONE), Events }];
+      return [Name, { Desired: Count, ...(counts.get(Name) ?? NO_ALLOCATIONS), Events }];
     }),
   );
   return {
@@ -40,7 +38,7 @@ export const jobScalingRoutes: Route[] = [
   route({
     method: "GET",
     path: `${JOB_PATH}/scale`,
-    summary: "Read each group's counts and scaling events",
+    summary: "Read each group's counts, scaling events and autoscaler",
     permission: allow.namespace("read-job-scaling"),
     watch: (call) => [...watchJob(call), watchKey.ofJob("allocation", jobRefOf(call))],
     handle: scaleStatus,

@@ -1,5 +1,6 @@
 import { sha256 } from "@noble/hashes/sha2.js";
 import { bytesToHex, utf8ToBytes } from "@noble/hashes/utils.js";
+import { policyOf } from "../../model/autoscaling.ts";
 import type { JobRecord, JobVersion } from "../../model/job-record.ts";
 import type { ScalingPolicy } from "../../model/replies/scaling.ts";
 
@@ -11,16 +12,21 @@ function idOf(job: JobRecord, group: string): string {
 
 /** One for each group that has a `scaling` block. */
 export function scalingPoliciesToWire(job: JobRecord, version: JobVersion | undefined): ScalingPolicy[] {
-  return (version?.spec.TaskGroups ?? []).flatMap(({ Name, Scaling }) => {
+  if (!version) return [];
+  return version.spec.TaskGroups.flatMap((group) => {
+    const { Name, Scaling } = group;
     if (Scaling === null) return [];
+    const isOwn = policyOf(job, version.spec, group)?.policy !== undefined;
     return {
       ...Scaling,
       ID: idOf(job, Name),
       Type: "horizontal",
       Target: { Namespace: job.namespace, Job: job.jobId, Group: Name },
-      Enabled: Scaling.Enabled && !job.stop,
+      Enabled: Scaling.Enabled && !job.stop && !isOwn,
+      EvaluatedBy: isOwn ? "drover" : "outside",
       CreateIndex: job.createIndex,
-      ModifyIndex: job.versionId,
+      // An autoscaler reads a policy again whenever this grows, which scaling alone is no reason for.
+      ModifyIndex: job.currentSinceId,
     };
   });
 }

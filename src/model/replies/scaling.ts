@@ -12,6 +12,28 @@ const scalingEventSchema = z.object({
   CreateIndex: number,
 });
 
+const autoscalerCheckSchema = z.object({
+  Name: text,
+  Query: text,
+  Unit: z.enum(["%", "bytes"]),
+  Target: number,
+  Value: number.nullable(),
+});
+
+const evaluatedBy = z.enum(["drover", "outside"]);
+
+const autoscalerStatusSchema = z.object({
+  EvaluatedBy: evaluatedBy,
+  Min: number,
+  Max: number,
+  /** Why it does or does not act. */
+  Reason: text,
+  /** When the checks' values were measured. */
+  SeenAt: timeNs.nullable(),
+  Checks: list(autoscalerCheckSchema),
+  CooldownUntil: timeNs.nullable(),
+});
+
 const groupScaleSchema = z.object({
   Desired: number,
   Placed: number,
@@ -19,6 +41,8 @@ const groupScaleSchema = z.object({
   Healthy: number,
   Unhealthy: number,
   Events: list(scalingEventSchema).nullable(),
+  /** Only for a group that has a policy. */
+  Autoscaler: autoscalerStatusSchema.optional(),
 });
 
 export const jobScaleSchema = z.object({
@@ -34,7 +58,9 @@ export const scalingPolicyStubSchema = z.object({
   ID: text,
   Type: z.literal("horizontal"),
   Target: z.object({ Namespace: text, Job: text, Group: text }),
+  /** Whether an outside autoscaler is to act on it. */
   Enabled: flag,
+  EvaluatedBy: evaluatedBy,
   ...indexes,
 });
 
@@ -45,6 +71,7 @@ export const scalingPolicySchema = scalingPolicyStubSchema.extend({
 });
 
 export type ScalingEventReply = z.infer<typeof scalingEventSchema>;
+export type AutoscalerStatus = z.infer<typeof autoscalerStatusSchema>;
 export type GroupScale = z.infer<typeof groupScaleSchema>;
 export type JobScale = z.infer<typeof jobScaleSchema>;
 export type ScalingPolicyStub = z.infer<typeof scalingPolicyStubSchema>;

@@ -2,6 +2,7 @@ import TinyQueue from "tinyqueue";
 import type { Trigger } from "../../model/evaluation.ts";
 import { type JobRef, jobKey } from "../../model/job-record.ts";
 import { FreedRoom, type WaitingJob } from "../../scheduler/index.ts";
+import type { JobWatch } from "../autoscaler/watch.ts";
 import type { State } from "../state/state.ts";
 import { Deadlines } from "./deadlines.ts";
 
@@ -28,7 +29,7 @@ export interface NextJob {
 }
 
 /** These are about one job, node, allocation, shelf or variable, whose key follows the colon. */
-type RecordDeadline = "progress" | "job" | "absence" | "drain" | "disk" | "shelf" | "lock";
+type RecordDeadline = "progress" | "job" | "load" | "absence" | "drain" | "disk" | "shelf" | "lock";
 type RegionDeadline = "silence" | "holds" | "restore" | "collection";
 
 export type DeadlineKind = RecordDeadline | RegionDeadline;
@@ -59,6 +60,8 @@ export class Agenda {
   readonly deadlines = new Deadlines<DeadlineKey>();
   /** By variable, when its lock's TTL ends. */
   readonly leaseEnds = new Map<string, number>();
+  /** By job, what the autoscaler has seen. */
+  readonly loads = new Map<string, JobWatch>();
   readonly #state: State;
   readonly #dirty = new Map<string, Entry>();
   readonly #order = new TinyQueue<Entry>([], compareEntries);

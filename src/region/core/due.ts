@@ -1,3 +1,4 @@
+import { reviewLoad } from "../autoscaler/autoscaler.ts";
 import type { DeadlineKey, DeadlineKind } from "./agenda.ts";
 import { collect } from "./collection.ts";
 import { type Context, markDirty, refOf } from "./context.ts";
@@ -16,6 +17,7 @@ const WHEN_DUE: Record<DeadlineKind, (context: Context, subject: string) => void
   drain: completeDrain,
   disk: expireDisk,
   lock: reviewLock,
+  load: reviewLoad,
   // A shelf that could not be read is left alone for as long as it has a deadline.
   shelf: () => {},
   progress: (context, job) => markDirty(context, refOf(job), "deployment-watcher"),

@@ -3,6 +3,7 @@ import { type JobRef, jobKey } from "../../model/job-record.ts";
 import { Refusal } from "../../model/refusal.ts";
 import type { Verdict } from "../../scheduler/index.ts";
 import { type Plan, planJob, portCount } from "../../scheduler/index.ts";
+import { watchLoad } from "../autoscaler/autoscaler.ts";
 import type { State } from "../state/state.ts";
 import { reviewConditions } from "./after.ts";
 import type { DirtyJob } from "./agenda.ts";
@@ -133,6 +134,7 @@ export function applyPlans(context: Context, dirty: DirtyJob, options: EvaluateO
   agenda.markClean(dirty);
   const job = state.job(dirty);
   if (job) summarize(context, job, failures);
+  if (job) watchLoad(context, job);
   const summarized = state.job(dirty);
   const launchAtMs = summarized ? keepSchedule(context, summarized) : null;
   agenda.deadlines.set(`job:${jobKey(dirty)}`, launchAtMs ?? reviewAtMs ?? wakeAtMs);

@@ -1,4 +1,5 @@
 import { hasExited, isActive } from "../../model/allocation.ts";
+import { autoscalingAfter } from "../../model/autoscaling.ts";
 import { awaitsPromotion, type Deployment, isUnderWay } from "../../model/deployment.ts";
 import { derive, sameButForCounts, sameButForScale } from "../../model/derived-version.ts";
 import { givenUp } from "../../model/fan-out.ts";
@@ -122,6 +123,7 @@ export function addVersion(context: Context, spec: Job, { submission, scaled, pa
     awaits: mayWait ? judgeConditions(context, stored).awaits : undefined,
     // To start a parent again gives up on the rows that never came.
     fanOuts: existing?.stop && !spec.Stop ? existing.fanOuts?.map(givenUp) : existing?.fanOuts,
+    autoscaling: previous && autoscalingAfter(existing, previous.spec, spec, nowMs),
     launchedThroughMs: keepsSchedule ? existing.launchedThroughMs : nowMs,
   });
 }

@@ -1,3 +1,4 @@
+import { autoscaledGroups, isFromOutsideAutoscaler, withAutoscaling } from "../../model/autoscaling.ts";
 import { awaitsPromotion, isUnderWay } from "../../model/deployment.ts";
 import { withSpec } from "../../model/derived-version.ts";
 import type { Evaluation } from "../../model/evaluation.ts";
@@ -94,6 +95,7 @@ function submissionText(submission: JobSubmission): string {
 export const registerJob: Handler<"registerJob"> = (context, input): JobWritten => {
   const { state } = context;
   const { enforcePriorVersion } = input;
+  const isRevert = input.revertsTo !== undefined;
   const existing = state.job({ namespace: input.job.Namespace, jobId: input.job.ID });
   checkAcceptsJobs(state);
   checkIndex(existing, input.enforceIndex);
@@ -103,8 +105,20 @@ export const registerJob: Handler<"registerJob"> = (context, input): JobWritten 
 
   const present = existing && state.version(existing.versionId).spec;
   const job = present?.Stop && !input.submission ? asItWasStopped(input.job, present) : input.job;
-  const spec = withKeptSettings({ ...input, job }, present);
-  return written(context, storeJob(context, spec, input.submission), "job-register", input.evalPriority);
+  // An earlier version's count was for the load of its time.
+  const uncounted =
+    existing && isRevert ? autoscaledGroups(existing, job).map(({ group }) => group.Name) : input.uncounted;
+  const spec = withKeptSettings({ ...input, job, uncounted }, present);
+  const stored = storeJob(context, spec, input.submission);
+  // Only its file switches the autoscaler on, so that an upgrade leaves a job with the autoscaler that it had.
+  const isStart = present?.Stop && sameSpec({ ...present, Stop: false }, spec);
+  const switched = isRevert || isStart ? stored : withAutoscaling(stored, spec);
+  return written(
+    context,
+    switched === stored ? stored : state.put("job", switched),
+    "job-register",
+    input.evalPriority,
+  );
 };
 
 export const stopJob: Handler<"stopJob"> = (context, input): JobWritten => {
@@ -170,6 +184,7 @@ export const scaleJob: Handler<"scaleJob"> = (context, input): JobWritten => {
   const { count, message, error, meta } = input;
   let result: JobWritten = { evalId: "", jobModifyIndex: job.versionId };
   if (count !== null) {
+    if (isFromOutsideAutoscaler(input)) checkNotAutoscaled(job, spec, group);
     const next = scaled(job, spec, group, count);
     if (count !== group.Count) {
       checkNoGatedRollout(context, job);
@@ -190,6 +205,11 @@ export const scaleJob: Handler<"scaleJob"> = (context, input): JobWritten => {
   state.put("job", { ...job, scalingEvents: newest([event, ...job.scalingEvents]) });
   return result;
 };
+
+function checkNotAutoscaled(job: JobRecord, spec: Job, group: TaskGroup): void {
+  if (!autoscaledGroups(job, spec).some((each) => each.group === group)) return;
+  throw new Refusal(409, `group "${group.Name}" is scaled by Drover's own autoscaler, so no other may scale it`);
+}
 
 function newest(events: readonly ScalingEvent[]): ScalingEvent[] {
   let bytes = 0;

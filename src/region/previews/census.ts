@@ -1,8 +1,9 @@
 import { clientStatus, isActive } from "../../model/allocation.ts";
 import { addCount } from "../../model/counts.ts";
 import type { JobRef } from "../../model/job-record.ts";
+import { autoscalerStatuses } from "../autoscaler/status.ts";
 import type { Context } from "../core/context.ts";
-import type { ActiveCounts, Census } from "../questions.ts";
+import type { Census, LiveScale } from "../questions.ts";
 
 function countBy<T>(records: Iterable<T>, label: (record: T) => string): Record<string, number> {
   const counts = new Map<string, number>();
@@ -34,11 +35,15 @@ export function census({ state }: Context): Census {
   };
 }
 
-export function activeCounts({ state }: Context, { job }: { job: JobRef }): [string, ActiveCounts][] {
-  const groups = new Map<string, ActiveCounts>();
-  for (const alloc of state.allocationsOfJob(job)) {
+export const NO_ALLOCATIONS: LiveScale = { Placed: 0, Running: 0, Healthy: 0, Unhealthy: 0 };
+
+export function groupScales(context: Context, { job }: { job: JobRef }): [string, LiveScale][] {
+  const groups = new Map<string, LiveScale>();
+  for (const [name, Autoscaler] of autoscalerStatuses(context, job))
+    groups.set(name, { ...NO_ALLOCATIONS, Autoscaler });
+  for (const alloc of context.state.allocationsOfJob(job)) {
     if (!isActive(alloc)) continue;
-    const counts = groups.get(alloc.group) ?? { Placed: 0, Running: 0, Healthy: 0, Unhealthy: 0 };
+    const counts = groups.get(alloc.group) ?? { ...NO_ALLOCATIONS };
     groups.set(alloc.group, counts);
     counts.Placed++;
     if (clientStatus(alloc) === "running") counts.Running++;

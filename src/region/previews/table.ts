@@ -6,7 +6,7 @@ import { nodeRows } from "../metrics/node-rows.ts";
 import { scrapeSubjects, wantAllUsage } from "../metrics/scrape.ts";
 import type { Answer, QuestionInput, QuestionName } from "../questions.ts";
 import { sendable } from "./budget.ts";
-import { activeCounts, census } from "./census.ts";
+import { census, groupScales } from "./census.ts";
 import { deviceUse } from "./devices.ts";
 import { previewJob } from "./job-plan.ts";
 import { clusterMap } from "./map.ts";
@@ -30,7 +30,7 @@ export const ANSWERS: { [Name in QuestionName]: (context: Context, input: Questi
   listQueue: (context, query) => sendable(listQueue(context, query)),
   explainQueue: (context, query) => sendable(explainQueue(context, query)),
   census,
-  activeCounts,
+  groupScales,
   clusterMap: (context, scope) => sendable(clusterMap(context, scope)),
   quotaUsages,
   volumeUsers,

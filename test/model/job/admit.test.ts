@@ -68,7 +68,7 @@ describe("warnings", () => {
     ["MBits: has no effect", { group: { Networks: [{ MBits: 10 }] } }],
     ["DiskMB: has no effect", { task: { Resources: { DiskMB: 10 } } }],
     ["Weights: has no effect", { group: { Services: [{ Weights: { Passing: 3 } }] } }],
-    ["Scaling.Policy: has no effect", { group: { Scaling: { Max: 2, Policy: { cooldown: "1m" } } } }],
+    ["Scaling.Policy: Drover does not evaluate it", { group: { Scaling: { Max: 2, Policy: { cooldown: "1m" } } } }],
     ["cannot hold 500 restarts", { task: { RestartPolicy: { Attempts: 500 } } }],
     ['Attribute: "${node.dc}" is not an attribute', { job: { Spreads: [{ Attribute: "${node.dc}", Weight: 1 }] } }],
     [

@@ -15,6 +15,7 @@ import { print, printJson } from "../../terminal/print.ts";
 import { printHeading, printTable } from "../../terminal/table.ts";
 import { ago, jobCommand } from "../../terminal/wording.ts";
 import { printAllocations, printRecentAllocations } from "../../views/allocations.ts";
+import { printAutoscaling } from "../../views/autoscaling.ts";
 import { printDeployment, printDeployments } from "../../views/deployments.ts";
 import { printJobDiff } from "../../views/diff.ts";
 import { printEvaluations, printPlacementFailures } from "../../views/evaluations.ts";
@@ -91,17 +92,19 @@ async function status(typed: string | undefined, options: StatusOptions): Promis
   if (launchesChildren(job)) return parentStatus(api, job, options);
   if (options.outcome) throw new Failure(`--outcome narrows a list, and job "${job.ID}" has no children to list.`);
 
-  const [Summary, Allocations, LatestDeployment, Evaluations, failing] = await Promise.all([
+  const [Summary, Allocations, LatestDeployment, Evaluations, failing, Scale] = await Promise.all([
     api.get(pathTo("/v1/job/:id/summary", job.ID)),
     jobAllocations(api, job, options.allAllocs),
     latestDeployment(api, job),
     api.list(pathTo("/v1/job/:id/evaluations", job.ID)),
     failingEvaluation(api, job.ID),
+    job.TaskGroups.some(({ Scaling }) => Scaling) ? api.get(pathTo("/v1/job/:id/scale", job.ID)) : undefined,
   ]);
-  present(options, { Job: job, Summary, Allocations, LatestDeployment, Evaluations }, () => {
+  present(options, { Job: job, Summary, Allocations, LatestDeployment, Evaluations, Scale }, () => {
     printJob(job);
     printHeading("Summary");
     printJobSummary(Summary);
+    if (Scale) printAutoscaling(Scale.TaskGroups);
     if (failing) {
       printHeading("Waiting for a place");
       printPlacementFailures(failing.FailedTGAllocs);

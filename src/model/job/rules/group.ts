@@ -2,6 +2,7 @@ import { ACCESS_MODES } from "../../protocol/volumes.ts";
 import type { Job, Scaling, TaskGroup, VolumeRequest } from "../job.ts";
 import { JOB_TYPES } from "../job-types.ts";
 import { MAX_TASKS_PER_GROUP } from "../limits.ts";
+import { readScalingPolicy, SHORTEST_INTERVAL_MS } from "../scaling-policy.ts";
 import { NO_CSI, wantsToBeOnlyWriter } from "../volume-requests.ts";
 import { checkConnect } from "./connect.ts";
 import { checkGroupNetworks } from "./network.ts";
@@ -29,6 +30,7 @@ export function checkGroup(group: TaskGroup, job: Job, report: Report): void {
     checkVolume(volume, group, job, report.in(`Volumes[${quote(name)}]`));
   }
   if (group.Scaling) checkScaling(group.Scaling, group.Count, report);
+  checkScalingPolicy(group, job, report);
   if (group.Consul) report.warn("Consul", NO_CONSUL);
 }
 
@@ -77,9 +79,20 @@ function checkVolume(volume: VolumeRequest, group: TaskGroup, job: Job, report: 
   else report.warn("AccessMode", "each canary needs a volume of this name that has no writer, on another node");
 }
 
-function checkScaling({ Min, Max, Policy }: Scaling, count: number, report: Report): void {
+function checkScaling({ Min, Max }: Scaling, count: number, report: Report): void {
   if (Max < Min) report.error("Scaling.Max", `must be at least Min, ${Min}`);
   else if (count < Min || count > Max) report.error("Count", `must be within the scaling range of ${Min} to ${Max}`);
-  if (Object.keys(Policy).length > 0)
-    report.warn("Scaling.Policy", "has no effect unless an autoscaler reads it: Drover has none");
+}
+
+function checkScalingPolicy(group: TaskGroup, job: Job, report: Report): void {
+  const { policy, whyNot } = readScalingPolicy(job, group) ?? {};
+  if (whyNot)
+    report.warn("Scaling.Policy", `Drover does not evaluate it, so it is left to an outside autoscaler: ${whyNot}`);
+  if (!policy) return;
+  if (policy.intervalMs < SHORTEST_INTERVAL_MS) {
+    report.warn("Scaling.Policy", "is evaluated once a second, which is the shortest evaluation_interval");
+  }
+  if (group.Scaling?.Min === 0) {
+    report.warn("Scaling.Min", "Drover's autoscaler goes no lower than 1, and cannot raise a count of 0");
+  }
 }

@@ -1,0 +1,37 @@
+import type { LoadCheck } from "../../model/job/scaling-policy.ts";
+
+export interface CheckValue {
+  readonly check: LoadCheck;
+  readonly value: number;
+}
+
+export interface Figures {
+  readonly values: readonly CheckValue[];
+  readonly running: number;
+  /** Of the oldest report among them. */
+  readonly atMs: number;
+}
+
+/** The load has called for a higher count, or for a lower one, at every look since then. */
+export interface Trend {
+  readonly isUp: boolean;
+  readonly sinceMs: number;
+  /** The highest count that it has called for. */
+  readonly highest: number;
+}
+
+export interface GroupWatch {
+  readonly nextLookMs: number;
+  /** The last figures that were complete. */
+  readonly seen?: Figures;
+  readonly trend?: Trend;
+  /** What came of the last look, in words. */
+  readonly verdict: string;
+}
+
+/** What the autoscaler remembers of a job between two looks. To lose it only delays the next step. */
+export interface JobWatch {
+  /** The job's `currentSinceId`. Any change but to a count makes all this void. */
+  readonly specId: number;
+  readonly groups: ReadonlyMap<string, GroupWatch>;
+}
