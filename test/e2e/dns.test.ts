@@ -20,17 +20,19 @@ const socket = dgram.createSocket("udp4", (bytes, { port, address }) => {
 /** Each round asks the database by name, and looks up another name. */
 const CLIENT = `while :; do
   db=$(busybox timeout 8 busybox wget -Y off -qO- http://db.service.consul:5432/ 2>/dev/null)
-  other=$(busybox nslookup -type=a outside.test 2>/dev/null | busybox grep -o 192.0.2.7)
+  case $(busybox nslookup -type=a outside.test 2>/dev/null) in *192.0.2.7*) other=192.0.2.7;; *) other=;; esac
   echo "$db,$other" >> $NOMAD_ALLOC_DIR/data/rounds; busybox sleep 0.2
 done`;
 const WORKS = "rows,192.0.2.7";
+
+const CATALOGUE = ["--consul-api-address", "lan"];
 
 let nodes: TwoNodes;
 const apps: Record<string, Json> = {};
 
 function submit(id: string, node: string, Driver: string, script: string, more: Json = {}) {
   const shell = { command: "/bin/sh", args: ["-c", script] };
-  const Config = Driver === "exec" ? shell : { image: BUSYBOX, ...shell, ...more.config };
+  const Config = Driver !== "docker" ? shell : { image: BUSYBOX, ...shell, ...more.config };
   const Constraints = [{ LTarget: "${node.unique.name}", Operand: "=", RTarget: node }];
   const task = { Driver, Config, KillSignal: "SIGKILL", Resources: { MemoryMB: 64 } };
   return nodes.cluster.submit({ id, task, group: more.group, job: { Constraints, Namespace: more.namespace } });
@@ -54,13 +56,13 @@ function resolverOf(node: string) {
 }
 
 beforeAll(async () => {
-  nodes = await TwoNodes.start({ rootSecret: "a secret for the tests of DNS" });
+  nodes = await TwoNodes.start({ rootSecret: "a secret for the tests of DNS" }, { args: CATALOGUE });
   const { cluster, engines } = nodes;
   await engines.a.launchInNetwork([process.execPath, "-e", UPSTREAM]).says(/up/);
   await cluster.api("/v1/namespace", { Name: "team" });
   const Networks = [{ ReservedPorts: [{ Label: "db", Value: 5432 }] }];
   await submit("db", "b", "docker", "echo -n rows > /tmp/index.html; exec httpd -f -p 5432 -h /tmp", {
-    config: { network_mode: "host" },
+    config: { network_mode: "host", dns_servers: [MACHINE_RESOLVER] },
     group: { Networks, Services: [{ Name: "db", PortLabel: "db" }] },
   });
   await Promise.all([
@@ -93,6 +95,15 @@ test("so does a sandbox in a network of its own", async () => {
 test("a task of another namespace, at the same address, does not", async () => {
   await until("it has asked", () => statSync(roundsFile("stranger")).size);
   expect(await roundsThrough(async () => {}, ["stranger"])).toEqual([",192.0.2.7"]);
+  await nodes.cluster.api("/v1/job/stranger?namespace=team", undefined, "DELETE");
+});
+
+test("the catalogue on the node's address answers its containers, and not the machine next door", async () => {
+  const url = `http://${NODE_ADDRESSES.a}:8500/v1/catalog/services`;
+  const { State } = await nodes.engines.a.api.call<Json>("GET", `/containers/main-${apps.plain.ID}/json`);
+  const curl = ["curl", "-s", "--noproxy", "*", url];
+  expect(nodes.runOn("a", "nsenter", "--net", "--target", `${State.Pid}`, ...curl)).toBe('{"db":[]}');
+  expect(nodes.runOn("b", ...curl)).toContain("served only to the node itself");
 });
 
 test("the machine next door is not answered", () => {
@@ -118,6 +129,21 @@ test("behind a firewall that would drop its queries, a container keeps the machi
   await until("the task says why", async () =>
     JSON.stringify(await cluster.allocations("walled")).includes("firewall"),
   );
+});
+
+test("a resolver that no task uses leaves port 53 to a DNS server, also while that is starting", async () => {
+  const { cluster } = nodes;
+  expect(resolverOf("b")).toHaveLength(1);
+  const go = join(cluster.dir, "go");
+  const script = `until test -e ${go}; do sleep 0.1; done; exec busybox httpd -f -p 53 -h /dev`;
+  await submit("server", "b", "raw_exec", script, {
+    group: { Networks: [{ ReservedPorts: [{ Label: "dns", Value: 53 }] }] },
+  });
+  await allocationOnce(cluster, "server", "running");
+  await submit("meanwhile", "b", "exec", "sleep 600");
+  await allocationOnce(cluster, "meanwhile", "running");
+  cluster.file("go", "");
+  await until("it has the port", () => /(\*|0\.0\.0\.0):53 /.test(nodes.runOn("b", "ss", "-Hltn")));
 });
 
 test("no lookup fails while the server and the agent are away, nor as the agent returns", async () => {

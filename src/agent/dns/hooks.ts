@@ -1,9 +1,22 @@
+import { capabilitiesOf } from "../../model/job/drivers/capabilities.ts";
 import type { TaskHandle } from "../runner/handles.ts";
 import type { TaskHooks } from "../runner/hooks.ts";
-import type { KnownTask } from "./messages.ts";
+import { DNS_PORT, type KnownTask } from "./messages.ts";
 
 const SERVICE_NAME = /\.service(\.[\w-]+)*\.(consul|drover)\b/i;
 const NODE_NAME = /\.node(\.[\w-]+)*\.(consul|drover)\b/i;
+
+const PORT_IS_SHARED =
+  "The node's resolver has port 53 on an address of its own, so the task cannot have it on all. " +
+  "Bind the task to the address of its port, or give the agent --disable-task-dns";
+
+/** A port that an engine publishes is on one address, and so no rival of the resolver's. */
+function mayServeDns({ alloc, task }: TaskHandle): boolean {
+  const isOnNode = capabilitiesOf(task.Driver).usesNodeAccounts
+    ? (alloc.group.Networks[0]?.Mode ?? "host") === "host"
+    : task.Config.network_mode === "host";
+  return isOnNode && alloc.assignment.ports.some(({ value }) => value === DNS_PORT);
+}
 
 function knownTask({ alloc, name, process }: TaskHandle): KnownTask {
   const { namespace, jobId, group } = alloc.assignment;
@@ -41,13 +54,23 @@ function prepareFor(task: TaskHandle): void {
 export function dnsHooks(task: TaskHandle): TaskHooks {
   const { dns } = task.alloc.node;
   const forget = (): void => dns.forgetTask(task.alloc.id, task.name);
+  const makeRoom = async (): Promise<boolean> => !mayServeDns(task) || dns.yieldPort();
   return {
-    beforeStart: async () => dns.noteTask(knownTask(task)),
+    async beforeStart(): Promise<void> {
+      dns.noteTask(knownTask(task));
+      const isFree = await makeRoom();
+      // A server that binds to one address starts well, and need not be told.
+      if (!isFree && task.state.restarts > 0) task.emit({ type: "Driver", message: PORT_IS_SHARED });
+    },
     afterStart(): void {
       dns.noteTask(knownTask(task));
       prepareFor(task);
+      void makeRoom();
     },
-    afterExit: forget,
+    afterExit(): void {
+      forget();
+      void makeRoom();
+    },
     close: forget,
   };
 }

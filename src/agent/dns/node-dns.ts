@@ -13,6 +13,8 @@ import type { DnsSettings } from "./settings.ts";
 
 /** Batch tasks come one after another, and each would otherwise start the resolver anew. */
 const LINGER_MS = 60_000;
+/** For a DNS server's task to start and take its port, or to be restarted or replaced. */
+const YIELD_MS = 60_000;
 const TRIAL_HOLDS_MS = 300_000;
 
 /** An allocation whose tasks have been given one of the resolver's addresses. */
@@ -51,6 +53,7 @@ export class NodeDns implements ResolverOrders {
   #trial: Promise<string | null> | null = null;
   #lingering: NodeJS.Timeout | undefined;
   #isHalted = false;
+  #yieldsUntilMs = 0;
 
   constructor(owner: DnsOwner) {
     const folder = join(owner.config.dataDir, "dns");
@@ -89,6 +92,14 @@ export class NodeDns implements ResolverOrders {
     this.#leftOut.set(alloc.allocId, obstacle ?? "");
     this.#review();
     return null;
+  }
+
+  /** A task may want port 53 on every address. False if it cannot have that, as other tasks depend on the resolver. */
+  async yieldPort(): Promise<boolean> {
+    this.#yieldsUntilMs = performance.now() + YIELD_MS;
+    if (this.#saved.users.length > 0) return false;
+    if (this.#hasRun) await this.#keeper.stop();
+    return true;
   }
 
   obstacleFor(allocId: string): string | undefined {
@@ -164,6 +175,9 @@ export class NodeDns implements ResolverOrders {
     if (process.getuid?.() !== 0) return "the agent is not root";
     if (network === "elsewhere")
       return "the container engine is rootless, remote, or in another network than the agent";
+    if (this.#saved.users.length === 0 && performance.now() < this.#yieldsUntilMs) {
+      return "a DNS server's task is starting on this node, and may need port 53 on every address";
+    }
     this.#hasRun = true;
     clearTimeout(this.#lingering);
     const obstacle = await this.#keeper.listen(this.#listenerFor(network));

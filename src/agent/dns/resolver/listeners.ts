@@ -56,6 +56,10 @@ export class Listeners {
     this.#giveUpAddress(open.listener);
   }
 
+  all(): Listener[] {
+    return [...this.#open.values()].map(({ listener }) => listener);
+  }
+
   closeAll(): void {
     for (const kind of [...this.#open.keys()]) this.close(kind);
   }
