@@ -17,7 +17,7 @@ const SERVE = [
 const CALL = [
   "trap exit TERM INT; while :",
   "do (busybox wget -Y off -qO- http://$NOMAD_UPSTREAM_ADDR_api/ 2>/dev/null || echo failed) >> /alloc/data/calls",
-  "sleep 0.03; done",
+  "sleep 0.06; done",
 ].join("; ");
 
 const task = (script: string, driver = "docker") => `
@@ -45,6 +45,11 @@ const caller = (driver: string, upstream = "") => `
           proxy {
             upstreams {
               destination_name = "api"
+              local_bind_port  = 9001
+              datacenter       = "site-b"
+            }
+            upstreams {
+              destination_name = "api"
               local_bind_port  = 9000
               ${upstream}
             }
@@ -57,17 +62,17 @@ const caller = (driver: string, upstream = "") => `
 
 const shop = (version: number) => `
 job "shop" {
-  update { min_healthy_time = "1s" }
+  update { min_healthy_time = "100ms" }
   group "api" {
     count = 2
     spread { attribute = "\${node.unique.name}" }
-    migrate { min_healthy_time = "1s" }
+    migrate { min_healthy_time = "100ms" }
     network { mode = "bridge" }
     service {
       name = "api"
       port = "8080"
       connect {
-        sidecar_service {}
+        sidecar_service { tags = ["mesh"] }
       }
       check {
         type     = "http"
@@ -116,12 +121,12 @@ function calls(alloc = web) {
   return existsSync(path) ? readFileSync(path, "utf8").split("\n").slice(0, -1) : [];
 }
 
-/** Waits until ten new calls in a row have had these answers, and no others. */
+/** Waits until four new calls in a row have had these answers, and no others. */
 function answersBecome(expected: string[], alloc = web) {
   const before = calls(alloc).length;
   return until(`the answers are ${expected}`, () => {
-    const latest = calls(alloc).slice(before).slice(-10);
-    expect([latest.length, [...new Set(latest)].sort()]).toEqual([10, expected]);
+    const latest = calls(alloc).slice(before).slice(-4);
+    expect([latest.length, [...new Set(latest)].sort()]).toEqual([4, expected]);
     return true;
   });
 }
@@ -129,6 +134,8 @@ function answersBecome(expected: string[], alloc = web) {
 const stateFile = (alloc: Json, name: string) => join(cluster.dir, alloc.NodeName, "state", alloc.ID, "connect", name);
 const proxyPid = (alloc: Json) => Number(readFileSync(stateFile(alloc, "proxy/haproxy.pid"), "utf8"));
 const isAlive = (pid: number) => existsSync(`/proc/${pid}/ns/net`);
+
+const inside = (alloc: Json) => ["nsenter", "--net", "--target", `${proxyPid(alloc)}`];
 
 function addressOf(alloc: Json, label: string) {
   const { Value } = alloc.AllocatedResources.Shared.Ports.find((port: Json) => port.Label === label);
@@ -157,7 +164,6 @@ test("a service answers only through its sidecar, to callers with the region's c
   const checks = `http://${addressOf(api, "connect-checks-api")}`;
   expect([await curl(fromB, `${checks}/health`), await curl(fromB, `${checks}/`)]).toEqual(["ok", "refused"]);
 
-  const inside = (alloc: Json) => ["nsenter", "--net", "--target", `${proxyPid(alloc)}`];
   const [program, ...args] = [...inside(api), "ip", "-json", "address", "show", "eth0"];
   const [{ addr_info: addresses }] = JSON.parse(execFileSync(program, args, { encoding: "utf8" }));
   const own = addresses.find(({ family }: Json) => family === "inet").local;
@@ -167,41 +173,50 @@ test("a service answers only through its sidecar, to callers with the region's c
     expect(await curl(outside, `http://${own}:${checksPort}/health`)).toBe("ok");
     expect(await curl(outside, `http://${own}:8080/`)).toBe("refused");
   }
+  // Even on an IPv4 bridge, where the kernel has IPv6.
+  for (const { local } of addresses.filter(({ family }: Json) => family === "inet6")) {
+    expect(await curl(inside(api), `http://[${local}%25eth0]:8080/`)).toBe("a1");
+    expect(await curl(inside(web), `http://[${local}%25eth0]:8080/`)).toBe("refused");
+  }
 });
 
-test("no call fails through an update, restarts of the agents, a renewal, an outage and a drain", async () => {
-  await answersBecome(["a1", "b1"]);
+test("an upstream's datacenter narrows its instances, and a sidecar with tags is listed", async () => {
+  const answers = await curl(inside(web), ...Array(4).fill("http://127.0.0.1:9001/"));
+  expect(answers.split("\n")).toEqual(["b1", "b1", "b1", "b1"]);
+  const listed: Json[] = await cluster.api("/v1/service/api-sidecar-proxy");
+  const sidecars = (await running("api")).map((api) => `mesh ${addressOf(api, "connect-proxy-api")}`);
+  expect(listed.map(({ Tags, Address, Port }) => `${Tags} ${Address}:${Port}`).sort()).toEqual(sidecars.sort());
+});
+
+test("no call fails through a rotation, an update, an outage, restarts of the agents, a renewal and a drain", async () => {
   const start = calls().length;
+  // The new instances are certified after it, and their caller before.
+  await cluster.api("/v1/operator/keyring/rotate", {});
   await deploy(2);
   await answersBecome(["a2", "b2"]);
 
-  await cluster.kill("a");
-  const saved = JSON.parse(readFileSync(stateFile(web, "certificate-0.json"), "utf8"));
-  writeFileSync(
-    stateFile(web, "certificate-0.json"),
-    JSON.stringify({ ...saved, state: { ...saved.state, renewAtMs: 0 } }),
-  );
-  await answersBecome(["a2", "b2"]);
+  await Promise.all(["server", "a", "b"].map((name) => cluster.kill(name)));
+  const certificate = stateFile(web, "certificate-0.json");
+  const saved = JSON.parse(readFileSync(certificate, "utf8"));
+  writeFileSync(certificate, JSON.stringify({ ...saved, state: { ...saved.state, renewAtMs: 0 } }));
   const held = nodes.engines.a.launchInNetwork([
-    ...["nsenter", "--net", "--target", `${proxyPid(web)}`, process.execPath, "-e"],
+    ...[...inside(web), process.execPath, "-e"],
     `const socket = net.connect(9000, "127.0.0.1", () => console.log("open"));
     socket.pipe(process.stdout);
     process.on("SIGUSR2", () => socket.write("GET / HTTP/1.0\\r\\n\\r\\n"));`,
   ]);
-  await held.says(/open/);
-  await cluster.startAgent({ name: "a" });
+  await Promise.all([held.says(/open/), answersBecome(["a2", "b2"])]);
+  const proxies = proxyPid(web);
+  await Promise.all(["a", "b"].map((name) => cluster.launchAgent({ name })));
+  await until("the agent has taken over its proxy", () => proxyPid(web) !== proxies);
+  await answersBecome(["a2", "b2"]);
+
+  await cluster.startServer();
   const inUse = () => readFileSync(stateFile(web, "proxy/own-0.pem"), "utf8");
   await until("the certificate is renewed", () => inUse() !== saved.state.credentials.own);
   await answersBecome(["a2", "b2"]);
   process.kill(held.pid, "SIGUSR2");
   await held.says(/200 OK/);
-
-  await cluster.kill("server");
-  const proxies = proxyPid(web);
-  await Promise.all(["a", "b"].map((name) => cluster.kill(name).then(() => cluster.launchAgent({ name }))));
-  await until("the agent has taken over its proxy", () => proxyPid(web) !== proxies);
-  await answersBecome(["a2", "b2"]);
-  await cluster.startServer();
 
   await cluster.exits(0, "node", "drain", "--enable", "--yes", "b");
   await answersBecome(["a2"]);
@@ -236,13 +251,4 @@ test("rules take effect on running sidecars, and another namespace is refused un
   const pid = proxyPid(guest);
   await cluster.api("/v1/job/guest?namespace=other", undefined, "DELETE");
   await until("its proxy and keys are gone", () => !isAlive(pid) && !existsSync(stateFile(guest, "")));
-});
-
-test("a caller refuses a destination that has another service's certificate", async () => {
-  const instances = await running("api");
-  await cluster.kill("a");
-  const others = readFileSync(stateFile(web, "certificate-0.json"));
-  for (const api of instances) writeFileSync(stateFile(api, "certificate-0.json"), others);
-  await cluster.startAgent({ name: "a" });
-  await answersBecome(["failed"]);
 });

@@ -68,6 +68,7 @@ export class TwoNodes {
     const ownMounts = ["unshare", "--mount", "sh", "-c", WITH_OWN_RESOLVER, resolvConf];
     await this.cluster.startAgent({
       drivers: ["docker", "exec", "raw_exec"],
+      datacenter: `site-${name}`,
       ...changes,
       name,
       under: [...engine.inNetwork, ...ownMounts],

@@ -139,6 +139,8 @@ function exposedLines(all: readonly ExposedPath[]): Line[] {
     `frontend exposed_${port}`,
     "mode http",
     `bind ${everywhere(port)}`,
+    // After an upgrade, as to h2c, the caller could ask the task for any path.
+    "http-request del-header upgrade",
     ...all.flatMap(({ listenerPort, path }, index) =>
       listenerPort === port ? [`use_backend path_${index} if ${equals("path", path)}`] : [],
     ),

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import type { Service, ServiceCheck } from "../../model/job/job.ts";
 import { secretsNamedIn } from "../../model/job/secrets.ts";
-import { sidecarPortLabel, sidecarsOf, takesCalls } from "../../model/job/sidecars.ts";
+import { isListed, sidecarPortLabel, sidecarsOf, takesCalls } from "../../model/job/sidecars.ts";
 import type { CheckResult, ServiceInstance } from "../../model/protocol/report.ts";
 import { interpolateDeep } from "../environment/interpolate.ts";
 import { messageOf } from "../log.ts";
@@ -100,7 +100,8 @@ export class ServiceSet {
         return runner;
       });
       try {
-        this.#registrations.push({ instance: describe(id, service, scope), checks });
+        const instances = [describe(id, service, scope), ...describeSidecar(id, service, scope)];
+        this.#registrations.push(...instances.map((instance) => ({ instance, checks })));
       } catch (error) {
         rejections.add(`Service "${service.Name}" cannot be registered: ${messageOf(error)}`);
       }
@@ -109,7 +110,7 @@ export class ServiceSet {
     this.#runners = runners;
     for (const message of rejections) if (!this.#rejections.has(message)) this.#listener.rejected(message);
     this.#rejections = rejections;
-    this.#marks.retain(new Set(services.keys()));
+    this.#marks.retain(instanceIds(services));
     if (JSON.stringify([this.services(), [...runners.keys()]]) !== before) this.#listener.changed();
   }
 
@@ -130,7 +131,7 @@ export class ServiceSet {
 
   /** Carries on with the marks that an earlier agent last reported. */
   resumeMarks(scope: ServiceScope, lastReported: readonly ServiceInstance[]): void {
-    const own = servicesById(scope);
+    const own = instanceIds(servicesById(scope));
     this.#marks.add(lastReported.filter(({ id, restart }) => restart && own.has(id)));
   }
 
@@ -206,6 +207,25 @@ function describe(id: string, service: Service, scope: ServiceScope): Registrati
   requireShort("a meta value", Object.values(meta), MAX_META_LENGTH);
   requireShort("a name or address", [service.Name, endpoint.address, ...Object.keys(meta)], MAX_NAME_LENGTH);
   return { id, name: service.Name, provider: service.Provider, tags, meta, ...endpoint, ...sidecarOf(service, scope) };
+}
+
+/** Under Consul's name for it, and as well as its service is. */
+function describeSidecar(id: string, service: Service, scope: ServiceScope): Registration["instance"][] {
+  const [sidecar] = sidecarsOf({ Services: [service] });
+  if (!sidecar || !isListed(sidecar)) return [];
+  const own = { Tags: sidecar.Tags, Meta: sidecar.Meta, CanaryTags: [], CanaryMeta: {}, Connect: undefined };
+  const PortLabel = takesCalls(sidecar) ? sidecarPortLabel(sidecar) : "";
+  const where = { PortLabel, AddressMode: "host", Address: "" } as const;
+  return [describe(sidecarId(id), { ...service, ...own, ...where, Name: `${service.Name}-sidecar-proxy` }, scope)];
+}
+
+/** It takes no more than the room that `servicesById` leaves. */
+function sidecarId(serviceId: string): string {
+  return `${serviceId}+sc`;
+}
+
+function instanceIds(services: ReadonlyMap<string, Service>): Set<string> {
+  return new Set([...services.keys()].flatMap((id) => [id, sidecarId(id)]));
 }
 
 function sidecarOf(service: Service, scope: ServiceScope): Pick<ServiceInstance, "sidecar"> {

@@ -39,6 +39,11 @@ export function sidecarPortLabel({ Port: label, service }: Sidecar): string {
   return label || `connect-proxy-${service.Name}`;
 }
 
+/** Only a sidecar with tags or meta of its own is in the catalogue. */
+export function isListed({ Tags, Meta }: SidecarService): boolean {
+  return Tags.length > 0 || Object.keys(Meta).length > 0;
+}
+
 export function sidecarResources(group: Services): { cpuMhz: number; memoryMb: number } {
   const asked = sidecarsOf(group).map(({ service }) => service.Connect?.SidecarTask?.Resources);
   return {

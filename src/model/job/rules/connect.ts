@@ -59,10 +59,6 @@ function checkSidecar(sidecar: Sidecar, ports: readonly Port[], report: Report):
   if (isInterpolated(service.Name)) report.error("Name", `with a sidecar, it ${LITERAL_NAME}`);
   if (isInterpolated(service.PortLabel)) report.error("PortLabel", "with a sidecar, it must be a label or a number");
   if (sidecar.Port !== "") checkLabel("Port", sidecar.Port, ports, inSidecar);
-  for (const field of ["Tags", "Meta"] as const) {
-    if (Object.keys(sidecar[field]).length === 0) continue;
-    inSidecar.warn(field, "has no effect: a sidecar is not listed as a service of its own");
-  }
 
   const inProxy = inSidecar.in("Proxy");
   checkLoopback("LocalServiceAddress", proxy.LocalServiceAddress, inProxy);
