@@ -6,5 +6,10 @@ import "./styles/shell.css";
 import "./styles/content.css";
 import "./styles/map.css";
 import "./styles/source.css";
+import "./styles/lists.css";
+import "./styles/pipeline.css";
+import "./styles/variable.css";
+import "./styles/terminal.css";
+import "./styles/usage.css";
 
 render(<App />, document.body);

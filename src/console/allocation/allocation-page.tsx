@@ -11,6 +11,7 @@ import { Facts, PageHeading, Tabs } from "../parts/layout.tsx";
 import { ByShortId } from "../parts/short-id.tsx";
 import { Await } from "../parts/states.tsx";
 import { When } from "../parts/when.tsx";
+import { TerminalTab } from "../terminal/terminal-tab.tsx";
 import { AllocationBadges, isLive } from "./allocation-table.tsx";
 import { AllocationCrashes } from "./crashes.tsx";
 import { Files } from "./files.tsx";
@@ -76,10 +77,11 @@ function AllocationView({ alloc }: { alloc: AllocationReply }): VNode {
       />
       {isLive(alloc) && alloc.Misplaced && <p class="notice warn">Its node no longer fits it: {alloc.Misplaced}</p>}
       <AllocationCrashes alloc={alloc} />
-      <Tabs names={["overview", "logs", "files"]} current={tab} />
+      <Tabs names={["overview", "logs", "files", "terminal"]} current={tab} />
       {tab === "logs" && <Logs alloc={alloc} />}
       {tab === "files" && <Files alloc={alloc} />}
-      {tab !== "logs" && tab !== "files" && <Overview alloc={alloc} />}
+      {tab === "terminal" && <TerminalTab alloc={alloc} />}
+      {!["logs", "files", "terminal"].includes(tab) && <Overview alloc={alloc} />}
     </>
   );
 }

@@ -5,12 +5,15 @@ import type { JobScale } from "../../model/replies/scaling.ts";
 import { AllocationTable } from "../allocation/allocation-table.tsx";
 import { jobRoute } from "../data/client.ts";
 import { type Live, useLive } from "../data/use-live.ts";
+import { HistoryPanel } from "../history/history.tsx";
 import { Link } from "../navigation/link.tsx";
 import { useParameter } from "../navigation/location.ts";
 import { type JobName, pages } from "../navigation/pages.ts";
 import { Facts, PageHeading, Tabs } from "../parts/layout.tsx";
 import { Await } from "../parts/states.tsx";
 import { When } from "../parts/when.tsx";
+import { BatchActions } from "../pipeline/batch-actions.tsx";
+import { JobUsageTab } from "../usage/job-usage.tsx";
 import { DeploymentPanel } from "./deployment.tsx";
 import { Groups } from "./groups.tsx";
 import { JobActions, launchesBy } from "./job-actions.tsx";
@@ -51,9 +54,19 @@ function JobView(props: ViewProps): VNode {
   const [tab] = useParameter("tab");
   const status = <JobBadge job={job} />;
   const overview = launchesBy(job) ? <Launches name={name} job={job} /> : <Overview {...props} />;
+  const tabs = new Map([
+    ["overview", overview],
+    ["versions", <Versions key="versions" name={name} job={job} />],
+    ["placement", <Placement key="placement" name={name} />],
+    ["usage", <JobUsageTab key="usage" name={name} />],
+    ["history", <HistoryPanel key="history" namespace={name.Namespace} job={name.JobID} />],
+  ]);
+  // A parent runs nothing itself.
+  if (launchesBy(job)) tabs.delete("usage");
   return (
     <>
       <PageHeading title={name.JobID} above={<Link href={pages.jobs()}>Jobs</Link>} beside={status}>
+        {job.Type.endsWith("batch") && <BatchActions name={name} job={job} />}
         <JobActions name={name} job={job} />
       </PageHeading>
       <Facts
@@ -72,10 +85,8 @@ function JobView(props: ViewProps): VNode {
           ...Object.fromEntries(Object.entries(job.Meta ?? {}).map(([key, value]) => [`meta.${key}`, value])),
         }}
       />
-      <Tabs names={["overview", "versions", "placement"]} current={tab} />
-      {tab === "versions" && <Versions name={name} job={job} />}
-      {tab === "placement" && <Placement name={name} />}
-      {tab !== "versions" && tab !== "placement" && overview}
+      <Tabs names={[...tabs.keys()]} current={tab} />
+      {tabs.get(tab) ?? overview}
     </>
   );
 }

@@ -26,13 +26,31 @@ export function parseJobLabel(label: string): JobName {
     : { JobID: label.slice(0, at), Namespace: label.slice(at + 1) };
 }
 
+function inNamespace(name: string, namespace: string): string {
+  return `${encodeURIComponent(name)}@${encodeURIComponent(namespace)}`;
+}
+
 /** Jobs, nodes and allocations have the addresses that Nomad's CLI prints and opens. */
 export const pages = {
   map: (parameters?: Parameters): string => page("", parameters),
   jobs: (parameters?: Parameters): string => page("jobs", parameters),
   job: (job: JobName, parameters?: Parameters): string =>
-    page(`jobs/${encodeURIComponent(job.JobID)}@${encodeURIComponent(job.Namespace)}`, parameters),
+    page(`jobs/${inNamespace(job.JobID, job.Namespace)}`, parameters),
   run: (parameters?: Parameters): string => page("run", parameters),
   node: (id: string): string => page(`clients/${encodeURIComponent(id)}`),
-  allocation: (id: string): string => page(`allocations/${encodeURIComponent(id)}`),
+  allocation: (id: string, parameters?: Parameters): string =>
+    page(`allocations/${encodeURIComponent(id)}`, parameters),
+  queue: (parameters?: Parameters): string => page("queue", parameters),
+  pipelines: (parameters?: Parameters): string => page("pipelines", parameters),
+  pipeline: (job: JobName): string => page(`pipelines/${inNamespace(job.JobID, job.Namespace)}`),
+  services: (parameters?: Parameters): string => page("services", parameters),
+  service: ({ Name, Namespace }: { Name: string; Namespace: string }): string =>
+    page(`services/${inNamespace(Name, Namespace)}`),
+  variables: (parameters?: Parameters): string => page("variables", parameters),
+  variable: ({ Path, Namespace }: { Path: string; Namespace: string }): string =>
+    page(`variables/var/${inNamespace(Path, Namespace)}`),
+  newVariable: (): string => page("variables/new"),
+  resources: (parameters?: Parameters): string => page("resources", parameters),
+  volume: (id: string): string => page(`volumes/${encodeURIComponent(id)}`),
+  history: (parameters?: Parameters): string => page("history", parameters),
 };

@@ -5,15 +5,18 @@ import type { NodeDevicesReply } from "../../model/replies/device.ts";
 import type { DrainReply, NodeReply } from "../../model/replies/node.ts";
 import { pathTo } from "../../model/replies/paths.ts";
 import { useLive } from "../data/use-live.ts";
+import { HistoryPanel } from "../history/history.tsx";
 import { Link } from "../navigation/link.tsx";
+import { EVERY_NAMESPACE, useParameter } from "../navigation/location.ts";
 import { pages } from "../navigation/pages.ts";
 import { Badge } from "../parts/badge.tsx";
 import { byName, cpuAmount, memoryAmount } from "../parts/format.ts";
-import { Facts, PageHeading, Panel } from "../parts/layout.tsx";
+import { Facts, PageHeading, Panel, Tabs } from "../parts/layout.tsx";
 import { ByShortId } from "../parts/short-id.tsx";
 import { Await } from "../parts/states.tsx";
 import { Table } from "../parts/table.tsx";
 import { When } from "../parts/when.tsx";
+import { NodeCharts } from "../usage/node-charts.tsx";
 import { DrainDeadline } from "./drain-deadline.tsx";
 import { NodeAllocations } from "./node-allocations.tsx";
 
@@ -43,7 +46,33 @@ function DrainNotice({ drain }: { drain: DrainReply }): VNode {
   );
 }
 
+function Overview({ node }: { node: NodeReply }): VNode {
+  return (
+    <>
+      <NodeCharts id={node.ID} />
+      <NodeAllocations id={node.ID} />
+      <div class="columns">
+        <Panel title="Events">
+          <Table
+            rows={node.Events.toReversed()}
+            keyOf={(_, position) => position}
+            columns={{ When: (event) => <When time={event.Timestamp} />, Event: (event) => event.Message }}
+          />
+        </Panel>
+        <Panel title="Metadata and attributes">
+          <Table
+            rows={properties(node)}
+            keyOf={([name]) => name}
+            columns={{ Name: ([name]) => <code>{name}</code>, Value: ([, value]) => value }}
+          />
+        </Panel>
+      </div>
+    </>
+  );
+}
+
 function NodeView({ node }: { node: NodeReply }): VNode {
+  const [tab] = useParameter("tab");
   const badges = (
     <>
       <Badge word={node.Status} />
@@ -76,23 +105,8 @@ function NodeView({ node }: { node: NodeReply }): VNode {
       />
       {node.StatusDescription && <p class="notice warn">It is silent, and {node.StatusDescription}.</p>}
       {node.DrainStrategy && <DrainNotice drain={node.DrainStrategy} />}
-      <NodeAllocations id={node.ID} />
-      <div class="columns">
-        <Panel title="Events">
-          <Table
-            rows={node.Events.toReversed()}
-            keyOf={(_, position) => position}
-            columns={{ When: (event) => <When time={event.Timestamp} />, Event: (event) => event.Message }}
-          />
-        </Panel>
-        <Panel title="Metadata and attributes">
-          <Table
-            rows={properties(node)}
-            keyOf={([name]) => name}
-            columns={{ Name: ([name]) => <code>{name}</code>, Value: ([, value]) => value }}
-          />
-        </Panel>
-      </div>
+      <Tabs names={["overview", "history"]} current={tab} />
+      {tab === "history" ? <HistoryPanel namespace={EVERY_NAMESPACE} node={node.ID} /> : <Overview node={node} />}
     </>
   );
 }

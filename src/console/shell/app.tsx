@@ -2,6 +2,7 @@ import type { VNode } from "preact";
 import { useErrorBoundary } from "preact/hooks";
 import { AllocationPage } from "../allocation/allocation-page.tsx";
 import { token } from "../data/client.ts";
+import { HistoryPage } from "../history/history.tsx";
 import { JobPage } from "../job/job-page.tsx";
 import { JobsPage } from "../job/jobs-page.tsx";
 import { MapPage } from "../map/map-page.tsx";
@@ -12,7 +13,16 @@ import { NodePage } from "../node/node-page.tsx";
 import { useShared } from "../parts/shared-value.ts";
 import { Empty } from "../parts/states.tsx";
 import { Toast } from "../parts/toast.tsx";
+import { PipelinePage } from "../pipeline/pipeline-page.tsx";
+import { PipelinesPage } from "../pipeline/pipelines-page.tsx";
+import { QueuePage } from "../queue/queue-page.tsx";
+import { ResourcesPage } from "../resources/resources-page.tsx";
+import { VolumePage } from "../resources/volume-page.tsx";
 import { RunPage } from "../run/run-page.tsx";
+import { ServicePage } from "../service/service-page.tsx";
+import { ServicesPage } from "../service/services-page.tsx";
+import { NewVariablePage, VariablePage } from "../variable/variable-page.tsx";
+import { VariablesPage } from "../variable/variables-page.tsx";
 import { Banners } from "./banners.tsx";
 import { Header } from "./header.tsx";
 import { openDialog } from "./open-dialog.ts";
@@ -20,12 +30,31 @@ import { Search } from "./search.tsx";
 import { ShortcutList, useShortcuts } from "./shortcuts.tsx";
 import { SignIn } from "./sign-in.tsx";
 
+/** A variable or a service is written with its namespace as a job is. */
+function variablePage(name: string): VNode {
+  if (name === "new") return <NewVariablePage />;
+  const { JobID: Path, Namespace } = parseJobLabel(name.replace(/^var\//, ""));
+  return Path ? <VariablePage name={{ Path, Namespace }} /> : <VariablesPage />;
+}
+
+function servicePage(name: string): VNode {
+  const { JobID: Name, Namespace } = parseJobLabel(name);
+  return Name ? <ServicePage name={{ Name, Namespace }} /> : <ServicesPage />;
+}
+
 function Page({ section, id }: { section: string; id: string }): VNode {
   const name = decodeURIComponent(id);
   if (section === "jobs") return name ? <JobPage name={parseJobLabel(name)} /> : <JobsPage />;
   if (section === "run") return <RunPage key={parameter("job")} editing={parameter("job")} />;
   if (section === "allocations" && name) return <AllocationPage id={name} />;
   if (section === "clients" && name) return <NodePage id={name} />;
+  if (section === "queue") return <QueuePage />;
+  if (section === "pipelines") return name ? <PipelinePage name={parseJobLabel(name)} /> : <PipelinesPage />;
+  if (section === "services") return servicePage(name);
+  if (section === "variables") return variablePage(name);
+  if (section === "volumes" && name) return <VolumePage id={name} />;
+  if (section === "resources" || section === "volumes") return <ResourcesPage />;
+  if (section === "history") return <HistoryPage />;
   if (section === "" || section === "clients") return <MapPage />;
   return (
     <Empty title="There is no such page">

@@ -15,6 +15,19 @@ const THEMES: Option[] = [
   ["dark", "Dark"],
 ];
 
+/** Each has a page of its own, and the sections of the address that belong to it. */
+const AREAS = [
+  { title: "Cluster", page: pages.map, sections: ["", "clients"] },
+  { title: "Jobs", page: pages.jobs, sections: ["jobs", "allocations"] },
+  { title: "Queue", page: pages.queue, sections: ["queue"] },
+  { title: "Pipelines", page: pages.pipelines, sections: ["pipelines"] },
+  { title: "Services", page: pages.services, sections: ["services"] },
+  { title: "Variables", page: pages.variables, sections: ["variables"] },
+  { title: "Resources", page: pages.resources, sections: ["resources", "volumes"] },
+  { title: "History", page: pages.history, sections: ["history"] },
+  { title: "Run a job", page: pages.run, sections: ["run"] },
+];
+
 function ThemeSwitch(): VNode {
   const [theme, setTheme] = useState(localStorage.getItem(THEME_KEY) ?? "");
   useLayoutEffect(() => {
@@ -37,8 +50,8 @@ function ScopeSwitches({ section }: { section: string }): VNode {
   const region = parameter("region") || self?.config.Region || (regions.length === 1 && regions[0]) || "";
   const namespace = parameter("namespace");
   // A job or a node belongs to one scope, so a switch leads to the nearest list.
-  const listPage = section === "jobs" || section === "allocations" ? pages.jobs : pages.map;
-  const change = (scope: Record<string, string>): void => navigate((section === "run" ? pages.run : listPage)(scope));
+  const listPage = AREAS.find(({ sections }) => sections.includes(section))?.page ?? pages.map;
+  const change = (scope: Record<string, string>): void => navigate(listPage(scope));
   return (
     <>
       {regions.length > 0 && (
@@ -67,15 +80,11 @@ export function Header({ section }: { section: string }): VNode {
         Drover
       </Link>
       <nav aria-label="Pages">
-        <Link href={pages.map()} current={section === "" || section === "clients"}>
-          Cluster
-        </Link>
-        <Link href={pages.jobs()} current={section === "jobs" || section === "allocations"}>
-          Jobs
-        </Link>
-        <Link href={pages.run()} current={section === "run"}>
-          Run a job
-        </Link>
+        {AREAS.map((area) => (
+          <Link key={area.title} href={area.page()} current={area.sections.includes(section)}>
+            {area.title}
+          </Link>
+        ))}
       </nav>
       <div class="tools">
         <button type="button" class="find" onClick={() => openDialog.set("search")}>

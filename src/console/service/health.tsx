@@ -1,0 +1,35 @@
+import type { VNode } from "preact";
+import type { InstanceCounts, ServiceHealth, UpstreamHealth } from "../../model/replies/service-health.ts";
+import { withQuery } from "../data/client.ts";
+import { type Live, useLive } from "../data/use-live.ts";
+import { Link } from "../navigation/link.tsx";
+import { pages } from "../navigation/pages.ts";
+import { Badge } from "../parts/badge.tsx";
+import { figure } from "../parts/format.ts";
+import { Meter, type MeterPart } from "../parts/meter.tsx";
+
+/** The reply reads every instance and job, so it is not asked for at each change. */
+export function useServices(namespace: string): Live<readonly ServiceHealth[]> {
+  return useLive(withQuery("/drover/v1/services", { namespace }), { everyMs: 5000 });
+}
+
+export function HealthMeter({ counts: { Instances, Healthy } }: { counts: InstanceCounts }): VNode {
+  const parts: MeterPart[] = [
+    ["healthy", Healthy, "good"],
+    ["unhealthy", Instances - Healthy, "bad"],
+  ];
+  const caption = Instances === 0 ? "no instances" : `${figure(Healthy)} of ${figure(Instances)} healthy`;
+  return <Meter parts={parts} caption={caption} />;
+}
+
+/** Its namespace is named only if it is not that of the page. */
+export function ServiceLink({ to, from }: { to: Pick<ServiceHealth, "Namespace" | "Name">; from: string }): VNode {
+  return <Link href={pages.service(to)}>{to.Namespace === from ? to.Name : `${to.Namespace}/${to.Name}`}</Link>;
+}
+
+/** Why calls to an upstream fail, if they do. */
+export function UpstreamBadge({ upstream: { Destination } }: { upstream: UpstreamHealth }): VNode | null {
+  if (Destination === null) return <Badge word="your token may not read it" />;
+  if (!Destination.Allowed) return <Badge word="denied by intentions" tone="bad" />;
+  return Destination.Healthy === 0 ? <Badge word="no healthy instance" tone="bad" /> : null;
+}

@@ -1,0 +1,118 @@
+import type { VNode } from "preact";
+import { pathTo } from "../../model/replies/paths.ts";
+import type { ServiceReply } from "../../model/replies/service.ts";
+import type { ServiceHealth } from "../../model/replies/service-health.ts";
+import { withQuery } from "../data/client.ts";
+import { useLive } from "../data/use-live.ts";
+import { Link } from "../navigation/link.tsx";
+import { EVERY_NAMESPACE } from "../navigation/location.ts";
+import { pages } from "../navigation/pages.ts";
+import { Badge } from "../parts/badge.tsx";
+import { Filtered, ListFilter } from "../parts/filtered.tsx";
+import { shortId } from "../parts/format.ts";
+import { Facts, PageHeading, Panel } from "../parts/layout.tsx";
+import { Await, Empty } from "../parts/states.tsx";
+import { Table } from "../parts/table.tsx";
+import { HealthMeter, ServiceLink, UpstreamBadge, useServices } from "./health.tsx";
+
+type ServiceName = Pick<ServiceHealth, "Namespace" | "Name">;
+
+function addressOf({ Address, Port }: ServiceReply): string {
+  if (Port === 0) return Address;
+  return Address.includes(":") ? `[${Address}]:${Port}` : `${Address}:${Port}`;
+}
+
+function healthOf({ Healthy, Restarting }: ServiceReply): VNode {
+  if (Restarting) return <Badge word="restarting" tone="warn" />;
+  return <Badge word={Healthy ? "healthy" : "unhealthy"} />;
+}
+
+function wordsOf(instance: ServiceReply): string[] {
+  return [addressOf(instance), instance.AllocID, instance.JobID, instance.Datacenter, ...instance.Tags];
+}
+
+function instanceTable(instances: ServiceReply[]): VNode {
+  return (
+    <Table
+      rows={instances.toSorted((a, b) => Number(a.Healthy) - Number(b.Healthy))}
+      keyOf={(instance) => instance.ID}
+      step={25}
+      columns={{
+        Address: (instance) => <code>{addressOf(instance)}</code>,
+        Health: healthOf,
+        "In allocation": ({ AllocID }) => <Link href={pages.allocation(AllocID)}>{shortId(AllocID)}</Link>,
+        "From job": (instance) => <Link href={pages.job(instance)}>{instance.JobID}</Link>,
+        Datacenter: (instance) => instance.Datacenter,
+        Tags: ({ Tags }) => Tags.map((tag) => <div key={tag}>{tag}</div>),
+      }}
+    />
+  );
+}
+
+function Calls({ name, services }: { name: ServiceName; services: readonly ServiceHealth[] }): VNode {
+  const isThis = ({ Namespace, Name }: ServiceName): boolean => Namespace === name.Namespace && Name === name.Name;
+  const own = services.find(isThis);
+  const callers = services.flatMap((caller) =>
+    caller.Upstreams.filter(isThis).map((upstream) => ({ caller, upstream })),
+  );
+  return (
+    <div class="columns">
+      <Panel title="Upstreams">
+        {own?.Upstreams.length ? (
+          <Table
+            rows={own.Upstreams}
+            keyOf={(_, position) => position}
+            columns={{
+              Service: (upstream) => <ServiceLink to={upstream} from={name.Namespace} />,
+              "Local port": (upstream) => upstream.LocalBindPort,
+              Datacenter: (upstream) => upstream.Datacenter || "any",
+              Health: ({ Destination }) => Destination && <HealthMeter counts={Destination} />,
+              "": (upstream) => <UpstreamBadge upstream={upstream} />,
+            }}
+          />
+        ) : (
+          <p class="muted">
+            {own ? "It calls none through a sidecar." : "They are known only while it has an instance."}
+          </p>
+        )}
+      </Panel>
+      <Panel title="Callers">
+        {callers.length > 0 ? (
+          <Table
+            rows={callers}
+            keyOf={(_, position) => position}
+            columns={{
+              Service: ({ caller }) => <ServiceLink to={caller} from={name.Namespace} />,
+              "": ({ upstream }) => <UpstreamBadge upstream={upstream} />,
+            }}
+          />
+        ) : (
+          <p class="muted">No service that you may read has it as an upstream.</p>
+        )}
+      </Panel>
+    </div>
+  );
+}
+
+export function ServicePage({ name }: { name: ServiceName }): VNode {
+  const path = withQuery(pathTo("/v1/service/:name", name.Name), { namespace: name.Namespace, all: true });
+  const instances = useLive(path, "blocking");
+  const services = useServices(EVERY_NAMESPACE);
+  const none = <Empty title="It has no instances">No allocation runs a service of this name now.</Empty>;
+  return (
+    <>
+      <PageHeading title={name.Name} above={<Link href={pages.services()}>Services</Link>} />
+      <Facts facts={{ Namespace: name.Namespace, Provider: instances.data?.[0]?.Provider }} />
+      <Panel title="Instances" actions={<ListFilter what="instances" />}>
+        <Filtered value={instances} what="instances" wordsOf={wordsOf} none={none}>
+          {instanceTable}
+        </Filtered>
+      </Panel>
+      {instances.data && (
+        <Await value={services} what="upstreams">
+          {(all) => <Calls name={name} services={all} />}
+        </Await>
+      )}
+    </>
+  );
+}

@@ -1,0 +1,136 @@
+import type { VNode } from "preact";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import type { NodeUsage, UsagePoint } from "../../model/replies/usage.ts";
+import { cpuAmount, dateOf, memoryAmount, percent } from "../parts/format.ts";
+import { Await } from "../parts/states.tsx";
+import { Table } from "../parts/table.tsx";
+import { useModule } from "../parts/use-module.ts";
+import type { createPlot, Plot, Series } from "./plot.ts";
+
+/** These figures are never stored, so no blocking query wakes for them. */
+export const SAMPLING = { everyMs: 3000 };
+/** Samples that are further apart than this many intervals are not joined. */
+const LONGEST_GAP = 2.5;
+const LEAST_INTERVALS_SHOWN = 12;
+
+const CPU = {
+  title: "CPU",
+  used: "CPU",
+  reserved: "ReservedCPU",
+  amountText: cpuAmount,
+  steps: Array.from({ length: 9 }, (_, power) => [1, 2, 5].map((digit) => digit * 10 ** power)).flat(),
+} as const;
+const MEMORY = {
+  title: "Memory",
+  used: "MemoryMB",
+  reserved: "ReservedMemoryMB",
+  amountText: memoryAmount,
+  steps: Array.from({ length: 32 }, (_, power) => 2 ** power),
+} as const;
+
+type Resource = typeof CPU | typeof MEMORY;
+
+interface ChartsProps {
+  usage: Pick<NodeUsage, "Interval" | "Current" | "Samples">;
+  /** Moments to mark, with their times in nanoseconds. */
+  marks?: readonly { readonly time: number; readonly label: string }[];
+}
+
+function secondsOf(time: string | number): number {
+  return dateOf(time).getTime() / 1000;
+}
+
+function seriesOf({ usage, marks = [] }: ChartsProps, { used, reserved }: Resource): Series {
+  const interval = usage.Interval / 1e9;
+  const points = usage.Samples.flatMap((sample, position) => {
+    const time = secondsOf(sample.Time);
+    const previous = secondsOf((usage.Samples[position - 1] ?? sample).Time);
+    const gap = time - previous > LONGEST_GAP * interval ? [{ time: previous + interval, sample: null }] : [];
+    return [...gap, { time, sample }];
+  });
+  const times = points.map(({ time }) => time);
+  const moments = marks.map(({ time, label }) => ({ time: secondsOf(time), label }));
+  const to = Math.max(...times, ...moments.map(({ time }) => time));
+  const from = Math.min(...times, to - LEAST_INTERVALS_SHOWN * interval);
+  return {
+    times,
+    used: points.map(({ sample }) => sample?.[used] ?? null),
+    reserved: points.map(({ sample }) => sample?.[reserved] ?? null),
+    span: [from, to],
+    marks: moments.filter(({ time }) => time >= from),
+  };
+}
+
+function inWords(point: UsagePoint, { used, reserved, amountText }: Resource): string {
+  if (point[reserved] === 0) return `${amountText(point[used])}, with none reserved`;
+  const share = percent(point[used], point[reserved]);
+  return `${amountText(point[used])} of ${amountText(point[reserved])} reserved (${share})`;
+}
+
+function Chart({ resource, create, ...props }: ChartsProps & { resource: Resource; create: typeof createPlot }): VNode {
+  const { Current, Samples } = props.usage;
+  const host = useRef<HTMLDivElement>(null);
+  const plot = useRef<Plot>(null);
+  const [pointedAt, onPoint] = useState<number | null>(null);
+  useLayoutEffect(() => {
+    plot.current = host.current && create(host.current, { ...resource, onPoint });
+    return () => plot.current?.destroy();
+  }, []);
+  useLayoutEffect(() => plot.current?.show(seriesOf(props, resource)), [Samples, props.marks]);
+
+  const pointed = Samples.find(({ Time }) => secondsOf(Time) === pointedAt);
+  const now = Current ? `Now ${inWords(Current, resource)}` : "No fresh figures";
+  return (
+    <figure class="chart" aria-label={resource.title}>
+      <figcaption>
+        <h3>{resource.title}</h3>
+        {pointed ? `At ${dateOf(pointed.Time).toLocaleTimeString()}, ${inWords(pointed, resource)}` : now}
+      </figcaption>
+      <div ref={host} aria-hidden="true" />
+    </figure>
+  );
+}
+
+function Figures(props: ChartsProps): VNode {
+  return (
+    <Await value={useModule(() => import("./plot.ts"))} what="charts">
+      {(module) => (
+        <div class="columns">
+          <Chart {...props} resource={CPU} create={module.createPlot} />
+          <Chart {...props} resource={MEMORY} create={module.createPlot} />
+        </div>
+      )}
+    </Await>
+  );
+}
+
+/** CPU and memory against what was reserved, as charts and as a table. */
+export function UsageCharts(props: ChartsProps): VNode {
+  const { Samples } = props.usage;
+  if (Samples.length === 0) {
+    return <p class="muted">There are no figures yet. They begin when someone asks, and take a few seconds.</p>;
+  }
+  return (
+    <>
+      <Figures {...props} />
+      <p class="chart-key">
+        <span class="busy">Used</span>
+        <span class="quiet dashed">Reserved</span>
+        {props.marks && <span class="warn upright">Scaling step</span>}
+      </p>
+      <details>
+        <summary>The samples as a table</summary>
+        <Table
+          rows={Samples.toReversed()}
+          keyOf={({ Time }) => Time}
+          step={15}
+          columns={{
+            Time: ({ Time }) => dateOf(Time).toLocaleTimeString(),
+            CPU: (sample) => inWords(sample, CPU),
+            Memory: (sample) => inWords(sample, MEMORY),
+          }}
+        />
+      </details>
+    </>
+  );
+}

@@ -1,0 +1,136 @@
+import type { VNode } from "preact";
+import { useState } from "preact/hooks";
+import type { VariableReply, VariableStub } from "../../model/replies/variable.ts";
+import { ApiError, asApiError, read, request, token, withQuery } from "../data/client.ts";
+import { useAnswer } from "../data/use-answer.ts";
+import { useLive } from "../data/use-live.ts";
+import { Link } from "../navigation/link.tsx";
+import { navigate, parameter } from "../navigation/location.ts";
+import { pages } from "../navigation/pages.ts";
+import { Action } from "../parts/action.tsx";
+import { Badge } from "../parts/badge.tsx";
+import { Facts, PageHeading, Panel } from "../parts/layout.tsx";
+import { Pinned } from "../parts/pinned.tsx";
+import { Await, Empty } from "../parts/states.tsx";
+import { Table } from "../parts/table.tsx";
+import { When } from "../parts/when.tsx";
+import { conflictIn, draftKey, draftOf, drafts, NEW_VARIABLE, type VariableName, variableRoute } from "./draft.ts";
+import { VariableEditor } from "./editor.tsx";
+
+function itemTable({ Items }: VariableReply): VNode {
+  return (
+    <Table
+      rows={Object.entries(Items)}
+      keyOf={([name]) => name}
+      columns={{ Name: ([name]) => <code>{name}</code>, Value: ([, value]) => <pre class="secret">{value}</pre> }}
+    />
+  );
+}
+
+/** The items are not fetched until the operator asks for them. */
+function Values({ variable }: { variable: VariableStub }): VNode {
+  const [shown, setShown] = useState(false);
+  const whole = useAnswer(shown ? `${variable.ModifyIndex}` : null, (signal) => read(variableRoute(variable), signal));
+  const toggle = (
+    <button type="button" onClick={() => setShown(!shown)}>
+      {shown ? "Hide values" : "Show values"}
+    </button>
+  );
+  return (
+    <Panel title="Items" actions={toggle}>
+      {shown ? (
+        <Await value={whole} what="values">
+          {itemTable}
+        </Await>
+      ) : (
+        <p class="muted">Its items are hidden until you ask for them.</p>
+      )}
+    </Panel>
+  );
+}
+
+function Editing({ name, onClose }: { name: VariableName; onClose(): void }): VNode {
+  const whole = useAnswer(draftKey(name), (signal) => read(variableRoute(name), signal));
+  return (
+    <Await value={whole} what="values">
+      {(variable) => <VariableEditor keptAs={draftKey(name)} opened={draftOf(variable)} onClose={onClose} />}
+    </Await>
+  );
+}
+
+function Delete({ variable }: { variable: VariableStub }): VNode {
+  const run = async (fields: FormData): Promise<string> => {
+    await request(variableRoute(variable, { cas: Number(fields.get("index")) }), { method: "DELETE" }).catch(
+      (error) => {
+        if (!conflictIn(asApiError(error))) throw error;
+        throw new ApiError(409, "Not deleted: someone has just changed it. Cancel, and look at it again.");
+      },
+    );
+    drafts.delete(draftKey(variable));
+    navigate(pages.variables());
+    return `Deleted ${variable.Path}`;
+  };
+  return (
+    <Action title={`Delete ${variable.Path}?`} verb="Delete" tone="danger" disabled={Boolean(variable.Lock)} run={run}>
+      <Pinned name="index" value={variable.ModifyIndex} />
+      <p>All its items are deleted, and tasks that read them are affected. This cannot be undone.</p>
+    </Action>
+  );
+}
+
+export function VariablePage({ name }: { name: VariableName }): VNode {
+  const { Namespace, Path } = name;
+  // Only the list gives a variable without its items. Of those with this prefix, it comes first.
+  const listed = useLive(withQuery("/v1/vars", { namespace: Namespace, prefix: Path, per_page: 1 }), "blocking");
+  const variable = listed.data?.find((each) => each.Path === Path && each.Namespace === Namespace);
+  const [editing, setEditing] = useState(false);
+  const absent = (
+    <Empty title="Not found">
+      There is no variable at this path{token.value === "" ? "" : ", or your token may not list it"}.
+    </Empty>
+  );
+  const lock = variable?.Lock && <Badge word="locked" tone="warn" />;
+  return (
+    <>
+      <PageHeading title={Path} above={<Link href={pages.variables()}>Variables</Link>} beside={lock}>
+        {variable && !editing && (
+          <>
+            <button type="button" disabled={Boolean(lock)} onClick={() => setEditing(true)}>
+              {drafts.has(draftKey(name)) ? "Go on editing" : "Edit"}
+            </button>
+            <Delete variable={variable} />
+          </>
+        )}
+      </PageHeading>
+      <Facts
+        facts={{
+          Namespace,
+          Created: variable && <When time={variable.CreateTime} />,
+          Changed: variable && <When time={variable.ModifyTime} />,
+        }}
+      />
+      {lock && <p class="notice">Only the holder of its lock can change it.</p>}
+      {editing ? (
+        <Editing name={name} onClose={() => setEditing(false)} />
+      ) : (
+        <Await value={listed} what="variable">
+          {() => (variable ? <Values variable={variable} /> : absent)}
+        </Await>
+      )}
+    </>
+  );
+}
+
+export function NewVariablePage(): VNode {
+  const Namespace = parameter("namespace").replace("*", "") || "default";
+  return (
+    <>
+      <PageHeading title="New variable" above={<Link href={pages.variables()}>Variables</Link>} />
+      <VariableEditor
+        keptAs={NEW_VARIABLE}
+        opened={draftOf({ Namespace, Path: "", CreateIndex: 0, ModifyIndex: 0 })}
+        onClose={(saved) => navigate(saved ? pages.variable(saved) : pages.variables())}
+      />
+    </>
+  );
+}
