@@ -35,7 +35,9 @@ export const COMMANDS: CommandEntry[] = [
   { name: "namespace", summary: "Manage namespaces", load: () => import("./commands/namespace.ts") },
   { name: "intention", summary: "Allow or deny calls between services", load: () => import("./commands/intention.ts") },
   { name: "quota", summary: "Cap what namespaces may use", load: () => import("./commands/quota.ts") },
-  { name: "acl", summary: "Manage tokens and policies", load: () => import("./commands/acl.ts") },
+  { name: "acl", summary: "Manage tokens, policies, roles and sign-on", load: () => import("./commands/acl.ts") },
+  { name: "login", summary: "Get a token from an identity provider", load: () => import("./commands/login.ts") },
+  { name: "ui", summary: "Open the console in a browser", load: () => import("./commands/ui.ts") },
   {
     name: "operator",
     summary: "Configure the scheduler, and rotate keys",

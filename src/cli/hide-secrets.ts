@@ -1,4 +1,4 @@
-const SECRET_FLAG = /^(--?(?:join-)?token)(=.*)?$/;
+const SECRET_FLAG = /^(--?(?:join-|login-)?token)(=.*)?$/;
 
 /** Every user of a machine can read a process's arguments, for as long as the process does not write over them. */
 export function hideSecretArguments(): void {

@@ -11,6 +11,7 @@ import { variableConflictSchema } from "../../src/model/replies/variable.ts";
 import { usageReport } from "../region/usage-reports.ts";
 import { ROOT_SECRET } from "../security/callers.ts";
 import { Cluster, type Json } from "../support/cluster.ts";
+import { OpenIdProvider } from "../support/openid-provider.ts";
 import { until } from "../support/until.ts";
 import { ScriptedNode } from "./scripted-node.ts";
 
@@ -271,6 +272,23 @@ test("events of every topic", async () => {
     }
   }
   await reader.cancel();
+});
+
+test("roles and logins", async () => {
+  const manage = (request: string, body?: unknown) => ask(request, [], body, closed);
+  const RedirectURI = "http://localhost:4649/oidc/callback";
+  const provider = await OpenIdProvider.start([RedirectURI]);
+  onTestFinished(() => provider.stop());
+  await closed.api("/v1/acl/policy/r", { Rules: 'node { policy = "read" }' });
+  await manage("PUT /v1/acl/role", { Name: "r", Policies: [{ Name: "r" }] });
+  await manage("PUT /v1/acl/token", { Type: "client", Roles: [{ Name: "r" }] });
+  const Config = provider.config([RedirectURI]);
+  await manage("PUT /v1/acl/auth-method", { Name: "m", Type: "OIDC", MaxTokenTTL: "1h", Config });
+  await manage("PUT /v1/acl/binding-rule", { AuthMethod: "m", BindType: "role", BindName: "r" });
+  for (const list of ["roles", "auth-methods", "binding-rules"]) await manage(`GET /v1/acl/${list}`);
+  await manage("PUT /v1/acl/oidc/auth-url", { AuthMethodName: "m", RedirectURI, ClientNonce: "n" });
+  const { OneTimeSecretID } = (await manage("PUT /v1/acl/token/onetime")).OneTimeToken;
+  await manage("PUT /v1/acl/token/onetime/exchange", { OneTimeSecretID });
 });
 
 test("access control, snapshots and restores", async () => {

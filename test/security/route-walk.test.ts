@@ -20,6 +20,21 @@ const PUBLIC = [
   "/v1/agent/health",
 ];
 
+/** These ask for no token, and so must answer the same to any. Each is given a made-up proof. */
+const TO_LOG_IN: Record<string, { body?: object; outcome: RegExp }> = {
+  "/v1/acl/auth-methods": { outcome: /^200 (?!.*hidden)/ },
+  "/v1/acl/login": { body: { AuthMethodName: "JWT", LoginToken: ROOT_SECRET }, outcome: DENIED },
+  "/v1/acl/oidc/auth-url": {
+    body: { AuthMethodName: "OIDC", RedirectURI: "http://localhost/other", ClientNonce: "n" },
+    outcome: /^400 (?!.*hidden).*AllowedRedirectURIs/,
+  },
+  "/v1/acl/oidc/complete-auth": {
+    body: { AuthMethodName: "OIDC", RedirectURI: "http://localhost/hidden", ClientNonce: "n", State: "s", Code: "c" },
+    outcome: DENIED,
+  },
+  "/v1/acl/token/onetime/exchange": { body: { OneTimeSecretID: ROOT_SECRET }, outcome: DENIED },
+};
+
 const EVERYTHING_ELSEWHERE = `namespace "elsewhere" {
   capabilities = ${JSON.stringify(NAMESPACE_CAPABILITIES.filter((capability) => capability !== "deny"))}
   variables { path "*" { capabilities = ["list", "read", "write", "destroy"] } }
@@ -33,6 +48,8 @@ let expired: Caller;
 let accessor: string;
 let scalingPolicyId: string;
 let claim: Json;
+let roleId: string;
+let ruleId: string;
 
 beforeAll(async () => {
   const nodes = [{ name: HIDDEN, pool: HIDDEN }, { name: "neighbour" }];
@@ -56,6 +73,18 @@ beforeAll(async () => {
     const deployment = await cluster.api(`/v1/job/${HIDDEN}/deployment?namespace=${HIDDEN}`);
     return deployment.Status === "successful" && deployment.ID;
   });
+  roleId = (await cluster.api("/v1/acl/role", { Name: HIDDEN, Policies: [{ Name: HIDDEN }] })).ID;
+  const OIDCDiscoveryURL = `${cluster.url}/${HIDDEN}`;
+  const client = { OIDCClientID: HIDDEN, AllowedRedirectURIs: [`http://localhost/${HIDDEN}`] };
+  for (const [Name, more] of Object.entries({ JWT: {}, OIDC: client })) {
+    await cluster.api("/v1/acl/auth-method", {
+      Name,
+      Type: Name,
+      MaxTokenTTL: "1h",
+      Config: { OIDCDiscoveryURL, ...more },
+    });
+  }
+  ruleId = (await cluster.api("/v1/acl/binding-rule", { AuthMethod: "JWT", BindType: "role", BindName: HIDDEN })).ID;
   accessor = (await cluster.api("/v1/acl/token/self")).AccessorID;
 });
 afterAll(() => cluster?.stop());
@@ -75,9 +104,12 @@ function pathOf({ path }: Route, namespace: string) {
     [/\/token\/:id/, accessor],
     [/\/volume\/host\/:id/, claim.VolumeID],
     [/\/claim\/:id/, claim.ID],
+    [/\/role\/:id/, roleId],
+    [/\/binding-rule\/:id/, ruleId],
   ];
   const values = {
     region: "global",
+    name: path.includes("/auth-method/") ? "JWT" : HIDDEN,
     id: ids.find(([pattern]) => pattern.test(path))?.[1],
     nodeId: alloc.NodeID,
     allocId: alloc.ID,
@@ -87,9 +119,10 @@ function pathOf({ path }: Route, namespace: string) {
 }
 
 /** For the routes that judge by their body, one that they would accept. */
-function bodyOf({ path, regionOf }: Route, method: string) {
+function bodyOf({ path, regionOf }: Route, method: string, id = HIDDEN) {
   if (method === "GET" || method === "DELETE") return undefined;
-  if (regionOf) return { Job: cluster.job({ id: HIDDEN, count: 2, job: { Namespace: HIDDEN } }) };
+  if (path in TO_LOG_IN) return TO_LOG_IN[path].body;
+  if (regionOf) return { Job: cluster.job({ id, count: 2, job: { Namespace: HIDDEN } }) };
   if (path.startsWith("/v1/var/")) return { Items: { key: "overwritten" } };
   if (path.startsWith("/v1/volume/")) return { Volume: { Name: "more", PluginID: "mkdir" } };
   return path === "/v1/search/fuzzy" ? { Text: HIDDEN.slice(1) } : {};
@@ -102,12 +135,15 @@ async function walk(caller: Caller, namespace: string, accepts: (outcome: string
   const indexNow = async () => (await cluster.request("/v1/nodes")).headers.get("X-Nomad-Index");
   const before = await indexNow();
   const faults: string[] = [];
-  for (const route of ROUTES.filter(({ path }) => !PUBLIC.includes(path))) {
+  // Any live token may make itself a one-time token.
+  const isOpenTo = (path: string) => PUBLIC.includes(path) || (caller === outsider && path === "/v1/acl/token/onetime");
+  for (const route of ROUTES.filter(({ path }) => !isOpenTo(path))) {
     for (const method of methodsOf(route)) {
       const reply = await caller.request(pathOf(route, namespace), bodyOf(route, method), method);
       const text = reply.ok && isStream(route) ? await reply.body?.cancel() : await reply.text();
       const outcome = `${reply.status} ${text}`;
-      if (!accepts(outcome, route)) faults.push(`${method} ${route.path}: ${outcome.slice(0, 200)}`);
+      const isRight = TO_LOG_IN[route.path]?.outcome.test(outcome) ?? accepts(outcome, route);
+      if (!isRight) faults.push(`${method} ${route.path}: ${outcome.slice(0, 200)}`);
     }
   }
   if ((await indexNow()) !== before) faults.push("something was written");
@@ -121,7 +157,7 @@ const takesAnyToken = (route: Route) => route.permission.allows === allow.anyTok
 test("every route declares a permission, and only these few are public", async () => {
   expect(ROUTES.filter(({ permission }) => typeof permission?.allows !== "function" || !permission.needs)).toEqual([]);
   const open = ROUTES.filter(({ permission }) => permission.isPublic).map(({ path }) => path);
-  expect(open.sort()).toEqual(PUBLIC);
+  expect(open.sort()).toEqual([...PUBLIC, ...Object.keys(TO_LOG_IN)].sort());
   for (const path of PUBLIC) expect(await new Caller(cluster).tries(path.replace(":region", "global"))).toMatch(/^200/);
 });
 
@@ -146,7 +182,7 @@ test("another node's credential is refused everywhere", async () => {
 
 test("a node's own credential opens nothing outside the agent protocol", async () => {
   const isOwn = ({ path }: Route) => path.includes(":nodeId");
-  const routes = ROUTES.filter((route) => !isOwn(route) && !PUBLIC.includes(route.path));
+  const routes = ROUTES.filter((route) => !isOwn(route) && !route.permission.isPublic);
   const node = Caller.ofNode(cluster, HIDDEN);
   for (const route of routes) {
     const [method = "GET"] = methodsOf(route);
@@ -187,12 +223,10 @@ test.each(["elsewhere", "*", HIDDEN])("with namespace=%s, another's records are 
   expect(routes.length).toBeGreaterThan(20);
   for (const route of routes) {
     const [method = "GET"] = methodsOf(route);
-    const absent = route.path.replace(/:\w+(\{[^}]*\})?/g, randomUUID());
-    const [ofReal, ofAbsent] = await Promise.all(
-      [pathOf(route, namespace), `${absent}?namespace=${namespace}`].map((path) =>
-        outsider.tries(path, bodyOf(route, method), method),
-      ),
-    );
+    const id = randomUUID();
+    const absent = `${route.path.replace(/:\w+(\{[^}]*\})?/g, id)}?namespace=${namespace}`;
+    const ofReal = await outsider.tries(pathOf(route, namespace), bodyOf(route, method), method);
+    const ofAbsent = await outsider.tries(absent, bodyOf(route, method, id), method);
     expect(ofReal, route.path).toMatch(namespace === HIDDEN ? /^40[34] \w.* \w/ : /^404 .* where the token has \w/);
     expect(ofReal, route.path).toBe(ofAbsent);
   }

@@ -271,7 +271,7 @@ test.each([
   ["/v1/acl/policy/bad", { Rules: DEV, JobACL: { JobID: "web" } }, /^400 .*needs a Namespace/],
   ["/v1/acl/policy/anonymous", { Rules: DEV }, /^400 .*every request needs a token/],
   ["/v1/acl/token", { Type: "client" }, /^400 .*needs Policies/],
-  ["/v1/acl/token", { Type: "client", Policies: ["a"], Roles: [{ Name: "r" }] }, /^400 .*roles are not supported/],
+  ["/v1/acl/token", { Type: "client", Policies: ["a"], Roles: [{ Name: "r" }] }, /^400 .*cannot find role r/],
   ["/v1/acl/token", { Type: "management", ExpirationTTL: "soon" }, /^400 .*ExpirationTTL/],
   ["/v1/acl/token", { Type: "management", ExpirationTime: "2020-01-01T00:00:00Z" }, /^400 .*has passed/],
 ])("%s refuses %j", async (path, body, expected) => {

@@ -24,10 +24,12 @@ interface PageOptions {
   token?: string;
   /** The test may move its clock on, with `page.clock`. */
   fakeClock?: boolean;
+  /** One other origin that it may go to. */
+  mayAsk?: string;
 }
 
 /** A page for one test. The test fails if the page throws, breaks its security policy or asks another host. */
-export async function openPage(browser: Browser, url: string, { token, fakeClock }: PageOptions = {}) {
+export async function openPage(browser: Browser, url: string, { token, fakeClock, mayAsk }: PageOptions = {}) {
   const localStorage = token ? [{ name: "drover.token", value: token }] : [];
   const storageState = { cookies: [], origins: [{ origin: new URL(url).origin, localStorage }] };
   const page = await browser.newPage({ viewport: { width: 1360, height: 900 }, ...(token && { storageState }) });
@@ -42,7 +44,7 @@ export async function openPage(browser: Browser, url: string, { token, fakeClock
   onTestFinished(async () => {
     await page.close();
     expect(faults).toEqual([]);
-    expect(requested.filter((each) => new URL(each).origin !== new URL(url).origin)).toEqual([]);
+    expect(requested.filter((each) => ![new URL(url).origin, mayAsk].includes(new URL(each).origin))).toEqual([]);
   });
   await page.goto(url);
 

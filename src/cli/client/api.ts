@@ -39,7 +39,9 @@ function parseAddress(address: string): URL {
 
 export function refusal(status: number, body: string): ApiFailure {
   const message = body.trim().slice(0, 20_000) || `The server answered ${status}.`;
-  const advice = LACKS_TOKEN.test(message) ? ". Set NOMAD_TOKEN or --token to a token that may do this." : "";
+  const advice = LACKS_TOKEN.test(message)
+    ? '. Set NOMAD_TOKEN or --token to a token that may do this, as from "drover login".'
+    : "";
   return new ApiFailure(status, message + advice, body);
 }
 

@@ -38,6 +38,12 @@ export async function readText(file: string): Promise<string> {
   return bytes.toString();
 }
 
+/** Takes the text itself, `@FILE`, or `-` for standard input. */
+export async function readArgument(argument: string): Promise<string> {
+  const isText = argument !== "-" && !argument.startsWith("@");
+  return (isText ? argument : await readText(argument.replace(/^@/, ""))).trim();
+}
+
 /** Windows' own tools write UTF-16, and mark it. A decoder drops the mark, of UTF-8 too. */
 export function markedEncoding(bytes: Buffer): string | undefined {
   if (bytes.toString("hex", 0, 3) === "efbbbf") return "utf-8";

@@ -54,6 +54,9 @@ const ITEM_KINDS = [
   "variable",
   "token",
   "policy",
+  "role",
+  "authMethod",
+  "bindingRule",
   "namespace",
   "quota",
   "intention",
@@ -68,12 +71,19 @@ type Description = { key: string; name?: string; content: unknown };
 const DESCRIPTIONS: { [K in ItemKind]: (record: Records[K], details: string | null) => Description } = {
   job: (job) => ({ key: jobKey(job), content: [job.versionId, job.submittedAtMs, job.stop] }),
   variable: (variable, items) => ({ key: variableKey(variable), content: items }),
-  token: ({ accessorId, name, type, policies, secretHash }) => ({
+  token: ({ accessorId, name, type, policies, roleIds, secretHash }) => ({
     key: accessorId,
     name: name || accessorId,
-    content: [name, type, policies, secretHash],
+    content: [name, type, policies, roleIds, secretHash],
   }),
   policy: ({ name, description, workload }, text) => ({ key: name, content: [description, workload, text] }),
+  role: ({ id, name, description, policies }) => ({ key: id, name, content: [name, description, policies] }),
+  authMethod: ({ name, modifiedAtMs }) => ({ key: name, content: modifiedAtMs }),
+  bindingRule: ({ id, method, bindType, bindName, modifiedAtMs }) => ({
+    key: id,
+    name: `${method} to ${bindName || bindType}`,
+    content: modifiedAtMs,
+  }),
   namespace: ({ createIndex, modifyIndex, ...namespace }) => ({ key: namespace.name, content: namespace }),
   quota: ({ createIndex, modifyIndex, ...quota }) => ({ key: quota.name, content: quota }),
   intention: (rule) => ({

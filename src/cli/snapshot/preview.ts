@@ -27,6 +27,9 @@ export interface RestorePreview extends WorkChanges {
   readonly Variables: ItemChanges;
   readonly Tokens: ItemChanges;
   readonly Policies: ItemChanges;
+  readonly Roles: ItemChanges;
+  readonly AuthMethods: ItemChanges;
+  readonly BindingRules: ItemChanges;
   readonly Namespaces: ItemChanges;
   readonly Quotas: ItemChanges;
   readonly Intentions: ItemChanges;
@@ -62,6 +65,9 @@ function compareOutlines(snapshot: Outline, region: Outline, nowMs: number): Res
     Variables: changesOf("variable"),
     Tokens: changesOf("token"),
     Policies: changesOf("policy"),
+    Roles: changesOf("role"),
+    AuthMethods: changesOf("authMethod"),
+    BindingRules: changesOf("bindingRule"),
     Namespaces: changesOf("namespace"),
     Quotas: changesOf("quota"),
     Intentions: changesOf("intention"),

@@ -16,6 +16,9 @@ const ITEM_LISTS = [
   "Variables",
   "Tokens",
   "Policies",
+  "Roles",
+  "AuthMethods",
+  "BindingRules",
   "Namespaces",
   "Quotas",
   "Intentions",
@@ -68,11 +71,14 @@ function printWork(title: string, { Count, Listed }: Listing<Start | Stop>, opti
 }
 
 function printItems(preview: RestorePreview, options: ClientOptions): void {
-  const fates = ITEM_LISTS.flatMap((label): [string, Listing<string>][] => [
-    [`${label} that are lost`, preview[label].Lost],
-    [`${label} that come back`, preview[label].Back],
-    [`${label} whose changes are undone`, preview[label].Changed],
-  ]);
+  const fates = ITEM_LISTS.flatMap((list): [string, Listing<string>][] => {
+    const label = list.replace(/\B[A-Z]/, (initial) => ` ${initial.toLowerCase()}`);
+    return [
+      [`${label} that are lost`, preview[list].Lost],
+      [`${label} that come back`, preview[list].Back],
+      [`${label} whose changes are undone`, preview[list].Changed],
+    ];
+  });
   fates.push(["Nodes that joined since, and stay", preview.Nodes.Joined]);
   const rows = fates.filter(([, { Count }]) => Count > 0).map(([fate, names]) => [fate, namesIn(names, options)]);
   if (rows.length === 0) return;

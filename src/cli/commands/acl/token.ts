@@ -14,6 +14,8 @@ interface TokenOptions extends ClientOptions {
   name?: string;
   type?: string;
   policy?: string[];
+  roleName?: string[];
+  roleId?: string[];
   ttl?: number;
   global?: boolean;
 }
@@ -23,6 +25,16 @@ export function expiryText(time: string | null): string {
   return Date.parse(time) <= Date.now() ? `${time} (expired)` : time;
 }
 
+function rolesOf({ Roles }: TokenStub): string {
+  return Roles?.map(({ Name }) => Name).join(", ") ?? "";
+}
+
+/** Undefined if the options name none. */
+function roleLinks({ roleName = [], roleId = [] }: TokenOptions): object[] | undefined {
+  const links = [...roleName.map((Name) => ({ Name })), ...roleId.map((ID) => ({ ID }))];
+  return links.length > 0 ? links : undefined;
+}
+
 function printToken(token: TokenStub | TokenReply): void {
   printFields({
     "Accessor ID": token.AccessorID,
@@ -30,12 +42,13 @@ function printToken(token: TokenStub | TokenReply): void {
     Name: token.Name,
     Type: token.Type,
     Policies: token.Policies?.join(", "),
+    Roles: rolesOf(token),
     Created: token.CreateTime,
     Expires: expiryText(token.ExpirationTime),
   });
 }
 
-function printNewToken(token: TokenReply): void {
+export function printNewToken(token: TokenReply): void {
   printToken(token);
   printAside("Keep the secret now: it is stored only as a hash. Use it as NOMAD_TOKEN.");
 }
@@ -65,7 +78,14 @@ async function bootstrap(file: string | undefined, options: ClientOptions & { re
 async function create(options: TokenOptions): Promise<void> {
   const api = new Api(options);
   const { name: Name, type: Type = "client", policy: Policies = [], ttl: ExpirationTTL, global: Global } = options;
-  const token = await api.put("/v1/acl/token", { Name, Type, Policies, ExpirationTTL, Global });
+  const token = await api.put("/v1/acl/token", {
+    Name,
+    Type,
+    Policies,
+    Roles: roleLinks(options),
+    ExpirationTTL,
+    Global,
+  });
   present(options, token, printNewToken);
   for (const name of Policies) {
     if (!(await api.find(pathTo("/v1/acl/policy/:name", name)))) printAside(`There is no policy "${name}" yet.`);
@@ -77,7 +97,8 @@ async function update(typed: string, options: TokenOptions): Promise<void> {
   const token = await findToken(api, typed);
   const Type = options.type ?? token.Type;
   const Policies = options.policy ?? (Type === "client" ? token.Policies : []);
-  const changes = { Name: options.name ?? token.Name, Type, Policies };
+  const Roles = roleLinks(options) ?? (Type === "client" ? token.Roles : []);
+  const changes = { Name: options.name ?? token.Name, Type, Policies, Roles };
   present(options, await api.put(pathTo("/v1/acl/token/:id", token.AccessorID), changes), printToken);
 }
 
@@ -88,6 +109,7 @@ async function list(options: ClientOptions): Promise<void> {
       Name: (token) => token.Name,
       Type: (token) => token.Type,
       Policies: (token) => token.Policies?.join(", ") ?? "",
+      Roles: rolesOf,
       Expires: (token) => expiryText(token.ExpirationTime),
     });
   });
@@ -104,7 +126,9 @@ function withTokenOptions(command: Command): Command {
   return command
     .option("--name <name>", "what the token is for")
     .addOption(new Option("--type <type>", "a management token may do anything").choices(["client", "management"]))
-    .option("--policy <name>", "a policy of a client token; may be repeated", repeated);
+    .option("--policy <name>", "a policy of a client token; may be repeated", repeated)
+    .option("--role-name <name>", "a role of a client token; may be repeated", repeated)
+    .option("--role-id <id>", "the same, by the role's id", repeated);
 }
 
 export function defineBootstrap(command: Command): void {
