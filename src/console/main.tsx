@@ -1,5 +1,6 @@
 import { render } from "preact";
 import { App } from "./shell/app.tsx";
+import { finishLogin } from "./shell/login-flow.ts";
 import "./styles/theme.css";
 import "./styles/controls.css";
 import "./styles/shell.css";
@@ -12,4 +13,5 @@ import "./styles/variable.css";
 import "./styles/terminal.css";
 import "./styles/usage.css";
 
+await finishLogin();
 render(<App />, document.body);
