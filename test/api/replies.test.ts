@@ -233,6 +233,7 @@ test("pools, namespaces, variables and the region as a whole", async () => {
   await ask("DELETE /v1/operator/keyring/key/:id", [Key.KeyID]);
   await askEach(["GET /drover/v1/audit", "PUT /drover/v1/rebalance", "GET /drover/v1/openapi.json"]);
   await askEach(["GET /drover/v1/holds", "DELETE /drover/v1/holds"]);
+  await askEach(["GET /drover/v1/history", "GET /drover/v1/history/configuration"]);
 });
 
 test("a kept disk", async () => {

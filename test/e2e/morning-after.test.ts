@@ -86,7 +86,9 @@ beforeAll(async () => {
   await cluster.submit(NIGHTLY);
   await cluster.submit({ id: "web", job: ON_SURVIVOR });
   await cluster.runsOn(["survivor"], "web");
-  web = await until("web runs", async () => (await cluster.allocations("web")).find((a) => a.ClientStatus === "running"));
+  web = await until("web runs", async () =>
+    (await cluster.allocations("web")).find((a) => a.ClientStatus === "running"),
+  );
   doomed = await cluster.node("doomed");
   indexAtDusk = (await cluster.request("/v1/jobs")).headers.get("X-Nomad-Index");
   dusk = new Date().toISOString();
@@ -114,8 +116,12 @@ afterAll(() => cluster?.stop());
 
 test("why the periodic job failed, each time, with its exit code and the end of its stderr", async () => {
   const text = await cluster.exits(0, "history", "--job", "nightly");
-  expect(text).toMatch(/\d\d:\d\d:\d\d +node survivor +nightly\/periodic-\d+ +\w{8} +Task main .* exit code 42: Task restarting/);
-  expect(text).toMatch(/exit code 42: Exceeded allowed attempts.*stderr \| 5000\n.*cannot log in with \[secret\] or \[secret\]\n/s);
+  expect(text).toMatch(
+    /\d\d:\d\d:\d\d +node survivor +nightly\/periodic-\d+ +\w{8} +Task main .* exit code 42: Task restarting/,
+  );
+  expect(text).toMatch(
+    /exit code 42: Exceeded allowed attempts.*stderr \| 5000\n.*cannot log in with \[secret\] or \[secret\]\n/s,
+  );
   expect(text).toContain("The run failed with exit code 42");
 
   const failures = await entries("job=nightly&type=failure");
@@ -138,7 +144,7 @@ test("when the node died, by its name or its id", async () => {
 test("who stopped the service, and what else they did", async () => {
   const told = await cluster.json("history", "--author", "ops", "--since", "1h");
   expect(lines(told)).toEqual([
-    "ops: Opened an exec session of echo in task main",
+    "ops: Asked for an exec session of echo in task main",
     "ops: Asked to restart the allocation's tasks",
     "ops: Stopped the job",
   ]);
@@ -206,7 +212,10 @@ test("an event stream from before the restart says what it has missed, and one f
     let text = "";
     for await (const piece of body.pipeThrough(new TextDecoderStream())) {
       text += piece;
-      const line = text.split("\n").slice(0, -1).find((each) => each !== "{}");
+      const line = text
+        .split("\n")
+        .slice(0, -1)
+        .find((each) => each !== "{}");
       if (line) return JSON.parse(line);
     }
   };

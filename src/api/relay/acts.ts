@@ -22,7 +22,7 @@ export function actOf(request: RelayRequest, node: Node, alloc: Allocation | und
       return {
         type: "exec",
         ...about,
-        message: `Opened an exec session of ${programOf(request.command)} in ${tasks}${terminal}`,
+        message: `Asked for an exec session of ${programOf(request.command)} in ${tasks}${terminal}`,
       };
     }
     case "restart":
