@@ -190,7 +190,7 @@ test("Connect", async () => {
     { id: "api", name: "api", provider: "consul", tags: [], meta: {}, address: "::1", port: 0, healthy: true },
   ]);
   const [api] = await ask("GET /drover/v1/services");
-  expect(api.Upstreams).toMatchObject([{ Name: "web", Destination: { Instances: 1, Allowed: true } }]);
+  expect(api.Upstreams).toMatchObject([{ Name: "web", Destination: { Instances: 0, Allowed: true } }]);
 });
 
 test("a pipeline, and a device that is held", async () => {

@@ -3,6 +3,7 @@ import type { Job } from "../../model/job/job.ts";
 import { sidecarsOf } from "../../model/job/sidecars.ts";
 import { type JobRef, jobKey } from "../../model/job-record.ts";
 import type { InstanceCounts, ServiceHealth, UpstreamHealth } from "../../model/replies/service-health.ts";
+import type { ServiceRegistration } from "../../model/service-registration.ts";
 import { watchKey } from "../../model/watch-keys.ts";
 import type { RecordReader } from "../../store/reader.ts";
 import { allow } from "../auth/allow.ts";
@@ -14,37 +15,46 @@ type Upstream = Omit<UpstreamHealth, "Destination">;
 
 interface Tally extends ServiceIdentity {
   readonly jobIds: Set<string>;
-  readonly byDatacenter: Map<string, InstanceCounts>;
+  readonly all: InstanceCounts;
+  /** Those that a sidecar can call, as they have one too. By datacenter, with "" for all. */
+  readonly callable: Map<string, InstanceCounts>;
 }
 
 function keyOf({ namespace, name }: ServiceIdentity): string {
   return `${namespace}/${name}`;
 }
 
+function none(): InstanceCounts {
+  return { Instances: 0, Healthy: 0 };
+}
+
+function count(counts: InstanceCounts, { healthy, restart }: ServiceRegistration): InstanceCounts {
+  counts.Instances += 1;
+  counts.Healthy += Number(healthy && !restart?.down);
+  return counts;
+}
+
 async function tally(store: RecordReader, namespaces: readonly string[] | null): Promise<Map<string, Tally>> {
   const tallies = new Map<string, Tally>();
   for await (const page of store.pages("service", { namespaces })) {
     for (const { record } of page) {
-      const { namespace, name, datacenter } = record;
-      const own: Tally = tallies.get(keyOf(record)) ?? { namespace, name, jobIds: new Set(), byDatacenter: new Map() };
-      const { Instances = 0, Healthy = 0 } = own.byDatacenter.get(datacenter) ?? {};
-      const isWell = record.healthy && !record.restart?.down;
-      own.byDatacenter.set(datacenter, { Instances: Instances + 1, Healthy: Healthy + Number(isWell) });
-      own.jobIds.add(record.jobId);
+      const { namespace, name, jobId, datacenter, sidecar } = record;
+      const own: Tally = tallies.get(keyOf(record)) ?? {
+        namespace,
+        name,
+        jobIds: new Set(),
+        all: none(),
+        callable: new Map(),
+      };
       tallies.set(keyOf(record), own);
+      own.jobIds.add(jobId);
+      count(own.all, record);
+      for (const where of sidecar ? ["", datacenter] : []) {
+        own.callable.set(where, count(own.callable.get(where) ?? none(), record));
+      }
     }
   }
   return tallies;
-}
-
-function countsOf(service: Tally | undefined, onlyDatacenter = ""): InstanceCounts {
-  const total = { Instances: 0, Healthy: 0 };
-  for (const [datacenter, { Instances, Healthy }] of service?.byDatacenter ?? []) {
-    if (onlyDatacenter !== "" && datacenter !== onlyDatacenter) continue;
-    total.Instances += Instances;
-    total.Healthy += Healthy;
-  }
-  return total;
 }
 
 /** Each with the key of the service that calls it. */
@@ -89,13 +99,13 @@ async function listServiceHealth(call: Call): Promise<ServiceHealth[]> {
   const withHealth = (caller: Tally, upstream: Upstream): UpstreamHealth => {
     const destination = { namespace: upstream.Namespace, name: upstream.Name };
     if (!mayRead(destination.namespace)) return { ...upstream, Destination: null };
-    const counts = countsOf(tallies.get(keyOf(destination)), upstream.Datacenter);
+    const counts = tallies.get(keyOf(destination))?.callable.get(upstream.Datacenter) ?? none();
     return { ...upstream, Destination: { ...counts, Allowed: mayCall(caller, destination, rules) } };
   };
   return services.map((service) => ({
     Namespace: service.namespace,
     Name: service.name,
-    ...countsOf(service),
+    ...service.all,
     JobIDs: [...service.jobIds].sort(),
     Upstreams: (upstreams.get(keyOf(service)) ?? []).map((upstream) => withHealth(service, upstream)),
   }));

@@ -52,9 +52,7 @@ function Steps({ pipeline }: { pipeline: Pipeline }): VNode {
 /** A pipeline has no name of its own, so any of its jobs leads to it. */
 export function PipelinePage({ name }: { name: JobName }): VNode {
   const path = withQuery("/drover/v1/pipelines", { namespace: name.Namespace, job: name.JobID });
-  const alone = (
-    <Empty title={`${name.JobID} is in no pipeline`}>It has no after block, and no other job's names it.</Empty>
-  );
+  const alone = <Empty title={`${name.JobID} is in no pipeline`}>No after block joins it to another job.</Empty>;
   return (
     <>
       <PageHeading title={`Pipeline of ${name.JobID}`} above={<Link href={pages.pipelines()}>Pipelines</Link>} />

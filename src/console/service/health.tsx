@@ -31,5 +31,5 @@ export function ServiceLink({ to, from }: { to: Pick<ServiceHealth, "Namespace" 
 export function UpstreamBadge({ upstream: { Destination } }: { upstream: UpstreamHealth }): VNode | null {
   if (Destination === null) return <Badge word="your token may not read it" />;
   if (!Destination.Allowed) return <Badge word="denied by intentions" tone="bad" />;
-  return Destination.Healthy === 0 ? <Badge word="no healthy instance" tone="bad" /> : null;
+  return Destination.Healthy === 0 ? <Badge word="no healthy sidecar" tone="bad" /> : null;
 }

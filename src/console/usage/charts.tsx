@@ -108,7 +108,11 @@ function Figures(props: ChartsProps): VNode {
 export function UsageCharts(props: ChartsProps): VNode {
   const { Samples } = props.usage;
   if (Samples.length === 0) {
-    return <p class="muted">There are no figures yet. They begin when someone asks, and take a few seconds.</p>;
+    return (
+      <p class="muted">
+        There are no figures yet. They take a few seconds, and need an agent that is heard and up to date.
+      </p>
+    );
   }
   return (
     <>

@@ -37,6 +37,10 @@ export function draftOf({ Namespace, Path, ModifyIndex, Items }: VariableConflic
   return { Namespace, Path, index: ModifyIndex, opened, items: opened.length > 0 ? opened : [["", ""]] };
 }
 
+export function emptyDraft(name: VariableName): Draft {
+  return draftOf({ ...name, CreateIndex: 0, ModifyIndex: 0 });
+}
+
 /** A row that was left blank is no item. */
 export function filledItems({ items }: Draft): Item[] {
   return items.filter(([name, value]) => name !== "" || value !== "");

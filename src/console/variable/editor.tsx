@@ -131,6 +131,10 @@ export function VariableEditor({ keptAs, opened, onClose }: EditorProps): VNode 
     event.preventDefault();
     const fault = faultOf(draft);
     if (fault) return setRefusal({ words: fault });
+    if (changedNames(draft.opened, filledItems(draft)).length === 0) {
+      announce("You changed nothing, so nothing was saved");
+      return close();
+    }
     setBusy(true);
     try {
       await post(variableRoute(draft, { cas: draft.index }), { Items: Object.fromEntries(filledItems(draft)) });

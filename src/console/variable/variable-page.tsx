@@ -14,7 +14,17 @@ import { Pinned } from "../parts/pinned.tsx";
 import { Await, Empty } from "../parts/states.tsx";
 import { Table } from "../parts/table.tsx";
 import { When } from "../parts/when.tsx";
-import { conflictIn, draftKey, draftOf, drafts, NEW_VARIABLE, type VariableName, variableRoute } from "./draft.ts";
+import {
+  conflictIn,
+  type Draft,
+  draftKey,
+  draftOf,
+  drafts,
+  emptyDraft,
+  NEW_VARIABLE,
+  type VariableName,
+  variableRoute,
+} from "./draft.ts";
 import { VariableEditor } from "./editor.tsx";
 
 function itemTable({ Items }: VariableReply): VNode {
@@ -49,11 +59,20 @@ function Values({ variable }: { variable: VariableStub }): VNode {
   );
 }
 
+/** One that has been deleted is opened too, or a draft of it could not be reached. */
+async function openDraft(name: VariableName, signal: AbortSignal): Promise<Draft> {
+  try {
+    return draftOf(await read(variableRoute(name), signal));
+  } catch (error) {
+    if (asApiError(error).status === 404) return emptyDraft(name);
+    throw error;
+  }
+}
+
 function Editing({ name, onClose }: { name: VariableName; onClose(): void }): VNode {
-  const whole = useAnswer(draftKey(name), (signal) => read(variableRoute(name), signal));
   return (
-    <Await value={whole} what="values">
-      {(variable) => <VariableEditor keptAs={draftKey(name)} opened={draftOf(variable)} onClose={onClose} />}
+    <Await value={useAnswer(draftKey(name), (signal) => openDraft(name, signal))} what="values">
+      {(opened) => <VariableEditor keptAs={draftKey(name)} opened={opened} onClose={onClose} />}
     </Await>
   );
 }
@@ -84,6 +103,7 @@ export function VariablePage({ name }: { name: VariableName }): VNode {
   const listed = useLive(withQuery("/v1/vars", { namespace: Namespace, prefix: Path, per_page: 1 }), "blocking");
   const variable = listed.data?.find((each) => each.Path === Path && each.Namespace === Namespace);
   const [editing, setEditing] = useState(false);
+  const hasDraft = drafts.has(draftKey(name));
   const absent = (
     <Empty title="Not found">
       There is no variable at this path{token.value === "" ? "" : ", or your token may not list it"}.
@@ -93,14 +113,12 @@ export function VariablePage({ name }: { name: VariableName }): VNode {
   return (
     <>
       <PageHeading title={Path} above={<Link href={pages.variables()}>Variables</Link>} beside={lock}>
-        {variable && !editing && (
-          <>
-            <button type="button" disabled={Boolean(lock)} onClick={() => setEditing(true)}>
-              {drafts.has(draftKey(name)) ? "Go on editing" : "Edit"}
-            </button>
-            <Delete variable={variable} />
-          </>
+        {!editing && (variable || hasDraft) && (
+          <button type="button" disabled={Boolean(lock) && !hasDraft} onClick={() => setEditing(true)}>
+            {hasDraft ? "Go on editing" : "Edit"}
+          </button>
         )}
+        {!editing && variable && <Delete variable={variable} />}
       </PageHeading>
       <Facts
         facts={{
@@ -128,7 +146,7 @@ export function NewVariablePage(): VNode {
       <PageHeading title="New variable" above={<Link href={pages.variables()}>Variables</Link>} />
       <VariableEditor
         keptAs={NEW_VARIABLE}
-        opened={draftOf({ Namespace, Path: "", CreateIndex: 0, ModifyIndex: 0 })}
+        opened={emptyDraft({ Namespace, Path: "" })}
         onClose={(saved) => navigate(saved ? pages.variable(saved) : pages.variables())}
       />
     </>

@@ -14,7 +14,7 @@ const upstreamSchema = z.object({
   Destination: healthSchema
     .extend({ Allowed: flag.describe("Whether the intentions let the call through.") })
     .nullable()
-    .describe("Null if the token may not read its namespace."),
+    .describe("It counts only the instances that have a sidecar. Null if the token may not read its namespace."),
 });
 
 export const serviceHealthSchema = healthSchema
