@@ -152,6 +152,7 @@ test("a stopped job is started with its counts and its file, and no stop or equa
   expect((await cluster.api("/v1/job/resting/submission")).Source).toBe(fileOf("resting"));
 
   await shows(region("Version 3"), "current");
+  await shows(region("Version 3"), "by anonymous");
   await shows(region("Version 2"), "stopped");
   expect(await page.getByRole("button", { name: /^Revert/ }).allTextContents()).toEqual(["Revert to version 0"]);
   await button("Revert to version 0").click();

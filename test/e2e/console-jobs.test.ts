@@ -3,13 +3,16 @@ import type { Browser } from "playwright-core";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { launchBrowser, openPage, shows } from "../support/browser.ts";
 import { Cluster } from "../support/cluster.ts";
+import { targetValueCheck } from "../support/scaling-policy.ts";
 import { until } from "../support/until.ts";
 
 let cluster: Cluster;
 let browser: Browser;
 
 beforeAll(async () => {
-  [cluster, browser] = await Promise.all([Cluster.start({ nodes: [{ name: "alpha" }] }), launchBrowser()]);
+  // Nodes report their usage six times in a TTL.
+  const sketch = { nodes: [{ name: "alpha" }], heartbeatTtl: "18s" };
+  [cluster, browser] = await Promise.all([Cluster.start(sketch), launchBrowser()]);
 });
 
 afterAll(() => Promise.all([browser?.close(), cluster?.stop()]));
@@ -66,6 +69,20 @@ test("a deployment that failed and was rolled back still shows", async () => {
   await shows(region("Deployment"), "The deployment of version 1 failed");
   await link("Versions").click();
   await shows(region("Version 1"), "deployment failed");
+});
+
+test("an autoscaled group shows what the autoscaler saw, and its counts are nothing to revert to", async () => {
+  const Policy = { evaluation_interval: "1s", check: [targetValueCheck("avg_memory-allocated", { target: 70 })] };
+  await cluster.submit({ id: "elastic", group: { Scaling: { Min: 1, Max: 3, Enabled: true, Policy } } });
+  await isStable("elastic");
+  const { page, link, region } = await open("/ui/jobs/elastic@default");
+  await shows(region("Autoscaling of main"), "%, for a target of 70%");
+  await cluster.api("/v1/job/elastic/scale", { Target: { Group: "main" }, Count: 2 });
+  await shows(region("Autoscaling of main"), "Last step1 to 2");
+
+  await link("Versions").click();
+  await region("Version 0").waitFor();
+  await until("no revert is offered", async () => (await page.getByRole("button", { name: /^Revert/ }).count()) === 0);
 });
 
 test("a task that keeps crashing is named with its exit code and its next try", async () => {

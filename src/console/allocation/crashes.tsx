@@ -4,6 +4,7 @@ import { Link } from "../navigation/link.tsx";
 import { pages } from "../navigation/pages.ts";
 import { counted, dateOf } from "../parts/format.ts";
 import { useFirst } from "../parts/table.tsx";
+import { useClock } from "../parts/when.tsx";
 
 /** A task that has run for this long since its last crash is taken to have recovered. */
 const RECOVERY_MS = 5 * 60_000;
@@ -73,6 +74,7 @@ function crashesOf(alloc: AllocationStub): Crash[] {
 }
 
 export function AllocationCrashes({ alloc }: { alloc: AllocationStub }): VNode[] {
+  useClock();
   return crashesOf(alloc).map(({ task, account }) => (
     <p key={task} class="notice bad">
       {account}
@@ -82,6 +84,7 @@ export function AllocationCrashes({ alloc }: { alloc: AllocationStub }): VNode[]
 
 /** One notice for each task of a job that is in trouble now, told of the first allocation in which it is. */
 export function JobCrashes({ allocs }: { allocs: readonly AllocationStub[] }): VNode {
+  useClock();
   const crashes = allocs.filter((alloc) => alloc.DesiredStatus === "run" && !alloc.NextAllocation).flatMap(crashesOf);
   const byTask = Map.groupBy(crashes, ({ alloc, task }) => JSON.stringify([alloc.TaskGroup, task]));
   const [shown, more] = useFirst([...byTask], 3);

@@ -83,7 +83,7 @@ export function DeploymentPanel({ name, job, deployment }: DeploymentProps): VNo
   const actions = (
     <>
       {underWay && <Controls key={deployment.ID + Status} name={name} deployment={deployment} />}
-      {stable && isWorthReverting(job, stable) && <Revert name={name} from={job.Version} to={stable.Version} />}
+      {stable && isWorthReverting(job, stable) && <Revert name={name} job={job} to={stable.Version} />}
     </>
   );
   return (

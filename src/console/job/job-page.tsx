@@ -14,6 +14,7 @@ import { Await } from "../parts/states.tsx";
 import { When } from "../parts/when.tsx";
 import { BatchActions } from "../pipeline/batch-actions.tsx";
 import { JobUsageTab } from "../usage/job-usage.tsx";
+import { Autoscaling } from "./autoscaling.tsx";
 import { DeploymentPanel } from "./deployment.tsx";
 import { Groups } from "./groups.tsx";
 import { JobActions, launchesBy } from "./job-actions.tsx";
@@ -39,6 +40,7 @@ function Overview({ name, job, scale }: ViewProps): VNode {
       {unplaced && <Placement name={name} onlyUnplaced />}
       {deployment && <DeploymentPanel {...{ name, job, deployment }} />}
       <Groups name={name} job={job} hasFailed={hasFailed} scale={scale.data} summary={summary} />
+      <Autoscaling name={name} job={job} />
       <AllocationTable
         path={jobRoute("/v1/job/:id/allocations", name)}
         freshness={{ follows: scale.index }}

@@ -1,6 +1,8 @@
 import type { VNode } from "preact";
+import { authorInWords } from "../../model/author-in-words.ts";
 import { sameSpec } from "../../model/job/field-classes.ts";
-import type { JobReply } from "../../model/replies/job.ts";
+import type { Job } from "../../model/job/job.ts";
+import type { JobHistory, JobReply } from "../../model/replies/job.ts";
 import { jobRoute, post } from "../data/client.ts";
 import { useLive } from "../data/use-live.ts";
 import type { JobName } from "../navigation/pages.ts";
@@ -9,6 +11,7 @@ import { Badge } from "../parts/badge.tsx";
 import { Panel } from "../parts/layout.tsx";
 import { Await } from "../parts/states.tsx";
 import { When } from "../parts/when.tsx";
+import { useAutoscaledGroups } from "./autoscaling.tsx";
 import { Diff } from "./diff.tsx";
 import { specificationOf, unlessOvertaken } from "./specification.ts";
 import { VersionDiff } from "./version-diff.tsx";
@@ -16,14 +19,23 @@ import { VersionDiff } from "./version-diff.tsx";
 const DEPLOYMENTS_READ = 100;
 
 /** To go back to a stop would stop the job, and to go back to what it is already would do nothing. */
-export function isWorthReverting(job: JobReply, to: JobReply): boolean {
-  return !job.ParentID && !to.Stop && !sameSpec(specificationOf(job), specificationOf(to));
+export function isWorthReverting(job: JobReply, to: JobReply, autoscaled: readonly string[] = []): boolean {
+  // A revert leaves the counts of autoscaled groups as they are.
+  const compared = (version: JobReply): Job => ({
+    ...specificationOf(version),
+    TaskGroups: version.TaskGroups.map((group) => (autoscaled.includes(group.Name) ? { ...group, Count: 0 } : group)),
+  });
+  return !job.ParentID && !to.Stop && !sameSpec(compared(job), compared(to));
 }
 
-export function Revert({ name, from, to }: { name: JobName; from: number; to: number }): VNode {
+export function Revert({ name, job, to }: { name: JobName; job: JobReply; to: number }): VNode {
+  const from = job.Version;
   const run = async (): Promise<string> => {
-    await unlessOvertaken(post(jobRoute("/v1/job/:id/revert", name), { JobVersion: to, EnforcePriorVersion: from }));
-    return `Reverted to version ${to}`;
+    const order = { JobVersion: to, EnforcePriorVersion: from };
+    const { JobModifyIndex } = await unlessOvertaken(post(jobRoute("/v1/job/:id/revert", name), order));
+    return JobModifyIndex === job.JobModifyIndex
+      ? "Nothing changed: the job was like that already"
+      : `Reverted to version ${to}`;
   };
   // Keyed, so that the question closes if someone else changes the job meanwhile.
   return (
@@ -37,6 +49,7 @@ export function Revert({ name, from, to }: { name: JobName; from: number; to: nu
     >
       <p>
         Its specification is submitted again as version {from + 1} of {name.JobID}, and rolls out like any other change.
+        {job.TaskGroups.some(({ Scaling }) => Scaling?.Enabled) && " A group that Drover autoscales keeps its count."}
       </p>
       <VersionDiff name={name} from={from} to={to} />
     </Action>
@@ -49,8 +62,9 @@ export function Versions({ name, job }: { name: JobName; job: JobReply }): VNode
   });
   const newest = { per_page: DEPLOYMENTS_READ, reverse: true };
   const deployments = useLive(jobRoute("/v1/job/:id/deployments", name, newest), "blocking").data;
-  const entry = (version: JobReply, position: number): VNode => {
-    const { Version, Stable, Stop, SubmitTime } = version;
+  const autoscaled = useAutoscaledGroups(name, job);
+  const entry = (version: JobHistory["Versions"][number], position: number): VNode => {
+    const { Version, Stable, Stop, SubmitTime, Author } = version;
     const diff = history.data?.Diffs?.[position];
     const failed = deployments?.find((each) => each.JobVersion === Version && each.Status === "failed");
     const marks = (
@@ -60,9 +74,10 @@ export function Versions({ name, job }: { name: JobName; job: JobReply }): VNode
         {Stop && <Badge word="stopped" />}
         {failed && <Badge word="deployment failed" tone="bad" />}
         <When time={SubmitTime} />
+        {Author && <span class="muted">by {authorInWords(Author)}</span>}
       </>
     );
-    const revert = isWorthReverting(job, version) && <Revert name={name} from={job.Version} to={Version} />;
+    const revert = isWorthReverting(job, version, autoscaled) && <Revert name={name} job={job} to={Version} />;
     return (
       <Panel key={Version} title={`Version ${Version}`} beside={marks} actions={revert}>
         {failed && <p>{failed.StatusDescription}</p>}
