@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { gunzipSync } from "node:zlib";
 import { extract } from "tar";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { FIRST_KEY_ID } from "../../src/model/keyring.ts";
 import { keyOf } from "../../src/model/records.ts";
 import { Cluster } from "../support/cluster.ts";
 import { until } from "../support/until.ts";
@@ -108,6 +109,13 @@ describe.each(readdirSync(FIXTURES))("what version %s stored", (version) => {
     await unpack("server.tar.gz", "server");
     await cluster.startServer();
     await expectWholeRegion();
+  });
+
+  test("its variables outlast a full rotation, and the removal of its key", async () => {
+    await cluster.api("/v1/operator/keyring/rotate?full=true", {});
+    const removal = `/v1/operator/keyring/key/${FIRST_KEY_ID}?force=true`;
+    await until("nothing needs the key", () => cluster.api(removal, undefined, "DELETE"));
+    expect((await cluster.api("/v1/var/nomad/jobs/web")).Items).toEqual({ word: "stored" });
   });
 
   test("its agent's data directory opens as the same node, which runs its allocation again on the same disk", async () => {

@@ -15,6 +15,7 @@ import type { DnsSettings } from "./settings.ts";
 const LINGER_MS = 60_000;
 /** For a DNS server's task to start and take its port, or to be restarted or replaced. */
 const YIELD_MS = 60_000;
+const YIELDING = "a DNS server's task is starting on this node, and may need port 53 on every address";
 const TRIAL_HOLDS_MS = 300_000;
 
 /** An allocation whose tasks have been given one of the resolver's addresses. */
@@ -167,6 +168,10 @@ export class NodeDns implements ResolverOrders {
     this.#note(kind, obstacle);
   }
 
+  get #isYielding(): boolean {
+    return this.#saved.users.length === 0 && performance.now() < this.#yieldsUntilMs;
+  }
+
   #listenerFor(network: User["network"]): Listener {
     return { kind: network, host: this.#saved.addresses[network], port: DNS_PORT };
   }
@@ -175,9 +180,7 @@ export class NodeDns implements ResolverOrders {
     if (process.getuid?.() !== 0) return "the agent is not root";
     if (network === "elsewhere")
       return "the container engine is rootless, remote, or in another network than the agent";
-    if (this.#saved.users.length === 0 && performance.now() < this.#yieldsUntilMs) {
-      return "a DNS server's task is starting on this node, and may need port 53 on every address";
-    }
+    if (this.#isYielding) return YIELDING;
     this.#hasRun = true;
     clearTimeout(this.#lingering);
     const obstacle = await this.#keeper.listen(this.#listenerFor(network));
@@ -185,6 +188,8 @@ export class NodeDns implements ResolverOrders {
     if (this.uses(alloc.allocId, network)) return null;
     const firewall = network === "bridge" ? await this.#tryBridge() : null;
     if (firewall !== null) return firewall;
+    // The resolver may have been ended meanwhile, to free its port.
+    if (this.#isYielding) return YIELDING;
     // A task must not be given an address that the next agent would not know of.
     const saved = { ...this.#saved, users: [...this.#saved.users, { ...alloc, network }] };
     writeState(this.#path, saved, true);
