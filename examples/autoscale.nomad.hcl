@@ -1,6 +1,6 @@
-# A service that scales itself. Each allocation hashes as much as a variable says, five times a second.
+# A service that scales itself. Each allocation hashes as much as a variable says, every second.
 #
-#   drover var put nomad/jobs/hasher load=10M
+#   drover var put nomad/jobs/hasher load=100M
 #   drover job run autoscale.nomad.hcl
 #   drover job status hasher                           # four allocations, within a minute or two
 #   drover var put --force nomad/jobs/hasher load=0    # and back to one
@@ -36,7 +36,7 @@ job "hasher" {
 
       config {
         command = "/bin/sh"
-        args    = ["-c", "while sleep 0.2; do head -c $(cat local/load) /dev/zero | sha256sum >/dev/null; done"]
+        args    = ["-c", "while sleep 1; do head -c $(cat local/load) /dev/zero | sha256sum >/dev/null; done"]
       }
 
       template {
@@ -46,7 +46,7 @@ job "hasher" {
       }
 
       resources {
-        cpu    = 150
+        cpu    = 100
         memory = 16
       }
     }

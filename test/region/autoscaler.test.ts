@@ -220,7 +220,7 @@ describe.each([
     const ReschedulePolicy = { Delay: 270 * SECOND, DelayFunction: "constant" };
     const world = AutoscaledWorld.running({ count: 4, group: { ReschedulePolicy } });
     world.report(world.active()[0], { status: "failed" });
-    staysWhile(world, "only 3 of 4 allocations run", () => {});
+    staysWhile(world, "3 of 4 allocations run", () => {});
   });
 
   test("during a deployment", () => {
@@ -256,8 +256,14 @@ describe.each([
 
 test("a step that finds no room goes no higher, and is taken back when the load has gone", () => {
   const world = AutoscaledWorld.running({}, [{ name: "a", memory: 300 }]);
-  world.load = 300;
-  world.serve(5 * MINUTE_MS);
+  Object.assign(world, { load: 300, healthy: null });
+  world.serve(MINUTE_MS);
+  world.load = 0;
+  world.serve(2 * MINUTE_MS);
+  expect([world.steps, world.status.Reason]).toEqual([[6], "Waiting: a deployment is under way"]);
+
+  Object.assign(world, { load: 300, healthy: true });
+  world.serve(3 * MINUTE_MS);
   expect([world.steps, world.active().length, world.deployment().status]).toEqual([[6], 3, "running"]);
   expect(world.status.Reason).toMatch(/^Waiting for room for 3 more/);
   world.load = 80;

@@ -37,7 +37,7 @@ export function measure(context: Context, job: JobRecord, { group, policy }: Aut
   // The autoscaler may take back the part of its own step that found no room.
   const unplaced = recount && isOwnStep(job, recount.atMs) ? (own(job.summary, group.Name)?.queued ?? 0) : 0;
   if (active.length > group.Count) return "some allocations are being replaced";
-  if (running.length + unplaced < group.Count) return `only ${running.length} of ${group.Count} allocations run`;
+  if (running.length + unplaced < group.Count) return `${running.length} of ${group.Count} allocations run`;
   if (running.length === 0) return "no allocation runs, so there is no load to measure";
 
   const samples = running.flatMap((alloc) => usage.ofAllocation(alloc, nowMs) ?? []);

@@ -3,6 +3,7 @@
 import { type AutoscaledGroup, isOwnStep, recountOf } from "../../model/autoscaling.ts";
 import { type Deployment, isUnderWay } from "../../model/deployment.ts";
 import type { JobRecord } from "../../model/job-record.ts";
+import { own } from "../../model/own.ts";
 import type { State } from "../state/state.ts";
 
 /** Null if nothing keeps it from any of the job's groups. */
@@ -29,8 +30,10 @@ function isUnderHold(state: State, job: JobRecord): boolean {
 function isOwnStepShortOfRoom(state: State, job: JobRecord, deployment: Deployment): boolean {
   const version = state.version(deployment.versionId);
   if (deployment.status !== "running" || !version.scaled || !isOwnStep(job, version.submittedAtMs)) return false;
-  const isAllHealthy = Object.values(deployment.groups).every(({ placed, healthy }) => healthy >= placed);
-  return isAllHealthy && Object.values(job.summary).some(({ queued }) => queued > 0);
+  const queuedIn = (group: string): number => own(job.summary, group)?.queued ?? 0;
+  const groups = Object.entries(deployment.groups);
+  const isRestHealthy = groups.every(([name, { healthy, desiredTotal }]) => healthy + queuedIn(name) >= desiredTotal);
+  return isRestHealthy && groups.some(([name]) => queuedIn(name) > 0);
 }
 
 /** Null once it has ended. */
