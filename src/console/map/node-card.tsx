@@ -1,4 +1,5 @@
 import type { TargetedMouseEvent, VNode } from "preact";
+import { useState } from "preact/hooks";
 import type { MapNode } from "../../model/replies/cluster-map.ts";
 import { Link } from "../navigation/link.tsx";
 import { pages } from "../navigation/pages.ts";
@@ -84,13 +85,21 @@ function Changes({ changes }: { changes: NodeChanges }): VNode {
 export function NodeCard({ atlas, node, focus, changes, selected, tabStop, onToggle }: NodeProps): VNode {
   const condition = conditionOf(node);
   const segments = segmentsOf(atlas, node, focus, changes);
+  // Tab passes the links of the other nodes, or the panel beside the map would be 150 presses away.
+  const [hasFocus, setHasFocus] = useState(false);
+  const capacity = `${cpuAmount(node.CPU)} · ${memoryAmount(node.MemoryMB)}`;
+  const remark = condition === "ineligible" ? node.WhyIneligible : capacity;
   const onClick = (event: TargetedMouseEvent<HTMLElement>): void => {
     if (!(event.target as Element).closest("a, input")) onToggle();
   };
   return (
     // biome-ignore lint/a11y/useKeyWithClickEvents: the checkbox does the same from the keyboard.
     <article class={`node ${condition}`} data-node={node.ID} aria-label={node.Name} onClick={onClick}>
-      <header title={node.Name}>
+      <header
+        title={node.Name}
+        onFocusIn={() => setHasFocus(true)}
+        onFocusOut={(event) => setHasFocus(event.currentTarget.contains(event.relatedTarget as Node))}
+      >
         <input
           type="checkbox"
           aria-label={`Select ${node.Name}`}
@@ -98,7 +107,9 @@ export function NodeCard({ atlas, node, focus, changes, selected, tabStop, onTog
           tabIndex={tabStop ? 0 : -1}
           onChange={onToggle}
         />
-        <Link href={pages.node(node.ID)}>{node.Name}</Link>
+        <Link href={pages.node(node.ID)} tabIndex={hasFocus ? 0 : -1}>
+          {node.Name}
+        </Link>
       </header>
       <Residents atlas={atlas} node={node} focus={focus} />
       <span>CPU</span>
@@ -109,9 +120,8 @@ export function NodeCard({ atlas, node, focus, changes, selected, tabStop, onTog
       <span>{percent(reserved(atlas, node, "MemoryMB"), node.MemoryMB)}</span>
       <footer>
         {condition !== "ready" && <Badge word={condition === "down" ? node.Status : condition} />}
-        {changes ? <Changes changes={changes} /> : `${cpuAmount(node.CPU)} · ${memoryAmount(node.MemoryMB)}`}
+        {changes ? <Changes changes={changes} /> : <span title={remark}>{remark}</span>}
       </footer>
-      {condition === "ineligible" && <p title={node.WhyIneligible}>{node.WhyIneligible}</p>}
     </article>
   );
 }

@@ -23,7 +23,7 @@ function OutOfDate({ error }: { error: ApiError }): VNode {
     <div class={isAway ? "bad server-away" : "warn"} role="alert">
       <p>
         <strong>{isAway ? "This page" : "Part of this page"} is out of date.</strong>{" "}
-        {isAway ? error.message : `The server says: ${error.message}.`} It has been trying again since {since}.
+        {isAway ? error.message : `The server says: ${error.message}.`} Trying again since {since}.
       </p>
     </div>
   );
