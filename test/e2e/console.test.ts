@@ -387,7 +387,7 @@ test("a page outlasts a restart of the server", async () => {
   await cluster.startServer();
   await cluster.submit({ id: "after" });
   await shows(page.getByRole("table"), "after");
-  expect(await page.getByRole("alert").count()).toBe(0);
+  await page.getByRole("alert").waitFor({ state: "detached" });
 });
 
 test("many nodes are drawn as tiles, and a filter brings their details back", async () => {
