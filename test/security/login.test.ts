@@ -212,6 +212,13 @@ describe("an OpenID provider", () => {
     expect(await complete(answerFor("ops", "changed"))).toMatch(expected);
   });
 
+  test("is sent the client secret in the form, if it takes it nowhere else", async () => {
+    provider.refusesBasic = true;
+    const outcome = await complete(answerFor("ops"));
+    provider.refusesBasic = false;
+    expect(outcome).toMatch(/^200/);
+  });
+
   test("sends a browser only to an address that is listed exactly", async () => {
     for (const other of [
       `${RedirectURI}/`,
@@ -250,10 +257,12 @@ describe("an OpenID provider", () => {
     ["a time that has passed", { exp: inSeconds(-1) }, undefined],
     ["another key", {}, rsa.privateKey],
   ])("is not believed if its ID token has %s", async (_, changes, key) => {
-    provider.tamper = (claims) => provider.sign({ ...claims, ...changes }, key);
     onTestFinished(() => {
       provider.tamper = null;
     });
+    provider.tamper = (claims) => provider.sign(claims);
+    expect(await complete(answerFor("ops"))).toMatch(/^200/);
+    provider.tamper = (claims) => provider.sign({ ...claims, ...changes }, key);
     expect(await complete(answerFor("ops"))).toMatch(/^403 Permission denied: the (JWT|ID token)/);
   });
 
@@ -317,6 +326,18 @@ test("a one-time secret gives its token once, and not after that is revoked", as
   const second = await make();
   await cluster.api(`/v1/acl/token/${caller.accessor}`, undefined, "DELETE");
   expect(await exchange(second)).toMatch(DENIED);
+});
+
+test("the history names who logged in and what they did, and holds no secret", async () => {
+  const jwt = await signed({ sub: "nightly" });
+  const { SecretID } = tokenOf(await logIn(jwt));
+  await new Caller(cluster, SecretID).gets("/v1/acl/token/onetime", {});
+  const own = await cluster.exits(0, "history", "--author", "nightly");
+  expect(own).toMatch(/Logged in through "ci".*with the roles ops/);
+  expect(own).toContain("Created a one-time token");
+  const all = await manager.tries("/drover/v1/history");
+  expect(all).toContain("the OIDC auth method");
+  for (const secret of [jwt, SecretID, CLIENT_SECRET]) expect(all).not.toContain(secret);
 });
 
 describe("drover", () => {

@@ -15,6 +15,8 @@ const SIGN_IN_PAGE = '<form><label>Account <input name="account"></label><button
 export class OpenIdProvider {
   /** Changes the ID tokens that it gives. */
   tamper: ((claims: JWTPayload) => Promise<string>) | null = null;
+  /** Takes a client's secret only in the form, as some providers do. */
+  refusesBasic = false;
   readonly #server = createServer();
   #key: CryptoKey;
   url = "";
@@ -53,6 +55,7 @@ export class OpenIdProvider {
     const answer = provider.callback();
     this.#server.on("request", (request, response) => {
       response.setHeader("Connection", "close");
+      if (this.refusesBasic && request.headers.authorization?.startsWith("Basic")) return response.writeHead(401).end();
       return request.url?.startsWith("/interaction/")
         ? interact(provider, request, response)
         : answer(request, response);
