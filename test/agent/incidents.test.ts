@@ -11,7 +11,7 @@ import { reportRequestSchema } from "../../src/model/protocol/report.ts";
 import { temporaryFolder } from "../support/programs.ts";
 
 const folder = temporaryFolder();
-const dir = allocDir(folder, "alloc");
+const dir = allocDir(folder, "one");
 mkdirSync(dir.logs, { recursive: true });
 afterAll(() => rmSync(folder, { recursive: true }));
 

@@ -165,7 +165,13 @@ test("a large job is listed up to its allowance and counted beyond it, in a few 
   expect(placed.reduce((sum, { count = 1 }) => sum + count, 0)).toBe(3000);
   expect(pages.length).toBeLessThan(15);
 
-  expect(told(world, () => world.submit({ id: "small" }), "allocation")).toHaveLength(1);
+  const listed = (id) => told(world, () => world.submit({ id, type: "batch", count: 50 }), "allocation");
+  expect(listed("meanwhile").slice(4)).toEqual([
+    expect.stringMatching(/\[4\]/),
+    "Drover: 45 more allocations were placed",
+  ]);
+  world.pass(60_000);
+  expect(listed("later")).toHaveLength(50);
   world.pass(HOUR_MS);
   expect(told(world, () => world.submit({ type: "batch", count: 3002 }), "allocation")).toHaveLength(2);
 });

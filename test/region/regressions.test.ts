@@ -88,7 +88,7 @@ test("a sysbatch job ends, and is collected, although one of its nodes is gone f
 test("a command that changes nothing is still answered only after a commit, which a stale instance cannot make", () => {
   const world = new World([{ name: "a" }]);
   const { index } = world.core.state;
-  world.core.execute("setEligibility", { nodeIds: [world.node("a").id], eligible: true, reason: "" }, world.nowMs);
+  world.core.execute("setSchedulerConfig", { config: world.core.state.config(), cas: index + 100 }, world.nowMs);
   expect(world.core.takeCommit()).toMatchObject({ index: index + 1, changes: [] });
 });
 

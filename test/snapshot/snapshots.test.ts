@@ -19,6 +19,8 @@ const entriesOf = (path: string) =>
   linesOf(path)
     .map((line) => JSON.parse(line))
     .filter((line) => line.kind);
+/** The history grows with each save and restore. */
+const isState = ({ kind }) => kind !== "historyPage";
 const viewOf = (cluster: Cluster) => Promise.all(VIEWS.map((view) => cluster.api(`/v1/${view}?namespace=*`)));
 const indexOf = async (cluster: Cluster) => Number((await cluster.request("/v1/jobs")).headers.get("X-Nomad-Index"));
 
@@ -99,7 +101,7 @@ test("a save that fails leaves no file", async () => {
   expect(readdirSync(source.dir).filter((name) => name.endsWith(".partial"))).toEqual([]);
 });
 
-test("a restore replaces a used region whole, with its history, under another key", async () => {
+test("a restore replaces a used region whole, with its retired records, under another key", async () => {
   const index = await indexOf(target);
   const waiting = target.nextChange("/v1/vars?namespace=*", await target.api("/v1/vars?namespace=*"));
   await target.exits(0, "snapshot", "restore", file);
@@ -117,8 +119,17 @@ test("a restore replaces a used region whole, with its history, under another ke
   expect((await waiting).map(({ Path }) => Path)).toEqual(["db"]);
   // The cluster's own record notes the restore, so only its id is the same.
   const comparable = (path: string) =>
-    entriesOf(path).map((entry) => (entry.kind === "cluster" ? JSON.parse(entry.body).id : entry));
+    entriesOf(path)
+      .filter(isState)
+      .map((entry) => (entry.kind === "cluster" ? JSON.parse(entry.body).id : entry));
   expect(comparable(await save(target, "again.snap"))).toEqual(comparable(file));
+  const told = (await target.api("/drover/v1/history")).Entries.map(({ JobID, Message }) => `${JobID} ${Message}`);
+  const ofBoth = [
+    "app Submitted version 2",
+    "doomed Submitted version 0",
+    expect.stringMatching(/Restored the snapshot/),
+  ];
+  expect(told).toEqual(expect.arrayContaining(ofBoth));
 
   const written = await target.submit({ id: "new" });
   expect(written.JobModifyIndex).toBeGreaterThan(Math.max(index, await indexOf(source)));
@@ -136,7 +147,7 @@ test("a snapshot is of one index, although the region is written to while it is 
     entries.push(...(await source.api(`/drover/v1/snapshots/${ID}/read`, { Offset: entries.length }, "POST")).Entries);
   }
   expect(await indexOf(source)).toBeGreaterThan(Index + 1);
-  expect(entries).toEqual(entriesOf(file));
+  expect(entries.filter(isState)).toEqual(entriesOf(file).filter(isState));
 });
 
 test("a disk on its way between nodes travels too, and goes when its allocation is restored away", async () => {

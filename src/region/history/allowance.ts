@@ -1,45 +1,52 @@
 import { type EntryType, familyOf, type Note } from "../../model/history.ts";
 import { type JobRef, jobKey } from "../../model/job-record.ts";
 
-const HOUR_MS = 3_600_000;
+const MINUTE_MS = 60_000;
+const HOUR_MS = 60 * MINUTE_MS;
+/** Of each tally in an hour, however busy the other jobs are. */
+const ALWAYS_LISTED = 5;
 /** More jobs than this within an hour start all allowances afresh, which bounds the memory that they take. */
 const MAX_FAMILIES = 2000;
 
 interface TallyRule {
   readonly type: EntryType;
-  readonly perHour: number;
+  /** How many get entries: of one job's in an hour, and of all jobs' in a minute. */
+  readonly most: number;
   readonly counts: string;
 }
 
 /** What can happen to one job by the thousand. */
 const TALLIES = {
-  launched: { type: "job", perHour: 1000, counts: "launches came due" },
-  blocked: { type: "job", perHour: 1000, counts: "evaluations could not place everything" },
-  finished: { type: "job", perHour: 1000, counts: "runs ended without failing" },
-  placed: { type: "allocation", perHour: 1000, counts: "allocations were placed" },
-  stopped: { type: "allocation", perHour: 1000, counts: "allocations were stopped" },
-  completed: { type: "allocation", perHour: 1000, counts: "allocations completed" },
-  troubled: { type: "allocation", perHour: 1000, counts: "allocations failed, or were unhealthy or cut off" },
-  restarted: { type: "restart", perHour: 1000, counts: "tasks were restarted" },
-  failedRun: { type: "failure", perHour: 10_000, counts: "runs failed or timed out" },
-  failedTask: { type: "failure", perHour: 10_000, counts: "tasks failed" },
+  launched: { type: "job", most: 1000, counts: "launches came due" },
+  blocked: { type: "job", most: 1000, counts: "evaluations could not place everything" },
+  finished: { type: "job", most: 1000, counts: "runs ended without failing" },
+  placed: { type: "allocation", most: 1000, counts: "allocations were placed" },
+  stopped: { type: "allocation", most: 1000, counts: "allocations were stopped" },
+  completed: { type: "allocation", most: 1000, counts: "allocations completed" },
+  troubled: { type: "allocation", most: 1000, counts: "allocations failed, or were unhealthy or cut off" },
+  restarted: { type: "restart", most: 1000, counts: "tasks were restarted" },
+  failedRun: { type: "failure", most: 10_000, counts: "runs failed or timed out" },
+  failedTask: { type: "failure", most: 10_000, counts: "tasks failed" },
 } satisfies Record<string, TallyRule>;
 
 export type Tally = keyof typeof TALLIES;
 
+type Counts = { [T in Tally]?: number };
+
 interface Family {
   readonly job: JobRef;
-  readonly used: { [T in Tally]?: number };
+  readonly used: Counts;
   /** Since the last commit. */
-  over: { [T in Tally]?: number };
+  over: Counts;
 }
 
-/** Keeps one large job, with its children, from costing the region its speed and the others their history. */
+/** Keeps large jobs, with their children, from costing the region its speed and the others their history. */
 export class Allowance {
   readonly #families = new Map<string, Family>();
   readonly #overdrawn = new Set<Family>();
   #last: { readonly key: string; readonly family: Family } | undefined;
   #untilMs = 0;
+  #minute: { readonly untilMs: number; readonly used: Counts } = { untilMs: 0, used: {} };
 
   /** False if the event has been counted, and is to have no entry of its own. */
   admits(job: JobRef, tally: Tally, nowMs: number): boolean {
@@ -49,9 +56,12 @@ export class Allowance {
       this.#untilMs = nowMs + HOUR_MS;
     }
     const family = this.#familyOf(job);
+    if (nowMs >= this.#minute.untilMs) this.#minute = { untilMs: nowMs + MINUTE_MS, used: {} };
     const used = family.used[tally] ?? 0;
-    if (used < TALLIES[tally].perHour) {
+    const usedByAll = this.#minute.used[tally] ?? 0;
+    if (used < ALWAYS_LISTED || Math.max(used, usedByAll) < TALLIES[tally].most) {
       family.used[tally] = used + 1;
+      this.#minute.used[tally] = usedByAll + 1;
       return true;
     }
     family.over[tally] = (family.over[tally] ?? 0) + 1;
@@ -64,9 +74,8 @@ export class Allowance {
     const notes: Note[] = [];
     for (const family of this.#overdrawn) {
       for (const [tally, count] of Object.entries(family.over)) {
-        const { type, perHour, counts } = TALLIES[tally as Tally];
-        const reason = `only ${perHour} an hour are listed`;
-        notes.push({ type, ...family.job, message: `${count} more ${counts}`, reason, count });
+        const { type, counts } = TALLIES[tally as Tally];
+        notes.push({ type, ...family.job, message: `${count} more ${counts}`, reason: "too many to list", count });
       }
       family.over = {};
     }

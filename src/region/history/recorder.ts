@@ -12,7 +12,7 @@ import { clipped } from "../../model/record-bytes.ts";
 import type { ChangeOf } from "../../model/records.ts";
 import type { Context } from "../core/context.ts";
 import { Allowance } from "./allowance.ts";
-import { noteEffects } from "./effects.ts";
+import { type NoteTaker, noteEffects } from "./effects.ts";
 
 /** Each commit that adds to a page has D1 write all of it again. */
 const PAGE_LENGTH = 32_000;
@@ -46,16 +46,15 @@ export class Recorder {
   record({ state, notes, author, nowMs }: Context): number {
     if (notes.length === 0 && state.journal.length === 0) return 0;
     this.#nowMs = Math.max(this.#nowMs, nowMs);
-    let length = 0;
-    const add = (note: Note): void => {
-      length += this.#add(note, author, state.nextIndex);
-    };
+    // All are made before any is kept, so that a fault here leaves no entry of a step that it undoes.
+    const made: Note[] = [];
+    const admits: NoteTaker["admits"] = (job, tally) => this.#allowance.admits(job, tally, nowMs);
     for (const note of notes) {
-      if (!("tally" in note)) add(note);
-      else if (this.#allowance.admits(note, note.tally, nowMs)) add({ ...note, tally: undefined } as Note);
+      if (!("tally" in note)) made.push(note);
+      else if (admits(note, note.tally)) made.push({ ...note, tally: undefined } as Note);
     }
-    noteEffects(state.journal, { add, author, admits: (job, tally) => this.#allowance.admits(job, tally, nowMs) });
-    return length;
+    noteEffects(state.journal, { author, admits, add: (note) => void made.push(note) });
+    return made.reduce((length, note) => length + this.#add(note, author, state.nextIndex), 0);
   }
 
   /** One change for each page that has grown. Its details are only the new entries. */
