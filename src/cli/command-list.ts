@@ -40,7 +40,7 @@ export const COMMANDS: CommandEntry[] = [
   { name: "ui", summary: "Open the console in a browser", load: () => import("./commands/ui.ts") },
   {
     name: "operator",
-    summary: "Configure the scheduler, and rotate keys",
+    summary: "Configure the scheduler and the history, and rotate keys",
     load: () => import("./commands/operator.ts"),
   },
   { name: "system", summary: "Collect garbage", load: () => import("./commands/system.ts") },

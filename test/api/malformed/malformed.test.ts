@@ -112,6 +112,8 @@ test(`none gets a 5xx, and none that is refused changes anything (seed ${SEED})`
   let index = await settledIndex();
   for (const operation of operations.filter((each) => !needsAgent(each))) {
     const parameters = await parametersFor(operation.path);
+    // The history has recorded the snapshot that was made for it.
+    if (operation.path.includes("/snapshots/")) index = await settledIndex();
     const startIndex = index;
     for (let tries = triesFor(operation); tries > 0; tries--) {
       const sent = spoiledRequest(dice, operation, parameters);
