@@ -147,6 +147,8 @@ test("lists, search, metrics and previews show a token its own part", async () =
   const drain = { NodeIDs: [devAlloc.NodeID], DrainSpec: {} };
   const preview = await viewer.gets("/drover/v1/nodes/drain", { ...drain, DryRun: true });
   expect([jobsOf(preview.Stranded), preview.Hidden]).toEqual([["mine"], 1]);
+  const printed = await cluster.exits(0, "node", "drain", "--dry-run", "--token", viewer.secret, devAlloc.NodeID);
+  expect(printed).toContain("concerns 1 allocation that the token may not read. Of the rest:\n0 allocations to move");
   expect(await viewer.tries("/drover/v1/nodes/drain", drain)).toMatch(DENIED);
 
   const explain = "/drover/v1/job/mine/explain?namespace=dev";

@@ -95,9 +95,11 @@ export function printMoves({ Moves, Stranded }: RebalancePreview, options: Clien
 }
 
 export function printDrainPreview(preview: DrainPreview, options: ClientOptions): void {
+  if (preview.Hidden) {
+    const hidden = counted(preview.Hidden, "allocation");
+    print(styled("yellow", `This drain concerns ${hidden} that the token may not read. Of the rest:`));
+  }
   printMoves(preview, options);
   printNotes("Waits: these may end by themselves, until the deadline", preview.Waits, options);
   printNotes("Stops: these end and are not replaced", preview.Stops, options);
-  if (preview.Hidden)
-    print(`Not shown: ${counted(preview.Hidden, "allocation")} in namespaces that the token may not read.`);
 }
