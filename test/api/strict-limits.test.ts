@@ -148,7 +148,8 @@ test("a stream from a later index still ends when its token is revoked", async (
   const reply = await fetch(`${cluster.url}/v1/event/stream?index=${CreateIndex + 3}`, { headers });
   await cluster.api(`/v1/acl/token/${AccessorID}`, undefined, "DELETE");
   for (const id of ["secret-1", "secret-2", "secret-3"]) await cluster.submit({ id });
-  expect(await reply.text()).toBe("{}\nerror: Permission denied: ACL token not found\n");
+  // The revocation may come before the stream has said that it cannot start at that index.
+  expect(await reply.text()).toMatch(/^\{\}\n(\{"Missed":.*\n)?error: Permission denied: ACL token not found\n$/);
 });
 
 test("pages of large records are cut by bytes, and nothing is left out", async () => {
