@@ -1,6 +1,5 @@
 #!/usr/bin/env node
 import { Command, CommanderError } from "commander";
-import { logAt, logsJson, messageOf } from "../agent/log.ts";
 import { COMMANDS } from "./command-list.ts";
 import { Failure } from "./failure.ts";
 import { HELP_LAYOUT } from "./help-layout.ts";
@@ -34,8 +33,7 @@ async function buildProgram(args: string[]): Promise<Command> {
 
 function exitCodeOf(error: unknown): number {
   if (error instanceof CommanderError) return error.exitCode;
-  if (logsJson()) logAt("error", messageOf(error));
-  else printError(messageOf(error));
+  printError(error instanceof Error ? error.message : String(error));
   if (error instanceof Failure) return error.exitCode;
   if (process.env.DROVER_DEBUG) console.error(error);
   return 1;

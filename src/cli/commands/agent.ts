@@ -10,6 +10,7 @@ import { dnsListenAddress } from "../agent-config/dns.ts";
 import type { AgentOptions } from "../agent-config/options.ts";
 import { withFlags } from "../agent-config/with-flags.ts";
 import { joinTokenOption } from "../join-token-option.ts";
+import { withLoggedFailure } from "../logged-failure.ts";
 import { durationNs, httpUrl, keyValues, portList, portNumber, repeated, wholeNumber } from "../option-values.ts";
 import { packageVersion } from "../package-files.ts";
 import { transportOption } from "../transport-option.ts";
@@ -122,7 +123,7 @@ export function define(command: Command): void {
     .option("--ephemeral", "end the tasks when the agent stops, instead of leaving them running")
     .option("--log-json", "write the log as one JSON object a line")
     .addHelpText("after", "\nExample:\n  drover agent --server http://127.0.0.1:4646 --driver raw_exec")
-    .action(async () => runAgent(await optionsOf(command)));
+    .action(() => withLoggedFailure(async () => runAgent(await optionsOf(command))));
   // A flag can turn off what a file has turned on.
   for (const option of command.options.filter((each) => each.isBoolean())) {
     command.addOption(new Option(`--no-${option.name()}`).hideHelp());

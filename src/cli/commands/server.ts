@@ -6,6 +6,7 @@ import { toMs } from "../../model/job/duration.ts";
 import { Failure } from "../failure.ts";
 import { LOOPBACK } from "../local-server/free-port.ts";
 import { checkBindAddress, readRootSecret } from "../local-server/root-secret.ts";
+import { withLoggedFailure } from "../logged-failure.ts";
 import { durationNs, keyValues, portNumber } from "../option-values.ts";
 import { packageFile } from "../package-files.ts";
 import { print } from "../terminal/print.ts";
@@ -62,5 +63,5 @@ export function define(command: Command): void {
     .option("--inspector-port <port>", "open workerd's inspector on 127.0.0.1, to profile the Worker", portNumber)
     .option("--log-json", "write the log as one JSON object a line, to standard error")
     .addHelpText("after", "\nExample:\n  drover server --port 4646 --data-dir /var/lib/drover")
-    .action(serve);
+    .action((options: ServerOptions) => withLoggedFailure(() => serve(options)));
 }
