@@ -31,8 +31,30 @@ job "ship-logs" {
       kill_signal = "SIGTERM"
 
       config {
-        command = "/usr/sbin/rsyslogd"
-        args    = ["-n", "-i", "NONE", "-f", "${NOMAD_TASK_DIR}/rsyslog.conf"]
+        command = "/bin/sh"
+        args    = ["-c", "sh local/gather.sh & exec /usr/sbin/rsyslogd -n -i NONE -f ${NOMAD_TASK_DIR}/rsyslog.conf"]
+      }
+
+      # A task can put a symbolic link among its logs, and rsyslog would follow that to any file of the node. So it reads
+      # only hard links to plain files, which this keeps up to date.
+      template {
+        destination = "local/gather.sh"
+        data        = <<-EOT
+          new=$NOMAD_TASK_DIR/new
+          logs=$NOMAD_TASK_DIR/logs
+          mkdir -p -m 700 "$new" "$logs"
+          # The agent's data directory has task-logs/NAMESPACE/JOB/GROUP/ALLOCATION/TASK.STREAM.N.
+          cd "$NOMAD_ALLOC_DIR/../../../task-logs" || exit
+          while sleep 1; do
+            find -H ./*/*/*/* -maxdepth 1 -type f '(' -name '*.stdout.[0-9]*' -o -name '*.stderr.[0-9]*' ')' \
+              -exec cp --link --no-dereference --parents -t "$new" {} +
+            # One may have been replaced since it was found.
+            find "$new" ! -type d ! -type f -delete
+            cp --link --recursive --force "$new/." "$logs"
+            find "$new" -mindepth 1 -delete
+            find "$logs" -mindepth 1 '(' -type f -links 1 -o -type d -empty ')' -delete
+          done
+        EOT
       }
 
       template {
@@ -41,9 +63,8 @@ job "ship-logs" {
           global(workDirectory="{{ env "NOMAD_ALLOC_DIR" }}/data" maxMessageSize="64k" abortOnUncleanConfig="on")
           module(load="imfile" mode="polling" pollingInterval="1")
 
-          # task-logs/NAMESPACE/JOB/GROUP/ALLOCATION/TASK.STREAM.N in the agent's data directory.
           input(type="imfile" tag="task" ruleset="ship" addMetadata="on" reopenOnTruncate="on"
-                file="{{ env "NOMAD_ALLOC_DIR" | regexReplaceAll "(/[^/]+){3}$" "" }}/task-logs/*/*/*/*/*.std*.*")
+                file="{{ env "NOMAD_TASK_DIR" }}/logs/*/*/*/*/*.std*.*")
 
           template(name="json" type="list" option.jsonf="on") {
             property(outname="time" name="timereported" dateFormat="rfc3339" format="jsonf")
@@ -61,8 +82,8 @@ job "ship-logs" {
             set $.path = re_extract($!metadata!filename, '([^/]+/){4}[^/]+$', 0, 0, "");
             set $.node = getenv("NODE_NAME");
             set $.namespace = field($.path, 47, 1);
-            set $.job = replace(replace(field($.path, 47, 2), "%2F", "/"), "%25", "%");
-            set $.group = field($.path, 47, 3);
+            set $.job = replace(replace(replace(field($.path, 47, 2), "%2F", "/"), "%2E", "."), "%25", "%");
+            set $.group = replace(replace(replace(field($.path, 47, 3), "%2F", "/"), "%2E", "."), "%25", "%");
             set $.alloc = field($.path, 47, 4);
             set $.task = re_extract(field($.path, 47, 5), '^(.*)[.](stdout|stderr)[.][0-9]+$', 0, 1, "");
             set $.stream = re_extract(field($.path, 47, 5), '^(.*)[.](stdout|stderr)[.][0-9]+$', 0, 2, "");

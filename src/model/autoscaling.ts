@@ -53,9 +53,26 @@ export function recountOf(job: JobRecord, group: string): Recount | undefined {
   return job.autoscaling?.recounts.find((recount) => recount.group === group);
 }
 
-/** Whether it was Drover's autoscaler that changed the job at this time. */
-export function isOwnStep(job: JobRecord, atMs: number): boolean {
-  return job.scalingEvents.some((event) => event.atMs === atMs && event.meta?.[OWN_STEP] === true);
+/** For a job whose group Drover's autoscaler has just scaled. */
+export function withOwnStep(job: JobRecord, group: string): JobRecord {
+  const marked = (recount: Recount): Recount => (recount.group === group ? { ...recount, isOwnStep: true } : recount);
+  return { ...job, autoscaling: { recounts: job.autoscaling?.recounts.map(marked) ?? [] } };
+}
+
+export function withinBounds(count: number, { Scaling }: TaskGroup): number {
+  return Scaling ? Math.min(Scaling.Max, Math.max(Scaling.Min, count)) : count;
+}
+
+/** What a revert to `earlier` gives. Its autoscaled groups keep their counts, as its own were for the load of its time. */
+export function asReverted(job: JobRecord, present: Job, earlier: Job): Job {
+  const autoscaled = new Set(autoscaledGroups(job, earlier).map(({ group }) => group));
+  if (autoscaled.size === 0) return earlier;
+  const counts = new Map(present.TaskGroups.map(({ Name, Count }) => [Name, Count]));
+  const TaskGroups = earlier.TaskGroups.map((group) => {
+    const count = counts.get(group.Name) ?? group.Count;
+    return autoscaled.has(group) ? { ...group, Count: withinBounds(count, group) } : group;
+  });
+  return { ...earlier, TaskGroups };
 }
 
 /** nomad-autoscaler names its policy in all that it posts, also when that policy is a file of its own. */

@@ -75,6 +75,8 @@ export interface Recount {
   readonly group: string;
   readonly atMs: number;
   readonly rose: boolean;
+  /** It was a step of Drover's autoscaler. */
+  readonly isOwnStep?: true;
 }
 
 export interface VersionTag {

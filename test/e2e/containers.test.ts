@@ -2,6 +2,7 @@ import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
 import { Cluster, type Json } from "../support/cluster.ts";
+import { parseExposition } from "../support/exposition.ts";
 import { BUSYBOX, Podman, REGISTRY } from "../support/podman.ts";
 import { until } from "../support/until.ts";
 
@@ -103,6 +104,15 @@ test("a bridge group serves a host volume through a mapped port, with checks, ex
   expect(exec).toMatchObject({ code: 1, stdout: "/local\n", stderr: expect.stringContaining("Read-only") });
   const { Tasks } = await cluster.api(`/v1/client/allocation/${alloc.ID}/stats`);
   expect(Tasks.web.ResourceUsage.MemoryStats.RSS).toBeGreaterThan(0);
+});
+
+test("a scrape has the CPU and memory that a container uses", async () => {
+  await deploy("busy", task("main", "ballast=$(yes | head -c 4000000); while :; do usleep 2000; done"));
+  await until("it is seen to hold its memory and use the CPU", async () => {
+    const { value } = parseExposition(await (await cluster.request("/v1/metrics?format=prometheus")).text());
+    const figure = (name: string) => value(`nomad_client_allocs_${name}`, { job: "busy" }) ?? 0;
+    return figure("memory_rss") > 4e6 && figure("memory_rss") < 32 * 2 ** 20 && figure("cpu_total_percent") > 0;
+  });
 });
 
 test("a container outlives its agent, and its log loses and repeats nothing", async () => {

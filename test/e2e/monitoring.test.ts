@@ -93,25 +93,36 @@ test("the example ships each line with its job, task and allocation", async () =
   const variables = ["--var", "collector=127.0.0.1", "--var", `port=${port}`];
   await cluster.exits(0, "job", "run", "--detach", ...variables, join(EXAMPLES, "ship-logs.nomad.hcl"));
 
-  // It ends at once, and its id has a slash.
-  const script = `echo 'said "hello"'; echo failing >&2`;
-  await cluster.submit({ id: "report", type: "batch", script, job: { ParameterizedJob: {} } });
+  // It ends at once, has odd names, and leaves a link to a file that is no log of its own.
+  const link = `ln -s ${cluster.file("private", "not a log\n")} $NOMAD_ALLOC_DIR/logs/a.stdout.0`;
+  const script = `${link}; echo 'said "hello"'; echo failing >&2`;
+  await cluster.submit({
+    id: "report",
+    group: { Name: ".50% of [it]" },
+    type: "batch",
+    script,
+    job: { ParameterizedJob: {} },
+  });
   const { DispatchedJobID: job } = await cluster.api("/v1/job/report/dispatch", {});
   const shipped = () => lines.filter((line) => line.job === job).sort((a, b) => a.stream.localeCompare(b.stream));
-  await until("both lines have come", () => shipped().length === 2);
+  await until("both lines have come", () => shipped().length >= 2);
   const [{ ID, NodeName }] = await cluster.allocations(job);
-  const whose = { namespace: "default", group: "main", task: "main", alloc_id: ID, node: NodeName };
+  const whose = { namespace: "default", group: ".50% of [it]", task: "main", alloc_id: ID, node: NodeName };
   expect(shipped()).toMatchObject([
     { ...whose, stream: "stderr", message: "failing" },
     { ...whose, stream: "stdout", message: 'said "hello"' },
   ]);
 
-  const link = join(cluster.dir, NodeName, "task-logs/default", job.replace("/", "%2F"));
-  expect(existsSync(link)).toBe(true);
+  const shipper = (await cluster.allocations("ship-logs")).find((alloc) => alloc.NodeName === NodeName);
+  const folders = ["task-logs", `alloc/${shipper.ID}/rsyslog/local/logs`].map((top) =>
+    join(cluster.dir, NodeName, top, "default", job.replace("/", "%2F")),
+  );
+  expect(folders.map(existsSync)).toEqual([true, true]);
   await until("the links go with the allocation", async () => {
     await cluster.api("/v1/system/gc", {});
-    return !existsSync(link);
+    return !folders.some(existsSync);
   });
+  expect(shipped()).toHaveLength(2);
 });
 
 test("the server and the agents log nothing but JSON, failures included", async () => {

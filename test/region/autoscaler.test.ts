@@ -271,6 +271,54 @@ test("a step that finds no room goes no higher, and is taken back when the load 
   expect([world.steps, world.deployment().status]).toEqual([[6, 2], "successful"]);
 });
 
+test("a step that finds no room at all is taken back, however many events have followed it", () => {
+  const world = AutoscaledWorld.running({}, [{ name: "a", memory: 100 }]);
+  world.load = 300;
+  world.serve(MINUTE_MS);
+  for (let event = 0; event < 25; event++) world.scale(null);
+  expect(world.count).toBe(6);
+  world.load = 10;
+  world.serve(3 * MINUTE_MS);
+  expect(world.count).toBe(1);
+});
+
+test("a step down waits until what a drain has moved is healthy", () => {
+  const world = AutoscaledWorld.running({ count: 4, group: SPREAD });
+  world.healthy = null;
+  world.drain([world.active().find(({ index }) => index === 0).nodeName]);
+  world.serve(3 * MINUTE_MS);
+  expect([world.steps, world.status.Reason]).toEqual([[], expect.stringContaining("not yet healthy")]);
+  world.healthy = true;
+  world.serve(3 * MINUTE_MS);
+  expect(world.steps).toEqual([1]);
+});
+
+describe("auto_revert", () => {
+  const group = { Update: { AutoRevert: true } };
+  const PAST_PROGRESS_DEADLINE_MS = 12 * MINUTE_MS;
+
+  test("stops nothing when part of a step finds no room", () => {
+    const world = AutoscaledWorld.running({ group }, [{ name: "a", memory: 300 }]);
+    world.load = 300;
+    world.serve(MINUTE_MS);
+    const ids = world.ids();
+    world.serve(PAST_PROGRESS_DEADLINE_MS);
+    expect([world.deployment().status, world.steps, world.ids()]).toEqual(["failed", [6], ids]);
+    world.join({ name: "b" });
+    expect(world.active()).toHaveLength(6);
+  });
+
+  test("takes back a failed update, and leaves the count to the autoscaler", () => {
+    const world = AutoscaledWorld.running({ group }, [{ name: "a", memory: 300 }]);
+    world.load = 300;
+    world.serve(MINUTE_MS);
+    world.do("registerJob", withoutCount(autoscaled({ group, env: "2" })));
+    world.do("failDeployment", { deploymentId: world.deployment().id });
+    const [{ Count, Tasks }] = world.core.state.version(world.job().versionId).spec.TaskGroups;
+    expect([Count, Tasks[0].Env]).toEqual([6, { V: "1" }]);
+  });
+});
+
 describe("one autoscaler has a group", () => {
   test("Drover's hides the policy from an outside one, and refuses its steps but not a person's", () => {
     const world = AutoscaledWorld.running();
@@ -301,6 +349,9 @@ describe("one autoscaler has a group", () => {
     world.do("registerJob", { job: first, revertsTo: 0 });
     world.do("stopJob", { ...world.ref(), purge: false, skipShutdownDelay: false });
     world.do("registerJob", { job: first });
+    world.do("registerJob", { job: { ...first, Stop: true } });
+    world.do("registerJob", { job: first });
+    world.restore(world.save());
     world.serve(6 * MINUTE_MS);
     expect([world.count, isEnabledForOthers(world)]).toEqual([1, true]);
     expect(world.status).toMatchObject({ EvaluatedBy: "outside", Reason: expect.stringContaining("submitted") });

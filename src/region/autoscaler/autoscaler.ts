@@ -1,6 +1,6 @@
 // Each autoscaled job has one deadline, at which the groups that are due get a look, and perhaps a step.
 
-import { type AutoscaledGroup, autoscaledGroups, OWN_STEP, recountOf } from "../../model/autoscaling.ts";
+import { type AutoscaledGroup, autoscaledGroups, OWN_STEP, recountOf, withOwnStep } from "../../model/autoscaling.ts";
 import { formatDuration, toNs } from "../../model/job/duration.ts";
 import type { TaskGroup } from "../../model/job/job.ts";
 import { type LoadPolicy, SHORTEST_INTERVAL_MS } from "../../model/job/scaling-policy.ts";
@@ -10,7 +10,7 @@ import { type Context, requireJob } from "../core/context.ts";
 import { checkGrowth } from "../core/growth.ts";
 import { scaleJob } from "../handlers/jobs.ts";
 import { measure } from "./figures.ts";
-import { cooldownEndMs, obstacleFor } from "./obstacles.ts";
+import { cooldownEndMs, obstacleFor, obstacleToStepDown } from "./obstacles.ts";
 import { type Wish, wishFor } from "./target-value.ts";
 import type { GroupWatch, Trend } from "./watch.ts";
 
@@ -70,7 +70,8 @@ function look(context: Context, job: JobRecord, subject: AutoscaledGroup, before
   const trend = followed(earlier, wish.count > count, wish.count, nowMs);
   const next = trend.isUp ? wish : downTo(trend, wish);
   const coolsDown = cooldownEndMs(job, subject, nowMs) === null ? null : "the cooldown has not ended";
-  const delay = obstacleFor(state, job) ?? coolsDown ?? doubtAbout(trend, policy, seen.atMs, nowMs);
+  const obstacle = obstacleFor(state, job) ?? (trend.isUp ? null : obstacleToStepDown(state, job, subject));
+  const delay = obstacle ?? coolsDown ?? doubtAbout(trend, policy, seen.atMs, nowMs);
   const hindrance = delay ?? step(context, job, group, next);
   if (hindrance === null) return { ...watch, verdict: `Scaled from ${count} to ${next.count}: ${next.reason}` };
   return { ...watch, trend, verdict: `Not yet scaling to ${next.count} (${wish.reason}): ${hindrance}` };
@@ -111,7 +112,7 @@ function step(
     scaleJob(context, { namespace, jobId, group, count, message: reason, error: false, meta: { [OWN_STEP]: true } });
     checkGrowth(state, "scaleJob", bytesBefore);
     const message = `Scaled group ${group} from ${Count} to ${count}`;
-    const { version } = requireJob(context, job);
+    const { version } = state.put("job", withOwnStep(requireJob(context, job), group));
     context.notes.push({ type: "scaling", namespace, jobId, version, name: group, message, reason });
     return null;
   } catch (error) {

@@ -1,7 +1,7 @@
 // What a group's checks measure, if that can be known of the whole group as it is now.
 
 import { clientStatus, isActive } from "../../model/allocation.ts";
-import { type AutoscaledGroup, isOwnStep, recountOf } from "../../model/autoscaling.ts";
+import { type AutoscaledGroup, recountOf } from "../../model/autoscaling.ts";
 import { sum } from "../../model/counts.ts";
 import type { LoadCheck, Metric, Operation } from "../../model/job/scaling-policy.ts";
 import type { JobRecord } from "../../model/job-record.ts";
@@ -35,7 +35,7 @@ export function measure(context: Context, job: JobRecord, { group, policy }: Aut
   const running = active.filter((alloc) => clientStatus(alloc) === "running");
   const recount = recountOf(job, group.Name);
   // The autoscaler may take back the part of its own step that found no room.
-  const unplaced = recount && isOwnStep(job, recount.atMs) ? (own(job.summary, group.Name)?.queued ?? 0) : 0;
+  const unplaced = recount?.isOwnStep ? (own(job.summary, group.Name)?.queued ?? 0) : 0;
   if (active.length > group.Count) return "some allocations are being replaced";
   if (running.length + unplaced < group.Count) return `${running.length} of ${group.Count} allocations run`;
   if (running.length === 0) return "no allocation runs, so there is no load to measure";

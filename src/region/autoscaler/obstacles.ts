@@ -1,6 +1,7 @@
 // What keeps the autoscaler from changing a count, whatever the load.
 
-import { type AutoscaledGroup, isOwnStep, recountOf } from "../../model/autoscaling.ts";
+import { isActive } from "../../model/allocation.ts";
+import { type AutoscaledGroup, recountOf } from "../../model/autoscaling.ts";
 import { type Deployment, isUnderWay } from "../../model/deployment.ts";
 import type { JobRecord } from "../../model/job-record.ts";
 import { own } from "../../model/own.ts";
@@ -29,11 +30,20 @@ function isUnderHold(state: State, job: JobRecord): boolean {
 /** Such a deployment may never end, and the count would stay high long after the load had gone. */
 function isOwnStepShortOfRoom(state: State, job: JobRecord, deployment: Deployment): boolean {
   const version = state.version(deployment.versionId);
-  if (deployment.status !== "running" || !version.scaled || !isOwnStep(job, version.submittedAtMs)) return false;
+  const isOwn = job.autoscaling?.recounts.some(({ atMs, isOwnStep }) => isOwnStep && atMs === version.submittedAtMs);
+  if (deployment.status !== "running" || !version.scaled || !isOwn) return false;
   const queuedIn = (group: string): number => own(job.summary, group)?.queued ?? 0;
   const groups = Object.entries(deployment.groups);
   const isRestHealthy = groups.every(([name, { healthy, desiredTotal }]) => healthy + queuedIn(name) >= desiredTotal);
   return isRestHealthy && groups.some(([name]) => queuedIn(name) > 0);
+}
+
+/** A step down stops the highest indexes, which may be the only ones that serve. */
+export function obstacleToStepDown(state: State, job: JobRecord, { group }: AutoscaledGroup): string | null {
+  const isUnproven = [...state.allocationsOfJob(job)].some(
+    (alloc) => alloc.group === group.Name && isActive(alloc) && alloc.disrupted && !alloc.health,
+  );
+  return isUnproven ? "an allocation has been moved or restarted, and is not yet healthy" : null;
 }
 
 /** Null once it has ended. */

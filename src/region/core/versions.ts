@@ -1,5 +1,5 @@
 import { hasExited, isActive } from "../../model/allocation.ts";
-import { autoscalingAfter } from "../../model/autoscaling.ts";
+import { asReverted, autoscalingAfter } from "../../model/autoscaling.ts";
 import { awaitsPromotion, type Deployment, isUnderWay } from "../../model/deployment.ts";
 import { derive, sameButForCounts, sameButForScale } from "../../model/derived-version.ts";
 import { givenUp } from "../../model/fan-out.ts";
@@ -172,7 +172,9 @@ export function saveDeployment(context: Context, deployment: Deployment, revert:
   }
 
   const stable = revert && job.stableVersionId !== null ? state.version(job.stableVersionId) : undefined;
-  const isDifferent = stable !== undefined && !sameSpec(stable.spec, state.version(job.versionId).spec);
+  const present = state.version(job.versionId).spec;
+  const reverted = stable ? asReverted(job, present, stable.spec) : present;
+  const isDifferent = !sameSpec(reverted, present);
   let { description } = deployment;
   if (stable && isDifferent) description += ` - rolling back to job version ${stable.version}`;
   else if (stable) description += ` - not rolling back to stable job version ${stable.version}, which is the same job`;
@@ -180,7 +182,7 @@ export function saveDeployment(context: Context, deployment: Deployment, revert:
   state.put("deployment", { ...deployment, description, modifiedAtMs: nowMs });
 
   if (!stable || !isDifferent) return null;
-  const { namespace, jobId, version } = addVersion(context, stable.spec);
+  const { namespace, jobId, version } = addVersion(context, reverted);
   const message = `Reverted to version ${stable.version}, as version ${version}`;
   context.notes.push({ type: "job", namespace, jobId, version, message, reason: "its deployment failed" });
   return stable.version;

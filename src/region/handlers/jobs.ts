@@ -1,4 +1,4 @@
-import { autoscaledGroups, isFromOutsideAutoscaler, withAutoscaling } from "../../model/autoscaling.ts";
+import { asReverted, autoscaledGroups, isFromOutsideAutoscaler, withAutoscaling } from "../../model/autoscaling.ts";
 import { awaitsPromotion, isUnderWay } from "../../model/deployment.ts";
 import { withSpec } from "../../model/derived-version.ts";
 import type { Evaluation } from "../../model/evaluation.ts";
@@ -105,14 +105,14 @@ export const registerJob: Handler<"registerJob"> = (context, input): JobWritten 
 
   const present = existing && state.version(existing.versionId).spec;
   const job = present?.Stop && !input.submission ? asItWasStopped(input.job, present) : input.job;
-  // An earlier version's count was for the load of its time.
-  const uncounted =
-    existing && isRevert ? autoscaledGroups(existing, job).map(({ group }) => group.Name) : input.uncounted;
-  const spec = withKeptSettings({ ...input, job, uncounted }, present);
+  const spec =
+    present && isRevert
+      ? checkedCounts(asReverted(existing, present, job))
+      : withKeptSettings({ ...input, job }, present);
   const stored = storeJob(context, spec, input.submission);
   // Only its file switches the autoscaler on, so that an upgrade leaves a job with the autoscaler that it had.
-  const isStart = present?.Stop && sameSpec({ ...present, Stop: false }, spec);
-  const switched = isRevert || isStart ? stored : withAutoscaling(stored, spec);
+  const isStartOrStop = present && sameSpec({ ...present, Stop: !present.Stop }, spec);
+  const switched = isRevert || isStartOrStop ? stored : withAutoscaling(stored, spec);
   return written(
     context,
     switched === stored ? stored : state.put("job", switched),

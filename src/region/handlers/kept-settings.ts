@@ -1,5 +1,6 @@
 // What a submission leaves as it is in the job that runs.
 
+import { withinBounds } from "../../model/autoscaling.ts";
 import type { Job, TaskGroup } from "../../model/job/job.ts";
 import { MAX_COUNT_AT_ONCE, MAX_COUNT_PER_JOB } from "../../model/job/limits.ts";
 import { Refusal } from "../../model/refusal.ts";
@@ -23,10 +24,6 @@ export function withKeptSettings(submitted: SubmittedJob, present: Job | undefin
     return { ...group, Count: keepsCount ? withinBounds(old.Count, group) : group.Count, Tasks };
   };
   return checkedCounts({ ...job, TaskGroups: job.TaskGroups.map(keep) });
-}
-
-function withinBounds(count: number, { Scaling }: TaskGroup): number {
-  return Scaling ? Math.min(Scaling.Max, Math.max(Scaling.Min, count)) : count;
 }
 
 export function checkedCounts(spec: Job): Job {
