@@ -95,15 +95,15 @@ tests:
     interval: 1m
     input_series:
       - series: drover_queue_jobs{region="global"}
-        values: 0 0 stale 0x10
+        values: 0 0 stale 0x4 stale 0x4
       - series: drover_job_stopped{region="global", job="runs", type="service"}
-        values: 0 0 stale 0x10
+        values: 0 0 stale 0x4 stale 0x4
       - series: drover_job_stopped{region="global", job="stopped", type="service"}
         values: 0 0 stale 0 1 stale
       - series: drover_job_stopped{region="global", job="purged", type="service"}
         values: 0 0 stale 0 0 stale
       - series: drover_job_stopped{region="global", job="run-again", type="service"}
-        values: 0 0 stale 0 1 0x10
+        values: 0 0 stale 0 1 0x2 stale 0x4
       - series: drover_job_stopped{region="global", job="chore", type="batch"}
         values: 0 0 stale 1 1 stale
     promql_expr_test:

@@ -47,13 +47,13 @@ groups:
         annotations:
           summary: "{{ or $labels.exported_job $labels.job }} was due {{ $value | humanizeDuration }} ago, and has not succeeded since."
 
-      # The second half finds a service that was purged or collected, for an hour after it was last seen.
+      # The second half finds a service that a later scrape lacked, as it was purged or collected, for an hour.
       - alert: DroverServiceStopped
         expr: |
           last_over_time(drover_job_stopped{type=~"service|system"}[1h]) == 1
           or
-          (last_over_time(drover_job_stopped{type=~"service|system"}[1h]) unless drover_job_stopped)
-          and on (region) drover_queue_jobs
+          max_over_time(timestamp(drover_job_stopped{type=~"service|system"})[1h:])
+          < on (instance, region) group_left max by (instance, region) (max_over_time(timestamp(drover_queue_jobs)[1h:]))
         labels:
           severity: info
         annotations:

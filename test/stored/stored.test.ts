@@ -125,6 +125,9 @@ describe.each(readdirSync(FIXTURES))("what version %s stored", (version) => {
     expect((await cluster.node(NODE)).ID).toBe(facts.nodeId);
     expect(await nodeIds()).toEqual(known);
     await until("the task has run a second time", () => fileOf(facts.allocId, "main/local/runs") === "storedstored");
+    expect(readdirSync(join(cluster.dir, NODE, "task-logs/default/web/main", facts.allocId))).toContain(
+      "main.stdout.0",
+    );
   });
 
   if (!work) return;
