@@ -4,9 +4,10 @@ import { base64url } from "jose";
 import * as oauth from "oauth4webapi";
 import type { AuthMethod } from "../../model/acl/auth-method.ts";
 import type { Claims } from "../../model/acl/bindings.ts";
+import { keyIdOfSealed } from "../../model/keyring.ts";
 import { Refusal } from "../../model/refusal.ts";
 import { demand, denial } from "../auth/access.ts";
-import type { KeyUser } from "../keyring/key-store.ts";
+import { type KeyUser, readKeys } from "../keyring/key-store.ts";
 import { sealerOf, unseal } from "../keyring/sealing.ts";
 import { discover, providerFault, safeUrl, THROUGH_OUR_FETCH } from "./provider.ts";
 import { leewaysOf, verifyJwt } from "./verify-jwt.ts";
@@ -48,11 +49,16 @@ async function sealState(flow: Flow, begun: Begun): Promise<string> {
 }
 
 async function openState(flow: Flow, state: string): Promise<Begun> {
+  const { keys } = await readKeys(flow.keys);
   try {
-    return await unseal<Begun>(flow.keys, "login", nameOf(flow), new TextDecoder().decode(base64url.decode(state)));
+    const sealed = new TextDecoder().decode(base64url.decode(state));
+    // A made-up key must not send a stranger's request on to the `Keyring`, on which every task's identity depends.
+    if (keys.some(({ id }) => id === keyIdOfSealed(sealed)))
+      return await unseal<Begun>(flow.keys, "login", nameOf(flow), sealed);
   } catch {
-    throw denial(FOREIGN_STATE);
+    // The refusal below is the same, whatever is wrong with it.
   }
+  throw denial(FOREIGN_STATE);
 }
 
 function checkRedirectUri({ method, redirectUri }: Flow): void {

@@ -2,6 +2,7 @@
 import { createRemoteJWKSet, customFetch as joseFetch } from "jose";
 import * as oauth from "oauth4webapi";
 import { Refusal } from "../../model/refusal.ts";
+import { sharedFetch } from "./shared-fetch.ts";
 
 const TIMEOUT_MS = 10_000;
 const MAX_REPLY_BYTES = 1_000_000;
@@ -52,10 +53,9 @@ async function boundedBody({ body }: Response): Promise<Blob> {
   return new Blob(chunks);
 }
 
-async function fetchFromProvider(
-  address: string,
-  request: Pick<RequestInit, "method" | "headers" | "body">,
-): Promise<Response> {
+type Sent = Pick<RequestInit, "method" | "headers" | "body">;
+
+async function fetchFromProvider(address: string, request: Sent): Promise<Response> {
   const url = safeUrl(address, "endpoint");
   try {
     const response = await fetch(url, { ...request, redirect: "manual", signal: AbortSignal.timeout(TIMEOUT_MS) });
@@ -63,6 +63,16 @@ async function fetchFromProvider(
   } catch (error) {
     throw providerFault(`at ${url.host} did not answer`, error);
   }
+}
+
+/** For what the provider tells anyone: its discovery document and its keys. */
+function fetchPublished(address: string, request: Sent): Promise<Response> {
+  return sharedFetch(address, TIMEOUT_MS, async () => {
+    const response = await fetchFromProvider(address, request);
+    if (response.status === 200) return response;
+    const isRedirect = response.headers.has("Location");
+    throw new Error(`it answered ${response.status}${isRedirect ? ", and a redirect is not followed" : ""}`);
+  });
 }
 
 /** The library's own check of the scheme is off, as ours also knows the loopback. */
@@ -78,7 +88,8 @@ export async function discover(issuer: string): Promise<oauth.AuthorizationServe
   const cached = descriptions.get(issuer);
   if (cached && Date.now() < cached.untilMs) return cached.server;
   try {
-    const response = await oauth.discoveryRequest(new URL(issuer), THROUGH_OUR_FETCH);
+    const options = { ...THROUGH_OUR_FETCH, [oauth.customFetch]: fetchPublished };
+    const response = await oauth.discoveryRequest(new URL(issuer), options);
     const server = await oauth.processDiscoveryResponse(new URL(issuer), response);
     return remember(descriptions, issuer, { server, untilMs: Date.now() + CACHED_MS }).server;
   } catch (error) {
@@ -87,6 +98,6 @@ export async function discover(issuer: string): Promise<oauth.AuthorizationServe
 }
 
 export function keySetAt(url: URL): KeySet {
-  const options = { cacheMaxAge: CACHED_MS, cooldownDuration: REFETCH_GAP_MS, [joseFetch]: fetchFromProvider };
+  const options = { cacheMaxAge: CACHED_MS, cooldownDuration: REFETCH_GAP_MS, [joseFetch]: fetchPublished };
   return keySets.get(url.href) ?? remember(keySets, url.href, createRemoteJWKSet(url, options));
 }
