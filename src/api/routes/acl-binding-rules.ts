@@ -20,11 +20,11 @@ const ruleBody = block(
     ID: text,
     Description: textUpTo(256),
     AuthMethod: aclNameField.optional(),
-    Selector: textUpTo(4096),
+    Selector: textUpTo(4096).unwrap().optional(),
     BindType: oneOf(...BIND_TYPES).optional(),
     BindName: textUpTo(256),
   },
-  { dropped: ["Hash", "CreateTime", "ModifyTime", "CreateIndex", "ModifyIndex"] },
+  { dropped: ["Hash", "CreateTime", "ModifyTime", "CreateIndex", "ModifyIndex"], clearable: ["Selector"] },
 );
 
 function checkRule({ selector, bindType, bindName }: Pick<BindingRule, "selector" | "bindType" | "bindName">): void {
@@ -38,7 +38,7 @@ function checkRule({ selector, bindType, bindName }: Pick<BindingRule, "selector
   }
 }
 
-/** As in Nomad, a change that leaves out the method or the binding keeps it. */
+/** A change keeps the method, binding and selector that it leaves out. Nomad clears the last, which lets everyone in. */
 async function putRule(call: Call<unknown, z.infer<typeof ruleBody>>): Promise<BindingRuleReply> {
   const { body, region, store, param } = call;
   const id = idOfBodyOrPath(body.ID, param("id"));
@@ -48,7 +48,7 @@ async function putRule(call: Call<unknown, z.infer<typeof ruleBody>>): Promise<B
     id,
     description: body.Description,
     method: required(body.AuthMethod ?? existing?.method, "AuthMethod"),
-    selector: body.Selector,
+    selector: body.Selector ?? existing?.selector ?? "",
     bindType,
     bindName: body.BindName || (bindType !== "management" && existing?.bindName) || "",
   };

@@ -1,6 +1,6 @@
 // From the claims of someone who has logged in to what their token may do.
 import { compileFilter } from "../filter/filter.ts";
-import { FilterError } from "../filter/parse.ts";
+import { type Expression, FilterError, parseFilter, type Selector, type Test } from "../filter/parse.ts";
 import { Refusal } from "../refusal.ts";
 import type { AuthMethod, AuthMethodConfig, BindingRule } from "./auth-method.ts";
 
@@ -14,7 +14,7 @@ export type Claims = Readonly<Record<string, unknown>>;
 type Mappings = Pick<AuthMethodConfig, "ClaimMappings" | "ListClaimMappings">;
 type Rule = Pick<BindingRule, "selector" | "bindType" | "bindName">;
 
-/** What selectors and placeholders see. A claim that is absent is left out. */
+/** What selectors and placeholders see. A claim that is absent is empty. */
 export interface MappedClaims {
   readonly value: Readonly<Record<string, string>>;
   readonly list: Readonly<Record<string, readonly string[]>>;
@@ -50,14 +50,13 @@ function mapped<Value>(
   mappings: Readonly<Record<string, string>>,
   convert: (claim: unknown, key: string) => Value,
 ): Record<string, Value> {
-  const present = Object.entries(mappings).filter(([key]) => claimAt(claims, key) !== undefined);
-  return Object.fromEntries(present.map(([key, name]) => [name, convert(claimAt(claims, key), key)]));
+  return Object.fromEntries(Object.entries(mappings).map(([key, name]) => [name, convert(claimAt(claims, key), key)]));
 }
 
 export function mapClaims(claims: Claims, { ClaimMappings, ListClaimMappings }: Mappings): MappedClaims {
   return {
-    value: mapped(claims, ClaimMappings, asText),
-    list: mapped(claims, ListClaimMappings, (claim, key) => [claim].flat().map((item) => asText(item, key))),
+    value: mapped(claims, ClaimMappings, (claim, key) => asText(claim ?? "", key)),
+    list: mapped(claims, ListClaimMappings, (claim, key) => [claim ?? []].flat().map((item) => asText(item, key))),
   };
 }
 
@@ -82,15 +81,52 @@ function mappedFields({ ClaimMappings, ListClaimMappings }: Mappings): string[] 
 
 /** The fields that a rule names and its auth method does not map. */
 export function unmappedFields({ selector, bindName }: Omit<Rule, "bindType">, mappings: Mappings): string[] {
-  const selected = selector === "" ? [] : compileFilter(selector).selectors.map((path) => path.slice(0, 2).join("."));
-  const known = ["value", "list", ...mappedFields(mappings)];
+  const selected = selector === "" ? [] : compileFilter(selector).selectors.map((path) => path.join("."));
+  const known = mappedFields(mappings);
   return [...selected, ...placeholdersOf(bindName)].filter((field) => !known.includes(field));
+}
+
+type Shape = keyof MappedClaims;
+
+/** Any other never holds, and so its negation, such as `list.groups != guests`, would match everyone. */
+const FITTING: Record<Shape, { readonly uses: readonly (Test | "loop")[]; readonly advice: string }> = {
+  value: { uses: ["equals", "contains", "matches", "empty"], advice: 'is text; use ==, !=, in, matches or "is empty"' },
+  list: { uses: ["contains", "empty", "loop"], advice: 'is a list; use in, "not in", any, all or "is empty"' },
+};
+
+/** `named` are the names that the enclosing loops have given, each of which stands for text. */
+function misuses(selector: Selector, use: Test | "loop", named: readonly string[]): string[] {
+  const [root = ""] = selector;
+  const field = JSON.stringify(selector.join("."));
+  const isNamed = named.includes(root);
+  const isKnown = isNamed ? selector.length === 1 : selector.length === 2 && Object.hasOwn(FITTING, root);
+  if (!isKnown) return [`${field} is neither value.NAME nor list.NAME`];
+  const { uses, advice } = FITTING[isNamed ? "value" : (root as Shape)];
+  return uses.includes(use) ? [] : [`${field} ${advice}`];
+}
+
+function faultsOf(expression: Expression, named: readonly string[]): string[] {
+  switch (expression.kind) {
+    case "and":
+    case "or":
+      return expression.operands.flatMap((operand) => faultsOf(operand, named));
+    case "not":
+      return faultsOf(expression.operand, named);
+    case "any":
+    case "all":
+      return [
+        ...misuses(expression.selector, "loop", named),
+        ...faultsOf(expression.operand, [...named, ...expression.names]),
+      ];
+    case "test":
+      return misuses(expression.selector, expression.test, named);
+  }
 }
 
 export function selectorFault(selector: string): string | null {
   try {
-    const stray = compileFilter(selector).selectors.find(([root]) => root !== "value" && root !== "list");
-    return stray ? `${JSON.stringify(stray.join("."))} is neither value.NAME nor list.NAME` : null;
+    compileFilter(selector);
+    return faultsOf(parseFilter(selector), [])[0] ?? null;
   } catch (error) {
     if (error instanceof FilterError) return error.message;
     throw error;

@@ -16,6 +16,8 @@ interface OtherKeys {
   dropped?: readonly string[];
   /** Features that Drover lacks, each with the words that refuse it. */
   refused?: Readonly<Record<string, string>>;
+  /** Keys of `shape` for which "" is a value, and differs from leaving them out. */
+  clearable?: readonly string[];
 }
 
 /**
@@ -24,7 +26,7 @@ interface OtherKeys {
  */
 export function block<Shape extends z.ZodRawShape>(
   shape: Shape,
-  { dropped = [], refused = {} }: OtherKeys = {},
+  { dropped = [], refused = {}, clearable = [] }: OtherKeys = {},
 ): z.ZodType<z.output<z.ZodObject<Shape>>> {
   const known = [...Object.keys(shape), ...Object.keys(refused), ...dropped];
   const spellings = new Map(known.flatMap((key) => [[key, key] as const, [key.toLowerCase(), key] as const]));
@@ -34,8 +36,9 @@ export function block<Shape extends z.ZodRawShape>(
     const fields: Record<string, unknown> = {};
     for (const written of Object.keys(input)) {
       const value = input[written];
-      if (value === null || value === "") continue;
+      if (value === null) continue;
       const key = spellings.get(written) ?? spellings.get(written.toLowerCase());
+      if (value === "" && !clearable.includes(key ?? "")) continue;
       if (key !== undefined && Object.hasOwn(shape, key)) {
         fields[key] = value;
       } else if (!isEmpty(value) && !(key !== undefined && dropped.includes(key))) {
