@@ -1,5 +1,8 @@
 import { createHmac, generateKeyPairSync, type KeyObject } from "node:crypto";
+import { once } from "node:events";
 import { readdirSync, readFileSync } from "node:fs";
+import { createServer } from "node:http";
+import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import { base64url, type JWTPayload, SignJWT, UnsecuredJWT } from "jose";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
@@ -97,8 +100,10 @@ describe("roles", () => {
     expect(await waiting).toMatch(DENIED);
     expect(await holder.tries("/v1/nodes")).toMatch(DENIED);
     await cluster.submit({ id: "unseen" });
-    await cluster.api(`/v1/acl/token/${token.AccessorID}`, undefined, "DELETE");
-    expect(await stream.text()).not.toContain("unseen");
+    const lines = await stream.text();
+    expect(lines).toContain("error: Permission denied: this needs read-job");
+    expect(lines).not.toContain("unseen");
+    expect(await holder.gets("/v1/acl/roles")).toEqual([]);
   });
 });
 
@@ -172,6 +177,26 @@ describe("a JWT", () => {
     expect(await logIn(provider.sign({ aud: "cloud" }), "keys")).toMatch(/^403 .*audience/);
     expect(await logIn(provider.sign({}), "away")).toMatch(/^503 the identity provider did not give its keys/);
     expect(await logIn(provider.sign({ aud: "drover" }), "sso")).toMatch(/^400 .*not of type JWT/);
+  });
+
+  test("costs a provider in trouble few requests, however many try to log in", async () => {
+    const asked: string[] = [];
+    const keys = createServer(({ url = "" }, response) => {
+      asked.push(url);
+      if (url === "/moved") response.writeHead(302, { Location: "/elsewhere" });
+      response.end(url === "/huge" ? " ".repeat(1_100_000) : "");
+    });
+    onTestFinished(() => keys.close().closeAllConnections());
+    await once(keys.listen(0, "127.0.0.1"), "listening");
+    const jwt = await signed();
+    const causes = { moved: "answered 302, and a redirect is not followed", huge: "larger than 1000000 bytes" };
+    for (const [name, cause] of Object.entries(causes)) {
+      await addMethod(name, "JWT", { JWKSURL: `http://127.0.0.1:${(keys.address() as AddressInfo).port}/${name}` });
+      const outcomes = await Promise.all(Array.from({ length: 12 }, () => logIn(jwt, name)));
+      for (const outcome of outcomes) expect(outcome).toMatch(new RegExp(`^503 .*${cause}`));
+    }
+    expect(asked).not.toContain("/elsewhere");
+    expect(asked.length).toBeLessThan(12);
   });
 
   test("gives a token that expires, or goes with its method", async () => {
@@ -310,6 +335,15 @@ test.each([
 ])("%s %# is refused by what is wrong with it", async (kind, body, cause) => {
   const outcome = await manager.tries(`/v1/acl/${kind}`, body);
   expect([outcome.slice(0, 3), outcome]).toEqual(["400", expect.stringContaining(cause)]);
+});
+
+test("a change of a binding rule keeps a selector that it leaves out, and clears an empty one", async () => {
+  await addMethod("narrow", "JWT", CI, "value.ref == main");
+  const { ID } = (await cluster.api("/v1/acl/binding-rules")).find(({ AuthMethod }: Json) => AuthMethod === "narrow");
+  await cluster.api(`/v1/acl/binding-rule/${ID}`, { Description: "only the main branch" });
+  expect(await logIn(signed({ ref: "fork" }), "narrow")).toMatch(DENIED);
+  await cluster.api(`/v1/acl/binding-rule/${ID}`, { Selector: "" });
+  expect(await logIn(signed({ ref: "fork" }), "narrow")).toMatch(/^200/);
 });
 
 test("a one-time secret gives its token once, and not after that is revoked", async () => {

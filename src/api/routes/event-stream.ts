@@ -44,6 +44,11 @@ function maySubscribe(rights: Rights, namespace: string): boolean {
   return rights.readsServicesIn(namespace) || rights.inArea("node", "read") || rights.onSomePool("read");
 }
 
+function demandRightToSubscribe({ namespace, access }: Call): void {
+  const needs = `read-job or host-volume-read in ${namespaceInWords(namespace)}, or to read nodes or a pool`;
+  demand(namespace === "*" || maySubscribe(access.rights, namespace), `this needs ${needs}`);
+}
+
 function asLine(line: EventLine): string {
   return `${JSON.stringify(line)}\n`;
 }
@@ -98,7 +103,10 @@ async function* linesAfter(
   for (let isFirst = true; ; isFirst = false) {
     const wakeAtMs = Math.min(heartbeatAtMs, call.access.lease.untilMs);
     const commits = await patiently(() => call.region.changesSince(index, Math.max(1, wakeAtMs - Date.now())));
-    if (index > vouchedThrough || mayHaveLapsed(call.access.lease, commits)) await patiently(() => call.reauthorize());
+    if (index > vouchedThrough || mayHaveLapsed(call.access.lease, commits)) {
+      await patiently(() => call.reauthorize());
+      demandRightToSubscribe(call);
+    }
     vouchedThrough = Math.max(call.access.lease.index, commits.at(-1)?.index ?? vouchedThrough);
     const lines = await linesOf(call, commits, wanted);
     for (const commit of commits) {
@@ -126,8 +134,7 @@ export const eventStreamRoutes: Route[] = [
     query: z.object({ topic: z.string().optional(), index: wholeParameter.default(0) }),
     async handle(call) {
       const wanted = subscriptionOf(call);
-      const needs = `read-job or host-volume-read in ${namespaceInWords(call.namespace)}, or to read nodes or a pool`;
-      demand(call.namespace === "*" || maySubscribe(call.access.rights, call.namespace), `this needs ${needs}`);
+      demandRightToSubscribe(call);
       await call.region.counters();
       await call.region.changesSince(call.region.index, 0);
       const after = call.query.index > 0 ? call.query.index - 1 : call.region.index;
