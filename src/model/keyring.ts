@@ -5,6 +5,7 @@ export const FIRST_KEY_ID = "00000000-0000-4000-8000-000000000001";
 /** Stands for the thumbprint of the region's own first signing key, which only the Worker can know. */
 export const FIRST_KID = "";
 export const MAX_KEYS = 32;
+const MAX_REMOVED_KEYS = 100;
 
 /** A record of these kinds has one sealed value as its details, and a `keyId`. */
 export const SEALED_KINDS = ["variable", "authMethod"] as const;
@@ -31,11 +32,13 @@ export interface RootKey {
 
 export type SigningKey = RootKey & { readonly kid: string };
 
+export type RemovedKey = Pick<RootKey, "id" | "kid">;
+
 export interface KeyList {
   /** In the order in which they become active. */
   readonly keys: readonly RootKey[];
   /** The latest, so that a restore does not bring them back. */
-  readonly removed: readonly Pick<RootKey, "id" | "kid">[];
+  readonly removed: readonly RemovedKey[];
 }
 
 export type KeyState = "active" | "prepublished" | "rekeying" | "inactive";
@@ -47,6 +50,10 @@ export function isSealedKind(kind: string): kind is SealedKind {
 export function firstKeyList(nowMs: number): KeyList {
   const first = { id: FIRST_KEY_ID, kid: FIRST_KID, createdAtMs: nowMs, activeFromMs: nowMs, createIndex: 1 };
   return { keys: [first], removed: [] };
+}
+
+export function removedWith({ removed }: KeyList, more: readonly RemovedKey[]): RemovedKey[] {
+  return [...removed, ...more].slice(-MAX_REMOVED_KEYS);
 }
 
 export function inOrder<Key extends RootKey>(keys: readonly Key[]): Key[] {

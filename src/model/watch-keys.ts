@@ -9,6 +9,7 @@ export const watchKey = {
   one: (kind: Kind, key: string): string => `${kind}:${key}`,
   ofJob: (kind: "allocation" | "evaluation" | "deployment" | "version", job: JobRef): string =>
     `${kind}@job:${jobKey(job)}`,
+  removedKeys: "cluster@removedKeys",
   allocationsOfNode: (nodeId: string): string => `allocation@node:${nodeId}`,
   serviceNamed: (namespace: string, name: string): string => `service@name:${namespace}/${name}`,
   inNamespace: (kind: "service" | "variable" | "intention", namespace: string): string =>
@@ -49,6 +50,10 @@ function groupsOf({ kind, record, previous }: Change): WatchedPart[] {
     case "variable":
     case "intention":
       return [[`${kind}@namespace`, record.namespace]];
+    case "cluster":
+      return record.keyring.removed.at(-1)?.id === previous?.keyring.removed.at(-1)?.id
+        ? []
+        : [[watchKey.removedKeys, ""]];
     case "policy": {
       // It changes which variables a namespace's tasks can read, and their templates may be waiting for one.
       const namespaces = [record, previous].flatMap((policy) => policy?.workload?.namespace ?? []);

@@ -217,7 +217,7 @@ export interface Commands {
     kind: SealedKind;
     values: readonly { key: string; modifyIndex: number; keyId: string; sealed: string }[];
   }): { missed: number };
-  finishResealing(input: { keyIds: readonly string[] }): Nothing;
+  finishResealing(input: { keyIds: readonly string[]; unopened: number }): Nothing;
 
   /** These two only store an order for the volume's node. */
   putVolume(input: { volume: VolumeSpecification; region: string; deniedPools: readonly string[] }): HostVolume;

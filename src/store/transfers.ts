@@ -2,7 +2,7 @@ import { getTableColumns, getTableName } from "drizzle-orm";
 import { newCluster } from "../model/cluster.ts";
 import { decode, encode } from "../model/codec.ts";
 import { type Author, type HistoryEntry, pageId, termsOf } from "../model/history.ts";
-import { FIRST_KEY_ID, type KeyList, SEALED_KINDS } from "../model/keyring.ts";
+import { FIRST_KEY_ID, type KeyList, type RemovedKey, SEALED_KINDS } from "../model/keyring.ts";
 import { KINDS, type Kind, keyOf, type Records, SINGLETON } from "../model/records.ts";
 import { Refusal } from "../model/refusal.ts";
 import { type Entry, MAX_PAGE_RECORDS } from "../model/snapshot.ts";
@@ -123,6 +123,12 @@ export class Transfer {
     const query = this.#db.prepare(`SELECT DISTINCT coalesce(body ->> 'keyId', ?1) AS id FROM ${sealed}`);
     const rows = await this.#run<{ id: string }>([query.bind(FIRST_KEY_ID, JSON.stringify(SEALED_KINDS))]);
     return new Set(rows.map(({ id }) => id));
+  }
+
+  /** The keys that the gathered cluster had removed. */
+  removedKeys(): Promise<RemovedKey[]> {
+    const removed = `${this.#table}, json_each(body, '$.keyring.removed') WHERE kind = 'cluster'`;
+    return this.#run([this.#db.prepare(`SELECT value ->> 'id' AS id, value ->> 'kid' AS kid FROM ${removed}`)]);
   }
 
   /**

@@ -91,8 +91,10 @@ test("a full rotation outlasts a crash, modifies no variable and restarts no tas
   expect(await cluster.api("/v1/vars")).toEqual(variables);
   expect(await refusal(remove(FIRST_KEY_ID))).toMatch(/^409 .*for 1 running allocation/);
 
+  const stream = await new Caller(cluster, tokens.before).request("/v1/event/stream");
   const { code, output } = await cluster.nomad(...KEYRING, "remove", "-force", FIRST_KEY_ID);
   expect(code, output).toBe(0);
+  expect(await stream.text()).toContain("error: Permission denied");
   expect(await asTask("before")).toMatch(DENIED);
   await expect(verifiedJob(tokens.before)).rejects.toThrow("no applicable key");
   await expectVariables(cluster);
@@ -109,11 +111,13 @@ test("a snapshot from after the rotations gives another server the variables and
   await expectVariables(spare);
 });
 
-test("one from before them restores whole, and does not bring back the key that was removed", async () => {
-  const keys = await keysOf();
-  await cluster.exits(0, "snapshot", "restore", "--yes", "before.snap");
-  expect(await keysOf()).toEqual(keys);
-  await expectVariables(cluster);
+test("one from before them restores whole, and brings the key that was removed back to neither server", async () => {
+  for (const region of [cluster, spare]) {
+    const keys = await keysOf(region);
+    await region.exits(0, "snapshot", "restore", "--yes", join(cluster.dir, "before.snap"));
+    expect(await keysOf(region)).toEqual(keys);
+    await expectVariables(region);
+  }
   expect(await asTask("before")).toMatch(DENIED);
 });
 

@@ -53,6 +53,16 @@ test("a key that has sealed a value stays, even by force, until that is sealed a
   expect(() => world.do("putVariable", { ...AT, sealedItems: sealedWith(FIRST_KEY_ID) })).toThrow("key was removed");
 });
 
+test("a full rotation is not over while a value that landed late has the old key", () => {
+  const world = new World();
+  rotate(world, { full: true });
+  world.do("putVariable", { ...AT, sealedItems: sealedWith(FIRST_KEY_ID) });
+  world.do("finishResealing", { keyIds: [FIRST_KEY_ID], unopened: 0 });
+  expect(statesOf(world)).toEqual(["rekeying", "active"]);
+  world.do("finishResealing", { keyIds: [FIRST_KEY_ID], unopened: 1 });
+  expect(statesOf(world)).toEqual(["inactive", "active"]);
+});
+
 test("sealing a value again never undoes a write or a deletion that came in between", () => {
   const world = new World();
   const { modifyIndex } = world.do("putVariable", { ...AT, sealedItems: "{}" });
@@ -103,10 +113,18 @@ test("a key certifies only once every sidecar trusts it, and the old one is in u
 
 const key = (id, atMs, kid = id) => ({ id, kid, createdAtMs: atMs, activeFromMs: atMs, createIndex: 1 });
 
-function afterRestore(own, saved, sealingId) {
+function afterRestore(own, saved, sealingId, savedAsRemoved = []) {
   const publishedKid = (kid) => kid || "own";
   const sealed = new Set([sealingId]);
-  const list = restoredKeys({ own, saved, publishedKid, sealedWith: sealed, nowMs: 100, newId: () => "fresh" });
+  const list = restoredKeys({
+    own,
+    saved,
+    savedAsRemoved,
+    publishedKid,
+    sealedWith: sealed,
+    nowMs: 100,
+    newId: () => "fresh",
+  });
   return list.keys.map((each) => `${each.id.replace(FIRST_KEY_ID, "first")} ${each.kid} ${stateOf(list, each, 100)}`);
 }
 
@@ -116,6 +134,11 @@ test("a restore of the region's own snapshot keeps later keys, and brings back n
   expect(afterRestore(rotated, saved, "b")).toEqual(["first  inactive", "b b active"]);
   const removed = { keys: [key("b", 5)], removed: [{ id: FIRST_KEY_ID, kid: "own" }] };
   expect(afterRestore(removed, saved, "b")).toEqual(["b b active"]);
+});
+
+test("a standby stops trusting a key that was removed since its last restore", () => {
+  const standby = { keys: [key("a", 0), key("b", 5)], removed: [] };
+  expect(afterRestore(standby, [key("b", 5)], "b", [key("a", 0)])).toEqual(["a null inactive", "b b active"]);
 });
 
 test("another cluster's snapshot brings its signing keys, and the region's own only open what they have sealed", () => {

@@ -122,7 +122,7 @@ async function identifyToken(store: RecordReader, secretHash: string): Promise<A
 }
 
 async function identifyTask(env: Env, region: string, store: RecordReader, secret: string): Promise<Access> {
-  const bearer = await verifyIdentity(env, region, secret);
+  const bearer = await verifyIdentity({ env, region: { name: region }, store }, secret);
   if (bearer === null) throw denial("the token is no valid identity for this API");
   const alloc = await store.get("allocation", bearer.allocId);
   if (alloc === null || hasExited(alloc) || (alloc.absence === "lost" && alloc.desired !== "run")) {
@@ -130,7 +130,7 @@ async function identifyTask(env: Env, region: string, store: RecordReader, secre
   }
   const workload = await workloadOf(store, alloc, bearer.task);
   const { policies, rights } = await grantsOf(store, workload);
-  const keys = [watchKey.one("allocation", alloc.id), watchKey.all("policy")];
+  const keys = [watchKey.one("allocation", alloc.id), watchKey.all("policy"), watchKey.removedKeys];
   return {
     caller: { kind: "task", allocId: alloc.id, workload },
     rights,

@@ -5,10 +5,8 @@ import type { WorkloadIdentity } from "../../model/job/job.ts";
 import { activeKey, USUAL_IDENTITY_LIFETIME_MS } from "../../model/keyring.ts";
 import { DEFAULT_IDENTITY } from "../../model/protocol/identity.ts";
 import type { IdentityReply } from "../../model/replies/agent.ts";
-import type { Env } from "../env.ts";
 import { IDENTITY_ALGORITHM, signerOf, signersOf } from "../keyring/identity-keys.ts";
 import { type KeyUser, readKeys } from "../keyring/key-store.ts";
-import { readerOf } from "../kit/reader.ts";
 import { type Asking, issuerOf } from "./issuer.ts";
 
 /** The audience that means this API, as in Nomad. */
@@ -58,8 +56,7 @@ export async function signIdentity(
 }
 
 /** Null unless this region signed it for its own API: a named identity shown to a third party is of no use here. */
-export async function verifyIdentity(env: Env, region: string, token: string): Promise<Bearer | null> {
-  const user = { env, region: { name: region }, store: readerOf(env, region) };
+export async function verifyIdentity(user: KeyUser, token: string): Promise<Bearer | null> {
   const signers = await signersOf(user, await readKeys(user));
   const verifying = ({ kid }: JWSHeaderParameters): CryptoKey => {
     const signer = signers.find((each) => each.kid === kid);

@@ -9,7 +9,7 @@ import { sealerOf, unseal } from "./sealing.ts";
 
 const PAGE_ROWS = 100;
 const STEP_LENGTH = 500_000;
-/** By then the writes that were sealed just before the rotation have landed. */
+/** By then most writes that were sealed just before the rotation have landed. */
 const FIRST_STEP_MS = 1000;
 const AFTER_ANY_COMMAND_MS = 60_000;
 
@@ -19,6 +19,8 @@ export interface Pass {
   readonly kind: SealedKind;
   /** The key of the first record that is left. */
   readonly from?: string;
+  /** How many values it has had to leave as they were. */
+  readonly unopened: number;
 }
 
 type Resealer = KeyUser & { readonly region: RegionClient };
@@ -35,7 +37,7 @@ export async function resealingAfter<Result>(user: KeyUser, write: () => Promise
 /** Null if there is nothing to do. */
 export async function beginPass(user: KeyUser): Promise<Pass | null> {
   const keyIds = (await readKeys(user)).keys.filter(({ isResealing }) => isResealing).map(({ id }) => id);
-  return keyIds.length === 0 ? null : { keyIds, kind: SEALED_KINDS[0] };
+  return keyIds.length === 0 ? null : { keyIds, kind: SEALED_KINDS[0], unopened: 0 };
 }
 
 /** One that cannot be opened is left as it is, and so keeps its key from being removed. */
@@ -65,15 +67,17 @@ export async function takeStep(user: Resealer, pass: Pass): Promise<Pass | null>
     length += row.length;
     return at > 0 && (length > STEP_LENGTH || at === page.length - 1);
   });
-  const isDue = ({ record, details }: Row<SealedKind>): boolean =>
-    details !== null && keyIdOf(record) !== activeId && keyIds.includes(keyIdOf(record));
-  const values = await resealed(user, kind, (end < 0 ? page : page.slice(0, end)).filter(isDue));
+  const isDue = ({ record }: Row<SealedKind>): boolean =>
+    keyIdOf(record) !== activeId && keyIds.includes(keyIdOf(record));
+  const due = (end < 0 ? page : page.slice(0, end)).filter(isDue);
+  const values = await resealed(user, kind, due);
   if (values.length > 0 && (await user.region.execute("resealValues", { kind, values })).missed > 0) return pass;
-  if (end >= 0) return { keyIds, kind, from: page[end]?.cursor };
+  const unopened = pass.unopened + due.length - values.length;
+  if (end >= 0) return { keyIds, kind, from: page[end]?.cursor, unopened };
 
   const nextKind = SEALED_KINDS[SEALED_KINDS.indexOf(kind) + 1];
-  if (nextKind !== undefined) return { keyIds, kind: nextKind };
-  await user.region.execute("finishResealing", { keyIds });
+  if (nextKind !== undefined) return { keyIds, kind: nextKind, unopened };
+  await user.region.execute("finishResealing", { keyIds, unopened });
   return null;
 }
 

@@ -11,6 +11,7 @@ import {
 import { Refusal } from "../../model/refusal.ts";
 import type { SavedKey } from "../../model/replies/keyring.ts";
 import { restoredKeys } from "../../model/restored-keys.ts";
+import type { Transfer } from "../../store/transfers.ts";
 import { forgetSigners, signerFrom, signerOf } from "./identity-keys.ts";
 import { type KeyUser, keyringOf, readKeys, signingSecretOf } from "./key-store.ts";
 import { resealingAfter } from "./resealing.ts";
@@ -57,9 +58,10 @@ export function parseKeys({ IdentityKey, Keys }: SavedKeys): Promise<ParsedKey[]
 export async function restoreKeys(
   user: KeyUser,
   parsed: readonly ParsedKey[],
-  sealedWith: ReadonlySet<string>,
+  transfer: Transfer,
   swap: (keyring: KeyList) => Promise<void>,
 ): Promise<void> {
+  const [sealedWith, savedAsRemoved] = await Promise.all([transfer.sealingKeyIds(), transfer.removedKeys()]);
   const own = await readKeys(user);
   if (![...sealedWith].every((keyId) => own.keys.some(({ id }) => id === keyId))) {
     throw new Refusal(409, "a key was removed during the restore, so nothing was changed; start it again");
@@ -70,6 +72,7 @@ export async function restoreKeys(
     own,
     publishedKid: (kid) => (kid === FIRST_KID ? (firstKid ?? kid) : kid),
     saved: parsed.map(({ secret: _, ...key }) => key),
+    savedAsRemoved,
     sealedWith,
     nowMs: Date.now(),
     newId: () => crypto.randomUUID(),

@@ -111,9 +111,7 @@ export const restoreRoutes: Route[] = [
       const transfer = transferOf(call, "restore");
       const keys = await parseKeys(call.body);
       await transfer.requireWhole(call.body.Records);
-      await restoreKeys(call, keys, await transfer.sealingKeyIds(), (keyring) =>
-        call.region.restore(transfer.id, call.body.Index, keyring),
-      );
+      await restoreKeys(call, keys, transfer, (keyring) => call.region.restore(transfer.id, call.body.Index, keyring));
       call.waitUntil(deleteUnusedDisks(call));
       return { Index: call.region.index };
     },

@@ -1,11 +1,19 @@
-import { inOrder, type KeyList, keyIdOf, MAX_KEYS, type RootKey, stateOf } from "../../model/keyring.ts";
+import { sum } from "../../model/counts.ts";
+import {
+  activeKey,
+  inOrder,
+  type KeyList,
+  keyIdOf,
+  MAX_KEYS,
+  type RootKey,
+  removedWith,
+  stateOf,
+} from "../../model/keyring.ts";
 import { Refusal } from "../../model/refusal.ts";
 import type { CommandResult, Nothing } from "../commands.ts";
 import { countSealedWith, holdersOf, sealedUnder } from "../core/keys.ts";
 import type { State } from "../state/state.ts";
 import type { Handler } from "./handler.ts";
-
-const MOST_REMEMBERED = 100;
 
 function putKeys(state: State, changes: Partial<KeyList>): void {
   const cluster = state.cluster();
@@ -20,7 +28,9 @@ export const rotateKey: Handler<"rotateKey"> = ({ state, nowMs, newId }, { publi
   const id = newId();
   const activeFromMs = Math.max(publishAtMs ?? nowMs, nowMs);
   const key = { id, kid: id, createdAtMs: nowMs, activeFromMs, createIndex: state.nextIndex };
-  const isEmptied = (each: RootKey): boolean => full && countSealedWith(state, each.id) > 0;
+  // Values that the outgoing key has sealed may still be on their way.
+  const isEmptied = (each: RootKey): boolean =>
+    full && (each === activeKey({ keys }, nowMs) || countSealedWith(state, each.id) > 0);
   const earlier = keys.map((each): RootKey => (isEmptied(each) ? { ...each, isResealing: true } : each));
   putKeys(state, { keys: inOrder([...earlier, key]) });
   return key;
@@ -48,7 +58,7 @@ export const removeKey: Handler<"removeKey"> = ({ state, nowMs }, { id, kid, for
     throw new Refusal(409, `root key in use, cannot delete: ${sealed} sealed value(s) would be lost. ${advice}`);
   }
   if (!force) checkNoHolders(state, key, nowMs);
-  const removed = [...keyring.removed, { id, kid }].slice(-MOST_REMEMBERED);
+  const removed = removedWith(keyring, [{ id, kid }]);
   putKeys(state, { keys: keyring.keys.filter((each) => each !== key), removed });
   return {};
 };
@@ -64,7 +74,10 @@ export const resealValues: Handler<"resealValues"> = ({ state }, { kind, values 
   return { missed };
 };
 
-export const finishResealing: Handler<"finishResealing"> = ({ state }, { keyIds }): Nothing => {
+/** If a value has landed behind the pass, the keys stay as they are, and so another pass follows. */
+export const finishResealing: Handler<"finishResealing"> = ({ state, nowMs }, { keyIds, unopened }): Nothing => {
+  const activeId = activeKey(state.cluster().keyring, nowMs).id;
+  if (sum(keyIds.filter((id) => id !== activeId).map((id) => countSealedWith(state, id))) > unopened) return {};
   const finished = ({ isResealing: _, ...key }: RootKey): RootKey => key;
   putKeys(state, { keys: state.cluster().keyring.keys.map((key) => (keyIds.includes(key.id) ? finished(key) : key)) });
   return {};
