@@ -149,6 +149,15 @@ describe("time", () => {
     expect(world.steps).toEqual([2]);
   });
 
+  test("the status does not speak of a count that a person has changed since the last look", () => {
+    const world = AutoscaledWorld.running({ policy: { evaluation_interval: "1h" } });
+    world.serve(MINUTE_MS);
+    expect(world.status.Reason).toMatch(/^Staying at 1/);
+    world.scale(3);
+    world.serve(MINUTE_MS);
+    expect(world.status.Reason).toBe("Waiting: there are no figures for this count yet");
+  });
+
   test("a new policy does not wait for the old one's interval", () => {
     const world = AutoscaledWorld.running({ policy: { evaluation_interval: "24h" } });
     world.load = 100;
@@ -280,6 +289,19 @@ test("a step that finds no room at all is taken back, however many events have f
   world.load = 10;
   world.serve(3 * MINUTE_MS);
   expect(world.count).toBe(1);
+});
+
+test("a step that a quota holds back goes no higher, and is taken back when the load has gone", () => {
+  const world = AutoscaledWorld.running();
+  const amounts = { cores: 0, cpu: 0, memory: 200, memoryMax: 0, secrets: 0 };
+  world.do("putQuota", { quota: { name: "q", description: "", amounts, pools: [], variablesMb: 0 } });
+  world.do("putNamespaces", { namespaces: [{ ...world.core.state.namespace("default"), quota: "q" }] });
+  world.load = 300;
+  world.serve(3 * MINUTE_MS);
+  expect([world.steps, world.active().length]).toEqual([[6], 2]);
+  world.load = 10;
+  world.serve(3 * MINUTE_MS);
+  expect(world.steps).toEqual([6, 1]);
 });
 
 test("a step down waits until what a drain has moved is healthy", () => {

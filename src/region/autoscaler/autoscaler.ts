@@ -50,14 +50,15 @@ export function reviewLoad(context: Context, key: string): void {
 function look(context: Context, job: JobRecord, subject: AutoscaledGroup, before: GroupWatch | undefined): GroupWatch {
   const { state, usage, nowMs } = context;
   const { group, policy } = subject;
+  const { Count: count, Scaling } = group;
   const intervalMs = Math.max(SHORTEST_INTERVAL_MS, policy.intervalMs);
   const seen = measure(context, job, subject);
   if (typeof seen === "string") {
-    return { nextLookMs: nowMs + Math.min(intervalMs, usage.everyMs), seen: before?.seen, verdict: `Waiting: ${seen}` };
+    const nextLookMs = nowMs + Math.min(intervalMs, usage.everyMs);
+    return { nextLookMs, count, seen: before?.seen, verdict: `Waiting: ${seen}` };
   }
 
-  const watch = { nextLookMs: nowMs + intervalMs, seen };
-  const { Count: count, Scaling } = group;
+  const watch = { nextLookMs: nowMs + intervalMs, count, seen };
   const size = { count, running: seen.running, min: Scaling?.Min ?? count, max: Scaling?.Max ?? count };
   const wish = wishFor(seen.values, size);
   if (wish.count === count) {
@@ -73,7 +74,9 @@ function look(context: Context, job: JobRecord, subject: AutoscaledGroup, before
   const obstacle = obstacleFor(state, job) ?? (trend.isUp ? null : obstacleToStepDown(state, job, subject));
   const delay = obstacle ?? coolsDown ?? doubtAbout(trend, policy, seen.atMs, nowMs);
   const hindrance = delay ?? step(context, job, group, next);
-  if (hindrance === null) return { ...watch, verdict: `Scaled from ${count} to ${next.count}: ${next.reason}` };
+  if (hindrance === null) {
+    return { ...watch, count: next.count, verdict: `Scaled from ${count} to ${next.count}: ${next.reason}` };
+  }
   return { ...watch, trend, verdict: `Not yet scaling to ${next.count} (${wish.reason}): ${hindrance}` };
 }
 

@@ -34,7 +34,8 @@ function ownStatus({ state, agenda, nowMs }: Context, job: JobRecord, group: Tas
   const watched = agenda.loads.get(jobKey(job));
   const watch = watched?.specId === job.currentSinceId ? watched.groups.get(group.Name) : undefined;
   const obstacle = obstacleFor(state, job);
-  const reason = obstacle ? `Waiting: ${obstacle}` : (watch?.verdict ?? "Waiting: there are no figures yet");
+  const verdict = watch?.count === group.Count ? watch.verdict : "Waiting: there are no figures for this count yet";
+  const reason = obstacle ? `Waiting: ${obstacle}` : verdict;
   const endMs = cooldownEndMs(job, { group, policy }, nowMs);
   return {
     EvaluatedBy: "drover",

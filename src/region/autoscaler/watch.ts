@@ -22,6 +22,8 @@ export interface Trend {
 
 export interface GroupWatch {
   readonly nextLookMs: number;
+  /** As the last look left it. */
+  readonly count: number;
   /** The last figures that were complete. */
   readonly seen?: Figures;
   readonly trend?: Trend;
