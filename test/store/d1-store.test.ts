@@ -1,5 +1,3 @@
-import { readdirSync, readFileSync } from "node:fs";
-import { Miniflare } from "miniflare";
 import { afterAll, beforeEach, expect, test } from "vitest";
 import { derive } from "../../src/model/derived-version.ts";
 import { DROVER } from "../../src/model/history.ts";
@@ -14,30 +12,20 @@ import { bind, readRows } from "../../src/store/statements.ts";
 import { Transfer } from "../../src/store/transfers.ts";
 import { changeStatements } from "../../src/store/write-changes.ts";
 import { jobSpec } from "../region/world.ts";
+import { LocalD1 } from "./local-d1.ts";
 
-const runtime = new Miniflare({
-  modules: true,
-  script: "export default {}",
-  cf: false,
-  d1Databases: Array.from({ length: 43 }, (_, number) => `DB${number}`),
-});
-const migrations = readdirSync("migrations")
-  .filter((name) => name.endsWith(".sql"))
-  .flatMap((name) => readFileSync(`migrations/${name}`, "utf8").split("--> statement-breakpoint"));
-
-let used = 0;
+const d1 = new LocalD1(43);
 let db: D1Database;
 let store: RecordStore;
 let index = 0;
 
 beforeEach(async () => {
-  db = await runtime.getD1Database(`DB${used++}`);
-  await db.batch(migrations.map((statement) => db.prepare(statement)));
+  db = await d1.fresh();
   store = openStore(db);
   index = await store.takeFence("first");
 });
 
-afterAll(() => runtime.dispose());
+afterAll(() => d1.runtime.dispose());
 
 const owner = { namespace: "default", jobId: "web" };
 const change = (kind, record, rest = {}) => ({ kind, key: keyOf(kind, record), record, deleted: false, ...rest });

@@ -1,34 +1,23 @@
-import { readdirSync, readFileSync } from "node:fs";
-import { Miniflare } from "miniflare";
 import { afterAll, afterEach, beforeAll, expect, test, vi } from "vitest";
 import { DiskBucket } from "../../src/store/disk-bucket.ts";
 import { sweepDisks } from "../../src/store/disk-sweep.ts";
 import { Transfer } from "../../src/store/transfers.ts";
+import { LocalD1 } from "./local-d1.ts";
 
 const HOUR_MS = 3_600_000;
-const runtime = new Miniflare({
-  modules: true,
-  script: "export default {}",
-  cf: false,
-  d1Databases: ["DB"],
-  r2Buckets: ["DISKS"],
-});
+const d1 = new LocalD1(1, { r2Buckets: ["DISKS"] });
 let db: D1Database;
 let r2: R2Bucket;
 let bucket: DiskBucket;
 
 beforeAll(async () => {
-  db = await runtime.getD1Database("DB");
-  r2 = await runtime.getR2Bucket("DISKS");
+  db = await d1.fresh();
+  r2 = await d1.runtime.getR2Bucket("DISKS");
   bucket = new DiskBucket(r2, "global");
-  const migrations = readdirSync("migrations")
-    .filter((name) => name.endsWith(".sql"))
-    .flatMap((name) => readFileSync(`migrations/${name}`, "utf8").split("--> statement-breakpoint"));
-  await db.batch(migrations.map((statement) => db.prepare(statement)));
 });
 
 afterEach(() => vi.useRealTimers());
-afterAll(() => runtime.dispose());
+afterAll(() => d1.runtime.dispose());
 
 const isStored = async (allocId: string) => (await r2.head(bucket.keyOf(allocId))) !== null;
 

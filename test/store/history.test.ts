@@ -1,6 +1,4 @@
-import { readdirSync, readFileSync } from "node:fs";
-import { Miniflare } from "miniflare";
-import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
+import { afterAll, beforeEach, expect, test } from "vitest";
 import { readHistory } from "../../src/api/reads/history.ts";
 import { Rights } from "../../src/model/acl/rights.ts";
 import { DAY_MS, DROVER, PAGE_SPAN_MS, pageIdFloor } from "../../src/model/history.ts";
@@ -10,10 +8,11 @@ import { openStore } from "../../src/store/d1-store.ts";
 import { RecordReader } from "../../src/store/reader.ts";
 import { readRows } from "../../src/store/statements.ts";
 import { Transfer } from "../../src/store/transfers.ts";
+import { LocalD1 } from "./local-d1.ts";
 
 const START_MS = Date.UTC(2020, 0, 1);
-const runtime = new Miniflare({ modules: true, script: "export default {}", cf: false, d1Databases: ["DB"] });
-const db = await runtime.getD1Database("DB");
+const d1 = new LocalD1();
+const db = await d1.fresh();
 const store = openStore(db);
 let [recorder, index, nowMs] = [new Recorder(), 0, 0];
 let queries = 0;
@@ -25,18 +24,11 @@ const reader = new RecordReader(
   async () => {},
 );
 
-beforeAll(async () => {
-  const files = readdirSync("migrations").filter((name) => name.endsWith(".sql"));
-  const statements = files.flatMap((name) =>
-    readFileSync(`migrations/${name}`, "utf8").split("--> statement-breakpoint"),
-  );
-  await db.batch(statements.map((statement) => db.prepare(statement)));
-});
 beforeEach(async () => {
   await db.prepare("DELETE FROM history_pages").run();
   [recorder, index, nowMs] = [new Recorder(), await store.takeFence("test"), START_MS];
 });
-afterAll(() => runtime.dispose());
+afterAll(() => d1.runtime.dispose());
 
 const note = (message, more = {}) => ({ type: "job", namespace: "default", jobId: "web", message, ...more });
 
