@@ -1,3 +1,4 @@
+import { randomBytes } from "node:crypto";
 import { mkdirSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
@@ -17,10 +18,19 @@ afterAll(() => rmSync(folder, { recursive: true }));
 
 const EXIT = taskEvent.terminated({ exitCode: 137, signal: 9, oomKilled: true });
 
-function taskWith(logs: string[], progress = newTaskProgress(crypto.randomUUID())) {
+function taskWith(logs: (string | Buffer)[], progress = newTaskProgress(crypto.randomUUID()), tasks = new Map()) {
   const { name } = progress;
   for (const [index, text] of logs.entries()) writeFileSync(join(dir.logs, `${name}.stderr.${index}`), text);
-  return new TaskRecord({ dir, group: { Tasks: [{ Name: name }] } }, progress, new Map());
+  const task = new TaskRecord({ dir, tasks, group: { Tasks: [{ Name: name, Templates: [{}] }] } }, progress, new Map());
+  mkdirSync(task.dir.secrets, { recursive: true });
+  tasks.set(name, task);
+  return task;
+}
+
+function stderrWithout(value: string, log: string) {
+  const task = taskWith([log]);
+  task.concealed.add([value]);
+  return failureOf(task, EXIT).stderr;
 }
 
 test("a failure has its cause, and the end of its stderr across a rotation", () => {
@@ -40,13 +50,59 @@ test("a link in the log's place is not followed", () => {
   expect(failureOf(task, EXIT)).toMatchObject({ exitCode: 137, stderr: undefined });
 });
 
-test("a secret is hidden even where the cut goes through it, and an agent that has forgotten it sends no stderr", () => {
-  const secret = `BEGIN ${"0123456789".repeat(300)} END`;
+test("a secret is hidden wherever the log is cut, however long it is", () => {
+  for (const bytes of [1500, 30_000]) {
+    const secret = randomBytes(bytes).toString("hex");
+    expect(stderrWithout(secret, `${`key ${secret}\n`.repeat(20)}gave up\n`)).toMatch(
+      /^((key )?\[secret\]\n)+gave up\n$/,
+    );
+  }
+});
+
+test.each([
+  ["user=app\npassword=hunter2\n", "cannot parse password=hunter2!", "cannot parse [secret]!"],
+  ['{"hostname": "db", "password": "hunter2-3"}', "no hostname takes hunter2-3", "no hostname takes [secret]"],
+  ["postgres://app:hunter2@db/shop", "wrong password hunter2", "wrong password [secret]"],
+  ["eyJhbGciOiJF.eyJzdWIiOiIx.sig;pin=1234", "got eyJhbGciOiJF.eyJzdWIiOiIx.sig;pin=1234", "got [secret]"],
+  ["eyJhbGciOiJF.eyJzdWIiOiIx.sig", "got eyJhbGciOiJF.eyJvdGhlciI6.other", "got [secret]"],
+])("no part of %j is told", (value, log, told) => {
+  expect(stderrWithout(value, log)).toBe(told);
+});
+
+test("what another task of the allocation has read is hidden too", () => {
+  const tasks = new Map();
+  taskWith([], undefined, tasks).concealed.add(["from-the-prestart"]);
+  expect(failureOf(taskWith(["got from-the-prestart"], undefined, tasks), EXIT).stderr).toBe("got [secret]");
+});
+
+test("the next agent hides what the last one had read, and sends no stderr while it may not know all of that", async () => {
   const progress = newTaskProgress("keeper");
-  const task = taskWith([`bad key ${secret}\n`], progress);
-  task.conceal([secret]);
-  expect(failureOf(task, EXIT).stderr).toBe("bad key [secret]\n");
-  expect(failureOf(taskWith([], progress), EXIT).stderr).toBeUndefined();
+  const first = taskWith(["bad key hunter2\n"], progress);
+  const toldByNextAgent = async (changes = {}) => {
+    const task = taskWith([], { ...progress, ...changes });
+    task.setSecrets(new Map([["secret.db.key", "of-a-block"]]));
+    await task.concealed.restore();
+    return failureOf(task, EXIT).stderr;
+  };
+  first.concealed.add(["hunter2"]);
+  expect([await toldByNextAgent(), await toldByNextAgent({ variablesSeen: undefined })]).toEqual([
+    undefined,
+    undefined,
+  ]);
+  await first.concealed.save(false);
+  expect(await toldByNextAgent()).toBe("bad key [secret]\n");
+  first.concealed.add(["unsaved"]);
+  expect(await toldByNextAgent()).toBeUndefined();
+});
+
+test("the end of a huge line is kept, and bytes that are not text make a valid report", () => {
+  expect(failureOf(taskWith([`${"x".repeat(1e6)} no route\nbye\n`]), EXIT).stderr).toMatch(
+    /^x{2000,} no route\nbye\n$/,
+  );
+  const progress = newAllocProgress();
+  addIncident(progress, failureOf(taskWith([Buffer.concat([randomBytes(50_000), Buffer.from("\nbye")])]), EXIT));
+  const reports = [{ ...bareReport("alloc", 1, "running"), incidents: progress.incidents }];
+  expect(reportRequestSchema.parse({ reports }).reports[0].incidents[0].stderr).toMatch(/\nbye$/);
 });
 
 test.each(["界", "\u0001", "x"])("however often a task fails with a flood of %j, its report stays valid", (text) => {

@@ -11,6 +11,7 @@ import type { NodeDns } from "../dns/node-dns.ts";
 import type { AllocNetwork, EventDraft, TaskProcess } from "../drivers/driver.ts";
 import type { Lookup } from "../environment/interpolate.ts";
 import type { AllocDir, TaskDir } from "../files/alloc-dir.ts";
+import type { ConcealedValues } from "../secrets/concealed.ts";
 import type { SecretValues } from "../secrets/values.ts";
 import type { VolumeKeeper } from "../volumes/volume-keeper.ts";
 
@@ -84,8 +85,10 @@ export interface TaskHandle {
   setEnv(source: string, variables: Readonly<Record<string, string>>): void;
   /** From now on `${secret...}` gives these, and no event or check result shows them. */
   setSecrets(values: SecretValues): void;
-  /** From now on nothing that goes into the region's history shows these. */
-  conceal(values: Iterable<string>): void;
+  /** The variables that its templates have read. Nothing that goes into the region's history shows them. */
+  readonly concealed: ConcealedValues;
+  /** Those, and what its `secret` blocks have given. */
+  secretValues(): string[];
   /** What `${...}` would give now: the environment, the node and the secrets. */
   lookup(): Lookup;
   interpolate(text: string): string;

@@ -5,8 +5,12 @@ import { endOfLog } from "../files/log-end.ts";
 import type { AllocProgress, IncidentDraft } from "./progress.ts";
 import type { TaskRecord } from "./task-record.ts";
 
-/** Read before the part that is kept, so that a secret which the cut would go through is still found whole. */
-const LEAD_BYTES = 16_384;
+/** More is read than is kept, as the secrets in it take no room. */
+const READ_BYTES = 16_384;
+/** Of that, and never shown: a secret that the reading begins in may not be found until here. */
+const LEAD_BYTES = 6000;
+/** A line that was cut is left out, unless much of it is left or nothing follows it. */
+const CUT_START = /^[^\n]{0,200}\n(?=\s*\S)|^\uFFFD+/;
 /** Every report repeats the incidents, so an old one is dropped once this much has come after it. */
 const MAX_KEPT_LENGTH = 16_000;
 
@@ -21,11 +25,11 @@ export function addIncident(progress: AllocProgress, draft: IncidentDraft): void
 
 function endOfStderr(task: TaskRecord): string | undefined {
   if (!task.knowsItsSecrets) return undefined;
-  const written = endOfLog(task.alloc.dir, task.name, "stderr", LEAD_BYTES + MAX_STDERR_BYTES).toString();
-  const shown = Buffer.from(task.forHistory(written));
+  const written = endOfLog(task.alloc.dir, task.name, "stderr", READ_BYTES);
+  const lead = written.length < READ_BYTES ? "" : written.toString("utf8", 0, LEAD_BYTES);
+  const shown = Buffer.from(task.forHistory(written.toString(), lead.length));
   const end = shown.subarray(-MAX_STDERR_BYTES).toString();
-  // A line that was cut is left out, unless it is all that there is.
-  return (shown.length > MAX_STDERR_BYTES ? end.replace(/^.*\n(?=.*\S)|^\uFFFD+/, "") : end) || undefined;
+  return (shown.length > MAX_STDERR_BYTES ? end.replace(CUT_START, "") : end) || undefined;
 }
 
 /** `end` is the event that the run ended with, and `more` is what led to that or comes of it. */

@@ -1,6 +1,7 @@
 import type { AllocationReport, Incident, TaskState } from "../../model/protocol/report.ts";
 import type { SavedHandle } from "../drivers/driver.ts";
 import { BOOT_ID } from "../machine/clock.ts";
+import type { VariablesProgress } from "../secrets/concealed.ts";
 import type { RestartRequest } from "./handles.ts";
 import type { RestartWindow } from "./restart-policy.ts";
 
@@ -14,7 +15,7 @@ export interface StopProgress {
   killAtMs?: number;
 }
 
-export interface TaskProgress {
+export interface TaskProgress extends VariablesProgress {
   readonly name: string;
   readonly state: TaskState;
   /** Set from just before a run starts until its result is known. */
@@ -33,8 +34,6 @@ export interface TaskProgress {
   restart?: RestartRequest;
   /** When it first started in this pass or, until then, when it was let start. */
   sinceMs?: number;
-  /** It has been given secrets or variables. Their values are not saved here. */
-  hasSecrets?: true;
 }
 
 export interface AllocProgress {
@@ -71,7 +70,8 @@ export interface AllocProgress {
 export function newTaskProgress(name: string): TaskProgress {
   const times = { startedAtMs: null, finishedAtMs: null, lastRestartAtMs: null };
   const state: TaskState = { state: "pending", failed: false, restarts: 0, ...times, events: [] };
-  return { name, state, handle: null, launched: false, lost: false, window: null, notBeforeMs: 0, done: [] };
+  const run = { handle: null, launched: false, lost: false, window: null, notBeforeMs: 0 };
+  return { name, state, ...run, done: [], variablesSeen: 0 };
 }
 
 export function newAllocProgress(): AllocProgress {

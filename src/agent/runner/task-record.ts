@@ -8,6 +8,7 @@ import { lookupIn, taskVariables, type Variables } from "../environment/variable
 import { type TaskDir, taskDir } from "../files/alloc-dir.ts";
 import { isInside } from "../files/confine.ts";
 import { isMounted } from "../files/tmpfs.ts";
+import { ConcealedValues, concealedIn } from "../secrets/concealed.ts";
 import { type SecretValues, withoutSecrets } from "../secrets/values.ts";
 import type { AllocHandle } from "./handles.ts";
 import type { IncidentDraft, TaskProgress } from "./progress.ts";
@@ -15,8 +16,7 @@ import { reworded, stamped } from "./task-events.ts";
 import { coresOf, devicesOf, hostPathOf } from "./task-spec.ts";
 
 const NO_SECRETS: SecretValues = new Map();
-const MAX_CONCEALED = 2000;
-const SIGNED_TOKEN = /eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*/g;
+const MAX_OLD_SECRETS = 100;
 
 export interface TaskOwner extends AllocHandle {
   /** Writes the allocation's progress to disk before it returns. */
@@ -37,10 +37,11 @@ export class TaskRecord {
   readonly dir: TaskDir;
   /** Undefined if the operator has since switched it off. */
   readonly driver: Driver | undefined;
+  readonly concealed: ConcealedValues;
   protected readonly progress: TaskProgress;
   readonly #addedEnv = new Map<string, Readonly<Record<string, string>>>();
-  /** Old values stay, as the run that has them may outlast a change. */
-  readonly #concealed = new Map<string, string>();
+  /** Old values stay, as the log may outlast a change. */
+  readonly #everySecret = new Set<string>();
   #secrets = NO_SECRETS;
 
   constructor(alloc: TaskOwner, progress: TaskProgress, drivers: ReadonlyMap<string, Driver>) {
@@ -48,6 +49,7 @@ export class TaskRecord {
     this.alloc = alloc;
     this.dir = taskDir(alloc.dir, progress.name);
     this.progress = progress;
+    this.concealed = new ConcealedValues(this.dir, progress);
     this.driver = drivers.get(this.task.Driver);
     if (!isMounted(this.dir.secrets)) progress.doneInMemory = [];
   }
@@ -101,26 +103,25 @@ export class TaskRecord {
 
   setSecrets(values: SecretValues): void {
     this.#secrets = values;
-    this.conceal(values.values());
+    for (const value of values.values()) this.#everySecret.add(value);
+    for (const oldest of this.#everySecret)
+      if (this.#everySecret.size > values.size + MAX_OLD_SECRETS) this.#everySecret.delete(oldest);
   }
 
-  conceal(values: Iterable<string>): void {
-    for (const value of values) {
-      this.#concealed.delete(value);
-      this.#concealed.set(value, value);
-      this.progress.hasSecrets = true;
-    }
-    for (const oldest of this.#concealed.keys())
-      if (this.#concealed.size > MAX_CONCEALED) this.#concealed.delete(oldest);
+  secretValues(): string[] {
+    return [...this.#everySecret, ...this.#secrets.values(), ...this.concealed.values];
   }
 
   /** False while an agent that has restarted has yet to learn the task's secrets again. */
   get knowsItsSecrets(): boolean {
-    return !this.progress.hasSecrets || this.#concealed.size > 0;
+    const { Secrets, Templates } = this.task;
+    return (!Secrets?.length || this.#secrets !== NO_SECRETS) && (Templates.length === 0 || this.concealed.isWhole);
   }
 
-  forHistory(text: string): string {
-    return withoutSecrets(text.replace(SIGNED_TOKEN, "[secret]"), this.#concealed);
+  /** The text from `start` on. Tasks hand each other files, so it hides the secrets of all in the allocation. */
+  forHistory(text: string, start = 0): string {
+    const values = [...this.alloc.tasks.values()].flatMap((task) => task.secretValues());
+    return concealedIn(text, values, start);
   }
 
   withoutSecrets(text: string): string {

@@ -98,6 +98,7 @@ export class TaskRunner extends TaskRecord implements TaskHandle {
   }
 
   async loadHooks(factories: readonly TaskHookFactory[]): Promise<void> {
+    await this.concealed.restore();
     if (!isDead(this)) this.#hooks = await createHooks(factories, this);
   }
 

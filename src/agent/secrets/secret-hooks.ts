@@ -6,7 +6,7 @@ import { backoffMs, pause } from "../pause.ts";
 import type { TaskHandle } from "../runner/handles.ts";
 import type { TaskHooks } from "../runner/hooks.ts";
 import { NoAnswer, readSecret } from "./read-secret.ts";
-import { loadValues, saveValues } from "./saved-values.ts";
+import { loadSealed, saveSealed } from "./saved-values.ts";
 import type { SecretValues } from "./values.ts";
 
 const SERVER_TIMEOUT_MS = 15_000;
@@ -31,11 +31,12 @@ export class SecretHooks implements TaskHooks {
 
   /** A running task's values are back before the task is found again, as its services and checks need them. */
   static async open(task: TaskHandle): Promise<SecretHooks> {
-    return new SecretHooks(task, await loadValues(task.dir));
+    const saved = await loadSealed<Entries>(task.dir, "blocks");
+    return new SecretHooks(task, saved && new Map(saved));
   }
 
   async beforeStart(signal: AbortSignal): Promise<void> {
-    await saveValues(this.#task.dir, await this.read(signal));
+    await saveSealed(this.#task.dir, "blocks", [...(await this.read(signal))]);
   }
 
   /** Gives the task its values. It needs no folder of the task's. */

@@ -28,17 +28,17 @@ function* placesOf(form: string, text: string): Generator<number> {
   }
 }
 
-/** For the words of drivers, servers and checks, which may quote what they were given. */
-export function withoutSecrets(text: string, values: SecretValues): string {
-  if (values.size === 0) return text;
+/** For the words of drivers, servers and checks, which may quote what they were given. What is before `start` is left out. */
+export function withoutSecrets(text: string, values: SecretValues, start = 0): string {
+  if (values.size === 0) return text.slice(start);
   const forms = [...new Set([...values.values()].flatMap(formsOf))].filter((form) => form.trim() !== "");
   // Forms overlap, so all are found before any is replaced.
   const hidden = new Set<number>();
   for (const form of forms) for (const at of placesOf(form, text)) hidden.add(at);
   let shown = "";
-  for (let at = 0; at < text.length; at++) {
+  for (let at = start; at < text.length; at++) {
     if (!hidden.has(at)) shown += text[at];
-    else if (!hidden.has(at - 1)) shown += MARK;
+    else if (at === start || !hidden.has(at - 1)) shown += MARK;
   }
   return shown;
 }

@@ -95,7 +95,7 @@ export class DependencyCache {
       const answer = answers[position];
       if (answer === undefined) throw new Error("the server left a query unanswered");
       const { watchKey, ...value } = answer;
-      this.#task.conceal(variableValuesIn(answer));
+      this.#task.concealed.add(variableValuesIn(answer));
       const entry = this.#keep(query, value);
       entry.cancelWatch = node.watches.add(watchKey, index, () => {
         entry.stale = true;

@@ -139,6 +139,8 @@ export class TemplateHooks implements TaskHooks {
 
   async #pass(context: RenderContext): Promise<void> {
     await this.#renderAll(context);
+    const hasReadAll = this.#lookupFault === null && this.#files.every(({ outcome }) => outcome?.status === "rendered");
+    if (!this.#closed.signal.aborted) await this.#task.concealed.save(hasReadAll);
     if (this.#closed.signal.aborted) return;
     for (const file of this.#files) {
       const wasPresent = file.present;
