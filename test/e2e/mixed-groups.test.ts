@@ -1,8 +1,8 @@
 // Sandboxed tasks in a group's network and beside containers. The node runs in Podman's network, and not the machine's.
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { allocationOnce, NO_RETRIES, stdoutOf, stopJob } from "../agent/sketches.ts";
+import { allocationOnce, allocPath, NO_RETRIES, stdoutOf, stopJob } from "../agent/sketches.ts";
 import { Cluster, type Json } from "../support/cluster.ts";
 import { BUSYBOX, Podman } from "../support/podman.ts";
 import { run } from "../support/programs.ts";
@@ -71,4 +71,36 @@ test("an exec task joins a container's network, and the container is kept off re
   await stop("owner");
   await until("it has every core again", () => cores() === all);
   await stop("mixed");
+});
+
+test("the history has the stderr of a container and a sandbox that fail while their agent is away", async () => {
+  const script = String.raw`until [ -e /alloc/data/go ]; do sleep 0.1; done; seq 3000 >&2
+    printf '\033[31mrefused\033[0m %s\n\377\033]0;title\007' "$(cat /local/key)" >&2; echo failing; exit 9`;
+  const EmbeddedTmpl = '{{ with nomadVar "nomad/jobs/away" }}{{ .key }}{{ end }}';
+  const Templates = [{ EmbeddedTmpl, DestPath: "local/key", Once: true }];
+  const drivers = ["docker", "exec"];
+  await cluster.api("/v1/var/nomad/jobs/away", { Items: { key: "correct-horse" } });
+  const groups = drivers.map((Name) => ({
+    Name,
+    ...NO_RETRIES,
+    Tasks: [{ ...task("main", Name, script), Templates }],
+  }));
+  await cluster.submit({ id: "away", type: "batch", job: { TaskGroups: groups } });
+  const allocs = await until("both run", async () => {
+    const running = (await cluster.allocations("away")).filter(({ ClientStatus }) => ClientStatus === "running");
+    return running.length === 2 && running;
+  });
+
+  await cluster.kill("a");
+  for (const alloc of allocs) writeFileSync(allocPath(cluster, alloc, "alloc/data/go"), "");
+  const sandboxed = allocs.find(({ TaskGroup }) => TaskGroup === "exec");
+  await until("the sandbox has failed", () => stdoutOf(cluster, sandboxed) === "failing\n");
+  await cluster.restart("a");
+  await until("the run has failed", async () => (await cluster.api("/v1/job/away")).Status === "dead");
+
+  const text = await cluster.exits(0, "history", "--job", "away", "--type", "failure", "--since", "yesterday");
+  for (const name of drivers) {
+    const stderr = String.raw`(.*stderr \| \d+\n){8}.*stderr \| refused \[secret\]\n.*stderr \| \uFFFD\n`;
+    expect(text).toMatch(new RegExp(String.raw`Task main of ${name}\[0\] failed with exit code 9.*\n${stderr}`));
+  }
 });

@@ -1,17 +1,16 @@
 import { type Command, InvalidArgumentError } from "commander";
 import { ENTRY_TYPES } from "../../model/history.ts";
-import { toMs } from "../../model/job/duration.ts";
 import type { HistoryEntryReply } from "../../model/replies/history.ts";
 import { Api } from "../client/api.ts";
 import { asClient, type ClientOptions, present } from "../client/client-command.ts";
-import { parseLongDuration, wholeNumber } from "../option-values.ts";
+import { Failure } from "../failure.ts";
+import { endOfMoment, startOfMoment } from "../moments.ts";
+import { wholeNumber } from "../option-values.ts";
 import { printAside } from "../terminal/print.ts";
 import { printHistory } from "../views/history.ts";
 
 const DEFAULT_LIMIT = 100;
 const MOST_PER_PAGE = 1000;
-/** With no zone, it is the local one's. */
-const DATE_AND_TIME = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?) ?(Z|[+-]\d\d:\d\d)?)?$/;
 
 interface HistoryOptions extends ClientOptions {
   job?: string;
@@ -22,21 +21,6 @@ interface HistoryOptions extends ClientOptions {
   since?: string;
   until?: string;
   limit: number;
-}
-
-function timeOf(text: string): number {
-  const agoNs = parseLongDuration(text);
-  if (agoNs !== null && agoNs >= 0) return Date.now() - toMs(agoNs);
-  const [, date = "", time = "00:00", zone = ""] = DATE_AND_TIME.exec(text) ?? [];
-  // Date.parse would take 31 February for a day in March.
-  const isDay = new Date(Date.parse(date) || 0).toISOString().startsWith(date);
-  return date && isDay ? Date.parse(`${date}T${time}${zone}`) : Number.NaN;
-}
-
-function moment(text: string): string {
-  const atMs = timeOf(text);
-  if (Number.isNaN(atMs)) throw new InvalidArgumentError('Give a time ago, as "12h" or "7d", or "2030-01-31 22:00".');
-  return new Date(atMs).toISOString();
 }
 
 /** The server would take an empty filter for none, and answer with everything. */
@@ -56,6 +40,7 @@ function entryTypes(text: string, earlier?: string): string {
 async function history(options: HistoryOptions): Promise<void> {
   const api = new Api(options);
   const { job, alloc, node, author, type, since, until } = options;
+  if (since && until && since > until) throw new Failure("--since is later than --until.");
   const namespace = api.namespace ?? (job === undefined ? "*" : "default");
   const query = { namespace, job, alloc, node, author, type, since, until };
   const limit = options.limit || Infinity;
@@ -84,8 +69,8 @@ export function define(command: Command): void {
     .option("--node <name or id>", "only this node, with the allocations on it", someText)
     .option("--author <name or id>", "only what this token, person, task or node did", someText)
     .option("--type <types>", `only these, of: ${ENTRY_TYPES.join(", ")}`, entryTypes)
-    .option("--since <time>", 'a time ago, as "12h" or "7d", or a date and time', moment)
-    .option("--until <time>", "likewise", moment)
+    .option("--since <time>", 'a time ago, as "12h" or "7d", or a day, a time or both', startOfMoment)
+    .option("--until <time>", "likewise", endOfMoment)
     .option("--limit <count>", "how many of the latest entries to list; 0 for all", wholeNumber, DEFAULT_LIMIT)
     .action(history);
 }

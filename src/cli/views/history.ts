@@ -1,3 +1,4 @@
+import { stripVTControlCharacters } from "node:util";
 import { authorInWords } from "../../model/author-in-words.ts";
 import type { HistoryEntryReply } from "../../model/replies/history.ts";
 import { print } from "../terminal/print.ts";
@@ -24,14 +25,16 @@ function whatHappened({ Type, Message, Reason, Time, NodeTime }: HistoryEntryRep
 
 function printStderr({ Stderr }: HistoryEntryReply, verbose = false): void {
   if (Stderr === null) print(styled("dim", "    (reading its stderr needs read-logs)"));
-  const lines = Stderr ? Stderr.trimEnd().replaceAll("\t", "    ").split(/\r?\n/) : [];
+  // Colours go, and each state of a progress bar gets a line.
+  const text = stripVTControlCharacters(Stderr ?? "").trimEnd();
+  const lines = text ? text.replaceAll("\t", "    ").split(/\r*\n|\r/) : [];
   for (const line of verbose ? lines : lines.slice(-STDERR_LINES)) print(styled("dim", "    stderr | "), line);
 }
 
 export function printHistory(entries: readonly HistoryEntryReply[], options: { verbose?: boolean }): void {
   const hasNamespaces = entries.some(({ Namespace }) => Namespace !== "" && Namespace !== "default");
   const columns: Record<string, (entry: HistoryEntryReply) => Text> = {
-    Time: ({ Time }) => clockTime(Time),
+    [`Time (${Intl.DateTimeFormat().resolvedOptions().timeZone ?? "local"})`]: ({ Time }) => clockTime(Time),
     By: ({ Author }) => (options.verbose && Author.ID ? `${Author.Name} (${Author.ID})` : authorInWords(Author)),
     Namespace: ({ Namespace }) => (hasNamespaces ? Namespace : ""),
     Job: ({ JobID }) => JobID,
