@@ -13,8 +13,10 @@ export interface PageSearch {
   /** Bounds on their ids. */
   readonly from: string;
   readonly below: string;
-  /** For each of these lists, a page must have a term that starts with one of its texts. */
+  /** For each of these lists, a page must have one of its terms. */
   readonly terms: readonly (readonly string[])[];
+  /** And one that starts so. */
+  readonly termStart?: string;
 }
 
 export interface StoredPage {
@@ -29,17 +31,18 @@ export interface HistorySize {
 }
 
 /** The first gives the id that the stretch ends with, unless it takes all that is left. The second gives its pages. */
-export function stretchQueries({ from, below, terms }: PageSearch): [BoundQuery, BoundQuery] {
+export function stretchQueries({ from, below, terms, termStart }: PageSearch): [BoundQuery, BoundQuery] {
   const newestFirst = "FROM history_pages WHERE key >= ? AND key < ? ORDER BY key DESC";
-  const hasTerms = terms.map((some) => `(${some.map(() => "instr(body, ?)").join(" OR ")})`).join(" AND ") || "true";
-  const asInBody = terms.flat().map((start) => JSON.stringify(start).slice(0, -1));
+  const asInBody = terms.map((some) => some.map((term) => JSON.stringify(term)));
+  if (termStart) asInBody.push([JSON.stringify(termStart).slice(0, -1)]);
+  const hasTerms = asInBody.map((some) => `(${some.map(() => "instr(body, ?)").join(" OR ")})`).join(" AND ") || "true";
   return [
     { sql: `SELECT key AS id ${newestFirst} LIMIT 1 OFFSET ${PAGES_PER_STRETCH - 1}`, params: [from, below] },
     {
       sql: `SELECT key AS id, details AS entries FROM history_pages
         WHERE key IN (SELECT key ${newestFirst} LIMIT ${PAGES_PER_STRETCH}) AND ${hasTerms}
         ORDER BY key DESC LIMIT ${PAGES_PER_READ}`,
-      params: [from, below, ...asInBody],
+      params: [from, below, ...asInBody.flat()],
     },
   ];
 }

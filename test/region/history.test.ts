@@ -156,6 +156,30 @@ test("the failure that an older agent reports has its exit code", () => {
   ]);
 });
 
+test("an allocation that its agent could not run, or gave up, is told with the agent's cause", () => {
+  const world = new World([{ name: "a" }]);
+  world.run({ count: 3 });
+  const [first, second, third] = world.active();
+  world.report(first, { status: "failed", description: "its job was not sent" });
+  world.report(second, { status: "complete", description: "Stopped by stop_on_client_after" });
+  world.report(third, { status: "failed", description: "Failed tasks" });
+  const ends = world.history.filter(({ message }) => /^Allocation .* (failed|completed)$/.test(message));
+  expect(ends.map(({ reason }) => reason)).toEqual([
+    "its job was not sent",
+    "Stopped by stop_on_client_after",
+    undefined,
+  ]);
+});
+
+test("a node that is renamed has an entry under each name", () => {
+  const world = new World([{ name: "a" }]);
+  world.join({ name: "b", id: world.node("a").id });
+  expect(world.history.slice(1).map(({ nodeName, message }) => `${nodeName}: ${message}`)).toEqual([
+    "a: Node a was renamed to b",
+    "b: Node b registered again, having been a",
+  ]);
+});
+
 test("a large job is listed up to its allowance and counted beyond it, in a few rows, and others are still listed", () => {
   const world = new World([{ name: "a", cpu: 1e7, memory: 1e7 }]);
   world.core.execute("registerJob", { job: jobSpec({ type: "batch", count: 3000 }) }, world.nowMs);

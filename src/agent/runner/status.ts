@@ -1,13 +1,6 @@
 import type { Job } from "../../model/job/job.ts";
-import { type AllocationReport, TIMED_OUT_DESCRIPTION } from "../../model/protocol/report.ts";
+import { type AllocationReport, STATUS_DESCRIPTIONS, TIMED_OUT_DESCRIPTION } from "../../model/protocol/report.ts";
 import type { AllocProgress } from "./progress.ts";
-
-const DESCRIPTIONS = {
-  pending: "No tasks have started",
-  running: "Tasks are running",
-  complete: "All tasks have completed",
-  failed: "Failed tasks",
-};
 
 type Status = Pick<AllocationReport, "status" | "description" | "timedOut">;
 
@@ -20,11 +13,11 @@ export function statusOf(
   if (finishedAtMs === null) {
     const isRunning = (begun && isEnding) || tasks.some(({ state }) => state.state === "running");
     const status = isRunning ? "running" : "pending";
-    return { status, description: DESCRIPTIONS[status] };
+    return { status, description: STATUS_DESCRIPTIONS[status] };
   }
   // The region would take `complete` to mean that the work is done.
   const isCutShort = abandoned !== null && job.Type === "batch";
   const status = isCutShort || tasks.some(({ state }) => state.failed) ? "failed" : "complete";
   if (timedOut && status === "complete") return { status, timedOut, description: TIMED_OUT_DESCRIPTION };
-  return { status, description: abandoned ?? DESCRIPTIONS[status] };
+  return { status, description: abandoned ?? STATUS_DESCRIPTIONS[status] };
 }

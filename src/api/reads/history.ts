@@ -88,12 +88,11 @@ function matches(filter: HistoryFilter, entry: HistoryEntry): boolean {
 }
 
 /** A page that has none of one list's terms has no entry that matches. */
-function termsFor({ job, alloc, node, author, types }: HistoryFilter): string[][] {
+function termsFor({ job, node, author, types }: HistoryFilter): string[][] {
   const nameOrId = (wanted: string): string[] =>
     /^[0-9a-f]{8}/.test(wanted) ? [wanted, wanted.slice(0, SHORT_ID_LENGTH)] : [wanted];
   return [
     job ? [term.job(job)] : [],
-    alloc ? [term.allocation(alloc)] : [],
     node ? nameOrId(node).map(term.node) : [],
     author ? nameOrId(author).map(term.author) : [],
     [...new Set(types)].map(term.type),
@@ -109,12 +108,13 @@ export async function readHistory(
 ): Promise<HistoryReply> {
   const [, firstId, firstPosition] = HISTORY_TOKEN.exec(token) ?? [];
   const [from, terms] = [pageIdFloor(filter.sinceMs - PAGE_SPAN_MS), termsFor(filter)];
+  const termStart = filter.alloc && term.allocation(filter.alloc);
   let below = filter.untilMs === undefined ? END_OF_TIME : pageIdFloor(filter.untilMs + 1);
   if (firstId !== undefined) below = firstPosition === undefined ? firstId : `${firstId}${END_OF_TIME}`;
 
   const Entries: HistoryEntryReply[] = [];
   for (let stretches = 0, length = 0; stretches < MAX_STRETCHES && length < MAX_READ_LENGTH; stretches++) {
-    const { pages, endId } = await store.historyStretch({ from, below, terms });
+    const { pages, endId } = await store.historyStretch({ from, below, terms, termStart });
     for (const { id, entries: text } of pages) {
       length += text.length;
       const entries: HistoryEntry[] = JSON.parse(text);

@@ -4,7 +4,7 @@ import type { HistoryEntryReply } from "../../model/replies/history.ts";
 import { Link } from "../navigation/link.tsx";
 import { pages } from "../navigation/pages.ts";
 import { Badge, type Tone } from "../parts/badge.tsx";
-import { dateOf, figure, shortId } from "../parts/format.ts";
+import { dateOf, shortId } from "../parts/format.ts";
 import { Table } from "../parts/table.tsx";
 
 const TONES: Partial<Record<HistoryEntryReply["Type"], Tone>> = {
@@ -19,10 +19,10 @@ const TONES: Partial<Record<HistoryEntryReply["Type"], Tone>> = {
 
 const moments = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
 
-function What({ entry: { Message, Count, Reason, Stderr } }: { entry: HistoryEntryReply }): VNode {
+function What({ entry: { Message, Reason, Stderr } }: { entry: HistoryEntryReply }): VNode {
   return (
     <>
-      {Message} {Count > 1 && <Badge word={`${figure(Count)} times`} />}
+      {Message}
       {Reason && <div class="muted">{Reason}</div>}
       {Stderr === null && <div class="muted">Your token may not read what it wrote to stderr.</div>}
       {Stderr && (

@@ -7,6 +7,13 @@ export const MAX_STDERR_BYTES = 2048;
 export const MAX_REPORTS_PER_REQUEST = 500;
 export const MAX_MESSAGE_LENGTH = 4096;
 export const TIMED_OUT_DESCRIPTION = "allocation exceeded max_run_duration";
+/** Unless the agent has a cause to tell. */
+export const STATUS_DESCRIPTIONS = {
+  pending: "No tasks have started",
+  running: "Tasks are running",
+  complete: "All tasks have completed",
+  failed: "Failed tasks",
+};
 
 const name = z.string().max(512);
 const message = z.string().max(MAX_MESSAGE_LENGTH);

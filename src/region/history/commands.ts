@@ -4,6 +4,7 @@ import { formatDuration, toNs } from "../../model/job/duration.ts";
 import type { VariableAddress } from "../../model/variable.ts";
 import type { HostVolume } from "../../model/volume.ts";
 import type { CommandName } from "../commands.ts";
+import type { Context } from "../core/context.ts";
 import { ACCESS_COMMANDS } from "./access-commands.ts";
 import { asItWas, type Describers, putVerb } from "./describer.ts";
 import { JOB_COMMANDS } from "./job-commands.ts";
@@ -22,8 +23,9 @@ function ofVariable({ namespace, path }: VariableAddress, verb: string): Note {
   return { type: "variable", namespace, name: path, message: `${verb} the variable ${path}` };
 }
 
-function ofVolume({ id, namespace, name, nodeId }: HostVolume, start: string): Note {
-  return { type: "volume", namespace, name, nodeId, message: `${start} the volume "${name}" (${id})` };
+function ofVolume({ id, namespace, name, nodeId }: HostVolume, start: string, { state }: Context): Note {
+  const nodeName = state.node(nodeId)?.name;
+  return { type: "volume", namespace, name, nodeId, nodeName, message: `${start} the volume "${name}" (${id})` };
 }
 
 /** What the history says of each command. One that a check-and-set or a lock has turned away says nothing. */
@@ -50,16 +52,16 @@ export const DESCRIBERS: Describers<CommandName> = {
   renewLock: () => [],
   releaseLock: (address, variable) => (variable ? ofVariable(address, "Unlocked") : []),
 
-  putVolume: ({ volume: { id } }, volume, context) => ofVolume(volume, putVerb(context, "volume", id)),
+  putVolume: ({ volume: { id } }, volume, context) => ofVolume(volume, putVerb(context, "volume", id), context),
   deleteVolume({ id }, _result, context): Note[] {
     const volume = asItWas(context, "volume", id);
-    return volume ? [ofVolume(volume, "Asked to delete")] : [];
+    return volume ? [ofVolume(volume, "Asked to delete", context)] : [];
   },
   reportVolume({ report: { id } }, _result, context): Note[] {
     const [before, after] = [asItWas(context, "volume", id), context.state.get("volume", id)];
     const volume = after ?? before;
     if (!volume || before?.state === after?.state) return [];
-    return [ofVolume(volume, `Reported as ${after?.state ?? "deleted"}`)];
+    return [ofVolume(volume, `Reported as ${after?.state ?? "deleted"}`, context)];
   },
   deleteVolumeClaim({ id }, _result, context): Note[] {
     const { namespace, jobId } = asItWas(context, "volumeClaim", id) ?? {};

@@ -1,5 +1,5 @@
 // What the history says of a step's writes, whichever command or deadline made them.
-import { type Allocation, hasExited } from "../../model/allocation.ts";
+import { type Allocation, type AllocationDetails, hasExited } from "../../model/allocation.ts";
 import type { Cluster, Hold } from "../../model/cluster.ts";
 import type { Deployment } from "../../model/deployment.ts";
 import { causeOf, type Evaluation } from "../../model/evaluation.ts";
@@ -8,6 +8,7 @@ import type { JobRecord, JobRef } from "../../model/job-record.ts";
 import type { Node } from "../../model/node.ts";
 import type { OutcomeKind } from "../../model/outcome.ts";
 import { own } from "../../model/own.ts";
+import { STATUS_DESCRIPTIONS } from "../../model/protocol/report.ts";
 import { inWords } from "../../model/reasons.ts";
 import type { Change } from "../../model/records.ts";
 import type { Tally } from "./allowance.ts";
@@ -37,9 +38,9 @@ const DEPLOYMENT_STEPS: Record<Deployment["status"], string> = {
 };
 
 export function noteEffects(journal: readonly Change[], taker: NoteTaker): void {
-  for (const { kind, previous, record, deleted } of journal) {
+  for (const { kind, previous, record, deleted, details } of journal) {
     if (deleted) continue;
-    if (kind === "allocation") noteAllocation(previous, record, taker);
+    if (kind === "allocation") noteAllocation(previous, record, details, taker);
     else if (kind === "job") noteOutcome(previous, record, taker);
     else if (kind === "evaluation") noteBlocked(previous, record, taker);
     else if (kind === "deployment") noteDeployment(previous, record, taker);
@@ -52,7 +53,12 @@ function ofAllocation(alloc: Allocation, what: string, reason?: string): Note {
   return { type: "allocation", ...aboutAllocation(alloc), message: `Allocation ${slotName(alloc)} ${what}`, reason };
 }
 
-function noteAllocation(before: Allocation | undefined, after: Allocation, taker: NoteTaker): void {
+function noteAllocation(
+  before: Allocation | undefined,
+  after: Allocation,
+  details: string | undefined,
+  taker: NoteTaker,
+): void {
   if (!before) {
     if (!taker.admits(after, "placed")) return;
     const how = taker.author.kind === "node" ? "was declared by" : "was placed on";
@@ -67,24 +73,35 @@ function noteAllocation(before: Allocation | undefined, after: Allocation, taker
   if (before.desired === "run" && after.desired !== "run" && taker.admits(after, "stopped")) {
     taker.add(ofAllocation(after, "was stopped", inWords(after.stopReason)));
   }
-  if (hasExited(after)) noteExit(after, taker);
+  if (hasExited(after)) noteExit(after, details, taker);
   else if (after.health === "unhealthy" && before.health !== "unhealthy" && taker.admits(after, "troubled")) {
     taker.add(ofAllocation(after, "is unhealthy"));
   }
 }
 
-function noteExit(alloc: Allocation, taker: NoteTaker): void {
+/** The agent's word on why it ended the allocation or could not run it, if it has one. */
+function causeIn(details: string | undefined): string | undefined {
+  const { description }: Partial<AllocationDetails> = JSON.parse(details ?? "{}");
+  return Object.values(STATUS_DESCRIPTIONS).includes(description ?? "") ? undefined : description;
+}
+
+function noteExit(alloc: Allocation, details: string | undefined, taker: NoteTaker): void {
   const hasFailed = alloc.reported === "failed";
   if (hasFailed && alloc.incidentsHeard) {
-    if (taker.admits(alloc, "troubled")) taker.add(ofAllocation(alloc, "failed"));
+    if (taker.admits(alloc, "troubled")) taker.add(ofAllocation(alloc, "failed", causeIn(details)));
   } else if (hasFailed || alloc.timedOut) {
     // No task's own failure stands for this one.
     if (!taker.admits(alloc, "failedTask")) return;
     const [task, exitCode] = Object.entries(alloc.exitCodes ?? {}).find(([, code]) => code !== 0) ?? [];
     const what = alloc.timedOut ? "ran past its max_run_duration" : `failed${withExitCode(exitCode)}`;
-    taker.add({ ...ofAllocation(alloc, what), type: "failure", task, exitCode });
+    taker.add({
+      ...ofAllocation(alloc, what, alloc.timedOut ? undefined : causeIn(details)),
+      type: "failure",
+      task,
+      exitCode,
+    });
   } else if (alloc.reported === "complete" && alloc.desired === "run" && taker.admits(alloc, "completed")) {
-    taker.add(ofAllocation(alloc, "completed"));
+    taker.add(ofAllocation(alloc, "completed", causeIn(details)));
   }
 }
 

@@ -15,8 +15,16 @@ function ofNode({ state }: Context, id: string, say: (name: string) => string): 
 
 function ofRegistration({ id, name }: NodeFingerprint, { isContested }: Admission, context: Context): Note[] {
   if (isContested) return [];
-  const message = `Node ${name} ${asItWas(context, "node", id) ? "registered again" : "joined"}`;
-  return [{ type: "node", ...aboutNode({ id, name }), message }];
+  const note = (known: string, what: string): Note => ({
+    type: "node",
+    ...aboutNode({ id, name: known }),
+    message: `Node ${known} ${what}`,
+  });
+  const before = asItWas(context, "node", id)?.name;
+  if (before === undefined) return [note(name, "joined")];
+  if (before === name) return [note(name, "registered again")];
+  // One for each name, so that a search by either leads on to the other.
+  return [note(before, `was renamed to ${name}`), note(name, `registered again, having been ${before}`)];
 }
 
 function deadlineInWords({ deadlineMs }: DrainSpec): string {
