@@ -223,6 +223,8 @@ test("an event stream from before the restart says what it has missed, and one f
   expect(await firstLine(written.headers.get("X-Nomad-Index"))).toMatchObject({ Events: [{ Key: "late" }] });
   expect(await firstLine(indexAtDusk)).toMatchObject({ Missed: { From: Number(indexAtDusk) } });
   expect(await firstLine(1e9)).toMatchObject({ Missed: { From: 1 } });
+  const gapless = await cluster.request(`/v1/event/stream?index=${indexAtDusk}&gapless=true`);
+  expect(await gapless.text()).toMatch(/^\{\}\n\{"Missed":.*\nerror: the stream has missed events\n$/);
 });
 
 test("its bounds can be set, and bad input is refused by name", async () => {

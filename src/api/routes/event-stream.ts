@@ -8,7 +8,7 @@ import { type Access, demand, namespaceInWords } from "../auth/access.ts";
 import { allow } from "../auth/allow.ts";
 import { maySeeChange, visibleNode } from "../auth/visibility.ts";
 import { patiently } from "../kit/failures.ts";
-import { namespacesOf, wholeParameter } from "../kit/parameters.ts";
+import { flagParameter, namespacesOf, wholeParameter } from "../kit/parameters.ts";
 import { type Call, type Route, route } from "../kit/route.ts";
 import { streamOf } from "../kit/streams.ts";
 import { headOf, payloadsOf, TOPICS } from "../reads/events.ts";
@@ -91,7 +91,7 @@ function mayHaveLapsed({ untilMs, keys, index }: Access["lease"], commits: reado
 }
 
 async function* linesAfter(
-  call: Call<{ index: number }>,
+  call: Call<{ index: number; gapless: boolean }>,
   startIndex: number,
   wanted: Subscription,
 ): AsyncGenerator<string, void> {
@@ -113,7 +113,8 @@ async function* linesAfter(
       if (commit.missed) {
         // Without an `Index`, Nomad's clients take this line for a heartbeat. They notice the error that follows.
         yield asLine({ Missed: { From: index < commit.index ? index + 1 : 1, Through: commit.index } });
-        if (!isFirst || call.query.index === 0) throw new Refusal(503, "the stream has missed events");
+        if (!isFirst || call.query.index === 0 || call.query.gapless)
+          throw new Refusal(503, "the stream has missed events");
       }
       index = commit.index;
       const line = lines.get(commit);
@@ -131,7 +132,7 @@ export const eventStreamRoutes: Route[] = [
     path: "/v1/event/stream",
     summary: "Stream changes as lines of JSON, from an index or from now",
     permission: allow.anyToken,
-    query: z.object({ topic: z.string().optional(), index: wholeParameter.default(0) }),
+    query: z.object({ topic: z.string().optional(), index: wholeParameter.default(0), gapless: flagParameter }),
     async handle(call) {
       const wanted = subscriptionOf(call);
       demandRightToSubscribe(call);
