@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { ChangeFeed } from "../../src/region/engine/change-feed.ts";
+import { Allowance } from "../../src/region/history/allowance.ts";
 import { MemoryBudget } from "../../src/region/state/memory-budget.ts";
 import { startRegion } from "./forgetful-region.ts";
 import { jobSpec, SECOND, World } from "./world.ts";
@@ -198,6 +199,22 @@ test("a large job is listed up to its allowance and counted beyond it, in a few 
   expect(listed("later")).toHaveLength(50);
   world.pass(HOUR_MS);
   expect(told(world, () => world.submit({ type: "batch", count: 3002 }), "allocation")).toHaveLength(2);
+});
+
+test("a job that fails every second for a day takes a small share of the history, and each failure is counted", () => {
+  const [allowance, job, day] = [new Allowance(), { namespace: "default", jobId: "loop" }, 24 * 3600];
+  const listedInHour = Array(24).fill(0);
+  const counts = [];
+  for (let second = 0; second < day; second++) {
+    if (allowance.admits(job, "failedTask", second * 1000)) listedInHour[Math.floor(second / 3600)]++;
+    counts.push(...allowance.takeCounts(second * 1000).map(({ count }) => count));
+  }
+  counts.push(...allowance.takeCounts((day + 60) * 1000).map(({ count }) => count));
+  expect(listedInHour).toEqual([3600, 3600, 2920, ...Array(21).fill(60)]);
+  expect([...listedInHour, ...counts].reduce((sum, count) => sum + count)).toBe(day);
+  expect(counts.length).toBeLessThan(24 * 110);
+  const afterAWeek = Array.from({ length: 10_000 }, () => allowance.admits(job, "failedTask", 8 * day * 1000));
+  expect(afterAWeek).not.toContain(false);
 });
 
 test("the history is trimmed as it grows and when its bounds change, and a trim that fails costs no commit", async () => {

@@ -5,13 +5,17 @@ const MINUTE_MS = 60_000;
 const HOUR_MS = 60 * MINUTE_MS;
 /** Of each tally in an hour, however busy the other jobs are. */
 const ALWAYS_LISTED = 5;
-/** More jobs than this within an hour start all allowances afresh, which bounds the memory that they take. */
+/** More jobs than this within an hour renew the allowances early, which bounds the memory that they take. */
 const MAX_FAMILIES = 2000;
+/** After this many commits in an hour have told a job's counts, one a minute does. */
+const PROMPT_COUNTS = 50;
 
 interface TallyRule {
   readonly type: EntryType;
   /** How many get entries: of one job's in an hour, and of all jobs' in a minute. */
   readonly most: number;
+  /** How many of those a job gets back in an hour, if not all. A crash loop would otherwise fill the history in a night. */
+  readonly renewed?: number;
   readonly counts: string;
 }
 
@@ -25,8 +29,8 @@ const TALLIES = {
   completed: { type: "allocation", most: 1000, counts: "allocations completed" },
   troubled: { type: "allocation", most: 1000, counts: "allocations failed, or were unhealthy or cut off" },
   restarted: { type: "restart", most: 1000, counts: "tasks were restarted" },
-  failedRun: { type: "failure", most: 10_000, counts: "runs failed or timed out" },
-  failedTask: { type: "failure", most: 10_000, counts: "tasks failed" },
+  failedRun: { type: "failure", most: 10_000, renewed: 60, counts: "runs failed or timed out" },
+  failedTask: { type: "failure", most: 10_000, renewed: 60, counts: "tasks failed" },
 } satisfies Record<string, TallyRule>;
 
 export type Tally = keyof typeof TALLIES;
@@ -35,9 +39,11 @@ type Counts = { [T in Tally]?: number };
 
 interface Family {
   readonly job: JobRef;
-  readonly used: Counts;
-  /** Since the last commit. */
+  used: Counts;
+  /** Not told yet. */
   over: Counts;
+  timesTold: number;
+  toldAtMs: number;
 }
 
 /** Keeps large jobs, with their children, from costing the region its speed and the others their history. */
@@ -50,11 +56,7 @@ export class Allowance {
 
   /** False if the event has been counted, and is to have no entry of its own. */
   admits(job: JobRef, tally: Tally, nowMs: number): boolean {
-    if (nowMs >= this.#untilMs || this.#families.size > MAX_FAMILIES) {
-      this.#families.clear();
-      this.#last = undefined;
-      this.#untilMs = nowMs + HOUR_MS;
-    }
+    if (nowMs >= this.#untilMs || this.#families.size > MAX_FAMILIES) this.#renew(nowMs);
     const family = this.#familyOf(job);
     if (nowMs >= this.#minute.untilMs) this.#minute = { untilMs: nowMs + MINUTE_MS, used: {} };
     const used = family.used[tally] ?? 0;
@@ -69,25 +71,41 @@ export class Allowance {
     return false;
   }
 
-  /** One for each job and tally that has been counted since the last call. */
-  takeCounts(): Note[] {
+  /** One for each job and tally that has been counted, and is due to be told. */
+  takeCounts(nowMs: number): Note[] {
     const notes: Note[] = [];
     for (const family of this.#overdrawn) {
+      if (family.timesTold >= PROMPT_COUNTS && nowMs < family.toldAtMs + MINUTE_MS) continue;
       for (const [tally, count] of Object.entries(family.over)) {
         const { type, counts } = TALLIES[tally as Tally];
         notes.push({ type, ...family.job, message: `${count} more ${counts}`, reason: "too many to list", count });
       }
-      family.over = {};
+      Object.assign(family, { over: {}, timesTold: family.timesTold + 1, toldAtMs: nowMs });
+      this.#overdrawn.delete(family);
     }
-    this.#overdrawn.clear();
     return notes;
+  }
+
+  #renew(nowMs: number): void {
+    const hours = Math.max(0, 1 + Math.floor((nowMs - this.#untilMs) / HOUR_MS));
+    for (const [key, family] of this.#families) {
+      const stillUsed = Object.entries(family.used).flatMap(([tally, used]) => {
+        const { renewed }: TallyRule = TALLIES[tally as Tally];
+        return renewed && used > renewed * Math.max(1, hours) ? [[tally, used - renewed * hours]] : [];
+      });
+      Object.assign(family, { used: Object.fromEntries(stillUsed), timesTold: 0 });
+      if (stillUsed.length === 0) this.#families.delete(key);
+    }
+    if (this.#families.size > MAX_FAMILIES / 2) this.#families.clear();
+    this.#last = undefined;
+    if (hours > 0) this.#untilMs = nowMs + HOUR_MS;
   }
 
   #familyOf(member: JobRef): Family {
     const key = jobKey(member);
     if (this.#last?.key === key) return this.#last.family;
     const job = { namespace: member.namespace, jobId: familyOf(member.jobId) };
-    const family = this.#families.get(jobKey(job)) ?? { job, used: {}, over: {} };
+    const family = this.#families.get(jobKey(job)) ?? { job, used: {}, over: {}, timesTold: 0, toldAtMs: 0 };
     this.#families.set(jobKey(job), family);
     this.#last = { key, family };
     return family;

@@ -59,7 +59,7 @@ export class Recorder {
 
   /** One change for each page that has grown. Its details are only the new entries. */
   takeChanges(index: number): ChangeOf<"historyPage">[] {
-    for (const note of this.#allowance.takeCounts()) this.#add(note, DROVER, index);
+    for (const note of this.#allowance.takeCounts(this.#nowMs)) this.#add(note, DROVER, index);
     const changes = Array.from(this.#written, (page): ChangeOf<"historyPage"> => {
       const { id, createIndex, terms, unsent } = page;
       const record: HistoryPage = { id, terms: [...terms], createIndex, modifyIndex: index };
