@@ -24,7 +24,7 @@ function preparing(failingPulls: number, delayMs = 5, task = {}) {
   };
   const { job } = admitJob({ ID: "app", Type: "batch", TaskGroups: [group] });
   const fields = { id: randomUUID(), group: "main", action: "prepare", ports: [], cores: {}, health: null, disk: null };
-  const assignment = fields as unknown as Assignment;
+  const assignment = { ...fields, namespace: "default", jobId: "app" } as unknown as Assignment;
   const calls = { pulls: 0, starts: 0 };
   const configs = [];
   const driver = {
@@ -39,6 +39,7 @@ function preparing(failingPulls: number, delayMs = 5, task = {}) {
     config: { dataDir },
     fingerprint: { capacity: { cpuMhz: 1000, cores: 1 } },
     devices: { variablesFor: () => [] },
+    dns: { noteTask: () => {}, uses: () => false },
     client: { post: async () => ({ answers: [{ found: { items: [["password", "sesame"]] } }] }) },
     drivers: new Map([["raw_exec", driver]]),
     allocation: () => alloc,
