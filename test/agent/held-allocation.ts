@@ -1,11 +1,11 @@
 import { randomUUID } from "node:crypto";
-import { NodeDevices } from "../../src/agent/devices/node-devices.ts";
 import type { Driver, TaskProcess } from "../../src/agent/drivers/driver.ts";
 import { type AllocOwner, AllocRunner } from "../../src/agent/runner/alloc-runner.ts";
 import type { Phase } from "../../src/agent/runner/phase.ts";
 import { admitJob } from "../../src/model/job/admit.ts";
 import type { Assignment } from "../../src/model/replies/agent.ts";
 import { until } from "../support/until.ts";
+import { bareNode } from "./bare-node.ts";
 import { rawExec } from "./raw-exec.ts";
 import { shellTask } from "./sketches.ts";
 
@@ -119,18 +119,7 @@ export class HeldAllocation {
       signal.throwIfAborted();
       return { uploadId: "1" };
     };
-    const node = {
-      config: { dataDir: this.#dataDir },
-      client: { post, request: async () => ["{}"] },
-      fingerprint: { id: "node", capacity: { cpuMhz: 1000, cores: 1 }, datacenter: "dc1" },
-      devices: new NodeDevices({ nvidia: null, declared: [] }, this.#dataDir),
-      region: "global",
-      drivers: new Map([["raw_exec", driver]]),
-      allocation: () => this.alloc,
-      isAssigned: () => true,
-      progressed: () => {},
-    };
-    return node as unknown as AllocOwner;
+    return bareNode(this.#dataDir, driver, () => this.alloc, { client: { post, request: async () => ["{}"] } });
   }
 
   #watched(name: string, process: TaskProcess): TaskProcess {

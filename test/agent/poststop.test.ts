@@ -1,13 +1,13 @@
 import { randomUUID } from "node:crypto";
 import { rmSync } from "node:fs";
 import { afterAll, expect, test } from "vitest";
-import { NodeDevices } from "../../src/agent/devices/node-devices.ts";
-import { type AllocOwner, AllocRunner } from "../../src/agent/runner/alloc-runner.ts";
+import { AllocRunner } from "../../src/agent/runner/alloc-runner.ts";
 import { admitJob } from "../../src/model/job/admit.ts";
 import type { Assignment } from "../../src/model/replies/agent.ts";
 import { killAll } from "../support/processes.ts";
 import { temporaryFolder } from "../support/programs.ts";
 import { until } from "../support/until.ts";
+import { bareNode } from "./bare-node.ts";
 import { rawExec } from "./raw-exec.ts";
 import { MS, shellTask } from "./sketches.ts";
 
@@ -34,16 +34,8 @@ function runGroup(script: string, fields: object, limitPoststop?: true) {
     disk: null,
   };
   const assignment = { ...orders, limitPoststop } as unknown as Assignment;
-  const node = {
-    config: { dataDir },
-    fingerprint: { capacity: { cpuMhz: 1000, cores: 1 }, datacenter: "dc1" },
-    region: "global",
-    devices: new NodeDevices({ nvidia: null, declared: [] }, dataDir),
-    drivers: new Map([["raw_exec", rawExec]]),
-    allocation: () => alloc,
-    progressed: () => {},
-  };
-  const alloc: AllocRunner = new AllocRunner(node as unknown as AllocOwner, { assignment, job });
+  const node = bareNode(dataDir, rawExec, () => alloc);
+  const alloc: AllocRunner = new AllocRunner(node, { assignment, job });
   const finished = alloc.run();
   const state = () => alloc.report().tasks.sweeper;
   return { alloc, finished, state, messages: () => state().events.map(({ message }) => message) };

@@ -1,12 +1,13 @@
 import { randomUUID } from "node:crypto";
 import { rmSync } from "node:fs";
 import { afterAll, expect, test } from "vitest";
-import { type AllocOwner, AllocRunner } from "../../src/agent/runner/alloc-runner.ts";
+import { AllocRunner } from "../../src/agent/runner/alloc-runner.ts";
 import { admitJob } from "../../src/model/job/admit.ts";
 import type { Assignment } from "../../src/model/replies/agent.ts";
 import { unmountBelow } from "../support/processes.ts";
 import { temporaryFolder } from "../support/programs.ts";
 import { until } from "../support/until.ts";
+import { bareNode } from "./bare-node.ts";
 import { MS, shellTask } from "./sketches.ts";
 
 const dataDir = temporaryFolder();
@@ -35,17 +36,9 @@ function preparing(failingPulls: number, delayMs = 5, task = {}) {
     },
     start: () => new Promise(() => calls.starts++),
   };
-  const node = {
-    config: { dataDir },
-    fingerprint: { capacity: { cpuMhz: 1000, cores: 1 } },
-    devices: { variablesFor: () => [] },
-    dns: { noteTask: () => {}, uses: () => false },
-    client: { post: async () => ({ answers: [{ found: { items: [["password", "sesame"]] } }] }) },
-    drivers: new Map([["raw_exec", driver]]),
-    allocation: () => alloc,
-    progressed: () => {},
-  };
-  const alloc: AllocRunner = new AllocRunner(node as unknown as AllocOwner, { assignment, job });
+  const client = { post: async () => ({ answers: [{ found: { items: [["password", "sesame"]] } }] }) };
+  const node = bareNode(dataDir, driver, () => alloc, { client });
+  const alloc: AllocRunner = new AllocRunner(node, { assignment, job });
   return { alloc, calls, configs, finished: alloc.run() };
 }
 

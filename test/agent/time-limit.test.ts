@@ -2,7 +2,6 @@ import { randomUUID } from "node:crypto";
 import { existsSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, describe, expect, test } from "vitest";
-import { NodeDevices } from "../../src/agent/devices/node-devices.ts";
 import { recordedExitCode } from "../../src/agent/drivers/process/supervised-process.ts";
 import { readState, writeState } from "../../src/agent/files/state-file.ts";
 import { AllocRunner } from "../../src/agent/runner/alloc-runner.ts";
@@ -10,6 +9,7 @@ import { admitJob } from "../../src/model/job/admit.ts";
 import { killAll } from "../support/processes.ts";
 import { temporaryFolder } from "../support/programs.ts";
 import { until } from "../support/until.ts";
+import { bareNode } from "./bare-node.ts";
 import { rawExec } from "./raw-exec.ts";
 import { MS, shellTask } from "./sketches.ts";
 
@@ -46,16 +46,7 @@ class Limited {
   }
 
   #node(driver) {
-    const fingerprint = { capacity: { cpuMhz: 1000, cores: 1 }, datacenter: "dc1" };
-    const handles = { allocation: () => this.alloc, isAssigned: () => true, progressed: () => {} };
-    return {
-      config: { dataDir },
-      fingerprint,
-      region: "global",
-      devices: new NodeDevices({ nvidia: null, declared: [] }, dataDir),
-      drivers: new Map([["raw_exec", driver]]),
-      ...handles,
-    };
+    return bareNode(dataDir, driver, () => this.alloc);
   }
 
   update(limitMs, ageMs) {
