@@ -148,6 +148,8 @@ export interface JobRecord extends Stamped, JobRef {
   readonly latestLaunchOutcome?: OutcomeKind;
   /** When a child last succeeded. */
   readonly childSucceededAtMs?: number;
+  /** When a child last failed or timed out. */
+  readonly childFailedAtMs?: number;
   readonly childStop?: ChildStop;
   /** Periodic jobs: every launch time up to this one has been dealt with. */
   readonly launchedThroughMs: number;

@@ -5,7 +5,7 @@ import type { JobRecord, JobRef } from "../model/job-record.ts";
 import type { DrainSpec } from "../model/node.ts";
 import type { Quota } from "../model/quota.ts";
 import type { Reason } from "../model/reasons.ts";
-import type { ClusterMap } from "../model/replies/cluster-map.ts";
+import type { ClusterMap, JobConcern } from "../model/replies/cluster-map.ts";
 import type { DeviceUse } from "../model/replies/device-use.ts";
 import type { PipelineStep } from "../model/replies/pipeline.ts";
 import type { Audit, DrainPreview, Explanation, PlannedVerdict, RebalancePreview } from "../model/replies/previews.ts";
@@ -126,6 +126,7 @@ export interface Questions {
   keptDisks(input: JobScope): KeptDisk[];
   deviceUse(input: Nothing): DeviceUse[];
   pipelines(input: JobScope): Step[][];
+  concerns(input: Pick<JobScope, "namespaces"> & { onlyHeld: boolean }): JobConcern[];
   /** With a node's id, of that node alone. */
   clusterMap(input: Pick<JobScope, "namespaces"> & { nodeId: string }): Omit<ClusterMap, "Readable">;
 }

@@ -118,7 +118,7 @@ test("changing a job", async () => {
   await askEach(["GET /v1/job/:id/versions?diffs=true", "GET /v1/job/:id/scale"], "large");
   expect((await ask("GET /drover/v1/queue")).Jobs).not.toEqual([]);
   expect((await ask("GET /v1/queue/jobs")).Workloads).not.toEqual([]);
-  await askEach(["GET /drover/v1/job/:id/explain", "GET /drover/v1/map"], "large");
+  await askEach(["GET /drover/v1/job/:id/explain", "GET /drover/v1/map", "GET /drover/v1/concerns"], "large");
   const { ID } = await ask("GET /v1/job/:id/deployment", ["large"]);
   await ask("PUT /v1/deployment/fail/:id", [ID], {});
   await ask("DELETE /v1/job/:id?purge=true", ["large"]);

@@ -90,7 +90,7 @@ test("a change that the page has not heard of yet is not undone either", async (
   expect((await job("unheard")).Meta).toEqual({ owner: "ci" });
 });
 
-test("text outlasts a reload and its job's purge", async () => {
+test("text outlasts a reload, its job's purge and its tab", async () => {
   const { page, editor, link, region } = await openEditor("purged");
   await editor.fill("# edited");
   await cluster.api("/v1/job/purged?purge=true", undefined, "DELETE");
@@ -101,6 +101,17 @@ test("text outlasts a reload and its job's purge", async () => {
   await link("Run a job").click();
   await shows(page.getByRole("heading", { level: 1 }), "Run a job");
   await editor.fill("# pasted");
+  await page.reload();
+  expect(await editor.inputValue()).toBe("# pasted");
+
+  // Another tab is offered the text, and what it then types leaves this tab's alone.
+  const other = await page.context().newPage();
+  const otherEditor = other.getByRole("textbox", { name: "Job file" });
+  await other.goto(`${cluster.url}/ui/run`);
+  await other.getByRole("button", { name: "Open that text" }).click();
+  await expect.poll(() => otherEditor.inputValue(), { timeout: 20_000 }).toBe("# pasted");
+  await otherEditor.fill("# elsewhere");
+  await other.close();
   await page.reload();
   expect(await editor.inputValue()).toBe("# pasted");
 });

@@ -104,13 +104,19 @@ test("a task that keeps crashing is named with its exit code and its next try", 
 });
 
 test("a failed child stands out with its exit code, and its log, found by a short id, has ended", async () => {
-  const script = String.raw`printf '\033[1;31mred\033(B\033[m\033[2K\033]0;title\007 text'; exit 3`;
-  await cluster.submit({ id: "export", type: "batch", script, job: { ParameterizedJob: {} }, group: ONE_ATTEMPT });
-  const { DispatchedJobID } = await cluster.api("/v1/job/export/dispatch", {});
+  const script = String.raw`printf '\033[1;31mred\033(B\033[m\033[2K\033]0;title\007 text'; exit $NOMAD_META_code`;
+  const job = { ParameterizedJob: { MetaRequired: ["code"] } };
+  await cluster.submit({ id: "export", type: "batch", script, job, group: ONE_ATTEMPT });
+  const dispatch = (code: string) => cluster.api("/v1/job/export/dispatch", { Meta: { code } });
+  const [{ DispatchedJobID }] = [await dispatch("3"), await dispatch("0")];
   const { page, link, region } = await open("/ui/jobs");
-  await shows(page.getByRole("row", { name: /export/ }).locator(".bad"), "1 failed");
+  await shows(page.getByRole("row", { name: /export/ }).locator(".bad"), "1 succeeded, 1 failed");
   await link("export").click();
   await shows(region("Launches"), "exit code 3");
+  const children = () => region("Launches").getByRole("link").allTextContents();
+  expect(await children()).toHaveLength(2);
+  await page.getByLabel("Outcome").selectOption("failed");
+  await expect.poll(children, { timeout: 20_000 }).toEqual([DispatchedJobID]);
 
   const [{ ID }] = await cluster.allocations(DispatchedJobID);
   await page.goto(`${cluster.url}/ui/allocations/${ID.slice(0, 8)}?tab=logs`);

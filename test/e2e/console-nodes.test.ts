@@ -84,7 +84,7 @@ test("data that can no longer be read is marked, even where its view shows no er
 
 test("a revoked token leads to sign-in, and the editor keeps its text", async () => {
   const { AccessorID, SecretID } = await cluster.api("/v1/acl/token", { Type: "management" });
-  const { page, confirm } = await open("/ui/run", { token: SecretID });
+  const { page, button, confirm } = await open("/ui/run", { token: SecretID });
   const editor = page.getByRole("textbox", { name: "Job file" });
   await editor.fill("# half a thought");
   await cluster.api(`/v1/acl/token/${AccessorID}`, undefined, "DELETE");
@@ -94,6 +94,12 @@ test("a revoked token leads to sign-in, and the editor keeps its text", async ()
   await confirm("Sign in");
   expect(await editor.inputValue()).toBe("# half a thought, and more");
   expect(await page.locator("body").textContent()).not.toContain("revoked");
+
+  const stored = () => page.evaluate("JSON.stringify(localStorage)");
+  expect(await stored()).toContain("half a thought");
+  await button("Token").click();
+  await confirm("Sign out");
+  expect(await stored()).not.toContain("half a thought");
 });
 
 test("what a token may not read is said to be so, and never shown as none", async () => {
@@ -132,10 +138,23 @@ test("crashing tasks and failed work need attention", async () => {
   await cluster.submit({ id: "flaky", script: "exit 3", group: { RestartPolicy: { Attempts: 2, Delay: 100e9 } } });
   await cluster.submit({ id: "report", type: "batch", script: "exit 4", group: noRetry });
   await cluster.submit({ id: "gone", script: "exit 5", group: { ...noRetry, Update: { MaxParallel: 0 } } });
-  const attention = (await open("/ui/")).region("Needs attention");
+  await cluster.submit({
+    id: "resize",
+    type: "batch",
+    script: "exit 6",
+    group: noRetry,
+    job: { ParameterizedJob: {} },
+  });
+  await cluster.api("/v1/job/resize/dispatch", {});
+  const { page, link, region } = await open("/ui/");
+  const attention = region("Needs attention");
   await shows(attention, "flaky 1 allocation: a task has crashed");
   await shows(attention, "report its last run failed");
   await shows(attention, "gone 1 allocation: not rescheduled");
+  await shows(attention, "resize a job that it dispatched has failed");
+  await link("Jobs").click();
+  await shows(page.getByRole("row", { name: /flaky/ }), "crashing");
+  await shows(page.getByRole("row", { name: /gone/ }), "failed");
 });
 
 test("a drain shows its deadline, and its end leaves a node as it was before", async () => {
@@ -213,19 +232,28 @@ test("a refusal is in the page's words", async () => {
   expect(await page.getByRole("alert").textContent()).toMatch(/^Reason must /);
 });
 
-test("a node's page opens by a short id", async () => {
-  const { page } = await open(`/ui/clients/${alphaId.slice(0, 8)}`);
+test("a node is selected, and its page opened, by a short id", async () => {
+  const { page, region } = await open(`/ui/?select=${alphaId.slice(0, 8)}`);
+  await shows(region("Maintenance"), "alpha");
+  await page.goto(`${cluster.url}/ui/clients/${alphaId.slice(0, 8)}`);
   await shows(page.getByRole("heading", { level: 1 }), "alpha");
 });
 
 // This one is last, as it ends the hollow nodes.
 test("a hold is announced on every page until it is ended, and silent nodes need attention", async () => {
   await cluster.api("/drover/v1/holds/configuration", { Duration: 3600e9 });
+  await cluster.api("/v1/acl/policy/jobs", { Name: "jobs", Rules: 'namespace "default" { policy = "read" }' });
+  const { SecretID } = await cluster.api("/v1/acl/token", { Type: "client", Policies: ["jobs"] });
+  await cluster.submit({ id: "remote", job: { NodePool: "far" } });
+  await until("it runs", async () => (await cluster.allocations("remote"))[0]?.ClientStatus === "running");
   await fleet.kill();
   const { page, button, link, region, confirm } = await open("/ui/jobs", { fakeClock: true });
   await until("all are down", async () => (await cluster.api("/drover/v1/holds")).Holds[0]?.Nodes === HOLLOW.length);
   await page.clock.fastForward(5000);
   await shows(region("Hold"), "nothing replaces the work of 7 nodes");
+  const withoutNodes = await open("/ui/jobs", { token: SecretID });
+  await shows(withoutNodes.region("Hold"), "nothing replaces 1 allocation of 1 job");
+  await shows(withoutNodes.page.getByRole("row", { name: /remote/ }), "held");
   await link("Show the silent nodes").click();
   await shows(region("Needs attention"), "7 nodes have fallen silent");
 

@@ -96,7 +96,7 @@ test("charts show a group's and a node's use against what is reserved, and a sca
   await shows(page.getByRole("table").first(), "of 32 MiB reserved");
 
   await page.goto(`${cluster.url}/ui/clients/${alloc.NodeID}`);
-  await shows(region("Usage"), "of 96 MiB reserved");
+  await shows(region("Usage"), "%), with 96 MiB reserved");
 });
 
 test("the history says who did what, for the cluster, a job and a node", async () => {

@@ -11,7 +11,11 @@ import { until } from "../support/until.ts";
 
 const MARKUP = "<img src=x onerror=alert(1)>";
 const ONCE = { RestartPolicy: { Attempts: 0, Mode: "fail" }, ReschedulePolicy: { Attempts: 0, Unlimited: false } };
-const DEVICES = `client {
+const AGENT = `client {
+  host_volume "certs" {
+    path      = "/etc"
+    read_only = true
+  }
   device "acme/fpga/u1" {
     instance "f1" {}
     instance "f2" {}
@@ -24,7 +28,7 @@ let browser: Browser;
 
 beforeAll(async () => {
   [cluster, browser] = await Promise.all([Cluster.start({ heartbeatTtl: "10m" }), launchBrowser()]);
-  await cluster.startAgent({ name: "alpha", args: ["--config", cluster.file("agent.hcl", DEVICES)] });
+  await cluster.startAgent({ name: "alpha", args: ["--config", cluster.file("agent.hcl", AGENT)] });
 });
 
 afterAll(() => Promise.all([browser?.close(), cluster?.stop()]));
@@ -133,9 +137,11 @@ test("a service's failing instance is found, and so is an upstream that an inten
   const instance = { provider: "consul", tags: [], meta: {}, address: "127.0.0.1", port: 0, healthy: true, sidecar };
   await meshed.obey(["web", "cache"].map((name) => ({ ...instance, id: name, name })));
   await cluster.api("/drover/v1/intentions", { Source: "web", Destination: "cache", Action: "deny" });
+  await cluster.submit({ id: "unplaced", job: { Datacenters: ["moon"] }, task: { Services: [{ Name: "mail" }] } });
   await until("one passes", async () => (await cluster.api("/v1/service/db")).length === 1);
 
   const { page, link, region } = await open("/ui/services");
+  await shows(page.getByRole("row").nth(1), "mailno instances");
   await shows(row(page, "store"), "1 of 2 healthy");
   await shows(row(page, "web"), "cache denied by intentions");
   await shows(row(page, "web"), "db no healthy sidecar");
@@ -158,6 +164,10 @@ test("a variable is made, and its values are not fetched until they are asked fo
   await page.getByLabel("Path").fill("../jobs");
   await page.getByLabel("Name of item 1").fill("password");
   await page.getByLabel("Value of item 1").fill(MARKUP);
+  // As when another tab stores its theme, or a job file.
+  await page.evaluate('dispatchEvent(new StorageEvent("storage", { key: "drover.theme" }))');
+  await link("Variables").click();
+  await link("New variable").click();
   await button("Save").click();
   await shows(page.getByRole("alert"), "This path cannot be used");
   await page.getByLabel("Path").fill("taken");
@@ -241,8 +251,10 @@ test("a volume shows who uses it, and is deleted only when it is free and after 
   const { ID } = await runs("writer");
   const { page, button, link, region, confirm } = await open("/ui/resources");
   await shows(row(page, "data"), "alpha");
+  await shows(region("Static volumes"), "certsalpha/etcread only");
+  expect(await region("Static volumes").textContent()).not.toContain("data");
   await link("data").click();
-  await page.reload();
+  await page.goto(page.url().replace(Volume.ID, Volume.ID.slice(0, 8)));
   await shows(region("In use by"), "writer.main[0]");
   await shows(region("Claims"), "writer.main[0]");
   await fitsPhone(page);

@@ -268,22 +268,6 @@ test("a periodic job is launched, and is stopped and purged while its launch run
   ]);
 });
 
-test("children show their outcomes, by which they are counted and filtered", async () => {
-  const group = { RestartPolicy: { Attempts: 0, Mode: "fail" }, ReschedulePolicy: { Attempts: 0, Unlimited: false } };
-  const job = { ParameterizedJob: { MetaRequired: ["code"] } };
-  await cluster.submit({ type: "batch", script: "exit $NOMAD_META_code", job, group });
-  await cluster.api("/drover/v1/job/app/dispatch", { Rows: ["0", "0", "7"].map((code) => ({ Meta: { code } })) });
-  const { page, link, region } = await open("/ui/jobs");
-  await shows(page.getByRole("table"), "2 succeeded, 1 failed");
-  await link("app").click();
-  const children = region("Launches").getByRole("link");
-  await expect.poll(() => children.count()).toBe(3);
-  await page.getByLabel("Outcome").selectOption("failed");
-  await expect.poll(() => children.count()).toBe(1);
-  await children.click();
-  await shows(page.getByRole("main"), "exit code 7");
-});
-
 test("a job that was dispatched with a schedule is launched from its own page", async () => {
   await cluster.submit({ type: "batch", job: { ParameterizedJob: {}, Periodic: { Spec: "0 0 29 2 *" } } });
   const { button, region, confirm } = await open("/ui/jobs/app@default");

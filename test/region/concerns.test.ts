@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { dispatch } from "./batch-work.ts";
 import { SECOND, World } from "./world.ts";
 
 const MINUTE_MS = 60_000;
@@ -48,4 +49,33 @@ test("a periodic job needs attention while its last launch has failed, and its c
   };
   expect(afterLaunch("failed")).toMatchObject([{ Kind: "failed", JobID: "app", Reason: "its last launch failed" }]);
   expect(afterLaunch("complete")).toEqual([]);
+});
+
+test("a dispatched job's failure needs attention for a day, whatever succeeds after it", () => {
+  const world = new World([{ name: "a" }]);
+  const group = { ReschedulePolicy: { Attempts: 0, Unlimited: false } };
+  world.submit({ type: "batch", group, job: { ParameterizedJob: {} } });
+  const concerns = () => world.ask("concerns", { namespaces: null, onlyHeld: false });
+  const afterChild = (status) => {
+    dispatch(world);
+    const alloc = world.records("allocation").find(({ exitedAtMs }) => exitedAtMs === undefined);
+    world.report(alloc, { status });
+    return concerns();
+  };
+  expect(afterChild("complete")).toEqual([]);
+  expect(afterChild("failed")).toMatchObject([{ Kind: "failed", JobID: "app" }]);
+  expect(afterChild("complete")).toHaveLength(1);
+  world.pass(24 * 60 * MINUTE_MS);
+  expect(concerns()).toEqual([]);
+});
+
+test("work is listed as held while the hold lasts, and only in the namespaces asked for", () => {
+  const world = new World([..."abcd"].map((name) => ({ name })));
+  world.run({ count: 4, group: { Spreads: [{ Attribute: "${node.unique.name}" }] } });
+  const held = (namespaces: string[] | null = null) => world.ask("concerns", { namespaces, onlyHeld: true });
+  world.lose("b", "c", "d");
+  expect(held()).toMatchObject([{ Kind: "held", JobID: "app", Count: 3 }]);
+  expect(held(["other"])).toEqual([]);
+  world.do("endHolds");
+  expect(held()).toEqual([]);
 });

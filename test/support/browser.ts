@@ -32,7 +32,8 @@ interface PageOptions {
 export async function openPage(browser: Browser, url: string, { token, fakeClock, mayAsk }: PageOptions = {}) {
   const localStorage = token ? [{ name: "drover.token", value: token }] : [];
   const storageState = { cookies: [], origins: [{ origin: new URL(url).origin, localStorage }] };
-  const page = await browser.newPage({ viewport: { width: 1360, height: 900 }, ...(token && { storageState }) });
+  const context = await browser.newContext({ viewport: { width: 1360, height: 900 }, ...(token && { storageState }) });
+  const page = await context.newPage();
   if (fakeClock) await page.clock.install();
   page.setDefaultTimeout(PATIENCE_MS);
   const faults: string[] = [];
@@ -42,7 +43,7 @@ export async function openPage(browser: Browser, url: string, { token, fakeClock
   page.on("console", (message) => /Content Security|Trusted/.test(message.text()) && faults.push(message.text()));
   page.on("request", (request) => requested.push(request.url()));
   onTestFinished(async () => {
-    await page.close();
+    await context.close();
     expect(faults).toEqual([]);
     expect(requested.filter((each) => ![new URL(url).origin, mayAsk].includes(new URL(each).origin))).toEqual([]);
   });

@@ -3,7 +3,8 @@ import { text } from "../../model/job/blocks/fields.ts";
 import type { ClusterMap } from "../../model/replies/cluster-map.ts";
 import { watchKey } from "../../model/watch-keys.ts";
 import { allow } from "../auth/allow.ts";
-import { namespacesOf } from "../kit/parameters.ts";
+import { permittedNamespaces } from "../auth/visibility.ts";
+import { flagParameter, namespacesOf } from "../kit/parameters.ts";
 import { type Call, type Route, route } from "../kit/route.ts";
 
 /** A token that reads nodes and no jobs still gets a map, on which all work is nameless. */
@@ -17,6 +18,10 @@ async function namedNamespaces(call: Call): Promise<{ namespaces: string[] | nul
   return { namespaces, Readable: namespaces.length === names.length ? "all" : "some" };
 }
 
+function watchWork(): string[] {
+  return (["node", "allocation", "job", "deployment", "evaluation"] as const).map(watchKey.all);
+}
+
 export const mapRoutes: Route[] = [
   route({
     method: "GET",
@@ -24,10 +29,22 @@ export const mapRoutes: Route[] = [
     summary: "Outline every node, what runs on it, and the jobs that need attention",
     permission: allow.node("read"),
     query: z.object({ node_id: text }),
-    watch: () => (["node", "allocation", "job", "deployment", "evaluation"] as const).map(watchKey.all),
+    watch: watchWork,
     async handle(call) {
       const { namespaces, Readable } = await namedNamespaces(call);
       return { ...(await call.region.ask("clusterMap", { namespaces, nodeId: call.query.node_id })), Readable };
+    },
+  }),
+  route({
+    method: "GET",
+    path: "/drover/v1/concerns",
+    summary: "List the jobs that need attention, and why",
+    permission: allow.listing("read-job"),
+    query: z.object({ held: flagParameter }),
+    watch: watchWork,
+    async handle(call) {
+      const namespaces = await permittedNamespaces(call, call.namespace, ["read-job"]);
+      return call.region.ask("concerns", { namespaces, onlyHeld: call.query.held });
     },
   }),
 ];

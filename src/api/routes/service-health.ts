@@ -1,5 +1,6 @@
 import { mayCall, type Rule, type ServiceIdentity } from "../../model/intention.ts";
 import type { Job } from "../../model/job/job.ts";
+import { JOB_TYPES } from "../../model/job/job-types.ts";
 import { sidecarsOf } from "../../model/job/sidecars.ts";
 import { type JobRef, jobKey } from "../../model/job-record.ts";
 import type { InstanceCounts, ServiceHealth, UpstreamHealth } from "../../model/replies/service-health.ts";
@@ -34,19 +35,19 @@ function count(counts: InstanceCounts, { healthy, restart }: ServiceRegistration
   return counts;
 }
 
+function tallyOf(tallies: Map<string, Tally>, { namespace, name }: ServiceIdentity): Tally {
+  const key = keyOf({ namespace, name });
+  const own = tallies.get(key) ?? { namespace, name, jobIds: new Set(), all: none(), callable: new Map() };
+  tallies.set(key, own);
+  return own;
+}
+
 async function tally(store: RecordReader, namespaces: readonly string[] | null): Promise<Map<string, Tally>> {
   const tallies = new Map<string, Tally>();
   for await (const page of store.pages("service", { namespaces })) {
     for (const { record } of page) {
-      const { namespace, name, jobId, datacenter, sidecar } = record;
-      const own: Tally = tallies.get(keyOf(record)) ?? {
-        namespace,
-        name,
-        jobIds: new Set(),
-        all: none(),
-        callable: new Map(),
-      };
-      tallies.set(keyOf(record), own);
+      const { jobId, datacenter, sidecar } = record;
+      const own = tallyOf(tallies, record);
       own.jobIds.add(jobId);
       count(own.all, record);
       for (const where of sidecar ? ["", datacenter] : []) {
@@ -55,6 +56,24 @@ async function tally(store: RecordReader, namespaces: readonly string[] | null):
     }
   }
   return tallies;
+}
+
+/** A name that only a node can fill in is not known until it has an instance. */
+function namesIn(spec: Job | undefined): string[] {
+  return (spec?.TaskGroups ?? [])
+    .flatMap((group) => [group, ...group.Tasks])
+    .flatMap(({ Services }) => Services.map(({ Name }) => Name))
+    .filter((name) => !name.includes("${"));
+}
+
+/** Adds the services of jobs that should be running, so that one stays listed when it has lost its last instance. */
+async function addWanted(store: RecordReader, namespaces: string[] | null, tallies: Map<string, Tally>): Promise<void> {
+  for await (const page of store.pages("job", { namespaces, unshelved: true })) {
+    const jobs = page.map(({ record }) => record).filter((job) => !job.stop && !JOB_TYPES[job.type].runsToCompletion);
+    await withVersions(store, jobs, ({ namespace, jobId }, version) => {
+      for (const name of namesIn(version?.spec)) tallyOf(tallies, { namespace, name }).jobIds.add(jobId);
+    });
+  }
 }
 
 /** Each with the key of the service that calls it. */
@@ -86,6 +105,7 @@ async function listServiceHealth(call: Call): Promise<ServiceHealth[]> {
   const { store, access } = call;
   const listed = await permittedNamespaces(call, call.namespace, ["read-job"]);
   const tallies = await tally(store, listed);
+  await addWanted(store, listed, tallies);
   const services = [...tallies].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, service]) => service);
   const upstreams = await readUpstreams(store, services);
 
@@ -117,7 +137,7 @@ export const serviceHealthRoutes: Route[] = [
     path: "/drover/v1/services",
     summary: "List services, with how many of their instances are healthy, and their upstreams",
     permission: allow.listing("read-job"),
-    watch: () => [watchKey.all("service"), watchKey.all("intention")],
+    watch: () => (["service", "job", "intention"] as const).map(watchKey.all),
     handle: listServiceHealth,
   }),
 ];

@@ -16,7 +16,10 @@ export const token = new SharedValue(localStorage.getItem(TOKEN_KEY) ?? "");
 export const tokenLapsed = new SharedValue(false);
 
 // Signing out of one tab signs out of them all.
-addEventListener("storage", () => token.set(localStorage.getItem(TOKEN_KEY) ?? ""));
+addEventListener("storage", () => {
+  const secret = localStorage.getItem(TOKEN_KEY) ?? "";
+  if (secret !== token.value) token.set(secret);
+});
 
 export function keepToken(secret: string): void {
   if (secret === "") localStorage.removeItem(TOKEN_KEY);

@@ -84,7 +84,8 @@ export function Groups(props: JobProps & { scale?: JobScale; summary?: JobSummar
     const { Healthy = 0, Unhealthy = 0 } = tallies.get(group.Name) ?? {};
     return [Healthy && `${Healthy} healthy`, Unhealthy && `${Unhealthy} unhealthy`].filter(Boolean).join(", ");
   };
-  const meter = (group: Group): VNode => {
+  const meter = (group: Group): VNode | null => {
+    if (!props.summary) return null;
     const own = counts.get(group.Name);
     return <CountsMeter type={job.Type} groups={own ? [own] : []} />;
   };

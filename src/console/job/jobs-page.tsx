@@ -6,13 +6,14 @@ import { withQuery } from "../data/client.ts";
 import { useLive } from "../data/use-live.ts";
 import { Link } from "../navigation/link.tsx";
 import { chosenNamespace, useParameter } from "../navigation/location.ts";
-import { pages } from "../navigation/pages.ts";
+import { jobLabel, pages } from "../navigation/pages.ts";
 import { Badge } from "../parts/badge.tsx";
 import { Filter } from "../parts/fields.tsx";
 import { PageHeading, Panel } from "../parts/layout.tsx";
 import { Await, Empty } from "../parts/states.tsx";
 import { Table } from "../parts/table.tsx";
 import { When } from "../parts/when.tsx";
+import { ConcernBadge, type Concerns, useConcerns } from "./concerns.tsx";
 import { wasRolledBack } from "./deployment.tsx";
 import { CountsMeter } from "./groups.tsx";
 import { JobBadge, OutcomeChoice, OutcomeCounts } from "./outcome.tsx";
@@ -37,14 +38,26 @@ function Work({ job }: { job: JobStub }): VNode {
   );
 }
 
-/** `failures` are failed deployments, of any jobs. */
-function Status({ job, failures }: { job: JobStub; failures: readonly DeploymentReply[] }): VNode {
+interface Troubles {
+  concerns: Concerns;
+  /** Failed deployments, of any jobs. */
+  failures?: readonly DeploymentReply[];
+}
+
+function Status({ job, concerns, failures = [] }: Troubles & { job: JobStub }): VNode {
   const ofJob = failures.filter(({ JobID, JobCreateIndex }) => JobID === job.ID && JobCreateIndex === job.CreateIndex);
   const hasFailed = ofJob.some(({ JobVersion }) => JobVersion === job.Version);
   const isRolledBack = ofJob.some((each) => each.JobVersion === job.Version - 1 && wasRolledBack(each));
+  // The row tells of failed runs, launches and deployments already.
+  const untold = (concerns.get(jobLabel({ Namespace: job.Namespace, JobID: job.ID })) ?? []).filter(
+    ({ Kind, Count }) => (Kind === "failed" ? Count > 0 : !(Kind === "deployment-failing" && hasFailed)),
+  );
   return (
     <span class="badges">
       <JobBadge job={job} />
+      {untold.map((concern) => (
+        <ConcernBadge key={concern.Kind} concern={concern} />
+      ))}
       {hasFailed && <Badge word="deployment failed" tone="bad" />}
       {isRolledBack && !hasFailed && <Badge word="rolled back" tone="warn" />}
       {job.Outcome && job.Outcome.Kind !== "succeeded" && <span class="muted">{outcomeDetails(job.Outcome)}</span>}
@@ -52,13 +65,12 @@ function Status({ job, failures }: { job: JobStub; failures: readonly Deployment
   );
 }
 
-interface JobTableProps {
+interface JobTableProps extends Troubles {
   jobs: readonly JobStub[];
-  failures?: readonly DeploymentReply[];
   step?: number;
 }
 
-export function JobTable({ jobs, failures = [], step }: JobTableProps): VNode {
+export function JobTable({ jobs, step, ...troubles }: JobTableProps): VNode {
   return (
     <Table
       rows={jobs}
@@ -66,7 +78,7 @@ export function JobTable({ jobs, failures = [], step }: JobTableProps): VNode {
       keyOf={(job) => `${job.Namespace}/${job.ID}`}
       columns={{
         Job: (job) => <Link href={pages.job({ Namespace: job.Namespace, JobID: job.ID })}>{job.ID}</Link>,
-        Status: (job) => <Status job={job} failures={failures} />,
+        Status: (job) => <Status job={job} {...troubles} />,
         Allocations: (job) => <Work job={job} />,
         Type: kindOf,
         Namespace: (job) => job.Namespace,
@@ -87,9 +99,10 @@ export function JobsPage(): VNode {
     follows: listed.index,
   }).data;
   const failures = useLive(withQuery("/v1/deployments", { namespace, filter: 'Status == "failed"' }), "blocking").data;
+  const concerns = useConcerns(namespace);
   const matches = (job: JobStub): boolean => job.ID.toLowerCase().includes(text.toLowerCase());
   const list = (jobs: JobStub[]): VNode => {
-    if (jobs.some(matches)) return <JobTable jobs={jobs.filter(matches)} failures={failures} />;
+    if (jobs.some(matches)) return <JobTable jobs={jobs.filter(matches)} {...{ concerns, failures }} />;
     if (orphans?.some(matches)) return <Empty title="No other job is listed" />;
     return (
       <Empty title={jobs.length > 0 || outcome ? "No job matches the filter" : "There are no jobs here yet"}>
@@ -109,7 +122,7 @@ export function JobsPage(): VNode {
             The jobs that launched these have been purged.{" "}
             {orphans.length >= ORPHANS_ALWAYS_LISTED && "There may be more."}
           </p>
-          <JobTable jobs={orphans.filter(matches)} step={10} />
+          <JobTable jobs={orphans.filter(matches)} concerns={concerns} step={10} />
         </Panel>
       )}
       <div class="panel">

@@ -6,6 +6,7 @@ import { useParameter } from "../navigation/location.ts";
 import type { JobName } from "../navigation/pages.ts";
 import { Panel } from "../parts/layout.tsx";
 import { Await, Empty } from "../parts/states.tsx";
+import { useConcerns } from "./concerns.tsx";
 import { JobTable } from "./jobs-page.tsx";
 import { OutcomeChoice, OutcomeCounts } from "./outcome.tsx";
 
@@ -20,11 +21,12 @@ export function Launches({ name, job }: { name: JobName; job: JobReply }): VNode
     "blocking",
   );
   const summary = useLive(jobRoute("/v1/job/:id/summary", name), { follows: launches.index }).data;
+  const concerns = useConcerns(name.Namespace);
   const list = (jobs: JobStub[]): VNode => {
     // Older ones were launched by a purged job of the same name.
     const own = jobs.filter(({ CreateIndex }) => CreateIndex >= job.CreateIndex);
     if (own.length === 0) return <Empty title={outcome ? "None has that outcome" : "It has launched nothing yet"} />;
-    return <JobTable jobs={own.toSorted((a, b) => b.SubmitTime - a.SubmitTime)} />;
+    return <JobTable jobs={own.toSorted((a, b) => b.SubmitTime - a.SubmitTime)} concerns={concerns} />;
   };
   return (
     <Panel

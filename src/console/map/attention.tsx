@@ -1,6 +1,7 @@
 import type { ComponentChildren, VNode } from "preact";
 import type { ClusterMap, JobConcern, MapNode } from "../../model/replies/cluster-map.ts";
 import { lapses } from "../data/lapses.ts";
+import { CONCERN_BADGES } from "../job/concerns.tsx";
 import { Link } from "../navigation/link.tsx";
 import { parameter } from "../navigation/location.ts";
 import { jobLabel, pages } from "../navigation/pages.ts";
@@ -24,31 +25,24 @@ interface Item {
 }
 
 function aboutJob(concern: JobConcern): Item {
-  const { Kind, JobID: subject, Count, Reason } = concern;
-  const href = pages.job(concern);
+  const { Kind, JobID, Count, Reason } = concern;
+  const item = { ...CONCERN_BADGES[Kind], subject: JobID, remedy: "Inspect", href: pages.job(concern) };
   const allocations = counted(Count, "allocation");
+  const text = Count > 0 ? `${allocations}: ${Reason}` : Reason;
   switch (Kind) {
-    case "blocked": {
-      const text = `${allocations} unplaced${Reason && `: ${Reason}`}`;
-      return { word: "blocked", tone: "bad", subject, text, remedy: "See why", href };
-    }
-    case "misplaced": {
-      const preview = pages.map({ rebalance: jobLabel(concern) });
-      const text = `${allocations}: ${Reason}`;
-      return { word: "misplaced", tone: "warn", subject, text, remedy: "Preview rebalance", href: preview };
-    }
+    case "blocked":
+      return { ...item, text: `${allocations} unplaced${Reason && `: ${Reason}`}`, remedy: "See why" };
+    case "misplaced":
+      return { ...item, text, remedy: "Preview rebalance", href: pages.map({ rebalance: jobLabel(concern) }) };
     case "crashing":
     case "unhealthy":
-    case "failed": {
-      const text = Count > 0 ? `${allocations}: ${Reason}` : Reason;
-      return { word: Kind, tone: "bad", subject, text, remedy: "Inspect", href };
-    }
-    case "deployment-failing": {
-      const text = Count > 0 ? `${allocations} unhealthy. ${Reason}` : Reason;
-      return { word: "failing deployment", tone: "bad", subject, text, remedy: "Inspect", href };
-    }
+    case "failed":
+    case "held":
+      return { ...item, text };
+    case "deployment-failing":
+      return { ...item, text: Count > 0 ? `${allocations} unhealthy. ${Reason}` : Reason };
     case "deployment-waiting":
-      return { word: "deployment waits", tone: "busy", subject, text: Reason, remedy: "Review", href };
+      return { ...item, text, remedy: "Review" };
   }
 }
 

@@ -17,10 +17,19 @@ export interface Selection {
   clear(): void;
 }
 
+/** The start of an id will do, if only one node has it. */
+function wholeId({ nodes }: Atlas, written: string): string {
+  const [first, second] = written === "" ? [] : nodes.filter(({ ID }) => ID.startsWith(written.toLowerCase()));
+  return first && !second ? first.ID : written;
+}
+
 export function useSelection(atlas: Atlas, inView: readonly MapNode[]): Selection {
   const [written, write] = useParameter("select");
   const [many, setMany] = useState<readonly string[]>([]);
-  const ids = useMemo(() => new Set(written === KEPT_IN_PAGE ? many : written.split(",")), [written, many]);
+  const ids = useMemo(
+    () => new Set(written === KEPT_IN_PAGE ? many : written.split(",").map((id) => wholeId(atlas, id))),
+    [atlas, written, many],
+  );
   const all = atlas.nodes.filter((node) => ids.has(node.ID));
   const nodes = inView.filter((node) => ids.has(node.ID));
   const set = (changed: readonly MapNode[], selected: boolean): void => {

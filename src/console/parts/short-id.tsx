@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import { ApiError, post, withQuery } from "../data/client.ts";
+import { ApiError, post, read, withQuery } from "../data/client.ts";
 import { useAnswer } from "../data/use-answer.ts";
 import { Link } from "../navigation/link.tsx";
 import { EVERY_NAMESPACE } from "../navigation/location.ts";
@@ -9,8 +9,21 @@ import { Await, Empty } from "./states.tsx";
 const WHOLE_ID_LENGTH = 36;
 const CONTEXTS = { node: "nodes", allocation: "allocs" } as const;
 
+type Kind = keyof typeof CONTEXTS | "volume";
+
+async function idsStartingWith(prefix: string, kind: Kind, signal: AbortSignal): Promise<readonly string[]> {
+  const namespace = EVERY_NAMESPACE;
+  if (kind === "volume") {
+    const volumes = await read(withQuery("/v1/volumes", { namespace, prefix }), signal);
+    return volumes.map(({ ID }) => ID).filter((id) => id.startsWith(prefix.toLowerCase()));
+  }
+  const Context = CONTEXTS[kind];
+  const { Matches } = await post(withQuery("/v1/search", { namespace }), { Prefix: prefix, Context }, signal);
+  return Matches[Context] ?? [];
+}
+
 interface ShortIdProps {
-  kind: keyof typeof CONTEXTS;
+  kind: Kind;
   /** From the address: an id, or the start of one. */
   id: string;
   children(wholeId: string): VNode;
@@ -20,10 +33,8 @@ interface ShortIdProps {
 export function ByShortId({ kind, id, children }: ShortIdProps): VNode {
   const isWhole = id.length >= WHOLE_ID_LENGTH;
   const found = useAnswer(isWhole ? null : id, async (signal) => {
-    const Context = CONTEXTS[kind];
-    const path = withQuery("/v1/search", { namespace: EVERY_NAMESPACE });
-    const ids = (await post(path, { Prefix: id, Context }, signal)).Matches[Context];
-    if (!ids) throw new ApiError(404, `no ${kind} that you may read has an id that starts with ${id}`);
+    const ids = await idsStartingWith(id, kind, signal);
+    if (ids.length === 0) throw new ApiError(404, `no ${kind} that you may read has an id that starts with ${id}`);
     return ids;
   });
   const choose = (ids: readonly string[]): VNode => {

@@ -1,29 +1,33 @@
 import type { VNode } from "preact";
 import { useParameter } from "../navigation/location.ts";
 import { ListFilter } from "../parts/filtered.tsx";
-import { PageHeading, Tabs } from "../parts/layout.tsx";
+import { PageHeading, Panel, Tabs } from "../parts/layout.tsx";
 import { Devices } from "./devices.tsx";
 import { KeptDisks } from "./disks.tsx";
+import { StaticVolumes } from "./static-volumes.tsx";
 import { Volumes } from "./volumes.tsx";
 
-const TABS = new Map([
-  ["volumes", Volumes],
-  ["devices", Devices],
-  ["disks", KeptDisks],
-]);
+/** Each tab's lists, by their titles. */
+const TABS = {
+  volumes: { "Dynamic volumes": Volumes, "Static volumes": StaticVolumes },
+  devices: { Devices },
+  disks: { "Kept disks": KeptDisks },
+};
 
 export function ResourcesPage(): VNode {
-  const [tab] = useParameter("tab");
-  const List = TABS.get(tab) ?? Volumes;
+  const [chosen] = useParameter("tab");
+  const [tab, lists] = Object.entries(TABS).find(([name]) => name === chosen) ?? ["volumes", TABS.volumes];
   return (
     <>
       <PageHeading title="Resources">
-        <ListFilter what={TABS.has(tab) ? tab : "volumes"} />
+        <ListFilter what={tab} />
       </PageHeading>
-      <Tabs names={[...TABS.keys()]} current={tab} />
-      <div class="panel">
-        <List />
-      </div>
+      <Tabs names={Object.keys(TABS)} current={tab} />
+      {Object.entries(lists).map(([title, List]) => (
+        <Panel key={title} title={title}>
+          <List />
+        </Panel>
+      ))}
     </>
   );
 }

@@ -10,6 +10,7 @@ import { Action } from "../parts/action.tsx";
 import { Badge } from "../parts/badge.tsx";
 import { byteAmount } from "../parts/format.ts";
 import { Facts, PageHeading, Panel } from "../parts/layout.tsx";
+import { ByShortId } from "../parts/short-id.tsx";
 import { Await } from "../parts/states.tsx";
 import { Table } from "../parts/table.tsx";
 import { When } from "../parts/when.tsx";
@@ -108,11 +109,19 @@ function VolumeView({ volume }: { volume: VolumeReply }): VNode {
   );
 }
 
-export function VolumePage({ id }: { id: string }): VNode {
+function LiveVolume({ id }: { id: string }): VNode {
   // A blocking query would not wake when an allocation starts or stops using it.
   return (
     <Await value={useLive(pathTo("/v1/volume/host/:id", id), { everyMs: 3000 })} what="volume">
       {(volume) => <VolumeView volume={volume} />}
     </Await>
+  );
+}
+
+export function VolumePage({ id }: { id: string }): VNode {
+  return (
+    <ByShortId kind="volume" id={id}>
+      {(wholeId) => <LiveVolume id={wholeId} />}
+    </ByShortId>
   );
 }

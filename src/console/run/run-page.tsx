@@ -9,10 +9,11 @@ import { type JobName, pages, parseJobLabel } from "../navigation/pages.ts";
 import { Action } from "../parts/action.tsx";
 import { PageHeading } from "../parts/layout.tsx";
 import { Await } from "../parts/states.tsx";
+import { When } from "../parts/when.tsx";
 import { ChangedMeanwhile } from "./changed-meanwhile.tsx";
 import type { Candidate } from "./draft.ts";
 import { focusEditor } from "./editor.tsx";
-import { type Edit, forgetEdit, keepEdit, keptEdits, openEdit } from "./edits.ts";
+import { type Edit, forgetEdit, type KeptEdit, keepEdit, keptEdits, openEdit } from "./edits.ts";
 import { isEditOf, isOutdated } from "./origin.ts";
 import { PlanStep } from "./plan-step.tsx";
 import { Workbench } from "./workbench.tsx";
@@ -24,10 +25,11 @@ interface EditingProps {
   reopen(id: string): void;
 }
 
-function EarlierEdit({ edit, onOpen }: { edit: Edit; onOpen(): void }): VNode {
+function EarlierEdit({ edit, onOpen }: { edit: KeptEdit; onOpen(): void }): VNode {
   return (
     <p class="notice">
-      You have other text that was never submitted{edit.origin && `, begun from version ${edit.origin.job.Version}`}.{" "}
+      You have other text that was never submitted{edit.origin && `, begun from version ${edit.origin.job.Version}`}.
+      You last changed it <When time={new Date(edit.keptAtMs).toISOString()} />.{" "}
       <button type="button" class="plain" onClick={onOpen}>
         Open that text
       </button>
@@ -85,7 +87,7 @@ function Editing({ name, opened, reopen }: EditingProps): VNode {
       {kept.map(
         (other) => other.id !== edit.id && <EarlierEdit key={other.id} edit={other} onOpen={() => reopen(other.id)} />,
       )}
-      {!isSafe && <p class="notice warn">The browser has no room to keep this text, so a reload would lose it.</p>}
+      {!isSafe && <p class="notice warn">The browser has no room to keep this text, so a reload may lose it.</p>}
       {outdated && <ChangedMeanwhile opened={origin.job} now={now} onKeep={goOn} onDiscard={discard} />}
       <Workbench
         draft={edit.draft}

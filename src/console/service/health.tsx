@@ -14,12 +14,12 @@ export function useServices(namespace: string): Live<readonly ServiceHealth[]> {
 }
 
 export function HealthMeter({ counts: { Instances, Healthy } }: { counts: InstanceCounts }): VNode {
+  if (Instances === 0) return <Badge word="no instances" tone="bad" />;
   const parts: MeterPart[] = [
     ["healthy", Healthy, "good"],
     ["unhealthy", Instances - Healthy, "bad"],
   ];
-  const caption = Instances === 0 ? "no instances" : `${figure(Healthy)} of ${figure(Instances)} healthy`;
-  return <Meter parts={parts} caption={caption} />;
+  return <Meter parts={parts} caption={`${figure(Healthy)} of ${figure(Instances)} healthy`} />;
 }
 
 /** Its namespace is named only if it is not that of the page. */

@@ -71,9 +71,7 @@ function Calls({ name, services }: { name: ServiceName; services: readonly Servi
             }}
           />
         ) : (
-          <p class="muted">
-            {own ? "It calls none through a sidecar." : "They are known only while it has an instance."}
-          </p>
+          <p class="muted">{own ? "It calls none through a sidecar." : "No running job declares it."}</p>
         )}
       </Panel>
       <Panel title="Callers">

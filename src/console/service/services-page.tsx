@@ -29,7 +29,8 @@ function upstreams({ Namespace, Upstreams }: ServiceHealth): VNode[] {
 }
 
 function table(services: ServiceHealth[]): VNode {
-  const isAiling = ({ Instances, Healthy }: ServiceHealth): number => Number(Healthy < Instances);
+  const isAiling = ({ Instances, Healthy }: ServiceHealth): number =>
+    Number(Healthy < Instances) + Number(Healthy === 0) * 2;
   return (
     <Table
       rows={services.toSorted((a, b) => isAiling(b) - isAiling(a))}
@@ -47,7 +48,7 @@ function table(services: ServiceHealth[]): VNode {
 
 export function ServicesPage(): VNode {
   const services = useServices(chosenNamespace());
-  const none = <Empty title="No service is registered here">A service is listed while an allocation runs it.</Empty>;
+  const none = <Empty title="There are no services here">A job's service block declares one.</Empty>;
   return (
     <>
       <PageHeading title="Services">

@@ -1,11 +1,13 @@
 import type { VNode } from "preact";
 import { useEffect, useState } from "preact/hooks";
+import { sum } from "../../model/counts.ts";
 import { formatDuration, SECOND_NS } from "../../model/job/duration.ts";
 import type { HoldStatus } from "../../model/replies/safeguards.ts";
-import { type ApiError, request, tokenLapsed, UNREACHABLE } from "../data/client.ts";
+import { type ApiError, request, tokenLapsed, UNREACHABLE, withQuery } from "../data/client.ts";
 import { lapses } from "../data/lapses.ts";
 import { useLive } from "../data/use-live.ts";
 import { Link } from "../navigation/link.tsx";
+import { EVERY_NAMESPACE } from "../navigation/location.ts";
 import { pages } from "../navigation/pages.ts";
 import { Action } from "../parts/action.tsx";
 import { counted } from "../parts/format.ts";
@@ -70,9 +72,26 @@ function Holds({ holds }: { holds: readonly HoldStatus[] }): VNode {
   );
 }
 
+/** A token that may not read nodes is told of a hold only by what it does to the jobs that it may read. */
+function HeldJobs(): VNode | null {
+  const held = useLive(withQuery("/drover/v1/concerns", { namespace: EVERY_NAMESPACE, held: true }), PULSE).data ?? [];
+  if (held.length === 0) return null;
+  const allocations = counted(sum(held.map(({ Count }) => Count)), "allocation");
+  return (
+    <section class="warn" aria-label="Hold">
+      <p>
+        <strong>A hold is under way.</strong> Many nodes fell silent together, so nothing replaces {allocations} of{" "}
+        {counted(held.length, "job")} for now. A token that may change nodes can end it.{" "}
+        <Link href={pages.jobs()}>Show the jobs</Link>
+      </p>
+    </section>
+  );
+}
+
 /** What an operator must know on every page. */
 export function Banners(): VNode {
-  const holds = useLive(HOLDS, PULSE).data?.Holds ?? [];
+  const { data, error } = useLive(HOLDS, PULSE);
+  const holds = data?.Holds ?? [];
   const errors = useShared(lapses);
   const worst = errors.find(({ status }) => status === UNREACHABLE) ?? errors[0];
   return (
@@ -80,6 +99,7 @@ export function Banners(): VNode {
       {useShared(tokenLapsed) && <TokenLapsed />}
       {worst && <OutOfDate error={worst} />}
       {holds.length > 0 && <Holds holds={holds} />}
+      {error?.status === 403 && <HeldJobs />}
     </div>
   );
 }

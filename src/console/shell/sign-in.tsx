@@ -6,6 +6,7 @@ import { useLive } from "../data/use-live.ts";
 import { Question } from "../parts/action.tsx";
 import { Choice, type Option } from "../parts/fields.tsx";
 import { useShared } from "../parts/shared-value.ts";
+import { forgetEditsUpTo } from "../run/edits.ts";
 import { goToProvider, loginFault, signInWith } from "./login-flow.ts";
 import { closeDialog } from "./open-dialog.ts";
 
@@ -21,6 +22,7 @@ async function signIn(fields: FormData, AuthMethodName: string): Promise<string>
 
 async function signOut(): Promise<string> {
   keepToken("");
+  forgetEditsUpTo(Infinity);
   return "Signed out";
 }
 
@@ -56,7 +58,9 @@ function OwnToken(): VNode {
       <LoginFault />
       {data && <TokenFacts {...data} />}
       {error && <p class="notice warn">The server does not take this token: {error.message}</p>}
-      <p class="muted">Signing out removes it from this browser, and lets you enter another.</p>
+      <p class="muted">
+        Signing out removes it from this browser, along with unsubmitted job files from tabs that you have closed.
+      </p>
     </Question>
   );
 }

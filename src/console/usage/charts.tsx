@@ -17,6 +17,7 @@ const CPU = {
   title: "CPU",
   used: "CPU",
   reserved: "ReservedCPU",
+  total: "TotalCPU",
   amountText: cpuAmount,
   steps: Array.from({ length: 9 }, (_, power) => [1, 2, 5].map((digit) => digit * 10 ** power)).flat(),
 } as const;
@@ -24,14 +25,18 @@ const MEMORY = {
   title: "Memory",
   used: "MemoryMB",
   reserved: "ReservedMemoryMB",
+  total: "TotalMemoryMB",
   amountText: memoryAmount,
   steps: Array.from({ length: 32 }, (_, power) => 2 ** power),
 } as const;
 
 type Resource = typeof CPU | typeof MEMORY;
 
+/** Only a machine's has totals. */
+type Usage = Pick<NodeUsage, "Interval" | "Current" | "Samples"> & Partial<NodeUsage>;
+
 interface ChartsProps {
-  usage: Pick<NodeUsage, "Interval" | "Current" | "Samples">;
+  usage: Usage;
   /** Moments to mark, with their times in nanoseconds. */
   marks?: readonly { readonly time: number; readonly label: string }[];
 }
@@ -40,7 +45,7 @@ function secondsOf(time: string | number): number {
   return dateOf(time).getTime() / 1000;
 }
 
-function seriesOf({ usage, marks = [] }: ChartsProps, { used, reserved }: Resource): Series {
+function seriesOf({ usage, marks = [] }: ChartsProps, { used, reserved, total }: Resource): Series {
   const interval = usage.Interval / 1e9;
   const points = usage.Samples.flatMap((sample, position) => {
     const time = secondsOf(sample.Time);
@@ -57,11 +62,18 @@ function seriesOf({ usage, marks = [] }: ChartsProps, { used, reserved }: Resour
     used: points.map(({ sample }) => sample?.[used] ?? null),
     reserved: points.map(({ sample }) => sample?.[reserved] ?? null),
     span: [from, to],
+    ceiling: usage[total] ?? 0,
     marks: moments.filter(({ time }) => time >= from),
   };
 }
 
-function inWords(point: UsagePoint, { used, reserved, amountText }: Resource): string {
+function inWords(usage: Usage, point: UsagePoint, { used, reserved, total, amountText }: Resource): string {
+  const whole = usage[total];
+  // A machine's use includes what is no allocation's, so it is no share of what they reserve.
+  if (whole) {
+    const use = `${amountText(point[used])} of ${amountText(whole)} (${percent(point[used], whole)})`;
+    return `${use}, with ${point[reserved] === 0 ? "none" : amountText(point[reserved])} reserved`;
+  }
   if (point[reserved] === 0) return `${amountText(point[used])}, with none reserved`;
   const share = percent(point[used], point[reserved]);
   return `${amountText(point[used])} of ${amountText(point[reserved])} reserved (${share})`;
@@ -79,12 +91,12 @@ function Chart({ resource, create, ...props }: ChartsProps & { resource: Resourc
   useLayoutEffect(() => plot.current?.show(seriesOf(props, resource)), [Samples, props.marks]);
 
   const pointed = Samples.find(({ Time }) => secondsOf(Time) === pointedAt);
-  const now = Current ? `Now ${inWords(Current, resource)}` : "No fresh figures";
+  const now = Current ? `Now ${inWords(props.usage, Current, resource)}` : "No fresh figures";
   return (
     <figure class="chart" aria-label={resource.title}>
       <figcaption>
         <h3>{resource.title}</h3>
-        {pointed ? `At ${dateOf(pointed.Time).toLocaleTimeString()}, ${inWords(pointed, resource)}` : now}
+        {pointed ? `At ${dateOf(pointed.Time).toLocaleTimeString()}, ${inWords(props.usage, pointed, resource)}` : now}
       </figcaption>
       <div ref={host} aria-hidden="true" />
     </figure>
@@ -130,8 +142,8 @@ export function UsageCharts(props: ChartsProps): VNode {
           step={15}
           columns={{
             Time: ({ Time }) => dateOf(Time).toLocaleTimeString(),
-            CPU: (sample) => inWords(sample, CPU),
-            Memory: (sample) => inWords(sample, MEMORY),
+            CPU: (sample) => inWords(props.usage, sample, CPU),
+            Memory: (sample) => inWords(props.usage, sample, MEMORY),
           }}
         />
       </details>

@@ -9,6 +9,8 @@ export interface Series {
   readonly used: (number | null)[];
   readonly reserved: (number | null)[];
   readonly span: [from: number, to: number];
+  /** The amounts are drawn up to at least this. */
+  readonly ceiling: number;
   readonly marks: readonly { readonly time: number; readonly label: string }[];
 }
 
@@ -47,7 +49,7 @@ function drawMarks(plot: uPlot, marks: Series["marks"], colour: string): void {
 
 /** Use against reservation, over time. It follows the width of `host`, and the theme. */
 export function createPlot(host: HTMLElement, { amountText, steps, onPoint }: PlotOptions): Plot {
-  let shown: Series = { times: [], used: [], reserved: [], span: [0, 1], marks: [] };
+  let shown: Series = { times: [], used: [], reserved: [], span: [0, 1], ceiling: 0, marks: [] };
   const line = { stroke: themed(host, "var(--line)"), width: 1 };
   const axis = { stroke: themed(host, "var(--muted)"), font: FONT, grid: line, ticks: { show: false } };
   const clock = (time: number): string => new Date(time * 1000).toLocaleTimeString();
@@ -57,7 +59,10 @@ export function createPlot(host: HTMLElement, { amountText, steps, onPoint }: Pl
     padding: [18, 12, 0, 0],
     legend: { show: false },
     cursor: { y: false, drag: { x: false, y: false } },
-    scales: { x: { range: () => shown.span }, y: { range: (_plot, _least, most) => [0, (most || 1) * 1.1] } },
+    scales: {
+      x: { range: () => shown.span },
+      y: { range: (_plot, _least, most) => [0, Math.max(most * 1.1, shown.ceiling) || 1] },
+    },
     axes: [
       { ...axis, size: 28, space: 110, values: (_plot, times) => times.map(clock) },
       { ...axis, size: 72, incrs: steps, values: (_plot, amounts) => amounts.map(amountText) },

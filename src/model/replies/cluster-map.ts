@@ -36,8 +36,17 @@ const mapNodeSchema = z.object({
   Stacks: list(stackSchema),
 });
 
-const concernSchema = z.object({
-  Kind: z.enum(["blocked", "failed", "crashing", "unhealthy", "misplaced", "deployment-failing", "deployment-waiting"]),
+export const concernSchema = z.object({
+  Kind: z.enum([
+    "blocked",
+    "held",
+    "failed",
+    "crashing",
+    "unhealthy",
+    "misplaced",
+    "deployment-failing",
+    "deployment-waiting",
+  ]),
   Namespace: text,
   JobID: text,
   Count: number.describe("How many allocations it is about."),

@@ -19,7 +19,7 @@ import {
   registrationReplySchema,
 } from "./agent.ts";
 import { allocationSchema, allocationStoppedSchema, allocationStubSchema } from "./allocation.ts";
-import { clusterMapSchema } from "./cluster-map.ts";
+import { clusterMapSchema, concernSchema } from "./cluster-map.ts";
 import { configReadSchema, configWrittenSchema, namespaceSchema, nodePoolSchema } from "./configuration.ts";
 import { deploymentSchema, deploymentWrittenSchema } from "./deployment.ts";
 import { deviceUseSchema } from "./device-use.ts";
@@ -164,6 +164,7 @@ export const REPLIES = {
   "/drover/v1/job/:id/usage": { GET: jobUsageSchema },
   "/drover/v1/job/:id/explain": { GET: explanationSchema },
   "/drover/v1/map": { GET: clusterMapSchema },
+  "/drover/v1/concerns": { GET: list(concernSchema) },
   "/drover/v1/queue": { GET: queueSchema },
   "/v1/queue/jobs": { GET: workloadsSchema },
   "/drover/v1/rebalance": write(rebalancePreviewSchema),

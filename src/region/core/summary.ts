@@ -132,5 +132,7 @@ export function countChild({ state }: Context, before: JobRecord | undefined, af
   const childOutcomes = (was ?? is) ? outcomes : parent.childOutcomes;
   const latestLaunchOutcome = is && !parent.parameterized ? is : parent.latestLaunchOutcome;
   const childSucceededAtMs = is === "succeeded" ? child.statusUpdatedAtMs : parent.childSucceededAtMs;
-  state.put("job", { ...parent, children, childOutcomes, latestLaunchOutcome, childSucceededAtMs, childStop });
+  const childFailedAtMs = is === "failed" || is === "timed-out" ? child.statusUpdatedAtMs : parent.childFailedAtMs;
+  const latest = { latestLaunchOutcome, childSucceededAtMs, childFailedAtMs };
+  state.put("job", { ...parent, children, childOutcomes, ...latest, childStop });
 }

@@ -5,21 +5,35 @@ import { causeOf } from "../../model/evaluation.ts";
 import type { JobRecord } from "../../model/job-record.ts";
 import { inWords } from "../../model/reasons.ts";
 import type { JobConcern } from "../../model/replies/cluster-map.ts";
+import { isHeld } from "../../scheduler/index.ts";
 import type { Context } from "../core/context.ts";
+import type { QuestionInput } from "../questions.ts";
 import type { State } from "../state/state.ts";
 
 /** A task that has run for this long since it crashed has got over it. */
 const RECOVERY_MS = 5 * 60_000;
+/** A failed child may never be retried, so it needs attention only for this long. */
+const DAY_MS = 24 * 3_600_000;
 
 type Finding = Omit<JobConcern, "Namespace" | "JobID"> | null;
 
-export function concernsOf({ state, nowMs }: Context, job: JobRecord): JobConcern[] {
+export function concerns(context: Context, { namespaces, onlyHeld }: QuestionInput<"concerns">): JobConcern[] {
+  const { state } = context;
+  if (onlyHeld && state.cluster().holds.length === 0) return [];
+  return [...state.all("job")]
+    .filter((job) => namespaces?.includes(job.namespace) ?? true)
+    .flatMap((job) => concernsOf(context, job))
+    .filter(({ Kind }) => !onlyHeld || Kind === "held");
+}
+
+function concernsOf({ state, nowMs }: Context, job: JobRecord): JobConcern[] {
   // A parent speaks for its finished children.
   if (job.stop || (job.parentId !== "" && job.status === "dead")) return [];
   const allocs = [...state.allocationsOfJob(job)];
   const findings = [
     blockage(state, job),
-    badEnding(job) ?? failedSlots(allocs),
+    heldWork(state, allocs),
+    badEnding(job) ?? failedDispatches(job, nowMs) ?? failedSlots(allocs),
     crashes(allocs, nowMs) ?? failingChecks(state, allocs),
     misplacedWork(allocs),
     deploymentTrouble(state.latestDeployment(job), job),
@@ -35,11 +49,25 @@ function blockage(state: State, job: JobRecord): Finding {
   return { Kind: "blocked", Count, Reason: failure ? inWords(causeOf(failure)) : "" };
 }
 
+function heldWork(state: State, allocs: readonly Allocation[]): Finding {
+  const isWaiting = (alloc: Allocation): boolean =>
+    alloc.role === "holder" && alloc.desired === "run" && alloc.absence !== undefined && isHeld(state, alloc);
+  const Count = allocs.filter(isWaiting).length;
+  return Count > 0 ? { Kind: "held", Count, Reason: "on silent nodes, and not replaced until the hold ends" } : null;
+}
+
 function badEnding({ outcome, latestLaunchOutcome }: JobRecord): Finding {
   const kind = outcome?.kind ?? latestLaunchOutcome;
   if (kind !== "failed" && kind !== "timed-out") return null;
   const Reason = `its last ${outcome ? "run" : "launch"} ${kind === "failed" ? "failed" : "timed out"}`;
   return { Kind: "failed", Count: 0, Reason };
+}
+
+/** Dispatched jobs do different work, so a later one's success makes up for nothing. A retry does. */
+function failedDispatches({ parameterized, childOutcomes = {}, childFailedAtMs }: JobRecord, nowMs: number): Finding {
+  const isRecent = childFailedAtMs !== undefined && nowMs < childFailedAtMs + DAY_MS;
+  if (!parameterized || !isRecent || !(childOutcomes.failed || childOutcomes["timed-out"])) return null;
+  return { Kind: "failed", Count: 0, Reason: "a job that it dispatched has failed in the last day" };
 }
 
 function failedSlots(allocs: readonly Allocation[]): Finding {

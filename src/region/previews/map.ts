@@ -12,7 +12,7 @@ import { amountsOn, type Demand } from "../../scheduler/index.ts";
 import type { Context } from "../core/context.ts";
 import type { QuestionInput } from "../questions.ts";
 import type { State } from "../state/state.ts";
-import { concernsOf } from "./concerns.ts";
+import { concerns } from "./concerns.ts";
 
 type IsVisible = (job: JobRef) => boolean;
 
@@ -65,8 +65,8 @@ export function clusterMap(
       Stacks: stacksOn(state, node, list),
     }),
   );
-  const jobs = nodeId === "" ? [...state.all("job")].filter(isVisible) : [];
-  return { Nodes, Shapes: list.shapes, Concerns: jobs.flatMap((job) => concernsOf(context, job)) };
+  const Concerns = nodeId === "" ? concerns(context, { namespaces, onlyHeld: false }) : [];
+  return { Nodes, Shapes: list.shapes, Concerns };
 }
 
 function drainOf(node: Node): MapNode["Drain"] {

@@ -7,6 +7,7 @@ import { scrapeSubjects, wantAllUsage } from "../metrics/scrape.ts";
 import type { Answer, QuestionInput, QuestionName } from "../questions.ts";
 import { sendable } from "./budget.ts";
 import { census, groupScales } from "./census.ts";
+import { concerns } from "./concerns.ts";
 import { deviceUse } from "./devices.ts";
 import { previewJob } from "./job-plan.ts";
 import { clusterMap } from "./map.ts";
@@ -31,6 +32,7 @@ export const ANSWERS: { [Name in QuestionName]: (context: Context, input: Questi
   explainQueue: (context, query) => sendable(explainQueue(context, query)),
   census,
   groupScales,
+  concerns: (context, scope) => sendable(concerns(context, scope)),
   clusterMap: (context, scope) => sendable(clusterMap(context, scope)),
   quotaUsages,
   volumeUsers,
