@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { jobSchema } from "../model/job/job.ts";
 import type { OtherReply } from "../model/replies/other-reply.ts";
 import type { Method } from "../model/replies/table.ts";

@@ -1,4 +1,5 @@
-import { z } from "zod";
+import type * as z from "zod";
+import { toDotPath } from "zod/v4/core";
 import { Refusal } from "./refusal.ts";
 
 const MAX_FAULTS_LISTED = 10;
@@ -10,7 +11,7 @@ export function checked<T>(schema: z.ZodType<T>, input: unknown, what: string): 
   if (parsed.success) return parsed.data;
   const faults = parsed.error.issues
     .slice(0, MAX_FAULTS_LISTED)
-    .map(({ path, message }) => (path.length === 0 ? message : `${z.core.toDotPath(path)}: ${message}`));
+    .map(({ path, message }) => (path.length === 0 ? message : `${toDotPath(path)}: ${message}`));
   throw new Refusal(400, `invalid ${what}: ${faults.join("; ")}`);
 }
 

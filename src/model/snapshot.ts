@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { KINDS } from "./records.ts";
 
 /** Raise it when an older Drover would misread a snapshot, and go on reading every earlier one. 2 has derived versions. */

@@ -1,4 +1,4 @@
-import type { z } from "zod";
+import type * as z from "zod";
 import { bodyTooLarge, checked, parseBody } from "../model/checked-input.ts";
 import { nodeAuthor } from "../model/history.ts";
 import { type PollRequest, pollRequestSchema } from "../model/protocol/poll.ts";

@@ -84,12 +84,13 @@ test("help has examples, and never shows the token", async () => {
 
 /** The libraries, and the folders of src/, that a command loads. The bundle names each file in a comment. */
 async function loadedBy(line: string) {
-  const { stderr } = await drover(line, { NODE_DEBUG: "esm" });
+  const { stderr } = await drover(line, { NODE_DEBUG: "esm,module" });
   const files = new Set([...stderr.matchAll(/file:\/\/[^\s'"]+\.js/g)].map(([url]) => url));
   const chunks = [...files].filter((url) => url.includes("/dist/cli/"));
   const text = [...files, ...chunks.map((url) => readFileSync(new URL(url), "utf8"))].join("\n");
   const parts = text.matchAll(/^(?:\/\/ |file:)(?:\S*node_modules\/|src\/)([^/]+)\//gm);
-  return new Set([...parts].map(([, name]) => name));
+  const required = stderr.matchAll(/load "\S*node_modules\/([^/]+)\//g);
+  return new Set([...parts, ...required].map(([, name]) => name));
 }
 
 test.each(["job status", "node status", "alloc status", "var list", "audit"])("%s loads little", async (line) => {

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { filterParameter } from "../../model/filter/filter.ts";
 import { parseDuration, toMs } from "../../model/job/duration.ts";
 import { Refusal } from "../../model/refusal.ts";

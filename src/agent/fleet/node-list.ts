@@ -1,4 +1,5 @@
-import { z } from "zod";
+import * as z from "zod";
+import { toDotPath } from "zod/v4/core";
 import { hashOf, NODE_CREDENTIAL_PREFIX, nodeIdOf } from "../../model/acl/secrets.ts";
 import { deviceGroupSchema, deviceGroupsSchema } from "../../model/device.ts";
 import { type NodeFingerprint, nodeFingerprintSchema } from "../../model/protocol/registration.ts";
@@ -95,7 +96,7 @@ function fingerprintOf(
 export function readNodeList(input: unknown, joinToken: string | null): NodeFingerprint[] {
   const parsed = z.array(sketchSchema).min(1).safeParse(input);
   if (!parsed.success) {
-    const faults = parsed.error.issues.slice(0, 5).map(({ path, message }) => `${z.core.toDotPath(path)} ${message}`);
+    const faults = parsed.error.issues.slice(0, 5).map(({ path, message }) => `${toDotPath(path)} ${message}`);
     throw new Error(faults.join("; ").trim());
   }
   const names = new Set<string>();

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import type { Readable } from "node:stream";
 import type { WebSocket } from "ws";
-import { z } from "zod";
+import * as z from "zod";
 import { RELAY_PULSE_MS } from "../../model/protocol/relay.ts";
 import type { ExecSession } from "../drivers/driver.ts";
 

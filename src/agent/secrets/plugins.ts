@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { z } from "zod";
+import * as z from "zod";
 import type { Secret } from "../../model/job/job.ts";
 import { messageOf } from "../log.ts";
 import { runProgram } from "../machine/run-program.ts";

@@ -4,7 +4,7 @@ import { once } from "node:events";
 import { mkdir, readdir, stat } from "node:fs/promises";
 import { join } from "node:path";
 import type { Readable } from "node:stream";
-import { z } from "zod";
+import * as z from "zod";
 import { hostPathSchema, PLUGIN_TIMEOUT_MS, pluginIdSchema } from "../../model/protocol/volumes.ts";
 import { MKDIR_PLUGIN } from "../../model/volume.ts";
 import type { AgentConfig } from "../config.ts";

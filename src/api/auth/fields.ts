@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { requiredText } from "../../model/job/blocks/fields.ts";
 import { MAX_DURATION_NS, parseDuration, toMs } from "../../model/job/duration.ts";
 

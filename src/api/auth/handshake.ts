@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { Refusal } from "../../model/refusal.ts";
 import { checked, queryOf } from "../kit/input.ts";
 import { flagParameter } from "../kit/parameters.ts";

@@ -1,4 +1,4 @@
-import type { z } from "zod";
+import type * as z from "zod";
 import { block, integer, mapOf, requiredText } from "../../model/job/blocks/fields.ts";
 import { Refusal } from "../../model/refusal.ts";
 import { MAX_META_BYTES } from "../limits.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import {
   DISK_NOT_FOUND,
   DISK_PART_BYTES,

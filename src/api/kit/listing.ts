@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { type Filter, filterParameter } from "../../model/filter/filter.ts";
 import type { Kind } from "../../model/records.ts";
 import { Refusal } from "../../model/refusal.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { DEFAULT_NAMESPACE } from "../../model/configuration.ts";
 import { oneOf } from "../../model/job/blocks/fields.ts";
 import { parseDuration } from "../../model/job/duration.ts";

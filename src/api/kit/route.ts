@@ -1,4 +1,4 @@
-import type { z } from "zod";
+import type * as z from "zod";
 import type { ReplyOf } from "../../model/replies/paths.ts";
 import type { Method } from "../../model/replies/table.ts";
 import type { RecordReader } from "../../store/reader.ts";

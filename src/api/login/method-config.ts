@@ -1,5 +1,5 @@
 // The `Config` of an auth method. Each setting is honoured, or refused by its name.
-import type { z } from "zod";
+import type * as z from "zod";
 import type { AuthMethod, AuthMethodConfig } from "../../model/acl/auth-method.ts";
 import { block, flag, isEmpty, listOf, mapOf, oneOf, requiredText, text } from "../../model/job/blocks/fields.ts";
 import { toNs } from "../../model/job/duration.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { Node } from "../../model/node.ts";
 import type { NodeStub } from "../../model/replies/node.ts";
 import type { Row } from "../../store/reader.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { NamespaceCapability } from "../../model/acl/policy-rules.ts";
 import type { JobScope } from "../../region/commands.ts";
 import { permittedNamespaces } from "../auth/visibility.ts";

@@ -1,4 +1,4 @@
-import type { z } from "zod";
+import type * as z from "zod";
 import { AUTH_METHOD_TYPES, type AuthMethod, REDACTED, TOKEN_LOCALITIES } from "../../model/acl/auth-method.ts";
 import { DEFAULT_TOKEN_NAME_FORMAT, tokenNameFormatFault } from "../../model/acl/bindings.ts";
 import { block, flag, oneOf } from "../../model/job/blocks/fields.ts";

@@ -1,4 +1,4 @@
-import type { z } from "zod";
+import type * as z from "zod";
 import { BIND_TYPES, type BindingRule } from "../../model/acl/auth-method.ts";
 import { bindNameFault, selectorFault } from "../../model/acl/bindings.ts";
 import { block, oneOf, text } from "../../model/job/blocks/fields.ts";

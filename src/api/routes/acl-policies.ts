@@ -1,4 +1,4 @@
-import type { z } from "zod";
+import type * as z from "zod";
 import { parsePolicy } from "../../hcl/policy/parse-policy.ts";
 import type { Workload } from "../../model/acl/credentials.ts";
 import { block, fitsInBytes, requiredText } from "../../model/job/blocks/fields.ts";

@@ -1,4 +1,4 @@
-import type { z } from "zod";
+import type * as z from "zod";
 import type { Role } from "../../model/acl/credentials.ts";
 import { block, listOf, text } from "../../model/job/blocks/fields.ts";
 import type { RoleReply } from "../../model/replies/login.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { MIN_ROOT_SECRET_LENGTH, type Token } from "../../model/acl/credentials.ts";
 import { hashOf } from "../../model/acl/secrets.ts";
 import { block, flag, listOf, oneOf, orNull, text } from "../../model/job/blocks/fields.ts";

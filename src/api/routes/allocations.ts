@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { watchKey } from "../../model/watch-keys.ts";
 import { allow } from "../auth/allow.ts";
 import { byIdPrefix, listQuery, listResponse } from "../kit/listing.ts";

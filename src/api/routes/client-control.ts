@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { Refusal } from "../../model/refusal.ts";
 import { allow } from "../auth/allow.ts";
 import { authorizeHandshake, awaitsHandshake, orByHandshake } from "../auth/handshake.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { allow } from "../auth/allow.ts";
 import { flagParameter, wholeParameter } from "../kit/parameters.ts";
 import { type Route, route } from "../kit/route.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { hasExited } from "../../model/allocation.ts";
 import { ANY, type Intention, NAMESPACE_NAME, SERVICE_NAME } from "../../model/intention.ts";
 import { oneOf, requiredText } from "../../model/job/blocks/fields.ts";

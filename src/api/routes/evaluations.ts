@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { Evaluation } from "../../model/evaluation.ts";
 import type { EvaluationOrFollowup, EvaluationReply } from "../../model/replies/evaluation.ts";
 import { watchKey } from "../../model/watch-keys.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { Rights } from "../../model/acl/rights.ts";
 import { Refusal } from "../../model/refusal.ts";
 import type { EventHead, EventLine, EventPayload } from "../../model/replies/events.ts";

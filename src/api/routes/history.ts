@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { historySettingsOf } from "../../model/cluster.ts";
 import { DAY_MS, ENTRY_TYPES, type HistorySettings, PAGE_SPAN_MS, pageBegunAtMs } from "../../model/history.ts";
 import { duration, oneOf, orNull } from "../../model/job/blocks/fields.ts";

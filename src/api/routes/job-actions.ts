@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { Job } from "../../model/job/job.ts";
 import { quote } from "../../model/job/rules/report.ts";
 import { Refusal } from "../../model/refusal.ts";

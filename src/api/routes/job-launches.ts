@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { block, flag, integer, listOf, orNull } from "../../model/job/blocks/fields.ts";
 import { MAX_DISPATCH_BODY_BYTES, MAX_DISPATCH_ROWS } from "../../model/job/limits.ts";
 import { allow } from "../auth/allow.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { NamespaceCapability } from "../../model/acl/policy-rules.ts";
 import { flag, listOf, oneOf } from "../../model/job/blocks/fields.ts";
 import { MAX_RETRIES_PER_REQUEST } from "../../model/job/limits.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { block, flag, integer, orNull, requiredText } from "../../model/job/blocks/fields.ts";
 import type { GroupScale, JobScale } from "../../model/replies/scaling.ts";
 import { watchKey } from "../../model/watch-keys.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { block, listOf, requiredText } from "../../model/job/blocks/fields.ts";
 import { type JobRecord, type JobStatus, jobKey, ownsVersion } from "../../model/job-record.ts";
 import type { AllocationOutline, JobOutline } from "../../model/replies/job-status.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { parseJob } from "../../hcl/job/parse-job.ts";
 import { type AdmittedJob, admitJob, checkJob } from "../../model/job/admit.ts";
 import { block, flag, isMap, mapOf, oneOf, orNull, requiredText, text } from "../../model/job/blocks/fields.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { flag, orNull } from "../../model/job/blocks/fields.ts";
 import { diffJobs } from "../../model/job/diff.ts";
 import { type JobRecord, type JobVersion, VERSIONS_KEPT } from "../../model/job-record.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { block, flag } from "../../model/job/blocks/fields.ts";
 import { jobKey, ownsVersion } from "../../model/job-record.ts";
 import { watchKey } from "../../model/watch-keys.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { oneOf } from "../../model/job/blocks/fields.ts";
 import { toMs, toNs } from "../../model/job/duration.ts";
 import { type KeyState, type RootKey, signingKeysOf, stateOf } from "../../model/keyring.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { text } from "../../model/job/blocks/fields.ts";
 import type { ClusterMap } from "../../model/replies/cluster-map.ts";
 import { watchKey } from "../../model/watch-keys.ts";

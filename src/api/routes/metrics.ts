@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { demand } from "../auth/access.ts";
 import { allow } from "../auth/allow.ts";
 import { insteadOfJson } from "../kit/json-response.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { NAMESPACE_NAME } from "../../model/intention.ts";
 import { block, textList } from "../../model/job/blocks/fields.ts";
 import { watchKey } from "../../model/watch-keys.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { ALL_POOLS } from "../../model/configuration.ts";
 import { block, boolean, flag, listOf, oneOf, orNull, text, textList, textMap } from "../../model/job/blocks/fields.ts";
 import { MAX_DURATION_NS, toMs } from "../../model/job/duration.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { ALL_POOLS } from "../../model/configuration.ts";
 import { block, boolean, oneOf, orNull } from "../../model/job/blocks/fields.ts";
 import { poolNameSchema } from "../../model/protocol/registration.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { requiredText, text } from "../../model/job/blocks/fields.ts";
 import { Refusal } from "../../model/refusal.ts";
 import { watchKey } from "../../model/watch-keys.ts";

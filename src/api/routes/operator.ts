@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { block, flag, oneOf } from "../../model/job/blocks/fields.ts";
 import { SINGLETON } from "../../model/records.ts";
 import { watchKey } from "../../model/watch-keys.ts";

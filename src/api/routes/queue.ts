@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { NamespaceCapability } from "../../model/acl/policy-rules.ts";
 import { oneOf } from "../../model/job/blocks/fields.ts";
 import type { QueuePage, QueueQuery } from "../../region/questions.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { ALL_POOLS } from "../../model/configuration.ts";
 import { DEVICE_NAME_FORMS, isDeviceName } from "../../model/device.ts";
 import { block, integer, listOf, name, text } from "../../model/job/blocks/fields.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { NamespaceCapability } from "../../model/acl/policy-rules.ts";
 import { Refusal } from "../../model/refusal.ts";
 import type { ScalingPolicy, ScalingPolicyStub } from "../../model/replies/scaling.ts";

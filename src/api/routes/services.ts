@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { jobKey } from "../../model/job-record.ts";
 import { keyOf } from "../../model/records.ts";
 import { Refusal } from "../../model/refusal.ts";

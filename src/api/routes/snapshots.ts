@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { savedKeySchema } from "../../model/replies/keyring.ts";
 import { entrySchema, MAX_PAGE_RECORDS } from "../../model/snapshot.ts";
 import { databaseOf } from "../../store/databases.ts";

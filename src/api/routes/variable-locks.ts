@@ -1,5 +1,5 @@
 // Nomad has no routes for locks: a parameter turns a variable's write into one of these.
-import type { z } from "zod";
+import type * as z from "zod";
 import { hashOf } from "../../model/acl/secrets.ts";
 import { block, requiredText } from "../../model/job/blocks/fields.ts";
 import { Refusal } from "../../model/refusal.ts";

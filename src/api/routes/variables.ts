@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { block, fitsInBytes, text, textMap } from "../../model/job/blocks/fields.ts";
 import { Refusal } from "../../model/refusal.ts";
 import {

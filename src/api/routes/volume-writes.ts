@@ -1,5 +1,5 @@
 // The region only stores an order for a volume's node. These routes then wait for the node's report, as Nomad's do.
-import { z } from "zod";
+import * as z from "zod";
 import { block, integer, listOf, oneOf, text, textMap } from "../../model/job/blocks/fields.ts";
 import { constraintSchema } from "../../model/job/blocks/placement.ts";
 import { checkPlacement } from "../../model/job/rules/placement.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { oneOf } from "../../model/job/blocks/fields.ts";
 import { NO_CSI } from "../../model/job/volume-requests.ts";
 import { Refusal } from "../../model/refusal.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { decode, encode } from "../../model/codec.ts";
 import { isSealedKind, keyIdOfSealed, storedKeyId } from "../../model/keyring.ts";
 import { keyOf } from "../../model/records.ts";

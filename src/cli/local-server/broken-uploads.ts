@@ -1,6 +1,7 @@
 import { existsSync, readdirSync, rmSync, truncateSync } from "node:fs";
 import { basename, join } from "node:path";
-import { Miniflare, type SharedOptions } from "miniflare";
+import type { SharedOptions } from "miniflare";
+import { Miniflare } from "./miniflare.ts";
 
 /** Miniflare's R2 is a Durable Object with this key for each bucket, and a file in `<bucket>/blobs` for each part. */
 const BUCKET_OBJECTS = "miniflare-R2BucketObject";

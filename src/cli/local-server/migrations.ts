@@ -1,8 +1,9 @@
 import { createHash } from "node:crypto";
 import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { Miniflare, type SharedOptions } from "miniflare";
+import type { SharedOptions } from "miniflare";
 import { Failure } from "../failure.ts";
+import { Miniflare } from "./miniflare.ts";
 import type { Database, WorkerConfig } from "./wrangler-config.ts";
 
 // Runs inside workerd. A migration and its row in wrangler's own table are one batch, so both land or neither does.

@@ -1,5 +1,6 @@
-import { D1_PLUGIN, type Service } from "miniflare";
+import type { Service } from "miniflare";
 import { Failure } from "../failure.ts";
+import { D1_PLUGIN } from "./miniflare.ts";
 
 const BOOKMARK = "await this.state.storage.getCurrentBookmark()";
 

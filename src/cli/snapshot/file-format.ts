@@ -4,7 +4,7 @@ import { rename, rm } from "node:fs/promises";
 import { pipeline as connect } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { createGunzip, createGzip } from "node:zlib";
-import { z } from "zod";
+import * as z from "zod";
 import { savedKeySchema } from "../../model/replies/keyring.ts";
 import { entrySchema, SNAPSHOT_VERSION } from "../../model/snapshot.ts";
 import { Failure } from "../failure.ts";

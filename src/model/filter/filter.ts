@@ -1,5 +1,5 @@
 import { RE2JS } from "re2js";
-import { z } from "zod";
+import * as z from "zod";
 import { isMap } from "../job/blocks/fields.ts";
 import { MAX_PATTERN_LENGTH } from "../job/limits.ts";
 import { Refusal } from "../refusal.ts";

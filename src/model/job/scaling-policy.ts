@@ -1,6 +1,6 @@
 // A group's `scaling.policy`, in nomad-autoscaler's syntax, as far as Drover's own autoscaler evaluates it.
 
-import { z } from "zod";
+import * as z from "zod";
 import { mapOf } from "./blocks/fields.ts";
 import { parseDuration, toMs } from "./duration.ts";
 import type { Job, TaskGroup } from "./job.ts";

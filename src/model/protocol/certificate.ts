@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { hashOf } from "../acl/secrets.ts";
 import type { ServiceIdentity } from "../intention.ts";
 

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { allocatedDevicesSchema } from "../device.ts";
 import { namedMap } from "./named-map.ts";
 

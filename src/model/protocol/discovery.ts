@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { Workload } from "../acl/credentials.ts";
 import type { Intention } from "../intention.ts";
 import type { ServiceRegistration } from "../service-registration.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 
 /** `IdentityRequest` to `IdentityReply`; 404 if the node runs no such task, or the task has no such identity. */
 export function identityRoute(nodeId: string): string {

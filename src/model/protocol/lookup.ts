@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import type { ServiceRegistration } from "../service-registration.ts";
 import type { Variable, VariableItems } from "../variable.ts";
 

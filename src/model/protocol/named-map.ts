@@ -1,4 +1,4 @@
-import type { z } from "zod";
+import type * as z from "zod";
 import { mapOf } from "../job/blocks/fields.ts";
 
 /** A map by names that users chose, of which `z.record` would drop `__proto__`. */

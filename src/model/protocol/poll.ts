@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 
 /** A point in a region's history: an index, and when the instance that gave it out had loaded. */
 const positionSchema = z.object({ loadedAtMs: z.number(), index: z.int() });

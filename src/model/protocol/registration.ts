@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { deviceGroupsSchema } from "../device.ts";
 import { Refusal } from "../refusal.ts";
 import { namedMap } from "./named-map.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 
 /**
  * How the server reaches a node that listens on no port. The node's poll delivers the id of a relay, the agent opens a

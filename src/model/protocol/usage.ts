@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 
 export const MAX_MEASURED_TASKS = 10_000;
 export const MAX_MEASURED_DISKS = 32;

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { namedMap } from "./named-map.ts";
 
 export const ACCESS_MODES = [

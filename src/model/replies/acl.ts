@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { flag, indexes, list, text, textList, timeText } from "./fields.ts";
 
 export const tokenSchema = z

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { allocatedDevicesSchema } from "../device.ts";
 import { volumeOrderSchema } from "../protocol/volumes.ts";
 import { countMap, flag, list, map, number, text, textList, textMap } from "./fields.ts";

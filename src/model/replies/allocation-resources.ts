@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { heldDevicesSchema } from "./device.ts";
 import { flag, list, map, number, text, textList, unused } from "./fields.ts";
 

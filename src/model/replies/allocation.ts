@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { allocatedResourcesSchema, resourcesSchema } from "./allocation-resources.ts";
 import {
   durationNs,

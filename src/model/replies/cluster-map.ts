@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { flag, list, number, text, textList, timeText } from "./fields.ts";
 import { nodeStatusSchema } from "./node.ts";
 

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { flag, indexes, number, text, textList, textMap, unused } from "./fields.ts";
 
 const algorithmSchema = z.enum(["binpack", "spread"]);

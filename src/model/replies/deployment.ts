@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { durationNs, flag, indexes, map, number, text, textList, times, timeText } from "./fields.ts";
 
 export const deploymentStatusSchema = z.enum(["running", "paused", "successful", "failed", "cancelled"]);

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { flag, list, map, number, text, textList, timeText } from "./fields.ts";
 
 const kind = { Vendor: text, Type: text, Name: text.describe("The model.") };

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { number, text } from "./fields.ts";
 
 // What changed between two versions of a job, in the shape that `nomad job plan` prints.

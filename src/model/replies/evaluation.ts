@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { countMap, indexes, list, map, number, text, times, timeText, unused } from "./fields.ts";
 import { jobTypeSchema } from "./job.ts";
 import { desiredUpdatesSchema, placementFailuresSchema } from "./placement.ts";

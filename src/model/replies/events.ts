@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { allocationSchema } from "./allocation.ts";
 import { nodePoolSchema } from "./configuration.ts";
 import { deploymentSchema } from "./deployment.ts";

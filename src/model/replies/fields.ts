@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 
 // What replies are made of. Their schemas give types and the OpenAPI document; no reply is parsed with them.
 

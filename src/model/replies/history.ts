@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { AUTHOR_KINDS, ENTRY_TYPES } from "../history.ts";
 import { durationNs, list, number, text, timeText } from "./fields.ts";
 

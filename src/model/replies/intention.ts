@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { indexes, text } from "./fields.ts";
 
 export const intentionSchema = z

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { clientStatusSchema } from "./allocation.ts";
 import { deploymentStatusSchema } from "./deployment.ts";
 import { flag, list, number, text, textList, timeNs } from "./fields.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { type Job, jobSchema } from "../job/job.ts";
 import { jobDiffSchema } from "./diff.ts";
 import { durationNs, flag, indexes, list, map, number, text, textList, textMap, timeNs, unused } from "./fields.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { indexes, number, text, textList, timeNs } from "./fields.ts";
 
 export const rootKeySchema = z

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { AUTH_METHOD_TYPES, BIND_TYPES, REDACTED, TOKEN_LOCALITIES } from "../acl/auth-method.ts";
 import { tokenSchema } from "./acl.ts";
 import { flag, indexes, list, number, text, textList, textMap, timeText } from "./fields.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { list, number, text, textMap, timeText } from "./fields.ts";
 
 const sampleSchema = z.object({ Name: text, Labels: textMap });

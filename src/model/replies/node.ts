@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { nodeDevicesSchema } from "./device.ts";
 import { emptySchema, flag, indexes, list, map, number, text, textList, textMap, timeText, unused } from "./fields.ts";
 

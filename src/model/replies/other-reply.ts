@@ -1,4 +1,4 @@
-import type { z } from "zod";
+import type * as z from "zod";
 
 /** A reply that is not one JSON value. */
 export interface OtherReply {

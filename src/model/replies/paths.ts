@@ -1,4 +1,4 @@
-import type { z } from "zod";
+import type * as z from "zod";
 import type { Method, REPLIES } from "./table.ts";
 
 // From a path to the type of its reply, so that no caller says for itself what a route gives.

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { OUTCOME_KINDS } from "../outcome.ts";
 import { flag, list, number, text } from "./fields.ts";
 

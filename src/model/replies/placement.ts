@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { countMap, durationNs, list, map, number, text, textList, unused } from "./fields.ts";
 
 // How placing a group went, as evaluations, plans and allocations tell it.

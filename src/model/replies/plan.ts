@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { allocationStubSchema } from "./allocation.ts";
 import { jobDiffSchema } from "./diff.ts";
 import { list, map, number, text, timeText, unused } from "./fields.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { flag, list, number, text, timeNs, timeText } from "./fields.ts";
 import { jobTypeSchema } from "./job.ts";
 

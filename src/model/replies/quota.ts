@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { indexes, list, map, number, text } from "./fields.ts";
 
 const amountsSchema = z.object({

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { durationNs, flag, list, number, text, timeText } from "./fields.ts";
 
 // Holds and kept disks.

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { flag, indexes, list, map, number, text, timeNs } from "./fields.ts";
 
 const scalingEventSchema = z.object({

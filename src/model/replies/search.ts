@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { flag, list, map, number, text, textList } from "./fields.ts";
 
 const outcome = { Truncations: map(flag), Index: number };

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { flag, list, number, text, textList } from "./fields.ts";
 
 const healthSchema = z.object({

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { flag, indexes, list, number, text, textList, textMap } from "./fields.ts";
 
 export const serviceSchema = z

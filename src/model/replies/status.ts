@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { flag, list, number, text, textMap } from "./fields.ts";
 
 const memberSchema = z.object({ Name: text, Addr: text, Port: number, Status: text, Tags: textMap });

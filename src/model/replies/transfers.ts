@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { entrySchema } from "../snapshot.ts";
 import { list, number, text, textList } from "./fields.ts";
 import { savedKeySchema } from "./keyring.ts";

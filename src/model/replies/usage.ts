@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { durationNs, list, map, number, timeText } from "./fields.ts";
 
 const usagePointSchema = z

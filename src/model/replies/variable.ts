@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { indexes, text, textMap, timeNs, times } from "./fields.ts";
 
 const lockSchema = z.object({

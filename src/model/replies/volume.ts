@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { allocationStubSchema } from "./allocation.ts";
 import { indexes, list, number, text, textMap, times } from "./fields.ts";
 

@@ -2,7 +2,7 @@
 // or a helper's output.
 import { execFile } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";
-import { z } from "zod";
+import * as z from "zod";
 import { own } from "../../../model/own.ts";
 import { credentialFiles } from "./credential-files.ts";
 import { canonicalRegistry, DOCKER_HUB, type ImageName } from "./image-name.ts";

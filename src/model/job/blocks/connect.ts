@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { block, flag, integer, listOf, name, oneOf, orNull, text, textList, textMap } from "./fields.ts";
 
 const MAX_PORT = 65_535;

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { MAX_DURATION_NS } from "../duration.ts";
 import { MAX_NAME_BYTES, MAX_REPORTED_ERRORS } from "../limits.ts";
 

@@ -1,4 +1,4 @@
-import type { z } from "zod";
+import type * as z from "zod";
 import { SECOND_NS } from "../duration.ts";
 import { block, duration, flag, integer, oneOf, orNull, requiredText, text, textList, textMap } from "./fields.ts";
 

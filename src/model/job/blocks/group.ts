@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { block, boolean, duration, integer, listOf, mapOf, name, orNull, textMap } from "./fields.ts";
 import { consulSchema } from "./identity.ts";
 import { networkSchema } from "./network.ts";

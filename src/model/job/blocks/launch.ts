@@ -1,4 +1,4 @@
-import type { z } from "zod";
+import type * as z from "zod";
 import { block, boolean, flag, integer, name, oneOf, requiredText, text, textList } from "./fields.ts";
 
 export const periodicSchema = block({

@@ -1,4 +1,4 @@
-import type { z } from "zod";
+import type * as z from "zod";
 import { block, flag, integer, listOf, oneOf, orNull, requiredText, text, textList } from "./fields.ts";
 
 const MAX_PORT = 65_535;

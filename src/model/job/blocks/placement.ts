@@ -1,4 +1,4 @@
-import type { z } from "zod";
+import type * as z from "zod";
 import { block, integer, listOf, requiredText, text } from "./fields.ts";
 
 export const constraintSchema = block({ LTarget: text, RTarget: text, Operand: requiredText });

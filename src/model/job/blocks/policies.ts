@@ -1,4 +1,4 @@
-import type { z } from "zod";
+import type * as z from "zod";
 import { block, boolean, duration, integer, oneOf, orNull } from "./fields.ts";
 
 // These four are inherited field by field, so their defaults are filled in only after the levels are merged.

@@ -1,4 +1,4 @@
-import type { z } from "zod";
+import type * as z from "zod";
 import { block, requiredText, textMap } from "./fields.ts";
 
 export const secretSchema = block({

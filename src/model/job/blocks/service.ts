@@ -1,4 +1,4 @@
-import type { z } from "zod";
+import type * as z from "zod";
 import { connectSchema, NO_GATEWAYS } from "./connect.ts";
 import {
   block,

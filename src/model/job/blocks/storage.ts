@@ -1,4 +1,4 @@
-import type { z } from "zod";
+import type * as z from "zod";
 import { block, flag, integer, oneOf, orNull, requiredText, text, textList } from "./fields.ts";
 
 export const ephemeralDiskSchema = block({ Sticky: flag, Migrate: flag, SizeMB: integer(10).default(300) });

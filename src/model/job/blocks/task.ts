@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { SECOND_NS } from "../duration.ts";
 import { NO_CSI } from "../volume-requests.ts";
 import {

@@ -1,4 +1,4 @@
-import type { z } from "zod";
+import type * as z from "zod";
 import type { DriverName } from "./capabilities.ts";
 import { dockerConfigSchema } from "./docker.ts";
 import { podmanConfigSchema } from "./podman.ts";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { block, integer, listOf, oneOf, orNull } from "../blocks/fields.ts";
 import { parseDuration } from "../duration.ts";
 import {

@@ -1,4 +1,5 @@
-import { z } from "zod";
+import * as z from "zod";
+import { toDotPath } from "zod/v4/core";
 import { Refusal } from "../../refusal.ts";
 import { boolean, isMap, listOf, mapOf, requiredText } from "../blocks/fields.ts";
 
@@ -41,6 +42,6 @@ export function optionBlocks<Item>(items: z.ZodType<Item>): z.ZodType<Item[]> {
 export function parseOptions<Config>(driver: string, schema: z.ZodType<Config>, config: unknown): Config {
   const result = schema.safeParse(config);
   if (result.success) return result.data;
-  const faults = result.error.issues.map(({ path, message }) => `${z.core.toDotPath(path)}: ${message}`);
+  const faults = result.error.issues.map(({ path, message }) => `${toDotPath(path)}: ${message}`);
   throw new Refusal(400, `invalid ${driver} config: ${faults.join("; ")}`);
 }

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { block, integer, listOf, orNull } from "../blocks/fields.ts";
 import {
   type ContainerConfig,

@@ -1,4 +1,4 @@
-import type { z } from "zod";
+import type * as z from "zod";
 import { block, integer } from "../blocks/fields.ts";
 import { optionNumber, optionText, optionTextList, parseOptions } from "./options.ts";
 

@@ -1,4 +1,4 @@
-import type { z } from "zod";
+import type * as z from "zod";
 import { block, listOf } from "../blocks/fields.ts";
 import { isCapability } from "./linux-capabilities.ts";
 import { optionText, optionTextList, parseOptions } from "./options.ts";

@@ -1,4 +1,5 @@
-import { z } from "zod";
+import type * as z from "zod";
+import { toDotPath } from "zod/v4/core";
 import { MAX_REPORTED_ERRORS } from "../limits.ts";
 
 /** Collects faults and warnings, each under the path of its field. */
@@ -24,7 +25,7 @@ export class Report {
   /** Takes a schema's issues as errors: one more than are ever shown, so that it is known that some were left out. */
   issues(prefix: string[], issues: z.core.$ZodIssue[]): void {
     for (const { path, message } of issues.slice(0, MAX_REPORTED_ERRORS + 1)) {
-      this.error(z.core.toDotPath([...prefix, ...path]), message);
+      this.error(toDotPath([...prefix, ...path]), message);
     }
   }
 
