@@ -1,4 +1,5 @@
 import { defineConfig } from "vitest/config";
+import { LongestFirst } from "./test/support/longest-first.ts";
 
 // Tests wait on conditions, so these bounds only end a test that is stuck.
 const patience = { testTimeout: 120_000, hookTimeout: 120_000 };
@@ -6,7 +7,9 @@ const patience = { testTimeout: 120_000, hookTimeout: 120_000 };
 export default defineConfig({
   test: {
     // More than the cores of a small machine, as many tests only wait for processes.
-    maxWorkers: 3,
+    maxWorkers: 4,
+    sequence: { sequencer: LongestFirst },
+    globalSetup: "test/support/migrated-store.ts",
     projects: [
       {
         test: {

@@ -5,6 +5,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { StrictSettings } from "../strict/cloudflare.ts";
 import { StrictMode, settingsFromEnvironment, strictPackage } from "../strict/strict-mode.ts";
 import { buildJob, type JobSketch } from "./job-builder.ts";
+import { copyMigratedStore } from "./migrated-store.ts";
 import { killAll, listProcesses, type ProcessInfo, processTrees, removeAbandonedCgroups } from "./processes.ts";
 import { DROVER, Program, type RunOptions, temporaryFolder } from "./programs.ts";
 import { until } from "./until.ts";
@@ -66,6 +67,7 @@ export class Cluster {
     try {
       const strict = sketch.strict ?? settingsFromEnvironment();
       if (strict) cluster.#serverCommand = await strictPackage(join(cluster.dir, "strict"), strict, sketch.worker);
+      copyMigratedStore(join(cluster.dir, "server"));
       await cluster.startServer();
       if (sketch.rootSecret) {
         cluster.token = sketch.rootSecret;
