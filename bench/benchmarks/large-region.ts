@@ -134,7 +134,8 @@ export const churn: Benchmark = {
     const downAtMs = await firstMarkedDownAtMs(rig);
     const placed = (placedAtMs - downAtMs) / 1000;
     yield { name: "from the first marked down until all is placed", value: placed, unit: "s", atMost: 5 };
-    yield { name: "until all is reported running again", value: (runningAtMs - downAtMs) / 1000, unit: "s" };
+    const running = (runningAtMs - downAtMs) / 1000;
+    yield { name: "until all is reported running again", value: running, unit: "s", atMost: 6 };
     yield { name: "allocations replaced", value: (await rig.metrics())("allocations.lost"), unit: "" };
   },
 };
