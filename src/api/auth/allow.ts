@@ -165,3 +165,6 @@ export const allow = {
 
   withAcls: (permission: Permission): Permission => ({ ...permission, needsAcls: true }),
 };
+
+/** For the routes that manage who has access. */
+export const MANAGES_ACCESS: Permission = allow.withAcls(allow.management);

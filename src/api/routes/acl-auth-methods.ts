@@ -5,7 +5,7 @@ import { block, flag, oneOf } from "../../model/job/blocks/fields.ts";
 import { Refusal } from "../../model/refusal.ts";
 import type { AuthMethodReply } from "../../model/replies/login.ts";
 import { watchKey } from "../../model/watch-keys.ts";
-import { allow } from "../auth/allow.ts";
+import { allow, MANAGES_ACCESS } from "../auth/allow.ts";
 import { aclNameField, ONE_REGION, required, ttlField } from "../auth/fields.ts";
 import { sealerOf } from "../keyring/sealing.ts";
 import { nameOfBodyOrPath, textUpTo } from "../kit/bodies.ts";
@@ -15,8 +15,6 @@ import { found } from "../reads/found.ts";
 import { authMethodStub, authMethodToWire } from "../wire/login.ts";
 
 const LONGEST_TOKEN_TTL_MS = 720 * 3_600_000;
-
-const management = allow.withAcls(allow.management);
 
 /** As in Nomad, a change keeps what it leaves out, but for `Default`. */
 const methodBody = block(
@@ -66,7 +64,7 @@ async function putMethod(call: Call<unknown, z.infer<typeof methodBody>>): Promi
   return authMethodToWire(await region.execute("putAuthMethod", { method, sealedSecret }));
 }
 
-const writesMethod = { method: WRITE, permission: management, body: methodBody, handle: putMethod };
+const writesMethod = { method: WRITE, permission: MANAGES_ACCESS, body: methodBody, handle: putMethod };
 
 export const aclAuthMethodRoutes: Route[] = [
   // It is no blocking query, as strangers could then use up those that the region holds.
@@ -83,7 +81,7 @@ export const aclAuthMethodRoutes: Route[] = [
     method: "GET",
     path: "/v1/acl/auth-method/:name",
     summary: "Read an auth method, without its client secret",
-    permission: management,
+    permission: MANAGES_ACCESS,
     watch: ({ param }) => [watchKey.one("authMethod", param("name"))],
     handle: async ({ store, param }) =>
       authMethodToWire(found(await store.get("authMethod", param("name")), "ACL auth method")),
@@ -92,7 +90,7 @@ export const aclAuthMethodRoutes: Route[] = [
     method: "DELETE",
     path: "/v1/acl/auth-method/:name",
     summary: "Delete an auth method with its binding rules, and revoke its tokens",
-    permission: management,
+    permission: MANAGES_ACCESS,
     handle: ({ region, param }) => region.execute("deleteAuthMethod", { name: param("name") }),
   }),
 ];

@@ -5,15 +5,13 @@ import { block, oneOf, text } from "../../model/job/blocks/fields.ts";
 import { Refusal } from "../../model/refusal.ts";
 import type { BindingRuleReply } from "../../model/replies/login.ts";
 import { watchKey } from "../../model/watch-keys.ts";
-import { allow } from "../auth/allow.ts";
+import { MANAGES_ACCESS } from "../auth/allow.ts";
 import { aclNameField, idOfBodyOrPath, required } from "../auth/fields.ts";
 import { textUpTo } from "../kit/bodies.ts";
 import { byIdPrefix, listQuery, listResponse } from "../kit/listing.ts";
 import { type Call, type Route, route, WRITE } from "../kit/route.ts";
 import { found } from "../reads/found.ts";
 import { bindingRuleToWire } from "../wire/login.ts";
-
-const management = allow.withAcls(allow.management);
 
 const ruleBody = block(
   {
@@ -56,14 +54,14 @@ async function putRule(call: Call<unknown, z.infer<typeof ruleBody>>): Promise<B
   return bindingRuleToWire(await region.execute("putBindingRule", { rule }));
 }
 
-const writesRule = { method: WRITE, permission: management, body: ruleBody, handle: putRule };
+const writesRule = { method: WRITE, permission: MANAGES_ACCESS, body: ruleBody, handle: putRule };
 
 export const aclBindingRuleRoutes: Route[] = [
   route({
     method: "GET",
     path: "/v1/acl/binding-rules",
     summary: "List binding rules",
-    permission: management,
+    permission: MANAGES_ACCESS,
     query: listQuery,
     watch: () => [watchKey.all("bindingRule")],
     handle: (call) =>
@@ -79,7 +77,7 @@ export const aclBindingRuleRoutes: Route[] = [
     method: "GET",
     path: "/v1/acl/binding-rule/:id",
     summary: "Read a binding rule",
-    permission: management,
+    permission: MANAGES_ACCESS,
     watch: ({ param }) => [watchKey.one("bindingRule", param("id"))],
     handle: async ({ store, param }) =>
       bindingRuleToWire(found(await store.get("bindingRule", param("id")), "ACL binding rule")),
@@ -88,7 +86,7 @@ export const aclBindingRuleRoutes: Route[] = [
     method: "DELETE",
     path: "/v1/acl/binding-rule/:id",
     summary: "Delete a binding rule",
-    permission: management,
+    permission: MANAGES_ACCESS,
     handle: ({ region, param }) => region.execute("deleteBindingRule", { id: param("id") }),
   }),
 ];

@@ -5,7 +5,7 @@ import { block, fitsInBytes, requiredText } from "../../model/job/blocks/fields.
 import { Refusal } from "../../model/refusal.ts";
 import type { PolicyStub } from "../../model/replies/acl.ts";
 import { watchKey } from "../../model/watch-keys.ts";
-import { allow } from "../auth/allow.ts";
+import { allow, MANAGES_ACCESS } from "../auth/allow.ts";
 import { aclNameField } from "../auth/fields.ts";
 import type { Permission } from "../auth/permission.ts";
 import { nameOfBodyOrPath, textUpTo } from "../kit/bodies.ts";
@@ -20,8 +20,6 @@ const RESERVED_NAMES = new Map([
   ["anonymous", "every request needs a token, so there is no anonymous policy"],
   ["self", "it names the request's own policies"],
 ]);
-
-const management = allow.withAcls(allow.management);
 
 const holder: Permission = {
   needs: "a token that has the policy",
@@ -116,7 +114,7 @@ export const aclPolicyRoutes: Route[] = [
     method: WRITE,
     path: "/v1/acl/policy/:name",
     summary: "Write a policy",
-    permission: management,
+    permission: MANAGES_ACCESS,
     body: policyBody,
     handle: putPolicy,
   }),
@@ -124,7 +122,7 @@ export const aclPolicyRoutes: Route[] = [
     method: "DELETE",
     path: "/v1/acl/policy/:name",
     summary: "Delete a policy",
-    permission: management,
+    permission: MANAGES_ACCESS,
     handle: ({ region, param }) => region.execute("deletePolicy", { name: param("name") }),
   }),
 ];

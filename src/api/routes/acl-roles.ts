@@ -5,7 +5,7 @@ import type { RoleReply } from "../../model/replies/login.ts";
 import { watchKey } from "../../model/watch-keys.ts";
 import type { RecordReader } from "../../store/reader.ts";
 import type { Access } from "../auth/access.ts";
-import { allow } from "../auth/allow.ts";
+import { allow, MANAGES_ACCESS } from "../auth/allow.ts";
 import { aclNameField, idOfBodyOrPath, MAX_LINKS } from "../auth/fields.ts";
 import type { Permission } from "../auth/permission.ts";
 import { textUpTo } from "../kit/bodies.ts";
@@ -13,8 +13,6 @@ import { byIdPrefix, listQuery, listResponse } from "../kit/listing.ts";
 import { type Call, type Route, route, WRITE } from "../kit/route.ts";
 import { found } from "../reads/found.ts";
 import { roleToWire } from "../wire/login.ts";
-
-const management = allow.withAcls(allow.management);
 
 function ownRoleIds({ caller }: Pick<Access, "caller">): readonly string[] {
   return (caller.kind === "token" && caller.token.roleIds) || [];
@@ -53,7 +51,7 @@ async function putRole({ body, region, param }: Call<unknown, z.infer<typeof rol
   return roleToWire(await region.execute("putRole", { role }));
 }
 
-const writesRole = { method: WRITE, permission: management, body: roleBody, handle: putRole };
+const writesRole = { method: WRITE, permission: MANAGES_ACCESS, body: roleBody, handle: putRole };
 
 export const aclRoleRoutes: Route[] = [
   route({
@@ -98,7 +96,7 @@ export const aclRoleRoutes: Route[] = [
     method: "DELETE",
     path: "/v1/acl/role/:id",
     summary: "Delete a role, which its tokens lose at once",
-    permission: management,
+    permission: MANAGES_ACCESS,
     handle: ({ region, param }) => region.execute("deleteRole", { id: param("id") }),
   }),
 ];

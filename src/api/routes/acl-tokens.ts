@@ -6,7 +6,7 @@ import { Refusal } from "../../model/refusal.ts";
 import type { TokenReply } from "../../model/replies/acl.ts";
 import { watchKey } from "../../model/watch-keys.ts";
 import { secretOf } from "../auth/access.ts";
-import { allow } from "../auth/allow.ts";
+import { allow, MANAGES_ACCESS } from "../auth/allow.ts";
 import { aclNameField, MAX_LINKS, ONE_REGION, ttlField } from "../auth/fields.ts";
 import type { Permission } from "../auth/permission.ts";
 import { textUpTo, writeBody } from "../kit/bodies.ts";
@@ -15,8 +15,6 @@ import { flagParameter } from "../kit/parameters.ts";
 import { type Call, type Route, route, WRITE } from "../kit/route.ts";
 import { found } from "../reads/found.ts";
 import { presentToken, presentTokenStubs } from "../reads/tokens.ts";
-
-const management = allow.withAcls(allow.management);
 
 const itself: Permission = {
   needs: "that very token",
@@ -122,7 +120,7 @@ export const aclTokenRoutes: Route[] = [
     method: "GET",
     path: "/v1/acl/tokens",
     summary: "List tokens, without their secrets",
-    permission: management,
+    permission: MANAGES_ACCESS,
     query: z.object({ ...listQuery.shape, global: flagParameter }),
     watch: () => [watchKey.all("token")],
     handle: (call) =>
@@ -136,7 +134,7 @@ export const aclTokenRoutes: Route[] = [
     method: WRITE,
     path: "/v1/acl/token",
     summary: "Create a token",
-    permission: management,
+    permission: MANAGES_ACCESS,
     body: tokenBody,
     handle: (call) => (call.body.AccessorID === "" ? create(call) : update(call, call.body.AccessorID)),
   }),
@@ -162,7 +160,7 @@ export const aclTokenRoutes: Route[] = [
     method: WRITE,
     path: "/v1/acl/token/:id",
     summary: "Change a token's name, type, policies or roles",
-    permission: management,
+    permission: MANAGES_ACCESS,
     body: tokenBody,
     handle: (call) => update(call, call.param("id")),
   }),
@@ -170,7 +168,7 @@ export const aclTokenRoutes: Route[] = [
     method: "DELETE",
     path: "/v1/acl/token/:id",
     summary: "Revoke a token, which also ends its open requests",
-    permission: management,
+    permission: MANAGES_ACCESS,
     handle: ({ region, param }) => region.execute("deleteToken", { accessorId: param("id") }),
   }),
 ];

@@ -3,7 +3,7 @@ import { ALL_POOLS } from "../../model/configuration.ts";
 import { orNull } from "../../model/job/blocks/fields.ts";
 import { poolNameSchema } from "../../model/protocol/registration.ts";
 import { watchKey } from "../../model/watch-keys.ts";
-import { allow } from "../auth/allow.ts";
+import { MANAGES_ACCESS } from "../auth/allow.ts";
 import { ttlField } from "../auth/fields.ts";
 import { writeBody } from "../kit/bodies.ts";
 import { listQuery, listResponse } from "../kit/listing.ts";
@@ -16,14 +16,13 @@ const MAX_JOIN_TOKEN_HOURS = 90 * 24;
 const PATH = "/drover/v1/join-tokens";
 
 /** A node is sent the jobs and secrets of every namespace that it runs work for, so no narrower token may add one. */
-const permission = allow.withAcls(allow.management);
 
 export const joinTokenRoutes: Route[] = [
   route({
     method: "POST",
     path: PATH,
     summary: "Create a token with which nodes can join",
-    permission,
+    permission: MANAGES_ACCESS,
     body: writeBody({
       Pool: orNull(
         poolNameSchema.refine((pool) => pool !== ALL_POOLS, "holds no nodes; leave it out to allow any pool"),
@@ -46,7 +45,7 @@ export const joinTokenRoutes: Route[] = [
     method: "GET",
     path: PATH,
     summary: "List join tokens, without their secrets",
-    permission,
+    permission: MANAGES_ACCESS,
     query: listQuery,
     watch: () => [watchKey.all("joinToken")],
     handle: (call) =>
@@ -61,7 +60,7 @@ export const joinTokenRoutes: Route[] = [
     method: "DELETE",
     path: `${PATH}/:id`,
     summary: "Revoke a join token; the nodes that have joined stay",
-    permission,
+    permission: MANAGES_ACCESS,
     handle: ({ region, param }) => region.execute("deleteJoinToken", { id: param("id") }),
   }),
 ];
