@@ -6,7 +6,7 @@ import { ScriptedNode } from "../api/scripted-node.ts";
 import { Cluster, type Json } from "../support/cluster.ts";
 import { lookUp } from "../support/dns.ts";
 import { freePort } from "../support/free-port.ts";
-import { listProcesses, sendSignal } from "../support/processes.ts";
+import { programsWith, sendSignal } from "../support/processes.ts";
 import { ROOT } from "../support/programs.ts";
 import { until } from "../support/until.ts";
 import { MS } from "./sketches.ts";
@@ -14,7 +14,7 @@ import { MS } from "./sketches.ts";
 let cluster: Cluster;
 let port: number;
 
-const resolvers = () => listProcesses().filter(({ commandLine }) => commandLine.includes(`${cluster.dir}/a/dns `));
+const resolvers = () => programsWith(`${cluster.dir}/a/dns `);
 const answers = (name: string, expected: Json) =>
   until(`${name} is ${expected}`, async () => `${await lookUp(port, name, { timeoutMs: 500 })}` === expected);
 
@@ -81,8 +81,7 @@ test("an upgraded agent replaces the resolver, and the names go on", async () =>
 });
 
 test("a resolver that dies while there is no agent comes back by itself, each time", async () => {
-  const standbys = () =>
-    listProcesses().filter(({ commandLine }) => commandLine.includes(`${cluster.dir}/a/dns/orders`));
+  const standbys = () => programsWith(`${cluster.dir}/a/dns/orders`);
   for (let deaths = 0; deaths < 2; deaths++) {
     const { parent } = await until("one stands by", () =>
       standbys().find((each) => each.parent === resolvers()[0]?.pid),

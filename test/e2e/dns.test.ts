@@ -4,7 +4,7 @@ import { afterAll, beforeAll, expect, test } from "vitest";
 import { allocationOnce, allocPath, stopJob } from "../agent/sketches.ts";
 import type { Json } from "../support/cluster.ts";
 import { BUSYBOX } from "../support/podman.ts";
-import { listProcesses, sendSignal } from "../support/processes.ts";
+import { programsWith, sendSignal } from "../support/processes.ts";
 import { ROOT } from "../support/programs.ts";
 import { MACHINE_RESOLVER, NODE_ADDRESSES, TwoNodes } from "../support/two-nodes.ts";
 import { until } from "../support/until.ts";
@@ -52,7 +52,7 @@ async function roundsThrough(work: () => Promise<unknown>, names = ["plain", "ho
 }
 
 function resolverOf(node: string) {
-  return listProcesses().filter(({ commandLine }) => commandLine.includes(`${nodes.cluster.dir}/${node}/dns `));
+  return programsWith(`${nodes.cluster.dir}/${node}/dns `);
 }
 
 beforeAll(async () => {

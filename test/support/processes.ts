@@ -38,6 +38,17 @@ export function listProcesses(): ProcessInfo[] {
   return readdirSync("/proc").map(Number).filter(Number.isInteger).flatMap(fromProc);
 }
 
+/**
+ * The running programs whose command line has `text`. A child has its parent's command line until it has started a
+ * program of its own, and does not count.
+ */
+export function programsWith(text: string) {
+  const found = listProcesses().filter(({ commandLine }) => commandLine.includes(text));
+  const isCopy = (child: ProcessInfo) =>
+    found.some(({ pid, commandLine }) => pid === child.parent && commandLine === child.commandLine);
+  return found.filter((each) => !isCopy(each));
+}
+
 export function isAlive(pid: number) {
   return listProcesses().some((each) => each.pid === pid);
 }
