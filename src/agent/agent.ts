@@ -13,7 +13,7 @@ import { isDueForCollection, removeFolders } from "./collection.ts";
 import type { AgentConfig, ShutdownDrain } from "./config.ts";
 import { detectConnect } from "./connect/programs.ts";
 import { bareReport } from "./control/bare-report.ts";
-import { ControlClient, ControlError } from "./control/client.ts";
+import { ControlClient, ControlError, connectionPool } from "./control/client.ts";
 import { Collections } from "./control/collections.ts";
 import { asPastAllocation, Declarer } from "./control/declarer.ts";
 import { Link } from "./control/link.ts";
@@ -83,19 +83,19 @@ export class Agent implements AllocOwner, DnsOwner, SessionListener, VolumeOwner
     config: AgentConfig,
     drivers: ReadonlyMap<string, Driver>,
     volumes: VolumeStore,
+    client: ControlClient,
     droverVersion: string,
   ) {
     this.config = config;
     this.drivers = drivers;
     this.devices = new NodeDevices(config.devices, config.dataDir);
     this.#saved = loadNode(config.dataDir);
-    const credential = loadCredential(config.dataDir);
     this.#membership = new Membership(config.dataDir);
     const { machine } = this.#membership;
-    const found = fingerprintMachine(config, nodeIdOf(credential), droverVersion);
+    const found = fingerprintMachine(config, nodeIdOf(loadCredential(config.dataDir)), droverVersion);
     this.#machine = { ...found, attributes: { ...found.attributes, ...volumes.attributes }, machine };
     this.fingerprint = this.#machine;
-    this.client = new ControlClient(config.server, config.region, { credential, joinToken: config.joinToken });
+    this.client = client;
     const link = new Link({
       nodeId: this.#machine.id,
       transport: config.transport,
@@ -114,8 +114,10 @@ export class Agent implements AllocOwner, DnsOwner, SessionListener, VolumeOwner
     if (process.platform !== "linux") throw new Error("the agent runs only on Linux");
     const config = { ...written, dataDir: openDataDir(written.dataDir) };
     sharedCores.withhold(config.withheldCores);
-    const volumes = await VolumeStore.open(config, nodeIdOf(loadCredential(config.dataDir)));
-    const agent = new Agent(config, await loadDrivers(config), volumes, droverVersion);
+    const secrets = { credential: loadCredential(config.dataDir), joinToken: config.joinToken };
+    const client = new ControlClient(config.server, config.region, secrets, await connectionPool(config.server));
+    const volumes = await VolumeStore.open(config, nodeIdOf(secrets.credential));
+    const agent = new Agent(config, await loadDrivers(config), volumes, client, droverVersion);
     Object.assign(agent.#machine.attributes, await detectSecretProviders(config), await detectConnect());
     if (config.consulApi !== null) {
       const { serveConsulApi } = await import("./consul-api/server.ts");

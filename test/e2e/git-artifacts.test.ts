@@ -5,9 +5,10 @@ import type { AddressInfo, Server } from "node:net";
 import { dirname, join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import ssh2 from "ssh2";
-import { afterAll, beforeAll, expect, test, vi } from "vitest";
+import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
 import { fetched } from "../agent/fetched.ts";
 import { Cluster } from "../support/cluster.ts";
+import { HttpProxy } from "../support/http-proxy.ts";
 import { temporaryFolder } from "../support/programs.ts";
 import { until } from "../support/until.ts";
 
@@ -103,6 +104,20 @@ test("the default branch, a branch, a tag or a commit is checked out, with or wi
     const files = await fetched(overHttp("app"), options);
     expect([files.version, ".git/shallow" in files], options.ref).toEqual(["1", "depth" in options]);
   }
+});
+
+test("a repository and its submodules come through the proxy, unless they are on the loopback", async () => {
+  const proxy = await HttpProxy.start();
+  onTestFinished(() => {
+    vi.unstubAllEnvs();
+    proxy.stop();
+  });
+  vi.stubEnv("HTTP_PROXY", proxy.url);
+  expect(await fetched(overHttp("parent"))).toMatchObject({ "lib/version": "1" });
+  expect(proxy.seen).toEqual([]);
+  const files = await fetched(overHttp("parent").replace("127.0.0.1", "git.test"));
+  expect(files).toMatchObject({ "lib/version": "1" });
+  expect(Object.values(files).join()).not.toContain(proxy.host);
 });
 
 test("a folder or a file can be picked", async () => {

@@ -1,5 +1,6 @@
 import { get as getHttp, type IncomingMessage } from "node:http";
 import { get as getHttps } from "node:https";
+import { proxiedConnections } from "../http-proxy/connections.ts";
 import { parseHttpUrl } from "./source.ts";
 
 const MAX_REDIRECTS = 10;
@@ -37,15 +38,18 @@ export async function httpGet(first: URL, origin: string, options: GetOptions): 
   throw new Error(`more than ${MAX_REDIRECTS} redirects`);
 }
 
-function getOnce(url: URL, { headers, insecure, silenceMs, signal }: GetOptions): Promise<IncomingMessage> {
+async function getOnce(url: URL, { headers, insecure, silenceMs, signal }: GetOptions): Promise<IncomingMessage> {
   const get = url.protocol === "https:" ? getHttps : getHttp;
+  const proxied = await proxiedConnections(url, { signal });
+  // A proxy that reads the request would go to the host of this header, and not to the source's.
+  const namesHost = Object.keys(headers).some((name) => name.toLowerCase() === "host");
   return new Promise((resolve, reject) => {
     let reply: IncomingMessage | undefined;
     const request = get(url, {
       headers: { "user-agent": "drover", ...headers },
       rejectUnauthorized: !insecure,
       timeout: silenceMs,
-      agent: false,
+      agent: (namesHost ? proxied?.tunnels : proxied?.requests) ?? false,
       signal,
     });
     request.on("response", (response) => {

@@ -3,8 +3,9 @@ import https from "node:https";
 import { Readable } from "node:stream";
 import { json, text } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
-import { WebSocket } from "ws";
+import { type ClientOptions, WebSocket } from "ws";
 import { JOIN_TOKEN_HEADER, NOT_ADMITTED, type Rejection } from "../../model/protocol/registration.ts";
+import { type Connections, proxiedConnections } from "../http-proxy/connections.ts";
 
 export const DEFAULT_TIMEOUT_MS = 30_000;
 /** workerd closes an idle connection after 5 s, so ours goes first. */
@@ -41,9 +42,10 @@ function transportOf(server: string): typeof http | typeof https {
 }
 
 /** Requests beyond `maxSockets` wait their turn, and their timeout starts only then. */
-export function connectionPool(server: string, maxSockets: number = Number.POSITIVE_INFINITY): http.Agent {
-  const { Agent } = transportOf(server);
-  return new Agent({ keepAlive: true, maxSockets, maxFreeSockets: maxSockets, timeout: IDLE_CONNECTION_MS });
+export async function connectionPool(server: string, maxSockets: number = Infinity): Promise<Connections> {
+  const options = { keepAlive: true, maxSockets, maxFreeSockets: maxSockets, timeout: IDLE_CONNECTION_MS };
+  const direct = new (transportOf(server).Agent)(options);
+  return (await proxiedConnections(new URL(server), options)) ?? { requests: direct, tunnels: direct };
 }
 
 /** The agent's way to the control plane. It uses `node:http`, as `fetch` costs tens of megabytes. */
@@ -51,10 +53,10 @@ export class ControlClient {
   readonly #server: string;
   readonly #region: string | null;
   readonly #transport: typeof http | typeof https;
-  readonly #pool: http.Agent;
+  readonly #pool: Connections;
   readonly #secrets: NodeSecrets;
 
-  constructor(server: string, region: string | null, secrets: NodeSecrets, pool: http.Agent = connectionPool(server)) {
+  constructor(server: string, region: string | null, secrets: NodeSecrets, pool: Connections) {
     this.#server = server.replace(/\/+$/, "");
     this.#region = region;
     this.#secrets = secrets;
@@ -95,15 +97,16 @@ export class ControlClient {
   }
 
   /** It connects as any request does. Compression would cost the region 200 kB for each node. */
-  openSocket(path: string): WebSocket {
-    return new WebSocket(this.url(path), { headers: this.headers(), agent: this.#pool, perMessageDeflate: false });
+  openSocket(path: string, options: ClientOptions = {}): WebSocket {
+    const settings = { headers: this.headers(), agent: this.#pool.tunnels, perMessageDeflate: false };
+    return new WebSocket(this.url(path), { ...settings, ...options });
   }
 
   #send(method: string, path: string, options: RequestOptions): Promise<IncomingMessage> {
     const { body, signal, timeoutMs = DEFAULT_TIMEOUT_MS } = options;
     const headers = { ...this.headers(), ...options.headers };
     return new Promise((resolve, reject) => {
-      const settings = { method, headers, signal, agent: this.#pool, timeout: timeoutMs };
+      const settings = { method, headers, signal, agent: this.#pool.requests, timeout: timeoutMs };
       const request = this.#transport.request(this.url(path), settings, resolve);
       request.on("error", reject);
       request.setTimeout(timeoutMs, () => request.destroy(new Error(`no answer within ${timeoutMs / 1000} s`)));

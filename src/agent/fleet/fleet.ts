@@ -25,8 +25,8 @@ export async function startFleet(
   nodes: readonly NodeFingerprint[],
   { idle, transport, finishAfterMs }: Manner,
 ): Promise<void> {
-  const heldPool = connectionPool(server);
-  const briefPool = connectionPool(server, REPORTS_AT_ONCE);
+  const heldPool = await connectionPool(server);
+  const briefPool = await connectionPool(server, REPORTS_AT_ONCE);
   let complainedAtMs = 0;
   function complain(message: string, error: unknown): void {
     if (Date.now() - complainedAtMs < COMPLAIN_EVERY_MS) return;

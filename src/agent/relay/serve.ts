@@ -1,4 +1,4 @@
-import { WebSocket } from "ws";
+import type { WebSocket } from "ws";
 import { type RelayRequest, relayRoute } from "../../model/protocol/relay.ts";
 import { Refusal } from "../../model/refusal.ts";
 import { log, messageOf } from "../log.ts";
@@ -36,8 +36,7 @@ export async function serveRelay(node: NodeHandle, relayId: string): Promise<voi
 
 function dial({ client }: NodeHandle, path: string): WebSocket {
   // Compressed, a megabyte in the system's buffers could stand for a gigabyte of output.
-  const settings = { headers: client.headers(), perMessageDeflate: false, maxPayload: MAX_MESSAGE_BYTES };
-  return new WebSocket(client.url(path), settings);
+  return client.openSocket(path, { perMessageDeflate: false, maxPayload: MAX_MESSAGE_BYTES });
 }
 
 /** Accepts only once there is a first chunk, so that whatever goes wrong before then is the reply's status. */

@@ -12,6 +12,7 @@ import { TASK_API_HEADER } from "../../model/protocol/task-api.ts";
 import { Refusal } from "../../model/refusal.ts";
 import type { AgentConfig } from "../config.ts";
 import { connectionPool } from "../control/client.ts";
+import type { Connections } from "../http-proxy/connections.ts";
 import { messageOf } from "../log.ts";
 
 type Destination = Pick<AgentConfig, "server" | "region">;
@@ -41,11 +42,11 @@ function urlOf({ server, region }: Destination, { url: written = "" }: IncomingM
 class ApiProxy {
   readonly server = http.createServer();
   readonly #destination: Destination;
-  readonly #pool: http.Agent;
+  readonly #pool: Connections;
 
-  constructor(destination: Destination) {
+  constructor(destination: Destination, pool: Connections) {
     this.#destination = destination;
-    this.#pool = connectionPool(destination.server);
+    this.#pool = pool;
     this.server.on("request", (request, reply) => this.#pass(request, reply, null));
     this.server.on("upgrade", (request: IncomingMessage, socket: Socket, early: Buffer) => {
       socket.unshift(early);
@@ -84,7 +85,8 @@ class ApiProxy {
     const ofItsKind = isUpgrade ? OF_WEB_SOCKET : OF_BODY;
     const own = headersWhere(request.headers, (name) => PASSED_ON.test(name) || ofItsKind.test(name));
     if (isUpgrade) own.connection = "Upgrade";
-    const options = { method: request.method, headers: { ...own, [TASK_API_HEADER]: "1" }, agent: this.#pool };
+    const agent = isUpgrade ? this.#pool.tunnels : this.#pool.requests;
+    const options = { method: request.method, headers: { ...own, [TASK_API_HEADER]: "1" }, agent };
     const sent = (url.protocol === "https:" ? https : http).request(url, options);
     sent.setSocketKeepAlive(true, PROBE_AFTER_MS);
     return sent;
@@ -108,12 +110,14 @@ function join(task: Socket, answer: IncomingMessage, server: Duplex, early: Buff
   pipeline(server, task, () => {});
 }
 
-const proxies = new WeakMap<Destination, ApiProxy>();
+const proxies = new WeakMap<Destination, Promise<ApiProxy>>();
 
-export function serveConnection(destination: Destination, socket: Socket): void {
+export async function serveConnection(destination: Destination, socket: Socket): Promise<void> {
+  const opening =
+    proxies.get(destination) ?? connectionPool(destination.server).then((pool) => new ApiProxy(destination, pool));
+  proxies.set(destination, opening);
+  const proxy = await opening;
   if (socket.destroyed) return;
-  const proxy = proxies.get(destination) ?? new ApiProxy(destination);
-  proxies.set(destination, proxy);
   proxy.server.emit("connection", socket);
   socket.resume();
 }

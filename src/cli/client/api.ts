@@ -1,6 +1,8 @@
 import { readFileSync } from "node:fs";
 import type { IncomingMessage, RequestOptions } from "node:http";
 import { text } from "node:stream/consumers";
+import { type Connections, proxiedConnections } from "../../agent/http-proxy/connections.ts";
+import { messageOf } from "../../agent/log.ts";
 import type { ItemOf, ListsOf, Path, ReplyOf, RoutesFor } from "../../model/replies/paths.ts";
 import { Failure } from "../failure.ts";
 
@@ -94,6 +96,11 @@ export class Api {
     };
   }
 
+  /** Null if the server is reached without a proxy. */
+  proxied(): Promise<Connections | null> {
+    return proxiedConnections(this.url("")).catch((error) => Promise.reject(new Failure(`${messageOf(error)}.`)));
+  }
+
   unreachable(error: NodeJS.ErrnoException): ApiFailure {
     const advice = 'Start a server with "drover dev", or set NOMAD_ADDR or --address.';
     return new ApiFailure(
@@ -104,9 +111,10 @@ export class Api {
 
   async #send(url: URL, options: RequestOptions, body?: unknown): Promise<IncomingMessage> {
     const { request } = url.protocol === "https:" ? await import("node:https") : await import("node:http");
+    // A connection of its own, since the server may close an idle one just as it is reused.
+    const agent = (await this.proxied())?.requests ?? false;
     const reply = await new Promise<IncomingMessage>((resolve, reject) => {
-      // A connection of its own, since the server may close an idle one just as it is reused.
-      const sent = request(url, { ...this.requestOptions(), agent: false, ...options }, resolve);
+      const sent = request(url, { ...this.requestOptions(), agent, ...options }, resolve);
       sent.on("timeout", () => sent.destroy(new Error("timed out")));
       sent.on("error", (error) => reject(this.unreachable(error)));
       sent.end(body === undefined || body instanceof Uint8Array ? body : JSON.stringify(body));

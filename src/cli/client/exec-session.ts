@@ -53,7 +53,7 @@ function attachInput(socket: WebSocket, request: ExecRequest): () => void {
 export async function runExecSession(api: Api, request: ExecRequest): Promise<number> {
   const { socketPath, ...options } = api.requestOptions();
   const throughSocket = socketPath === undefined ? {} : { createConnection: (): Socket => connect(socketPath) };
-  const socket = new WebSocket(request.url, { ...options, ...throughSocket });
+  const socket = new WebSocket(request.url, { ...options, ...throughSocket, agent: (await api.proxied())?.tunnels });
   let detachInput = (): void => {};
   try {
     return await new Promise<number>((resolve, reject) => {

@@ -1,5 +1,6 @@
 // Git is told everything through its environment: it takes nothing from the machine's settings, and passes all this on to
 // the gits that it starts for submodules.
+import { exemptions, isExempt, NEVER_PROXIED, proxySetting } from "../../http-proxy/settings.ts";
 import { ALLOWED_PROTOCOLS, type GitSource } from "./source.ts";
 
 const GIVES_LOGIN = `!f() { printf 'username=%s\\npassword=%s\\n' "$DROVER_GIT_USER" "$DROVER_GIT_PASSWORD"; }; f`;
@@ -32,8 +33,19 @@ function sshCommand({ keyPath, insecure }: GitSetting, silenceS: number): string
   return `ssh -F /dev/null ${options.map((option) => `-o ${option}`).join(" ")}`;
 }
 
-export function gitEnvironment({ login }: GitSource, setting: GitSetting): Record<string, string> {
+/** For submodules and redirects too. Git knows no ports or `*.` among the exemptions, and `*` only by itself. */
+function proxyVariables(): Record<string, string> {
+  if (exemptions().includes("*")) return {};
+  return {
+    https_proxy: proxySetting("HTTPS_PROXY"),
+    http_proxy: proxySetting("HTTP_PROXY"),
+    no_proxy: [...NEVER_PROXIED, ...exemptions()].map((entry) => entry.replace(/^\*\./, ".")).join(","),
+  };
+}
+
+export function gitEnvironment({ remote, login }: GitSource, setting: GitSetting): Record<string, string> {
   const silenceS = Math.ceil(setting.silenceMs / 1000);
+  const webRemote = /^https?:/.test(remote) ? new URL(remote) : null;
   const config = Object.entries({
     "core.hooksPath": "/dev/null",
     "core.fsmonitor": "false",
@@ -45,6 +57,7 @@ export function gitEnvironment({ login }: GitSource, setting: GitSetting): Recor
     "http.sslVerify": `${!setting.insecure}`,
     // For this origin alone, so neither a redirect nor a submodule takes the password elsewhere.
     ...(login && { [`credential.${login.origin}.helper`]: GIVES_LOGIN }),
+    ...(webRemote && isExempt(webRemote) && { [`http.${webRemote.origin}.proxy`]: "" }),
   });
   const numbered = config.flatMap(([key, value], index) => [
     [`GIT_CONFIG_KEY_${index}`, key],
@@ -63,6 +76,7 @@ export function gitEnvironment({ login }: GitSource, setting: GitSetting): Recor
     GIT_SSH_COMMAND: sshCommand(setting, silenceS),
     GIT_CONFIG_COUNT: `${config.length}`,
     ...Object.fromEntries(numbered),
+    ...proxyVariables(),
     ...(GIT_SSL_CAINFO && { GIT_SSL_CAINFO }),
     ...(login && { DROVER_GIT_USER: login.user, DROVER_GIT_PASSWORD: login.password }),
   };
