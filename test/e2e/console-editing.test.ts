@@ -2,6 +2,7 @@ import type { Browser } from "playwright-core";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { launchBrowser, openPage, shows } from "../support/browser.ts";
 import { Cluster, type Json } from "../support/cluster.ts";
+import { eventually } from "../support/eventually.ts";
 
 let cluster: Cluster;
 let browser: Browser;
@@ -45,7 +46,6 @@ async function open(path: string) {
   return {
     ...opened,
     editor: page.getByRole("textbox", { name: "Job file" }),
-    toast: page.getByRole("status").last(),
     async planAndSubmit() {
       await button("Plan").click();
       await button("Submit").click();
@@ -109,7 +109,7 @@ test("text outlasts a reload, its job's purge and its tab", async () => {
   const otherEditor = other.getByRole("textbox", { name: "Job file" });
   await other.goto(`${cluster.url}/ui/run`);
   await other.getByRole("button", { name: "Open that text" }).click();
-  await expect.poll(() => otherEditor.inputValue(), { timeout: 20_000 }).toBe("# pasted");
+  await eventually(() => otherEditor.inputValue()).toBe("# pasted");
   await otherEditor.fill("# elsewhere");
   await other.close();
   await page.reload();
@@ -165,23 +165,25 @@ test("a stopped job is started with its counts and its file, and no stop or equa
   await shows(region("Version 3"), "current");
   await shows(region("Version 3"), "by anonymous");
   await shows(region("Version 2"), "stopped");
-  expect(await page.getByRole("button", { name: /^Revert/ }).allTextContents()).toEqual(["Revert to version 0"]);
+  await eventually(() => page.getByRole("button", { name: /^Revert/ }).allTextContents()).toEqual([
+    "Revert to version 0",
+  ]);
   await button("Revert to version 0").click();
   await shows(page.getByRole("dialog"), 'Count: "3" → "1"');
 });
 
 test("a submission or a scaling that changes nothing says so", async () => {
-  const { page, editor, button, link, region, confirm, toast, planAndSubmit } = await openEditor("same");
+  const { editor, button, link, region, confirm, announced, planAndSubmit } = await openEditor("same");
   await editor.fill(`# A note.\n${fileOf("same")}`);
   await planAndSubmit();
-  await shows(toast, "No new version");
+  await announced("No new version");
   await shows(region("Plan"), "The job is like this already");
   expect(await editor.inputValue()).toContain("# A note.");
 
   await link("same").click();
   await button("Scale").click();
   await confirm("Scale");
-  await shows(page.getByRole("status").last(), "Nothing changed");
+  await announced("Nothing changed");
 });
 
 test("faults are in the words of the job file", async () => {

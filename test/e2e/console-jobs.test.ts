@@ -3,6 +3,7 @@ import type { Browser } from "playwright-core";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { launchBrowser, openPage, shows } from "../support/browser.ts";
 import { Cluster } from "../support/cluster.ts";
+import { eventually } from "../support/eventually.ts";
 import { targetValueCheck } from "../support/scaling-policy.ts";
 import { until } from "../support/until.ts";
 
@@ -11,7 +12,7 @@ let browser: Browser;
 
 beforeAll(async () => {
   // Nodes report their usage six times in a TTL.
-  const sketch = { nodes: [{ name: "alpha" }], heartbeatTtl: "18s" };
+  const sketch = { nodes: [{ name: "alpha" }], heartbeatTtl: "24s" };
   [cluster, browser] = await Promise.all([Cluster.start(sketch), launchBrowser()]);
 });
 
@@ -116,7 +117,7 @@ test("a failed child stands out with its exit code, and its log, found by a shor
   const children = () => region("Launches").getByRole("link").allTextContents();
   expect(await children()).toHaveLength(2);
   await page.getByLabel("Outcome").selectOption("failed");
-  await expect.poll(children, { timeout: 20_000 }).toEqual([DispatchedJobID]);
+  await eventually(children).toEqual([DispatchedJobID]);
 
   const [{ ID }] = await cluster.allocations(DispatchedJobID);
   await page.goto(`${cluster.url}/ui/allocations/${ID.slice(0, 8)}?tab=logs`);

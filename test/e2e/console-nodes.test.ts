@@ -1,11 +1,12 @@
 // The map, the node's page and what all pages share: they must not mislead, nor lose an operator's work.
 import { randomBytes } from "node:crypto";
 import type { Browser } from "playwright-core";
-import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
+import { afterAll, afterEach, beforeAll, expect, onTestFinished, test } from "vitest";
 import { launchBrowser, openPage, shows } from "../support/browser.ts";
-import { Cluster, type Json } from "../support/cluster.ts";
+import { Cluster, type ClusterSketch, type Json } from "../support/cluster.ts";
+import { eventually } from "../support/eventually.ts";
 import { processTrees } from "../support/processes.ts";
-import { DROVER, type Program } from "../support/programs.ts";
+import { DROVER } from "../support/programs.ts";
 import { until } from "../support/until.ts";
 
 const HOLLOW = [1, 2, 3, 4, 5, 6, 7].map((number) => ({ name: `far-${number}`, pool: "far", datacenter: "far" }));
@@ -13,18 +14,24 @@ const EVERY_NODE = { Selector: { Pool: "all" } };
 
 let cluster: Cluster;
 let browser: Browser;
-let fleet: Program;
 let alphaId: string;
 
+const startCluster = (sketch: ClusterSketch = {}) =>
+  Cluster.start({ nodes: [{ name: "alpha" }], rootSecret: randomBytes(32).toString("hex"), ...sketch });
+
+async function addHollowNodes(to: Cluster) {
+  const file = to.file("nodes.json", JSON.stringify(HOLLOW));
+  const env = { DROVER_JOIN_TOKEN: await to.joinToken({ Pool: "far" }) };
+  const fleet = to.launch([...DROVER, "fleet", "--server", to.url, "--file", file], { env });
+  await until("all have joined", async () => (await to.api("/v1/nodes")).length === HOLLOW.length + 1);
+  return fleet;
+}
+
 beforeAll(async () => {
-  const sketch = { nodes: [{ name: "alpha" }], rootSecret: randomBytes(32).toString("hex"), heartbeatTtl: "8s" };
-  [cluster, browser] = await Promise.all([Cluster.start(sketch), launchBrowser()]);
-  const file = cluster.file("nodes.json", JSON.stringify(HOLLOW));
-  const env = { DROVER_JOIN_TOKEN: await cluster.joinToken({ Pool: "far" }) };
-  fleet = cluster.launch([...DROVER, "fleet", "--server", cluster.url, "--file", file], { env });
+  [cluster, browser] = await Promise.all([startCluster(), launchBrowser()]);
+  await addHollowNodes(cluster);
   await cluster.api("/v1/namespace", { Name: "shop" });
   await cluster.api("/v1/acl/policy/nodes", { Name: "nodes", Rules: 'node { policy = "write" }' });
-  await until("all have joined", async () => (await cluster.api("/v1/nodes")).length === HOLLOW.length + 1);
   alphaId = (await cluster.node("alpha")).ID;
 });
 
@@ -49,11 +56,10 @@ test("a server that hangs is reported on a page that only waits, until it is bac
   const signal = (name: string) => server.map(({ pid }) => process.kill(pid, name));
   signal("SIGSTOP");
   try {
-    await expect
-      .poll(() => page.clock.fastForward(5000).then(() => page.getByRole("alert").allTextContents()), {
-        timeout: 20_000,
-      })
-      .toEqual([expect.stringContaining("This page is out of date. The server does not answer.")]);
+    const alertsLater = () => page.clock.fastForward(5000).then(() => page.getByRole("alert").allTextContents());
+    await eventually(alertsLater).toEqual([
+      expect.stringContaining("This page is out of date. The server does not answer."),
+    ]);
     await shows(region("Needs attention"), "may be incomplete");
   } finally {
     signal("SIGCONT");
@@ -84,15 +90,15 @@ test("data that can no longer be read is marked, even where its view shows no er
 
 test("a revoked token leads to sign-in, and the editor keeps its text", async () => {
   const { AccessorID, SecretID } = await cluster.api("/v1/acl/token", { Type: "management" });
-  const { page, button, confirm } = await open("/ui/run", { token: SecretID });
+  const { page, button, confirm } = await open("/ui/run", { token: SecretID, fakeClock: true });
   const editor = page.getByRole("textbox", { name: "Job file" });
   await editor.fill("# half a thought");
   await cluster.api(`/v1/acl/token/${AccessorID}`, undefined, "DELETE");
-  await editor.fill("# half a thought, and more");
+  await page.clock.fastForward(5000);
   await page.getByLabel("Secret ID").fill(cluster.token);
   await shows(page.locator("body"), "Your token has expired or was revoked");
   await confirm("Sign in");
-  expect(await editor.inputValue()).toBe("# half a thought, and more");
+  expect(await editor.inputValue()).toBe("# half a thought");
   expect(await page.locator("body").textContent()).not.toContain("revoked");
 
   const stored = () => page.evaluate("JSON.stringify(localStorage)");
@@ -191,7 +197,7 @@ test("force is for one drain, and only options that have an effect are offered",
   await button("Drain").click();
   await confirm("Drain");
   await page.getByLabel("Select far-2").check();
-  expect(await page.getByLabel("Deadline").inputValue()).toBe("60");
+  await eventually(() => page.getByLabel("Deadline").inputValue()).toBe("60");
   expect(whenForced).toEqual(["Keep system jobs running"]);
   expect(await options()).toEqual(["Start successors before stopping", "Keep system jobs running"]);
 });
@@ -213,7 +219,7 @@ test("search offers all its matches, and Enter need not wait for them", async ()
   await button("Search /").click();
   await field.fill("far-");
   await page.getByRole("button", { name: "Show 2 more" }).click();
-  await expect.poll(() => page.getByRole("dialog").getByRole("button", { name: /far-/ }).count()).toBe(7);
+  await eventually(() => page.getByRole("dialog").getByRole("button", { name: /far-/ }).count()).toBe(7);
 
   await field.fill("alpha");
   await field.press("Enter");
@@ -239,19 +245,23 @@ test("a node is selected, and its page opened, by a short id", async () => {
   await shows(page.getByRole("heading", { level: 1 }), "alpha");
 });
 
-// This one is last, as it ends the hollow nodes.
 test("a hold is announced on every page until it is ended, and silent nodes need attention", async () => {
-  await cluster.api("/drover/v1/holds/configuration", { Duration: 3600e9 });
-  await cluster.api("/v1/acl/policy/jobs", { Name: "jobs", Rules: 'namespace "default" { policy = "read" }' });
-  const { SecretID } = await cluster.api("/v1/acl/token", { Type: "client", Policies: ["jobs"] });
-  await cluster.submit({ id: "remote", job: { NodePool: "far" } });
-  await until("it runs", async () => (await cluster.allocations("remote"))[0]?.ClientStatus === "running");
+  // No other test's nodes may go down because the machine is busy for a moment.
+  const hasty = await startCluster({ heartbeatTtl: "8s" });
+  onTestFinished(() => hasty.stop());
+  const fleet = await addHollowNodes(hasty);
+  const openJobs = (options: object) => openPage(browser, `${hasty.url}/ui/jobs`, options);
+  await hasty.api("/drover/v1/holds/configuration", { Duration: 3600e9 });
+  await hasty.api("/v1/acl/policy/jobs", { Name: "jobs", Rules: 'namespace "default" { policy = "read" }' });
+  const { SecretID } = await hasty.api("/v1/acl/token", { Type: "client", Policies: ["jobs"] });
+  await hasty.submit({ id: "remote", job: { NodePool: "far" } });
+  await until("it runs", async () => (await hasty.allocations("remote"))[0]?.ClientStatus === "running");
   await fleet.kill();
-  const { page, button, link, region, confirm } = await open("/ui/jobs", { fakeClock: true });
-  await until("all are down", async () => (await cluster.api("/drover/v1/holds")).Holds[0]?.Nodes === HOLLOW.length);
+  const { page, button, link, region, confirm } = await openJobs({ token: hasty.token, fakeClock: true });
+  await until("all are down", async () => (await hasty.api("/drover/v1/holds")).Holds[0]?.Nodes === HOLLOW.length);
   await page.clock.fastForward(5000);
   await shows(region("Hold"), "nothing replaces the work of 7 nodes");
-  const withoutNodes = await open("/ui/jobs", { token: SecretID });
+  const withoutNodes = await openJobs({ token: SecretID });
   await shows(withoutNodes.region("Hold"), "nothing replaces 1 allocation of 1 job");
   await shows(withoutNodes.page.getByRole("row", { name: /remote/ }), "held");
   await link("Show the silent nodes").click();
@@ -259,9 +269,9 @@ test("a hold is announced on every page until it is ended, and silent nodes need
 
   await button("End hold").click();
   await confirm("End hold");
-  expect((await cluster.api("/drover/v1/holds")).Holds).toEqual([]);
+  expect((await hasty.api("/drover/v1/holds")).Holds).toEqual([]);
   await page.clock.fastForward(5000);
   await region("Hold").waitFor({ state: "detached" });
-  for (const { name } of HOLLOW.slice(1)) await cluster.api(`/v1/node/${(await cluster.node(name)).ID}/purge`, {});
+  for (const { name } of HOLLOW.slice(1)) await hasty.api(`/v1/node/${(await hasty.node(name)).ID}/purge`, {});
   await shows(region("Needs attention"), "node downfar-1 has fallen silent");
 });

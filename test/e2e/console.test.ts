@@ -281,7 +281,7 @@ test("a job that was dispatched with a schedule is launched from its own page", 
 test("an allocation is restarted in place, and then stopped and replaced", async () => {
   await cluster.submit();
   await isStable("app");
-  const [first] = cluster.running();
+  const first = await until("it runs", () => cluster.running()[0]);
   const { page, button, link, region, confirm } = await open(`/ui/allocations/${first.allocId}`);
   await button("Restart").click();
   await confirm("Restart");

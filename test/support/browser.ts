@@ -1,6 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { type Browser, chromium, type Locator } from "playwright-core";
 import { expect, onTestFinished } from "vitest";
+import { eventually } from "./eventually.ts";
 
 /** Without these, Chromium calls its maker's servers. */
 const OFFLINE = [
@@ -12,10 +13,16 @@ const OFFLINE = [
   "--disable-sync",
 ];
 
-const PATIENCE_MS = Number(process.env.BROWSER_PATIENCE_MS ?? 60_000);
+const PATIENCE_MS = 60_000;
 
+/** A toast goes after a few seconds, so a test that looked for the element could come too late. */
+const KEEP_LAST_TOAST = `new MutationObserver(() => {
+  window.lastToast = document.querySelector("[role=status] .toast")?.textContent ?? window.lastToast;
+}).observe(document, { subtree: true, childList: true, characterData: true })`;
+
+/** The headless shell draws no window around a page, and so opens one for a quarter of the CPU time. */
 export function launchBrowser() {
-  const executablePath = execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim();
+  const executablePath = execFileSync("sh", ["-c", "command -v chromium-headless-shell"], { encoding: "utf8" }).trim();
   return chromium.launch({ executablePath, args: OFFLINE });
 }
 
@@ -33,9 +40,10 @@ export async function openPage(browser: Browser, url: string, { token, fakeClock
   const localStorage = token ? [{ name: "drover.token", value: token }] : [];
   const storageState = { cookies: [], origins: [{ origin: new URL(url).origin, localStorage }] };
   const context = await browser.newContext({ viewport: { width: 1360, height: 900 }, ...(token && { storageState }) });
+  context.setDefaultTimeout(PATIENCE_MS);
+  await context.addInitScript(KEEP_LAST_TOAST);
   const page = await context.newPage();
   if (fakeClock) await page.clock.install();
-  page.setDefaultTimeout(PATIENCE_MS);
   const faults: string[] = [];
   const requested: string[] = [];
   page.on("pageerror", (error) => faults.push(error.message));
@@ -57,6 +65,8 @@ export async function openPage(browser: Browser, url: string, { token, fakeClock
     button,
     link: (name: string) => page.getByRole("link", { name, exact: true }).first(),
     region: (name: string) => page.getByRole("region", { name, exact: true }),
+    /** Waits until the latest toast holds this, whether or not it still shows. */
+    announced: (text: string) => eventually(() => page.evaluate("window.lastToast")).toContain(text),
     /** Answers yes to the question that is open. */
     async confirm(verb: string) {
       await button(verb, page.getByRole("dialog")).click();
@@ -67,5 +77,5 @@ export async function openPage(browser: Browser, url: string, { token, fakeClock
 
 /** Waits until an element's text holds this. */
 export function shows(locator: Locator, text: string) {
-  return expect.poll(() => locator.textContent(), { timeout: PATIENCE_MS }).toContain(text);
+  return eventually(() => locator.textContent()).toContain(text);
 }
