@@ -108,11 +108,14 @@ test("a reload does not end a wait for what it has not changed", async () => {
   expect([isOver(5), isOver(6)]).toEqual([true, false]);
 });
 
+const noteReturn = (window: WakeWindow, tookMs: number, awakeWeight = window.size) =>
+  window.noteReturn({ weight: 10, awakeWeight, tookMs }, true);
+
 /** Nodes take `distanceMs`, and wait behind the others that are awake, each of which costs the region `costMs`. */
 function settledSize(window: WakeWindow, distanceMs: number, costMs: number) {
   for (let node = 0; node < 50_000; node++) {
     const queueMs = node === 0 ? 0 : (window.size / 10) * costMs;
-    window.noteReturn(10, Math.max(distanceMs, queueMs), true);
+    noteReturn(window, Math.max(distanceMs, queueMs));
   }
   return window.size / 10;
 }
@@ -136,6 +139,24 @@ test("a store that moves further away is not taken for a queue for long", () => 
 
 test("a few slow nodes do not hold back the others", () => {
   const window = new WakeWindow();
-  for (let node = 0; node < 1000; node++) window.noteReturn(10, node % 5 === 0 ? 3000 : 20, true);
+  for (let node = 0; node < 1000; node++) noteReturn(window, node % 5 === 0 ? 3000 : 20);
   expect(window.size).toBeGreaterThan(new WakeWindow().size);
+});
+
+test("a few quick nodes do not hide the queue that the others wait in", () => {
+  const window = new WakeWindow();
+  for (let node = 0; node < 5000; node++) noteReturn(window, node % 5 === 0 ? 20 : window.size / 10);
+  expect(window.size / 10).toBe(220);
+});
+
+test("a few near nodes do not make the distance of the others look like a queue", () => {
+  const window = new WakeWindow();
+  for (let node = 0; node < 5000; node++) noteReturn(window, node % 5 === 0 ? 5 : 400);
+  expect(window.size).toBeGreaterThan(10 * new WakeWindow().size);
+});
+
+test("a window that is not filled does not grow beyond what has been seen to work", () => {
+  const window = new WakeWindow();
+  for (let node = 0; node < 5000; node++) noteReturn(window, 50, 100);
+  expect(window.size).toBe(500);
 });

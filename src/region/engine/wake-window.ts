@@ -4,17 +4,25 @@ const TOLERATED_DELAY_MS = 200;
 const SIZES = { smallest: 220, first: 440, largest: 20_000 };
 const MOST_CHANGE_PER_ROUND = 2;
 
+/** A woken node that has polled again. */
+export interface Return {
+  readonly weight: number;
+  /** All that was awake once it had been woken. It was served behind that. */
+  readonly awakeWeight: number;
+  readonly tookMs: number;
+}
+
 /**
- * How much may be awake at once. It follows the time from waking a node until its next poll: that is the distance to
- * the store and to the node, which more nodes at once can hide, plus any queue in the region, which they lengthen. The
- * quickest node of a round is the one that counts, so that a few slow nodes are not taken for a queue.
+ * How much may be awake at once: as much as the region has been seen to serve in the time that a node may take. That
+ * time is the distance to the store and to the node, which more nodes at once can hide, plus a short queue in the
+ * region. It goes by the median node of a round, so that neither a few slow nor a few quick ones mislead it.
  */
 export class WakeWindow {
   size = SIZES.first;
   /** The time that a node takes when nothing is queued. */
   #distanceMs: number | undefined;
+  #round: Return[] = [];
   #roundWeight = 0;
-  #roundQuickestMs = Infinity;
 
   /** The time that a node takes when the window is right. */
   get expectedMs(): number {
@@ -22,20 +30,26 @@ export class WakeWindow {
   }
 
   /** A round is over when a window's worth has come back while others waited their turn. */
-  noteReturn(weight: number, tookMs: number, othersWait: boolean): void {
-    this.#distanceMs = Math.min(this.#distanceMs ?? Infinity, tookMs);
+  noteReturn(node: Return, othersWait: boolean): void {
+    this.#distanceMs ??= node.tookMs;
     if (!othersWait) return;
-    this.#roundQuickestMs = Math.min(this.#roundQuickestMs, tookMs);
-    this.#roundWeight += weight;
+    this.#round.push(node);
+    this.#roundWeight += node.weight;
     if (this.#roundWeight < this.size) return;
 
+    const usualMs = median(this.#round.map(({ tookMs }) => tookMs));
     // So few cannot make a queue: the distance has grown.
-    if (this.size === SIZES.smallest) this.#distanceMs = this.#roundQuickestMs;
-    const change = within(this.expectedMs / this.#roundQuickestMs, 1 / MOST_CHANGE_PER_ROUND, MOST_CHANGE_PER_ROUND);
+    this.#distanceMs = this.size === SIZES.smallest ? usualMs : Math.min(this.#distanceMs, usualMs);
+    const servedPerMs = median(this.#round.map(({ awakeWeight, tookMs }) => awakeWeight / Math.max(tookMs, 1)));
+    const change = within((servedPerMs * this.expectedMs) / this.size, 1 / MOST_CHANGE_PER_ROUND, MOST_CHANGE_PER_ROUND);
     this.size = within(this.size * change, SIZES.smallest, SIZES.largest);
+    this.#round = [];
     this.#roundWeight = 0;
-    this.#roundQuickestMs = Infinity;
   }
+}
+
+function median(values: readonly number[]): number {
+  return values.toSorted((a, b) => a - b)[values.length >> 1] ?? 0;
 }
 
 function within(value: number, least: number, most: number): number {

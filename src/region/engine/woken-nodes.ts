@@ -1,4 +1,4 @@
-import { WakeWindow } from "./wake-window.ts";
+import { type Return, WakeWindow } from "./wake-window.ts";
 
 /** What a node's next poll and its report cost the region, as if they were this many more allocations. */
 const WEIGHT_OF_A_NODE = 10;
@@ -7,9 +7,8 @@ const SHARE_IN_A_BACKLOG = 1 / 10;
 /** A node that has taken this many times as long as expected may be gone. */
 const PATIENCE = 2.5;
 
-interface Waking {
+interface Waking extends Omit<Return, "tookMs"> {
   readonly turn: number;
-  readonly weight: number;
   readonly atMs: number;
 }
 
@@ -35,15 +34,15 @@ export class WokenNodes {
   add(nodeId: string, assignments: number, nowMs: number): void {
     this.#remove(nodeId);
     const weight = WEIGHT_OF_A_NODE + assignments;
-    this.#nodes.set(nodeId, { turn: ++this.#turns, weight, atMs: nowMs });
     this.#weight += weight;
+    this.#nodes.set(nodeId, { turn: ++this.#turns, weight, awakeWeight: this.#weight, atMs: nowMs });
   }
 
   cameBack(nodeId: string, nowMs: number, othersWait: boolean): void {
     const waking = this.#nodes.get(nodeId);
     if (!waking) return;
     this.#latestTurnBack = Math.max(this.#latestTurnBack, waking.turn);
-    this.#window.noteReturn(waking.weight, nowMs - waking.atMs, othersWait);
+    this.#window.noteReturn({ ...waking, tookMs: nowMs - waking.atMs }, othersWait);
     this.#remove(nodeId);
   }
 
