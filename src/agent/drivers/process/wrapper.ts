@@ -12,7 +12,8 @@ const OOM_SCORE_FILE = "/proc/self/oom_score_adj";
  * Supervises one run of a task, with or without an agent. It starts in the log folder, with the two newest log files
  * as its stdout and stderr. Its arguments are the run's folder, the task's name, the size and number of log files, the
  * index and size of each open log, the working directory, and a command that ends in `sh -s`, which reads
- * `launchScript` from stdin. Once the task has exited, all that it left is killed and the logs get 2 s to drain.
+ * `launchScript` from stdin. Once the task has exited, all that it left is killed, and the logs are copied to their end.
+ * A process that has escaped may hold them open, so that gets `patience` seconds.
  *
  * The task writes to FIFOs, so `> /dev/stderr` truncates nothing. `dd` copies straight to the current file until only
  * its reserve is left. From there each read is set aside as a piece, of which `left` bytes are still to be `put`: what
@@ -80,7 +81,7 @@ code=$?
 was_oom_killed && true >"$run/oom"
 echo $code 1<>"$run/exit"
 kill_the_rest
-(sleep 2; kill -9 0) &
+(sleep $patience; kill -9 0) &
 wait $out $err
 kill -9 0
 `;
@@ -88,7 +89,9 @@ kill -9 0
 /** The wrapper writes over these blanks, which works even if the disk has filled up by then. */
 export const BLANK_EXIT_RECORD = "    ";
 
+/** Any daemon escapes a process group, so the logs are not waited for long. */
 const WITHOUT_CGROUP = `
+patience=2
 join_cgroup() { :; }
 was_oom_killed() { false; }
 kill_the_rest() { read -r pid <"$run/pid" && kill -9 "-$pid"; }`;
@@ -103,6 +106,7 @@ export function wrapperScript(cgroup: TaskCgroup | null): string {
   if (cgroup === null) return WITHOUT_CGROUP + SUPERVISING_SCRIPT;
   const { memoryEvents, closing, members } = cgroup.files;
   return `
+patience=20
 join_cgroup() { ${joiningScript(cgroup)}; }
 was_oom_killed() {
   while read -r name count; do [ "$name" = oom_kill ] && [ "$count" != 0 ] && return; done <${quote(memoryEvents)}
