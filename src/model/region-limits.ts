@@ -48,7 +48,7 @@ export const LIST_LIMITS: { readonly [K in Kind]?: ListLimit } = {
 };
 
 export interface ShelfLimits {
-  /** How many children wait in memory ahead of one tail, and how many once the region is half full. */
+  /** How many children wait in memory ahead of one tail, and how many once jobs crowd the memory budget. */
   readonly head: number;
   readonly crowdedHead: number;
   /** In all tails. A dispatch that would pass either is refused. Bytes are of the children's own specifications. */

@@ -41,7 +41,11 @@ export class WakeWindow {
     // So few cannot make a queue: the distance has grown.
     this.#distanceMs = this.size === SIZES.smallest ? usualMs : Math.min(this.#distanceMs, usualMs);
     const servedPerMs = median(this.#round.map(({ awakeWeight, tookMs }) => awakeWeight / Math.max(tookMs, 1)));
-    const change = within((servedPerMs * this.expectedMs) / this.size, 1 / MOST_CHANGE_PER_ROUND, MOST_CHANGE_PER_ROUND);
+    const change = within(
+      (servedPerMs * this.expectedMs) / this.size,
+      1 / MOST_CHANGE_PER_ROUND,
+      MOST_CHANGE_PER_ROUND,
+    );
     this.size = within(this.size * change, SIZES.smallest, SIZES.largest);
     this.#round = [];
     this.#roundWeight = 0;

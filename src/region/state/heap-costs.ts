@@ -93,7 +93,6 @@ function allocationBytes(alloc: Allocation): number {
   if (alloc.ports) bytes += alloc.ports.length * CLAIM_BYTES;
   for (const { ids } of alloc.devices ?? []) bytes += sum(ids.map((id) => CLAIM_BYTES + id.length));
   if (alloc.cores) bytes += Object.values(alloc.cores).flat().length * CLAIM_BYTES;
-  if (alloc.devices) bytes += sum(alloc.devices.map(({ ids }) => ids.length)) * DEVICE_CLAIM_BYTES;
   return bytes + (alloc.waitsFor?.length ?? 0) * DEPENDENCY_BYTES;
 }
 
