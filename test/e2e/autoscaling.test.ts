@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { mkdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, expect, test } from "vitest";
@@ -9,26 +9,46 @@ import { until } from "../support/until.ts";
 let cluster: Cluster;
 beforeAll(async () => {
   // Nodes report six times in a TTL.
-  cluster = await Cluster.start({ nodes: [{ name: "a" }], heartbeatTtl: "9s" });
+  cluster = await Cluster.start({ nodes: [{ name: "a" }], heartbeatTtl: "18s" });
+  cluster.file("worker.cjs", WORKER);
 });
 afterAll(() => cluster?.stop());
 
-// A request takes the same CPU time however busy the machine is, and a share of the sessions the same memory.
-const SERVER = `
-let sessions = Buffer.alloc(0);
-require("node:http").createServer((request, reply) => {
-  const [, kind, amount] = request.url.split("/");
-  const spentMs = (since) => Object.values(process.cpuUsage(since)).reduce((a, b) => a + b) / 1000;
-  if (kind === "work") for (const start = process.cpuUsage(); spentMs(start) < Number(amount); );
-  if (kind === "hold" && sessions.length !== amount * 2 ** 20) {
-    sessions = null;
-    gc();
-    sessions = Buffer.alloc(amount * 2 ** 20, 1);
-  }
-  reply.end();
-}).listen(process.env.NOMAD_PORT_http, "127.0.0.1");`;
+// The instances share out a load among themselves, so that it does not depend on how promptly the test is run. A share
+// is so many milliseconds of CPU time, four times a second, or so many megabytes. Each writes what it has taken into a
+// file named by its pid, and takes no more than the others have left.
+const WORKER = `
+const fs = require("node:fs");
+const [kind, folder] = process.argv.slice(2);
+process.chdir(folder);
+const own = String(process.pid);
+const read = (name) => { try { return Number(fs.readFileSync(name, "utf8")); } catch { return 0; } };
+const spentMs = (since) => Object.values(process.cpuUsage(since)).reduce((a, b) => a + b) / 1000;
+// Unlike a buffer that waits to be collected, this gives its memory back as it shrinks.
+const sessions = new ArrayBuffer(0, { maxByteLength: 2 ** 29 });
+const take = {
+  work(share) { for (const start = process.cpuUsage(); spentMs(start) < share; ); },
+  hold(share) {
+    const held = sessions.byteLength;
+    sessions.resize(share * 2 ** 20);
+    new Uint8Array(sessions).fill(1, held);
+  },
+}[kind];
+let taken;
+process.on("SIGINT", () => { fs.rmSync(own, { force: true }); process.exit(); });
+setInterval(() => {
+  const load = read("load");
+  const others = fs.readdirSync(".").filter((name) => Number(name) && name !== own).map(read);
+  const left = others.reduce((rest, theirs) => rest - theirs, load);
+  const share = Math.floor(Math.max(0, Math.min(load / (others.length + 1), left)));
+  take(share);
+  if (share === taken) return;
+  fs.writeFileSync(own + ".next", String(share));
+  fs.renameSync(own + ".next", own);
+  taken = share;
+}, 250);`;
 
-function jobFile(id: string, max: number, query: string, target: number) {
+function jobFile(id: string, kind: string, max: number, query: string, target: number) {
   const text = `job "${id}" {
     update { min_healthy_time = "200ms" }
     group "web" {
@@ -45,42 +65,17 @@ function jobFile(id: string, max: number, query: string, target: number) {
           }
         }
       }
-      network {
-        port "http" {}
-      }
-      service {
-        name     = "${id}"
-        port     = "http"
-        provider = "nomad"
-      }
-      task "server" {
+      task "worker" {
         driver = "raw_exec"
         config {
           command = "${process.execPath}"
-          args    = ["--expose-gc", "${cluster.file("server.cjs", SERVER)}"]
+          args    = ["${cluster.dir}/worker.cjs", "${kind}", "${cluster.dir}/${id}"]
         }
         resources { memory = 500 }
       }
     }
   }`;
   return cluster.file(`${id}.nomad.hcl`, text);
-}
-
-/** Spreads a load over the job's instances four times a second, until the function that it gives is called. */
-function balance(id: string, pathFor: (instances: number) => string) {
-  let isOn = true;
-  const running = (async () => {
-    for (let round = 0, ports: number[] = []; isOn; round++) {
-      if (round % 2 === 0) ports = (await cluster.api(`/v1/service/${id}`)).map(({ Port }: Json) => Port);
-      // An instance is listed a moment before it listens.
-      const send = (port: number) => fetch(`http://127.0.0.1:${port}${pathFor(ports.length)}`).catch(() => {});
-      await Promise.all([sleep(250), ...ports.map(send)]);
-    }
-  })();
-  return () => {
-    isOn = false;
-    return running;
-  };
 }
 
 const scaleOf = async (id: string) => (await cluster.api(`/v1/job/${id}/scale`)).TaskGroups.web;
@@ -109,32 +104,29 @@ test.concurrent.each([
 ])(
   "a service scales up under a load on its $id, and back down, without flapping",
   async (sketch) => {
-    const { id, peak, kind } = sketch;
-    const file = jobFile(id, sketch.max, sketch.query, sketch.target);
+    const { id, peak } = sketch;
+    mkdirSync(join(cluster.dir, id));
+    const setLoad = (load: number) => cluster.file(`${id}/load`, `${load}`);
+    setLoad(sketch.load);
+    const file = jobFile(id, sketch.kind, sketch.max, sketch.query, sketch.target);
     expect(await cluster.exits(0, "job", "run", file)).not.toMatch(/warning/i);
-    let { load } = sketch;
-    const stopLoad = balance(id, (instances) => `/${kind}/${load / instances}`);
-    try {
-      const rise = await staysAt(id, peak, 8000);
-      expect(rise).toEqual([...new Set(rise)].sort());
-      expect(rise.at(-1)).toBe(peak);
+    const rise = await staysAt(id, peak, 8000);
+    expect(rise).toEqual([...new Set(rise)].sort());
+    expect(rise.at(-1)).toBe(peak);
 
-      const [status, plan, again] = await Promise.all([
-        cluster.exits(0, "job", "status", id),
-        cluster.nomad("job", "plan", file),
-        cluster.nomad("job", "run", "-detach", file),
-      ]);
-      expect(status).toMatch(new RegExp(`Count +${peak} \\(min 1, max \\d\\)[^]*Last seen +${sketch.query} [\\d.]+%`));
-      expect([plan.code, again.code, (await scaleOf(id)).Desired], plan.output + again.output).toEqual([0, 0, peak]);
+    const [status, plan, again] = await Promise.all([
+      cluster.exits(0, "job", "status", id),
+      cluster.nomad("job", "plan", file),
+      cluster.nomad("job", "run", "-detach", file),
+    ]);
+    expect(status).toMatch(new RegExp(`Count +${peak} \\(min 1, max \\d\\)[^]*Last seen +${sketch.query} [\\d.]+%`));
+    expect([plan.code, again.code, (await scaleOf(id)).Desired], plan.output + again.output).toEqual([0, 0, peak]);
 
-      load = 0;
-      const fall = (await staysAt(id, 1, 2000)).slice(rise.length - 1);
-      expect(fall).toEqual([...new Set(fall)].sort().reverse());
-      const history = await cluster.exits(0, "history", "--job", id);
-      expect(history).toMatch(new RegExp(`Scaled group web from \\d to ${peak}[^]*${sketch.query} is [\\d.]+%`));
-    } finally {
-      await stopLoad();
-    }
+    setLoad(0);
+    const fall = (await staysAt(id, 1, 2000)).slice(rise.length - 1);
+    expect(fall).toEqual([...new Set(fall)].sort().reverse());
+    const history = await cluster.exits(0, "history", "--job", id);
+    expect(history).toMatch(new RegExp(`Scaled group web from \\d to ${peak}[^]*${sketch.query} is [\\d.]+%`));
   },
   240_000,
 );

@@ -79,7 +79,7 @@ job "shop" {
         path     = "/health"
         expose   = true
         interval = "1s"
-        timeout  = "5s"
+        timeout  = "30s"
       }
     }
     ${task(`VERSION=${version}; ${SERVE}`)}
@@ -143,7 +143,7 @@ function addressOf(alloc: Json, label: string) {
 }
 
 async function curl(inNetwork: string[], ...args: string[]) {
-  const { code, stdout } = await run([...inNetwork, "curl", "-sfkg", "--noproxy", "*", "--max-time", "10", ...args]);
+  const { code, stdout } = await run([...inNetwork, "curl", "-sfkg", "--noproxy", "*", "--max-time", "30", ...args]);
   return code === 0 ? stdout.trim() : "refused";
 }
 

@@ -1,54 +1,20 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { Cluster, type Json } from "../support/cluster.ts";
 import { freePort } from "../support/free-port.ts";
+import { routesThroughUpdate, webJob } from "../support/traefik.ts";
 import { until } from "../support/until.ts";
 
 let cluster: Cluster;
 let consul: string;
 let prometheus: string;
 
-const SERVER = `http
-  .createServer((request, reply) => reply.end(
-    request.url === "/metrics" ? "visits 1\\n" : process.env.VERSION + " " + process.env.NOMAD_ALLOC_INDEX))
-  .listen(process.env.NOMAD_PORT_http, "127.0.0.1")`;
+const UNTAGGED = 'service {\n name = "untagged"\n port = "http"\n }';
 
 // There is no retry middleware, so Traefik must hear of each instance in time.
-const jobFile = (version: string) => `job "web" {
-  update { min_healthy_time = "1s" }
-  group "web" {
-    count          = 2
-    shutdown_delay = "2s"
-    network {
-      port "http" {}
-    }
-    service {
-      name = "web"
-      port = "http"
-      tags = ["metrics", "traefik.enable=true", "traefik.http.routers.web.rule=PathPrefix(\`/\`)"]
-      meta { version = "${version}" }
-      check {
-        type     = "http"
-        path     = "/"
-        interval = "1s"
-        timeout  = "10s"
-      }
-    }
-    service {
-      name = "untagged"
-      port = "http"
-    }
-    task "server" {
-      driver = "raw_exec"
-      env { VERSION = "${version}" }
-      config {
-        command = "${process.execPath}"
-        args    = ["-e", ${JSON.stringify(SERVER)}]
-      }
-    }
-  }
-}`;
-
-const deploy = (version: string) => cluster.exits(0, "job", "run", cluster.file("web.hcl", jobFile(version)));
+function deploy(version: string) {
+  const job = webJob(version, { provider: "consul", tags: ["metrics"], group: UNTAGGED });
+  return cluster.exits(0, "job", "run", cluster.file("web.hcl", job));
+}
 
 beforeAll(async () => {
   const port = await freePort();
@@ -69,35 +35,12 @@ beforeAll(async () => {
 afterAll(() => cluster?.stop());
 
 test("Traefik's consulCatalog provider routes every request through a rolling update", async () => {
-  const address = `127.0.0.1:${await freePort()}`;
-  const traefik = cluster.launch([
-    "traefik",
-    "--global.checkNewVersion=false",
-    "--global.sendAnonymousUsage=false",
-    `--entryPoints.web.address=${address}`,
+  const provider = [
     `--providers.consulCatalog.endpoint.address=${consul}`,
     "--providers.consulCatalog.exposedByDefault=false",
     "--providers.consulCatalog.watch=true",
-    "--providers.providersThrottleDuration=1ms",
-  ]);
-  const seen: string[] = [];
-  async function ask() {
-    const reply = await fetch(`http://${address}`).catch(() => null);
-    seen.push(`${reply?.status} ${await reply?.text()}`);
-  }
-  async function untilServedBy(version: string) {
-    await until(`both instances of ${version} answer, and no other`, async () => {
-      for (let request = 0; request < 4; request++) await ask();
-      return [...new Set(seen.slice(-4))].sort().join() === `200 ${version} 0,200 ${version} 1`;
-    });
-  }
-
-  await deploy("v1");
-  await untilServedBy("v1");
-  seen.length = 0;
-  await Promise.all([deploy("v2"), untilServedBy("v2")]);
-  expect([...new Set(seen)].sort(), traefik.output).toEqual(["200 v1 0", "200 v1 1", "200 v2 0", "200 v2 1"]);
-  expect(traefik.output).not.toMatch(/ERR/);
+  ];
+  expect(await routesThroughUpdate(cluster, provider, deploy)).not.toMatch(/ERR/);
 });
 
 test("Prometheus's consul_sd_configs finds the tagged instances, and scrapes them", async () => {

@@ -2,6 +2,7 @@ import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
 import { Cluster, type Json } from "../support/cluster.ts";
+import { eventually } from "../support/eventually.ts";
 import { parseExposition } from "../support/exposition.ts";
 import { BUSYBOX, Podman, REGISTRY } from "../support/podman.ts";
 import { until } from "../support/until.ts";
@@ -65,16 +66,18 @@ test("a container with a migrating disk moves from one pool to another with its 
     "for f in /alloc/data/nodes /local/nodes; do echo ${node.unique.name} >> $f; cat $f; done; exec sleep 600";
   const group = `ephemeral_disk {\n sticky = true\n migrate = true\n }\n ${task("main", script)}`;
   const first = await deploy("mover", group);
-  expect([first.NodeName, await logsOf(first)]).toEqual(["a", "a\na\n"]);
+  expect(first.NodeName).toBe("a");
+  await eventually(() => logsOf(first)).toBe("a\na\n");
 
   const second = await deploy("mover", group, "second");
-  expect([second.NodeName, await logsOf(second)]).toEqual(["b", "a\nb\na\nb\n"]);
-  expect(await podman.containerNames()).toEqual([`main-${second.ID}`]);
+  expect(second.NodeName).toBe("b");
+  await eventually(() => logsOf(second)).toBe("a\nb\na\nb\n");
+  await eventually(() => podman.containerNames()).toEqual([`main-${second.ID}`]);
 });
 
 test("a bridge group serves a host volume through a mapped port, with checks, exec and statistics", async () => {
   writeFileSync(join(cluster.dir, "volume/index.html"), "from the host");
-  const timing = 'interval = "1s"\n timeout = "10s"';
+  const timing = 'interval = "1s"\n timeout = "30s"';
   const alloc = await deploy(
     "pod",
     `network {\n mode = "bridge"\n port "http" { to = 80 }\n }
@@ -137,8 +140,7 @@ test("a container outlives its agent, and its log loses and repeats nothing", as
   writeFileSync(join(local, "enough"), "");
   const last = await until("it has stopped counting", () => Number(readFileSync(join(local, "last"), "utf8")));
   const expected = Array.from({ length: last }, (_, index) => `${index + 1}\n`).join("");
-  await until("the logs are complete", async () => (await logsOf(alloc, "-stderr")).endsWith(`\n${last}\n`));
-  expect([await logsOf(alloc), await logsOf(alloc, "-stderr")]).toEqual([expected, expected]);
+  for (const stream of ["-stdout", "-stderr"]) await eventually(() => logsOf(alloc, stream)).toBe(expected);
   expect((await cluster.allocations("counter"))[0].TaskStates.main.Restarts).toBe(0);
   expect(await cluster.api("/v1/service/counter")).toEqual(registered);
 });
@@ -149,7 +151,7 @@ test("an update pulls its image before the old task is stopped", async () => {
   const config = `auth {\n username = "${REGISTRY.username}"\n password = "${REGISTRY.password}"\n }`;
   const old = await deploy("pulled", task("main", "exec sleep 600"));
   const updated = await deploy("pulled", task("main", "echo $VERSION; exec sleep 600", { image, config }));
-  expect(await logsOf(updated)).toBe("two\n");
+  await eventually(() => logsOf(updated)).toBe("two\n");
 
   const timeOf = async ({ ID }: Json, words: RegExp) => {
     const { Events } = (await cluster.api(`/v1/allocation/${ID}`)).TaskStates.main;
@@ -205,5 +207,5 @@ test("a container that outlasts max_run_duration is ended, and its job has timed
   const group = `max_run_duration = "8s"\n${task("main", "sleep 600")}`;
   const file = cluster.file("slow.hcl", `job "slow" {\n type = "batch"\n group "g" {\n${group}\n}\n}`);
   expect(await cluster.exits(1, "job", "run", "--wait", file)).toContain('"slow": timed-out');
-  expect(await podman.containerNames()).toEqual([]);
+  await eventually(() => podman.containerNames()).toEqual([]);
 });

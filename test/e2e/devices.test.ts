@@ -2,6 +2,7 @@
 import { existsSync } from "node:fs";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { Cluster } from "../support/cluster.ts";
+import { eventually } from "../support/eventually.ts";
 import { FakeNvidiaSmi, teslaT4 } from "../support/nvidia-smi.ts";
 import { BUSYBOX, Podman } from "../support/podman.ts";
 import { until } from "../support/until.ts";
@@ -83,10 +84,11 @@ test("both CLIs show devices, and a failing nvidia-smi only keeps new work away,
   const { ID } = await cluster.node("a");
   await until("it is reported", async () => (await cluster.allocations())[0].ClientStatus === "running");
 
-  const node = (await cluster.nomad("node", "status", "-verbose", "-stats", ID)).output;
-  expect(node).toMatch(/nvidia\/gpu\/Tesla T4\[GPU-b\] +512 \/ 15360 MiB/);
-  expect(node).toMatch(/memory += 15360 MiB/);
-  expect((await cluster.nomad("alloc", "status", "-stats", allocId)).output).toMatch(/Power usage += 28 \/ 70 W/);
+  // The node answers without these figures whenever nvidia-smi is slow.
+  const shown = (...args: string[]) => eventually(async () => (await cluster.nomad(...args)).output);
+  await shown("node", "status", "-stats", ID).toMatch(/nvidia\/gpu\/Tesla T4\[GPU-b\] +512 \/ 15360 MiB/);
+  await shown("node", "status", "-verbose", ID).toMatch(/memory += 15360 MiB/);
+  await shown("alloc", "status", "-stats", allocId).toMatch(/Power usage += 28 \/ 70 W/);
   expect(await cluster.exits(0, "node", "status", "a")).toMatch(/Tesla T4 +GPU-a +healthy +app\.main\[0\]/);
   expect(await cluster.exits(0, "alloc", "status", allocId)).toMatch(/main +nvidia\/gpu\/Tesla T4 +GPU-a/);
 

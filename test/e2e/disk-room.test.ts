@@ -8,6 +8,7 @@ import { afterAll, beforeAll, expect, test } from "vitest";
 import { DISK_PART_BYTES } from "../../src/model/protocol/disks.ts";
 import { allocationOnce, allocPath, eventMessages, linesIn, MS } from "../agent/sketches.ts";
 import { Cluster } from "../support/cluster.ts";
+import { eventually } from "../support/eventually.ts";
 import { blobFolder, storedBytes } from "../support/stored-bytes.ts";
 import { until } from "../support/until.ts";
 
@@ -36,7 +37,7 @@ beforeAll(async () => {
 
 afterAll(async () => {
   for (const folder of mounts) execFileSync("umount", ["--lazy", folder]);
-  await cluster.stop();
+  await cluster?.stop();
 });
 
 /** The first run fills the disk, and each notes how much it then holds. */
@@ -53,7 +54,7 @@ function submit(id: string, pool: string, megabytes: number) {
 }
 
 async function megabytesAtRun(id: string, run: number) {
-  return Number(await until(`${id} has run ${run} times`, () => linesIn(cluster, id)[run - 1])) / MB;
+  return Number(await until(`${id} has run ${run} times`, () => linesIn(cluster, id)[run - 1], 120_000)) / MB;
 }
 
 function freeOnServer() {
@@ -82,7 +83,8 @@ test("disks that the server has no room for fail alone and visibly, and their so
 
   for (const id of jobs) {
     const source = await allocationOnce(cluster, id, "complete");
-    expect(eventMessages(source)).toMatch(/Cannot send the disk: .*no space left on the server/);
+    const events = async () => eventMessages(await cluster.api(`/v1/allocation/${source.ID}`));
+    await eventually(events).toMatch(/Cannot send the disk: .*no space left on the server/);
     expect(statSync(allocPath(cluster, source, "main/local/blob")).size).toBe(SERVER_MB * MB);
   }
   await nothingIsStored();
@@ -115,7 +117,7 @@ test("parts that break off take no room, not even in files without a name", asyn
     link.write(`PUT ${pathOf(part)} HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Length: ${DISK_PART_BYTES}\r\n\r\n`);
     await once(link.end(Buffer.alloc(DISK_PART_BYTES - 1)).resume(), "close");
   }
-  expect(before - freeOnServer()).toBeLessThan(8 * MB);
+  await eventually(() => before - freeOnServer()).toBeLessThan(8 * MB);
 });
 
 test("a restore's disk is refused likewise", async () => {

@@ -335,7 +335,9 @@ describe("a running container", () => {
     await podman.startService();
     await process.signal("SIGHUP");
     await until("the signal has arrived", () => logOf(spec).includes("hup"));
-    await process.stop("", 2000);
+    const patientStop = process.stop("", 600_000);
+    await until("it has been asked to stop", () => logOf(spec).includes("term"));
+    await Promise.all([patientStop, process.stop("SIGWINCH", 100)]);
     expect([logOf(spec), (await process.wait()).exitCode]).toEqual(["up\nhup\nterm\n", 137]);
     await process.destroy();
   });

@@ -30,9 +30,17 @@ function fillDisk() {
 }
 
 test("a full disk loses no exit code, and keeps neither the agent nor its tasks from going on", async () => {
-  const awaitFile = (name: string) => `until [ -e ${cluster.dir}/${name} ]; do seq 2000; sleep 0.1; done`;
-  await cluster.submit({ id: "lasting", script: `${awaitFile("room")}; echo room again; exec sleep 600` });
-  await cluster.submit({ id: "brief", type: "batch", script: awaitFile("full"), group: NO_RETRIES });
+  // They write only once the disk is full, so that no log has been rotated by then, however long that takes.
+  const awaitFile = (name: string, meanwhile = ":") =>
+    `until [ -e ${cluster.dir}/${name} ]; do ${meanwhile}; sleep 0.1; done`;
+  const script = `${awaitFile("full")}; ${awaitFile("room", "seq 2000")}; echo room again; exec sleep 600`;
+  await cluster.submit({ id: "lasting", script });
+  await cluster.submit({
+    id: "brief",
+    type: "batch",
+    script: `${awaitFile("full")}; seq 2000; true`,
+    group: NO_RETRIES,
+  });
   const lasting = await allocationOnce(cluster, "lasting", "running");
   await allocationOnce(cluster, "brief", "running");
 

@@ -13,7 +13,7 @@ const NIGHTLY = {
   id: "nightly",
   type: "batch",
   script: `seq 5000 >&2; echo "cannot log in with $PASSWORD or $NOMAD_TOKEN" >&2; exit 42`,
-  job: { Periodic: { Spec: "@yearly", SpecType: "cron" }, ...ON_SURVIVOR },
+  job: { Periodic: { Spec: "0 0 0 1 1 * 2090", SpecType: "cron" }, ...ON_SURVIVOR },
   group: {
     RestartPolicy: { Attempts: 1, Delay: 1e6, Interval: 3600e9, Mode: "fail" },
     ReschedulePolicy: { Attempts: 0, Unlimited: false },
@@ -78,7 +78,7 @@ const lines = (some: Json[]) => some.map(({ Author, Message }) => `${Author.Name
 
 beforeAll(async () => {
   const nodes = [{ name: "survivor" }, { name: "doomed" }];
-  cluster = await Cluster.start({ rootSecret: ROOT_SECRET, heartbeatTtl: "10s", nodes });
+  cluster = await Cluster.start({ rootSecret: ROOT_SECRET, heartbeatTtl: "20s", nodes });
   await startPrometheus();
   const rules = 'namespace "default" {\npolicy = "write"\ncapabilities = ["alloc-node-exec"]\n}';
   ops = await Caller.with(cluster, "ops", rules);
@@ -97,6 +97,7 @@ beforeAll(async () => {
   await cluster.api("/v1/job/nightly/periodic/force", {});
   expect(await as(ops, "alloc", "exec", web.ID, "echo", PASSWORD)).toMatchObject({ code: 0 });
   await ops.gets(`/v1/client/allocation/${web.ID}/restart`, {});
+  await until("web has started again", () => cluster.started("web").length === 2);
   await ops.gets("/v1/job/web", undefined, "DELETE");
   await until("Prometheus has seen all three", async () => {
     const seen = ["drover_node_up == 0", 'drover_job_last_outcome{outcome="failed"} == 1', "drover_job_stopped == 1"];

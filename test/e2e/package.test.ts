@@ -2,6 +2,7 @@
 import { cpSync, existsSync, mkdirSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { eventually } from "../support/eventually.ts";
 import { ROOT, run, temporaryFolder } from "../support/programs.ts";
 import { UserShell } from "../support/user-shell.ts";
 
@@ -42,7 +43,9 @@ async function expectDevWorks(project: string, node: string) {
   try {
     const dev = await shell.startDev();
     await expectConsole(shell.address);
-    expect((await shell.type("drover alloc logs --job hello").ended).output).toContain("Hello from");
+    await eventually(async () => (await shell.type("drover alloc logs --job hello").ended).output).toContain(
+      "Hello from",
+    );
     const example = join(project, "node_modules/drover/examples/change-pool.nomad.hcl");
     expect((await shell.type(`drover job plan '${example}'`).ended).output).toContain("1 to place");
     const inside = await shell.type("drover alloc exec --job hello printenv NOMAD_JOB_ID").ended;
@@ -54,16 +57,17 @@ async function expectDevWorks(project: string, node: string) {
   }
 }
 
-const SOURCES = {
-  async "a packed archive"() {
-    symlinkSync(join(ROOT, "node_modules"), join(source, "node_modules"));
-    const [{ filename }] = JSON.parse(await succeed(source, "npm", "pack", "--json", "--pack-destination", dir));
-    return join(dir, filename);
-  },
-  "a git URL": async () => `git+file://${source}`,
-};
+async function pack() {
+  symlinkSync(join(ROOT, "node_modules"), join(source, "node_modules"));
+  const [{ filename }] = JSON.parse(await succeed(source, "npm", "pack", "--json", "--pack-destination", dir));
+  return join(dir, filename);
+}
 
-describe.each(Object.entries(SOURCES))("installed from %s", (name, specifier) => {
+// Both ways run the same build, so one of them is enough for each version of Node.js.
+describe.each([
+  ["a packed archive", pack, ["node", "node22"]],
+  ["a git URL", async () => `git+file://${source}`, ["node24"]],
+])("installed from %s", (name, specifier, nodes) => {
   const project = join(dir, name);
 
   beforeAll(async () => {
@@ -72,7 +76,7 @@ describe.each(Object.entries(SOURCES))("installed from %s", (name, specifier) =>
     await succeed(project, "npm", "install", "--prefer-offline", "--no-audit", "--no-fund", await specifier());
   }, INSTALL_TIMEOUT_MS);
 
-  test.each(["node", "node22", "node24"])("drover dev runs its job and serves the console, on %s", (node) => {
+  test.each(nodes)("drover dev runs its job and serves the console, on %s", (node) => {
     return expectDevWorks(project, node);
   });
 });

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { Cluster, type Json } from "../support/cluster.ts";
 import { containerTasks, end, logOf } from "../support/container-tasks.ts";
+import { eventually } from "../support/eventually.ts";
 import { BUSYBOX, Podman } from "../support/podman.ts";
 import { until } from "../support/until.ts";
 
@@ -115,7 +116,7 @@ test("a podman job runs on the socket that it names, outlives its agent, and is 
   const [{ ID }] = await cluster.allocations("web");
   const [{ Address, Port }] = await cluster.api("/v1/service/web-g");
   expect(await until("it answers", () => podman.get(`http://${Address}:${Port}`))).toBe("served\n");
-  expect((await cluster.nomad("alloc", "logs", ID)).stdout).toBe("served\n");
+  await eventually(() => cluster?.nomad("alloc", "logs", ID)).toMatchObject({ stdout: "served\n" });
 
   await cluster.kill("a");
   await cluster.startAgent(node);

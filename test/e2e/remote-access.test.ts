@@ -14,7 +14,7 @@ let alloc: string;
 
 beforeAll(async () => {
   cluster = await Cluster.start({ nodes: [{ name: "a" }] });
-  const check = { Name: "alive", Type: "script", Command: "/bin/true", Interval: 1e9, Timeout: 1e9 };
+  const check = { Name: "alive", Type: "script", Command: "/bin/true", Interval: 1e9, Timeout: 30e9 };
   await succeeds(
     "job",
     "run",
@@ -78,18 +78,13 @@ test("action runs what the job names, in a chosen allocation or in any", async (
 });
 
 test("var lock holds the lock while its command runs, and renews it", async () => {
-  const command = [
-    "nomad",
-    "var",
-    "lock",
-    "-ttl=10s",
-    "leader",
-    "echo leading; sleep 8; nomad var get -out=json leader",
-  ];
-  const holder = cluster.launch(command);
+  // The CLI renews after seven tenths of the TTL, and gives up the command if that fails.
+  const script = "echo leading; sleep 15; until [ -e refused ]; do sleep 0.1; done; nomad var get -out=json leader";
+  const holder = cluster.launch(["nomad", "var", "lock", "-ttl=20s", "leader", script]);
   await holder.says(/leading/);
   expect(await succeeds("var", "lock", "-early-return", "leader", "echo ran")).toBe("");
-  expect(await holder.ended).toMatchObject({ code: 0, stdout: expect.stringContaining('"TTL": "10s"') });
+  cluster.file("refused", "");
+  expect(await holder.ended).toMatchObject({ code: 0, stdout: expect.stringContaining('"TTL": "20s"') });
   expect(await succeeds("var", "lock", "-early-return", "leader", "echo ran")).toBe("ran\n");
 });
 

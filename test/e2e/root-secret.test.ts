@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { ROOT_SECRET } from "../security/callers.ts";
 import { Cluster } from "../support/cluster.ts";
+import { eventually } from "../support/eventually.ts";
 import { temporaryFolder } from "../support/programs.ts";
 import { until } from "../support/until.ts";
 
@@ -54,7 +55,7 @@ test("nomad bootstraps, grants a namespace, and runs a job whose disk follows a 
   await expect(nomad("", "job", "run", "-json", job)).rejects.toThrow("Permission denied");
   await nomad(dev, "job", "run", "-json", job);
   const [first] = await cluster.runsOn(["a"]);
-  expect(await nomad(dev, "alloc", "logs", first.allocId)).toBe("on a\n");
+  await eventually(() => nomad(dev, "alloc", "logs", first.allocId)).toBe("on a\n");
 
   await cluster.startAgent({ name: "b", env: { DROVER_JOIN_TOKEN } });
   const drain = ["node", "drain", "-enable", "-yes", (await cluster.node("a")).ID];

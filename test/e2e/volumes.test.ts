@@ -49,6 +49,9 @@ test("a database on a sticky volume outlives an update, a stop and a restart of 
     const task = { Driver: "exec", Config, VolumeMounts: [{ Volume: "rows", Destination: "/rows" }] };
     await cluster.submit({ task, group: { Volumes: { rows: request } } });
     await until(`the rows are ${expected}`, async () => (await rows()).trim().split("\n").join() === expected);
+    await until("the server knows that it runs", async () =>
+      (await cluster.allocations()).some((alloc) => alloc.DesiredStatus === "run" && alloc.ClientStatus === "running"),
+    );
   };
 
   const stopJob = async () => {

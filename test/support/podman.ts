@@ -10,10 +10,13 @@ import { until } from "./until.ts";
 export const BUSYBOX = "localhost/busybox:1";
 export const REGISTRY = { address: "127.0.0.1:5000", username: "puller", password: "p?ss>w~rd" };
 
-/** Its own network and mounts, so that nothing of the machine's is touched and nothing outlasts it. */
+/**
+ * Its own network and mounts, so that nothing of the machine's is touched and nothing outlasts it. Podman would search
+ * all of dpkg's lists whenever it is asked for its version, which takes longer than to run a container.
+ */
 const ENTER_SANDBOX = `set -e
 ip link set lo up
-for folder in /run /var/lib/cni /var/lib/containers; do mkdir -p $folder; mount -t tmpfs none $folder; done
+for folder in /run /var/lib/cni /var/lib/containers /var/lib/dpkg; do mkdir -p $folder; mount -t tmpfs none $folder; done
 echo ready
 exec sleep infinity`;
 
@@ -98,7 +101,7 @@ export class Podman {
     const { code, stdout, output } = await run([
       ...this.inNetwork,
       "timeout",
-      "5",
+      "30",
       "busybox",
       "wget",
       "-Y",

@@ -138,7 +138,9 @@ describe.concurrent("levant", () => {
     expect(promoted.EvalID).not.toBe("");
     await site.follow(path, ({ Status }) => Status === "successful");
 
-    const failed = await site.deployed(await deploy(jobFile("levant", { group, update, script: "exit 3" }), "Edited"));
+    // However slow it is to exit, it must not pass for healthy first.
+    const broken = jobFile("levant", { group, update, script: "exit 3" }).replace('"200ms"', '"2m"');
+    const failed = await site.deployed(await deploy(broken, "Edited"));
     expect(failed).toMatchObject({ Status: "failed", TaskGroups: { main: { AutoRevert: true } } });
     const [{ ID }] = await site.call(`deployment/allocations/${failed.ID}`);
     const { Events } = (await site.call(`allocation/${ID}`)).TaskStates.main;
