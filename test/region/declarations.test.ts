@@ -1,42 +1,11 @@
 import { describe, expect, test } from "vitest";
 import { isUpToDate, ordersFor } from "../../src/region/core/assignments.ts";
+import { declare, declared } from "./declaring.ts";
 import { jobSpec, SECOND, World } from "./world.ts";
 
 const STICKY = { EphemeralDisk: { Sticky: true, Migrate: true } };
 /** Long enough for nodes that the snapshot lacks to have tried again. */
 const SHORTEST_WAIT_MS = 12_000;
-
-function declared(alloc, outcome, presence = undefined) {
-  const { id, namespace, jobId, group, index, versionId, createIndex, createdAtMs } = alloc;
-  const held = presence && {
-    hasExited: false,
-    jobVersion: 1,
-    revision: 1,
-    ports: [],
-    cores: {},
-    diskBytes: null,
-    hasSlotDisk: true,
-    ...presence,
-  };
-  return {
-    id,
-    namespace,
-    jobId,
-    group,
-    index,
-    versionId,
-    createIndex,
-    createdAtMs,
-    outcome,
-    retries: alloc.retries?.length,
-    diskReceived: true,
-    presence: held,
-  };
-}
-
-function declare(world, name, restoreId, allocations = [], job = null) {
-  world.do("declareAllocations", { nodeId: world.node(name).id, restoreId, isLast: true, allocations, job });
-}
 
 /** The job runs on a when the snapshot is saved, and then moves to b. */
 function movedSinceSnapshot(options) {

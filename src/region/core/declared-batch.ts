@@ -81,8 +81,10 @@ function recallLaunch(context: Context, node: Node, declared: Declared): JobReco
 
   const { restore } = state.cluster();
   if (!restore?.awaitsNodes || declared.createIndex <= restore.snapshotIndex) return undefined;
-  const mayHaveWorkLeft = declared.outcome === "running" || isRecent(context, parent, launch.atMs);
-  return mayHaveWorkLeft && hasRoomForChild(state, 1) ? launchNamed(context, parent, declared.jobId).child : undefined;
+  // Without its job, what runs would be stopped, so that does not ask for room.
+  const isWanted =
+    declared.outcome === "running" || (isRecent(context, parent, launch.atMs) && hasRoomForChild(state, 1));
+  return isWanted ? launchNamed(context, parent, declared.jobId).child : undefined;
 }
 
 function isRecent({ state, nowMs }: Context, parent: JobRecord, launchAtMs: number): boolean {

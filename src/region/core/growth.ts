@@ -29,9 +29,8 @@ const NEVER_REFUSED: ReadonlySet<CommandName> = new Set<CommandName>([
   "releaseLock",
 ]);
 
-/** What a node declares after a restore is there already, and people must be able to log in to a full region to mend it. */
+/** A volume that a node reports is there already, and people must be able to log in to a full region to mend it. */
 const FIXED_PURPOSES: { readonly [Name in CommandName]?: MemoryPurpose } = {
-  declareAllocations: "repairs",
   reportVolume: "repairs",
   login: "updates",
   createOneTimeToken: "updates",
@@ -63,6 +62,8 @@ const ADVICE =
 export function checkGrowth(state: State, command: CommandName, recordBytesBefore: number): void {
   if (NEVER_REFUSED.has(command)) return;
   checkRoomInCommit(state);
+  // Its agent would take a refusal for an order to stop, so the handler chooses what has to wait for room.
+  if (command === "declareAllocations") return;
   const growth = state.memory.recordBytes - recordBytesBefore;
   let purpose: MemoryPurpose | null = growth > state.journal.length * SLIGHT_GROWTH_BYTES ? "updates" : null;
   let toPlace = 0;

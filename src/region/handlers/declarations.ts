@@ -13,11 +13,14 @@ import { type Context, requireNode } from "../core/context.ts";
 import { allocationOf, declaredEnd, mayRunOn, STOPPED_SINCE } from "../core/declared.ts";
 import { takeAsHolder } from "../core/declared-batch.ts";
 import { yieldToDeclared } from "../core/declared-room.ts";
+import { awaitsNodes } from "../core/restore.ts";
 import type { State } from "../state/state.ts";
 import type { Handler } from "./handler.ts";
 
 /** So that one node cannot use up the room that the region has for specifications. */
 const MAX_DECLARED_BYTES_PER_NODE = 4_000_000;
+/** So that one node cannot take a full region far past its memory budget. */
+const MAX_PRESENT_WHEN_FULL = 2000;
 
 export const declareAllocations: Handler<"declareAllocations"> = (context, input): Nothing => {
   const { state } = context;
@@ -35,13 +38,17 @@ export const declareAllocations: Handler<"declareAllocations"> = (context, input
       if (hasExited(known) && declared.presence?.hasExited === false) reopen(context, known);
       continue;
     }
+    const isFull = !state.memory.hasRoom("repairs", 0);
+    if (isFull && !mayPassBudget(state, node, declared, isAsked)) continue;
     if (isAsked && takeAsHolder(context, node, declared, input.job)) continue;
     if (!declared.presence) continue;
 
-    version ??= foreignVersion(context, input.job, declared.presence);
     const job = state.job(declared);
     const isBelieved = isAsked && (!job || mayRunOn(node, job));
     const hasSlotDisk = isBelieved && declared.diskReceived && declared.presence.hasSlotDisk;
+    // It runs on. Its node's next poll leaves it out, so it is declared again until there is room.
+    if (isFull && !awaitsNodes(state, declared) && !(hasSlotDisk && keepsDisk(input.job, declared))) continue;
+    version ??= foreignVersion(context, input.job, declared.presence);
     takeToStop(context, allocationOf(context, node, version, declared), hasSlotDisk);
   }
   if (version) checkDeclaredBytes(context, node);
@@ -51,6 +58,25 @@ export const declareAllocations: Handler<"declareAllocations"> = (context, input
   }
   return {};
 };
+
+/**
+ * A full region still takes what a restore would otherwise run twice or lose the disk of. For anything else that is
+ * present, the agent is told to try again, and leaves it as it is. A restore asks only once, so it cannot be told that.
+ */
+function mayPassBudget(state: State, node: Node, { presence }: Declared, isAsked: boolean): boolean {
+  const cause = `this would pass ${state.memory.limitInWords("repairs")}`;
+  if (!isAsked) throw new Refusal(429, `${cause}; try again shortly`);
+  if (!presence) throw new Refusal(400, cause);
+  const present = [...state.allocationsOnNode(node.id)].filter(
+    (alloc) => !hasExited(alloc) || alloc.diskBytes !== undefined,
+  );
+  return present.length < MAX_PRESENT_WHEN_FULL;
+}
+
+function keepsDisk(spec: Job | null, { group }: Declared): boolean {
+  const disk = spec?.TaskGroups.find(({ Name }) => Name === group)?.EphemeralDisk;
+  return Boolean(disk?.Sticky || disk?.Migrate);
+}
 
 function versionsDeclared(state: State, allocs: Iterable<Allocation>): JobVersion[] {
   return [...new Set([...allocs].filter(isOnlyDeclared).map(({ versionId }) => state.version(versionId)))];

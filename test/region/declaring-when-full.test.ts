@@ -1,0 +1,54 @@
+import { expect, test } from "vitest";
+import { declare, declared } from "./declaring.ts";
+import { World } from "./world.ts";
+
+/** It is restored to before the job was placed, and then has no memory left for anything. */
+function restoredAndFull(options, place = (world) => world.submit(options)) {
+  const world = new World([{ name: "a" }]);
+  world.setEligible("a", false);
+  if (options.type === "batch") world.submit(options);
+  const snapshot = world.save();
+  world.setEligible("a", true);
+  place(world);
+  world.settle();
+  const [running] = world.core.state.allocations();
+  const { spec } = world.core.state.version(running.versionId);
+  const restoreId = world.restore(snapshot);
+  const { memory } = world.core.state;
+  const { budgetBytes } = memory;
+  memory.budgetBytes = 1;
+  // What has come since the load has used up the room for repairs.
+  memory.update("allocation", undefined, running);
+  const say = (id) => declare(world, "a", id, [declared(running, "running", {})], spec);
+  const held = () => world.core.state.allocation(running.id);
+  return { say, restoreId, held, makeRoom: () => Object.assign(memory, { budgetBytes }) };
+}
+
+test("a full region takes the batch work that a node runs", () => {
+  const { say, restoreId, held } = restoredAndFull({ type: "batch" }, () => {});
+  say(restoreId);
+  expect(held()).toMatchObject({ role: "holder", desired: "run" });
+});
+
+test("and a running child of a periodic job, which it has to launch again", () => {
+  const timed = { type: "batch", job: { Periodic: { Spec: "@hourly" } } };
+  const { say, restoreId, held } = restoredAndFull(timed, (world) => world.pass(3_601_000));
+  say(restoreId);
+  expect(held()).toMatchObject({ role: "holder", desired: "run" });
+});
+
+test("and the newest copy of a sticky disk", () => {
+  const { say, restoreId, held } = restoredAndFull({ group: { EphemeralDisk: { Sticky: true } } });
+  say(restoreId);
+  expect(held()).toMatchObject({ leftSlotDisk: true });
+});
+
+test("what it would only stop is left running, and its agent is told to try again", () => {
+  const { say, restoreId, held, makeRoom } = restoredAndFull({});
+  say(restoreId);
+  expect(held()).toBeUndefined();
+  expect(() => say(undefined)).toThrow(expect.objectContaining({ status: 429 }));
+  makeRoom();
+  say(undefined);
+  expect(held()).toMatchObject({ desired: "stop" });
+});
