@@ -19,7 +19,8 @@ export type AfterReason =
       readonly code: "after-cannot-hold";
       readonly job: string;
       readonly wants: AfterCondition["Outcome"];
-      readonly ending: Ending;
+      /** Of a child that is neither there nor to come, nothing is known. */
+      readonly ending: Ending | "gone";
       readonly purged?: true;
     };
 
@@ -44,8 +45,9 @@ const ENDINGS = {
 export function afterInWords(reason: AfterReason): string {
   if (reason.code === "after-cannot-hold") {
     const { job, wants, ending, purged } = reason;
-    const ended = purged && ending === "stopped" ? "was purged" : ENDINGS[ending];
-    return `it needs job "${job}" to ${WANTS[wants]}, but that ${ended}`;
+    const needs = `it needs job "${job}" to ${WANTS[wants]}`;
+    if (ending === "gone") return `${needs}, but that child was never launched, or has been removed with its outcome`;
+    return `${needs}, but that ${purged && ending === "stopped" ? "was purged" : ENDINGS[ending]}`;
   }
   const parts = reason.unmet.map(({ job, wants, standing }) => `"${job}" to ${WANTS[wants]}${UNENDED[standing]}`);
   return `it waits for job ${parts.join(", ")}${reason.more > 0 ? `, and ${reason.more} more` : ""}`;

@@ -329,6 +329,40 @@ describe("a parent", () => {
     expect(states).toEqual(["skipped", "started"]);
   });
 
+  test("has children that count while they are kept, and that skip a later job once they are gone", () => {
+    const world = new Pipeline();
+    world.add("each", [], PARAMETERIZED);
+    const [named, unnamed] = [world.dispatch("each"), world.dispatch("each")];
+    world.end(named);
+    world.end(unnamed);
+    world.add("early", [named, "slow"]);
+    world.pass(6 * HOUR_MS);
+    expect([world.job(named), world.job(unnamed)]).toEqual([undefined, undefined]);
+
+    world.add("late", [`${unnamed}:any`]);
+    world.add("slow");
+    world.end("slow");
+    expect(world.states("early", "late")).toBe("started,skipped");
+    expect(world.why("late")).toContain("that child was never launched, or has been removed with its outcome");
+  });
+
+  test("that is periodic is waited for until a launch's time has passed without it", () => {
+    const world = new Pipeline();
+    world.add("cron", [], { job: { Periodic: { Spec: "@hourly", ProhibitOverlap: true } } });
+    const launches = [-1, 1, 2].map((hours) => `cron/periodic-${(world.nowMs + hours * HOUR_MS) / 1000}`);
+    const followers = ["past", "next", "overlapped"];
+    for (const [position, id] of followers.entries()) world.add(id, [launches[position]]);
+    expect(world.states(...followers)).toBe("skipped,waiting,waiting");
+    world.leaveRoom(0, "children");
+    world.pass(1.5 * HOUR_MS);
+    expect(world.states(...followers)).toBe("skipped,waiting,waiting");
+
+    world.restart();
+    world.pass(HOUR_MS);
+    world.end(launches[1]);
+    expect(world.states(...followers)).toBe("skipped,started,skipped");
+  });
+
   test("hands its blocks to its children, which stay skipped until they are retried", () => {
     const world = new Pipeline();
     world.add("first");

@@ -102,3 +102,8 @@ export function launchOf(jobId: string): { parentId: string; atMs: number } | nu
 export function isChildId(jobId: string): boolean {
   return jobId.includes("/dispatch-") || jobId.includes("/periodic-");
 }
+
+/** Whether it is an id as a dispatch gives them out. Nobody can know one beforehand. */
+export function isDispatchedId(jobId: string): boolean {
+  return /\/dispatch-(.*-)?\d+-[0-9a-f]{8}$/.test(jobId);
+}

@@ -5,16 +5,19 @@
 import { accepts, isEnding, standingOf } from "../../model/after.ts";
 import type { AfterReason, Ending, Unended, Unmet } from "../../model/after-reasons.ts";
 import { type Allocation, hasExited } from "../../model/allocation.ts";
+import { isDispatchedId, launchOf, nextLaunchMs } from "../../model/job/schedule.ts";
 import { type JobRecord, type JobRef, type JobVersion, jobKey } from "../../model/job-record.ts";
 import { sameData } from "../../model/same-data.ts";
 import { type Context, markDirty } from "./context.ts";
 
 /** A parent that was dispatched this recently is not finished, as a script may be about to dispatch it again. */
 const DISPATCH_QUIET_MS = 5000;
+/** How often a job looks for a launch that its parent is late with. */
+const LATE_LAUNCH_MS = 60_000;
 const MAX_UNMET_NAMED = 5;
 
 interface Earlier {
-  readonly standing: Ending | Unended;
+  readonly standing: Ending | Unended | "gone";
   readonly purged?: true;
   readonly endsAtMs?: number;
 }
@@ -31,11 +34,28 @@ function mayStillRun(alloc: Allocation): boolean {
   return !hasExited(alloc) && !alloc.absence;
 }
 
-function lookUp({ state, nowMs }: Context, ref: JobRef, followerVersionId: number): Earlier {
+/** Any job may yet be submitted, but a child comes only once, and its outcome is kept only for the jobs that name it. */
+function lookUpAbsent({ state, nowMs }: Context, { namespace, jobId }: JobRef): Earlier {
+  const launch = launchOf(jobId);
+  if (!launch) return { standing: isDispatchedId(jobId) ? "gone" : "unknown" };
+  // A launch is named after its second.
+  const endsAtMs = launch.atMs + 1000;
+  if (nowMs < endsAtMs) return { standing: "unknown", endsAtMs };
+  const parent = state.job({ namespace, jobId: launch.parentId });
+  const periodic =
+    parent && !parent.stop && !parent.parameterized ? state.version(parent.versionId).spec.Periodic : null;
+  const dueAtMs = parent && periodic?.Enabled ? nextLaunchMs(periodic, parent.launchedThroughMs) : null;
+  const isLate = dueAtMs !== null && dueAtMs <= launch.atMs;
+  return isLate ? { standing: "unknown", endsAtMs: nowMs + LATE_LAUNCH_MS } : { standing: "gone" };
+}
+
+function lookUp(context: Context, ref: JobRef, followerVersionId: number): Earlier {
+  const { state, nowMs } = context;
   const job = state.job(ref);
   const ended = job ? undefined : state.get("endedJob", jobKey(ref));
   const isForgotten = ended?.purged && ended.modifyIndex < followerVersionId;
   const standing = job ? standingOf(job) : (!isForgotten && ended?.ending) || "unknown";
+  if (standing === "unknown") return lookUpAbsent(context, ref);
   if (!isEnding(standing) || standing === "endless") return { standing };
 
   const endsAtMs = job?.dispatchedAtMs === undefined ? 0 : job.dispatchedAtMs + DISPATCH_QUIET_MS;
@@ -50,8 +70,8 @@ export function judgeConditions(context: Context, { id, namespace, spec }: JobVe
   let wakeAtMs: number | null = null;
   for (const { Job: job, Outcome: wants } of spec.After ?? []) {
     const { standing, purged, endsAtMs } = lookUp(context, { namespace, jobId: job }, id);
-    if (!isEnding(standing)) unmet.push({ job, wants, standing });
-    else if (!accepts(wants, standing)) {
+    if (standing !== "gone" && !isEnding(standing)) unmet.push({ job, wants, standing });
+    else if (standing === "gone" || !accepts(wants, standing)) {
       return { awaits: { code: "after-cannot-hold", job, wants, ending: standing, purged }, wakeAtMs: null };
     }
     if (endsAtMs !== undefined) wakeAtMs = Math.min(wakeAtMs ?? Infinity, endsAtMs);
