@@ -79,6 +79,7 @@ export type Reason =
   | Cap
   | AfterReason
   | { readonly code: keyof typeof PLAIN }
+  | { readonly code: "overcommitted"; readonly dimension: string; readonly unit: string; readonly has: number }
   | { readonly code: "job-changed"; readonly change: string }
   | { readonly code: "count-changed"; readonly count: number }
   | { readonly code: "preempted"; readonly by: string }
@@ -202,6 +203,10 @@ export function inWords(reason: Reason): string {
       return `${reason.rule}: ${reason.hasValue ? "taken by another allocation of the job" : "node has no value"}`;
     case "amount":
       return `${reason.dimension}: needs ${reason.needs}${reason.unit && ` ${reason.unit}`}, has ${reason.has}`;
+    case "overcommitted": {
+      const has = `${reason.has}${reason.unit && ` ${reason.unit}`}`;
+      return `node is overcommitted: its allocations hold more ${reason.dimension} than the ${has} that it has`;
+    }
     case "port":
       return `port ${reason.port} is ${PORT_TAKEN_BY[reason.takenBy]}`;
     case "volume":

@@ -202,6 +202,41 @@ describe("a rebalance", () => {
     expect(world.do("rebalance", everything)).toEqual({ Moves: [], Stranded: [] });
   });
 
+  test.each([
+    [{ memory: 250 }, "memory than the 250 MB"],
+    [{ cpu: 250 }, "cpu than the 250 MHz"],
+  ])("moves just the excess off a node that returns with %j, which stops nothing by itself", (smaller, words) => {
+    const world = withWorkOnA({ count: 2 }, { id: "long", type: "batch" }, { id: "agent", type: "system" });
+    const ids = world.ids();
+    world.join({ name: "a", ...smaller });
+    world.restart();
+    world.settle();
+    const excess = { JobID: "app", Reason: `node is overcommitted: its allocations hold more ${words} that it has` };
+    expect([world.ids(), world.ask("audit", everything).Misplaced]).toMatchObject([ids, [excess, excess]]);
+
+    expect(world.do("rebalance", everything).Moves).toHaveLength(2);
+    world.settle();
+    expect(["app", "long", "agent"].map((id) => world.where(id))).toEqual(["b,b", "a", "a,b"]);
+    expect(world.ask("audit", everything).Misplaced).toEqual([]);
+  });
+
+  test("has no excess to move once another job has left, or the node has grown again", () => {
+    const world = withWorkOnA({ id: "first", memory: 300 }, { id: "second", memory: 300 }, { id: "third" });
+    const misplaced = () => world.ask("audit", everything).Misplaced.map(({ JobID }) => JobID);
+    world.join({ name: "a", memory: 500 });
+    expect(misplaced()).toEqual(["second"]);
+    const ids = world.ids("second");
+    world.run({ id: "second", memory: 300, job: { Priority: 60 } });
+    expect([world.ids("second"), misplaced()]).toEqual([ids, ["second"]]);
+    world.do("stopJob", { ...world.ref("first"), purge: false });
+    expect(misplaced()).toEqual([]);
+
+    world.join({ name: "a", memory: 350 });
+    expect(misplaced()).toEqual(["third"]);
+    world.join({ name: "a", memory: 400 });
+    expect(misplaced()).toEqual([]);
+  });
+
   test("restores a spread with the fewest moves, and then moves nothing", () => {
     const world = withWorkOnA({ count: 7, group: { Spreads: [{ Attribute: "${node.unique.name}" }] } });
     world.join({ name: "c" });

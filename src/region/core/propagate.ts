@@ -57,6 +57,8 @@ class Consequences {
   readonly #unsettled = new Set<string>();
   /** The reports that need no plan, by job. */
   readonly #progress = new Map<string, Step[]>();
+  /** The ids of the nodes on which an allocation has given up its room. */
+  readonly #relieved = new Set<string>();
   #nodesHaveChanged = false;
   #rulesHaveChanged = false;
   readonly #placed: Allocation[] = [];
@@ -119,6 +121,7 @@ class Consequences {
     const { state, agenda } = context;
     for (const id of this.#unsettled) settleAllocation(context, id);
     if (this.#hasRetired) scheduleCollection(context);
+    for (const nodeId of this.#relieved) this.#reviewOvercommitment(nodeId);
     for (const [key, steps] of this.#progress) {
       // An evaluation counts everything afresh.
       const job = agenda.isDirty(refOf(key)) ? undefined : state.get("job", key);
@@ -157,6 +160,8 @@ class Consequences {
     // An update in place may change a time limit.
     const mayEndSooner = before.versionId !== after.versionId && JOB_TYPES[after.jobType].runsToCompletion;
     if (holdsAs(before) !== holdsAs(after) || after.retired || mayEndSooner) agenda.noteFreedRoom(after.nodeId);
+    const hasLeft = holdsAs(before) === "committed" && holdsAs(after) !== "committed";
+    if (hasLeft && state.indexes.misplacedAllocations > 0) this.#relieved.add(after.nodeId);
     countUse(context, before, after);
     if (state.quotaUsage.isCharged(before) && !state.quotaUsage.isCharged(after)) agenda.noteEasedCap();
     if (after.health === "unhealthy" && before.health !== "unhealthy") this.#countUnhealthy(after);
@@ -177,6 +182,13 @@ class Consequences {
     const steps = this.#progress.get(jobKey(after)) ?? [];
     steps.push([before, after]);
     this.#progress.set(jobKey(after), steps);
+  }
+
+  /** Which of its allocations are too many depends on the others, whatever their jobs. */
+  #reviewOvercommitment(nodeId: string): void {
+    const allocs = [...this.#context.state.allocationsOnNode(nodeId)].filter(isActive);
+    if (!allocs.some(({ misplaced }) => misplaced?.code === "overcommitted")) return;
+    for (const alloc of allocs) markDirty(this.#context, alloc, "node-update", nodeId);
   }
 
   /** A new move frees room too, for the moves that come after it. */

@@ -5,6 +5,7 @@ import type { Reason } from "../../model/reasons.ts";
 import { firstMisfit } from "../allocate/fit.ts";
 import { Neighbours } from "../allocate/neighbours.ts";
 import type { Demand } from "../capacity/demand.ts";
+import { excessOn, isOvercommitted } from "../capacity/overcommitment.ts";
 import { conditionOf, isServing, type Slot } from "../slots/slot.ts";
 import type { Pass } from "./pass.ts";
 import type { GroupSlots } from "./wanted-slots.ts";
@@ -41,6 +42,8 @@ class Classifier {
   /** By version id. */
   readonly #staying = new Map<number, Neighbours>();
   readonly #restartReasons = new Map<Demand, Reason | undefined>();
+  /** By node id, for the nodes that are overcommitted. */
+  readonly #excess = new Map<string, ReadonlyMap<string, Reason>>();
 
   constructor(pass: Pass) {
     this.#pass = pass;
@@ -59,7 +62,7 @@ class Classifier {
     }
 
     const misplaced = this.#misfit(holder, pinned, true);
-    this.#mark(holder, misplaced);
+    this.#mark(holder, misplaced ?? this.#overcommitment(holder));
     if (isCurrent) return NONE;
     const reason = (pinned === current ? misplaced : this.#misfit(holder, current, !restart)) ?? restart;
     return reason ? { kind: "replace", reason } : IN_PLACE;
@@ -82,6 +85,16 @@ class Classifier {
     const misfit = firstMisfit(demand, node, options);
     if (!misfit && stays) neighbours.add(demand.distinct, node);
     return misfit;
+  }
+
+  /** No reason to replace it in an update, which would then have to wait for room elsewhere. */
+  #overcommitment({ id, nodeId }: Allocation): Reason | undefined {
+    const { view } = this.#pass;
+    const load = view.ledger.load(nodeId);
+    if (!load || !isOvercommitted(load)) return undefined;
+    const excess = this.#excess.get(nodeId) ?? excessOn(view, load);
+    this.#excess.set(nodeId, excess);
+    return excess.get(id);
   }
 
   #restartReason(pinned: Demand, current: Demand): Reason | undefined {

@@ -58,7 +58,8 @@ export function checkIdle(world: World, now: scene.Scene) {
     const spec = now.pinned(alloc);
     const node = now.node(alloc) as Node;
     const fits = scene.suits(spec, node) && claimsAllow([...now.records.all("volumeClaim")], alloc, spec.group, node);
-    const isMarkedRightly = alloc.misplaced ? !fits || scene.hasDistinctRule(spec) : fits;
+    const isTooMany = alloc.misplaced?.code === "overcommitted" && scene.shortfall(node, now.tenantsOf(node, []));
+    const isMarkedRightly = alloc.misplaced ? !fits || scene.hasDistinctRule(spec) || Boolean(isTooMany) : fits;
     world.demand(isMarkedRightly, "rule 1", () => `${scene.nameOf(alloc)} has misplaced = ${alloc.misplaced}`);
   }
   for (const service of now.records.all("service")) {
