@@ -19,9 +19,10 @@ import type { Kind } from "../model/records.ts";
 import { isAmong, startsWith } from "./conditions.ts";
 import { LAYOUTS, type RecordTable, type SelectedColumn } from "./layouts.ts";
 import { jobsAsJson } from "./member-counts.ts";
+import { INDEXED_BY_NAMESPACE, isInSomeNamespace, isOnPageOf } from "./namespace-seeks.ts";
 import { IS_ORPHAN } from "./orphans.ts";
 import { IS_LIVE } from "./retired.ts";
-import { IN_MEMORY, jobs, RUN_LENGTH } from "./schema.ts";
+import { EVALUATION_STATUS, HAS_UNUSUAL_STATUS, IN_MEMORY, jobs, RUN_LENGTH } from "./schema.ts";
 import type { Selection } from "./selection.ts";
 import { builder, type Statement } from "./statements.ts";
 
@@ -74,13 +75,19 @@ const CONDITIONS = {
     CROSS JOIN ${table} AS member ON ${startsWith(sql`member.key`, sql`prefix.value`)})`,
   jobs: (table, value) => sql`seq IN (SELECT member.seq FROM json_each(${value}) AS job
     CROSS JOIN ${table} AS member ON member.job_id = job.value ->> 0 AND member.namespace = job.value ->> 1)`,
-  namespaces: (table, value) => isAmong(column(table, "namespace"), value),
-  jobId: (table, value) => eq(column(table, "jobId"), value),
+  // A plus keeps SQLite from sorting a whole namespace for every page.
+  namespaces: (table, value, { kind }) =>
+    isAmong(INDEXED_BY_NAMESPACE.includes(kind) ? sql`+${table.namespace}` : column(table, "namespace"), value),
+  jobId: (table, value, { conditions }) =>
+    conditions.includes("namespace")
+      ? eq(column(table, "jobId"), value)
+      : sql`${isInSomeNamespace(table)} AND ${eq(column(table, "jobId"), value)}`,
   namespace: (table, value) => eq(column(table, "namespace"), value),
   nodeId: (table, value) => sql`${isInSomeRun(table)} AND ${eq(column(table, "nodeId"), value)}`,
   unshelved: (_table, value) => sql`${eq(jobs.shelf, value)} AND ${eq(jobs.turn, IN_MEMORY.turn)}`,
   orphans: () => IS_ORPHAN,
   live: (_table, _value, { kind }) => IS_LIVE[kind] ?? sql`true`,
+  unusualStatus: (_table, value) => sql`${HAS_UNUSUAL_STATUS} AND ${EVALUATION_STATUS} = ${value}`,
   version: (table, value) => eq(column(table, "version"), value),
   scaled: (table, value) => eq(column(table, "scaled"), value),
   name: (table, value) => eq(column(table, "name"), value),
@@ -130,6 +137,7 @@ export function pageStatement(
     unshelved: selection.unshelved ? IN_MEMORY.shelf : null,
     orphans: selection.orphans ? 1 : null,
     live: selection.live ? 1 : null,
+    unusualStatus: selection.unusualStatus,
     version: selection.version,
     scaled: selection.scaled === undefined ? null : Number(selection.scaled),
     name: selection.name,
@@ -209,11 +217,31 @@ function isFirstInItsNamespace(shape: Shape): SQL {
     ON found.seq IN (SELECT seq FROM ${table} WHERE ${wanted} ORDER BY ${order} LIMIT ${most}))`;
 }
 
+/** Whether only their namespaces could keep a query from going through the whole table. */
+function listsNamespaces({ kind, conditions, byCreation }: Shape): boolean {
+  const narrowing = conditions.filter((name) => !["after", "from", "through"].includes(name));
+  return INDEXED_BY_NAMESPACE.includes(kind) && byCreation && narrowing.join() === "namespaces";
+}
+
+function isOnPageOfNamespaces(shape: Shape): SQL {
+  const { table } = LAYOUTS[shape.kind];
+  const order = (shape.reverse ? desc : asc)(table.seq);
+  const scan = (limit: SQL): SQL =>
+    sql`SELECT seq FROM ${table} WHERE ${and(...conditionsOf(shape))} ORDER BY ${order} LIMIT ${limit}`;
+  return isOnPageOf(
+    table,
+    sql.placeholder("namespaces"),
+    sql`${sql.placeholder("limit")} + ${sql.placeholder("skip")}`,
+    scan,
+  );
+}
+
 function build(shape: Shape): Query {
   const { table } = LAYOUTS[shape.kind];
   const cursor = cursorOf(table, shape);
   const conditions = conditionsOf(shape);
   if (seeksInEachNamespace(shape)) conditions.push(isFirstInItsNamespace(shape));
+  if (listsNamespaces(shape)) conditions.push(isOnPageOfNamespaces(shape));
   const inOrder = shape.reverse ? desc : asc;
   const rows = (fields: SelectedFields): SQLWrapper & { toSQL(): Query } =>
     builder

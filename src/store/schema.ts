@@ -83,7 +83,8 @@ export const versions = sqliteTable(
     scaled: integer("scaled").notNull().default(0),
     ...content,
   },
-  byKeyAndJob("versions"),
+  // The job comes first, so that a range of it finds the versions of a parent's children.
+  (table) => [...byKey("versions")(table), index("versions_by_job").on(table.jobId, table.namespace)],
 );
 
 export const deployments = sqliteTable(
@@ -92,12 +93,17 @@ export const deployments = sqliteTable(
   byKeyAndJob("deployments"),
 );
 
+/** Few evaluations end so, and only those are written to the index. A query must repeat the condition to use it. */
+export const EVALUATION_STATUS = sql.raw("body ->> 'status'");
+export const HAS_UNUSUAL_STATUS = sql.raw("body ->> 'status' IN ('failed', 'canceled')");
+
 export const evaluations = sqliteTable(
   "evaluations",
   { ...identity, ...owner, closedAtMs: integer("closed_at_ms"), ...content },
   (table) => [
     ...byKeyAndJob("evaluations")(table),
     index("evaluations_open").on(table.closedAtMs).where(sql`closed_at_ms IS NULL`),
+    index("evaluations_unusual").on(EVALUATION_STATUS).where(HAS_UNUSUAL_STATUS),
   ],
 );
 
@@ -179,8 +185,8 @@ function byKey(name: string): Indexes<"key"> {
   return (table) => [uniqueIndex(`${name}_by_key`).on(table.key)];
 }
 
-/** The job comes first, or SQLite would use this index to list a namespace and then sort the lot for every page. */
+/** The namespace comes first, so that one index finds a job's rows and those of a small namespace. */
 function byKeyAndJob(name: string): Indexes<"key" | "jobId" | "namespace"> {
-  return (table) => [...byKey(name)(table), index(`${name}_by_job`).on(table.jobId, table.namespace)];
+  return (table) => [...byKey(name)(table), index(`${name}_by_namespace_and_job`).on(table.namespace, table.jobId)];
 }
 export const revokedTokens = sqliteTable("revoked_tokens", { ...identity, ...content }, byKey("revoked_tokens"));

@@ -11,7 +11,7 @@ export interface Selection {
   /** Of versions, deployments, evaluations, allocations and services. */
   readonly job?: JobRef;
   readonly jobs?: readonly JobRef[];
-  /** Of the same kinds, in any namespace. */
+  /** Of deployments, evaluations and allocations, in any namespace. */
   readonly jobId?: string;
   /** Only those that the region holds in memory. */
   readonly live?: boolean;
@@ -19,6 +19,8 @@ export interface Selection {
   readonly unshelved?: boolean;
   /** Of jobs: only children whose parent has been purged, as `IS_ORPHAN` finds them. */
   readonly orphans?: boolean;
+  /** Of evaluations: "failed" or "canceled". Any other finds none. */
+  readonly unusualStatus?: string;
   /** Of allocations. */
   readonly nodeId?: string;
   /** Of versions: the number that users see. */

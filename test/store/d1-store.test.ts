@@ -415,6 +415,38 @@ test("evaluations are found by job, and open ones by status, without reading the
   }
 });
 
+test("failed evaluations are found without reading the others", async () => {
+  const statuses = [...Array(500).fill("complete"), "failed", "canceled"];
+  await commit(
+    statuses.map((status, id) => change("evaluation", { ...owner, id: `e${id}`, status, modifiedAtMs: 10 })),
+  );
+  const failed = await rowsReadBy("evaluation", {
+    order: "creation",
+    namespaces: ["default"],
+    unusualStatus: "failed",
+  });
+  expect(failed.keys).toEqual(["e500"]);
+  expect(failed.read).toBeLessThan(20);
+});
+
+test.each([false, true])("a small namespace is listed without reading a large one (reverse: %s)", async (reverse) => {
+  const all = Array.from({ length: 5000 }, (_, number) =>
+    alloc(`a${number}`, { namespace: number % 2000 === 1000 ? "small" : "default", jobId: `j${number % 7}` }),
+  );
+  await commit(all);
+  for (const [namespace, mostRead] of [
+    ["small", 30],
+    ["default", 2100],
+  ]) {
+    const selection = { order: "creation", namespaces: [namespace], reverse };
+    const wanted = all.filter(({ record }) => record.namespace === namespace).map(({ key }) => key);
+    expect(await keysOf("allocation", selection)).toEqual(reverse ? wanted.toReversed() : wanted);
+    const { read } = await rowsReadBy("allocation", selection);
+
+    expect(read).toBeLessThan(mostRead);
+  }
+});
+
 test.each([false, true])("a prefix is sought in each namespace (reverse: %s)", async (reverse) => {
   const names = ["a", "a-b", "b"];
   const ids = Array.from({ length: 300 }, (_, number) => [`db${number}`, `web${number}`, `zoo${number}`]).flat();
