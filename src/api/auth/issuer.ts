@@ -1,4 +1,6 @@
 // Outside services find the keys of a token's `iss` below that URL, which can have no query.
+import { issuerUrlOf } from "../../model/issuer-url.ts";
+import { Refusal } from "../../model/refusal.ts";
 import type { DiscoveryDocument } from "../../model/replies/keyring.ts";
 import { regionSetting } from "../../store/databases.ts";
 import type { Env } from "../env.ts";
@@ -14,7 +16,12 @@ export interface Asking {
 }
 
 function baseOf({ env, request }: Asking): string {
-  return env.OIDC_ISSUER?.replace(/\/+$/, "") || new URL(request.url).origin;
+  try {
+    return issuerUrlOf(env.OIDC_ISSUER) ?? new URL(request.url).origin;
+  } catch (error) {
+    // It is the operator's to mend, and an agent goes on trying after a 503.
+    throw new Refusal(503, (error as Error).message);
+  }
 }
 
 function isDefault({ env }: Asking, regionName: string): boolean {

@@ -5,7 +5,7 @@ import { block, flag, isEmpty, listOf, mapOf, oneOf, requiredText, text } from "
 import { toNs } from "../../model/job/duration.ts";
 import { ttlField } from "../auth/fields.ts";
 import { jsonBytes } from "../kit/bodies.ts";
-import { isSafeUrl, urlOf } from "./provider.ts";
+import { isSafeUrl } from "./provider.ts";
 import { algorithmsOf, keyOfPem, SIGNING_ALGORITHMS } from "./public-keys.ts";
 
 const MAX_CONFIG_BYTES = 32_768;
@@ -37,7 +37,7 @@ const mappings = mapOf(requiredText.regex(/^[\w-]{1,128}$/, "must be 1 to 128 le
   "maps two claims to one name",
 );
 const redirectUri = requiredText.refine(
-  (uri) => urlOf(uri) !== null && !/[*#]/.test(uri),
+  (uri) => URL.canParse(uri) && !/[*#]/.test(uri),
   "must be a whole URL without * or #, as it is compared letter by letter",
 );
 

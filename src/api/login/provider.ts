@@ -16,17 +16,9 @@ export type KeySet = ReturnType<typeof createRemoteJWKSet>;
 const descriptions = new Map<string, { server: oauth.AuthorizationServer; untilMs: number }>();
 const keySets = new Map<string, KeySet>();
 
-export function urlOf(text: string): URL | null {
-  try {
-    return new URL(text);
-  } catch {
-    return null;
-  }
-}
-
 /** Over plain HTTP, anyone on the way could put in keys of their own. */
 export function isSafeUrl(text: string): boolean {
-  const url = urlOf(text);
+  const url = URL.parse(text);
   if (url === null || url.username !== "" || url.password !== "") return false;
   const isLoopback = /^(localhost|127(\.\d+){3}|\[::1\])$/.test(url.hostname);
   return url.protocol === "https:" || (url.protocol === "http:" && isLoopback);

@@ -4,6 +4,7 @@ import { mkdirSync, readFileSync, rmSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import type { SharedOptions, WorkerdStructuredLog } from "miniflare";
 import { type LogLevel, log, logAt, logsJson } from "../../agent/log.ts";
+import { issuerUrlOf } from "../../model/issuer-url.ts";
 import { Failure } from "../failure.ts";
 import { packageFile } from "../package-files.ts";
 import { dropBrokenUploads } from "./broken-uploads.ts";
@@ -61,6 +62,7 @@ function levelOf(workerds: string): LogLevel {
 export async function startServer(settings: ServerSettings): Promise<LocalServer> {
   const { host, port, rootSecret, dataDir, configPath, vars, inspectorPort } = settings;
   const config = readWorkerConfig(configPath);
+  issuerUrlOf(vars.OIDC_ISSUER);
   const scriptPath = packageFile("dist/worker/worker.js");
   const script = readFileSync(scriptPath, "utf8");
   await requireFreePort(port, host);

@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import type { Json, WorkerOptions } from "miniflare";
 import { parse } from "smol-toml";
+import { issuerUrlOf } from "../../model/issuer-url.ts";
 import { memoryBudgetBytes } from "../../model/region-limits.ts";
 import { Failure } from "../failure.ts";
 
@@ -39,7 +40,8 @@ export interface WorkerConfig {
   options: Partial<WorkerOptions>;
 }
 
-function checkMemoryBudgets({ vars }: WranglerFile): void {
+function checkVars({ vars }: WranglerFile): void {
+  issuerUrlOf(vars?.OIDC_ISSUER);
   const regions = Array.isArray(vars?.REGIONS) ? (vars.REGIONS as { memory_budget_mb?: Json }[]) : [];
   for (const region of regions) memoryBudgetBytes(region.memory_budget_mb);
 }
@@ -47,7 +49,7 @@ function checkMemoryBudgets({ vars }: WranglerFile): void {
 export function readToml(path: string): WranglerFile {
   try {
     const file = parse(new TextDecoder().decode(readFileSync(path))) as WranglerFile;
-    checkMemoryBudgets(file);
+    checkVars(file);
     return file;
   } catch (error) {
     throw new Failure(`Cannot read the configuration ${path}: ${(error as Error).message}`);
