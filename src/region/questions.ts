@@ -18,6 +18,7 @@ import type { Backlog } from "./metrics/backlog.ts";
 import type { JobRow } from "./metrics/job-rows.ts";
 import type { NodeRow, NodeRowQuery } from "./metrics/node-rows.ts";
 import type { Namespaces, Page, ScrapeSubjects } from "./metrics/scrape.ts";
+import type { JobServices } from "./previews/job-services.ts";
 
 /** Nomad's `DesiredUpdates`, for the whole change rather than its first batch. */
 export interface GroupUpdates {
@@ -125,6 +126,7 @@ export interface Questions {
   holds(input: Nothing): HoldsStatus;
   keptDisks(input: JobScope): KeptDisk[];
   deviceUse(input: Nothing): DeviceUse[];
+  jobServices(input: Pick<JobScope, "namespaces">): JobServices[];
   pipelines(input: JobScope): Step[][];
   concerns(input: Pick<JobScope, "namespaces"> & { onlyHeld: boolean }): JobConcern[];
   /** With a node's id, of that node alone. */

@@ -48,6 +48,59 @@ test("choose gives the same instances for the same key", async () => {
   expect(await (await cluster.request("/v1/service/web?choose=2")).text()).toContain("'<number>|<key>'");
 });
 
+describe("every kind of list", () => {
+  const idsOf = (items: Json[]) => items.map((item) => item.ID ?? item.Name ?? item.KeyID);
+
+  test("of a job's, a node's or a deployment's records takes a prefix", async () => {
+    const { AllocID, NodeID } = instances[0];
+    const { EvalID, DeploymentID } = await cluster.api(`/v1/allocation/${AllocID}`);
+    const wanted = {
+      "job/web/allocations": AllocID,
+      "job/web/evaluations": EvalID,
+      "job/web/deployments": DeploymentID,
+      [`node/${NodeID}/allocations`]: AllocID,
+      [`evaluation/${EvalID}/allocations`]: AllocID,
+      [`deployment/allocations/${DeploymentID}`]: AllocID,
+      "node/pool/default/nodes": NodeID,
+    };
+    for (const [path, id] of Object.entries(wanted)) {
+      expect(idsOf(await cluster.api(`/v1/${path}?prefix=${id.slice(0, 18)}`)), path).toEqual([id]);
+      expect(await cluster.api(`/v1/${path}?prefix=zz`), path).toEqual([]);
+    }
+    expect(await cluster.api("/v1/job/web/services?prefix=zz")).toEqual([]);
+  });
+
+  test("that is read whole takes a prefix, a filter and pages", async () => {
+    for (const Name of ["q1", "q2", "q3", "r1"]) await cluster.api("/v1/quota", { Name });
+    const path = `/v1/quotas?prefix=q&reverse=true&per_page=1&filter=${encodeURIComponent("Name != q2")}`;
+    const first = await cluster.request(path);
+    const second = await cluster.request(`${path}&next_token=${first.headers.get("X-Nomad-NextToken")}`);
+    expect([idsOf(await first.json()), idsOf(await second.json())]).toEqual([["q3"], ["q1"]]);
+    expect(second.headers.get("X-Nomad-NextToken")).toBeNull();
+
+    const ofTeam = `namespace=*&filter=${encodeURIComponent("Namespace == team")}`;
+    expect(await cluster.api(`/v1/services?${ofTeam}`)).toMatchObject([{ Namespace: "team" }]);
+    expect(await cluster.api(`/drover/v1/services?${ofTeam}`)).toMatchObject([{ Name: "db", JobIDs: ["db"] }]);
+    expect(await cluster.api("/v1/operator/keyring/keys?prefix=zz")).toEqual([]);
+  });
+
+  test.each(["/drover/v1/queue", "/drover/v1/history"])("that cannot be narrowed says so, as %s", async (path) => {
+    const reply = await cluster.request(`${path}?prefix=a`);
+    expect([reply.status, await reply.text()]).toEqual([400, "invalid query: prefix: this list does not take it"]);
+  });
+});
+
+test("the health of services lists one that has no instance, and reads no job from D1", async () => {
+  await cluster.submit({ id: "idle", count: 0, group: group("idle", []) });
+  await cluster.strict.takeCounts();
+  const listed = await cluster.api("/drover/v1/services");
+  expect((await cluster.strict.counts()).workerQueries).toBeLessThanOrEqual(2);
+  expect(listed).toMatchObject([
+    { Name: "idle", Instances: 0 },
+    { Name: "web", Instances: 3 },
+  ]);
+});
+
 describe("a template lookup", () => {
   const lookUp = (nodeId: string, queries: unknown[]) =>
     cluster.request(lookupRoute(nodeId), { allocId: instances[0].AllocID, task: "main", queries }, "POST");

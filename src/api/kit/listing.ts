@@ -64,6 +64,29 @@ async function firstRows<K extends Kind>(
   return { rows };
 }
 
+/** Answers a list that is at hand whole and in order. A page's token is its position. */
+export function wholeListResponse<Item>(
+  { query, indent }: Pick<Call<ListQuery>, "query" | "indent">,
+  items: readonly Item[],
+  hasPrefix: (item: Item, prefix: string) => boolean,
+): Promise<ArrayResponse<Item>> {
+  const { prefix, filter, per_page: perPage, next_token: token = "0", reverse } = query;
+  const matching = items.filter((item) => hasPrefix(item, prefix) && (filter?.accepts(item) ?? true));
+  if (reverse) matching.reverse();
+  const start = Number(cursorOf(token, { order: "creation" }));
+  const end = start + (Math.min(perPage, MAX_PAGE_ITEMS) || matching.length);
+  const headers = end < matching.length ? { "X-Nomad-NextToken": String(end) } : undefined;
+  return jsonArrayResponse([matching.slice(start, end)], indent, headers);
+}
+
+export function nameStartsWith({ Name }: { readonly Name: string }, prefix: string): boolean {
+  return Name.startsWith(prefix);
+}
+
+export function idStartsWith({ ID }: { readonly ID: string }, prefix: string): boolean {
+  return ID.startsWith(byIdPrefix(prefix).keyPrefix ?? "");
+}
+
 export async function countOf<K extends Kind>(call: Call<ListQuery>, listing: Listing<K, unknown>): Promise<number> {
   let count = 0;
   for await (const page of matchingPages(call, listing)) count += page.length;
@@ -102,6 +125,11 @@ function cursorOf(token: string, { order }: Selection): string {
   } catch {
     throw refusal;
   }
+}
+
+/** Those of one job or node, oldest first, whose ids have the request's prefix. */
+export function belongingTo({ query }: Pick<Call<ListQuery>, "query">, owner: Selection): Selection {
+  return { ...byIdPrefix(query.prefix), ...owner, order: "creation" };
 }
 
 /** Records whose keys are UUIDs: oldest first or, given a prefix with or without its hyphens, by id. */

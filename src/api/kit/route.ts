@@ -53,8 +53,11 @@ interface Declaration<Verb, Path, Query, Body, Reply> {
   readonly streamsBody?: true;
   /** For a body that can name a region: given `?region=`, the region that the request is for. */
   regionOf?(body: NoInfer<Body>, queried: string | undefined): string | undefined;
-  /** Makes this a blocking query: with `?index=`, the handler runs once one of these watch keys has changed. */
-  watch?(call: NoInfer<Call<Query, Body>>): readonly string[];
+  /**
+   * Makes this a blocking query: with `?index=`, the handler runs once one of these watch keys has changed. With null,
+   * for a caller who must not use up the region's waits, it runs after a pause.
+   */
+  watch?(call: NoInfer<Call<Query, Body>>): readonly string[] | null;
   /** Gives a `Response`, or a value to send as JSON. The index of what it read or wrote is added as a header. */
   handle(call: NoInfer<Call<Query, Body>>): NoInfer<Reply | Promise<Reply>>;
 }

@@ -19,6 +19,9 @@ import type { Call, Route } from "./route.ts";
 import { isForNodes, shedRead } from "./shedding.ts";
 
 const PRETTY_INDENT = 4;
+/** A blocking query may always end early. This is long enough that a client's loop does not spin. */
+const UNWATCHED_PAUSE_MS = 2000;
+const NARROWING_PARAMETERS = ["prefix", "filter"];
 
 export type AppContext = Context<{ Bindings: Env }>;
 
@@ -51,6 +54,7 @@ function errorFor(route: Route, error: unknown, call?: Call): unknown {
 async function answer(route: Route, context: AppContext): Promise<Response> {
   const parameters = queryOf(admittedUrl(context));
   const call = await callOf(route, context, parameters);
+  refuseUnusedNarrowing(call, parameters);
   if (route.watch !== undefined) {
     const { index, wait } = checked(blockingQuery, parameters, "query");
     if (index > 0) await block(call, route.watch(call), index, wait);
@@ -66,8 +70,16 @@ async function answer(route: Route, context: AppContext): Promise<Response> {
   return withIndex(response, call.region.index || call.store.index);
 }
 
+/** A client acts on what it takes for the matches, so a list that cannot be narrowed says so. */
+function refuseUnusedNarrowing({ query }: Call, parameters: Record<string, string>): void {
+  if (typeof query !== "object" || query === null || !("per_page" in query)) return;
+  const unused = NARROWING_PARAMETERS.find((name) => name in parameters && !(name in query));
+  if (unused) throw new Refusal(400, `invalid query: ${unused}: this list does not take it`);
+}
+
 /** The wait also ends when the token expires or changes, and what is read after it is judged afresh. */
-async function block(call: Call, keys: readonly string[], index: number, waitMs: number): Promise<void> {
+async function block(call: Call, keys: readonly string[] | null, index: number, waitMs: number): Promise<void> {
+  if (keys === null) return scheduler.wait(Math.min(waitMs, UNWATCHED_PAUSE_MS));
   const { lease } = call.access;
   // An index from the future would sleep through a revocation.
   const after = Math.min(index, lease.index || index);

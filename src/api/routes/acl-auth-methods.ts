@@ -9,6 +9,7 @@ import { allow, MANAGES_ACCESS } from "../auth/allow.ts";
 import { aclNameField, ONE_REGION, required, ttlField } from "../auth/fields.ts";
 import { sealerOf } from "../keyring/sealing.ts";
 import { nameOfBodyOrPath, textUpTo } from "../kit/bodies.ts";
+import { listQuery, nameStartsWith, wholeListResponse } from "../kit/listing.ts";
 import { type Call, type Route, route, WRITE } from "../kit/route.ts";
 import { configFaults, configField, type WrittenConfig } from "../login/method-config.ts";
 import { found } from "../reads/found.ts";
@@ -67,13 +68,17 @@ async function putMethod(call: Call<unknown, z.infer<typeof methodBody>>): Promi
 const writesMethod = { method: WRITE, permission: MANAGES_ACCESS, body: methodBody, handle: putMethod };
 
 export const aclAuthMethodRoutes: Route[] = [
-  // It is no blocking query, as strangers could then use up those that the region holds.
   route({
     method: "GET",
     path: "/v1/acl/auth-methods",
     summary: "List the names and types of the auth methods",
     permission: allow.withAcls(allow.anyone),
-    handle: async ({ store }) => (await store.all("authMethod")).map(({ record }) => authMethodStub(record)),
+    query: listQuery,
+    watch: ({ access }) => (access.caller.kind === "stranger" ? null : [watchKey.all("authMethod")]),
+    async handle(call) {
+      const stubs = (await call.store.all("authMethod")).map(({ record }) => authMethodStub(record));
+      return wholeListResponse(call, stubs, nameStartsWith);
+    },
   }),
   route({ ...writesMethod, path: "/v1/acl/auth-method", summary: "Create or change an auth method" }),
   route({ ...writesMethod, path: "/v1/acl/auth-method/:name", summary: "Change an auth method" }),

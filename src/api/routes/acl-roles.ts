@@ -9,7 +9,7 @@ import { allow, MANAGES_ACCESS } from "../auth/allow.ts";
 import { aclNameField, idOfBodyOrPath, MAX_LINKS } from "../auth/fields.ts";
 import type { Permission } from "../auth/permission.ts";
 import { textUpTo } from "../kit/bodies.ts";
-import { byIdPrefix, listQuery, listResponse } from "../kit/listing.ts";
+import { byIdPrefix, idStartsWith, listQuery, listResponse, wholeListResponse } from "../kit/listing.ts";
 import { type Call, type Route, route, WRITE } from "../kit/route.ts";
 import { found } from "../reads/found.ts";
 import { roleToWire } from "../wire/login.ts";
@@ -62,16 +62,16 @@ export const aclRoleRoutes: Route[] = [
     query: listQuery,
     watch: () => [watchKey.all("role")],
     async handle(call) {
-      const selection = byIdPrefix(call.query.prefix);
       if (call.access.rights.isManagement) {
         return listResponse(call, {
           kind: "role",
-          selection,
+          selection: byIdPrefix(call.query.prefix),
           present: (rows) => rows.map(({ record }) => roleToWire(record)),
         });
       }
-      const own = await call.store.all("role", { keys: ownRoleIds(call.access), keyPrefix: selection.keyPrefix });
-      return own.map(({ record }) => roleToWire(record)).filter((role) => call.query.filter?.accepts(role) ?? true);
+      const own = await call.store.all("role", { keys: ownRoleIds(call.access) });
+      const roles = own.map(({ record }) => roleToWire(record));
+      return wholeListResponse(call, roles, idStartsWith);
     },
   }),
   route({ ...writesRole, path: "/v1/acl/role", summary: "Create a role" }),

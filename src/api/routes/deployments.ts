@@ -2,7 +2,7 @@ import { flag, textList } from "../../model/job/blocks/fields.ts";
 import { watchKey } from "../../model/watch-keys.ts";
 import { allow } from "../auth/allow.ts";
 import { writeBody } from "../kit/bodies.ts";
-import { byIdPrefix, listQuery, listResponse } from "../kit/listing.ts";
+import { belongingTo, byIdPrefix, listQuery, listResponse } from "../kit/listing.ts";
 import { namespacesOf } from "../kit/parameters.ts";
 import { type Route, route, WRITE } from "../kit/route.ts";
 import { allocationListing } from "../reads/allocations.ts";
@@ -45,7 +45,7 @@ export const deploymentRoutes: Route[] = [
       const deployment = await call.store.get("deployment", call.param("id"));
       if (deployment === null) return [];
       const fields = { deploymentId: deployment.id };
-      return listResponse(call, allocationListing(call.store, { job: deployment, order: "creation", fields }));
+      return listResponse(call, allocationListing(call.store, belongingTo(call, { job: deployment, fields })));
     },
   }),
   route({

@@ -3,9 +3,10 @@ import type { Evaluation } from "../../model/evaluation.ts";
 import type { EvaluationOrFollowup, EvaluationReply } from "../../model/replies/evaluation.ts";
 import { watchKey } from "../../model/watch-keys.ts";
 import type { RecordReader } from "../../store/reader.ts";
+import type { Selection } from "../../store/selection.ts";
 import { allow } from "../auth/allow.ts";
 import { maySee } from "../auth/visibility.ts";
-import { byIdPrefix, countOf, type Listing, listQuery, listResponse } from "../kit/listing.ts";
+import { belongingTo, byIdPrefix, countOf, type Listing, listQuery, listResponse } from "../kit/listing.ts";
 import { flagParameter, namespacesOf } from "../kit/parameters.ts";
 import { type Call, type Route, route } from "../kit/route.ts";
 import { allocationListing } from "../reads/allocations.ts";
@@ -17,13 +18,18 @@ const MAX_RELATED = 20;
 
 const evaluationsQuery = z.object({ ...listQuery.shape, job: z.string().optional(), status: z.string().optional() });
 
+/** Most are complete, so only the others have indexes. */
+function withStatus(status: string | undefined): Selection {
+  if (status === undefined) return {};
+  const live = status === "pending" || status === "blocked";
+  return live || status === "complete" ? { live, fields: { status } } : { unusualStatus: status };
+}
+
 function evaluationListing(call: Call<z.infer<typeof evaluationsQuery>>): Listing<"evaluation", EvaluationReply> {
   const { prefix, job, status } = call.query;
-  const fields = status === undefined ? undefined : { status };
-  const live = status === "pending" || status === "blocked";
   return {
     kind: "evaluation",
-    selection: { ...byIdPrefix(prefix), namespaces: namespacesOf(call), jobId: job, live, fields },
+    selection: { ...byIdPrefix(prefix), namespaces: namespacesOf(call), jobId: job, ...withStatus(status) },
     present: (rows) =>
       presentEvaluations(
         call.store,
@@ -92,7 +98,7 @@ export const evaluationRoutes: Route[] = [
     async handle(call) {
       const job = await call.store.get("evaluation", call.param("id"));
       if (job === null) return [];
-      return listResponse(call, allocationListing(call.store, { job, order: "creation", fields: { evalId: job.id } }));
+      return listResponse(call, allocationListing(call.store, belongingTo(call, { job, fields: { evalId: job.id } })));
     },
   }),
 ];

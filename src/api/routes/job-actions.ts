@@ -6,6 +6,7 @@ import type { JobAction } from "../../model/replies/job.ts";
 import { allow } from "../auth/allow.ts";
 import { authorizeHandshake, awaitsHandshake, orByHandshake } from "../auth/handshake.ts";
 import { taskOf } from "../auth/workloads.ts";
+import { listQuery, nameStartsWith, wholeListResponse } from "../kit/listing.ts";
 import { flagParameter } from "../kit/parameters.ts";
 import { type Call, type Route, route } from "../kit/route.ts";
 import { JOB_PATH, readCurrentVersion, readJob, watchJob } from "../reads/jobs.ts";
@@ -53,8 +54,12 @@ export const jobActionRoutes: Route[] = [
     path: `${JOB_PATH}/actions`,
     summary: "List the actions of a job's tasks",
     permission: allow.namespace("read-job"),
+    query: listQuery,
     watch: watchJob,
-    handle: async (call) => actionsOf((await readCurrentVersion(call.store, await readJob(call))).spec),
+    async handle(call) {
+      const { spec } = await readCurrentVersion(call.store, await readJob(call));
+      return wholeListResponse(call, actionsOf(spec), nameStartsWith);
+    },
   }),
   route({
     method: "GET",

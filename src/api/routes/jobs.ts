@@ -6,7 +6,7 @@ import type { Selection } from "../../store/selection.ts";
 import { demandInNamespace } from "../auth/access.ts";
 import { allow } from "../auth/allow.ts";
 import { priorityField, writeBody } from "../kit/bodies.ts";
-import { listQuery, listResponse } from "../kit/listing.ts";
+import { belongingTo, type ListQuery, listQuery, listResponse } from "../kit/listing.ts";
 import { flagParameter, namespacesOf, outcomesParameter, wholeParameter } from "../kit/parameters.ts";
 import { type Call, type Route, route, WRITE } from "../kit/route.ts";
 import { allocationListing } from "../reads/allocations.ts";
@@ -28,8 +28,8 @@ async function ownedByJob(
   return job === null ? undefined : ({ record }) => ownsVersion(job, record.versionId);
 }
 
-function ofJob(call: Call): Selection {
-  return { job: jobRefOf(call), order: "creation" };
+function ofJob(call: Call<ListQuery>): Selection {
+  return belongingTo(call, { job: jobRefOf(call) });
 }
 
 export const jobRoutes: Route[] = [

@@ -1,4 +1,5 @@
 import { allow } from "../auth/allow.ts";
+import { idStartsWith, listQuery, wholeListResponse } from "../kit/listing.ts";
 import { type Route, route } from "../kit/route.ts";
 import { scopeOf, scopeQuery } from "../reads/scope.ts";
 
@@ -8,8 +9,11 @@ export const keptDiskRoutes: Route[] = [
     path: "/drover/v1/disks",
     summary: "List the sticky disks that no successor has taken",
     permission: allow.someNamespace("read-job"),
-    query: scopeQuery,
-    handle: async (call) => call.region.ask("keptDisks", await scopeOf(call, "read-job")),
+    query: scopeQuery.extend(listQuery.shape),
+    async handle(call) {
+      const disks = await call.region.ask("keptDisks", await scopeOf(call, "read-job"));
+      return wholeListResponse(call, disks, idStartsWith);
+    },
   }),
   route({
     method: "DELETE",

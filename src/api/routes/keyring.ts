@@ -10,6 +10,7 @@ import { allow } from "../auth/allow.ts";
 import { signerOf } from "../keyring/identity-keys.ts";
 import { keyringOf, readKeys, sealingSecretOf, signingSecretOf } from "../keyring/key-store.ts";
 import { resealingAfter } from "../keyring/resealing.ts";
+import { idStartsWith, listQuery, wholeListResponse } from "../kit/listing.ts";
 import { flagParameter } from "../kit/parameters.ts";
 import { type Route, route, WRITE } from "../kit/route.ts";
 
@@ -43,11 +44,13 @@ export const keyringRoutes: Route[] = [
     path: "/v1/operator/keyring/keys",
     summary: "List the keys that seal variables and sign identities, without their secrets",
     permission: allow.asOperator("keyring-read"),
+    query: listQuery,
     watch: () => [watchKey.one("cluster", SINGLETON)],
     async handle(call) {
       const list = await readKeys(call);
       const nowMs = Date.now();
-      return list.keys.map((key) => keyToWire(key, stateOf(list, key, nowMs)));
+      const keys = list.keys.map((key) => keyToWire(key, stateOf(list, key, nowMs)));
+      return wholeListResponse(call, keys, ({ KeyID }, prefix) => idStartsWith({ ID: KeyID }, prefix));
     },
   }),
   route({

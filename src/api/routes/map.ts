@@ -4,6 +4,7 @@ import type { ClusterMap } from "../../model/replies/cluster-map.ts";
 import { watchKey } from "../../model/watch-keys.ts";
 import { allow } from "../auth/allow.ts";
 import { permittedNamespaces } from "../auth/visibility.ts";
+import { listQuery, wholeListResponse } from "../kit/listing.ts";
 import { flagParameter, namespacesOf } from "../kit/parameters.ts";
 import { type Call, type Route, route } from "../kit/route.ts";
 
@@ -40,11 +41,12 @@ export const mapRoutes: Route[] = [
     path: "/drover/v1/concerns",
     summary: "List the jobs that need attention, and why",
     permission: allow.listing("read-job"),
-    query: z.object({ held: flagParameter }),
+    query: listQuery.extend({ held: flagParameter }),
     watch: watchWork,
     async handle(call) {
       const namespaces = await permittedNamespaces(call, call.namespace, ["read-job"]);
-      return call.region.ask("concerns", { namespaces, onlyHeld: call.query.held });
+      const concerns = await call.region.ask("concerns", { namespaces, onlyHeld: call.query.held });
+      return wholeListResponse(call, concerns, ({ JobID }, prefix) => JobID.startsWith(prefix));
     },
   }),
 ];

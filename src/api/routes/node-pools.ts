@@ -9,7 +9,7 @@ import type { Selection } from "../../store/selection.ts";
 import { demand } from "../auth/access.ts";
 import { allow } from "../auth/allow.ts";
 import { metaField, nameOfBodyOrPath, textUpTo } from "../kit/bodies.ts";
-import { listQuery, listResponse } from "../kit/listing.ts";
+import { byIdPrefix, listQuery, listResponse } from "../kit/listing.ts";
 import { flagParameter, namespacesOf } from "../kit/parameters.ts";
 import { type Call, type Route, route, WRITE } from "../kit/route.ts";
 import { found } from "../reads/found.ts";
@@ -119,7 +119,8 @@ export const nodePoolRoutes: Route[] = [
     watch: () => [watchKey.all("node")],
     async handle(call) {
       const pool = await readPoolName(call);
-      return listResponse(call, nodeListing(call, pool === ALL_POOLS ? {} : { fields: { pool } }));
+      const fields = pool === ALL_POOLS ? undefined : { pool };
+      return listResponse(call, nodeListing(call, { ...byIdPrefix(call.query.prefix), order: "key", fields }));
     },
   }),
   route({

@@ -5,7 +5,7 @@ import { watchKey } from "../../model/watch-keys.ts";
 import { allow } from "../auth/allow.ts";
 import { visibleNode } from "../auth/visibility.ts";
 import { metaOf, writeBody } from "../kit/bodies.ts";
-import { byIdPrefix, listQuery, listResponse } from "../kit/listing.ts";
+import { belongingTo, byIdPrefix, listQuery, listResponse } from "../kit/listing.ts";
 import { type Route, route, WRITE } from "../kit/route.ts";
 import { wholeAllocationListing } from "../reads/allocations.ts";
 import { found } from "../reads/found.ts";
@@ -54,7 +54,7 @@ export const nodeRoutes: Route[] = [
     query: listQuery,
     watch: ({ param }) => [watchKey.allocationsOfNode(param("id"))],
     handle: (call) =>
-      listResponse(call, wholeAllocationListing(call.store, { nodeId: call.param("id"), order: "creation" })),
+      listResponse(call, wholeAllocationListing(call.store, belongingTo(call, { nodeId: call.param("id") }))),
   }),
   route({
     method: WRITE,

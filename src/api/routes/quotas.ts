@@ -3,14 +3,13 @@ import { ALL_POOLS } from "../../model/configuration.ts";
 import { DEVICE_NAME_FORMS, isDeviceName } from "../../model/device.ts";
 import { block, integer, listOf, name, text } from "../../model/job/blocks/fields.ts";
 import { poolNameSchema } from "../../model/protocol/registration.ts";
-import type { Quota } from "../../model/quota.ts";
 import { Refusal } from "../../model/refusal.ts";
 import type { QuotaUsageReply } from "../../model/replies/quota.ts";
 import { watchKey } from "../../model/watch-keys.ts";
 import { allow } from "../auth/allow.ts";
 import { visibleQuotas } from "../auth/visibility.ts";
 import { nameOfBodyOrPath, textUpTo } from "../kit/bodies.ts";
-import { listQuery } from "../kit/listing.ts";
+import { listQuery, nameStartsWith, wholeListResponse } from "../kit/listing.ts";
 import { type Call, type Route, route, WRITE } from "../kit/route.ts";
 import { found } from "../reads/found.ts";
 import { amountsFromWire, quotaToWire, usageToWire } from "../wire/quota.ts";
@@ -80,12 +79,6 @@ async function putQuota({ body, region, param }: Call<unknown, z.infer<typeof qu
   return null;
 }
 
-const prefixQuery = listQuery.pick({ prefix: true });
-
-async function listQuotas(call: Call<z.infer<typeof prefixQuery>>): Promise<Quota[]> {
-  return (await visibleQuotas(call)).filter(({ name }) => name.startsWith(call.query.prefix));
-}
-
 async function usagesOf({ region }: Call, names: readonly string[]): Promise<QuotaUsageReply[]> {
   return (await region.ask("quotaUsages", { names })).map((usage) => usageToWire(usage, region.name));
 }
@@ -100,9 +93,12 @@ export const quotaRoutes: Route[] = [
     path: "/v1/quotas",
     summary: "List quotas",
     permission: allow.anyToken,
-    query: prefixQuery,
+    query: listQuery,
     watch: () => [watchKey.all("quota"), watchKey.all("namespace")],
-    handle: async (call) => (await listQuotas(call)).map((quota) => quotaToWire(quota, call.region.name)),
+    async handle(call) {
+      const quotas = (await visibleQuotas(call)).map((quota) => quotaToWire(quota, call.region.name));
+      return wholeListResponse(call, quotas, nameStartsWith);
+    },
   }),
   route({
     method: WRITE,
@@ -141,11 +137,11 @@ export const quotaRoutes: Route[] = [
     path: "/v1/quota-usages",
     summary: "List how much of each quota is in use",
     permission: allow.anyToken,
-    query: prefixQuery,
+    query: listQuery,
     watch: watchUsage,
     async handle(call) {
-      const names = (await listQuotas(call)).map(({ name }) => name);
-      return usagesOf(call, names);
+      const names = (await visibleQuotas(call)).map(({ name }) => name);
+      return wholeListResponse(call, await usagesOf(call, names), nameStartsWith);
     },
   }),
   route({

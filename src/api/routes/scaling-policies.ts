@@ -5,10 +5,9 @@ import type { ScalingPolicy, ScalingPolicyStub } from "../../model/replies/scali
 import { watchKey } from "../../model/watch-keys.ts";
 import type { Selection } from "../../store/selection.ts";
 import { allow } from "../auth/allow.ts";
-import { listQuery } from "../kit/listing.ts";
+import { idStartsWith, listQuery, wholeListResponse } from "../kit/listing.ts";
 import { namespacesOf } from "../kit/parameters.ts";
 import { type Call, type Route, route } from "../kit/route.ts";
-import { jsonArrayResponse } from "../kit/streams.ts";
 import { withVersions } from "../reads/jobs.ts";
 import { scalingPoliciesToWire } from "../wire/scaling-policy.ts";
 
@@ -16,7 +15,7 @@ const TO_LIST: NamespaceCapability[] = ["list-scaling-policies", "read-job"];
 const TO_READ: NamespaceCapability[] = ["read-scaling-policy", "read-job"];
 
 const policiesQuery = z.object({
-  prefix: listQuery.shape.prefix,
+  ...listQuery.shape,
   job: z.string().max(512).optional(),
   type: z.string().max(512).default(""),
 });
@@ -35,14 +34,14 @@ async function* policyPages(
   }
 }
 
-async function* stubPages(call: Call<z.infer<typeof policiesQuery>>): AsyncGenerator<ScalingPolicyStub[]> {
-  const { prefix, job, type } = call.query;
-  const selection = { namespaces: namespacesOf(call), name: job || undefined };
-  for await (const page of policyPages(call, selection, TO_LIST)) {
-    yield page
-      .filter(({ ID, Type }) => ID.replaceAll("-", "").startsWith(prefix.replaceAll("-", "")) && Type.startsWith(type))
-      .map(({ Min: _min, Max: _max, Policy: _policy, ...stub }) => stub);
+async function readStubs(call: Call<z.infer<typeof policiesQuery>>): Promise<ScalingPolicyStub[]> {
+  const { job, type } = call.query;
+  const stubs: ScalingPolicyStub[] = [];
+  for await (const page of policyPages(call, { namespaces: namespacesOf(call), name: job || undefined }, TO_LIST)) {
+    for (const { Min: _min, Max: _max, Policy: _policy, ...stub } of page)
+      if (stub.Type.startsWith(type)) stubs.push(stub);
   }
+  return stubs;
 }
 
 export const scalingPolicyRoutes: Route[] = [
@@ -53,7 +52,7 @@ export const scalingPolicyRoutes: Route[] = [
     permission: allow.listing(...TO_LIST),
     query: policiesQuery,
     watch: () => [watchKey.all("job")],
-    handle: (call) => jsonArrayResponse(stubPages(call), call.indent),
+    handle: async (call) => wholeListResponse(call, await readStubs(call), idStartsWith),
   }),
   route({
     method: "GET",

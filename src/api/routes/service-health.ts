@@ -1,18 +1,14 @@
 import { mayCall, type Rule, type ServiceIdentity } from "../../model/intention.ts";
-import type { Job } from "../../model/job/job.ts";
-import { JOB_TYPES } from "../../model/job/job-types.ts";
-import { sidecarsOf } from "../../model/job/sidecars.ts";
-import { type JobRef, jobKey } from "../../model/job-record.ts";
 import type { InstanceCounts, ServiceHealth, UpstreamHealth } from "../../model/replies/service-health.ts";
+import { sameData } from "../../model/same-data.ts";
 import type { ServiceRegistration } from "../../model/service-registration.ts";
 import { watchKey } from "../../model/watch-keys.ts";
+import type { JobServices, Upstream } from "../../region/previews/job-services.ts";
 import type { RecordReader } from "../../store/reader.ts";
 import { allow } from "../auth/allow.ts";
 import { permittedNamespaces } from "../auth/visibility.ts";
+import { listQuery, nameStartsWith, wholeListResponse } from "../kit/listing.ts";
 import { type Call, type Route, route } from "../kit/route.ts";
-import { withVersions } from "../reads/jobs.ts";
-
-type Upstream = Omit<UpstreamHealth, "Destination">;
 
 interface Tally extends ServiceIdentity {
   readonly jobIds: Set<string>;
@@ -58,56 +54,36 @@ async function tally(store: RecordReader, namespaces: readonly string[] | null):
   return tallies;
 }
 
-/** A name that only a node can fill in is not known until it has an instance. */
-function namesIn(spec: Job | undefined): string[] {
-  return (spec?.TaskGroups ?? [])
-    .flatMap((group) => [group, ...group.Tasks])
-    .flatMap(({ Services }) => Services.map(({ Name }) => Name))
-    .filter((name) => !name.includes("${"));
-}
-
 /** Adds the services of jobs that should be running, so that one stays listed when it has lost its last instance. */
-async function addWanted(store: RecordReader, namespaces: string[] | null, tallies: Map<string, Tally>): Promise<void> {
-  for await (const page of store.pages("job", { namespaces, unshelved: true })) {
-    const jobs = page.map(({ record }) => record).filter((job) => !job.stop && !JOB_TYPES[job.type].runsToCompletion);
-    await withVersions(store, jobs, ({ namespace, jobId }, version) => {
-      for (const name of namesIn(version?.spec)) tallyOf(tallies, { namespace, name }).jobIds.add(jobId);
-    });
+function addWanted(jobs: readonly JobServices[], tallies: Map<string, Tally>): void {
+  for (const { namespace, jobId, wanted } of jobs) {
+    for (const name of wanted) tallyOf(tallies, { namespace, name }).jobIds.add(jobId);
   }
 }
 
-/** Each with the key of the service that calls it. */
-function upstreamsIn({ namespace }: JobRef, spec: Job | undefined): [string, Upstream][] {
-  return (spec?.TaskGroups ?? [])
-    .flatMap(sidecarsOf)
-    .flatMap(({ service, Proxy: proxy }) =>
-      proxy.Upstreams.map(
-        ({ DestinationNamespace, DestinationName, Datacenter, LocalBindPort }): [string, Upstream] => [
-          keyOf({ namespace, name: service.Name }),
-          { Namespace: DestinationNamespace || namespace, Name: DestinationName, Datacenter, LocalBindPort },
-        ],
-      ),
-    );
-}
-
 /** By the key of the service that calls them. Jobs that share a service may repeat one another's. */
-async function readUpstreams(store: RecordReader, services: readonly Tally[]): Promise<Map<string, Upstream[]>> {
-  const keys = services.flatMap(({ namespace, jobIds }) => [...jobIds].map((jobId) => jobKey({ namespace, jobId })));
-  const jobs = [...(await store.getMany("job", keys)).values()];
-  const calls = await withVersions(store, jobs, (job, version) => upstreamsIn(job, version?.spec));
-  const distinct = new Map(calls.flat().map((call) => [JSON.stringify(call), call]));
+function upstreamsOf(jobs: readonly JobServices[], tallies: ReadonlyMap<string, Tally>): Map<string, Upstream[]> {
   const byCaller = new Map<string, Upstream[]>();
-  for (const [caller, upstream] of distinct.values()) byCaller.set(caller, [...(byCaller.get(caller) ?? []), upstream]);
+  for (const { namespace, jobId, upstreams } of jobs) {
+    for (const [name, upstream] of upstreams) {
+      const caller = keyOf({ namespace, name });
+      const earlier = byCaller.get(caller) ?? [];
+      const isNew = !earlier.some((other) => sameData(other, upstream));
+      if (isNew && tallies.get(caller)?.jobIds.has(jobId)) byCaller.set(caller, [...earlier, upstream]);
+    }
+  }
   return byCaller;
 }
 
-async function listServiceHealth(call: Call): Promise<ServiceHealth[]> {
-  const { store, access } = call;
+async function readServiceHealth(call: Call): Promise<ServiceHealth[]> {
+  const { store, region, access } = call;
   const listed = await permittedNamespaces(call, call.namespace, ["read-job"]);
+  // The reply has the region's index, so that is asked first, and nothing in it is older.
+  const jobs = await region.ask("jobServices", { namespaces: listed });
   const tallies = await tally(store, listed);
-  await addWanted(store, listed, tallies);
+  addWanted(jobs, tallies);
   const services = [...tallies].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, service]) => service);
-  const upstreams = await readUpstreams(store, services);
+  const upstreams = upstreamsOf(jobs, tallies);
 
   const mayRead = (namespace: string): boolean => access.rights.inNamespace(namespace, "read-job");
   const called = [...new Set([...upstreams.values()].flat().map(({ Namespace }) => Namespace))].filter(mayRead);
@@ -137,7 +113,8 @@ export const serviceHealthRoutes: Route[] = [
     path: "/drover/v1/services",
     summary: "List services, with how many of their instances are healthy, and their upstreams",
     permission: allow.listing("read-job"),
+    query: listQuery,
     watch: () => (["service", "job", "intention"] as const).map(watchKey.all),
-    handle: listServiceHealth,
+    handle: async (call) => wholeListResponse(call, await readServiceHealth(call), nameStartsWith),
   }),
 ];

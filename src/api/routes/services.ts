@@ -10,7 +10,7 @@ import type { Selection } from "../../store/selection.ts";
 import { summarizeServices } from "../../store/service-summaries.ts";
 import { allow } from "../auth/allow.ts";
 import type { JsonResponse } from "../kit/json-response.ts";
-import { listQuery, listResponse } from "../kit/listing.ts";
+import { listQuery, listResponse, wholeListResponse } from "../kit/listing.ts";
 import { flagParameter, namespacesOf } from "../kit/parameters.ts";
 import { type Call, type Route, route } from "../kit/route.ts";
 import { wireService } from "../wire/service.ts";
@@ -37,7 +37,7 @@ function watchNamespace({ namespace }: Pick<Call, "namespace">): string[] {
 function listInstances(call: InstancesCall, selection: Selection): Promise<JsonResponse<ServiceReply[]>> {
   return listResponse(call, {
     kind: "service",
-    selection,
+    selection: { ...selection, namePrefix: call.query.prefix },
     keep: ({ record }) => isListed(call, record),
     present: (rows) => rows.map(({ record }) => wireService(record)),
   });
@@ -49,16 +49,24 @@ export const serviceRoutes: Route[] = [
     path: "/v1/services",
     summary: "List the names and tags of services",
     permission: allow.services,
-    query: instancesQuery.pick({ prefix: true, all: true }),
+    query: instancesQuery,
     watch: watchNamespace,
     async handle(call) {
-      const selection = { namespaces: namespacesOf(call), namePrefix: call.query.prefix };
-      const summaries = await summarizeServices(call.store, selection, (instance) => isListed(call, instance));
-      const visible = [...summaries].filter(([namespace]) => call.access.rights.readsServicesIn(namespace));
-      return visible.map(([namespace, services]) => ({
-        Namespace: namespace,
-        Services: services.map(({ name, tags }) => ({ ServiceName: name, Tags: tags })),
-      }));
+      const { filter, ...query } = call.query;
+      const isWanted = (instance: ServiceRegistration): boolean =>
+        call.access.rights.readsServicesIn(instance.namespace) &&
+        isListed(call, instance) &&
+        (filter?.accepts(wireService(instance)) ?? true);
+      const selection = { namespaces: namespacesOf(call), namePrefix: query.prefix };
+      const namespaces = Array.from(
+        await summarizeServices(call.store, selection, isWanted),
+        ([namespace, services]) => ({
+          Namespace: namespace,
+          Services: services.map(({ name, tags }) => ({ ServiceName: name, Tags: tags })),
+        }),
+      );
+      // The prefix and the filter have been applied to the instances.
+      return wholeListResponse({ query, indent: call.indent }, namespaces, () => true);
     },
   }),
   route({

@@ -10,6 +10,7 @@ import { census, groupScales } from "./census.ts";
 import { concerns } from "./concerns.ts";
 import { deviceUse } from "./devices.ts";
 import { previewJob } from "./job-plan.ts";
+import { jobServices } from "./job-services.ts";
 import { clusterMap } from "./map.ts";
 import { audit, previewDrain, previewRebalance } from "./moves.ts";
 import { pipelines } from "./pipelines.ts";
@@ -45,6 +46,7 @@ export const ANSWERS: { [Name in QuestionName]: (context: Context, input: Questi
   nodeRows,
   holds,
   deviceUse: (context) => sendable(deviceUse(context)),
+  jobServices: (context, scope) => sendable(jobServices(context, scope)),
   pipelines: (context, scope) => sendable(pipelines(context, scope)),
   keptDisks: (context, scope) => sendable(keptDisks(context, scope)),
 };
