@@ -28,10 +28,17 @@ const MERGED_KINDS: readonly Kind[] = ["formerNode", "revocation", "revokedToken
 /** What was purged, revoked or used up after the snapshot stays so. */
 const SHUT_OUT = [
   "DELETE FROM nodes WHERE key IN (SELECT key FROM former_nodes WHERE body ->> 'purged')",
-  "DELETE FROM tokens WHERE key IN (SELECT key FROM revoked_tokens)",
+  "DELETE FROM auth_methods WHERE key || '/' || (body ->> 'createdAtMs') IN (SELECT key FROM revoked_tokens)",
+  `DELETE FROM binding_rules WHERE key IN (SELECT key FROM revoked_tokens) OR ${lacksMethod("$.method")}`,
+  `DELETE FROM tokens WHERE key IN (SELECT key FROM revoked_tokens) OR ${lacksMethod("$.login.method")}`,
   "DELETE FROM one_time_tokens",
   "DELETE FROM join_tokens WHERE body ->> 'id' IN (SELECT key FROM revoked_tokens)",
 ];
+
+/** An earlier restore may have taken a rule or a token away, so that it was not there to be revoked with its method. */
+function lacksMethod(path: string): string {
+  return `(body ->> '${path}' IS NOT NULL AND body ->> '${path}' NOT IN (SELECT key FROM auth_methods))`;
+}
 
 export type Direction = "snapshot" | "restore";
 

@@ -1,4 +1,5 @@
 import { createHash } from "node:crypto";
+import { authMethodId } from "../../model/acl/auth-method.ts";
 import { type Allocation, hasExited } from "../../model/allocation.ts";
 import { decode } from "../../model/codec.ts";
 import { intentionKey } from "../../model/intention.ts";
@@ -78,7 +79,7 @@ const DESCRIPTIONS: { [K in ItemKind]: (record: Records[K], details: string | nu
   }),
   policy: ({ name, description, workload }, text) => ({ key: name, content: [description, workload, text] }),
   role: ({ id, name, description, policies }) => ({ key: id, name, content: [name, description, policies] }),
-  authMethod: ({ name, modifiedAtMs }) => ({ key: name, content: modifiedAtMs }),
+  authMethod: (method) => ({ key: authMethodId(method), name: method.name, content: method.modifiedAtMs }),
   bindingRule: ({ id, method, bindType, bindName, modifiedAtMs }) => ({
     key: id,
     name: `${method} to ${bindName || bindType}`,
@@ -107,7 +108,7 @@ export class Outline {
   readonly jobs = new Map<string, JobOutline>();
   readonly versions = new Map<number, VersionOutline>();
   readonly work = new Map<string, Work>();
-  /** The ids of the tokens that were revoked and the nodes that were purged, which no restore brings back. */
+  /** The ids of what was revoked and of the nodes that were purged, which no restore brings back. */
   readonly shutOut = new Set<string>();
   /** By version id. A base may come later than what is derived from it. */
   readonly #derivations = new Map<number, DerivationOutline>();

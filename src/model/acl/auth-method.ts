@@ -48,6 +48,11 @@ export interface AuthMethod extends Stamped {
   readonly modifiedAtMs: number;
 }
 
+/** Tells a method from an earlier one of its name. `store/transfers.ts` has the same in SQL. */
+export function authMethodId({ name, createdAtMs }: AuthMethod): string {
+  return `${name}/${createdAtMs}`;
+}
+
 export interface BindingRule extends Stamped {
   readonly id: string;
   readonly description: string;

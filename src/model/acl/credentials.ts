@@ -75,9 +75,9 @@ export interface Revocation extends Stamped {
   readonly expiresAtMs: number;
 }
 
-/** A token or a join token that was deleted. No restore brings it back. */
+/** A token, a join token, an auth method or a binding rule that was deleted. No restore brings it back. */
 export interface RevokedToken extends Stamped {
-  /** A token's accessor, or a join token's id. */
+  /** A token's accessor, a join token's or a rule's id, or an `authMethodId`. */
   readonly id: string;
 }
 

@@ -1,3 +1,4 @@
+import { type AuthMethod, authMethodId, type BindingRule } from "../../model/acl/auth-method.ts";
 import { hasExpired, type JoinToken, type Token } from "../../model/acl/credentials.ts";
 import { keyOf } from "../../model/records.ts";
 import type { Context } from "./context.ts";
@@ -19,6 +20,20 @@ export function revokeToken({ state }: Context, { accessorId }: Token): void {
 export function revokeJoinToken({ state }: Context, { id, secretHash }: JoinToken): void {
   state.delete("joinToken", secretHash);
   state.put("revokedToken", { id });
+}
+
+export function revokeBindingRule({ state }: Context, { id }: BindingRule): void {
+  state.delete("bindingRule", id);
+  state.put("revokedToken", { id });
+}
+
+/** Its provider is no longer trusted, and so neither are those whom it let in. */
+export function revokeAuthMethod(context: Context, method: AuthMethod): void {
+  const { state } = context;
+  state.delete("authMethod", method.name);
+  state.put("revokedToken", { id: authMethodId(method) });
+  for (const rule of [...state.all("bindingRule")]) if (rule.method === method.name) revokeBindingRule(context, rule);
+  for (const token of [...state.all("token")]) if (token.login?.method === method.name) revokeToken(context, token);
 }
 
 /** Expiry takes effect by the clock. This only frees the room. */

@@ -3,7 +3,7 @@ import { Refusal } from "../../model/refusal.ts";
 import type { Nothing } from "../commands.ts";
 import type { Context } from "../core/context.ts";
 import { sealedUnder } from "../core/keys.ts";
-import { revokeToken } from "../core/revocations.ts";
+import { revokeAuthMethod, revokeBindingRule } from "../core/revocations.ts";
 import type { Handler } from "./handler.ts";
 
 function requireRule({ state }: Context, id: string): BindingRule {
@@ -24,13 +24,10 @@ export const putAuthMethod: Handler<"putAuthMethod"> = ({ state, nowMs }, { meth
   return state.put("authMethod", { ...method, ...times, ...key }, sealedSecret);
 };
 
-/** Its provider is no longer trusted, and so neither are those whom it let in. */
 export const deleteAuthMethod: Handler<"deleteAuthMethod"> = (context, { name }): Nothing => {
-  const { state } = context;
-  if (!state.get("authMethod", name)) throw new Refusal(404, "ACL auth method not found");
-  state.delete("authMethod", name);
-  for (const rule of [...state.all("bindingRule")]) if (rule.method === name) state.delete("bindingRule", rule.id);
-  for (const token of [...state.all("token")]) if (token.login?.method === name) revokeToken(context, token);
+  const method = context.state.get("authMethod", name);
+  if (!method) throw new Refusal(404, "ACL auth method not found");
+  revokeAuthMethod(context, method);
   return {};
 };
 
@@ -43,6 +40,6 @@ export const putBindingRule: Handler<"putBindingRule"> = (context, { rule }): Bi
 };
 
 export const deleteBindingRule: Handler<"deleteBindingRule"> = (context, { id }): Nothing => {
-  context.state.delete("bindingRule", requireRule(context, id).id);
+  revokeBindingRule(context, requireRule(context, id));
   return {};
 };
