@@ -5,6 +5,7 @@ import { rmSync } from "node:fs";
 import { createServer } from "node:http";
 import { buffer } from "node:stream/consumers";
 import { Miniflare } from "miniflare";
+import { freePort } from "../support/free-port.ts";
 import { temporaryFolder } from "../support/programs.ts";
 
 class ApiError extends Error {
@@ -44,7 +45,9 @@ export class MockCloudflare {
   static async start() {
     const mock = new MockCloudflare();
     mock.apiUrl = `http://127.0.0.1:${await listening(mock.#server)}`;
-    mock.#runtime = new Miniflare({ modules: true, script: "export default {}", cf: false, host: "127.0.0.1" });
+    // Each upload starts it again on the same port.
+    const place = { host: "127.0.0.1", port: await freePort() };
+    mock.#runtime = new Miniflare({ modules: true, script: "export default {}", cf: false, ...place });
     mock.workerUrl = (await mock.#runtime.ready).origin;
     return mock;
   }

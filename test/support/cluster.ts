@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import type { StrictSettings } from "../strict/cloudflare.ts";
 import { StrictMode, settingsFromEnvironment, strictPackage } from "../strict/strict-mode.ts";
+import { freePort } from "./free-port.ts";
 import { buildJob, type JobSketch } from "./job-builder.ts";
 import { copyMigratedStore } from "./migrated-store.ts";
 import { killAll, listProcesses, type ProcessInfo, processTrees, removeAbandonedCgroups } from "./processes.ts";
@@ -56,6 +57,8 @@ export class Cluster {
   readonly #commands: Program[] = [];
   readonly #nodes = new Map<string, NodeSketch>();
   readonly #orphans: ProcessInfo[] = [];
+  /** By job and place in `started`: when that process began, or null if it had gone at the first look. */
+  readonly #startTimes = new Map<string, string | null>();
 
   private constructor({ heartbeatTtl, serverArgs = [], rootSecret }: ClusterSketch) {
     this.#rootSecret = rootSecret;
@@ -83,7 +86,7 @@ export class Cluster {
 
   /** Starts the server; after `kill("server")`, again on the same port and data. */
   async startServer() {
-    const port = this.url ? new URL(this.url).port : "0";
+    const port = this.url ? new URL(this.url).port : `${await freePort()}`;
     const args = ["server", "--port", port, "--data-dir", join(this.dir, "server"), ...this.#serverArgs];
     const server = new Program([...this.#serverCommand, ...args], {
       env: this.#rootSecret ? { DROVER_ROOT_SECRET: this.#rootSecret } : {},
@@ -244,9 +247,15 @@ export class Cluster {
       .map(([, allocId = "", node = "", pid]) => ({ allocId, node, pid: Number(pid) }));
   }
 
+  /** A busy machine soon gives the pid of a task that has ended to another process. */
   running(job = "app") {
-    const alive = new Set(listProcesses().map(({ pid }) => pid));
-    return this.started(job).filter(({ pid }) => alive.has(pid));
+    const started = this.started(job);
+    const alive = new Map(listProcesses().map(({ pid, startedAt }) => [pid, startedAt]));
+    return started.filter(({ pid }, place) => {
+      const key = `${job} ${place}`;
+      if (!this.#startTimes.has(key)) this.#startTimes.set(key, alive.get(pid) ?? null);
+      return this.#startTimes.get(key) === alive.get(pid);
+    });
   }
 
   /** Waits until the job's processes run on exactly these nodes, one name for each process, and gives them. */
