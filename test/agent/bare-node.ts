@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { NodeDevices } from "../../src/agent/devices/node-devices.ts";
 import type { Driver } from "../../src/agent/drivers/driver.ts";
 import type { AllocOwner, AllocRunner } from "../../src/agent/runner/alloc-runner.ts";
@@ -11,7 +12,8 @@ export function bareNode(dataDir: string, driver: Driver, allocation: () => Allo
     devices: new NodeDevices({ nvidia: null, declared: [] }, dataDir),
     dns: { noteTask: () => {}, forgetTask: () => {}, uses: () => false, obstacleFor: () => undefined },
     drivers: new Map([["raw_exec", driver]]),
-    allocation,
+    // An allocation saves its last change a moment later, which would bring back a folder that the test has removed.
+    allocation: () => (existsSync(dataDir) ? allocation() : undefined),
     isAssigned: () => true,
     progressed: () => {},
     ...more,
