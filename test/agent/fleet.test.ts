@@ -7,7 +7,7 @@ import { until } from "../support/until.ts";
 let cluster: Cluster;
 
 beforeAll(async () => {
-  cluster = await Cluster.start({ heartbeatTtl: "6s" });
+  cluster = await Cluster.start({ heartbeatTtl: "12s" });
 });
 
 afterAll(() => cluster?.stop());

@@ -51,6 +51,7 @@ test("a reboot repeats the whole lifecycle, and a restart of the agent repeats n
   const settled = { before: "dead", side: "running", main: "running", after: "dead" };
   await cluster.submit({ id: "whole", group: { Tasks, ...NO_RETRIES } });
   await statesOnce("whole", settled);
+  await linesOnce("whole", 4);
   await powerOff(cluster, "a");
   await cluster.startAgent({ name: "a" });
   const again = (await linesOnce("whole", 8)).slice(4);
@@ -74,6 +75,7 @@ test("a batch group's finished work is not done twice, even if no agent saw it f
   ];
   await cluster.submit({ id: "parts", type: "batch", group: { Tasks, ...NO_RETRIES } });
   const { ID } = await statesOnce("parts", { early: "dead", unseen: "running", late: "running" });
+  await linesOnce("parts", 4);
   await cluster.kill("a");
   cluster.file("first", "");
   const exitFile = join(cluster.dir, "a/state", ID, "tasks/unseen/run/exit");
@@ -108,6 +110,7 @@ test("a task that an orderly shutdown ended has not failed, and one that was res
 test("times of day that version 0.1.0 saved, under a clock that was ahead, delay nothing", async () => {
   await cluster.submit({ id: "ahead" });
   const alloc = await allocationOnce(cluster, "ahead", "running");
+  await cluster.runsOn(["a"], "ahead");
   await powerOff(cluster, "a");
   const tomorrowMs = Date.now() + DAY_MS;
   editNotes(alloc, (progress) => {

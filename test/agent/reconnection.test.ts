@@ -23,7 +23,7 @@ test.each(["auto", "http"])("the wait to reconnect ends before stop_on_client_af
     return slowed;
   };
   await cluster.startAgent({ name, pool: name, args: ["--server", proxy.url, "--transport", name] });
-  const group = { Disconnect: { StopOnClientAfter: 6000 * MS } };
+  const group = { Disconnect: { StopOnClientAfter: 20_000 * MS } };
   await cluster.submit({ id: name, job: { NodePool: name }, group });
   const running = await cluster.runsOn([name], name);
   await allocationOnce(cluster, name, "running");

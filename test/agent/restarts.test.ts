@@ -1,7 +1,16 @@
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { Cluster, type Json } from "../support/cluster.ts";
 import { until } from "../support/until.ts";
-import { allocationOnce, eventMessages, eventTypes, linesIn, MS, shellTask, stopJob } from "./sketches.ts";
+import {
+  allocationOnce,
+  eventMessages,
+  eventTypes,
+  linesIn,
+  lingeringUntil,
+  MS,
+  shellTask,
+  stopJob,
+} from "./sketches.ts";
 
 const SECOND = 1000 * MS;
 const FOR_EVER = 600 * SECOND;
@@ -23,7 +32,8 @@ function wordTemplate(id: string) {
 }
 
 /** A task with a template, and a service with a check that restarts it, in a group with a service. */
-async function runListed(id: string, groupDelay: number, taskDelay: number, checked = "task") {
+async function runListed(id: string, groupDelay: number, taskDelay: number, script?: string) {
+  const checked = id.startsWith("group-check") ? "group" : "task";
   const Args = ["-c", `! rm ${cluster.dir}/${id}.sick`];
   const timing = { Interval: SECOND, Timeout: 30 * SECOND, CheckRestart: { Limit: 1, Grace: MS } };
   const check = { Name: "well", Type: "script", TaskName: "main", Command: "/bin/sh", Args, ...timing };
@@ -31,8 +41,14 @@ async function runListed(id: string, groupDelay: number, taskDelay: number, chec
   await setWord(id, "first");
   await cluster.submit({
     id,
+    script,
     group: { ShutdownDelay: groupDelay, Services: services("group"), RestartPolicy: { Delay: 10 * MS } },
-    task: { ShutdownDelay: taskDelay, Services: services("task"), Templates: [wordTemplate(id)] },
+    task: {
+      ShutdownDelay: taskDelay,
+      KillTimeout: 60 * SECOND,
+      Services: services("task"),
+      Templates: [wordTemplate(id)],
+    },
   });
   await bothListed(id, true);
   await cluster.runsOn(["a"], id);
@@ -68,18 +84,27 @@ const CAUSES: Record<string, (alloc: Json) => unknown> = {
 };
 
 describe.concurrent("a deliberate restart", () => {
-  test.each(Object.keys(CAUSES))("by %s unlists, waits out both delays, and lists again", async (id) => {
-    const alloc = await runListed(id, 3 * SECOND, SECOND, id === "group-check" ? "group" : "task");
+  test.each(Object.keys(CAUSES))("by %s unlists while the task still runs", async (cause) => {
+    const id = `${cause}-held`;
+    const alloc = await runListed(id, FOR_EVER, 0);
     const [first] = cluster.running(id);
-    const caused = CAUSES[id]?.(alloc);
+    const caused = CAUSES[cause]?.(alloc);
     await bothListed(id, false);
     expect(cluster.running(id)).toEqual([first]);
+    const reply = await caused;
+    if (reply instanceof Response) await reply.body?.cancel();
+  });
+
+  test.each(Object.keys(CAUSES))("by %s waits out both delays, and lists again", async (id) => {
+    const alloc = await runListed(id, SECOND, SECOND);
+    const caused = CAUSES[id]?.(alloc);
     await until("it has started again", () => cluster.started(id).length === 2);
+    await until("that is reported", async () => eventTypes(await reread(alloc)).includes("Restarting"));
     await bothListed(id, true);
 
     const events: Json[] = (await reread(alloc)).TaskStates.main.Events;
     const timeOf = (type: string) => events.find(({ Type }) => Type === type).Time;
-    expect(timeOf("Terminated") - timeOf("Restart Signaled")).toBeGreaterThan(3.9 * SECOND);
+    expect(timeOf("Terminated") - timeOf("Restart Signaled")).toBeGreaterThan(1.9 * SECOND);
     const reply = await caused;
     if (reply instanceof Response) expect(await reply.json()).toEqual({ Index: 0 });
   });
@@ -97,10 +122,12 @@ describe.concurrent("a deliberate restart", () => {
   });
 
   test("starts nothing again once its allocation is told to stop", async () => {
-    const alloc = await runListed("overtaken", 4 * SECOND, 0);
+    const alloc = await runListed("overtaken", 4 * SECOND, 0, lingeringUntil(cluster, "told"));
     const reply = restart(alloc);
     await bothListed("overtaken", false);
     await stopJob(cluster, "overtaken");
+    await until("its node has heard", async () => eventTypes(await reread(alloc)).includes("Killing"));
+    cluster.file("told", "");
     await allocationOnce(cluster, "overtaken", "complete");
     expect(cluster.started("overtaken")).toHaveLength(1);
     await (await reply).text();

@@ -23,6 +23,11 @@ export function allocationOnce(cluster: Cluster, job: string, status: string): P
   });
 }
 
+/** A script that, once it is told to stop, goes on until the cluster's folder has the file `name`. */
+export function lingeringUntil(cluster: Cluster, name: string) {
+  return `trap 'until [ -e ${cluster.dir}/${name} ]; do sleep 0.1; done; exit' INT; sleep 600 & wait`;
+}
+
 export function eventTypes(alloc: Json, task = "main"): string[] {
   return alloc.TaskStates[task].Events.map(({ Type }: Json) => Type);
 }

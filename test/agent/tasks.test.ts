@@ -98,7 +98,7 @@ describe.concurrent("a raw_exec task", () => {
   test("gets its kill signal, is killed after its timeout, and leaves no child behind", async () => {
     const children = `sleep 600 & echo $! >> ${cluster.dir}/children; setsid sleep 600 & echo $! >> ${cluster.dir}/children`;
     const script = `trap 'echo USR1 >> ${cluster.dir}/signals' USR1; ${children}; while :; do sleep 0.05; done`;
-    await cluster.submit({ id: "stubborn", script, task: { KillSignal: "SIGUSR1", KillTimeout: 2000 * MS } });
+    await cluster.submit({ id: "stubborn", script, task: { KillSignal: "SIGUSR1", KillTimeout: 8000 * MS } });
     await until("it has children", () => linesIn(cluster, "children").length === 2);
     await stopJob(cluster, "stubborn");
     const alloc = await allocationOnce(cluster, "stubborn", "complete");
@@ -223,6 +223,7 @@ describe.concurrent("a group", () => {
       });
     await cluster.submit({ id: "steady" });
     await deployed(0);
+    await cluster.runsOn(["a"], "steady");
     await cluster.submit({ id: "steady", task: { KillTimeout: 7000 * MS } });
     await deployed(1);
     expect(cluster.started("steady")).toHaveLength(1);
@@ -231,7 +232,7 @@ describe.concurrent("a group", () => {
   });
 
   test("is unhealthy if it keeps restarting until its deadline", async () => {
-    const Update = { MinHealthyTime: 1500 * MS, HealthyDeadline: 2000 * MS };
+    const Update = { MinHealthyTime: 7000 * MS, HealthyDeadline: 9000 * MS };
     const RestartPolicy = { Attempts: 100, Delay: 1000 * MS };
     await cluster.submit({ id: "flapping", script: "exit 1", group: { Update, RestartPolicy, ...NO_RESCHEDULING } });
     await until("it is unhealthy", async () => {

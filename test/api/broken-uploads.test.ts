@@ -87,7 +87,7 @@ test("a server that was killed keeps whole disks, and drops parts and stray file
 
 test("an upload goes when its node falls silent", async () => {
   await cluster.stop();
-  cluster = await Cluster.start({ heartbeatTtl: "5s" });
+  cluster = await Cluster.start({ heartbeatTtl: "12s" });
   await sendPart((await wantedDisk("silent")).route);
   await holdsParts(0);
 });

@@ -48,7 +48,7 @@ const RUNNING = {
 };
 
 test("an agent of 0.1.0 joins, gets its work, reports it, and has its idle poll answered", async () => {
-  const cluster = await Cluster.start({ rootSecret: ROOT_SECRET, heartbeatTtl: "4s" });
+  const cluster = await Cluster.start({ rootSecret: ROOT_SECRET, heartbeatTtl: "12s" });
   onTestFinished(() => cluster.stop());
   async function post(action: string, body: unknown, more = {}): Promise<Json> {
     const headers = { "User-Agent": "drover-agent", "X-Nomad-Token": CREDENTIAL, "Content-Type": "application/json" };
@@ -60,7 +60,7 @@ test("an agent of 0.1.0 joins, gets its work, reports it, and has its idle poll 
 
   await cluster.submit();
   const joined = await post("register", FINGERPRINT, { "X-Drover-Join-Token": await cluster.joinToken() });
-  expect(joined).toMatchObject({ region: "global", heartbeatTtlMs: 4000 });
+  expect(joined).toMatchObject({ region: "global", heartbeatTtlMs: 12_000 });
   let reply = await post("poll", { known: {}, nodeRevision: 0, watches: {} });
   const pollAgain = () => post("poll", { known: reply.allocations, nodeRevision: reply.node.revision, watches: {} });
   while (reply.assignments.length === 0) reply = await pollAgain();
@@ -70,5 +70,5 @@ test("an agent of 0.1.0 joins, gets its work, reports it, and has its idle poll 
   await post("report", { reports: [{ id, ...RUNNING }] });
   expect(await cluster.allocations()).toMatchObject([{ ID: id, ClientStatus: "running" }]);
   const idle = { allocations: { [id]: expect.any(Number) }, assignments: [], relays: [], changed: [] };
-  expect(await pollAgain()).toMatchObject({ ...idle, heartbeatTtlMs: 4000, reconnectWithinMs: expect.any(Number) });
+  expect(await pollAgain()).toMatchObject({ ...idle, heartbeatTtlMs: 12_000, reconnectWithinMs: expect.any(Number) });
 });

@@ -100,6 +100,7 @@ test("D1's overload is a 429, after which reads are shed unasked; a passing erro
   await cluster.strict.fail({ d1: "connectionLost", times: 1 });
   expect(await refusal(cluster.request("/v1/jobs"))).toMatch(/^503 .*try again/);
 
+  await cluster.strict.set({ clockIsHeld: true });
   await cluster.strict.fail({ d1: "overloaded" });
   // An agent takes any 4xx for final.
   expect(await refusal(cluster.request("/drover/v1/agent/node/disks/alloc"))).toMatch(/^503 .*overloaded/);

@@ -1,9 +1,9 @@
-import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { Cluster, type Json } from "../support/cluster.ts";
 import { isAlive } from "../support/processes.ts";
 import { DROVER } from "../support/programs.ts";
+import { filesHolding } from "../support/stored-bytes.ts";
 import { until } from "../support/until.ts";
 
 let cluster: Cluster;
@@ -143,13 +143,8 @@ test.each([
 test("items are in no stored file in the clear, and open again after a restart", async () => {
   await put("stored-path", { "stored-name": "stored-value" });
   await cluster.restart("server");
-  const stored = readdirSync(join(cluster.dir, "server"), { recursive: true, withFileTypes: true })
-    .filter((entry) => entry.isFile())
-    .map((entry) => readFileSync(join(entry.parentPath, entry.name), "latin1"))
-    .join();
-  expect(["stored-path", "stored-name", "stored-value"].filter((text) => stored.includes(text))).toEqual([
-    "stored-path",
-  ]);
+  const isStored = (text: string) => filesHolding(join(cluster.dir, "server"), text).length > 0;
+  expect(["stored-path", "stored-name", "stored-value"].filter(isStored)).toEqual(["stored-path"]);
   expect((await cluster.api("/v1/var/stored-path")).Items).toEqual({ "stored-name": "stored-value" });
 });
 

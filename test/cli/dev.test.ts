@@ -1,5 +1,5 @@
 import { afterEach, beforeEach, expect, test } from "vitest";
-import { sendSignal, survivors } from "../support/processes.ts";
+import { programsWith, sendSignal, survivors } from "../support/processes.ts";
 import { until } from "../support/until.ts";
 import { UserShell } from "../support/user-shell.ts";
 
@@ -9,11 +9,13 @@ beforeEach(() => {
 });
 afterEach(() => shell.close());
 
+/** A task is reported running a moment before its command has started. */
 function clusterProcesses() {
-  const processes = shell.processes();
-  expect(processes.some(({ commandLine }) => commandLine.includes("workerd"))).toBe(true);
-  expect(processes.some(({ commandLine }) => commandLine.includes("Hello from alpha"))).toBe(true);
-  return processes;
+  return until("workerd and the example's task run", () => {
+    const processes = shell.processes();
+    const runs = (text: string) => processes.some(({ commandLine }) => commandLine.includes(text));
+    return runs("workerd") && runs("Hello from alpha") && processes;
+  });
 }
 
 test("dev runs a job on three nodes, its suggestions work, and Ctrl-C leaves nothing", async () => {
@@ -39,7 +41,7 @@ test("dev runs a job on three nodes, its suggestions work, and Ctrl-C leaves not
   await following.says(/Hello from/);
   await following.kill();
 
-  const processes = clusterProcesses();
+  const processes = await clusterProcesses();
   dev.signal("SIGINT");
   expect((await dev.ended).code).toBe(0);
   await until("nothing is left", () => survivors(processes).length === 0);
@@ -48,8 +50,8 @@ test("dev runs a job on three nodes, its suggestions work, and Ctrl-C leaves not
 
 test("dev outlives a killed agent, and still ends that agent's tasks", async () => {
   const dev = await shell.startDev();
-  const processes = clusterProcesses();
-  const agents = processes.filter(({ commandLine }) => commandLine.includes("--name alpha"));
+  const processes = await clusterProcesses();
+  const agents = programsWith("--name alpha").filter(({ commandLine }) => commandLine.includes(`${shell.dir}/`));
   expect(agents).toHaveLength(1);
   sendSignal(agents[0].pid, "SIGKILL");
   await dev.says(/agent alpha has ended/);
@@ -61,7 +63,7 @@ test("dev outlives a killed agent, and still ends that agent's tasks", async () 
 
 test("even a killed dev takes its server, agents and tasks with it", async () => {
   const dev = await shell.startDev();
-  const processes = clusterProcesses();
+  const processes = await clusterProcesses();
   await dev.kill("SIGKILL");
   await until("nothing is left", () => survivors(processes).length === 0);
 });

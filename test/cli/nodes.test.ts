@@ -1,4 +1,5 @@
 import { afterAll, afterEach, beforeAll, expect, test } from "vitest";
+import { lingeringUntil } from "../agent/sketches.ts";
 import { Cluster } from "../support/cluster.ts";
 import { DROVER } from "../support/programs.ts";
 import { until } from "../support/until.ts";
@@ -44,7 +45,8 @@ test("a reason for ineligibility is shown, with its control characters escaped",
 });
 
 test("a drain of chosen nodes is previewed, needs consent, and moves nothing twice", async () => {
-  await runOnA();
+  // The command tells only what it sees happen, so the move must not be over before its first look.
+  await runOnA({ script: lingeringUntil(cluster, "seen"), task: { KillTimeout: 60e9 } });
   const chosen = ["node", "drain", "--node-meta", "image=old", "--datacenter", "dc1"];
   const preview = await cluster.json(...chosen, "--dry-run");
   expect(preview.Nodes.map(({ Name }) => Name).sort()).toEqual(["a", "b"]);
@@ -53,7 +55,11 @@ test("a drain of chosen nodes is previewed, needs consent, and moves nothing twi
   expect((await cluster.node("a")).SchedulingEligibility).toBe("eligible");
 
   const before = cluster.started().length;
-  const output = await cluster.exits(0, ...chosen, "--yes", "--surge");
+  const drain = cluster.launch([...DROVER, ...chosen, "--yes", "--surge"]);
+  await drain.says(/on c: /);
+  cluster.file("seen", "");
+  const { code, output } = await drain.ended;
+  expect(code, output).toBe(0);
   expect(output).toMatch(/on c: [\s\S]*on a: stopped[\s\S]*Drained 2 nodes/);
   expect(cluster.running().map(({ node }) => node)).toEqual(["c"]);
   expect(cluster.started()).toHaveLength(before + 1);

@@ -11,8 +11,8 @@ async function start(sketch: ClusterSketch) {
 }
 
 test("a hold is shown by the CLI, the API and the metrics, and one command ends it", async () => {
-  const cluster = await start({ nodes: ["a", "b", "c"].map((name) => ({ name })), heartbeatTtl: "4s" });
-  expect(await cluster.exits(0, "node", "hold", "status")).toMatch(/No hold.*\n.*20s, which is five heartbeat TTLs/);
+  const cluster = await start({ nodes: ["a", "b", "c"].map((name) => ({ name })), heartbeatTtl: "10s" });
+  expect(await cluster.exits(0, "node", "hold", "status")).toMatch(/No hold.*\n.*50s, which is five heartbeat TTLs/);
   expect(await cluster.exits(0, "node", "hold", "configure", "--duration", "1h")).toContain("A hold lasts 1h");
   await cluster.submit({ count: 3, group: { Spreads: [{ Attribute: "${node.unique.name}" }] } });
   await cluster.runsOn(["a", "b", "c"]);

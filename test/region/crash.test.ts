@@ -1,7 +1,7 @@
 // The real Worker, Durable Object and D1 on workerd, killed without warning while clients write.
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { Cluster } from "../support/cluster.ts";
-import { processTrees } from "../support/processes.ts";
+import { processTrees, sendSignal } from "../support/processes.ts";
 import { until } from "../support/until.ts";
 
 const KILLS = 20;
@@ -19,7 +19,7 @@ async function killServer() {
   const { pid: serverPid } = cluster.program("server");
   const children = processTrees(({ pid }) => pid === serverPid).filter(({ pid }) => pid !== serverPid);
   expect(children).not.toEqual([]);
-  for (const { pid } of children) process.kill(pid, "SIGKILL");
+  for (const { pid } of children) sendSignal(pid, "SIGKILL");
   await cluster.kill("server");
 }
 

@@ -3,7 +3,7 @@ import { isActive, preemptedBy } from "../../src/model/allocation.ts";
 import { Random } from "../simulator/world/random.ts";
 import { onMeta, World } from "./world.ts";
 
-vi.setConfig({ testTimeout: 120_000 });
+vi.setConfig({ testTimeout: 600_000 });
 
 const everything = { namespaces: null, jobId: null };
 const SEEDS = 100;

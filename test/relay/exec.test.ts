@@ -2,6 +2,7 @@ import { randomBytes } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { allocationOnce } from "../agent/sketches.ts";
 import { Cluster } from "../support/cluster.ts";
 import { isAlive } from "../support/processes.ts";
 import { until } from "../support/until.ts";
@@ -110,11 +111,11 @@ test("a command that reads nothing holds its client back, and still ends when th
 });
 
 test("a terminal is real: it has a size, is resized, and turns Ctrl-C into a signal", async () => {
-  const script = "tty; stty size; trap 'stty size' WINCH; trap 'exit 9' INT; echo ready; while :; do sleep 0.1; done";
+  const script = "tty; trap 'stty size' WINCH; trap 'exit 9' INT; stty size; while :; do sleep 0.1; done";
   const client = await sh(script, { tty: true });
   await client.send({ tty_size: { height: 31, width: 101 } });
-  await until("it is ready", () => client.stdout.includes("ready"));
-  expect(client.stdout).toMatch(/^\/dev\/pts\/\d+\r\n31 101\r\n/);
+  await until("it has its size", () => client.stdout.includes("31 101\r\n"));
+  expect(client.stdout).toMatch(/^\/dev\/pts\/\d+\r\n/);
   await client.send({ tty_size: { height: 50, width: 132 } });
   await until("it is resized", () => client.stdout.includes("50 132"));
   await client.type("\x03");
@@ -149,9 +150,11 @@ test("what cannot be run is refused with the cause", async () => {
 
 test("a command ends with its task, and none starts afterwards", async () => {
   const id = await start("stopping");
-  const client = await sh("exec sleep 600", { id });
+  const client = await sh("echo $$; exec sleep 600", { id });
+  await pidsPrintedBy(client);
   await cluster.api("/v1/job/stopping", undefined, "DELETE");
   expect((await client.ended()).exitCode).toBe(137);
+  await allocationOnce(cluster, "stopping", "complete");
   await expect(sh("true", { id })).rejects.toThrow('409 task "main" is not running');
 });
 

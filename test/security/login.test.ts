@@ -1,6 +1,6 @@
 import { createHmac, generateKeyPairSync, type KeyObject } from "node:crypto";
 import { once } from "node:events";
-import { readdirSync, readFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
@@ -10,6 +10,7 @@ import { Cluster, type Json } from "../support/cluster.ts";
 import { freePort } from "../support/free-port.ts";
 import { CLIENT_SECRET, OpenIdProvider, withoutBrowser } from "../support/openid-provider.ts";
 import { DROVER } from "../support/programs.ts";
+import { filesHolding } from "../support/stored-bytes.ts";
 import { until } from "../support/until.ts";
 import { Caller, DENIED, ROOT_SECRET } from "./callers.ts";
 
@@ -298,10 +299,8 @@ describe("an OpenID provider", () => {
     await cluster.api("/v1/operator/keyring/rotate?full=true&now=true", {});
     expect(await complete(answerFor("ops"))).toMatch(/^200/);
     expect(await stranger.tries("/v1/acl/auth-methods")).not.toContain(provider.url);
-    const files = readdirSync(join(cluster.dir, "server"), { recursive: true, withFileTypes: true });
-    const stored = files.filter((file) => file.isFile()).map((file) => readFileSync(join(file.parentPath, file.name)));
-    expect(stored.some((bytes) => bytes.includes(provider.url))).toBe(true);
-    expect(stored.some((bytes) => bytes.includes(CLIENT_SECRET))).toBe(false);
+    expect(filesHolding(join(cluster.dir, "server"), provider.url)).not.toEqual([]);
+    expect(filesHolding(join(cluster.dir, "server"), CLIENT_SECRET)).toEqual([]);
   });
 });
 
@@ -406,7 +405,7 @@ describe("drover", () => {
     expect((await fetch(`${RedirectURI}?state=other&code=other`)).status).toBe(404);
     await (await fetch(await provider.signIn(authUrl, account))).text();
     expect((await login.ended).output).toMatch(expected);
-    expect(readFileSync(join(cluster.dir, "opened"), "utf8").trim()).toBe(authUrl);
+    await until("the browser is opened", () => readFileSync(join(cluster.dir, "opened"), "utf8").trim() === authUrl);
   });
 
   test("restores it all from a snapshot, on a server with other keys", async () => {

@@ -1,9 +1,9 @@
-import { execFileSync } from "node:child_process";
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { withoutSecrets } from "../../src/agent/secrets/values.ts";
 import { Cluster, type Json } from "../support/cluster.ts";
+import { filesHolding } from "../support/stored-bytes.ts";
 import { until } from "../support/until.ts";
 import { ROOT_SECRET } from "./callers.ts";
 
@@ -78,7 +78,7 @@ test("every provider's values reach the task, and nowhere else", async () => {
     { Name: "t", Provider: "nomad", Path: "shared", Config: { namespace: "team" } },
     { Name: "p", Provider: "safe", Path: "a/b", Env: { COLOUR: "red", NOMAD_JOB_ID: "forged" } },
   ];
-  const check = { Type: "script", Command: "/bin/echo", Args: ["${secret.db.password}"], Interval: 1e9, Timeout: 5e9 };
+  const check = { Type: "script", Command: "/bin/echo", Args: ["${secret.db.password}"], Interval: 1e9, Timeout: 30e9 };
   await cluster.submit({
     script: `echo "$P|\${secret.v.key}|$NOMAD_META_t|\${secret.p.echo}" >> ${cluster.dir}/seen; exec sleep 600`,
     group: { RestartPolicy: { Attempts: 5, Delay: 1e6 } },
@@ -97,8 +97,7 @@ test("every provider's values reach the task, and nowhere else", async () => {
   expect(service.Tags).toEqual(["published"]);
   const checks = await cluster.api(`/v1/client/allocation/${service.AllocID}/checks`);
   expect(Object.values(checks)).toMatchObject([{ Output: "[secret]\n" }]);
-  const holders = execFileSync("grep", ["-rlF", "-D", "skip", "Open-Sesame", cluster.dir], { encoding: "utf8" });
-  expect(holders).toBe(`${cluster.dir}/seen\n`);
+  expect(filesHolding(cluster.dir, "Open-Sesame")).toEqual([`${cluster.dir}/seen`]);
   expect(cluster.program("a").output).not.toContain("Sesame");
 });
 

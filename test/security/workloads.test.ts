@@ -91,8 +91,9 @@ test("an identity is accepted by the API while its allocation lives, and verifie
 });
 
 test("a token is renewed and the task is signalled, also after the agent has restarted", async () => {
-  const Identity = { File: true, TTL: 4e9, ChangeMode: "signal", ChangeSignal: "SIGHUP" };
-  const script = "trap 'echo >> local/signals' HUP; while :; do sleep 0.1; done";
+  // The first renewal may come before the trap is set, and this signal then does nothing.
+  const Identity = { File: true, TTL: 4e9, ChangeMode: "signal", ChangeSignal: "SIGWINCH" };
+  const script = "trap 'echo >> local/signals' WINCH; while :; do sleep 0.1; done";
   const { ID } = await runIn(cluster, "default", { id: "signalled", script, task: { Identity } });
   const first = await written(ID, "secrets/nomad_token");
   await cluster.restart("a");

@@ -52,6 +52,8 @@ export interface StrictSettings {
   queriesPerInvocation: number;
   /** Queries and calls to objects together (workers/platform/limits/#subrequests). wrangler.toml may raise it. */
   subrequestsPerInvocation: number;
+  /** For a test of what lasts only a moment: the clock does not move with I/O either. Timers still fire. */
+  clockIsHeld: boolean;
 }
 
 export const DOCUMENTED: StrictSettings = {
@@ -60,6 +62,7 @@ export const DOCUMENTED: StrictSettings = {
   longestQueueMs: 30_000,
   queriesPerInvocation: 1000,
   subrequestsPerInvocation: 10_000,
+  clockIsHeld: false,
 };
 
 interface Fault {

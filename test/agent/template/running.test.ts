@@ -56,16 +56,19 @@ describe.concurrent("on a running cluster", () => {
 
   test("the allocations of a group restart one at a time, each after the last is healthy", async () => {
     await put("turns", { v: "1" });
-    const script = `echo "$V $(date +%s%3N)" >> ${logPath("turns")}; exec sleep 600`;
     const group = { Update: { MaxParallel: 1, MinHealthyTime: SECOND_NS } };
-    await submit("turns", [{ EmbeddedTmpl: `V=${valueIn("turns")}` }], { count: 3, script, group });
+    await submit("turns", [{ EmbeddedTmpl: `V=${valueIn("turns")}` }], { count: 3, group });
     await until("it is deployed", async () => (await cluster.api("/v1/job/turns/deployment")).Status === "successful");
+    await logs("turns", "1", "1", "1");
     await put("turns", { v: "2" });
-    await until("all have restarted", () => lines("turns").length === 6);
-    const [first = 0, second = 0, third = 0] = lines("turns")
-      .slice(3)
-      .map((line) => Number(line.split(" ")[1]));
-    expect(Math.min(second - first, third - second)).toBeGreaterThan(500);
+    await logs("turns", "1", "1", "1", "2", "2", "2");
+    // The agent's own times, as a task may be slow to note its start.
+    const [first = 0, second = 0, third = 0] = await until("that is reported", async () => {
+      const states = (await cluster.allocations("turns")).map(({ TaskStates }) => TaskStates.main);
+      const restarted = states.filter(({ State, Restarts }) => State === "running" && Restarts === 1);
+      return restarted.length === 3 && restarted.map(({ StartedAt }) => Date.parse(StartedAt)).sort((a, b) => a - b);
+    });
+    expect(Math.min(second - first, third - second)).toBeGreaterThan(900);
   });
 
   test("noop rewrites, signal signals, script runs and once stays, all with no restart", async () => {

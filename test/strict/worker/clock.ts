@@ -1,5 +1,6 @@
 // On Cloudflare the clock moves only after I/O (https://developers.cloudflare.com/workers/runtime-apis/performance/).
 // Loading this module stops it. It then moves with each event, query, call to an object, timer, message and body read.
+import { platform } from "./platform.ts";
 
 export const realNow = Date.now.bind(Date);
 export const realWait = scheduler.wait.bind(scheduler);
@@ -7,7 +8,7 @@ export const realWait = scheduler.wait.bind(scheduler);
 let frozenMs = realNow();
 
 export function noteIo() {
-  frozenMs = realNow();
+  if (!platform.settings.clockIsHeld) frozenMs = realNow();
 }
 
 export function asIo<T>(work: PromiseLike<T>): Promise<T> {
