@@ -9,6 +9,7 @@ import { newAllocProgress, newTaskProgress } from "../../src/agent/runner/progre
 import { taskEvent } from "../../src/agent/runner/task-events.ts";
 import { TaskRecord } from "../../src/agent/runner/task-record.ts";
 import { reportRequestSchema } from "../../src/model/protocol/report.ts";
+import { jobSpec } from "../region/world.ts";
 import { temporaryFolder } from "../support/programs.ts";
 
 const folder = temporaryFolder();
@@ -18,10 +19,16 @@ afterAll(() => rmSync(folder, { recursive: true }));
 
 const EXIT = taskEvent.terminated({ exitCode: 137, signal: 9, oomKilled: true });
 
-function taskWith(logs: (string | Buffer)[], progress = newTaskProgress(crypto.randomUUID()), tasks = new Map()) {
+const NODE = { fingerprint: { capacity: {} }, meta: {}, devices: { variablesFor: () => [] } };
+const ASSIGNMENT = { id: "one", ports: [], cores: {} };
+
+function taskWith(logs, progress = newTaskProgress(crypto.randomUUID()), tasks = new Map(), written = {}) {
   const { name } = progress;
+  const Templates = [{ EmbeddedTmpl: "{{ .key }}", DestPath: "local/key" }];
+  const job = { ...jobSpec({ task: { Name: name, Templates, ...written.task } }), ...written.job };
+  const alloc = { dir, tasks, job, group: job.TaskGroups[0], node: NODE, assignment: ASSIGNMENT };
   for (const [index, text] of logs.entries()) writeFileSync(join(dir.logs, `${name}.stderr.${index}`), text);
-  const task = new TaskRecord({ dir, tasks, group: { Tasks: [{ Name: name, Templates: [{}] }] } }, progress, new Map());
+  const task = new TaskRecord(alloc, progress, new Map());
   mkdirSync(task.dir.secrets, { recursive: true });
   tasks.set(name, task);
   return task;
@@ -65,8 +72,48 @@ test.each([
   ["postgres://app:hunter2@db/shop", "wrong password hunter2", "wrong password [secret]"],
   ["eyJhbGciOiJF.eyJzdWIiOiIx.sig;pin=1234", "got eyJhbGciOiJF.eyJzdWIiOiIx.sig;pin=1234", "got [secret]"],
   ["eyJhbGciOiJF.eyJzdWIiOiIx.sig", "got eyJhbGciOiJF.eyJvdGhlciI6.other", "got [secret]"],
+  ["user=app\npassword=hunter2\n", "app may not use hunter2", "app may not use [secret]"],
+  [btoa("hunter2-decoded"), "bad key hunter2-decoded", "bad key [secret]"],
+  ["hunter2", `sent Basic ${btoa("app:hunter2")}`, "sent Basic YXBwOm[secret]I="],
+  ["hunter2", `sent ${btoa("hunter2")}`, "sent [secret]g=="],
+  ["hunter2", "cannot reach postgres://app:from-elsewhere@db", "cannot reach postgres://app:[secret]@db"],
 ])("no part of %j is told", (value, log, told) => {
   expect(stderrWithout(value, log)).toBe(told);
+});
+
+const artifact = (fields) => ({ task: { Artifacts: [{ GetterSource: "https://example.com/a", ...fields }] } });
+const template = (EmbeddedTmpl, DestPath = "local/a") => ({ task: { Templates: [{ EmbeddedTmpl, DestPath }] } });
+const command = (...args) => ({ task: { Config: { command: "app", args } } });
+
+test.each([
+  ...["PGPASSWORD", "MYSQL_PWD", "SECRET_KEY_BASE", "apiKey", "NOMAD_TOKEN"].map((name) => ({
+    task: { Env: { [name]: "hunter2-3" } },
+  })),
+  { task: { Env: { DATABASE_URL: "postgres://app:hunter2-3@db/shop" } } },
+  { job: { Meta: { api_token: "hunter2-3" } } },
+  { job: { Payload: btoa("hunter2-3") } },
+  { job: { Payload: btoa('{"word": "hunter2-3"}') } },
+  { task: { Driver: "docker", Config: { image: "app", auth: [{ username: "app", password: "hunter2-3" }] } } },
+  command("--db-password=hunter2-3"),
+  command("--token", "hunter2-3"),
+  command("-c", "app --token 'hunter2-3' serve"),
+  artifact({ GetterSource: "https://example.com/a?v=1&X-Amz-Signature=hunter2-3&b=2" }),
+  artifact({ GetterHeaders: { Authorization: "Bearer hunter2-3" } }),
+  template("db:\n  password: hunter2-3\n"),
+  template('password = "hunter2-3"'),
+  template("hunter2-3\n", "secrets/word"),
+])("a secret that is written in the job is hidden: %j", (written) => {
+  const task = taskWith(["app refused hunter2-3!"], undefined, undefined, written);
+  expect(failureOf(task, EXIT).stderr).toBe("app refused [secret]!");
+  expect(failureOf(task, taskEvent.driverFailure("no hunter2-3")).reason).toBe("Driver Failure: no [secret]");
+});
+
+test("the job's other settings stay readable", () => {
+  const Env = { HOST: "db.example", AUTHOR: "ops-team", PWD: "/srv/app", KEY_FILE: "/etc/key", USE_AUTH: "true" };
+  const { task: files } = template("port = 5432\npassword = {{ .word }}\n", "secrets/app.conf");
+  const log = `${Object.values(Env).join(" ")} port = 5432 invalid token: expired`;
+  const task = { Env, ...files, ...command("-c", `echo '${log}' >&2`).task };
+  expect(failureOf(taskWith([log], undefined, undefined, { task }), EXIT).stderr).toBe(log);
 });
 
 test("what another task of the allocation has read is hidden too", () => {

@@ -10,6 +10,7 @@ import { isInside } from "../files/confine.ts";
 import { isMounted } from "../files/tmpfs.ts";
 import { ConcealedValues, concealedIn } from "../secrets/concealed.ts";
 import { type SecretValues, withoutSecrets } from "../secrets/values.ts";
+import { secretsWrittenFor } from "../secrets/written-secrets.ts";
 import type { AllocHandle } from "./handles.ts";
 import type { IncidentDraft, TaskProgress } from "./progress.ts";
 import { reworded, stamped } from "./task-events.ts";
@@ -109,7 +110,8 @@ export class TaskRecord {
   }
 
   secretValues(): string[] {
-    return [...this.#everySecret, ...this.#secrets.values(), ...this.concealed.values];
+    const written = secretsWrittenFor(this.alloc.job, this.task, this.env());
+    return [...this.#everySecret, ...this.#secrets.values(), ...this.concealed.values, ...written];
   }
 
   /** False while an agent that has restarted has yet to learn the task's secrets again. */

@@ -2,15 +2,18 @@ import type { TaskDir } from "../files/alloc-dir.ts";
 import { log } from "../log.ts";
 import { loadSealed, saveSealed } from "./saved-values.ts";
 import { withoutSecrets } from "./values.ts";
+import { secretsInText, urlPasswordsIn } from "./written-secrets.ts";
 
 const MAX_VALUES = 2000;
 /** The copy takes room in the task's `secrets`. */
 const MAX_SAVED_LENGTH = 200_000;
 /** A long value is looked for piece by piece, so that it is found even where its start has been cut off. */
 const PIECE_LENGTH = 512;
-/** A task may print only this much of a value: a line, a string in JSON, or the password in a URL. */
-const PARTS = [/^[ \t]*(\S.{6,}\S)/gm, /[:,[]\s*"((?:[^"\\]|\\.){8,})"(?!\s*:)/g, /:\/\/[^\s:/@]*:([^\s/@]+)@/g];
+/** A task may print only this much of a value: a line, or a string in JSON. */
+const PARTS = [/^[ \t]*(\S.{6,}\S)/gm, /[:,[]\s*"((?:[^"\\]|\\.){8,})"(?!\s*:)/g];
 const SIGNED_TOKEN = /eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*/g;
+/** The base64 of a shorter value would match by chance. */
+const SHORTEST_ENCODED = 6;
 
 export interface VariablesProgress {
   /** How many values of variables the task's templates have read. Version 0.1.0 did not count. */
@@ -29,12 +32,30 @@ function piecesOf(text: string): string[] {
 }
 
 function partsOf(value: string): string[] {
-  return [value, ...PARTS.flatMap((pattern) => Array.from(value.matchAll(pattern), ([, part = ""]) => part))];
+  const parts = PARTS.flatMap((pattern) => Array.from(value.matchAll(pattern), ([, part = ""]) => part));
+  return [value, ...parts, ...secretsInText(value)];
 }
 
-/** The text from `start` on, without these values, their parts, or any signed token. */
+/** A key is often stored in base64, for a template to decode. Nothing, unless that gives text. */
+function decoded(value: string): string[] {
+  const text = /^[\w+/\s-]{8,}=*\s*$/.test(value) ? Buffer.from(value, "base64").toString() : "";
+  return /^[ -~\s]+$/.test(text) ? [text] : [];
+}
+
+/** Its base64 depends on how many bytes come before it, as the user's name does in basic authentication. */
+function encoded(value: string): string[] {
+  if (value.length < SHORTEST_ENCODED) return [];
+  return [0, 1, 2].map((before) => {
+    const bytes = Buffer.from(" ".repeat(before) + value);
+    return bytes.toString("base64").slice(Math.ceil((before * 4) / 3), Math.floor((bytes.length * 4) / 3));
+  });
+}
+
+/** The text from `start` on, without these values, their parts or their base64, and any signed token or URL's password. */
 export function concealedIn(text: string, values: readonly string[], start = 0): string {
-  const pieces = [...values.flatMap(partsOf), ...(text.match(SIGNED_TOKEN) ?? [])].flatMap(piecesOf);
+  const parts = [...values, ...values.flatMap(decoded)].flatMap(partsOf);
+  const evident = [...(text.match(SIGNED_TOKEN) ?? []), ...urlPasswordsIn(text)];
+  const pieces = [...parts, ...values.flatMap(encoded), ...evident].flatMap(piecesOf);
   return withoutSecrets(text, new Map(pieces.map((piece) => [piece, piece])), start);
 }
 
