@@ -62,6 +62,10 @@ export class AutoscaledWorld extends World {
     }
   }
 
+  slot(index) {
+    return this.active().find((alloc) => alloc.index === index);
+  }
+
   counts() {
     return this.core.state.version(this.job().versionId).spec.TaskGroups.map(({ Count }) => Count);
   }

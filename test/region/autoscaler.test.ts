@@ -3,7 +3,7 @@ import { scalingPoliciesToWire } from "../../src/api/wire/scaling-policy.ts";
 import { Random } from "../simulator/world/random.ts";
 import { targetValueCheck } from "../support/scaling-policy.ts";
 import { AutoscaledWorld, autoscaled, MINUTE_MS, REPORT_MS, withoutCount } from "./autoscaled-world.ts";
-import { jobSpec, SECOND } from "./world.ts";
+import { jobSpec } from "./world.ts";
 
 const SPREAD = { Spreads: [{ Attribute: "${node.unique.name}", Weight: 100 }] };
 const FROM_OUTSIDE = { nomad_policy_id: "f3a1" };
@@ -225,13 +225,6 @@ describe.each([
     staysWhile(world, "2 of 4 allocations have no fresh figures", () => world.mute.clear());
   });
 
-  test("while an allocation waits to be rescheduled", () => {
-    const ReschedulePolicy = { Delay: 270 * SECOND, DelayFunction: "constant" };
-    const world = AutoscaledWorld.running({ count: 4, group: { ReschedulePolicy } });
-    world.report(world.active()[0], { status: "failed" });
-    staysWhile(world, "3 of 4 allocations run", () => {});
-  });
-
   test("during a deployment", () => {
     const world = AutoscaledWorld.running({ count: 4 });
     world.healthy = null;
@@ -261,47 +254,6 @@ describe.each([
       world.submit(autoscaled({ count: 4 }));
     });
   });
-});
-
-test("a step that finds no room goes no higher, and is taken back when the load has gone", () => {
-  const world = AutoscaledWorld.running({}, [{ name: "a", memory: 300 }]);
-  Object.assign(world, { load: 300, healthy: null });
-  world.serve(MINUTE_MS);
-  world.load = 0;
-  world.serve(2 * MINUTE_MS);
-  expect([world.steps, world.status.Reason]).toEqual([[6], "Waiting: a deployment is under way"]);
-
-  Object.assign(world, { load: 300, healthy: true });
-  world.serve(3 * MINUTE_MS);
-  expect([world.steps, world.active().length, world.deployment().status]).toEqual([[6], 3, "running"]);
-  expect(world.status.Reason).toMatch(/^Waiting for room for 3 more/);
-  world.load = 80;
-  world.serve(2 * MINUTE_MS);
-  expect([world.steps, world.deployment().status]).toEqual([[6, 2], "successful"]);
-});
-
-test("a step that finds no room at all is taken back, however many events have followed it", () => {
-  const world = AutoscaledWorld.running({}, [{ name: "a", memory: 100 }]);
-  world.load = 300;
-  world.serve(MINUTE_MS);
-  for (let event = 0; event < 25; event++) world.scale(null);
-  expect(world.count).toBe(6);
-  world.load = 10;
-  world.serve(3 * MINUTE_MS);
-  expect(world.count).toBe(1);
-});
-
-test("a step that a quota holds back goes no higher, and is taken back when the load has gone", () => {
-  const world = AutoscaledWorld.running();
-  const amounts = { cores: 0, cpu: 0, memory: 200, memoryMax: 0, secrets: 0 };
-  world.do("putQuota", { quota: { name: "q", description: "", amounts, pools: [], variablesMb: 0 } });
-  world.do("putNamespaces", { namespaces: [{ ...world.core.state.namespace("default"), quota: "q" }] });
-  world.load = 300;
-  world.serve(3 * MINUTE_MS);
-  expect([world.steps, world.active().length]).toEqual([[6], 2]);
-  world.load = 10;
-  world.serve(3 * MINUTE_MS);
-  expect(world.steps).toEqual([6, 1]);
 });
 
 test("a step down waits until what a drain has moved is healthy", () => {

@@ -11,7 +11,8 @@ import { checkGrowth } from "../core/growth.ts";
 import { scaleJob } from "../handlers/jobs.ts";
 import { measure } from "./figures.ts";
 import { cooldownEndMs, obstacleFor, obstacleToStepDown } from "./obstacles.ts";
-import { type Wish, wishFor } from "./target-value.ts";
+import { failStepWithoutRoom } from "./step-without-room.ts";
+import { type Size, type Wish, wishFor } from "./target-value.ts";
 import type { GroupWatch, Trend } from "./watch.ts";
 
 /** Nodes go on reporting for this long past the next look, in case that is late. */
@@ -33,6 +34,7 @@ export function reviewLoad(context: Context, key: string): void {
     return;
   }
 
+  failStepWithoutRoom(context, job, subjects);
   const known = agenda.loads.get(key);
   const groups = new Map(known?.specId === job.currentSinceId ? known.groups : []);
   for (const subject of subjects) {
@@ -53,16 +55,17 @@ function look(context: Context, job: JobRecord, subject: AutoscaledGroup, before
   const { Count: count, Scaling } = group;
   const intervalMs = Math.max(SHORTEST_INTERVAL_MS, policy.intervalMs);
   const seen = measure(context, job, subject);
-  if (typeof seen === "string") {
+  if ("why" in seen) {
     const nextLookMs = nowMs + Math.min(intervalMs, usage.everyMs);
-    return { nextLookMs, count, seen: before?.seen, verdict: `Waiting: ${seen}` };
+    const trend = seen.isCrash && before?.trend?.isUp ? before.trend : undefined;
+    return { nextLookMs, count, seen: before?.seen, trend, verdict: `Waiting: ${seen.why}` };
   }
 
   const watch = { nextLookMs: nowMs + intervalMs, count, seen };
-  const size = { count, running: seen.running, min: Scaling?.Min ?? count, max: Scaling?.Max ?? count };
-  const wish = wishFor(seen.values, size);
+  const size = { ...seen, count, min: Scaling?.Min ?? count, max: Scaling?.Max ?? count };
+  const wish = withAbsentees(wishFor(seen.values, size), size);
   if (wish.count === count) {
-    const rest = seen.running < count ? `Waiting for room for ${count - seen.running} more` : `Staying at ${count}`;
+    const rest = seen.unplaced > 0 ? `Waiting for room for ${seen.unplaced} more` : `Staying at ${count}`;
     return { ...watch, verdict: `${rest}: ${wish.reason}` };
   }
 
@@ -78,6 +81,11 @@ function look(context: Context, job: JobRecord, subject: AutoscaledGroup, before
     return { ...watch, count: next.count, verdict: `Scaled from ${count} to ${next.count}: ${next.reason}` };
   }
   return { ...watch, trend, verdict: `Not yet scaling to ${next.count} (${wish.reason}): ${hindrance}` };
+}
+
+function withAbsentees(wish: Wish, { count, measured, unplaced }: Size): Wish {
+  if (measured + unplaced >= count) return wish;
+  return { ...wish, reason: `${wish.reason}, while only ${measured} of ${count} allocations run` };
 }
 
 function followed(trend: Trend | undefined, isUp: boolean, count: number, nowMs: number): Trend {

@@ -2,10 +2,12 @@
 
 import { isActive } from "../../model/allocation.ts";
 import { type AutoscaledGroup, recountOf } from "../../model/autoscaling.ts";
-import { type Deployment, isUnderWay } from "../../model/deployment.ts";
+import { isUnderWay } from "../../model/deployment.ts";
 import type { JobRecord } from "../../model/job-record.ts";
-import { own } from "../../model/own.ts";
 import type { State } from "../state/state.ts";
+import { queuedIn } from "./figures.ts";
+
+export const DEPLOYING = "a deployment is under way";
 
 /** Null if nothing keeps it from any of the job's groups. */
 export function obstacleFor(state: State, job: JobRecord): string | null {
@@ -15,8 +17,7 @@ export function obstacleFor(state: State, job: JobRecord): string | null {
   if (state.config().pauseEvaluations) return "the scheduler is paused";
   if (state.pendingEvaluation(job)) return "the job waits for its evaluation";
   const deployment = state.latestDeployment(job);
-  const isDeploying = deployment && isUnderWay(deployment) && !isOwnStepShortOfRoom(state, job, deployment);
-  return isDeploying ? "a deployment is under way" : null;
+  return deployment && isUnderWay(deployment) ? DEPLOYING : null;
 }
 
 /** Another datacenter's hold leaves the job free to take on that datacenter's load. */
@@ -27,19 +28,10 @@ function isUnderHold(state: State, job: JobRecord): boolean {
   return held.includes(null) || allocs.some(({ nodeId }) => held.includes(state.node(nodeId)?.datacenter ?? null));
 }
 
-/** Such a deployment may never end, and the count would stay high long after the load had gone. */
-function isOwnStepShortOfRoom(state: State, job: JobRecord, deployment: Deployment): boolean {
-  const version = state.version(deployment.versionId);
-  const isOwn = job.autoscaling?.recounts.some(({ atMs, isOwnStep }) => isOwnStep && atMs === version.submittedAtMs);
-  if (deployment.status !== "running" || !version.scaled || !isOwn) return false;
-  const queuedIn = (group: string): number => own(job.summary, group)?.queued ?? 0;
-  const groups = Object.entries(deployment.groups);
-  const isRestHealthy = groups.every(([name, { healthy, desiredTotal }]) => healthy + queuedIn(name) >= desiredTotal);
-  return isRestHealthy && groups.some(([name]) => queuedIn(name) > 0);
-}
-
-/** A step down stops the highest indexes, which may be the only ones that serve. */
 export function obstacleToStepDown(state: State, job: JobRecord, { group }: AutoscaledGroup): string | null {
+  // It may take back its own step. Anyone else's count is owed the room that it waits for.
+  const isOwed = queuedIn(job, group.Name) > 0 && !recountOf(job, group.Name)?.isOwnStep;
+  if (isOwed) return "some allocations wait for room";
   const isUnproven = [...state.allocationsOfJob(job)].some(
     (alloc) => alloc.group === group.Name && isActive(alloc) && alloc.disrupted && !alloc.health,
   );

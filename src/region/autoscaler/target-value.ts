@@ -2,7 +2,7 @@
 
 import { type LoadCheck, queryOf } from "../../model/job/scaling-policy.ts";
 import { BYTES_PER_MB } from "../../model/region-limits.ts";
-import type { CheckValue } from "./watch.ts";
+import type { CheckValue, Headcount } from "./watch.ts";
 
 /**
  * A step down leaves the load this much below its target. Otherwise a load that just fits in fewer allocations would
@@ -12,10 +12,8 @@ const HEADROOM = 0.1;
 /** 3 × (0.1 / 0.3) is a little over 1 in floating point. */
 const ROUNDING = 1e-9;
 
-export interface Size {
+export interface Size extends Headcount {
   readonly count: number;
-  /** Fewer than `count` only while some of a step up have no room. */
-  readonly running: number;
   readonly min: number;
   readonly max: number;
 }
@@ -50,10 +48,18 @@ function wishOfCheck({ check, value }: CheckValue, size: Size): Wish {
 }
 
 /** Never 0, since nothing would be left whose load could bring the group back. */
-function neededFor(load: number, threshold: number, { count, running }: Size): number {
-  if (load > 1 + threshold) return running < count ? count : Math.ceil(running * load - ROUNDING);
-  if (load >= 1 - threshold) return running;
-  return Math.max(1, Math.min(running, Math.ceil((running * load) / (1 - HEADROOM) - ROUNDING)));
+function neededFor(load: number, threshold: number, size: Size): number {
+  const { count, measured, unplaced } = size;
+  if (load > 1 + threshold) return unplaced > 0 ? count : Math.max(count, neededUnderStrain(load, size));
+  // A step down stops the highest indexes, which may be the only ones that serve.
+  if (measured + unplaced < count) return count;
+  if (load >= 1 - threshold) return measured;
+  return Math.max(1, Math.min(measured, Math.ceil((measured * load) / (1 - HEADROOM) - ROUNDING)));
+}
+
+/** It makes up for no more crashed allocations than there are working ones, or a count whose new ones all crash would run away. */
+function neededUnderStrain(load: number, { measured, crashed }: Size): number {
+  return Math.ceil(measured * load - ROUNDING) + Math.min(crashed, measured);
 }
 
 function inUnit({ metric }: LoadCheck, value: number): string {

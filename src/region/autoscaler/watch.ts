@@ -5,9 +5,17 @@ export interface CheckValue {
   readonly value: number;
 }
 
-export interface Figures {
+/** What has become of a group's slots. Any others are starting. */
+export interface Headcount {
+  readonly measured: number;
+  /** They have crashed, and have no figures since. */
+  readonly crashed: number;
+  /** They have no room. */
+  readonly unplaced: number;
+}
+
+export interface Figures extends Headcount {
   readonly values: readonly CheckValue[];
-  readonly running: number;
   /** Of the oldest report among them. */
   readonly atMs: number;
 }
@@ -24,7 +32,7 @@ export interface GroupWatch {
   readonly nextLookMs: number;
   /** As the last look left it. */
   readonly count: number;
-  /** The last figures that were complete. */
+  /** The last figures that there were. */
   readonly seen?: Figures;
   readonly trend?: Trend;
   /** What came of the last look, in words. */
