@@ -32,7 +32,7 @@ export interface JobVersion extends Stamped, JobRef {
   readonly version: number;
   readonly stable: boolean;
   readonly submittedAtMs: number;
-  /** A child's versions have none, and nor have those that an earlier release stored. */
+  /** Those that an earlier release stored, or that a node declared, have none. */
   readonly author?: Author;
   /** `job scale` made it. */
   readonly scaled?: true;

@@ -62,6 +62,12 @@ test("exec passes on arguments, input, both outputs and the exit code", async ()
   const input = "line\n".repeat(50_000);
   const exec = cluster.launch([...DROVER, "alloc", "exec", "-t=false", NAME, ...command], { input });
   expect(await exec.ended).toMatchObject({ code: 7, stdout: input, stderr: "-json\n" });
+  const [start, end] = await until("the history has its end", async () => {
+    const { Entries } = await cluster.api("/drover/v1/history?type=exec");
+    return Entries.length === 2 && Entries.reverse();
+  });
+  expect(end.Message).toMatch(/^The exec session of \/bin\/sh that .+ asked for ended after \d/);
+  expect(end).toMatchObject({ AllocID: start.AllocID, Task: "main" });
 });
 
 test("a signal shows up in followed logs", async () => {

@@ -33,6 +33,30 @@ test("a command goes out in the same commit as its effect, at its index and unde
   ]);
 });
 
+test("a child's version has the author of its dispatch or launch", () => {
+  const world = new World([{ name: "a" }]);
+  world.submit({ type: "batch", job: { ParameterizedJob: {} } });
+  world.submit({ id: "timed", type: "batch", job: { Periodic: { Spec: "* * * * *" } } });
+  world.do("dispatchMany", { ...world.ref(), idPrefix: "", rows: [{ meta: {}, idempotencyToken: "" }] }, OPS);
+  world.do("forcePeriodic", world.ref("timed"), OPS);
+  world.pass(61_000);
+  const children = world.records("version").filter(({ spec }) => spec.ParentID);
+  expect(children.map(({ author }) => author?.name)).toEqual(["ops", "ops", "Drover"]);
+});
+
+test("no command is counted in place of being listed, even in a flood of its own job's", () => {
+  const world = new World([{ name: "a", cpu: 1e7, memory: 1e7 }]);
+  world.submit({ type: "batch", count: 1010 });
+  const commands = world.ids().map((allocId) => ({ ...world.ref(), allocId, skipShutdownDelay: false }));
+  const stopAll = () => {
+    for (const command of commands) world.core.execute("stopAllocation", command, world.nowMs, undefined, OPS);
+    world.commit();
+  };
+  const lines = told(world, stopAll);
+  expect(lines.filter((line) => line === "ops: Asked to stop the allocation")).toHaveLength(1010);
+  expect(lines).toContain("Drover: 10 more allocations were stopped");
+});
+
 test("a refusal, a preview, a heartbeat, a routine report and a restart leave no entry", () => {
   const world = new World([{ name: "a" }]);
   world.run();
@@ -63,6 +87,10 @@ test("no secret is recorded", () => {
     bootstrap: { secretHash: `${SECRET} 1`, reset: false },
     createToken: { secretHash: SECRET, name: "ci", type: "client", policies: ["p"], global: false, ttlMs: null },
     createJoinToken: { secretHash: SECRET, pool: null, ttlMs: 1000 },
+    putAuthMethod: {
+      method: { name: "sso", type: "OIDC", config: { clientId: SECRET } },
+      sealedSecret: JSON.stringify(SECRET),
+    },
     applyNodeMeta: { nodeId: world.node("a").id, meta: { key: SECRET } },
   };
   for (const [name, input] of Object.entries(commands)) {

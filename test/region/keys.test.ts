@@ -61,6 +61,9 @@ test("a full rotation is not over while a value that landed late has the old key
   expect(statesOf(world)).toEqual(["rekeying", "active"]);
   world.do("finishResealing", { keyIds: [FIRST_KEY_ID], unopened: 1 });
   expect(statesOf(world)).toEqual(["inactive", "active"]);
+  expect(world.history.map(({ message }) => message).filter((message) => message.startsWith("Finished"))).toEqual([
+    "Finished sealing all values again, but for 1 that could not be opened",
+  ]);
 });
 
 test("sealing a value again never undoes a write or a deletion that came in between", () => {

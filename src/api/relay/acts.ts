@@ -1,14 +1,29 @@
 import type { Allocation } from "../../model/allocation.ts";
-import type { Note } from "../../model/history.ts";
+import { authorInWords } from "../../model/author-in-words.ts";
+import type { Author, Note } from "../../model/history.ts";
+import { formatDuration, toNs } from "../../model/job/duration.ts";
 import type { Node } from "../../model/node.ts";
 import type { RelayRequest } from "../../model/protocol/relay.ts";
 import { aboutAllocation, aboutNode } from "../../region/history/notes.ts";
+import { authorToWire } from "../wire/history.ts";
 
 const MAX_NAME_LENGTH = 256;
 
 /** Arguments often hold passwords. So may what follows a space or an equals sign, if a whole line came as one word. */
 function programOf([first = ""]: readonly string[]): string {
   return first.replace(/[\s=].*/s, "").slice(0, MAX_NAME_LENGTH);
+}
+
+/** `act` is the entry of the request for it. */
+export function sessionOf(act: Note, command: readonly string[], author: Author): Note {
+  const name = authorInWords(authorToWire(author));
+  return { ...act, message: `The exec session of ${programOf(command)} that ${name} asked for` };
+}
+
+export function endOfSession(session: Note, lastedMs: number, cause: string | undefined): Note {
+  const lasted = formatDuration(toNs(Math.ceil(lastedMs / 1000) * 1000));
+  const message = `${session.message} ${cause ? "broke off" : "ended"} after ${lasted}`;
+  return { ...session, message, reason: cause };
 }
 
 /** What the history says of a request to a node. Null if it only reads. */

@@ -7,7 +7,7 @@ import { streamRightsFor } from "../auth/stream-rights.ts";
 import type { JsonResponse } from "../kit/json-response.ts";
 import { objectIn } from "../kit/objects.ts";
 import type { Call } from "../kit/route.ts";
-import { actOf } from "./acts.ts";
+import { actOf, sessionOf } from "./acts.ts";
 import { follow, isFollower } from "./follow.ts";
 import type { StreamRights } from "./port.ts";
 import { relayUrl } from "./relay.ts";
@@ -38,11 +38,16 @@ export async function askNode<Asked extends RelayRequest>(
   if (node === null) throw new Refusal(404, "node not found");
   if (node.status !== "ready") throw new Refusal(503, `node ${node.name} is ${node.status}, so it cannot be asked`);
   const note = actOf(request, node, alloc);
-  if (note) await region.execute("recordAct", { note }, authorOf(access.caller));
+  const author = authorOf(access.caller);
+  if (note) await region.execute("recordAct", { note }, author);
+  const session =
+    note && request.kind === "exec"
+      ? { region: region.name, note: sessionOf(note, request.command, author) }
+      : undefined;
 
   const relayId = env.RELAY.newUniqueId();
   const relay = objectIn(env, region.name, env.RELAY, relayId);
-  await relay.hold(node.id, node.name, request, isFollower(request) ? null : granted);
+  await relay.hold(node.id, node.name, request, isFollower(request) ? null : granted, session);
   try {
     await region.requestRelay(node.id, relayId.toString());
   } catch (error) {

@@ -1,4 +1,5 @@
 import type { NamespaceCapability } from "../../model/acl/policy-rules.ts";
+import type { Note } from "../../model/history.ts";
 import type { RelayRequest } from "../../model/protocol/relay.ts";
 import type { BoundQuery } from "../../store/statements.ts";
 
@@ -10,9 +11,22 @@ export interface StreamRights {
   readonly capabilities: readonly NamespaceCapability[];
 }
 
+/** What a relay needs to tell the history that its exec session has ended. */
+export interface SessionRecord {
+  readonly region: string;
+  /** Its message names the session. */
+  readonly note: Note;
+}
+
 /** What the Worker may ask of a relay object by RPC. */
 export interface RelayPort extends Rpc.DurableObjectBranded {
-  hold(nodeId: string, nodeName: string, request: RelayRequest, granted: StreamRights | null): void;
+  hold(
+    nodeId: string,
+    nodeName: string,
+    request: RelayRequest,
+    granted: StreamRights | null,
+    session?: SessionRecord,
+  ): void;
   /** Withdraws the request, or breaks off its answer. */
   cancel(reason: string): void;
   /** Reads D1 for a request that has used up its own queries. */

@@ -5,12 +5,16 @@ import { databaseOf } from "../../store/databases.ts";
 import { type BoundQuery, readRows } from "../../store/statements.ts";
 import { watchStreamRights } from "../auth/stream-rights.ts";
 import type { Env } from "../env.ts";
+import { RegionClient } from "../kit/region-client.ts";
+import { endOfSession } from "./acts.ts";
 import { AgentLine } from "./agent-line.ts";
 import { isFollower } from "./follow.ts";
-import type { RelayPort, StreamRights } from "./port.ts";
+import type { RelayPort, SessionRecord, StreamRights } from "./port.ts";
 
 /** How long a node has to dial in once it is asked to. */
 const DIAL_TIMEOUT_MS = 10_000;
+/** How long a session that must be broken off waits for the history to have its end. */
+const RECORDING_WAIT_MS = 1000;
 
 /** Who is calling a relay's `fetch`, which unlike RPC can return a WebSocket. */
 export type RelayCaller = "client" | "control" | "session";
@@ -23,6 +27,7 @@ interface Held {
   readonly nodeId: string;
   readonly request: RelayRequest;
   readonly answer: Promise<Response>;
+  readonly session?: SessionRecord;
 }
 
 /** Where one client's request meets the one node that may answer it, or gets more queries. It stores nothing. */
@@ -31,15 +36,21 @@ export class Relay extends DurableObject<Env> implements RelayPort {
   #answer: (response: Response) => void = () => {};
   #line: AgentLine | null = null;
   #dialTimer: number | null = null;
-  #isJoined = false;
+  #joinedAtMs: number | null = null;
   #isOver = false;
   #awaited: "control" | "session" | null = null;
 
-  hold(nodeId: string, nodeName: string, request: RelayRequest, granted: StreamRights | null): void {
+  hold(
+    nodeId: string,
+    nodeName: string,
+    request: RelayRequest,
+    granted: StreamRights | null,
+    session?: SessionRecord,
+  ): void {
     const answer = new Promise<Response>((resolve) => {
       this.#answer = resolve;
     });
-    this.#held = { nodeId, request, answer };
+    this.#held = { nodeId, request, answer, session };
     this.#awaited = "control";
     const silent = `node ${nodeName} did not answer within ${DIAL_TIMEOUT_MS / 1000} s`;
     this.#dialTimer = setTimeout(() => this.cancel(silent), DIAL_TIMEOUT_MS);
@@ -107,8 +118,7 @@ export class Relay extends DurableObject<Env> implements RelayPort {
       accepted: (body) => this.#answer(new Response(body)),
       closed: (refusal, isComplete) => {
         this.#finish(refusal);
-        // Nothing else breaks a joined session, whose client would wait for ever on a node that has frozen.
-        if (this.#isJoined && !isComplete) this.ctx.abort(refusal.message);
+        void this.#endSession(isComplete ? undefined : refusal.message);
       },
     });
     return new Response(null, { status: 101, webSocket: theirs });
@@ -120,10 +130,23 @@ export class Relay extends DurableObject<Env> implements RelayPort {
    * fast as the other takes it.
    */
   #joinSession(): Response {
-    this.#isJoined = true;
+    this.#joinedAtMs = Date.now();
     const { 0: clients, 1: agents } = new WebSocketPair();
     this.#answer(new Response(null, { status: 101, webSocket: clients }));
     return new Response(null, { status: 101, webSocket: agents });
+  }
+
+  async #endSession(cause: string | undefined): Promise<void> {
+    const session = this.#held?.session;
+    if (!session || this.#joinedAtMs === null) return;
+    const note = endOfSession(session.note, Date.now() - this.#joinedAtMs, cause);
+    const recorded = new RegionClient(this.env, session.region)
+      .execute("recordAct", { note })
+      .catch((error) => console.error("cannot record the end of an exec session", error));
+    if (cause === undefined) return;
+    await Promise.race([recorded, scheduler.wait(RECORDING_WAIT_MS)]);
+    // Nothing else breaks a joined session, whose client would wait for ever on a node that has frozen.
+    this.ctx.abort(cause);
   }
 
   #finish(refusal: Refusal): void {

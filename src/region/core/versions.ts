@@ -72,7 +72,7 @@ export function addVersion(context: Context, spec: Job, { submission, scaled, pa
     version,
     stable: false,
     submittedAtMs: nowMs,
-    ...(!parent && { author: context.author }),
+    author: context.author,
     scaled,
     ...content,
   };

@@ -63,7 +63,12 @@ export const ACCESS_COMMANDS = {
   deleteJoinToken: ({ id }) => ofAccess(id, `Deleted the join token ${id}`),
   rotateKey: ({ full }, { id }) => ofAccess(id, `Rotated to the key ${id}${full ? ", sealing all values again" : ""}`),
   removeKey: ({ id, force }) => ofAccess(id, `Removed the key ${id}${force ? " by force" : ""}`),
-  // These only carry out a rotation, which has its entry.
+  // It only carries out a rotation, whose start and end have entries.
   resealValues: () => [],
-  finishResealing: () => [],
+  finishResealing({ unopened }, _result, { state }): Note[] {
+    // It writes nothing if another pass has to follow.
+    if (state.journal.length === 0) return [];
+    const exception = unopened > 0 ? `, but for ${unopened} that could not be opened` : "";
+    return [{ type: "access", message: `Finished sealing all values again${exception}` }];
+  },
 } satisfies Partial<Describers<CommandName>>;
