@@ -1,5 +1,5 @@
 // npm run simulate -- [--steps 1000000] [--from SEED] [--keep-going], or --seed SEED to replay one run with a trace.
-// Either takes --scenario ordinary|large|queue|caps|fan-out|pipeline|devices|volumes, and --twice to run with and without previews.
+// Either takes --scenario ordinary|large|queue|caps|fan-out|pipeline|devices|volumes|scaling, and --twice to run with and without previews.
 import { parseArgs } from "node:util";
 import { loadSimulator } from "./load.ts";
 import { SCENARIOS } from "./world/world.ts";

@@ -1,6 +1,7 @@
 import { expect, test, vi } from "vitest";
 import { loadSimulator } from "./load.ts";
 import { SABOTAGES } from "./mutations.ts";
+import { SCALING_SABOTAGES } from "./scaling-mutations.ts";
 
 /** Most are caught within a dozen. */
 const MAX_SEEDS = {
@@ -12,16 +13,22 @@ const MAX_SEEDS = {
   pipeline: 60,
   devices: 100,
   volumes: 200,
+  scaling: 60,
 };
 
 vi.setConfig({ testTimeout: 600_000 });
 
-test.each(SABOTAGES)("the check of $breaks notices when $name", async ({ breaks, scenario, theme, ...mutation }) => {
-  const { Simulation, runTwice } = await loadSimulator(mutation);
-  const run = breaks === "harmless previews" ? runTwice : Simulation.run;
-  const broken = new Set();
-  for (let seed = 1; seed <= MAX_SEEDS[scenario ?? "ordinary"] && !broken.has(breaks); seed++) {
-    for (const { promise } of (await run(seed, { scenario, theme })).violations) broken.add(promise);
-  }
-  expect(broken).toContain(breaks);
-});
+const EVERY_SABOTAGE: typeof SABOTAGES = [...SABOTAGES, ...SCALING_SABOTAGES];
+
+test.each(EVERY_SABOTAGE)(
+  "the check of $breaks notices when $name",
+  async ({ breaks, scenario, theme, ...mutation }) => {
+    const { Simulation, runTwice } = await loadSimulator(mutation);
+    const run = breaks === "harmless previews" ? runTwice : Simulation.run;
+    const broken = new Set();
+    for (let seed = 1; seed <= MAX_SEEDS[scenario ?? "ordinary"] && !broken.has(breaks); seed++) {
+      for (const { promise } of (await run(seed, { scenario, theme })).violations) broken.add(promise);
+    }
+    expect(broken).toContain(breaks);
+  },
+);

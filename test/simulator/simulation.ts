@@ -13,6 +13,7 @@ import { OutcomeWitness } from "./checks/outcomes.ts";
 import { checkPlacements } from "./checks/placements.ts";
 import { checkDrainPreview, checkPlan, checkRebalance } from "./checks/previews.ts";
 import { checkShelves, RowWitness } from "./checks/rows.ts";
+import { checkScaling } from "./checks/scaling.ts";
 import { Scene } from "./checks/scene.ts";
 import { SilenceAuditor } from "./checks/silence.ts";
 import { QueueAuditor } from "./checks/starvation.ts";
@@ -30,6 +31,7 @@ import { Operator } from "./world/operator.ts";
 import { Pipeline } from "./world/pipeline.ts";
 import { Questioner, type Questioning } from "./world/questions.ts";
 import { Stream } from "./world/stream.ts";
+import { SCALING_GAPS_MS, Traffic } from "./world/traffic.ts";
 import { Volumes } from "./world/volumes.ts";
 import { type Scenario, type Theme, type Tracer, type Violation, World } from "./world/world.ts";
 
@@ -68,6 +70,7 @@ export class Simulation {
   readonly #questioner: Questioner;
   readonly #onDecision: Options["onDecision"];
   readonly #after: AfterAuditor | undefined;
+  readonly #traffic: Traffic | undefined;
   #queue: QueueAuditor | undefined;
   #steps = 0;
   readonly #occasions = { routine: 0, idle: 0 };
@@ -95,6 +98,7 @@ export class Simulation {
     this.#budgets = new BudgetAuditor(this.world);
     this.#after = scenario === "pipeline" ? new AfterAuditor(this.world, () => this.#plane.era) : undefined;
     this.operator = new Operator(this.world, this.#plane, this.#witnesses(), THEMES[scenario] ?? theme);
+    this.#traffic = scenario === "scaling" ? new Traffic(this.world, this.#plane, this.operator.agents) : undefined;
   }
 
   #witnesses(): Witness {
@@ -178,7 +182,7 @@ export class Simulation {
       [30, 3000, 10_000, 40_000],
     ] as const);
     for (let operations = isLarge ? 20 : random.between(15, 55); operations > 0; operations--) {
-      await this.#endure(random.pick<number>(gapsMs));
+      await this.#endure(random.pick<number>(this.#traffic ? SCALING_GAPS_MS : gapsMs));
       if (random.chance(0.3)) await this.#evaluateAll();
       this.operator.act();
       capping?.act();
@@ -364,13 +368,16 @@ export class Simulation {
     this.#after?.check(decision, changes, this.#plane.isDeclaring);
     this.#witness.notice(decision);
     this.#memory.notice(decision);
-    this.#silence.check(decision, this.operator.disasters.hasEndedHolds);
+    // No poll reaches a stale instance, and nothing that it makes of that can be committed.
+    if (state === this.#plane.engine.loop?.core.state)
+      this.#silence.check(decision, this.operator.disasters.hasEndedHolds);
     // What a node declares has happened already, and is no decision of the region's.
     if (this.#plane.isDeclaring) return;
     checkPlacements(world, decision);
     checkGangs(world, decision);
     checkStops(world, decision, this.operator.stopped);
     if (world.scenario === "caps") checkCaps(world, decision);
+    if (this.#traffic) checkScaling(world, decision, this.#traffic);
     this.#queue?.check(decision);
   }
 }

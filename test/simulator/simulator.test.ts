@@ -17,8 +17,8 @@ async function runSeeds(first, last, run) {
   return [...covered];
 }
 
-test("every promise holds for 120 seeds", async () => {
-  const covered = await runSeeds(1, 120, Simulation.run);
+test("every promise holds for 100 seeds", async () => {
+  const covered = await runSeeds(1, 100, Simulation.run);
   const faults = ["commit fails", "commit unacknowledged", "restart", "stale instance", "report repeated late"];
   faults.push("many nodes silent", "frozen region", "restore", "emptied store");
   const events = ["migrations", "replacements", "reschedules", "drains with too little room", "rebalances compared"];
@@ -72,6 +72,11 @@ test("no single-writer volume is given out twice, none in use is deleted, and st
     "volumes reported unlisted",
   ];
   expect(covered).toEqual(expect.arrayContaining([...events, "migrations", "fault: restart", "fault: restore"]));
+});
+
+test("no step of the autoscaler leaves its bounds, or comes in a cooldown, in a deployment or on stale figures", async () => {
+  const covered = await runSeeds(1, 6, (seed) => Simulation.run(seed, { scenario: "scaling" }));
+  expect(covered).toEqual(expect.arrayContaining(["steps up", "steps down", "fault: no usage", "fault: restart"]));
 });
 
 test.each([

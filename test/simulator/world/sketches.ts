@@ -1,10 +1,12 @@
 import { admitJob } from "../../../src/model/job/admit.ts";
 import type { JobType } from "../../../src/model/job/job.ts";
 import type { NodeFingerprint } from "../../../src/model/protocol/registration.ts";
+import { targetValueCheck } from "../../support/scaling-policy.ts";
 import type { Random } from "./random.ts";
 
 const SECOND_NS = 1e9;
 const SINGLE_WRITER = "single-node-single-writer";
+export const COOLDOWN_SECONDS = 45;
 export const RACKS = ["r1", "r2", "r3"] as const;
 export const POOLS = ["default", "default", "default", "blue"] as const;
 const USUAL_TYPES: readonly [JobType, ...JobType[]] = [
@@ -76,6 +78,7 @@ const GROUP_TRAITS = {
     ]),
     ...random.pick<object>([{ AccessMode: SINGLE_WRITER }, { AccessMode: SINGLE_WRITER }, {}, { ReadOnly: true }]),
   }),
+  scaling: (random: Random) => ({ Min: random.between(0, 2), Max: random.between(3, 9) }),
   maxParallel: (random: Random) => random.between(0, 3),
   canary: (random: Random) => ({ Canary: random.between(1, 2), AutoPromote: random.chance(0.4) }),
   autoRevert: () => true,
@@ -97,9 +100,9 @@ type Drawn<Traits extends Record<string, (random: Random) => unknown>> = {
 };
 type GroupSketch = Drawn<typeof GROUP_TRAITS>;
 
-/** Those that any run may draw. Nodes have devices and dynamic volumes only in the scenarios of those names. */
+/** Those that any run may draw. Devices, dynamic volumes and scaling have scenarios of their own. */
 export const TRAITS = Object.keys({ ...JOB_TRAITS, ...GROUP_TRAITS }).filter(
-  (trait) => trait !== "devices" && trait !== "vault",
+  (trait) => !["devices", "vault", "scaling"].includes(trait),
 );
 
 export interface JobSketch extends Drawn<typeof JOB_TRAITS> {
@@ -180,6 +183,7 @@ function buildGroup({ type, scale = 1, sidecars = 0 }: JobSketch, group: GroupSk
   return {
     Name,
     Count: everyNode ? Math.min(1, count) : count * scale,
+    ...scalingOf(group, count),
     Constraints: group.constraints,
     Networks: group.network && [group.network],
     EphemeralDisk: group.disk,
@@ -190,6 +194,13 @@ function buildGroup({ type, scale = 1, sidecars = 0 }: JobSketch, group: GroupSk
     ...(!everyNode && { Affinities: group.affinities, Spreads: group.spreads }),
     ...policiesOf(type, group, scale),
   };
+}
+
+function scalingOf({ scaling }: GroupSketch, count: number) {
+  if (!scaling) return {};
+  const check = [targetValueCheck("avg_cpu-allocated", { target: 50 })];
+  const Policy = { cooldown: `${COOLDOWN_SECONDS}s`, evaluation_interval: "5s", check };
+  return { Count: Math.min(scaling.Max, Math.max(scaling.Min, count)), Scaling: { ...scaling, Policy } };
 }
 
 /** No canary could share a sticky volume that has a single writer. */

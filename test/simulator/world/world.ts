@@ -22,6 +22,7 @@ export type Promised =
   | "runs once"
   | "shelves"
   | "after"
+  | "autoscaling"
   | "no fault";
 
 export interface Violation {
@@ -32,7 +33,17 @@ export interface Violation {
 export type Tracer = (line: string) => void;
 
 /** A few nodes and any job; hundreds of nodes; more batch jobs than a few nodes can run; caps; a tail; `after`; GPUs. */
-export const SCENARIOS = ["ordinary", "large", "queue", "caps", "fan-out", "pipeline", "devices", "volumes"] as const;
+export const SCENARIOS = [
+  "ordinary",
+  "large",
+  "queue",
+  "caps",
+  "fan-out",
+  "pipeline",
+  "devices",
+  "volumes",
+  "scaling",
+] as const;
 export type Scenario = (typeof SCENARIOS)[number];
 
 /** Traits of jobs and deeds of the operator that are of interest together. */
