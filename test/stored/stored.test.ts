@@ -1,5 +1,5 @@
 // What each earlier version left on disk must open whole, however much later.
-import { mkdirSync, readdirSync, readFileSync, rmSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { gunzipSync } from "node:zlib";
 import { extract } from "tar";
@@ -103,6 +103,27 @@ describe.each(readdirSync(FIXTURES))("what version %s stored", (version) => {
     await cluster.exits(0, "snapshot", "restore", join(folder, "region.snap"));
     await expectWholeRegion();
   });
+
+  const scaling = join(folder, "scaling");
+  test.runIf(existsSync(scaling))(
+    "its scaling policy stays an outside autoscaler's until the job is run again",
+    async () => {
+      await cluster.exits(0, "snapshot", "restore", join(scaling, "region.snap"));
+      cluster.token = JSON.parse(readFileSync(join(scaling, "facts.json"), "utf8")).managementToken;
+      const fromOutside = { Target: { Group: "main" }, Count: 4, Meta: { nomad_policy_id: "f3a1" } };
+      const standing = async () => {
+        const { status } = await cluster.request("/v1/job/scaled/scale", fromOutside);
+        const [{ Enabled }] = await cluster.api("/v1/scaling/policies");
+        const { Desired, Autoscaler } = (await cluster.api("/v1/job/scaled/scale")).TaskGroups.main;
+        return [status, Enabled, Desired, Autoscaler.EvaluatedBy];
+      };
+      expect(await standing()).toEqual([200, true, 4, "outside"]);
+
+      const Job = await cluster.api("/v1/job/scaled");
+      await cluster.api("/v1/jobs", { Job: { ...Job, TaskGroups: [{ ...Job.TaskGroups[0], Count: null }] } });
+      expect(await standing()).toEqual([409, false, 4, "drover"]);
+    },
+  );
 
   test("its server's data directory opens", async () => {
     await cluster.kill("server");
