@@ -108,6 +108,12 @@ test.each([
   expect(failureOf(task, taskEvent.driverFailure("no hunter2-3")).reason).toBe("Driver Failure: no [secret]");
 });
 
+test("so is a token that is meant for a secret's plugin", () => {
+  const Secrets = [{ Name: "db", Provider: "store", Path: "db", Env: { STORE_TOKEN: "hunter2-3" } }];
+  const task = taskWith([], undefined, undefined, { task: { Secrets } });
+  expect(failureOf(task, taskEvent.hookFailure("no hunter2-3")).reason).toMatch(/: no \[secret\]$/);
+});
+
 test("the job's other settings stay readable", () => {
   const Env = { HOST: "db.example", AUTHOR: "ops-team", PWD: "/srv/app", KEY_FILE: "/etc/key", USE_AUTH: "true" };
   const { task: files } = template("port = 5432\npassword = {{ .word }}\n", "secrets/app.conf");

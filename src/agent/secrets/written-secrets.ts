@@ -65,5 +65,5 @@ export function secretsWrittenFor({ Payload }: Job, task: Task, env: Readonly<Re
     return isSecretFile ? [text] : secretsInText(text);
   });
   const payload = Payload ? [Buffer.from(Payload, "base64").toString()] : [];
-  return [...secretsInSetting([env, task.Config, task.Artifacts]), ...inTemplates, ...payload];
+  return [...secretsInSetting([env, task.Config, task.Artifacts, task.Secrets]), ...inTemplates, ...payload];
 }
