@@ -310,6 +310,7 @@ test("access control, snapshots and restores", async () => {
 
   closed.token = SecretID;
   await manage("GET /v1/acl/policy/self");
+  await manage("GET /drover/v1/rights");
 });
 
 test("a node that was collected", async () => {

@@ -1,11 +1,13 @@
-import { existsSync } from "node:fs";
+import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import type { Browser, Page } from "playwright-core";
+import type { Browser, Page, Route } from "playwright-core";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { CONNECT_ATTRIBUTE } from "../../src/model/job/sidecars.ts";
+import { pluginAttribute } from "../../src/model/volume.ts";
 import { ScriptedNode } from "../api/scripted-node.ts";
 import { launchBrowser, openPage, shows } from "../support/browser.ts";
 import { Cluster, type Json } from "../support/cluster.ts";
+import { eventually } from "../support/eventually.ts";
 import { fitsPhone } from "../support/phone.ts";
 import { until } from "../support/until.ts";
 
@@ -107,10 +109,10 @@ test("a job's page retries its failed children", async () => {
   await until("both have failed", async () => (await outcomes()).Failed === 2);
   cluster.file("ready", "");
 
-  const { page, button, confirm } = await open("/ui/jobs/resize@default");
+  const { button, confirm, announced } = await open("/ui/jobs/resize@default");
   await button("Retry").click();
   await confirm("Retry");
-  await shows(page.getByRole("status"), "Retried 2 jobs of resize");
+  await announced("Retried 2 jobs of resize");
   await until("both have succeeded", async () => (await outcomes()).Succeeded === 2);
   await button("Retry").waitFor({ state: "detached" });
 });
@@ -152,97 +154,17 @@ test("a service's failing instance is found, and so is an upstream that an inten
   await page.reload();
   await shows(region("Callers"), "web");
   await shows(row(page, "unhealthy"), MARKUP);
+  await shows(region("Instances"), "1 of 2 healthy");
+  await page.getByLabel("Filter instances").fill("alpha");
+  await shows(row(page, "unhealthy"), "alpha");
   await fitsPhone(page);
   await row(page, "unhealthy").getByRole("link").first().click();
   await shows(page.getByRole("heading", { level: 1 }), "store.main[1]");
-});
-
-test("a variable is made, and its values are not fetched until they are asked for", async () => {
-  await cluster.api("/v1/var/taken", { Items: { kept: "as it was" } });
-  const { page, requested, button, link, region } = await open("/ui/variables");
-  await link("New variable").click();
-  await page.getByLabel("Path").fill("../jobs");
-  await page.getByLabel("Name of item 1").fill("password");
-  await page.getByLabel("Value of item 1").fill(MARKUP);
-  // As when another tab stores its theme, or a job file.
-  await page.evaluate('dispatchEvent(new StorageEvent("storage", { key: "drover.theme" }))');
-  await link("Variables").click();
-  await link("New variable").click();
-  await button("Save").click();
-  await shows(page.getByRole("alert"), "This path cannot be used");
-  await page.getByLabel("Path").fill("taken");
-  await button("Save").click();
-  await shows(page.getByRole("alert"), "there is a variable at this path already");
-  await page.getByLabel("Path").fill("shop/db");
-  await page.keyboard.press("Enter");
-  await button("Show values").waitFor();
-
-  requested.length = 0;
-  await page.reload();
-  await shows(region("Items"), "hidden");
-  expect(requested.join()).not.toContain("/v1/var/");
-  await button("Show values").click();
-  await shows(row(page, "password"), MARKUP);
-  await button("Hide values").click();
-  await shows(region("Items"), "hidden");
-  expect(await page.content()).not.toContain("onerror");
-  expect((await cluster.api("/v1/var/taken")).Items).toEqual({ kept: "as it was" });
-});
-
-test("neither an edit nor a deletion of a variable undoes someone else's change", async () => {
-  const put = (Items: Json) => cluster.api("/v1/var/app", { Items });
-  const stored = async () => (await cluster.api("/v1/var/app")).Items;
-  await put({ cert: "one\r\ntwo\r\n", host: "old", user: "old" });
-  const { page, button, link, confirm } = await open("/ui/variables/var/app@default");
-  await button("Edit").click();
-  await page.getByLabel("Value of item 3").fill("mine");
-  await link("Variables").click();
-  await link("app").click();
-  const theirs = { cert: "one\r\ntwo\r\n", host: "theirs", port: "5432", user: "old" };
-  await put(theirs);
-  await button("Go on editing").click();
-  await button("Save").click();
-  await shows(page.getByRole("alert"), "someone changed this variable");
-  await shows(row(page, "host"), "theirs");
-  expect(await stored()).toEqual(theirs);
-  await fitsPhone(page);
-
-  await button("Make my changes on top of theirs").click();
-  await button("Save").click();
-  await shows(page.getByRole("status"), "Saved app");
-  expect(await stored()).toEqual({ ...theirs, user: "mine" });
-
-  await page.reload();
-  await button("Show values").click();
-  await button("Delete").click();
-  await put({ user: "newer" });
-  await shows(page.locator("main table"), "newer");
-  await button("Delete", page.getByRole("dialog")).click();
-  await shows(page.getByRole("alert"), "Not deleted");
-  await page.keyboard.press("Escape");
-  await button("Delete").click();
-  await confirm("Delete");
-  expect((await cluster.request("/v1/var/app")).status).toBe(404);
-});
-
-test("an edit outlasts the deletion of its variable, and does not bring it back unasked", async () => {
-  await cluster.api("/v1/var/gone", { Items: { key: "old" } });
-  const { page, button, link } = await open("/ui/variables/var/gone@default");
-  await button("Edit").click();
-  await button("Save").click();
-  await shows(page.getByRole("status"), "nothing was saved");
-  await button("Edit").click();
-  await page.getByLabel("Value of item 1").fill("mine");
-  await link("Variables").click();
-  await cluster.api("/v1/var/gone", undefined, "DELETE");
-  await page.goBack();
-  await button("Go on editing").click();
-  await button("Save").click();
-  await shows(page.getByRole("alert"), "someone deleted this variable");
-  await button("Keep mine as a new variable").click();
-  await button("Save").click();
-  await shows(page.getByRole("status"), "Saved gone");
-  expect((await cluster.api("/v1/var/gone")).Items).toEqual({ key: "mine" });
+  const { ID } = await cluster.api("/v1/job/store/deployment");
+  const HealthyAllocationIDs = (await cluster.allocations("store")).map((alloc) => alloc.ID);
+  await cluster.api(`/v1/deployment/allocation-health/${ID}`, { DeploymentID: ID, HealthyAllocationIDs });
+  await link("store").click();
+  await shows(page.getByRole("main"), "1 allocation is unhealthy: a service's checks fail");
 });
 
 test("a volume shows who uses it, and is deleted only when it is free and after a question", async () => {
@@ -254,6 +176,7 @@ test("a volume shows who uses it, and is deleted only when it is free and after 
   await shows(region("Static volumes"), "certsalpha/etcread only");
   expect(await region("Static volumes").textContent()).not.toContain("data");
   await link("data").click();
+  await page.waitForURL(new RegExp(Volume.ID));
   await page.goto(page.url().replace(Volume.ID, Volume.ID.slice(0, 8)));
   await shows(region("In use by"), "writer.main[0]");
   await shows(region("Claims"), "writer.main[0]");
@@ -282,7 +205,7 @@ test("devices show their health and their holders, and a long list is cut", asyn
   await shows(page.getByRole("main"), "Show more of 1,003");
   await shows(row(page, "unplugged"), "/dev/absent");
   await page.getByLabel("Filter devices").fill("fpga");
-  await expect.poll(() => page.getByRole("row").count(), { timeout: 20_000 }).toBe(4);
+  await eventually(() => page.getByRole("row").count()).toBe(4);
   await fitsPhone(page);
   await link("miner.main[0]").click();
   await shows(page.getByRole("heading", { level: 1 }), "miner.main[0]");
@@ -307,4 +230,69 @@ test("a kept disk is deleted after a question", async () => {
   await confirm("Delete");
   await shows(page.getByRole("main"), "No disk is kept here");
   await until("it is gone", async () => (await file()) !== "rows\n");
+});
+
+test("a file says that it is not followed and is read again, and a long action's name fits a phone", async () => {
+  const Actions = [{ Name: "long-".repeat(20), Command: "/bin/true" }];
+  await cluster.submit({ id: "diary", task: { Actions } });
+  const { ID } = await runs("diary");
+  const path = join(cluster.dir, "alpha", "alloc", ID, "alloc", "data", "entry");
+  writeFileSync(path, "first");
+  const { page, button, link, region } = await open(`/ui/allocations/${ID}?tab=files&path=alloc/data/entry`);
+  await shows(region("Files"), "firstDownload");
+  await shows(region("Files"), "is not followed");
+  writeFileSync(path, "second");
+  await button("Read again").click();
+  await shows(region("Files"), "secondDownload 6 B");
+  await link("Terminal").click();
+  await button("long-".repeat(20)).waitFor();
+  await fitsPhone(page);
+});
+
+test("a reading that has never worked is reported, and so is a refusal whose question was closed", async () => {
+  await cluster.submit({ id: "idle", count: 0 });
+  const { page, button, link, announced } = await open("/ui/variables");
+  const fault = { status: 500, body: "storage did not answer" };
+  await page.route("**/drover/v1/concerns*", (route) => route.fulfill(fault));
+  await link("Jobs").click();
+  await shows(page.locator(".banners"), "Part of this page is out of date");
+
+  await link("idle").click();
+  const scalings: Route[] = [];
+  await page.route("**/scale*", (route) =>
+    route.request().method() === "POST" ? scalings.push(route) : route.fallback(),
+  );
+  await button("Scale").click();
+  await button("Scale", page.getByRole("dialog")).click();
+  const scaling = await until("it has asked", () => scalings[0]);
+  await button("Close").click();
+  await page.getByRole("dialog").waitFor({ state: "detached" });
+  await scaling.fulfill(fault);
+  await announced("Scale failed. storage did not answer");
+});
+
+test("among many nodes, a small job shows on its tile, and a volume in trouble comes first", async () => {
+  const attributes = { [pluginAttribute("mkdir")]: "1" };
+  const crowd = Array.from({ length: 150 }, (_, n) =>
+    ScriptedNode.join(cluster, `n${n}`, { pool: "crowd", attributes }),
+  );
+  const [mute] = await Promise.all(crowd);
+  const create = (Name: string, NodeID?: string) =>
+    cluster.request("/v1/volume/host/create", { Volume: { Name, NodeID, PluginID: "mkdir" } });
+  await create("archive", (await cluster.node("alpha")).ID);
+  // Its node never answers, so it stays pending.
+  create("zone", mute?.id).catch(() => {});
+  await cluster.submit({ id: "speck", cpu: 1, memory: 10 });
+  const { NodeID } = await runs("speck");
+
+  const { page, link, region } = await open("/ui/?job=speck@default");
+  const style = () => page.locator(`button[data-node="${NodeID}"]`).getAttribute("style");
+  const drawn = async () => {
+    const [, from = "0", to] = /(?:(\d+)%, ?)?var\(--job-\d+\) 0 (\d+)%/.exec((await style()) ?? "") ?? [];
+    return Number(to) - Number(from);
+  };
+  await eventually(drawn).toBeGreaterThan(20);
+  await link("Resources").click();
+  await shows(region("Dynamic volumes").getByRole("row").nth(2), "archiveready");
+  await shows(region("Dynamic volumes").getByRole("row").nth(1), "zonependingn0");
 });

@@ -1,9 +1,10 @@
-import type * as z from "zod";
+import * as z from "zod";
 import { parsePolicy } from "../../hcl/policy/parse-policy.ts";
 import type { Workload } from "../../model/acl/credentials.ts";
+import { NAMESPACE_CAPABILITIES, VARIABLE_CAPABILITIES } from "../../model/acl/policy-rules.ts";
 import { block, fitsInBytes, requiredText } from "../../model/job/blocks/fields.ts";
 import { Refusal } from "../../model/refusal.ts";
-import type { PolicyStub } from "../../model/replies/acl.ts";
+import type { PolicyStub, RightsReply } from "../../model/replies/acl.ts";
 import { watchKey } from "../../model/watch-keys.ts";
 import { allow, MANAGES_ACCESS } from "../auth/allow.ts";
 import { aclNameField } from "../auth/fields.ts";
@@ -75,6 +76,23 @@ async function ownPolicies({ store, access }: Call, prefix = ""): Promise<Policy
   return rows.map(({ record }) => policyStub(record));
 }
 
+async function ownRights({ store, access, namespace, query }: Call<{ variable?: string }>): Promise<RightsReply> {
+  const { rights } = access;
+  const { variable: path } = query;
+  const names = rights.isManagement ? [] : (await store.all("namespace")).map(({ record }) => record.name);
+  const granted = names
+    .filter((name) => rights.knowsNamespace(name))
+    .map((name) => [name, NAMESPACE_CAPABILITIES.filter((each) => rights.inNamespace(name, each))]);
+  return {
+    Unlimited: rights.isManagement,
+    WritesNodes: rights.inArea("node", "write"),
+    Namespaces: Object.fromEntries(granted),
+    Variable: VARIABLE_CAPABILITIES.filter(
+      (each) => each !== "deny" && (path ? rights.onVariable({ namespace, path }, each) : rights.onSomeVariable(each)),
+    ),
+  };
+}
+
 export const aclPolicyRoutes: Route[] = [
   route({
     method: "GET",
@@ -98,6 +116,14 @@ export const aclPolicyRoutes: Route[] = [
     summary: "List the policies of the request's own token",
     permission: allow.withAcls(allow.anyToken),
     handle: (call) => ownPolicies(call),
+  }),
+  route({
+    method: "GET",
+    path: "/drover/v1/rights",
+    summary: "Say what the request's own token may do in each namespace, to nodes and to a variable",
+    permission: allow.anyToken,
+    query: z.object({ variable: z.string().max(512).optional() }),
+    handle: ownRights,
   }),
   route({
     method: "GET",

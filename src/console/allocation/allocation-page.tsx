@@ -2,6 +2,7 @@ import type { VNode } from "preact";
 import type { AllocationReply } from "../../model/replies/allocation.ts";
 import { pathTo } from "../../model/replies/paths.ts";
 import { post, withQuery } from "../data/client.ts";
+import { need } from "../data/rights.tsx";
 import { useLive } from "../data/use-live.ts";
 import { Link } from "../navigation/link.tsx";
 import { useParameter } from "../navigation/location.ts";
@@ -21,6 +22,8 @@ import { nodeRoute } from "./node-route.ts";
 import { Checks, Tasks } from "./tasks.tsx";
 
 function Controls({ alloc }: { alloc: AllocationReply }): VNode {
+  const needs = [need.inNamespace(alloc.Namespace, "alloc-lifecycle")];
+  const runsTask = Object.values(alloc.TaskStates ?? {}).some(({ State }) => State === "running");
   const restart = async (): Promise<string> => {
     await post(nodeRoute("/v1/client/allocation/:id/restart", alloc));
     return `Restarted ${alloc.Name}`;
@@ -31,10 +34,17 @@ function Controls({ alloc }: { alloc: AllocationReply }): VNode {
   };
   return (
     <>
-      <Action title={`Restart ${alloc.Name}?`} verb="Restart" tone="danger" run={restart}>
+      <Action
+        title={`Restart ${alloc.Name}?`}
+        verb="Restart"
+        needs={needs}
+        disabled={!runsTask}
+        tone="danger"
+        run={restart}
+      >
         <p>Its running tasks stop and start again on {alloc.NodeName}.</p>
       </Action>
-      <Action title={`Stop ${alloc.Name}?`} verb="Stop" tone="danger" run={stop}>
+      <Action title={`Stop ${alloc.Name}?`} verb="Stop" needs={needs} tone="danger" run={stop}>
         <p>The scheduler places another allocation in its stead.</p>
       </Action>
     </>

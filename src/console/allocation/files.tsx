@@ -1,4 +1,5 @@
 import type { VNode } from "preact";
+import { useState } from "preact/hooks";
 import stripAnsi from "strip-ansi";
 import type { AllocationReply } from "../../model/replies/allocation.ts";
 import type { FileInfo } from "../../model/replies/relayed.ts";
@@ -58,20 +59,34 @@ async function download({ alloc, path }: PathProps, name: string): Promise<void>
   }
 }
 
-function FileView({ alloc, path, info }: PathProps & { info: FileInfo }): VNode {
+function FileView({ alloc, path, info, onReread }: PathProps & { info: FileInfo; onReread(): void }): VNode {
+  const [readAt] = useState(() => new Date().toISOString());
   const route = nodeRoute("/v1/client/fs/readat/:id", alloc, { path, limit: MOST_SHOWN_BYTES });
   const content = useAnswer(route, async (signal) => (await request(route, { signal })).text());
   return (
     <>
       <Await value={content} what="file">
         {(text) =>
-          text.includes("\0") ? <Empty title="This file is not text" /> : <pre class="log">{stripAnsi(text)}</pre>
+          text.includes("\0") ? (
+            <Empty title="This file is not text" />
+          ) : (
+            // biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls, so the keyboard must reach it.
+            <pre class="log" tabIndex={0}>
+              {stripAnsi(text)}
+            </pre>
+          )
         }
       </Await>
       <div class="actions">
         <button type="button" onClick={() => download({ alloc, path }, info.Name)}>
           Download {byteAmount(info.Size)}
         </button>
+        <button type="button" onClick={onReread}>
+          Read again
+        </button>
+        <span class="muted">
+          It was read <When time={readAt} />, and is not followed.
+        </span>
         {info.Size > MOST_SHOWN_BYTES && <span class="muted">Only the first {byteAmount(MOST_SHOWN_BYTES)} show.</span>}
       </div>
     </>
@@ -83,7 +98,8 @@ export function Files({ alloc }: { alloc: AllocationReply }): VNode {
   const parts = written.split("/").filter(Boolean);
   const path = parts.join("/") || "/";
   const route = nodeRoute("/v1/client/fs/stat/:id", alloc, { path });
-  const entry = useAnswer(route, (signal) => read(route, signal));
+  const [round, setRound] = useState(0);
+  const entry = useAnswer(`${round} ${route}`, (signal) => read(route, signal));
   const trail = (
     <nav class="trail" aria-label="Path">
       {["allocation", ...parts].map((part, depth) => (
@@ -98,7 +114,13 @@ export function Files({ alloc }: { alloc: AllocationReply }): VNode {
       {entry.error && <p class="notice warn">{entry.error.message}</p>}
       {!entry.error && (
         <Await value={entry} what="files">
-          {(info) => (info.IsDir ? <Folder alloc={alloc} path={path} /> : <FileView {...{ alloc, path, info }} />)}
+          {(info) =>
+            info.IsDir ? (
+              <Folder alloc={alloc} path={path} />
+            ) : (
+              <FileView {...{ alloc, path, info }} onReread={() => setRound(round + 1)} />
+            )
+          }
         </Await>
       )}
     </Panel>

@@ -127,6 +127,6 @@ export function useLive<Route extends RoutesFor<"GET">>(
   }, [path, hidden, blocks, gapMs, patienceMs, follows, leader, comeback]);
 
   const current: Reading = reading.path === path ? reading : {};
-  useLapse(current.data !== undefined || current.error?.status === UNREACHABLE ? current.error : undefined);
+  useLapse(current.data !== undefined || current.error?.passes ? current.error : undefined);
   return current;
 }

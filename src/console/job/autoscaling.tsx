@@ -17,11 +17,14 @@ function useScale(name: JobName, { TaskGroups }: JobReply): JobScale["TaskGroups
   return useLive(hasPolicy ? jobRoute("/v1/job/:id/scale", name) : null, SAMPLING).data?.TaskGroups ?? {};
 }
 
-/** The names of the groups whose counts Drover's autoscaler sets. */
+/** Whether Drover's autoscaler sets its count. */
+export function isAutoscaled({ Scaling }: JobReply["TaskGroups"][number], scale: GroupScale | undefined): boolean {
+  return Boolean(Scaling?.Enabled) && scale?.Autoscaler?.EvaluatedBy === "drover";
+}
+
 export function useAutoscaledGroups(name: JobName, job: JobReply): string[] {
   const scale = useScale(name, job);
-  const enabled = job.TaskGroups.filter(({ Scaling }) => Scaling?.Enabled).map(({ Name }) => Name);
-  return enabled.filter((group) => own(scale, group)?.Autoscaler?.EvaluatedBy === "drover");
+  return job.TaskGroups.filter((group) => isAutoscaled(group, own(scale, group.Name))).map(({ Name }) => Name);
 }
 
 function checkInWords({ Unit, Value, Target }: AutoscalerStatus["Checks"][number]): string {

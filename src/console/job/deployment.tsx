@@ -3,6 +3,7 @@ import type { DeploymentGroupReply, DeploymentReply } from "../../model/replies/
 import type { JobReply } from "../../model/replies/job.ts";
 import { pathTo } from "../../model/replies/paths.ts";
 import { jobRoute, post, withQuery } from "../data/client.ts";
+import { need } from "../data/rights.tsx";
 import { useLive } from "../data/use-live.ts";
 import type { JobName } from "../navigation/pages.ts";
 import { Action } from "../parts/action.tsx";
@@ -52,6 +53,7 @@ function Controls({ name, deployment }: Pick<DeploymentProps, "name" | "deployme
         <Action
           title="Promote the canaries?"
           verb="Promote"
+          needs={[need.inNamespace(name.Namespace, "promote-deployment")]}
           prominent
           run={order("promote", { All: true }, "Promoted")}
         >
@@ -61,11 +63,18 @@ function Controls({ name, deployment }: Pick<DeploymentProps, "name" | "deployme
       <Action
         title={`${pauseVerb} the deployment?`}
         verb={pauseVerb}
+        needs={[need.inNamespace(name.Namespace, "pause-deployment")]}
         run={order("pause", { Pause: !paused }, `${pauseVerb}d`)}
       >
         <p>{paused ? "It goes on from where it was." : "It replaces no more allocations until it is resumed."}</p>
       </Action>
-      <Action title="Fail the deployment?" verb="Fail" tone="danger" run={order("fail", {}, "Failed the deployment")}>
+      <Action
+        title="Fail the deployment?"
+        verb="Fail"
+        needs={[need.inNamespace(name.Namespace, "fail-deployment")]}
+        tone="danger"
+        run={order("fail", {}, "Failed the deployment")}
+      >
         <p>The rollout ends here. A job with auto_revert goes back to its last stable version.</p>
       </Action>
     </>

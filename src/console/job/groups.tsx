@@ -2,12 +2,14 @@ import type { VNode } from "preact";
 import type { GroupSummaryReply, JobReply, JobSummary } from "../../model/replies/job.ts";
 import type { JobScale } from "../../model/replies/scaling.ts";
 import { jobRoute, post } from "../data/client.ts";
+import { need } from "../data/rights.tsx";
 import type { JobName } from "../navigation/pages.ts";
 import { Action } from "../parts/action.tsx";
-import { cpuAmount, memoryAmount } from "../parts/format.ts";
+import { cpuAmount, figure, memoryAmount } from "../parts/format.ts";
 import { Panel } from "../parts/layout.tsx";
 import { Meter, type MeterPart } from "../parts/meter.tsx";
 import { Table } from "../parts/table.tsx";
+import { isAutoscaled } from "./autoscaling.tsx";
 import { launchesBy } from "./job-actions.tsx";
 
 type Group = JobReply["TaskGroups"][number];
@@ -35,7 +37,13 @@ interface JobProps {
   hasFailed: boolean;
 }
 
-function Scale({ name, job, hasFailed, group }: JobProps & { group: Group }): VNode {
+function Scale({
+  name,
+  job,
+  hasFailed,
+  group,
+  isAutoscaled,
+}: JobProps & { group: Group; isAutoscaled: boolean }): VNode {
   const run = async (fields: FormData): Promise<string> => {
     const Count = Number(fields.get("count"));
     const { JobModifyIndex } = await post(jobRoute("/v1/job/:id/scale", name), {
@@ -49,7 +57,13 @@ function Scale({ name, job, hasFailed, group }: JobProps & { group: Group }): VN
   };
   const { Min = 0, Max } = group.Scaling ?? {};
   return (
-    <Action title={`Scale ${group.Name}`} verb="Scale" disabled={job.Stop} run={run}>
+    <Action
+      title={`Scale ${group.Name}`}
+      verb="Scale"
+      needs={[need.inNamespace(name.Namespace, "scale-job")]}
+      disabled={job.Stop}
+      run={run}
+    >
       <label class="field">
         Count
         <input name="count" type="number" min={Min} max={Max} required defaultValue={String(group.Count)} />
@@ -58,6 +72,7 @@ function Scale({ name, job, hasFailed, group }: JobProps & { group: Group }): VN
         It is {group.Count} now. {Max !== undefined && `Its scaling block allows ${Min} to ${Max}. `}A lower count stops
         allocations.
       </p>
+      {isAutoscaled && <p class="notice">The autoscaler sets this count, and will change yours as it sees fit.</p>}
       {hasFailed && (
         <p class="notice warn">
           The last deployment has failed. While older allocations run, scaling does not try it again, and new ones get
@@ -80,9 +95,10 @@ export function Groups(props: JobProps & { scale?: JobScale; summary?: JobSummar
   const counts = new Map(Object.entries(props.summary?.Summary ?? {}));
   const tallies = new Map(Object.entries(props.scale?.TaskGroups ?? {}));
   const everyNode = job.Type.startsWith("sys");
-  const health = (group: Group): string => {
+  const health = (group: Group): string | null => {
     const { Healthy = 0, Unhealthy = 0 } = tallies.get(group.Name) ?? {};
-    return [Healthy && `${Healthy} healthy`, Unhealthy && `${Unhealthy} unhealthy`].filter(Boolean).join(", ");
+    const verdicts = [Healthy && `${figure(Healthy)} healthy`, Unhealthy && `${figure(Unhealthy)} unhealthy`];
+    return verdicts.filter(Boolean).join(", ") || null;
   };
   const meter = (group: Group): VNode | null => {
     if (!props.summary) return null;
@@ -99,9 +115,12 @@ export function Groups(props: JobProps & { scale?: JobScale; summary?: JobSummar
           Group: (group) => <strong>{group.Name}</strong>,
           Count: (group) => (everyNode ? "one a node" : group.Count),
           Allocations: meter,
-          Health: health,
+          "When deployed": health,
           "Each reserves": reservation,
-          "": (group) => scalable && <Scale {...{ name, job, hasFailed, group }} />,
+          "": (group) =>
+            scalable && (
+              <Scale {...{ name, job, hasFailed, group }} isAutoscaled={isAutoscaled(group, tallies.get(group.Name))} />
+            ),
         }}
       />
     </Panel>

@@ -1,6 +1,7 @@
 import type { VNode } from "preact";
 import type { JobReply } from "../../model/replies/job.ts";
 import { jobRoute, post, request, withQuery } from "../data/client.ts";
+import { need, useLack } from "../data/rights.tsx";
 import { Link } from "../navigation/link.tsx";
 import { navigate } from "../navigation/location.ts";
 import { type JobName, jobLabel, pages } from "../navigation/pages.ts";
@@ -28,7 +29,13 @@ function Dispatch({ name, rules }: { name: JobName; rules: NonNullable<JobReply[
     return "Dispatched";
   };
   return (
-    <Action title={`Dispatch ${name.JobID}`} verb="Dispatch" prominent run={run}>
+    <Action
+      title={`Dispatch ${name.JobID}`}
+      verb="Dispatch"
+      needs={[need.inNamespace(name.Namespace, "dispatch-job")]}
+      prominent
+      run={run}
+    >
       {keys.map((key) => (
         <label key={key} class="field">
           {required.includes(key) ? key : `${key} (optional)`}
@@ -51,7 +58,12 @@ function LaunchNow({ name }: { name: JobName }): VNode {
     return "Launched";
   };
   return (
-    <Action title={`Launch ${name.JobID} now?`} verb="Launch now" run={run}>
+    <Action
+      title={`Launch ${name.JobID} now?`}
+      verb="Launch now"
+      needs={[need.inNamespace(name.Namespace, "force-periodic-job")]}
+      run={run}
+    >
       <p>This is in addition to its schedule.</p>
     </Action>
   );
@@ -74,7 +86,14 @@ function Stop({ name, job }: JobProps): VNode {
   const verb = job.Stop ? "Purge" : "Stop";
   // Keyed, so that an open question about stopping never turns into one about purging.
   return (
-    <Action key={verb} title={`${verb} ${name.JobID}?`} verb={verb} tone="danger" run={run}>
+    <Action
+      key={verb}
+      title={`${verb} ${name.JobID}?`}
+      verb={verb}
+      needs={[need.inNamespace(name.Namespace, job.Stop ? "purge-job" : "deregister-job")]}
+      tone="danger"
+      run={run}
+    >
       <p>{effectOfStop(job)}</p>
     </Action>
   );
@@ -89,7 +108,13 @@ function Start({ name, job }: JobProps): VNode {
     return `Started ${name.JobID}`;
   };
   return (
-    <Action title={`Start ${name.JobID}?`} verb="Start" prominent run={run}>
+    <Action
+      title={`Start ${name.JobID}?`}
+      verb="Start"
+      needs={[need.inNamespace(name.Namespace, "register-job")]}
+      prominent
+      run={run}
+    >
       <p>
         {launchesBy(job) ? "It launches jobs again." : "It runs again as it was when it stopped, with the same counts."}
       </p>
@@ -104,6 +129,7 @@ export function launchesBy({ ParameterizedJob, Dispatched, Periodic }: JobReply)
 }
 
 export function JobActions({ name, job }: JobProps): VNode {
+  const mayEdit = useLack([need.inNamespace(name.Namespace, "register-job")]) === "";
   return (
     <>
       {job.Stop && !job.ParentID && <Start name={name} job={job} />}
@@ -116,7 +142,7 @@ export function JobActions({ name, job }: JobProps): VNode {
       )}
       {!job.ParentID && (
         <Link class="button" href={pages.run({ job: jobLabel(name) })}>
-          Edit
+          {mayEdit ? "Edit" : "View its file"}
         </Link>
       )}
       <Stop name={name} job={job} />

@@ -15,6 +15,7 @@ import { When } from "../parts/when.tsx";
 import { BatchActions } from "../pipeline/batch-actions.tsx";
 import { JobUsageTab } from "../usage/job-usage.tsx";
 import { Autoscaling } from "./autoscaling.tsx";
+import { ConcernNotices } from "./concerns.tsx";
 import { DeploymentPanel } from "./deployment.tsx";
 import { Groups } from "./groups.tsx";
 import { JobActions, launchesBy } from "./job-actions.tsx";
@@ -37,6 +38,7 @@ function Overview({ name, job, scale }: ViewProps): VNode {
   const unplaced = Object.values(summary?.Summary ?? {}).some((counts) => counts.Queued > 0);
   return (
     <>
+      <ConcernNotices name={name} />
       {unplaced && <Placement name={name} onlyUnplaced />}
       {deployment && <DeploymentPanel {...{ name, job, deployment }} />}
       <Groups name={name} job={job} hasFailed={hasFailed} scale={scale.data} summary={summary} />

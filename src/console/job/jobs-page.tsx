@@ -10,7 +10,7 @@ import { jobLabel, pages } from "../navigation/pages.ts";
 import { Badge } from "../parts/badge.tsx";
 import { Filter } from "../parts/fields.tsx";
 import { PageHeading, Panel } from "../parts/layout.tsx";
-import { Await, Empty } from "../parts/states.tsx";
+import { Await, Empty, EmptyList } from "../parts/states.tsx";
 import { Table } from "../parts/table.tsx";
 import { When } from "../parts/when.tsx";
 import { ConcernBadge, type Concerns, useConcerns } from "./concerns.tsx";
@@ -100,14 +100,14 @@ export function JobsPage(): VNode {
   }).data;
   const failures = useLive(withQuery("/v1/deployments", { namespace, filter: 'Status == "failed"' }), "blocking").data;
   const concerns = useConcerns(namespace);
-  const matches = (job: JobStub): boolean => job.ID.toLowerCase().includes(text.toLowerCase());
+  const matches = (job: JobStub): boolean => job.ID.toLowerCase().includes(text.trim().toLowerCase());
   const list = (jobs: JobStub[]): VNode => {
     if (jobs.some(matches)) return <JobTable jobs={jobs.filter(matches)} {...{ concerns, failures }} />;
     if (orphans?.some(matches)) return <Empty title="No other job is listed" />;
     return (
-      <Empty title={jobs.length > 0 || outcome ? "No job matches the filter" : "There are no jobs here yet"}>
+      <EmptyList title={jobs.length > 0 || outcome ? "No job matches the filter" : "There are no jobs here yet"}>
         <Link href={pages.run()}>Run one from a job file</Link>
-      </Empty>
+      </EmptyList>
     );
   };
   return (

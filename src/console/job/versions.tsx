@@ -4,6 +4,7 @@ import { sameSpec } from "../../model/job/field-classes.ts";
 import type { Job } from "../../model/job/job.ts";
 import type { JobHistory, JobReply } from "../../model/replies/job.ts";
 import { jobRoute, post } from "../data/client.ts";
+import { need } from "../data/rights.tsx";
 import { useLive } from "../data/use-live.ts";
 import type { JobName } from "../navigation/pages.ts";
 import { Action } from "../parts/action.tsx";
@@ -44,6 +45,7 @@ export function Revert({ name, job, to }: { name: JobName; job: JobReply; to: nu
       label={`Revert to version ${to}`}
       title={`Revert to version ${to}?`}
       verb="Revert"
+      needs={[need.inNamespace(name.Namespace, "revert-job")]}
       tone="danger"
       run={run}
     >

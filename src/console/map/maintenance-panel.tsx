@@ -1,6 +1,7 @@
 import type { VNode } from "preact";
 import type { MapNode } from "../../model/replies/cluster-map.ts";
 import { post } from "../data/client.ts";
+import { need } from "../data/rights.tsx";
 import type { Loaded } from "../data/use-live.ts";
 import { Link } from "../navigation/link.tsx";
 import { pages } from "../navigation/pages.ts";
@@ -44,7 +45,7 @@ function Eligibility({ nodes, eligible }: { nodes: Nodes; eligible: boolean }): 
     return `Made ${nameOf(nodes)} ${word}`;
   };
   return (
-    <Action title={`Make ${nameOf(nodes)} ${word}?`} verb={`Make ${word}`} run={run}>
+    <Action title={`Make ${nameOf(nodes)} ${word}?`} verb={`Make ${word}`} needs={[need.nodes]} run={run}>
       <p>{eligible ? "New work may be placed there again." : "No new work is placed there. What runs there stays."}</p>
       {!eligible && (
         <label class="field">
@@ -65,7 +66,7 @@ function CancelDrain({ nodes }: { nodes: Nodes }): VNode | null {
   const closed = nodes.filter((node) => node.Drain?.WasIneligible);
   const reopened = nodes.filter((node) => !node.Drain?.WasIneligible);
   return (
-    <Action title={`End the drain of ${nameOf(nodes)}?`} verb="End drain" run={run}>
+    <Action title={`End the drain of ${nameOf(nodes)}?`} verb="End drain" needs={[need.nodes]} run={run}>
       <p>What has not moved stays. What has moved does not come back.</p>
       {reopened.length > 0 && <p>New work may be placed on {nameOf(reopened)} again.</p>}
       {closed.length > 0 && <p>Ineligible apart from the drain, and left so: {nameOf(closed)}.</p>}
@@ -89,7 +90,15 @@ function Drain({ nodes, options, preview, onStarted }: DrainProps): VNode {
   };
   const stranded = preview?.Stranded.length ?? 0;
   return (
-    <Action title={`Drain ${nameOf(nodes)}?`} verb="Drain" tone="danger" prominent disabled={!preview} run={run}>
+    <Action
+      title={`Drain ${nameOf(nodes)}?`}
+      verb="Drain"
+      needs={[need.nodes]}
+      tone="danger"
+      prominent
+      disabled={!preview}
+      run={run}
+    >
       <p>
         {preview && previewSummary(preview)}. {deadlineInWords(options)}. A drained node stays ineligible.
       </p>

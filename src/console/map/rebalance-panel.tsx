@@ -1,5 +1,6 @@
 import type { VNode } from "preact";
 import { post, token, withQuery } from "../data/client.ts";
+import { need } from "../data/rights.tsx";
 import type { Loaded } from "../data/use-live.ts";
 import { chosenNamespace, parameter } from "../navigation/location.ts";
 import { parseJobLabel } from "../navigation/pages.ts";
@@ -34,6 +35,7 @@ function scopeInWords(scope: string): string {
 
 export function RebalancePanel({ scope, dryRun, onClose }: RebalanceProps): VNode {
   const subject = scopeInWords(scope);
+  const namespace = scope === EVERY_JOB ? chosenNamespace() : parseJobLabel(scope).Namespace;
   const run = async (): Promise<string> => {
     const { Moves } = await post(rebalanceOrder(scope).path);
     return `Started ${counted(Moves.length, "move")}`;
@@ -48,7 +50,14 @@ export function RebalancePanel({ scope, dryRun, onClose }: RebalanceProps): VNod
     return (
       <>
         <div class="actions">
-          <Action title={`Rebalance ${subject}?`} verb="Rebalance" prominent disabled={!preview.Moves.length} run={run}>
+          <Action
+            title={`Rebalance ${subject}?`}
+            verb="Rebalance"
+            needs={[need.inNamespace(namespace, "evaluate-job")]}
+            prominent
+            disabled={!preview.Moves.length}
+            run={run}
+          >
             <p>{previewSummary(preview)}. Allocations restart on their new nodes, as fast as their groups allow.</p>
           </Action>
         </div>

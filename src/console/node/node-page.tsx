@@ -4,11 +4,14 @@ import { SECOND_NS } from "../../model/job/duration.ts";
 import type { NodeDevicesReply } from "../../model/replies/device.ts";
 import type { DrainReply, NodeReply } from "../../model/replies/node.ts";
 import { pathTo } from "../../model/replies/paths.ts";
+import { post } from "../data/client.ts";
+import { need } from "../data/rights.tsx";
 import { useLive } from "../data/use-live.ts";
 import { HistoryPanel } from "../history/history.tsx";
 import { Link } from "../navigation/link.tsx";
-import { EVERY_NAMESPACE, useParameter } from "../navigation/location.ts";
+import { EVERY_NAMESPACE, navigate, useParameter } from "../navigation/location.ts";
 import { pages } from "../navigation/pages.ts";
+import { Action } from "../parts/action.tsx";
 import { Badge } from "../parts/badge.tsx";
 import { byName, cpuAmount, memoryAmount } from "../parts/format.ts";
 import { Facts, PageHeading, Panel, Tabs } from "../parts/layout.tsx";
@@ -43,6 +46,22 @@ function DrainNotice({ drain }: { drain: DrainReply }): VNode {
         <p key={cause}>The drain waits for {cause}</p>
       ))}
     </section>
+  );
+}
+
+function Purge({ node }: { node: NodeReply }): VNode {
+  const run = async (): Promise<string> => {
+    await post(pathTo("/v1/node/:id/purge", node.ID));
+    navigate(pages.map());
+    return `Purged ${node.Name}`;
+  };
+  return (
+    <Action title={`Purge ${node.Name}?`} verb="Purge" tone="danger" needs={[need.nodes]} run={run}>
+      <p>
+        Do this if the machine is gone for good. The node is forgotten and shut out, its allocations are replaced, and
+        its volumes become unavailable. This cannot be undone.
+      </p>
+    </Action>
   );
 }
 
@@ -87,6 +106,7 @@ function NodeView({ node }: { node: NodeReply }): VNode {
         <Link class="button" href={pages.map({ select: node.ID })}>
           Maintenance
         </Link>
+        {node.Status !== "ready" && <Purge node={node} />}
       </PageHeading>
       <Facts
         facts={{

@@ -20,8 +20,9 @@ export function Dialog({ title, onClose, children }: DialogProps): VNode {
       if (opener instanceof HTMLElement) opener.focus({ preventScroll: true });
     };
   }, []);
+  // The browser also tells of the closing of one that is no longer rendered, which nobody has asked for.
   return (
-    <dialog ref={element} aria-labelledby={titleId} onClose={onClose}>
+    <dialog ref={element} aria-labelledby={titleId} onClose={() => element.current?.isConnected && onClose()}>
       <h2 id={titleId}>{title}</h2>
       {children}
     </dialog>

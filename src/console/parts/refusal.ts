@@ -2,7 +2,9 @@ import type { ApiError } from "../data/client.ts";
 
 const ABOUT_INPUT = /^invalid (?:request|query): /;
 /** As in `Meta.who: is required`, at the start of the message or after a semicolon. */
-const FIELD_PATH = /(?<=^|; )([A-Za-z_][\w.[\]"-]*): (.)/g;
+const FIELD_PATH = /(?<=^|; )([A-Za-z_][\w.[\]"-]*): (\w*)/g;
+/** Most complaints go on from the field's name with one of these. The others are sentences of their own. */
+const VERBS = ["is", "are", "has", "must", "may", "cannot", "does", "needs", "takes"];
 
 /** The label of the form's control that is named after the field or, failing that, the field's name as words. */
 function labelOf(path: string, form: HTMLFormElement | undefined): string {
@@ -18,8 +20,7 @@ function labelOf(path: string, form: HTMLFormElement | undefined): string {
 /** What the server has against a request, with the page's names for its fields. */
 export function inPageWords({ message }: ApiError, form?: HTMLFormElement): string {
   if (!ABOUT_INPUT.test(message)) return message;
-  return message.replace(ABOUT_INPUT, "").replace(FIELD_PATH, (_, path: string, initial: string) => {
-    // Most complaints go on from the field's name, and a few are sentences of their own.
-    return `${labelOf(path, form)}${initial === initial.toLowerCase() ? "" : ":"} ${initial}`;
+  return message.replace(ABOUT_INPUT, "").replace(FIELD_PATH, (_, path: string, firstWord: string) => {
+    return `${labelOf(path, form)}${VERBS.includes(firstWord) ? "" : ":"} ${firstWord}`;
   });
 }

@@ -1,7 +1,9 @@
 import type { ComponentChildren, VNode } from "preact";
 import { type ApiError, token, UNREACHABLE } from "../data/client.ts";
+import { usePartialView } from "../data/rights.tsx";
 import type { Loaded } from "../data/use-live.ts";
 import { Link } from "../navigation/link.tsx";
+import { parameter } from "../navigation/location.ts";
 import { pages } from "../navigation/pages.ts";
 import { openDialog } from "../shell/open-dialog.ts";
 import { inPageWords } from "./refusal.ts";
@@ -15,12 +17,23 @@ export function Empty({ title, children }: { title: string; children?: Component
   );
 }
 
+/** For a list of the chosen namespaces, which is also empty if the token may not read what is there. */
+export function EmptyList({ title, children }: { title: string; children?: ComponentChildren }): VNode {
+  const isPartial = usePartialView() && parameter("namespace") === "";
+  return (
+    <Empty title={title}>
+      {children}
+      {isPartial && <p>Namespaces that your token may not read are left out.</p>}
+    </Empty>
+  );
+}
+
 export function Failure({ error }: { error: ApiError }): VNode {
   if (error.status === 403) {
     return (
       <Empty title={token.value === "" ? "Sign in to see this" : "Your token does not allow this"}>
         <p>{error.message}</p>
-        <button type="button" class="primary" onClick={() => openDialog.set("token")}>
+        <button type="button" class="primary" onClick={() => openDialog.set("sign-in")}>
           Enter a token
         </button>
       </Empty>

@@ -28,11 +28,7 @@ export function Table<Row>({ rows, keyOf, columns, step = 50 }: TableProps<Row>)
     <div class="table">
       <table>
         <thead>
-          <tr>
-            {Object.keys(columns).map((heading) => (
-              <th key={heading}>{heading}</th>
-            ))}
-          </tr>
+          <tr>{Object.keys(columns).map((heading) => (heading ? <th key={heading}>{heading}</th> : <td key="" />))}</tr>
         </thead>
         <tbody>
           {shown.map((row, position) => (

@@ -23,7 +23,7 @@ export function BatchActions({ name, job }: { name: JobName; job: JobReply }): V
           Pipeline
         </Link>
       )}
-      {mayRetry && <Retry name={name} index={job.ModifyIndex} launches={launches} />}
+      {mayRetry && <Retry name={name} index={job.ModifyIndex} launches={launches} isChild={job.ParentID !== ""} />}
     </>
   );
 }

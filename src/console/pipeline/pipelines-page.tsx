@@ -9,7 +9,7 @@ import { Filtered, ListFilter } from "../parts/filtered.tsx";
 import { byName } from "../parts/format.ts";
 import { PageHeading } from "../parts/layout.tsx";
 import { Meter, type MeterPart } from "../parts/meter.tsx";
-import { Empty } from "../parts/states.tsx";
+import { EmptyList } from "../parts/states.tsx";
 import { Table } from "../parts/table.tsx";
 import { STEP_TONES } from "./step.tsx";
 
@@ -28,7 +28,7 @@ function progress(steps: readonly PipelineStep[]): MeterPart[] {
 export function PipelinesPage(): VNode {
   const pipelines = useLive(withQuery("/drover/v1/pipelines", { namespace: chosenNamespace() }), "blocking");
   const none = (
-    <Empty title="There are no pipelines here">Batch jobs make one when their after blocks join them.</Empty>
+    <EmptyList title="There are no pipelines here">Batch jobs make one when their after blocks join them.</EmptyList>
   );
   const table = (rows: Pipeline[]): VNode => (
     <Table

@@ -1,5 +1,7 @@
 import type { VNode } from "preact";
+import type { NamespaceCapability } from "../../model/acl/policy-rules.ts";
 import { jobRoute, post } from "../data/client.ts";
+import { need } from "../data/rights.tsx";
 import type { JobName } from "../navigation/pages.ts";
 import { Action } from "../parts/action.tsx";
 import { counted } from "../parts/format.ts";
@@ -11,9 +13,13 @@ interface RetryProps {
   index: number;
   /** It is periodic or parameterized, so its children are what is retried. */
   launches: boolean;
+  isChild?: boolean;
 }
 
-export function Retry({ name, index, launches }: RetryProps): VNode {
+export function Retry({ name, index, launches, isChild }: RetryProps): VNode {
+  // It takes the right that starting the work took. A child whose parent is gone counts as submitted.
+  const anyOf: NamespaceCapability[] = launches || isChild ? ["dispatch-job", "force-periodic-job"] : [];
+  if (!launches) anyOf.push("register-job");
   const run = async (fields: FormData): Promise<string> => {
     const path = jobRoute("/drover/v1/job/:id/retry", name);
     let count = 0;
@@ -26,7 +32,7 @@ export function Retry({ name, index, launches }: RetryProps): VNode {
     return launches ? `Retried ${counted(count, "job")} of ${name.JobID}` : `Retried ${name.JobID}`;
   };
   return (
-    <Action title={`Retry ${name.JobID}?`} verb="Retry" run={run}>
+    <Action title={`Retry ${name.JobID}?`} verb="Retry" needs={[need.inNamespace(name.Namespace, ...anyOf)]} run={run}>
       <Pinned name="index" value={index} />
       <p>
         {launches

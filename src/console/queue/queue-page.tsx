@@ -8,7 +8,7 @@ import { jobLabel, pages } from "../navigation/pages.ts";
 import { Badge } from "../parts/badge.tsx";
 import { counted, figure } from "../parts/format.ts";
 import { PageHeading } from "../parts/layout.tsx";
-import { Await, Empty } from "../parts/states.tsx";
+import { Await, Empty, EmptyList } from "../parts/states.tsx";
 import { Table } from "../parts/table.tsx";
 import { When } from "../parts/when.tsx";
 
@@ -54,7 +54,7 @@ function Pager({ offset, queue }: { offset: number; queue: QueueReply }): VNode 
 }
 
 function Queue({ offset, queue }: { offset: number; queue: QueueReply }): VNode {
-  if (queue.Total === 0) return <Empty title="No job waits here" />;
+  if (queue.Total === 0) return <EmptyList title="No job waits here" />;
   if (queue.Jobs.length === 0) {
     return (
       <Empty title="The queue is not this long now">

@@ -2,6 +2,7 @@ import type { VNode } from "preact";
 import { pathTo } from "../../model/replies/paths.ts";
 import type { KeptDisk } from "../../model/replies/safeguards.ts";
 import { request, withQuery } from "../data/client.ts";
+import { need } from "../data/rights.tsx";
 import { useLive } from "../data/use-live.ts";
 import { Link } from "../navigation/link.tsx";
 import { chosenNamespace } from "../navigation/location.ts";
@@ -9,7 +10,7 @@ import { pages } from "../navigation/pages.ts";
 import { Action } from "../parts/action.tsx";
 import { Filtered } from "../parts/filtered.tsx";
 import { byteAmount, shortId } from "../parts/format.ts";
-import { Empty } from "../parts/states.tsx";
+import { EmptyList } from "../parts/states.tsx";
 import { Table } from "../parts/table.tsx";
 import { When } from "../parts/when.tsx";
 
@@ -20,7 +21,13 @@ function Delete({ disk }: { disk: KeptDisk }): VNode {
     return `Deleting the disk of ${disk.Name}`;
   };
   return (
-    <Action title={`Delete the disk of ${disk.Name}?`} verb="Delete" tone="danger" run={run}>
+    <Action
+      title={`Delete the disk of ${disk.Name}?`}
+      verb="Delete"
+      needs={[need.inNamespace(disk.Namespace, "purge-job")]}
+      tone="danger"
+      run={run}
+    >
       <p>
         What allocation {shortId(disk.ID)} left on {disk.NodeName} is deleted. It may be the only copy, and this cannot
         be undone.
@@ -49,7 +56,7 @@ function table(disks: KeptDisk[]): VNode {
 
 export function KeptDisks(): VNode {
   const disks = useLive(withQuery("/drover/v1/disks", { namespace: chosenNamespace() }), { everyMs: 3000 });
-  const none = <Empty title="No disk is kept here">A sticky disk is kept when no successor takes it.</Empty>;
+  const none = <EmptyList title="No disk is kept here">A sticky disk is kept when no successor takes it.</EmptyList>;
   return (
     <Filtered value={disks} what="disks" wordsOf={({ ID, Name, NodeName }) => [ID, Name, NodeName]} none={none}>
       {table}

@@ -1,12 +1,11 @@
 import type { VNode } from "preact";
 import type { NodeStub } from "../../model/replies/node.ts";
 import { useLive } from "../data/use-live.ts";
-import { Badge } from "../parts/badge.tsx";
+import { isSilent, NodeLink } from "../node/node-link.tsx";
 import { Filtered } from "../parts/filtered.tsx";
 import { byName } from "../parts/format.ts";
 import { Empty } from "../parts/states.tsx";
 import { Table } from "../parts/table.tsx";
-import { NodeLink } from "./volumes.tsx";
 
 type Row = NodeStub["HostVolumes"][string] & { node: NodeStub };
 
@@ -14,7 +13,12 @@ function rowsOf(nodes: readonly NodeStub[]): Row[] {
   return nodes
     .flatMap((node) => Object.values(node.HostVolumes).map((volume) => ({ ...volume, node })))
     .filter(({ ID }) => ID === undefined)
-    .sort((a, b) => byName(a.Name, b.Name) || byName(a.node.Name, b.node.Name));
+    .sort(
+      (a, b) =>
+        Number(isSilent(b.node)) - Number(isSilent(a.node)) ||
+        byName(a.Name, b.Name) ||
+        byName(a.node.Name, b.node.Name),
+    );
 }
 
 function table(rows: Row[]): VNode {
@@ -24,10 +28,9 @@ function table(rows: Row[]): VNode {
       keyOf={({ node, Name }) => `${node.ID} ${Name}`}
       columns={{
         Volume: ({ Name }) => <strong>{Name}</strong>,
-        Node: ({ node }) => <NodeLink id={node.ID} name={node.Name} />,
+        Node: ({ node }) => <NodeLink id={node.ID} node={node} />,
         Path: ({ Path }) => <code>{Path}</code>,
         Access: ({ ReadOnly }) => (ReadOnly ? "read only" : "read and write"),
-        "": ({ node }) => node.Status !== "ready" && <Badge word="node silent" tone="bad" />,
       }}
     />
   );

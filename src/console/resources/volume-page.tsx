@@ -2,10 +2,12 @@ import type { VNode } from "preact";
 import { pathTo } from "../../model/replies/paths.ts";
 import type { VolumeClaimReply, VolumeReply } from "../../model/replies/volume.ts";
 import { request, withQuery } from "../data/client.ts";
+import { need } from "../data/rights.tsx";
 import { useLive } from "../data/use-live.ts";
 import { Link } from "../navigation/link.tsx";
 import { navigate } from "../navigation/location.ts";
 import { pages } from "../navigation/pages.ts";
+import { NodeLink } from "../node/node-link.tsx";
 import { Action } from "../parts/action.tsx";
 import { Badge } from "../parts/badge.tsx";
 import { byteAmount } from "../parts/format.ts";
@@ -14,7 +16,7 @@ import { ByShortId } from "../parts/short-id.tsx";
 import { Await } from "../parts/states.tsx";
 import { Table } from "../parts/table.tsx";
 import { When } from "../parts/when.tsx";
-import { NodeLink, StateBadge } from "./volumes.tsx";
+import { StateBadge } from "./volumes.tsx";
 
 /** The server waits up to 30 s for the node. */
 const DELETION_PATIENCE_MS = 45_000;
@@ -27,7 +29,13 @@ function Delete({ volume }: { volume: VolumeReply }): VNode {
     return `Deleted ${volume.Name}`;
   };
   return (
-    <Action title={`Delete the volume ${volume.Name}?`} verb="Delete" tone="danger" run={run}>
+    <Action
+      title={`Delete the volume ${volume.Name}?`}
+      verb="Delete"
+      needs={[need.inNamespace(volume.Namespace, "host-volume-delete")]}
+      tone="danger"
+      run={run}
+    >
       <p>
         {volume.PluginID
           ? `Its data in ${volume.HostPath} is deleted. This cannot be undone.`
@@ -81,7 +89,7 @@ function Users({ volume }: { volume: VolumeReply }): VNode {
 }
 
 function VolumeView({ volume }: { volume: VolumeReply }): VNode {
-  const node = useLive(pathTo("/v1/node/:id", volume.NodeID), { everyMs: 60_000 }).data;
+  const node = useLive(pathTo("/v1/node/:id", volume.NodeID), { everyMs: 15_000 }).data;
   const above = <Link href={pages.resources()}>Volumes</Link>;
   return (
     <>
@@ -90,7 +98,7 @@ function VolumeView({ volume }: { volume: VolumeReply }): VNode {
       </PageHeading>
       <Facts
         facts={{
-          Node: <NodeLink id={volume.NodeID} name={node?.Name} />,
+          Node: <NodeLink id={volume.NodeID} node={node} />,
           Path: volume.HostPath && <code>{volume.HostPath}</code>,
           Plugin: volume.PluginID,
           Size: volume.CapacityBytes > 0 && byteAmount(volume.CapacityBytes),

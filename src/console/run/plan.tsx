@@ -5,10 +5,12 @@ import { own } from "../../model/own.ts";
 import type { PlanReply } from "../../model/replies/plan.ts";
 import type { PlannedVerdict } from "../../model/replies/previews.ts";
 import { asApiError } from "../data/client.ts";
+import { need } from "../data/rights.tsx";
 import { Diff } from "../job/diff.tsx";
 import { LaunchTime } from "../job/schedule.tsx";
 import { Badge } from "../parts/badge.tsx";
 import { counted, dateOf, figure } from "../parts/format.ts";
+import { GuardedButton } from "../parts/guarded-button.tsx";
 import { useFirst } from "../parts/table.tsx";
 import type { Candidate } from "./draft.ts";
 import { inFileWords } from "./file-words.ts";
@@ -82,9 +84,14 @@ function Submit({ plan, candidate, onSubmit }: PlanProps): VNode {
         </p>
       )}
       <div class="actions">
-        <button type="button" class="primary" disabled={busy} onClick={go}>
+        <GuardedButton
+          needs={[need.inNamespace(candidate.name.Namespace, "register-job")]}
+          class="primary"
+          disabled={busy}
+          onClick={go}
+        >
           Submit
-        </button>
+        </GuardedButton>
         <span class="muted">
           {plan.JobModifyIndex === 0
             ? "Only if there is still no job of this name."

@@ -70,6 +70,7 @@ function Editing({ name, opened, reopen }: EditingProps): VNode {
       label="Discard changes"
       title="Discard what you have typed?"
       verb="Discard"
+      needs={[]}
       tone="danger"
       run={discardAndSay}
     >

@@ -1,7 +1,10 @@
 import { type ComponentChildren, Fragment, type TargetedEvent, type TargetedKeyboardEvent, type VNode } from "preact";
 import { useState } from "preact/hooks";
+import { need } from "../data/rights.tsx";
 import { useAnswer } from "../data/use-answer.ts";
 import type { Loaded } from "../data/use-live.ts";
+import { EVERY_NAMESPACE } from "../navigation/location.ts";
+import { GuardedButton } from "../parts/guarded-button.tsx";
 import { Panel } from "../parts/layout.tsx";
 import { Empty, Failure } from "../parts/states.tsx";
 import { type Candidate, type Draft, judge, type Verdict } from "./draft.ts";
@@ -73,9 +76,14 @@ export function Workbench({ draft, namespace, actions, onChange: setDraft, child
     if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) askForPlan(event);
   };
   const planButton = (
-    <button type="submit" class={candidate ? "" : "primary"} disabled={blank}>
+    <GuardedButton
+      needs={[need.inNamespace(verdict.data?.candidate?.name.Namespace ?? EVERY_NAMESPACE, "plan-job")]}
+      type="submit"
+      class={candidate ? "" : "primary"}
+      disabled={blank}
+    >
       {candidate ? "Plan again" : "Plan"}
-    </button>
+    </GuardedButton>
   );
   return (
     <form class="columns" onSubmit={askForPlan} onKeyDown={onKey}>

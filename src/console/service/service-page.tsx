@@ -7,6 +7,7 @@ import { useLive } from "../data/use-live.ts";
 import { Link } from "../navigation/link.tsx";
 import { EVERY_NAMESPACE } from "../navigation/location.ts";
 import { pages } from "../navigation/pages.ts";
+import { NodeLink, useNodes } from "../node/node-link.tsx";
 import { Badge } from "../parts/badge.tsx";
 import { Filtered, ListFilter } from "../parts/filtered.tsx";
 import { shortId } from "../parts/format.ts";
@@ -27,11 +28,7 @@ function healthOf({ Healthy, Restarting }: ServiceReply): VNode {
   return <Badge word={Healthy ? "healthy" : "unhealthy"} />;
 }
 
-function wordsOf(instance: ServiceReply): string[] {
-  return [addressOf(instance), instance.AllocID, instance.JobID, instance.Datacenter, ...instance.Tags];
-}
-
-function instanceTable(instances: ServiceReply[]): VNode {
+function instanceTable(instances: ServiceReply[], nodes: ReturnType<typeof useNodes>): VNode {
   return (
     <Table
       rows={instances.toSorted((a, b) => Number(a.Healthy) - Number(b.Healthy))}
@@ -41,6 +38,7 @@ function instanceTable(instances: ServiceReply[]): VNode {
         Address: (instance) => <code>{addressOf(instance)}</code>,
         Health: healthOf,
         "In allocation": ({ AllocID }) => <Link href={pages.allocation(AllocID)}>{shortId(AllocID)}</Link>,
+        Node: ({ NodeID }) => <NodeLink id={NodeID} node={nodes.get(NodeID)} />,
         "From job": (instance) => <Link href={pages.job(instance)}>{instance.JobID}</Link>,
         Datacenter: (instance) => instance.Datacenter,
         Tags: ({ Tags }) => Tags.map((tag) => <div key={tag}>{tag}</div>),
@@ -96,19 +94,30 @@ export function ServicePage({ name }: { name: ServiceName }): VNode {
   const path = withQuery(pathTo("/v1/service/:name", name.Name), { namespace: name.Namespace, all: true });
   const instances = useLive(path, "blocking");
   const services = useServices(EVERY_NAMESPACE);
+  const all = instances.data ?? [];
+  const nodes = useNodes(all.length > 0);
+  const counts = { Instances: all.length, Healthy: all.filter(({ Healthy }) => Healthy).length };
+  const wordsOf = (instance: ServiceReply): string[] => {
+    const { AllocID, JobID, Datacenter, NodeID, Tags } = instance;
+    return [addressOf(instance), AllocID, JobID, Datacenter, nodes.get(NodeID)?.Name ?? NodeID, ...Tags];
+  };
   const none = <Empty title="It has no instances">No allocation runs a service of this name now.</Empty>;
   return (
     <>
       <PageHeading title={name.Name} above={<Link href={pages.services()}>Services</Link>} />
       <Facts facts={{ Namespace: name.Namespace, Provider: instances.data?.[0]?.Provider }} />
-      <Panel title="Instances" actions={<ListFilter what="instances" />}>
+      <Panel
+        title="Instances"
+        beside={all.length > 0 && <HealthMeter counts={counts} />}
+        actions={<ListFilter what="instances" />}
+      >
         <Filtered value={instances} what="instances" wordsOf={wordsOf} none={none}>
-          {instanceTable}
+          {(rows) => instanceTable(rows, nodes)}
         </Filtered>
       </Panel>
       {instances.data && (
         <Await value={services} what="upstreams">
-          {(all) => <Calls name={name} services={all} />}
+          {(known) => <Calls name={name} services={known} />}
         </Await>
       )}
     </>

@@ -6,7 +6,7 @@ import { pages } from "../navigation/pages.ts";
 import { Filtered, ListFilter } from "../parts/filtered.tsx";
 import { figure } from "../parts/format.ts";
 import { PageHeading } from "../parts/layout.tsx";
-import { Empty } from "../parts/states.tsx";
+import { EmptyList } from "../parts/states.tsx";
 import { Table } from "../parts/table.tsx";
 import { HealthMeter, ServiceLink, UpstreamBadge, useServices } from "./health.tsx";
 
@@ -48,7 +48,7 @@ function table(services: ServiceHealth[]): VNode {
 
 export function ServicesPage(): VNode {
   const services = useServices(chosenNamespace());
-  const none = <Empty title="There are no services here">A job's service block declares one.</Empty>;
+  const none = <EmptyList title="There are no services here">A job's service block declares one.</EmptyList>;
   return (
     <>
       <PageHeading title="Services">

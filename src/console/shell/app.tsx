@@ -1,7 +1,8 @@
 import type { VNode } from "preact";
-import { useErrorBoundary } from "preact/hooks";
+import { useErrorBoundary, useLayoutEffect, useRef } from "preact/hooks";
 import { AllocationPage } from "../allocation/allocation-page.tsx";
 import { token } from "../data/client.ts";
+import { WithRights } from "../data/rights.tsx";
 import { HistoryPage } from "../history/history.tsx";
 import { JobPage } from "../job/job-page.tsx";
 import { JobsPage } from "../job/jobs-page.tsx";
@@ -28,7 +29,7 @@ import { Header } from "./header.tsx";
 import { openDialog } from "./open-dialog.ts";
 import { Search } from "./search.tsx";
 import { ShortcutList, useShortcuts } from "./shortcuts.tsx";
-import { SignIn } from "./sign-in.tsx";
+import { OwnToken, SignIn } from "./sign-in.tsx";
 
 /** A variable or a service is written with its namespace as a job is. */
 function variablePage(name: string): VNode {
@@ -63,10 +64,18 @@ function Page({ section, id }: { section: string; id: string }): VNode {
   );
 }
 
+let isFirstPage = true;
+
 function Main({ section, id }: { section: string; id: string }): VNode {
   const [error] = useErrorBoundary();
+  const element = useRef<HTMLElement>(null);
+  // The link that led here has gone with its page, so the keyboard goes on from the start of this one.
+  useLayoutEffect(() => {
+    if (!isFirstPage && document.activeElement === document.body) element.current?.focus({ preventScroll: true });
+    isFirstPage = false;
+  }, []);
   return (
-    <main id="main" tabIndex={-1}>
+    <main ref={element} id="main" tabIndex={-1}>
       {error ? <Empty title="This page cannot be shown">{String(error)}</Empty> : <Page section={section} id={id} />}
     </main>
   );
@@ -84,11 +93,14 @@ export function App(): VNode {
       <a class="skip" href="#main">
         Skip to the content
       </a>
-      <Header key={viewpoint} section={section} />
-      <Banners key={`banners ${viewpoint}`} />
-      <Main key={`${viewpoint} ${pathname}`} section={section} id={rest.join("/")} />
+      <WithRights key={viewpoint}>
+        <Header section={section} />
+        <Banners />
+        <Main key={pathname} section={section} id={rest.join("/")} />
+      </WithRights>
       {dialog === "search" && <Search />}
-      {dialog === "token" && <SignIn />}
+      {dialog === "sign-in" && <SignIn />}
+      {dialog === "token" && <OwnToken />}
       {dialog === "keys" && <ShortcutList />}
       <Toast />
     </>

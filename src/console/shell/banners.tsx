@@ -5,6 +5,7 @@ import { formatDuration, SECOND_NS } from "../../model/job/duration.ts";
 import type { HoldStatus } from "../../model/replies/safeguards.ts";
 import { type ApiError, request, tokenLapsed, UNREACHABLE, withQuery } from "../data/client.ts";
 import { lapses } from "../data/lapses.ts";
+import { need } from "../data/rights.tsx";
 import { useLive } from "../data/use-live.ts";
 import { Link } from "../navigation/link.tsx";
 import { EVERY_NAMESPACE } from "../navigation/location.ts";
@@ -12,6 +13,7 @@ import { pages } from "../navigation/pages.ts";
 import { Action } from "../parts/action.tsx";
 import { counted } from "../parts/format.ts";
 import { useShared } from "../parts/shared-value.ts";
+import { forgetUnsaved, openForms, unsaved } from "../parts/unsaved.ts";
 import { openDialog } from "./open-dialog.ts";
 
 const HOLDS = "/drover/v1/holds";
@@ -32,7 +34,7 @@ function OutOfDate({ error }: { error: ApiError }): VNode {
 }
 
 function TokenLapsed(): VNode {
-  const signIn = (): void => openDialog.set("token");
+  const signIn = (): void => openDialog.set("sign-in");
   useEffect(signIn, []);
   return (
     <div class="warn" role="alert">
@@ -62,7 +64,7 @@ function Holds({ holds }: { holds: readonly HoldStatus[] }): VNode {
         <strong>A hold is under way.</strong> {holds.map(describeHold).join(" ")}{" "}
         <Link href={pages.map({ state: "down" })}>Show the silent nodes</Link>
       </p>
-      <Action title="End the hold?" verb="End hold" tone="danger" run={end}>
+      <Action title="End the hold?" verb="End hold" needs={[need.nodes]} tone="danger" run={end}>
         <p>
           The silent nodes' work is replaced now. Do this if the machines are really gone. If only their link is down,
           the work runs twice until they are back.
@@ -88,6 +90,28 @@ function HeldJobs(): VNode | null {
   );
 }
 
+/** The way back to what was typed into forms that are no longer on the page. */
+function LeftUnsaved(): VNode[] {
+  const open = useShared(openForms);
+  const left = [...useShared(unsaved)].filter(([key]) => !open.includes(key));
+  return left.map(([key, { title, href }]) => {
+    const discard = async (): Promise<string> => {
+      forgetUnsaved(key);
+      return "Discarded";
+    };
+    return (
+      <section key={key} class="busy" aria-label={`Unsaved: ${title}`}>
+        <p>
+          <strong>This tab keeps what you typed,</strong> until you reload or close it: <Link href={href}>{title}</Link>
+        </p>
+        <Action title="Discard what you typed?" verb="Discard" tone="danger" needs={[]} run={discard}>
+          <p>It has not been saved, and cannot be brought back.</p>
+        </Action>
+      </section>
+    );
+  });
+}
+
 /** What an operator must know on every page. */
 export function Banners(): VNode {
   const { data, error } = useLive(HOLDS, PULSE);
@@ -100,6 +124,7 @@ export function Banners(): VNode {
       {worst && <OutOfDate error={worst} />}
       {holds.length > 0 && <Holds holds={holds} />}
       {error?.status === 403 && <HeldJobs />}
+      <LeftUnsaved />
     </div>
   );
 }

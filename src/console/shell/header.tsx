@@ -92,7 +92,7 @@ export function Header({ section }: { section: string }): VNode {
         </button>
         <ScopeSwitches section={section} />
         <ThemeSwitch />
-        <button type="button" onClick={() => openDialog.set("token")}>
+        <button type="button" onClick={() => openDialog.set(token.value === "" ? "sign-in" : "token")}>
           {token.value === "" ? "Sign in" : "Token"}
         </button>
         <button type="button" class="keys" aria-label="Keyboard shortcuts" onClick={() => openDialog.set("keys")}>

@@ -1,14 +1,15 @@
 import type { VNode } from "preact";
-import { useState } from "preact/hooks";
+import { useEffect, useState } from "preact/hooks";
 import type { TokenReply } from "../../model/replies/acl.ts";
 import { keepToken, post, request, token } from "../data/client.ts";
 import { useLive } from "../data/use-live.ts";
 import { Question } from "../parts/action.tsx";
 import { Choice, type Option } from "../parts/fields.tsx";
 import { useShared } from "../parts/shared-value.ts";
+import { forgetUnsaved, unsaved } from "../parts/unsaved.ts";
 import { forgetEditsUpTo } from "../run/edits.ts";
 import { goToProvider, loginFault, signInWith } from "./login-flow.ts";
-import { closeDialog } from "./open-dialog.ts";
+import { closeDialog, openDialog } from "./open-dialog.ts";
 
 const SELF = "/v1/acl/token/self";
 const SELDOM = { everyMs: 30_000 };
@@ -23,6 +24,7 @@ async function signIn(fields: FormData, AuthMethodName: string): Promise<string>
 async function signOut(): Promise<string> {
   keepToken("");
   forgetEditsUpTo(Infinity);
+  forgetUnsaved(...unsaved.value.keys());
   return "Signed out";
 }
 
@@ -51,25 +53,33 @@ function TokenFacts({ Type, Name, Policies, Roles, ExpirationTime }: TokenReply)
   );
 }
 
-function OwnToken(): VNode {
+export function OwnToken(): VNode {
   const { data, error } = useLive(SELF, SELDOM);
+  const titles = Array.from(useShared(unsaved).values(), ({ title }) => title);
   return (
     <Question title="Your token" verb="Sign out" run={signOut} onClose={close}>
-      <LoginFault />
       {data && <TokenFacts {...data} />}
       {error && <p class="notice warn">The server does not take this token: {error.message}</p>}
       <p class="muted">
         Signing out removes it from this browser, along with unsubmitted job files from tabs that you have closed.
       </p>
+      {titles.length > 0 && <p class="notice warn">It also discards what you have not saved: {titles.join("; ")}</p>}
+      <div class="actions">
+        <button type="button" onClick={() => openDialog.set("sign-in")}>
+          Use another token
+        </button>
+      </div>
     </Question>
   );
 }
 
-function WaysToSignIn(): VNode {
+export function SignIn(): VNode {
   const { data: methods = [], error } = useLive("/v1/acl/auth-methods", SELDOM);
   const [jwtMethod, setJwtMethod] = useState("");
   const providers = methods.filter(({ Type }) => Type === "OIDC").sort((a, b) => Number(b.Default) - Number(a.Default));
   const jwtKinds = methods.filter(({ Type }) => Type === "JWT").map(({ Name }): Option => [Name, `A JWT for ${Name}`]);
+  // The token may come from another tab.
+  useEffect(() => token.subscribe(() => token.value !== "" && close()), []);
   const isOff = error?.message.includes("ACL support disabled");
   return (
     <Question title="Sign in" verb="Sign in" run={(fields) => signIn(fields, jwtMethod)} onClose={close}>
@@ -96,8 +106,4 @@ function WaysToSignIn(): VNode {
       <p class="muted">The token stays in this browser until you sign out, and is sent only to this server.</p>
     </Question>
   );
-}
-
-export function SignIn(): VNode {
-  return token.value === "" ? <WaysToSignIn /> : <OwnToken />;
 }

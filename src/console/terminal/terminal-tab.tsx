@@ -1,16 +1,21 @@
 import type { TargetedEvent, VNode } from "preact";
 import { useState } from "preact/hooks";
+import { capabilitiesOf } from "../../model/job/drivers/capabilities.ts";
 import type { AllocationReply } from "../../model/replies/allocation.ts";
 import { nodeRoute } from "../allocation/node-route.ts";
 import { jobRoute } from "../data/client.ts";
+import { type Need, need } from "../data/rights.tsx";
 import { useParameter } from "../navigation/location.ts";
 import { Action } from "../parts/action.tsx";
 import { Choice } from "../parts/fields.tsx";
+import { GuardedButton } from "../parts/guarded-button.tsx";
 import { Panel } from "../parts/layout.tsx";
 import { Await } from "../parts/states.tsx";
 import { useModule } from "../parts/use-module.ts";
 import type { Ending } from "./session.ts";
 import { type Session, SessionView } from "./session-view.tsx";
+
+type Task = NonNullable<AllocationReply["Job"]>["TaskGroups"][number]["Tasks"][number];
 
 interface StartProps {
   alloc: AllocationReply;
@@ -22,6 +27,17 @@ interface StartProps {
 /** One word is a program, which an image without a shell can run too. Anything more is for the shell. */
 function commandOf(line: string): string[] {
   return /^[\w./-]+$/.test(line) ? [line] : ["/bin/sh", "-c", line];
+}
+
+/** As the version that the allocation runs has it, which is what the server goes by. */
+function taskOf(alloc: AllocationReply, task: string): Task | undefined {
+  return alloc.Job?.TaskGroups.find(({ Name }) => Name === alloc.TaskGroup)?.Tasks.find(({ Name }) => Name === task);
+}
+
+function needsToRun(alloc: AllocationReply, task: string): Need[] {
+  const exec = need.inNamespace(alloc.Namespace, "alloc-exec");
+  if (capabilitiesOf(taskOf(alloc, task)?.Driver).isolatesTasks) return [exec];
+  return [exec, need.inNamespace(alloc.Namespace, "alloc-node-exec")];
 }
 
 function CommandForm({ alloc, task, disabled, onStart }: StartProps): VNode {
@@ -44,17 +60,15 @@ function CommandForm({ alloc, task, disabled, onStart }: StartProps): VNode {
         value={line}
         onInput={(event) => setLine(event.currentTarget.value)}
       />
-      <button type="submit" class="primary" disabled={disabled}>
+      <GuardedButton needs={needsToRun(alloc, task)} type="submit" class="primary" disabled={disabled}>
         Open a terminal
-      </button>
+      </GuardedButton>
     </form>
   );
 }
 
-/** Those of the version that the allocation runs, which are what the server would run. */
 function TaskActions({ alloc, task, disabled, onStart }: StartProps): VNode | null {
-  const group = alloc.Job?.TaskGroups.find(({ Name }) => Name === alloc.TaskGroup);
-  const actions = group?.Tasks.find(({ Name }) => Name === task)?.Actions ?? [];
+  const actions = taskOf(alloc, task)?.Actions ?? [];
   if (actions.length === 0) return null;
   const run = async (action: string): Promise<string> => {
     const path = jobRoute("/v1/job/:id/action", alloc, { action, task, allocID: alloc.ID });
@@ -65,7 +79,15 @@ function TaskActions({ alloc, task, disabled, onStart }: StartProps): VNode | nu
     <div class="actions">
       <span class="muted">Its actions</span>
       {actions.map(({ Name, Command, Args }) => (
-        <Action key={Name} label={Name} title={`Run ${Name}?`} verb="Run" disabled={disabled} run={() => run(Name)}>
+        <Action
+          key={Name}
+          label={Name}
+          title={`Run ${Name}?`}
+          verb="Run"
+          needs={needsToRun(alloc, task)}
+          disabled={disabled}
+          run={() => run(Name)}
+        >
           <p>
             This runs in the task {task} of {alloc.Name}, on {alloc.NodeName}:
           </p>

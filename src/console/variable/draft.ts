@@ -2,8 +2,7 @@ import type { FilledPath } from "../../model/replies/paths.ts";
 import { pathTo } from "../../model/replies/paths.ts";
 import type { VariableConflict, VariableStub } from "../../model/replies/variable.ts";
 import { variablePathFault } from "../../model/variable.ts";
-import { type ApiError, type Query, token, withQuery } from "../data/client.ts";
-import { parameter } from "../navigation/location.ts";
+import { type ApiError, type Query, withQuery } from "../data/client.ts";
 
 export type VariableName = Pick<VariableStub, "Namespace" | "Path">;
 export type Item = readonly [name: string, value: string];
@@ -13,19 +12,6 @@ export interface Draft extends VariableName {
   readonly index: number;
   readonly opened: readonly Item[];
   readonly items: readonly Item[];
-}
-
-export const NEW_VARIABLE = "new";
-
-/** Drafts outlast a change of page. They hold secrets, so they are never stored, and the browser asks before a reload. */
-export const drafts = new Map<string, Draft>();
-
-addEventListener("beforeunload", (event) => drafts.size > 0 && event.preventDefault());
-// The others come back only for a token that can read their variable.
-token.subscribe(() => drafts.delete(NEW_VARIABLE));
-
-export function draftKey({ Namespace, Path }: VariableName): string {
-  return `${parameter("region")}/${Namespace}/${Path}`;
 }
 
 export function variableRoute({ Namespace, Path }: VariableName, query: Query = {}): FilledPath<"/v1/var/:path"> {
@@ -51,6 +37,7 @@ export function faultOf(draft: Draft): string | null {
   const pathFault = variablePathFault(draft.Path);
   if (pathFault) return `This path cannot be used: ${pathFault}.`;
   const names = filledItems(draft).map(([name]) => name);
+  if (names.includes("") && !new Map(draft.opened).has("")) return "An item has a value and no name.";
   const twice = names.find((name, position) => names.indexOf(name) < position);
   if (twice !== undefined) return `Two items are named “${twice}”.`;
   return names.length === 0 ? "A variable needs at least one item." : null;
@@ -65,6 +52,11 @@ export function conflictIn({ status, message }: ApiError): VariableConflict | nu
 export function changedNames(before: readonly Item[], after: readonly Item[]): string[] {
   const [old, now] = [new Map(before), new Map(after)];
   return [...new Set([...old.keys(), ...now.keys()])].filter((name) => old.get(name) !== now.get(name));
+}
+
+export function isChanged(draft: Draft): boolean {
+  const items = filledItems(draft);
+  return items.length !== draft.opened.length || changedNames(draft.opened, items).length > 0;
 }
 
 /** The draft's own changes, made on top of what someone else has saved. If they deleted it, the draft stays whole. */

@@ -1,21 +1,24 @@
 import type { TargetedEvent, VNode } from "preact";
-import { useState } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { asApiError, post } from "../data/client.ts";
+import { need } from "../data/rights.tsx";
+import { Action } from "../parts/action.tsx";
 import { Badge } from "../parts/badge.tsx";
+import { GuardedButton } from "../parts/guarded-button.tsx";
 import { Panel } from "../parts/layout.tsx";
 import { inPageWords } from "../parts/refusal.ts";
 import { Table } from "../parts/table.tsx";
 import { announce } from "../parts/toast.tsx";
+import { type FormMemory, useOpenForm } from "../parts/unsaved.ts";
 import {
   changedNames,
   conflictIn,
   type Draft,
   draftOf,
-  drafts,
   faultOf,
   filledItems,
   type Item,
-  NEW_VARIABLE,
+  isChanged,
   rebased,
   variableRoute,
 } from "./draft.ts";
@@ -23,7 +26,14 @@ import {
 /** Keeps a secret from the browser's spelling service and its memory of forms. */
 const PRIVATE = { autocomplete: "off", autocapitalize: "off", spellcheck: false } as const;
 
-function Items({ items, onChange }: { items: readonly Item[]; onChange(items: readonly Item[]): void }): VNode {
+interface ItemsProps {
+  items: readonly Item[];
+  /** While they are being saved, as what was typed then would be in neither the save nor the draft. */
+  readOnly: boolean;
+  onChange(items: readonly Item[]): void;
+}
+
+function Items({ items, readOnly, onChange }: ItemsProps): VNode {
   return (
     <>
       {items.map(([name, value], position) => (
@@ -32,6 +42,7 @@ function Items({ items, onChange }: { items: readonly Item[]; onChange(items: re
             {...PRIVATE}
             aria-label={`Name of item ${position + 1}`}
             placeholder="Name"
+            readOnly={readOnly}
             value={name}
             onInput={(event) => onChange(items.with(position, [event.currentTarget.value, value]))}
           />
@@ -39,6 +50,7 @@ function Items({ items, onChange }: { items: readonly Item[]; onChange(items: re
             {...PRIVATE}
             aria-label={`Value of item ${position + 1}`}
             placeholder="Value"
+            readOnly={readOnly}
             rows={Math.min(value.split("\n").length, 12)}
             value={value}
             onInput={(event) => onChange(items.with(position, [name, event.currentTarget.value]))}
@@ -106,32 +118,52 @@ function Address({ draft, onChange }: { draft: Draft; onChange(draft: Draft): vo
   );
 }
 
+function Discard({ asks, onDiscard }: { asks: boolean; onDiscard(): void }): VNode {
+  const run = async (): Promise<string> => {
+    onDiscard();
+    return "Discarded";
+  };
+  return asks ? (
+    <Action title="Discard your changes?" verb="Discard" tone="danger" needs={[]} run={run}>
+      <p>They have not been saved, and cannot be brought back.</p>
+    </Action>
+  ) : (
+    <button type="button" onClick={onDiscard}>
+      Cancel
+    </button>
+  );
+}
+
 interface EditorProps {
-  /** Under which its changes are among the drafts. */
-  keptAs: string;
+  memory: FormMemory<Draft>;
   opened: Draft;
   /** With what was saved, if anything. */
   onClose(saved?: Draft): void;
 }
 
-export function VariableEditor({ keptAs, opened, onClose }: EditorProps): VNode {
-  const [draft, setDraft] = useState(drafts.get(keptAs) ?? opened);
+export function VariableEditor({ memory, opened, onClose }: EditorProps): VNode {
+  const [draft, setDraft] = useState(memory.typed ?? opened);
   const [refusal, setRefusal] = useState<{ words?: string; theirs?: Draft }>({});
   const [busy, setBusy] = useState(false);
-  const isNew = keptAs === NEW_VARIABLE;
+  const isNew = opened.Path === "";
+  const form = useRef<HTMLFormElement>(null);
+  useOpenForm(memory);
+  // The button that opened it has gone.
+  useLayoutEffect(() => form.current?.querySelector("input")?.focus({ preventScroll: true }), []);
   const change = (changed: Draft): void => {
-    drafts.set(keptAs, changed);
+    if (isChanged(changed) || changed.Path !== opened.Path) memory.keep(changed);
+    else memory.forget();
     setDraft(changed);
   };
   const close = (saved?: Draft): void => {
-    drafts.delete(keptAs);
+    memory.forget();
     onClose(saved);
   };
   const save = async (event: TargetedEvent<HTMLFormElement>): Promise<void> => {
     event.preventDefault();
     const fault = faultOf(draft);
     if (fault) return setRefusal({ words: fault });
-    if (changedNames(draft.opened, filledItems(draft)).length === 0) {
+    if (!isChanged(draft)) {
       announce("You changed nothing, so nothing was saved");
       return close();
     }
@@ -157,9 +189,9 @@ export function VariableEditor({ keptAs, opened, onClose }: EditorProps): VNode 
   };
   return (
     <Panel title="Items">
-      <form class="stack" onSubmit={save}>
+      <form ref={form} class="stack" onSubmit={save}>
         {isNew && <Address draft={draft} onChange={change} />}
-        <Items items={draft.items} onChange={(items) => change({ ...draft, items })} />
+        <Items items={draft.items} readOnly={busy} onChange={(items) => change({ ...draft, items })} />
         {words && (
           <p class="notice bad" role="alert">
             {words}
@@ -171,12 +203,10 @@ export function VariableEditor({ keptAs, opened, onClose }: EditorProps): VNode 
             Add an item
           </button>
           <div class="actions end">
-            <button type="button" onClick={() => close()}>
-              Discard
-            </button>
-            <button type="submit" class="primary" disabled={busy}>
+            <Discard asks={isChanged(draft)} onDiscard={() => close()} />
+            <GuardedButton needs={[need.variable("write")]} type="submit" class="primary" disabled={busy}>
               Save
-            </button>
+            </GuardedButton>
           </div>
         </div>
       </form>

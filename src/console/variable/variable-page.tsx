@@ -2,6 +2,7 @@ import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import type { VariableReply, VariableStub } from "../../model/replies/variable.ts";
 import { ApiError, asApiError, read, request, token, withQuery } from "../data/client.ts";
+import { need, useLack, useRights, WithRights } from "../data/rights.tsx";
 import { useAnswer } from "../data/use-answer.ts";
 import { useLive } from "../data/use-live.ts";
 import { Link } from "../navigation/link.tsx";
@@ -9,22 +10,14 @@ import { navigate, parameter } from "../navigation/location.ts";
 import { pages } from "../navigation/pages.ts";
 import { Action } from "../parts/action.tsx";
 import { Badge } from "../parts/badge.tsx";
+import { GuardedButton } from "../parts/guarded-button.tsx";
 import { Facts, PageHeading, Panel } from "../parts/layout.tsx";
 import { Pinned } from "../parts/pinned.tsx";
-import { Await, Empty } from "../parts/states.tsx";
+import { Await, Empty, Failure } from "../parts/states.tsx";
 import { Table } from "../parts/table.tsx";
+import { FormMemory } from "../parts/unsaved.ts";
 import { When } from "../parts/when.tsx";
-import {
-  conflictIn,
-  type Draft,
-  draftKey,
-  draftOf,
-  drafts,
-  emptyDraft,
-  NEW_VARIABLE,
-  type VariableName,
-  variableRoute,
-} from "./draft.ts";
+import { conflictIn, type Draft, draftOf, emptyDraft, type VariableName, variableRoute } from "./draft.ts";
 import { VariableEditor } from "./editor.tsx";
 
 function itemTable({ Items }: VariableReply): VNode {
@@ -42,9 +35,9 @@ function Values({ variable }: { variable: VariableStub }): VNode {
   const [shown, setShown] = useState(false);
   const whole = useAnswer(shown ? `${variable.ModifyIndex}` : null, (signal) => read(variableRoute(variable), signal));
   const toggle = (
-    <button type="button" onClick={() => setShown(!shown)}>
+    <GuardedButton needs={shown ? [] : [need.variable("read")]} onClick={() => setShown(!shown)}>
       {shown ? "Hide values" : "Show values"}
-    </button>
+    </GuardedButton>
   );
   return (
     <Panel title="Items" actions={toggle}>
@@ -69,10 +62,10 @@ async function openDraft(name: VariableName, signal: AbortSignal): Promise<Draft
   }
 }
 
-function Editing({ name, onClose }: { name: VariableName; onClose(): void }): VNode {
+function Editing({ name, memory, onClose }: { name: VariableName; memory: FormMemory<Draft>; onClose(): void }): VNode {
   return (
-    <Await value={useAnswer(draftKey(name), (signal) => openDraft(name, signal))} what="values">
-      {(opened) => <VariableEditor keptAs={draftKey(name)} opened={opened} onClose={onClose} />}
+    <Await value={useAnswer(memory.key, (signal) => openDraft(name, signal))} what="values">
+      {(opened) => <VariableEditor memory={memory} opened={opened} onClose={onClose} />}
     </Await>
   );
 }
@@ -85,25 +78,31 @@ function Delete({ variable }: { variable: VariableStub }): VNode {
         throw new ApiError(409, "Not deleted: someone has just changed it. Cancel, and look at it again.");
       },
     );
-    drafts.delete(draftKey(variable));
     navigate(pages.variables());
     return `Deleted ${variable.Path}`;
   };
   return (
-    <Action title={`Delete ${variable.Path}?`} verb="Delete" tone="danger" disabled={Boolean(variable.Lock)} run={run}>
+    <Action
+      title={`Delete ${variable.Path}?`}
+      verb="Delete"
+      needs={[need.variable("destroy")]}
+      tone="danger"
+      disabled={Boolean(variable.Lock)}
+      run={run}
+    >
       <Pinned name="index" value={variable.ModifyIndex} />
       <p>All its items are deleted, and tasks that read them are affected. This cannot be undone.</p>
     </Action>
   );
 }
 
-export function VariablePage({ name }: { name: VariableName }): VNode {
+function VariableView({ name }: { name: VariableName }): VNode {
   const { Namespace, Path } = name;
   // Only the list gives a variable without its items. Of those with this prefix, it comes first.
   const listed = useLive(withQuery("/v1/vars", { namespace: Namespace, prefix: Path, per_page: 1 }), "blocking");
   const variable = listed.data?.find((each) => each.Path === Path && each.Namespace === Namespace);
-  const [editing, setEditing] = useState(false);
-  const hasDraft = drafts.has(draftKey(name));
+  const [memory] = useState(() => new FormMemory<Draft>(`Edit ${Path}`));
+  const [editing, setEditing] = useState(memory.typed !== undefined);
   const absent = (
     <Empty title="Not found">
       There is no variable at this path{token.value === "" ? "" : ", or your token may not list it"}.
@@ -113,10 +112,14 @@ export function VariablePage({ name }: { name: VariableName }): VNode {
   return (
     <>
       <PageHeading title={Path} above={<Link href={pages.variables()}>Variables</Link>} beside={lock}>
-        {!editing && (variable || hasDraft) && (
-          <button type="button" disabled={Boolean(lock) && !hasDraft} onClick={() => setEditing(true)}>
-            {hasDraft ? "Go on editing" : "Edit"}
-          </button>
+        {!editing && variable && (
+          <GuardedButton
+            needs={[need.variable("read"), need.variable("write")]}
+            disabled={Boolean(lock)}
+            onClick={() => setEditing(true)}
+          >
+            Edit
+          </GuardedButton>
         )}
         {!editing && variable && <Delete variable={variable} />}
       </PageHeading>
@@ -129,7 +132,7 @@ export function VariablePage({ name }: { name: VariableName }): VNode {
       />
       {lock && <p class="notice">Only the holder of its lock can change it.</p>}
       {editing ? (
-        <Editing name={name} onClose={() => setEditing(false)} />
+        <Editing name={name} memory={memory} onClose={() => setEditing(false)} />
       ) : (
         <Await value={listed} what="variable">
           {() => (variable ? <Values variable={variable} /> : absent)}
@@ -139,16 +142,31 @@ export function VariablePage({ name }: { name: VariableName }): VNode {
   );
 }
 
+export function VariablePage({ name }: { name: VariableName }): VNode {
+  return (
+    <WithRights variable={name}>
+      <VariableView name={name} />
+    </WithRights>
+  );
+}
+
 export function NewVariablePage(): VNode {
+  const [memory] = useState(() => new FormMemory<Draft>("New variable"));
+  const lack = useLack([need.variable("write")]);
   const Namespace = parameter("namespace").replace("*", "") || "default";
+  const editor = (
+    <VariableEditor
+      memory={memory}
+      opened={emptyDraft({ Namespace, Path: "" })}
+      onClose={(saved) => navigate(saved ? pages.variable(saved) : pages.variables())}
+    />
+  );
   return (
     <>
       <PageHeading title="New variable" above={<Link href={pages.variables()}>Variables</Link>} />
-      <VariableEditor
-        keptAs={NEW_VARIABLE}
-        opened={emptyDraft({ Namespace, Path: "" })}
-        onClose={(saved) => navigate(saved ? pages.variable(saved) : pages.variables())}
-      />
+      <Await value={useRights()} what="editor">
+        {() => (lack ? <Failure error={new ApiError(403, `This needs ${lack}.`)} /> : editor)}
+      </Await>
     </>
   );
 }

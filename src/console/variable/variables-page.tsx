@@ -1,8 +1,8 @@
 import type { VNode } from "preact";
 import type { VariableStub } from "../../model/replies/variable.ts";
 import { withQuery } from "../data/client.ts";
+import { need, useLack, usePartialView } from "../data/rights.tsx";
 import { useLive } from "../data/use-live.ts";
-import { usePartialView } from "../data/use-partial-view.ts";
 import { Link } from "../navigation/link.tsx";
 import { chosenNamespace } from "../navigation/location.ts";
 import { pages } from "../navigation/pages.ts";
@@ -31,6 +31,7 @@ function table(variables: VariableStub[]): VNode {
 export function VariablesPage(): VNode {
   const variables = useLive(withQuery("/v1/vars", { namespace: chosenNamespace() }), "blocking");
   const isPartial = usePartialView();
+  const mayCreate = useLack([need.variable("write")]) === "";
   const none = (
     <Empty title={isPartial ? "There is none that your token may list" : "There are no variables here yet"} />
   );
@@ -38,9 +39,11 @@ export function VariablesPage(): VNode {
     <>
       <PageHeading title="Variables">
         <ListFilter what="variables" />
-        <Link class="button" href={pages.newVariable()}>
-          New variable
-        </Link>
+        {mayCreate && (
+          <Link class="button" href={pages.newVariable()}>
+            New variable
+          </Link>
+        )}
       </PageHeading>
       <div class="panel">
         <Filtered value={variables} what="variables" wordsOf={({ Path }) => [Path]} none={none}>

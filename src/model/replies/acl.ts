@@ -1,5 +1,6 @@
 import * as z from "zod";
-import { flag, indexes, list, text, textList, timeText } from "./fields.ts";
+import { NAMESPACE_CAPABILITIES, VARIABLE_CAPABILITIES } from "../acl/policy-rules.ts";
+import { flag, indexes, list, map, text, textList, timeText } from "./fields.ts";
 
 export const tokenSchema = z
   .object({
@@ -30,6 +31,13 @@ export const policyStubSchema = z
 
 export const policySchema = policyStubSchema.extend({ Rules: text });
 
+export const rightsSchema = z.object({
+  Unlimited: flag.describe("It is a management token, or access control is off. `Namespaces` is then empty."),
+  WritesNodes: flag,
+  Namespaces: map(list(z.enum(NAMESPACE_CAPABILITIES))),
+  Variable: list(z.enum(VARIABLE_CAPABILITIES)).describe("On the path `variable` or, without one, on some path."),
+});
+
 export const joinTokenSchema = z.object({
   ID: text,
   Pool: text.describe("Empty for any pool."),
@@ -47,4 +55,5 @@ export const publicKeysSchema = z.object({ keys: list(publicKeySchema) });
 export type TokenReply = z.infer<typeof tokenSchema>;
 export type TokenStub = z.infer<typeof tokenStubSchema>;
 export type PolicyStub = z.infer<typeof policyStubSchema>;
+export type RightsReply = z.infer<typeof rightsSchema>;
 export type JoinTokenReply = z.infer<typeof joinTokenSchema>;

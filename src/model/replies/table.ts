@@ -5,6 +5,7 @@ import {
   policySchema,
   policyStubSchema,
   publicKeysSchema,
+  rightsSchema,
   tokenSchema,
   tokenStubSchema,
 } from "./acl.ts";
@@ -269,6 +270,7 @@ export const REPLIES = {
   "/v1/acl/policies": { GET: list(policyStubSchema) },
   "/v1/acl/policy/self": { GET: list(policyStubSchema) },
   "/v1/acl/policy/:name": { GET: policySchema, ...write(z.null()), DELETE: emptySchema },
+  "/drover/v1/rights": { GET: rightsSchema },
   "/drover/v1/join-tokens": { GET: list(joinTokenSchema), POST: newJoinTokenSchema },
   "/drover/v1/join-tokens/:id": { DELETE: emptySchema },
   "/.well-known/jwks.json": { GET: publicKeysSchema },
