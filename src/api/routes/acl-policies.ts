@@ -10,7 +10,7 @@ import { allow, MANAGES_ACCESS } from "../auth/allow.ts";
 import { aclNameField } from "../auth/fields.ts";
 import type { Permission } from "../auth/permission.ts";
 import { nameOfBodyOrPath, textUpTo } from "../kit/bodies.ts";
-import { listQuery, listResponse } from "../kit/listing.ts";
+import { listQuery, listResponse, nameStartsWith, wholeListResponse } from "../kit/listing.ts";
 import { type Call, type Route, route, WRITE } from "../kit/route.ts";
 import { found } from "../reads/found.ts";
 import { policyStub } from "../wire/acl.ts";
@@ -71,8 +71,8 @@ async function putPolicy({ body, region, param }: Call<unknown, z.infer<typeof p
   return null;
 }
 
-async function ownPolicies({ store, access }: Call, prefix = ""): Promise<PolicyStub[]> {
-  const rows = await store.all("policy", { keys: access.policies, keyPrefix: prefix });
+async function ownPolicies({ store, access }: Call): Promise<PolicyStub[]> {
+  const rows = await store.all("policy", { keys: access.policies });
   return rows.map(({ record }) => policyStub(record));
 }
 
@@ -101,8 +101,8 @@ export const aclPolicyRoutes: Route[] = [
     permission: allow.withAcls(allow.anyToken),
     query: listQuery,
     watch: () => [watchKey.all("policy")],
-    handle(call) {
-      if (!call.access.rights.isManagement) return ownPolicies(call, call.query.prefix);
+    async handle(call) {
+      if (!call.access.rights.isManagement) return wholeListResponse(call, await ownPolicies(call), nameStartsWith);
       return listResponse(call, {
         kind: "policy",
         selection: { keyPrefix: call.query.prefix },
