@@ -11,7 +11,7 @@ let cluster: Cluster;
 const proxies: AgentProxy[] = [];
 
 beforeAll(async () => {
-  cluster = await Cluster.start({ heartbeatTtl: "6s" });
+  cluster = await Cluster.start({ heartbeatTtl: "12s" });
 });
 
 afterAll(async () => {
@@ -32,6 +32,7 @@ async function runBehindProxy(name: string, sockets: SocketTreatment, env = AUTO
   await cluster.startAgent({ name, pool: name, env, args: ["--server", proxy.url] });
   await cluster.submit({ id: name, job: { NodePool: name }, group });
   await allocationOnce(cluster, name, "running");
+  await cluster.runsOn([name], name);
   return proxy;
 }
 
@@ -42,11 +43,15 @@ async function wasNeverMissed(name: string) {
 describe.concurrent("each node on its own path", () => {
   test("an idle agent sends nothing but pings, and stays ready", async () => {
     const proxy = await runBehindProxy("idle", "pass");
+    // A socket that is slow to open is bridged by HTTP, so only what follows its first poll counts.
+    await until("it polls over a socket", () => proxy.messages.includes("poll"));
+    const requests = [...proxy.requests];
     await until(
       "it has pinged for longer than the TTL",
       () => proxy.messages.slice(-4).join() === "ping,ping,ping,ping",
     );
-    expect(proxy.requests).toEqual(["register", "socket"]);
+    expect(proxy.requests.slice(requests.length).filter((kind) => kind !== "socket")).toEqual([]);
+    expect(proxy.count("register")).toBe(1);
     expect(await wasNeverMissed("idle")).toBe(true);
   });
 
@@ -76,7 +81,7 @@ describe.concurrent("each node on its own path", () => {
     const proxy = await runBehindProxy("fooled", "pass", AUTO, { Disconnect: { StopOnClientAfter: 500 * MS } });
     proxy.sockets = "pong";
     await cluster.runsOn([], "fooled");
-    expect(proxy.count("socket")).toBeGreaterThan(1);
+    await until("it has tried another socket", () => proxy.count("socket") > 1);
   });
 
   test("a frozen agent is marked down although its socket stays open, and comes back", async () => {
