@@ -73,6 +73,18 @@ test("an exec task joins a container's network, and the container is kept off re
   await stop("mixed");
 });
 
+test("a container that stays out of its group's network publishes its port itself", async () => {
+  const outsider = task("web", "docker", SERVE);
+  const Config = { ...outsider.Config, network_mode: "bridge", hostname: "outside", ports: ["outer"] };
+  const Networks = [{ ...BRIDGE[0], DynamicPorts: ["http", "outer"].map((Label) => ({ Label, To: 80 })) }];
+  const alloc = await start("split", { Networks, Tasks: [{ ...outsider, Config }, task("main", "docker", SERVE)] });
+  for (const { Label, Value } of alloc.AllocatedResources.Shared.Ports) {
+    const answer = await until(`${Label} answers`, () => podman.get(`http://127.0.0.1:${Value}`));
+    expect(answer).toBe(Label === "outer" ? "outside\n" : "inside\n");
+  }
+  await stop("split");
+});
+
 test("the history has the stderr of a container and a sandbox that fail while their agent is away", async () => {
   const script = String.raw`until [ -e /alloc/data/go ]; do sleep 0.1; done; seq 3000 >&2
     printf '\033[31mrefused\033[0m %s\n\377\033]0;title\007' "$(cat /local/key)" >&2; echo failing; exit 9`;

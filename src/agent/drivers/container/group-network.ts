@@ -1,4 +1,5 @@
-import { type ContainerNaming, parseNaming } from "../../../model/job/drivers/container.ts";
+import type { AllocatedPort } from "../../../model/allocation.ts";
+import { type ContainerNaming, parseNaming, parsePortLabels } from "../../../model/job/drivers/container.ts";
 import type { Task } from "../../../model/job/job.ts";
 import { Refusal } from "../../../model/refusal.ts";
 import { interpolateDeep } from "../../environment/interpolate.ts";
@@ -19,10 +20,27 @@ import { ensurePauseImage, PAUSE_PROGRAM } from "./pause-image.ts";
 import { publish } from "./ports.ts";
 import type { Site } from "./site.ts";
 
+/** These modes give a container no place of its own at which to take a port. */
+const WITHOUT_PORTS = /^(none$|container:|task:)/;
+
+function containersOf({ group }: AllocSpec): Task[] {
+  return group.Tasks.filter(({ Driver }) => Driver === "docker" || Driver === "podman");
+}
+
 /** A task with its own `network_mode` stays out of its group's network. */
-function membersOf({ group }: AllocSpec): Task[] {
-  return group.Tasks.filter(
-    ({ Driver, Config }) => (Driver === "docker" || Driver === "podman") && !Config.network_mode,
+function membersOf(spec: AllocSpec): Task[] {
+  return containersOf(spec).filter(({ Config }) => !Config.network_mode);
+}
+
+/** A task that stays out takes its ports itself, and only one container can have each. */
+function portsOfMembers(spec: AllocSpec): AllocatedPort[] {
+  const fill = <Value>(value: Value): Value => interpolateDeep(value, (text) => spec.interpolate(text));
+  const outsiders = containersOf(spec).filter(
+    ({ Config: { network_mode } }) => network_mode && !WITHOUT_PORTS.test(fill(`${network_mode}`)),
+  );
+  const labels = outsiders.flatMap(({ Driver, Config }) => parsePortLabels(Driver, fill(Config)));
+  return spec.assignment.ports.filter(({ label, task }) =>
+    task === undefined ? !labels.includes(label) : !outsiders.some(({ Name }) => Name === task),
   );
 }
 
@@ -95,7 +113,7 @@ export class GroupNetwork implements AllocNetwork {
       ...new Set([...groups, ...naming.flatMap((task) => task[option])]),
     ];
     const servers = merge("dns_servers", DNS?.Servers);
-    const { ExposedPorts, PortBindings } = publish(Mode === "bridge" ? spec.assignment.ports : []);
+    const { ExposedPorts, PortBindings } = publish(Mode === "bridge" ? portsOfMembers(spec) : []);
     return {
       Image: await ensurePauseImage(this.#engine, signal),
       Entrypoint: [PAUSE_PROGRAM],

@@ -195,6 +195,13 @@ export const UNSET_OPTIONS: TranslatedOptions = {
   userns_mode: "",
 };
 
+/** Reads only the labels of the ports that a task publishes, which a group's network must leave to it. */
+export function parsePortLabels(driver: string, config: unknown): string[] {
+  const shape = z.object({ ports: sharedShape.ports, port_map: sharedShape.port_map });
+  const { ports, port_map } = parseOptions(driver, shape, config);
+  return [...ports, ...Object.keys(port_map)];
+}
+
 /** Reads only the hostname and resolver options, which a group's network needs before its tasks start. */
 export function parseNaming(driver: string, config: unknown): ContainerNaming {
   return parseOptions(driver, z.object(namingShape), config);
