@@ -1,4 +1,5 @@
 import { hasSidecars } from "../model/job/sidecars.ts";
+import { consulApiAdvice } from "./consul-api/advice.ts";
 import { dnsHooks } from "./dns/hooks.ts";
 import { identityHooks } from "./identity/identity-hooks.ts";
 import { dispatchPayloadHooks } from "./runner/dispatch-payload.ts";
@@ -23,6 +24,7 @@ export const TASK_HOOKS: readonly TaskHookFactory[] = [
     hasSidecars(alloc.group) ? (await import("./connect/sidecars.ts")).waitForSidecars(alloc) : null,
   taskServices,
   dnsHooks,
+  consulApiAdvice,
 ];
 
 export const ALLOC_HOOKS: readonly AllocHookFactory[] = [

@@ -5,6 +5,7 @@ import { afterAll, beforeAll, expect, test } from "vitest";
 import { Cluster, type Json } from "../support/cluster.ts";
 import { freePort } from "../support/free-port.ts";
 import { until } from "../support/until.ts";
+import { allocationOnce, eventMessages } from "./sketches.ts";
 
 let cluster: Cluster;
 let address: string;
@@ -148,6 +149,7 @@ test("a request for another host is refused, as a web page would send", async ()
     return reply.resume().statusCode;
   };
   expect(await statusFor("localhost:8500")).toBe(200);
+  expect(await statusFor("consul.service.consul:8500")).toBe(200);
   expect(await statusFor("127.0.0.1.example.com:8500")).toBe(403);
 });
 
@@ -161,6 +163,22 @@ test("only a call that asks for it is confirmed by the region", async () => {
     (await ask(`/v1/health/service/web?${query}`)).headers.get("X-Consul-Effective-Consistency");
   expect(await consistencyOf("")).toBe("stale");
   await until("it is confirmed in time", async () => (await consistencyOf("consistent")) === "consistent");
+});
+
+test("a task that would find no catalogue is told which flag its node lacks", async () => {
+  async function adviceFor(id: string, node: string, CONSUL: string) {
+    const Constraints = [{ LTarget: "${attr.unique.consul.name}", Operand: "=", RTarget: node }];
+    await cluster.submit({ id, job: { Constraints }, task: { Env: { CONSUL } } });
+    return /--consul-api\S*/.exec(eventMessages(await allocationOnce(cluster, id, "running")))?.[0];
+  }
+  const atNode = "${attr.unique.network.ip-address}:8500";
+  const advice = await Promise.all([
+    adviceFor("local", "b", "localhost:8500"),
+    adviceFor("outer", "b", atNode),
+    adviceFor("served", "a", atNode),
+    adviceFor("unrelated", "b", "localhost:85000"),
+  ]);
+  expect(advice).toEqual(["--consul-api", "--consul-api-address", undefined, undefined]);
 });
 
 test("a blocking query waits for its own answer to change", async () => {
@@ -226,12 +244,27 @@ test("it answers as before while the server is away, and after the agent restart
   await cluster.kill("a");
   await cluster.launchAgent({ name: "a" });
   const after = await until("the agent knows that it is cut off", async () => {
-    const reply = await ask("/v1/health/service/web?consistent");
+    const reply = await ask("/v1/health/service/web");
     return reply.headers.get("X-Consul-KnownLeader") === "false" && reply;
   });
   expect(await after.json()).toEqual(entries);
   expect(after.headers.get("X-Consul-Effective-Consistency")).toBe("stale");
   expect(indexOf(after)).toBeGreaterThanOrEqual(indexOf(before));
+});
+
+test("meanwhile a consistent call fails, as in Consul, unless it is Fabio's", async () => {
+  for (const path of ["catalog/services", "health/service/web", "catalog/service/web"]) {
+    await expect(read(`/v1/${path}?consistent`)).rejects.toThrow(/503: No cluster leader/);
+  }
+  expect((await read("/v1/agent/self?consistent")).Config.Datacenter).toBe("dc1");
+  expect((await ask("/v1/kv/fabio/config?consistent=&recurse=")).status).toBe(404);
+  expect(await read("/v1/health/state/any?consistent=")).toContainEqual(
+    expect.objectContaining({ ServiceName: "web" }),
+  );
+  const instances = await ask("/v1/catalog/service/web?consistent=");
+  expect(instances.headers.get("X-Consul-Effective-Consistency")).toBe("stale");
+  expect(await instances.json()).toHaveLength(2);
+  await expect(read("/v1/health/service/web?consistent")).rejects.toThrow(/503/);
 });
 
 test("a node that has never heard the catalogue does not say that it is empty", async () => {

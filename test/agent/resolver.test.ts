@@ -2,7 +2,7 @@ import { createSocket } from "node:dgram";
 import { once } from "node:events";
 import { createServer } from "node:net";
 import { decode, encode, streamEncode } from "dns-packet";
-import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { onFrame } from "../../src/agent/dns/resolver/frames.ts";
 import { Knowledge } from "../../src/agent/dns/resolver/knowledge.ts";
 import { Responder } from "../../src/agent/dns/resolver/responder.ts";
@@ -54,7 +54,7 @@ beforeAll(async () => {
   const responder = new Responder(knowledge, () => upstreams.map((name) => ({ host: "127.0.0.1", port: ports[name] })));
   for (const kind of ["bridge", "node", "machine"]) {
     ports[kind] = await freePort();
-    closers.push(await serve({ kind, host: "127.0.0.1", port: ports[kind], namespace: "team" }, responder));
+    closers.push((await serve({ kind, host: "127.0.0.1", port: ports[kind], namespace: "team" }, responder)).close);
   }
   for (const [name, code] of Object.entries({ upstream: 0, refusing: 5, dead: null })) {
     ports[name] = await freePort();
@@ -92,6 +92,20 @@ beforeAll(async () => {
   );
 });
 afterAll(() => closers.map((close) => close()));
+
+test("the service consul is the node's catalogue, for those who can reach it", async () => {
+  onTestFinished(() => {
+    knowledge.consulApi = null;
+  });
+  const both = () =>
+    Promise.all([ports.machine, ports.bridge].map((port) => lookUp(port, "consul.service.lab.consul")));
+  expect(await both()).toEqual(["NXDOMAIN", "NXDOMAIN"]);
+  knowledge.consulApi = { addresses: [], port: 8500 };
+  expect(await both()).toEqual([["127.0.0.1"], "NXDOMAIN"]);
+  knowledge.consulApi = { addresses: ["127.0.0.2", "10.9.0.1"], port: 8500 };
+  expect(await both()).toEqual([["10.9.0.1"], ["10.9.0.1"]]);
+  expect(await lookUp(ports.bridge, "absent.service.consul")).toBe("NXDOMAIN");
+});
 
 describe.each([false, true])("over TCP: %s", (tcp) => {
   test.each([

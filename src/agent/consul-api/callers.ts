@@ -3,11 +3,14 @@ import { networkInterfaces } from "node:os";
 import type { AllocHandle } from "../runner/handles.ts";
 
 const LOOPBACK_HOST = /^(localhost|127(\.\d{1,3}){3}|\[::1\])$/i;
+/** Nobody can register a name in these domains. */
+const CLUSTER_HOST = /\.(consul|drover)\.?$/i;
 
 /** A web page can point a name of its own at the node, but then sends that name. */
 export function isOwnHost(hostHeader: string, addresses: readonly string[]): boolean {
   const host = hostHeader.replace(/:\d+$/, "");
-  return LOOPBACK_HOST.test(host) || addresses.some((address) => host === (isIPv6(address) ? `[${address}]` : address));
+  if (LOOPBACK_HOST.test(host) || CLUSTER_HOST.test(host)) return true;
+  return addresses.some((address) => host === (isIPv6(address) ? `[${address}]` : address));
 }
 
 function addressesOf({ network, tasks }: AllocHandle): unknown[] {

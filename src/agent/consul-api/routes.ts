@@ -27,6 +27,8 @@ export interface Call {
 export interface Route {
   readonly path: RegExp;
   readonly takes?: readonly RouteParameter[];
+  /** The region has no say in the answer, so `consistent` asks nothing of it. */
+  readonly isOfNodeAlone?: true;
   /** Undefined if there is no such thing. */
   answer(call: Call): unknown;
 }
@@ -125,17 +127,23 @@ export const ROUTES: readonly Route[] = [
   },
   { path: /^\/v1\/health\/node\/(.+)$/, takes: ["filter"], answer: checksOfNode },
   { path: /^\/v1\/health\/state\/(.+)$/, takes: ["filter"], answer: checksInState },
-  { path: /^\/v1\/agent\/self$/, answer: describeSelf },
+  { path: /^\/v1\/agent\/self$/, isOfNodeAlone: true, answer: describeSelf },
   {
     path: /^\/v1\/agent\/services$/,
+    isOfNodeAlone: true,
     takes: ["filter"],
     answer: ({ view, self, query }) => servicesById(instancesOn(view(), self.node), query),
   },
   // The node answers by itself, so there is never an election to wait for.
-  { path: /^\/v1\/status\/leader$/, answer: ({ self }) => self.address },
-  { path: /^\/v1\/status\/peers$/, answer: ({ self }) => [self.address] },
+  { path: /^\/v1\/status\/leader$/, isOfNodeAlone: true, answer: ({ self }) => self.address },
+  { path: /^\/v1\/status\/peers$/, isOfNodeAlone: true, answer: ({ self }) => [self.address] },
   // Fabio watches here for manual routes, of which there are none. It would complain of an error every second.
-  { path: /^\/v1\/kv\/+fabio(\/.*)?$/, takes: ["recurse", "keys", "raw", "separator"], answer: () => undefined },
+  {
+    path: /^\/v1\/kv\/+fabio(\/.*)?$/,
+    takes: ["recurse", "keys", "raw", "separator"],
+    isOfNodeAlone: true,
+    answer: () => undefined,
+  },
 ];
 
 /** What to do in the place of a call that is not served. */

@@ -5,18 +5,18 @@ import { Refusal } from "../../model/refusal.ts";
 import type { ConsulApiSettings } from "../config.ts";
 import type { Discovery } from "../discovery/discovery.ts";
 import { log, messageOf } from "../log.ts";
-import { pause } from "../pause.ts";
 import type { AllocHandle } from "../runner/handles.ts";
 import { isOwnHost, mayAsk } from "./callers.ts";
 import { Catalogue, type View } from "./catalogue.ts";
+import { Consistency } from "./consistency.ts";
 import { type Query, readQuery } from "./query.ts";
 import { adviceOn, ROUTES } from "./routes.ts";
+import { within } from "./within.ts";
 
 const LOOPBACK = "127.0.0.1";
 const MAX_CONNECTIONS = 4096;
 /** How long a call waits for a new node to hear the catalogue. */
 const FIRST_HEARD_WITHIN_MS = 5000;
-const CONFIRMED_WITHIN_MS = 2000;
 /** Longer than Go's clients keep a connection, so that none is closed just as it is used. */
 const KEEP_ALIVE_MS = 120_000;
 
@@ -46,25 +46,20 @@ function decodedPath({ pathname }: URL): string {
   }
 }
 
-/** Aborts after a time, and lets go of its timer when the parent aborts. */
-function within(ms: number, parent: AbortSignal): AbortSignal {
-  const controller = new AbortController();
-  void pause(ms, parent).then(() => controller.abort());
-  return controller.signal;
-}
-
 /** The read side of Consul's HTTP API, answered from what the node last heard. */
 class ConsulApi {
   readonly address: string;
   readonly #node: ConsulApiNode;
   readonly #settings: ConsulApiSettings;
   readonly #catalogue: Catalogue;
+  readonly #consistency: Consistency;
 
   constructor(node: ConsulApiNode, settings: ConsulApiSettings) {
     this.address = `${LOOPBACK}:${settings.port}`;
     this.#node = node;
     this.#settings = settings;
     this.#catalogue = new Catalogue(node.discovery, settings.namespaces);
+    this.#consistency = new Consistency(node, this.#catalogue);
   }
 
   async answer(request: IncomingMessage, response: ServerResponse): Promise<void> {
@@ -104,7 +99,7 @@ class ConsulApi {
       JSON.stringify(route.answer({ name, query, self, view }), null, query.pretty ? 4 : undefined);
     await this.#catalogue.untilHeard(within(FIRST_HEARD_WITHIN_MS, closed));
     await this.#untilNew(read, query, closed);
-    const isConfirmed = query.consistent && (await this.#confirm(closed));
+    const isConfirmed = query.consistent && !route.isOfNodeAlone && (await this.#consistency.confirm(path, closed));
     const [body, told] = [read(), this.#headers(query, isConfirmed)];
     if (body === undefined) return { status: 404, headers: told, body: "" };
     return { status: 200, headers: { ...told, "Content-Type": "application/json" }, body };
@@ -117,11 +112,6 @@ class ConsulApi {
     const over = within(wait, closed);
     do await this.#catalogue.untilChanged(over);
     while (read() === known && !over.aborted);
-  }
-
-  /** Fabio always asks for this, and drops the routes of a service whose call fails. So an outage is no error. */
-  async #confirm(closed: AbortSignal): Promise<boolean> {
-    return this.#node.cutOffForMs === null && this.#catalogue.confirm(within(CONFIRMED_WITHIN_MS, closed));
   }
 
   /** To a client, 0 means that it has none. */

@@ -1,21 +1,21 @@
-import { capabilitiesOf } from "../../model/job/drivers/capabilities.ts";
 import type { TaskHandle } from "../runner/handles.ts";
 import type { TaskHooks } from "../runner/hooks.ts";
+import { isInNodeNetwork } from "../runner/node-network.ts";
 import { DNS_PORT, type KnownTask } from "./messages.ts";
 
 const SERVICE_NAME = /\.service(\.[\w-]+)*\.(consul|drover)\b/i;
 const NODE_NAME = /\.node(\.[\w-]+)*\.(consul|drover)\b/i;
 
-const PORT_IS_SHARED =
-  "The node's resolver has port 53 on an address of its own, so the task cannot have it on all. " +
-  "Bind the task to the address of its port, or give the agent --disable-task-dns";
+function portIsShared(obstacle: string): string {
+  return (
+    `The task cannot have port 53 on every address, as the node's resolver has it on one (${obstacle}). ` +
+    "Mend that, or bind the task to the address of its port"
+  );
+}
 
 /** A port that an engine publishes is on one address, and so no rival of the resolver's. */
-function mayServeDns({ alloc, task }: TaskHandle): boolean {
-  const isOnNode = capabilitiesOf(task.Driver).usesNodeAccounts
-    ? (alloc.group.Networks[0]?.Mode ?? "host") === "host"
-    : task.Config.network_mode === "host";
-  return isOnNode && alloc.assignment.ports.some(({ value }) => value === DNS_PORT);
+function mayServeDns(task: TaskHandle): boolean {
+  return isInNodeNetwork(task) && task.alloc.assignment.ports.some(({ value }) => value === DNS_PORT);
 }
 
 function knownTask({ alloc, name, process }: TaskHandle): KnownTask {
@@ -54,22 +54,24 @@ function prepareFor(task: TaskHandle): void {
 export function dnsHooks(task: TaskHandle): TaskHooks {
   const { dns } = task.alloc.node;
   const forget = (): void => dns.forgetTask(task.alloc.id, task.name);
-  const makeRoom = async (): Promise<boolean> => !mayServeDns(task) || dns.yieldPort();
+  const keepRoom = (): void => {
+    if (mayServeDns(task)) dns.expectServer();
+  };
   return {
     async beforeStart(): Promise<void> {
       dns.noteTask(knownTask(task));
-      const isFree = await makeRoom();
+      const obstacle = mayServeDns(task) ? await dns.yieldPort() : null;
       // A server that binds to one address starts well, and need not be told.
-      if (!isFree && task.state.restarts > 0) task.emit({ type: "Driver", message: PORT_IS_SHARED });
+      if (obstacle !== null && task.state.restarts > 0) task.emit({ type: "Driver", message: portIsShared(obstacle) });
     },
     afterStart(): void {
       dns.noteTask(knownTask(task));
       prepareFor(task);
-      void makeRoom();
+      keepRoom();
     },
     afterExit(): void {
       forget();
-      void makeRoom();
+      keepRoom();
     },
     close: forget,
   };

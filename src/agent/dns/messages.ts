@@ -5,6 +5,8 @@ import type { Parts, Topic } from "../../model/protocol/discovery.ts";
 
 export const CONTROL_SOCKET = "control.sock";
 export const DNS_PORT = 53;
+/** For a resolver that leaves port 53 to another server. It is assigned to nothing, and only root can take it. */
+export const SPARE_PORT = 253;
 
 /** A task of this node, by which the resolver knows who asks. */
 export interface KnownTask {
@@ -25,6 +27,12 @@ export type Listener =
   | { readonly kind: "node" | "bridge"; readonly host: string; readonly port: number }
   | { readonly kind: "machine"; readonly host: string; readonly port: number; readonly namespace: string };
 
+/** Where the node serves Consul's API, beside the loopback. */
+export interface ConsulApiPlace {
+  readonly addresses: readonly string[];
+  readonly port: number;
+}
+
 export interface TopicCopy<Kind extends Topic["kind"] = Topic["kind"]> {
   readonly parts: readonly (readonly [name: string, value: Parts[Kind]])[];
   readonly denied: boolean;
@@ -32,11 +40,16 @@ export interface TopicCopy<Kind extends Topic["kind"] = Topic["kind"]> {
 
 export type ToResolver =
   /** A resolver that no task needs ends when the agent leaves it. */
-  | { readonly kind: "tasks"; readonly tasks: readonly KnownTask[]; readonly isNeeded: boolean }
+  | {
+      readonly kind: "tasks";
+      readonly tasks: readonly KnownTask[];
+      readonly consulApi: ConsulApiPlace | null;
+      readonly isNeeded: boolean;
+    }
   /** Null once the node no longer follows it. */
   | { readonly kind: "topic"; readonly topic: Topic; readonly copy: TopicCopy | null }
   | { readonly kind: "listen"; readonly listener: Listener }
-  | { readonly kind: "closeMachine"; readonly except: Listener | null };
+  | { readonly kind: "close"; readonly listener: Listener["kind"]; readonly except: Listener | null };
 
 /** The first message. A later version of the agent reads it, so it must stay as it is. */
 export interface Greeting {

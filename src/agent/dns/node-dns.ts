@@ -1,22 +1,24 @@
 import { join } from "node:path";
 import type { Topic } from "../../model/protocol/discovery.ts";
 import type { Assignment } from "../../model/replies/agent.ts";
+import type { AgentConfig } from "../config.ts";
 import type { Discovery } from "../discovery/discovery.ts";
 import type { TaskNetwork } from "../drivers/driver.ts";
 import { readState, writeState } from "../files/state-file.ts";
 import { log, messageOf } from "../log.ts";
 import { chooseAddresses, type ResolverAddresses } from "./addresses.ts";
-import { tryBridge } from "./bridge-trial.ts";
-import { DNS_PORT, type KnownTask, keyOfTopic, type Listener } from "./messages.ts";
+import { tryBridge, trySparePort } from "./bridge-trial.ts";
+import { type ConsulApiPlace, DNS_PORT, type KnownTask, keyOfTopic, type Listener, SPARE_PORT } from "./messages.ts";
 import { ResolverKeeper, type ResolverOrders } from "./resolver-keeper.ts";
-import type { DnsSettings } from "./settings.ts";
 
 /** Batch tasks come one after another, and each would otherwise start the resolver anew. */
 const LINGER_MS = 60_000;
 /** For a DNS server's task to start and take its port, or to be restarted or replaced. */
 const YIELD_MS = 60_000;
-const YIELDING = "a DNS server's task is starting on this node, and may need port 53 on every address";
+const PORT_IS_TAKEN = /EADDRINUSE/;
 const TRIAL_HOLDS_MS = 300_000;
+/** The resolver has changed its port since a trial began, so the trial says nothing. */
+const MOVED = Symbol("moved");
 
 /** An allocation whose tasks have been given one of the resolver's addresses. */
 interface User {
@@ -30,10 +32,12 @@ interface Saved {
   readonly users: readonly User[];
   /** What has been asked for. */
   readonly topics: readonly Topic[];
+  /** The resolver is on its spare port, and leaves port 53 to another server. */
+  readonly standsAside?: boolean;
 }
 
 export interface DnsOwner {
-  readonly config: { readonly dataDir: string; readonly dns: DnsSettings };
+  readonly config: Pick<AgentConfig, "dataDir" | "dns" | "consulApi">;
   readonly discovery: Discovery;
   /** `attributes` has changed. */
   dnsChanged(): void;
@@ -55,6 +59,7 @@ export class NodeDns implements ResolverOrders {
   #lingering: NodeJS.Timeout | undefined;
   #isHalted = false;
   #yieldsUntilMs = 0;
+  #turns: Promise<unknown> = Promise.resolve();
 
   constructor(owner: DnsOwner) {
     const folder = join(owner.config.dataDir, "dns");
@@ -77,14 +82,15 @@ export class NodeDns implements ResolverOrders {
   resume(isUnfinished: (allocId: string) => boolean): void {
     const { machine } = this.#owner.config.dns;
     if (!this.#hasRun && machine === null) return;
-    this.#change({ users: this.#saved.users.filter(({ allocId }) => isUnfinished(allocId)) });
+    const users = this.#saved.users.filter(({ allocId }) => isUnfinished(allocId));
+    this.#change({ users, standsAside: this.#saved.standsAside && users.length > 0 });
     if (machine !== null) this.wanted({ kind: "services", namespace: machine.namespace });
     void (this.listeners().length > 0 ? this.#keeper.repair() : this.#keeper.stop());
   }
 
   /** The address for a task's resolv.conf. Null leaves the task with the machine's resolvers. */
   async nameserverFor({ id, namespace, ports }: Assignment, network: TaskNetwork): Promise<string | null> {
-    // A DNS server could not take the port on every address of the node while the resolver has it on one.
+    // A DNS server must start even on a node where the resolver cannot stand aside.
     if (!this.#owner.config.dns.servesTasks || ports.some(({ value }) => value === DNS_PORT)) return null;
     const alloc = { allocId: id, namespace };
     const obstacle = await this.#admit(alloc, network).catch(messageOf);
@@ -95,12 +101,21 @@ export class NodeDns implements ResolverOrders {
     return null;
   }
 
-  /** A task may want port 53 on every address. False if it cannot have that, as other tasks depend on the resolver. */
-  async yieldPort(): Promise<boolean> {
+  /** A task may soon take port 53 on every address, so a resolver that starts meanwhile must leave it free. */
+  expectServer(): void {
     this.#yieldsUntilMs = performance.now() + YIELD_MS;
-    if (this.#saved.users.length > 0) return false;
-    if (this.#hasRun) await this.#keeper.stop();
-    return true;
+  }
+
+  /** Frees port 53 for such a task. Gives the obstacle, if there is one. */
+  yieldPort(): Promise<string | null> {
+    this.expectServer();
+    return this.#inTurn(async () => {
+      const { machine } = this.#owner.config.dns;
+      if (machine?.port === DNS_PORT) return `--dns-listen names that port of ${machine.host}`;
+      if (this.#saved.users.length > 0) return this.#standAside();
+      if (this.#hasRun) await this.#rest();
+      return null;
+    });
   }
 
   obstacleFor(allocId: string): string | undefined {
@@ -140,6 +155,10 @@ export class NodeDns implements ResolverOrders {
     return [...this.#tasks.values()];
   }
 
+  consulApi(): ConsulApiPlace | null {
+    return this.#owner.config.consulApi;
+  }
+
   listeners(): Listener[] {
     if (this.#isHalted) return [];
     const { machine } = this.#owner.config.dns;
@@ -168,30 +187,87 @@ export class NodeDns implements ResolverOrders {
     this.#note(kind, obstacle);
   }
 
-  get #isYielding(): boolean {
-    return this.#saved.users.length === 0 && performance.now() < this.#yieldsUntilMs;
+  /** The resolver's port must not change under a task that is being given its address. */
+  #inTurn<Result>(work: () => Promise<Result>): Promise<Result> {
+    const result = this.#turns.then(work);
+    this.#turns = result.catch(() => {});
+    return result;
+  }
+
+  async #move(standsAside: boolean): Promise<string | null> {
+    if (standsAside === (this.#saved.standsAside ?? false)) return null;
+    this.#trial = null;
+    this.#change({ standsAside });
+    return this.#keeper.listenAnew();
+  }
+
+  /** Unless its tasks can follow it, the resolver stays where it is. */
+  async #standAside(): Promise<string | null> {
+    if (this.#saved.standsAside) return null;
+    // Two trials would take the same address.
+    await this.#trial;
+    const hasBridges = this.#saved.users.some(({ network }) => network === "bridge");
+    const obstacle = (hasBridges ? await trySparePort(this.#saved.addresses) : null) ?? (await this.#move(true));
+    if (obstacle !== null) await this.#move(false);
+    return obstacle;
+  }
+
+  /** The first task to use the resolver decides its port, which is 53 unless another server has that or is expected. */
+  async #listen(network: User["network"]): Promise<string | null> {
+    const listen = (): Promise<string | null> => this.#keeper.listen(this.#listenerFor(network));
+    if (this.#saved.users.length > 0) return listen();
+    if (performance.now() >= this.#yieldsUntilMs) {
+      const obstacle = await listen();
+      if (obstacle === null || !(this.#saved.standsAside || PORT_IS_TAKEN.test(obstacle))) return obstacle;
+    }
+    await this.#move(true);
+    const obstacle = await listen();
+    if (obstacle !== null) await this.#move(false);
+    return obstacle;
+  }
+
+  /** Ends a resolver that nothing needs. The next one begins on port 53 again. */
+  async #rest(): Promise<void> {
+    if (this.#saved.users.length > 0) return;
+    await this.#move(false);
+    await this.#keeper.listenAnew();
+    await this.#keeper.stop();
   }
 
   #listenerFor(network: User["network"]): Listener {
-    return { kind: network, host: this.#saved.addresses[network], port: DNS_PORT };
+    return {
+      kind: network,
+      host: this.#saved.addresses[network],
+      port: this.#saved.standsAside ? SPARE_PORT : DNS_PORT,
+    };
   }
 
   async #admit(alloc: Omit<User, "network">, network: TaskNetwork): Promise<string | null> {
     if (process.getuid?.() !== 0) return "the agent is not root";
     if (network === "elsewhere")
       return "the container engine is rootless, remote, or in another network than the agent";
-    if (this.#isYielding) return YIELDING;
     this.#hasRun = true;
     clearTimeout(this.#lingering);
-    const obstacle = await this.#keeper.listen(this.#listenerFor(network));
+    const { obstacle, trial } = await this.#inTurn(async () => {
+      const found = await this.#listen(network);
+      const isUntried = found === null && network === "bridge" && !this.uses(alloc.allocId, network);
+      // A trial may take seconds, so it only begins in turn.
+      return { obstacle: found, trial: isUntried ? this.#tryBridge() : null };
+    });
     if (obstacle !== null) return obstacle;
-    if (this.uses(alloc.allocId, network)) return null;
-    const firewall = network === "bridge" ? await this.#tryBridge() : null;
-    if (firewall !== null) return firewall;
-    // The resolver may have been ended meanwhile, to free its port.
-    if (this.#isYielding) return YIELDING;
+    const firewall = await trial;
+    const outcome = await this.#inTurn(async () => {
+      const lateObstacle = await this.#listen(network);
+      if (lateObstacle === null && trial !== null && trial !== this.#trial) return MOVED;
+      return lateObstacle ?? firewall ?? this.#addUser({ ...alloc, network });
+    });
+    return outcome === MOVED ? this.#admit(alloc, network) : outcome;
+  }
+
+  #addUser(user: User): null {
+    if (this.uses(user.allocId, user.network)) return null;
     // A task must not be given an address that the next agent would not know of.
-    const saved = { ...this.#saved, users: [...this.#saved.users, { ...alloc, network }] };
+    const saved = { ...this.#saved, users: [...this.#saved.users, user] };
     writeState(this.#path, saved, true);
     this.#saved = saved;
     this.#review();
@@ -199,9 +275,9 @@ export class NodeDns implements ResolverOrders {
   }
 
   #tryBridge(): Promise<string | null> {
-    this.#trial ??= tryBridge(this.#saved.addresses)
-      .catch((error) => `cannot try whether a bridge reaches the resolver: ${messageOf(error)}`)
-      .finally(() => setTimeout(() => (this.#trial = null), TRIAL_HOLDS_MS));
+    this.#trial ??= tryBridge(this.#saved.addresses).finally(() =>
+      setTimeout(() => (this.#trial = null), TRIAL_HOLDS_MS),
+    );
     return this.#trial;
   }
 
@@ -215,12 +291,12 @@ export class NodeDns implements ResolverOrders {
 
   /** A topic is followed for as long as anyone who could ask for it is there. */
   #change(changes: Partial<Saved>): void {
-    const { addresses, users, topics } = { ...this.#saved, ...changes };
+    const { users, topics, ...rest } = { ...this.#saved, ...changes };
     const { machine } = this.#owner.config.dns;
     const namespaces = new Set([...users, ...(machine ? [machine] : [])].map(({ namespace }) => namespace));
     const mayBeAsked = (topic: Topic): boolean =>
       "namespace" in topic ? namespaces.has(topic.namespace) : namespaces.size > 0;
-    this.#saved = { addresses, users, topics: topics.filter(mayBeAsked) };
+    this.#saved = { ...rest, users, topics: topics.filter(mayBeAsked) };
     this.#hasRun = true;
     try {
       writeState(this.#path, this.#saved, true);
@@ -235,6 +311,6 @@ export class NodeDns implements ResolverOrders {
     this.#keeper.sendTasks();
     clearTimeout(this.#lingering);
     if (!this.#hasRun || this.listeners().length > 0) return;
-    this.#lingering = setTimeout(() => void this.#keeper.stop(), LINGER_MS);
+    this.#lingering = setTimeout(() => void this.#inTurn(() => this.#rest()), LINGER_MS);
   }
 }

@@ -2,7 +2,7 @@ import type { Topic } from "../../model/protocol/discovery.ts";
 import type { Discovery, Following } from "../discovery/discovery.ts";
 import { log, messageOf } from "../log.ts";
 import { backoffMs, pause } from "../pause.ts";
-import { type KnownTask, keyOfTopic, type Listener } from "./messages.ts";
+import { type ConsulApiPlace, type KnownTask, keyOfTopic, type Listener } from "./messages.ts";
 import { ResolverLink } from "./resolver-link.ts";
 
 const LONGEST_RETRY_MS = 10_000;
@@ -10,6 +10,7 @@ const LONGEST_RETRY_MS = 10_000;
 /** What the resolver is to know and do. */
 export interface ResolverOrders {
   tasks(): KnownTask[];
+  consulApi(): ConsulApiPlace | null;
   /** Where something is asking, or may be. */
   listeners(): Listener[];
   /** The resolver knew of these from an earlier agent. */
@@ -49,6 +50,19 @@ export class ResolverKeeper {
     });
   }
 
+  /** The tasks' listeners have changed. Gives the first obstacle, if there is one. */
+  async listenAnew(): Promise<string | null> {
+    await Promise.all(this.#listening.values());
+    const wanted = this.#orders.listeners();
+    for (const listener of ["node", "bridge"] as const) {
+      this.#listening.delete(listener);
+      if (!wanted.some(({ kind }) => kind === listener)) this.#link?.send({ kind: "close", listener, except: null });
+    }
+    const forTasks = wanted.filter(({ kind }) => kind !== "machine");
+    const obstacles = await Promise.all(forTasks.map((listener) => this.listen(listener)));
+    return obstacles.find((obstacle) => obstacle !== null) ?? null;
+  }
+
   /** Tries until the resolver listens wherever it is needed, as running tasks have no other. */
   async repair(): Promise<void> {
     if (this.#isRepairing) return;
@@ -68,7 +82,7 @@ export class ResolverKeeper {
 
   sendTasks(): void {
     const isNeeded = this.#orders.listeners().length > 0;
-    this.#link?.send({ kind: "tasks", tasks: this.#orders.tasks(), isNeeded });
+    this.#link?.send({ kind: "tasks", tasks: this.#orders.tasks(), consulApi: this.#orders.consulApi(), isNeeded });
   }
 
   followOnly(topics: readonly Topic[]): void {
@@ -119,10 +133,8 @@ export class ResolverKeeper {
     this.#orders.inherit(link.tasks);
     this.sendTasks();
     for (const key of this.#followed.keys()) this.#sendTopic(key);
-    link.send({
-      kind: "closeMachine",
-      except: this.#orders.listeners().find(({ kind }) => kind === "machine") ?? null,
-    });
+    const machine = this.#orders.listeners().find(({ kind }) => kind === "machine") ?? null;
+    link.send({ kind: "close", listener: "machine", except: machine });
     return link;
   }
 

@@ -87,6 +87,9 @@ export function fingerprintMachine(config: AgentConfig, id: string, droverVersio
     "cpu.totalcompute": `${capacity.cpuMhz}`,
     "cpu.usablecompute": `${capacity.cpuMhz - reserved.cpuMhz}`,
     "memory.totalbytes": `${capacity.memoryMb * BYTES_PER_MB}`,
+    // As the catalogue and DNS know the node. Jobs constrain on these, and build names from them.
+    "consul.datacenter": config.datacenter,
+    "unique.consul.name": config.name,
     "unique.network.ip-address": address,
     "unique.storage.volume": deviceOf(config.dataDir),
     "unique.storage.bytestotal": `${disk.blocks * disk.bsize}`,

@@ -96,11 +96,7 @@ export function define(command: Command): void {
     )
     .option("--host-volume-plugin-dir <dir>", "their plugins (default: host_volume_plugins in the data directory)")
     .option("--host-network <name=ip|interface>", "a named network for ports; may be repeated", keyValues)
-    .option(
-      "--dns-listen <ip:port>",
-      "answer .consul and .drover names for this machine, on its loopback",
-      dnsListenAddress,
-    )
+    .option("--dns-listen <ip:port>", "answer .consul and .drover names there, to this machine alone", dnsListenAddress)
     .option("--dns-namespace <name>", "whose services those are (default: default)")
     .option("--disable-task-dns", "leave tasks with the machine's resolvers, which know no services")
     .option("--docker-allow-privileged", "let jobs run privileged containers")

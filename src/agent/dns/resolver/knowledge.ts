@@ -1,5 +1,5 @@
 import type { Parts, Topic } from "../../../model/protocol/discovery.ts";
-import { type KnownTask, keyOfTopic, type TopicCopy } from "../messages.ts";
+import { type ConsulApiPlace, type KnownTask, keyOfTopic, type TopicCopy } from "../messages.ts";
 import type { Services } from "./records.ts";
 
 /** For a task that has only just started, or a topic that nobody had asked for. Less than a client's own patience. */
@@ -8,6 +8,7 @@ const PATIENCE_MS = 3000;
 /** What the agent last told the resolver. It stays as it is while the agent is away. */
 export class Knowledge {
   tasks: readonly KnownTask[] = [];
+  consulApi: ConsulApiPlace | null = null;
   readonly #copies = new Map<string, TopicCopy>();
   /** The copies that the present agent keeps up to date. */
   readonly #followed = new Set<string>();

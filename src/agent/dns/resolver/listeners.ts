@@ -1,27 +1,32 @@
-import { execFileSync } from "node:child_process";
 import { isDeepStrictEqual } from "node:util";
 import { log, messageOf } from "../../log.ts";
 import { pause } from "../../pause.ts";
-import type { Listener } from "../messages.ts";
+import { DNS_PORT, type Listener } from "../messages.ts";
+import { addRedirect, removeRedirect, runNetworkTool } from "./redirect.ts";
 import type { Responder } from "./responder.ts";
-import { serve } from "./serve.ts";
+import { type Serving, serve } from "./serve.ts";
 
 const RETRY_MS = 2;
 
 /** The bridges' address is on the loopback interface, which every container reaches by its default route. */
-function changeAddress(verb: "replace" | "del", { host }: Listener): void {
-  try {
-    execFileSync("ip", ["address", verb, `${host}/32`, "dev", "lo", "scope", "host"], { stdio: "pipe" });
-  } catch (error) {
-    const { code, stderr } = error as NodeJS.ErrnoException & { stderr?: Buffer };
-    throw new Error(code === "ENOENT" ? "there is no `ip`; install iproute2" : String(stderr ?? error).trim());
-  }
+function changeAddress(verb: "replace" | "del", { kind, host }: Listener): string | null {
+  if (kind !== "bridge") return null;
+  return runNetworkTool("ip", ["address", verb, `${host}/32`, "dev", "lo", "scope", "host"]);
+}
+
+function giveUpAddress(listener: Listener): void {
+  const failure = changeAddress("del", listener);
+  if (failure !== null) log(`cannot remove the address ${listener.host}`, failure);
+}
+
+function isRedirected({ kind, port }: Listener): boolean {
+  return kind !== "machine" && port !== DNS_PORT;
 }
 
 /** Where the resolver listens: at most one place of each kind. */
 export class Listeners {
   readonly #responder: Responder;
-  readonly #open = new Map<Listener["kind"], { readonly listener: Listener; readonly close: () => void }>();
+  readonly #open = new Map<Listener["kind"], { readonly listener: Listener; readonly serving: Serving }>();
 
   constructor(responder: Responder) {
     this.#responder = responder;
@@ -29,31 +34,31 @@ export class Listeners {
 
   /** Gives the obstacle, if there is one. A port that a predecessor holds is tried until `freeByMs`. */
   async open(listener: Listener, freeByMs: number): Promise<string | null> {
+    const { kind, host } = listener;
     if (this.#isOpen(listener)) return null;
-    this.close(listener.kind);
+    // Tasks keep their address when its port changes, and are answered throughout.
+    if (kind === "machine" || this.#open.get(kind)?.listener.host !== host) this.close(kind);
+    const earlier = this.#open.get(kind);
+    const failure = changeAddress("replace", listener);
+    if (failure !== null) return `cannot give the node the address ${host}: ${failure}`;
     try {
-      if (listener.kind === "bridge") changeAddress("replace", listener);
+      this.#open.set(kind, { listener, serving: await this.#serve(listener, freeByMs) });
     } catch (error) {
-      return `cannot give the node the address ${listener.host}: ${messageOf(error)}`;
+      if (earlier === undefined) giveUpAddress(listener);
+      return messageOf(error);
     }
-    for (; ; await pause(RETRY_MS)) {
-      try {
-        this.#open.set(listener.kind, { listener, close: await serve(listener, this.#responder) });
-        return null;
-      } catch (error) {
-        if (performance.now() < freeByMs) continue;
-        this.#giveUpAddress(listener);
-        return `cannot listen on ${listener.host}:${listener.port}: ${messageOf(error)}`;
-      }
-    }
+    await earlier?.serving.answered();
+    earlier?.serving.close();
+    return null;
   }
 
   close(kind: Listener["kind"], except: Listener | null = null): void {
     const open = this.#open.get(kind);
     if (open === undefined || (except !== null && this.#isOpen(except))) return;
     this.#open.delete(kind);
-    open.close();
-    this.#giveUpAddress(open.listener);
+    open.serving.close();
+    removeRedirect(open.listener);
+    giveUpAddress(open.listener);
   }
 
   all(): Listener[] {
@@ -64,15 +69,39 @@ export class Listeners {
     for (const kind of [...this.#open.keys()]) this.close(kind);
   }
 
+  /** A firewall that is loaded anew drops everyone's rules. */
+  restoreRedirects(): void {
+    try {
+      for (const listener of this.all().filter(isRedirected)) addRedirect(listener);
+    } catch (error) {
+      log(`cannot redirect port ${DNS_PORT} to the resolver`, error);
+    }
+  }
+
   #isOpen(listener: Listener): boolean {
     return isDeepStrictEqual(this.#open.get(listener.kind)?.listener, listener);
   }
 
-  #giveUpAddress(listener: Listener): void {
+  async #serve(listener: Listener, freeByMs: number): Promise<Serving> {
+    const serving = await this.#bind(listener, freeByMs);
     try {
-      if (listener.kind === "bridge") changeAddress("del", listener);
+      (isRedirected(listener) ? addRedirect : removeRedirect)(listener);
+      return serving;
     } catch (error) {
-      log(`cannot remove the address ${listener.host}`, error);
+      serving.close();
+      removeRedirect(listener);
+      throw new Error(`cannot share port ${DNS_PORT} with another server: ${messageOf(error)}`);
+    }
+  }
+
+  async #bind(listener: Listener, freeByMs: number): Promise<Serving> {
+    for (; ; await pause(RETRY_MS)) {
+      try {
+        return await serve(listener, this.#responder);
+      } catch (error) {
+        if (performance.now() < freeByMs) continue;
+        throw new Error(`cannot listen on ${listener.host}:${listener.port}: ${messageOf(error)}`);
+      }
     }
   }
 }

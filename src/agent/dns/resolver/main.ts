@@ -58,6 +58,7 @@ function obey(message: ToResolver): void {
     case "tasks":
       told.set(message.kind, message);
       isNeeded = message.isNeeded;
+      knowledge.consulApi = message.consulApi;
       knowledge.setTasks(message.tasks);
       break;
     case "topic":
@@ -68,8 +69,8 @@ function obey(message: ToResolver): void {
     case "listen":
       opening = opening.then(() => listen(message.listener)).catch((error) => log("cannot listen for DNS", error));
       break;
-    case "closeMachine":
-      listeners.close("machine", message.except);
+    case "close":
+      listeners.close(message.listener, message.except);
   }
 }
 
@@ -103,6 +104,7 @@ process.on("SIGTERM", end);
 // The folder's own path may be too long for a socket.
 process.chdir(folder);
 setInterval(review, LOOK_EVERY_MS);
+setInterval(() => listeners.restoreRedirects(), LOOK_EVERY_MS);
 rmSync(ownSocket, { force: true });
 createServer({ allowHalfOpen: true }, welcome).listen(ownSocket, () => {
   console.log("ready");

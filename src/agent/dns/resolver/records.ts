@@ -1,8 +1,10 @@
 import { isIP } from "node:net";
 import type { Answer } from "dns-packet";
 import ipaddr from "ipaddr.js";
+import { LOOPBACK } from "../../../model/job/sidecars.ts";
 import type { NodeSummary } from "../../../model/protocol/lookup.ts";
 import type { ServiceRegistration } from "../../../model/service-registration.ts";
+import type { ConsulApiPlace, Listener } from "../messages.ts";
 import type { Subject } from "./names.ts";
 
 /** As Consul's: an instance that fails must not live on in a cache. */
@@ -22,8 +24,13 @@ export interface Records {
   readonly additionals: Answer[];
 }
 
+type Instance = Pick<
+  ServiceRegistration,
+  "address" | "port" | "tags" | "datacenter" | "healthy" | "warning" | "restart"
+>;
+
 /** A namespace's services, by their names in lower case. */
-export type Services = ReadonlyMap<string, readonly ServiceRegistration[]>;
+export type Services = ReadonlyMap<string, readonly Instance[]>;
 
 export function authorityOf(domain: string): Answer {
   const timers = { serial: 1, refresh: 3600, retry: 600, expire: 86_400, minimum: TTL };
@@ -32,7 +39,7 @@ export function authorityOf(domain: string): Answer {
 }
 
 /** Unlike Nomad's API, DNS cannot say how an instance stands, so checks count for both providers. */
-function isHealthy({ healthy, warning = false, restart }: ServiceRegistration): boolean {
+function isHealthy({ healthy, warning = false, restart }: Instance): boolean {
   return (healthy || warning) && !restart?.down;
 }
 
@@ -59,19 +66,19 @@ function hostRecords(asked: Asked, hosts: readonly string[]): Records {
   return { answers: [{ type: "CNAME", name: asked.name, ttl: TTL, data: alias }], additionals: [] };
 }
 
-function hostOf({ address }: Pick<ServiceRegistration, "address">): string {
+function hostOf({ address }: Pick<Instance, "address">): string {
   return address.replace(/\.$/, "");
 }
 
 /** An SRV record can only point at a name, so an address is spelled as one. */
-function targetOf(instance: ServiceRegistration, domain: string): string {
+function targetOf(instance: Instance, domain: string): string {
   const { address, datacenter } = instance;
   if (isIP(address) === 0) return hostOf(instance);
   const hex = Buffer.from(ipaddr.parse(address).toByteArray()).toString("hex");
   return /^[\w-]{1,63}$/.test(datacenter) ? `${hex}.addr.${datacenter}.${domain}` : `${hex}.addr.${domain}`;
 }
 
-function portRecords({ name, domain }: Asked, instances: readonly ServiceRegistration[]): Records {
+function portRecords({ name, domain }: Asked, instances: readonly Instance[]): Records {
   const answers = new Map<string, Answer>();
   const additionals = new Map<string, Answer[]>();
   for (const instance of instances) {
@@ -84,7 +91,7 @@ function portRecords({ name, domain }: Asked, instances: readonly ServiceRegistr
   return { answers: [...answers.values()], additionals: [...additionals.values()].flat() };
 }
 
-/** These three give null if there is no such name. */
+/** These give null if there is no such name. */
 export function serviceRecords(
   asked: Asked,
   { readings, datacenter }: Extract<Subject, { kind: "service" }>,
@@ -99,6 +106,20 @@ export function serviceRecords(
     return asked.type === "SRV" ? portRecords(asked, instances) : hostRecords(asked, instances.map(hostOf));
   }
   return null;
+}
+
+/** Jobs find Consul itself as the service `consul`. Here that is the node's catalogue, if the asker can reach it. */
+export function consulRecords(
+  asked: Asked,
+  subject: Extract<Subject, { kind: "service" }>,
+  { addresses, port }: ConsulApiPlace,
+  { kind }: Listener,
+): Records | null {
+  const outer = addresses.find((address) => ipaddr.parse(address).range() !== "loopback");
+  const address = { node: LOOPBACK, bridge: outer, machine: outer ?? LOOPBACK }[kind];
+  if (address === undefined) return null;
+  const instance = { address, port, tags: [], datacenter: subject.datacenter ?? "", healthy: true };
+  return serviceRecords(asked, subject, new Map([["consul", [instance]]]));
 }
 
 export function nodeRecords(

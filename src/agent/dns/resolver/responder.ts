@@ -5,7 +5,15 @@ import type { Listener } from "../messages.ts";
 import { Askers, type View } from "./askers.ts";
 import type { Knowledge } from "./knowledge.ts";
 import { domainOf, type Subject, subjectOf } from "./names.ts";
-import { type Asked, authorityOf, nodeRecords, type Records, serviceRecords, spelledRecords } from "./records.ts";
+import {
+  type Asked,
+  authorityOf,
+  consulRecords,
+  nodeRecords,
+  type Records,
+  serviceRecords,
+  spelledRecords,
+} from "./records.ts";
 import { OPCODE_BITS, type Outcome, replyTo } from "./replies.ts";
 import type { Peer } from "./socket-owner.ts";
 import { forward, type Upstream } from "./upstreams.ts";
@@ -15,6 +23,14 @@ const MOST_OPEN_QUERIES = 4096;
 const MOST_OPEN_QUERIES_OF_ONE = 1024;
 const MOST_ALIASES = 3;
 const QUERY_IDS = 65_536;
+
+/** Who asks, and where. */
+type Standpoint = View & { readonly listener: Listener };
+
+/** The kernel drops a packet from outside that claims one of the machine's own addresses. */
+function isFromMachine({ host }: Listener, { address }: Peer): boolean {
+  return address === host || host.startsWith("127.");
+}
 
 function decoded(bytes: Buffer | null): Packet | null {
   try {
@@ -42,6 +58,7 @@ export class Responder {
   async respond(bytes: Buffer, listener: Listener, peer: Peer): Promise<Buffer | null> {
     const query = decoded(bytes);
     const isBusy = (this.#openByAddress.get(peer.address) ?? 0) >= MOST_OPEN_QUERIES_OF_ONE;
+    if (listener.kind === "machine" && !isFromMachine(listener, peer)) return null;
     if (query?.type !== "query" || isBusy || this.#open >= MOST_OPEN_QUERIES) return null;
     this.#count(peer, 1);
     try {
@@ -75,10 +92,10 @@ export class Responder {
     if (asker === "stranger") return toStranger;
     if (asker === "unheard") return { code: "SERVFAIL" };
     if ((query.flags ?? 0) & OPCODE_BITS || question.class === "CH") return { code: "NOTIMP" };
-    return this.#resolve({ ...question, domain }, asker, MOST_ALIASES);
+    return this.#resolve({ ...question, domain }, { ...asker, listener }, MOST_ALIASES);
   }
 
-  async #resolve(asked: Asked & Question, view: View, aliasesLeft: number): Promise<Outcome> {
+  async #resolve(asked: Asked & Question, view: Standpoint, aliasesLeft: number): Promise<Outcome> {
     const records = await this.#recordsOf(asked, subjectOf(asked.name), view);
     if (typeof records === "string") return { code: records };
     const [first] = records?.answers ?? [];
@@ -89,7 +106,7 @@ export class Responder {
     return behind === null ? { code: "SERVFAIL" } : { code: "NOERROR", answers: [first, ...behind] };
   }
 
-  async #behindAlias(question: Question, view: View, aliasesLeft: number): Promise<readonly Answer[] | null> {
+  async #behindAlias(question: Question, view: Standpoint, aliasesLeft: number): Promise<readonly Answer[] | null> {
     if (aliasesLeft < 0) return null;
     const domain = domainOf(question.name);
     if (domain !== null) return (await this.#resolve({ ...question, domain }, view, aliasesLeft)).answers ?? [];
@@ -98,7 +115,7 @@ export class Responder {
   }
 
   /** Null if there is no such name. Not to have heard is a failure, and never "no instances". */
-  async #recordsOf(asked: Asked, subject: Subject, view: View): Promise<Records | null | "REFUSED" | "SERVFAIL"> {
+  async #recordsOf(asked: Asked, subject: Subject, view: Standpoint): Promise<Records | null | "REFUSED" | "SERVFAIL"> {
     switch (subject.kind) {
       case "service": {
         const { namespace } = view;
@@ -106,7 +123,12 @@ export class Responder {
         if (!view.readsServices || !isOwn) return "REFUSED";
         const copy = await this.#knowledge.copyOf({ kind: "services", namespace });
         if (copy === undefined) return "SERVFAIL";
-        return copy.denied ? "REFUSED" : serviceRecords(asked, subject, this.#knowledge.servicesIn(copy));
+        if (copy.denied) return "REFUSED";
+        const { consulApi } = this.#knowledge;
+        const services = this.#knowledge.servicesIn(copy);
+        const found = serviceRecords(asked, subject, services);
+        if (found !== null || consulApi === null || services.has("consul")) return found;
+        return consulRecords(asked, subject, consulApi, view.listener);
       }
       case "node": {
         if (!view.readsNodes) return "REFUSED";
