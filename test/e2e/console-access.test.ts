@@ -162,6 +162,8 @@ test("only what a token may do is offered, and a token that may do more takes it
     }`;
   const scaler = await Caller.with(cluster, "scaler", rules);
   expect(Object.keys((await scaler.gets("/drover/v1/rights")).Namespaces)).toEqual(["shop"]);
+  const policiesNamed = (name: string) => scaler.gets(`/v1/acl/policies?filter=Name == "${name}"`);
+  expect([await policiesNamed("scaler"), await policiesNamed("shop")]).toMatchObject([[{ Name: "scaler" }], []]);
   const { page, button, confirm, announced } = await openPage(browser, `${cluster.url}/ui/jobs/shop-job@shop`, {
     token: scaler.secret,
   });
