@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { afterAll, afterEach, beforeAll, beforeEach, expect, test, vi } from "vitest";
+import { gitEnvironment } from "../../src/agent/artifact/git/environment.ts";
 import { ControlClient, ControlError, connectionPool } from "../../src/agent/control/client.ts";
 import { proxyFor } from "../../src/agent/http-proxy/settings.ts";
 import { HttpProxy } from "../support/http-proxy.ts";
@@ -42,6 +43,20 @@ test("each scheme has its own variable, in either case", () => {
   expect(() => proxyFor(new URL("https://a.test"), { HTTPS_PROXY: "socks5://ops:secret@a" })).toThrow(
     /^HTTPS_PROXY must be an http(?!.*secret)/,
   );
+});
+
+const gitsProxy = () => gitEnvironment({ remote: "https://a.test/a" }, { silenceMs: 1000 }).https_proxy;
+
+test.each(["hun/ter2", "12/hunter2", "12#hunter2", "hunter2%"])("the password %s is refused, and not told", (word) => {
+  vi.stubEnv("HTTPS_PROXY", `http://ops:${word}@proxy.test:3128`);
+  for (const use of [() => proxyFor(new URL("https://a.test")), gitsProxy]) {
+    expect(use).toThrow(/^HTTPS_PROXY must(?!.*hun).*percent-encoded$/);
+  }
+});
+
+test("git is given the same proxy as the agent uses", () => {
+  vi.stubEnv("HTTPS_PROXY", "ops:a@b@proxy.test:80");
+  expect(gitsProxy()).toBe("http://ops:a%40b@proxy.test:80");
 });
 
 test.each([

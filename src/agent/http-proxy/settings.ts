@@ -6,7 +6,7 @@ type Environment = Readonly<Record<string, string | undefined>>;
 /** A proxy would take these for its own machine. */
 export const NEVER_PROXIED = ["localhost", "127.0.0.1", "127.0.0.0/8", "0.0.0.0", "::1", "::"];
 
-export function proxySetting(name: `${"HTTPS" | "HTTP" | "NO"}_PROXY`, env: Environment = process.env): string {
+function proxySetting(name: `${"HTTPS" | "HTTP" | "NO"}_PROXY`, env: Environment = process.env): string {
   return (env[name] || env[name.toLowerCase()] || "").trim();
 }
 
@@ -46,12 +46,28 @@ export function isExempt(url: URL, env: Environment = process.env): boolean {
   return [...NEVER_PROXIED, ...exemptions(env)].some((entry) => covers(entry, url));
 }
 
-/** Null if the URL is reached directly. An error does not quote the setting, which may hold a password. */
-export function proxyFor(url: URL, env: Environment = process.env): URL | null {
-  const name = url.protocol === "https:" ? "HTTPS_PROXY" : "HTTP_PROXY";
+/** A `/`, `?` or `#` in a password makes a host of what comes before it, and a bare `%` cannot be decoded. */
+function isWellFormed(proxy: URL): boolean {
+  try {
+    decodeURIComponent(`${proxy.username}:${proxy.password}`);
+  } catch {
+    return false;
+  }
+  return /^https?:$/.test(proxy.protocol) && !`${proxy.pathname}${proxy.search}${proxy.hash}`.includes("@");
+}
+
+/** Null if it is not set. An error does not quote the setting, which may hold a password. */
+export function proxyNamed(name: "HTTPS_PROXY" | "HTTP_PROXY", env: Environment = process.env): URL | null {
   const written = proxySetting(name, env);
-  if (written === "" || isExempt(url, env)) return null;
+  if (written === "") return null;
   const proxy = URL.parse(written.includes("://") ? written : `http://${written}`);
-  if (proxy?.protocol === "http:" || proxy?.protocol === "https:") return proxy;
-  throw new Error(`${name} must be an http:// or https:// URL, such as http://proxy.example.com:3128`);
+  if (proxy !== null && isWellFormed(proxy)) return proxy;
+  throw new Error(
+    `${name} must be an http:// or https:// URL, such as http://proxy.example.com:3128, with any password percent-encoded`,
+  );
+}
+
+/** Null if the URL is reached directly. */
+export function proxyFor(url: URL, env: Environment = process.env): URL | null {
+  return isExempt(url, env) ? null : proxyNamed(url.protocol === "https:" ? "HTTPS_PROXY" : "HTTP_PROXY", env);
 }

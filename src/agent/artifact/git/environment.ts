@@ -1,6 +1,6 @@
 // Git is told everything through its environment: it takes nothing from the machine's settings, and passes all this on to
 // the gits that it starts for submodules.
-import { exemptions, isExempt, NEVER_PROXIED, proxySetting } from "../../http-proxy/settings.ts";
+import { exemptions, isExempt, NEVER_PROXIED, proxyNamed } from "../../http-proxy/settings.ts";
 import { ALLOWED_PROTOCOLS, type GitSource } from "./source.ts";
 
 const GIVES_LOGIN = `!f() { printf 'username=%s\\npassword=%s\\n' "$DROVER_GIT_USER" "$DROVER_GIT_PASSWORD"; }; f`;
@@ -33,12 +33,20 @@ function sshCommand({ keyPath, insecure }: GitSetting, silenceS: number): string
   return `ssh -F /dev/null ${options.map((option) => `-o ${option}`).join(" ")}`;
 }
 
+/** Git would take a proxy without a port to be on 1080. */
+function forGit(proxy: URL | null): string {
+  if (proxy === null) return "";
+  const { protocol, username, password, hostname, port } = proxy;
+  const login = username || password ? `${username}:${password}@` : "";
+  return `${protocol}//${login}${hostname}:${port || (protocol === "https:" ? 443 : 80)}`;
+}
+
 /** For submodules and redirects too. Git knows no ports or `*.` among the exemptions, and `*` only by itself. */
 function proxyVariables(): Record<string, string> {
   if (exemptions().includes("*")) return {};
   return {
-    https_proxy: proxySetting("HTTPS_PROXY"),
-    http_proxy: proxySetting("HTTP_PROXY"),
+    https_proxy: forGit(proxyNamed("HTTPS_PROXY")),
+    http_proxy: forGit(proxyNamed("HTTP_PROXY")),
     no_proxy: [...NEVER_PROXIED, ...exemptions()].map((entry) => entry.replace(/^\*\./, ".")).join(","),
   };
 }
