@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { log, messageOf } from "../../log.ts";
 import { pause } from "../../pause.ts";
 import { DNS_PORT, type Listener } from "../messages.ts";
-import { addRedirect, removeRedirect, runNetworkTool } from "./redirect.ts";
+import { addRedirect, isRedirectLost, removeRedirect, runNetworkTool } from "./redirect.ts";
 import type { Responder } from "./responder.ts";
 import { type Serving, serve } from "./serve.ts";
 
@@ -70,9 +70,11 @@ export class Listeners {
   }
 
   /** A firewall that is loaded anew drops everyone's rules. */
-  restoreRedirects(): void {
+  async restoreRedirects(): Promise<void> {
     try {
-      for (const listener of this.all().filter(isRedirected)) addRedirect(listener);
+      for (const listener of this.all().filter(isRedirected)) {
+        if ((await isRedirectLost(listener)) && this.#isOpen(listener)) addRedirect(listener);
+      }
     } catch (error) {
       log(`cannot redirect port ${DNS_PORT} to the resolver`, error);
     }

@@ -104,7 +104,7 @@ process.on("SIGTERM", end);
 // The folder's own path may be too long for a socket.
 process.chdir(folder);
 setInterval(review, LOOK_EVERY_MS);
-setInterval(() => listeners.restoreRedirects(), LOOK_EVERY_MS);
+setInterval(() => void listeners.restoreRedirects(), LOOK_EVERY_MS);
 rmSync(ownSocket, { force: true });
 createServer({ allowHalfOpen: true }, welcome).listen(ownSocket, () => {
   console.log("ready");

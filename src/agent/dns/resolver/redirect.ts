@@ -1,13 +1,15 @@
 // A task can ask only port 53, and no program can have that on every address while the resolver has it on one.
 // So a resolver that stands aside listens on another port, and has the kernel send its own addresses' queries there.
-import { execFileSync } from "node:child_process";
-import { existsSync, rmSync, writeFileSync } from "node:fs";
+import { execFile, execFileSync } from "node:child_process";
+import { existsSync, writeFileSync } from "node:fs";
 import { DNS_PORT, type Listener, SPARE_PORT } from "../messages.ts";
 
 const TIMEOUT_MS = 5000;
+const MOST_COPIES = 10;
 
 /** A table, and then a rule with its chain. */
 type Rule = readonly [table: string, rule: string];
+type Verb = "--check" | "--insert" | "--delete";
 
 /** Gives what went wrong, if anything. */
 export function runNetworkTool(program: "ip" | "iptables", args: readonly string[]): string | null {
@@ -21,8 +23,12 @@ export function runNetworkTool(program: "ip" | "iptables", args: readonly string
   }
 }
 
-function change(verb: "--check" | "--insert" | "--delete", [table, rule]: Rule): string | null {
-  return runNetworkTool("iptables", ["--wait", "--table", table, verb, ...rule.split(" ")]);
+function argumentsOf(verb: Verb, [table, rule]: Rule): string[] {
+  return ["--wait", "--table", table, verb, ...rule.split(" ")];
+}
+
+function change(verb: Verb, rule: Rule): string | null {
+  return runNetworkTool("iptables", argumentsOf(verb, rule));
 }
 
 function rulesOf({ kind, host }: Listener): { zone: Rule; tcp: Rule; udp: Rule } {
@@ -37,9 +43,17 @@ function rulesOf({ kind, host }: Listener): { zone: Rule; tcp: Rule; udp: Rule }
   };
 }
 
-/** It tells a later resolver that rules may be left, so that all others need no iptables. */
+/** Only a node that has this needs iptables. It stays, as a saved firewall may bring the rules back at any boot. */
 function markerOf({ kind }: Listener): string {
   return `${kind}.redirected`;
+}
+
+/** Lookups are answered while it waits, as for the lock of iptables. If that takes too long, the answer is no. */
+export function isRedirectLost(listener: Listener): Promise<boolean> {
+  return new Promise((resolve) => {
+    const args = argumentsOf("--check", rulesOf(listener).udp);
+    execFile("iptables", args, { timeout: TIMEOUT_MS }, (error) => resolve(error !== null && !error.killed));
+  });
 }
 
 /** Does nothing if the rules are in place. */
@@ -55,7 +69,10 @@ export function addRedirect(listener: Listener): void {
 }
 
 export function removeRedirect(listener: Listener): void {
-  if (!existsSync(markerOf(listener))) return;
-  for (const rule of Object.values(rulesOf(listener))) change("--delete", rule);
-  rmSync(markerOf(listener), { force: true });
+  // The marker goes with a data directory that is deleted.
+  if (listener.port !== SPARE_PORT && !existsSync(markerOf(listener))) return;
+  for (const rule of Object.values(rulesOf(listener))) {
+    // A firewall that restores its saved rules may have added a copy.
+    for (let copy = 0; copy < MOST_COPIES; copy++) if (change("--delete", rule) !== null) break;
+  }
 }
