@@ -90,6 +90,8 @@ test.each([
     task: { Env: { [name]: "hunter2-3" } },
   })),
   { task: { Env: { DATABASE_URL: "postgres://app:hunter2-3@db/shop" } } },
+  { task: { Env: { AUTH_URL: "https://login.example/a?token=hunter2-3" } } },
+  { task: { Env: { WEBHOOK_URL: "hunter2-3" } } },
   { job: { Meta: { api_token: "hunter2-3" } } },
   { job: { Payload: btoa("hunter2-3") } },
   { job: { Payload: btoa('{"word": "hunter2-3"}') } },
@@ -120,6 +122,17 @@ test("the job's other settings stay readable", () => {
   const log = `${Object.values(Env).join(" ")} port = 5432 invalid token: expired`;
   const task = { Env, ...files, ...command("-c", `echo '${log}' >&2`).task };
   expect(failureOf(taskWith([log], undefined, undefined, { task }), EXIT).stderr).toBe(log);
+});
+
+test("so do those that only describe a secret", () => {
+  const Env = { AUTH_URL: "https://login.example/a", COOKIE_DOMAIN: "shop.example", SECRET_NAME: "database" };
+  const log = Object.values(Env).join(" ");
+  expect(failureOf(taskWith([log], undefined, undefined, { task: { Env } }), EXIT).stderr).toBe(log);
+});
+
+test("a secret that repeats itself is hidden to its end, also where it overlaps its own start", () => {
+  expect(stderrWithout(`${"a".repeat(16_000)}-end`, `${"a".repeat(16_100)}-end!`)).toBe("[secret]!");
+  expect(stderrWithout(`${"ab".repeat(10)}-end`, `got ${"ab".repeat(13)}-end!`)).toBe("got [secret]!");
 });
 
 test("what another task of the allocation has read is hidden too", () => {

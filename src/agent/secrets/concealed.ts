@@ -38,7 +38,7 @@ function partsOf(value: string): string[] {
 
 /** A key is often stored in base64, for a template to decode. Nothing, unless that gives text. */
 function decoded(value: string): string[] {
-  const text = /^[\w+/\s-]{8,}=*\s*$/.test(value) ? Buffer.from(value, "base64").toString() : "";
+  const text = /^[\w+/\s-]{8,}=*$/.test(value.trimEnd()) ? Buffer.from(value, "base64").toString() : "";
   return /^[ -~\s]+$/.test(text) ? [text] : [];
 }
 

@@ -19,12 +19,15 @@ function standsAlone(text: string, start: number, end: number): boolean {
   return /^$|["'`=/:@\n]/.test(text.charAt(start - 1)) && !/^[.-]?\w/.test(text.slice(end, end + 2));
 }
 
-/** Where the text holds the form, or the start of it. */
-function* placesOf(form: string, text: string): Generator<number> {
+/** Marks where the text holds the form, or the start of it. */
+function markPlaces(form: string, text: string, hidden: Uint8Array): void {
   const start = form.slice(0, START_LENGTH);
+  let end = 0;
   for (let at = text.indexOf(start); at >= 0; at = text.indexOf(start, at + 1)) {
     if (form.length < SHORTEST_HIDDEN_ANYWHERE && !standsAlone(text, at, at + form.length)) continue;
-    for (let offset = 0; offset < form.length && text[at + offset] === form[offset]; offset++) yield at + offset;
+    // A form that repeats itself is found at every step, so what is marked already is compared in one go.
+    if (end > at && text.slice(at, end) !== form.slice(0, end - at)) continue;
+    for (end = Math.max(end, at); end < text.length && text[end] === form[end - at]; end++) hidden[end] = 1;
   }
 }
 
@@ -33,12 +36,12 @@ export function withoutSecrets(text: string, values: SecretValues, start = 0): s
   if (values.size === 0) return text.slice(start);
   const forms = [...new Set([...values.values()].flatMap(formsOf))].filter((form) => form.trim() !== "");
   // Forms overlap, so all are found before any is replaced.
-  const hidden = new Set<number>();
-  for (const form of forms) for (const at of placesOf(form, text)) hidden.add(at);
+  const hidden = new Uint8Array(text.length);
+  for (const form of forms) markPlaces(form, text, hidden);
   let shown = "";
   for (let at = start; at < text.length; at++) {
-    if (!hidden.has(at)) shown += text[at];
-    else if (at === start || !hidden.has(at - 1)) shown += MARK;
+    if (!hidden[at]) shown += text[at];
+    else if (at === start || !hidden[at - 1]) shown += MARK;
   }
   return shown;
 }

@@ -5,8 +5,11 @@ const SECRET_WORD =
   /(pass(word|wd|phrase)?|pwd|secret|token|key|credential|auth(orization)?|dsn|cookie|salt|webhook|sig(nature)?)s?(?![a-z])/;
 /** Such a name says where something is, or is one that the shell or the agent gives. */
 const PLACE = /[_.-](dir|file|path|sock|host|port|addr)$|^(old)?pwd$|^nomad_(?!meta|token)/;
+/** Such a name only describes a secret, or says where to sign in. A webhook's URL, though, is the secret itself. */
+const DESCRIPTION =
+  /[_.-](type|mode|method|provider|name|domain|prefix|ttl|timeout|length|enabled)$|(auth|token)[_.-](ur[il]|endpoint)$/;
 /** A switch, or a reference to a value that is elsewhere. */
-const NO_SECRET = /^(true|false|yes|no|on|off|\d?|\$[A-Z_]+)$|^\$[{(]|^\{\{/;
+const NO_SECRET = /^([Tt]rue|[Ff]alse|yes|no|on|off|\d?|\$[A-Z_]+)$|^\$[{(]|^\{\{/;
 /** What comes before the value in `name=value`, in `--name value`, and in YAML or JSON. */
 const ASSIGNMENTS = [
   /(?<![\w.-])([\w.-]+)[ \t]*=[ \t]*/g,
@@ -20,7 +23,7 @@ const IN_SECRETS_FOLDER = /^(\$\{NOMAD_SECRETS_DIR\}|\.?\/?secrets)\//;
 
 function namesSecret(name: string): boolean {
   const words = name.replace(/(?<=[a-z])(?=[A-Z])/g, "_").toLowerCase();
-  return SECRET_WORD.test(words) && !PLACE.test(words);
+  return SECRET_WORD.test(words) && !PLACE.test(words) && !DESCRIPTION.test(words);
 }
 
 function* secretsAssignedIn(text: string, pattern: RegExp): Generator<string> {
