@@ -105,3 +105,24 @@ test("a removal waits for one that is already in progress", async () => {
   await removeContainer(new Engine(`unix://${dir}/docker.sock`), "c");
   expect(removals).toEqual([]);
 });
+
+test("an engine is asked for its version only when a ping names another", async () => {
+  const dir = temporaryFolder();
+  const asked: string[] = [];
+  let Version = "";
+  const server = createServer(({ url }, reply) => {
+    asked.push(`${url}`);
+    reply.setHeader("server", `Libpod/${Version} (linux)`);
+    reply.end(JSON.stringify({ Version, ApiVersion: "1.41", MinAPIVersion: "1.24" }));
+  });
+  onTestFinished(() => {
+    server.close();
+    rmSync(dir, { recursive: true, force: true });
+  });
+  await once(server.listen(join(dir, "podman.sock")), "listening");
+  const engine = new Engine(`unix://${dir}/podman.sock`);
+  for (Version of ["4.3.1", "4.3.1", "5.4.2"]) {
+    expect((await engine.refreshVersion(new AbortController().signal)).version).toBe(Version);
+  }
+  expect(asked).toEqual(["/version?", "/_ping?", "/_ping?", "/version?"]);
+});

@@ -69,6 +69,8 @@ function locate(host: string | readonly string[]): RequestOptions | null {
 export class Engine {
   readonly #host: string | readonly string[];
   #version: EngineVersion | null = null;
+  /** The `Server` header that came with it, such as `Libpod/5.4.2 (linux)`. */
+  #server: string | undefined;
 
   /** Takes an address such as `DOCKER_HOST` has, or the paths of sockets, of which the first that exists is used. */
   constructor(host: string | readonly string[]) {
@@ -84,13 +86,20 @@ export class Engine {
     return locate(this.#host)?.socketPath ?? null;
   }
 
-  /** Asks again, as the engine may have been upgraded or stopped. */
+  /** The engine may have been upgraded or stopped. A ping tells, whereas Podman runs dpkg or rpm to give its version. */
   async refreshVersion(signal: AbortSignal): Promise<EngineVersion> {
-    const reply: VersionReply = JSON.parse(await text(await this.#send("GET", "/version", { signal })));
+    if (this.#version !== null && this.#server?.includes(this.#version.version)) {
+      const ping = await this.#send("GET", "/_ping", { signal });
+      await text(ping);
+      if (ping.headers.server === this.#server) return this.#version;
+    }
+    const answer = await this.#send("GET", "/version", { signal });
+    const reply: VersionReply = JSON.parse(await text(answer));
     const [newest = 0, oldest = 0] = [reply.ApiVersion, reply.MinAPIVersion].map((text) => Number(text.split(".")[1]));
     const apiMinor = Math.max(oldest, Math.min(newest, PREFERRED_API_MINOR));
     const isPodman = (reply.Components ?? []).some(({ Name }) => Name.startsWith("Podman"));
     this.#version = { version: reply.Version, isPodman, arch: reply.Arch, apiMinor };
+    this.#server = answer.headers.server?.toString();
     return this.#version;
   }
 
