@@ -1,6 +1,7 @@
 # Sends every line that a task writes to a collector, as JSON over TCP, with its namespace, job, group, task, allocation
 # and node. Vector, Logstash and Fluent Bit all take that. The nodes need rsyslog, and raw_exec.
 #
+#   drover namespace apply logging
 #   drover job run --var collector=logs.example.com ship-logs.nomad.hcl
 
 variable "collector" {
@@ -13,6 +14,8 @@ variable "port" {
 }
 
 job "ship-logs" {
+  # Its folders hold the logs of every namespace, and whoever has read-fs in this one can read them.
+  namespace = "logging"
   type      = "system"
   node_pool = "all"
 

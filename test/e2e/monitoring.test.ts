@@ -91,6 +91,7 @@ test("the example ships each line with its job, task and allocation", async () =
   await once(collector, "listening");
   const { port } = collector.address() as AddressInfo;
   const variables = ["--var", "collector=127.0.0.1", "--var", `port=${port}`];
+  await cluster.exits(0, "namespace", "apply", "logging");
   await cluster.exits(0, "job", "run", "--detach", ...variables, join(EXAMPLES, "ship-logs.nomad.hcl"));
 
   // It ends at once, has odd names, and leaves a link to a file that is no log of its own.
@@ -113,7 +114,10 @@ test("the example ships each line with its job, task and allocation", async () =
     { ...whose, stream: "stdout", message: 'said "hello"' },
   ]);
 
-  const shipper = (await cluster.allocations("ship-logs")).find((alloc) => alloc.NodeName === NodeName);
+  const shippers: Json[] = await cluster.api("/v1/job/ship-logs/allocations?namespace=logging");
+  const shipper = shippers.find((alloc) => alloc.NodeName === NodeName);
+  const developer = await Caller.with(cluster, "developer", 'namespace "default" { policy = "write" }');
+  expect(await developer.tries(`/v1/client/fs/ls/${shipper.ID}?path=rsyslog/local/logs`)).toMatch(/^40[34]/);
   const folders = ["task-logs", `alloc/${shipper.ID}/rsyslog/local/logs`].map((top) =>
     join(cluster.dir, NodeName, top, "default", job.replace("/", "%2F")),
   );
