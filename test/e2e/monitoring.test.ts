@@ -77,6 +77,15 @@ test("nodes report nothing until a scrape, which then has their real usage by ei
   await cluster.api("/v1/job/heavy", undefined, "DELETE");
 });
 
+test("a scrape shows how the task of an allocation that has exited ended", async () => {
+  const group = { RestartPolicy: { Attempts: 0, Mode: "fail" }, ReschedulePolicy: { Attempts: 0, Unlimited: false } };
+  await cluster.submit({ id: "doomed", type: "batch", script: "exit 3", group });
+  await until("it has failed", async () => (await cluster.allocations("doomed"))[0]?.ClientStatus === "failed");
+  await until("a scrape has that", async () => {
+    return (await scrape()).value("nomad_client_allocs_failed", { job: "doomed" }) === 1;
+  });
+});
+
 test("a token that may read no metric is refused, in both formats", async () => {
   const caller = await Caller.with(cluster, "no-metrics", 'namespace "*" { capabilities = ["list-jobs"] }');
   for (const path of [SCRAPE, "/v1/metrics"]) expect(await caller.tries(path)).toMatch(/^403 .*read-job.*node: read/);

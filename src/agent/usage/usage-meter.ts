@@ -12,6 +12,12 @@ import { TaskMeter } from "./task-meter.ts";
 
 /** The kernel counts CPU time in steps of 10 ms, so a rate over less than this says little. */
 export const SHORTEST_SPAN_MS = 500;
+/** An allocation that has exited is no longer assigned, and a scrape has yet to see how its tasks ended. */
+const REPORTED_AFTER_END_MS = 300_000;
+
+function isReported({ alloc, state: { finishedAtMs } }: TaskHandle): boolean {
+  return alloc.node.isAssigned(alloc.id) || Date.now() - (finishedAtMs ?? 0) < REPORTED_AFTER_END_MS;
+}
 
 /** Measures the node and its tasks. CPU is the mean since the last reading. */
 export class UsageMeter {
@@ -45,8 +51,8 @@ export class UsageMeter {
   }
 
   #taskMeters(): TaskMeter[] {
-    const assigned = [...this.#allocations()].filter(({ node, id }) => node.isAssigned(id));
-    const tasks = assigned.flatMap((alloc) => [...alloc.tasks.values()]).slice(0, MAX_MEASURED_TASKS);
+    const all = [...this.#allocations()].flatMap((alloc) => [...alloc.tasks.values()]);
+    const tasks = all.filter(isReported).slice(0, MAX_MEASURED_TASKS);
     return tasks.map((task) => {
       const meter = this.#meters.get(task) ?? new TaskMeter(task);
       this.#meters.set(task, meter);
