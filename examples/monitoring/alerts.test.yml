@@ -56,7 +56,7 @@ tests:
   - name: a periodic job has failed, until it next succeeds
     interval: 1m
     input_series:
-      - series: drover_job_last_outcome{job="drover", exported_job="backup", type="periodic", outcome="failed"}
+      - series: drover_job_last_outcome{job="drover", exported_job="backup", namespace="data", type="periodic", outcome="failed"}
         values: 0 0 0 1 stale 1 0
       - series: drover_job_last_outcome{job="drover", exported_job="once", type="batch", outcome="failed"}
         values: 1x6
@@ -68,10 +68,11 @@ tests:
       - eval_time: 4m
         alertname: DroverPeriodicJobFailed
         exp_alerts:
-          - exp_labels: { severity: warning, job: drover, exported_job: backup, type: periodic, outcome: failed }
+          - exp_labels:
+              { severity: warning, job: drover, exported_job: backup, namespace: data, type: periodic, outcome: failed }
             exp_annotations:
               summary: The last launch of backup ended as failed.
-              description: See "drover history --job backup".
+              description: See "drover history --namespace data --job backup".
 
   - name: a periodic job has not succeeded, here with honor_labels
     interval: 1m
@@ -139,6 +140,14 @@ tests:
         values: 0+1x90
       - series: drover_queue_jobs{namespace="moving"}
         values: 900-1x90
+      - series: drover_queue_oldest_timestamp_seconds{namespace="dispatched-together"}
+        values: 0x90
+      - series: drover_queue_jobs{namespace="dispatched-together"}
+        values: 100-1x90
+      - series: drover_queue_oldest_timestamp_seconds{namespace="only-just-queued"}
+        values: _x34 0x10
+      - series: drover_queue_jobs{namespace="only-just-queued"}
+        values: 0x33 1x10
       - series: drover_queue_oldest_timestamp_seconds{namespace="emptied"}
         values: 0x28 stale
       - series: drover_queue_jobs{namespace="emptied"}

@@ -37,7 +37,7 @@ groups:
           severity: warning
         annotations:
           summary: The last launch of {{ or $labels.exported_job $labels.job }} ended as {{ $labels.outcome }}.
-          description: See "drover history --job {{ or $labels.exported_job $labels.job }}".
+          description: See "drover history --namespace {{ $labels.namespace }} --job {{ or $labels.exported_job $labels.job }}".
 
       # It also finds a launch that hangs, or never gets a place. Allow more than your longest job takes.
       - alert: DroverPeriodicJobOverdue
@@ -58,7 +58,7 @@ groups:
           severity: info
         annotations:
           summary: "{{ or $labels.exported_job $labels.job }} has been stopped."
-          description: See "drover history --job {{ or $labels.exported_job $labels.job }}" for who did it.
+          description: See "drover history --namespace {{ $labels.namespace }} --job {{ or $labels.exported_job $labels.job }}" for who did it.
 
       - alert: DroverServiceShort
         expr: last_over_time(drover_job_missing_allocations[5m]) > 0
@@ -67,14 +67,16 @@ groups:
           severity: warning
         annotations:
           summary: Group {{ $labels.task_group }} of {{ or $labels.exported_job $labels.job }} is short of {{ $value }} allocations.
-          description: See "drover job status {{ or $labels.exported_job $labels.job }}".
+          description: See "drover job status --namespace {{ $labels.namespace }} {{ or $labels.exported_job $labels.job }}".
 
-      # A long queue that moves is not stuck: then the job that has waited longest keeps changing.
+      # A long queue that moves is not stuck: then the job that has waited longest keeps changing, or, if its jobs were
+      # dispatched together, the queue gets shorter.
       - alert: DroverQueueStuck
         expr: |
           time() - last_over_time(drover_queue_oldest_timestamp_seconds[10m]) > 30 * 60
           and changes(drover_queue_oldest_timestamp_seconds[30m]) == 0
-          and last_over_time(drover_queue_jobs[10m]) > 0
+          and min_over_time(drover_queue_jobs[30m]) > 0
+          unless min_over_time(drover_queue_jobs[15m]) < min_over_time(drover_queue_jobs[15m] offset 15m)
         labels:
           severity: warning
         annotations:
