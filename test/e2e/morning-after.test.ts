@@ -181,6 +181,7 @@ test("a token sees only what it may read, and stderr only with read-logs", async
   expect((await types(reader)).filter((type) => ["access", "variable", "node", "cluster"].includes(type))).toEqual([]);
   expect(await types(nodeReader)).toEqual(["node"]);
   expect(await nodeReader.tries("/drover/v1/history?job=web")).toMatch(/^403 .*read-job/);
+  expect(await reader.tries("/drover/v1/history?type=drain")).toMatch(/^403 .*node: read/);
   expect(await ops.tries("/drover/v1/history/configuration", { Retention: 3600e9 })).toMatch(/^403/);
 });
 

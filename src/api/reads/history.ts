@@ -10,6 +10,7 @@ import {
 } from "../../model/history.ts";
 import type { HistoryEntryReply, HistoryReply } from "../../model/replies/history.ts";
 import type { RecordReader } from "../../store/reader.ts";
+import { demand } from "../auth/access.ts";
 import { historyEntryToWire } from "../wire/history.ts";
 
 /** One request ends, with a token for the rest, after this many queries or this much text. */
@@ -33,7 +34,8 @@ export interface HistoryFilter {
   readonly untilMs?: number;
 }
 
-type Rule = (rights: Rights, entry: HistoryEntry) => boolean;
+type Subject = Pick<HistoryEntry, "type" | "namespace" | "name">;
+type Rule = (rights: Rights, entry: Subject) => boolean;
 
 const readsJobs: Rule = (rights, { namespace }) => namespace !== undefined && rights.inNamespace(namespace, "read-job");
 const readsNodes: Rule = (rights) => rights.inArea("node", "read");
@@ -59,8 +61,25 @@ const READS: Record<EntryType, Rule> = {
   cluster: (rights) => rights.inArea("operator", "read"),
 };
 
-function maySee(rights: Rights, entry: HistoryEntry): boolean {
+/** The types of which a token reads all entries or none. */
+const NEEDS: Partial<Record<EntryType, string>> = {
+  node: "node: read",
+  drain: "node: read",
+  hold: "node: read",
+  quota: "quota: read",
+  access: "a management token",
+  cluster: "operator: read",
+};
+
+function maySee(rights: Rights, entry: Subject): boolean {
   return rights.isManagement || (Object.hasOwn(READS, entry.type) && READS[entry.type](rights, entry));
+}
+
+/** An empty list would say that no such thing has happened. */
+export function demandTypes(rights: Rights, types: readonly EntryType[] = []): void {
+  for (const type of types) {
+    demand(NEEDS[type] === undefined || maySee(rights, { type }), `the type ${type} needs ${NEEDS[type]}`);
+  }
 }
 
 function startsId(wanted: string, id: string | undefined): boolean {

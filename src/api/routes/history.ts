@@ -12,7 +12,7 @@ import { allow } from "../auth/allow.ts";
 import { writeBody } from "../kit/bodies.ts";
 import { wholeParameter } from "../kit/parameters.ts";
 import { type Route, route, WRITE } from "../kit/route.ts";
-import { HISTORY_TOKEN, readHistory } from "../reads/history.ts";
+import { demandTypes, HISTORY_TOKEN, readHistory } from "../reads/history.ts";
 import { timestamp } from "../wire/values.ts";
 
 const PATH = "/drover/v1/history";
@@ -79,6 +79,7 @@ export const historyRoutes: Route[] = [
     async handle({ store, access: { rights }, query, namespace }) {
       const { type: types, since = 0, until: untilMs, per_page, next_token: token, ...subjects } = query;
       if ((query.job || query.alloc) && namespace !== "*") demandInNamespace(rights, namespace, "read-job");
+      demandTypes(rights, types);
       const sinceMs = Math.max(since, Date.now() - (await readSettings(store)).retentionMs);
       const filter = { ...subjects, namespace: namespace === "*" ? null : namespace, types, sinceMs, untilMs };
       const most = Math.min(per_page || ENTRIES_PER_PAGE.usually, ENTRIES_PER_PAGE.atMost);

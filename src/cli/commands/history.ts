@@ -66,7 +66,7 @@ export function define(command: Command): void {
   ])
     .option("--job <id>", "only this job, with its allocations and children", someText)
     .option("--alloc <id>", "only this allocation; the start of its id will do", someText)
-    .option("--node <name or id>", "only this node, with the allocations on it", someText)
+    .option("--node <name or id>", "only this node, with its allocations; an id needs 8 characters", someText)
     .option("--author <name or id>", "only what this token, person, task or node did", someText)
     .option("--type <types>", `only these, of: ${ENTRY_TYPES.join(", ")}`, entryTypes)
     .option("--since <time>", 'a time ago, as "12h" or "7d", or a day, a time or both', startOfMoment)
