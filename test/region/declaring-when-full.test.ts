@@ -21,7 +21,7 @@ function restoredAndFull(options, place = (world) => world.submit(options)) {
   memory.update("allocation", undefined, running);
   const say = (id) => declare(world, "a", id, [declared(running, "running", {})], spec);
   const held = () => world.core.state.allocation(running.id);
-  return { say, restoreId, held, makeRoom: () => Object.assign(memory, { budgetBytes }) };
+  return { world, running, say, restoreId, held, makeRoom: () => Object.assign(memory, { budgetBytes }) };
 }
 
 test("a full region takes the batch work that a node runs", () => {
@@ -35,6 +35,13 @@ test("and a running child of a periodic job, which it has to launch again", () =
   const { say, restoreId, held } = restoredAndFull(timed, (world) => world.pass(3_601_000));
   say(restoreId);
   expect(held()).toMatchObject({ role: "holder", desired: "run" });
+});
+
+test("and batch work that has finished, so that it is not done again", () => {
+  const { world, running, restoreId } = restoredAndFull({ type: "batch" }, () => {});
+  declare(world, "a", restoreId, [declared(running, "complete")]);
+  world.pass(120_000);
+  expect(world.job().outcome).toMatchObject({ kind: "succeeded" });
 });
 
 test("and the newest copy of a sticky disk", () => {

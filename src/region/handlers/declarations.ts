@@ -20,7 +20,7 @@ import type { Handler } from "./handler.ts";
 /** So that one node cannot use up the room that the region has for specifications. */
 const MAX_DECLARED_BYTES_PER_NODE = 4_000_000;
 /** So that one node cannot take a full region far past its memory budget. */
-const MAX_PRESENT_WHEN_FULL = 2000;
+const MAX_HELD_WHEN_FULL = 2000;
 
 export const declareAllocations: Handler<"declareAllocations"> = (context, input): Nothing => {
   const { state } = context;
@@ -60,17 +60,15 @@ export const declareAllocations: Handler<"declareAllocations"> = (context, input
 };
 
 /**
- * A full region still takes what a restore would otherwise run twice or lose the disk of. For anything else that is
- * present, the agent is told to try again, and leaves it as it is. A restore asks only once, so it cannot be told that.
+ * A full region still takes what a restore would otherwise run twice or lose the disk of. For anything else, the
+ * agent is told to try again, and leaves it as it is. A restore asks only once, so it cannot be told that.
  */
 function mayPassBudget(state: State, node: Node, { presence }: Declared, isAsked: boolean): boolean {
-  const cause = `this would pass ${state.memory.limitInWords("repairs")}`;
-  if (!isAsked) throw new Refusal(429, `${cause}; try again shortly`);
-  if (!presence) throw new Refusal(400, cause);
-  const present = [...state.allocationsOnNode(node.id)].filter(
-    (alloc) => !hasExited(alloc) || alloc.diskBytes !== undefined,
-  );
-  return present.length < MAX_PRESENT_WHEN_FULL;
+  if (!isAsked) throw new Refusal(429, `this would pass ${state.memory.limitInWords("repairs")}; try again shortly`);
+  const held = [...state.allocationsOnNode(node.id)];
+  // What has finished never keeps out what is present.
+  const counted = presence ? held.filter((alloc) => !hasExited(alloc) || alloc.diskBytes !== undefined) : held;
+  return counted.length < MAX_HELD_WHEN_FULL;
 }
 
 function keepsDisk(spec: Job | null, { group }: Declared): boolean {
