@@ -50,6 +50,21 @@ test("and the newest copy of a sticky disk", () => {
   expect(held()).toMatchObject({ leftSlotDisk: true });
 });
 
+test("a node that joined after the snapshot has the room of repairs, and past that is told to try again", () => {
+  const world = new World([{ name: "a" }]);
+  world.run({ env: "x".repeat(400_000) });
+  world.restore(world.save());
+  world.leaveRoom(0);
+  const { memory } = world.core.state;
+  const arrival = { clusterId: world.core.state.cluster().id };
+  expect(() => world.join({ name: "newcomer" })).toThrow("that new work may use");
+  world.join({ name: "b", arrival });
+  expect(world.node("b").status).toBe("ready");
+
+  memory.update("version", undefined, world.core.state.version(world.job().versionId));
+  expect(() => world.join({ name: "c", arrival })).toThrow(expect.objectContaining({ status: 429 }));
+});
+
 test("what it would only stop is left running, and its agent is told to try again", () => {
   const { say, restoreId, held, makeRoom } = restoredAndFull({});
   say(restoreId);

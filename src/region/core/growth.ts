@@ -79,7 +79,22 @@ export function checkGrowth(state: State, command: CommandName, recordBytesBefor
     const isNewWork = bytes > 0 || (!change.previous && !BY_PRODUCTS.has(change.kind));
     if (isNewWork && purpose !== "children") purpose = change.kind === "job" ? purposeOf(change.record) : "new work";
   }
-  if (purpose) checkRoom(state.memory, FIXED_PURPOSES[command] ?? purpose, growth, toPlace);
+  if (!purpose) return;
+  if (registersToDeclare(state, command)) checkRoomToReturn(state.memory);
+  else checkRoom(state.memory, FIXED_PURPOSES[command] ?? purpose, growth, toPlace);
+}
+
+/** Such a node is no new work: until it has registered and declared, a restore may run its work a second time. */
+function registersToDeclare(state: State, command: CommandName): boolean {
+  const { restore } = state.cluster();
+  if (!restore || (command !== "registerNode" && command !== "joinNode")) return false;
+  return state.journal.some((change) => change.kind === "node" && change.record.restoreId !== restore.id);
+}
+
+/** An agent that has just started would exit on a 400, and leave its tasks unattended. */
+function checkRoomToReturn(memory: MemoryBudget): void {
+  if (memory.hasRoom("repairs", 0)) return;
+  throw new Refusal(429, `this would pass ${memory.limitInWords("repairs")}; try again shortly`);
 }
 
 /** For a job that has been stored and not yet placed. */
