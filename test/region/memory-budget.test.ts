@@ -122,6 +122,22 @@ test("an update cannot take the room of repairs, and stopping a job gives room b
   expect(world.job().version).toBe(1);
 });
 
+test("an allocation that returns with its node is listed again where updates have no room", () => {
+  const world = region();
+  world.run({ id: "web", group: { Disconnect: { LostAfter: 3600e9, Replace: false } } });
+  const [alloc] = world.active("web");
+  const services = [{ id: "web", name: "web", tags: ["x".repeat(1000)], healthy: true }];
+  world.report(alloc, { services });
+  world.lose(alloc.nodeName);
+  expect(world.records("service")).toEqual([]);
+  world.leaveRoom(0);
+  const { memory } = world.core.state;
+  while (memory.hasRoom("updates", 0)) memory.update("allocation", undefined, alloc);
+  world.revive(alloc.nodeName);
+  world.report(alloc, { services });
+  expect(world.records("service")).toHaveLength(1);
+});
+
 test("a system job blocks at the budget, says so, and goes on when anything gives memory back", () => {
   const world = new World(Array.from({ length: 60 }, (_, number) => ({ name: `n${number}` })));
   world.run({ id: "ballast", count: 0, env: BALLAST });

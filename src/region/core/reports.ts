@@ -12,6 +12,7 @@ import { MAX_TASKS_PER_GROUP } from "../../model/job/limits.ts";
 import type { AllocationReport, ServiceInstance } from "../../model/protocol/report.ts";
 import { jsonBytes } from "../../model/record-bytes.ts";
 import { keyOf } from "../../model/records.ts";
+import type { MemoryPurpose } from "../../model/region-limits.ts";
 import { sameData } from "../../model/same-data.ts";
 import { wasFoundHealthy } from "../../scheduler/index.ts";
 import { noteIncidents } from "../history/incidents.ts";
@@ -61,7 +62,8 @@ export function applyReport(context: Context, nodeId: string, report: Allocation
   const source =
     report.diskTaken && alloc.disk && !saved.disk ? context.state.allocation(alloc.disk.allocId) : undefined;
   if (source && alloc.disk?.via !== "empty") discardDisk(context, source);
-  if (isActive(saved) && !saved.absence) registerServices(context, saved, report.services);
+  // As it was before the report, which ends the note of its absence.
+  if (isActive(saved) && !saved.absence) registerServices(context, alloc, report.services);
 }
 
 /** If so, even an instance that has been replaced may say so without a commit, as its successor has them too. */
@@ -139,6 +141,11 @@ function detailsOf({ description, tasks, checks }: AllocationReport): string | u
   return text.length <= MAX_DETAILS_LENGTH ? text : undefined;
 }
 
+/** It is a repair to list what replaces an allocation, has come back with its node, or has served before. */
+function purposeOfServices({ previousId, absentSinceMs, health }: Allocation): MemoryPurpose {
+  return previousId || absentSinceMs !== undefined || wasFoundHealthy({ health }) ? "repairs" : "updates";
+}
+
 /** Makes the catalogue hold exactly these services for an allocation. */
 export function registerServices({ state }: Context, alloc: Allocation, services: readonly ServiceInstance[]): void {
   const obsolete = new Map(state.indexes.servicesOfAllocation.get(alloc.id));
@@ -151,8 +158,7 @@ export function registerServices({ state }: Context, alloc: Allocation, services
     obsolete.delete(key);
     if (stored && sameData({ ...stored, ...registration }, stored)) continue;
     const growth = heapBytes(registration) - heapBytes(stored);
-    if (growth > SERVICE_SLACK_BYTES && !state.memory.hasRoom(alloc.previousId ? "repairs" : "updates", growth))
-      continue;
+    if (growth > SERVICE_SLACK_BYTES && !state.memory.hasRoom(purposeOfServices(alloc), growth)) continue;
     if (jsonBytes(service) <= MAX_SERVICE_BYTES) state.put("service", registration);
     else state.delete("service", key);
   }
