@@ -28,6 +28,9 @@ test("services of both providers are listed by namespace", async () => {
   expect(await cluster.api("/v1/services")).toEqual([web]);
   expect(await cluster.api("/v1/services?namespace=*")).toEqual([web, db]);
   expect(await cluster.api("/v1/services?prefix=x")).toEqual([]);
+  const ofNoJob = `filter=${encodeURIComponent("JobID == none")}`;
+  expect(await cluster.api(`/v1/services?prefix=w&${ofNoJob}`)).toEqual([]);
+  expect(await cluster.api(`/v1/services?prefix=web&${ofNoJob}`)).toEqual([web]);
   expect(await cluster.api("/v1/service/db")).toEqual([]);
 });
 

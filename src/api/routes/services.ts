@@ -53,10 +53,11 @@ export const serviceRoutes: Route[] = [
     watch: watchNamespace,
     async handle(call) {
       const { filter, ...query } = call.query;
+      // `nomad service info -filter` looks its service up here, and would take another if the filter hid that one.
       const isWanted = (instance: ServiceRegistration): boolean =>
         call.access.rights.readsServicesIn(instance.namespace) &&
         isListed(call, instance) &&
-        (filter?.accepts(wireService(instance)) ?? true);
+        (instance.name === query.prefix || (filter?.accepts(wireService(instance)) ?? true));
       const selection = { namespaces: namespacesOf(call), namePrefix: query.prefix };
       const namespaces = Array.from(
         await summarizeServices(call.store, selection, isWanted),
