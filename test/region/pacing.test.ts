@@ -155,6 +155,13 @@ test("a few near nodes do not make the distance of the others look like a queue"
   expect(window.size).toBeGreaterThan(10 * new WakeWindow().size);
 });
 
+test("a backlog does not close the window of a region that is far from its store", () => {
+  const window = new WakeWindow();
+  const before = settledSize(window, 100, 1);
+  for (let node = 0; node < 5000; node++) noteReturn(window, 110, window.sizeInBacklog);
+  expect(window.size / 10).toBeGreaterThanOrEqual(before);
+});
+
 test("a window that is not filled does not grow beyond what has been seen to work", () => {
   const window = new WakeWindow();
   for (let node = 0; node < 5000; node++) noteReturn(window, 50, 100);

@@ -1,5 +1,7 @@
 /** The most that woken nodes should add to the wait of every other request. */
 const TOLERATED_DELAY_MS = 200;
+/** While evaluations wait, a node that is woken slows them, and may have to be woken again for what they place. */
+const DELAY_IN_A_BACKLOG_MS = 20;
 /** In the weights of `WokenNodes`. The largest bounds the memory that replies and reports take on their way. */
 const SIZES = { smallest: 220, first: 440, largest: 20_000 };
 const MOST_CHANGE_PER_ROUND = 2;
@@ -27,6 +29,11 @@ export class WakeWindow {
   /** The time that a node takes when the window is right. */
   get expectedMs(): number {
     return (this.#distanceMs ?? 0) + TOLERATED_DELAY_MS;
+  }
+
+  /** It still hides the distance. With less awake, the region would seem to serve less, and the window would close. */
+  get sizeInBacklog(): number {
+    return (this.size * ((this.#distanceMs ?? 0) + DELAY_IN_A_BACKLOG_MS)) / this.expectedMs;
   }
 
   /** A round is over when a window's worth has come back while others waited their turn. */

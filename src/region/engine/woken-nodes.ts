@@ -2,8 +2,6 @@ import { type Return, WakeWindow } from "./wake-window.ts";
 
 /** What a node's next poll and its report cost the region, as if they were this many more allocations. */
 const WEIGHT_OF_A_NODE = 10;
-/** While evaluations wait, a node that is woken slows them, and may have to be woken again for what they place. */
-const SHARE_IN_A_BACKLOG = 1 / 10;
 /** A node that has taken this many times as long as expected may be gone. */
 const PATIENCE = 2.5;
 
@@ -28,7 +26,7 @@ export class WokenNodes {
   }
 
   isFull(inBacklog: boolean): boolean {
-    return this.#weight >= this.#window.size * (inBacklog ? SHARE_IN_A_BACKLOG : 1);
+    return this.#weight >= (inBacklog ? this.#window.sizeInBacklog : this.#window.size);
   }
 
   add(nodeId: string, assignments: number, nowMs: number): void {
