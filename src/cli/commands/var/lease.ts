@@ -49,13 +49,17 @@ export class Lease {
       await pause(Math.min(waitMs, this.#leftMs()));
       if (done.aborted) return null;
       if (this.#leftMs() === 0) return "it could not be renewed within its TTL";
+      // Node.js 20 may collect an `AbortSignal.timeout` that only `AbortSignal.any` holds, and then it never fires.
+      const impatience = new AbortController();
+      const timer = setTimeout(() => impatience.abort(), Math.min(this.#leftMs(), this.#ttlMs / RENEWALS_PER_TTL));
       try {
-        const patienceMs = Math.min(this.#leftMs(), this.#ttlMs / RENEWALS_PER_TTL);
-        await this.#ask("lock-renew", undefined, AbortSignal.any([done, AbortSignal.timeout(Math.ceil(patienceMs))]));
+        await this.#ask("lock-renew", undefined, AbortSignal.any([done, impatience.signal]));
         waitMs = this.#ttlMs / RENEWALS_PER_TTL;
       } catch (error) {
         if (!isPassing(error)) return error instanceof Error ? error.message : String(error);
         waitMs = RETRY_MS;
+      } finally {
+        clearTimeout(timer);
       }
     }
   }
