@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
 import { sum } from "../../src/model/counts.ts";
-import { BYTES_PER_MB } from "../../src/model/region-limits.ts";
+import { BYTES_PER_MB } from "../../src/model/units.ts";
 import { until } from "../../test/support/until.ts";
 import { type Benchmark, type Figure, secondsFor } from "../figure.ts";
 import { Rig } from "../rig/rig.ts";

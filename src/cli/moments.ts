@@ -1,7 +1,7 @@
 // Times as people type them for `--since` and `--until`.
 import { InvalidArgumentError } from "commander";
-import { DAY_MS } from "../model/history.ts";
 import { toMs } from "../model/job/duration.ts";
+import { DAY_MS } from "../model/units.ts";
 import { parseLongDuration } from "./option-values.ts";
 
 const UNITS_MS = { second: 1000, minute: 60_000, hour: 3_600_000, day: DAY_MS, week: 7 * DAY_MS };

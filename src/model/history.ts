@@ -1,6 +1,7 @@
 // The history: what has happened in a region, and who did it. Entries are stored many to a page, and a page is a row.
 import type { Token } from "./acl/credentials.ts";
 import type { Stamped } from "./stamped.ts";
+import { DAY_MS } from "./units.ts";
 
 export const AUTHOR_KINDS = ["token", "login", "task", "node", "root", "anonymous", "drover"] as const;
 
@@ -86,7 +87,6 @@ export interface HistoryPage extends Stamped {
 
 /** A page takes no entry once it is this old. */
 export const PAGE_SPAN_MS = 3_600_000;
-export const DAY_MS = 24 * 3_600_000;
 
 export interface HistorySettings {
   readonly retentionMs: number;

@@ -1,5 +1,7 @@
 // Which keys a region has. The keys themselves are in its `Keyring` object, apart from the database.
 
+import { HOUR_MS } from "./units.ts";
+
 /** The key that a region begins with. What names no key was sealed with it. */
 export const FIRST_KEY_ID = "00000000-0000-4000-8000-000000000001";
 /** Stands for the thumbprint of the region's own first signing key, which only the Worker can know. */
@@ -11,7 +13,6 @@ const MAX_REMOVED_KEYS = 100;
 export const SEALED_KINDS = ["variable", "authMethod"] as const;
 export type SealedKind = (typeof SEALED_KINDS)[number];
 
-const HOUR_MS = 3_600_000;
 /** Renewed after a third of this, so an outage of the control plane may last two days. */
 export const CERTIFICATE_LIFETIME_MS = 72 * HOUR_MS;
 /** Without a `ttl`, a job expects its token to last. The API still refuses it once the allocation has ended. */

@@ -41,8 +41,6 @@ export interface Quota extends Stamped, QuotaFigures {
   readonly description: string;
 }
 
-export const BYTES_PER_MB = 2 ** 20;
-
 export function quotaAmountsBy(amountOf: (name: QuotaDimension) => number): QuotaAmounts {
   const amounts: Partial<Record<QuotaDimension, number>> = {};
   for (const name of QUOTA_DIMENSION_NAMES) amounts[name] = amountOf(name);

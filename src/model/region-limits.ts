@@ -1,6 +1,5 @@
 import type { Kind } from "./records.ts";
-
-export const BYTES_PER_MB = 2 ** 20;
+import { BYTES_PER_MB } from "./units.ts";
 
 /** Cloudflare allows an isolate 128 MB. The code takes about 10 of them, and the requests being served need some. */
 export const DEFAULT_MEMORY_BUDGET_MB = 112;

@@ -3,7 +3,7 @@ import { build } from "esbuild";
 import { Miniflare } from "miniflare";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { Inspector } from "../../bench/rig/inspector.ts";
-import { BYTES_PER_MB } from "../../src/model/region-limits.ts";
+import { BYTES_PER_MB } from "../../src/model/units.ts";
 import { until } from "../support/until.ts";
 import { MIXES } from "./heap/mixes.ts";
 

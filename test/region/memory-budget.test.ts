@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
-import { BYTES_PER_MB, memoryBudgetBytes } from "../../src/model/region-limits.ts";
+import { memoryBudgetBytes } from "../../src/model/region-limits.ts";
+import { BYTES_PER_MB } from "../../src/model/units.ts";
 import { parkedPollBytes } from "../../src/region/engine/request-costs.ts";
 import { startRegion } from "./forgetful-region.ts";
 import { jobSpec, World, whyUnplaced } from "./world.ts";

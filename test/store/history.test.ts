@@ -1,8 +1,9 @@
 import { afterAll, beforeEach, expect, test } from "vitest";
 import { readHistory } from "../../src/api/reads/history.ts";
 import { Rights } from "../../src/model/acl/rights.ts";
-import { DAY_MS, DROVER, PAGE_SPAN_MS, pageIdFloor } from "../../src/model/history.ts";
+import { DROVER, PAGE_SPAN_MS, pageIdFloor } from "../../src/model/history.ts";
 import { firstKeyList } from "../../src/model/keyring.ts";
+import { DAY_MS } from "../../src/model/units.ts";
 import { Recorder } from "../../src/region/history/recorder.ts";
 import { openStore } from "../../src/store/d1-store.ts";
 import { RecordReader } from "../../src/store/reader.ts";

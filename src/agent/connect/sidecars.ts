@@ -1,8 +1,8 @@
 import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { sidecarResources } from "../../model/job/sidecars.ts";
+import { BYTES_PER_MB } from "../../model/units.ts";
 import { cgroupSupport } from "../cgroups/cgroups.ts";
-import { BYTES_PER_MB } from "../files/log-files.ts";
 import { log, messageOf } from "../log.ts";
 import { sharedCores } from "../machine/shared-cores.ts";
 import { backoffMs, pause, untilAborted } from "../pause.ts";

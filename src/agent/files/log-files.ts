@@ -16,6 +16,7 @@ import { join } from "node:path";
 import { Writable } from "node:stream";
 import type { LogConfig } from "../../model/job/job.ts";
 import { Refusal } from "../../model/refusal.ts";
+import { BYTES_PER_MB } from "../../model/units.ts";
 import type { AllocDir } from "./alloc-dir.ts";
 import { openToOwner } from "./read-only.ts";
 
@@ -24,8 +25,6 @@ import { openToOwner } from "./read-only.ts";
 // to the start of the next file, so only one that is longer than a whole file is split.
 
 export type LogStream = "stdout" | "stderr";
-
-export const BYTES_PER_MB = 1024 * 1024;
 
 /**
  * The last eighth of a file is a reserve, used only to finish the line that reaches into it. So lines of ordinary

@@ -3,7 +3,7 @@ import { toDotPath } from "zod/v4/core";
 import { hashOf, NODE_CREDENTIAL_PREFIX, nodeIdOf } from "../../model/acl/secrets.ts";
 import { deviceGroupSchema, deviceGroupsSchema } from "../../model/device.ts";
 import { type NodeFingerprint, nodeFingerprintSchema } from "../../model/protocol/registration.ts";
-import { BYTES_PER_MB } from "../files/log-files.ts";
+import { BYTES_PER_MB } from "../../model/units.ts";
 import { NOMAD_VERSION } from "../machine/fingerprint.ts";
 import { BUILT_IN_PROVIDER_ATTRIBUTES } from "../secrets/providers.ts";
 

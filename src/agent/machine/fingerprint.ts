@@ -1,9 +1,9 @@
 import { statfsSync } from "node:fs";
 import os from "node:os";
 import type { NodeFingerprint } from "../../model/protocol/registration.ts";
+import { BYTES_PER_MB } from "../../model/units.ts";
 import type { AgentConfig } from "../config.ts";
 import type { Driver } from "../drivers/driver.ts";
-import { BYTES_PER_MB } from "../files/log-files.ts";
 import { readText } from "../files/state-file.ts";
 import { log } from "../log.ts";
 import { allowedCores } from "./cores.ts";

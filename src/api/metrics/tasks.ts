@@ -1,11 +1,10 @@
 import type { MeasuredTask, TaskFigures } from "../../model/protocol/usage.ts";
-import { BYTES_PER_MB } from "../../model/region-limits.ts";
+import { BYTES_PER_MB, NS_PER_MS } from "../../model/units.ts";
 import type { GroupRow, NodeRow } from "../../region/metrics/node-rows.ts";
 import { tasksIn } from "../../region/usage/node-sample.ts";
 import { childLabels, type Family, gauge, type Series, type Table, table, untyped } from "./family.ts";
 import { rounded } from "./nodes.ts";
 
-const NS_PER_MS = 1e6;
 const PREFIX = "nomad_client_allocs";
 
 interface Task {

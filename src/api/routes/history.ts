@@ -1,10 +1,11 @@
 import * as z from "zod";
 import { historySettingsOf } from "../../model/cluster.ts";
-import { DAY_MS, ENTRY_TYPES, type HistorySettings, PAGE_SPAN_MS, pageBegunAtMs } from "../../model/history.ts";
+import { ENTRY_TYPES, type HistorySettings, PAGE_SPAN_MS, pageBegunAtMs } from "../../model/history.ts";
 import { duration, oneOf, orNull } from "../../model/job/blocks/fields.ts";
 import { toMs, toNs } from "../../model/job/duration.ts";
 import { SINGLETON } from "../../model/records.ts";
 import type { HistoryConfig } from "../../model/replies/history.ts";
+import { DAY_MS } from "../../model/units.ts";
 import { watchKey } from "../../model/watch-keys.ts";
 import type { RecordReader } from "../../store/reader.ts";
 import { demandInNamespace } from "../auth/access.ts";

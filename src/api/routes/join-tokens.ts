@@ -2,6 +2,7 @@ import { hashOf, JOIN_TOKEN_PREFIX, newSecret } from "../../model/acl/secrets.ts
 import { ALL_POOLS } from "../../model/configuration.ts";
 import { orNull } from "../../model/job/blocks/fields.ts";
 import { poolNameSchema } from "../../model/protocol/registration.ts";
+import { HOUR_MS } from "../../model/units.ts";
 import { watchKey } from "../../model/watch-keys.ts";
 import { MANAGES_ACCESS } from "../auth/allow.ts";
 import { ttlField } from "../auth/fields.ts";
@@ -10,7 +11,6 @@ import { listQuery, listResponse } from "../kit/listing.ts";
 import { type Route, route } from "../kit/route.ts";
 import { joinTokenToWire } from "../wire/acl.ts";
 
-const HOUR_MS = 3_600_000;
 const MAX_JOIN_TOKEN_HOURS = 90 * 24;
 
 const PATH = "/drover/v1/join-tokens";

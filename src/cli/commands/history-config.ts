@@ -1,7 +1,7 @@
 import { type Command, InvalidArgumentError } from "commander";
-import { DAY_MS } from "../../model/history.ts";
 import { formatDuration, toMs } from "../../model/job/duration.ts";
 import type { HistoryConfig } from "../../model/replies/history.ts";
+import { DAY_MS } from "../../model/units.ts";
 import { Api } from "../client/api.ts";
 import { type ClientOptions, present, subcommand } from "../client/client-command.ts";
 import { Failure } from "../failure.ts";

@@ -2,7 +2,7 @@
 
 import { parseDocument } from "../../hcl/parse-document.ts";
 import { isMap } from "../../model/job/blocks/fields.ts";
-import { BYTES_PER_MB } from "../../model/quota.ts";
+import { BYTES_PER_MB } from "../../model/units.ts";
 import { Failure } from "../failure.ts";
 import { inputName, readText } from "./input.ts";
 

@@ -1,12 +1,12 @@
 import { stripVTControlCharacters } from "node:util";
 import { authorInWords } from "../../model/author-in-words.ts";
 import type { HistoryEntryReply } from "../../model/replies/history.ts";
+import { MINUTE_MS } from "../../model/units.ts";
 import { print } from "../terminal/print.ts";
 import { printTable } from "../terminal/table.ts";
 import { styled, type Text } from "../terminal/text.ts";
 import { shortId } from "../terminal/wording.ts";
 
-const MINUTE_MS = 60_000;
 /** Without `--verbose`. */
 const STDERR_LINES = 10;
 

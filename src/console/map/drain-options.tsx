@@ -1,10 +1,10 @@
 import type { VNode } from "preact";
+import { MINUTE_NS } from "../../model/job/duration.ts";
 import type { MapNode } from "../../model/replies/cluster-map.ts";
 import { Check, Choice, type Option } from "../parts/fields.tsx";
 import type { Order } from "./dry-run.ts";
 
 export const DRAIN_ROUTE = "/drover/v1/nodes/drain";
-const NS_PER_MINUTE = 60e9;
 
 export interface DrainOptions {
   /** 0 is no deadline, and a negative one has passed already. */
@@ -37,7 +37,7 @@ export function deadlineInWords({ deadlineMinutes }: DrainOptions): string {
 
 export function drainOrder(nodes: readonly MapNode[], options: DrainOptions): Order {
   const DrainSpec = {
-    Deadline: options.deadlineMinutes * NS_PER_MINUTE,
+    Deadline: options.deadlineMinutes * MINUTE_NS,
     Surge: options.surge && !isForced(options),
     IgnoreSystemJobs: options.keepSystemJobs,
   };

@@ -1,7 +1,7 @@
-const NS_PER_MS = 1e6;
+import { BYTES_PER_MB, NS_PER_MS } from "../../model/units.ts";
+
 /** The server's clock may be so far ahead of the browser's. */
 const CLOCK_SLACK_MS = 5000;
-export const BYTES_PER_MB = 2 ** 20;
 
 const figures = new Intl.NumberFormat("en", { maximumFractionDigits: 1 });
 const relative = new Intl.RelativeTimeFormat("en", { style: "narrow" });

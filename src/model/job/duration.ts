@@ -1,4 +1,5 @@
-const NS_PER_MS = 1_000_000;
+import { NS_PER_MS } from "../units.ts";
+
 export const SECOND_NS = 1000 * NS_PER_MS;
 export const MINUTE_NS = 60 * SECOND_NS;
 export const HOUR_NS = 60 * MINUTE_NS;

@@ -1,8 +1,7 @@
 import { Cron } from "croner";
+import { DAY_MS } from "../units.ts";
 import type { PeriodicConfig } from "./job.ts";
 import { MAX_PATTERN_LENGTH } from "./limits.ts";
-
-const DAY_MS = 24 * 3600 * 1000;
 
 /** Croner knows days and months by their first three letters only. */
 const LONG_NAME =

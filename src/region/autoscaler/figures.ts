@@ -6,7 +6,7 @@ import { sum } from "../../model/counts.ts";
 import type { LoadCheck, Metric, Operation } from "../../model/job/scaling-policy.ts";
 import type { JobRecord } from "../../model/job-record.ts";
 import { own } from "../../model/own.ts";
-import { BYTES_PER_MB } from "../../model/region-limits.ts";
+import { BYTES_PER_MB } from "../../model/units.ts";
 import { conditionOf } from "../../scheduler/index.ts";
 import type { Context } from "../core/context.ts";
 import type { AllocationUsage } from "../usage/usage.ts";

@@ -1,7 +1,7 @@
 // The count that a group's load calls for.
 
 import { type LoadCheck, queryOf } from "../../model/job/scaling-policy.ts";
-import { BYTES_PER_MB } from "../../model/region-limits.ts";
+import { BYTES_PER_MB } from "../../model/units.ts";
 import type { CheckValue, Headcount } from "./watch.ts";
 
 /**

@@ -4,6 +4,7 @@ import { isFinished, type JobRecord, jobKey } from "../../model/job-record.ts";
 import type { Node } from "../../model/node.ts";
 import { SINGLETON } from "../../model/records.ts";
 import type { FinishedShelf } from "../../model/shelf.ts";
+import { HOUR_MS } from "../../model/units.ts";
 import { withoutRole } from "../../scheduler/index.ts";
 import type { FrontQuery } from "../../store/contract.ts";
 import { aboutJob, aboutNode } from "../history/notes.ts";
@@ -17,7 +18,6 @@ import { removeNode } from "./nodes.ts";
 import { hasLogins, sweepExpired } from "./revocations.ts";
 import { isStillShelved, takeOffShelf } from "./shelves.ts";
 
-const HOUR_MS = 3_600_000;
 /** A retired record is kept for at least this long, and for at most twice as long. */
 export const RETIRED_RETENTION_MS = HOUR_MS;
 /** Why a long batch job's work failed is often asked the next day. It goes with the first collection after that. */

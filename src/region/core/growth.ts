@@ -2,13 +2,8 @@ import { sum } from "../../model/counts.ts";
 import type { JobRecord } from "../../model/job-record.ts";
 import type { Change, Kind } from "../../model/records.ts";
 import { Refusal } from "../../model/refusal.ts";
-import {
-  BYTES_PER_MB,
-  LIST_LIMITS,
-  MAX_PENDING_BYTES,
-  type MemoryPurpose,
-  SMALL_WRITE_BYTES,
-} from "../../model/region-limits.ts";
+import { LIST_LIMITS, MAX_PENDING_BYTES, type MemoryPurpose, SMALL_WRITE_BYTES } from "../../model/region-limits.ts";
+import { BYTES_PER_MB } from "../../model/units.ts";
 import type { CommandName } from "../commands.ts";
 import { heapCostOf } from "../state/heap-costs.ts";
 import { inMegabytes, KIND_NAMES, type MemoryBudget } from "../state/memory-budget.ts";

@@ -1,7 +1,7 @@
 import { historySettingsOf } from "../../model/cluster.ts";
 import { PAGE_SPAN_MS, pageIdFloor } from "../../model/history.ts";
 import type { Change } from "../../model/records.ts";
-import { BYTES_PER_MB } from "../../model/region-limits.ts";
+import { BYTES_PER_MB } from "../../model/units.ts";
 import type { State } from "../state/state.ts";
 import type { Environment } from "./environment.ts";
 

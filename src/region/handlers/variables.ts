@@ -1,5 +1,6 @@
-import { allowedBy, BYTES_PER_MB } from "../../model/quota.ts";
+import { allowedBy } from "../../model/quota.ts";
 import { Refusal } from "../../model/refusal.ts";
+import { BYTES_PER_MB } from "../../model/units.ts";
 import {
   isHeldBy,
   sealedBytes,

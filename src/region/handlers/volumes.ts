@@ -1,8 +1,9 @@
 import type { Node } from "../../model/node.ts";
 import type { VolumeReport } from "../../model/protocol/volumes.ts";
-import { allowedBy, BYTES_PER_MB } from "../../model/quota.ts";
+import { allowedBy } from "../../model/quota.ts";
 import { Refusal } from "../../model/refusal.ts";
 import { sameData } from "../../model/same-data.ts";
+import { BYTES_PER_MB } from "../../model/units.ts";
 import { chargedBytes, type HostVolume, keepsVolumes } from "../../model/volume.ts";
 import { nodeForVolume, obstacleToAnother } from "../../scheduler/index.ts";
 import type { Nothing, VolumeSpecification } from "../commands.ts";

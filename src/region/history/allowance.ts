@@ -1,8 +1,7 @@
 import { type EntryType, familyOf, type Note } from "../../model/history.ts";
 import { type JobRef, jobKey } from "../../model/job-record.ts";
+import { HOUR_MS, MINUTE_MS } from "../../model/units.ts";
 
-const MINUTE_MS = 60_000;
-const HOUR_MS = 60 * MINUTE_MS;
 /** Of each tally in an hour, however busy the other jobs are. */
 const ALWAYS_LISTED = 5;
 /** More jobs than this within an hour renew the allowances early, which bounds the memory that they take. */

@@ -5,6 +5,7 @@ import { causeOf } from "../../model/evaluation.ts";
 import type { JobRecord } from "../../model/job-record.ts";
 import { inWords } from "../../model/reasons.ts";
 import type { JobConcern } from "../../model/replies/cluster-map.ts";
+import { DAY_MS } from "../../model/units.ts";
 import { isHeld } from "../../scheduler/index.ts";
 import type { Context } from "../core/context.ts";
 import type { QuestionInput } from "../questions.ts";
@@ -13,7 +14,7 @@ import type { State } from "../state/state.ts";
 /** A task that has run for this long since it crashed has got over it. */
 const RECOVERY_MS = 5 * 60_000;
 /** A failed child may never be retried, so it needs attention only for this long. */
-const DAY_MS = 24 * 3_600_000;
+const CHILD_FAILURE_MS = DAY_MS;
 
 type Finding = Omit<JobConcern, "Namespace" | "JobID"> | null;
 
@@ -65,7 +66,7 @@ function badEnding({ outcome, latestLaunchOutcome }: JobRecord): Finding {
 
 /** Dispatched jobs do different work, so a later one's success makes up for nothing. A retry does. */
 function failedDispatches({ parameterized, childOutcomes = {}, childFailedAtMs }: JobRecord, nowMs: number): Finding {
-  const isRecent = childFailedAtMs !== undefined && nowMs < childFailedAtMs + DAY_MS;
+  const isRecent = childFailedAtMs !== undefined && nowMs < childFailedAtMs + CHILD_FAILURE_MS;
   if (!parameterized || !isRecent || !(childOutcomes.failed || childOutcomes["timed-out"])) return null;
   return { Kind: "failed", Count: 0, Reason: "a job that it dispatched has failed in the last day" };
 }

@@ -1,5 +1,6 @@
 import { ALL_POOLS } from "../../model/configuration.ts";
-import { BYTES_PER_MB, deviceCount, type Quota, type QuotaAmounts } from "../../model/quota.ts";
+import { deviceCount, type Quota, type QuotaAmounts } from "../../model/quota.ts";
+import { BYTES_PER_MB } from "../../model/units.ts";
 import type { Context } from "../core/context.ts";
 
 function ofLimitedDevices(used: QuotaAmounts, { devices }: QuotaAmounts): QuotaAmounts {

@@ -1,12 +1,12 @@
 import { addCount, sum } from "../../model/counts.ts";
 import type { Kind, Records } from "../../model/records.ts";
 import {
-  BYTES_PER_MB,
   DEFAULT_MEMORY_BUDGET_MB,
   MEMORY_SHARES,
   type MemoryPurpose,
   PLACEMENT_LEAD,
 } from "../../model/region-limits.ts";
+import { BYTES_PER_MB } from "../../model/units.ts";
 import { heapCostOf } from "./heap-costs.ts";
 
 /** What takes memory beside records, and stays for as long as the region runs. */

@@ -1,6 +1,6 @@
 import type { ContainerConfig } from "../../../model/job/drivers/container.ts";
 import { Refusal } from "../../../model/refusal.ts";
-import { BYTES_PER_MB } from "../../files/log-files.ts";
+import { BYTES_PER_MB } from "../../../model/units.ts";
 import type { TaskSpec } from "../driver.ts";
 import type { ContainerSettings } from "./settings.ts";
 

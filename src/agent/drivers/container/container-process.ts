@@ -1,4 +1,5 @@
 import { text } from "node:stream/consumers";
+import { NS_PER_MS } from "../../../model/units.ts";
 import { log } from "../../log.ts";
 import { backoffMs, pause } from "../../pause.ts";
 import type { ExecRequest, ExecSession, ExitResult, SavedHandle, TaskProcess, TaskSpec, TaskUsage } from "../driver.ts";
@@ -19,7 +20,6 @@ import type { Site } from "./site.ts";
 
 const LONGEST_RETRY_MS = 5000;
 const LAST_OUTPUT_TIMEOUT_MS = 120_000;
-const NS_PER_MS = 1e6;
 
 interface StatsReply {
   readonly cpu_stats: {

@@ -2,6 +2,7 @@ import { type FileHandle, open } from "node:fs/promises";
 import { isAbsolute } from "node:path";
 import type { ContainerConfig } from "../../../model/job/drivers/container.ts";
 import { formatDuration, toMs } from "../../../model/job/duration.ts";
+import { NS_PER_MS } from "../../../model/units.ts";
 import { isInside, openInside } from "../../files/confine.ts";
 import { messageOf } from "../../log.ts";
 import { pause } from "../../pause.ts";
@@ -15,8 +16,6 @@ import { type ImageName, parseImageName } from "./image-name.ts";
 import { load, pull } from "./pull.ts";
 import type { ImageSummary, PulledImages } from "./pulled-images.ts";
 import type { Site } from "./site.ts";
-
-const NS_PER_MS = 1e6;
 
 export interface Image extends ImageSummary {
   /** The name by which it was found. */

@@ -1,7 +1,8 @@
 import { existsSync, readFileSync, renameSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Writable } from "node:stream";
-import { BYTES_PER_MB, createLogWriter, type LogStream, logFileName, logIndexes } from "../../files/log-files.ts";
+import { BYTES_PER_MB } from "../../../model/units.ts";
+import { createLogWriter, type LogStream, logFileName, logIndexes } from "../../files/log-files.ts";
 import type { TaskSpec } from "../driver.ts";
 import type { Engine } from "./engine.ts";
 import { type Frame, readFrames, readTerminalLog } from "./frames.ts";

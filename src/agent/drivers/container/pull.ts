@@ -1,5 +1,6 @@
 import { createInterface } from "node:readline";
 import type { Readable } from "node:stream";
+import { BYTES_PER_MB } from "../../../model/units.ts";
 import { pause } from "../../pause.ts";
 import type { Credentials } from "./credentials.ts";
 import type { Engine } from "./engine.ts";
@@ -7,7 +8,6 @@ import type { ImageName } from "./image-name.ts";
 
 const FIRST_PROGRESS_EVENT_MS = 2000;
 const LONGEST_PROGRESS_GAP_MS = 120_000;
-const BYTES_PER_MIB = 2 ** 20;
 
 export type Tell = (message: string) => void;
 
@@ -120,7 +120,7 @@ class PullProgress {
     const layers = [...this.#layers.values()];
     if (layers.length === 0) return "waiting for the registry";
     const mib = (field: "currentBytes" | "totalBytes"): string =>
-      (layers.reduce((sum, layer) => sum + layer[field], 0) / BYTES_PER_MIB).toFixed(1);
+      (layers.reduce((sum, layer) => sum + layer[field], 0) / BYTES_PER_MB).toFixed(1);
     const done = layers.filter((layer) => layer.done).length;
     return `pulled ${done}/${layers.length} layers (${mib("currentBytes")}/${mib("totalBytes")} MiB)`;
   }

@@ -1,9 +1,10 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { closeSync, mkdirSync, openSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { BYTES_PER_MB } from "../../../model/units.ts";
 import type { Cgroups } from "../../cgroups/cgroups.ts";
 import type { TaskCgroup } from "../../cgroups/task-cgroup.ts";
-import { BYTES_PER_MB, type LogStream, type OpenLog, openLog, openLogsFolder } from "../../files/log-files.ts";
+import { type LogStream, type OpenLog, openLog, openLogsFolder } from "../../files/log-files.ts";
 import { identify, isAlive, isOfThisBoot, type ProcessIdentity } from "../../machine/processes.ts";
 import { sharedCores } from "../../machine/shared-cores.ts";
 import { pause } from "../../pause.ts";
