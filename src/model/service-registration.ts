@@ -15,6 +15,15 @@ export function isDiscoverable({ provider, healthy, warning = false, restart }: 
   return !restart?.down && (provider === "nomad" || healthy || warning);
 }
 
+/** For DNS and sidecars. They cannot say how an instance stands, so its checks count whatever its provider. */
+export function isUp({
+  healthy,
+  warning = false,
+  restart,
+}: Pick<ServiceInstance, "healthy" | "warning" | "restart">): boolean {
+  return (healthy || warning) && !restart?.down;
+}
+
 /** The same all through a deliberate restart, down to its index. */
 export function ignoringRestart({ restart, ...instance }: ServiceRegistration): ServiceRegistration {
   return { ...instance, ...restart?.before, modifyIndex: instance.createIndex };

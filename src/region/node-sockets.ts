@@ -16,6 +16,7 @@ import {
   writeMessage,
 } from "../model/protocol/socket.ts";
 import { usageReportSchema } from "../model/protocol/usage.ts";
+import { textBytes } from "../model/record-bytes.ts";
 import { Refusal } from "../model/refusal.ts";
 import { heartbeatReplySchema } from "../model/replies/agent.ts";
 import { PULSES_PER_TTL } from "./core/heartbeats.ts";
@@ -63,7 +64,7 @@ interface Line<Socket> {
 
 function bodyOf<T>(schema: z.ZodType<T>, text: string): T {
   const mayBeTooLarge = text.length * MOST_BYTES_PER_CHARACTER > MAX_AGENT_BODY_BYTES;
-  if (mayBeTooLarge && new TextEncoder().encode(text).length > MAX_AGENT_BODY_BYTES) {
+  if (mayBeTooLarge && textBytes(text) > MAX_AGENT_BODY_BYTES) {
     throw bodyTooLarge(MAX_AGENT_BODY_BYTES);
   }
   return checked(schema, parseBody(text), "request");

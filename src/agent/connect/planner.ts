@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { rulesFor, type ServiceIdentity } from "../../model/intention.ts";
 import type { Upstream } from "../../model/job/blocks/connect.ts";
 import { LOOPBACK, sidecarsOf, upstreamsOf } from "../../model/job/sidecars.ts";
-import type { ServiceInstance } from "../../model/protocol/report.ts";
+import { isUp } from "../../model/service-registration.ts";
 import type { Following } from "../discovery/discovery.ts";
 import type { AllocHandle } from "../runner/handles.ts";
 import { isServed } from "../services/serving-tasks.ts";
@@ -13,11 +13,6 @@ import { layoutOf } from "./layout.ts";
 interface PlanListener {
   changed(): void;
   warn(message: string): void;
-}
-
-/** Whatever its provider, since a call to an instance that fails its checks is of no use. */
-function isWell({ healthy, warning = false, restart }: ServiceInstance): boolean {
-  return (healthy || warning) && !restart?.down;
 }
 
 /** Gathers all that an allocation's proxy depends on: certificates, rules, and the instances of its upstreams. */
@@ -81,7 +76,7 @@ export class Planner {
     const service = sidecarsOf(alloc.group).find((each) => each.service.Name === name)?.service;
     const instance = alloc.report().services.find((each) => each.name === name && each.sidecar);
     return (
-      !alloc.ending && service !== undefined && isServed(service, alloc) && instance !== undefined && isWell(instance)
+      !alloc.ending && service !== undefined && isServed(service, alloc) && instance !== undefined && isUp(instance)
     );
   }
 
@@ -96,7 +91,7 @@ export class Planner {
       .get(`${destination.namespace}/${destination.name}`)
       ?.heard?.parts.get(destination.name);
     const instances = (known ?? [])
-      .filter((instance) => isWell(instance) && ["", instance.datacenter].includes(datacenter))
+      .filter((instance) => isUp(instance) && ["", instance.datacenter].includes(datacenter))
       .flatMap(({ sidecar }) => (sidecar && isUsable(sidecar) ? [sidecar] : []));
     const listener = { address: upstream.LocalBindAddress || LOOPBACK, port: upstream.LocalBindPort };
     return { listener, destination, instances };

@@ -1,5 +1,6 @@
 import { once } from "node:events";
 import { createServer, type IncomingMessage, type OutgoingHttpHeaders, type ServerResponse } from "node:http";
+import { LOOPBACK } from "../../model/job/sidecars.ts";
 import type { NodeFingerprint } from "../../model/protocol/registration.ts";
 import { Refusal } from "../../model/refusal.ts";
 import type { ConsulApiSettings } from "../config.ts";
@@ -13,7 +14,6 @@ import { type Query, readQuery } from "./query.ts";
 import { adviceOn, ROUTES } from "./routes.ts";
 import { within } from "./within.ts";
 
-const LOOPBACK = "127.0.0.1";
 const MAX_CONNECTIONS = 4096;
 /** How long a call waits for a new node to hear the catalogue. */
 const FIRST_HEARD_WITHIN_MS = 5000;

@@ -2,6 +2,7 @@ import { isIPv6 } from "node:net";
 import { type AllocatedPort, allocationName } from "../../model/allocation.ts";
 import type { Task } from "../../model/job/job.ts";
 import { LOOPBACK, upstreamsOf } from "../../model/job/sidecars.ts";
+import { own } from "../../model/own.ts";
 import { GROUP_INTERFACE, type TaskPaths } from "../drivers/driver.ts";
 import { coreList } from "../machine/cores.ts";
 import type { AllocHandle, NodeHandle } from "../runner/handles.ts";
@@ -11,10 +12,6 @@ import { type Lookup, safeName } from "./interpolate.ts";
 import { metaVariables } from "./meta.ts";
 
 export type Variables = Map<string, string>;
-
-function own(record: Readonly<Record<string, string>>, key: string): string | undefined {
-  return Object.hasOwn(record, key) ? record[key] : undefined;
-}
 
 function nodeValue(node: NodeHandle, name: string): string | undefined {
   const { fingerprint } = node;

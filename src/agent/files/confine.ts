@@ -22,7 +22,7 @@ import { changeIn } from "./read-only.ts";
 // A running task can swap a folder for a link between a check and its use. So these functions check what they have
 // opened, and not the name that they opened it by.
 
-/** Opens something only so as to name it, which takes no right to read it. Node.js has no constant for this. */
+/** Opens something only so as to name it, which needs no right to read it and leaves a FIFO or device untouched. */
 export const O_PATH = 0o10000000;
 
 export function isInside(root: string, path: string): boolean {

@@ -2,9 +2,9 @@ import * as z from "zod";
 import { toDotPath } from "zod/v4/core";
 import { hashOf, NODE_CREDENTIAL_PREFIX, nodeIdOf } from "../../model/acl/secrets.ts";
 import { deviceGroupSchema, deviceGroupsSchema } from "../../model/device.ts";
+import { NOMAD_VERSION } from "../../model/nomad-version.ts";
 import { type NodeFingerprint, nodeFingerprintSchema } from "../../model/protocol/registration.ts";
 import { BYTES_PER_MB } from "../../model/units.ts";
-import { NOMAD_VERSION } from "../machine/fingerprint.ts";
 import { BUILT_IN_PROVIDER_ATTRIBUTES } from "../secrets/providers.ts";
 
 const CORE_MHZ = 2000;

@@ -1,5 +1,6 @@
 import { statfsSync } from "node:fs";
 import os from "node:os";
+import { NOMAD_VERSION } from "../../model/nomad-version.ts";
 import type { NodeFingerprint } from "../../model/protocol/registration.ts";
 import { BYTES_PER_MB } from "../../model/units.ts";
 import type { AgentConfig } from "../config.ts";
@@ -8,8 +9,6 @@ import { readText } from "../files/state-file.ts";
 import { log } from "../log.ts";
 import { allowedCores } from "./cores.ts";
 
-/** The release of Nomad whose jobs and API Drover follows. Jobs constrain on it. */
-export const NOMAD_VERSION = "1.11.3";
 const UNKNOWN_CORE_MHZ = 1000;
 const GO_ARCHITECTURES = new Map([
   ["x64", "amd64"],

@@ -2,10 +2,8 @@ import { constants, type Stats } from "node:fs";
 import { type FileHandle, open } from "node:fs/promises";
 import { join, relative } from "node:path";
 import { Refusal } from "../../model/refusal.ts";
-import { pinnedPath, realPathOf } from "../files/confine.ts";
+import { O_PATH, pinnedPath, realPathOf } from "../files/confine.ts";
 
-/** Linux's flag for a descriptor that names a file without opening it, so a FIFO or a device is left untouched. */
-const O_PATH = 0o10000000;
 const UNSERVED_TASK_FOLDERS = ["secrets", "private"];
 
 /**

@@ -1,5 +1,6 @@
 import type * as z from "zod";
 import { block, integer, mapOf, requiredText } from "../../model/job/blocks/fields.ts";
+import { jsonBytes } from "../../model/record-bytes.ts";
 import { Refusal } from "../../model/refusal.ts";
 import { MAX_META_BYTES } from "../limits.ts";
 import { checked } from "./input.ts";
@@ -33,10 +34,6 @@ export function metaOf<Value>(values: z.ZodType<Value>): z.ZodType<Record<string
 }
 
 export const metaField = metaOf(requiredText);
-
-export function jsonBytes(value: unknown): number {
-  return new TextEncoder().encode(JSON.stringify(value)).length;
-}
 
 /** For records that can be written to their list or under their name. */
 export function nameOfBodyOrPath(schema: z.ZodType<string>, inBody: string | undefined, inPath: string): string {

@@ -3,8 +3,8 @@ import type * as z from "zod";
 import type { AuthMethod, AuthMethodConfig } from "../../model/acl/auth-method.ts";
 import { block, flag, isEmpty, listOf, mapOf, oneOf, requiredText, text } from "../../model/job/blocks/fields.ts";
 import { toNs } from "../../model/job/duration.ts";
+import { jsonBytes } from "../../model/record-bytes.ts";
 import { ttlField } from "../auth/fields.ts";
-import { jsonBytes } from "../kit/bodies.ts";
 import { isSafeUrl } from "./provider.ts";
 import { algorithmsOf, keyOfPem, SIGNING_ALGORITHMS } from "./public-keys.ts";
 

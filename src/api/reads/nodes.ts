@@ -1,5 +1,6 @@
 import * as z from "zod";
 import type { Node } from "../../model/node.ts";
+import { own } from "../../model/own.ts";
 import type { NodeStub } from "../../model/replies/node.ts";
 import type { Row } from "../../store/reader.ts";
 import type { Selection } from "../../store/selection.ts";
@@ -8,12 +9,11 @@ import { type Listing, listQuery } from "../kit/listing.ts";
 import { flagParameter } from "../kit/parameters.ts";
 import type { Call } from "../kit/route.ts";
 import { nodeResourcesToWire, nodeStub, nodeToWire } from "../wire/node.ts";
-import { entryOf } from "../wire/values.ts";
 
 export const nodeListQuery = z.object({ ...listQuery.shape, resources: flagParameter, os: flagParameter });
 
 function osOf({ attributes }: Node): Pick<NodeStub, "Attributes"> {
-  return { Attributes: { "os.name": entryOf(attributes, "os.name") ?? "" } };
+  return { Attributes: { "os.name": own(attributes, "os.name") ?? "" } };
 }
 
 export function nodeListing(

@@ -3,6 +3,7 @@ import { ALL_POOLS } from "../../model/configuration.ts";
 import { block, boolean, flag, listOf, oneOf, orNull, text, textList, textMap } from "../../model/job/blocks/fields.ts";
 import { MAX_DURATION_NS, toMs } from "../../model/job/duration.ts";
 import type { DrainSpec, Node } from "../../model/node.ts";
+import { own } from "../../model/own.ts";
 import { Refusal } from "../../model/refusal.ts";
 import type { ChosenNodes } from "../../model/replies/node.ts";
 import type { DrainOrder } from "../../region/commands.ts";
@@ -15,7 +16,7 @@ import { metaField, textUpTo, writeBody } from "../kit/bodies.ts";
 import { checked } from "../kit/input.ts";
 import { flagParameter } from "../kit/parameters.ts";
 import { type Route, route, WRITE } from "../kit/route.ts";
-import { entryOf, nullIfEmpty } from "../wire/values.ts";
+import { nullIfEmpty } from "../wire/values.ts";
 import { nodesWrittenToWire } from "../wire/written.ts";
 
 const waitForField = listOf(oneOf("batch", "service"));
@@ -65,7 +66,7 @@ function matches(node: Node, { Pool, Datacenter, Class, Meta }: z.infer<typeof s
     ["", ALL_POOLS, node.pool].includes(Pool) &&
     ["", node.datacenter].includes(Datacenter) &&
     ["", node.nodeClass].includes(Class) &&
-    Object.entries(Meta).every(([key, value]) => entryOf(node.meta, key) === value)
+    Object.entries(Meta).every(([key, value]) => own(node.meta, key) === value)
   );
 }
 

@@ -1,9 +1,8 @@
+import { NOMAD_VERSION } from "../../model/nomad-version.ts";
 import type { Member } from "../../model/replies/status.ts";
 import { allow } from "../auth/allow.ts";
 import { type Call, type Route, route } from "../kit/route.ts";
 
-/** Clients choose features by the server's version, so this is the release of Nomad whose API Drover answers. */
-const NOMAD_VERSION = "1.11.3";
 const SERVER_NAME = "drover";
 const DATACENTER = "edge";
 

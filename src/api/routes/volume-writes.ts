@@ -13,6 +13,7 @@ import {
   pluginIdSchema,
   volumeNameSchema,
 } from "../../model/protocol/volumes.ts";
+import { jsonBytes } from "../../model/record-bytes.ts";
 import { Refusal } from "../../model/refusal.ts";
 import type { VolumeWritten } from "../../model/replies/volume.ts";
 import { type HostVolume, MKDIR_PLUGIN, mkdirFault } from "../../model/volume.ts";
@@ -20,7 +21,7 @@ import { watchKey } from "../../model/watch-keys.ts";
 import type { VolumeSpecification } from "../../region/commands.ts";
 import { demandInNamespace } from "../auth/access.ts";
 import { allow } from "../auth/allow.ts";
-import { jsonBytes, writeBody } from "../kit/bodies.ts";
+import { writeBody } from "../kit/bodies.ts";
 import { flagParameter } from "../kit/parameters.ts";
 import { type Call, type Route, route, WRITE } from "../kit/route.ts";
 import { found } from "../reads/found.ts";

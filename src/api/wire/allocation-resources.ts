@@ -3,9 +3,10 @@ import type { Network, Task } from "../../model/job/job.ts";
 import { claimedMemoryMb } from "../../model/job/memory.ts";
 import { sidecarResources } from "../../model/job/sidecars.ts";
 import type { JobVersion } from "../../model/job-record.ts";
+import { own } from "../../model/own.ts";
 import type { NetworkReply, PortReply, ResourcesReply } from "../../model/replies/allocation-resources.ts";
 import { heldDevicesToWire } from "./device.ts";
-import { entryOf, nullIfEmpty } from "./values.ts";
+import { nullIfEmpty } from "./values.ts";
 
 /** What an allocation was given, in Nomad's current form and in the three older ones that its CLI still reads. */
 export function resourcesToWire(alloc: Allocation, version: JobVersion | undefined): ResourcesReply {
@@ -26,7 +27,7 @@ export function resourcesToWire(alloc: Allocation, version: JobVersion | undefin
   return {
     AllocatedResources: {
       Tasks: byTask((task) => ({
-        Cpu: { CpuShares: task.Resources.CPU, ReservedCores: entryOf(alloc.cores, task.Name) ?? null },
+        Cpu: { CpuShares: task.Resources.CPU, ReservedCores: own(alloc.cores, task.Name) ?? null },
         Memory: memoryOf(task),
         Networks: taskNetworks(task),
         Devices: nullIfEmpty((alloc.devices ?? []).filter((each) => each.task === task.Name).map(heldDevicesToWire)),

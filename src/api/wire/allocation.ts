@@ -11,6 +11,7 @@ import {
 import type { Evaluation } from "../../model/evaluation.ts";
 import { toNs } from "../../model/job/duration.ts";
 import { isCurrentVersion, type JobRecord, type JobVersion } from "../../model/job-record.ts";
+import { own } from "../../model/own.ts";
 import type { TaskEvent, TaskState } from "../../model/protocol/report.ts";
 import { inWords, type Reason } from "../../model/reasons.ts";
 import type {
@@ -24,7 +25,7 @@ import type {
 import { resourcesToWire } from "./allocation-resources.ts";
 import { metricsToWire } from "./evaluation.ts";
 import { jobToWire } from "./job.ts";
-import { entryOf, mapValues, nullIfEmpty, timestamp } from "./values.ts";
+import { mapValues, nullIfEmpty, timestamp } from "./values.ts";
 
 /** An allocation with the records around it. Any of them may have been collected. */
 export interface AllocationFacts {
@@ -99,7 +100,7 @@ export function allocationToWire(facts: AllocationFacts): AllocationReply {
     ...resourcesToWire(alloc, version),
     Job: version ? jobToWire(version, job) : null,
     Metrics: {
-      ...metricsToWire(entryOf(evaluation?.metrics, alloc.group)),
+      ...metricsToWire(own(evaluation?.metrics, alloc.group)),
       ScoreMetaData: [{ NodeID: alloc.nodeId, NormScore: alloc.score, Scores: { combined: alloc.score } }],
     },
     NetworkStatus: { InterfaceName: "", Address: "", AddressIPv6: "", DNS: null },

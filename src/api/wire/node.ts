@@ -7,6 +7,7 @@ import {
   type Node,
   whyIneligible,
 } from "../../model/node.ts";
+import { own } from "../../model/own.ts";
 import { USUAL_DYNAMIC_PORTS } from "../../model/protocol/registration.ts";
 import type { TextMap } from "../../model/replies/fields.ts";
 import type {
@@ -19,7 +20,7 @@ import type {
   NodeStub,
 } from "../../model/replies/node.ts";
 import { nodeDevicesToWire } from "./device.ts";
-import { entryOf, mapValues, nullIfEmpty, timestamp } from "./values.ts";
+import { mapValues, nullIfEmpty, timestamp } from "./values.ts";
 
 export function nodeStub(node: Node): NodeStub {
   return {
@@ -29,7 +30,7 @@ export function nodeStub(node: Node): NodeStub {
     Datacenter: node.datacenter,
     NodePool: node.pool,
     NodeClass: node.nodeClass,
-    Version: entryOf(node.attributes, "drover.version") ?? "",
+    Version: own(node.attributes, "drover.version") ?? "",
     Status: node.status,
     StatusDescription: node.hold ? `its work is held, as it fell silent with its ${node.hold}` : "",
     SchedulingEligibility: node.eligible ? "eligible" : "ineligible",

@@ -1,10 +1,11 @@
 import { diffJobs } from "../../model/job/diff.ts";
+import { own } from "../../model/own.ts";
 import type { JobDiff } from "../../model/replies/diff.ts";
 import type { PlanReply } from "../../model/replies/plan.ts";
 import type { GroupUpdates, JobPreview } from "../../region/questions.ts";
 import { allocationStub } from "./allocation.ts";
 import { failuresToWire, updatesToWire } from "./evaluation.ts";
-import { bulletList, entryOf, mapValues, nullIfEmpty, timestamp } from "./values.ts";
+import { bulletList, mapValues, nullIfEmpty, timestamp } from "./values.ts";
 
 export function planToWire(
   preview: JobPreview,
@@ -30,7 +31,7 @@ export function planToWire(
 function annotatedDiff(preview: JobPreview): JobDiff {
   const diff = diffJobs(preview.previous, preview.next, { contextual: true });
   const groups = diff.TaskGroups?.map((group) => {
-    const updates = entryOf(preview.updates, group.Name);
+    const updates = own(preview.updates, group.Name);
     return { ...group, Updates: updates ? countsInWords(updates) : null };
   });
   return { ...diff, TaskGroups: groups ?? null };

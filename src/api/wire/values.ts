@@ -18,11 +18,6 @@ export function mapValues<From, To>(
   return Object.fromEntries(Object.entries(map).map(([key, value]) => [key, convert(value, key)]));
 }
 
-/** The value under one of the user's names, which may be `constructor`. */
-export function entryOf<Value>(map: Readonly<Record<string, Value>> | undefined, key: string): Value | undefined {
-  return map !== undefined && Object.hasOwn(map, key) ? map[key] : undefined;
-}
-
 /** Errors or warnings as the one string that Nomad's CLI prints. */
 export function bulletList(noun: "warning" | "error", lines: readonly string[]): string {
   if (lines.length === 0) return "";

@@ -1,5 +1,6 @@
 // Finds the one object that a name or the start of an id stands for.
 
+import { isLive } from "../../model/client-status.ts";
 import type { AllocationReply, AllocationStub } from "../../model/replies/allocation.ts";
 import type { DeploymentReply } from "../../model/replies/deployment.ts";
 import type { EvaluationOrFollowup } from "../../model/replies/evaluation.ts";
@@ -104,10 +105,6 @@ export async function findNodeOrCollected(api: Api, typed: string): Promise<Name
   const listed = await api.list("/v1/nodes");
   const isListed = listed.some(({ ID, Name }) => Name === typed || ID.startsWith(typed.toLowerCase()));
   return pickNode<NamedNode>(isListed ? listed : await listCollectedNodes(api), typed);
-}
-
-export function isLive({ ClientStatus }: AllocationStub): boolean {
-  return ClientStatus === "running" || ClientStatus === "pending";
 }
 
 /** Running ones first, then the newest. */

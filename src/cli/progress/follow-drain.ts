@@ -1,7 +1,7 @@
+import { isLive } from "../../model/client-status.ts";
 import type { NodeReply } from "../../model/replies/node.ts";
 import { pathTo } from "../../model/replies/paths.ts";
 import type { Api } from "../client/api.ts";
-import { isLive } from "../client/lookup.ts";
 import { styled } from "../terminal/text.ts";
 import { counted } from "../terminal/wording.ts";
 import type { Progress } from "./progress.ts";

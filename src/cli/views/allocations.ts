@@ -1,6 +1,6 @@
+import { isLive } from "../../model/client-status.ts";
 import type { AllocationReply, AllocationStub } from "../../model/replies/allocation.ts";
 import type { ClientOptions } from "../client/client-command.ts";
-import { isLive } from "../client/lookup.ts";
 import { print } from "../terminal/print.ts";
 import { printFields, printHeading, printTable } from "../terminal/table.ts";
 import { styled, type Text } from "../terminal/text.ts";

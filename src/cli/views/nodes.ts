@@ -1,8 +1,8 @@
+import { isLive } from "../../model/client-status.ts";
 import { describeDrivers } from "../../model/driver-states.ts";
 import type { AllocationReply } from "../../model/replies/allocation.ts";
 import type { CollectedNode, NodeReply, NodeStub } from "../../model/replies/node.ts";
 import type { ClientOptions } from "../client/client-command.ts";
-import { isLive } from "../client/lookup.ts";
 import { print } from "../terminal/print.ts";
 import { printFields, printHeading, printMap, printTable } from "../terminal/table.ts";
 import type { Text } from "../terminal/text.ts";

@@ -1,4 +1,5 @@
 import type { VNode } from "preact";
+import { isLive } from "../../model/client-status.ts";
 import type { AllocationReply } from "../../model/replies/allocation.ts";
 import { pathTo } from "../../model/replies/paths.ts";
 import { post, withQuery } from "../data/client.ts";
@@ -13,7 +14,7 @@ import { ByShortId } from "../parts/short-id.tsx";
 import { Await } from "../parts/states.tsx";
 import { When } from "../parts/when.tsx";
 import { TerminalTab } from "../terminal/terminal-tab.tsx";
-import { AllocationBadges, isLive } from "./allocation-table.tsx";
+import { AllocationBadges } from "./allocation-table.tsx";
 import { AllocationCrashes } from "./crashes.tsx";
 import { Files } from "./files.tsx";
 import { Lineage } from "./lineage.tsx";

@@ -1,4 +1,5 @@
 import type { VNode } from "preact";
+import { isLive } from "../../model/client-status.ts";
 import type { AllocationStub } from "../../model/replies/allocation.ts";
 import type { ListsOf, Path } from "../../model/replies/paths.ts";
 import { withQuery } from "../data/client.ts";
@@ -18,10 +19,6 @@ import { JobCrashes, lastExit } from "./crashes.tsx";
 const MOST_LISTED = 500;
 const STATUSES = ["running", "pending", "failed", "complete", "lost", "unknown"];
 const STATUS_OPTIONS: Option[] = [["", "Any status"], ...STATUSES.map((status): Option => [status, status])];
-
-export function isLive({ ClientStatus }: AllocationStub): boolean {
-  return ClientStatus === "running" || ClientStatus === "pending";
-}
 
 export function AllocationBadges({ alloc }: { alloc: AllocationStub }): VNode {
   const live = isLive(alloc);

@@ -1,5 +1,6 @@
 import type { VNode } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { isLive } from "../../model/client-status.ts";
 import { own } from "../../model/own.ts";
 import type { AllocationReply } from "../../model/replies/allocation.ts";
 import { presence } from "../data/use-live.ts";
@@ -8,7 +9,6 @@ import { Badge } from "../parts/badge.tsx";
 import { Check, Choice, type Option } from "../parts/fields.tsx";
 import { Panel } from "../parts/layout.tsx";
 import { useShared } from "../parts/shared-value.ts";
-import { isLive } from "./allocation-table.tsx";
 import { nodeRoute } from "./node-route.ts";
 import { type LogPath, useTail } from "./use-tail.ts";
 

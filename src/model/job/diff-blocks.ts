@@ -120,8 +120,8 @@ export function changedOnly(fields: FieldDiff[] | null): FieldDiff[] | null {
   return changed.length > 0 ? changed : null;
 }
 
-function sortedByName(fields: FieldDiff[]): FieldDiff[] {
-  return fields.sort((a, b) => (a.Name < b.Name ? -1 : 1));
+export function sortedByName<Diff extends { Name: string }>(diffs: Diff[]): Diff[] {
+  return diffs.sort((a, b) => (a.Name < b.Name ? -1 : 1));
 }
 
 /** A map's items are put in a fixed order, since the order of its keys means nothing. */

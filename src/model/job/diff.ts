@@ -1,5 +1,14 @@
 import type { DiffType, FieldDiff, JobDiff, TaskDiff, TaskGroupDiff } from "../replies/diff.ts";
-import { type BlockDiff, changedOnly, diffBlocks, diffType, hasChanges, type Pair, pairUp } from "./diff-blocks.ts";
+import {
+  type BlockDiff,
+  changedOnly,
+  diffBlocks,
+  diffType,
+  hasChanges,
+  type Pair,
+  pairUp,
+  sortedByName,
+} from "./diff-blocks.ts";
 import { restartReason, sameValue } from "./field-classes.ts";
 import type { Job, Task, TaskGroup } from "./job.ts";
 
@@ -75,8 +84,4 @@ function typeOf(pair: Pair<object>, own: BlockDiff, children: { Type: DiffType }
 
 function nameOf(block: { Name?: string } | null): string {
   return block?.Name ?? "";
-}
-
-function sortedByName<Diff extends { Name: string }>(diffs: Diff[]): Diff[] {
-  return diffs.sort((a, b) => (a.Name < b.Name ? -1 : 1));
 }

@@ -1,3 +1,4 @@
+import { jsonBytes } from "../record-bytes.ts";
 import { Refusal } from "../refusal.ts";
 import type { ParameterizedConfig } from "./job.ts";
 
@@ -11,8 +12,6 @@ export interface DispatchContent {
   readonly meta: Readonly<Record<string, string>>;
 }
 
-const encoder = new TextEncoder();
-
 /** Refuses what the parent's `parameterized` block does not allow. */
 export function checkDispatch(config: ParameterizedConfig, { payload, meta }: DispatchContent): void {
   const size = atob(payload ?? "").length;
@@ -21,7 +20,7 @@ export function checkDispatch(config: ParameterizedConfig, { payload, meta }: Di
     throw new Refusal(400, "Payload is not provided but required by parameterized job");
   if (size > 0 && config.Payload === "forbidden")
     throw new Refusal(400, "Payload provided but forbidden by parameterized job");
-  if (encoder.encode(JSON.stringify(meta)).length > MAX_DISPATCH_META_BYTES) {
+  if (jsonBytes(meta) > MAX_DISPATCH_META_BYTES) {
     throw new Refusal(413, `Meta is over the limit of ${MAX_DISPATCH_META_BYTES} bytes`);
   }
 

@@ -15,7 +15,7 @@ import {
   ownsVersion,
   type ScalingEvent,
 } from "../../model/job-record.ts";
-import { recordBytes } from "../../model/record-bytes.ts";
+import { recordBytes, textBytes } from "../../model/record-bytes.ts";
 import { Refusal } from "../../model/refusal.ts";
 import { conditionOf, dismissed } from "../../scheduler/index.ts";
 import type { JobWritten, Nothing } from "../commands.ts";
@@ -85,7 +85,7 @@ function vacateSlots(context: Context, job: JobRecord): void {
 
 function submissionText(submission: JobSubmission): string {
   const text = JSON.stringify(submission);
-  if (new TextEncoder().encode(text).length <= MAX_SUBMISSION_BYTES) return text;
+  if (textBytes(text) <= MAX_SUBMISSION_BYTES) return text;
   throw new Refusal(
     413,
     `Submission: the job's source and variables are over the limit of ${MAX_SUBMISSION_BYTES} bytes`,

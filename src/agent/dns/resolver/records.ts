@@ -3,7 +3,7 @@ import type { Answer } from "dns-packet";
 import ipaddr from "ipaddr.js";
 import { LOOPBACK } from "../../../model/job/sidecars.ts";
 import type { NodeSummary } from "../../../model/protocol/lookup.ts";
-import type { ServiceRegistration } from "../../../model/service-registration.ts";
+import { isUp, type ServiceRegistration } from "../../../model/service-registration.ts";
 import type { ConsulApiPlace, Listener } from "../messages.ts";
 import type { Subject } from "./names.ts";
 
@@ -36,11 +36,6 @@ export function authorityOf(domain: string): Answer {
   const timers = { serial: 1, refresh: 3600, retry: 600, expire: 86_400, minimum: TTL };
   const data = { mname: `ns.${domain}`, rname: `hostmaster.${domain}`, ...timers };
   return { type: "SOA", name: domain, ttl: TTL, data };
-}
-
-/** Unlike Nomad's API, DNS cannot say how an instance stands, so checks count for both providers. */
-function isHealthy({ healthy, warning = false, restart }: Instance): boolean {
-  return (healthy || warning) && !restart?.down;
 }
 
 function isSame(written: string, wanted: string | undefined): boolean {
@@ -99,7 +94,7 @@ export function serviceRecords(
 ): Records | null {
   for (const { service, tag } of readings) {
     const chosen = (services.get(service) ?? [])
-      .filter((instance) => isHealthy(instance) && isSame(instance.datacenter, datacenter))
+      .filter((instance) => isUp(instance) && isSame(instance.datacenter, datacenter))
       .filter(({ tags }) => !tag || tags.some((each) => isSame(each, tag)));
     if (chosen.length === 0) continue;
     const instances = shuffled(chosen);

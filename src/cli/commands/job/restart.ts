@@ -1,12 +1,13 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { type Command, InvalidArgumentError, Option } from "commander";
+import { isLive } from "../../../model/client-status.ts";
 import { toMs } from "../../../model/job/duration.ts";
 import type { AllocationStub } from "../../../model/replies/allocation.ts";
 import type { JobReply } from "../../../model/replies/job.ts";
 import { pathTo } from "../../../model/replies/paths.ts";
 import type { Api } from "../../client/api.ts";
 import { type ClientOptions, present, subcommand } from "../../client/client-command.ts";
-import { isLive, jobAllocations } from "../../client/lookup.ts";
+import { jobAllocations } from "../../client/lookup.ts";
 import { Failure } from "../../failure.ts";
 import { durationNs, repeated } from "../../option-values.ts";
 import { failingEvaluation } from "../../progress/follow-deployment.ts";
