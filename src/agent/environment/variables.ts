@@ -1,5 +1,6 @@
 import { isIPv6 } from "node:net";
 import { type AllocatedPort, allocationName } from "../../model/allocation.ts";
+import { mhzPerCore } from "../../model/cpu.ts";
 import type { Task } from "../../model/job/job.ts";
 import { LOOPBACK, upstreamsOf } from "../../model/job/sidecars.ts";
 import { own } from "../../model/own.ts";
@@ -123,13 +124,12 @@ export function taskVariables(
   { task, paths, cores, inherited, secrets, added }: TaskSetting,
 ): Variables {
   const { CPU, MemoryMB, MemoryMaxMB } = task.Resources;
-  const { capacity } = alloc.node.fingerprint;
   const variables = new Map([...Object.entries(inherited), ...identityVariables(alloc)]);
   variables.set("NOMAD_TASK_NAME", task.Name);
   variables.set("NOMAD_ALLOC_DIR", paths.alloc);
   variables.set("NOMAD_TASK_DIR", paths.local);
   variables.set("NOMAD_SECRETS_DIR", paths.secrets);
-  variables.set("NOMAD_CPU_LIMIT", `${CPU || Math.floor(capacity.cpuMhz / capacity.cores) * cores.length}`);
+  variables.set("NOMAD_CPU_LIMIT", `${CPU || Math.floor(mhzPerCore(alloc.node.fingerprint)) * cores.length}`);
   variables.set("NOMAD_MEMORY_LIMIT", `${MemoryMB}`);
   if (cores.length > 0) variables.set("NOMAD_CPU_CORES", coreList(cores));
   if (alloc.assignment.memoryOversubscription && MemoryMaxMB > 0) {

@@ -1,3 +1,4 @@
+import { mhzPerCore } from "../../model/cpu.ts";
 import { type AllocationRequest, RELAY_PULSE_MS, type RelayRequest } from "../../model/protocol/relay.ts";
 import { Refusal } from "../../model/refusal.ts";
 import type { CheckReply, Checks, NodeAnswers } from "../../model/replies/relayed.ts";
@@ -19,7 +20,7 @@ const DONE: NodeAnswers["signal"] = { Index: 0 };
 /** Nothing happens before the first chunk is asked for. An empty chunk means that there is nothing to send yet. */
 export async function* answer(node: NodeHandle, request: BytesRequest): AsyncGenerator<Buffer | Extent> {
   if (request.kind === "hostStats") {
-    yield json(await hostStats(node, mhzPerCore(node)));
+    yield json(await hostStats(node, mhzPerCore(node.fingerprint)));
     return;
   }
   if (request.kind === "collectAll") {
@@ -79,7 +80,7 @@ async function reply(
     case "stat":
       return statFile(alloc.dir.root, request.path);
     case "allocationStats":
-      return allocationStats(chosenTasks(alloc, request.task), mhzPerCore(alloc.node));
+      return allocationStats(chosenTasks(alloc, request.task), mhzPerCore(alloc.node.fingerprint));
     case "checks":
       return checkResults(alloc);
     case "signal":
@@ -131,10 +132,6 @@ function checkResults(alloc: AllocHandle): Checks {
     }),
   );
   return Object.fromEntries(results.map((result) => [result.ID, result]));
-}
-
-function mhzPerCore({ fingerprint: { capacity } }: NodeHandle): number {
-  return capacity.cpuMhz / capacity.cores;
 }
 
 function json(value: object): Buffer {

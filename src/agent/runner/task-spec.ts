@@ -1,4 +1,5 @@
 import { join, resolve } from "node:path";
+import { mhzPerCore } from "../../model/cpu.ts";
 import type { AllocatedDevices } from "../../model/device.ts";
 import { capabilitiesOf } from "../../model/job/drivers/capabilities.ts";
 import type { VolumeMount } from "../../model/job/job.ts";
@@ -60,7 +61,6 @@ function memoryLimitOf({ task, alloc }: TaskHandle): number | null {
 
 export function taskSpecOf(handle: TaskHandle): TaskSpec {
   const { task, dir, alloc } = handle;
-  const { capacity } = alloc.node.fingerprint;
   const env = handle.env();
   const lookup = handle.lookup();
   return {
@@ -79,7 +79,7 @@ export function taskSpecOf(handle: TaskHandle): TaskSpec {
     network: alloc.network,
     memoryLimitMb: memoryLimitOf(handle),
     cores: coresOf(handle),
-    mhzPerCore: capacity.cpuMhz / capacity.cores,
+    mhzPerCore: mhzPerCore(alloc.node.fingerprint),
     finishes: !isMeantToLast(handle, alloc.job),
     emit: (event) => handle.emit(event),
   };

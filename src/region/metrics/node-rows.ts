@@ -1,11 +1,11 @@
 import { type Allocation, hasExited } from "../../model/allocation.ts";
 import { sum } from "../../model/counts.ts";
+import { mhzPerCore } from "../../model/cpu.ts";
 import type { Resources } from "../../model/job/job.ts";
 import type { Node } from "../../model/node.ts";
 import type { Demand } from "../../scheduler/index.ts";
 import type { Context } from "../core/context.ts";
 import type { NodeSample } from "../usage/node-sample.ts";
-import { mhzPerCore } from "../usage/usage.ts";
 import { isIn, type Namespaces, type Page, pageOf } from "./scrape.ts";
 
 /** A core's figures take about this many of a sample's bytes. */

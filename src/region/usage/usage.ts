@@ -1,5 +1,6 @@
 import { type Allocation, clientStatus, isActive } from "../../model/allocation.ts";
 import { sum } from "../../model/counts.ts";
+import { mhzPerCore } from "../../model/cpu.ts";
 import type { Task } from "../../model/job/job.ts";
 import type { JobRef } from "../../model/job-record.ts";
 import type { Node } from "../../model/node.ts";
@@ -26,10 +27,6 @@ export interface GroupUsage extends Amounts {
 }
 
 const TIDY_EVERY_MS = 1000;
-
-export function mhzPerCore({ capacity }: Node): number {
-  return capacity.cpuMhz / Math.max(1, capacity.cores);
-}
 
 export function reservedMhz({ Resources }: Task, node: Node): number {
   return Resources.CPU + Resources.Cores * Math.floor(mhzPerCore(node));

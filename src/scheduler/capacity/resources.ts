@@ -1,4 +1,5 @@
 import { sum } from "../../model/counts.ts";
+import { mhzPerCore } from "../../model/cpu.ts";
 import type { Network, Task, TaskGroup } from "../../model/job/job.ts";
 import { claimedMemoryMb } from "../../model/job/memory.ts";
 import { sidecarResources } from "../../model/job/sidecars.ts";
@@ -82,9 +83,9 @@ export function amountsBy(amountOf: (name: DimensionName) => number): Amounts {
 }
 
 /** Reserved cores take their share of the node's CPU, which differs from node to node. */
-export function amountsOn({ capacity }: NodeFacts, amounts: Amounts): Amounts {
+export function amountsOn(node: NodeFacts, amounts: Amounts): Amounts {
   if (amounts.cores === 0) return amounts;
-  return { ...amounts, cpu: amounts.cpu + amounts.cores * Math.floor(capacity.cpuMhz / capacity.cores) };
+  return { ...amounts, cpu: amounts.cpu + amounts.cores * Math.floor(mhzPerCore(node)) };
 }
 
 const NO_AMOUNTS = amountsBy(() => 0);
