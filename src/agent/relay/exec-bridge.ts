@@ -4,6 +4,7 @@ import type { WebSocket } from "ws";
 import * as z from "zod";
 import { RELAY_PULSE_MS } from "../../model/protocol/relay.ts";
 import type { ExecSession } from "../drivers/driver.ts";
+import { parseQuietly } from "../parse-quietly.ts";
 
 const dimension = z.int().min(0).max(65_535).default(0);
 
@@ -52,21 +53,13 @@ function takeInput(socket: WebSocket, session: ExecSession): void {
   const { stdin } = session;
   for (const event of ["drain", "close", "finish"]) stdin.on(event, () => socket.resume());
   socket.on("message", (message) => {
-    const input = parseInput(message.toString());
+    const input = parseQuietly(inputSchema, message.toString());
     if (input === null) return socket.close(CLOSE_BAD_DATA, "not a message of the exec protocol");
     if (input.tty_size) session.resize(input.tty_size.height, input.tty_size.width);
     if (!stdin.writable) return;
     if (input.stdin?.data && !stdin.write(Buffer.from(input.stdin.data, "base64"))) socket.pause();
     if (input.stdin?.close) stdin.end();
   });
-}
-
-function parseInput(text: string): z.output<typeof inputSchema> | null {
-  try {
-    return inputSchema.parse(JSON.parse(text));
-  } catch {
-    return null;
-  }
 }
 
 async function giveOutput(socket: WebSocket, session: ExecSession): Promise<number> {

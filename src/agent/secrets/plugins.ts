@@ -3,6 +3,7 @@ import * as z from "zod";
 import type { Secret } from "../../model/job/job.ts";
 import { messageOf } from "../log.ts";
 import { runProgram } from "../machine/run-program.ts";
+import { parseQuietly } from "../parse-quietly.ts";
 
 const FINGERPRINT_TIMEOUT_MS = 10_000;
 const FETCH_TIMEOUT_MS = 60_000;
@@ -10,14 +11,6 @@ const FETCH_TIMEOUT_MS = 60_000;
 const fingerprintSchema = z.object({ type: z.literal("secrets"), version: z.string().min(1).max(128) });
 const fetchedSchema = z.object({ result: z.unknown().optional(), error: z.string().nullish() });
 const itemsSchema = z.array(z.tuple([z.string(), z.union([z.string(), z.number(), z.boolean()]).transform(String)]));
-
-function parsed(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined; // The parser's message would quote the text.
-  }
-}
 
 /** What a plugin prints may hold secrets, so none of it but its `error` is ever passed on. */
 async function ask(
@@ -33,7 +26,7 @@ async function ask(
   const { exitCode, stdout } = await runProgram(program, args, run).catch((error) => {
     throw new Error(timeout.aborted ? `the plugin gave no answer within ${timeoutMs / 1000} s` : messageOf(error));
   });
-  const answer = parsed(stdout);
+  const answer = parseQuietly(z.unknown(), stdout);
   const complaint = fetchedSchema.safeParse(answer).data?.error;
   if (complaint) throw new Error(`the plugin says: ${complaint}`);
   if (exitCode !== 0)

@@ -10,6 +10,7 @@ import { MKDIR_PLUGIN } from "../../model/volume.ts";
 import type { AgentConfig } from "../config.ts";
 import { PASSABLE } from "../files/access.ts";
 import { log } from "../log.ts";
+import { parseQuietly } from "../parse-quietly.ts";
 import { pause } from "../pause.ts";
 import type { MadeVolume, VolumePlugin, VolumeTerms } from "./plugin.ts";
 
@@ -33,14 +34,6 @@ function gather(stream: Readable): () => string {
   return () => text.trim();
 }
 
-function parsed<Result>(schema: z.ZodType<Result>, output: string): Result | undefined {
-  try {
-    return schema.parse(JSON.parse(output));
-  } catch {
-    return undefined;
-  }
-}
-
 /** Gives its output. No shell comes between, and of the agent's environment it sees only `PATH`. */
 async function call(program: string, operation: string, variables: Variables, timeoutMs: number): Promise<string> {
   const named = Object.entries({ OPERATION: operation, ...variables }).map(([name, value]) => [
@@ -56,7 +49,7 @@ async function call(program: string, operation: string, variables: Variables, ti
     const [code, signal] = await once(child, "exit", { signal: timeout });
     await Promise.race([closed, pause(LAST_OUTPUT_MS)]);
     if (code === 0) return output();
-    const cause = parsed(failureSchema, output())?.error ?? (errors() || output()).split("\n").at(-1);
+    const cause = parseQuietly(failureSchema, output())?.error ?? (errors() || output()).split("\n").at(-1);
     throw new Error(`its plugin ended with ${signal ?? `exit code ${code}`}${cause ? `: ${cause}` : ""}`);
   } catch (error) {
     if (!timeout.aborted || child.pid === undefined || child.exitCode !== null) throw error;
@@ -81,7 +74,7 @@ function externalPlugin(program: string, version: string, config: AgentConfig, n
     await mkdir(config.hostVolumesDir, { recursive: true, mode: PASSABLE });
     const capacity = { CAPACITY_MIN_BYTES: volume.capacityMinBytes, CAPACITY_MAX_BYTES: volume.capacityMaxBytes };
     const output = await call(program, "create", { ...variablesOf(volume), ...capacity }, PLUGIN_TIMEOUT_MS);
-    const created = parsed(createdSchema, output);
+    const created = parseQuietly(createdSchema, output);
     if (!created)
       throw new Error('its plugin did not print JSON with an absolute "path" and a whole number of "bytes"');
     return { hostPath: created.path, capacityBytes: created.bytes };
@@ -105,7 +98,7 @@ export async function findExternalPlugins(config: AgentConfig, nodeId: string): 
     const stats = await stat(program);
     if (!stats.isFile() || (stats.mode & ANY_EXECUTE_BIT) === 0) return;
     if (name === MKDIR_PLUGIN || !pluginIdSchema.safeParse(name).success) throw new Error("it needs another name");
-    const found = parsed(fingerprintSchema, await call(program, "fingerprint", {}, FINGERPRINT_TIMEOUT_MS));
+    const found = parseQuietly(fingerprintSchema, await call(program, "fingerprint", {}, FINGERPRINT_TIMEOUT_MS));
     if (!found) throw new Error('its fingerprint is not JSON with a "version"');
     plugins.set(name, externalPlugin(program, found.version, config, nodeId));
   };

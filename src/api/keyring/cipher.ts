@@ -1,3 +1,5 @@
+import { fromBase64, toBase64 } from "../../model/base64.ts";
+
 /** What D1 holds of a value. `keyIdOfSealed` reads the key's id, which the first release left out. */
 interface Sealed {
   readonly key: string;
@@ -12,14 +14,6 @@ export interface Place {
 }
 
 const IV_BYTES = 12;
-
-function toBase64(bytes: Uint8Array): string {
-  return btoa(Array.from(bytes, (byte) => String.fromCharCode(byte)).join(""));
-}
-
-function fromBase64(text: string): Uint8Array {
-  return Uint8Array.from(atob(text), (character) => character.charCodeAt(0));
-}
 
 function algorithmFor({ kind, key }: Place, iv: Uint8Array): SubtleCryptoEncryptAlgorithm {
   const slash = key.indexOf("/");

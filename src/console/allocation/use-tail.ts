@@ -1,5 +1,6 @@
 import { useEffect, useState } from "preact/hooks";
 import stripAnsi from "strip-ansi";
+import { fromBase64 } from "../../model/base64.ts";
 import type { FilledPath } from "../../model/replies/paths.ts";
 import { asApiError, request, withQuery } from "../data/client.ts";
 import { pause } from "../data/use-live.ts";
@@ -27,7 +28,7 @@ class FrameReader {
     const frames = (this.#unread + piece).split("}");
     this.#unread = frames.pop() ?? "";
     const encoded = frames.map((frame) => /^\{"Data":"([^"]*)"/.exec(frame)?.[1] ?? "");
-    const chunks = encoded.map((data) => Uint8Array.from(atob(data), (byte) => byte.charCodeAt(0)));
+    const chunks = encoded.map(fromBase64);
     return chunks.map((bytes) => this.#decoder.decode(bytes, { stream: true })).join("");
   }
 }

@@ -1,4 +1,5 @@
 import type { VNode } from "preact";
+import { toBase64 } from "../../model/base64.ts";
 import type { JobReply } from "../../model/replies/job.ts";
 import { jobRoute, post, request, withQuery } from "../data/client.ts";
 import { need, useLack } from "../data/rights.tsx";
@@ -13,17 +14,16 @@ interface JobProps {
   job: JobReply;
 }
 
-function base64Of(text: string): string {
-  return btoa(Array.from(new TextEncoder().encode(text), (byte) => String.fromCharCode(byte)).join(""));
-}
-
 function Dispatch({ name, rules }: { name: JobName; rules: NonNullable<JobReply["ParameterizedJob"]> }): VNode {
   const required = rules.MetaRequired ?? [];
   const keys = [...required, ...(rules.MetaOptional ?? [])];
   const run = async (fields: FormData): Promise<string> => {
     const given = keys.map((key) => [key, fields.get(`meta:${key}`)]).filter(([, value]) => value !== "");
     const payload = String(fields.get("payload") ?? "");
-    const body = { Meta: Object.fromEntries(given), Payload: payload === "" ? null : base64Of(payload) };
+    const body = {
+      Meta: Object.fromEntries(given),
+      Payload: payload === "" ? null : toBase64(new TextEncoder().encode(payload)),
+    };
     const { DispatchedJobID } = await post(jobRoute("/v1/job/:id/dispatch", name), body);
     navigate(pages.job({ ...name, JobID: DispatchedJobID }));
     return "Dispatched";

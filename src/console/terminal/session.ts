@@ -1,4 +1,5 @@
 import type { Terminal } from "@xterm/xterm";
+import { fromBase64 } from "../../model/base64.ts";
 import type { FilledPath } from "../../model/replies/paths.ts";
 import { token, withQuery } from "../data/client.ts";
 import { parameter } from "../navigation/location.ts";
@@ -52,7 +53,7 @@ export function runSession(path: ExecPath, terminal: Terminal, onEnd: (ending: E
   };
   const take = ({ stdout, stderr, exited, result }: Frame): void => {
     for (const data of [stdout?.data, stderr?.data]) {
-      if (data) terminal.write(Uint8Array.from(atob(data), (byte) => byte.charCodeAt(0)));
+      if (data) terminal.write(fromBase64(data));
     }
     if (exited) end({ exitCode: result?.exit_code ?? 0 });
   };

@@ -1,4 +1,5 @@
 import { csvParseRows } from "d3-dsv";
+import { fromBase64, toBase64 } from "../../model/base64.ts";
 import { HclError, HclLimitError, quote, ValueError, ValueLimitError } from "../error.ts";
 import { dataScope } from "../evaluation/compute.ts";
 import { evaluate } from "../evaluation/evaluate.ts";
@@ -15,7 +16,7 @@ export const PARSED_CHARACTERS_PER_STEP = 2;
 
 export const ENCODING_FUNCTIONS: FunctionTable = {
   base64decode: fixed([asString], decodeBase64),
-  base64encode: fixed([asString], (text) => encodeBase64(utf8Bytes(text))),
+  base64encode: fixed([asString], (text) => toBase64(utf8Bytes(text))),
   csvdecode: fixed([asString], decodeCsv),
   jsondecode: fixed([asString], decodeJson),
   jsonencode: fixed([asIs], encodeJson),
@@ -36,10 +37,6 @@ export function utf8Text(bytes: Uint8Array): string {
   }
 }
 
-export function encodeBase64(bytes: Uint8Array): string {
-  return btoa(Array.from(bytes, (byte) => String.fromCharCode(byte)).join(""));
-}
-
 /** Go's JSON also escapes the characters that mean something in HTML. */
 export function encodeJson(value: Value): string {
   const toEscape = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
@@ -47,13 +44,13 @@ export function encodeJson(value: Value): string {
 }
 
 function decodeBase64(text: string): string {
-  let binary: string;
+  let bytes: Uint8Array;
   try {
-    binary = atob(text);
+    bytes = fromBase64(text);
   } catch {
     throw new ValueError(`${quote(text)} is not Base64.`);
   }
-  return utf8Text(Uint8Array.from(binary, (character) => character.charCodeAt(0)));
+  return utf8Text(bytes);
 }
 
 function decodeJson(text: string, { budget }: CallContext): Value {

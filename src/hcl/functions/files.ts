@@ -1,9 +1,10 @@
+import { toBase64 } from "../../model/base64.ts";
 import { quote, ValueError } from "../error.ts";
 import type { CallContext } from "../evaluation/scope.ts";
 import { checkSize } from "../values/size.ts";
 import { asString, type Value, ValueSet } from "../values/value.ts";
 import { type FunctionTable, fixed } from "./define.ts";
-import { encodeBase64, utf8Bytes, utf8Text } from "./encodings.ts";
+import { utf8Bytes, utf8Text } from "./encodings.ts";
 import { compilePattern, findMatches } from "./regex.ts";
 
 const STEPS_PER_FILE = 100;
@@ -22,7 +23,7 @@ export const FILE_FUNCTIONS: FunctionTable = {
   basename: fixed([asString], (path) => path.split("/").findLast(Boolean) ?? (path === "" ? "." : "/")),
   dirname: fixed([asString], (path) => cleanPath(path.slice(0, path.lastIndexOf("/") + 1))),
   file: fixed([asString], (path, context) => utf8Text(readBytes(path, context)).normalize("NFC")),
-  filebase64: fixed([asString], (path, context) => encodeBase64(readBytes(path, context))),
+  filebase64: fixed([asString], (path, context) => toBase64(readBytes(path, context))),
   fileexists: fixed([asString], (path, context) => !(tryRead(path, context) instanceof ValueError)),
   fileset: fixed([asString, asString], matchFiles),
   pathexpand: fixed([asString], expandHome),

@@ -4,6 +4,7 @@ import { execFile } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";
 import * as z from "zod";
 import { own } from "../../../model/own.ts";
+import { parseQuietly } from "../../parse-quietly.ts";
 import { credentialFiles } from "./credential-files.ts";
 import { canonicalRegistry, DOCKER_HUB, type ImageName } from "./image-name.ts";
 import type { Site } from "./site.ts";
@@ -135,15 +136,6 @@ function runHelper(program: string, input: string, signal: AbortSignal): Promise
     });
     child.stdin?.on("error", () => {}).end(input);
   });
-}
-
-/** The error of `JSON.parse` quotes its input. */
-function parseQuietly<Value>(schema: z.ZodType<Value>, json: string): Value | null {
-  try {
-    return schema.parse(JSON.parse(json));
-  } catch {
-    return null;
-  }
 }
 
 /** A registry's error may repeat what it was sent, and the engine passes that on. */
