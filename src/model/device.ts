@@ -8,9 +8,7 @@ const MAX_INSTANCES_PER_GROUP = 1024;
 const namePart = z.string().regex(/^[^/\s]{1,64}$/, "must be 1 to 64 characters, without spaces or /");
 const model = z.string().min(1).max(128);
 /** Tasks get ids in lists with commas. */
-export const deviceIdSchema = z
-  .string()
-  .regex(/^[!-+\--~]{1,128}$/, "must be 1 to 128 of ASCII, without spaces or commas");
+const deviceIdSchema = z.string().regex(/^[!-+\--~]{1,128}$/, "must be 1 to 128 of ASCII, without spaces or commas");
 
 const kind = { vendor: namePart, type: namePart, model };
 

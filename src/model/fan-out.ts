@@ -1,5 +1,5 @@
 /** How many of its latest fan-outs a parameterized job remembers. */
-export const FAN_OUTS_KEPT = 20;
+const FAN_OUTS_KEPT = 20;
 
 /** How far a client has got with a list of rows that it dispatches in order, over several requests. */
 export interface FanOut {

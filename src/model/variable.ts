@@ -43,7 +43,7 @@ export type VariableAddress = Pick<Variable, "namespace" | "path">;
 /** Pairs rather than an object, as any text may be an item's name. */
 export type VariableItems = readonly (readonly [string, string])[];
 
-export const MAX_VARIABLE_PATH_LENGTH = 128;
+const MAX_VARIABLE_PATH_LENGTH = 128;
 /** Of the names and values of one variable's items together. */
 export const MAX_VARIABLE_BYTES = 65_536;
 

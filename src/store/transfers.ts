@@ -14,9 +14,9 @@ import { PACKS_PER_PAGE, type Pack, selectPacks, unpack } from "./snapshot-packs
 // costs no rows written, as deleting from a shared one would.
 
 /** The time in base 36, so that ids sort by age, and then a random part. It is also safe in a table's name. */
-export const TRANSFER_ID = /^[0-9a-z]{9}[0-9a-f]{16}$/;
+const TRANSFER_ID = /^[0-9a-z]{9}[0-9a-f]{16}$/;
 /** A further one takes the place of the oldest, so that transfers which were cut off never stand in the way. */
-export const MAX_OPEN_TRANSFERS = 4;
+const MAX_OPEN_TRANSFERS = 4;
 const TRANSFER_LIFE_MS = 24 * 3_600_000;
 
 const LAST_INDEX = "(SELECT coalesce(max(idx), 0) FROM commits)";

@@ -6,7 +6,7 @@ import type { Sources } from "./functions/sources.ts";
 import { Evaluator } from "./language/evaluator.ts";
 import { parseTemplate } from "./language/parser.ts";
 
-export const MAX_DEPENDENCIES_PER_TEMPLATE = 1000;
+const MAX_DEPENDENCIES_PER_TEMPLATE = 1000;
 
 /** Something outside that a template reads. */
 export type Dependency = Query | { readonly kind: "file"; readonly path: string };

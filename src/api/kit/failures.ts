@@ -2,7 +2,7 @@ import { Refusal } from "../../model/refusal.ts";
 import { fullRefusal, overloadRefusal } from "../../region/overload.ts";
 import { troubleOf } from "../../store/trouble.ts";
 
-export const INTERNAL_ERROR = "internal error; the server's log has the cause";
+const INTERNAL_ERROR = "internal error; the server's log has the cause";
 
 /** How long something that stays open, such as a stream, waits for storage or the region to come back. */
 const PATIENT_DELAYS_MS = [250, 500, 1000, 2000, 4000, 8000, 8000];

@@ -15,8 +15,7 @@ const MAX_JOIN_TOKEN_HOURS = 90 * 24;
 
 const PATH = "/drover/v1/join-tokens";
 
-/** A node is sent the jobs and secrets of every namespace that it runs work for, so no narrower token may add one. */
-
+/** A node is sent the jobs and secrets of every namespace that it runs work for, so only management may add one. */
 export const joinTokenRoutes: Route[] = [
   route({
     method: "POST",

@@ -11,7 +11,7 @@ export const ATTACHMENT_MODES = ["file-system", "block-device"] as const;
 
 export const MAX_VOLUME_PARAMETERS_LENGTH = 4096;
 export const MAX_VOLUME_FAULT_LENGTH = 1024;
-export const MAX_HOST_PATH_LENGTH = 1024;
+const MAX_HOST_PATH_LENGTH = 1024;
 /** How long a plugin may take to create or delete a volume. */
 export const PLUGIN_TIMEOUT_MS = 60_000;
 

@@ -19,11 +19,11 @@ import { hasLogins, sweepExpired } from "./revocations.ts";
 import { isStillShelved, takeOffShelf } from "./shelves.ts";
 
 /** A retired record is kept for at least this long, and for at most twice as long. */
-export const RETIRED_RETENTION_MS = HOUR_MS;
+const RETIRED_RETENTION_MS = HOUR_MS;
 /** Why a long batch job's work failed is often asked the next day. It goes with the first collection after that. */
 const BATCH_RETIRED_RETENTION_MS = 24 * HOUR_MS;
-export const DEAD_JOB_RETENTION_MS = 4 * HOUR_MS;
-export const DOWN_NODE_RETENTION_MS = 24 * HOUR_MS;
+const DEAD_JOB_RETENTION_MS = 4 * HOUR_MS;
+const DOWN_NODE_RETENTION_MS = 24 * HOUR_MS;
 /** Bounds the commit that one step of a collection makes. The next step follows at once. */
 const MAX_WRITES_PER_STEP = 5000;
 const SHELVED_PER_STEP = 1000;

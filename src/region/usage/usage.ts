@@ -28,7 +28,7 @@ export interface GroupUsage extends Amounts {
 
 const TIDY_EVERY_MS = 1000;
 
-export function reservedMhz({ Resources }: Task, node: Node): number {
+function reservedMhz({ Resources }: Task, node: Node): number {
   return Resources.CPU + Resources.Cores * Math.floor(mhzPerCore(node));
 }
 

@@ -57,7 +57,7 @@ export async function ensurePauseImage(engine: Engine, signal: AbortSignal): Pro
 }
 
 /** A static 64-bit little-endian ELF executable with one segment, which is the whole file. */
-export function pauseProgram(arch: string): Buffer {
+function pauseProgram(arch: string): Buffer {
   const program = PROGRAMS.get(arch);
   if (!program) throw new Refusal(400, `bridge networks need an amd64 or arm64 engine, and this one is ${arch}`);
   const code = Buffer.from(program.instructions.join(""), "hex");

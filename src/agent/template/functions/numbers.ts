@@ -79,7 +79,7 @@ export const NUMBER_FUNCTIONS: FunctionTable = {
 };
 
 /** Sprig converts anything to a number, and what is not one to zero. */
-export function looseInteger(operand: Value): bigint {
+function looseInteger(operand: Value): bigint {
   const value = unwrapText(operand);
   const number = typeof value === "string" ? readReal(value) : value;
   if (typeof number === "bigint") return number;

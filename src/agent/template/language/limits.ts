@@ -1,6 +1,6 @@
 /** Of a template's text, of its output, and of any one value on the way. */
 export const MAX_TEXT_LENGTH = 16 * 1024 * 1024;
-export const MAX_LIST_LENGTH = 1_000_000;
+const MAX_LIST_LENGTH = 1_000_000;
 /** Of blocks and parentheses, of template calls, and of values inside values. */
 export const MAX_NESTING = 100;
 /** A step is one action, one turn of a loop, one function call, or 64 bytes that a function made. */

@@ -95,6 +95,5 @@ export const connectSchema = block(
   { refused: { Native: "native integration is not supported; use a sidecar_service, and dial its upstreams" } },
 );
 
-export type Connect = z.output<typeof connectSchema>;
 export type SidecarService = z.output<typeof sidecarServiceSchema>;
 export type Upstream = z.output<typeof upstreamSchema>;

@@ -28,5 +28,3 @@ export const vaultSchema = block({
 export const consulSchema = block({ Namespace: text, Cluster: requiredText.default("default"), Partition: text });
 
 export type WorkloadIdentity = z.output<typeof identitySchema>;
-export type Vault = z.output<typeof vaultSchema>;
-export type Consul = z.output<typeof consulSchema>;
