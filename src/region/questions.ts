@@ -127,6 +127,7 @@ export interface Questions {
   keptDisks(input: JobScope): KeptDisk[];
   deviceUse(input: Nothing): DeviceUse[];
   jobServices(input: Pick<JobScope, "namespaces">): JobServices[];
+  silentNodeIds(input: Nothing): string[];
   pipelines(input: JobScope): Step[][];
   concerns(input: Pick<JobScope, "namespaces"> & { onlyHeld: boolean }): JobConcern[];
   /** With a node's id, of that node alone. */

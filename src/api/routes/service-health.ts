@@ -12,6 +12,7 @@ import { type Call, type Route, route } from "../kit/route.ts";
 
 interface Tally extends ServiceIdentity {
   readonly jobIds: Set<string>;
+  readonly silentNodeIds: Set<string>;
   readonly all: InstanceCounts;
   /** Those that a sidecar can call, as they have one too. By datacenter, with "" for all. */
   readonly callable: Map<string, InstanceCounts>;
@@ -22,32 +23,46 @@ function keyOf({ namespace, name }: ServiceIdentity): string {
 }
 
 function none(): InstanceCounts {
-  return { Instances: 0, Healthy: 0 };
+  return { Instances: 0, Healthy: 0, Unknown: 0 };
 }
 
-function count(counts: InstanceCounts, { healthy, restart }: ServiceRegistration): InstanceCounts {
+function count(counts: InstanceCounts, { healthy, restart }: ServiceRegistration, isSilent: boolean): InstanceCounts {
   counts.Instances += 1;
-  counts.Healthy += Number(healthy && !restart?.down);
+  if (isSilent) counts.Unknown += 1;
+  else if (healthy && !restart?.down) counts.Healthy += 1;
   return counts;
 }
 
 function tallyOf(tallies: Map<string, Tally>, { namespace, name }: ServiceIdentity): Tally {
   const key = keyOf({ namespace, name });
-  const own = tallies.get(key) ?? { namespace, name, jobIds: new Set(), all: none(), callable: new Map() };
+  const own = tallies.get(key) ?? {
+    namespace,
+    name,
+    jobIds: new Set(),
+    silentNodeIds: new Set(),
+    all: none(),
+    callable: new Map(),
+  };
   tallies.set(key, own);
   return own;
 }
 
-async function tally(store: RecordReader, namespaces: readonly string[] | null): Promise<Map<string, Tally>> {
+async function tally(
+  store: RecordReader,
+  namespaces: readonly string[] | null,
+  silentNodeIds: ReadonlySet<string>,
+): Promise<Map<string, Tally>> {
   const tallies = new Map<string, Tally>();
   for await (const page of store.pages("service", { namespaces })) {
     for (const { record } of page) {
-      const { jobId, datacenter, sidecar } = record;
+      const { jobId, nodeId, datacenter, sidecar } = record;
+      const isSilent = silentNodeIds.has(nodeId);
       const own = tallyOf(tallies, record);
       own.jobIds.add(jobId);
-      count(own.all, record);
+      if (isSilent) own.silentNodeIds.add(nodeId);
+      count(own.all, record, isSilent);
       for (const where of sidecar ? ["", datacenter] : []) {
-        own.callable.set(where, count(own.callable.get(where) ?? none(), record));
+        own.callable.set(where, count(own.callable.get(where) ?? none(), record, isSilent));
       }
     }
   }
@@ -80,7 +95,8 @@ async function readServiceHealth(call: Call): Promise<ServiceHealth[]> {
   const listed = await permittedNamespaces(call, call.namespace, ["read-job"]);
   // The reply has the region's index, so that is asked first, and nothing in it is older.
   const jobs = await region.ask("jobServices", { namespaces: listed });
-  const tallies = await tally(store, listed);
+  const silent = new Set(await region.ask("silentNodeIds", {}));
+  const tallies = await tally(store, listed, silent);
   addWanted(jobs, tallies);
   const services = [...tallies].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, service]) => service);
   const upstreams = upstreamsOf(jobs, tallies);
@@ -88,7 +104,9 @@ async function readServiceHealth(call: Call): Promise<ServiceHealth[]> {
   const mayRead = (namespace: string): boolean => access.rights.inNamespace(namespace, "read-job");
   const called = [...new Set([...upstreams.values()].flat().map(({ Namespace }) => Namespace))].filter(mayRead);
   const unlisted = called.filter((namespace) => listed !== null && !listed.includes(namespace));
-  if (unlisted.length > 0) for (const [key, service] of await tally(store, unlisted)) tallies.set(key, service);
+  if (unlisted.length > 0) {
+    for (const [key, service] of await tally(store, unlisted, silent)) tallies.set(key, service);
+  }
   const intentions = called.length > 0 ? await store.all("intention", { namespaces: called }) : [];
   const rules: Rule[] = intentions.map(({ record }) => record);
 
@@ -103,6 +121,7 @@ async function readServiceHealth(call: Call): Promise<ServiceHealth[]> {
     Name: service.name,
     ...service.all,
     JobIDs: [...service.jobIds].sort(),
+    SilentNodeIDs: [...service.silentNodeIds].sort(),
     Upstreams: (upstreams.get(keyOf(service)) ?? []).map((upstream) => withHealth(service, upstream)),
   }));
 }
@@ -114,7 +133,7 @@ export const serviceHealthRoutes: Route[] = [
     summary: "List services, with how many of their instances are healthy, and their upstreams",
     permission: allow.listing("read-job"),
     query: listQuery,
-    watch: () => (["service", "job", "intention"] as const).map(watchKey.all),
+    watch: () => (["service", "job", "intention", "node"] as const).map(watchKey.all),
     handle: async (call) => wholeListResponse(call, await readServiceHealth(call), nameStartsWith),
   }),
 ];

@@ -5,7 +5,18 @@ export type Tone = "good" | "busy" | "warn" | "bad" | "quiet";
 const WORDS: Record<Exclude<Tone, "quiet">, string[]> = {
   good: ["running", "ready", "healthy", "successful", "success", "succeeded", "stable", "place"],
   busy: ["pending", "starting", "draining", "canary", "current", "move", "in-place", "deploying"],
-  warn: ["ineligible", "paused", "misplaced", "outdated", "unknown", "disconnected", "replace", "waits", "skipped"],
+  warn: [
+    "ineligible",
+    "paused",
+    "misplaced",
+    "outdated",
+    "unknown",
+    "disconnected",
+    "replace",
+    "waits",
+    "skipped",
+    "restarting",
+  ],
   bad: ["failed", "failure", "lost", "down", "unhealthy", "blocked", "stranded", "stop", "timed-out"],
 };
 

@@ -13,13 +13,15 @@ export function useServices(namespace: string): Live<readonly ServiceHealth[]> {
   return useLive(withQuery("/drover/v1/services", { namespace }), { everyMs: 5000 });
 }
 
-export function HealthMeter({ counts: { Instances, Healthy } }: { counts: InstanceCounts }): VNode {
+export function HealthMeter({ counts: { Instances, Healthy, Unknown } }: { counts: InstanceCounts }): VNode {
   if (Instances === 0) return <Badge word="no instances" tone="bad" />;
   const parts: MeterPart[] = [
     ["healthy", Healthy, "good"],
-    ["unhealthy", Instances - Healthy, "bad"],
+    ["unknown", Unknown, "warn"],
+    ["unhealthy", Instances - Healthy - Unknown, "bad"],
   ];
-  return <Meter parts={parts} caption={`${figure(Healthy)} of ${figure(Instances)} healthy`} />;
+  const unknown = Unknown > 0 ? `, ${figure(Unknown)} unknown` : "";
+  return <Meter parts={parts} caption={`${figure(Healthy)} of ${figure(Instances)} healthy${unknown}`} />;
 }
 
 /** Its namespace is named only if it is not that of the page. */
@@ -31,5 +33,7 @@ export function ServiceLink({ to, from }: { to: Pick<ServiceHealth, "Namespace" 
 export function UpstreamBadge({ upstream: { Destination } }: { upstream: UpstreamHealth }): VNode | null {
   if (Destination === null) return <Badge word="your token may not read it" />;
   if (!Destination.Allowed) return <Badge word="denied by intentions" tone="bad" />;
-  return Destination.Healthy === 0 ? <Badge word="no healthy sidecar" tone="bad" /> : null;
+  if (Destination.Healthy > 0) return null;
+  if (Destination.Unknown > 0) return <Badge word="its nodes are silent" tone="warn" />;
+  return <Badge word="no healthy sidecar" tone="bad" />;
 }

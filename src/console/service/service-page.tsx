@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
 import { pathTo } from "../../model/replies/paths.ts";
 import type { ServiceReply } from "../../model/replies/service.ts";
-import type { ServiceHealth } from "../../model/replies/service-health.ts";
+import type { InstanceCounts, ServiceHealth } from "../../model/replies/service-health.ts";
 import { withQuery } from "../data/client.ts";
 import { useLive } from "../data/use-live.ts";
 import { Link } from "../navigation/link.tsx";
@@ -17,26 +17,43 @@ import { Table } from "../parts/table.tsx";
 import { HealthMeter, ServiceLink, UpstreamBadge, useServices } from "./health.tsx";
 
 type ServiceName = Pick<ServiceHealth, "Namespace" | "Name">;
+type Health = "healthy" | "unhealthy" | "restarting" | "unknown";
 
 function addressOf({ Address, Port }: ServiceReply): string {
   if (Port === 0) return Address;
   return Address.includes(":") ? `[${Address}]:${Port}` : `${Address}:${Port}`;
 }
 
-function healthOf({ Healthy, Restarting }: ServiceReply): VNode {
-  if (Restarting) return <Badge word="restarting" tone="warn" />;
-  return <Badge word={Healthy ? "healthy" : "unhealthy"} />;
+function isNamed(name: ServiceName): (other: ServiceName) => boolean {
+  return ({ Namespace, Name }) => Namespace === name.Namespace && Name === name.Name;
 }
 
-function instanceTable(instances: ServiceReply[], nodes: ReturnType<typeof useNodes>): VNode {
+/** An instance on a silent node keeps the health that was last reported, which may no longer be so. */
+function healthOf({ NodeID, Healthy, Restarting }: ServiceReply, silentNodeIds: ReadonlySet<string>): Health {
+  if (silentNodeIds.has(NodeID)) return "unknown";
+  if (Restarting) return "restarting";
+  return Healthy ? "healthy" : "unhealthy";
+}
+
+function countsOf(healths: readonly Health[]): InstanceCounts {
+  const count = (health: Health): number => healths.filter((each) => each === health).length;
+  return { Instances: healths.length, Healthy: count("healthy"), Unknown: count("unknown") };
+}
+
+function instanceTable(
+  instances: ServiceReply[],
+  nodes: ReturnType<typeof useNodes>,
+  silentNodeIds: ReadonlySet<string>,
+): VNode {
+  const isWell = (instance: ServiceReply): number => Number(healthOf(instance, silentNodeIds) === "healthy");
   return (
     <Table
-      rows={instances.toSorted((a, b) => Number(a.Healthy) - Number(b.Healthy))}
+      rows={instances.toSorted((a, b) => isWell(a) - isWell(b))}
       keyOf={(instance) => instance.ID}
       step={25}
       columns={{
         Address: (instance) => <code>{addressOf(instance)}</code>,
-        Health: healthOf,
+        Health: (instance) => <Badge word={healthOf(instance, silentNodeIds)} />,
         "In allocation": ({ AllocID }) => <Link href={pages.allocation(AllocID)}>{shortId(AllocID)}</Link>,
         Node: ({ NodeID }) => <NodeLink id={NodeID} node={nodes.get(NodeID)} />,
         "From job": (instance) => <Link href={pages.job(instance)}>{instance.JobID}</Link>,
@@ -48,7 +65,7 @@ function instanceTable(instances: ServiceReply[], nodes: ReturnType<typeof useNo
 }
 
 function Calls({ name, services }: { name: ServiceName; services: readonly ServiceHealth[] }): VNode {
-  const isThis = ({ Namespace, Name }: ServiceName): boolean => Namespace === name.Namespace && Name === name.Name;
+  const isThis = isNamed(name);
   const own = services.find(isThis);
   const callers = services.flatMap((caller) =>
     caller.Upstreams.filter(isThis).map((upstream) => ({ caller, upstream })),
@@ -96,7 +113,8 @@ export function ServicePage({ name }: { name: ServiceName }): VNode {
   const services = useServices(EVERY_NAMESPACE);
   const all = instances.data ?? [];
   const nodes = useNodes(all.length > 0);
-  const counts = { Instances: all.length, Healthy: all.filter(({ Healthy }) => Healthy).length };
+  const silentNodeIds = new Set(services.data?.find(isNamed(name))?.SilentNodeIDs);
+  const counts = countsOf(all.map((instance) => healthOf(instance, silentNodeIds)));
   const wordsOf = (instance: ServiceReply): string[] => {
     const { AllocID, JobID, Datacenter, NodeID, Tags } = instance;
     return [addressOf(instance), AllocID, JobID, Datacenter, nodes.get(NodeID)?.Name ?? NodeID, ...Tags];
@@ -112,7 +130,7 @@ export function ServicePage({ name }: { name: ServiceName }): VNode {
         actions={<ListFilter what="instances" />}
       >
         <Filtered value={instances} what="instances" wordsOf={wordsOf} none={none}>
-          {(rows) => instanceTable(rows, nodes)}
+          {(rows) => instanceTable(rows, nodes, silentNodeIds)}
         </Filtered>
       </Panel>
       {instances.data && (

@@ -3,7 +3,8 @@ import { flag, list, number, text, textList } from "./fields.ts";
 
 const healthSchema = z.object({
   Instances: number.describe("With those that discovery hides."),
-  Healthy: number.describe("Those that pass all their checks, and are not restarting."),
+  Healthy: number.describe("Those that pass all their checks, and are neither restarting nor unknown."),
+  Unknown: number.describe("Those that a hold keeps listed while their nodes are silent."),
 });
 
 const upstreamSchema = z.object({
@@ -22,6 +23,7 @@ export const serviceHealthSchema = healthSchema
     Namespace: text,
     Name: text,
     JobIDs: textList,
+    SilentNodeIDs: textList.describe("The nodes of its unknown instances."),
     Upstreams: list(upstreamSchema).describe("As the current versions of its jobs have them."),
   })
   .meta({ id: "ServiceHealth" });

@@ -47,6 +47,7 @@ export const ANSWERS: { [Name in QuestionName]: (context: Context, input: Questi
   holds,
   deviceUse: (context) => sendable(deviceUse(context)),
   jobServices: (context, scope) => sendable(jobServices(context, scope)),
+  silentNodeIds: ({ state }) => [...state.all("node")].filter(({ status }) => status !== "ready").map(({ id }) => id),
   pipelines: (context, scope) => sendable(pipelines(context, scope)),
   keptDisks: (context, scope) => sendable(keptDisks(context, scope)),
 };
