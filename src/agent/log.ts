@@ -1,11 +1,9 @@
+import { messageOf } from "../model/error-message.ts";
+
 export type LogLevel = "debug" | "info" | "warn" | "error";
 
 /** The program's name in its log, while that is JSON. */
 let jsonModule: string | null = null;
-
-export function messageOf(error: unknown): string {
-  return error instanceof Error ? error.message : String(error);
-}
 
 export function logsJson(): boolean {
   return jsonModule !== null;

@@ -1,5 +1,6 @@
 import { CommanderError } from "commander";
-import { logAt, logsJson, messageOf } from "../agent/log.ts";
+import { logAt, logsJson } from "../agent/log.ts";
+import { messageOf } from "../model/error-message.ts";
 
 /** Runs the server or the agent. Where its log is JSON, the error that ends it is a line of that log too. */
 export async function withLoggedFailure(run: () => Promise<void>): Promise<void> {

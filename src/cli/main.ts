@@ -1,5 +1,6 @@
 #!/usr/bin/env node
 import { Command, CommanderError } from "commander";
+import { messageOf } from "../model/error-message.ts";
 import { COMMANDS } from "./command-list.ts";
 import { Failure } from "./failure.ts";
 import { HELP_LAYOUT } from "./help-layout.ts";
@@ -33,7 +34,7 @@ async function buildProgram(args: string[]): Promise<Command> {
 
 function exitCodeOf(error: unknown): number {
   if (error instanceof CommanderError) return error.exitCode;
-  printError(error instanceof Error ? error.message : String(error));
+  printError(messageOf(error));
   if (error instanceof Failure) return error.exitCode;
   if (process.env.DROVER_DEBUG) console.error(error);
   return 1;

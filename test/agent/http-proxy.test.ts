@@ -4,7 +4,7 @@ import type { AddressInfo } from "node:net";
 import { afterAll, afterEach, beforeAll, beforeEach, expect, test, vi } from "vitest";
 import { gitEnvironment } from "../../src/agent/artifact/git/environment.ts";
 import { ControlClient, ControlError, connectionPool } from "../../src/agent/control/client.ts";
-import { proxyFor } from "../../src/agent/http-proxy/settings.ts";
+import { proxyFor } from "../../src/http-proxy/settings.ts";
 import { HttpProxy } from "../support/http-proxy.ts";
 import { fetched } from "./fetched.ts";
 

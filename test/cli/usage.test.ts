@@ -96,7 +96,7 @@ async function loadedBy(line: string) {
 test.each(["job status", "node status", "alloc status", "var list", "audit"])("%s loads little", async (line) => {
   const loaded = await loadedBy(line);
   loaded.delete("model");
-  expect([...loaded].sort()).toEqual(["cli", "commander"]);
+  expect([...loaded].sort()).toEqual(["cli", "commander", "http-proxy"]);
 });
 
 test("reading a job file loads the parser, but neither Miniflare nor the agent", async () => {

@@ -1,12 +1,12 @@
 import { mkdir, rm } from "node:fs/promises";
 import { join } from "node:path";
+import { messageOf } from "../../model/error-message.ts";
 import { formatDuration, toNs } from "../../model/job/duration.ts";
 import { type Getter, getterOf, UNKNOWN_GETTER } from "../../model/job/getters.ts";
 import type { Artifact } from "../../model/job/job.ts";
 import { Refusal } from "../../model/refusal.ts";
 import type { User } from "../files/access.ts";
 import { resolveInside } from "../files/confine.ts";
-import { messageOf } from "../log.ts";
 import { pause } from "../pause.ts";
 import { httpGetter } from "./http.ts";
 import { chownTree, installFile, installFolder, partsWithin } from "./install.ts";

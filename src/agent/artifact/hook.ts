@@ -1,10 +1,10 @@
 import { join } from "node:path";
+import { messageOf } from "../../model/error-message.ts";
 import { userOf } from "../../model/job/drivers/capabilities.ts";
 import type { Artifact } from "../../model/job/job.ts";
 import { Refusal } from "../../model/refusal.ts";
 import { interpolateDeep } from "../environment/interpolate.ts";
 import type { User } from "../files/access.ts";
-import { messageOf } from "../log.ts";
 import { findAccount } from "../machine/users.ts";
 import type { TaskHandle } from "../runner/handles.ts";
 import type { TaskHooks } from "../runner/hooks.ts";

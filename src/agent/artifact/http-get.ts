@@ -1,6 +1,6 @@
 import { get as getHttp, type IncomingMessage } from "node:http";
 import { get as getHttps } from "node:https";
-import { proxiedConnections } from "../http-proxy/connections.ts";
+import { proxiedConnections } from "../../http-proxy/connections.ts";
 import { parseHttpUrl } from "./source.ts";
 
 const MAX_REDIRECTS = 10;

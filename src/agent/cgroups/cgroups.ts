@@ -1,6 +1,7 @@
 import { existsSync, mkdirSync, readdirSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { log, messageOf } from "../log.ts";
+import { messageOf } from "../../model/error-message.ts";
+import { log } from "../log.ts";
 import { allowedCores } from "../machine/cores.ts";
 import { identify } from "../machine/processes.ts";
 import { findLayout } from "./find-layout.ts";

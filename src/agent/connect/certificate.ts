@@ -1,7 +1,8 @@
+import { messageOf } from "../../model/error-message.ts";
 import { type CertificateRequest, certificateRoute } from "../../model/protocol/certificate.ts";
 import type { CertificateReply } from "../../model/replies/agent.ts";
 import { readState, writeState } from "../files/state-file.ts";
-import { log, messageOf } from "../log.ts";
+import { log } from "../log.ts";
 import { backoffMs, pause } from "../pause.ts";
 import type { AllocHandle } from "../runner/handles.ts";
 import type { SidecarPlan } from "./haproxy-config.ts";

@@ -1,9 +1,10 @@
 import { execFile } from "node:child_process";
 import { isAbsolute, join } from "node:path";
 import { promisify } from "node:util";
+import { messageOf } from "../../model/error-message.ts";
 import { CONNECT_ATTRIBUTE } from "../../model/job/sidecars.ts";
 import { isExecutable, SEARCH_PATH } from "../drivers/process/launch.ts";
-import { log, messageOf } from "../log.ts";
+import { log } from "../log.ts";
 
 const PATH = `${SEARCH_PATH}:/usr/sbin:/sbin`;
 const NEEDED = ["haproxy", "nsenter", "iptables-restore", "ip6tables-restore"];

@@ -1,9 +1,10 @@
 import { rmSync } from "node:fs";
 import { join } from "node:path";
+import { messageOf } from "../../model/error-message.ts";
 import { sidecarResources } from "../../model/job/sidecars.ts";
 import { BYTES_PER_MB } from "../../model/units.ts";
 import { cgroupSupport } from "../cgroups/cgroups.ts";
-import { log, messageOf } from "../log.ts";
+import { log } from "../log.ts";
 import { sharedCores } from "../machine/shared-cores.ts";
 import { backoffMs, pause, untilAborted } from "../pause.ts";
 import type { AllocHandle } from "../runner/handles.ts";

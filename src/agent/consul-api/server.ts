@@ -1,11 +1,12 @@
 import { once } from "node:events";
 import { createServer, type IncomingMessage, type OutgoingHttpHeaders, type ServerResponse } from "node:http";
+import { messageOf } from "../../model/error-message.ts";
 import { LOOPBACK } from "../../model/job/sidecars.ts";
 import type { NodeFingerprint } from "../../model/protocol/registration.ts";
 import { Refusal } from "../../model/refusal.ts";
 import type { ConsulApiSettings } from "../config.ts";
 import type { Discovery } from "../discovery/discovery.ts";
-import { log, messageOf } from "../log.ts";
+import { log } from "../log.ts";
 import type { AllocHandle } from "../runner/handles.ts";
 import { isOwnHost, mayAsk } from "./callers.ts";
 import { Catalogue, type View } from "./catalogue.ts";

@@ -4,8 +4,8 @@ import { Readable } from "node:stream";
 import { json, text } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
 import { type ClientOptions, WebSocket } from "ws";
+import { type Connections, proxiedConnections } from "../../http-proxy/connections.ts";
 import { JOIN_TOKEN_HEADER, NOT_ADMITTED, type Rejection } from "../../model/protocol/registration.ts";
-import { type Connections, proxiedConnections } from "../http-proxy/connections.ts";
 
 export const DEFAULT_TIMEOUT_MS = 30_000;
 /** workerd closes an idle connection after 5 s, so ours goes first. */

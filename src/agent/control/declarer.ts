@@ -1,3 +1,4 @@
+import { messageOf } from "../../model/error-message.ts";
 import {
   type Declaration,
   type Declared,
@@ -8,7 +9,7 @@ import { agentRoute } from "../../model/protocol/routes.ts";
 import type { NodeView } from "../../model/replies/agent.ts";
 import type { KeptDisks } from "../disk/kept-disks.ts";
 import { recallFinished } from "../files/finished.ts";
-import { log, messageOf } from "../log.ts";
+import { log } from "../log.ts";
 import { backoffMs, pause } from "../pause.ts";
 import type { AllocRunner } from "../runner/alloc-runner.ts";
 import type { NodeHandle } from "../runner/handles.ts";

@@ -1,8 +1,9 @@
 import { json } from "node:stream/consumers";
+import { messageOf } from "../../model/error-message.ts";
 import { DISK_PART_BYTES, diskRoute, MAX_DISK_PARTS, NO_ROOM_STATUS } from "../../model/protocol/disks.ts";
 import type { DiskPart, DiskUpload } from "../../model/replies/transfers.ts";
 import { ControlError } from "../control/client.ts";
-import { log, messageOf } from "../log.ts";
+import { log } from "../log.ts";
 import { backoffMs, pause } from "../pause.ts";
 import type { AllocHandle } from "../runner/handles.ts";
 import { taskEvent } from "../runner/task-events.ts";

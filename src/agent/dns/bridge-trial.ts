@@ -1,7 +1,7 @@
 // A firewall that keeps bridges from the resolver would leave containers with no DNS at all. So the way is tried first.
 import { createSocket } from "node:dgram";
 import { once } from "node:events";
-import { messageOf } from "../log.ts";
+import { messageOf } from "../../model/error-message.ts";
 import { runProgram } from "../machine/run-program.ts";
 import { BRIDGE_RANGE, type ResolverAddresses } from "./addresses.ts";
 import { DNS_PORT, SPARE_PORT } from "./messages.ts";

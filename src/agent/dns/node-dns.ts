@@ -1,11 +1,12 @@
 import { join } from "node:path";
+import { messageOf } from "../../model/error-message.ts";
 import type { Topic } from "../../model/protocol/discovery.ts";
 import type { Assignment } from "../../model/replies/agent.ts";
 import type { AgentConfig } from "../config.ts";
 import type { Discovery } from "../discovery/discovery.ts";
 import type { TaskNetwork } from "../drivers/driver.ts";
 import { readState, writeState } from "../files/state-file.ts";
-import { log, messageOf } from "../log.ts";
+import { log } from "../log.ts";
 import { chooseAddresses, type ResolverAddresses } from "./addresses.ts";
 import { tryBridge, trySparePort } from "./bridge-trial.ts";
 import { type ConsulApiPlace, DNS_PORT, type KnownTask, keyOfTopic, type Listener, SPARE_PORT } from "./messages.ts";

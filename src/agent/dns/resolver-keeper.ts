@@ -1,6 +1,7 @@
+import { messageOf } from "../../model/error-message.ts";
 import type { Topic } from "../../model/protocol/discovery.ts";
 import type { Discovery, Following } from "../discovery/discovery.ts";
-import { log, messageOf } from "../log.ts";
+import { log } from "../log.ts";
 import { backoffMs, pause } from "../pause.ts";
 import { type ConsulApiPlace, type KnownTask, keyOfTopic, type Listener } from "./messages.ts";
 import { ResolverLink } from "./resolver-link.ts";

@@ -1,10 +1,11 @@
 import { join } from "node:path";
+import { messageOf } from "../../model/error-message.ts";
 import { capabilitiesOf, userOf } from "../../model/job/drivers/capabilities.ts";
 import type { WorkloadIdentity } from "../../model/job/job.ts";
 import { DEFAULT_IDENTITY, type IdentityRequest, identityRoute } from "../../model/protocol/identity.ts";
 import type { IdentityReply } from "../../model/replies/agent.ts";
 import { type FileSettings, writeFileInside } from "../files/confine.ts";
-import { log, messageOf } from "../log.ts";
+import { log } from "../log.ts";
 import { uptimeMs } from "../machine/clock.ts";
 import { findAccount } from "../machine/users.ts";
 import { backoffMs, pause } from "../pause.ts";

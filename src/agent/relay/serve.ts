@@ -1,7 +1,8 @@
 import type { WebSocket } from "ws";
+import { messageOf } from "../../model/error-message.ts";
 import { type RelayRequest, relayRoute } from "../../model/protocol/relay.ts";
 import { Refusal } from "../../model/refusal.ts";
-import { log, messageOf } from "../log.ts";
+import { log } from "../log.ts";
 import type { NodeHandle } from "../runner/handles.ts";
 import { answer, type BytesRequest, findAllocation, findTask } from "./answers.ts";
 import { ControlSocket } from "./control-socket.ts";

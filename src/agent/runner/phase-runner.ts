@@ -1,9 +1,10 @@
+import { messageOf } from "../../model/error-message.ts";
 import { Refusal } from "../../model/refusal.ts";
 import { receiveDisk } from "../disk/receive.ts";
 import { sendDisk } from "../disk/send.ts";
 import type { AllocNetwork, Driver, EventDraft } from "../drivers/driver.ts";
 import { buildAllocDir } from "../files/alloc-dir.ts";
-import { log, messageOf } from "../log.ts";
+import { log } from "../log.ts";
 import { pause, untilAborted } from "../pause.ts";
 import { ALLOC_CLEANUPS, ALLOC_HOOKS, TASK_HOOKS } from "../wiring.ts";
 import { endOverduePoststop, stopTasks } from "./ending.ts";

@@ -1,7 +1,7 @@
+import { messageOf } from "../../model/error-message.ts";
 import { secretsNamedIn } from "../../model/job/secrets.ts";
 import { Refusal } from "../../model/refusal.ts";
 import type { Driver } from "../drivers/driver.ts";
-import { messageOf } from "../log.ts";
 import { uptimeMs } from "../machine/clock.ts";
 import { pause } from "../pause.ts";
 import type { TaskHandle } from "./handles.ts";

@@ -1,7 +1,8 @@
+import { messageOf } from "../../model/error-message.ts";
 import { admitByAcl, admitByGroup, closeFolder, handOver, isOpenToAll, type User } from "../files/access.ts";
 import { removeTree } from "../files/remove-tree.ts";
 import { isBare, mountTmpfs, unmount, unmountSecrets } from "../files/tmpfs.ts";
-import { log, messageOf } from "../log.ts";
+import { log } from "../log.ts";
 import type { AllocHandle } from "./handles.ts";
 import { taskEvent } from "./task-events.ts";
 import type { TaskRunner } from "./task-runner.ts";

@@ -1,5 +1,5 @@
+import { messageOf } from "../../model/error-message.ts";
 import type { TaskProcess } from "../drivers/driver.ts";
-import { messageOf } from "../log.ts";
 import { backoffMs, pause } from "../pause.ts";
 import { TASK_HOOKS } from "../wiring.ts";
 import type { AllocHandle } from "./handles.ts";

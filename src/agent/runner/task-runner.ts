@@ -1,6 +1,7 @@
+import { messageOf } from "../../model/error-message.ts";
 import { Refusal } from "../../model/refusal.ts";
 import type { EventDraft, ExitResult, SavedHandle, TaskProcess } from "../drivers/driver.ts";
-import { log, messageOf } from "../log.ts";
+import { log } from "../log.ts";
 import { uptimeMs } from "../machine/clock.ts";
 import { signalNamed } from "../machine/processes.ts";
 import { pause, untilAborted } from "../pause.ts";

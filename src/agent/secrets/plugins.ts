@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import * as z from "zod";
+import { messageOf } from "../../model/error-message.ts";
 import type { Secret } from "../../model/job/job.ts";
-import { messageOf } from "../log.ts";
 import { runProgram } from "../machine/run-program.ts";
 import { parseQuietly } from "../parse-quietly.ts";
 

@@ -1,7 +1,7 @@
+import { messageOf } from "../../model/error-message.ts";
 import type { Secret } from "../../model/job/job.ts";
 import { type Answer, type LookupReply, type LookupRequest, lookupRoute } from "../../model/protocol/lookup.ts";
 import { type VariableItems, variablePathFault } from "../../model/variable.ts";
-import { messageOf } from "../log.ts";
 import type { TaskHandle } from "../runner/handles.ts";
 import { locateInVault } from "../template/mirrored-paths.ts";
 import { fetchFromPlugin } from "./plugins.ts";

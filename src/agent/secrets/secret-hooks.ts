@@ -1,7 +1,7 @@
+import { messageOf } from "../../model/error-message.ts";
 import type { Secret } from "../../model/job/job.ts";
 import { partsOfReference, secretsNamedIn, secretsUsedBy } from "../../model/job/secrets.ts";
 import { interpolateDeep } from "../environment/interpolate.ts";
-import { messageOf } from "../log.ts";
 import { backoffMs, pause } from "../pause.ts";
 import type { TaskHandle } from "../runner/handles.ts";
 import type { TaskHooks } from "../runner/hooks.ts";

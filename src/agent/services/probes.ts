@@ -1,9 +1,9 @@
 import { once } from "node:events";
 import { type IncomingMessage, request as requestHttp, STATUS_CODES } from "node:http";
 import { connect, isIPv6 } from "node:net";
+import { messageOf } from "../../model/error-message.ts";
 import { toMs } from "../../model/job/duration.ts";
 import type { Service, ServiceCheck } from "../../model/job/job.ts";
-import { messageOf } from "../log.ts";
 import type { Endpoint } from "./endpoint.ts";
 
 export const MAX_OUTPUT_BYTES = 3072;

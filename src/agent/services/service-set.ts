@@ -1,10 +1,10 @@
 import { createHash } from "node:crypto";
+import { messageOf } from "../../model/error-message.ts";
 import type { Service, ServiceCheck } from "../../model/job/job.ts";
 import { secretsNamedIn } from "../../model/job/secrets.ts";
 import { isListed, sidecarPortLabel, sidecarsOf, takesCalls } from "../../model/job/sidecars.ts";
 import type { CheckResult, ServiceInstance } from "../../model/protocol/report.ts";
 import { interpolateDeep } from "../environment/interpolate.ts";
-import { messageOf } from "../log.ts";
 import { type CheckListener, CheckRunner } from "./check-runner.ts";
 import { type Addressing, type Endpoint, resolveEndpoint } from "./endpoint.ts";
 import type { CheckTarget } from "./probes.ts";

@@ -8,12 +8,12 @@ import http, {
 import https from "node:https";
 import type { Socket } from "node:net";
 import { type Duplex, pipeline } from "node:stream";
+import type { Connections } from "../../http-proxy/connections.ts";
+import { messageOf } from "../../model/error-message.ts";
 import { TASK_API_HEADER } from "../../model/protocol/task-api.ts";
 import { Refusal } from "../../model/refusal.ts";
 import type { AgentConfig } from "../config.ts";
 import { connectionPool } from "../control/client.ts";
-import type { Connections } from "../http-proxy/connections.ts";
-import { messageOf } from "../log.ts";
 
 type Destination = Pick<AgentConfig, "server" | "region">;
 

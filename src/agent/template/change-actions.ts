@@ -1,6 +1,7 @@
+import { messageOf } from "../../model/error-message.ts";
 import { toMs } from "../../model/job/duration.ts";
 import type { ChangeScript } from "../../model/job/job.ts";
-import { log, messageOf } from "../log.ts";
+import { log } from "../log.ts";
 import { pause } from "../pause.ts";
 import type { TaskHandle } from "../runner/handles.ts";
 import { restartInTurn } from "../runner/restart-turns.ts";

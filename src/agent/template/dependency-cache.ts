@@ -1,3 +1,4 @@
+import { messageOf } from "../../model/error-message.ts";
 import {
   type Answer,
   type LookupReply,
@@ -6,7 +7,6 @@ import {
   MAX_QUERIES_PER_LOOKUP,
   type Query,
 } from "../../model/protocol/lookup.ts";
-import { messageOf } from "../log.ts";
 import type { TaskHandle } from "../runner/handles.ts";
 import { type Dependency, type DependencyValue, keyOfDependency } from "./render.ts";
 import { digestOf, readTaskFile } from "./task-files.ts";

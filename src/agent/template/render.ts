@@ -1,6 +1,6 @@
+import { messageOf } from "../../model/error-message.ts";
 import type { Template } from "../../model/job/job.ts";
 import { type Answer, type Findings, MAX_QUERY_NAME_LENGTH, type Query } from "../../model/protocol/lookup.ts";
-import { messageOf } from "../log.ts";
 import { createLibrary } from "./functions/library.ts";
 import type { Sources } from "./functions/sources.ts";
 import { Evaluator } from "./language/evaluator.ts";

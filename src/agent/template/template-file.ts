@@ -1,9 +1,9 @@
 import { join } from "node:path";
+import { messageOf } from "../../model/error-message.ts";
 import { toMs } from "../../model/job/duration.ts";
 import type { Template } from "../../model/job/job.ts";
 import { writeFileInside } from "../files/confine.ts";
 import { readState, writeState } from "../files/state-file.ts";
-import { messageOf } from "../log.ts";
 import type { TaskHandle } from "../runner/handles.ts";
 import type { DependencyCache } from "./dependency-cache.ts";
 import { parseEnvFile } from "./env-file.ts";

@@ -1,7 +1,8 @@
 import { EventEmitter, once } from "node:events";
+import { messageOf } from "../../model/error-message.ts";
 import { Refusal } from "../../model/refusal.ts";
 import { ControlError } from "../control/client.ts";
-import { log, messageOf } from "../log.ts";
+import { log } from "../log.ts";
 import { backoffMs, pause } from "../pause.ts";
 import type { TaskHandle } from "../runner/handles.ts";
 import type { TaskHooks } from "../runner/hooks.ts";

@@ -1,11 +1,12 @@
 import { existsSync, readdirSync, realpathSync, rmSync } from "node:fs";
 import { join } from "node:path";
+import { messageOf } from "../../model/error-message.ts";
 import { MAX_VOLUME_FAULT_LENGTH, type VolumeOrder, type VolumeReport } from "../../model/protocol/volumes.ts";
 import { MKDIR_PLUGIN, pluginAttribute } from "../../model/volume.ts";
 import type { AgentConfig } from "../config.ts";
 import { isInside } from "../files/confine.ts";
 import { NewerStateError, readState, writeState } from "../files/state-file.ts";
-import { log, messageOf } from "../log.ts";
+import { log } from "../log.ts";
 import { mkdirPlugin } from "./mkdir-plugin.ts";
 import type { MadeVolume, VolumePlugin, VolumeTerms } from "./plugin.ts";
 

@@ -1,6 +1,7 @@
 // Requests to an identity provider. Anyone can set one off by trying to log in, so each is bounded, and what can be is kept.
 import { createRemoteJWKSet, customFetch as joseFetch } from "jose";
 import * as oauth from "oauth4webapi";
+import { messageOf } from "../../model/error-message.ts";
 import { Refusal } from "../../model/refusal.ts";
 import { sharedFetch } from "./shared-fetch.ts";
 
@@ -26,7 +27,7 @@ export function isSafeUrl(text: string): boolean {
 
 export function providerFault(what: string, cause: unknown): Refusal {
   if (cause instanceof Refusal) return cause;
-  return new Refusal(503, `the identity provider ${what}: ${cause instanceof Error ? cause.message : cause}`);
+  return new Refusal(503, `the identity provider ${what}: ${messageOf(cause)}`);
 }
 
 export function safeUrl(text: string | undefined, field: string): URL {

@@ -1,9 +1,9 @@
 import { networkInterfaces } from "node:os";
 import ipaddr from "ipaddr.js";
-import { messageOf } from "../../agent/log.ts";
 import { renderSockaddr } from "../../agent/template/functions/sockaddr.ts";
 import { HclError, quote, ValueError } from "../../hcl/error.ts";
 import { asString, mismatch, type Value } from "../../hcl/values/value.ts";
+import { messageOf } from "../../model/error-message.ts";
 import { addressesOf, findAddress, preferred } from "./addresses.ts";
 import { each, fieldsOf, option, type Setting, type Settings, unused } from "./settings.ts";
 import { asPort, asPorts } from "./values.ts";

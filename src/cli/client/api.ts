@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import type { IncomingMessage, RequestOptions } from "node:http";
 import { text } from "node:stream/consumers";
-import { type Connections, proxiedConnections } from "../../agent/http-proxy/connections.ts";
-import { messageOf } from "../../agent/log.ts";
+import { type Connections, proxiedConnections } from "../../http-proxy/connections.ts";
+import { messageOf } from "../../model/error-message.ts";
 import type { ItemOf, ListsOf, Path, ReplyOf, RoutesFor } from "../../model/replies/paths.ts";
 import { Failure } from "../failure.ts";
 

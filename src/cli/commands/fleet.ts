@@ -3,7 +3,7 @@ import { type Command, Option } from "commander";
 import type { Transport } from "../../agent/control/link.ts";
 import { startFleet } from "../../agent/fleet/fleet.ts";
 import { readNodeList } from "../../agent/fleet/node-list.ts";
-import { messageOf } from "../../agent/log.ts";
+import { messageOf } from "../../model/error-message.ts";
 import { toMs } from "../../model/job/duration.ts";
 import type { NodeFingerprint } from "../../model/protocol/registration.ts";
 import { Failure } from "../failure.ts";

@@ -1,4 +1,5 @@
 import { toBase64 } from "../../model/base64.ts";
+import { messageOf } from "../../model/error-message.ts";
 import { quote, ValueError } from "../error.ts";
 import type { CallContext } from "../evaluation/scope.ts";
 import { checkSize } from "../values/size.ts";
@@ -54,7 +55,7 @@ function cleanPath(path: string): string {
 }
 
 function cannotRead(path: string, cause: unknown): ValueError {
-  return new ValueError(`Cannot read ${quote(path)}: ${cause instanceof Error ? cause.message : cause}`);
+  return new ValueError(`Cannot read ${quote(path)}: ${messageOf(cause)}`);
 }
 
 function tryRead(path: string, context: CallContext): string | Uint8Array | ValueError {

@@ -1,3 +1,4 @@
+import { messageOf } from "../../model/error-message.ts";
 import type { Author } from "../../model/history.ts";
 import type { PollRequest } from "../../model/protocol/poll.ts";
 import type { UsageReport } from "../../model/protocol/usage.ts";
@@ -339,7 +340,7 @@ export class RegionEngine implements RegionPort {
       this.#health.noteSetback(trouble);
       if (trouble === "full") throw fullRefusal();
       const cause = error instanceof Error ? (error.cause ?? error) : error;
-      throw new Refusal(503, `the region cannot load its state: ${cause instanceof Error ? cause.message : cause}`);
+      throw new Refusal(503, `the region cannot load its state: ${messageOf(cause)}`);
     }
   }
 }

@@ -1,3 +1,4 @@
+import { messageOf } from "../../model/error-message.ts";
 import { Refusal } from "../../model/refusal.ts";
 import { type SealedVariable, type Variable, variableKey } from "../../model/variable.ts";
 import type { RecordStore } from "../../store/contract.ts";
@@ -72,7 +73,7 @@ export class SealedVariables {
       }
       return found;
     } catch (error) {
-      throw new Refusal(503, `the region cannot read variables: ${error instanceof Error ? error.message : error}`);
+      throw new Refusal(503, `the region cannot read variables: ${messageOf(error)}`);
     } finally {
       for (const key of read.keys) if (this.#coming.get(key)?.read === read) this.#coming.delete(key);
     }

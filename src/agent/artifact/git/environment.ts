@@ -1,6 +1,6 @@
 // Git is told everything through its environment: it takes nothing from the machine's settings, and passes all this on to
 // the gits that it starts for submodules.
-import { exemptions, isExempt, NEVER_PROXIED, proxyNamed } from "../../http-proxy/settings.ts";
+import { exemptions, isExempt, NEVER_PROXIED, proxyNamed } from "../../../http-proxy/settings.ts";
 import { ALLOWED_PROTOCOLS, type GitSource } from "./source.ts";
 
 const GIVES_LOGIN = `!f() { printf 'username=%s\\npassword=%s\\n' "$DROVER_GIT_USER" "$DROVER_GIT_PASSWORD"; }; f`;

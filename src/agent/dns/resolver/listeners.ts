@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
-import { log, messageOf } from "../../log.ts";
+import { messageOf } from "../../../model/error-message.ts";
+import { log } from "../../log.ts";
 import { pause } from "../../pause.ts";
 import { DNS_PORT, type Listener } from "../messages.ts";
 import { addRedirect, isRedirectLost, removeRedirect, runNetworkTool } from "./redirect.ts";

@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
+import { messageOf } from "../../../model/error-message.ts";
 import { allocDir } from "../../files/alloc-dir.ts";
-import { log, messageOf } from "../../log.ts";
+import { log } from "../../log.ts";
 import type { Driver, DriverFingerprint } from "../driver.ts";
 import { CONTAINER_PATHS, removeContainersOf } from "./containers.ts";
 import type { Launcher } from "./launcher.ts";

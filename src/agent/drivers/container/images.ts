@@ -1,10 +1,10 @@
 import { type FileHandle, open } from "node:fs/promises";
 import { isAbsolute } from "node:path";
+import { messageOf } from "../../../model/error-message.ts";
 import type { ContainerConfig } from "../../../model/job/drivers/container.ts";
 import { formatDuration, toMs } from "../../../model/job/duration.ts";
 import { NS_PER_MS } from "../../../model/units.ts";
 import { isInside, openInside } from "../../files/confine.ts";
-import { messageOf } from "../../log.ts";
 import { pause } from "../../pause.ts";
 import { hostPathOf } from "../../runner/task-spec.ts";
 import type { TaskSpec } from "../driver.ts";

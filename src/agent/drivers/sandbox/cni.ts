@@ -2,9 +2,9 @@ import { execFile } from "node:child_process";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import type { AllocatedPort } from "../../../model/allocation.ts";
+import { messageOf } from "../../../model/error-message.ts";
 import { Refusal } from "../../../model/refusal.ts";
 import type { BridgeSettings } from "../../config.ts";
-import { messageOf } from "../../log.ts";
 import { GROUP_INTERFACE } from "../driver.ts";
 import { isExecutable, SEARCH_PATH } from "../process/launch.ts";
 

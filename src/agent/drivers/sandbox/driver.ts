@@ -1,8 +1,8 @@
+import { messageOf } from "../../../model/error-message.ts";
 import { capabilitiesOf } from "../../../model/job/drivers/capabilities.ts";
 import { Refusal } from "../../../model/refusal.ts";
 import { cgroupSupport } from "../../cgroups/cgroups.ts";
 import type { SandboxSettings } from "../../config.ts";
-import { messageOf } from "../../log.ts";
 import type { AllocSpec, Driver, DriverFingerprint, Undetected } from "../driver.ts";
 import { findSystemProgram, machineVariables } from "../process/launch.ts";
 import { WRAPPER_PROGRAMS } from "../process/wrapper.ts";

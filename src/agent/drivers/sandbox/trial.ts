@@ -1,7 +1,7 @@
 import { execFile } from "node:child_process";
 import { promisify } from "node:util";
+import { messageOf } from "../../../model/error-message.ts";
 import type { SandboxSettings } from "../../config.ts";
-import { messageOf } from "../../log.ts";
 import { SEARCH_PATH } from "../process/launch.ts";
 import { intoNewSandbox } from "./bubblewrap.ts";
 import { systemViewOf } from "./node-view.ts";

@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
+import { messageOf } from "../../../model/error-message.ts";
 import { formatDuration, toMs } from "../../../model/job/duration.ts";
 import type { TextMap } from "../../../model/replies/fields.ts";
 import { type Api, ApiFailure } from "../../client/api.ts";
@@ -56,7 +57,7 @@ export class Lease {
         await this.#ask("lock-renew", undefined, AbortSignal.any([done, impatience.signal]));
         waitMs = this.#ttlMs / RENEWALS_PER_TTL;
       } catch (error) {
-        if (!isPassing(error)) return error instanceof Error ? error.message : String(error);
+        if (!isPassing(error)) return messageOf(error);
         waitMs = RETRY_MS;
       } finally {
         clearTimeout(timer);

@@ -2,7 +2,7 @@ import type { Agent, AgentOptions, ClientRequest } from "node:http";
 import type { Socket } from "node:net";
 import { HttpProxyAgent } from "http-proxy-agent";
 import { HttpsProxyAgent } from "https-proxy-agent";
-import { messageOf } from "../log.ts";
+import { messageOf } from "../model/error-message.ts";
 
 /** For a request that has no timeout of its own. */
 const TUNNEL_TIMEOUT_MS = 30_000;
