@@ -49,7 +49,7 @@ test("a node and a command that reach nothing but a proxy run a job, with its ar
     curl -s --unix-socket secrets/api.sock -H "X-Nomad-Token: $NOMAD_TOKEN" localhost/v1/services`;
   const command = [...DROVER, "alloc", "exec", ID, "/bin/sh", "-c", script];
   const { output } = await cluster.launch(command, { env: { ...env, NOMAD_ADDR: server } }).ended;
-  expect(output).toBe("fetched0\n[]");
+  expect(output).toBe("fetched0\n[]\n");
   expect(cluster.program("a").output).not.toContain("plain HTTP");
 });
 
