@@ -11,7 +11,8 @@ const dir = temporaryFolder();
 const source = join(dir, "source");
 
 async function succeed(cwd: string, ...command: string[]) {
-  const { code, stdout, output } = await run(command, { cwd, env: { npm_config_update_notifier: "false" } });
+  const env = { npm_config_update_notifier: "false", NODE_EXTRA_CA_CERTS: process.env.NODE_EXTRA_CA_CERTS };
+  const { code, stdout, output } = await run(command, { cwd, env });
   expect(code, output).toBe(0);
   return stdout;
 }

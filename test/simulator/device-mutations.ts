@@ -28,6 +28,7 @@ export const DEVICE_SABOTAGES = [
   {
     name: "a new allocation does not wait for the device that a stopping one holds",
     breaks: "rule 7",
+    firstSeed: 16,
     scenario: "devices",
     file: "src/scheduler/allocate/allocator.ts",
     from: "{ index, ports, cores, devices }",

@@ -22,11 +22,12 @@ const EVERY_SABOTAGE: typeof SABOTAGES = [...SABOTAGES, ...SCALING_SABOTAGES];
 
 test.each(EVERY_SABOTAGE)(
   "the check of $breaks notices when $name",
-  async ({ breaks, scenario, theme, ...mutation }) => {
+  async ({ breaks, scenario, theme, firstSeed = 1, ...mutation }) => {
     const { Simulation, runTwice } = await loadSimulator(mutation);
     const run = breaks === "harmless previews" ? runTwice : Simulation.run;
     const broken = new Set();
-    for (let seed = 1; seed <= MAX_SEEDS[scenario ?? "ordinary"] && !broken.has(breaks); seed++) {
+    const end = firstSeed + MAX_SEEDS[scenario ?? "ordinary"];
+    for (let seed = firstSeed; seed < end && !broken.has(breaks); seed++) {
       for (const { promise } of (await run(seed, { scenario, theme })).violations) broken.add(promise);
     }
     expect(broken).toContain(breaks);

@@ -11,6 +11,8 @@ interface Sabotage extends Mutation {
   readonly scenario?: Scenario;
   /** For a bug that takes many seeds to find by chance: what every run is to lean towards. */
   readonly theme?: Theme;
+  /** Where the search begins, to spare the seeds before one that has caught it. */
+  readonly firstSeed?: number;
 }
 
 const RECONCILE = "src/scheduler/reconcile";
@@ -136,6 +138,7 @@ export const SABOTAGES: readonly Sabotage[] = [
   {
     name: "nodes that fall silent together get no hold",
     breaks: "rule 11",
+    firstSeed: 12,
     file: "src/region/core/silence.ts",
     from: "startHolds(context, certain);",
     to: "",
@@ -263,6 +266,7 @@ export const SABOTAGES: readonly Sabotage[] = [
   {
     name: "any job with a time limit may backfill",
     breaks: "starvation",
+    firstSeed: 61,
     scenario: "queue",
     file: "src/scheduler/allocate/backfill.ts",
     from: "nowMs + timeLimitMs <= (other.startsAtMs ?? 0)",
@@ -279,6 +283,7 @@ export const SABOTAGES: readonly Sabotage[] = [
   {
     name: "a waiting job counts on room that a service holds",
     breaks: "starvation",
+    firstSeed: 28,
     scenario: "queue",
     file: "src/scheduler/capacity/node-load.ts",
     from: "return !JOB_TYPES[alloc.jobType].runsToCompletion;",
@@ -343,6 +348,7 @@ export const SABOTAGES: readonly Sabotage[] = [
   {
     name: "raising a cap wakes nobody",
     breaks: "needless wait",
+    firstSeed: 15,
     scenario: "caps",
     file: "src/region/core/propagate.ts",
     from: "this.#context.agenda.noteEasedCap();",

@@ -10,6 +10,9 @@ import { until } from "./until.ts";
 export const ROOT = fileURLToPath(new URL("../../", import.meta.url));
 export const DROVER = [process.execPath, join(ROOT, "dist/cli/main.js")];
 
+/** Extra certificates are among them, as loading a machine's bundle triples the time that Node.js takes to start. */
+const OWN_SETTINGS = /^(NOMAD_|DROVER_(?!TRANSPORT$)|NODE_EXTRA_CA_CERTS$)/;
+
 export interface RunOptions {
   env?: Record<string, string>;
   cwd?: string;
@@ -38,7 +41,7 @@ export class Program {
   output = "";
 
   constructor([command = "", ...args]: string[], { env, cwd, input }: RunOptions = {}) {
-    const inherited = Object.entries(process.env).filter(([name]) => !/^(NOMAD_|DROVER_(?!TRANSPORT$))/.test(name));
+    const inherited = Object.entries(process.env).filter(([name]) => !OWN_SETTINGS.test(name));
     this.child = spawn(command, args, { cwd, detached: true, env: { ...Object.fromEntries(inherited), ...env } });
     for (const stream of ["stdout", "stderr"] as const) {
       this.child[stream]?.setEncoding("utf8").on("data", (text) => {
