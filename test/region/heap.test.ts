@@ -22,10 +22,13 @@ async function ask(step, mix?) {
 
 async function measure(step, mix?) {
   const estimated = (await ask(step, mix)) / BYTES_PER_MB;
-  // Code that is being compiled in the background can hold on to an earlier state through several collections.
+  // Compiling in the background can hold on to an earlier state through any number of ordinary collections.
   await until("only the latest state is left", async () => {
     await inspector.retainedMb();
-    return (await ask("count states")) === 1;
+    const isAlone = (await ask("count states")) === 1;
+    // This one is thorough. It is not awaited, as it runs only with the next request.
+    if (!isAlone) inspector.send("HeapProfiler.collectGarbage").catch(() => {});
+    return isAlone;
   });
   return { estimated, measured: await inspector.retainedMb() };
 }
