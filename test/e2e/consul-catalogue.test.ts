@@ -46,11 +46,14 @@ test("Traefik's consulCatalog provider routes every request through a rolling up
 test("Prometheus's consul_sd_configs finds the tagged instances, and scrapes them", async () => {
   await deploy("v2");
   const instances: Json[] = await cluster.api("/v1/service/web");
-  const targets = await until("two targets of v2 are up, and there is no other", async () => {
+  // Prometheus takes in changes only every few seconds, so it may still have an instance from before its first check.
+  const targets = await until("two targets of v2 are up and passing, and there is no other", async () => {
     const reply: Json = await (await fetch(`http://${prometheus}/api/v1/targets`)).json();
     const active: Json[] = reply.data.activeTargets;
     const isWanted = ({ health, discoveredLabels }: Json) =>
-      health === "up" && discoveredLabels.__meta_consul_service_metadata_version === "v2";
+      health === "up" &&
+      discoveredLabels.__meta_consul_health === "passing" &&
+      discoveredLabels.__meta_consul_service_metadata_version === "v2";
     return active.length === 2 && active.every(isWanted) && active;
   });
   for (const { ID, Address, Port } of instances) {
@@ -60,7 +63,6 @@ test("Prometheus's consul_sd_configs finds the tagged instances, and scrapes the
         __meta_consul_service: "web",
         __meta_consul_service_id: ID,
         __meta_consul_dc: "dc1",
-        __meta_consul_health: "passing",
         __meta_consul_node: expect.stringMatching(/^[ab]$/),
       }),
     );
